@@ -1,0 +1,96 @@
+//! Library functions.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::{Attr, AttrValue, Effect, Graph, Node, NodeId, Op, Signature};
+
+/// A function of a model's library, cheap to write back for as long as its body is unchanged.
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub(crate) signature: Arc<Signature>,
+    pub(crate) attrs: Vec<Arc<Attr>>,
+    /// Or else why the body stays opaque.
+    pub(crate) body: Result<Body, String>,
+    /// The names that an opaque body may call.
+    pub(crate) opaque_callees: Vec<String>,
+    /// The `FunctionDef` that it was read from.
+    pub(crate) origin: Bytes,
+    /// The revision of the body's graph that `origin` describes.
+    pub(crate) origin_revision: Option<u64>,
+}
+
+/// A function body as a graph. Arguments, results, control results and nodes that write or check are preserved.
+#[derive(Debug, Clone)]
+pub struct Body {
+    pub graph: Graph,
+    /// An `_Arg` node for each argument, named after it.
+    pub args: Vec<NodeId>,
+    /// A `_Retval` node for each result.
+    pub results: Vec<NodeId>,
+    /// The nodes that must run before a call is done, each with its name in the signature.
+    pub control_results: Vec<(String, NodeId)>,
+}
+
+impl Body {
+    /// Whether a call may run the node even though no result needs it.
+    pub fn runs_unasked(node: &Node) -> bool {
+        node.effect() >= Effect::Checks
+            && node.signature().is_none_or(|signature| signature.definition().is_stateful || node.op() == Op::Other)
+            || node.op_name().contains("Dataset")
+    }
+}
+
+impl Function {
+    pub fn name(&self) -> &str {
+        &self.signature.definition().name
+    }
+
+    pub fn signature(&self) -> &Arc<Signature> {
+        &self.signature
+    }
+
+    /// Attrs of the function itself, such as `_noinline`.
+    pub fn attrs(&self) -> &[Arc<Attr>] {
+        &self.attrs
+    }
+
+    pub fn attr(&self, name: &str) -> Option<&AttrValue> {
+        self.attrs.iter().rfind(|attr| attr.name() == name).map(|attr| attr.value())
+    }
+
+    /// Whether callers bind attrs that the body refers to, so that one body stands for many.
+    pub fn is_generic(&self) -> bool {
+        !self.signature.definition().attr.is_empty()
+    }
+
+    /// `None` if the body could not be understood; it is then written back as it came.
+    pub fn body(&self) -> Option<&Body> {
+        self.body.as_ref().ok()
+    }
+
+    pub fn body_mut(&mut self) -> Option<&mut Body> {
+        self.body.as_mut().ok()
+    }
+
+    /// Puts another body, with the same arguments and results, in place of the present one.
+    pub fn set_body(&mut self, body: Body) {
+        (self.body, self.origin_revision) = (Ok(body), None);
+    }
+
+    /// Why there is no [`Self::body`].
+    pub fn why_opaque(&self) -> Option<&str> {
+        self.body.as_ref().err().map(String::as_str)
+    }
+
+    /// Calls `visit` with each name that may be a function's, in the body and in the function's own attrs.
+    pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
+        self.opaque_callees.iter().for_each(|name| visit(name));
+        self.attrs.iter().for_each(|attr| attr.value().for_each_function(visit));
+        self.signature.attrs().filter_map(|(_, default)| default).for_each(|value| value.for_each_function(visit));
+        for (_, node) in self.body().into_iter().flat_map(|body| body.graph.nodes()) {
+            node.for_each_function(visit);
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The graph IR. The top graph of a model and the body of a function are the same thing.
+//!
+//! The edits here keep use lists right and nothing more: meaning is the caller's business.
+
+mod colocation;
+mod device;
+mod edges;
+mod frames;
+mod node;
+mod order;
+mod verify;
+
+use std::{hash::BuildHasher, ops::Index, sync::Arc};
+
+use bytes::Bytes;
+use hashbrown::{HashTable, hash_table::Entry};
+use rustc_hash::FxBuildHasher;
+
+pub use device::DeviceName;
+pub use frames::{FrameId, Frames};
+use node::Presence;
+pub use node::{Node, NodeId, Use, Value};
+pub use verify::{Fault, FaultKind};
+
+use crate::{DType, Op, Operation};
+
+#[derive(Debug, Clone, Default)]
+pub struct Graph {
+    nodes: Vec<Node>,
+    /// Removed nodes stay here, so that a name never comes to mean something else.
+    names: HashTable<NodeId>,
+    present: usize,
+    revision: u64,
+    producer_version: i32,
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+}
+
+fn hash_of(name: &str) -> u64 {
+    FxBuildHasher.hash_one(name)
+}
+
+impl Graph {
+    /// An empty graph from a TensorFlow of this `GraphDef` version.
+    pub fn new(producer_version: i32) -> Self {
+        Self { producer_version, ..Self::default() }
+    }
+
+    pub fn producer_version(&self) -> i32 {
+        self.producer_version
+    }
+
+    /// The number of nodes, not counting removed and absent ones.
+    pub fn node_count(&self) -> usize {
+        self.present
+    }
+
+    /// One more than the largest [`NodeId::index`]: the length of a side table.
+    pub fn id_bound(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Grows with every edit.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// The nodes that are not removed, absent ones included, in the order of their ids.
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> + Clone {
+        self.nodes.iter().enumerate().filter(|(_, node)| !node.is_removed()).map(|(i, node)| (NodeId(i as u32), node))
+    }
+
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.find_even_removed(name).filter(|&id| !self[id].is_removed())
+    }
+
+    fn find_even_removed(&self, name: &str) -> Option<NodeId> {
+        self.names.find(hash_of(name), |&id| *self[id].name == *name).copied()
+    }
+
+    pub fn dtype_of(&self, value: Value) -> Option<DType> {
+        self[value.node].output_type(value.port())
+    }
+
+    pub fn reserve(&mut self, nodes: usize) {
+        self.nodes.reserve(nodes);
+        self.names.reserve(nodes, |id| hash_of(&self.nodes[id.index()].name));
+    }
+
+    /// Adds a node without edges; `None` if the name is or was taken.
+    pub fn add_named(&mut self, name: &str, operation: Operation) -> Option<NodeId> {
+        let nodes = &mut self.nodes;
+        let Entry::Vacant(slot) = self.names.entry(
+            hash_of(name),
+            |id| *nodes[id.index()].name == *name,
+            |id| hash_of(&nodes[id.index()].name),
+        ) else {
+            return None;
+        };
+        let id = NodeId(u32::try_from(nodes.len()).expect("a graph has fewer than 2^32 nodes"));
+        slot.insert(id);
+        nodes.push(Node::new(name.into(), operation));
+        self.present += 1;
+        self.revision += 1;
+        Some(id)
+    }
+
+    /// Adds a node named `name`, with a number after it if that is taken.
+    pub fn add(&mut self, name: &str, operation: Operation, inputs: &[Value]) -> NodeId {
+        let id = if self.find_even_removed(name).is_none() {
+            self.add_named(name, operation)
+        } else {
+            // A few small numbers read well; past them, starting at the id avoids a quadratic search.
+            let mut numbered = (1..8).chain(self.nodes.len()..).map(|number| format!("{name}_{number}"));
+            let free = numbered.find(|name| self.find_even_removed(name).is_none());
+            free.and_then(|name| self.add_named(&name, operation))
+        };
+        let id = id.expect("the name is free");
+        self.set_inputs(id, inputs);
+        id
+    }
+
+    /// Adds a copy of a node of any graph, with its device and debug info but no edges, and not preserved.
+    pub fn add_copy(&mut self, name: &str, original: &Node) -> NodeId {
+        let id = self.add(name, original.operation.clone(), &[]);
+        let copy = &mut self.nodes[id.index()];
+        (copy.device, copy.origin, copy.is_retyped) =
+            (original.device.clone(), original.origin.clone(), original.is_retyped);
+        id
+    }
+
+    /// Removes a node, with the edges into it.
+    ///
+    /// # Panics
+    /// If an edge still leaves it.
+    pub fn remove(&mut self, id: NodeId) {
+        self.remove_all(&[id]);
+    }
+
+    /// Removes nodes that may use each other.
+    ///
+    /// # Panics
+    /// If another node uses one of them.
+    pub fn remove_all(&mut self, ids: &[NodeId]) {
+        for &id in ids {
+            self.set_inputs(id, &[]);
+            self.clear_controls(id);
+        }
+        for &id in ids {
+            let node = self.edit(id);
+            assert!(node.is_unused(), "{:?} is removed while in use", node.name);
+            // Colocation groups outlive their members; the rest would only hold on to weights.
+            node.operation.retain_attrs(|attr| attr.name() == colocation::ATTR);
+            (node.origin, node.control) = (Bytes::new(), None);
+            if std::mem::replace(&mut node.presence, Presence::Removed) == Presence::Present {
+                self.present -= 1;
+            }
+        }
+    }
+
+    /// Makes the node another op, or gives it other outputs. Its name, device and edges stay.
+    pub fn set_operation(&mut self, id: NodeId, operation: Operation) {
+        let node = self.edit(id);
+        (node.operation, node.is_retyped) = (operation, true);
+        // In a function, an input spells out the name of the producer's output.
+        for slot in 0..self[id].uses.len() {
+            self.edit(self[id].uses[slot].node);
+        }
+    }
+
+    /// Edits attrs in a way that leaves the node's outputs as they are.
+    pub fn edit_attrs(&mut self, id: NodeId, edit: impl FnOnce(&mut Operation)) {
+        edit(&mut self.edit(id).operation);
+    }
+
+    pub fn set_device(&mut self, id: NodeId, device: Option<Arc<str>>) {
+        self.edit(id).device = device;
+    }
+
+    /// See [`Node::is_preserved`].
+    pub fn preserve(&mut self, id: NodeId) {
+        self.nodes[id.index()].is_preserved = true;
+    }
+
+    /// See [`Node::is_fed`].
+    pub fn mark_fed(&mut self, id: NodeId) {
+        self.nodes[id.index()].is_fed = true;
+    }
+
+    /// The node of this name, which is added as an absent one if need be.
+    pub(crate) fn find_or_add_absent(&mut self, name: &str) -> NodeId {
+        self.find(name).unwrap_or_else(|| {
+            let id = self.add(name, Operation::new(Op::Other), &[]);
+            self.nodes[id.index()].presence = Presence::Absent;
+            self.present -= 1;
+            id
+        })
+    }
+
+    /// Records that the node is, as it now stands, what `origin` encodes.
+    pub(crate) fn set_origin(&mut self, id: NodeId, origin: Bytes) {
+        let node = &mut self.nodes[id.index()];
+        (node.origin, node.is_pristine) = (origin, true);
+    }
+
+    #[inline]
+    fn edit(&mut self, id: NodeId) -> &mut Node {
+        self.revision += 1;
+        let node = &mut self.nodes[id.index()];
+        node.is_pristine = false;
+        node
+    }
+}

@@ -1,0 +1,15 @@
+//! Tensors, ops, and the graph that passes work on.
+
+mod codec;
+mod function;
+mod graph;
+mod ops;
+mod program;
+mod tensor;
+
+pub use codec::{DecodeError, split_tensor_name};
+pub use function::{Body, Function};
+pub use graph::{DeviceName, Fault, FaultKind, FrameId, Frames, Graph, Node, NodeId, Use, Value};
+pub use ops::{Attr, AttrValue, CustomOp, CustomOps, Effect, FuncRef, Op, Operation, PartialShape, Signature};
+pub use program::Program;
+pub use tensor::{Bool, Constant, DType, Dims, Element, Tensor, TensorError, element_count};

@@ -1,0 +1,13 @@
+//! What is known of each op: its signature, defaults and effects.
+
+mod attr;
+mod effect;
+mod operation;
+mod signature;
+mod table;
+
+pub use attr::{Attr, AttrValue, FuncRef, PartialShape};
+pub use effect::Effect;
+pub use operation::{CustomOp, Operation};
+pub use signature::{CustomOps, Signature};
+pub use table::Op;

@@ -1,0 +1,224 @@
+//! An op with values for its attrs: a node without its name and edges.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use grapline_proto::pb::op_def::ArgDef;
+use smallvec::SmallVec;
+
+use super::{Attr, AttrValue, Effect, FuncRef, Op, PartialShape, Signature};
+use crate::{Constant, DType};
+
+/// An op that stock TensorFlow lacks, or a function called by its name.
+#[derive(Debug)]
+pub struct CustomOp {
+    pub name: String,
+    pub signature: Option<Arc<Signature>>,
+}
+
+/// The getters fall back on the op's defaults, and give `None` for an attr that is absent or of another type.
+#[derive(Debug, Clone)]
+pub struct Operation {
+    op: Op,
+    custom: Option<Arc<CustomOp>>,
+    attrs: SmallVec<[Arc<Attr>; 2]>,
+}
+
+macro_rules! getters {
+    ($($getter:ident -> $result:ty { $($pattern:pat => $value:expr),* })*) => {
+        $(pub fn $getter(&self, name: &str) -> Option<$result> {
+            match self.attr(name)? {
+                $($pattern => Some($value),)*
+                _ => None,
+            }
+        })*
+    };
+}
+
+impl Operation {
+    pub fn new(op: Op) -> Self {
+        Self { op, custom: None, attrs: SmallVec::new() }
+    }
+
+    pub fn custom(op: Arc<CustomOp>) -> Self {
+        Self { op: Op::Other, custom: Some(op), attrs: SmallVec::new() }
+    }
+
+    /// A `Const` that holds `value`.
+    pub fn of_constant(value: impl Into<Constant>) -> Self {
+        let value = value.into();
+        Self::new(Op::Const).with("dtype", value.dtype()).with("value", value)
+    }
+
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl Into<AttrValue>) -> Self {
+        self.set_attr(Attr::new(name, value.into()));
+        self
+    }
+
+    /// The same attrs on another op.
+    #[must_use]
+    pub fn with_op(self, op: Op) -> Self {
+        Self { op, custom: None, attrs: self.attrs }
+    }
+
+    pub fn set_attr(&mut self, attr: Arc<Attr>) {
+        match self.attrs.iter_mut().find(|present| present.name() == attr.name()) {
+            Some(present) => *present = attr,
+            None => self.attrs.push(attr),
+        }
+    }
+
+    pub fn retain_attrs(&mut self, mut keep: impl FnMut(&Attr) -> bool) {
+        self.attrs.retain(|attr| keep(attr));
+    }
+
+    #[inline]
+    pub fn op(&self) -> Op {
+        self.op
+    }
+
+    pub fn op_name(&self) -> &str {
+        self.custom.as_ref().map_or(self.op.name(), |custom| &custom.name)
+    }
+
+    #[inline]
+    pub fn signature(&self) -> Option<&Signature> {
+        match &self.custom {
+            Some(custom) => custom.signature.as_deref(),
+            None => self.op.signature(),
+        }
+    }
+
+    /// The effect of the op itself. A call counts as [`Effect::Writes`] here, whatever its functions do.
+    #[inline]
+    pub fn effect(&self) -> Effect {
+        self.signature().map_or(Effect::Writes, Signature::effect)
+    }
+
+    /// The attrs that are written out, so not the defaults.
+    pub fn attrs(&self) -> &[Arc<Attr>] {
+        &self.attrs
+    }
+
+    /// An attr that is written out.
+    #[inline]
+    pub fn given_attr(&self, name: &str) -> Option<&AttrValue> {
+        self.attrs.iter().find(|attr| attr.name() == name).map(|attr| attr.value())
+    }
+
+    #[inline]
+    pub fn attr(&self, name: &str) -> Option<&AttrValue> {
+        self.given_attr(name).or_else(|| self.signature()?.default(name))
+    }
+
+    getters! {
+        int -> i64 { AttrValue::Int(value) => *value }
+        float -> f32 { AttrValue::Float(value) => *value }
+        flag -> bool { AttrValue::Bool(value) => *value }
+        dtype -> DType { AttrValue::Type(value) => *value }
+        bytes -> &Bytes { AttrValue::String(value) => value }
+        shape -> &PartialShape { AttrValue::Shape(value) => value }
+        tensor -> &Constant { AttrValue::Tensor(value) => value }
+        func -> &FuncRef { AttrValue::Func(value) => value }
+        ints -> &[i64] { AttrValue::Ints(values) => values, AttrValue::EmptyList => &[] }
+        floats -> &[f32] { AttrValue::Floats(values) => values, AttrValue::EmptyList => &[] }
+        dtypes -> &[DType] { AttrValue::Types(values) => values, AttrValue::EmptyList => &[] }
+        strings -> &[Bytes] { AttrValue::Strings(values) => values, AttrValue::EmptyList => &[] }
+        shapes -> &[PartialShape] { AttrValue::Shapes(values) => values, AttrValue::EmptyList => &[] }
+        funcs -> &[FuncRef] { AttrValue::Funcs(values) => values, AttrValue::EmptyList => &[] }
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.bytes(name)?).ok()
+    }
+
+    /// Calls `visit` with each name that may be a function's: those in attrs, and the op's own if it is custom.
+    pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
+        if let Some(custom) = &self.custom {
+            visit(&custom.name);
+        }
+        self.attrs.iter().for_each(|attr| attr.value().for_each_function(visit));
+    }
+
+    /// The first attr that has neither a value nor a default.
+    pub fn missing_attr(&self) -> Option<&str> {
+        let mut declared = self.signature()?.attrs();
+        declared.find(|(name, default)| default.is_none() && self.given_attr(name).is_none()).map(|(name, _)| name)
+    }
+
+    pub fn input_count(&self) -> Option<usize> {
+        self.total_length(&self.signature()?.definition().input_arg)
+    }
+
+    pub fn output_count(&self) -> Option<usize> {
+        self.total_length(&self.signature()?.definition().output_arg)
+    }
+
+    pub fn input_type(&self, index: usize) -> Option<DType> {
+        let (arg, offset) = self.locate(&self.signature()?.definition().input_arg, index)?;
+        self.type_of(arg, offset)
+    }
+
+    pub fn output_type(&self, port: usize) -> Option<DType> {
+        let (arg, offset) = self.output_arg(port)?;
+        self.type_of(arg, offset)
+    }
+
+    /// Whether the output may be a reference to a variable's buffer, as any of an unknown op may.
+    pub fn may_output_ref(&self, port: usize) -> bool {
+        self.signature().is_none_or(|signature| {
+            signature.has_ref_output() && self.output_arg(port).is_none_or(|(arg, _)| arg.is_ref)
+        })
+    }
+
+    /// The output argument that a port belongs to, and the port's place within it.
+    pub(crate) fn output_arg(&self, port: usize) -> Option<(&ArgDef, usize)> {
+        self.locate(&self.signature()?.definition().output_arg, port)
+    }
+
+    /// The inverse of [`Self::output_arg`].
+    pub(crate) fn output_port(&self, arg_name: &str, offset: usize) -> Option<usize> {
+        let args = &self.signature()?.definition().output_arg;
+        let position = args.iter().position(|arg| arg.name == arg_name)?;
+        (offset < self.length_of(&args[position])?).then_some(())?;
+        self.total_length(&args[..position])?.checked_add(offset)
+    }
+
+    fn total_length(&self, args: &[ArgDef]) -> Option<usize> {
+        args.iter().try_fold(0usize, |total, arg| total.checked_add(self.length_of(arg)?))
+    }
+
+    fn locate<'a>(&self, args: &'a [ArgDef], mut index: usize) -> Option<(&'a ArgDef, usize)> {
+        for arg in args {
+            match index.checked_sub(self.length_of(arg)?) {
+                Some(later) => index = later,
+                None => return Some((arg, index)),
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn length_of(&self, arg: &ArgDef) -> Option<usize> {
+        /// Far above any real list, and low enough to allocate per output without thought.
+        const MAX_LENGTH: usize = 1 << 20;
+        if !arg.number_attr.is_empty() {
+            usize::try_from(self.int(&arg.number_attr)?).ok().filter(|&length| length <= MAX_LENGTH)
+        } else if !arg.type_list_attr.is_empty() {
+            Some(self.dtypes(&arg.type_list_attr)?.len())
+        } else {
+            Some(1)
+        }
+    }
+
+    fn type_of(&self, arg: &ArgDef, offset: usize) -> Option<DType> {
+        if !arg.type_attr.is_empty() {
+            self.dtype(&arg.type_attr)
+        } else if !arg.type_list_attr.is_empty() {
+            self.dtypes(&arg.type_list_attr)?.get(offset).copied()
+        } else {
+            DType::from_number(arg.r#type)
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The inputs, outputs and attrs that an op or a function takes.
+
+use std::sync::Arc;
+
+use grapline_proto::pb;
+use rustc_hash::FxHashMap;
+
+use super::{AttrValue, Effect, Op, effect};
+
+#[derive(Debug, Clone)]
+pub struct Signature {
+    definition: pb::OpDef,
+    /// One for each attr of the definition.
+    defaults: Vec<Option<AttrValue>>,
+    effect: Effect,
+    has_ref_output: bool,
+}
+
+impl Signature {
+    /// The signature of a custom op or a function. It says nothing of effects, so every one is assumed.
+    pub fn new(definition: pb::OpDef) -> Self {
+        let defaults = definition.attr.iter().map(|attr| attr.default_value.clone().map(AttrValue::from)).collect();
+        let has_ref_output = definition.output_arg.iter().any(|arg| arg.is_ref);
+        Self { definition, defaults, effect: Effect::Writes, has_ref_output }
+    }
+
+    pub(super) fn of_stock_op(op: Op, definition: pb::OpDef) -> Self {
+        Self { effect: effect::of_stock_op(op, &definition), ..Self::new(definition) }
+    }
+
+    pub fn definition(&self) -> &pb::OpDef {
+        &self.definition
+    }
+
+    pub fn default(&self, attr: &str) -> Option<&AttrValue> {
+        self.attrs().find(|(name, _)| *name == attr)?.1
+    }
+
+    /// Each declared attr, with its default.
+    pub fn attrs(&self) -> impl Iterator<Item = (&str, Option<&AttrValue>)> {
+        self.definition.attr.iter().zip(&self.defaults).map(|(attr, default)| (attr.name.as_str(), default.as_ref()))
+    }
+
+    pub(super) fn effect(&self) -> Effect {
+        self.effect
+    }
+
+    pub(super) fn has_ref_output(&self) -> bool {
+        self.has_ref_output
+    }
+}
+
+/// Signatures of ops that stock TensorFlow lacks, by name.
+#[derive(Debug, Clone, Default)]
+pub struct CustomOps(FxHashMap<String, Arc<Signature>>);
+
+impl CustomOps {
+    /// Adds the ops of `list`. A stock op keeps its own signature.
+    pub fn add(&mut self, list: pb::OpList) {
+        for definition in list.op.into_iter().filter(|definition| Op::from_name(&definition.name).is_none()) {
+            self.0.insert(definition.name.clone(), Arc::new(Signature::new(definition)));
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Signature>> {
+        self.0.get(name)
+    }
+
+    /// In no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Signature>> {
+        self.0.values()
+    }
+}

@@ -1,0 +1,110 @@
+//! A whole `GraphDef`: the top graph, its function library, and all that surrounds them.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use crate::{Body, CustomOps, Function, Graph, Op};
+
+#[derive(Debug, Clone)]
+pub struct Program {
+    pub graph: Graph,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) function_index: FxHashMap<String, usize>,
+    pub(crate) gradients: Vec<Gradient>,
+    pub(crate) custom_ops: CustomOps,
+    /// The revision of `graph` as it was read. Until it changes, nodes are written in their first order.
+    pub(crate) origin_revision: Option<u64>,
+    pub(crate) has_library: bool,
+    /// Whole fields of the library and of the `GraphDef` that the IR does not model.
+    pub(crate) library_rest: Vec<Bytes>,
+    pub(crate) rest: Vec<Bytes>,
+}
+
+/// An entry of the library that names a gradient function.
+#[derive(Debug, Clone)]
+pub(crate) struct Gradient {
+    /// The function that it is the gradient of; `None` for one registered by op type.
+    pub of_function: Option<String>,
+    pub function: String,
+    pub field: Bytes,
+}
+
+impl Program {
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    pub fn functions_mut(&mut self) -> &mut [Function] {
+        &mut self.functions
+    }
+
+    /// The place of a function in [`Self::functions`].
+    pub fn function_position(&self, name: &str) -> Option<usize> {
+        self.function_index.get(name).copied()
+    }
+
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        Some(&self.functions[self.function_position(name)?])
+    }
+
+    /// Drops the functions for which `keep` is false, and the entries that give their gradients.
+    pub fn retain_functions(&mut self, keep: impl FnMut(&Function) -> bool) {
+        self.functions.retain(keep);
+        let before = std::mem::take(&mut self.function_index);
+        self.function_index.extend(self.functions.iter().enumerate().map(|(i, f)| (f.name().to_owned(), i)));
+        let is_dropped = |name: &String| before.contains_key(name) && !self.function_index.contains_key(name);
+        self.gradients.retain(|gradient| !gradient.of_function.iter().chain([&gradient.function]).any(is_dropped));
+    }
+
+    /// Each gradient function, after the function that it belongs to; after `None` if it is registered by op type.
+    pub fn gradients(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
+        self.gradients.iter().map(|gradient| (gradient.of_function.as_deref(), gradient.function.as_str()))
+    }
+
+    /// Puts another top graph in place of the present one.
+    pub fn set_graph(&mut self, graph: Graph) {
+        (self.graph, self.origin_revision) = (graph, None);
+    }
+
+    /// Lends out the top graph beside the rest of the program, in which it is empty meanwhile.
+    pub fn with_graph<R>(&mut self, edit: impl FnOnce(&mut Graph, &Self) -> R) -> R {
+        let mut graph = std::mem::take(&mut self.graph);
+        let result = edit(&mut graph, self);
+        self.graph = graph;
+        result
+    }
+
+    /// Lends out a function's body, if it has one, beside the rest of the program, in which it is opaque meanwhile.
+    pub fn with_body<R>(&mut self, position: usize, edit: impl FnOnce(&mut Body, &Self) -> R) -> Option<R> {
+        let mut body = std::mem::replace(&mut self.functions[position].body, Err(String::new()));
+        let result = body.as_mut().ok().map(|body| edit(body, self));
+        self.functions[position].body = body;
+        result
+    }
+
+    /// The signatures that it was read with.
+    pub fn custom_ops(&self) -> &CustomOps {
+        &self.custom_ops
+    }
+
+    /// The top graph, then each body that is not opaque.
+    pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        [&self.graph].into_iter().chain(self.functions.iter().filter_map(|function| Some(&function.body()?.graph)))
+    }
+
+    pub fn graphs_mut(&mut self) -> impl Iterator<Item = &mut Graph> {
+        let bodies = self.functions.iter_mut().filter_map(|function| Some(&mut function.body_mut()?.graph));
+        [&mut self.graph].into_iter().chain(bodies)
+    }
+
+    /// The ops in use that are neither stock ops, nor functions, nor given a signature.
+    pub fn unknown_ops(&self) -> BTreeSet<&str> {
+        let nodes = self.graphs().flat_map(Graph::nodes).map(|(_, node)| node);
+        let custom = nodes.filter(|node| node.op() == Op::Other && !node.is_absent()).map(|node| node.op_name());
+        let in_opaque_bodies = self.functions.iter().flat_map(|f| &f.opaque_callees).map(String::as_str);
+        let is_unknown = |name: &&str| self.function(name).is_none() && self.custom_ops.get(name).is_none();
+        custom.chain(in_opaque_bodies).filter(is_unknown).collect()
+    }
+}

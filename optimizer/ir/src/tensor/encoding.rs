@@ -1,0 +1,198 @@
+//! `TensorProto`, in each of its encodings.
+
+use bytes::Bytes;
+use grapline_proto::{
+    pb,
+    wire::{self, Payload, WireError},
+};
+use prost::Message;
+
+use super::{DType, Dims, Tensor, TensorError, element_count};
+
+const DTYPE: u32 = 1;
+const SHAPE: u32 = 2;
+const CONTENT: u32 = 4;
+
+/// How the typed list of a dtype holds its values.
+#[derive(Clone, Copy, PartialEq)]
+enum Listing {
+    /// The little-endian bytes themselves.
+    Raw,
+    /// One varint an element, cut to the element's size.
+    Varints,
+    Strings,
+}
+
+/// The field number and form of a dtype's typed list.
+fn typed_list(dtype: DType) -> Option<(u32, Listing)> {
+    use DType::*;
+    Some(match dtype {
+        F32 => (5, Listing::Raw),
+        F64 => (6, Listing::Raw),
+        I8 | I16 | I32 | U8 | U16 | QI8 | QU8 | QI16 | QU16 | QI32 | I4 | U4 | I2 | U2 => (7, Listing::Varints),
+        String => (8, Listing::Strings),
+        Complex64 => (9, Listing::Raw),
+        I64 => (10, Listing::Varints),
+        Bool => (11, Listing::Varints),
+        Complex128 => (12, Listing::Raw),
+        F16 | BF16 => (13, Listing::Varints),
+        U32 => (16, Listing::Varints),
+        U64 => (17, Listing::Varints),
+        F8E5M2 | F8E4M3Fn | F8E4M3Fnuz | F8E4M3B11Fnuz | F8E5M2Fnuz | F4E2M1Fn => (18, Listing::Raw),
+        Resource | Variant => return None,
+    })
+}
+
+impl From<WireError> for TensorError {
+    fn from(_: WireError) -> Self {
+        Self::Malformed
+    }
+}
+
+pub(super) fn header(proto: &[u8]) -> Option<(DType, Dims)> {
+    let (mut dtype, mut shape) = (None, pb::TensorShapeProto::default());
+    for field in wire::fields(proto) {
+        let field = field.ok()?;
+        match field.number {
+            DTYPE => dtype = DType::from_number(field.varint().ok()? as i32),
+            SHAPE => shape.merge(field.bytes().ok()?).ok()?,
+            _ => {}
+        }
+    }
+    let dims: Dims = shape.dim.iter().map(|dim| usize::try_from(dim.size).ok()).collect::<Option<_>>()?;
+    (!shape.unknown_rank && element_count(&dims).is_some()).then_some((dtype?, dims))
+}
+
+/// The stored values as a vector of at most `count`, and at least one unless `count` is 0.
+pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize) -> Result<Tensor, TensorError> {
+    let (number, listing) = typed_list(dtype).ok_or(TensorError::NoValues(dtype))?;
+    let (mut content, mut listed): (&[u8], Vec<Payload>) = (&[], Vec::new());
+    for field in wire::fields(proto) {
+        let field = field?;
+        if field.number == CONTENT {
+            content = field.bytes()?;
+        } else if field.number == number {
+            listed.push(field.payload);
+        }
+    }
+    let Some(size) = dtype.size() else {
+        let strings =
+            if content.is_empty() { listed_strings(&listed, count)? } else { packed_strings(content, count)? };
+        let strings: Vec<_> = strings.into_iter().map(|string| proto.slice_ref(string)).collect();
+        return Tensor::from_strings(&[strings.len()], strings);
+    };
+    if !content.is_empty() && count > 0 {
+        return Tensor::from_bytes(dtype, &[count], proto.slice_ref(content));
+    }
+    let mut bytes = match (listing, listed.as_slice()) {
+        // The list of 8-bit floats is a bytes field, of which the last occurrence counts.
+        (Listing::Raw, [.., Payload::Delimited(last)]) if listed.len() == 1 || size == 1 => proto.slice_ref(last),
+        (Listing::Raw, _) => joined_words(&listed)?.into(),
+        _ => narrowed_varints(&listed, dtype, size)?.into(),
+    };
+    if bytes.len() % size != 0 {
+        return Err(TensorError::Malformed);
+    }
+    if bytes.is_empty() {
+        bytes = vec![0; size].into();
+    }
+    bytes.truncate(count.saturating_mul(size));
+    Tensor::from_bytes(dtype, &[bytes.len() / size], bytes)
+}
+
+fn listed_strings<'a>(listed: &[Payload<'a>], count: usize) -> Result<Vec<&'a [u8]>, TensorError> {
+    let listed = if listed.is_empty() { &[Payload::Delimited(&[])] } else { listed };
+    let string = |payload: &Payload<'a>| match *payload {
+        Payload::Delimited(string) => Ok(string),
+        _ => Err(TensorError::Malformed),
+    };
+    listed.iter().take(count).map(string).collect()
+}
+
+/// All the lengths come first, then all the bytes.
+fn packed_strings(mut content: &[u8], count: usize) -> Result<Vec<&[u8]>, TensorError> {
+    let lengths: Vec<u64> = (0..count).map(|_| wire::take_varint(&mut content)).collect::<Result<_, _>>()?;
+    let strings: Option<Vec<_>> = lengths.iter().map(|&length| content.split_off(..length as usize)).collect();
+    strings.filter(|_| content.is_empty()).ok_or(TensorError::Malformed)
+}
+
+fn joined_words(listed: &[Payload]) -> Result<Vec<u8>, TensorError> {
+    let mut bytes = Vec::new();
+    for payload in listed {
+        match payload {
+            Payload::Delimited(packed) => bytes.extend_from_slice(packed),
+            Payload::Fixed32(word) => bytes.extend(word.to_le_bytes()),
+            Payload::Fixed64(word) => bytes.extend(word.to_le_bytes()),
+            _ => return Err(TensorError::Malformed),
+        }
+    }
+    Ok(bytes)
+}
+
+fn narrowed_varints(listed: &[Payload], dtype: DType, size: usize) -> Result<Vec<u8>, TensorError> {
+    let mut bytes = Vec::new();
+    let mut push = |value: u64| {
+        let value = match dtype {
+            DType::Bool => u64::from(value != 0),
+            DType::I4 | DType::U4 => value & 0xf,
+            DType::I2 | DType::U2 => value & 0x3,
+            _ => value,
+        };
+        bytes.extend_from_slice(&value.to_le_bytes()[..size]);
+    };
+    for payload in listed {
+        match *payload {
+            Payload::Varint(value) => push(value),
+            Payload::Delimited(mut packed) => {
+                while !packed.is_empty() {
+                    push(wire::take_varint(&mut packed)?);
+                }
+            }
+            _ => return Err(TensorError::Malformed),
+        }
+    }
+    Ok(bytes)
+}
+
+/// Encodes a tensor of `shape` from all its values, or from the one value that fills it.
+pub(super) fn encode(shape: &[usize], values: &Tensor) -> (Vec<u8>, Bytes) {
+    let dtype = values.dtype();
+    let mut head = vec![(DTYPE << 3) as u8, dtype.number() as u8];
+    let dim = shape.iter().map(|&size| pb::tensor_shape_proto::Dim { size: size as i64, ..Default::default() });
+    let shape_proto = pb::TensorShapeProto { dim: dim.collect(), unknown_rank: false };
+    wire::put_delimited(&mut head, SHAPE, &shape_proto.encode_to_vec());
+
+    let (number, listing) = typed_list(dtype).expect("a tensor has plain values or strings");
+    match values.bytes() {
+        _ if shape.contains(&0) => {}
+        None => values.strings().into_iter().flatten().for_each(|text| wire::put_delimited(&mut head, number, text)),
+        // Many readers look for a lone value, such as an axis, in the typed list only.
+        Some(element) if values.count() == 1 && listing == Listing::Raw => {
+            wire::put_delimited(&mut head, number, element);
+        }
+        Some(element) if values.count() == 1 => {
+            let mut varint = Vec::new();
+            wire::put_varint(widened(dtype, element), &mut varint);
+            wire::put_delimited(&mut head, number, &varint);
+        }
+        Some(content) => {
+            wire::put_header(&mut head, CONTENT, content.len());
+            return (head, content.clone());
+        }
+    }
+    (head, Bytes::new())
+}
+
+fn widened(dtype: DType, element: &[u8]) -> u64 {
+    let mut word = [0; 8];
+    word[..element.len()].copy_from_slice(element);
+    let spare_bits = match dtype {
+        DType::I2 => 62,
+        DType::I4 => 60,
+        DType::I8 | DType::QI8 => 56,
+        DType::I16 | DType::QI16 => 48,
+        DType::I32 | DType::QI32 => 32,
+        _ => 0,
+    };
+    (i64::from_le_bytes(word) << spare_bits >> spare_bits) as u64
+}

@@ -1,0 +1,10 @@
+//! The engine of grapline. It knows no pass by name.
+
+mod model;
+mod pipeline;
+
+#[doc(hidden)]
+pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};
+
+pub use model::Model;
+pub use pipeline::{GraphOptimizer, Numerics, PassContext, PassError};

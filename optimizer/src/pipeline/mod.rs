@@ -1,0 +1,5 @@
+//! Passes, and the order in which they run.
+
+mod pass;
+
+pub use pass::{GraphOptimizer, Numerics, PassContext, PassError};

@@ -1,0 +1,73 @@
+//! What a pass is, and what it is told.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Model;
+
+/// A step of the pipeline: a built-in pass, a plugin, or a library user's own.
+pub trait GraphOptimizer {
+    /// Rewrites the model, function bodies included, and counts each change with [`PassContext::count`].
+    ///
+    /// The pipeline repeats until a round counts nothing. After an error the model is thrown away.
+    fn optimize(&mut self, model: &mut Model, context: &mut PassContext) -> Result<(), PassError>;
+}
+
+/// Why a pass gave up.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct PassError(String);
+
+impl PassError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// How far a rewrite may change float results.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Numerics {
+    /// Bit-identical results, denormals aside.
+    Exact,
+    /// Also the rounding that comes of folding constants, and of folding a scale or shift into weights.
+    #[default]
+    Safe,
+    /// The usual fast-math identities.
+    Fast,
+}
+
+/// The settings of one run of one pass, and its account of what it did.
+#[derive(Debug, Default)]
+pub struct PassContext {
+    pub(crate) numerics: Numerics,
+    pub(crate) skipped_rules: BTreeSet<String>,
+    pub(crate) min_graph_nodes: usize,
+    pub(crate) counts: BTreeMap<&'static str, u64>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl PassContext {
+    pub fn numerics(&self) -> Numerics {
+        self.numerics
+    }
+
+    /// Whether the user turned off the rule of this name.
+    pub fn skips(&self, rule: &str) -> bool {
+        self.skipped_rules.contains(rule)
+    }
+
+    /// A graph or function body with fewer nodes is to be left alone.
+    pub fn min_graph_nodes(&self) -> usize {
+        self.min_graph_nodes
+    }
+
+    /// Records that `rule` changed the model this many `times`.
+    pub fn count(&mut self, rule: &'static str, times: u64) {
+        if times > 0 {
+            *self.counts.entry(rule).or_default() += times;
+        }
+    }
+
+    pub fn warn(&mut self, message: impl Into<String>) {
+        self.warnings.push(message.into());
+    }
+}

@@ -1,0 +1,108 @@
+//! The equation of `Einsum`.
+
+/// An equation such as `...ij,...jk->...ik`, with one or two inputs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Einsum {
+    inputs: Vec<Subscripts>,
+    output: Subscripts,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Subscripts {
+    letters: Vec<u8>,
+    /// How many letters come before the ellipsis.
+    ellipsis: Option<usize>,
+}
+
+/// The name of an axis.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Label {
+    /// Axes with one letter have one size.
+    Letter(u8),
+    /// An axis of the ellipsis, counted from its last. These broadcast.
+    Broadcast(usize),
+}
+
+/// A label for every axis. One that is repeated means a diagonal, and one that the output lacks is summed over.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct EinsumAxes {
+    pub inputs: Vec<Vec<Label>>,
+    pub output: Vec<Label>,
+}
+
+impl Einsum {
+    /// Labels other than ASCII letters and digits give `None` too.
+    pub fn parse(equation: &str) -> Option<Self> {
+        let (inputs, output) = equation.split_once("->")?;
+        let inputs: Vec<_> = inputs.split(',').map(Subscripts::parse).collect::<Option<_>>()?;
+        let output = Subscripts::parse(output)?;
+        let is_given = |letter| inputs.iter().any(|input| input.letters.contains(letter));
+        (inputs.len() <= 2 && output.letters.iter().all(is_given)).then_some(Self { inputs, output })
+    }
+
+    /// The rank of an input, unless it has an ellipsis.
+    pub fn input_rank(&self, index: usize) -> Option<usize> {
+        self.inputs.get(index)?.rank()
+    }
+
+    /// The rank of the output, unless it has an ellipsis.
+    pub fn output_rank(&self) -> Option<usize> {
+        self.output.rank()
+    }
+
+    /// Labels the axes of inputs of these ranks.
+    pub fn axes(&self, ranks: &[usize]) -> Option<EinsumAxes> {
+        if ranks.len() != self.inputs.len() {
+            return None;
+        }
+        let (mut inputs, mut widest) = (Vec::new(), 0);
+        for (input, rank) in self.inputs.iter().zip(ranks) {
+            let spare = rank.checked_sub(input.letters.len())?;
+            widest = widest.max(spare);
+            inputs.push(input.labels(spare)?);
+        }
+        Some(EinsumAxes { inputs, output: self.output.labels(widest)? })
+    }
+}
+
+impl Subscripts {
+    fn parse(text: &str) -> Option<Self> {
+        let letters = text.replacen("...", "", 1).into_bytes();
+        letters.iter().all(u8::is_ascii_alphanumeric).then(|| Self { letters, ellipsis: text.find("...") })
+    }
+
+    fn rank(&self) -> Option<usize> {
+        self.ellipsis.is_none().then_some(self.letters.len())
+    }
+
+    fn labels(&self, ellipsis_rank: usize) -> Option<Vec<Label>> {
+        let mut labels: Vec<_> = self.letters.iter().copied().map(Label::Letter).collect();
+        if ellipsis_rank > 0 {
+            let at = self.ellipsis?;
+            labels.splice(at..at, (0..ellipsis_rank).rev().map(Label::Broadcast));
+        }
+        Some(labels)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Label::*, *};
+
+    #[test]
+    fn ellipses_line_up_from_the_right() {
+        let axes = Einsum::parse("a...,...b->...ba").unwrap().axes(&[3, 2]).unwrap();
+        assert_eq!(axes.inputs, [vec![Letter(b'a'), Broadcast(1), Broadcast(0)], vec![Broadcast(0), Letter(b'b')]]);
+        assert_eq!(axes.output, [Broadcast(1), Broadcast(0), Letter(b'b'), Letter(b'a')]);
+    }
+
+    #[test]
+    fn bad_equations_and_ranks_are_refused() {
+        for equation in ["ab", "a->b", "a,a,a->a", "a..->a", "...a...->a", "a->a->a"] {
+            assert_eq!(Einsum::parse(equation), None, "{equation}");
+        }
+        let summed = Einsum::parse("...a->a").unwrap();
+        assert!(summed.axes(&[1]).is_some());
+        assert!(summed.axes(&[2]).is_none() && summed.axes(&[0]).is_none() && summed.axes(&[1, 1]).is_none());
+    }
+}

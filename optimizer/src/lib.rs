@@ -6,5 +6,7 @@ mod pipeline;
 #[doc(hidden)]
 pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};
 
-pub use model::Model;
+#[doc(hidden)]
+pub use grapline_proto::did_you_mean;
+pub use model::{Destination, FileError, Format, Location, Model, ReadOptions, Written};
 pub use pipeline::{GraphOptimizer, Numerics, PassContext, PassError};

@@ -1,6 +1,8 @@
 //! TensorFlow's protobuf messages, and their binary and text encodings.
 
 mod rope;
+mod suggest;
+pub mod text;
 pub mod wire;
 
 use std::sync::LazyLock;
@@ -8,6 +10,7 @@ use std::sync::LazyLock;
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 
 pub use rope::Rope;
+pub use suggest::did_you_mean;
 
 /// The messages as prost types. Decoding into them drops unknown fields: use [`wire`] to keep those.
 #[allow(clippy::all)]

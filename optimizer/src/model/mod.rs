@@ -1,17 +1,26 @@
 //! A model between reading and writing.
 
+mod location;
+mod read;
+mod write;
+
 use grapline_ir::Program;
+
+pub use location::{FileError, Location};
+pub use read::ReadOptions;
+pub use write::{Destination, Format, Written};
 
 /// A model in memory.
 #[derive(Debug, Clone)]
 pub struct Model {
     program: Program,
+    source: read::Source,
 }
 
 impl Model {
     #[doc(hidden)]
     pub fn new(program: Program) -> Self {
-        Self { program }
+        Self { program, source: Default::default() }
     }
 
     #[doc(hidden)]

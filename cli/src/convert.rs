@@ -1,0 +1,31 @@
+//! `grapline convert`.
+
+use std::path::PathBuf;
+
+use crate::{
+    failure::Failure,
+    files::{OpDefs, OutputFormat, read_model},
+    terminal,
+};
+
+/// Write a model in another encoding, and change nothing else
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grapline convert model.pb -o model.pbtxt
+  grapline convert model.pb -o - --format pbtxt | less")]
+pub struct Args {
+    /// A GraphDef, binary or text; - reads standard input
+    model: PathBuf,
+    /// The file to write: NAME.pb is binary and NAME.pbtxt is text; - is standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    format: OutputFormat,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let destination = args.format.destination(&args.output)?;
+    let written = read_model(&args.model, &OpDefs::default())?.write(&destination)?;
+    written.warnings.iter().for_each(|warning| terminal::warning(warning));
+    Ok(())
+}

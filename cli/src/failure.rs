@@ -1,0 +1,38 @@
+//! How a command fails, and the exit code that says so.
+
+use std::process::ExitCode;
+
+use grapline_optimizer::{FileError, PassError};
+
+use crate::terminal;
+
+pub enum Failure {
+    /// Bad usage, config or input, or an I/O error.
+    Input(String),
+    /// A pass or a plugin failed.
+    Pass(String),
+}
+
+impl Failure {
+    /// Tells the user, and gives the code to exit with.
+    pub fn report(self) -> ExitCode {
+        let (code, message) = match self {
+            Self::Input(message) => (2, message),
+            Self::Pass(message) => (3, message),
+        };
+        terminal::error(&message);
+        ExitCode::from(code)
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+impl From<PassError> for Failure {
+    fn from(error: PassError) -> Self {
+        Self::Pass(error.to_string())
+    }
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Attr, AttrValue, Effect, Graph, Node, NodeId, Op, Signature};
+use crate::{Attr, AttrValue, Effect, Graph, Node, NodeId, Op, Operation, Signature};
 
 /// A function of a model's library, cheap to write back for as long as its body is unchanged.
 #[derive(Debug, Clone)]
@@ -13,8 +13,8 @@ pub struct Function {
     pub(crate) attrs: Vec<Arc<Attr>>,
     /// Or else why the body stays opaque.
     pub(crate) body: Result<Body, String>,
-    /// The names that an opaque body may call.
-    pub(crate) opaque_callees: Vec<String>,
+    /// What the nodes of an opaque body do, which is known even when their edges are not.
+    pub(crate) opaque_operations: Vec<Operation>,
     /// The `FunctionDef` that it was read from.
     pub(crate) origin: Bytes,
     /// The revision of the body's graph that `origin` describes.
@@ -86,11 +86,14 @@ impl Function {
 
     /// Calls `visit` with each name that may be a function's, in the body and in the function's own attrs.
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
-        self.opaque_callees.iter().for_each(|name| visit(name));
         self.attrs.iter().for_each(|attr| attr.value().for_each_function(visit));
         self.signature.attrs().filter_map(|(_, default)| default).for_each(|value| value.for_each_function(visit));
-        for (_, node) in self.body().into_iter().flat_map(|body| body.graph.nodes()) {
-            node.for_each_function(visit);
-        }
+        self.operations().for_each(|operation| operation.for_each_function(visit));
+    }
+
+    /// The operation of each node in the body, opaque or not.
+    pub fn operations(&self) -> impl Iterator<Item = &Operation> {
+        let nodes = self.body().into_iter().flat_map(|body| body.graph.nodes());
+        nodes.map(|(_, node)| node.operation()).chain(&self.opaque_operations)
     }
 }

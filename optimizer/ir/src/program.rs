@@ -101,10 +101,10 @@ impl Program {
 
     /// The ops in use that are neither stock ops, nor functions, nor given a signature.
     pub fn unknown_ops(&self) -> BTreeSet<&str> {
-        let nodes = self.graphs().flat_map(Graph::nodes).map(|(_, node)| node);
-        let custom = nodes.filter(|node| node.op() == Op::Other && !node.is_absent()).map(|node| node.op_name());
-        let in_opaque_bodies = self.functions.iter().flat_map(|f| &f.opaque_callees).map(String::as_str);
+        let in_top_graph = self.graph.nodes().filter(|(_, node)| !node.is_absent()).map(|(_, node)| node.operation());
+        let operations = in_top_graph.chain(self.functions.iter().flat_map(Function::operations));
+        let custom = operations.filter(|operation| operation.op() == Op::Other).map(|operation| operation.op_name());
         let is_unknown = |name: &&str| self.function(name).is_none() && self.custom_ops.get(name).is_none();
-        custom.chain(in_opaque_bodies).filter(is_unknown).collect()
+        custom.filter(is_unknown).collect()
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Parts<'a> {
             unlinked => Ok(unlinked.map_err(in_function)?),
         };
         let ends = unlinked.and_then(|unlinked| self.connect(reader, &mut graph, &args, unlinked));
-        let mut opaque_callees = Vec::new();
+        let mut opaque_operations = Vec::new();
         let body = match ends {
             Ok((results, control_results)) => {
                 reject_cycles(&graph).map_err(in_function)?;
@@ -73,9 +73,8 @@ impl<'a> Parts<'a> {
                 Ok(Body { graph, args, results, control_results })
             }
             Err(reason) => {
-                for (_, node) in graph.nodes() {
-                    node.for_each_function(&mut |name| opaque_callees.push(name.to_owned()));
-                }
+                let own = graph.nodes().filter(|(_, node)| !matches!(node.op(), Op::_Arg | Op::_Retval));
+                opaque_operations.extend(own.map(|(_, node)| node.operation().clone()));
                 Err(reason)
             }
         };
@@ -84,7 +83,7 @@ impl<'a> Parts<'a> {
             attrs: self.attrs,
             origin_revision: body.as_ref().ok().map(|body| body.graph.revision()),
             body,
-            opaque_callees,
+            opaque_operations,
             origin: reader.file.slice_ref(self.message),
         })
     }

@@ -31,7 +31,10 @@ ROOT_MESSAGES = [
     op_performance_data_pb2.OpInfo,
 ]
 # grapline tells a written `false` from an absent field here, which TensorFlow does not.
-GIVEN_PRESENCE = {"tensorflow.RewriterConfig.fail_on_optimizer_errors"}
+GIVEN_PRESENCE = {
+    "tensorflow.RewriterConfig.experimental_disable_folding_quantization_emulation",
+    "tensorflow.RewriterConfig.fail_on_optimizer_errors",
+}
 SCALARS = {
     number: name.removeprefix("TYPE_").lower()
     for name in dir(FieldDescriptor)

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use grapline_optimizer::{FileError, PassError};
+use grapline_optimizer::{ConfigError, FileError};
 
 use crate::terminal;
 
@@ -31,8 +31,8 @@ impl From<FileError> for Failure {
     }
 }
 
-impl From<PassError> for Failure {
-    fn from(error: PassError) -> Self {
-        Self::Pass(error.to_string())
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::Input(error.to_string())
     }
 }

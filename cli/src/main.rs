@@ -3,6 +3,11 @@
 mod convert;
 mod failure;
 mod files;
+mod optimize;
+mod passes;
+mod pipeline_options;
+mod progress;
+mod summary;
 #[allow(dead_code)]
 mod terminal;
 
@@ -23,11 +28,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Optimize(Box<optimize::Args>),
     Convert(convert::Args),
+    Passes(passes::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Optimize(args) => optimize::run(*args),
+        Command::Passes(args) => passes::run(args),
         Command::Convert(args) => convert::run(args),
     };
     match outcome {

@@ -1,12 +1,17 @@
 //! The engine of grapline. It knows no pass by name.
 
+mod config;
 mod model;
 mod pipeline;
 
 #[doc(hidden)]
 pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};
 
+pub use config::{Config, ConfigError};
 #[doc(hidden)]
 pub use grapline_proto::did_you_mean;
-pub use model::{Destination, FileError, Format, Location, Model, ReadOptions, Written};
-pub use pipeline::{GraphOptimizer, Numerics, PassContext, PassError};
+pub use model::{Destination, FileError, Format, Interface, InterfaceError, Location, Model, ReadOptions, Written};
+pub use pipeline::{
+    Event, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport, Pipeline,
+    PipelineError, Registry, Report, RuleInfo, Stop,
+};

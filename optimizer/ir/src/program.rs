@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use crate::{Body, CustomOps, Function, Graph, Op};
+use crate::{Body, CustomOps, DecodeError, Function, Graph, Op};
 
 #[derive(Debug, Clone)]
 pub struct Program {
@@ -14,6 +14,8 @@ pub struct Program {
     pub(crate) function_index: FxHashMap<String, usize>,
     pub(crate) gradients: Vec<Gradient>,
     pub(crate) custom_ops: CustomOps,
+    /// The `GraphDef` that it was read from.
+    pub(crate) origin: Bytes,
     /// The revision of `graph` as it was read. Until it changes, nodes are written in their first order.
     pub(crate) origin_revision: Option<u64>,
     pub(crate) has_library: bool,
@@ -82,6 +84,11 @@ impl Program {
         let result = body.as_mut().ok().map(|body| edit(body, self));
         self.functions[position].body = body;
         result
+    }
+
+    /// The program as it was before any edit, decoded anew.
+    pub fn as_read(&self) -> Result<Self, DecodeError> {
+        Self::decode(&self.origin, &self.custom_ops)
     }
 
     /// The signatures that it was read with.

@@ -1,11 +1,13 @@
 //! A model between reading and writing.
 
+mod interface;
 mod location;
 mod read;
 mod write;
 
 use grapline_ir::Program;
 
+pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
 pub use read::ReadOptions;
 pub use write::{Destination, Format, Written};
@@ -32,5 +34,10 @@ impl Model {
     #[doc(hidden)]
     pub fn program_mut(&mut self) -> &mut Program {
         &mut self.program
+    }
+
+    /// Repairs colocation with nodes that are gone. No value or shape changes, so what was inferred still holds.
+    pub(crate) fn mend_colocation(&mut self) {
+        self.program.graphs_mut().for_each(grapline_ir::Graph::mend_colocation);
     }
 }

@@ -1,5 +1,15 @@
 //! Passes, and the order in which they run.
 
+mod parameters;
 mod pass;
+mod registry;
+mod report;
+mod run;
+mod schedule;
+mod verify;
 
+pub use parameters::Parameters;
 pub use pass::{GraphOptimizer, Numerics, PassContext, PassError};
+pub use registry::{Pass, Registry, RuleInfo};
+pub use report::{OpCounts, PassReport, Report, Stop};
+pub use run::{Event, Pipeline, PipelineError};

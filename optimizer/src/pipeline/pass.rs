@@ -1,6 +1,13 @@
 //! What a pass is, and what it is told.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+    time::Instant,
+};
+
+use grapline_proto::pb;
 
 use crate::Model;
 
@@ -35,12 +42,24 @@ pub enum Numerics {
     Fast,
 }
 
+impl fmt::Display for Numerics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Exact => "exact",
+            Self::Safe => "safe",
+            Self::Fast => "fast",
+        })
+    }
+}
+
 /// The settings of one run of one pass, and its account of what it did.
 #[derive(Debug, Default)]
 pub struct PassContext {
     pub(crate) numerics: Numerics,
     pub(crate) skipped_rules: BTreeSet<String>,
     pub(crate) min_graph_nodes: usize,
+    pub(crate) rewriter_config: Arc<pb::RewriterConfig>,
+    pub(crate) deadline: Option<Instant>,
     pub(crate) counts: BTreeMap<&'static str, u64>,
     pub(crate) warnings: Vec<String>,
 }
@@ -58,6 +77,21 @@ impl PassContext {
     /// A graph or function body with fewer nodes is to be left alone.
     pub fn min_graph_nodes(&self) -> usize {
         self.min_graph_nodes
+    }
+
+    /// The config in effect, flags included.
+    #[doc(hidden)]
+    pub fn rewriter_config(&self) -> &pb::RewriterConfig {
+        &self.rewriter_config
+    }
+
+    /// Fails once the config's timeout has run out. Long work calls it now and then; without a timeout it is free.
+    #[inline]
+    pub fn check_deadline(&self) -> Result<(), PassError> {
+        match self.deadline {
+            Some(deadline) if Instant::now() >= deadline => Err(PassError::new("the time ran out")),
+            _ => Ok(()),
+        }
     }
 
     /// Records that `rule` changed the model this many `times`.

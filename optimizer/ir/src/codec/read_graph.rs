@@ -48,6 +48,7 @@ impl Program {
             function_index: Default::default(),
             gradients: Vec::new(),
             custom_ops: custom_ops.clone(),
+            origin: file.clone(),
             origin_revision: None,
             has_library: !libraries.is_empty(),
             library_rest: Vec::new(),

@@ -189,6 +189,11 @@ impl Graph {
         self.nodes[id.index()].is_preserved = true;
     }
 
+    /// Whether [`Self::preserve`] was ever called.
+    pub fn has_outputs(&self) -> bool {
+        self.nodes.iter().any(|node| node.is_preserved)
+    }
+
     /// See [`Node::is_fed`].
     pub fn mark_fed(&mut self, id: NodeId) {
         self.nodes[id.index()].is_fed = true;

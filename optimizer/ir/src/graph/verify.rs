@@ -15,7 +15,7 @@ use super::{Frames, Graph, Node, NodeId};
 pub struct Fault {
     pub node: String,
     pub kind: FaultKind,
-    detail: String,
+    pub detail: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

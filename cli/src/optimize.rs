@@ -1,0 +1,123 @@
+//! `grapline optimize`.
+
+use std::{num::NonZero, panic, path::PathBuf};
+
+use grapline_optimizer::{Event, Interface, Model, Pipeline, PipelineError, Report};
+
+use crate::{
+    failure::Failure,
+    files::{OpDefs, OutputFormat, read_model},
+    pipeline_options::PipelineOptions,
+    progress::Progress,
+    summary::Summary,
+    terminal,
+};
+
+/// Rewrite a model into a smaller one that computes the same
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grapline optimize model.pb -o small.pb --fetch logits
+  grapline optimize model.pb -o small.pb --fetch boxes,scores --feed is_training --keep 'metrics/*'
+  grapline optimize model.pb -o small.pb --passes constfold,pruning --numerics exact
+  grapline optimize model.pb -o small.pb --config rewriter.yaml --set debug_stripper=ON
+  grapline optimize --print-config > rewriter.yaml")]
+pub struct Args {
+    /// A GraphDef, binary or text; - reads standard input
+    model: PathBuf,
+    /// The file to write: NAME.pb is binary and NAME.pbtxt is text; - is standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    format: OutputFormat,
+    #[command(flatten)]
+    op_defs: OpDefs,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+    /// Print warnings and errors only
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    names: Names,
+    #[command(flatten)]
+    pipeline: PipelineOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What must stay (y or y:1; repeat the flag, or separate names by commas)")]
+struct Names {
+    /// An output [default: every node that nothing reads]
+    #[arg(long, value_name = "NAME")]
+    fetch: Vec<String>,
+    /// A node that may be fed, so that nothing is assumed of its value. Placeholders always may
+    #[arg(long, value_name = "NAME")]
+    feed: Vec<String>,
+    /// Nodes to keep although no output needs them; * and ? are wildcards
+    #[arg(long, value_name = "NAME|GLOB")]
+    keep: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let registry = grapline_passes::registry();
+    let config = args.pipeline.config(&registry)?;
+    let mut pipeline = Pipeline::new(&registry, &config)?;
+    pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
+    let (input, output) = (&args.model, &args.output);
+    let destination = args.format.destination(output)?;
+    if let Some(threads) = args.threads {
+        limit_threads(threads)?;
+    }
+
+    let progress = Progress::start(args.quiet);
+    progress.show(|| "reading".to_owned());
+    let mut model = read_model(input, &args.op_defs)?;
+    progress.warn(&model.warnings());
+    let Names { fetch, feed, keep } = &args.names;
+    let outputs = model
+        .preserve(&Interface::default().fetch(fetch).feed(feed).keep(keep))
+        .map_err(|error| Failure::Input(error.to_string()))?;
+    let report = run_passes(&mut pipeline, &mut model, &progress)?;
+    progress.warn(&report.warnings);
+    progress.show(|| "writing".to_owned());
+    let written = model.write(&destination)?;
+    progress.warn(&written.warnings);
+    drop(progress);
+
+    if !args.quiet {
+        let (default_outputs, bytes) = (fetch.is_empty().then_some(&*outputs), [model.source_size(), written.bytes]);
+        terminal::to_stderr(&Summary { report: &report, default_outputs, bytes }.to_string());
+    }
+    // The process is about to end, which frees a large graph far sooner than its destructors would.
+    std::mem::forget((model, pipeline));
+    Ok(())
+}
+
+fn limit_threads(threads: NonZero<usize>) -> Result<(), Failure> {
+    let threads = std::thread::available_parallelism().map_or(threads, |cores| cores.min(threads));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get());
+    pool.build_global().map_err(|error| Failure::Input(format!("cannot start {threads} threads: {error}")))
+}
+
+fn run_passes(pipeline: &mut Pipeline, model: &mut Model, progress: &Progress) -> Result<Report, Failure> {
+    // The pipeline reports a panic as its pass's failure, so the hook's own message is for those who ask for it.
+    let hook = std::env::var_os("RUST_BACKTRACE").is_none().then(panic::take_hook);
+    if hook.is_some() {
+        panic::set_hook(Box::new(|_| {}));
+    }
+    let outcome = pipeline.run_observed(model, |event| {
+        if let Event::PassStarted { round, pass, .. } = event {
+            progress.show(|| format!("round {round}: {pass}"));
+        }
+    });
+    hook.into_iter().for_each(panic::set_hook);
+    outcome.map_err(|error| Failure::Pass(explain(&error)))
+}
+
+fn explain(error: &PipelineError) -> String {
+    let fix = match error {
+        PipelineError::Pass { pass, .. } => format!("Leave it out with --skip {pass}, or undo it with --keep-going"),
+        PipelineError::Timeout { .. } => "Allow more time, or take the work done so far with --keep-going".to_owned(),
+        _ => "--keep-going finds that pass and undoes it".to_owned(),
+    };
+    format!("{error}. Nothing was written. {fix}")
+}

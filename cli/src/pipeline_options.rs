@@ -1,0 +1,56 @@
+//! The flags that say which passes run, and how.
+
+use clap::ValueEnum;
+use grapline_optimizer::{Config, ConfigError, Numerics, Registry};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pipeline (flags win over the config file)")]
+pub struct PipelineOptions {
+    /// Run just these passes, in this order. `grapline passes` lists them
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    passes: Option<Vec<String>>,
+    /// Turn off a pass or a rule. May be repeated
+    #[arg(long, value_name = "PASS|RULE", value_delimiter = ',')]
+    skip: Vec<String>,
+    /// How far float results may change [default: safe]
+    #[arg(long, value_enum, value_name = "LEVEL", ignore_case = true)]
+    numerics: Option<Level>,
+    /// Undo a pass that fails, warn, and go on without it
+    #[arg(long)]
+    keep_going: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Level {
+    /// Bit-identical results
+    Exact,
+    /// Also the rounding that comes of folding constants and scales
+    Safe,
+    /// Also the usual fast-math identities
+    Fast,
+}
+
+impl PipelineOptions {
+    pub fn config(&self, registry: &Registry) -> Result<Config, ConfigError> {
+        let mut config = Config::default();
+        if let Some(passes) = &self.passes {
+            config.set_passes(&names(passes), registry)?;
+        }
+        names(&self.skip).into_iter().try_for_each(|name| config.skip(name, registry))?;
+        if let Some(level) = self.numerics {
+            config.set_numerics(match level {
+                Level::Exact => Numerics::Exact,
+                Level::Safe => Numerics::Safe,
+                Level::Fast => Numerics::Fast,
+            });
+        }
+        if self.keep_going {
+            config.keep_going();
+        }
+        Ok(config)
+    }
+}
+
+fn names(list: &[String]) -> Vec<&str> {
+    list.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect()
+}

@@ -1,0 +1,106 @@
+//! What the user wants of a pipeline: a RewriterConfig, and the few settings that it has no field for.
+
+mod toggles;
+
+use std::collections::BTreeSet;
+
+use grapline_proto::{
+    did_you_mean,
+    pb::{RewriterConfig, rewriter_config::Toggle},
+};
+
+pub(crate) use toggles::{Runs, SLOTS, Slot};
+
+use crate::{Numerics, Pass, Registry};
+
+/// The settings of a [`Pipeline`](crate::Pipeline). Each edit wins over what was there.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Config {
+    pub(crate) rewriter: RewriterConfig,
+    pub(crate) numerics: Option<Numerics>,
+    /// Rules, and passes that no field turns off.
+    pub(crate) skipped: BTreeSet<String>,
+    /// Of what its file held besides.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// A config that cannot be used. The message names the place, the cause and, where there is one, the fix.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+impl Config {
+    /// Runs just these passes, in this order. Those with an entry in `custom_optimizers` keep their parameters.
+    pub fn set_passes(&mut self, names: &[impl AsRef<str>], registry: &Registry) -> Result<(), ConfigError> {
+        let names: Vec<String> = names.iter().map(|name| name.as_ref().to_owned()).collect();
+        names.iter().try_for_each(|name| check_pass_name(name, registry)).map_err(ConfigError)?;
+        let rewriter = &mut self.rewriter;
+        rewriter.custom_optimizers.retain(|custom| names.contains(&custom.name));
+        rewriter.disable_meta_optimizer = names.is_empty();
+        rewriter.optimizers = names;
+        for slot in SLOTS {
+            if slot.is_overruled(rewriter) {
+                (slot.set)(rewriter, Toggle::Default);
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns off a pass, or one rule of a pass.
+    pub fn skip(&mut self, name: &str, registry: &Registry) -> Result<(), ConfigError> {
+        let rules = || registry.passes().iter().flat_map(Pass::rules).map(|rule| rule.name);
+        let is_pass = check_pass_name(name, registry).is_ok();
+        if !is_pass && rules().all(|rule| rule != name) {
+            let hint = hint(name, pass_names(registry).chain(rules()));
+            return Err(ConfigError(format!("there is no pass or rule named {name:?}{hint}")));
+        }
+        let rewriter = &mut self.rewriter;
+        if is_pass && !rewriter.optimizers.is_empty() {
+            let customs = rewriter.custom_optimizers.iter().map(|custom| &custom.name);
+            let appended = customs.filter(|custom| !rewriter.optimizers.contains(custom));
+            let rest: Vec<_> = rewriter.optimizers.iter().chain(appended).filter(|it| *it != name).cloned().collect();
+            return if rewriter.disable_meta_optimizer { Ok(()) } else { self.set_passes(&rest, registry) };
+        }
+        rewriter.custom_optimizers.retain(|custom| custom.name != name);
+        match Slot::of(name) {
+            Some(slot) => slot.turn_off_alone(rewriter),
+            None => drop(self.skipped.insert(name.to_owned())),
+        }
+        Ok(())
+    }
+
+    /// Sets the level of every pass, `AGGRESSIVE` ones included.
+    pub fn set_numerics(&mut self, numerics: Numerics) {
+        self.numerics = Some(numerics);
+    }
+
+    /// Makes a failed pass be undone and reported, at the cost of a copy of the graphs before each pass.
+    pub fn keep_going(&mut self) {
+        self.rewriter.fail_on_optimizer_errors = Some(false);
+    }
+}
+
+/// Grappler's names are good even if nothing is registered under them: asking for those is only a warning.
+fn pass_names(registry: &Registry) -> impl Iterator<Item = &str> {
+    registry.passes().iter().map(Pass::name).chain(SLOTS.iter().map(|slot| slot.pass))
+}
+
+pub(crate) fn check_pass_name(name: &str, registry: &Registry) -> Result<(), String> {
+    if pass_names(registry).any(|known| known == name) {
+        return Ok(());
+    }
+    Err(format!("there is no pass named {name:?}{}", hint(name, pass_names(registry))))
+}
+
+/// A toggle's name is often taken for its pass's.
+fn hint<'a>(name: &'a str, names: impl Iterator<Item = &'a str>) -> String {
+    let by_toggle = SLOTS.iter().find(|slot| slot.field == name).map_or(name, |slot| slot.pass);
+    let hint = did_you_mean(by_toggle, names);
+    if hint.is_empty() { "; `grapline passes` lists them".to_owned() } else { hint }
+}

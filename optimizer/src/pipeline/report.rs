@@ -1,0 +1,89 @@
+//! The account of a pipeline's run.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use grapline_ir::{Graph, Program};
+use rustc_hash::FxHashMap;
+
+/// What a pipeline did to a model.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Report {
+    /// One for each name in the schedule, in its order.
+    pub passes: Vec<PassReport>,
+    /// The rounds in which some pass ran.
+    pub rounds: u32,
+    pub stop: Stop,
+    /// Those of the run, each once. The config's own are in [`Pipeline::warnings`](super::Pipeline::warnings).
+    pub warnings: Vec<String>,
+    pub before: OpCounts,
+    pub after: OpCounts,
+}
+
+/// The sum of all the runs of one pass.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct PassReport {
+    pub name: String,
+    pub runs: u32,
+    pub time: Duration,
+    /// The changes that were kept, by rule.
+    pub changes: BTreeMap<&'static str, u64>,
+    /// Why its last run was undone.
+    pub failure: Option<String>,
+}
+
+/// Why a pipeline ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// No pass has anything left to change.
+    Settled,
+    /// The config's `meta_optimizer_iterations` are done.
+    Iterations,
+    /// Passes were still changing the model after the most rounds that a pipeline runs unasked.
+    RoundLimit,
+    /// The config's `meta_optimizer_timeout_ms` ran out.
+    Timeout,
+    /// No graph has the config's `min_graph_nodes`.
+    TooFewNodes,
+}
+
+/// The nodes of a model, by op.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OpCounts {
+    pub graph: BTreeMap<String, usize>,
+    /// Summed over the function bodies that could be understood.
+    pub in_functions: BTreeMap<String, usize>,
+    pub function_count: usize,
+}
+
+impl OpCounts {
+    pub(super) fn of(program: &Program) -> Self {
+        let bodies = || program.functions().iter().filter_map(|function| function.body());
+        let mut in_functions = count(bodies().map(|body| &body.graph));
+        // Arguments and results are nodes in the IR only.
+        for body in bodies() {
+            for &id in body.args.iter().chain(&body.results) {
+                in_functions.entry(body.graph[id].op_name()).and_modify(|count| *count -= 1);
+            }
+        }
+        let sorted = |counts: FxHashMap<&str, usize>| {
+            counts.into_iter().filter(|&(_, count)| count > 0).map(|(op, count)| (op.to_owned(), count)).collect()
+        };
+        Self {
+            graph: sorted(count([&program.graph])),
+            in_functions: sorted(in_functions),
+            function_count: program.functions().len(),
+        }
+    }
+}
+
+fn count<'a>(graphs: impl IntoIterator<Item = &'a Graph>) -> FxHashMap<&'a str, usize> {
+    let mut counts = FxHashMap::default();
+    for (_, node) in graphs.into_iter().flat_map(Graph::nodes).filter(|(_, node)| !node.is_absent()) {
+        *counts.entry(node.op_name()).or_default() += 1;
+    }
+    counts
+}

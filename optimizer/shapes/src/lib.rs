@@ -1,1 +1,21 @@
+//! Shape inference with symbolic sizes and partly known values.
+//!
+//! A fact holds on every run in which its node executes and the model does not raise. It follows from the node and
+//! what feeds it alone, never from a reader, which may not run. `docs/shapes.md` lists what is taken on trust.
 
+#![allow(dead_code)]
+
+mod algebra;
+mod fact;
+mod flow;
+mod handle;
+mod ops;
+mod shapes;
+mod table;
+
+pub use algebra::Dim;
+pub use fact::Fact;
+pub use flow::{Arguments, CallSites};
+pub use handle::Handle;
+pub use ops::has_shape_function;
+pub use shapes::Shapes;

@@ -1,0 +1,171 @@
+//! What is known of one tensor.
+
+use std::sync::Arc;
+
+use grapline_ir::{Dims, PartialShape, element_count};
+
+use crate::{
+    Dim, Handle,
+    algebra::{Bounds, Symbols},
+};
+
+/// The most elements that a tensor may have for its values to be followed.
+pub(crate) const MAX_ELEMENTS: usize = 64;
+/// TensorFlow's limit.
+pub(crate) const MAX_RANK: usize = 254;
+
+/// What is known of one [`Value`](grapline_ir::Value). Cheap to clone.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Fact {
+    /// Each is provably not negative.
+    dims: Option<Arc<[Dim]>>,
+    /// Only beside sizes that are all known, and as many as they say.
+    elements: Option<Arc<[Dim]>>,
+    handle: Option<Arc<Handle>>,
+}
+
+impl Fact {
+    pub const fn unknown() -> Self {
+        Self { dims: None, elements: None, handle: None }
+    }
+
+    /// `None` if the rank is unknown.
+    #[inline]
+    pub fn dims(&self) -> Option<&[Dim]> {
+        self.dims.as_deref()
+    }
+
+    #[inline]
+    pub fn rank(&self) -> Option<usize> {
+        Some(self.dims()?.len())
+    }
+
+    pub fn known_shape(&self) -> Option<Dims> {
+        self.dims()?.iter().map(|dim| dim.known_count()).collect()
+    }
+
+    /// The row-major values of a small `int32`, `int64` or `bool` (0 or 1) tensor. Its shape is then known.
+    #[inline]
+    pub fn elements(&self) -> Option<&[Dim]> {
+        self.elements.as_deref()
+    }
+
+    /// The elements, if all are known.
+    pub fn known_elements(&self) -> Option<Vec<i64>> {
+        self.elements()?.iter().map(|element| element.known()).collect()
+    }
+
+    /// What a variable's, a `TensorList`'s or a `TensorArray`'s handle refers to.
+    pub fn handle(&self) -> Option<&Handle> {
+        self.handle.as_deref()
+    }
+
+    pub(crate) fn of_dims(dims: &[Dim]) -> Self {
+        Self { dims: (dims.len() <= MAX_RANK).then(|| dims.into()), ..Self::unknown() }
+    }
+
+    /// Has holes where the declaration has unknown sizes.
+    pub(crate) fn declared(shape: &PartialShape) -> Self {
+        let size = |&size: &i64| if size < 0 { Dim::HOLE } else { Dim::of(size) };
+        let sizes = shape.0.as_ref().filter(|sizes| sizes.len() <= MAX_RANK);
+        Self { dims: sizes.map(|sizes| sizes.iter().map(size).collect()), ..Self::unknown() }
+    }
+
+    /// The number of elements, if it is known and small enough for them to be followed.
+    pub(crate) fn small_count(&self) -> Option<usize> {
+        element_count(&self.known_shape()?).filter(|&count| count <= MAX_ELEMENTS)
+    }
+
+    /// Has no effect unless they are as many as the shape says.
+    #[must_use]
+    pub(crate) fn with_elements(mut self, elements: &[Dim]) -> Self {
+        if self.small_count() == Some(elements.len()) {
+            self.elements = Some(elements.into());
+        }
+        self
+    }
+
+    #[must_use]
+    pub(crate) fn with_handle(mut self, handle: Handle) -> Self {
+        self.handle = Some(Arc::new(handle));
+        self
+    }
+
+    pub(crate) fn shape_only(&self) -> Self {
+        Self { dims: self.dims.clone(), ..Self::unknown() }
+    }
+
+    pub(crate) fn drop_elements(&mut self) {
+        self.elements = None;
+    }
+
+    /// Rewrites every dim; `rewrite` is also told the bounds that the dim's place implies.
+    pub(crate) fn map(&self, mut rewrite: impl FnMut(Dim, Bounds) -> Dim) -> Self {
+        let mut list = |dims: Option<&[Dim]>, bounds| Some(dims?.iter().map(|&dim| rewrite(dim, bounds)).collect());
+        let (dims, elements) = (list(self.dims(), Bounds::SIZE), list(self.elements(), Bounds::INT64));
+        let handle = self.handle().map(|handle| Arc::new(handle.map(|dim| rewrite(dim, Bounds::SIZE))));
+        Self { dims, elements, handle }
+    }
+
+    /// Has holes in place of symbols.
+    pub(crate) fn without_symbols(&self) -> Self {
+        self.map(|dim, _| dim.known_or_hole())
+    }
+
+    /// Puts a new symbol in each hole, and makes each size provably not negative. A handle keeps its holes.
+    pub(crate) fn complete(&mut self, symbols: &mut Symbols) {
+        if self.dims().is_some_and(|dims| dims.iter().any(|&dim| !symbols.is_nonnegative(dim))) {
+            let is_impossible = self.dims().into_iter().flatten().any(|&dim| symbols.bounds(dim).high < 0);
+            let size = |&dim| if dim == Dim::HOLE { symbols.fresh(Bounds::SIZE) } else { symbols.max(dim, Dim::ZERO) };
+            self.dims = self.dims().filter(|_| !is_impossible).map(|dims| dims.iter().map(size).collect());
+        }
+        if let Some(elements) = self.elements().filter(|elements| elements.contains(&Dim::HOLE)) {
+            let value = |&dim| if dim == Dim::HOLE { symbols.fresh(Bounds::INT64) } else { dim };
+            self.elements = Some(elements.iter().map(value).collect());
+        }
+    }
+
+    /// What is true of a tensor that either fact may describe, with holes where they differ.
+    pub(crate) fn join(&self, other: &Self) -> Self {
+        if self == other { self.clone() } else { self.zip(other, Dim::join) }
+    }
+
+    /// Like [`Self::join`], but `pick` says what becomes of two sizes or values in the same place.
+    pub(crate) fn zip(&self, other: &Self, mut pick: impl FnMut(Dim, Dim) -> Dim) -> Self {
+        let dims = zip_lists(self.dims(), other.dims(), &mut pick);
+        let has_one_shape = self.dims == other.dims && self.dims == dims;
+        let elements = zip_lists(self.elements().filter(|_| has_one_shape), other.elements(), &mut pick);
+        let handle = self.handle().zip(other.handle()).and_then(|(a, b)| a.join(b)).map(Arc::new);
+        Self { dims, elements, handle }
+    }
+
+    /// Adds what another fact about the same tensor knows, and keeps the present symbols. True if it learnt anything.
+    pub(crate) fn refine(&mut self, other: Self) -> bool {
+        let mut learnt = refine_list(&mut self.dims, other.dims.as_ref());
+        if self.dims == other.dims {
+            learnt |= refine_list(&mut self.elements, other.elements.as_ref());
+        }
+        if self.handle.is_none() && other.handle.is_some() {
+            (self.handle, learnt) = (other.handle, true);
+        }
+        learnt
+    }
+}
+
+fn zip_lists(a: Option<&[Dim]>, b: Option<&[Dim]>, mut pick: impl FnMut(Dim, Dim) -> Dim) -> Option<Arc<[Dim]>> {
+    let (a, b) = a.zip(b).filter(|(a, b)| a.len() == b.len())?;
+    Some(a.iter().zip(b).map(|(&a, &b)| pick(a, b)).collect())
+}
+
+fn refine_list(own: &mut Option<Arc<[Dim]>>, other: Option<&Arc<[Dim]>>) -> bool {
+    let Some(other) = other else { return false };
+    let is_better = |own: Dim, other: Dim| own.known().is_none() && other.known().is_some();
+    let refined = match own.as_deref() {
+        None => Some(other.clone()),
+        Some(own) if own.iter().zip(other.iter()).any(|(&own, &other)| is_better(own, other)) => {
+            zip_lists(Some(own), Some(other), |own, other| if is_better(own, other) { other } else { own })
+        }
+        Some(_) => None,
+    };
+    refined.map(|refined| *own = Some(refined)).is_some()
+}

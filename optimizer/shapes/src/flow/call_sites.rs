@@ -1,0 +1,138 @@
+//! What is true of a function's arguments at all of its call sites.
+
+use grapline_ir::{Graph, Program};
+use rustc_hash::FxHashMap;
+
+use super::calls::Call;
+use crate::{
+    Dim, Fact, Shapes,
+    algebra::{Bounds, Symbols},
+};
+
+/// Facts about a function's arguments, for [`Shapes::infer_body`]. The default knows nothing.
+#[derive(Debug, Clone, Default)]
+pub struct Arguments {
+    /// Their symbols belong to no table: they only say which places are equal.
+    facts: Vec<Fact>,
+}
+
+impl Arguments {
+    fn of_site(facts: impl Iterator<Item = Fact>) -> Self {
+        let own = |fact: Fact| match fact.handle().map(|handle| handle.map(Dim::known_or_hole)) {
+            Some(handle) => fact.with_handle(handle),
+            None => fact,
+        };
+        Self { facts: facts.map(own).collect() }
+    }
+
+    /// Two places stay equal if they are at both sites.
+    fn join(&self, other: &Self) -> Self {
+        let mut pairs = FxHashMap::default();
+        let mut pick = |a: Dim, b: Dim| {
+            let next = Dim::of_symbol(pairs.len() as u32);
+            if a == b && a.known().is_some() { a } else { *pairs.entry((a, b)).or_insert(next) }
+        };
+        Self { facts: self.facts.iter().zip(&other.facts).map(|(a, b)| a.zip(b, &mut pick)).collect() }
+    }
+
+    pub(crate) fn instantiate(&self, symbols: &mut Symbols) -> Vec<Fact> {
+        let mut made = FxHashMap::default();
+        let mut instance = |dim: Dim, bounds| match dim.known() {
+            Some(_) => dim,
+            None => *made.entry(dim).or_insert_with(|| symbols.fresh(bounds)),
+        };
+        // Sizes go first, so that a value which equals one is known not to be negative.
+        for &size in self.facts.iter().filter_map(Fact::dims).flatten() {
+            instance(size, Bounds::SIZE);
+        }
+        self.facts.iter().map(|fact| fact.map(&mut instance)).collect()
+    }
+}
+
+/// The [`Arguments`] of each function of a program.
+#[derive(Debug, Clone)]
+pub struct CallSites {
+    /// By position; `None` until a site is seen.
+    arguments: Vec<Option<Arguments>>,
+}
+
+impl CallSites {
+    /// `is_exported` says which functions may also be called from outside the program, with any arguments.
+    ///
+    /// So may those that are recursive, that give gradients, or that anything but a call names.
+    pub fn of(program: &Program, is_exported: impl Fn(&str) -> bool) -> Self {
+        let functions = program.functions();
+        let mut sites = Self { arguments: vec![None; functions.len()] };
+        let mut callees = vec![Vec::new(); functions.len()];
+        let mut waiting = vec![0usize; functions.len()];
+        for (function, callees) in functions.iter().zip(&mut callees) {
+            function.for_each_function(&mut |name| callees.extend(program.function_position(name)));
+            callees.iter().for_each(|&callee| waiting[callee] += 1);
+            let mut open = |name: &str| sites.add(program, name, Arguments::default());
+            if is_exported(function.name()) || function.attr("api_implements").is_some() {
+                open(function.name());
+            }
+            function.attrs().iter().for_each(|attr| attr.value().for_each_function(&mut open));
+            let defaults = function.signature().attrs().filter_map(|(_, default)| default);
+            defaults.for_each(|value| value.for_each_function(&mut open));
+            if function.body().is_none() {
+                function.for_each_function(&mut open);
+            }
+        }
+        program.gradients().for_each(|(_, name)| sites.add(program, name, Arguments::default()));
+
+        sites.visit(program, &program.graph, &Shapes::infer(&program.graph, program));
+        let mut ready: Vec<_> = (0..functions.len()).filter(|&position| waiting[position] == 0).collect();
+        while let Some(position) = ready.pop() {
+            if let Some(body) = functions[position].body().filter(|_| !callees[position].is_empty()) {
+                let shapes = Shapes::infer_body(body, program, sites.arguments(position));
+                sites.visit(program, &body.graph, &shapes);
+            }
+            for &callee in &callees[position] {
+                waiting[callee] -= 1;
+                ready.extend((waiting[callee] == 0).then_some(callee));
+            }
+        }
+        // These are in a cycle or behind one, so some of their sites were not seen.
+        sites.arguments.iter_mut().zip(waiting).filter(|(_, waiting)| *waiting > 0).for_each(|(seen, _)| *seen = None);
+        sites
+    }
+
+    /// The arguments of the function at this place in [`Program::functions`], as the program stood.
+    pub fn arguments(&self, position: usize) -> &Arguments {
+        static UNKNOWN: Arguments = Arguments { facts: Vec::new() };
+        self.arguments.get(position).and_then(Option::as_ref).unwrap_or(&UNKNOWN)
+    }
+
+    fn add(&mut self, program: &Program, name: &str, site: Arguments) {
+        if let Some(position) = program.function_position(name) {
+            let seen = &mut self.arguments[position];
+            *seen = Some(seen.as_ref().map(|seen| seen.join(&site)).unwrap_or(site));
+        }
+    }
+
+    fn visit(&mut self, program: &Program, graph: &Graph, shapes: &Shapes) {
+        for (id, node) in graph.nodes() {
+            let inputs = node.inputs().iter().map(|&input| shapes.of(input).clone());
+            let (mut called, site) = match Call::of(node) {
+                Some(Call::Direct) => (vec![node.op_name()], Arguments::of_site(inputs)),
+                Some(Call::OneOf { functions, skipped }) => {
+                    (functions.iter().map(|f| f.name.as_str()).collect(), Arguments::of_site(inputs.skip(skipped)))
+                }
+                // The facts of a loop's outputs hold in every iteration.
+                Some(Call::While { condition, body }) => {
+                    (vec![&condition.name, &*body.name], Arguments::of_site(shapes.table.outputs(id).iter().cloned()))
+                }
+                None => Default::default(),
+            };
+            called.sort_unstable();
+            let mut named = Vec::new();
+            node.for_each_function(&mut |name| named.push(name));
+            named.sort_unstable();
+            let only_calls = named == called;
+            for name in named {
+                self.add(program, name, if only_calls { site.clone() } else { Arguments::default() });
+            }
+        }
+    }
+}

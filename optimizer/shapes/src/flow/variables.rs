@@ -1,0 +1,181 @@
+//! Decides which variables keep their declared shapes.
+//!
+//! Inference starts by trusting every declaration that nothing plainly undermines, watches the assignments, and
+//! starts again without those that an assignment may break.
+
+use grapline_ir::{AttrValue, DType, Graph, Node, NodeId, Op, Operation, Program, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{
+    Dim, Fact, Handle,
+    algebra::Bounds,
+    handle::{Contents, Kind},
+};
+
+/// After this many fresh starts, no variable is trusted.
+const MAX_RESTARTS: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct Variables {
+    /// The trusted variables of the top graph. Nodes that share a variable have one number.
+    numbers: FxHashMap<NodeId, u32>,
+    doubted: FxHashSet<u32>,
+    doubts_all: bool,
+    restarts: usize,
+}
+
+impl Variables {
+    pub fn survey(graph: &Graph, library: &Program) -> Self {
+        let mut variables = Self::default();
+        let declarations: Vec<_> = declarations_in(graph).collect();
+        // From inside a function, the assignments of the top graph cannot be seen.
+        let is_body = || graph.nodes().any(|(_, node)| matches!(node.op(), Op::_Arg | Op::_Retval));
+        if declarations.is_empty() || is_body() {
+            return variables;
+        }
+        let in_functions: FxHashSet<_> = bodies(library).flat_map(declarations_in).map(|(.., name)| name).collect();
+        let reshaped = reshaped_references(graph);
+        let mut first_by_name = FxHashMap::default();
+        for (id, node, name) in declarations {
+            let first: NodeId = *first_by_name.entry(name).or_insert(id);
+            let number = first.index() as u32;
+            variables.numbers.insert(id, number);
+            let agrees = ["shape", "dtype"].iter().all(|attr| node.attr(attr) == graph[first].attr(attr));
+            if !agrees || reshaped.contains(&id) || in_functions.contains(name) {
+                variables.doubted.insert(number);
+            }
+        }
+        variables.settle();
+        variables
+    }
+
+    /// Drops the variables that were doubted. True if there were none, so that what was inferred stands.
+    pub fn settle(&mut self) -> bool {
+        let before = self.numbers.len();
+        let doubts_all = self.doubts_all || self.restarts > MAX_RESTARTS && !self.doubted.is_empty();
+        self.numbers.retain(|_, number| !doubts_all && !self.doubted.contains(number));
+        self.doubted.clear();
+        self.restarts += 1;
+        self.numbers.len() == before
+    }
+
+    pub fn fact_of(&self, id: NodeId, operation: &Operation, is_in_callee: bool) -> Fact {
+        let number = self.numbers.get(&id).copied().filter(|_| !is_in_callee);
+        let declared = number.and(operation.shape("shape")).map_or_else(Fact::unknown, Fact::declared);
+        match (operation.op(), operation.dtype("dtype")) {
+            (Op::VarHandleOp, Some(dtype)) if number.is_some() => {
+                let (kind, contents) = (Kind::Variable(number), Contents::fixed(&declared));
+                Fact::of_dims(&[]).with_handle(Handle { dtype, kind, contents, length: Dim::HOLE })
+            }
+            (Op::VarHandleOp, _) => Fact::of_dims(&[]),
+            (Op::Variable, _) if declared.rank() == Some(0) => Fact::unknown(),
+            // A reference is read anew by each reader, so one symbol could not stand for an unknown size.
+            _ if declared.known_shape().is_none() => Fact::unknown(),
+            _ => declared,
+        }
+    }
+
+    /// Doubts the variables to which a node may give another shape. `is_understood` says that it was inferred.
+    pub fn observe(
+        &mut self,
+        graph: &Graph,
+        node: &Node,
+        operation: &Operation,
+        inputs: &[&Fact],
+        is_understood: bool,
+    ) {
+        if self.numbers.is_empty() {
+            return;
+        }
+        let op = operation.op();
+        if let (Op::AssignVariableOp, [handle, value]) = (op, inputs) {
+            let declared = handle.handle().map(Handle::held);
+            let fits = declared.is_some_and(|declared| declared.join(&value.shape_only()) == declared);
+            if !fits && !is_restored(graph, node.inputs()[1]) {
+                self.doubt(handle);
+            }
+            return;
+        }
+        let is_harmless = is_understood || op.name().starts_with("Resource") || only_uses_variable(op);
+        let runs_anything = || {
+            let is_function = |value: &AttrValue| matches!(value, AttrValue::Func(_) | AttrValue::Funcs(_));
+            matches!(op, Op::Other | Op::EagerPyFunc | Op::AssignVariableXlaConcatND)
+                || op.is_call()
+                || operation.attrs().iter().any(|attr| is_function(attr.value()))
+        };
+        for (&input, &fact) in node.inputs().iter().zip(inputs).filter(|_| !is_harmless) {
+            let may_be_variable = match fact.handle() {
+                Some(handle) => matches!(handle.kind, Kind::Variable(_)),
+                None => runs_anything() && graph.dtype_of(input).is_none_or(|dtype| dtype == DType::Resource),
+            };
+            if may_be_variable {
+                self.doubt(fact);
+            }
+        }
+    }
+
+    fn doubt(&mut self, handle: &Fact) {
+        match handle.handle().map(|handle| handle.kind) {
+            Some(Kind::Variable(Some(number))) => drop(self.doubted.insert(number)),
+            _ => self.doubts_all = true,
+        }
+    }
+}
+
+fn only_uses_variable(op: Op) -> bool {
+    use Op::*;
+    matches!(op, AssignAddVariableOp | AssignSubVariableOp | DisableCopyOnRead | DestroyResourceOp | _Retval)
+}
+
+fn bodies(library: &Program) -> impl Iterator<Item = &Graph> {
+    library.functions().iter().filter_map(|function| Some(&function.body()?.graph))
+}
+
+/// Each node that declares a variable, with the name under which the variable is shared.
+fn declarations_in(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node, &[u8])> {
+    let nodes = graph.nodes().filter(|(_, node)| matches!(node.op(), Op::Variable | Op::VariableV2 | Op::VarHandleOp));
+    nodes.map(|(id, node)| {
+        let shared = node.bytes("shared_name").filter(|name| !name.is_empty());
+        (id, node, shared.map_or(node.name().as_bytes(), |name| name))
+    })
+}
+
+/// The nodes whose references reach an `Assign` that does not check shapes, or an unknown op.
+fn reshaped_references(graph: &Graph) -> FxHashSet<NodeId> {
+    let mut pending = Vec::new();
+    for (_, node) in graph.nodes() {
+        let takes_references = || node.signature().is_none_or(|s| s.definition().input_arg.iter().any(|a| a.is_ref));
+        match node.op() {
+            Op::Assign if node.flag("validate_shape") != Some(true) => pending.extend(node.inputs().first()),
+            Op::Other if takes_references() => pending.extend(node.inputs()),
+            _ => {}
+        }
+    }
+    let mut reached = FxHashSet::default();
+    while let Some(&value) = pending.pop() {
+        if graph[value.node].may_output_ref(value.port()) && reached.insert(value.node) {
+            pending.extend(graph[value.node].inputs());
+        }
+    }
+    reached
+}
+
+/// Whether a value comes straight from a checkpoint.
+fn is_restored(graph: &Graph, value: Value) -> bool {
+    const MAX_STEPS: usize = 8;
+    let source = |value: &Value| {
+        let node = &graph[value.node];
+        node.inputs().first().copied().filter(|_| node.op() == Op::Identity)
+    };
+    let path = std::iter::successors(Some(value), source).take(MAX_STEPS).map(|value| &graph[value.node]);
+    path.take_while(|node| !node.is_fed())
+        .any(|node| matches!(node.op(), Op::Restore | Op::RestoreSlice | Op::RestoreV2))
+}
+
+/// Whether no op overwrites, in place, a tensor whose values would be followed. Any tensor may share its buffer.
+pub(crate) fn values_are_stable(graph: &Graph, library: &Program) -> bool {
+    let overwrites = |node: &Node| {
+        node.op().writes_in_place() && node.dtype("T").is_none_or(|dtype| Bounds::of_dtype(dtype).is_some())
+    };
+    !bodies(library).chain([graph]).flat_map(Graph::nodes).any(|(_, node)| overwrites(node))
+}

@@ -3,6 +3,8 @@
 mod config;
 mod model;
 mod pipeline;
+#[doc(hidden)]
+pub mod rewrite;
 
 #[doc(hidden)]
 pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};

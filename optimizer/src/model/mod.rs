@@ -1,5 +1,6 @@
 //! A model between reading and writing.
 
+mod editing;
 mod interface;
 mod location;
 mod read;
@@ -17,12 +18,13 @@ pub use write::{Destination, Format, Written};
 pub struct Model {
     program: Program,
     source: read::Source,
+    memory: editing::Memory,
 }
 
 impl Model {
     #[doc(hidden)]
     pub fn new(program: Program) -> Self {
-        Self { program, source: Default::default() }
+        Self { program, source: Default::default(), memory: Default::default() }
     }
 
     #[doc(hidden)]
@@ -33,6 +35,7 @@ impl Model {
     /// For edits of any kind: all that was inferred about the model is forgotten.
     #[doc(hidden)]
     pub fn program_mut(&mut self) -> &mut Program {
+        self.memory.forget_graphs();
         &mut self.program
     }
 

@@ -173,7 +173,7 @@ impl Operation {
     }
 
     /// The output argument that a port belongs to, and the port's place within it.
-    pub(crate) fn output_arg(&self, port: usize) -> Option<(&ArgDef, usize)> {
+    pub fn output_arg(&self, port: usize) -> Option<(&ArgDef, usize)> {
         self.locate(&self.signature()?.definition().output_arg, port)
     }
 

@@ -1,0 +1,120 @@
+//! Which functions call which, and what calling each may do.
+
+use grapline_ir::{AttrValue, Effect, Function, Op, Operation, Program};
+use petgraph::{
+    algo::kosaraju_scc,
+    graph::{DiGraph, NodeIndex},
+    visit::Dfs,
+};
+
+/// The call graph of a program, by each function's position in the library.
+#[derive(Debug)]
+pub struct Calls {
+    graph: DiGraph<(), ()>,
+    effects: Vec<Effect>,
+    is_recursive: Vec<bool>,
+    callees_first: Vec<usize>,
+    is_differentiated: Vec<bool>,
+}
+
+impl Calls {
+    pub fn of(program: &Program) -> Self {
+        let functions = program.functions();
+        let mut graph = DiGraph::with_capacity(functions.len(), 0);
+        functions.iter().for_each(|_| _ = graph.add_node(()));
+        for (caller, function) in functions.iter().enumerate() {
+            function.for_each_function(&mut |name| {
+                if let Some(callee) = program.function_position(name) {
+                    graph.add_edge(NodeIndex::new(caller), NodeIndex::new(callee), ());
+                }
+            });
+        }
+        let count = functions.len();
+        let mut calls = Self {
+            graph,
+            effects: vec![Effect::Writes; count],
+            is_recursive: vec![true; count],
+            callees_first: Vec::with_capacity(count),
+            is_differentiated: Vec::new(),
+        };
+        for component in kosaraju_scc(&calls.graph) {
+            calls.callees_first.extend(component.iter().map(|function| function.index()));
+            if let [only] = component[..]
+                && !calls.graph.contains_edge(only, only)
+            {
+                calls.is_recursive[only.index()] = false;
+                calls.effects[only.index()] = calls.effect_of_body(program, &functions[only.index()]);
+            }
+        }
+        calls.is_differentiated = calls.reached_from(differentiated(program));
+        calls
+    }
+
+    /// Every function, each after those that it calls, recursion aside.
+    pub fn callees_first(&self) -> &[usize] {
+        &self.callees_first
+    }
+
+    pub fn is_recursive(&self, function: usize) -> bool {
+        self.is_recursive[function]
+    }
+
+    /// Whether TensorFlow derives a gradient from the body as the model runs, so that its form matters too.
+    pub fn is_differentiated(&self, function: usize) -> bool {
+        self.is_differentiated[function]
+    }
+
+    /// The effect of an operation; that of a call is the one of its functions.
+    pub fn effect_of(&self, program: &Program, operation: &Operation) -> Effect {
+        let of_function = |name: &str| program.function_position(name).map_or(Effect::Writes, |at| self.effects[at]);
+        if operation.op() == Op::Other {
+            return of_function(operation.op_name());
+        }
+        if !operation.op().is_call() {
+            return operation.effect();
+        }
+        let effects = operation.attrs().iter().filter_map(|attr| match attr.value() {
+            AttrValue::Func(function) => Some(of_function(&function.name)),
+            AttrValue::Funcs(functions) => functions.iter().map(|function| of_function(&function.name)).max(),
+            AttrValue::Placeholder(_) | AttrValue::Opaque(_) => Some(Effect::Writes),
+            _ => None,
+        });
+        effects.max().unwrap_or(Effect::Writes)
+    }
+
+    fn effect_of_body(&self, program: &Program, function: &Function) -> Effect {
+        let effects = function.operations().map(|operation| match operation.op() {
+            Op::_Retval => Effect::Pure,
+            // A result could be dead.
+            op if op.is_control_flow() => Effect::Writes,
+            _ => self.effect_of(program, operation),
+        });
+        function.body().map_or(Effect::Writes, |_| effects.max().unwrap_or(Effect::Pure))
+    }
+
+    fn reached_from(&self, functions: Vec<usize>) -> Vec<bool> {
+        let mut reached = vec![false; self.effects.len()];
+        let mut search = Dfs::empty(&self.graph);
+        search.stack.extend(functions.into_iter().map(NodeIndex::new));
+        while let Some(function) = search.next(&self.graph) {
+            reached[function.index()] = true;
+        }
+        reached
+    }
+}
+
+fn differentiated(program: &Program) -> Vec<usize> {
+    let mut found = Vec::new();
+    if !program.functions().is_empty() {
+        let in_top_graph = program.graph.nodes().map(|(_, node)| node.operation());
+        let operations = in_top_graph.chain(program.functions().iter().flat_map(Function::operations));
+        for operation in operations {
+            let mut names = Vec::new();
+            operation.for_each_function(&mut |name| names.push(name));
+            if operation.op() == Op::SymbolicGradient || names.contains(&Op::SymbolicGradient.name()) {
+                found.extend(names.into_iter().filter_map(|name| program.function_position(name)));
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,141 @@
+//! A pass made of rules, and the worklist that tries them until none applies.
+
+use std::collections::VecDeque;
+
+use grapline_ir::{NodeId, Op};
+use smallvec::SmallVec;
+
+use super::{Action, Editor, Miss, Rule};
+use crate::{GraphOptimizer, Model, Pass, PassContext, PassError};
+
+/// A pass that is a list of rules. At a node, earlier ones are tried first.
+#[derive(Debug, Clone, Copy)]
+pub struct RulePass {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub rules: &'static [Rule],
+}
+
+impl From<RulePass> for Pass {
+    fn from(pass: RulePass) -> Self {
+        let described = Pass::new(pass.name, pass.summary, move || pass);
+        pass.rules.iter().fold(described, |described, rule| described.rule(rule.name, rule.summary, rule.numerics))
+    }
+}
+
+impl GraphOptimizer for RulePass {
+    fn optimize(&mut self, model: &mut Model, context: &mut PassContext) -> Result<(), PassError> {
+        let is_allowed = |rule: &&Rule| rule.numerics <= context.numerics() && !context.skips(rule.name);
+        let mut rules = RuleSet { rules: self.rules.iter().filter(is_allowed).collect(), by_op: Vec::new() };
+        model.edit_graphs(context, |editor| rules.run(editor))?;
+        for rule in rules.rules {
+            if let Action::Model(run) = rule.action {
+                run(model, context, rule);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The rules that may run, indexed by root op as ops are met.
+struct RuleSet {
+    rules: Vec<&'static Rule>,
+    by_op: Vec<Option<SmallVec<[u16; 4]>>>,
+}
+
+impl RuleSet {
+    /// Visits each node after its predecessors, and again whenever something next to it changes.
+    fn run(&mut self, editor: &mut Editor) -> Result<(), PassError> {
+        for rule in &self.rules {
+            if let Action::Graph(run) = rule.action {
+                run(editor, rule);
+            }
+        }
+        let mut worklist = Worklist::new(editor.order(), editor.id_bound());
+        // Every rule makes the graph simpler, so only two that undo each other could get this far.
+        let mut rewrites_left = 1000 + 64 * editor.node_count();
+        editor.touched.drain(..).for_each(|id| worklist.push(id));
+        while let Some((id, is_stale)) = worklist.pop() {
+            if editor[id].is_removed() {
+                continue;
+            }
+            if is_stale && editor.reconsider(id) {
+                editor[id].successors().for_each(|user| worklist.push(user));
+            }
+            if let Some(rule) = self.rewrite(editor, id) {
+                editor.context.check_deadline()?;
+                editor.touched.drain(..).rev().for_each(|id| worklist.push(id));
+                rewrites_left = rewrites_left.checked_sub(1).ok_or_else(|| {
+                    PassError::new(format!("the rule {} does not settle at {:?}", rule.name, editor[id].name()))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rewrite(&mut self, editor: &mut Editor, id: NodeId) -> Option<&'static Rule> {
+        let op = editor[id].op();
+        self.by_op.resize(Op::Other as usize + 1, None);
+        let candidates = self.by_op[op as usize].get_or_insert_with(|| {
+            (0..).zip(&self.rules).filter(|(_, rule)| rule.is_rooted_at(op)).map(|(index, _)| index).collect()
+        });
+        let mut rules = candidates.iter().map(|&index| self.rules[usize::from(index)]);
+        rules.find(|rule| editor.try_rule(rule, id).is_ok())
+    }
+}
+
+impl Editor<'_> {
+    /// Applies one rule at one node, or says why it does not apply.
+    pub fn try_rule(&mut self, rule: &Rule, root: NodeId) -> Result<(), Miss> {
+        self.attempt(rule, root, |editor| match rule.action {
+            Action::Patch(_, propose) => {
+                editor.check_replaceable(root)?;
+                let patch = propose(editor, root)?;
+                editor.apply(root, patch)
+            }
+            Action::Edit(_, edit) => edit(editor, root),
+            Action::Graph(_) | Action::Model(_) => Err(Miss("the rule looks at more than one node")),
+        })
+    }
+
+    /// Every rewrite goes through here, to be counted.
+    pub fn attempt(
+        &mut self,
+        rule: &Rule,
+        _root: NodeId,
+        edit: impl FnOnce(&mut Self) -> Result<(), Miss>,
+    ) -> Result<(), Miss> {
+        edit(self)?;
+        self.context.count(rule.name, 1);
+        Ok(())
+    }
+}
+
+struct Worklist {
+    queue: VecDeque<NodeId>,
+    /// For each node that is queued, whether something next to it changed.
+    is_stale: Vec<Option<bool>>,
+}
+
+impl Worklist {
+    fn new(order: Vec<NodeId>, id_bound: usize) -> Self {
+        let mut is_stale = vec![None; id_bound];
+        order.iter().for_each(|id| is_stale[id.index()] = Some(false));
+        Self { queue: order.into(), is_stale }
+    }
+
+    /// A node that is not waiting its turn goes first, so that its readers see it at its simplest.
+    fn push(&mut self, id: NodeId) {
+        if id.index() >= self.is_stale.len() {
+            self.is_stale.resize(id.index() + 1, None);
+        }
+        if self.is_stale[id.index()].replace(true).is_none() {
+            self.queue.push_front(id);
+        }
+    }
+
+    fn pop(&mut self) -> Option<(NodeId, bool)> {
+        let id = self.queue.pop_front()?;
+        Some((id, self.is_stale[id.index()].take() == Some(true)))
+    }
+}

@@ -1,0 +1,189 @@
+//! One graph under rewriting, with what is known about it kept up to date.
+
+use std::{cell::OnceCell, ops::Deref};
+
+use grapline_ir::{Effect, FrameId, Graph, Node, NodeId, Operation, Program, Value};
+use grapline_shapes::{Fact, Shapes};
+use rustc_hash::FxHashSet;
+
+use super::{Budget, Calls, traits::TraitTable};
+use crate::PassContext;
+
+/// What stays true of a graph from one pass to the next, since rewrites keep the value of every output.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Inferred {
+    shapes: OnceCell<Shapes>,
+}
+
+/// Reads as a [`Graph`]. Its edits keep the model's meaning, or are declined.
+pub struct Editor<'a> {
+    pub(super) graph: &'a mut Graph,
+    pub(super) budget: &'a mut Budget,
+    pub(super) traits: TraitTable,
+    /// Nodes whose inputs or readers have changed, and that rules should see again.
+    pub(super) touched: Vec<NodeId>,
+    pub(super) context: &'a mut PassContext,
+    library: &'a Program,
+    calls: &'a Calls,
+    inferred: &'a mut Inferred,
+    order: Vec<NodeId>,
+    order_revision: u64,
+}
+
+impl Deref for Editor<'_> {
+    type Target = Graph;
+
+    #[inline]
+    fn deref(&self) -> &Graph {
+        self.graph
+    }
+}
+
+impl<'a> Editor<'a> {
+    pub(crate) fn new(
+        graph: &'a mut Graph,
+        (library, calls): (&'a Program, &'a Calls),
+        inferred: &'a mut Inferred,
+        budget: &'a mut Budget,
+        context: &'a mut PassContext,
+    ) -> Self {
+        let (order, order_revision) = (graph.topological_order(), graph.revision());
+        let traits = TraitTable::of(graph, &order, library, calls);
+        Self { graph, budget, traits, touched: Vec::new(), context, library, calls, inferred, order, order_revision }
+    }
+
+    pub fn context(&self) -> &PassContext {
+        self.context
+    }
+
+    /// The model's functions. Its top graph is not to be had through this.
+    pub fn library(&self) -> &'a Program {
+        self.library
+    }
+
+    pub fn calls(&self) -> &'a Calls {
+        self.calls
+    }
+
+    /// The nodes, each after its predecessors.
+    pub fn order(&mut self) -> Vec<NodeId> {
+        if self.order_revision != self.graph.revision() {
+            (self.order, self.order_revision) = (self.graph.topological_order(), self.graph.revision());
+        }
+        self.order.clone()
+    }
+
+    /// The effect of running the node here, which counts what its functions do and any variable that it looks at.
+    #[inline]
+    pub fn effect(&self, id: NodeId) -> Effect {
+        self.traits.get(id).effect
+    }
+
+    /// Whether waiting for the node tells nothing: it always runs, outside any loop, with no effect before it.
+    #[inline]
+    pub fn is_inert(&self, id: NodeId) -> bool {
+        self.traits.get(id).is_inert
+    }
+
+    /// Whether the tensor may share its buffer with a reference variable, and so change after it was produced.
+    pub fn is_volatile(&self, value: Value) -> bool {
+        self.traits.get(value.node).is_volatile
+    }
+
+    /// The loop frame of the node's outputs.
+    pub fn frame(&self, id: NodeId) -> FrameId {
+        self.traits.get(id).frame
+    }
+
+    /// Inferred when first asked for.
+    pub fn shapes(&self) -> &Shapes {
+        self.inferred.shapes.get_or_init(|| Shapes::infer(self.graph, self.library))
+    }
+
+    pub fn fact(&self, value: Value) -> &Fact {
+        self.shapes().of(value)
+    }
+
+    /// Brings what is known of a node up to date with its inputs. True if its readers may learn from that.
+    pub(super) fn reconsider(&mut self, id: NodeId) -> bool {
+        let before = self.traits.get(id);
+        // Only a walk over the whole graph sees what comes round a loop.
+        if !self[id].op().is_merge() {
+            self.traits.update(self.graph, self.library, self.calls, id, before.frame);
+        }
+        self.refresh_shapes(id) || self.traits.get(id) != before
+    }
+
+    fn refresh_shapes(&mut self, id: NodeId) -> bool {
+        self.inferred.shapes.get_mut().is_some_and(|shapes| shapes.refresh(self.graph, self.library, id))
+    }
+
+    /// Adds a node on the device, and in the frame, of `neighbour`.
+    pub(super) fn add_beside(
+        &mut self,
+        neighbour: NodeId,
+        name: &str,
+        mut operation: Operation,
+        inputs: &[Value],
+        controls: &[NodeId],
+    ) -> NodeId {
+        if let Some(colocation) = self[neighbour].attrs().iter().find(|attr| attr.name() == Node::COLOCATION_ATTR) {
+            operation.set_attr(colocation.clone());
+        }
+        let id = self.graph.add(name, operation, inputs);
+        self.graph.set_device(id, self[neighbour].device().cloned());
+        controls.iter().for_each(|&source| self.graph.add_control(id, source));
+        self.traits.update(self.graph, self.library, self.calls, id, self.frame(neighbour));
+        self.refresh_shapes(id);
+        self.touched.push(id);
+        id
+    }
+
+    /// Removes the candidates that nothing uses any more, and in turn what only they used.
+    pub(super) fn sweep(&mut self, mut candidates: Vec<NodeId>) {
+        while let Some(id) = candidates.pop() {
+            let node = &self.graph[id];
+            if node.is_removed() {
+                continue;
+            }
+            if node.is_unused() && !node.is_preserved() {
+                candidates.extend(node.predecessors());
+                self.graph.remove(id);
+            } else if let [only] = node.uses() {
+                // Many rules ask that an operand has no other reader.
+                self.touched.push(only.node);
+            } else if node.uses().is_empty() {
+                self.touched.push(id);
+            }
+        }
+    }
+
+    /// Removes a node that nothing preserved needs, with the other such nodes that use it.
+    pub fn remove_unneeded(&mut self, id: NodeId) {
+        let mut group = vec![id];
+        // In a loop, every node has a user.
+        if !self[id].is_unused() {
+            let mut seen = FxHashSet::from_iter([id]);
+            let mut next = 0;
+            while let Some(&member) = group.get(next) {
+                next += 1;
+                group.extend(self[member].successors().filter(|&user| seen.insert(user)));
+            }
+        }
+        assert!(!group.iter().any(|&member| self[member].is_preserved()), "a preserved node needs it");
+        self.graph.remove_all(&group);
+    }
+
+    /// Drops the control inputs of `id` that the caller has shown to add nothing.
+    pub fn drop_controls(&mut self, id: NodeId, mut is_idle: impl FnMut(NodeId) -> bool) {
+        let mut dropped = Vec::new();
+        self.graph.retain_controls(id, |_, source| {
+            let is_idle = is_idle(source);
+            dropped.extend(is_idle.then_some(source));
+            !is_idle
+        });
+        self.touched.push(id);
+        self.touched.extend(&dropped);
+        self.sweep(dropped);
+    }
+}

@@ -1,0 +1,75 @@
+//! Keeps rewrites from bloating a model with new constants.
+
+use grapline_ir::{Effect, Graph, Node, NodeId, Program};
+use smallvec::SmallVec;
+
+use super::Editor;
+
+/// The most that one rewrite may add, beyond what it frees.
+const PER_REWRITE: usize = 32 << 10;
+/// All rewrites together may add this much, and an eighth of the model's size.
+const PER_MODEL: usize = 256 << 10;
+/// How far behind a root to look for nodes that go with it.
+const DOOMED_LIMIT: usize = 64;
+
+/// The bytes that rewrites may still add.
+#[derive(Debug, Clone)]
+pub(crate) struct Budget(usize);
+
+impl Budget {
+    pub fn of(program: &Program) -> Self {
+        let size: usize = program.graphs().flat_map(Graph::nodes).map(|(_, node)| stored_size(node)).sum();
+        Self(PER_MODEL + size / 8)
+    }
+
+    pub(super) fn settle(&mut self, added: usize, freed: usize) {
+        self.0 = self.0.saturating_sub(added.saturating_sub(freed));
+    }
+}
+
+/// About what a node takes in a file. Its name stands there once more for a reader.
+fn stored_size(node: &Node) -> usize {
+    32 + 2 * node.name().len() + node.constant().map_or(0, |value| value.stored_size())
+}
+
+impl Editor<'_> {
+    /// The most bytes of constants that a patch for `root` may bring, if it reads nothing.
+    pub fn room_for_constants(&self, root: NodeId) -> usize {
+        self.room_after(&self.doomed(root, &[]))
+    }
+
+    pub(super) fn room_after(&self, doomed: &[NodeId]) -> usize {
+        self.freed_by(doomed) + self.budget.0.min(PER_REWRITE)
+    }
+
+    pub(super) fn freed_by(&self, doomed: &[NodeId]) -> usize {
+        doomed.iter().map(|&id| stored_size(&self[id])).sum()
+    }
+
+    /// `root`, and nodes that nothing needs once the root is replaced by something that reads only `kept`.
+    pub(super) fn doomed(&self, root: NodeId, kept: &[NodeId]) -> SmallVec<[NodeId; 8]> {
+        let mut doomed: SmallVec<[NodeId; 8]> = [root].into_iter().collect();
+        let mut next = 0;
+        while let Some(&id) = doomed.get(next) {
+            next += 1;
+            for source in self[id].predecessors().take(DOOMED_LIMIT) {
+                let node = &self[source];
+                if doomed.len() < DOOMED_LIMIT
+                    && self.effect(source) <= Effect::Reads
+                    && !node.is_preserved()
+                    && !node.op().is_control_flow()
+                    && node
+                        .successors()
+                        .take(DOOMED_LIMIT + 1)
+                        .enumerate()
+                        .all(|(i, user)| i < DOOMED_LIMIT && doomed.contains(&user))
+                    && !doomed.contains(&source)
+                    && !kept.contains(&source)
+                {
+                    doomed.push(source);
+                }
+            }
+        }
+        doomed
+    }
+}

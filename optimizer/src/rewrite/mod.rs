@@ -1,0 +1,24 @@
+//! Rules, the patches that they propose, and the one place where patches are applied.
+//!
+//! A rule only reads. Preserved names, control edges, deadness, loop frames and the size of the model are looked
+//! after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
+
+mod apply;
+mod bypass;
+mod calls;
+mod driver;
+mod editor;
+mod growth;
+mod patch;
+mod query;
+mod rule;
+mod traits;
+mod waits;
+
+pub use calls::Calls;
+pub use driver::RulePass;
+pub use editor::Editor;
+pub(crate) use editor::Inferred;
+pub(crate) use growth::Budget;
+pub use patch::{Operand, Patch};
+pub use rule::{Action, Miss, OrMiss, Roots, Rule, ensure};

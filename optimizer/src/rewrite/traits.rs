@@ -1,0 +1,144 @@
+//! What each node means for ordering and aliasing, given all that comes before it.
+
+use grapline_ir::{Effect, FrameId, Frames, Graph, Node, NodeId, Op, Program};
+
+use super::Calls;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Traits {
+    /// The op's own, or more: a node that looks at a variable's buffer reads state, and a malformed one may do anything.
+    pub effect: Effect,
+    /// Waiting for the node tells nothing: it always runs, outside any loop, and nothing before it has an effect.
+    pub is_inert: bool,
+    /// An output may share its buffer with a reference variable, and so change after it was produced.
+    pub is_volatile: bool,
+    /// The node comes after a `Switch`, so it may be dead.
+    pub is_conditional: bool,
+    pub frame: FrameId,
+}
+
+impl Traits {
+    const UNKNOWN: Self =
+        Self { effect: Effect::Writes, is_inert: false, is_volatile: true, is_conditional: true, frame: FrameId::ROOT };
+}
+
+/// Rewrites only take dependencies away, so an entry that is out of date errs on the safe side.
+#[derive(Debug)]
+pub(super) struct TraitTable {
+    traits: Vec<Traits>,
+    /// Nodes whose output buffer an in-place op overwrites.
+    overwritten: Vec<NodeId>,
+}
+
+impl TraitTable {
+    pub fn of(graph: &Graph, order: &[NodeId], library: &Program, calls: &Calls) -> Self {
+        let mut table = Self { traits: vec![Traits::UNKNOWN; graph.id_bound()], overwritten: overwritten(graph) };
+        let frames = Frames::of(graph);
+        let mut back_edge_sources = Vec::new();
+        for &id in order {
+            table.update(graph, library, calls, id, frames.of_outputs(id));
+            if graph[id].op().is_next_iteration() {
+                back_edge_sources.push(id);
+            }
+        }
+        table.spread_volatility(graph, back_edge_sources);
+        table
+    }
+
+    #[inline]
+    pub fn get(&self, id: NodeId) -> Traits {
+        self.traits[id.index()]
+    }
+
+    /// Works out the traits of a node from those of its predecessors.
+    pub fn update(&mut self, graph: &Graph, library: &Program, calls: &Calls, id: NodeId, frame: FrameId) {
+        self.traits.resize(graph.id_bound(), Traits::UNKNOWN);
+        let (node, op) = (&graph[id], graph[id].op());
+        let is_opaque =
+            !node.fits_signature() || has_special_kernel(node) || self.overwritten.binary_search(&id).is_ok();
+        let mut effect = if is_opaque { Effect::Writes } else { calls.effect_of(library, node) };
+        let mut is_volatile = node.may_output_ref(0) || self.overwritten.binary_search(&id).is_ok();
+        for &input in node.inputs() {
+            if self.get(input.node).is_volatile && !graph.is_back_edge(input.node, id) {
+                let is_ref = graph[input.node].may_output_ref(input.port());
+                is_volatile |= may_share_buffer(op);
+                if is_ref || !ignores_contents(op) {
+                    effect = effect.max(Effect::Reads);
+                }
+            }
+        }
+        let names_a_variable = matches!(op, Op::VarHandleOp | Op::Variable | Op::VariableV2) && !is_opaque;
+        let mut is_inert = (effect == Effect::Pure || names_a_variable) && !op.is_control_flow();
+        let mut is_conditional = op.is_switch() || is_opaque || may_give_dead_outputs(library, calls, node);
+        for source in node.predecessors() {
+            is_inert &= self.get(source).is_inert;
+            is_conditional |= self.get(source).is_conditional;
+        }
+        self.traits[id.index()] = Traits { effect, is_inert, is_volatile, is_conditional, frame };
+    }
+
+    /// Carries volatility around loops, which the walk in order could not.
+    fn spread_volatility(&mut self, graph: &Graph, mut pending: Vec<NodeId>) {
+        pending.retain(|&id| self.get(id).is_volatile);
+        while let Some(id) = pending.pop() {
+            for reader in graph[id].uses().iter().map(|used| used.node) {
+                let (op, traits) = (graph[reader].op(), &mut self.traits[reader.index()]);
+                if !ignores_contents(op) {
+                    traits.effect = traits.effect.max(Effect::Reads);
+                }
+                if may_share_buffer(op) && !std::mem::replace(&mut traits.is_volatile, true) {
+                    pending.push(reader);
+                }
+            }
+        }
+    }
+}
+
+fn may_give_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
+    is_receive(node.op())
+        || (node.op() == Op::Other || node.op().is_call()) && calls.effect_of(library, node) == Effect::Writes
+}
+
+pub(super) fn is_receive(op: Op) -> bool {
+    matches!(op, Op::Recv | Op::_Recv | Op::_HostRecv)
+}
+
+/// Marks that pick another kernel, or tie the node to a compiled cluster whose borders must stay as they are.
+fn has_special_kernel(node: &Node) -> bool {
+    const MARKS: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
+    let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));
+    names.any(|name| MARKS.iter().any(|mark| name.starts_with(mark)))
+}
+
+/// Hands its input's buffer on, or looks at the shape alone.
+fn ignores_contents(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Identity | IdentityN | StopGradient | PreventGradient | Shape | ShapeN | Size | Rank)
+}
+
+/// TensorFlow's kernel returns its input's buffer, or a part of it, at least where the op turns out to do nothing.
+fn may_share_buffer(op: Op) -> bool {
+    use Op::*;
+    op.is_control_flow()
+        || op.is_call()
+        || op.writes_in_place()
+        || matches!(op, Other | Identity | IdentityN | StopGradient | PreventGradient | PlaceholderWithDefault)
+        || matches!(op, Reshape | Squeeze | ExpandDims | Bitcast | Cast | Transpose | ConjugateTranspose | BroadcastTo)
+        || matches!(op, Slice | StridedSlice | Split | SplitV | Unpack | Pack | Concat | ConcatV2 | AddN | Tile | Roll)
+        || matches!(op, Pad | PadV2 | MirrorPad | Reverse | ReverseV2 | Sum | Prod | Mean | Min | Max | All | Any)
+        || matches!(op, EnsureShape | CheckNumerics | CheckNumericsV2 | Print | RandomShuffle | Einsum | Conj)
+        || matches!(op, SpaceToBatchND | BatchToSpaceND | MatrixBandPart | Select | SelectV2 | TopKV2)
+}
+
+/// Sorted.
+fn overwritten(graph: &Graph) -> Vec<NodeId> {
+    let writers = graph.nodes().filter(|(_, node)| node.op().writes_in_place());
+    let mut pending: Vec<_> = writers.filter_map(|(_, node)| Some(node.inputs().first()?.node)).collect();
+    let mut found = std::collections::BTreeSet::new();
+    while let Some(id) = pending.pop() {
+        if found.insert(id) && may_share_buffer(graph[id].op()) {
+            pending.extend(graph[id].inputs().iter().map(|input| input.node));
+        }
+    }
+    found.into_iter().collect()
+}

@@ -1,0 +1,80 @@
+use grapline_optimizer::eval::{self, EvalError, Limits};
+use smallvec::SmallVec;
+
+use super::MAX_SPELLED_OUT;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "evaluate",
+    summary: "Computes an op whose inputs are all constants. A kernel that rounds in its own way needs `safe`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Where(is_root), propose),
+};
+
+/// A few seconds of one core.
+const MAX_WORK: u64 = 1 << 32;
+/// From this many elements on, a constant of a narrow type is taken for a compressed weight.
+const WEIGHT_FROM: usize = 1024;
+
+fn is_root(op: Op) -> bool {
+    // `uniform-fill` has those three, and does not spell them out.
+    eval::supports(op) && !matches!(op, Op::Const | Op::Fill | Op::ZerosLike | Op::OnesLike)
+}
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let node = &graph[root];
+    let constants: SmallVec<[&Constant; 4]> =
+        node.inputs().iter().map(|&input| graph.constant(input)).collect::<Result<_, _>>()?;
+    ensure(graph.effect(root) == Effect::Pure, "it has an effect")?;
+    if let (Op::Identity, [constant]) = (node.op(), &constants[..]) {
+        ensure(graph[node.inputs()[0].node].op() != Op::Enter, "it only repeats a constant that enters the loop")?;
+        return Ok(Patch::constants([(*constant).clone()]));
+    }
+    let is_quantization = emulates_quantization(node, &constants);
+    let is_asked_for =
+        graph.context().rewriter_config().experimental_disable_folding_quantization_emulation == Some(false);
+    ensure(!is_quantization || is_asked_for, "quantized weights stay as they are, unless asked for")?;
+
+    let inputs = constants.iter().map(|constant| constant.to_tensor(MAX_SPELLED_OUT));
+    let inputs: SmallVec<[Tensor; 4]> = inputs.collect::<Result<_, _>>().or_miss("an input is damaged or too large")?;
+    let is_exact_enough = graph.context().numerics() > Numerics::Exact || eval::is_exact(node, &inputs);
+    ensure(is_exact_enough, "TensorFlow's kernel may round it in another way")?;
+
+    // Temporaries count against the limit too; the patch is held to the exact size.
+    let input_bytes: usize = inputs.iter().map(Tensor::byte_size).sum();
+    let may_be_uniform = inputs.first().is_some_and(|input| input.splat().is_some());
+    let room = if may_be_uniform { MAX_SPELLED_OUT } else { graph.room_for_constants(root) };
+    let limits = Limits { max_bytes: room + 8 * input_bytes, max_work: MAX_WORK };
+    let outputs = eval::evaluate(node, &inputs, limits).map_err(|error| match error {
+        EvalError::Unsupported(_) => Miss("there is no kernel for these types and attrs"),
+        EvalError::Invalid(_) => Miss("it fails on these inputs, and must go on failing"),
+        EvalError::TooLarge => Miss("the result is too large, or too much work"),
+        EvalError::Undefined(_) => Miss("TensorFlow's result depends on the machine"),
+    })?;
+    let output_bytes: usize = outputs.iter().map(Tensor::byte_size).sum();
+    ensure(is_quantization || output_bytes <= input_bytes.max(MAX_SPELLED_OUT), "the result is too large")?;
+
+    let mut patch = Patch::new();
+    let mut is_read = vec![outputs.len() == 1; outputs.len()];
+    for &used in node.uses().iter().filter(|_| outputs.len() > 1) {
+        *is_read.get_mut(graph.value_read_by(used).port()).or_miss("an output that it lacks is read")? = true;
+    }
+    let outputs =
+        outputs.into_iter().zip(is_read).map(|(output, is_read)| is_read.then(|| patch.constant("value", output)));
+    let outputs: SmallVec<[_; 1]> = outputs.collect();
+    let patch = patch.giving_each(outputs).even_in_part();
+    Ok(if is_quantization { patch.at_any_size() } else { patch })
+}
+
+/// Folding these would turn a small model into a large one, or hide from a converter how it was quantized.
+fn emulates_quantization(node: &Operation, inputs: &[&Constant]) -> bool {
+    let name = node.op().name();
+    let widens_weight = || {
+        let (from, to) = (inputs.first()?.dtype(), node.dtype("DstT")?);
+        Some(to.is_float() && from.size()? <= 2 && from.size() < to.size() && inputs[0].count() >= WEIGHT_FROM)
+    };
+    match node.op() {
+        Op::Cast => widens_weight() == Some(true) && inputs[0].dtype() != DType::Bool,
+        op => op == Op::Dequantize || name.starts_with("FakeQuant") || name.starts_with("QuantizeAndDequantize"),
+    }
+}

@@ -1,0 +1,32 @@
+use grapline_optimizer::ir::Bool;
+use smallvec::SmallVec;
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "known-value",
+    summary: "Replaces a Shape, Size or Rank, or arithmetic on one, with the value that shape inference has found.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Where(|op| !matches!(op, Op::Const | Op::HostConst | Op::_Arg)), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let mut patch = Patch::new();
+    let ports = 0..graph[root].output_count().unwrap_or(0);
+    let outputs: SmallVec<[_; 1]> =
+        ports.map(|port| Some(patch.constant("value", known(graph, root.output(port))?))).collect();
+    ensure(outputs.iter().any(Option::is_some), "its value is not known")?;
+    let passes_on = graph[root].op() == Op::Identity && graph[graph[root].inputs()[0].node].op().is_control_flow();
+    ensure(!passes_on, "it marks a branch or a loop")?;
+    Ok(patch.giving_each(outputs).even_in_part())
+}
+
+fn known(graph: &Editor, value: Value) -> Option<Tensor> {
+    let fact = graph.fact(value);
+    let elements: SmallVec<[i64; 8]> = fact.elements()?.iter().map(|element| element.known()).collect::<Option<_>>()?;
+    let shape = fact.known_shape()?;
+    match graph.dtype_of(value)? {
+        DType::Bool => Tensor::vector(elements.iter().map(|&bit| Bool::from(bit != 0)).collect()).reshaped(&shape).ok(),
+        dtype => Tensor::from_ints(dtype, &shape, &elements),
+    }
+}

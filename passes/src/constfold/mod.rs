@@ -1,0 +1,19 @@
+//! `constfold`: values that are known before the model runs.
+
+mod empty_result;
+mod evaluate;
+mod known_value;
+mod passed_check;
+mod uniform_fill;
+
+use grapline_optimizer::rewrite::RulePass;
+
+/// The largest tensor that a new constant may stand for. TensorFlow spells out each constant as it loads a model,
+/// even in a branch that never runs, and holds on to it.
+const MAX_SPELLED_OUT: usize = 8 << 20;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "constfold",
+    summary: "Replaces what can be computed from constants and known shapes with its value.",
+    rules: &[uniform_fill::RULE, evaluate::RULE, known_value::RULE, empty_result::RULE, passed_check::RULE],
+};

@@ -1,0 +1,33 @@
+use grapline_optimizer::ir::FrameId;
+use smallvec::SmallVec;
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "constant-controls",
+    summary: "Drops a control input of a constant when all its readers wait for that node anyway.",
+    numerics: Numerics::Exact,
+    action: Action::Edit(Roots::Ops(&[Op::Const]), edit),
+};
+
+/// Each pair of a control input and a reader costs one search.
+const MAX_PAIRS: usize = 64;
+
+fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+    let node = &graph[root];
+    ensure(node.controls().len() > 0, "it has no control input")?;
+    ensure(
+        !node.is_preserved() && node.control_users().len() == 0,
+        "it is fetched or kept, or something waits for it",
+    )?;
+    ensure(graph.frame(root) == FrameId::ROOT, "its control inputs keep it in a loop")?;
+    ensure(node.controls().len() * node.uses().len() <= MAX_PAIRS, "it has too many edges to check")?;
+    let waits_anyway = |reader: NodeId, source: NodeId| {
+        graph.implies_predecessors(reader) && graph.waits_without(reader, root, source)
+    };
+    let is_idle = |&source: &NodeId| node.uses().iter().all(|used| waits_anyway(used.node, source));
+    let idle: SmallVec<[NodeId; 4]> = node.controls().filter(is_idle).collect();
+    ensure(!idle.is_empty(), "a reader waits for its control inputs only through it")?;
+    graph.drop_controls(root, |source| idle.contains(&source));
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Transitive reduction of control edges.
+//!
+//! Sources are taken 128 at a time. One walk, over the stretch of the order that their edges span, gives each node a
+//! bit for every source that it is sure to come after.
+
+use rustc_hash::FxHashSet;
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "implied-controls",
+    summary: "Drops a control edge where another path already makes the one node wait for the other.",
+    numerics: Numerics::Exact,
+    action: Action::Graph(run),
+};
+
+type Bits = u128;
+
+/// Edges looked at, for each edge of the graph. It takes thousands of very long control edges to run out.
+const WORK_PER_EDGE: usize = 64;
+
+fn run(graph: &mut Editor, rule: &Rule) {
+    if !graph.nodes().any(|(_, node)| node.controls().len() > 0) {
+        return;
+    }
+    let mut implied = implied_edges(&graph.order(), graph);
+    implied.sort_unstable();
+    for edges in implied.chunk_by(|a, b| a.0 == b.0) {
+        let (target, sources): (NodeId, FxHashSet<_>) = (edges[0].0, edges.iter().map(|edge| edge.1).collect());
+        _ = graph.attempt(rule, target, |graph| {
+            graph.drop_controls(target, |source| sources.contains(&source));
+            Ok(())
+        });
+    }
+}
+
+/// As (target, source).
+fn implied_edges(order: &[NodeId], graph: &Editor) -> Vec<(NodeId, NodeId)> {
+    let mut position = vec![0; graph.id_bound()];
+    order.iter().enumerate().for_each(|(place, id)| position[id.index()] = place);
+    // A second path has to leave the source by another edge.
+    let is_source = |id: &NodeId| graph[*id].control_users().len() > 0 && graph[*id].successors().nth(1).is_some();
+    let sources: Vec<_> = order.iter().copied().filter(is_source).collect();
+    let edge_count: usize = order.iter().map(|&id| 1 + graph[id].inputs().len() + graph[id].controls().len()).sum();
+    let mut work_left = (edge_count * WORK_PER_EDGE).max(1 << 24);
+
+    let mut implied = Vec::new();
+    let (mut own_bit, mut after) = (vec![0 as Bits; graph.id_bound()], vec![0 as Bits; graph.id_bound()]);
+    for batch in sources.chunks(Bits::BITS as usize) {
+        let targets = batch.iter().flat_map(|&source| graph[source].control_users());
+        let first = position[batch[0].index()];
+        let stretch = &order[first..=targets.map(|target| position[target.index()]).fold(first, usize::max)];
+        batch.iter().enumerate().for_each(|(bit, source)| own_bit[source.index()] = 1 << bit);
+        for &id in stretch {
+            let node = &graph[id];
+            let mut by_paths = node.predecessors().fold(0, |bits, source| bits | after[source.index()]);
+            for input in node.inputs().iter().filter(|input| own_bit[input.node.index()] != 0) {
+                by_paths |= if graph.output_implies_done(input.node) { own_bit[input.node.index()] } else { 0 };
+            }
+            if by_paths != 0 && may_lose_controls(graph, id) {
+                let is_implied = |source: &NodeId| by_paths & own_bit[source.index()] != 0;
+                implied.extend(node.controls().filter(is_implied).map(|source| (id, source)));
+            }
+            if graph.implies_predecessors(id) {
+                after[id.index()] = node.controls().fold(by_paths, |bits, source| bits | own_bit[source.index()]);
+            }
+            work_left = work_left.saturating_sub(1 + node.inputs().len() + node.controls().len());
+        }
+        if work_left == 0 {
+            break;
+        }
+        stretch.iter().for_each(|id| after[id.index()] = 0);
+        batch.iter().for_each(|source| own_bit[source.index()] = 0);
+    }
+    implied
+}
+
+/// A `Merge` does not wait for all its data inputs, and neither does each part of a call that TensorFlow inlines.
+fn may_lose_controls(graph: &Editor, id: NodeId) -> bool {
+    let op = graph[id].op();
+    graph[id].controls().len() > 0 && !(op.is_merge() || op.is_call() || matches!(op, Op::ControlTrigger | Op::Other))
+}

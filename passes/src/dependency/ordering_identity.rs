@@ -1,0 +1,8 @@
+use crate::{prelude::*, pruning};
+
+pub(super) const RULE: Rule = Rule {
+    name: "ordering-identity",
+    summary: "Removes an Identity that has control edges, and moves those to its input and its readers.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Identity]), pruning::bypass),
+};

@@ -109,7 +109,7 @@ fn take_field<'a>(rest: &mut &'a [u8]) -> Result<Field<'a>, WireError> {
     Ok(Field { number, payload, raw: &start[..start.len() - rest.len()] })
 }
 
-fn take_array<const N: usize>(rest: &mut &[u8]) -> Result<[u8; N], WireError> {
+pub(crate) fn take_array<const N: usize>(rest: &mut &[u8]) -> Result<[u8; N], WireError> {
     let (head, tail) = rest.split_first_chunk().ok_or(WireError::Truncated)?;
     *rest = tail;
     Ok(*head)

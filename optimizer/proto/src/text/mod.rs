@@ -1,20 +1,19 @@
-//! The text format, to and from the binary one.
+//! The text format, to and from the binary one, for any message of the schema.
+//!
+//! Both directions go field by field, with no tree in between. prost-reflect's text format builds one, which takes
+//! twenty times the memory of a graph's text, overflows the stack on deep nesting, and has its maps in hash order.
 
-use prost::Message;
-use prost_reflect::{DynamicMessage, MessageDescriptor};
+mod lexer;
+mod literal;
+mod parse;
+mod pieces;
+mod print;
+mod schema;
+mod spell;
 
-/// Text that is not the message it should be. `line` and `column` count from 1.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}, column {column}: {message}")]
-pub struct ParseError {
-    pub line: usize,
-    pub column: usize,
-    pub message: String,
-}
+pub use lexer::first_word;
+pub use parse::{ParseError, parse};
+pub use print::{Loss, PrintError, print};
 
-/// The binary encoding of `text`, which spells a `message`.
-pub fn parse(message: &MessageDescriptor, text: &[u8]) -> Result<Vec<u8>, ParseError> {
-    DynamicMessage::parse_text_format(message.clone(), &String::from_utf8_lossy(text))
-        .map(|parsed| parsed.encode_to_vec())
-        .map_err(|error| ParseError { line: 1, column: 1, message: error.to_string() })
-}
+/// How deep messages may nest. Protobuf's own parsers stop here too.
+const MAX_DEPTH: usize = 100;

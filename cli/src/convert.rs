@@ -2,11 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{
-    failure::Failure,
-    files::{OpDefs, OutputFormat, read_model},
-    terminal,
-};
+use crate::{failure::Failure, files::OutputFormat, terminal};
 
 /// Write a model in another encoding, and change nothing else
 #[derive(clap::Args)]
@@ -25,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let destination = args.format.destination(&args.output)?;
-    let written = read_model(&args.model, &OpDefs::default())?.write(&destination)?;
+    let written = grapline_optimizer::convert(&args.model.into(), &destination)?;
     written.warnings.iter().for_each(|warning| terminal::warning(warning));
     Ok(())
 }

@@ -12,7 +12,7 @@ pub fn read_model(path: &Path, op_defs: &OpDefs) -> Result<Model, FileError> {
     Model::read(&path.into(), &options)
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct OpDefs {
     /// Signatures of custom ops: an OpList, binary or text. May be repeated
     #[arg(long, value_name = "FILE")]

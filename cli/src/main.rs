@@ -3,12 +3,12 @@
 mod convert;
 mod failure;
 mod files;
+mod inspect;
 mod optimize;
 mod passes;
 mod pipeline_options;
 mod progress;
 mod summary;
-#[allow(dead_code)]
 mod terminal;
 
 use std::process::ExitCode;
@@ -29,6 +29,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Optimize(Box<optimize::Args>),
+    Inspect(inspect::Args),
     Convert(convert::Args),
     Passes(passes::Args),
 }
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Optimize(args) => optimize::run(*args),
         Command::Passes(args) => passes::run(args),
+        Command::Inspect(args) => inspect::run(args),
         Command::Convert(args) => convert::run(args),
     };
     match outcome {

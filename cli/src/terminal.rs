@@ -42,13 +42,29 @@ pub fn to_stdout(text: &str) -> Result<(), Failure> {
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders_text = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match character.is_control() || reorders_text {
+        match is_command(character) {
             true => escaped.extend(character.escape_default()),
             false => escaped.push(character),
         }
     }
     escaped
+}
+
+/// Indented JSON with a last newline. JSON itself escapes only some of what [`escape`] does.
+pub fn json(value: &impl serde::Serialize) -> String {
+    let mut escaped = String::new();
+    for character in serde_json::to_string_pretty(value).expect("our types have JSON forms").chars() {
+        match character != '\n' && is_command(character) {
+            true => escaped.push_str(&format!("\\u{:04x}", u32::from(character))),
+            false => escaped.push(character),
+        }
+    }
+    escaped + "\n"
+}
+
+/// Control characters, and those that reorder a line.
+fn is_command(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Such as `512 B` or `1.5 MB`, in powers of 1000.

@@ -2,14 +2,12 @@
 
 use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
 
-use grapline_proto::{descriptor, pb};
+use grapline_proto::{descriptor, pb, text};
 use prost::Message;
-use prost_reflect::DynamicMessage;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=ops.pbtxt");
-    let list: pb::OpList =
-        DynamicMessage::parse_text_format(descriptor("OpList"), &fs::read_to_string("ops.pbtxt")?)?.transcode_to()?;
+    let list = pb::OpList::decode(&*text::parse(&descriptor("OpList"), &fs::read("ops.pbtxt")?)?)?;
     assert!(list.op.is_sorted_by_key(|op| &op.name), "ops are looked up by binary search");
 
     let (mut variants, mut all) = (String::new(), String::new());

@@ -12,7 +12,10 @@ pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grap
 pub use config::{Config, ConfigError};
 #[doc(hidden)]
 pub use grapline_proto::did_you_mean;
-pub use model::{Destination, FileError, Format, Interface, InterfaceError, Location, Model, ReadOptions, Written};
+pub use model::{
+    Destination, FileError, Format, Interface, InterfaceError, Location, Model, ReadOptions, Written, convert,
+    inspection,
+};
 pub use pipeline::{
     Event, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport, Pipeline,
     PipelineError, Registry, Report, RuleInfo, Stop,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use grapline_proto::pb;
 use rustc_hash::FxHashMap;
 
 use crate::{Body, CustomOps, DecodeError, Function, Graph, Op};
@@ -16,6 +17,7 @@ pub struct Program {
     pub(crate) custom_ops: CustomOps,
     /// The `GraphDef` that it was read from.
     pub(crate) origin: Bytes,
+    pub(crate) versions: pb::VersionDef,
     /// The revision of `graph` as it was read. Until it changes, nodes are written in their first order.
     pub(crate) origin_revision: Option<u64>,
     pub(crate) has_library: bool,
@@ -89,6 +91,10 @@ impl Program {
     /// The program as it was before any edit, decoded anew.
     pub fn as_read(&self) -> Result<Self, DecodeError> {
         Self::decode(&self.origin, &self.custom_ops)
+    }
+
+    pub fn versions(&self) -> &pb::VersionDef {
+        &self.versions
     }
 
     /// The signatures that it was read with.

@@ -4,6 +4,9 @@ use prost::encoding::{self, DecodeContext, WireType};
 
 pub use prost::encoding::encode_varint as put_varint;
 
+/// The most bytes that protobuf's parsers accept in one message.
+pub const MAX_MESSAGE_SIZE: usize = i32::MAX as usize;
+
 /// Bytes that are not a protobuf message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum WireError {

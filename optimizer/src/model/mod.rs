@@ -1,17 +1,26 @@
 //! A model between reading and writing.
 
+pub(crate) mod contents;
+mod destination;
+mod diagnose;
 mod editing;
+pub mod inspection;
 mod interface;
+mod likely_outputs;
 mod location;
+mod mapped;
+mod output_file;
 mod read;
+mod warnings;
 mod write;
 
 use grapline_ir::Program;
 
+pub use destination::{Destination, Format};
 pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
 pub use read::ReadOptions;
-pub use write::{Destination, Format, Written};
+pub use write::{Written, convert};
 
 /// A model in memory.
 #[derive(Debug, Clone)]

@@ -49,6 +49,7 @@ impl Program {
             gradients: Vec::new(),
             custom_ops: custom_ops.clone(),
             origin: file.clone(),
+            versions,
             origin_revision: None,
             has_library: !libraries.is_empty(),
             library_rest: Vec::new(),

@@ -133,6 +133,13 @@ impl Operation {
         str::from_utf8(self.bytes(name)?).ok()
     }
 
+    /// The sizes that a placeholder declares, with -1 for an unknown one; `None` for an unknown rank.
+    pub fn declared_shape(&self, producer_version: i32) -> Option<&[i64]> {
+        const LAST_WITH_EMPTY_FOR_UNKNOWN: i32 = 21;
+        let empty_is_unknown = self.op == Op::Placeholder && producer_version <= LAST_WITH_EMPTY_FOR_UNKNOWN;
+        self.shape("shape")?.0.as_deref().filter(|sizes| !(sizes.is_empty() && empty_is_unknown))
+    }
+
     /// Calls `visit` with each name that may be a function's: those in attrs, and the op's own if it is custom.
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
         if let Some(custom) = &self.custom {

@@ -77,11 +77,16 @@ impl<'a> Lexer<'a> {
                         rest = &rest[4..];
                     }
                     [b'\\', _, ..] => {
-                        let (offset, problem) = (self.text.len() - rest.len(), r"this is no valid escape; write a backslash as \\");
+                        let (offset, problem) =
+                            (self.text.len() - rest.len(), r"this is no valid escape; write a backslash as \\");
                         rest = unescape(&rest[1..], out).ok_or_else(|| self.error_at(offset, problem))?;
                     }
-                    [] | [b'\\'] => return Err(self.error_at(self.offset, "the file ends inside this string; is it truncated?")),
-                    [b'\n', ..] => return Err(self.error_at(self.offset, "this string has no closing quote on its line")),
+                    [] | [b'\\'] => {
+                        return Err(self.error_at(self.offset, "the file ends inside this string; is it truncated?"));
+                    }
+                    [b'\n', ..] => {
+                        return Err(self.error_at(self.offset, "this string has no closing quote on its line"));
+                    }
                     [byte, ..] if byte == quote => break,
                     [byte, ..] => {
                         out.push(byte);

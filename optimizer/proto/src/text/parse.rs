@@ -111,7 +111,9 @@ impl<'a> Parser<'a> {
         self.close(payload);
         match self.lexer.peek() {
             _ if self.lexer.eat(closing) => Ok(()),
-            None => Err(self.lexer.error_at(start, format!("this {:?} is never closed; is the file truncated?", field.name))),
+            None => Err(self
+                .lexer
+                .error_at(start, format!("this {:?} is never closed; is the file truncated?", field.name))),
             Some(_) => Err(self.lexer.expected(&format!("a field name or {:?}", char::from(closing)))),
         }
     }

@@ -76,7 +76,8 @@ impl<'a> Printer<'a> {
         found.sort_by_key(|(field, _)| field.slot);
         // Of a `oneof`, only what follows the last change of field counts.
         let slots = found.chunk_by(|(a, _), (b, _)| a.slot == b.slot);
-        let mut groups: Vec<_> = slots.filter_map(|slot| slot.chunk_by(|(a, _), (b, _)| a.number == b.number).next_back()).collect();
+        let mut groups: Vec<_> =
+            slots.filter_map(|slot| slot.chunk_by(|(a, _), (b, _)| a.number == b.number).next_back()).collect();
         groups.sort_by_key(|group| group[0].0.number);
         for group in groups {
             let (field, spans) = (group[0].0, group.iter().map(|(_, span)| span));
@@ -152,7 +153,13 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints a string, a number, or each number of a packed run.
-    fn scalars(&mut self, message: &Message, field: &Field, payload: Range<usize>, depth: usize) -> Result<(), PrintError> {
+    fn scalars(
+        &mut self,
+        message: &Message,
+        field: &Field,
+        payload: Range<usize>,
+        depth: usize,
+    ) -> Result<(), PrintError> {
         let bytes = self.pieces.get(payload);
         match &field.kind {
             FieldKind::Number(number) => self.numbers(message, field, number, &bytes, depth),

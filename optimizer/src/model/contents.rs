@@ -1,0 +1,100 @@
+//! The bytes of a file, with compression and text encodings taken off.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+};
+
+use bytes::Bytes;
+use flate2::bufread::MultiGzDecoder;
+use grapline_proto::{
+    text::{self, ParseError},
+    wire::MAX_MESSAGE_SIZE,
+};
+use prost_reflect::MessageDescriptor;
+
+use super::{FileError, Format, Location, diagnose, mapped::MappedFile};
+
+/// A file's bytes: unzipped, and if they are text, in UTF-8 with no byte-order mark.
+pub(crate) struct Contents {
+    pub bytes: Bytes,
+    /// The size of the file as it is stored.
+    pub(super) size: u64,
+    pub(super) mapped: Option<MappedFile>,
+}
+
+impl Contents {
+    pub fn load(location: &Location) -> Result<Self, FileError> {
+        let (stored, mapped) = match location {
+            Location::Standard => read_all(io::stdin().lock()).map(|bytes| (bytes, None)),
+            Location::Path(path) => File::open(path).map_err(|error| diagnose::unopened(path, error)).and_then(open),
+        }
+        .map_err(|error| location.read_error(error))?;
+        let size = stored.len() as u64;
+        let bytes = unzipped(stored).and_then(as_utf8).map_err(|error| location.read_error(error))?;
+        Ok(Self { bytes, size, mapped })
+    }
+
+    /// A binary message has control bytes for keys and lengths, though it may start with a newline or a `#`.
+    pub fn is_text(&self) -> bool {
+        const EXAMINED: usize = 64 << 10;
+        self.bytes.iter().take(EXAMINED).all(|byte| matches!(byte, b'\t'..=b'\r' | b' '..))
+    }
+
+    /// The binary encoding of a `message`, and the format that the file has it in. Binary is not checked here.
+    pub fn to_binary(&self, message: &MessageDescriptor) -> Result<(Bytes, Format), ParseError> {
+        // Text may have a raw control byte in a string or a comment, so it is tried in any case. Binary fails at once.
+        match text::parse(message, &self.bytes) {
+            Ok(binary) if self.is_text() || !binary.is_empty() => Ok((binary.into(), Format::Text)),
+            Err(error) if self.is_text() => Err(error),
+            _ => Ok((self.bytes.clone(), Format::Binary)),
+        }
+    }
+}
+
+fn open(file: File) -> io::Result<(Bytes, Option<MappedFile>)> {
+    match MappedFile::new(file) {
+        Ok(mapped) => Ok((mapped.bytes().clone(), Some(mapped))),
+        Err(file) => Ok((read_all(file)?, None)),
+    }
+}
+
+fn read_all(reader: impl Read) -> io::Result<Bytes> {
+    let mut bytes = Vec::new();
+    match reader.take(MAX_MESSAGE_SIZE as u64 + 1).read_to_end(&mut bytes)? {
+        ..=MAX_MESSAGE_SIZE => Ok(bytes.into()),
+        _ => Err(io::Error::other("it is past the limit of 2 GiB for a pipe or gzip; save it as a plain file")),
+    }
+}
+
+fn unzipped(bytes: Bytes) -> io::Result<Bytes> {
+    if !bytes.starts_with(b"\x1f\x8b") {
+        return Ok(bytes);
+    }
+    read_all(MultiGzDecoder::new(&bytes[..])).map_err(|error| match error.kind() {
+        io::ErrorKind::Other | io::ErrorKind::OutOfMemory => error,
+        _ => io::Error::other(format!("its gzip data is truncated or damaged ({error}); fetch the file again")),
+    })
+}
+
+fn as_utf8(bytes: Bytes) -> io::Result<Bytes> {
+    let (units, read_unit): (_, fn([u8; 2]) -> u16) = match &bytes[..] {
+        [0xef, 0xbb, 0xbf, ..] => return Ok(bytes.slice(3..)),
+        [0xff, 0xfe, units @ ..] => (units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => (units, u16::from_be_bytes),
+        // With no mark, ASCII shows the byte order. No message of the schema starts like this.
+        units if starts_as_ascii(units, u16::from_le_bytes) => (units, u16::from_le_bytes),
+        units if starts_as_ascii(units, u16::from_be_bytes) => (units, u16::from_be_bytes),
+        _ => return Ok(bytes),
+    };
+    let (units, odd_byte) = units.as_chunks();
+    match char::decode_utf16(units.iter().map(|&unit| read_unit(unit))).collect::<Result<String, _>>() {
+        Ok(text) if odd_byte.is_empty() => Ok(text.into()),
+        _ => Err(io::Error::other("it starts as UTF-16 text, but is truncated or damaged; save it again as UTF-8")),
+    }
+}
+
+fn starts_as_ascii(units: &[u8], read_unit: fn([u8; 2]) -> u16) -> bool {
+    let is_ascii = |&unit: &[u8; 2]| matches!(read_unit(unit), 0x09..=0x0d | 0x20..=0x7e);
+    units.as_chunks().0.get(..8).is_some_and(|head| head.iter().all(is_ascii))
+}

@@ -1,0 +1,213 @@
+//! What a model takes, gives and holds.
+//!
+//! These types are the JSON of `grapline inspect`, which `docs/inspect.md` describes. Fields may be added; any other
+//! change needs a new `SCHEMA_VERSION`.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use grapline_ir::{DType, Function, Graph, Node, Op, Operation, Program};
+use serde::Serialize;
+
+use super::{
+    Format, Model,
+    likely_outputs::{is_variable, likely_outputs},
+};
+
+pub use super::likely_outputs::Role;
+
+const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    pub schema_version: u32,
+    /// `None` for a model that came from no file.
+    pub format: Option<Format>,
+    pub file_bytes: u64,
+    pub versions: Versions,
+    /// In the top graph.
+    pub nodes: u64,
+    pub inputs: Vec<Input>,
+    /// The likeliest first.
+    pub outputs: Vec<Output>,
+    /// The commonest first.
+    pub ops: Vec<OpCount>,
+    pub constants: Parameters,
+    pub variables: Parameters,
+    /// In the top graph, the commonest first.
+    pub devices: Vec<DeviceCount>,
+    pub functions: Vec<FunctionInfo>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Versions {
+    pub producer: i32,
+    pub min_consumer: i32,
+    pub bad_consumers: Vec<i32>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Input {
+    pub name: String,
+    pub dtype: Option<&'static str>,
+    /// `None` is an unknown rank, and inside, an unknown size.
+    pub shape: Option<Vec<Option<u64>>>,
+    pub has_default: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Output {
+    pub name: String,
+    pub op: String,
+    /// One for each output of the node; `None` if its op is unknown.
+    pub dtypes: Option<Vec<Option<&'static str>>>,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct OpCount {
+    pub op: String,
+    /// In the top graph and in function bodies, each body counted once.
+    pub nodes: u64,
+}
+
+/// Totals that stop at `u64::MAX`.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[non_exhaustive]
+pub struct Parameters {
+    pub tensors: u64,
+    pub elements: u64,
+    /// Once loaded, which may be more than they take in the file.
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct DeviceCount {
+    /// `None` for the nodes that ask for none.
+    pub device: Option<String>,
+    pub nodes: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct FunctionInfo {
+    pub name: String,
+    pub arguments: u64,
+    pub results: u64,
+    pub nodes: u64,
+    /// Whether the body could not be understood, and so is never changed.
+    pub opaque: bool,
+}
+
+impl Model {
+    pub fn inspect(&self) -> Inspection {
+        let program = self.program();
+        let (graph, versions) = (&program.graph, program.versions());
+        let ops = commonest_first(operations(program).map(Operation::op_name));
+        let nodes = graph.nodes().map(|(_, node)| node).filter(|node| !node.is_absent());
+        let devices = commonest_first(nodes.clone().map(|node| node.device().map(|device| &**device)));
+        let inputs = nodes.filter(|node| node.op().is_placeholder());
+        Inspection {
+            schema_version: SCHEMA_VERSION,
+            format: self.source.format,
+            file_bytes: self.source.size,
+            versions: Versions {
+                producer: versions.producer,
+                min_consumer: versions.min_consumer,
+                bad_consumers: versions.bad_consumers.clone(),
+            },
+            nodes: graph.node_count() as u64,
+            inputs: inputs.map(|node| input(graph, node)).collect(),
+            outputs: likely_outputs(graph).into_iter().map(|(id, role)| output(&graph[id], role)).collect(),
+            ops: ops.map(|(op, nodes)| OpCount { op: op.to_owned(), nodes }).collect(),
+            constants: operations(program).filter_map(constant).fold(Parameters::default(), Parameters::plus),
+            variables: operations(program).filter_map(variable).fold(Parameters::default(), Parameters::plus),
+            devices: devices.map(|(device, nodes)| DeviceCount { device: device.map(str::to_owned), nodes }).collect(),
+            functions: program.functions().iter().map(function).collect(),
+            warnings: self.warnings(),
+        }
+    }
+}
+
+fn operations(program: &Program) -> impl Iterator<Item = &Operation> {
+    let top = program.graph.nodes().filter(|(_, node)| !node.is_absent()).map(|(_, node)| node.operation());
+    top.chain(program.functions().iter().flat_map(operations_in))
+}
+
+/// Those that the file has, so without the ones that stand for arguments and results.
+fn operations_in(function: &Function) -> impl Iterator<Item = &Operation> {
+    function.operations().filter(|operation| !matches!(operation.op(), Op::_Arg | Op::_Retval))
+}
+
+fn commonest_first<K: Ord>(keys: impl Iterator<Item = K>) -> impl Iterator<Item = (K, u64)> {
+    let mut counts = BTreeMap::new();
+    keys.for_each(|key| *counts.entry(key).or_insert(0) += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts.into_iter()
+}
+
+fn input(graph: &Graph, node: &Node) -> Input {
+    let sizes = node.declared_shape(graph.producer_version());
+    Input {
+        name: node.name().to_owned(),
+        dtype: node.dtype("dtype").map(DType::name),
+        shape: sizes.map(|sizes| sizes.iter().map(|&size| size.try_into().ok()).collect()),
+        has_default: node.op() == Op::PlaceholderWithDefault,
+    }
+}
+
+fn output(node: &Node, role: Role) -> Output {
+    let dtypes = |count| (0..count).map(|port| node.output_type(port).map(DType::name)).collect();
+    Output {
+        name: node.name().to_owned(),
+        op: node.op_name().to_owned(),
+        dtypes: node.output_count().map(dtypes),
+        role,
+    }
+}
+
+fn constant(node: &Operation) -> Option<Parameters> {
+    let value = node.tensor("value").filter(|_| matches!(node.op(), Op::Const | Op::HostConst))?;
+    Some(Parameters::of_tensor(value.count() as u64, value.dtype().size(), value.stored_size()))
+}
+
+fn variable(node: &Operation) -> Option<Parameters> {
+    is_variable(node).then(|| {
+        let sizes = node.shape("shape").and_then(|shape| shape.0.as_ref());
+        let count = |sizes: &Vec<i64>| sizes.iter().map(|&size| size.max(0) as u64).fold(1, u64::saturating_mul);
+        Parameters::of_tensor(sizes.map_or(0, count), node.dtype("dtype").and_then(DType::size), 0)
+    })
+}
+
+impl Parameters {
+    fn of_tensor(elements: u64, element_size: Option<usize>, stored_size: usize) -> Self {
+        let bytes = element_size.map_or(stored_size as u64, |size| elements.saturating_mul(size as u64));
+        Self { tensors: 1, elements, bytes }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            tensors: self.tensors + other.tensors,
+            elements: self.elements.saturating_add(other.elements),
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
+    }
+}
+
+fn function(function: &Function) -> FunctionInfo {
+    let definition = function.signature().definition();
+    FunctionInfo {
+        name: function.name().to_owned(),
+        arguments: definition.input_arg.len() as u64,
+        results: definition.output_arg.len() as u64,
+        nodes: operations_in(function).count() as u64,
+        opaque: function.body().is_none(),
+    }
+}

@@ -1,0 +1,33 @@
+//! What in a model limits the work that can be done on it.
+
+use super::Model;
+
+impl Model {
+    /// What in the model limits the work that can be done on it, a line for each kind of thing.
+    pub fn warnings(&self) -> Vec<String> {
+        let program = self.program();
+        let unknown: Vec<_> = program.unknown_ops().into_iter().map(|op| format!("{op:?}")).collect();
+        let absent = program.graph.nodes().filter(|(_, node)| node.is_absent() && !node.is_unused());
+        let absent: Vec<_> = absent.map(|(_, node)| format!("{:?}", node.name())).collect();
+        let opaque = program.functions().iter().filter_map(|f| Some(format!("{:?} ({})", f.name(), f.why_opaque()?)));
+        let lines = [
+            list(&unknown, 8)
+                .map(|ops| format!("unknown ops are left as they are: {ops}; give their signatures with --op-defs")),
+            list(&absent, 5).map(|names| {
+                format!("inputs name nodes that the graph lacks, so TensorFlow will not import it as it is: {names}")
+            }),
+            list(&opaque.collect::<Vec<_>>(), 2)
+                .map(|functions| format!("function bodies are left as they are: {functions}")),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+}
+
+/// The first few of `items` and a count of the rest, or `None` if there are none.
+fn list(items: &[String], shown: usize) -> Option<String> {
+    match items.len() {
+        0 => None,
+        count if count <= shown => Some(items.join(", ")),
+        count => Some(format!("{} and {} more", items[..shown].join(", "), count - shown)),
+    }
+}

@@ -124,7 +124,9 @@ def op_table() -> str:
             part.description = ""
         if op.HasField("deprecation"):
             op.deprecation.explanation = ""
-        lines.append(f"op {{ {text_format.MessageToString(op, as_one_line=True, use_short_repeated_primitives=True)} }}")
+        lines.append(
+            f"op {{ {text_format.MessageToString(op, as_one_line=True, use_short_repeated_primitives=True)} }}"
+        )
     return "\n".join(lines) + "\n"
 
 

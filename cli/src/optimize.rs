@@ -2,7 +2,7 @@
 
 use std::{num::NonZero, panic, path::PathBuf};
 
-use grapline_optimizer::{Event, Interface, Model, Pipeline, PipelineError, Report};
+use grapline_optimizer::{Config, Event, Interface, Model, Pipeline, PipelineError, Report};
 
 use crate::{
     failure::Failure,
@@ -15,6 +15,9 @@ use crate::{
 
 /// Rewrite a model into a smaller one that computes the same
 #[derive(clap::Args)]
+#[command(
+    override_usage = "grapline optimize [OPTIONS] <MODEL> -o <OUT>\n       grapline optimize [OPTIONS] --print-config"
+)]
 #[command(after_help = "Examples:
   grapline optimize model.pb -o small.pb --fetch logits
   grapline optimize model.pb -o small.pb --fetch boxes,scores --feed is_training --keep 'metrics/*'
@@ -23,10 +26,11 @@ use crate::{
   grapline optimize --print-config > rewriter.yaml")]
 pub struct Args {
     /// A GraphDef, binary or text; - reads standard input
-    model: PathBuf,
+    #[arg(required_unless_present = "print_config")]
+    model: Option<PathBuf>,
     /// The file to write: NAME.pb is binary and NAME.pbtxt is text; - is standard output
-    #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "OUT", required_unless_present = "print_config")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     format: OutputFormat,
     #[command(flatten)]
@@ -58,11 +62,16 @@ struct Names {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
+    if [&args.model, &args.pipeline.config].iter().all(|path| path.as_deref() == Some("-".as_ref())) {
+        return Err(Failure::Input("the model and the config cannot both come from standard input".to_owned()));
+    }
     let registry = grapline_passes::registry();
     let config = args.pipeline.config(&registry)?;
     let mut pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
-    let (input, output) = (&args.model, &args.output);
+    let (Some(input), Some(output), false) = (&args.model, &args.output, args.pipeline.print_config) else {
+        return print_config(&config, &pipeline);
+    };
     let destination = args.format.destination(output)?;
     if let Some(threads) = args.threads {
         limit_threads(threads)?;
@@ -90,6 +99,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     // The process is about to end, which frees a large graph far sooner than its destructors would.
     std::mem::forget((model, pipeline));
     Ok(())
+}
+
+fn print_config(config: &Config, pipeline: &Pipeline) -> Result<(), Failure> {
+    let passes: String = pipeline.schedule().map(|(pass, numerics)| format!("#   {pass} ({numerics})\n")).collect();
+    let heading = if passes.is_empty() { "No pass runs." } else { "The passes of each round, and their numerics:" };
+    terminal::to_stdout(&format!("# {heading}\n{passes}{}", config.to_yaml()))
 }
 
 fn limit_threads(threads: NonZero<usize>) -> Result<(), Failure> {

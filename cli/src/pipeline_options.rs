@@ -1,11 +1,19 @@
 //! The flags that say which passes run, and how.
 
+use std::path::PathBuf;
+
 use clap::ValueEnum;
 use grapline_optimizer::{Config, ConfigError, Numerics, Registry};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Pipeline (flags win over the config file)")]
 pub struct PipelineOptions {
+    /// A RewriterConfig, or a ConfigProto that holds one: YAML, JSON, text proto or binary
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Set one field of the config, such as remapping=ON. May be repeated
+    #[arg(long, value_name = "FIELD=VALUE")]
+    set: Vec<String>,
     /// Run just these passes, in this order. `grapline passes` lists them
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Option<Vec<String>>,
@@ -18,6 +26,9 @@ pub struct PipelineOptions {
     /// Undo a pass that fails, warn, and go on without it
     #[arg(long)]
     keep_going: bool,
+    /// Print the config in effect and its schedule, and do nothing else
+    #[arg(long)]
+    pub print_config: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -32,7 +43,11 @@ enum Level {
 
 impl PipelineOptions {
     pub fn config(&self, registry: &Registry) -> Result<Config, ConfigError> {
-        let mut config = Config::default();
+        let mut config = match &self.config {
+            Some(path) => Config::read(&path.into(), registry)?,
+            None => Config::default(),
+        };
+        self.set.iter().try_for_each(|assignment| config.set(assignment, registry))?;
         if let Some(passes) = &self.passes {
             config.set_passes(&names(passes), registry)?;
         }

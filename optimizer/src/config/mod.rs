@@ -1,5 +1,11 @@
 //! What the user wants of a pipeline: a RewriterConfig, and the few settings that it has no field for.
 
+mod document;
+mod envelope;
+mod fields;
+mod print;
+mod read;
+mod scalars;
 mod toggles;
 
 use std::collections::BTreeSet;

@@ -35,6 +35,11 @@ impl Contents {
         Ok(Self { bytes, size, mapped })
     }
 
+    /// The same for bytes that are in memory already.
+    pub fn of(stored: &[u8]) -> io::Result<Self> {
+        Ok(Self { bytes: as_utf8(Bytes::copy_from_slice(stored))?, size: stored.len() as u64, mapped: None })
+    }
+
     /// A binary message has control bytes for keys and lengths, though it may start with a newline or a `#`.
     pub fn is_text(&self) -> bool {
         const EXAMINED: usize = 64 << 10;

@@ -141,7 +141,7 @@ fn operations(program: &Program) -> impl Iterator<Item = &Operation> {
 }
 
 /// Those that the file has, so without the ones that stand for arguments and results.
-fn operations_in(function: &Function) -> impl Iterator<Item = &Operation> {
+pub(crate) fn operations_in(function: &Function) -> impl Iterator<Item = &Operation> {
     function.operations().filter(|operation| !matches!(operation.op(), Op::_Arg | Op::_Retval))
 }
 

@@ -4,6 +4,7 @@ mod parameters;
 mod pass;
 mod registry;
 mod report;
+mod rounds;
 mod run;
 mod schedule;
 mod verify;

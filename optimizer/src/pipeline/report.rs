@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use grapline_ir::{Graph, Program};
+use grapline_ir::{Operation, Program};
 use rustc_hash::FxHashMap;
+
+use crate::model::inspection::operations_in;
 
 /// What a pipeline did to a model.
 #[derive(Debug, Clone)]
@@ -54,36 +56,24 @@ pub enum Stop {
 #[non_exhaustive]
 pub struct OpCounts {
     pub graph: BTreeMap<String, usize>,
-    /// Summed over the function bodies that could be understood.
+    /// Each body counted once.
     pub in_functions: BTreeMap<String, usize>,
     pub function_count: usize,
 }
 
 impl OpCounts {
     pub(super) fn of(program: &Program) -> Self {
-        let bodies = || program.functions().iter().filter_map(|function| function.body());
-        let mut in_functions = count(bodies().map(|body| &body.graph));
-        // Arguments and results are nodes in the IR only.
-        for body in bodies() {
-            for &id in body.args.iter().chain(&body.results) {
-                in_functions.entry(body.graph[id].op_name()).and_modify(|count| *count -= 1);
-            }
-        }
-        let sorted = |counts: FxHashMap<&str, usize>| {
-            counts.into_iter().filter(|&(_, count)| count > 0).map(|(op, count)| (op.to_owned(), count)).collect()
-        };
+        let nodes = program.graph.nodes().filter(|(_, node)| !node.is_absent());
         Self {
-            graph: sorted(count([&program.graph])),
-            in_functions: sorted(in_functions),
+            graph: count(nodes.map(|(_, node)| node.operation())),
+            in_functions: count(program.functions().iter().flat_map(operations_in)),
             function_count: program.functions().len(),
         }
     }
 }
 
-fn count<'a>(graphs: impl IntoIterator<Item = &'a Graph>) -> FxHashMap<&'a str, usize> {
+fn count<'a>(operations: impl Iterator<Item = &'a Operation>) -> BTreeMap<String, usize> {
     let mut counts = FxHashMap::default();
-    for (_, node) in graphs.into_iter().flat_map(Graph::nodes).filter(|(_, node)| !node.is_absent()) {
-        *counts.entry(node.op_name()).or_default() += 1;
-    }
-    counts
+    operations.for_each(|operation| *counts.entry(operation.op_name()).or_default() += 1);
+    counts.into_iter().map(|(op, count)| (op.to_owned(), count)).collect()
 }

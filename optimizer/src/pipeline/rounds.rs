@@ -1,0 +1,209 @@
+//! Runs a schedule in rounds, until nothing changes.
+
+use std::{
+    any::Any,
+    collections::BTreeSet,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use grapline_proto::pb::{self, verifier_config::Toggle};
+
+use super::{Event, OpCounts, PassContext, PassReport, PipelineError, Report, Stop, schedule::Step, verify::Verifier};
+use crate::Model;
+
+/// Guards against passes that undo each other. Real models settle in a handful of rounds.
+const ROUND_LIMIT: u32 = 50;
+
+pub(super) fn run_rounds(
+    steps: &mut [Step],
+    config: &Arc<pb::RewriterConfig>,
+    skipped: &BTreeSet<String>,
+    model: &mut Model,
+    observer: &mut dyn FnMut(Event<'_>),
+) -> Result<Report, PipelineError> {
+    let before = OpCounts::of(model.program());
+    let timeout = u64::try_from(config.meta_optimizer_timeout_ms).ok().filter(|&ms| ms > 0);
+    let mut run = Run {
+        config,
+        skipped,
+        deadline: timeout.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms))),
+        verifier: Verifier::default(),
+        is_verified: true,
+        passes: Vec::new(),
+        warnings: Vec::new(),
+        round: 0,
+    };
+    for step in &*steps {
+        run.report_of(&step.name);
+    }
+    let stop = run.rounds(steps, model, observer)?;
+    run.verify(model)?;
+    let Run { passes, warnings, round, .. } = run;
+    Ok(Report { passes, rounds: round, stop, warnings, before, after: OpCounts::of(model.program()) })
+}
+
+/// The state of one run of a pipeline.
+struct Run<'a> {
+    config: &'a Arc<pb::RewriterConfig>,
+    skipped: &'a BTreeSet<String>,
+    deadline: Option<Instant>,
+    verifier: Verifier,
+    is_verified: bool,
+    passes: Vec<PassReport>,
+    warnings: Vec<String>,
+    round: u32,
+}
+
+impl Run<'_> {
+    fn rounds(
+        &mut self,
+        steps: &mut [Step],
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Stop, PipelineError> {
+        let iterations = u32::try_from(self.config.meta_optimizer_iterations).ok().filter(|&count| count > 0);
+        let mut is_due = vec![true; steps.len()];
+        let mut last_changers = Vec::new();
+        while is_due.contains(&true) {
+            if model.program().graphs().all(|graph| graph.node_count() < self.min_graph_nodes()) {
+                return Ok(Stop::TooFewNodes);
+            } else if iterations == Some(self.round) {
+                return Ok(Stop::Iterations);
+            } else if iterations.is_none() && self.round == ROUND_LIMIT {
+                self.warn(format!(
+                    "stopped after {ROUND_LIMIT} rounds, with the model still being changed by {}; \
+                     set meta_optimizer_iterations for more",
+                    last_changers.join(", ")
+                ));
+                return Ok(Stop::RoundLimit);
+            }
+            self.round += 1;
+            last_changers.clear();
+            for index in 0..steps.len() {
+                if !std::mem::take(&mut is_due[index]) || self.report_of(&steps[index].name).failure.is_some() {
+                    continue;
+                }
+                let (round, step) = (self.round, &mut steps[index]);
+                observer(Event::PassStarted { round, pass: &step.name, model });
+                let changes = self.step(step, model)?;
+                observer(Event::PassFinished { round, pass: &step.name, model, changes });
+                if self.is_late() {
+                    return self.time_out(&step.name);
+                }
+                if changes > 0 {
+                    last_changers.push(step.name.clone());
+                    is_due.fill(true);
+                    is_due[index] = !step.settles_in_one_run;
+                }
+            }
+            if is_on(&self.config.post_optimization_verifier_config) {
+                self.verify(model)?;
+            }
+        }
+        Ok(Stop::Settled)
+    }
+
+    /// Runs one pass once, and gives the number of changes that were kept.
+    fn step(&mut self, step: &mut Step, model: &mut Model) -> Result<u64, PipelineError> {
+        let started = Instant::now();
+        let backup = self.keeps_going().then(|| model.clone());
+        let mut context = PassContext {
+            numerics: step.numerics,
+            skipped_rules: self.skipped.clone(),
+            min_graph_nodes: self.min_graph_nodes(),
+            rewriter_config: self.config.clone(),
+            deadline: self.deadline,
+            ..PassContext::default()
+        };
+        let outcome = self.attempt(step, model, &mut context);
+        context.warnings.into_iter().for_each(|warning| self.warn(warning));
+        let (pass, is_late) = (&step.name, self.is_late());
+        let report = self.report_of(pass);
+        report.runs += 1;
+        report.time += started.elapsed();
+        let Err(cause) = outcome else {
+            context.counts.iter().for_each(|(rule, count)| *report.changes.entry(rule).or_default() += count);
+            return Ok(context.counts.values().sum());
+        };
+        report.failure = Some(cause.clone());
+        match backup {
+            Some(backup) => *model = backup,
+            None if !is_late => return Err(PipelineError::Pass { pass: pass.clone(), cause }),
+            None => {}
+        }
+        if !is_late {
+            self.warn(format!("the pass {pass:?} failed, so that run of it is undone and it runs no more: {cause}"));
+        }
+        Ok(0)
+    }
+
+    fn attempt(&mut self, step: &mut Step, model: &mut Model, context: &mut PassContext) -> Result<(), String> {
+        // A model that a panic left half edited is replaced by its backup, or never written.
+        catch_unwind(AssertUnwindSafe(|| step.optimizer.optimize(model, context)))
+            .map_err(|panic| format!("it panicked: {}", panic_text(&*panic)))?
+            .map_err(|error| error.to_string())?;
+        if !context.counts.is_empty() {
+            model.mend_colocation();
+        }
+        self.is_verified =
+            cfg!(debug_assertions) || self.keeps_going() || is_on(&self.config.inter_optimizer_verifier_config);
+        if self.is_verified {
+            self.verifier.check(model.program()).map_err(|fault| format!("it broke the graph: {fault}"))?;
+        }
+        Ok(())
+    }
+
+    fn verify(&mut self, model: &Model) -> Result<(), PipelineError> {
+        if std::mem::replace(&mut self.is_verified, true) {
+            return Ok(());
+        }
+        self.verifier.check(model.program()).map_err(|fault| PipelineError::Broken { fault })
+    }
+
+    fn time_out(&mut self, pass: &str) -> Result<Stop, PipelineError> {
+        let milliseconds = self.config.meta_optimizer_timeout_ms;
+        let error = PipelineError::Timeout { pass: pass.to_owned(), milliseconds };
+        if !self.keeps_going() {
+            return Err(error);
+        }
+        self.warn(format!("{error}, so the model is only partly optimized"));
+        Ok(Stop::Timeout)
+    }
+
+    fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn keeps_going(&self) -> bool {
+        self.config.fail_on_optimizer_errors == Some(false)
+    }
+
+    fn min_graph_nodes(&self) -> usize {
+        usize::try_from(self.config.min_graph_nodes).unwrap_or(0)
+    }
+
+    fn report_of(&mut self, pass: &str) -> &mut PassReport {
+        let index = self.passes.iter().position(|report| report.name == pass).unwrap_or_else(|| {
+            self.passes.push(PassReport { name: pass.to_owned(), ..PassReport::default() });
+            self.passes.len() - 1
+        });
+        &mut self.passes[index]
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+fn is_on(verifier: &Option<pb::VerifierConfig>) -> bool {
+    verifier.is_some_and(|verifier| verifier.structure_verifier() == Toggle::On)
+}
+
+fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

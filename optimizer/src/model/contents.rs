@@ -9,7 +9,7 @@ use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
 use grapline_proto::{
     text::{self, ParseError},
-    wire::MAX_MESSAGE_SIZE,
+    wire::{self, MAX_MESSAGE_SIZE},
 };
 use prost_reflect::MessageDescriptor;
 
@@ -48,10 +48,14 @@ impl Contents {
 
     /// The binary encoding of a `message`, and the format that the file has it in. Binary is not checked here.
     pub fn to_binary(&self, message: &MessageDescriptor) -> Result<(Bytes, Format), ParseError> {
+        let is_spoilt_text = || {
+            message.get_field_by_name(text::first_word(&self.bytes)).is_some()
+                && wire::fields(&self.bytes).any(|field| field.is_err())
+        };
         // Text may have a raw control byte in a string or a comment, so it is tried in any case. Binary fails at once.
         match text::parse(message, &self.bytes) {
             Ok(binary) if self.is_text() || !binary.is_empty() => Ok((binary.into(), Format::Text)),
-            Err(error) if self.is_text() => Err(error),
+            Err(error) if self.is_text() || is_spoilt_text() => Err(error),
             _ => Ok((self.bytes.clone(), Format::Binary)),
         }
     }

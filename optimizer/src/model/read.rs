@@ -22,10 +22,9 @@ impl ReadOptions {
     /// Adds signatures for ops that stock TensorFlow lacks, from an `OpList`, binary or text.
     pub fn add_op_defs(&mut self, location: &Location) -> Result<(), FileError> {
         let contents = Contents::load(location)?;
-        let (binary, format) = contents.to_binary(&descriptor("OpList")).map_err(|error| location.read_error(error))?;
+        let (binary, _) = contents.to_binary(&descriptor("OpList")).map_err(|error| location.read_error(error))?;
         let is_named = |op: &pb::OpDef| diagnose::is_identifier(op.name.as_bytes());
-        let is_whole = |list: &pb::OpList| format == Format::Text || list.encoded_len() > 0;
-        let list = pb::OpList::decode(binary).ok().filter(|list| is_whole(list) && list.op.iter().all(is_named));
+        let list = pb::OpList::decode(binary).ok().filter(|list| !list.op.is_empty() && list.op.iter().all(is_named));
         self.custom_ops.add(list.ok_or_else(|| {
             location.read_error("it is not an OpList; give one `op { name: ... }` for each op, as text or binary")
         })?);
@@ -87,9 +86,10 @@ fn is_credible(program: &Program, binary: &Bytes) -> bool {
     if program.graph.node_count() > 0 {
         return program.graph.nodes().any(|(_, node)| diagnose::is_identifier(node.op_name().as_bytes()));
     }
-    let has_only_known_fields =
-        pb::GraphDef::decode(binary.clone()).is_ok_and(|graph| graph.encoded_len() == binary.len());
-    !program.functions().is_empty() || program.versions().producer > 0 && has_only_known_fields
+    let is_empty_graph = |graph: pb::GraphDef| {
+        graph.encoded_len() == binary.len() && (graph.versions.is_some() || graph.library.is_some())
+    };
+    !program.functions().is_empty() || pb::GraphDef::decode(binary.clone()).is_ok_and(is_empty_graph)
 }
 
 /// Tells a damaged graph from bytes that never were one.

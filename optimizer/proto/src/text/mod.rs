@@ -1,7 +1,7 @@
 //! The text format, to and from the binary one, for any message of the schema.
 //!
-//! Both directions go field by field, with no tree in between. prost-reflect's text format builds one, which takes
-//! twenty times the memory of a graph's text, overflows the stack on deep nesting, and has its maps in hash order.
+//! Both directions go field by field, with no tree in between. prost-reflect's text format builds one, which triples
+//! the peak memory of reading a graph, overflows the stack on deep nesting, and has its maps in hash order.
 
 mod lexer;
 mod literal;

@@ -1,0 +1,110 @@
+//! Runs the executable in a folder of its own.
+
+// Each test program uses a part of this.
+#![allow(dead_code)]
+
+use std::{fs, path::PathBuf};
+
+use assert_cmd::Command;
+use grapline_optimizer::proto::{descriptor, text};
+use tempfile::TempDir;
+
+/// `y = -x`, as it is printed.
+pub const GRAPH: &str = r#"node {
+  name: "x"
+  op: "Placeholder"
+  attr {
+    key: "dtype"
+    value {
+      type: DT_FLOAT
+    }
+  }
+}
+node {
+  name: "y"
+  op: "Neg"
+  input: "x"
+  attr {
+    key: "T"
+    value {
+      type: DT_FLOAT
+    }
+  }
+}
+versions {
+  producer: 27
+}
+"#;
+
+/// The binary encoding of a `message`, such as `"GraphDef"`, that is given as text.
+pub fn binary(message: &'static str, text: &str) -> Vec<u8> {
+    text::parse(&descriptor(message), text.as_bytes()).unwrap()
+}
+
+pub struct Folder(TempDir);
+
+/// What a run that succeeded printed.
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn with(name: &str, contents: impl AsRef<[u8]>) -> Self {
+        let folder = Self::new();
+        folder.write(name, contents);
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.0).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// `grapline` with `arguments`, which are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_grapline"));
+        command.current_dir(&self.0).env_remove("CLICOLOR_FORCE").args(arguments.split_whitespace());
+        command
+    }
+
+    /// A shell script in which `$grapline` is the executable.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.current_dir(&self.0).env("grapline", env!("CARGO_BIN_EXE_grapline")).args(["-c", script]);
+        command
+    }
+
+    #[track_caller]
+    pub fn succeed(&self, arguments: &str) -> Printed {
+        let output = self.command(arguments).assert().success().get_output().clone();
+        Printed { stdout: String::from_utf8(output.stdout).unwrap(), stderr: String::from_utf8(output.stderr).unwrap() }
+    }
+
+    /// Expects exit code 2, no result, and a message that has `cause` in it.
+    #[track_caller]
+    pub fn refuse(&self, arguments: &str, cause: &str) {
+        let run = self.command(arguments).assert().code(2).stdout("");
+        let message = String::from_utf8_lossy(&run.get_output().stderr);
+        assert!(message.contains(cause), "{cause:?} is not in {message:?}");
+    }
+}

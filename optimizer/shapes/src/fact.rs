@@ -55,7 +55,7 @@ impl Fact {
         self.elements()?.iter().map(|element| element.known()).collect()
     }
 
-    /// What a variable's, a `TensorList`'s or a `TensorArray`'s handle refers to.
+    /// What a resource or variant handle refers to.
     pub fn handle(&self) -> Option<&Handle> {
         self.handle.as_deref()
     }

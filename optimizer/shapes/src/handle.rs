@@ -4,7 +4,7 @@ use grapline_ir::DType;
 
 use crate::{Dim, Fact};
 
-/// The dtype and shape of a variable, or of the items of a `TensorList` or `TensorArray`.
+/// The dtype and shape of a variable, or of the items of a `TensorList`, a `TensorArray` or a lookup table.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Handle {
     pub(crate) dtype: DType,
@@ -20,6 +20,8 @@ pub(crate) enum Kind {
     Variable(Option<u32>),
     List,
     Array,
+    /// A lookup table whose keys and values are scalars.
+    Table,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -3,8 +3,6 @@
 //! A fact holds on every run in which its node executes and the model does not raise. It follows from the node and
 //! what feeds it alone, never from a reader, which may not run. `docs/shapes.md` lists what is taken on trust.
 
-#![allow(dead_code)]
-
 mod algebra;
 mod fact;
 mod flow;

@@ -149,6 +149,18 @@ impl Symbols {
         Some(self.apply(Function::Broadcast, &set, Bounds::SIZE))
     }
 
+    /// `size`, but 1 if both sizes are 0.
+    pub fn one_if_both_zero(&mut self, size: Dim, other: Dim) -> Dim {
+        let is_applied = self.arguments_of(Function::OneIfBothZero, size).is_some_and(|given| given[1] == other);
+        if is_applied || self.is_positive(size) || self.is_positive(other) {
+            return size;
+        }
+        if other == Dim::ZERO {
+            return self.max(size, Dim::ONE);
+        }
+        self.apply(Function::OneIfBothZero, &[size, other], Bounds::SIZE)
+    }
+
     /// What is left of `dim` in an `int32` or `int64` with these bounds.
     pub fn wrap(&mut self, dim: Dim, width: Bounds) -> Dim {
         let is_narrow = width == Bounds::INT32;

@@ -24,10 +24,10 @@ pub(crate) enum Function {
     Wrap64,
     /// The size that `Reshape` gives to an axis, from the axis, the target's length, the target and the input's sizes.
     Reshaped,
-    /// The length of a range, from its start, end and step.
-    RangeLength,
-    /// The length of a Python slice, from the size, start, end, step and which ends are open.
-    SliceLength,
+    /// The first argument, but 1 if both are 0.
+    OneIfBothZero,
+    /// An index that counts from the end if it is negative, and the size that is then added to it.
+    FromFront,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@
 //! Inference starts by trusting every declaration that nothing plainly undermines, watches the assignments, and
 //! starts again without those that an assignment may break.
 
-use grapline_ir::{AttrValue, DType, Graph, Node, NodeId, Op, Operation, Program, Value};
+use grapline_ir::{AttrValue, DType, Function, Graph, Node, NodeId, Op, Operation, Program, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
@@ -33,7 +33,7 @@ impl Variables {
         if declarations.is_empty() || is_body() {
             return variables;
         }
-        let in_functions: FxHashSet<_> = bodies(library).flat_map(declarations_in).map(|(.., name)| name).collect();
+        let in_functions = declared_in_functions(library);
         let reshaped = reshaped_references(graph);
         let mut first_by_name = FxHashMap::default();
         for (id, node, name) in declarations {
@@ -127,17 +127,30 @@ fn only_uses_variable(op: Op) -> bool {
     matches!(op, AssignAddVariableOp | AssignSubVariableOp | DisableCopyOnRead | DestroyResourceOp | _Retval)
 }
 
-fn bodies(library: &Program) -> impl Iterator<Item = &Graph> {
-    library.functions().iter().filter_map(|function| Some(&function.body()?.graph))
+fn in_functions(library: &Program) -> impl Iterator<Item = &Operation> {
+    library.functions().iter().flat_map(Function::operations)
+}
+
+pub(crate) fn declares_variable(op: Op) -> bool {
+    matches!(op, Op::Variable | Op::VariableV2 | Op::VarHandleOp)
+}
+
+fn shared_name(operation: &Operation) -> Option<&[u8]> {
+    Some(&operation.bytes("shared_name")?[..]).filter(|name| !name.is_empty())
 }
 
 /// Each node that declares a variable, with the name under which the variable is shared.
 fn declarations_in(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node, &[u8])> {
-    let nodes = graph.nodes().filter(|(_, node)| matches!(node.op(), Op::Variable | Op::VariableV2 | Op::VarHandleOp));
-    nodes.map(|(id, node)| {
-        let shared = node.bytes("shared_name").filter(|name| !name.is_empty());
-        (id, node, shared.map_or(node.name().as_bytes(), |name| name))
-    })
+    let nodes = graph.nodes().filter(|(_, node)| declares_variable(node.op()));
+    nodes.map(|(id, node)| (id, node, shared_name(node).unwrap_or(node.name().as_bytes())))
+}
+
+/// The names of the variables that functions declare for themselves. Assignments to those are not watched.
+fn declared_in_functions(library: &Program) -> FxHashSet<&[u8]> {
+    let bodies = library.functions().iter().filter_map(Function::body);
+    let named = bodies.flat_map(|body| declarations_in(&body.graph)).map(|(.., name)| name);
+    let shared = in_functions(library).filter(|operation| declares_variable(operation.op())).filter_map(shared_name);
+    named.chain(shared).collect()
 }
 
 /// The nodes whose references reach an `Assign` that does not check shapes, or an unknown op.
@@ -174,8 +187,8 @@ fn is_restored(graph: &Graph, value: Value) -> bool {
 
 /// Whether no op overwrites, in place, a tensor whose values would be followed. Any tensor may share its buffer.
 pub(crate) fn values_are_stable(graph: &Graph, library: &Program) -> bool {
-    let overwrites = |node: &Node| {
-        node.op().writes_in_place() && node.dtype("T").is_none_or(|dtype| Bounds::of_dtype(dtype).is_some())
+    let overwrites = |operation: &Operation| {
+        operation.op().writes_in_place() && operation.dtype("T").is_none_or(|dtype| Bounds::of_dtype(dtype).is_some())
     };
-    !bodies(library).chain([graph]).flat_map(Graph::nodes).any(|(_, node)| overwrites(node))
+    !in_functions(library).chain(graph.nodes().map(|(_, node)| node.operation())).any(overwrites)
 }

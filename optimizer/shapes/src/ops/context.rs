@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use grapline_ir::Operation;
 use smallvec::{SmallVec, smallvec};
 
+use super::ShapeFunction;
 use crate::{
     Dim, Fact,
     algebra::{Bounds, Symbols},
@@ -57,6 +58,15 @@ impl<'a> Context<'a> {
     pub fn int(&self, index: usize) -> Option<i64> {
         match self.elements(index)? {
             [only] => only.known(),
+            _ => None,
+        }
+    }
+
+    /// Whether `data_format` puts channels before the spatial axes. An op without that attr has them last.
+    pub fn channels_first(&self) -> Option<bool> {
+        match self.node.attr("data_format").map(|_| self.node.text("data_format")) {
+            None | Some(Some("NHWC" | "NDHWC")) => Some(false),
+            Some(Some("NCHW" | "NCDHW")) => Some(true),
             _ => None,
         }
     }
@@ -130,13 +140,23 @@ impl<'a> Context<'a> {
         self.emit(&holes)
     }
 
-    /// An output with the elements of an input, in another shape.
-    pub fn emit_reshaped(&mut self, index: usize, dims: &[Dim]) -> Option<()> {
-        let fact = Fact::of_dims(dims);
-        self.emit_fact(match self.elements(index) {
-            Some(elements) => fact.with_elements(elements),
+    pub fn emit_valued(&mut self, fact: Fact, elements: Option<Shape>) -> Option<()> {
+        self.emit_fact(match elements {
+            Some(elements) => fact.with_elements(&elements),
             None => fact,
         })
+    }
+
+    /// An output with the elements of an input, in another shape.
+    pub fn emit_reshaped(&mut self, index: usize, dims: &[Dim]) -> Option<()> {
+        self.emit_valued(Fact::of_dims(dims), self.elements(index).map(Shape::from))
+    }
+
+    /// One output from `first`, and scalars for the rest: the form of a quantized op.
+    pub fn emit_then_scalars(&mut self, first: ShapeFunction) -> Option<()> {
+        first(self);
+        self.outputs.resize(1, Fact::unknown());
+        self.emit_rest(&[])
     }
 
     /// Gives every remaining output this shape.

@@ -1,10 +1,26 @@
-//! The shape functions.
+//! The shape functions. They follow TensorFlow's kernels, which its own shape functions do not always do.
 
+mod array;
 mod context;
+mod elementwise;
+mod handles;
+mod indexing;
+mod joining;
+mod linalg;
+mod media;
+mod parsing;
+mod pattern;
+mod patterns;
+mod reduction;
+mod reshape;
+mod slicing;
+mod source;
+mod values;
+mod window;
 
 use grapline_ir::{Op, Operation};
 
-use crate::{Dim, Fact, algebra::Symbols, table::Outputs};
+use crate::{Fact, algebra::Symbols, flow::declares_variable, table::Outputs};
 use context::Context;
 
 /// Emits the facts of a node's outputs in order. When it gives `None`, the outputs not yet emitted are unknown.
@@ -12,9 +28,8 @@ type ShapeFunction = fn(&mut Context) -> Option<()>;
 
 /// Whether anything is inferred of the op's outputs.
 pub fn has_shape_function(op: Op) -> bool {
-    let is_variable = matches!(op, Op::Variable | Op::VariableV2 | Op::VarHandleOp);
     let is_flow = op.is_call() || op.is_merge() || op.is_exit() || op.is_next_iteration();
-    is_variable || is_flow || shape_function(op).is_some()
+    is_flow || declares_variable(op) || shape_function(op).is_some()
 }
 
 /// `None` if the op has no shape function.
@@ -31,15 +46,17 @@ pub(crate) fn infer(
 }
 
 fn shape_function(op: Op) -> Option<ShapeFunction> {
-    Some(match op {
-        Op::Identity => |c| c.emit_fact(c.input(0).clone()),
-        Op::Placeholder => |c| {
-            let fact = Fact::declared(c.node.shape("shape")?);
-            (fact.rank() != Some(0) || c.producer_version > 21).then_some(())?;
-            c.emit_fact(fact)
-        },
-        Op::Const => |c| c.emit(&c.node.tensor("value")?.shape().iter().map(|&n| Dim::of_count(n)).collect::<Vec<_>>()),
-        Op::Shape => |c| c.emit_fact(Fact::of_dims(&[Dim::of_count(c.dims(0)?.len())]).with_elements(c.dims(0)?)),
-        _ => return None,
-    })
+    (source::function(op).or_else(|| elementwise::function(op)))
+        .or_else(|| reshape::function(op))
+        .or_else(|| joining::function(op))
+        .or_else(|| slicing::function(op))
+        .or_else(|| array::function(op))
+        .or_else(|| indexing::function(op))
+        .or_else(|| reduction::function(op))
+        .or_else(|| linalg::function(op))
+        .or_else(|| window::function(op))
+        .or_else(|| handles::function(op))
+        .or_else(|| media::function(op))
+        .or_else(|| parsing::function(op))
+        .or_else(|| patterns::function(op))
 }

@@ -1,0 +1,142 @@
+//! Ops whose output has the shape of an input, or of several broadcast together.
+
+use grapline_ir::Op;
+
+use super::{
+    ShapeFunction,
+    context::{Context, Shape, agree_all},
+    values,
+};
+use crate::{Dim, Fact};
+
+pub(super) fn function(op: Op) -> Option<ShapeFunction> {
+    use {crate::Fact, Op::*, Option::None};
+    Some(match op {
+        Identity | RefIdentity | Snapshot | StopGradient | PreventGradient | DeepCopy | GuaranteeConst | Print
+        | Enter | RefEnter | LoopCond => |c| c.emit_fact(c.input(0).clone()),
+        IdentityN => |c| c.inputs.iter().try_for_each(|&input| c.emit_fact(input.clone())),
+        Switch | RefSwitch | _SwitchN => |c| (0..c.output_count()?).try_for_each(|_| c.emit_fact(c.input(0).clone())),
+        Cast | Neg | LogicalNot | ZerosLike | OnesLike => |c| {
+            let elements = values::unary(c);
+            c.emit_valued(c.input(0).shape_only(), elements)
+        },
+        Add | AddV2 | Sub | Mul | Div | TruncateDiv | FloorDiv | Mod | TruncateMod | FloorMod | Maximum | Minimum
+        | Less | LessEqual | Greater | GreaterEqual | LogicalAnd | LogicalOr => binary,
+        Equal | NotEqual => equality,
+        RealDiv | DivNoNan | MulNoNan | Pow | SquaredDifference | Atan2 | Xdivy | Xlogy | Xlog1py | Igamma
+        | Igammac | Zeta | Polygamma | NextAfter | Complex | BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift
+        | RightShift => |c| broadcast_inputs(c, 2).and_then(|fact| c.emit_fact(fact)),
+        QuantizedAdd | QuantizedMul => |c| {
+            let fact = broadcast_inputs(c, 2).unwrap_or_default();
+            c.emit_fact(fact).and_then(|()| c.emit_rest(&[]))
+        },
+        SelectV2 => |c| {
+            let (fact, elements) = (broadcast_inputs(c, 3)?, values::selected(c));
+            c.emit_valued(fact, elements)
+        },
+        Select => |c| {
+            let (dims, elements) = (common_shape(&c.inputs[1..])?, values::selected(c));
+            c.emit_valued(Fact::of_dims(&dims), elements)
+        },
+        AddN | AccumulateNV2 => |c| c.emit(&common_shape(c.inputs)?),
+        BiasAdd | BiasAddV1 => bias_add,
+        StringJoin => |c| {
+            let shaped = c.inputs.iter().find(|input| input.rank().is_some_and(|rank| rank > 0));
+            let unranked = || c.inputs.iter().find(|input| input.rank().is_none());
+            c.emit_fact(shaped.or_else(unranked).or(c.inputs.first())?.shape_only())
+        },
+        _ if keeps_shape(op) || updates_reference(op) => |c| c.emit_like(0),
+        _ => return None,
+    })
+}
+
+#[rustfmt::skip]
+fn keeps_shape(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Abs | Acos | Acosh | Angle | Asin | Asinh | Atan | Atanh | BesselI0 | BesselI0e | BesselI1 | BesselI1e | Ceil
+        | ComplexAbs | Conj | Cos | Cosh | Digamma | Erf | Erfc | Erfinv | Exp | Expm1 | Floor | Imag | Inv | Invert
+        | IsFinite | IsInf | IsNan | Lgamma | Log | Log1p | Ndtri | PopulationCount | Real | Reciprocal | Rint | Round
+        | Rsqrt | Sigmoid | Sign | Sin | Sinh | Sqrt | Square | Tan | Tanh | _UnaryOpsComposition
+        | Elu | LeakyRelu | Relu | Relu6 | Selu | Softplus | Softsign | Softmax | LogSoftmax
+        | EluGrad | LeakyReluGrad | ReluGrad | Relu6Grad | SeluGrad | SoftplusGrad | SoftsignGrad
+        | InvGrad | ReciprocalGrad | RsqrtGrad | SigmoidGrad | SqrtGrad | TanhGrad | ApproximateEqual
+        | CheckNumerics | CheckNumericsV2 | ClipByValue | Bucketize | Cumsum | Cumprod | CumulativeLogsumexp
+        | Reverse | ReverseSequence | Roll | RandomShuffle | MatrixBandPart | MatrixSetDiag | MatrixSetDiagV2
+        | MatrixSetDiagV3 | MatrixInverse | Cholesky | Cross | FFT | IFFT | FFT2D | IFFT2D | FFT3D | IFFT3D
+        | TensorScatterAdd | TensorScatterSub | TensorScatterMax | TensorScatterMin | TensorScatterUpdate
+        | TensorStridedSliceUpdate | InplaceAdd | InplaceSub | InplaceUpdate | BatchNormWithGlobalNormalization
+        | AdjustContrastv2 | AdjustHue | AdjustSaturation | HSVToRGB | RGBToHSV
+        | Dequantize | FakeQuantWithMinMaxArgs | FakeQuantWithMinMaxVars | FakeQuantWithMinMaxVarsPerChannel
+        | QuantizeAndDequantizeV2 | QuantizeAndDequantizeV3 | QuantizeAndDequantizeV4
+        | UniformQuantize | UniformDequantize
+        | AsString | DecodeBase64 | EncodeBase64 | RegexFullMatch | RegexReplace | StaticRegexFullMatch
+        | StaticRegexReplace | StringLength | StringLower | StringUpper | StringStrip | StringToHashBucket
+        | StringToHashBucketFast | StringToHashBucketStrong | StringToNumber | UnicodeScript
+    )
+}
+
+/// The output is the first input's reference again, so it has a shape only if the variable keeps one.
+#[rustfmt::skip]
+fn updates_reference(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Assign | AssignAdd | AssignSub | ScatterAdd | ScatterSub | ScatterMul | ScatterDiv | ScatterMax | ScatterMin
+        | ScatterUpdate | ScatterNdAdd | ScatterNdSub | ScatterNdUpdate
+        | ApplyGradientDescent | ApplyMomentum | ApplyAdagrad | ApplyAdam | ApplyRMSProp
+    )
+}
+
+/// The shape of inputs that the kernel checks to have one shape.
+pub(super) fn common_shape(inputs: &[&Fact]) -> Option<Shape> {
+    let mut ranked = inputs.iter().filter_map(|input| input.dims());
+    let first = ranked.next()?.into();
+    ranked.try_fold(first, |common: Shape, dims| agree_all(&common, dims))
+}
+
+pub(super) fn broadcast(c: &mut Context, a: &[Dim], b: &[Dim]) -> Option<Shape> {
+    let (longer, shorter) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut dims = Shape::from(longer);
+    for (size, &other) in dims.iter_mut().rev().zip(shorter.iter().rev()) {
+        *size = c.broadcast(*size, other)?;
+    }
+    Some(dims)
+}
+
+fn broadcast_inputs(c: &mut Context, count: usize) -> Option<Fact> {
+    let mut dims = Shape::from(c.dims(0)?);
+    for index in 1..count {
+        dims = broadcast(c, &dims, c.dims(index)?)?;
+    }
+    // Sharing an input's list saves an allocation.
+    let alike = c.inputs.iter().find(|input| input.dims() == Some(&dims));
+    Some(alike.map_or_else(|| Fact::of_dims(&dims), |input| input.shape_only()))
+}
+
+fn binary(c: &mut Context) -> Option<()> {
+    let (fact, elements) = (broadcast_inputs(c, 2)?, values::binary(c));
+    c.emit_valued(fact, elements)
+}
+
+fn equality(c: &mut Context) -> Option<()> {
+    // Without the error, shapes that do not broadcast give a scalar.
+    if !c.node.flag("incompatible_shape_error")? {
+        let mut pairs = c.dims(0)?.iter().rev().zip(c.dims(1)?.iter().rev());
+        pairs.all(|(&a, &b)| a == b || a == Dim::ONE || b == Dim::ONE).then_some(())?;
+    }
+    binary(c)
+}
+
+fn bias_add(c: &mut Context) -> Option<()> {
+    let dims = c.dims(0).filter(|dims| dims.len() >= 2)?;
+    let is_channels_first = c.node.op() == Op::BiasAdd && c.channels_first()?;
+    let axis = if is_channels_first { 1 } else { dims.len() - 1 };
+    match c.dims(1) {
+        Some(&[size]) if size.known().is_some() && dims[axis].known().is_none() => {
+            c.emit_parts(&[&dims[..axis], &[size], &dims[axis + 1..]])
+        }
+        _ => c.emit_like(0),
+    }
+}

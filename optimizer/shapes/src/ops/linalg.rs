@@ -1,0 +1,62 @@
+//! Matrix products.
+
+use grapline_eval::geometry::{Einsum, Label};
+use grapline_ir::Op;
+use smallvec::SmallVec;
+
+use super::{
+    ShapeFunction,
+    context::{Context, Shape, agree},
+    elementwise::broadcast,
+};
+use crate::Dim;
+
+pub(super) fn function(op: Op) -> Option<ShapeFunction> {
+    use {Op::*, Option::None};
+    Some(match op {
+        MatMul | SparseMatMul | _FusedMatMul => mat_mul,
+        QuantizedMatMul => |c| c.emit_then_scalars(mat_mul),
+        BatchMatMul | BatchMatMulV2 | BatchMatMulV3 => batch_mat_mul,
+        SparseTensorDenseMatMul => |c| {
+            let (a, b) = (c.values_counted(2, 2)?, c.ranked(3, 2)?);
+            c.emit(&outer_sizes(c, &a, &b, ["adjoint_a", "adjoint_b"])?)
+        },
+        Op::Einsum => einsum,
+        _ => return None,
+    })
+}
+
+/// The rows of one matrix and the columns of another, either of which an attr may transpose.
+fn outer_sizes(c: &Context, a: &[Dim], b: &[Dim], flips: [&str; 2]) -> Option<[Dim; 2]> {
+    Some([a[usize::from(c.node.flag(flips[0])?)], b[usize::from(!c.node.flag(flips[1])?)]])
+}
+
+fn mat_mul(c: &mut Context) -> Option<()> {
+    let (a, b) = (c.ranked(0, 2)?, c.ranked(1, 2)?);
+    c.emit(&outer_sizes(c, &a, &b, ["transpose_a", "transpose_b"])?)
+}
+
+fn batch_mat_mul(c: &mut Context) -> Option<()> {
+    let ((a_batch, a), (b_batch, b)) = (c.dims(0)?.split_last_chunk::<2>()?, c.dims(1)?.split_last_chunk::<2>()?);
+    let batch = broadcast(c, a_batch, b_batch)?;
+    c.emit_parts(&[&batch, &outer_sizes(c, a, b, ["adj_x", "adj_y"])?])
+}
+
+fn einsum(c: &mut Context) -> Option<()> {
+    let equation = Einsum::parse(c.node.text("equation")?)?;
+    let ranks = (0..c.inputs.len()).map(|index| c.input(index).rank().or(equation.input_rank(index)));
+    let Some(ranks) = ranks.collect::<Option<Vec<_>>>() else { return c.emit_holes(equation.output_rank()?) };
+    let axes = equation.axes(&ranks)?;
+    let mut sizes = SmallVec::<[(Label, Dim); 8]>::new();
+    for (index, labels) in axes.inputs.iter().enumerate() {
+        for (&label, size) in labels.iter().zip(c.ranked(index, labels.len())?) {
+            match sizes.iter_mut().find(|(seen, _)| *seen == label) {
+                Some((Label::Letter(_), seen)) => *seen = agree(*seen, size)?,
+                Some((Label::Broadcast(_), seen)) => *seen = c.broadcast(*seen, size)?,
+                None => sizes.push((label, size)),
+            }
+        }
+    }
+    let size = |label| sizes.iter().find(|(seen, _)| seen == label).map(|&(_, size)| size);
+    c.emit(&axes.output.iter().map(size).collect::<Option<Shape>>()?)
+}

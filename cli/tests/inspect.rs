@@ -15,8 +15,7 @@ fn inspect(graph: &str) -> Value {
 fn the_json_is_as_documented() {
     let manual = include_str!("../../docs/inspect.md");
     let example = manual.split("```json").nth(1).unwrap().split("```").next().unwrap();
-    let mut expected: Value = serde_json::from_str(example).unwrap();
-    expected["file_bytes"] = json!(GRAPH.len());
+    let expected: Value = serde_json::from_str(example).unwrap();
     assert_eq!(inspect(GRAPH), expected);
 }
 

@@ -23,7 +23,32 @@ impl From<TensorError> for EvalError {
         match error {
             TensorError::Malformed => Self::Invalid("the elements do not fit the shape"),
             TensorError::TooLarge => Self::TooLarge,
-            TensorError::NoValues(_) => Self::Unsupported("this dtype"),
+            TensorError::NoValues(_) => NO_DTYPE,
         }
     }
+}
+
+pub(crate) type Result<T, E = EvalError> = std::result::Result<T, E>;
+
+pub(crate) const NO_DTYPE: EvalError = EvalError::Unsupported("this dtype");
+pub(crate) const BAD_INDEX: EvalError = EvalError::Invalid("an index is out of range");
+pub(crate) const BAD_SHAPES: EvalError = EvalError::Invalid("the shapes of the inputs do not fit");
+
+/// Fails where TensorFlow would raise.
+pub(crate) fn require(condition: bool, otherwise: &'static str) -> Result<()> {
+    if condition { Ok(()) } else { Err(EvalError::Invalid(otherwise)) }
+}
+
+pub(crate) fn require_shapes(fit: bool) -> Result<()> {
+    if fit { Ok(()) } else { Err(BAD_SHAPES) }
+}
+
+/// Many of TensorFlow's kernels are built for a few ranks only.
+pub(crate) fn limit_rank(rank: usize, most: usize) -> Result<()> {
+    if rank <= most { Ok(()) } else { Err(EvalError::Unsupported("this many axes")) }
+}
+
+/// Fails where TensorFlow's result cannot be foretold.
+pub(crate) fn decline_if(condition: bool, reason: &'static str) -> Result<()> {
+    if condition { Err(EvalError::Undefined(reason)) } else { Ok(()) }
 }

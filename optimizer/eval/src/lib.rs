@@ -1,13 +1,26 @@
 //! Kernels that compute what TensorFlow's CPU kernels do, or decline.
 
+mod array;
+mod buffer;
+mod call;
+mod elementwise;
 mod error;
 pub mod geometry;
+mod index;
+mod linear;
+mod number;
+mod reduce;
+mod signature;
+mod strings;
+mod table;
+mod view;
 
-use grapline_ir::{Op, Operation, Tensor};
+use grapline_ir::{DType, Op, Operation, Tensor};
 
+use call::Call;
 pub use error::EvalError;
 
-/// What one evaluation may cost. Both are checked before anything is computed.
+/// What one evaluation may cost. Each step is checked against both before it allocates or computes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     /// The bytes of all outputs and temporaries together. An output that shares an input's bytes costs none.
@@ -18,7 +31,7 @@ pub struct Limits {
 
 /// Whether there is a kernel for the op, for some dtype at least.
 pub fn supports(op: Op) -> bool {
-    matches!(op, Op::Identity | Op::IdentityN | Op::Snapshot | Op::StopGradient)
+    table::kernel(op).is_some()
 }
 
 /// Sorted by name.
@@ -27,11 +40,18 @@ pub fn supported_ops() -> impl Iterator<Item = Op> {
 }
 
 /// The outputs of `operation`, given its data inputs.
-pub fn evaluate(operation: &Operation, inputs: &[Tensor], _limits: Limits) -> Result<Vec<Tensor>, EvalError> {
-    if supports(operation.op()) { Ok(inputs.to_vec()) } else { Err(EvalError::Unsupported("this op")) }
+pub fn evaluate(operation: &Operation, inputs: &[Tensor], limits: Limits) -> Result<Vec<Tensor>, EvalError> {
+    let kernel = table::kernel(operation.op()).ok_or(EvalError::Unsupported("this op"))?;
+    signature::check(operation, inputs, kernel.dtypes)?;
+    let call = Call::new(operation, inputs, limits);
+    if inputs.iter().any(|input| input.dtype() == DType::String) {
+        strings::evaluate(&call, &kernel)
+    } else {
+        kernel.run(&call)
+    }
 }
 
 /// Whether a result of [`evaluate`] has the bits of TensorFlow's on any CPU, denormals and NaN payloads aside.
-pub fn is_exact(operation: &Operation, _inputs: &[Tensor]) -> bool {
-    supports(operation.op())
+pub fn is_exact(operation: &Operation, inputs: &[Tensor]) -> bool {
+    table::kernel(operation.op()).is_some_and(|kernel| kernel.is_exact(inputs))
 }

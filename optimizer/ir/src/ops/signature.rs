@@ -6,6 +6,7 @@ use grapline_proto::pb;
 use rustc_hash::FxHashMap;
 
 use super::{AttrValue, Effect, Op, effect};
+use crate::DType;
 
 #[derive(Debug, Clone)]
 pub struct Signature {
@@ -39,6 +40,15 @@ impl Signature {
     /// Each declared attr, with its default.
     pub fn attrs(&self) -> impl Iterator<Item = (&str, Option<&AttrValue>)> {
         self.definition.attr.iter().zip(&self.defaults).map(|(attr, default)| (attr.name.as_str(), default.as_ref()))
+    }
+
+    /// Whether a type attr may have this value.
+    pub fn allows(&self, attr: &str, dtype: DType) -> bool {
+        let declared = self.definition.attr.iter().find(|declared| declared.name == attr);
+        match declared.and_then(|declared| declared.allowed_values.as_ref()?.value.as_ref()) {
+            Some(pb::attr_value::Value::List(list)) => list.r#type.contains(&dtype.number()),
+            _ => declared.is_some(),
+        }
     }
 
     pub(super) fn effect(&self) -> Effect {

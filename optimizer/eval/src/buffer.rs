@@ -1,0 +1,113 @@
+//! Results under construction. Data is handled as bytes, so one copy of the code serves every dtype, and a weight
+//! that is unaligned in its file is read in place.
+
+use grapline_ir::{DType, Dims, Tensor, element_count};
+use rayon::prelude::*;
+
+use crate::{
+    Call, EvalError,
+    error::{NO_DTYPE, Result},
+    view::View,
+};
+
+/// Below this many operations, waking other threads costs more than it saves.
+const PARALLEL_FROM: usize = 1 << 19;
+
+/// A tensor that does not hold strings. Kernels see no other kind.
+pub(crate) trait Plain {
+    fn data(&self) -> &[u8];
+    /// Bytes per element.
+    fn width(&self) -> usize;
+}
+
+impl Plain for Tensor {
+    fn data(&self) -> &[u8] {
+        self.bytes().map_or(&[], |bytes| bytes)
+    }
+
+    fn width(&self) -> usize {
+        self.dtype().size().unwrap_or(1)
+    }
+}
+
+/// The number of elements. Even for an empty shape that passes, no product of sizes and a width overflows.
+pub(crate) fn checked_count(shape: &[usize]) -> Result<usize> {
+    let extent = shape.iter().fold(1usize, |extent, &size| extent.saturating_mul(size.max(1)));
+    element_count(shape).filter(|_| extent <= usize::MAX >> 8).ok_or(EvalError::TooLarge)
+}
+
+pub(crate) struct Buffer {
+    dtype: DType,
+    shape: Dims,
+    pub width: usize,
+    pub bytes: Vec<u8>,
+}
+
+impl Buffer {
+    /// Stores the elements of `source`, in order, at the places of `view`.
+    pub fn write(&mut self, view: &View, source: &Tensor) {
+        view.write(source.data(), self.width, &mut self.bytes);
+    }
+
+    pub fn finish(self) -> Result<Tensor> {
+        Ok(Tensor::from_bytes(self.dtype, &self.shape, self.bytes.into())?)
+    }
+}
+
+impl Call<'_> {
+    pub fn zeros(&self, dtype: DType, shape: &[usize]) -> Result<Buffer> {
+        let (count, width) = (checked_count(shape)?, dtype.size().ok_or(NO_DTYPE)?);
+        self.reserve(count, width)?;
+        Ok(Buffer { dtype, shape: shape.into(), width, bytes: vec![0; count * width] })
+    }
+
+    /// A buffer in which the elements of `pattern` repeat. They must fill it evenly.
+    pub fn filled(&self, pattern: &Tensor, shape: &[usize]) -> Result<Buffer> {
+        let (count, width) = (checked_count(shape)?, pattern.width());
+        self.reserve(count, width)?;
+        let bytes = pattern.data().repeat(count / pattern.count().max(1));
+        Ok(Buffer { dtype: pattern.dtype(), shape: shape.into(), width, bytes })
+    }
+
+    pub fn copy(&self, tensor: &Tensor) -> Result<Buffer> {
+        self.filled(tensor, tensor.shape())
+    }
+
+    /// The elements of `source` at the places of `view`, under `shape`. One unbroken run is shared, not copied.
+    pub fn pick(&self, source: &Tensor, view: &View, shape: &[usize]) -> Result<Tensor> {
+        let (count, width) = (checked_count(shape)?, source.width());
+        if count == 0 {
+            return self.zeros(source.dtype(), shape)?.finish();
+        }
+        let view = view.simplified();
+        if let (Some(start), Some(bytes)) = (view.unbroken_start(), source.bytes()) {
+            return Ok(Tensor::from_bytes(source.dtype(), shape, bytes.slice(start * width..(start + count) * width))?);
+        }
+        let mut out = self.zeros(source.dtype(), shape)?;
+        let block = view.block_size();
+        for_blocks(&mut out.bytes, block * width, count, &|number, out| {
+            view.read(source.data(), width, number * block, out);
+            true
+        });
+        out.finish()
+    }
+
+    /// [`Self::pick`] under the shape of the view itself.
+    pub fn viewed(&self, source: &Tensor, view: &View) -> Result<Tensor> {
+        self.pick(source, view, &view.shape())
+    }
+}
+
+/// Calls `fill` with each block of `out` and its number, on several threads if `work` is large. False if any call is.
+pub(crate) fn for_blocks(
+    out: &mut [u8],
+    block_bytes: usize,
+    work: usize,
+    fill: &(dyn Fn(usize, &mut [u8]) -> bool + Sync),
+) -> bool {
+    if work >= PARALLEL_FROM && out.len() > block_bytes {
+        out.par_chunks_mut(block_bytes).enumerate().all(|(number, block)| fill(number, block))
+    } else {
+        out.chunks_mut(block_bytes.max(1)).enumerate().all(|(number, block)| fill(number, block))
+    }
+}

@@ -1,0 +1,144 @@
+//! What a kernel is given: attrs, inputs, and what is left of the limits.
+
+use std::cell::Cell;
+
+use grapline_ir::{DType, Dims, Op, Operation, Tensor};
+
+use crate::{
+    EvalError, Limits,
+    error::{BAD_INDEX, NO_DTYPE, Result, require_shapes},
+    geometry::normalize_axis,
+};
+
+const BAD_ATTR: EvalError = EvalError::Invalid("an attr has the wrong type");
+
+pub(crate) struct Call<'a> {
+    pub operation: &'a Operation,
+    pub inputs: &'a [Tensor],
+    left: Cell<Limits>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(operation: &'a Operation, inputs: &'a [Tensor], limits: Limits) -> Self {
+        Self { operation, inputs, left: Cell::new(limits) }
+    }
+
+    pub fn op(&self) -> Op {
+        self.operation.op()
+    }
+
+    pub fn left(&self) -> Limits {
+        self.left.get()
+    }
+
+    /// Accounts for `count` items of `width` bytes, and the work of writing them.
+    pub fn reserve(&self, count: usize, width: usize) -> Result<()> {
+        let bytes = count.checked_mul(width).filter(|&bytes| isize::try_from(bytes).is_ok());
+        let max_bytes = bytes.and_then(|bytes| self.left().max_bytes.checked_sub(bytes)).ok_or(EvalError::TooLarge)?;
+        self.left.set(Limits { max_bytes, ..self.left() });
+        self.spend(count, 1)
+    }
+
+    /// Accounts for `count` steps of `cost` operations.
+    pub fn spend(&self, count: usize, cost: usize) -> Result<()> {
+        let work = (count as u64).saturating_mul(cost as u64);
+        let max_work = self.left().max_work.checked_sub(work).ok_or(EvalError::TooLarge)?;
+        self.left.set(Limits { max_work, ..self.left() });
+        Ok(())
+    }
+
+    pub fn int(&self, attr: &str) -> Result<i64> {
+        self.operation.int(attr).ok_or(BAD_ATTR)
+    }
+
+    pub fn int_list(&self, attr: &str) -> Result<&'a [i64]> {
+        self.operation.ints(attr).ok_or(BAD_ATTR)
+    }
+
+    pub fn float(&self, attr: &str) -> Result<f32> {
+        self.operation.float(attr).ok_or(BAD_ATTR)
+    }
+
+    pub fn flag(&self, attr: &str) -> Result<bool> {
+        self.operation.flag(attr).ok_or(BAD_ATTR)
+    }
+
+    pub fn text(&self, attr: &str) -> Result<&'a str> {
+        self.operation.text(attr).ok_or(BAD_ATTR)
+    }
+
+    pub fn dtype(&self, attr: &str) -> Result<DType> {
+        self.operation.dtype(attr).ok_or(BAD_ATTR)
+    }
+
+    /// The elements of an input of `int32` or `int64`. Few of TensorFlow's kernels take other indices.
+    pub fn ints(&self, input: usize) -> Result<Vec<i64>> {
+        if !matches!(self.inputs[input].dtype(), DType::I32 | DType::I64) {
+            return Err(NO_DTYPE);
+        }
+        self.ints_of_any_width(input)
+    }
+
+    pub fn ints_of_any_width(&self, input: usize) -> Result<Vec<i64>> {
+        self.reserve(self.inputs[input].count(), size_of::<i64>())?;
+        self.inputs[input].to_ints().ok_or(NO_DTYPE)
+    }
+
+    /// The elements of an input that must have this shape.
+    pub fn ints_shaped(&self, input: usize, shape: &[usize]) -> Result<Vec<i64>> {
+        require_shapes(self.inputs[input].shape() == shape)?;
+        self.ints(input)
+    }
+
+    pub fn scalar(&self, input: usize) -> Result<i64> {
+        Ok(self.ints_shaped(input, &[])?[0])
+    }
+
+    /// The one element of a scalar or a vector.
+    pub fn lone(&self, input: usize) -> Result<i64> {
+        require_shapes(self.inputs[input].count() == 1)?;
+        Ok(self.scalar_or_vector(input)?[0])
+    }
+
+    pub fn vector(&self, input: usize) -> Result<Vec<i64>> {
+        self.ints_shaped(input, &[self.inputs[input].count()])
+    }
+
+    pub fn scalar_or_vector(&self, input: usize) -> Result<Vec<i64>> {
+        require_shapes(self.inputs[input].rank() <= 1)?;
+        self.ints(input)
+    }
+
+    /// A vector of sizes.
+    pub fn shape(&self, input: usize) -> Result<Dims> {
+        self.vector(input)?.into_iter().map(size).collect()
+    }
+
+    /// A tensor of `int32` or `int64`.
+    pub fn int_tensor(&self, dtype: DType, shape: &[usize], values: &[i64]) -> Result<Tensor> {
+        self.reserve(values.len(), dtype.size().ok_or(NO_DTYPE)?)?;
+        Tensor::from_ints(dtype, shape, values).ok_or(EvalError::Unsupported("an index of this dtype and size"))
+    }
+}
+
+pub(crate) fn size(value: i64) -> Result<usize> {
+    usize::try_from(value).map_err(|_| EvalError::Invalid("a size is negative"))
+}
+
+pub(crate) fn axis(value: i64, rank: usize) -> Result<usize> {
+    normalize_axis(value, rank).ok_or(EvalError::Invalid("an axis is out of range"))
+}
+
+/// An index in `0..count`.
+pub(crate) fn index(value: i64, count: usize) -> Result<usize> {
+    usize::try_from(value).ok().filter(|&index| index < count).ok_or(BAD_INDEX)
+}
+
+pub(crate) fn product(sizes: &[usize]) -> usize {
+    sizes.iter().product()
+}
+
+/// The parts of a shape, joined.
+pub(crate) fn dims(parts: &[&[usize]]) -> Dims {
+    parts.iter().flat_map(|part| part.iter().copied()).collect()
+}

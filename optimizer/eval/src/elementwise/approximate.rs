@@ -1,0 +1,133 @@
+//! Functions that TensorFlow approximates or takes from the C library. We compute them in `f64` and round, and
+//! decline the ranges where TensorFlow strays from the true value. Its paths disagree on denormals too.
+
+use grapline_ir::{DType, Op, Tensor};
+
+use super::Loop;
+use crate::{
+    Call,
+    error::{NO_DTYPE, Result},
+    number::{Float, Format, Real, with_type},
+};
+
+const REFUSAL: &str = "a denormal, or a value at which the function is poorly approximated";
+
+pub(crate) fn unary(call: &Call) -> Result<Tensor> {
+    let (op, format) = (call.op(), Format::of(call.inputs[0].dtype())?);
+    let (function, (above, below)) = (unary_function(op)?, doubtful_range(op, format.dtype));
+    let flushes = matches!(op, Op::Exp | Op::Rsqrt | Op::Reciprocal | Op::Inv);
+    let is_symmetric = !matches!(op, Op::Exp | Op::Expm1 | Op::Erfc | Op::Lgamma | Op::Sigmoid | Op::Elu | Op::Selu);
+    let is_doubtful = move |x: f64| (above..=below).contains(&if is_symmetric { x.abs() } else { x });
+    with_type!(format.dtype, T in floats => Loop::unary(move |x: T| {
+        let is_sure = (flushes || !x.is_denormal()) && !is_doubtful(x.double());
+        is_sure.then(|| T::from_double(function(x.double(), &format)))
+    }))
+    .costly()
+    .declining(REFUSAL)
+    .apply_to_inputs(call)
+}
+
+fn unary_function(op: Op) -> Result<fn(f64, &Format) -> f64> {
+    const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+    const SELU_NEGATIVE_SCALE: f64 = 1.758_099_340_847_376_8;
+    Ok(match op {
+        Op::Acos => |x, _| libm::acos(x),
+        Op::Acosh => |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) },
+        Op::Asin => |x, _| libm::asin(x),
+        Op::Asinh => |x, _| libm::asinh(x),
+        Op::Atan => |x, _| libm::atan(x),
+        Op::Atanh => |x, _| libm::atanh(x),
+        Op::Cos => |x, _| libm::cos(x),
+        Op::Cosh => |x, _| libm::cosh(x),
+        Op::Erf => |x, _| libm::erf(x),
+        Op::Erfc => |x, _| libm::erfc(x),
+        Op::Exp => |x, _| libm::exp(x),
+        Op::Expm1 => |x, _| libm::expm1(x),
+        Op::Lgamma => |x, _| libm::lgamma(x),
+        Op::Log => |x, _| libm::log(x),
+        Op::Log1p => |x, _| libm::log1p(x),
+        Op::Reciprocal | Op::Inv => |x, _| 1.0 / x,
+        Op::Rsqrt => |x, _| 1.0 / x.sqrt(),
+        Op::Sin => |x, _| libm::sin(x),
+        Op::Sinh => |x, _| libm::sinh(x),
+        Op::Tan => |x, _| libm::tan(x),
+        Op::Tanh => |x, _| libm::tanh(x),
+        Op::Sigmoid => |x, _| 1.0 / (1.0 + libm::exp(-x)),
+        Op::Softplus => |x, _| if x > 40.0 { x } else { libm::log1p(libm::exp(x)) },
+        Op::Softsign => |x, format| x / format.round(x.abs() + 1.0),
+        Op::Elu => |x, format| if x < 0.0 { exp_less_one(x, format) } else { x },
+        Op::Selu => |x, format| match x < 0.0 {
+            true => format.round(SELU_NEGATIVE_SCALE) * exp_less_one(x, format),
+            false => format.round(SELU_SCALE) * x,
+        },
+        _ => return Err(NO_DTYPE),
+    })
+}
+
+/// TensorFlow subtracts after rounding, so it loses digits near 0.
+fn exp_less_one(x: f64, format: &Format) -> f64 {
+    format.round(format.round(libm::exp(x)) - 1.0)
+}
+
+/// The inputs that are declined: by magnitude, for a function that is odd or even.
+fn doubtful_range(op: Op, dtype: DType) -> (f64, f64) {
+    const NONE: (f64, f64) = (1.0, 0.0);
+    let (single, double) = match op {
+        // Where the result overflows.
+        Op::Exp | Op::Expm1 => ((88.7, 88.75), (709.7, 709.8)),
+        Op::Sinh | Op::Cosh => ((88.7, 89.5), (709.7, 710.5)),
+        // Where the result becomes exactly 1.
+        Op::Tanh => ((7.0, 9.1), (17.0, 20.0)),
+        Op::Sigmoid => ((15.0, 17.5), (35.0, 38.0)),
+        Op::Erf => ((3.5, 4.0), (5.5, f64::INFINITY)),
+        // Where digits are lost.
+        Op::Erfc => ((2.0, 10.0), (2.0, f64::INFINITY)),
+        Op::Reciprocal | Op::Inv => ((1e30, f32::MAX.into()), NONE),
+        Op::Elu | Op::Selu => ((-2e-3, -1e-9), (-1e-6, -1e-18)),
+        Op::Lgamma => ((f64::NEG_INFINITY, 0.0), (f64::NEG_INFINITY, 0.0)),
+        _ => (NONE, NONE),
+    };
+    if dtype == DType::F64 { double } else { single }
+}
+
+pub(super) fn binary<T: Float>(op: Op) -> Result<Loop> {
+    let (function, format) = (binary_function(op)?, Format::of(T::DTYPE)?);
+    let body = move |x: T, y: T| {
+        (!x.is_denormal() && !y.is_denormal()).then_some(())?;
+        function(x.double(), y.double(), &format).map(T::from_double)
+    };
+    Ok(Loop::binary(body).costly().declining(REFUSAL))
+}
+
+type BinaryFunction = fn(f64, f64, &Format) -> Option<f64>;
+
+fn binary_function(op: Op) -> Result<BinaryFunction> {
+    Ok(match op {
+        Op::Mod | Op::TruncateMod => |x, y, format| remainder(x, y, format),
+        Op::FloorMod => |x, y, format| {
+            let rest = remainder(x, y, format)?;
+            Some(if rest != 0.0 && (rest < 0.0) != (y < 0.0) { rest + y } else { rest })
+        },
+        Op::Pow => power,
+        Op::Atan2 => |y, x, _| Some(libm::atan2(y, x)),
+        Op::Xdivy => |x, y, _| unless_zero(x, x / y),
+        Op::Xlogy => |x, y, format| unless_zero(x, x * format.round(libm::log(y))),
+        Op::Xlog1py => |x, y, format| unless_zero(x, x * format.round(libm::log1p(y))),
+        _ => return Err(NO_DTYPE),
+    })
+}
+
+fn remainder(x: f64, y: f64, format: &Format) -> Option<f64> {
+    Some(libm::fmod(x, y)).filter(|rest| *rest == 0.0 || rest.is_nan() || rest.abs() >= format.smallest)
+}
+
+/// The vector path keeps the sign of a zero `x`, and the scalar path drops it.
+fn unless_zero(x: f64, result: f64) -> Option<f64> {
+    if x == 0.0 { x.is_sign_positive().then_some(0.0) } else { Some(result) }
+}
+
+fn power(x: f64, y: f64, format: &Format) -> Option<f64> {
+    let result = libm::pow(x, y);
+    let is_near_overflow = (result.abs() / format.largest - 1.0).abs() < 64.0 * format.epsilon.min(1e-6);
+    (!is_near_overflow).then_some(result)
+}

@@ -1,0 +1,106 @@
+//! Complex numbers, as pairs of floats.
+
+use grapline_ir::{DType, Op, Tensor};
+
+use super::{Loop, binary};
+use crate::{
+    Call,
+    call::dims,
+    error::{NO_DTYPE, Result},
+    number::{Float, Format},
+};
+
+const EXTREME: &str = "a complex number is very large, very small or not finite";
+
+/// The dtype of the parts of a complex dtype. Any other is its own.
+pub(crate) fn part_type(dtype: DType) -> DType {
+    match dtype {
+        DType::Complex64 => DType::F32,
+        DType::Complex128 => DType::F64,
+        _ => dtype,
+    }
+}
+
+/// A complex tensor as a real one with a last axis of size 2.
+pub(crate) fn as_parts(tensor: &Tensor) -> Result<Tensor> {
+    retyped(tensor, part_type(tensor.dtype()), &dims(&[tensor.shape(), &[2]]))
+}
+
+/// The same bytes under another dtype and shape.
+pub(crate) fn retyped(tensor: &Tensor, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    Ok(Tensor::from_bytes(dtype, shape, tensor.bytes().ok_or(NO_DTYPE)?.clone())?)
+}
+
+/// `Real`, `Imag`, `ComplexAbs` and `Complex`, whose two dtypes must be of one precision.
+pub(crate) fn convert(call: &Call) -> Result<Tensor> {
+    let function = match (call.op(), part_type(call.inputs[0].dtype()), part_type(call.dtype("Tout")?)) {
+        (op, DType::F32, DType::F32) => conversion::<f32>(op)?,
+        (op, DType::F64, DType::F64) => conversion::<f64>(op)?,
+        _ => return Err(NO_DTYPE),
+    };
+    function.apply_to_inputs(call)
+}
+
+fn conversion<T: Float>(op: Op) -> Result<Loop> {
+    let format = Format::of(T::DTYPE)?;
+    Ok(match op {
+        Op::Real => Loop::unary(|[real, _]: [T; 2]| Some(real)),
+        Op::Imag => Loop::unary(|[_, imaginary]: [T; 2]| Some(imaginary)),
+        Op::Complex => Loop::binary(|real: T, imaginary| Some([real, imaginary])),
+        _ => Loop::unary(move |z: [T; 2]| moderate(z, &format).map(|[a, b]| T::from_double(libm::hypot(a, b))))
+            .declining(EXTREME),
+    })
+}
+
+pub(crate) fn conjugate(call: &Call, tensor: &Tensor) -> Result<Tensor> {
+    match tensor.dtype() {
+        DType::Complex64 => unary::<f32>(Op::Conj)?.apply(call, &[tensor], tensor.dtype()),
+        DType::Complex128 => unary::<f64>(Op::Conj)?.apply(call, &[tensor], tensor.dtype()),
+        _ => Ok(tensor.clone()),
+    }
+}
+
+pub(super) fn unary<T: Float + std::ops::Neg<Output = T>>(op: Op) -> Result<Loop> {
+    match op {
+        Op::Neg => Ok(Loop::unary(|part: T| Some(-part))),
+        Op::Conj => Ok(Loop::unary(|[a, b]: [T; 2]| Some([a, -b]))),
+        _ => Err(NO_DTYPE),
+    }
+}
+
+pub(super) fn binary(op: Op, dtype: DType) -> Result<Loop> {
+    match (op, dtype) {
+        (Op::Add | Op::AddV2 | Op::Sub, _) => binary::function(op, part_type(dtype)),
+        (_, DType::Complex64) => product::<f32>(op),
+        _ => product::<f64>(op),
+    }
+}
+
+fn product<T: Float>(op: Op) -> Result<Loop> {
+    let format = Format::of(T::DTYPE)?;
+    let function = match op {
+        Op::Mul => Loop::binary(move |x @ [a, b]: [T; 2], y @ [c, d]| {
+            moderate(x, &format).and(moderate(y, &format))?;
+            Some([a.times(c).minus(b.times(d)), a.times(d).plus(b.times(c))])
+        }),
+        Op::Div | Op::RealDiv => Loop::binary(move |x: [T; 2], y| {
+            let ([a, b], [c, d]) = (moderate(x, &format)?, moderate(y, &format)?);
+            let quotient = [a * c + b * d, b * c - a * d].map(|part| part / (c * c + d * d));
+            // The sign of a zero part depends on the method of division.
+            quotient.iter().all(|part| part.is_normal()).then(|| quotient.map(T::from_double))
+        }),
+        _ => return Err(NO_DTYPE),
+    };
+    Ok(function.declining(EXTREME))
+}
+
+/// The parts, if products of two such stay far from overflow and underflow.
+fn moderate<T: Float>(z: [T; 2], format: &Format) -> Option<[f64; 2]> {
+    let bound = format.largest.sqrt() / 16.0;
+    let is_moderate = |part: &T| (1.0 / bound..bound).contains(&part.double().abs()) || part.double() == 0.0;
+    z.iter().all(|part| is_moderate(part) && !part.is_denormal()).then(|| z.map(T::double))
+}
+
+pub(super) fn is_equal<T: Float>(x: [T; 2], y: [T; 2]) -> bool {
+    x.map(T::double) == y.map(T::double)
+}

@@ -1,0 +1,163 @@
+//! Dequantization, and the ops that imitate quantization in floats. Each step rounds as TensorFlow's does, since a
+//! last bit may decide which level a value lands on.
+
+use grapline_ir::{DType, Dims, Op, Tensor};
+
+use super::{Loop, cast::converted, complex::retyped, select::clipped};
+use crate::{
+    Call, EvalError,
+    call::index,
+    error::{Result, decline_if, require, require_shapes},
+    number::{Float, with_type},
+    reduce::{Reducer, reduce},
+};
+
+const BAD_RANGE: &str = "a range is empty, extreme or not finite";
+
+/// The ends of the range of each channel, shaped to broadcast against the first input.
+struct Ranges {
+    low: Tensor,
+    high: Tensor,
+}
+
+impl Ranges {
+    fn channel_shape(x: &Tensor, axis: Option<usize>) -> Dims {
+        (0..x.rank()).map(|at| if Some(at) == axis { x.shape()[at] } else { 1 }).collect()
+    }
+
+    /// From the second and third inputs: scalars, or vectors along `axis`.
+    fn given(call: &Call, axis: Option<usize>) -> Result<Self> {
+        let (x, low, high) = (&call.inputs[0], &call.inputs[1], &call.inputs[2]);
+        let expected = axis.map_or(&[][..], |axis| &x.shape()[axis..=axis]);
+        require_shapes(low.shape() == expected && high.shape() == expected)?;
+        let shape = Self::channel_shape(x, axis);
+        Ok(Self { low: low.reshaped(&shape)?, high: high.reshaped(&shape)? })
+    }
+
+    fn apply(&self, call: &Call, x: &Tensor, function: Loop) -> Result<Tensor> {
+        function.costly().declining(BAD_RANGE).apply(call, &[x, &self.low, &self.high], x.dtype())
+    }
+}
+
+fn channel_axis(call: &Call) -> Result<Option<usize>> {
+    match call.int("axis")? {
+        -1 => Ok(None),
+        axis => index(axis, call.inputs[0].rank()).map(Some),
+    }
+}
+
+pub(crate) fn dequantize(call: &Call) -> Result<Tensor> {
+    let (x, axis, mode) = (&call.inputs[0], channel_axis(call)?, call.text("mode")?);
+    let (storage, least, most) = match x.dtype() {
+        DType::QI8 => (DType::I8, -128.0, 127.0),
+        DType::QU8 => (DType::U8, 0.0, 255.0),
+        DType::QI16 => (DType::I16, -32768.0, 32767.0),
+        DType::QU16 => (DType::U16, 0.0, 65535.0),
+        _ => (DType::I32, i32::MIN as f32, i32::MAX as f32),
+    };
+    let dtype = call.dtype("dtype")?;
+    require(dtype == DType::F32 || mode == "MIN_COMBINED", "this mode gives float32 only")?;
+    let function = match mode {
+        "MIN_COMBINED" => {
+            let shift = if least < 0.0 { (most - least + 1.0) / 2.0 } else { 0.0 };
+            Loop::ternary(move |x: f32, low: f32, high| Some((x + shift) * step(high - low, most - least)? + low))
+        }
+        "MIN_FIRST" if axis.is_none() => Loop::ternary(move |x: f32, low: f32, high| {
+            let step = step(high - low, most - least)?;
+            Some(libm::roundf(low / step) * step - least * step + x * step)
+        }),
+        "SCALED" => {
+            let lowest = least + f32::from(call.flag("narrow_range")?);
+            Loop::ternary(move |x: f32, low: f32, high| {
+                let from_low = if least < 0.0 { low / lowest } else { 0.0 };
+                Some(x * step(high, most)?.max(from_low)).filter(|_| low.is_finite())
+            })
+        }
+        _ => return Err(EvalError::Unsupported("this mode")),
+    };
+    let ranges = Ranges::given(call, axis)?;
+    let levels = converted(call, &retyped(x, storage, x.shape())?, DType::F32)?;
+    converted(call, &ranges.apply(call, &levels, function)?, dtype)
+}
+
+/// The gap between levels, if no arithmetic with it comes near a denormal or an infinity.
+fn step(span: f32, gaps: f32) -> Option<f32> {
+    Some(span / gaps).filter(|step| (1e-25..1e25).contains(step))
+}
+
+pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {
+    let (x, bits) = (&call.inputs[0], call.int("num_bits")?);
+    require((2..=16).contains(&bits), "the number of bits is out of range")?;
+    let (least, most) = (f32::from(call.flag("narrow_range")?), ((1 << bits) - 1) as f32);
+    let ranges = match call.op() {
+        Op::FakeQuantWithMinMaxArgs => {
+            let (low, high) = (call.float("min")?, call.float("max")?);
+            require(low < high, "the range is empty")?;
+            Ranges { low: Tensor::scalar(low), high: Tensor::scalar(high) }
+        }
+        Op::FakeQuantWithMinMaxVars => Ranges::given(call, None)?,
+        _ => Ranges::given(call, Some(crate::call::axis(-1, x.rank())?))?,
+    };
+    let function = Loop::ternary(move |x: f32, low: f32, high| {
+        if low == 0.0 && high == 0.0 {
+            return Some(0.0);
+        }
+        // The range is shifted so that 0 is one of the levels.
+        let (step, per_unit) = (step(high - low, most - least)?, (most - least) / (high - low));
+        let zero = libm::roundf((least - low / step).clamp(least, most));
+        let (low, high) = ((least - zero) * step, (most - zero) * step);
+        let level = (x.max(low).min(high) - low) * per_unit - libm::floorf(-low * per_unit + 0.5);
+        (!x.is_nan()).then_some(libm::floorf(level + 0.5) * step)
+    });
+    ranges.apply(call, x, function)
+}
+
+pub(crate) fn quantize_and_dequantize(call: &Call) -> Result<Tensor> {
+    let (x, axis, is_v3) = (&call.inputs[0], channel_axis(call)?, call.op() == Op::QuantizeAndDequantizeV3);
+    let (is_signed, is_given) = (call.flag("signed_input")?, call.flag("range_given")?);
+    let bits = if is_v3 { call.scalar(3)? } else { call.int("num_bits")? };
+    require(bits > 0 && bits < 63 - i64::from(is_signed), "the number of bits is out of range")?;
+    let round = match if is_v3 { "HALF_TO_EVEN" } else { call.text("round_mode")? } {
+        "HALF_TO_EVEN" => libm::rint,
+        "HALF_UP" => |x| libm::floor(x) + f64::from(x - libm::floor(x) >= 0.5),
+        _ => return Err(EvalError::Invalid("the rounding mode is unknown")),
+    };
+    let most = (1i64 << (bits - i64::from(is_signed))) - 1;
+    let least = if is_signed { i64::from(call.flag("narrow_range")?) - most - 1 } else { 0 };
+    decline_if(x.count() == 0, BAD_RANGE)?;
+    let ranges = if is_given {
+        Ranges::given(call, axis)?
+    } else {
+        let others: Vec<_> = (0..x.rank()).map(|at| Some(at) != axis).collect();
+        let end =
+            |reducer| Ok::<_, EvalError>(reduce(call, reducer, x, &others)?.reshaped(&Ranges::channel_shape(x, axis))?);
+        Ranges { low: end(Reducer::Min)?, high: end(Reducer::Max)? }
+    };
+    let levels = Levels { least: least as f64, most: most as f64, clips: is_given, round };
+    let function =
+        with_type!(x.dtype(), T, Loop::ternary(move |x: T, low, high| levels.snap(x, low, high)), F32 f32, F64 f64);
+    ranges.apply(call, x, function)
+}
+
+#[derive(Clone, Copy)]
+struct Levels {
+    least: f64,
+    most: f64,
+    clips: bool,
+    round: fn(f64) -> f64,
+}
+
+impl Levels {
+    /// Levels are symmetric about 0, and the end of the range that needs the wider gap sets it.
+    fn snap<T: Float>(self, x: T, low: T, high: T) -> Option<T> {
+        let (least, most) = (T::from_double(self.least), T::from_double(self.most));
+        let scale = |level: T, end: T| if level.times(end).double() > 0.0 { level.over(end) } else { T::HIGHEST };
+        let low_decides = scale(least, low).double() < scale(most, high).double();
+        let (level, end) = if low_decides { (least, low) } else { (most, high) };
+        let (scale, step) = (scale(level, end), end.over(level));
+        (low.double() <= high.double() && (1e-25..1e25).contains(&step.double())).then_some(())?;
+        let (low, high) = if low_decides { (low, most.times(step)) } else { (least.times(step), high) };
+        let x = if self.clips { clipped(x, low, high)? } else { x };
+        Some(T::from_double((self.round)(x.times(scale).double())).times(step))
+    }
+}

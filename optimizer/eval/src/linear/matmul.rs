@@ -1,0 +1,140 @@
+//! `MatMul` and `BatchMatMul`. Floats are multiplied in `f64` and integers in `i64`, always in one order.
+
+use std::ops::Range;
+
+use grapline_ir::{DType, Dims, Element, Op, Tensor};
+
+use crate::{
+    Call,
+    buffer::{Plain, for_blocks},
+    call::{dims, product},
+    elementwise::cast::converted,
+    error::{BAD_SHAPES, NO_DTYPE, Result, decline_if, require_shapes},
+    geometry::broadcast_shapes,
+    number::{Format, elements},
+    reduce::rounding::{Terms, scale},
+    view::View,
+};
+
+/// The rows and columns of the result that are worked on together, so that they stay in cache.
+const BAND: usize = 8;
+const STRIP: usize = 256;
+
+pub(crate) fn matmul(call: &Call) -> Result<Tensor> {
+    let (op, a, b) = (call.op(), &call.inputs[0], &call.inputs[1]);
+    if op == Op::BatchMatMulV3 {
+        let is_built =
+            matches!(a.dtype(), DType::F32 | DType::F64 | DType::BF16 | DType::I16 | DType::I32 | DType::I64);
+        if !is_built || a.dtype() != b.dtype() || a.dtype() != call.dtype("Tout")? {
+            return Err(NO_DTYPE);
+        }
+    }
+    require_shapes(a.rank() >= 2 && b.rank() >= 2 && (op != Op::MatMul || a.rank() + b.rank() == 4))?;
+    let (batch_a, batch_b) = (&a.shape()[..a.rank() - 2], &b.shape()[..b.rank() - 2]);
+    require_shapes(op != Op::BatchMatMul || batch_a == batch_b)?;
+    let batch = broadcast_shapes(batch_a, batch_b).ok_or(BAD_SHAPES)?;
+    let arranged = |x: &Tensor, attr: &str| -> Result<View> {
+        let mut view = View::of(x.shape());
+        if call.flag(attr)? {
+            view.axes.swap(x.rank() - 2, x.rank() - 1);
+        }
+        Ok(view.broadcast(&dims(&[&batch, &view.shape()[x.rank() - 2..]])))
+    };
+    let attrs = if op == Op::MatMul { ["transpose_a", "transpose_b"] } else { ["adj_x", "adj_y"] };
+    multiplied(call, &call.viewed(a, &arranged(a, attrs[0])?)?, &call.viewed(b, &arranged(b, attrs[1])?)?)
+}
+
+/// The products of matrices that have the same batch axes.
+pub(super) fn multiplied(call: &Call, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    let (batch, &[rows, depth]) = a.shape().split_last_chunk().ok_or(BAD_SHAPES)?;
+    let (dtype, columns) = (a.dtype(), b.shape()[b.rank() - 1]);
+    require_shapes(b.shape()[b.rank() - 2] == depth)?;
+    let sizes = Sizes { rows, depth, columns, shape: dims(&[batch, &[rows, columns]]) };
+    if a.count() == 0 || b.count() == 0 {
+        return call.zeros(dtype, &sizes.shape)?.finish();
+    }
+    call.spend(a.count(), columns)?;
+    let wide = if dtype.is_integer() { DType::I64 } else { DType::F64 };
+    let (a, b) = (converted(call, a, wide)?, converted(call, b, wide)?);
+    if dtype.is_integer() {
+        let sums = sizes.multiply(call, &a, &b, 0, |sum: i64, x, y| sum.wrapping_add(x.wrapping_mul(y)))?;
+        return converted(call, &sums, dtype);
+    }
+    // Starting from -0 shows which sums have only such terms. TensorFlow gives either zero for those.
+    let sums = sizes.multiply(call, &a, &b, -0.0, |sum: f64, x, y| sum + x * y)?;
+    let (format, values) = (Format::of(dtype)?, elements::<f64>(sums.data()));
+    let is_negative_zero = |sum: f64| sum.is_sign_negative() && format.round(sum) == 0.0;
+    decline_if(values.clone().any(is_negative_zero), "the sign of a zero")?;
+    let accumulator = if dtype == DType::BF16 { Format::of(DType::F32)? } else { format };
+    sizes.terms(&a, &b).check(&accumulator, &format, depth, scale(values))?;
+    converted(call, &sums, dtype)
+}
+
+struct Sizes {
+    rows: usize,
+    depth: usize,
+    columns: usize,
+    shape: Dims,
+}
+
+impl Sizes {
+    fn multiply<T: Element>(
+        &self,
+        call: &Call,
+        a: &Tensor,
+        b: &Tensor,
+        start: T,
+        add_product: impl Fn(T, T, T) -> T + Sync,
+    ) -> Result<Tensor> {
+        let Self { rows, depth, columns, .. } = *self;
+        let mut out = call.zeros(T::DTYPE, &self.shape)?;
+        let (a, b) = (a.elements::<T>().ok_or(NO_DTYPE)?, b.elements::<T>().ok_or(NO_DTYPE)?);
+        // A piece of the result, whose rows all belong to one matrix.
+        let fill = |band: Range<usize>, strip: Range<usize>, sums: &mut [T]| {
+            let matrix = &b[band.start / rows * depth * columns..][..depth * columns];
+            for (step, line) in matrix.chunks_exact(columns).enumerate() {
+                for (row, sums) in band.clone().zip(sums.chunks_exact_mut(columns)) {
+                    let factor = a[row * depth + step];
+                    for (sum, &other) in sums[strip.clone()].iter_mut().zip(&line[strip.clone()]) {
+                        *sum = add_product(*sum, factor, other);
+                    }
+                }
+            }
+        };
+        let work = product(&self.shape).saturating_mul(depth);
+        for_blocks(&mut out.bytes, BAND * columns * size_of::<T>(), work, &|number, out| {
+            let mut sums = vec![start; out.len() / size_of::<T>()];
+            let (first, mut row) = (number * BAND, number * BAND);
+            let end = first + sums.len() / columns;
+            while row < end {
+                let band = row..end.min((row / rows + 1) * rows);
+                for column in (0..columns).step_by(STRIP) {
+                    fill(band.clone(), column..columns.min(column + STRIP), &mut sums[(row - first) * columns..]);
+                }
+                row = band.end;
+            }
+            out.copy_from_slice(bytemuck::cast_slice(&sums));
+            true
+        });
+        out.finish()
+    }
+
+    /// Bounds the terms of every sum by the lengths of the longest row of `a` and column of `b`.
+    fn terms(&self, a: &Tensor, b: &Tensor) -> Terms {
+        let measure = |x: &Tensor, lanes: usize| {
+            let (mut terms, mut longest, mut squares) = (Terms::NONE, 0.0f64, vec![0.0; lanes]);
+            for matrix in x.data().chunks(self.depth * lanes * x.width()) {
+                for (value, lane) in elements::<f64>(matrix).zip((0..lanes).cycle()) {
+                    terms.take(value);
+                    squares[lane] += if value.is_finite() { value * value } else { 0.0 };
+                }
+                longest = squares.iter_mut().map(std::mem::take).fold(longest, f64::max);
+            }
+            // The square of a tiny `f64` is lost.
+            (longest.sqrt().max(terms.magnitude.min(1e-150)), terms.quantum)
+        };
+        let (left, right) = (measure(a, 1), measure(b, self.columns));
+        let magnitude = if left.0 == 0.0 || right.0 == 0.0 { 0.0 } else { left.0 * right.0 };
+        Terms { magnitude, quantum: left.1 * right.1 }
+    }
+}

@@ -1,0 +1,4 @@
+//! Matrix products.
+
+pub(crate) mod einsum;
+pub(crate) mod matmul;

@@ -8,6 +8,8 @@ mod bounds;
 mod dim;
 mod polynomial;
 mod symbols;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use bounds::Bounds;
 pub use dim::Dim;

@@ -74,6 +74,11 @@ impl Symbols {
         self.symbols.get(dim.symbol()? as usize)
     }
 
+    #[cfg(test)]
+    pub(super) fn definition(&self, dim: Dim) -> Option<&Definition> {
+        self.get(dim)?.definition.as_deref()
+    }
+
     pub fn bounds(&self, dim: Dim) -> Bounds {
         match dim.known() {
             Some(value) => Bounds::between(value, value),

@@ -15,6 +15,9 @@ use crate::{
 /// After this many fresh starts, no variable is trusted.
 const MAX_RESTARTS: usize = 3;
 
+/// The number that all variables share whose shapes are not trusted.
+const UNTRUSTED: u32 = u32::MAX;
+
 #[derive(Default)]
 pub(crate) struct Variables {
     /// The trusted variables of the top graph. Nodes that share a variable have one number.
@@ -63,8 +66,8 @@ impl Variables {
         let number = self.numbers.get(&id).copied().filter(|_| !is_in_callee);
         let declared = number.and(operation.shape("shape")).map_or_else(Fact::unknown, Fact::declared);
         match (operation.op(), operation.dtype("dtype")) {
-            (Op::VarHandleOp, Some(dtype)) if number.is_some() => {
-                let (kind, contents) = (Kind::Variable(number), Contents::fixed(&declared));
+            (Op::VarHandleOp, Some(dtype)) => {
+                let (kind, contents) = (Kind::Variable(number.or(Some(UNTRUSTED))), Contents::fixed(&declared));
                 Fact::of_dims(&[]).with_handle(Handle { dtype, kind, contents, length: Dim::HOLE })
             }
             (Op::VarHandleOp, _) => Fact::of_dims(&[]),
@@ -89,7 +92,8 @@ impl Variables {
         }
         let op = operation.op();
         if let (Op::AssignVariableOp, [handle, value]) = (op, inputs) {
-            let declared = handle.handle().map(Handle::held);
+            let only = handle.handle().filter(|handle| matches!(handle.kind, Kind::Variable(Some(_))));
+            let declared = only.map(Handle::held);
             let fits = declared.is_some_and(|declared| declared.join(&value.shape_only()) == declared);
             if !fits && !is_restored(graph, node.inputs()[1]) {
                 self.doubt(handle);

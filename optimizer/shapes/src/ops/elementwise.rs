@@ -4,7 +4,7 @@ use grapline_ir::Op;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree_all},
+    context::{Context, Shape, agree, agree_all},
     values,
 };
 use crate::{Dim, Fact};
@@ -38,12 +38,18 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
             let (dims, elements) = (common_shape(&c.inputs[1..])?, values::selected(c));
             c.emit_valued(Fact::of_dims(&dims), elements)
         },
-        AddN | AccumulateNV2 => |c| c.emit(&common_shape(c.inputs)?),
+        AddN | AccumulateNV2 | ApproximateEqual | Cross | EluGrad | LeakyReluGrad | ReluGrad | Relu6Grad | SeluGrad
+        | SoftplusGrad | SoftsignGrad => |c| c.emit(&common_shape(c.inputs)?),
         BiasAdd | BiasAddV1 => bias_add,
         StringJoin => |c| {
-            let shaped = c.inputs.iter().find(|input| input.rank().is_some_and(|rank| rank > 0));
-            let unranked = || c.inputs.iter().find(|input| input.rank().is_none());
-            c.emit_fact(shaped.or_else(unranked).or(c.inputs.first())?.shape_only())
+            let shaped: Vec<_> = c.inputs.iter().copied().filter(|input| input.rank() != Some(0)).collect();
+            c.emit(&if shaped.is_empty() { Default::default() } else { common_shape(&shaped)? })
+        },
+        FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | _FusedBatchNormEx => batch_norm,
+        SoftmaxCrossEntropyWithLogits => |c| {
+            let both = broadcast_inputs(c, 2).unwrap_or_default();
+            let dims = both.dims().and_then(|dims| dims.try_into().ok()).unwrap_or([Dim::HOLE; 2]);
+            c.emit(&dims[..1]).and_then(|()| c.emit(&dims))
         },
         _ if keeps_shape(op) || updates_reference(op) => |c| c.emit_like(0),
         _ => return None,
@@ -60,14 +66,13 @@ fn keeps_shape(op: Op) -> bool {
         | IsFinite | IsInf | IsNan | Lgamma | Log | Log1p | Ndtri | PopulationCount | Real | Reciprocal | Rint | Round
         | Rsqrt | Sigmoid | Sign | Sin | Sinh | Sqrt | Square | Tan | Tanh | _UnaryOpsComposition
         | Elu | LeakyRelu | Relu | Relu6 | Selu | Softplus | Softsign | Softmax | LogSoftmax
-        | EluGrad | LeakyReluGrad | ReluGrad | Relu6Grad | SeluGrad | SoftplusGrad | SoftsignGrad
-        | InvGrad | ReciprocalGrad | RsqrtGrad | SigmoidGrad | SqrtGrad | TanhGrad | ApproximateEqual
+        | InvGrad | ReciprocalGrad | RsqrtGrad | SigmoidGrad | SqrtGrad | TanhGrad
         | CheckNumerics | CheckNumericsV2 | ClipByValue | Bucketize | Cumsum | Cumprod | CumulativeLogsumexp
         | Reverse | ReverseSequence | Roll | RandomShuffle | MatrixBandPart | MatrixSetDiag | MatrixSetDiagV2
-        | MatrixSetDiagV3 | MatrixInverse | Cholesky | Cross | FFT | IFFT | FFT2D | IFFT2D | FFT3D | IFFT3D
+        | MatrixSetDiagV3 | FFT | IFFT | FFT2D | IFFT2D | FFT3D | IFFT3D
         | TensorScatterAdd | TensorScatterSub | TensorScatterMax | TensorScatterMin | TensorScatterUpdate
-        | TensorStridedSliceUpdate | InplaceAdd | InplaceSub | InplaceUpdate | BatchNormWithGlobalNormalization
-        | AdjustContrastv2 | AdjustHue | AdjustSaturation | HSVToRGB | RGBToHSV
+        | TensorStridedSliceUpdate | InplaceAdd | InplaceSub | InplaceUpdate
+        | AdjustContrastv2 | AdjustHue | AdjustSaturation
         | Dequantize | FakeQuantWithMinMaxArgs | FakeQuantWithMinMaxVars | FakeQuantWithMinMaxVarsPerChannel
         | QuantizeAndDequantizeV2 | QuantizeAndDequantizeV3 | QuantizeAndDequantizeV4
         | UniformQuantize | UniformDequantize
@@ -124,6 +129,9 @@ fn equality(c: &mut Context) -> Option<()> {
     // Without the error, shapes that do not broadcast give a scalar.
     if !c.node.flag("incompatible_shape_error")? {
         let mut pairs = c.dims(0)?.iter().rev().zip(c.dims(1)?.iter().rev());
+        if pairs.clone().any(|(&a, &b)| c.broadcast(a, b).is_none()) {
+            return c.emit(&[]);
+        }
         pairs.all(|(&a, &b)| a == b || a == Dim::ONE || b == Dim::ONE).then_some(())?;
     }
     binary(c)
@@ -139,4 +147,18 @@ fn bias_add(c: &mut Context) -> Option<()> {
         }
         _ => c.emit_like(0),
     }
+}
+
+fn batch_norm(c: &mut Context) -> Option<()> {
+    let mut channels = agree(c.ranked(1, 1)?[0], c.ranked(2, 1)?[0])?;
+    match c.dims(0).filter(|dims| dims.len() >= 4) {
+        Some(dims) => {
+            let axis = if c.channels_first()? { 1 } else { dims.len() - 1 };
+            channels = agree(dims[axis], channels)?;
+            c.emit_parts(&[&dims[..axis], &[channels], &dims[axis + 1..]])
+        }
+        // The kernel takes a rank of 4 or 5, whatever the format is called.
+        None => c.emit_fact(Fact::unknown()),
+    };
+    (0..4).try_for_each(|_| c.emit(&[channels]))
 }

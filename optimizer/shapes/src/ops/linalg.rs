@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree},
+    context::{Context, Shape, agree, agree_all},
     elementwise::broadcast,
 };
 use crate::Dim;
@@ -38,7 +38,8 @@ fn mat_mul(c: &mut Context) -> Option<()> {
 
 fn batch_mat_mul(c: &mut Context) -> Option<()> {
     let ((a_batch, a), (b_batch, b)) = (c.dims(0)?.split_last_chunk::<2>()?, c.dims(1)?.split_last_chunk::<2>()?);
-    let batch = broadcast(c, a_batch, b_batch)?;
+    let broadcasts = c.node.op() != Op::BatchMatMul;
+    let batch = if broadcasts { broadcast(c, a_batch, b_batch)? } else { agree_all(a_batch, b_batch)? };
     c.emit_parts(&[&batch, &outer_sizes(c, a, b, ["adj_x", "adj_y"])?])
 }
 

@@ -33,7 +33,12 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
             c.emit_like(0)?;
             let axis = c.node.int("axis")?;
             let slices = c.dims(0).zip(usize::try_from(axis).ok()).and_then(|(dims, axis)| dims.get(axis));
-            c.emit_rest(if axis == -1 { &[] } else { std::slice::from_ref(slices.unwrap_or(&Dim::HOLE)) })
+            match slices {
+                // A single slice gives scalars too.
+                _ if axis == -1 || slices == Some(&Dim::ONE) => c.emit_rest(&[]),
+                Some(&slices) if c.bounds(slices).low > 1 => c.emit_rest(&[slices]),
+                _ => None,
+            }
         },
         _ => return None,
     })

@@ -1,4 +1,4 @@
-//! Ops that parse records.
+//! Ops that parse records and prepare features.
 
 use grapline_ir::Op;
 
@@ -12,6 +12,11 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         ParseExampleV2 => |c| examples(c, c.dims(0)),
         ParseSingleExample => |c| examples(c, Some(&[])),
         DecodeCSV => |c| (0..c.output_count()?).try_for_each(|_| c.emit_like(0)),
+        SparseFillEmptyRows => |c| {
+            let (given, filled) = (c.ranked(0, 2)?, c.size());
+            let rows = c.elements(2).and_then(|shape| shape.first().copied()).unwrap_or(Dim::HOLE);
+            [&[filled, given[1]][..], &[filled], &[rows], &given[..1]].into_iter().try_for_each(|dims| c.emit(dims))
+        },
         BoostedTreesBucketize => {
             |c| (0..c.output_count()?).try_for_each(|index| c.ranked(index, 1).and_then(|dims| c.emit(&dims)))
         }

@@ -18,13 +18,14 @@ fn pattern_of(op: Op) -> Option<&'static str> {
         | TensorArrayWriteV3 | TensorArrayScatterV3 | TensorArraySplitV3 => "->",
 
         // Arrays
-        Empty | StridedSliceGrad | DepthwiseConv2dNativeBackpropInput | AvgPoolGrad => "#*->*",
-        SparseToDense | Conv2DBackpropFilter => "_,#*->*",
+        Empty | StridedSliceGrad => "#*->*",
+        SparseToDense => "_,#*->*",
         ScatterNd => "_,_,#*->*",
         LinSpace => "_,_,#n->n",
         InvertPermutation => "n->n",
         Diag => "*->**",
         MatrixDiag => "*n->*nn",
+        MatrixInverse | Cholesky => "*nn->*nn",
         MatrixDeterminant => "*??->*",
         TopKV2 => "*?,#k->*k,*k",
         NthElement => "*?->*",
@@ -50,20 +51,21 @@ fn pattern_of(op: Op) -> Option<&'static str> {
         Multinomial | StatelessMultinomial => "b?,#n->bn",
 
         // Networks
-        FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | _FusedBatchNormEx => "*,c->*,c,c,c,c",
+        DepthwiseConv2dNativeBackpropInput | AvgPoolGrad => "#abcd->abcd",
+        Conv2DBackpropFilter => "_,#abcd->abcd",
         LRN => "bhwc->bhwc",
         MaxPoolGrad => "bhwc->bhwc",
-        SoftmaxCrossEntropyWithLogits => "->b,b?",
         SparseSoftmaxCrossEntropyWithLogits => "bc,b->b,bc",
-        LSTMBlockCell => "b?,bc->bc,bc,bc,bc,bc,bc,bc",
-        BlockLSTM | BlockLSTMV2 => "_,tb?,bc->tbc,tbc,tbc,tbc,tbc,tbc,tbc",
+        LSTMBlockCell => "b?,bc,bc->bc,bc,bc,bc,bc,bc,bc",
+        BlockLSTM | BlockLSTMV2 => "_,tb?,bc,bc->tbc,tbc,tbc,tbc,tbc,tbc,tbc",
         GRUBlockCell => "b?,bc->bc,bc,bc,bc",
-        CTCGreedyDecoder => "?b?->n2,n,2,b1",
+        CTCGreedyDecoder => "?b?,b->n2,n,2,b1",
 
         // Images
         ResizeBilinear | ResizeBicubic | ResizeNearestNeighbor | ResizeArea | ScaleAndTranslate => "b??c,#hw->bhwc",
         CropAndResize => "???c,n?,_,#hw->nhwc",
         ImageProjectiveTransformV2 | ImageProjectiveTransformV3 => "b??c,_,#hw->bhwc",
+        HSVToRGB | RGBToHSV => "*?->*3",
         DecodeGif => "->???3",
         NonMaxSuppression | NonMaxSuppressionV2 | NonMaxSuppressionV3 | NonMaxSuppressionWithOverlaps => "->?",
 
@@ -76,9 +78,8 @@ fn pattern_of(op: Op) -> Option<&'static str> {
         // Strings, sparse and ragged tensors
         DecodeRaw => "*->*?",
         StringSplit | StringSplitV2 => "->n2,n,2",
-        SparseFillEmptyRows => "nr->mr,m,?,n",
         SparseReshape => "n?,_,r->nr,r",
-        SparseReorder => "nr->nr,n",
+        SparseReorder => "nr,n,r->nr,n",
         DenseToDenseSetOperation => "->nr,n,r",
         RaggedRange => "->?,?",
         _ => return None,

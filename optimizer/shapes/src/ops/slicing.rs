@@ -97,3 +97,27 @@ fn length(c: &mut Context, range: SliceRange<Dim>, size: Dim) -> Option<Dim> {
     let distance = c.max(distance, Dim::ZERO);
     Some(c.ceil_div(distance, range.stride.checked_abs()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use grapline_ir::Operation;
+
+    use super::*;
+    use crate::algebra::Symbols;
+
+    #[test]
+    fn the_symbolic_length_agrees_with_the_resolved_range() {
+        let (symbols, node) = (&mut Symbols::default(), &Operation::new(Op::StridedSlice));
+        let c = &mut Context { symbols, node, inputs: &[], producer_version: 0, outputs: Default::default() };
+        let bounds = || (-6..=6).chain([i64::MIN, i64::MAX]).map(Some).chain([None]);
+        for (begin, end) in bounds().flat_map(|begin| bounds().map(move |end| (begin, end))) {
+            for (size, stride) in (0..5).flat_map(|size| [-3, -1, 1, 2].map(|stride| (size, stride))) {
+                let range = SliceRange { begin: begin.map(Dim::of), end: end.map(Dim::of), stride };
+                let count = SliceRange { begin, end, stride }.resolve(size).count;
+                let found = length(c, range, Dim::of_count(size)).unwrap();
+                assert!(found.known_count().is_none_or(|found| found == count), "{range:?} of {size}");
+                assert!(found.known().is_some() || begin == Some(i64::MAX) || end == Some(i64::MAX));
+            }
+        }
+    }
+}

@@ -5,7 +5,7 @@ use grapline_ir::Op;
 use super::{
     ShapeFunction,
     array::margins,
-    context::{Context, Shape},
+    context::{Context, Shape, agree},
 };
 use crate::Dim;
 
@@ -22,7 +22,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         Dilation2D => |c| {
             let (input, filter) = (c.ranked(0, 4)?, c.ranked(1, 3)?);
             let window = Window::of(c, c.node.ints("strides")?, Some(c.node.ints("rates")?))?;
-            window.emit(c, &input, &filter[..2], input[3])
+            window.emit(c, &input, &filter[..2], agree(input[3], filter[2])?)
         },
         MaxPool | AvgPool => |c| pool(c, 4),
         MaxPool3D | AvgPool3D => |c| pool(c, 5),
@@ -111,7 +111,7 @@ fn depthwise(c: &mut Context) -> Option<()> {
     if window.dilations?.iter().any(|&dilation| dilation != 1) {
         (filter[0], filter[1]) = (c.size(), c.size());
     }
-    let channels = c.mul(filter[2], filter[3]);
+    let channels = c.mul(agree(*input.get(window.channel_axis)?, filter[2])?, filter[3]);
     window.emit(c, &input, &filter[..2], channels)
 }
 

@@ -1,9 +1,14 @@
 //! The built-in passes of grapline.
 
+mod arithmetic;
+mod constants;
 mod constfold;
+mod cse;
 mod dependency;
+mod function;
+mod layouts;
 mod pruning;
-mod scalars;
+mod shape;
 
 use grapline_optimizer::{Registry, rewrite::RulePass};
 
@@ -17,7 +22,8 @@ mod prelude {
 }
 
 #[doc(hidden)]
-pub const PASSES: &[RulePass] = &[pruning::PASS, constfold::PASS, dependency::PASS];
+pub const PASSES: &[RulePass] =
+    &[pruning::PASS, function::PASS, cse::PASS, constfold::PASS, shape::PASS, arithmetic::PASS, dependency::PASS];
 
 /// Every built-in pass.
 pub fn registry() -> Registry {

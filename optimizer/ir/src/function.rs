@@ -1,6 +1,6 @@
 //! Library functions.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 
@@ -34,6 +34,21 @@ pub struct Body {
 }
 
 impl Body {
+    /// Stops preserving what is left of checks and calls that have been rewritten away, unless the signature names it.
+    pub fn release_remains(&mut self) {
+        let is_remnant = |node: &Node| {
+            node.is_preserved()
+                && node.is_retyped()
+                && node.effect() == Effect::Pure
+                && node.given_attr("_grappler_do_not_remove").is_none()
+                && !(node.is_unused() && node.predecessors().next().is_some())
+        };
+        let mut remains: BTreeSet<_> =
+            self.graph.nodes().filter(|(_, node)| is_remnant(node)).map(|(id, _)| id).collect();
+        self.control_results.iter().for_each(|(_, id)| _ = remains.remove(id));
+        remains.into_iter().for_each(|id| self.graph.release(id));
+    }
+
     /// Whether a call may run the node even though no result needs it.
     pub fn runs_unasked(node: &Node) -> bool {
         node.effect() >= Effect::Checks

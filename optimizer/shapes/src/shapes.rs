@@ -1,6 +1,6 @@
 //! The side table that passes ask.
 
-use grapline_ir::{Body, Graph, NodeId, Program, Value};
+use grapline_ir::{Body, Graph, NodeId, Op, Program, Value};
 
 use crate::{
     Arguments, Dim, Fact,
@@ -27,10 +27,20 @@ impl Shapes {
 
     /// Infers a function's body for the calls that [`CallSites`](crate::CallSites) saw.
     pub fn infer_body(body: &Body, library: &Program, arguments: &Arguments) -> Self {
+        Self::infer_given(&body.graph, library, arguments)
+    }
+
+    /// Like [`Self::infer_body`], for a body's graph alone.
+    pub fn infer_given(graph: &Graph, library: &Program, arguments: &Arguments) -> Self {
         let mut symbols = Symbols::default();
         let arguments = arguments.instantiate(&mut symbols);
-        let arguments = if arguments.len() == body.args.len() { &arguments[..] } else { &[] };
-        Self::infer_from(symbols, &Scope { arguments, ..Scope::of(&body.graph) }, library)
+        let fits =
+            arguments.is_empty() || arguments.len() == graph.nodes().filter(|(_, node)| node.op() == Op::_Arg).count();
+        Self::infer_from(
+            symbols,
+            &Scope { arguments: if fits { &arguments } else { &[] }, ..Scope::of(graph) },
+            library,
+        )
     }
 
     fn infer_from(start: Symbols, scope: &Scope, library: &Program) -> Self {

@@ -1,6 +1,7 @@
 //! Hands each graph of a model to an [`Editor`], and keeps what was inferred between passes.
 
-use grapline_ir::{Function, Graph, Program};
+use grapline_ir::{Body, Function, Graph, Program};
+use grapline_shapes::CallSites;
 use rustc_hash::FxHashMap;
 
 use super::Model;
@@ -33,6 +34,12 @@ impl Model {
         let Self { program, memory: Memory { top_graph, functions, budget }, .. } = self;
         let budget = budget.get_or_insert_with(|| Budget::of(program));
         let calls = Calls::of(program);
+        if program.functions().iter().any(|function| !functions.contains_key(function.name())) {
+            let sites = CallSites::of(program, |_| false);
+            let inferred =
+                |(at, function): (_, &Function)| (function.name().into(), Inferred::given(sites.arguments(at).clone()));
+            *functions = program.functions().iter().enumerate().map(inferred).collect();
+        }
         let mut edit_graph = |graph: &mut Graph, library: &Program, inferred: &mut Inferred| {
             context.check_deadline()?;
             if graph.node_count() < context.min_graph_nodes() {
@@ -44,12 +51,21 @@ impl Model {
             let function = &program.functions()[position];
             if !function.is_generic() && !calls.is_differentiated(position) {
                 let inferred = functions.entry(function.name().to_owned()).or_default();
-                program
-                    .with_body(position, |body, library| edit_graph(&mut body.graph, library, inferred))
-                    .transpose()?;
+                let edit_body = |body: &mut Body, library: &Program| {
+                    body.release_remains();
+                    edit_graph(&mut body.graph, library, inferred)
+                };
+                program.with_body(position, edit_body).transpose()?;
             }
         }
         program.with_graph(|graph, library| edit_graph(graph, library, top_graph))
+    }
+
+    /// Facts that were kept up piece by piece can be weaker than fresh ones. True if there were any to forget.
+    pub(crate) fn forget_inferences(&mut self) -> bool {
+        let had_any = self.memory.functions.values().chain([&self.memory.top_graph]).any(Inferred::has_shapes);
+        self.memory.forget_graphs();
+        had_any
     }
 
     /// Drops functions that nothing refers to.

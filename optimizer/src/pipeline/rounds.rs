@@ -98,6 +98,9 @@ impl Run<'_> {
                     is_due[index] = !step.settles_in_one_run;
                 }
             }
+            if !last_changers.is_empty() && model.forget_inferences() {
+                is_due.fill(true);
+            }
             if is_on(&self.config.post_optimization_verifier_config) {
                 self.verify(model)?;
             }

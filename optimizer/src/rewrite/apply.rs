@@ -6,14 +6,12 @@ use smallvec::SmallVec;
 use super::{
     Editor, Miss, Operand, OrMiss, Patch, ensure,
     patch::NewNode,
-    waits::{Wait, Waits},
+    waits::{Controls, Wait, Waits},
 };
 
 /// Attrs that describe what a node computed, and so do not pass to what it becomes.
 const STALE_ATTRS: [&str; 4] =
     ["_output_shapes", "_gradient_op_type", "_read_only_resource_inputs", "_lower_using_switch_merge"];
-
-type Controls = SmallVec<[NodeId; 4]>;
 
 impl Editor<'_> {
     /// Replaces the outputs of `root` with those of the patch, and removes what is then unused.

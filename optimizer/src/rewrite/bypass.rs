@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{
     Editor, Miss, ensure,
-    waits::{Wait, Waits},
+    waits::{Controls, Wait, Waits},
 };
 
 /// Handing `w` waits to `u` users turns `w + u` edges into `w * u`. It may add this many, to be rid of a node.
@@ -30,7 +30,7 @@ impl Editor<'_> {
     }
 
     /// Gives each reader of `root` what stands for the output that it read, with the control inputs for that.
-    pub(super) fn redirect_readers(&mut self, root: NodeId, outputs: &[Option<(Value, SmallVec<[NodeId; 4]>)>]) {
+    pub(super) fn redirect_readers(&mut self, root: NodeId, outputs: &[Option<(Value, Controls)>]) {
         for used in SmallVec::<[_; 8]>::from_slice(self[root].uses()) {
             let Some(Some((value, controls))) = outputs.get(self.value_read_by(used).port()) else { continue };
             self.graph.set_input(used.node, used.index(), *value);
@@ -66,7 +66,7 @@ impl Editor<'_> {
         self.sweep(vec![root]);
     }
 
-    pub(super) fn anchors(&mut self, waits: &[Wait], replaced: NodeId) -> SmallVec<[NodeId; 4]> {
+    pub(super) fn anchors(&mut self, waits: &[Wait], replaced: NodeId) -> Controls {
         waits.iter().map(|&wait| self.anchor(wait, replaced)).collect()
     }
 

@@ -13,6 +13,8 @@ pub struct Calls {
     graph: DiGraph<(), ()>,
     effects: Vec<Effect>,
     is_recursive: Vec<bool>,
+    may_give_dead_results: Vec<bool>,
+    references: Vec<usize>,
     callees_first: Vec<usize>,
     is_differentiated: Vec<bool>,
 }
@@ -22,9 +24,15 @@ impl Calls {
         let functions = program.functions();
         let mut graph = DiGraph::with_capacity(functions.len(), 0);
         functions.iter().for_each(|_| _ = graph.add_node(()));
+        let mut references = vec![0; functions.len()];
+        let mut refer = |name: &str| program.function_position(name).inspect(|&callee| references[callee] += 1);
+        if !functions.is_empty() {
+            program.graph.nodes().for_each(|(_, node)| node.for_each_function(&mut |name| _ = refer(name)));
+            program.gradients().for_each(|(_, gradient)| _ = refer(gradient));
+        }
         for (caller, function) in functions.iter().enumerate() {
             function.for_each_function(&mut |name| {
-                if let Some(callee) = program.function_position(name) {
+                if let Some(callee) = refer(name) {
                     graph.add_edge(NodeIndex::new(caller), NodeIndex::new(callee), ());
                 }
             });
@@ -34,6 +42,8 @@ impl Calls {
             graph,
             effects: vec![Effect::Writes; count],
             is_recursive: vec![true; count],
+            may_give_dead_results: vec![true; count],
+            references,
             callees_first: Vec::with_capacity(count),
             is_differentiated: Vec::new(),
         };
@@ -42,8 +52,11 @@ impl Calls {
             if let [only] = component[..]
                 && !calls.graph.contains_edge(only, only)
             {
+                let function = &functions[only.index()];
+                calls.may_give_dead_results[only.index()] = function.operations().any(|it| it.op().is_switch())
+                    || calls.graph.neighbors(only).any(|callee| calls.may_give_dead_results[callee.index()]);
                 calls.is_recursive[only.index()] = false;
-                calls.effects[only.index()] = calls.effect_of_body(program, &functions[only.index()]);
+                calls.effects[only.index()] = calls.effect_of_body(program, function);
             }
         }
         calls.is_differentiated = calls.reached_from(differentiated(program));
@@ -57,6 +70,15 @@ impl Calls {
 
     pub fn is_recursive(&self, function: usize) -> bool {
         self.is_recursive[function]
+    }
+
+    /// How many places in the program name the function.
+    pub fn references(&self, function: usize) -> usize {
+        self.references[function]
+    }
+
+    pub(super) fn may_give_dead_results(&self, function: usize) -> bool {
+        self.may_give_dead_results[function]
     }
 
     /// Whether TensorFlow derives a gradient from the body as the model runs, so that its form matters too.

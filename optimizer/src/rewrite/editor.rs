@@ -2,8 +2,8 @@
 
 use std::{cell::OnceCell, ops::Deref};
 
-use grapline_ir::{Effect, FrameId, Graph, Node, NodeId, Operation, Program, Value};
-use grapline_shapes::{Fact, Shapes};
+use grapline_ir::{DType, Effect, FrameId, Graph, Node, NodeId, Op, Operation, Program, Value};
+use grapline_shapes::{Arguments, Fact, Shapes};
 use rustc_hash::FxHashSet;
 
 use super::{Budget, Calls, traits::TraitTable};
@@ -12,7 +12,19 @@ use crate::PassContext;
 /// What stays true of a graph from one pass to the next, since rewrites keep the value of every output.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Inferred {
+    /// For a function's body, what holds at every call.
+    arguments: Arguments,
     shapes: OnceCell<Shapes>,
+}
+
+impl Inferred {
+    pub fn has_shapes(&self) -> bool {
+        self.shapes.get().is_some()
+    }
+
+    pub fn given(arguments: Arguments) -> Self {
+        Self { arguments, shapes: OnceCell::new() }
+    }
 }
 
 /// Reads as a [`Graph`]. Its edits keep the model's meaning, or are declined.
@@ -85,6 +97,11 @@ impl<'a> Editor<'a> {
         self.traits.get(id).is_inert
     }
 
+    /// Whether the node comes after a `Switch`, so that it may be dead.
+    pub fn is_conditional(&self, id: NodeId) -> bool {
+        self.traits.get(id).is_conditional
+    }
+
     /// Whether the tensor may share its buffer with a reference variable, and so change after it was produced.
     pub fn is_volatile(&self, value: Value) -> bool {
         self.traits.get(value.node).is_volatile
@@ -97,7 +114,7 @@ impl<'a> Editor<'a> {
 
     /// Inferred when first asked for.
     pub fn shapes(&self) -> &Shapes {
-        self.inferred.shapes.get_or_init(|| Shapes::infer(self.graph, self.library))
+        self.inferred.shapes.get_or_init(|| Shapes::infer_given(self.graph, self.library, &self.inferred.arguments))
     }
 
     pub fn fact(&self, value: Value) -> &Fact {
@@ -133,10 +150,15 @@ impl<'a> Editor<'a> {
         let id = self.graph.add(name, operation, inputs);
         self.graph.set_device(id, self[neighbour].device().cloned());
         controls.iter().for_each(|&source| self.graph.add_control(id, source));
-        self.traits.update(self.graph, self.library, self.calls, id, self.frame(neighbour));
+        self.admit(id, self.frame(neighbour));
+        id
+    }
+
+    /// Works out what is known of a node that was just added, with its edges.
+    pub(super) fn admit(&mut self, id: NodeId, frame: FrameId) {
+        self.traits.update(self.graph, self.library, self.calls, id, frame);
         self.refresh_shapes(id);
         self.touched.push(id);
-        id
     }
 
     /// Removes the candidates that nothing uses any more, and in turn what only they used.
@@ -172,6 +194,36 @@ impl<'a> Editor<'a> {
         }
         assert!(!group.iter().any(|&member| self[member].is_preserved()), "a preserved node needs it");
         self.graph.remove_all(&group);
+    }
+
+    /// Hands all the users of `duplicate` to `original`, which does the same with the same inputs, and removes it
+    /// unless it is preserved.
+    pub fn merge_duplicate(&mut self, duplicate: NodeId, original: NodeId) {
+        while let Some(&used) = self[duplicate].uses().last() {
+            self.graph.set_input(used.node, used.index(), original.output(self.value_read_by(used).port()));
+            self.touched.push(used.node);
+        }
+        for user in self[duplicate].control_users().collect::<Vec<_>>() {
+            self.graph.remove_control(user, duplicate);
+            self.graph.add_control(user, original);
+        }
+        if !self[duplicate].is_preserved() {
+            self.budget.refund(&self.graph[duplicate]);
+            self.sweep(vec![duplicate]);
+        } else if let Some(dtype) = self.identity_type(duplicate) {
+            self.turn_into(duplicate, Operation::new(Op::Identity).with("T", dtype), &[original.into()], &[]);
+        }
+    }
+
+    /// Whether [`Self::merge_duplicate`] would change anything.
+    pub fn gains_by_merging(&self, duplicate: NodeId) -> bool {
+        !self[duplicate].is_preserved() || !self[duplicate].is_unused() || self.identity_type(duplicate).is_some()
+    }
+
+    /// The type of the `Identity` that could keep the name of a preserved duplicate, and would be cheaper than it.
+    fn identity_type(&self, id: NodeId) -> Option<DType> {
+        let is_costly = self.effect(id) == Effect::Pure && !matches!(self[id].op(), Op::Const | Op::Identity);
+        self.dtype_of(id.into()).filter(|_| is_costly && self[id].output_count() == Some(1))
     }
 
     /// Drops the control inputs of `id` that the caller has shown to add nothing.

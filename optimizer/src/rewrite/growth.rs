@@ -22,13 +22,22 @@ impl Budget {
         Self(PER_MODEL + size / 8)
     }
 
+    /// Takes `bytes`, if there are as many left.
+    pub(super) fn spend(&mut self, bytes: usize) -> bool {
+        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
+    }
+
+    pub(super) fn refund(&mut self, removed: &Node) {
+        self.0 += stored_size(removed);
+    }
+
     pub(super) fn settle(&mut self, added: usize, freed: usize) {
         self.0 = self.0.saturating_sub(added.saturating_sub(freed));
     }
 }
 
 /// About what a node takes in a file. Its name stands there once more for a reader.
-fn stored_size(node: &Node) -> usize {
+pub(super) fn stored_size(node: &Node) -> usize {
     32 + 2 * node.name().len() + node.constant().map_or(0, |value| value.stored_size())
 }
 

@@ -9,6 +9,7 @@ mod calls;
 mod driver;
 mod editor;
 mod growth;
+mod inline;
 mod patch;
 mod query;
 mod rule;

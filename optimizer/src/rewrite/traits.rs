@@ -8,7 +8,8 @@ use super::Calls;
 pub(super) struct Traits {
     /// The op's own, or more: a node that looks at a variable's buffer reads state, and a malformed one may do anything.
     pub effect: Effect,
-    /// Waiting for the node tells nothing: it always runs, outside any loop, and nothing before it has an effect.
+    /// Waiting for the node tells nothing: it always runs, outside any loop, after nothing but pure computation and
+    /// reads that no write comes after.
     pub is_inert: bool,
     /// An output may share its buffer with a reference variable, and so change after it was produced.
     pub is_volatile: bool,
@@ -28,11 +29,14 @@ pub(super) struct TraitTable {
     traits: Vec<Traits>,
     /// Nodes whose output buffer an in-place op overwrites.
     overwritten: Vec<NodeId>,
+    /// By id, for the nodes that were there at the start: whether no write follows the node.
+    is_after_writes: Vec<bool>,
 }
 
 impl TraitTable {
     pub fn of(graph: &Graph, order: &[NodeId], library: &Program, calls: &Calls) -> Self {
-        let mut table = Self { traits: vec![Traits::UNKNOWN; graph.id_bound()], overwritten: overwritten(graph) };
+        let traits = vec![Traits::UNKNOWN; graph.id_bound()];
+        let mut table = Self { traits, overwritten: overwritten(graph), is_after_writes: Vec::new() };
         let frames = Frames::of(graph);
         let mut back_edge_sources = Vec::new();
         for &id in order {
@@ -42,7 +46,26 @@ impl TraitTable {
             }
         }
         table.spread_volatility(graph, back_edge_sources);
+        if order.iter().any(|&id| table.get(id).effect == Effect::Reads) {
+            // Whoever calls a function may write once it has returned.
+            let writers = order.iter().copied().filter(|&id| table.get(id).effect == Effect::Writes);
+            table.is_after_writes = graph.fan_in(writers).into_iter().map(|precedes_one| !precedes_one).collect();
+            for &id in order {
+                table.traits[id.index()].is_inert = table.is_inert(graph, id, table.get(id).effect);
+            }
+        }
         table
+    }
+
+    fn is_inert(&self, graph: &Graph, id: NodeId, effect: Effect) -> bool {
+        let (node, op) = (&graph[id], graph[id].op());
+        let orders_nothing = match effect {
+            Effect::Pure => true,
+            Effect::Reads if matches!(op, Op::VarHandleOp | Op::Variable | Op::VariableV2) => true,
+            Effect::Reads => self.is_after_writes.get(id.index()) == Some(&true),
+            Effect::Checks | Effect::Writes => false,
+        };
+        orders_nothing && !op.is_control_flow() && node.predecessors().all(|source| self.get(source).is_inert)
     }
 
     #[inline]
@@ -67,13 +90,10 @@ impl TraitTable {
                 }
             }
         }
-        let names_a_variable = matches!(op, Op::VarHandleOp | Op::Variable | Op::VariableV2) && !is_opaque;
-        let mut is_inert = (effect == Effect::Pure || names_a_variable) && !op.is_control_flow();
-        let mut is_conditional = op.is_switch() || is_opaque || may_give_dead_outputs(library, calls, node);
-        for source in node.predecessors() {
-            is_inert &= self.get(source).is_inert;
-            is_conditional |= self.get(source).is_conditional;
-        }
+        let is_inert = self.is_inert(graph, id, effect);
+        let is_conditional = op.is_switch()
+            || may_give_dead_outputs(library, calls, node)
+            || node.predecessors().any(|source| self.get(source).is_conditional);
         self.traits[id.index()] = Traits { effect, is_inert, is_volatile, is_conditional, frame };
     }
 
@@ -95,8 +115,13 @@ impl TraitTable {
 }
 
 fn may_give_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
-    is_receive(node.op())
-        || (node.op() == Op::Other || node.op().is_call()) && calls.effect_of(library, node) == Effect::Writes
+    let mut may = is_receive(node.op());
+    if node.op() == Op::Other || node.op().is_call() {
+        node.for_each_function(&mut |name| {
+            may |= library.function_position(name).is_none_or(|function| calls.may_give_dead_results(function));
+        });
+    }
+    may
 }
 
 pub(super) fn is_receive(op: Op) -> bool {

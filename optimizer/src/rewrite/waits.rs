@@ -22,6 +22,9 @@ pub(super) enum Wait {
 
 pub(super) type Waits = SmallVec<[Wait; 4]>;
 
+/// The sources of control edges.
+pub(super) type Controls = SmallVec<[NodeId; 4]>;
+
 impl Wait {
     pub fn node(self) -> NodeId {
         match self {

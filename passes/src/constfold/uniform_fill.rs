@@ -1,7 +1,7 @@
 use grapline_optimizer::ir::{Dims, element_count};
 
 use super::MAX_SPELLED_OUT;
-use crate::{prelude::*, scalars};
+use crate::{constants, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "uniform-fill",
@@ -21,10 +21,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         (shape.or_miss("a size is negative")?, graph.tensor(value)?)
     } else {
         let [like] = graph.operands(root)?;
-        let element = scalars::whole_number(graph.dtype(like)?, u8::from(graph[root].op() == Op::OnesLike))?;
+        let element = constants::whole_number(graph.dtype(like)?, u8::from(graph[root].op() == Op::OnesLike))?;
         (graph.fact(like).known_shape().or_miss("its shape is not known")?, element)
     };
     let bytes = element_count(&shape).and_then(|count| count.checked_mul(element.byte_size()));
     ensure(bytes.is_some_and(|bytes| bytes <= MAX_SPELLED_OUT), "the result is too large")?;
-    Ok(Patch::constants([scalars::filled(&shape, &element)?]))
+    Ok(Patch::constants([constants::filled(&shape, &element)?]))
 }

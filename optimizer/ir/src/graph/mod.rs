@@ -194,6 +194,11 @@ impl Graph {
         self.nodes.iter().any(|node| node.is_preserved)
     }
 
+    /// Undoes [`Self::preserve`].
+    pub(crate) fn release(&mut self, id: NodeId) {
+        self.nodes[id.index()].is_preserved = false;
+    }
+
     /// See [`Node::is_fed`].
     pub fn mark_fed(&mut self, id: NodeId) {
         self.nodes[id.index()].is_fed = true;

@@ -1,0 +1,23 @@
+use super::{in_either_order, is_fast, typed};
+use crate::{constants, layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "absorbing-operand",
+    summary: "Replaces `x * 0`, `x && false` and `x || true` by the operand that decides them. Floats need `fast`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Mul, Op::LogicalAnd, Op::LogicalOr, Op::BitwiseAnd]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    in_either_order(graph.operands(root)?, |other, absorbing| {
+        let wanted = if graph[root].op() == Op::LogicalOr { 1.0 } else { 0.0 };
+        ensure(constants::uniform_number(graph, absorbing) == Some(wanted), "no operand decides the result")?;
+        ensure(!graph.dtype(other)?.is_float() || is_fast(graph), "a float may be NaN, infinite or negative")?;
+        if layouts::fits_into(graph, other, absorbing) {
+            return Ok(Patch::forward(absorbing));
+        }
+        ensure(layouts::fits_into(graph, absorbing, other), "each operand may broadcast the other")?;
+        let like = if wanted == 0.0 { Op::ZerosLike } else { Op::OnesLike };
+        Ok(Patch::new().becoming(typed(graph, like, other)?, [other]))
+    })
+}

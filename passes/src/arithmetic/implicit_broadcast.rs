@@ -1,0 +1,76 @@
+use crate::{constants, layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "implicit-broadcast",
+    summary: "Leaves to an elementwise op the broadcasting that a Fill, BroadcastTo, Tile or ZerosLike before it spelled out.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(
+        Roots::Ops(&[
+            Op::Add,
+            Op::AddV2,
+            Op::Sub,
+            Op::Mul,
+            Op::RealDiv,
+            Op::SquaredDifference,
+            Op::Equal,
+            Op::NotEqual,
+            Op::Less,
+            Op::LessEqual,
+            Op::Greater,
+            Op::GreaterEqual,
+            Op::LogicalAnd,
+            Op::LogicalOr,
+            Op::SelectV2,
+        ]),
+        propose,
+    ),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let inputs = graph[root].inputs();
+    let spread = |input: &Value| Spread::of(graph, *input);
+    let mut outcome = Err(Miss("no operand is spread out"));
+    for (index, source) in inputs.iter().map(spread).enumerate().filter_map(|(index, it)| Some((index, it?))) {
+        let others = || inputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, &other)| other);
+        outcome = Err(Miss("no other operand is known to have the full shape"));
+        if others().any(|other| layouts::fits_into(graph, inputs[index], other)) {
+            // TensorFlow broadcasts over five groups of axes at most, and a scalar over any number.
+            let is_simple = matches!(source, Spread::Scalar(_)) || graph.dims(root.into())?.len() <= 5;
+            let is_supported =
+                graph.dtype(inputs[index]).is_ok_and(|it| it.is_float() || it.is_signed_integer() || it == DType::Bool);
+            ensure(is_simple && is_supported, "TensorFlow may not be able to broadcast it")?;
+            ensure(graph[root].flag("incompatible_shape_error") != Some(false), "it accepts shapes that do not fit")?;
+            let mut patch = Patch::new();
+            let mut operands: Vec<Operand> = inputs.iter().map(|&input| input.into()).collect();
+            operands[index] = match source {
+                Spread::Scalar(element) => patch.constant("scalar", element),
+                Spread::Tensor(small) => small.into(),
+            };
+            return Ok(patch.becoming(graph[root].operation().clone(), operands));
+        }
+    }
+    outcome
+}
+
+/// What an operand repeats.
+enum Spread {
+    Scalar(Tensor),
+    Tensor(Value),
+}
+
+impl Spread {
+    fn of(graph: &Editor, value: Value) -> Option<Self> {
+        let node =
+            &graph[graph.producer(value, &[Op::Fill, Op::BroadcastTo, Op::Tile, Op::ZerosLike, Op::OnesLike]).ok()?];
+        match node.op() {
+            Op::Fill => graph.dims(node.inputs()[1]).ok()?.is_empty().then(|| Self::Tensor(node.inputs()[1])),
+            Op::BroadcastTo => Some(Self::Tensor(node.inputs()[0])),
+            Op::Tile => {
+                let (before, after) = (graph.dims(node.inputs()[0]).ok()?, graph.dims(value).ok()?);
+                let repeats_unit_axes = before.iter().zip(after).all(|(a, b)| a == b || a.known() == Some(1));
+                repeats_unit_axes.then(|| Self::Tensor(node.inputs()[0]))
+            }
+            _ => constants::uniform(graph, value).map(Self::Scalar),
+        }
+    }
+}

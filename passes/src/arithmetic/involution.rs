@@ -1,0 +1,23 @@
+use super::is_fast;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "involution",
+    summary: "Cancels two Neg, LogicalNot, Invert, Conj or equal ReverseV2 ops in a row; two Reciprocal ops under `fast`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(
+        Roots::Ops(&[Op::Neg, Op::LogicalNot, Op::Invert, Op::Conj, Op::ReverseV2, Op::Reciprocal]),
+        propose,
+    ),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let (outer, op) = (graph[root].inputs(), graph[root].op());
+    let inner = graph[graph.producer(outer[0], &[op])?].inputs();
+    match op {
+        Op::ReverseV2 => ensure(graph.ints(outer[1])? == graph.ints(inner[1])?, "the two reverse different axes")?,
+        Op::Reciprocal => ensure(is_fast(graph) && graph.dtype(inner[0])?.is_float(), "each of the two rounds")?,
+        _ => {}
+    }
+    Ok(Patch::forward(inner[0]))
+}

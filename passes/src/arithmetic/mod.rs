@@ -1,0 +1,76 @@
+//! `arithmetic`: identities of numbers and of arrays.
+//!
+//! No two rules undo each other: each takes an op away, or else moves a `Transpose` towards the outputs.
+
+mod absorbing_operand;
+mod activation;
+mod cast_chain;
+mod cast_into_producer;
+mod concat_operands;
+mod constant_chain;
+mod fast_function;
+mod implicit_broadcast;
+mod involution;
+mod keeps_shape;
+mod negated_comparison;
+mod negated_operand;
+mod neutral_operand;
+mod piece_of_join;
+mod rejoined_pieces;
+mod repeated_function;
+mod reshape_chain;
+mod sink_transpose;
+mod split_of_join;
+mod squared_difference;
+mod sum_tree;
+mod transpose_chain;
+mod transposed_product;
+mod zero_sign;
+
+use grapline_optimizer::rewrite::RulePass;
+
+use crate::prelude::*;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "arithmetic",
+    summary: "Removes ops that cancel or do nothing, and joins chains of ops into one.",
+    rules: &[
+        neutral_operand::RULE,
+        absorbing_operand::RULE,
+        implicit_broadcast::RULE,
+        involution::RULE,
+        repeated_function::RULE,
+        negated_operand::RULE,
+        negated_comparison::RULE,
+        squared_difference::RULE,
+        activation::RULE,
+        constant_chain::RULE,
+        sum_tree::RULE,
+        fast_function::RULE,
+        cast_chain::RULE,
+        cast_into_producer::RULE,
+        keeps_shape::RULE,
+        transpose_chain::RULE,
+        reshape_chain::RULE,
+        transposed_product::RULE,
+        sink_transpose::RULE,
+        piece_of_join::RULE,
+        split_of_join::RULE,
+        rejoined_pieces::RULE,
+        concat_operands::RULE,
+    ],
+};
+
+fn is_fast(graph: &Editor) -> bool {
+    graph.context().numerics() == Numerics::Fast
+}
+
+/// The op for the type of `like`, where that is its only attr.
+fn typed(graph: &Editor, op: Op, like: Value) -> Result<Operation, Miss> {
+    Ok(Operation::new(op).with("T", graph.dtype(like)?))
+}
+
+/// The first order of the operands in which `propose` succeeds, or else why the first order did not.
+fn in_either_order([a, b]: [Value; 2], propose: impl Fn(Value, Value) -> Result<Patch, Miss>) -> Result<Patch, Miss> {
+    propose(a, b).or_else(|miss| propose(b, a).map_err(|_| miss))
+}

@@ -1,0 +1,27 @@
+use super::is_fast;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "negated-comparison",
+    summary: "Turns `!(a == b)` into `a != b`, and `!(a < b)` into `a >= b` where there is no NaN or under `fast`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::LogicalNot]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    use Op::*;
+    let [input] = graph.operands(root)?;
+    let comparison = graph.sole_producer(input, &[Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual])?;
+    let operands: [_; 2] = graph.operands(comparison)?;
+    let opposite = match graph[comparison].op() {
+        Equal => NotEqual,
+        NotEqual => Equal,
+        Less => GreaterEqual,
+        LessEqual => Greater,
+        Greater => LessEqual,
+        _ => Less,
+    };
+    let is_total = matches!(opposite, Equal | NotEqual) || graph.dtype(operands[0])?.is_integer();
+    ensure(is_total || is_fast(graph), "with NaN, a comparison and its opposite are both false")?;
+    Ok(Patch::new().becoming(graph[comparison].operation().clone().with_op(opposite), operands))
+}

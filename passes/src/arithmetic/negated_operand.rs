@@ -1,0 +1,35 @@
+use super::{in_either_order, typed};
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "negated-operand",
+    summary: "Turns `a + -b` into `a - b`, `a - -b` into `a + b`, and `-a * -b` into `a * b`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::Sub, Op::Mul, Op::RealDiv]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [left, right] = graph.operands(root)?;
+    let negated = |value| Ok(graph[graph.sole_producer(value, &[Op::Neg])?].inputs()[0]);
+    match graph[root].op() {
+        Op::Add | Op::AddV2 => {
+            in_either_order(
+                [left, right],
+                |a, b| Ok(Patch::new().becoming(typed(graph, Op::Sub, a)?, [a, negated(b)?])),
+            )
+        }
+        Op::Sub => Ok(Patch::new().becoming(typed(graph, addition(graph), left)?, [left, negated(right)?])),
+        op => {
+            // The most negative integer is its own negation, and complex products have zeros to change the sign of.
+            let dtype = graph.dtype(left)?;
+            ensure(dtype.is_float() || dtype.is_integer() && op == Op::Mul, "the signs do not cancel in its type")?;
+            Ok(Patch::new().becoming(graph[root].operation().clone(), [negated(left)?, negated(right)?]))
+        }
+    }
+}
+
+/// A graph from before `AddV2` may be meant for a reader that lacks it.
+fn addition(graph: &Editor) -> Op {
+    const FIRST_WITH_ADD_V2: i32 = 134;
+    if graph.producer_version() < FIRST_WITH_ADD_V2 { Op::Add } else { Op::AddV2 }
+}

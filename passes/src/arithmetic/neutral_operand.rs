@@ -1,0 +1,60 @@
+use super::{in_either_order, is_fast, zero_sign};
+use crate::{constants, layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "neutral-operand",
+    summary: "Removes `x * 1`, `x / 1`, `x - 0`, `x && true` and the like; `x + 0.0` only if no sign of zero can be seen.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(
+        Roots::Ops(&[
+            Op::Add,
+            Op::AddV2,
+            Op::BiasAdd,
+            Op::Sub,
+            Op::Mul,
+            Op::Div,
+            Op::RealDiv,
+            Op::FloorDiv,
+            Op::TruncateDiv,
+            Op::Pow,
+            Op::LogicalAnd,
+            Op::LogicalOr,
+            Op::BitwiseOr,
+            Op::BitwiseXor,
+            Op::LeftShift,
+            Op::RightShift,
+        ]),
+        propose,
+    ),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    use Op::*;
+    let [left, right] = graph.operands(root)?;
+    match graph[root].op() {
+        Add | AddV2 | Mul | LogicalAnd | LogicalOr | BitwiseOr | BitwiseXor => {
+            in_either_order([left, right], |kept, other| without(graph, root, kept, other))
+        }
+        _ => without(graph, root, left, right),
+    }
+}
+
+fn without(graph: &Editor, root: NodeId, kept: Value, other: Value) -> Result<Patch, Miss> {
+    use Op::*;
+    let (op, is_float) = (graph[root].op(), graph.dtype(kept)?.is_float());
+    let number = constants::uniform_number(graph, other).or_miss("no operand is one real number throughout")?;
+    let neutral = if matches!(op, Mul | Div | RealDiv | FloorDiv | TruncateDiv | Pow | LogicalAnd) { 1.0 } else { 0.0 };
+    ensure(number == neutral, "no operand is neutral")?;
+    ensure(op == BiasAdd || layouts::fits_into(graph, other, kept), "the neutral operand may broadcast the other")?;
+    match op {
+        FloorDiv | TruncateDiv => ensure(!is_float, "among floats, it rounds")?,
+        Pow => ensure(!is_float || is_fast(graph), "TensorFlow's kernel may round even a first power")?,
+        // -0.0 + 0.0 is 0.0, and so is -0.0 - -0.0.
+        Add | AddV2 | BiasAdd | Sub if is_float && number.is_sign_negative() == (op == Sub) => {
+            let is_hidden = || zero_sign::is_never_negative(graph, kept) || zero_sign::is_unseen(graph, root);
+            ensure(is_fast(graph) || is_hidden(), "it turns -0.0 into 0.0, and that may be seen")?;
+        }
+        _ => {}
+    }
+    Ok(Patch::forward(kept))
+}

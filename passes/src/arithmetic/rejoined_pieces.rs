@@ -1,0 +1,20 @@
+use super::split_of_join::{joined_inputs, split_input};
+use crate::{layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "rejoined-pieces",
+    summary: "Removes a Pack or a Concat that puts back together, in order, all that an Unpack or a Split took apart.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Pack, Op::ConcatV2]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let (pieces, axis) = joined_inputs(graph, root)?;
+    let splits: &[Op] = if graph[root].op() == Op::Pack { &[Op::Unpack] } else { &[Op::Split, Op::SplitV] };
+    let split = graph.producer(*pieces.first().or_miss("it joins nothing")?, splits)?;
+    let all_outputs = (0..graph[split].output_count().unwrap_or(0)).map(|port| split.output(port));
+    ensure(all_outputs.eq(pieces.iter().copied()), "it does not join all the pieces in their order")?;
+    let (whole, split_axis) = split_input(graph, split)?;
+    ensure(layouts::is_same_axis(graph, whole, axis, split_axis), "it joins along another axis")?;
+    Ok(Patch::forward(whole))
+}

@@ -1,0 +1,41 @@
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "repeated-function",
+    summary: "Drops one of two functions in a row where the other makes it idle, as in `Relu(Relu(x))` or `Abs(Neg(x))`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(
+        Roots::Ops(&[
+            Op::Relu,
+            Op::Relu6,
+            Op::Abs,
+            Op::Square,
+            Op::Sign,
+            Op::Floor,
+            Op::Ceil,
+            Op::Round,
+            Op::Rint,
+            Op::ZerosLike,
+            Op::OnesLike,
+        ]),
+        propose,
+    ),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    use Op::*;
+    let [input] = graph.operands(root)?;
+    let (outer, inner, dtype) = (graph[root].op(), graph[input.node].op(), graph.dtype(input)?);
+    ensure(dtype.is_float() || dtype.is_integer(), "its type is not a real one")?;
+    ensure(graph.is_plain(input.node), "its input may be fed, or has an effect")?;
+    match (outer, inner) {
+        (Relu, Relu | Relu6) | (Relu6, Relu6) | (Abs, Abs) | (Sign, Sign) => Ok(Patch::forward(input)),
+        (Floor | Ceil | Round | Rint, Floor | Ceil | Round | Rint) => Ok(Patch::forward(input)),
+        // An integer square can wrap around.
+        (Abs, Square | Exp | Sigmoid) if dtype.is_float() => Ok(Patch::forward(input)),
+        (Relu6, Relu) | (Abs, Neg) | (Square, Neg | Abs) | (ZerosLike | OnesLike, ZerosLike | OnesLike) => {
+            Ok(Patch::new().becoming(graph[root].operation().clone(), graph.operands::<1>(input.node)?))
+        }
+        _ => Err(Miss("the function before it makes a difference")),
+    }
+}

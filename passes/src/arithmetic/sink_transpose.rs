@@ -1,0 +1,99 @@
+use super::is_fast;
+use crate::{constants, layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "sink-transpose",
+    summary: "Moves a Transpose past an elementwise op, where it then meets another. Relu needs `safe`, and Exp and its kin `fast`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Where(|op| is_exact(op) || picks_a_zero(op) || is_approximate(op)), propose),
+};
+
+/// How many nodes to look at for the Transpose that makes the move worth while.
+const SEARCH_LIMIT: usize = 32;
+
+fn is_exact(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Add | AddV2 | Sub | Mul | RealDiv | SquaredDifference | Neg | Abs | Square | Sign)
+        || matches!(op, LeakyRelu | Floor | Ceil | Round | Cast | LogicalAnd | LogicalOr | LogicalNot)
+        || matches!(op, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual | SelectV2)
+}
+
+/// Between 0.0 and -0.0, which one these pick depends on the width of the CPU's vectors and on the size of the tensor.
+fn picks_a_zero(op: Op) -> bool {
+    matches!(op, Op::Relu | Op::Relu6 | Op::Maximum | Op::Minimum)
+}
+
+/// TensorFlow computes the last few elements of a tensor with other code, so where an element stands can matter.
+fn is_approximate(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Exp | Log | Tanh | Sigmoid | Sqrt | Rsqrt | Erf | Elu | Selu | Softplus | Pow)
+}
+
+fn may_pass(graph: &Editor, id: NodeId) -> bool {
+    let node = &graph[id];
+    graph.is_plain(id)
+        && (is_exact(node.op())
+            || picks_a_zero(node.op()) && graph.context().numerics() > Numerics::Exact
+            || is_approximate(node.op()) && is_fast(graph))
+        && node.flag("incompatible_shape_error") != Some(false)
+        && node.dtype("T").is_none_or(|dtype| !dtype.is_complex())
+}
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let inputs = graph[root].inputs();
+    let is_leaving = |input: &&Value| graph.sole_producer(**input, &[Op::Transpose]).is_ok();
+    let first = inputs.iter().find(is_leaving).or_miss("no operand is a Transpose that only it reads")?;
+    ensure(may_pass(graph, root), "its result may depend on where an element stands")?;
+    let order = layouts::permutation_of(graph, first.node)?;
+    ensure(inputs.len() == 1 || order.len() <= 5, "TensorFlow may not be able to broadcast the other way round")?;
+    let saves_one = inputs.iter().filter(is_leaving).any(|other| other != first);
+    ensure(saves_one || leads_to_transpose(graph, root), "the Transpose would meet no other")?;
+
+    let mut patch = Patch::new();
+    let operands: Vec<_> =
+        inputs.iter().map(|&input| untransposed(graph, &mut patch, input, &order)).collect::<Result<_, _>>()?;
+    let mut operation = graph[root].operation().clone();
+    operation.retain_attrs(|attr| !attr.name().starts_with('_'));
+    let result = patch.add("untransposed", operation, operands);
+    let order = patch.constant("perm", layouts::permutation_tensor(&order));
+    Ok(patch.becoming(layouts::transpose(graph.dtype(root.into())?), [result, order]))
+}
+
+/// A tensor that `order` turns into `value`, as far as broadcasting can tell.
+fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]) -> Result<Operand, Miss> {
+    if let Ok(transpose) = graph.producer(value, &[Op::Transpose])
+        && layouts::permutation_of(graph, transpose)?[..] == *order
+    {
+        return Ok(graph[transpose].inputs()[0].into());
+    }
+    let dims = graph.dims(value)?;
+    ensure(dims.len() <= order.len(), "another operand has a higher rank")?;
+    if dims.iter().all(|dim| dim.known() == Some(1)) {
+        return Ok(value.into());
+    }
+    let tensor = graph.tensor(value).or_miss("another operand is neither transposed alike nor a constant")?;
+    let shape: Vec<_> =
+        std::iter::repeat_n(1, order.len() - tensor.rank()).chain(tensor.shape().iter().copied()).collect();
+    let mut inverse = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(place, &axis)| inverse[axis] = place);
+    let inputs = [tensor.reshaped(&shape).or_miss("a constant is damaged")?, layouts::permutation_tensor(&inverse)];
+    Ok(patch.constant("operand", constants::compute(&layouts::transpose(tensor.dtype()), &inputs)?))
+}
+
+fn leads_to_transpose(graph: &Editor, mut id: NodeId) -> bool {
+    for _ in 0..SEARCH_LIMIT {
+        let mut readers = graph[id].uses().iter().map(|used| used.node);
+        if graph[id].is_preserved() || graph[id].uses().len() > SEARCH_LIMIT {
+            return false;
+        }
+        // A Transpose that cancels goes, even if this one has to stay for other readers.
+        if readers.clone().any(|reader| graph[reader].op() == Op::Transpose) {
+            return true;
+        }
+        match readers.next() {
+            Some(reader) if graph.has_one_reader(id) && may_pass(graph, reader) => id = reader,
+            _ => return false,
+        }
+    }
+    false
+}

@@ -1,0 +1,23 @@
+use crate::{layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "transpose-chain",
+    summary: "Joins two Transpose ops into one, or into none if they cancel.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Transpose]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [middle, _] = graph.operands(root)?;
+    let inner = graph.producer(middle, &[Op::Transpose])?;
+    let [source, _] = graph.operands(inner)?;
+    let (first, second) = (layouts::permutation_of(graph, inner)?, layouts::permutation_of(graph, root)?);
+    ensure(first.len() == second.len(), "the two are for different ranks")?;
+    let both: Vec<_> = second.iter().map(|&axis| first[axis]).collect();
+    if layouts::is_identity(&both) {
+        return Ok(Patch::forward(source));
+    }
+    let mut patch = Patch::new();
+    let order = patch.constant("perm", layouts::permutation_tensor(&both));
+    Ok(patch.becoming(layouts::transpose(graph.dtype(source)?), [source.into(), order]))
+}

@@ -1,0 +1,60 @@
+//! Makes and recognizes the constants that rules deal in.
+
+use grapline_optimizer::{
+    eval::{self, Limits},
+    ir::Bool,
+};
+
+use crate::prelude::*;
+
+/// Runs one kernel on tensors that a rule has at hand. The result may not be much larger than they are.
+pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor, Miss> {
+    let bytes: usize = inputs.iter().map(Tensor::byte_size).sum();
+    let outputs = eval::evaluate(operation, inputs, Limits { max_bytes: 8 * bytes + (1 << 16), max_work: u64::MAX });
+    outputs.ok().and_then(|outputs| outputs.into_iter().next()).or_miss("the new constant cannot be computed")
+}
+
+/// The scalar `value` as a number or a boolean.
+pub(crate) fn whole_number(dtype: DType, value: u8) -> Result<Tensor, Miss> {
+    let cast = Operation::new(Op::Cast).with("SrcT", DType::U8).with("DstT", dtype);
+    compute(&cast, &[Tensor::scalar(value)]).or_miss("its type is not one of numbers")
+}
+
+/// A constant of this shape, all of whose elements are `element`.
+pub(crate) fn filled(shape: &[usize], element: &Tensor) -> Result<Constant, Miss> {
+    const SPELLED_OUT_UP_TO: usize = 256;
+    let constant = Constant::filled(shape, element).or_miss("the result is too large")?;
+    Ok(constant.to_tensor(SPELLED_OUT_UP_TO).map_or(constant, Constant::from))
+}
+
+/// An `int32` vector, as axes, permutations and shapes are given.
+pub(crate) fn int_vector(values: &[i64]) -> Result<Tensor, Miss> {
+    Tensor::from_ints(DType::I32, &[values.len()], values).or_miss("a size does not fit in 32 bits")
+}
+
+/// The scalar that every element of `value` equals, whatever its shape.
+pub(crate) fn uniform(graph: &Editor, value: Value) -> Option<Tensor> {
+    let node = &graph[value.node];
+    match node.op() {
+        _ if !graph.is_plain(value.node) => None,
+        Op::ZerosLike | Op::OnesLike => whole_number(node.dtype("T")?, u8::from(node.op() == Op::OnesLike)).ok(),
+        Op::Fill => graph.constant(node.inputs()[1]).ok()?.splat(),
+        Op::BroadcastTo => graph.constant(node.inputs()[0]).ok()?.splat(),
+        _ => graph.constant(value).ok()?.splat(),
+    }
+}
+
+/// [`uniform`] as a real number; a boolean is 0 or 1. Integers beyond 2^53 are rounded.
+pub(crate) fn uniform_number(graph: &Editor, value: Value) -> Option<f64> {
+    let element = uniform(graph, value)?;
+    let as_bit = || Some(u8::from(element.elements::<Bool>()?[0].get()).into());
+    element.to_floats().map(|floats| floats[0]).or_else(|| Some(element.to_ints()?[0] as f64)).or_else(as_bit)
+}
+
+/// Whether `value` is a short float constant, all of whose elements are too large to be flushed to zero.
+pub(crate) fn has_no_zero(graph: &Editor, value: Value) -> bool {
+    const MAX_COUNT: usize = 1 << 16;
+    let constant = graph.constant(value).ok().filter(|constant| constant.count() <= MAX_COUNT);
+    let numbers = constant.and_then(|constant| constant.leading_values().ok()?.to_floats());
+    numbers.is_some_and(|numbers| numbers.iter().all(|number| number.abs() >= f64::from(f32::MIN_POSITIVE)))
+}

@@ -1,0 +1,94 @@
+use std::hash::{Hash, Hasher};
+
+use grapline_optimizer::ir::{AttrValue, Node};
+use rustc_hash::{FxHashMap, FxHasher};
+use smallvec::SmallVec;
+
+use super::{are_alike, hash_placement, merge};
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "equal-nodes",
+    summary: "Merges nodes with the same op, attrs, device and inputs, unless they draw random numbers or write.",
+    numerics: Numerics::Exact,
+    action: Action::Graph(run),
+};
+
+/// Different nodes that share a hash are compared with this many others at most.
+const MAX_LOOKALIKES: usize = 16;
+
+fn run(graph: &mut Editor, rule: &Rule) {
+    let mut seen: FxHashMap<u64, SmallVec<[NodeId; 2]>> = FxHashMap::default();
+    for id in graph.order() {
+        if graph[id].is_removed() || !may_merge(graph, id) {
+            continue;
+        }
+        let inputs = canonical_inputs(&graph[id]);
+        let lookalikes = seen.entry(hash(&graph[id], &inputs)).or_default();
+        // A read that a write must wait for is not the same as one that none must.
+        let is_equal = |other: NodeId| {
+            canonical_inputs(&graph[other]) == inputs
+                && are_alike(&graph[other], &graph[id])
+                && graph.is_inert(other) == graph.is_inert(id)
+        };
+        match lookalikes.iter().position(|&other| is_equal(other)) {
+            Some(place) => lookalikes[place] = merge(graph, rule, id, lookalikes[place]),
+            None if lookalikes.len() < MAX_LOOKALIKES => lookalikes.push(id),
+            None => {}
+        }
+    }
+}
+
+fn may_merge(graph: &Editor, id: NodeId) -> bool {
+    use Op::*;
+    let (node, op) = (&graph[id], graph[id].op());
+    let repeats_itself = match graph.effect(id) {
+        Effect::Pure | Effect::Checks => {
+            !op.is_control_flow() || op == Switch || node.flag("is_constant") == Some(true)
+        }
+        // Two reads that are ready at the same moment may as well happen at it.
+        Effect::Reads => matches!(op, ReadVariableOp | ResourceGather | LookupTableFindV2 | LookupTableSizeV2),
+        Effect::Writes => false,
+    };
+    // A call that checks may draw random numbers too.
+    let hides_reads =
+        graph.effect(id) == Effect::Checks && (node.effect() != Effect::Checks || graph.is_volatile(id.into()));
+    repeats_itself && !hides_reads && !node.is_fed() && !matches!(op, Const | HostConst | _Arg)
+}
+
+fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {
+    use Op::*;
+    let mut inputs = SmallVec::from_slice(node.inputs());
+    let commutes = match node.op() {
+        Equal | NotEqual | LogicalAnd | LogicalOr | BitwiseAnd | BitwiseOr | BitwiseXor => true,
+        Add | AddV2 | Mul | SquaredDifference => node.dtype("T").is_some_and(|it| it.is_integer() || it.is_float()),
+        // Among floats, the order decides between 0.0 and -0.0.
+        Maximum | Minimum => node.dtype("T").is_some_and(DType::is_integer),
+        _ => false,
+    };
+    if commutes {
+        inputs.sort_unstable();
+    }
+    inputs
+}
+
+/// Attrs count in any order, and not at all when they spell out a default.
+fn hash(node: &Node, inputs: &[Value]) -> u64 {
+    let mut hasher = FxHasher::default();
+    hash_placement(node, &mut hasher);
+    (node.op_name(), inputs).hash(&mut hasher);
+    let attr_hashes = node.attrs().iter().filter_map(|attr| {
+        let mut hasher = FxHasher::default();
+        match attr.value() {
+            AttrValue::Int(value) => value.hash(&mut hasher),
+            AttrValue::Float(value) => value.to_bits().hash(&mut hasher),
+            AttrValue::String(value) => value.hash(&mut hasher),
+            AttrValue::Ints(values) => values.hash(&mut hasher),
+            AttrValue::Func(function) => function.name.hash(&mut hasher),
+            _ => return None,
+        }
+        attr.name().hash(&mut hasher);
+        (node.signature()?.default(attr.name()) != Some(attr.value())).then(|| hasher.finish())
+    });
+    attr_hashes.fold(hasher.finish(), u64::wrapping_add)
+}

@@ -1,0 +1,55 @@
+//! `common_subgraph_elimination`: the same thing, computed or stored twice.
+
+mod equal_constants;
+mod equal_nodes;
+
+use std::hash::{Hash, Hasher};
+
+use grapline_optimizer::{
+    ir::{Attr, Node},
+    rewrite::RulePass,
+};
+use smallvec::SmallVec;
+
+use crate::prelude::*;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "common_subgraph_elimination",
+    summary: "Merges constants that hold the same value, and nodes that do the same with the same inputs.",
+    rules: &[equal_constants::RULE, equal_nodes::RULE],
+};
+
+/// Whether all but their data inputs is the same.
+fn are_alike(a: &Node, b: &Node) -> bool {
+    let is_in = |attr: &Attr, other: &Node| {
+        let twin = other.attrs().iter().any(|twin| std::ptr::eq(&**twin, attr));
+        twin || attr.name() == "_output_shapes" || other.attr(attr.name()).is_some_and(|it| it.is_same(attr.value()))
+    };
+    (a.op(), a.op_name(), a.device()) == (b.op(), b.op_name(), b.device())
+        && sorted_controls(a) == sorted_controls(b)
+        && a.attrs().iter().all(|attr| is_in(attr, b))
+        && b.attrs().iter().all(|attr| a.given_attr(attr.name()).is_some() || is_in(attr, a))
+}
+
+fn hash_placement(node: &Node, hasher: &mut impl Hasher) {
+    (node.op(), node.device(), sorted_controls(node)).hash(hasher);
+    node.colocated_with().for_each(|name| name.hash(hasher));
+}
+
+fn sorted_controls(node: &Node) -> SmallVec<[NodeId; 4]> {
+    let mut controls: SmallVec<_> = node.controls().collect();
+    controls.sort_unstable();
+    controls
+}
+
+/// Merges `node` with the `earlier` one that equals it, and returns the one that stays.
+fn merge(graph: &mut Editor, rule: &Rule, node: NodeId, earlier: NodeId) -> NodeId {
+    let keeps_later = graph[node].is_preserved() && !graph[earlier].is_preserved();
+    let (duplicate, original) = if keeps_later { (earlier, node) } else { (node, earlier) };
+    let merged = graph.attempt(rule, duplicate, |graph| {
+        ensure(graph.gains_by_merging(duplicate), "both are fetched or kept")?;
+        graph.merge_duplicate(duplicate, original);
+        Ok(())
+    });
+    if merged.is_ok() { original } else { earlier }
+}

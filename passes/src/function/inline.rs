@@ -1,0 +1,55 @@
+use grapline_optimizer::ir::{AttrValue, Body, Function, Node};
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "inline",
+    summary: "Replaces a call with a copy of the function's body, named `call/node`. `fast` ignores `_noinline`.",
+    numerics: Numerics::Exact,
+    action: Action::Edit(Roots::Ops(&[Op::PartitionedCall, Op::StatefulPartitionedCall, Op::Other]), edit),
+};
+
+fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+    let call = &graph[root];
+    let (name, mut bindings) = match call.func("f").filter(|_| call.op() != Op::Other) {
+        Some(function) => (function.name.as_str(), function.attrs.clone()),
+        None => (call.op_name(), call.attrs().iter().map(|attr| (attr.name().into(), attr.value().clone())).collect()),
+    };
+    let position = graph.library().function_position(name).or_miss("it calls no function of the library")?;
+    let function = &graph.library().functions()[position];
+    ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
+    check_marks(call, function, graph.context().numerics())?;
+    check_body(function.body().or_miss("the function's body is opaque")?, graph.calls().references(position))?;
+    let defaults = function.signature().attrs().filter_map(|(name, default)| Some((name.to_owned(), default?.clone())));
+    bindings.extend(defaults);
+    graph.inline(root, position, &bindings)
+}
+
+/// Attrs by which a call or a function asks to stay whole.
+fn check_marks(call: &Node, function: &Function, numerics: Numerics) -> Result<(), Miss> {
+    let marks = |name| [call.given_attr(name), function.attr(name)].into_iter().flatten();
+    let is_set = |name| marks(name).any(|value| *value == AttrValue::Bool(true));
+    let is_named = |name| marks(name).any(|value| *value != AttrValue::from(""));
+    ensure(!is_set("_noinline") || numerics == Numerics::Fast, "it is marked _noinline")?;
+    let is_compiled = is_set("_XlaMustCompile") || is_set("_XlaCompile") || is_named("_xla_compile_id");
+    ensure(!is_compiled && !is_named("_tpu_replicate"), "it is compiled as a whole")?;
+    ensure(!is_named("api_implements"), "TensorFlow picks an implementation of it by device; --device does so now")?;
+    ensure(!is_named("_implements"), "converters recognize it as one composite op")?;
+    ensure(call.op() == Op::Other || !is_named("executor_type"), "it asks for an executor of its own")
+}
+
+fn check_body(body: &Body, references: usize) -> Result<(), Miss> {
+    let graph = &body.graph;
+    let is_awaited = graph.fan_in(body.results.iter().copied().chain(body.control_results.iter().map(|(_, id)| *id)));
+    for (id, node) in graph.nodes().filter(|(_, node)| node.op() != Op::_Arg) {
+        ensure(!node.op().is_control_flow(), "the function has first-generation control flow")?;
+        ensure(!node.op().is_placeholder(), "the function has a placeholder, which would become an input")?;
+        let is_loose = node.is_preserved() && !is_awaited[id.index()] && node.predecessors().next().is_some();
+        ensure(!is_loose, "the function has an effect that nothing waits for, so TensorFlow may or may not run it")?;
+        let is_named_by_node = node.bytes("shared_name").is_some_and(|name| name.is_empty());
+        ensure(!is_named_by_node, "the function makes a resource that is known by its node's name")?;
+        let is_seeded = ["seed", "seed2"].iter().any(|seed| node.int(seed).is_some_and(|seed| seed != 0));
+        ensure(!is_seeded || references == 1, "its callers share a seeded random generator")?;
+    }
+    Ok(())
+}

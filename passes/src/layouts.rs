@@ -1,0 +1,64 @@
+//! What inferred shapes say about broadcasting and reshaping.
+
+use grapline_optimizer::{eval::geometry, ir::Dims, shapes::Dim};
+
+use crate::{constants, prelude::*};
+
+/// Whether broadcasting `operand` against `other` is sure to give the shape of `other`.
+pub(crate) fn fits_into(graph: &Editor, operand: Value, other: Value) -> bool {
+    match (graph.fact(operand).dims(), graph.fact(other).dims()) {
+        (Some([]), _) => true,
+        (Some(small), Some(large)) if small.len() <= large.len() => {
+            // Against a known size other than 1, any size but that one and 1 is an error.
+            let fits = |(a, b): (&Dim, &Dim)| a == b || a.known() == Some(1) || b.known().is_some_and(|size| size != 1);
+            small.iter().rev().zip(large.iter().rev()).all(fits)
+        }
+        _ => false,
+    }
+}
+
+pub(crate) fn have_same_shape(graph: &Editor, a: Value, b: Value) -> bool {
+    graph.fact(a).dims().is_some_and(|dims| Some(dims) == graph.fact(b).dims())
+}
+
+/// A constant target with which `Reshape` gives these dims: all known, or all but one, which becomes -1.
+pub(crate) fn reshape_target(dims: &[Dim]) -> Result<Tensor, Miss> {
+    let sizes: Vec<_> = dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect();
+    let open = sizes.iter().filter(|&&size| size < 0).count();
+    ensure(open <= 1, "more than one size is unknown")?;
+    ensure(open == 0 || !sizes.contains(&0), "next to a size of 0, an unknown size cannot be left to -1")?;
+    constants::int_vector(&sizes)
+}
+
+pub(crate) fn reshape(dtype: DType) -> Operation {
+    Operation::new(Op::Reshape).with("T", dtype).with("Tshape", DType::I32)
+}
+
+pub(crate) fn transpose(dtype: DType) -> Operation {
+    Operation::new(Op::Transpose).with("T", dtype).with("Tperm", DType::I32)
+}
+
+/// The constant permutation of a `Transpose`.
+pub(crate) fn permutation_of(graph: &Editor, transpose: NodeId) -> Result<Dims, Miss> {
+    let [_, order] = graph.operands(transpose)?;
+    ensure(graph.constant(order)?.shape().len() == 1, "its permutation is not a vector")?;
+    geometry::permutation(&graph.ints(order)?).or_miss("its permutation is not one")
+}
+
+pub(crate) fn permutation_tensor(order: &[usize]) -> Tensor {
+    Tensor::vector(order.iter().map(|&axis| axis as i32).collect())
+}
+
+pub(crate) fn is_identity(order: &[usize]) -> bool {
+    order.iter().copied().eq(0..order.len())
+}
+
+/// An axis, perhaps counted from the end, of a tensor of known rank.
+pub(crate) fn axis_of(graph: &Editor, tensor: Value, axis: i64) -> Result<usize, Miss> {
+    geometry::normalize_axis(axis, graph.dims(tensor)?.len()).or_miss("an axis is out of range")
+}
+
+/// Whether two axes of tensors of the rank of `tensor` are the same one.
+pub(crate) fn is_same_axis(graph: &Editor, tensor: Value, a: i64, b: i64) -> bool {
+    a == b || axis_of(graph, tensor, a).is_ok_and(|a| Ok(a) == axis_of(graph, tensor, b))
+}

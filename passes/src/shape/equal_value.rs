@@ -1,0 +1,61 @@
+use smallvec::SmallVec;
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "equal-value",
+    summary: "Replaces shape arithmetic that comes back to a value it started from, such as a shape taken apart and packed again.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(
+        Roots::Ops(&[
+            Op::Pack,
+            Op::ConcatV2,
+            Op::StridedSlice,
+            Op::Slice,
+            Op::GatherV2,
+            Op::Reshape,
+            Op::Squeeze,
+            Op::ExpandDims,
+            Op::Cast,
+            Op::Prod,
+            Op::Shape,
+            Op::Add,
+            Op::AddV2,
+            Op::Sub,
+            Op::Mul,
+            Op::FloorDiv,
+            Op::Maximum,
+            Op::Minimum,
+        ]),
+        propose,
+    ),
+};
+
+/// How many of the nodes before the root to look at.
+const SEARCH_LIMIT: usize = 24;
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let wanted = graph.fact(root.into());
+    ensure(wanted.elements().is_some(), "nothing is known of its value")?;
+    let is_equal = |value: Value| {
+        let fact = graph.fact(value);
+        (fact.elements(), fact.dims()) == (wanted.elements(), wanted.dims())
+            && graph.dtype_of(value) == graph.dtype_of(root.into())
+    };
+    let mut earlier: SmallVec<[Value; SEARCH_LIMIT]> =
+        graph[root].inputs().iter().copied().take(SEARCH_LIMIT).collect();
+    let mut next = 0;
+    while let Some(&value) = earlier.get(next).filter(|_| next < SEARCH_LIMIT) {
+        next += 1;
+        if is_equal(value) {
+            return Ok(Patch::forward(value));
+        }
+        let node = &graph[value.node];
+        if graph.is_plain(value.node) && !node.op().is_control_flow() && graph.constant(value).is_err() {
+            earlier.extend(
+                node.inputs().iter().copied().take(SEARCH_LIMIT).filter(|&input| graph.constant(input).is_err()),
+            );
+        }
+    }
+    Err(Miss("nothing that it is computed from has its value"))
+}

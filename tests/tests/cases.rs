@@ -1,0 +1,39 @@
+//! Runs the files in `tests/cases`. With `UPDATE_EXPECTED=1`, it records what happens instead.
+
+use std::{env, fs};
+
+use grapline_passes::PASSES;
+use grapline_tests::cases;
+
+#[test]
+fn each_case_turns_out_as_recorded() {
+    let is_updating = env::var_os("UPDATE_EXPECTED").is_some();
+    let mut failures = Vec::new();
+    for mut file in cases::files().unwrap() {
+        let before = file.text();
+        for case in &mut file.cases {
+            let place = format!("{}: {}", file.path.display(), case.title);
+            match case.outcome() {
+                Err(error) => failures.push(format!("{place}\n{error}")),
+                Ok(outcome) if is_updating => case.expected = outcome,
+                Ok(outcome) if outcome == case.expected => {}
+                Ok(outcome) => failures.push(format!("{place}\nexpected:\n{}\nfound:\n{outcome}", case.expected)),
+            }
+        }
+        if file.text() != before {
+            fs::write(&file.path, file.text()).unwrap();
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+#[test]
+fn each_rule_has_a_case_where_it_fires_and_one_where_it_does_not() {
+    let files = cases::files().unwrap();
+    for (pass, rule) in PASSES.iter().flat_map(|pass| pass.rules.iter().map(move |rule| (pass.name, rule.name))) {
+        let file = files.iter().find(|file| file.path.ends_with(format!("{pass}/{rule}.graph")));
+        let cases = file.map_or(&[][..], |file| &file.cases);
+        let fired = cases.iter().filter(|case| case.expected.starts_with("-- becomes")).count();
+        assert!(0 < fired && fired < cases.len(), "{pass}/{rule} fires in {fired} of {} cases", cases.len());
+    }
+}

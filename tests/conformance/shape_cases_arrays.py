@@ -96,7 +96,7 @@ add("IdentityN ShapeN", lambda o, x: op(o, [x.f("ab"), x.f("c")]))
 add("AddN", lambda o, x: op(o, [x.f("ab"), x.f("ab"), x.f("ab")]))
 add("AccumulateNV2", lambda o, x: op(o, [x.f("ab"), x.f("ab")], shape=x.sizes("ab")))
 add("Print", lambda o, x: op(o, x.i("ab"), [1], first_n=0))
-add("Select SelectV2", *[lambda o, x, s=s: op(o, x.f(s, tf.bool), x.f("ab"), x.f("ab")) for s in ["", "ab"]])  # type: ignore[misc]
+add("Select SelectV2", *[lambda o, x, s=s: op(o, x.f(s, tf.bool), x.f("ab"), x.f("ab")) for s in ["", "ab"]])
 add("Select", lambda o, x: op(o, x.f("a", tf.bool), x.f("ab"), x.f("ab")))
 add("SelectV2", lambda o, x: op(o, x.f("c11", tf.bool), x.f("a1"), x.f("b")))
 add("Cumsum Cumprod CumulativeLogsumexp", lambda o, x: op(o, x.f("ab"), x.i(1)))
@@ -158,7 +158,7 @@ add("Fill", lambda o, x: op(o, x.i("ab"), 1.0), lambda o, x: op(o, x.i("2"), x.i
 add("Empty", lambda o, x: op(o, x.i("ab"), dtype=tf.float32))
 add("BroadcastTo", lambda o, x: op(o, x.f("1b"), x.i("cab")), lambda o, x: op(o, x.i([3]), x.i("a")))
 add("BroadcastArgs BroadcastGradientArgs", lambda o, x: op(o, x.i("a1c"), x.i("b1")))
-add("Range", *[lambda o, x, a=a: op(o, *map(x.i, a)) for a in [(0, 5, 1), (2, 9, 3), (7, -2, -4), (3, 3, 1)]])  # type: ignore[misc]
+add("Range", *[lambda o, x, a=a: op(o, *map(x.i, a)) for a in [(0, 5, 1), (2, 9, 3), (7, -2, -4), (3, 3, 1)]])
 add("Range", lambda o, x: op(o, x.f(""), 9.0, 0.5))
 add("LinSpace", lambda o, x: op(o, 0.0, 1.0, x.i(x.n("a"))))
 add("Tile", lambda o, x: op(o, x.f("ab"), x.i("c2")), lambda o, x: op(o, x.i("ab"), x.i("c")))
@@ -188,7 +188,7 @@ add(
     "TensorScatterAdd TensorScatterSub TensorScatterMax TensorScatterMin TensorScatterUpdate",
     lambda o, x: op(o, x.f("ab"), x.zeros("c1"), x.f("cb")),
 )
-add("OneHot", *[lambda o, x, a=a: op(o, x.zeros("ab"), x.i(x.n("c")), 1.0, 0.0, axis=a) for a in [-1, 1]])  # type: ignore[misc]
+add("OneHot", *[lambda o, x, a=a: op(o, x.zeros("ab"), x.i(x.n("c")), 1.0, 0.0, axis=a) for a in [-1, 1]])
 add(
     "UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin",
     lambda o, x: op(o, x.f("abc"), x.zeros("ab"), x.i(x.n("d"))),

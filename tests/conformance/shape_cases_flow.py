@@ -200,3 +200,17 @@ add(
     lambda o, x: op(o, op("TensorListFromTensor", x.f("3ab"), -1), -1, **F32),
     lambda o, x: op(o, half_set(x, -1), x.i("cd"), **F32),
 )
+add(
+    "LookupTableExportV2",
+    lambda o, x: op(o, op("MutableHashTableV2", key_dtype=tf.int32, value_dtype=tf.int32), Tkeys=3, Tvalues=3),
+)
+add(
+    "TensorArrayConcatV3",
+    lambda o, x: op(
+        o,
+        (made := op("TensorArrayV3", 1, dtype=tf.float32))[0],
+        op("TensorArrayWriteV3", made[0], 0, x.f("abc"), made[1]),
+        dtype=tf.float32,
+        element_shape_except0=[None, x.n("c")],
+    ),
+)

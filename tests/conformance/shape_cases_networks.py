@@ -8,7 +8,7 @@ from shape_cases_arrays import add, plain
 from shape_harness import Inputs, op
 
 NHWC, NDHWC = [1, 2, 3, 1], [1, 2, 1, 3, 1]
-EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 0, 1, 1, 0, 0]}
+EXPLICIT: dict[str, Any] = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 0, 1, 1, 0, 0]}
 
 
 def without_kernel(names: str, shapes: str, *lists: str, **attrs: Any) -> None:
@@ -23,7 +23,7 @@ def quantized(x: Inputs, letters: str, dtype: Any = tf.quint8) -> Any:
 
 
 def window_cases(padding: str) -> None:
-    moved = {"strides": NHWC, "padding": padding}
+    moved: dict[str, Any] = {"strides": NHWC, "padding": padding}
     plain("Conv2D", "bhwc,32co", "bhw4,1126", edges=6, **moved)
     plain("Conv2D", "bhwc,22co", strides=[1] * 4, dilations=NHWC, padding=padding)
     plain("Conv3D", "bdhwc,232co", strides=NDHWC, padding=padding)
@@ -63,12 +63,12 @@ def window_cases(padding: str) -> None:
 
 window_cases("SAME")
 window_cases("VALID")
-STEP = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+STEP: dict[str, Any] = {"strides": [1, 2, 2, 1], "padding": "SAME"}
 plain("Conv2D DepthwiseConv2dNative", "bhwc,32co", strides=[1, 2, 2, 1], **EXPLICIT)
 without_kernel("DepthwiseConv2dNative", "bhwc,22c1", strides=[1] * 4, dilations=[1, 2, 2, 1], padding="SAME")
 plain("MaxPool", "bhwc", ksize=[1, 3, 2, 1], strides=NHWC, **EXPLICIT)
 plain("MaxPool", "bhw6", ksize=[1, 1, 1, 3], strides=[1, 1, 1, 3], padding="VALID")
-add("Conv2DBackpropInput", *[lambda o, x, s=s: op(o, x.i(s), x.f("33co"), x.f("b34o"), **STEP) for s in ["b58c", "67"]])  # type: ignore[misc]
+add("Conv2DBackpropInput", *[lambda o, x, s=s: op(o, x.i(s), x.f("33co"), x.f("b34o"), **STEP) for s in ["b58c", "67"]])
 add("Conv2DBackpropFilter", lambda o, x: op(o, x.f("b58c"), x.i("33co"), x.f("b34o"), **STEP))
 add("DepthwiseConv2dNativeBackpropInput", lambda o, x: op(o, x.i("b58c"), x.f("33c1"), x.f("b34c"), **STEP))
 add(
@@ -204,7 +204,7 @@ add("RegexReplace", lambda o, x: op(o, text(x, "ab"), "1", "2"))
 add("StaticRegexFullMatch", lambda o, x: op(o, text(x, "ab"), pattern="1"))
 add("StaticRegexReplace", lambda o, x: op(o, text(x, "ab"), pattern="1", rewrite="2"))
 add("UnicodeScript", lambda o, x: op(o, x.zeros("ab")))
-add("StringJoin", *[lambda o, x, s=s: op(o, [text(x, one) for one in s]) for s in [("", "ab", "ab"), ("", "")]])  # type: ignore[misc]
+add("StringJoin", *[lambda o, x, s=s: op(o, [text(x, one) for one in s]) for s in [("", "ab", "ab"), ("", "")]])
 add("StringSplit StringSplitV2", lambda o, x: op(o, text(x, "a"), "2"))
 add("StringFormat", lambda o, x: op(o, [x.f("a")]))
 add("DecodeRaw", lambda o, x: op(o, text(x, "ab"), out_type=tf.int16))
@@ -244,4 +244,8 @@ add("RaggedRange", lambda o, x: op(o, x.zeros("a"), 3, 1))
 add(
     "FusedBatchNormV3",
     lambda o, x: op(o, x.feed(np.ones(x.sizes("bdhwc")), tf.float32, None), *map(x.f, "cccc"), data_format="NHWC"),
+)
+add(
+    "RaggedTensorToTensor",
+    lambda o, x: op(o, x.i([x.n("a"), -1, 2]), x.f("32"), 0.0, [[0, 1, 3]], row_partition_types=["ROW_SPLITS"]),
 )

@@ -127,7 +127,8 @@ def runs_of(case: Case, seed: str) -> Iterator[Run]:
 
 
 def run(case: Case, size_of: Callable[[str], int], modes: list[str], rng: random.Random, sizes: object) -> Run:
-    feeds, outputs = {}, []
+    feeds: dict[Any, np.ndarray] = {}
+    outputs = []
     with tf.Graph().as_default() as graph:
         for mode in modes:
             inputs = Inputs(size_of, mode, rng)

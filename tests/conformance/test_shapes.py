@@ -27,7 +27,7 @@ LESS_PRECISE = {
 # Of these, TensorFlow also gathers sizes from inputs that only have to match the ones that we read.
 LESS_PRECISE |= dict.fromkeys(
     "BlockLSTM BlockLSTMV2 BroadcastTo MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 Reverse ReverseSequence".split()
-    + "BatchMatMul Select SoftmaxCrossEntropyWithLogits SpaceToBatch SparseFillEmptyRows".split(),
+    + "BatchMatMul RaggedTensorToTensor Select SoftmaxCrossEntropyWithLogits SpaceToBatch SparseFillEmptyRows".split(),
     "other inputs are not consulted",
 )
 LESS_PRECISE |= dict.fromkeys(

@@ -97,6 +97,11 @@ impl Program {
         &self.versions
     }
 
+    /// Whether this is the rest of a program inside [`Self::with_body`].
+    pub fn is_lending_body(&self) -> bool {
+        self.functions.iter().any(|function| function.why_opaque() == Some(""))
+    }
+
     /// The signatures that it was read with.
     pub fn custom_ops(&self) -> &CustomOps {
         &self.custom_ops

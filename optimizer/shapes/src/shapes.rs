@@ -76,9 +76,7 @@ impl Shapes {
         }
         let inferred = inference.node(&Scope::of(graph), &self.table, id);
         let outputs = self.table.outputs_mut(id);
-        if outputs.len() < inferred.len().max(1) {
-            outputs.resize(inferred.len().max(1), Fact::unknown());
-        }
+        outputs.resize(inferred.len().max(outputs.len()), Fact::unknown());
         outputs.iter_mut().zip(inferred).fold(false, |learnt, (old, new)| old.refine(new) | learnt)
     }
 

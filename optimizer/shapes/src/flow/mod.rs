@@ -79,8 +79,9 @@ impl<'a> Inference<'a> {
         let outputs = if fits { self.outputs(scope, table, id, operation, &inputs) } else { None };
         self.variables.observe(scope.graph, node, operation, &inputs, outputs.is_some());
         let mut outputs = outputs.unwrap_or_default();
-        if node.is_fed() && !operation.op().is_placeholder() {
-            outputs.clear();
+        if outputs.is_empty() || node.is_fed() && !operation.op().is_placeholder() {
+            // A node that was seen has at least one fact.
+            outputs = smallvec![Fact::unknown()];
         }
         for fact in &mut outputs {
             if !self.values_are_stable {

@@ -33,7 +33,7 @@ impl Variables {
         let declarations: Vec<_> = declarations_in(graph).collect();
         // From inside a function, the assignments of the top graph cannot be seen.
         let is_body = || graph.nodes().any(|(_, node)| matches!(node.op(), Op::_Arg | Op::_Retval));
-        if declarations.is_empty() || is_body() {
+        if declarations.is_empty() || library.is_lending_body() || is_body() {
             return variables;
         }
         let in_functions = declared_in_functions(library);

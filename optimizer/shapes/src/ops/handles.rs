@@ -24,9 +24,15 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         HashTableV2 | MutableHashTableV2 => {
             |c| emit_handle(c, Kind::Table, "value_dtype", Contents::Ranked(Vec::new()), Dim::HOLE)
         }
+        LookupTableExportV2 => |c| handle(c, Kind::Table).and_then(|_| c.emit_rest(&[Dim::HOLE])),
         LookupTableFindV2 => |c| handle(c, Kind::Table).and_then(|_| c.emit_like(1)),
 
         TensorArrayV3 => tensor_array,
+        TensorArrayConcatV3 => |c| {
+            let rest = Fact::declared(c.node.shape("element_shape_except0")?);
+            c.emit_fact(rest.dims().map_or_else(Fact::unknown, |rest| Fact::of_dims(&[&[Dim::HOLE], rest].concat())))?;
+            c.emit_holes(1)
+        },
         TensorArrayReadV3 => |c| c.emit_fact(handle(c, Kind::Array)?.held()),
         TensorArrayGatherV3 => tensor_array_gather,
         TensorArraySizeV3 => |c| emit_length(c, Kind::Array),

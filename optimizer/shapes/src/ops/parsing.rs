@@ -12,6 +12,11 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         ParseExampleV2 => |c| examples(c, c.dims(0)),
         ParseSingleExample => |c| examples(c, Some(&[])),
         DecodeCSV => |c| (0..c.output_count()?).try_for_each(|_| c.emit_like(0)),
+        RaggedTensorToTensor => |c| {
+            // A scalar leaves the rank open, and -1 a size.
+            let asked = c.values(0).filter(|_| c.input(0).rank() == Some(1))?;
+            c.emit(&asked.iter().map(|&size| if c.is_nonnegative(size) { size } else { Dim::HOLE }).collect::<Vec<_>>())
+        },
         SparseFillEmptyRows => |c| {
             let (given, filled) = (c.ranked(0, 2)?, c.size());
             let rows = c.elements(2).and_then(|shape| shape.first().copied()).unwrap_or(Dim::HOLE);

@@ -16,7 +16,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     use {crate::Fact, Op::*, Option::None};
     Some(match op {
         Const | HostConst => constant,
-        Placeholder | PlaceholderV2 => placeholder,
+        Placeholder => placeholder,
         PlaceholderWithDefault => |c| c.emit_fact(Fact::declared(c.node.shape("shape")?)),
         // The kernel checks each element against these.
         IteratorGetNext => |c| c.node.shapes("output_shapes")?.iter().try_for_each(|s| c.emit_fact(Fact::declared(s))),

@@ -24,6 +24,10 @@ impl DTypes {
         Self(self.0 | other.0)
     }
 
+    pub const fn without(self, dtype: DType) -> Self {
+        Self(self.0 & !Self::of(&[dtype]).0)
+    }
+
     pub fn contains(self, dtype: DType) -> bool {
         self.0 >> dtype as u8 & 1 == 1
     }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(crate) fn evaluate(call: &Call, kernel: &Kernel) -> Result<Vec<Tensor>> {
-    if matches!(call.op(), Op::Cast) {
+    if call.op() == Op::Cast {
         return Err(NO_DTYPE);
     }
     let mut pool = Pool { strings: vec![Bytes::new()], numbers: HashMap::from([(&[][..], 0)]) };

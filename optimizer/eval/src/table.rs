@@ -94,7 +94,7 @@ kernels! {
     CheckNumerics => One(unary::check_numerics), FLOATS, Always;
     Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Tanh Erf Erfc Exp Expm1 Log Log1p Inv Reciprocal Rsqrt
         Sigmoid Softplus Softsign Elu Selu => One(approximate::unary), FLOATS, Never;
-    Lgamma => One(approximate::unary), WIDE_FLOATS.and(DTypes::of(&[DType::F16])), Never;
+    Lgamma => One(approximate::unary), FLOATS.without(DType::BF16), Never;
 
     Add => One(binary::arithmetic), COMMON, Always;
     AddV2 Sub => One(binary::arithmetic), NUMBERS, Always;
@@ -133,7 +133,7 @@ kernels! {
     TopKV2 => Many(order::top_k), REALS, Always;
     Unique UniqueWithCounts => Many(order::unique), REALS.and(BOOL).and(STRING), Always;
     ListDiff => Many(order::list_diff), REALS.and(STRING), Always;
-    Where => One(order::nonzero), REALS.and(BOOL), Always;
+    Where => One(order::nonzero), REALS.and(BOOL).without(DType::F16), Always;
 
     Identity IdentityN StopGradient PreventGradient => Many(shape::identity), EVERY, Always;
     Snapshot => Many(shape::identity), PLAIN, Always;
@@ -161,21 +161,23 @@ kernels! {
     SplitV => Many(join::split_v), COMMON.and(DTypes::of(&[DType::QU8])), Always;
     Slice => One(slice::slice), COMMON_AND_QUANTIZED, Always;
     StridedSlice => One(slice::strided_slice), COMMON_AND_QUANTIZED, Always;
-    StridedSliceGrad TensorStridedSliceUpdate => One(slice::strided_write), COMMON_AND_QUANTIZED, Always;
+    StridedSliceGrad => One(slice::strided_write), COMMON_AND_QUANTIZED, Always;
+    TensorStridedSliceUpdate => One(slice::strided_write), COMMON, Always;
     Pad PadV2 => One(slice::pad), COMMON_AND_QUANTIZED, Always;
     MirrorPad => One(slice::mirror_pad), COMMON_AND_QUANTIZED, Always;
-    Transpose ConjugateTranspose => One(reorder::transpose), COMMON, Always;
+    Transpose => One(reorder::transpose), COMMON, Always;
+    ConjugateTranspose => One(reorder::transpose), PLAIN, Always;
     InvertPermutation => One(reorder::invert_permutation), INDICES, Always;
     Reverse ReverseV2 => One(reorder::reverse), COMMON, Always;
     ReverseSequence => One(reorder::reverse_sequence), COMMON, Always;
     Roll => One(reorder::roll), COMMON, Always;
-    Tile => One(reorder::tile), COMMON, Always;
+    Tile => One(reorder::tile), COMMON.without(DType::U16), Always;
     BroadcastTo => One(reorder::broadcast_to), COMMON, Always;
     SpaceToDepth DepthToSpace => One(blocks::depth), COMMON, Always;
     SpaceToBatch SpaceToBatchND => One(blocks::space_to_batch), REALS, Always;
     BatchToSpace BatchToSpaceND => One(blocks::batch_to_space), REALS, Always;
-    Diag => One(diagonal::diag), WIDE_FLOATS.and(INDICES).and(COMPLEX).and(DTypes::of(&[DType::F16])), Always;
-    DiagPart => One(diagonal::diag_part), WIDE_FLOATS.and(INDICES).and(COMPLEX).and(DTypes::of(&[DType::F16])), Always;
+    Diag => One(diagonal::diag), NUMBERS.without(DType::BF16), Always;
+    DiagPart => One(diagonal::diag_part), NUMBERS.without(DType::BF16), Always;
     MatrixDiag MatrixDiagV2 MatrixDiagV3 => One(diagonal::matrix_diag), PLAIN, Always;
     MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3 => One(diagonal::matrix_diag_part), PLAIN, Always;
     MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 => One(diagonal::matrix_set_diag), PLAIN, Always;

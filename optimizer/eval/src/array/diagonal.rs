@@ -3,7 +3,7 @@
 use grapline_ir::{Op, Tensor};
 
 use crate::{
-    Call,
+    Call, EvalError,
     buffer::{Buffer, Plain},
     call::{dims, product, size},
     error::{BAD_SHAPES, Result, require, require_shapes},
@@ -28,7 +28,7 @@ pub(crate) fn diag(call: &Call) -> Result<Tensor> {
 pub(crate) fn diag_part(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
     let (shape, again) = x.shape().split_at(x.rank() / 2);
-    require_shapes(x.rank() > 0 && shape == again)?;
+    require_shapes(shape == again)?;
     call.pick(x, &diagonal([1, product(shape), product(shape)], 0, product(shape)), shape)
 }
 
@@ -132,6 +132,9 @@ pub(crate) fn matrix_diag(call: &Call) -> Result<Tensor> {
         (rows, -1) => (size(rows)?, least.1),
         (rows, columns) => (size(rows)?, size(columns)?),
     };
+    if band.packed_shape(rows, columns).is_err() {
+        return Err(EvalError::Unsupported("a diagonal outside the matrix"));
+    }
     require_shapes(packed.shape()[batch_rank..] == band.packed_shape(rows, columns)?)?;
     let out = padding(call, &dims(&[batch, &[rows, columns]]))?;
     band.copy(call, [product(batch), rows, columns], packed, out, false)

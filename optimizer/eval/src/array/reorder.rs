@@ -17,6 +17,7 @@ const NO_PERMUTATION: EvalError = EvalError::Invalid("the values are not a permu
 
 pub(crate) fn transpose(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
+    limit_rank(x.rank(), 8)?;
     let from_front = |value| axis(value, x.rank()).map(|axis| axis as i64);
     let axes: Vec<_> = call.ints_shaped(1, &[x.rank()])?.into_iter().map(from_front).collect::<Result<_>>()?;
     let moved = call.viewed(x, &View::of(x.shape()).permuted(&permutation(&axes).ok_or(NO_PERMUTATION)?))?;
@@ -40,7 +41,7 @@ pub(crate) fn reverse(call: &Call) -> Result<Tensor> {
     let (x, mut axes) = (&call.inputs[0], Dims::new());
     limit_rank(x.rank(), 8)?;
     if call.op() == Op::Reverse {
-        require_shapes(call.inputs[1].shape() == [x.rank()])?;
+        require_shapes(call.inputs[1].shape() == [x.rank()] && x.shape().first() != Some(&0))?;
         axes.extend((0..x.rank()).filter(|&axis| call.inputs[1].data()[axis] != 0));
     } else {
         for value in call.vector(1)? {

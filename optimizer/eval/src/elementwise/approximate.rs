@@ -8,6 +8,7 @@ use crate::{
     Call,
     error::{NO_DTYPE, Result},
     number::{Float, Format, Real, with_type},
+    reduce::rounding::lowest_bit,
 };
 
 const REFUSAL: &str = "a denormal, or a value at which the function is poorly approximated";
@@ -52,8 +53,11 @@ fn unary_function(op: Op) -> Result<fn(f64, &Format) -> f64> {
         Op::Sinh => |x, _| libm::sinh(x),
         Op::Tan => |x, _| libm::tan(x),
         Op::Tanh => |x, _| libm::tanh(x),
-        Op::Sigmoid => |x, _| 1.0 / (1.0 + libm::exp(-x)),
-        Op::Softplus => |x, _| if x > 40.0 { x } else { libm::log1p(libm::exp(x)) },
+        Op::Sigmoid => |x, format| match format.round(libm::exp(x)) {
+            f64::INFINITY => 1.0,
+            power => power / format.round(1.0 + power),
+        },
+        Op::Softplus => softplus,
         Op::Softsign => |x, format| x / format.round(x.abs() + 1.0),
         Op::Elu => |x, format| if x < 0.0 { exp_less_one(x, format) } else { x },
         Op::Selu => |x, format| match x < 0.0 {
@@ -62,6 +66,16 @@ fn unary_function(op: Op) -> Result<fn(f64, &Format) -> f64> {
         },
         _ => return Err(NO_DTYPE),
     })
+}
+
+/// Far enough from 0, TensorFlow takes the function for its asymptote.
+fn softplus(x: f64, format: &Format) -> f64 {
+    let (power, far) = (format.round(libm::exp(x)), -format.round(format.round(libm::log(format.epsilon)) + 2.0));
+    match x {
+        _ if x > far => x,
+        _ if x < -far => power,
+        _ => libm::log1p(power),
+    }
 }
 
 /// TensorFlow subtracts after rounding, so it loses digits near 0.
@@ -129,5 +143,8 @@ fn unless_zero(x: f64, result: f64) -> Option<f64> {
 fn power(x: f64, y: f64, format: &Format) -> Option<f64> {
     let result = libm::pow(x, y);
     let is_near_overflow = (result.abs() / format.largest - 1.0).abs() < 64.0 * format.epsilon.min(1e-6);
-    (!is_near_overflow).then_some(result)
+    // TensorFlow raises a `float64` to a whole power by squaring, and the error grows with the power.
+    let is_rounded = x.is_normal() && lowest_bit(x.abs()) != x.abs();
+    let drifts = format.dtype == DType::F64 && is_rounded && y.abs() > 16.0 && libm::trunc(y) == y;
+    (!is_near_overflow && !drifts).then_some(result)
 }

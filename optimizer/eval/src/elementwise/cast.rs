@@ -8,7 +8,7 @@ use super::{
     complex::{as_parts, part_type, retyped},
 };
 use crate::{
-    Call,
+    Call, EvalError,
     buffer::Plain,
     call::dims,
     error::{NO_DTYPE, Result, require_shapes},
@@ -21,12 +21,11 @@ pub(crate) fn cast(call: &Call) -> Result<Tensor> {
     if x.dtype() == dtype {
         return Ok(x.clone());
     }
-    let convert = |x: &Tensor| match call.flag("Truncate")? {
-        true => converted(call, &truncated(call, x, part_type(dtype))?, part_type(dtype)),
-        false => converted(call, x, part_type(dtype)),
-    };
+    let convert = |x: &Tensor| converted(call, x, part_type(dtype));
     match (x.dtype().is_complex(), dtype.is_complex()) {
+        (false, false) if call.flag("Truncate")? => convert(&truncated(call, x, dtype)?),
         (false, false) => convert(x),
+        _ if call.flag("Truncate")? => Err(EvalError::Unsupported("truncating with complex numbers")),
         (true, true) => retyped(&convert(&as_parts(x)?)?, dtype, x.shape()),
         (true, false) if dtype == DType::Bool => Err(NO_DTYPE),
         (true, false) => {
@@ -42,10 +41,12 @@ pub(crate) fn cast(call: &Call) -> Result<Tensor> {
 }
 
 /// Clears the bits that a float of `dtype` has no room for.
-fn truncated(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor> {
+pub(crate) fn truncated(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor> {
     let (Ok(from), Ok(to)) = (Format::of(x.dtype()), Format::of(dtype)) else { return Ok(x.clone()) };
     let mask = !((to.epsilon / from.epsilon) as u64).saturating_sub(1);
     let function = match x.dtype() {
+        // TensorFlow rounds this pair all the same.
+        DType::F64 if dtype == DType::BF16 => return Ok(x.clone()),
         DType::F64 => Loop::unary(move |x: f64| Some(if x.is_nan() { x } else { f64::from_bits(x.to_bits() & mask) })),
         DType::F32 => {
             Loop::unary(move |x: f32| Some(if x.is_nan() { x } else { f32::from_bits(x.to_bits() & mask as u32) }))
@@ -67,9 +68,10 @@ pub(crate) fn conversion(from: DType, to: DType) -> Result<Loop> {
     Ok(match (from, to) {
         (DType::F16, DType::F32) => in_batches(|halves: &[f16], floats| halves.convert_to_f32_slice(floats)),
         (DType::F32, DType::F16) => in_batches(|floats, halves: &mut [f16]| halves.convert_from_f32_slice(floats)),
-        // These two move bits, so they keep denormals.
+        // These three work on bits, so denormals count.
         (DType::BF16, DType::F32) => Loop::unary(|x: bf16| Some(x.to_f32())),
         (DType::F32, DType::BF16) => Loop::unary(|x: f32| Some(bf16::from_f32(x))),
+        (DType::BF16, DType::Bool) => Loop::unary(|x: bf16| Some(Bool::from(x.to_bits() << 1 != 0))),
         (DType::Bool, _) => conversion_from::<Bool>(to)?,
         _ => with_type!(from, T in reals => conversion_from::<T>(to)?),
     })

@@ -6,7 +6,7 @@ use grapline_ir::{DType, Dims, Op, Tensor};
 use super::{Loop, cast::converted, complex::retyped, select::clipped};
 use crate::{
     Call, EvalError,
-    call::index,
+    call::{axis, index},
     error::{Result, decline_if, require, require_shapes},
     number::{Float, with_type},
     reduce::{Reducer, reduce},
@@ -96,8 +96,9 @@ pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {
             Ranges { low: Tensor::scalar(low), high: Tensor::scalar(high) }
         }
         Op::FakeQuantWithMinMaxVars => Ranges::given(call, None)?,
-        _ => Ranges::given(call, Some(crate::call::axis(-1, x.rank())?))?,
+        _ => Ranges::given(call, Some(axis(-1, x.rank())?))?,
     };
+    let divides = call.op() == Op::FakeQuantWithMinMaxVars;
     let function = Loop::ternary(move |x: f32, low: f32, high| {
         if low == 0.0 && high == 0.0 {
             return Some(0.0);
@@ -106,7 +107,8 @@ pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {
         let (step, per_unit) = (step(high - low, most - least)?, (most - least) / (high - low));
         let zero = libm::roundf((least - low / step).clamp(least, most));
         let (low, high) = ((least - zero) * step, (most - zero) * step);
-        let level = (x.max(low).min(high) - low) * per_unit - libm::floorf(-low * per_unit + 0.5);
+        let in_steps = |span: f32| if divides { span / step } else { span * per_unit };
+        let level = in_steps(x.max(low).min(high) - low) - libm::floorf(in_steps(-low) + 0.5);
         (!x.is_nan()).then_some(libm::floorf(level + 0.5) * step)
     });
     ranges.apply(call, x, function)
@@ -124,6 +126,7 @@ pub(crate) fn quantize_and_dequantize(call: &Call) -> Result<Tensor> {
     };
     let most = (1i64 << (bits - i64::from(is_signed))) - 1;
     let least = if is_signed { i64::from(call.flag("narrow_range")?) - most - 1 } else { 0 };
+    require_shapes(if is_v3 { x.rank() > 0 } else { !is_given || axis.is_none() })?;
     decline_if(x.count() == 0, BAD_RANGE)?;
     let ranges = if is_given {
         Ranges::given(call, axis)?

@@ -1,5 +1,7 @@
 //! The equation of `Einsum`.
 
+const MAX_RANK: usize = 254;
+
 /// An equation such as `...ij,...jk->...ik`, with one or two inputs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Einsum {
@@ -68,7 +70,8 @@ impl Einsum {
 impl Subscripts {
     fn parse(text: &str) -> Option<Self> {
         let letters = text.replacen("...", "", 1).into_bytes();
-        letters.iter().all(u8::is_ascii_alphanumeric).then(|| Self { letters, ellipsis: text.find("...") })
+        (letters.len() <= MAX_RANK && letters.iter().all(u8::is_ascii_alphanumeric))
+            .then(|| Self { letters, ellipsis: text.find("...") })
     }
 
     fn rank(&self) -> Option<usize> {

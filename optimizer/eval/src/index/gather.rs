@@ -50,7 +50,11 @@ pub(crate) fn gather(call: &Call) -> Result<Tensor> {
     require_shapes(x.shape().starts_with(batch))?;
     let (outer, size, inner) = (&x.shape()[..axis], x.shape()[axis], &x.shape()[axis + 1..]);
     let shape = dims(&[outer, picks, inner]);
-    checked_count(&shape)?;
+    if checked_count(&shape)? == 0 && size > 0 {
+        // TensorFlow does not look at the indices then.
+        call.ints(1)?;
+        return call.zeros(x.dtype(), &shape)?.finish();
+    }
     let places: Vec<_> = call.ints(1)?.into_iter().map(|value| index(value, size)).collect::<Result<_>>()?;
     let (picks, rows_per_member) = (product(picks), product(&outer[batch_rank..]));
     let place = |at: usize| at / picks * size + places[at / picks / rows_per_member * picks + at % picks];

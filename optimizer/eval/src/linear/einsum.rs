@@ -39,7 +39,7 @@ pub(crate) fn einsum(call: &Call) -> Result<Tensor> {
         let (left, right) = (labels([true, false, true]), labels([false, true, true]));
         let a = arranged(0, &[&batch, &left, &shared], &labels([true, false, false]))?;
         let b = arranged(1, &[&batch, &shared, &right], &labels([false, true, false]))?;
-        (multiplied(call, &a, &b)?, [batch, left, right].concat())
+        (multiplied(call, &a, &b, a.dtype())?, [batch, left, right].concat())
     };
     let shape = sizes.shape(&output);
     if output.len() == order.len() {

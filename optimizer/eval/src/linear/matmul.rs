@@ -8,7 +8,7 @@ use crate::{
     Call,
     buffer::{Plain, for_blocks},
     call::{dims, product},
-    elementwise::cast::converted,
+    elementwise::cast::{conversion, converted, truncated},
     error::{BAD_SHAPES, NO_DTYPE, Result, decline_if, require_shapes},
     geometry::broadcast_shapes,
     number::{Format, elements},
@@ -41,13 +41,21 @@ pub(crate) fn matmul(call: &Call) -> Result<Tensor> {
         Ok(view.broadcast(&dims(&[&batch, &view.shape()[x.rank() - 2..]])))
     };
     let attrs = if op == Op::MatMul { ["transpose_a", "transpose_b"] } else { ["adj_x", "adj_y"] };
-    multiplied(call, &call.viewed(a, &arranged(a, attrs[0])?)?, &call.viewed(b, &arranged(b, attrs[1])?)?)
+    let (a, b) = (call.viewed(a, &arranged(a, attrs[0])?)?, call.viewed(b, &arranged(b, attrs[1])?)?);
+    // TensorFlow multiplies 16-bit floats as `f32`, then rounds to `float16` but truncates to `bfloat16`.
+    match a.dtype() {
+        DType::F16 => converted(call, &multiplied(call, &a, &b, DType::F32)?, DType::F16),
+        DType::BF16 => {
+            converted(call, &truncated(call, &multiplied(call, &a, &b, DType::F32)?, DType::BF16)?, DType::BF16)
+        }
+        dtype => multiplied(call, &a, &b, dtype),
+    }
 }
 
-/// The products of matrices that have the same batch axes.
-pub(super) fn multiplied(call: &Call, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+/// The products of matrices that have the same batch axes, which TensorFlow computes in `dtype`.
+pub(super) fn multiplied(call: &Call, a: &Tensor, b: &Tensor, dtype: DType) -> Result<Tensor> {
     let (batch, &[rows, depth]) = a.shape().split_last_chunk().ok_or(BAD_SHAPES)?;
-    let (dtype, columns) = (a.dtype(), b.shape()[b.rank() - 1]);
+    let columns = b.shape()[b.rank() - 1];
     require_shapes(b.shape()[b.rank() - 2] == depth)?;
     let sizes = Sizes { rows, depth, columns, shape: dims(&[batch, &[rows, columns]]) };
     if a.count() == 0 || b.count() == 0 {
@@ -55,18 +63,24 @@ pub(super) fn multiplied(call: &Call, a: &Tensor, b: &Tensor) -> Result<Tensor> 
     }
     call.spend(a.count(), columns)?;
     let wide = if dtype.is_integer() { DType::I64 } else { DType::F64 };
-    let (a, b) = (converted(call, a, wide)?, converted(call, b, wide)?);
+    // Even from `f64`, since this is what turns denormals into zeros.
+    let widened = |x: &Tensor| conversion(x.dtype(), wide)?.apply(call, &[x], wide);
+    let (a, b) = (widened(a)?, widened(b)?);
     if dtype.is_integer() {
         let sums = sizes.multiply(call, &a, &b, 0, |sum: i64, x, y| sum.wrapping_add(x.wrapping_mul(y)))?;
         return converted(call, &sums, dtype);
     }
     // Starting from -0 shows which sums have only such terms. TensorFlow gives either zero for those.
-    let sums = sizes.multiply(call, &a, &b, -0.0, |sum: f64, x, y| sum + x * y)?;
-    let (format, values) = (Format::of(dtype)?, elements::<f64>(sums.data()));
+    let format = Format::of(dtype)?;
+    let sums = match format.is_16_bit() {
+        true => sizes.multiply(call, &a, &b, -0.0, |sum: f64, x, y| format.round(sum + format.round(x * y)))?,
+        false => sizes.multiply(call, &a, &b, -0.0, |sum: f64, x, y| sum + x * y)?,
+    };
+    let values = elements::<f64>(sums.data());
     let is_negative_zero = |sum: f64| sum.is_sign_negative() && format.round(sum) == 0.0;
     decline_if(values.clone().any(is_negative_zero), "the sign of a zero")?;
-    let accumulator = if dtype == DType::BF16 { Format::of(DType::F32)? } else { format };
-    sizes.terms(&a, &b).check(&accumulator, &format, depth, scale(values))?;
+
+    sizes.terms(&a, &b).check(&format, depth, scale(values))?;
     converted(call, &sums, dtype)
 }
 

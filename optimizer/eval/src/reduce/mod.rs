@@ -81,7 +81,10 @@ pub(crate) fn reduction(call: &Call) -> Result<Tensor> {
     for value in call.ints(1)? {
         require(!std::mem::replace(&mut is_reduced[axis(value, x.rank())?], true), "an axis is given twice")?;
     }
-    let result = reduce(call, Reducer::of(call.op()), x, &is_reduced)?;
+    // Only these two ops add `bfloat16` in more bits.
+    let is_widened = x.dtype() == DType::BF16 && matches!(call.op(), Op::Sum | Op::Mean);
+    let terms = converted(call, x, if is_widened { DType::F32 } else { x.dtype() })?;
+    let result = converted(call, &reduce(call, Reducer::of(call.op()), &terms, &is_reduced)?, x.dtype())?;
     if !call.flag("keep_dims")? {
         return Ok(result);
     }

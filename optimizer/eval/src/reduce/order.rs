@@ -67,6 +67,7 @@ pub(crate) fn top_k(call: &Call) -> Result<Vec<Tensor>> {
     require(k <= length[0], "k is larger than the last axis")?;
     decline_if(k > 1 && !call.flag("sorted")?, "the order of an unsorted result")?;
     call.spend(x.count(), 16)?;
+    call.reserve(length[0].min(x.count()) + 2 * product(outer) * k, size_of::<usize>())?;
     let (keys, mut places) = (keys(call, &call.inputs[..1])?, Vec::new());
     for first in (0..keys.len()).step_by(length[0].max(1)) {
         let mut row: Vec<_> = (first..first + length[0]).collect();

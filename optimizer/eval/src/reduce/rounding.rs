@@ -30,18 +30,17 @@ impl Terms {
         Self { magnitude: self.magnitude.max(other.magnitude), quantum: self.quantum.min(other.quantum) }
     }
 
-    /// Declines unless TensorFlow's sums, made in `accumulator` by chains of `depth` additions, are sure to be near
+    /// Declines unless TensorFlow's sums, made by chains of `depth` additions, are sure to be near
     /// ours. Nearness is measured against `scale`, the largest finite one of them.
-    pub fn check(self, accumulator: &Format, result: &Format, depth: usize, scale: f64) -> Result<()> {
-        let unit = accumulator.epsilon / 2.0;
-        let is_exact = self.magnitude * unit <= self.quantum && self.quantum >= accumulator.smallest;
+    pub fn check(self, format: &Format, depth: usize, scale: f64) -> Result<()> {
+        let unit = format.epsilon / 2.0;
+        let is_exact = self.magnitude * unit <= self.quantum && self.quantum >= format.smallest;
         let depth = depth as f64;
         // Random errors grow with the root of the depth, and those of equal terms with the depth itself.
-        let error =
-            unit * self.magnitude * (1.0 + depth.sqrt() / 4.0) + depth * (unit * scale / 8.0 + accumulator.smallest);
+        let error = unit * self.magnitude * (1.0 + depth.sqrt() / 4.0) + depth * (unit * scale / 8.0 + format.smallest);
         let slack = if is_exact { 0.0 } else { 2.0 * error };
-        decline_if(self.magnitude + slack > result.largest, "a partial sum may overflow")?;
-        decline_if(!is_exact && error > tolerance(result) * scale, "a sum hangs on the order of its terms")
+        decline_if(self.magnitude + slack > format.largest, "a partial sum may overflow")?;
+        decline_if(!is_exact && error > tolerance(format) * scale, "a sum hangs on the order of its terms")
     }
 }
 

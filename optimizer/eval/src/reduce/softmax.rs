@@ -17,8 +17,7 @@ pub(crate) fn softmax(call: &Call) -> Result<Tensor> {
     if x.count() == 0 {
         return Ok(x.clone());
     }
-    // TensorFlow adds these up in 16 bits, even where `Sum` would not.
-    decline_if(dtype == DType::BF16 && x.shape()[x.rank() - 1] > 16, "a sum hangs on the order of its terms")?;
+
     let is_last: Vec<_> = (1..=x.rank()).map(|axis| axis == x.rank()).collect();
     let per_row = |reducer, x: &Tensor| -> Result<Tensor> {
         Ok(reduce(call, reducer, x, &is_last)?.reshaped(&dims(&[&x.shape()[..x.rank() - 1], &[1]]))?)

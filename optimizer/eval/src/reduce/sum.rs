@@ -73,8 +73,6 @@ fn terms<'a>(x: &'a Tensor, split: &Split) -> Result<impl Iterator<Item = f64> +
 }
 
 fn sums(reducer: Reducer, x: &Tensor, split: &Split, format: &Format) -> Result<Vec<f64>> {
-    let is_widened = x.dtype() == DType::BF16 && reducer != Reducer::Norm;
-    let accumulator = if is_widened { Format::of(DType::F32)? } else { *format };
     let (mut values, mut all_terms) = (terms(x, split)?, Terms::NONE);
     let mut total = || {
         let (mut sum, mut lost, mut terms) = (0.0, 0.0, Terms::NONE);
@@ -83,22 +81,22 @@ fn sums(reducer: Reducer, x: &Tensor, split: &Split, format: &Format) -> Result<
             terms.take(term);
             let next = sum + term;
             if split.terms <= FEW {
-                sum = accumulator.round(next);
+                sum = format.round(next);
             } else {
                 lost += if f64::abs(sum) >= term.abs() { sum - next + term } else { term - next + sum };
                 sum = next;
             }
         }
         all_terms = all_terms.or(terms);
-        accumulator.round(if sum.is_finite() && lost != 0.0 { sum + lost } else { sum })
+        format.round(if sum.is_finite() && lost != 0.0 { sum + lost } else { sum })
     };
     let mut totals: Vec<f64> = (0..split.shape.iter().product()).map(|_| total()).collect();
     if split.terms > 2 {
         let is_innermost = split.kept.iter().all(|axis| Some(axis) < split.reduced.first());
         let depth = if is_innermost { split.terms.min(LEAF) } else { split.terms };
-        all_terms.check(&accumulator, format, depth, scale(totals.iter().copied()))?;
+        all_terms.check(format, depth, scale(totals.iter().copied()))?;
     }
-    let count = accumulator.round(split.terms as f64);
+    let count = format.round(split.terms as f64);
     match reducer {
         Reducer::Mean => totals.iter_mut().for_each(|total| *total /= count),
         Reducer::Norm => totals.iter_mut().for_each(|total| *total = total.sqrt()),

@@ -76,8 +76,11 @@ pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize) -> Resul
         }
     }
     let Some(size) = dtype.size() else {
-        let strings =
-            if content.is_empty() { listed_strings(&listed, count)? } else { packed_strings(content, count)? };
+        let strings = if content.is_empty() || count == 0 {
+            listed_strings(&listed, count)?
+        } else {
+            packed_strings(content, count)?
+        };
         let strings: Vec<_> = strings.into_iter().map(|string| proto.slice_ref(string)).collect();
         return Tensor::from_strings(&[strings.len()], strings);
     };
@@ -132,12 +135,7 @@ fn joined_words(listed: &[Payload]) -> Result<Vec<u8>, TensorError> {
 fn narrowed_varints(listed: &[Payload], dtype: DType, size: usize) -> Result<Vec<u8>, TensorError> {
     let mut bytes = Vec::new();
     let mut push = |value: u64| {
-        let value = match dtype {
-            DType::Bool => u64::from(value != 0),
-            DType::I4 | DType::U4 => value & 0xf,
-            DType::I2 | DType::U2 => value & 0x3,
-            _ => value,
-        };
+        let value = if dtype == DType::Bool { u64::from(value != 0) } else { value };
         bytes.extend_from_slice(&value.to_le_bytes()[..size]);
     };
     for payload in listed {
@@ -187,12 +185,43 @@ fn widened(dtype: DType, element: &[u8]) -> u64 {
     let mut word = [0; 8];
     word[..element.len()].copy_from_slice(element);
     let spare_bits = match dtype {
-        DType::I2 => 62,
-        DType::I4 => 60,
-        DType::I8 | DType::QI8 => 56,
+        DType::I2 | DType::I4 | DType::I8 | DType::QI8 => 56,
         DType::I16 | DType::QI16 => 48,
         DType::I32 | DType::QI32 => 32,
         _ => 0,
     };
     (i64::from_le_bytes(word) << spare_bits >> spare_bits) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Constant;
+
+    fn decoded(dtype: DType, size: i64, values: pb::TensorProto) -> Result<Tensor, TensorError> {
+        let dim = vec![pb::tensor_shape_proto::Dim { size, ..Default::default() }];
+        let tensor_shape = Some(pb::TensorShapeProto { dim, unknown_rank: false });
+        let proto = pb::TensorProto { dtype: dtype.number(), tensor_shape, ..values };
+        Constant::parse(proto.encode_to_vec().into()).unwrap().to_tensor(1024)
+    }
+
+    #[test]
+    fn a_list_is_padded_or_cut_and_keeps_each_low_byte() {
+        let list = |int_val: &[i32]| pb::TensorProto { int_val: int_val.to_vec(), ..Default::default() };
+        assert_eq!(decoded(DType::I8, 3, list(&[200, -3])), Ok(Tensor::vector(vec![-56i8, -3, -3])));
+        assert_eq!(decoded(DType::I32, 1, list(&[1, 2])), Ok(Tensor::vector(vec![1])));
+        assert_eq!(decoded(DType::I32, 2, list(&[])), Ok(Tensor::vector(vec![0, 0])));
+        assert_eq!(decoded(DType::I4, 1, list(&[-3])), Tensor::from_words(DType::I4, &[1], vec![-3i8]));
+    }
+
+    #[test]
+    fn content_must_fit_unless_the_tensor_is_empty() {
+        let content = |bytes: &'static [u8]| pb::TensorProto { tensor_content: bytes.into(), ..Default::default() };
+        assert_eq!(
+            decoded(DType::String, 2, content(b"\x01\x00a")),
+            Tensor::from_strings(&[2], vec!["a".into(), "".into()])
+        );
+        assert_eq!(decoded(DType::String, 0, content(b"a")), Tensor::from_strings(&[0], vec![]));
+        assert_eq!(decoded(DType::I16, 2, content(b"abc")), Err(TensorError::Malformed));
+    }
 }

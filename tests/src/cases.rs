@@ -81,7 +81,9 @@ impl Case {
     }
 
     pub fn parsed(&self) -> Result<Parsed> {
-        let is_directive = |line: &str| ["numerics ", "set ", "unchecked "].iter().any(|word| line.starts_with(word));
+        let is_directive = |line: &str| {
+            ["numerics ", "set ", "unchecked ", "export ", "retain "].iter().any(|word| line.starts_with(word))
+        };
         Ok(graph_text::parse(&self.input.lines().filter(|line| !is_directive(line)).collect::<Vec<_>>().join("\n"))?)
     }
 
@@ -126,7 +128,14 @@ impl Case {
 
     fn load(&self, graph_def: &[u8]) -> Result<Model> {
         let Parsed { fetches, feeds, keeps, .. } = self.parsed()?;
-        let mut model = Model::new(Program::decode(&graph_def.to_vec().into(), &CustomOps::default())?);
+        let mut program = Program::decode(&graph_def.to_vec().into(), &CustomOps::default())?;
+        for name in self.directives("export") {
+            program.export(name).ok_or("no function has the exported name")?;
+        }
+        if self.directives("retain").any(|what| what == "gradients") {
+            program.keep_gradients();
+        }
+        let mut model = Model::new(program);
         model.preserve(&Interface::default().fetch(fetches).feed(feeds).keep(keeps))?;
         Ok(model)
     }

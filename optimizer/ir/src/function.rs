@@ -19,6 +19,7 @@ pub struct Function {
     pub(crate) origin: Bytes,
     /// The revision of the body's graph that `origin` describes.
     pub(crate) origin_revision: Option<u64>,
+    pub(crate) is_exported: bool,
 }
 
 /// A function body as a graph. Arguments, results, control results and nodes that write or check are preserved.
@@ -73,6 +74,11 @@ impl Function {
 
     pub fn attr(&self, name: &str) -> Option<&AttrValue> {
         self.attrs.iter().rfind(|attr| attr.name() == name).map(|attr| attr.value())
+    }
+
+    /// Whether a SavedModel lets its users call the function, with any arguments. Its name and signature must stay.
+    pub fn is_exported(&self) -> bool {
+        self.is_exported
     }
 
     /// Whether callers bind attrs that the body refers to, so that one body stands for many.

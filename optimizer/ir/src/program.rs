@@ -24,6 +24,7 @@ pub struct Program {
     /// Whole fields of the library and of the `GraphDef` that the IR does not model.
     pub(crate) library_rest: Vec<Bytes>,
     pub(crate) rest: Vec<Bytes>,
+    pub(crate) keeps_gradients: bool,
 }
 
 /// An entry of the library that names a gradient function.
@@ -51,6 +52,23 @@ impl Program {
 
     pub fn function(&self, name: &str) -> Option<&Function> {
         Some(&self.functions[self.function_position(name)?])
+    }
+
+    /// See [`Function::is_exported`]. Gives the function, if there is one of this name.
+    pub fn export(&mut self, name: &str) -> Option<&mut Function> {
+        let function = &mut self.functions[*self.function_index.get(name)?];
+        function.is_exported = true;
+        Some(function)
+    }
+
+    /// Whether the model is still to be trained, so that its gradients must stay what they are, like its values.
+    pub fn keeps_gradients(&self) -> bool {
+        self.keeps_gradients
+    }
+
+    /// See [`Self::keeps_gradients`].
+    pub fn keep_gradients(&mut self) {
+        self.keeps_gradients = true;
     }
 
     /// Drops the functions for which `keep` is false, and the entries that give their gradients.

@@ -35,7 +35,7 @@ impl Model {
         let budget = budget.get_or_insert_with(|| Budget::of(program));
         let calls = Calls::of(program);
         if program.functions().iter().any(|function| !functions.contains_key(function.name())) {
-            let sites = CallSites::of(program, |_| false);
+            let sites = CallSites::of(program, |name| program.function(name).is_some_and(Function::is_exported));
             let inferred =
                 |(at, function): (_, &Function)| (function.name().into(), Inferred::given(sites.arguments(at).clone()));
             *functions = program.functions().iter().enumerate().map(inferred).collect();

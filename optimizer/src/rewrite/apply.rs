@@ -17,6 +17,7 @@ impl Editor<'_> {
     /// Replaces the outputs of `root` with those of the patch, and removes what is then unused.
     pub fn apply(&mut self, root: NodeId, patch: Patch) -> Result<(), Miss> {
         self.check_root(root, &patch)?;
+        self.check_gradients(root, &patch)?;
         let mut kept: SmallVec<[NodeId; 8]> = patch.reads().map(|value| value.node).collect();
         kept.dedup();
         let is_whole = self.check_outputs(root, &patch)?;
@@ -41,6 +42,7 @@ impl Editor<'_> {
     /// The checks on a root that hold whatever the patch is.
     pub(super) fn check_replaceable(&self, root: NodeId) -> Result<(), Miss> {
         ensure(!self[root].is_fed(), "it may be fed")?;
+        ensure(!self.shapes_gradient(root), "it stops a gradient, or has a custom one")?;
         ensure(!self[root].op().is_control_flow(), "it steers control flow")?;
         ensure(self.effect(root) < Effect::Writes || self[root].fits_signature(), "it does not fit its op's signature")
     }

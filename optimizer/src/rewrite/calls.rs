@@ -24,7 +24,7 @@ impl Calls {
         let functions = program.functions();
         let mut graph = DiGraph::with_capacity(functions.len(), 0);
         functions.iter().for_each(|_| _ = graph.add_node(()));
-        let mut references = vec![0; functions.len()];
+        let mut references: Vec<_> = functions.iter().map(|function| usize::from(function.is_exported())).collect();
         let mut refer = |name: &str| program.function_position(name).inspect(|&callee| references[callee] += 1);
         if !functions.is_empty() {
             program.graph.nodes().for_each(|(_, node)| node.for_each_function(&mut |name| _ = refer(name)));
@@ -72,7 +72,7 @@ impl Calls {
         self.is_recursive[function]
     }
 
-    /// How many places in the program name the function.
+    /// How many places in the program name the function. Being exported counts as one.
     pub fn references(&self, function: usize) -> usize {
         self.references[function]
     }

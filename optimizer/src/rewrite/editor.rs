@@ -215,8 +215,11 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// Whether [`Self::merge_duplicate`] would change anything.
-    pub fn gains_by_merging(&self, duplicate: NodeId) -> bool {
+    /// Whether [`Self::merge_duplicate`] would change anything, and leave a trainable function's results apart.
+    pub fn gains_by_merging(&self, duplicate: NodeId, original: NodeId) -> bool {
+        if self.keeps_gradients() && self.is_result(duplicate) && self.is_result(original) {
+            return false;
+        }
         !self[duplicate].is_preserved() || !self[duplicate].is_unused() || self.identity_type(duplicate).is_some()
     }
 

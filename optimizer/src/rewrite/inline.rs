@@ -13,6 +13,7 @@ impl Editor<'_> {
     pub fn inline(&mut self, call: NodeId, position: usize, bindings: &[(String, AttrValue)]) -> Result<(), Miss> {
         self.check_replaceable(call)?;
         let body = self.library().functions()[position].body().or_miss("the function's body is opaque")?;
+        self.check_gradient_is_derived(&self.library().functions()[position])?;
         let copies = bound_nodes(body, bindings)?;
         self.check_types(call, body, &copies)?;
         let start_waits: Waits = self.waits_of(call).filter(|wait| !self.is_inert(wait.node())).collect();

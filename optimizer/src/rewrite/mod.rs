@@ -1,6 +1,6 @@
 //! Rules, the patches that they propose, and the one place where patches are applied.
 //!
-//! A rule only reads. Preserved names, control edges, deadness, loop frames and the size of the model are looked
+//! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients and the size of the model are looked
 //! after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
 
 mod apply;
@@ -8,6 +8,7 @@ mod bypass;
 mod calls;
 mod driver;
 mod editor;
+mod gradients;
 mod growth;
 mod inline;
 mod patch;

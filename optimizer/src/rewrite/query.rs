@@ -16,7 +16,7 @@ impl Editor<'_> {
 
     /// Whether the node's outputs are just what its op makes of its inputs.
     pub fn is_plain(&self, id: NodeId) -> bool {
-        self.effect(id) == Effect::Pure && !self[id].is_fed()
+        self.effect(id) == Effect::Pure && !self[id].is_fed() && !self.shapes_gradient(id)
     }
 
     /// The node that gives `value`, if it is a plain one of these ops.

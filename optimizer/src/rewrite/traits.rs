@@ -2,7 +2,7 @@
 
 use grapline_ir::{Effect, FrameId, Frames, Graph, Node, NodeId, Op, Program};
 
-use super::Calls;
+use super::{Calls, gradients::may_carry_gradient};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Traits {
@@ -15,12 +15,20 @@ pub(super) struct Traits {
     pub is_volatile: bool,
     /// The node comes after a `Switch`, so it may be dead.
     pub is_conditional: bool,
+    /// The model is still to be trained, and a gradient may flow back through an output.
+    pub carries_gradient: bool,
     pub frame: FrameId,
 }
 
 impl Traits {
-    const UNKNOWN: Self =
-        Self { effect: Effect::Writes, is_inert: false, is_volatile: true, is_conditional: true, frame: FrameId::ROOT };
+    const UNKNOWN: Self = Self {
+        effect: Effect::Writes,
+        is_inert: false,
+        is_volatile: true,
+        is_conditional: true,
+        carries_gradient: true,
+        frame: FrameId::ROOT,
+    };
 }
 
 /// Rewrites only take dependencies away, so an entry that is out of date errs on the safe side.
@@ -94,7 +102,13 @@ impl TraitTable {
         let is_conditional = op.is_switch()
             || may_give_dead_outputs(library, calls, node)
             || node.predecessors().any(|source| self.get(source).is_conditional);
-        self.traits[id.index()] = Traits { effect, is_inert, is_volatile, is_conditional, frame };
+        let carries_gradient = library.keeps_gradients()
+            && may_carry_gradient(
+                node,
+                effect,
+                node.inputs().iter().any(|input| self.get(input.node).carries_gradient),
+            );
+        self.traits[id.index()] = Traits { effect, is_inert, is_volatile, is_conditional, carries_gradient, frame };
     }
 
     /// Carries volatility around loops, which the walk in order could not.

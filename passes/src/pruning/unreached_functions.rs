@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unreached-functions",
-    summary: "Removes each function that no node, gradient or other reached function refers to.",
+    summary: "Removes each function that is not exported, and that no node, gradient or other reached function refers to.",
     numerics: Numerics::Exact,
     action: Action::Model(run),
 };
@@ -27,7 +27,7 @@ fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
 }
 
 fn reached(program: &Program) -> Vec<bool> {
-    let mut pending = Vec::new();
+    let mut pending: Vec<_> = program.functions().iter().filter(|it| it.is_exported()).map(Function::name).collect();
     program.graph.nodes().for_each(|(_, node)| push_references(node, &mut pending));
     let mut gradients: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
     for (of_function, gradient) in program.gradients() {

@@ -84,6 +84,7 @@ impl<'a> Parts<'a> {
             origin_revision: body.as_ref().ok().map(|body| body.graph.revision()),
             body,
             opaque_operations,
+            is_exported: false,
             origin: reader.file.slice_ref(self.message),
         })
     }

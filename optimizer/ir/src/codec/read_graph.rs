@@ -54,6 +54,7 @@ impl Program {
             has_library: !libraries.is_empty(),
             library_rest: Vec::new(),
             rest,
+            keeps_gradients: false,
         };
         program.read_library(&mut reader, &libraries)?;
 

@@ -2,11 +2,13 @@
 
 use std::process::ExitCode;
 
-use grapline_optimizer::{ConfigError, FileError};
+use grapline_optimizer::{ConfigError, FileError, PluginError};
 
 use crate::terminal;
 
 pub enum Failure {
+    /// A check found something.
+    Finding(String),
     /// Bad usage, config or input, or an I/O error.
     Input(String),
     /// A pass or a plugin failed.
@@ -17,6 +19,7 @@ impl Failure {
     /// Tells the user, and gives the code to exit with.
     pub fn report(self) -> ExitCode {
         let (code, message) = match self {
+            Self::Finding(message) => (1, message),
             Self::Input(message) => (2, message),
             Self::Pass(message) => (3, message),
         };
@@ -34,5 +37,14 @@ impl From<FileError> for Failure {
 impl From<ConfigError> for Failure {
     fn from(error: ConfigError) -> Self {
         Self::Input(error.to_string())
+    }
+}
+
+impl From<PluginError> for Failure {
+    fn from(error: PluginError) -> Self {
+        match error {
+            PluginError::Failed { .. } => Self::Pass(error.to_string()),
+            _ => Self::Input(error.to_string()),
+        }
     }
 }

@@ -7,9 +7,7 @@ use grapline_optimizer::{Destination, FileError, Format, Model, ReadOptions};
 
 /// Reads the model at `path`, or standard input for `-`.
 pub fn read_model(path: &Path, op_defs: &OpDefs) -> Result<Model, FileError> {
-    let mut options = ReadOptions::default();
-    op_defs.op_defs.iter().try_for_each(|file| options.add_op_defs(&file.into()))?;
-    Model::read(&path.into(), &options)
+    Model::read(&path.into(), &op_defs.read_options()?)
 }
 
 #[derive(clap::Args)]
@@ -17,6 +15,14 @@ pub struct OpDefs {
     /// Signatures of custom ops: an OpList, binary or text. May be repeated
     #[arg(long, value_name = "FILE")]
     op_defs: Vec<PathBuf>,
+}
+
+impl OpDefs {
+    pub fn read_options(&self) -> Result<ReadOptions, FileError> {
+        let mut options = ReadOptions::default();
+        self.op_defs.iter().try_for_each(|file| options.add_op_defs(&file.into()))?;
+        Ok(options)
+    }
 }
 
 #[derive(clap::Args)]

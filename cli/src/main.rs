@@ -7,6 +7,8 @@ mod inspect;
 mod optimize;
 mod passes;
 mod pipeline_options;
+mod plugin;
+mod plugin_options;
 mod progress;
 mod summary;
 mod terminal;
@@ -32,12 +34,16 @@ enum Command {
     Inspect(inspect::Args),
     Convert(convert::Args),
     Passes(passes::Args),
+    Plugin(plugin::Args),
 }
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    grapline_plugin_host::serve_if_asked();
     let outcome = match Cli::parse().command {
         Command::Optimize(args) => optimize::run(*args),
         Command::Passes(args) => passes::run(args),
+        Command::Plugin(args) => plugin::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Convert(args) => convert::run(args),
     };

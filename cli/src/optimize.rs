@@ -6,8 +6,9 @@ use grapline_optimizer::{Config, Event, Interface, Model, Pipeline, PipelineErro
 
 use crate::{
     failure::Failure,
-    files::{OpDefs, OutputFormat, read_model},
+    files::{OpDefs, OutputFormat},
     pipeline_options::PipelineOptions,
+    plugin_options::Plugins,
     progress::Progress,
     summary::Summary,
     terminal,
@@ -23,6 +24,7 @@ use crate::{
   grapline optimize model.pb -o small.pb --fetch boxes,scores --feed is_training --keep 'metrics/*'
   grapline optimize model.pb -o small.pb --passes constfold,pruning --numerics exact
   grapline optimize model.pb -o small.pb --config rewriter.yaml --set debug_stripper=ON
+  grapline optimize model.pb -o fused.pb --fetch logits --plugin libvendor.so
   grapline optimize --print-config > rewriter.yaml")]
 pub struct Args {
     /// A GraphDef, binary or text; - reads standard input
@@ -45,6 +47,8 @@ pub struct Args {
     names: Names,
     #[command(flatten)]
     pipeline: PipelineOptions,
+    #[command(flatten)]
+    plugins: Plugins,
 }
 
 #[derive(clap::Args)]
@@ -65,8 +69,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if [&args.model, &args.pipeline.config].iter().all(|path| path.as_deref() == Some("-".as_ref())) {
         return Err(Failure::Input("the model and the config cannot both come from standard input".to_owned()));
     }
-    let registry = grapline_passes::registry();
-    let config = args.pipeline.config(&registry)?;
+    let mut registry = grapline_passes::registry();
+    let plugins = args.plugins.load(&mut registry)?;
+    let mut config = args.pipeline.config(&registry)?;
+    args.plugins.configure(&mut config, &registry)?;
     let mut pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
     let (Some(input), Some(output), false) = (&args.model, &args.output, args.pipeline.print_config) else {
@@ -79,7 +85,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
     let progress = Progress::start(args.quiet);
     progress.show(|| "reading".to_owned());
-    let mut model = read_model(input, &args.op_defs)?;
+    let mut options = args.op_defs.read_options()?;
+    plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut options));
+    let mut model = Model::read(&input.into(), &options)?;
     progress.warn(&model.warnings());
     let Names { fetch, feed, keep } = &args.names;
     let outputs = model
@@ -97,7 +105,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         terminal::to_stderr(&Summary { report: &report, default_outputs, bytes }.to_string());
     }
     // The process is about to end, which frees a large graph far sooner than its destructors would.
-    std::mem::forget((model, pipeline));
+    std::mem::forget(model);
     Ok(())
 }
 
@@ -130,7 +138,9 @@ fn run_passes(pipeline: &mut Pipeline, model: &mut Model, progress: &Progress) -
 
 fn explain(error: &PipelineError) -> String {
     let fix = match error {
-        PipelineError::Pass { pass, .. } => format!("Leave it out with --skip {pass}, or undo it with --keep-going"),
+        PipelineError::Pass { pass, .. } | PipelineError::Plugin { pass, .. } => {
+            format!("Leave it out with --skip {pass}, or undo it with --keep-going")
+        }
         PipelineError::Timeout { .. } => "Allow more time, or take the work done so far with --keep-going".to_owned(),
         _ => "--keep-going finds that pass and undoes it".to_owned(),
     };

@@ -7,7 +7,8 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=ops.pbtxt");
-    let list = pb::OpList::decode(&*text::parse(&descriptor("OpList"), &fs::read("ops.pbtxt")?)?)?;
+    let source = fs::read_to_string("ops.pbtxt")?;
+    let list = pb::OpList::decode(&*text::parse(&descriptor("OpList"), source.as_bytes())?)?;
     assert!(list.op.is_sorted_by_key(|op| &op.name), "ops are looked up by binary search");
 
     let (mut variants, mut all) = (String::new(), String::new());
@@ -22,6 +23,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         op.encode(&mut definitions)?;
         definition_ends.push(definitions.len());
     }
+    let version = source.lines().next().and_then(|line| line.split("TensorFlow ").nth(1)?.split(". ").next());
+    let version = version.ok_or("the first line does not give TensorFlow's version")?;
     let count = list.op.len();
     let code = format!(
         "/// An op of stock TensorFlow, or `Other`.
@@ -32,6 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             /// A custom op, or a function called by its name.
             Other,
         }}
+        const VERSION: &CStr = c{version:?};
         const COUNT: usize = {count};
         static ALL: [Op; COUNT] = [{all}];
         static NAMES: &str = {names:?};

@@ -4,6 +4,8 @@ mod config;
 mod model;
 mod pipeline;
 #[doc(hidden)]
+pub mod plugin;
+#[doc(hidden)]
 pub mod rewrite;
 
 #[doc(hidden)]
@@ -20,3 +22,5 @@ pub use pipeline::{
     Event, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport, Pipeline,
     PipelineError, Registry, Report, RuleInfo, Stop,
 };
+#[doc(inline)]
+pub use plugin::{OptimizerInfo, Plugin, PluginCheck, PluginError, PluginOptions, SampleRun};

@@ -7,7 +7,7 @@ mod ops;
 mod program;
 mod tensor;
 
-pub use codec::{DecodeError, split_tensor_name};
+pub use codec::{DecodeError, field, split_tensor_name};
 pub use function::{Body, Function};
 pub use graph::{DeviceName, Fault, FaultKind, FrameId, Frames, Graph, Node, NodeId, Use, Value};
 pub use ops::{Attr, AttrValue, CustomOp, CustomOps, Effect, FuncRef, Op, Operation, PartialShape, Signature};

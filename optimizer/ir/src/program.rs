@@ -125,6 +125,11 @@ impl Program {
         &self.custom_ops
     }
 
+    /// Adds signatures for nodes that are read from now on.
+    pub fn add_custom_ops(&mut self, list: pb::OpList) {
+        self.custom_ops.add(list);
+    }
+
     /// The top graph, then each body that is not opaque.
     pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
         [&self.graph].into_iter().chain(self.functions.iter().filter_map(|function| Some(&function.body()?.graph)))

@@ -3,6 +3,7 @@
 mod document;
 mod envelope;
 mod fields;
+mod plugins;
 mod print;
 mod read;
 mod scalars;
@@ -24,6 +25,7 @@ use crate::{Numerics, Pass, Registry};
 pub struct Config {
     pub(crate) rewriter: RewriterConfig,
     pub(crate) numerics: Option<Numerics>,
+    pub(crate) device: Option<String>,
     /// Rules, and passes that no field turns off.
     pub(crate) skipped: BTreeSet<String>,
     /// Of what its file held besides.
@@ -42,12 +44,12 @@ impl ConfigError {
 }
 
 impl Config {
-    /// Runs just these passes, in this order. Those with an entry in `custom_optimizers` keep their parameters.
+    /// Runs just these passes, in this order, and then any other plugins. Those with an entry in `custom_optimizers` keep their parameters.
     pub fn set_passes(&mut self, names: &[impl AsRef<str>], registry: &Registry) -> Result<(), ConfigError> {
         let names: Vec<String> = names.iter().map(|name| name.as_ref().to_owned()).collect();
         names.iter().try_for_each(|name| check_pass_name(name, registry)).map_err(ConfigError)?;
         let rewriter = &mut self.rewriter;
-        rewriter.custom_optimizers.retain(|custom| names.contains(&custom.name));
+        rewriter.custom_optimizers.retain(|custom| names.contains(&custom.name) || registry.is_plugin(&custom.name));
         rewriter.disable_meta_optimizer = names.is_empty();
         rewriter.optimizers = names;
         for slot in SLOTS {
@@ -61,15 +63,21 @@ impl Config {
     /// Turns off a pass, or one rule of a pass.
     pub fn skip(&mut self, name: &str, registry: &Registry) -> Result<(), ConfigError> {
         let rules = || registry.passes().iter().flat_map(Pass::rules).map(|rule| rule.name);
-        let is_pass = check_pass_name(name, registry).is_ok();
+        let is_pass = registry.is_pass_name(name);
         if !is_pass && rules().all(|rule| rule != name) {
             let hint = hint(name, pass_names(registry).chain(rules()));
             return Err(ConfigError(format!("there is no pass or rule named {name:?}{hint}")));
         }
         let rewriter = &mut self.rewriter;
+        // A plugin runs without being listed, so it takes more than leaving it out of the lists.
+        if registry.is_plugin(name) {
+            self.skipped.insert(name.to_owned());
+            return Ok(());
+        }
         if is_pass && !rewriter.optimizers.is_empty() {
             let customs = rewriter.custom_optimizers.iter().map(|custom| &custom.name);
-            let appended = customs.filter(|custom| !rewriter.optimizers.contains(custom));
+            let appended =
+                customs.filter(|custom| !rewriter.optimizers.contains(custom) && !registry.is_plugin(custom));
             let rest: Vec<_> = rewriter.optimizers.iter().chain(appended).filter(|it| *it != name).cloned().collect();
             return if rewriter.disable_meta_optimizer { Ok(()) } else { self.set_passes(&rest, registry) };
         }
@@ -97,8 +105,15 @@ fn pass_names(registry: &Registry) -> impl Iterator<Item = &str> {
     registry.passes().iter().map(Pass::name).chain(SLOTS.iter().map(|slot| slot.pass))
 }
 
+impl Registry {
+    /// Whether a config may name it, though it may be one of Grappler's passes that is not here.
+    pub fn is_pass_name(&self, name: &str) -> bool {
+        pass_names(self).any(|known| known == name)
+    }
+}
+
 pub(crate) fn check_pass_name(name: &str, registry: &Registry) -> Result<(), String> {
-    if pass_names(registry).any(|known| known == name) {
+    if registry.is_pass_name(name) {
         return Ok(());
     }
     Err(format!("there is no pass named {name:?}{}", hint(name, pass_names(registry))))

@@ -35,7 +35,7 @@ impl Model {
         let budget = budget.get_or_insert_with(|| Budget::of(program));
         let calls = Calls::of(program);
         if program.functions().iter().any(|function| !functions.contains_key(function.name())) {
-            let sites = CallSites::of(program, |name| program.function(name).is_some_and(Function::is_exported));
+            let sites = call_sites(program);
             let inferred =
                 |(at, function): (_, &Function)| (function.name().into(), Inferred::given(sites.arguments(at).clone()));
             *functions = program.functions().iter().enumerate().map(inferred).collect();
@@ -61,6 +61,10 @@ impl Model {
         program.with_graph(|graph, library| edit_graph(graph, library, top_graph))
     }
 
+    pub(crate) fn call_sites(&self) -> CallSites {
+        call_sites(&self.program)
+    }
+
     /// Facts that were kept up piece by piece can be weaker than fresh ones. True if there were any to forget.
     pub(crate) fn forget_inferences(&mut self) -> bool {
         let had_any = self.memory.functions.values().chain([&self.memory.top_graph]).any(Inferred::has_shapes);
@@ -74,4 +78,8 @@ impl Model {
         self.program.retain_functions(keep);
         self.memory.functions.retain(|name, _| self.program.function(name).is_some());
     }
+}
+
+fn call_sites(program: &Program) -> CallSites {
+    CallSites::of(program, |name| program.function(name).is_some_and(Function::is_exported))
 }

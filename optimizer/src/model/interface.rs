@@ -53,7 +53,7 @@ impl Model {
         if outputs.is_empty() {
             outputs = present(graph).filter(|(_, node)| node.is_unused()).map(|(id, node)| (id, node.name())).collect();
         }
-        let names = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
+        let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
         let preserved: Vec<_> = outputs.iter().chain(&kept).map(|&(id, _)| id).collect();
         let fed: Vec<_> = feeds.iter().map(|&(id, _)| id).collect();
 
@@ -66,7 +66,12 @@ impl Model {
             let pinned: Vec<_> = graph.nodes().filter(|(_, node)| is_pinned(node)).map(|(id, _)| id).collect();
             pinned.into_iter().for_each(|id| graph.preserve(id));
         }
+        self.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
         Ok(names)
+    }
+
+    pub(crate) fn fetches(&self) -> &[String] {
+        &self.fetches
     }
 
     pub(crate) fn preserve_by_default(&mut self) {

@@ -28,12 +28,14 @@ pub struct Model {
     program: Program,
     source: read::Source,
     memory: editing::Memory,
+    /// The outputs as they were named, such as `y:1`.
+    fetches: Vec<String>,
 }
 
 impl Model {
     #[doc(hidden)]
     pub fn new(program: Program) -> Self {
-        Self { program, source: Default::default(), memory: Default::default() }
+        Self { program, source: Default::default(), memory: Default::default(), fetches: Vec::new() }
     }
 
     #[doc(hidden)]

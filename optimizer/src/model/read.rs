@@ -15,7 +15,7 @@ const NOT_A_GRAPH: &str = "it is not a GraphDef, binary or text; give a graph th
 /// What reading a model needs besides the file.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
-    custom_ops: CustomOps,
+    pub(crate) custom_ops: CustomOps,
 }
 
 impl ReadOptions {

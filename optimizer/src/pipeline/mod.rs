@@ -2,6 +2,7 @@
 
 mod parameters;
 mod pass;
+mod plugins;
 mod registry;
 mod report;
 mod rounds;

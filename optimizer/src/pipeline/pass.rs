@@ -56,6 +56,7 @@ impl fmt::Display for Numerics {
 #[derive(Debug, Default)]
 pub struct PassContext {
     pub(crate) numerics: Numerics,
+    pub(crate) device: Option<String>,
     pub(crate) skipped_rules: BTreeSet<String>,
     pub(crate) min_graph_nodes: usize,
     pub(crate) rewriter_config: Arc<pb::RewriterConfig>,
@@ -67,6 +68,11 @@ pub struct PassContext {
 impl PassContext {
     pub fn numerics(&self) -> Numerics {
         self.numerics
+    }
+
+    /// The type of device, such as `GPU`, that unplaced nodes are going to run on, if the user has said.
+    pub fn device(&self) -> Option<&str> {
+        self.device.as_deref()
     }
 
     /// Whether the user turned off the rule of this name.

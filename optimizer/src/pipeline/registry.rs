@@ -1,7 +1,7 @@
 //! Passes by name.
 
 use super::{GraphOptimizer, Numerics, Parameters, PassError};
-use crate::config::Slot;
+use crate::{OptimizerInfo, config::Slot};
 
 type Factory = dyn Fn(&Parameters) -> Result<Box<dyn GraphOptimizer>, PassError>;
 
@@ -30,6 +30,14 @@ impl Registry {
     pub fn passes(&self) -> &[Pass] {
         &self.passes
     }
+
+    pub(crate) fn plugins(&self) -> impl Iterator<Item = (&str, &OptimizerInfo)> {
+        self.passes.iter().filter_map(|pass| Some((pass.name(), pass.plugin.as_ref()?)))
+    }
+
+    pub(crate) fn is_plugin(&self, name: &str) -> bool {
+        self.plugins().any(|(plugin, _)| plugin == name)
+    }
 }
 
 /// A pass's name and description, and the way to make its [`GraphOptimizer`].
@@ -44,6 +52,7 @@ pub struct Pass {
     pub(super) takes_parameters: bool,
     pub(super) default_predecessor: Option<String>,
     pub(super) settles_in_one_run: bool,
+    pub(super) plugin: Option<OptimizerInfo>,
 }
 
 /// One rewrite of a pass, which can be turned off by its name.
@@ -76,6 +85,7 @@ impl Pass {
             takes_parameters: true,
             default_predecessor: None,
             settles_in_one_run: false,
+            plugin: None,
         }
     }
 
@@ -95,6 +105,10 @@ impl Pass {
     pub fn settles_in_one_run(mut self) -> Self {
         self.settles_in_one_run = true;
         self
+    }
+
+    pub(crate) fn of_plugin(self, info: OptimizerInfo) -> Self {
+        Self { takes_parameters: info.takes_parameters, plugin: Some(info), ..self }
     }
 
     pub fn name(&self) -> &str {

@@ -10,8 +10,13 @@ use std::{
 
 use grapline_proto::pb::{self, verifier_config::Toggle};
 
-use super::{Event, OpCounts, PassContext, PassReport, PipelineError, Report, Stop, schedule::Step, verify::Verifier};
-use crate::Model;
+use super::{
+    Event, OpCounts, PassContext, PassReport, PipelineError, Report, Stop,
+    plugins::{Timing, is_asked_for, vetoer},
+    schedule::Step,
+    verify::Verifier,
+};
+use crate::{Model, OptimizerInfo, plugin::sees_its_device};
 
 /// Guards against passes that undo each other. Real models settle in a handful of rounds.
 const ROUND_LIMIT: u32 = 50;
@@ -20,6 +25,7 @@ pub(super) fn run_rounds(
     steps: &mut [Step],
     config: &Arc<pb::RewriterConfig>,
     skipped: &BTreeSet<String>,
+    device: Option<&str>,
     model: &mut Model,
     observer: &mut dyn FnMut(Event<'_>),
 ) -> Result<Report, PipelineError> {
@@ -28,6 +34,7 @@ pub(super) fn run_rounds(
     let mut run = Run {
         config,
         skipped,
+        device,
         deadline: timeout.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms))),
         verifier: Verifier::default(),
         is_verified: true,
@@ -35,10 +42,16 @@ pub(super) fn run_rounds(
         warnings: Vec::new(),
         round: 0,
     };
-    for step in &*steps {
+    let mut steps = run.without_vetoed(steps, model);
+    for step in &steps {
         run.report_of(&step.name);
     }
-    let stop = run.rounds(steps, model, observer)?;
+    let first_of_last = steps.partition_point(|step| step.timing != Timing::Last);
+    let (repeated, last) = steps.split_at_mut(first_of_last);
+    let mut stop = run.rounds(repeated, model, observer)?;
+    if stop != Stop::Timeout && !last.is_empty() {
+        stop = run.last_round(last, model, observer)?.unwrap_or(stop);
+    }
     run.verify(model)?;
     let Run { passes, warnings, round, .. } = run;
     Ok(Report { passes, rounds: round, stop, warnings, before, after: OpCounts::of(model.program()) })
@@ -48,6 +61,7 @@ pub(super) fn run_rounds(
 struct Run<'a> {
     config: &'a Arc<pb::RewriterConfig>,
     skipped: &'a BTreeSet<String>,
+    device: Option<&'a str>,
     deadline: Option<Instant>,
     verifier: Verifier,
     is_verified: bool,
@@ -57,9 +71,25 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn without_vetoed<'s>(&mut self, steps: &'s mut [Step], model: &Model) -> Vec<&'s mut Step> {
+        let device = self.device;
+        let is_present = |plugin: &OptimizerInfo| {
+            model.program().graphs().any(|it| sees_its_device(it, &plugin.device_type, device))
+        };
+        let mut is_allowed = Vec::new();
+        for step in &*steps {
+            let plugin = vetoer(step, steps, is_present);
+            if let Some(plugin) = plugin.filter(|_| is_asked_for(&step.name, self.config)) {
+                self.warn(format!("the plugin {plugin:?} vetoes the pass {:?}, so that does not run", step.name));
+            }
+            is_allowed.push(plugin.is_none());
+        }
+        steps.iter_mut().zip(is_allowed).filter_map(|(step, is_allowed)| is_allowed.then_some(step)).collect()
+    }
+
     fn rounds(
         &mut self,
-        steps: &mut [Step],
+        steps: &mut [&mut Step],
         model: &mut Model,
         observer: &mut dyn FnMut(Event<'_>),
     ) -> Result<Stop, PipelineError> {
@@ -85,10 +115,11 @@ impl Run<'_> {
                 if !std::mem::take(&mut is_due[index]) || self.report_of(&steps[index].name).failure.is_some() {
                     continue;
                 }
-                let (round, step) = (self.round, &mut steps[index]);
-                observer(Event::PassStarted { round, pass: &step.name, model });
-                let changes = self.step(step, model)?;
-                observer(Event::PassFinished { round, pass: &step.name, model, changes });
+                let step = &mut *steps[index];
+                if step.timing == Timing::TwoRounds && self.round > 2 {
+                    continue;
+                }
+                let changes = self.observed_step(step, model, observer)?;
                 if self.is_late() {
                     return self.time_out(&step.name);
                 }
@@ -108,12 +139,47 @@ impl Run<'_> {
         Ok(Stop::Settled)
     }
 
+    /// Gives a reason to stop only if the time runs out.
+    fn last_round(
+        &mut self,
+        steps: &mut [&mut Step],
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Option<Stop>, PipelineError> {
+        self.round += 1;
+        for step in steps {
+            self.observed_step(step, model, observer)?;
+            if self.is_late() {
+                return self.time_out(&step.name).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    fn observed_step(
+        &mut self,
+        step: &mut Step,
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<u64, PipelineError> {
+        if step.plugin.is_some() {
+            // So that a plugin is not blamed for a fault that it was handed.
+            self.verify(model)?;
+        }
+        let round = self.round;
+        observer(Event::PassStarted { round, pass: &step.name, model });
+        let changes = self.step(step, model)?;
+        observer(Event::PassFinished { round, pass: &step.name, model, changes });
+        Ok(changes)
+    }
+
     /// Runs one pass once, and gives the number of changes that were kept.
     fn step(&mut self, step: &mut Step, model: &mut Model) -> Result<u64, PipelineError> {
         let started = Instant::now();
         let backup = self.keeps_going().then(|| model.clone());
         let mut context = PassContext {
             numerics: step.numerics,
+            device: self.device.map(str::to_owned),
             skipped_rules: self.skipped.clone(),
             min_graph_nodes: self.min_graph_nodes(),
             rewriter_config: self.config.clone(),
@@ -133,11 +199,15 @@ impl Run<'_> {
         report.failure = Some(cause.clone());
         match backup {
             Some(backup) => *model = backup,
+            None if !is_late && step.plugin.is_some() => {
+                return Err(PipelineError::Plugin { pass: pass.clone(), cause });
+            }
             None if !is_late => return Err(PipelineError::Pass { pass: pass.clone(), cause }),
             None => {}
         }
         if !is_late {
-            self.warn(format!("the pass {pass:?} failed, so that run of it is undone and it runs no more: {cause}"));
+            let kind = if step.plugin.is_some() { "plugin" } else { "pass" };
+            self.warn(format!("the {kind} {pass:?} failed, so that run of it is undone and it runs no more: {cause}"));
         }
         Ok(0)
     }
@@ -150,8 +220,10 @@ impl Run<'_> {
         if !context.counts.is_empty() {
             model.mend_colocation();
         }
-        self.is_verified =
-            cfg!(debug_assertions) || self.keeps_going() || is_on(&self.config.inter_optimizer_verifier_config);
+        self.is_verified = cfg!(debug_assertions)
+            || step.plugin.is_some()
+            || self.keeps_going()
+            || is_on(&self.config.inter_optimizer_verifier_config);
         if self.is_verified {
             self.verifier.check(model.program()).map_err(|fault| format!("it broke the graph: {fault}"))?;
         }

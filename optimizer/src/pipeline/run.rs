@@ -6,10 +6,11 @@ use grapline_proto::pb;
 
 use super::{
     Numerics, Registry, Report,
+    plugins::vetoer,
     rounds::run_rounds,
     schedule::{Schedule, Step},
 };
-use crate::{Config, ConfigError, Model};
+use crate::{Config, ConfigError, Model, OptimizerInfo};
 
 /// The passes that a [`Config`] asks for, ready to run.
 ///
@@ -54,6 +55,7 @@ pub struct Pipeline {
     warnings: Vec<String>,
     config: Arc<pb::RewriterConfig>,
     skipped: BTreeSet<String>,
+    device: Option<String>,
 }
 
 /// Why a pipeline gave up. The model is then unfit to be written.
@@ -63,6 +65,9 @@ pub enum PipelineError {
     /// The pass returned an error, panicked or broke a graph.
     #[error("the pass {pass:?} failed: {cause}")]
     Pass { pass: String, cause: String },
+    /// The plugin crashed, hung, gave an error or returned something unusable.
+    #[error("the plugin {pass:?} failed: {cause}")]
+    Plugin { pass: String, cause: String },
     /// A check after several passes found a structural fault that the input did not have.
     #[error("a pass broke the graph: {fault}")]
     Broken { fault: String },
@@ -83,12 +88,20 @@ pub enum Event<'a> {
 impl Pipeline {
     pub fn new(registry: &Registry, config: &Config) -> Result<Self, ConfigError> {
         let Schedule { steps, warnings } = Schedule::new(registry, config)?;
-        Ok(Self { steps, warnings, config: Arc::new(config.rewriter.clone()), skipped: config.skipped.clone() })
+        Ok(Self {
+            steps,
+            warnings,
+            config: Arc::new(config.rewriter.clone()),
+            skipped: config.skipped.clone(),
+            device: config.device.clone(),
+        })
     }
 
-    /// The passes of one round, each with its numerics level.
+    /// The passes of one round, each with its numerics level. Plugins' vetoes are as for an unplaced graph.
     pub fn schedule(&self) -> impl Iterator<Item = (&str, Numerics)> {
-        self.steps.iter().map(|step| (step.name.as_str(), step.numerics))
+        let is_present = |plugin: &OptimizerInfo| self.device.as_ref().is_none_or(|it| *it == plugin.device_type);
+        let allowed = self.steps.iter().filter(move |step| vetoer(step, &self.steps, is_present).is_none());
+        allowed.map(|step| (step.name.as_str(), step.numerics))
     }
 
     /// What the config asks for that will not happen.
@@ -110,6 +123,6 @@ impl Pipeline {
         if !model.program().graph.has_outputs() {
             model.preserve_by_default();
         }
-        run_rounds(&mut self.steps, &self.config, &self.skipped, model, &mut observer)
+        run_rounds(&mut self.steps, &self.config, &self.skipped, self.device.as_deref(), model, &mut observer)
     }
 }

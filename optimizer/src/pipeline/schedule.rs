@@ -5,9 +5,9 @@ use grapline_proto::pb::{
     rewriter_config::{CpuLayout, CustomGraphOptimizer, Toggle},
 };
 
-use super::{GraphOptimizer, Numerics, Parameters, Registry};
+use super::{GraphOptimizer, Numerics, Parameters, Registry, plugins::Timing};
 use crate::{
-    Config, ConfigError,
+    Config, ConfigError, OptimizerInfo,
     config::{Runs, SLOTS, Slot, check_pass_name},
 };
 
@@ -17,6 +17,8 @@ pub(super) struct Step {
     pub optimizer: Box<dyn GraphOptimizer>,
     pub numerics: Numerics,
     pub settles_in_one_run: bool,
+    pub plugin: Option<OptimizerInfo>,
+    pub timing: Timing,
 }
 
 pub(super) struct Schedule {
@@ -33,6 +35,11 @@ impl Schedule {
             if !rewriter.optimizers.is_empty() || !customs.is_empty() {
                 schedule.warn("disable_meta_optimizer is true, so the passes that the config names do not run");
             }
+            for (name, _) in registry.plugins() {
+                schedule.warn(format!(
+                    "every pass is turned off, so the plugin {name:?} does not run; --passes {name} runs it alone"
+                ));
+            }
             return Ok(schedule);
         }
         let listed = if rewriter.optimizers.is_empty() {
@@ -46,12 +53,20 @@ impl Schedule {
         let appended = customs.iter().enumerate().filter(|&(index, custom)| {
             !listed.contains(&custom.name.as_str()) || customs[..index].iter().any(|other| other.name == custom.name)
         });
-        for (name, custom) in placed.chain(appended.map(|(_, custom)| (custom.name.as_str(), Some(custom)))) {
+        let mut places: Vec<_> =
+            placed.chain(appended.map(|(_, custom)| (custom.name.as_str(), Some(custom)))).collect();
+        for (name, _) in registry.plugins() {
+            if places.iter().all(|&(placed, _)| placed != name) {
+                places.push((name, None));
+            }
+        }
+        for (name, custom) in places {
             if !config.skipped.contains(name) {
                 schedule.add(name, custom, registry, config)?;
             }
         }
-        schedule.warn_of_idle_fields(rewriter);
+        schedule.steps.sort_by_key(|step| step.timing == Timing::Last);
+        schedule.warn_of_idle_fields(config, registry);
         Ok(schedule)
     }
 
@@ -98,6 +113,10 @@ impl Schedule {
             self.warn(format!("the pass {name:?} ({field}) {why}, so it does not run"));
             return Ok(());
         };
+        if pass.plugin.is_some() && config.rewriter.use_plugin_optimizers() == Toggle::Off {
+            self.warn(format!("use_plugin_optimizers is OFF, so the plugin {name:?} does not run"));
+            return Ok(());
+        }
         let parameters = Parameters(custom.map(|custom| custom.parameter_map.clone()).unwrap_or_default());
         if !pass.takes_parameters && !parameters.0.is_empty() {
             self.warn(format!("the pass {name:?} takes no parameters, so its parameter_map does nothing"));
@@ -106,7 +125,16 @@ impl Schedule {
             .map_err(|error| ConfigError::new(format!("the pass {name:?} rejects its parameter_map: {error}")))?;
         let is_aggressive = slot.is_some_and(|slot| (slot.toggle)(&config.rewriter) == Toggle::Aggressive);
         let numerics = config.numerics.unwrap_or(if is_aggressive { Numerics::Fast } else { Numerics::default() });
-        self.steps.push(Step { name: name.into(), optimizer, numerics, settles_in_one_run: pass.settles_in_one_run });
+        let timing = pass.plugin.as_ref().map_or(Timing::EveryRound, |_| Timing::of_plugin(name, &config.rewriter));
+        let settles_in_one_run = pass.settles_in_one_run || timing == Timing::TwoRounds;
+        self.steps.push(Step {
+            name: name.into(),
+            optimizer,
+            numerics,
+            settles_in_one_run,
+            plugin: pass.plugin.clone(),
+            timing,
+        });
         Ok(())
     }
 
@@ -116,7 +144,8 @@ impl Schedule {
         }
     }
 
-    fn warn_of_idle_fields(&mut self, config: &RewriterConfig) {
+    fn warn_of_idle_fields(&mut self, Config { rewriter: config, device, .. }: &Config, registry: &Registry) {
+        let has_plugin = registry.plugins().next().is_some();
         let lacks = |pass| self.steps.iter().all(|step| step.name != pass);
         let is_asked = |toggle| !matches!(toggle, Toggle::Default | Toggle::Off);
         let has_timeout = |verifier: Option<grapline_proto::pb::VerifierConfig>| {
@@ -127,7 +156,12 @@ impl Schedule {
         let idle = [
             (config.disable_tfg_optimizer, "disable_tfg_optimizer", no_mlir),
             (is_asked(config.experimental_conditional_code_motion()), "experimental_conditional_code_motion", no_mlir),
-            (is_asked(config.use_plugin_optimizers()), "use_plugin_optimizers", "no plugin is loaded"),
+            (is_asked(config.use_plugin_optimizers()) && !has_plugin, "use_plugin_optimizers", "no plugin is loaded"),
+            (
+                device.is_some() && !has_plugin && lacks("implementation_selector"),
+                "--device",
+                "no plugin is loaded, and the pass \"implementation_selector\" does not run",
+            ),
             (
                 !config.memory_optimizer_target_node_name_scope.is_empty() && lacks("memory"),
                 "memory_optimizer_target_node_name_scope",

@@ -114,7 +114,7 @@ impl Calls {
         function.body().map_or(Effect::Writes, |_| effects.max().unwrap_or(Effect::Pure))
     }
 
-    fn reached_from(&self, functions: Vec<usize>) -> Vec<bool> {
+    pub(crate) fn reached_from(&self, functions: Vec<usize>) -> Vec<bool> {
         let mut reached = vec![false; self.effects.len()];
         let mut search = Dfs::empty(&self.graph);
         search.stack.extend(functions.into_iter().map(NodeIndex::new));

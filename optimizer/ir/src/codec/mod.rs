@@ -12,7 +12,7 @@ use grapline_proto::wire::WireError;
 pub use read_graph::split_tensor_name;
 
 /// Field numbers, by message.
-mod field {
+pub mod field {
     pub mod graph {
         pub const NODE: u32 = 1;
         pub const LIBRARY: u32 = 2;

@@ -58,19 +58,22 @@ impl Program {
         };
         program.read_library(&mut reader, &libraries)?;
 
-        let unlinked = reader.add_nodes(&mut program.graph, &nodes)?;
-        let Ok(()) = reader.link(&mut program.graph, unlinked, |graph, id, input| {
-            let (name, port) = split_tensor_name(input.strip_prefix('^').unwrap_or(input));
-            let source = graph.find_or_add_absent(name);
-            match input.starts_with('^') {
-                true => graph.add_control(id, source),
-                false => graph.push_input(id, source.output(port.unwrap_or(0) as usize)),
-            }
-            Ok::<(), Infallible>(())
-        });
-        reject_cycles(&program.graph)?;
+        program.graph = read_nodes(&mut reader, &nodes)?;
         program.origin_revision = Some(program.graph.revision());
         Ok(program)
+    }
+
+    /// Reads just the nodes of another `GraphDef`, which may use this program's functions and custom ops.
+    pub fn decode_nodes(&self, file: &Bytes) -> Result<Graph, DecodeError> {
+        let mut reader = Reader::new(file, &self.custom_ops);
+        reader.producer_version = self.versions.producer;
+        reader.function_signatures.extend(self.functions.iter().map(|it| (it.name().into(), it.signature.clone())));
+        let mut nodes = Vec::new();
+        reader.each_field(file, |field| {
+            nodes.extend((field.number == graph::NODE).then(|| field.bytes()).transpose()?);
+            Ok(())
+        })?;
+        read_nodes(&mut reader, &nodes)
     }
 
     fn read_library<'a>(&mut self, reader: &mut Reader<'a>, libraries: &[&'a [u8]]) -> Result<(), DecodeError> {
@@ -112,4 +115,20 @@ impl Program {
         self.functions = all_parts.into_iter().map(|parts| parts.into_function(reader)).collect::<Result<_, _>>()?;
         Ok(())
     }
+}
+
+fn read_nodes<'a>(reader: &mut Reader<'a>, nodes: &[&'a [u8]]) -> Result<Graph, DecodeError> {
+    let mut graph = Graph::new(reader.producer_version);
+    let unlinked = reader.add_nodes(&mut graph, nodes)?;
+    let Ok(()) = reader.link(&mut graph, unlinked, |graph, id, input| {
+        let (name, port) = split_tensor_name(input.strip_prefix('^').unwrap_or(input));
+        let source = graph.find_or_add_absent(name);
+        match input.starts_with('^') {
+            true => graph.add_control(id, source),
+            false => graph.push_input(id, source.output(port.unwrap_or(0) as usize)),
+        }
+        Ok::<(), Infallible>(())
+    });
+    reject_cycles(&graph)?;
+    Ok(graph)
 }

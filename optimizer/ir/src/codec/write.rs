@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use grapline_proto::{Rope, wire};
+use prost::Message;
 
 use super::field::{function, graph, library, node};
 use crate::{Body, Function, Graph, Node, NodeId, Op, Program, Value};
@@ -36,6 +37,14 @@ impl Program {
         self.rest.iter().for_each(|field| out.share(field));
         out
     }
+
+    /// Completes a `GraphDef` with these `FunctionDef`s and the program's versions.
+    pub fn put_library_and_versions(&self, out: &mut Rope, functions: impl Iterator<Item = Rope>) {
+        let mut all = Rope::default();
+        functions.for_each(|function| all.put_message(library::FUNCTION, function));
+        out.put_message(graph::LIBRARY, all);
+        wire::put_delimited(out.tail(), graph::VERSIONS, &self.versions.encode_to_vec());
+    }
 }
 
 impl Graph {
@@ -50,6 +59,17 @@ impl Graph {
 }
 
 impl Function {
+    /// A `FunctionDef` with the signature and the attrs, and no body.
+    pub fn encode_signature(&self) -> Rope {
+        let mut out = Rope::default();
+        for field in wire::fields(&self.origin).flatten() {
+            if !matches!(field.number, function::NODE | function::RET | function::CONTROL_RET) {
+                out.tail().extend_from_slice(field.raw);
+            }
+        }
+        out
+    }
+
     /// The binary `FunctionDef`.
     pub fn encode(&self) -> Rope {
         let Some(Body { graph, results, control_results, .. }) =
@@ -57,12 +77,7 @@ impl Function {
         else {
             return self.origin.clone().into();
         };
-        let mut out = Rope::default();
-        for field in wire::fields(&self.origin).flatten() {
-            if !matches!(field.number, function::NODE | function::RET | function::CONTROL_RET) {
-                out.tail().extend_from_slice(field.raw);
-            }
-        }
+        let mut out = self.encode_signature();
         let mut order = graph.topological_order();
         order.retain(|&id| !matches!(graph[id].op(), Op::_Arg | Op::_Retval));
         put_nodes(&mut out, function::NODE, graph, order, Scope::Function);

@@ -1,6 +1,6 @@
 //! The ops of stock TensorFlow. A signature is decoded when it is first asked for.
 
-use std::{ops::Range, sync::OnceLock};
+use std::{ffi::CStr, ops::Range, sync::OnceLock};
 
 use grapline_proto::pb;
 use prost::Message;
@@ -13,6 +13,9 @@ static DEFINITIONS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/ops.bin"))
 static SIGNATURES: [OnceLock<Box<Signature>>; COUNT] = [const { OnceLock::new() }; COUNT];
 
 impl Op {
+    /// That of the TensorFlow whose ops these are.
+    pub const TENSORFLOW_VERSION: &CStr = VERSION;
+
     /// Every op but `Other`, sorted by name.
     pub fn all() -> &'static [Op] {
         &ALL

@@ -1,0 +1,129 @@
+//! `TF_Status`.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{CStr, CString, c_char, c_int, c_void},
+    io::{self, ErrorKind},
+};
+
+use grapline_plugin_abi::sys::*;
+
+use super::text;
+
+const CODE_NAMES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS \
+    PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE \
+    DATA_LOSS UNAUTHENTICATED";
+
+/// What a `TF_Status` points to where there is no TensorFlow. One that is OK has no message and no payloads.
+#[derive(Default)]
+struct Own {
+    code: TF_Code,
+    message: CString,
+    payloads: BTreeMap<CString, CString>,
+}
+
+type PayloadVisitor = unsafe extern "C" fn(key: *const c_char, value: *const c_char, capture: *mut c_void);
+
+unless_tensorflow_has! {
+    fn TF_NewStatus() -> *mut TF_Status {
+        Box::into_raw(Box::<Own>::default()).cast()
+    }
+
+    fn TF_DeleteStatus(status: *mut TF_Status) {
+        // SAFETY: it is null or from `TF_NewStatus`.
+        drop((!status.is_null()).then(|| unsafe { Box::from_raw(status.cast::<Own>()) }));
+    }
+
+    fn TF_SetStatus(status: *mut TF_Status, code: TF_Code, message: *const c_char) {
+        // SAFETY: a status of ours, and a C string that is copied before the old message goes.
+        unsafe {
+            let message = if code == TF_OK || message.is_null() { c"" } else { CStr::from_ptr(message) }.to_owned();
+            *status.cast() = Own { code, message, ..Own::default() };
+        }
+    }
+
+    fn TF_SetStatusFromIOError(status: *mut TF_Status, number: c_int, context: *const c_char) {
+        let error = io::Error::from_raw_os_error(number);
+        let code = match error.kind() {
+            _ if number == 0 => TF_OK,
+            ErrorKind::NotFound => TF_NOT_FOUND,
+            ErrorKind::InvalidInput | ErrorKind::InvalidFilename => TF_INVALID_ARGUMENT,
+            ErrorKind::AlreadyExists => TF_ALREADY_EXISTS,
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => TF_PERMISSION_DENIED,
+            ErrorKind::StorageFull | ErrorKind::OutOfMemory => TF_RESOURCE_EXHAUSTED,
+            _ => TF_UNKNOWN,
+        };
+        // SAFETY: a status, and a C string.
+        unsafe { report::<()>(status, Err((code, format!("{}; {error}", text(context))))) };
+    }
+
+    fn TF_SetPayload(status: *mut TF_Status, key: *const c_char, value: *const c_char) {
+        // SAFETY: a status of ours, and two C strings.
+        let (own, key, value) = unsafe { (&mut *status.cast::<Own>(), CStr::from_ptr(key), CStr::from_ptr(value)) };
+        if own.code != TF_OK {
+            own.payloads.insert(key.to_owned(), value.to_owned());
+        }
+    }
+
+    fn TF_ForEachPayload(status: *const TF_Status, visit: PayloadVisitor, capture: *mut c_void) {
+        // SAFETY: a status of ours. The visitor gets copies, so it may change the status.
+        unsafe {
+            let payloads = (*status.cast::<Own>()).payloads.clone();
+            payloads.iter().for_each(|(key, value)| visit(key.as_ptr(), value.as_ptr(), capture));
+        }
+    }
+
+    fn TF_GetCode(status: *const TF_Status) -> TF_Code {
+        // SAFETY: a status of ours.
+        unsafe { (*status.cast::<Own>()).code }
+    }
+
+    fn TF_Message(status: *const TF_Status) -> *const c_char {
+        // SAFETY: a status of ours.
+        unsafe { (*status.cast::<Own>()).message.as_ptr() }
+    }
+}
+
+pub type Outcome<T> = Result<T, (TF_Code, String)>;
+
+/// Sets a caller's status, to OK if there is a value.
+pub(super) unsafe fn report<T>(status: *mut TF_Status, outcome: Outcome<T>) -> Option<T> {
+    let (code, message) = outcome.as_ref().err().cloned().unwrap_or_default();
+    // SAFETY: the caller passes a status, and the message is copied.
+    unsafe { TF_SetStatus(status, code, CString::new(message).unwrap_or_default().as_ptr()) };
+    outcome.ok()
+}
+
+/// A status to lend to a plugin.
+pub struct Status(*mut TF_Status);
+
+impl Status {
+    pub fn new() -> Self {
+        // SAFETY: it takes nothing.
+        Self(unsafe { TF_NewStatus() })
+    }
+
+    pub fn pointer(&self) -> *mut TF_Status {
+        self.0
+    }
+
+    pub fn code(&self) -> TF_Code {
+        // SAFETY: the status lives as long as `self`.
+        unsafe { TF_GetCode(self.0) }
+    }
+
+    /// An error as `CODE: message`.
+    pub fn check(&self) -> Result<(), String> {
+        // SAFETY: the status lives as long as `self`.
+        let (code, message) = (self.code(), unsafe { text(TF_Message(self.0)) });
+        let name = CODE_NAMES.split(' ').nth(code as usize).map_or_else(|| format!("code {code}"), str::to_owned);
+        if code == TF_OK { Ok(()) } else { Err(format!("{name}: {message}")) }
+    }
+}
+
+impl Drop for Status {
+    fn drop(&mut self) {
+        // SAFETY: nothing else owns the status.
+        unsafe { TF_DeleteStatus(self.0) }
+    }
+}

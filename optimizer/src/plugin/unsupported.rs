@@ -1,0 +1,35 @@
+//! Stands in for `linux` on other systems, where no plugin can be loaded.
+
+use std::{ffi::OsStr, io, path::Path, time::Duration};
+
+use bytes::Bytes;
+
+const WHY: &str = "plugins run on Linux only";
+
+pub enum Shared {}
+
+impl Shared {
+    pub fn new(_: &[impl AsRef<[u8]>]) -> io::Result<Self> {
+        Err(io::Error::other(WHY))
+    }
+}
+
+pub enum Process {}
+
+impl Process {
+    pub fn start(_: &Path, _: &[&OsStr]) -> io::Result<Self> {
+        Err(io::Error::other(WHY))
+    }
+
+    pub fn send<T>(&mut self, _: &T, _: &[&Shared]) -> Result<(), String> {
+        match *self {}
+    }
+
+    pub fn receive<T>(&mut self, _: Duration) -> Result<(T, Bytes), String> {
+        match *self {}
+    }
+}
+
+pub fn may_export(_: &Path, _: &[&str]) -> bool {
+    true
+}

@@ -9,6 +9,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import tensorflow as tf
 from google.protobuf import text_format
@@ -42,7 +43,7 @@ SCALARS = {
     for number in [getattr(FieldDescriptor, name)]
 }
 
-Definition = Descriptor | EnumDescriptor
+Definition: TypeAlias = Descriptor | EnumDescriptor
 
 
 def reachable_definitions() -> list[Definition]:

@@ -10,13 +10,13 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import numpy as np
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from case import Case, node_of
 
-tf1 = tf.compat.v1
 tf1.logging.set_verbosity(tf1.logging.ERROR)
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 

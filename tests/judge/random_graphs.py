@@ -38,7 +38,7 @@ class Builder:
     def numbers(self, dtype: tf.DType, shape: list[int]) -> np.ndarray:
         count = int(np.prod(shape))
         if self.rng.random() < 0.35:
-            flat = [self.rng.choice([0, 1, 1, -1, 2])] * count
+            flat: list[float] = [self.rng.choice([0, 1, 1, -1, 2])] * count
         else:
             flat = [self.rng.randint(-8, 8) / (4 if dtype.is_floating else 1) for _ in range(count)]
         return np.array(flat, dtype.as_numpy_dtype).reshape(shape)

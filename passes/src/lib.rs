@@ -7,10 +7,11 @@ mod cse;
 mod dependency;
 mod function;
 mod layouts;
+mod linear;
 mod pruning;
 mod shape;
 
-use grapline_optimizer::{Registry, rewrite::RulePass};
+use grapline_optimizer::{Pass, Registry, rewrite::RulePass};
 
 /// What every rule needs.
 mod prelude {
@@ -22,12 +23,24 @@ mod prelude {
 }
 
 #[doc(hidden)]
-pub const PASSES: &[RulePass] =
-    &[pruning::PASS, function::PASS, cse::PASS, constfold::PASS, shape::PASS, arithmetic::PASS, dependency::PASS];
+pub const PASSES: &[RulePass] = &[
+    pruning::PASS,
+    function::PASS,
+    cse::PASS,
+    constfold::PASS,
+    shape::PASS,
+    arithmetic::PASS,
+    linear::PASS,
+    dependency::PASS,
+];
 
 /// Every built-in pass.
 pub fn registry() -> Registry {
     let mut registry = Registry::new();
-    PASSES.iter().for_each(|&pass| registry.register(pass.into()));
+    for pass in PASSES.iter().map(|&pass| Pass::from(pass)) {
+        // Grappler has no pass like `linear`, so no toggle gives it a place.
+        let is_linear = pass.name() == linear::PASS.name;
+        registry.register(if is_linear { pass.by_default_after(arithmetic::PASS.name) } else { pass });
+    }
     registry
 }

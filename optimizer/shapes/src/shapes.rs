@@ -94,6 +94,11 @@ impl Shapes {
         self.symbols.is_positive(dim)
     }
 
+    /// `a - b`, if that is known.
+    pub fn difference(&self, a: Dim, b: Dim) -> Option<i64> {
+        self.symbols.difference(a, b)
+    }
+
     /// The product in exact arithmetic.
     pub fn product(&mut self, dims: &[Dim]) -> Dim {
         self.symbols.product(dims)

@@ -1,6 +1,6 @@
 //! A proposed replacement for the outputs of one node.
 
-use grapline_ir::{Constant, NodeId, Operation, Value};
+use grapline_ir::{Constant, Node, NodeId, Operation, Value};
 use smallvec::SmallVec;
 
 /// A tensor in a patch: one that the graph has, or an output of a node that the patch adds.
@@ -67,6 +67,12 @@ impl Patch {
     ) -> Operand {
         self.nodes.push(NewNode { role, operation, inputs: inputs.into_iter().map(Into::into).collect() });
         Operand::New { index: self.nodes.len() - 1, port: 0 }
+    }
+
+    /// Adds a copy of `node` that reads `first` in place of its first input.
+    pub fn add_like(&mut self, role: &'static str, node: &Node, first: impl Into<Operand>) -> Operand {
+        let others = node.inputs().iter().skip(1).map(|&input| input.into());
+        self.add(role, node.operation().clone(), std::iter::once(first.into()).chain(others))
     }
 
     pub fn constant(&mut self, role: &'static str, value: impl Into<Constant>) -> Operand {

@@ -23,6 +23,13 @@ impl Symbols {
         self.add(a, negated)
     }
 
+    /// `a - b`, if that is one number whatever the symbols stand for.
+    pub fn difference(&self, a: Dim, b: Dim) -> Option<i64> {
+        let ((a, rest_of_a), (b, rest_of_b)) =
+            (self.polynomial(a)?.split_constant(), self.polynomial(b)?.split_constant());
+        a.checked_sub(b).filter(|_| rest_of_a == rest_of_b)
+    }
+
     pub fn mul(&mut self, a: Dim, b: Dim) -> Dim {
         if let Some(product) = a.known().zip(b.known()).and_then(|(a, b)| a.checked_mul(b)) {
             return Dim::of(product);

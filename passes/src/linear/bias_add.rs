@@ -1,0 +1,69 @@
+use super::{
+    chain::{self, Chain, Link, MAX_LINKS},
+    channels::{self, Towards, VIEWS},
+    product::{PRODUCTS, Product},
+};
+use crate::{constants, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "bias-add",
+    summary: "Turns the addition of a number a channel to a convolution or matrix product into a BiasAdd right after it, ahead of any Reshape or Transpose.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::Sub, Op::BiasAdd, Op::BiasAddV1]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [left, right] = graph.operands(root)?;
+    with_bias(graph, root, left, right).or_else(|miss| match graph[root].op() {
+        Op::Add | Op::AddV2 => with_bias(graph, root, right, left).map_err(|_| miss),
+        _ => Err(miss),
+    })
+}
+
+fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result<Patch, Miss> {
+    let (mut views, mut source) = (Chain(Vec::new()), tensor);
+    while views.0.len() < MAX_LINKS
+        && let Ok(view) = graph.sole_producer(source, VIEWS)
+    {
+        chain::check_device(graph, view, root)?;
+        views.0.insert(0, Link::View(view));
+        source = graph[view].inputs()[0];
+    }
+    let product = Product::of(graph, graph.producer(source, PRODUCTS)?)?;
+    ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it follows the product already")?;
+    let (operation, shape) = product.bias_operation(graph)?;
+    ensure(operation.op() == Op::BiasAdd, "the channels are not on an axis that BiasAdd takes")?;
+
+    let follow = |axes, view| channels::across(graph, view, axes, Towards::Output);
+    let axes = views.views().fold(product.output.in_tensor.clone(), follow);
+    let dims = graph.dims(tensor)?;
+    let given = graph.fact(bias).known_shape().or_miss("the bias's shape is unknown")?;
+    let mut aligned = given.to_vec();
+    if graph[root].text("data_format") == Some("NCHW") {
+        aligned.resize(dims.len().saturating_sub(1), 1);
+    }
+    let fits = dims.len().checked_sub(aligned.len()).is_some_and(|missing| {
+        let size = |axis: usize| axis.checked_sub(missing).map_or(1, |axis| aligned[axis]) as i64;
+        (0..dims.len()).all(|axis| Some(size(axis)) == if axes.contains(&axis) { dims[axis].known() } else { Some(1) })
+    });
+    ensure(fits && (!axes.is_empty() || shape == [1]), "it does not add one number a channel")?;
+
+    let mut patch = Patch::new();
+    let bias = if graph[root].op() == Op::Sub {
+        let negated = constants::compute(&Operation::new(Op::Neg).with("T", product.dtype), &[vector(graph, bias)?])?;
+        patch.constant("bias", negated)
+    } else if given[..] == shape[..] {
+        bias.into()
+    } else {
+        patch.constant("bias", vector(graph, bias)?)
+    };
+    let biased = patch.add("biased", operation, [source.into(), bias]);
+    let result = views.add_views(graph, &mut patch, biased);
+    Ok(patch.giving(result))
+}
+
+fn vector(graph: &Editor, constant: Value) -> Result<Tensor, Miss> {
+    let constant = graph.constant(constant)?;
+    let tensor = constant.to_tensor(usize::MAX).and_then(|tensor| tensor.reshaped(&[constant.count()]));
+    tensor.or_miss("a constant is damaged")
+}

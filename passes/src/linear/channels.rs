@@ -1,0 +1,69 @@
+//! Which axes of a tensor are a product's channels, and where they go when its elements are moved.
+
+use std::ops::Range;
+
+use grapline_optimizer::shapes::Dim;
+
+use crate::{layouts, prelude::*};
+
+/// Neighbouring axes that together count the channels. It is empty where the channels cannot be told apart.
+pub(super) type Axes = Range<usize>;
+
+pub(super) const LOST: Axes = 0..0;
+
+/// Ops that only move the elements of their first input, or drop some.
+pub(super) const VIEWS: &[Op] = &[Op::Reshape, Op::Squeeze, Op::ExpandDims, Op::Transpose, Op::BatchToSpaceND];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Towards {
+    Output,
+    Input,
+}
+
+/// The same channels on the other side of one of [`VIEWS`].
+pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, towards: Towards) -> Axes {
+    let find = || {
+        let (input, output) = (graph.fact(graph[view].inputs()[0]).dims()?, graph.fact(view.into()).dims()?);
+        match graph[view].op() {
+            Op::Transpose => {
+                let order = layouts::permutation_of(graph, view).ok()?;
+                let moved = |axis| match towards {
+                    Towards::Output => order.iter().position(|&source| source == axis),
+                    Towards::Input => order.get(axis).copied(),
+                };
+                let start = moved(axes.start)?;
+                let there = start..start + axes.len();
+                axes.clone().map(moved).eq(there.clone().map(Some)).then_some(there)
+            }
+            Op::BatchToSpaceND => {
+                let blocked = graph.ints(graph[view].inputs()[1]).ok()?.len();
+                (axes.start > blocked).then(|| axes.clone())
+            }
+            _ if towards == Towards::Output => reshaped(input, &axes, output),
+            _ => reshaped(output, &axes, input),
+        }
+    };
+    if axes.is_empty() { LOST } else { find().unwrap_or(LOST) }
+}
+
+/// A reshape keeps the channels if as many elements lie within each, and as many channels are counted.
+fn reshaped(from: &[Dim], axes: &Axes, to: &[Dim]) -> Option<Axes> {
+    let (channels, within) = (count(from.get(axes.clone())?)?, &from[axes.end..]);
+    let is_long = |dim: &&Dim| dim.known() != Some(1);
+    let is_as_many = |dims: &[Dim]| {
+        dims.iter().filter(is_long).eq(within.iter().filter(is_long))
+            || count(dims).is_some_and(|count_there| Some(count_there) == count(within))
+    };
+    let end = (0..=to.len()).find(|&end| is_as_many(&to[end..]))?;
+    let start = (0..end).rev().find(|&start| count(&to[start..end]) == Some(channels))?;
+    Some(start..end)
+}
+
+/// The sizes, if all are known.
+pub(super) fn sizes(dims: &[Dim]) -> Option<Vec<usize>> {
+    dims.iter().map(|dim| usize::try_from(dim.known()?).ok()).collect()
+}
+
+pub(super) fn count(dims: &[Dim]) -> Option<usize> {
+    sizes(dims)?.into_iter().try_fold(1, usize::checked_mul)
+}

@@ -1,0 +1,24 @@
+//! `linear`: what surrounds a convolution or a matrix product goes into it.
+//!
+//! The form that all rules lead to is the product, then one `BiasAdd`, then whatever only moves elements. That is the
+//! form that TensorFlow and the vendors' plugins fuse.
+
+mod affine;
+mod bias_add;
+mod chain;
+mod channels;
+mod dilated_convolution;
+mod fold_input;
+mod fold_output;
+mod padded_window;
+mod product;
+mod step;
+mod weights;
+
+use grapline_optimizer::rewrite::RulePass;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "linear",
+    summary: "Folds batch norms, scales, shifts and padding into convolutions and matrix products.",
+    rules: &[dilated_convolution::RULE, padded_window::RULE, fold_output::RULE, bias_add::RULE, fold_input::RULE],
+};

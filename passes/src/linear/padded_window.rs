@@ -1,0 +1,87 @@
+use super::weights;
+use crate::{constants, layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "padded-window",
+    summary: "Drops a zero Pad before a convolution or a max pool where `SAME` padding does the same. Weights that may not be finite, and pools of floats, need `fast`.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(
+        Roots::Ops(&[Op::Conv2D, Op::Conv3D, Op::DepthwiseConv2dNative, Op::MaxPool, Op::MaxPool3D]),
+        propose,
+    ),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let node = &graph[root];
+    // A one-dimensional layer is padded before it gets its second axis.
+    let expansion = graph.sole_producer(node.inputs()[0], &[Op::ExpandDims]).ok();
+    let pad = graph.producer(graph[expansion.unwrap_or(root)].inputs()[0], &[Op::Pad, Op::PadV2])?;
+    ensure(node.text("padding") == Some("VALID"), "it has padding of its own")?;
+    let is_zero = |&fill: &Value| constants::uniform_number(graph, fill).is_some_and(|fill| fill.to_bits() == 0);
+    ensure(graph[pad].inputs().get(2).is_none_or(is_zero), "the padding is not zero")?;
+
+    let (source, reaches) = (graph[pad].inputs()[0], reaches(graph, root).or_miss("its window is not known")?);
+    let margins = graph.ints(graph[pad].inputs()[1])?;
+    let size = |axis: usize| graph.fact(source).dims()?.get(axis)?.known();
+    let mut axes: Vec<_> = margins.as_chunks().0.iter().enumerate().map(|(axis, &pair)| (size(axis), pair)).collect();
+    if let Some(expansion) = expansion {
+        let axis = layouts::axis_of(graph, expansion.into(), graph.int(graph[expansion].inputs()[1])?)?;
+        axes.insert(axis.min(axes.len()), (Some(1), [0, 0]));
+    }
+    let strides = node.ints("strides").unwrap_or_default();
+    let is_same = axes.len() == reaches.len()
+        && strides.len() == reaches.len()
+        && (0..axes.len()).all(|at| equals_same(axes[at].0, axes[at].1, reaches[at], strides[at]) == Some(true));
+    ensure(is_same, "SAME may pad it in another way")?;
+    check_zeros_are_idle(graph, root, source)?;
+
+    let mut patch = Patch::new();
+    let data = expansion.map_or(source.into(), |expansion| patch.add_like("view", &graph[expansion], source));
+    let inputs = std::iter::once(data).chain(node.inputs()[1..].iter().map(|&input| input.into()));
+    Ok(patch.becoming(node.operation().clone().with("padding", "SAME"), inputs))
+}
+
+/// How many elements the window spans on each axis of the input.
+fn reaches(graph: &Editor, id: NodeId) -> Option<Vec<i64>> {
+    let (node, format) = (&graph[id], graph[id].text("data_format")?);
+    let channel = format.find('C').filter(|_| format.len() <= 5)?;
+    let Some(&filter) = node.inputs().get(1) else {
+        return node.ints("ksize").filter(|sizes| sizes.get(channel) == Some(&1)).map(<[i64]>::to_vec);
+    };
+    let (mut sizes, dilations) = (graph.fact(filter).dims()?.iter(), node.ints("dilations")?);
+    // Some depthwise kernels obey dilations and others ignore them.
+    if node.op() == Op::DepthwiseConv2dNative && dilations.iter().any(|&dilation| dilation != 1) {
+        return None;
+    }
+    let reach = |(axis, &dilation): (usize, &i64)| match axis == 0 || axis == channel {
+        true => Some(1),
+        false => (sizes.next()?.known()? - 1).checked_mul(dilation)?.checked_add(1),
+    };
+    dilations.iter().enumerate().map(reach).collect()
+}
+
+/// Whether the windows start at the same place, and are as many.
+fn equals_same(size: Option<i64>, [before, after]: [i64; 2], reach: i64, stride: i64) -> Option<bool> {
+    // With a stride of 1, every size is padded alike.
+    let size = size.or((stride == 1).then_some(1))?;
+    let [size, before, after, reach, stride] = [size, before, after, reach, stride].map(i128::from);
+    if size < 1 || reach < 1 || stride < 1 || after < 0 {
+        return None;
+    }
+    let (last_start, room) = ((size - 1) / stride * stride, size + before + after - reach);
+    Some(before == (last_start + reach - size).max(0) / 2 && room >= 0 && room / stride * stride == last_start)
+}
+
+/// Kernels may skip their own padding, so the zeros must have made no difference.
+fn check_zeros_are_idle(graph: &Editor, root: NodeId, source: Value) -> Result<(), Miss> {
+    let is_fast = graph.context().numerics() == Numerics::Fast;
+    if let Some(&filter) = graph[root].inputs().get(1) {
+        return ensure(
+            is_fast || weights::are_finite(graph, filter),
+            "a weight may not be finite, and give NaN with zero",
+        );
+    }
+    // A window of nothing but NaN gives the zero beside it, or else the lowest float.
+    let is_rectified = is_fast && graph.producer(source, &[Op::Relu, Op::Relu6]).is_ok();
+    ensure(is_rectified || matches!(graph.dtype(source)?, DType::U8 | DType::U16), "a zero may be a window's maximum")
+}

@@ -1,0 +1,183 @@
+//! Convolutions and matrix products, seen alike: data times weights, from input channels to output channels.
+
+use grapline_optimizer::eval::geometry::{Einsum, Label};
+
+use super::channels::{self, Axes, LOST};
+use crate::{constants, prelude::*};
+
+pub(super) const PRODUCTS: &[Op] = &[
+    Op::Conv2D,
+    Op::Conv3D,
+    Op::DepthwiseConv2dNative,
+    Op::Conv2DBackpropInput,
+    Op::Conv3DBackpropInputV2,
+    Op::DepthwiseConv2dNativeBackpropInput,
+    Op::MatMul,
+    Op::BatchMatMul,
+    Op::BatchMatMulV2,
+    Op::BatchMatMulV3,
+    Op::Einsum,
+];
+
+/// Far more than any layer has, and few enough to keep a number for each.
+pub(super) const MAX_CHANNELS: usize = 1 << 20;
+
+/// The same channels in the weights, and in the tensor that the product reads or gives.
+pub(super) struct Side {
+    pub in_weights: Axes,
+    pub in_tensor: Axes,
+}
+
+pub(super) struct Product {
+    pub node: NodeId,
+    pub dtype: DType,
+    data_index: usize,
+    weights_index: usize,
+    pub input: Side,
+    pub output: Side,
+    /// Whether each output is made of all the weights of its channel, so that a shift of the data shifts all alike.
+    pub uses_every_weight: bool,
+}
+
+impl Product {
+    pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
+        let dtype = graph.dtype(node.into())?;
+        let product = match graph[node].op() {
+            Op::MatMul | Op::BatchMatMul | Op::BatchMatMulV2 | Op::BatchMatMulV3 | Op::Einsum => {
+                Self::of_matrices(graph, node, dtype)
+            }
+            _ => Self::of_convolution(graph, node, dtype),
+        };
+        let mut product = product.or_miss("the product's ranks or axes are not known")?;
+        let is_of_type = |value| graph.dtype(value) == Ok(dtype);
+        let is_float = dtype.is_float() && is_of_type(product.data(graph)) && is_of_type(product.weights(graph));
+        ensure(is_float, "it is not a product of real floats")?;
+        product.input.confirm(
+            graph,
+            graph[node].inputs()[product.weights_index],
+            graph[node].inputs()[product.data_index],
+        );
+        product.output.confirm(graph, graph[node].inputs()[product.weights_index], node.into());
+        ensure(!product.output.in_tensor.is_empty(), "the product's channels are not known")?;
+        Ok(product)
+    }
+
+    fn of_convolution(graph: &Editor, node: NodeId, dtype: DType) -> Option<Self> {
+        use Op::*;
+        let (op, format) = (graph[node].op(), graph[node].text("data_format")?);
+        let rank = if matches!(op, Conv3D | Conv3DBackpropInputV2) { 5 } else { 4 };
+        let filter =
+            graph.fact(graph[node].inputs()[1]).dims().filter(|dims| dims.len() == rank && format.len() == rank)?;
+        let (channel, from, to) = (format.find('C')?, rank - 2, rank - 1);
+        let (data_index, input, output) = match op {
+            Conv2D | Conv3D => (0, from..to, to..rank),
+            DepthwiseConv2dNative => (0, from..to, from..rank),
+            DepthwiseConv2dNativeBackpropInput => (2, from..rank, from..to),
+            _ => (2, to..rank, from..to),
+        };
+        let is_unpadded = match graph[node].text("padding")? {
+            "SAME" => channels::count(&filter[..from]) == Some(1),
+            other => other == "VALID",
+        };
+        let [input, output] = [input, output].map(|in_weights| Side { in_weights, in_tensor: channel..channel + 1 });
+        let uses_every_weight = data_index == 0 && is_unpadded;
+        Some(Self { node, dtype, data_index, weights_index: 1, input, output, uses_every_weight })
+    }
+
+    fn of_matrices(graph: &Editor, node: NodeId, dtype: DType) -> Option<Self> {
+        let operands: [Value; 2] = graph.operands(node).ok()?;
+        let ranks = [graph.fact(operands[0]).rank(), graph.fact(operands[1]).rank()];
+        let equation = Einsum::parse(&equation(&graph[node])?)?;
+        let axes = equation.axes(&[ranks[0].or(equation.input_rank(0))?, ranks[1].or(equation.input_rank(1))?])?;
+        let weights_index = usize::from(graph.constant(operands[0]).is_err() || graph.constant(operands[1]).is_ok());
+        let (weights, data, result) = (&axes.inputs[weights_index], &axes.inputs[1 - weights_index], &axes.output);
+        let has_diagonal = |labels: &Vec<Label>| (1..labels.len()).any(|at| labels[..at].contains(&labels[at]));
+        if [weights, data, result].into_iter().any(has_diagonal) {
+            return None;
+        }
+        let (input, output) = (Side::shared(weights, data, result), Side::shared(weights, result, data));
+        let uses_every_weight = input.in_weights.len() + output.in_weights.len() == weights.len()
+            && data.iter().all(|label| weights.contains(label) || result.contains(label));
+        Some(Self { node, dtype, data_index: 1 - weights_index, weights_index, input, output, uses_every_weight })
+    }
+
+    pub fn data(&self, graph: &Editor) -> Value {
+        graph[self.node].inputs()[self.data_index]
+    }
+
+    pub fn weights(&self, graph: &Editor) -> Value {
+        graph[self.node].inputs()[self.weights_index]
+    }
+
+    /// The sizes of the axes that count the output channels.
+    pub fn output_sizes(&self, graph: &Editor) -> Result<Vec<usize>, Miss> {
+        let dims = graph.dims(self.node.into())?.get(self.output.in_tensor.clone());
+        dims.and_then(channels::sizes).or_miss("the product's channels are not known")
+    }
+
+    /// Adds the same product of other operands.
+    pub fn add_to(&self, graph: &Editor, patch: &mut Patch, data: Operand, weights: Operand) -> Operand {
+        let mut inputs: Vec<Operand> = graph[self.node].inputs().iter().map(|&input| input.into()).collect();
+        (inputs[self.data_index], inputs[self.weights_index]) = (data, weights);
+        patch.add("product", graph[self.node].operation().clone(), inputs)
+    }
+
+    /// The op that adds a bias to the output, and the shape in which it wants that.
+    pub fn bias_operation(&self, graph: &Editor) -> Result<(Operation, Vec<usize>), Miss> {
+        let (rank, axes) = (graph.dims(self.node.into())?.len(), &self.output.in_tensor);
+        let (mut shape, bias_add) = (self.output_sizes(graph)?, Operation::new(Op::BiasAdd).with("T", self.dtype));
+        Ok(match (axes.start, axes.len()) {
+            (axis @ 1.., 1) if axis + 1 == rank => (bias_add.with("data_format", "NHWC"), shape),
+            (1, 1) if graph[self.node].attr("data_format").is_some() => (bias_add.with("data_format", "NCHW"), shape),
+            _ => {
+                shape.resize(rank - axes.start, 1);
+                (bias_add.with_op(Op::AddV2), shape)
+            }
+        })
+    }
+
+    /// Adds `bias`, which has a number for each output channel, to a tensor of the product's shape.
+    pub fn add_bias(&self, graph: &Editor, patch: &mut Patch, to: Operand, bias: Vec<f64>) -> Result<Operand, Miss> {
+        let (operation, shape) = self.bias_operation(graph)?;
+        let cast = Operation::new(Op::Cast).with("SrcT", DType::F64).with("DstT", self.dtype);
+        let bias = constants::compute(&cast, &[Tensor::new(&shape, bias)])?;
+        let is_finite = bias.to_floats().is_some_and(|numbers| numbers.iter().all(|number| number.is_finite()));
+        ensure(is_finite, "the bias would not be finite")?;
+        let bias = patch.constant("bias", bias);
+        Ok(patch.add("biased", operation, [to, bias]))
+    }
+}
+
+/// Any matrix product as an `Einsum`.
+fn equation(operation: &Operation) -> Option<String> {
+    let (batch, left, right) = match operation.op() {
+        Op::Einsum => return operation.text("equation").map(str::to_owned),
+        Op::MatMul => ("", "transpose_a", "transpose_b"),
+        _ => ("...", "adj_x", "adj_y"),
+    };
+    let left = if operation.flag(left)? { "ji" } else { "ij" };
+    let right = if operation.flag(right)? { "kj" } else { "jk" };
+    Some(format!("{batch}{left},{batch}{right}->{batch}ik"))
+}
+
+impl Side {
+    /// The last run of axes that the weights share with `tensor` and not with `other`.
+    fn shared(weights: &[Label], tensor: &[Label], other: &[Label]) -> Self {
+        let is_channel = |label: &Label| matches!(label, Label::Letter(_)) && !other.contains(label);
+        let place = |axis: usize| tensor.iter().position(|label| *label == weights[axis] && is_channel(label));
+        let Some((last, there)) = (0..weights.len()).rev().find_map(|axis| Some((axis, place(axis)?))) else {
+            return Self { in_weights: LOST, in_tensor: LOST };
+        };
+        let more = (1..=last.min(there)).take_while(|back| place(last - back) == Some(there - back)).count();
+        Self { in_weights: last - more..last + 1, in_tensor: there - more..there + 1 }
+    }
+
+    /// Forgets the channels unless both have as many, which those of a grouped convolution have not.
+    fn confirm(&mut self, graph: &Editor, weights: Value, tensor: Value) {
+        let count = |value, axes: &Axes| channels::count(graph.fact(value).dims()?.get(axes.clone())?);
+        let channels = count(weights, &self.in_weights).filter(|count| (1..=MAX_CHANNELS).contains(count));
+        if channels.is_none() || channels != count(tensor, &self.in_tensor) {
+            *self = Self { in_weights: LOST, in_tensor: LOST };
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Ops that scale or shift a tensor by constants.
+
+use super::{
+    affine::Affine,
+    channels::{self, Axes},
+    product::MAX_CHANNELS,
+};
+use crate::{layouts, prelude::*};
+
+pub(super) const STEPS: &[Op] = &[
+    Op::Add,
+    Op::AddV2,
+    Op::Sub,
+    Op::Mul,
+    Op::Div,
+    Op::RealDiv,
+    Op::Neg,
+    Op::BiasAdd,
+    Op::BiasAddV1,
+    Op::FusedBatchNorm,
+    Op::FusedBatchNormV2,
+    Op::FusedBatchNormV3,
+    Op::BatchNormWithGlobalNormalization,
+];
+
+/// One of [`STEPS`], all of whose operands but one are constants.
+pub(super) struct Step {
+    node: NodeId,
+    pub input: Value,
+}
+
+impl Step {
+    pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
+        use Op::*;
+        let (op, inputs) = (graph[node].op(), graph[node].inputs());
+        ensure(STEPS.contains(&op) && graph.is_plain(node), "its input is no plain product, scale or shift")?;
+        let index = usize::from(matches!(op, Add | AddV2 | Sub | Mul) && graph.constant(inputs[0]).is_ok());
+        for (_, &operand) in inputs.iter().enumerate().filter(|&(at, _)| at != index) {
+            graph.constant(operand)?;
+        }
+        if matches!(op, FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3) {
+            ensure(graph[node].flag("is_training") == Some(false), "the batch norm is in training mode")?;
+            let is_result = |&used| graph.value_read_by(used).port() == 0;
+            let gives_only_result = !graph[node].is_preserved() && graph[node].uses().iter().all(is_result);
+            ensure(gives_only_result, "the batch norm's other outputs may be read")?;
+        }
+        Ok(Self { node, input: inputs[index] })
+    }
+
+    /// What it does to each channel, if those are on these axes.
+    pub fn affine(&self, graph: &Editor, axes: &Axes) -> Result<Affine, Miss> {
+        use Op::*;
+        let node = &graph[self.node];
+        let numbers = |index: usize| self.per_channel(graph, node.inputs()[index], axes);
+        let is_first = node.inputs()[0] == self.input;
+        let operand = || numbers(usize::from(is_first));
+        let mapped = |numbers: Vec<f64>, function: fn(f64) -> f64| numbers.into_iter().map(function).collect();
+        let epsilon = |name| node.float(name).map(f64::from).or_miss("it has no epsilon");
+        Ok(match node.op() {
+            Add | AddV2 | BiasAdd | BiasAddV1 => Affine::shifting(operand()?),
+            Sub if is_first => Affine::shifting(mapped(operand()?, |number| -number)),
+            Sub => Affine { scale: vec![-1.0], shift: operand()? },
+            Mul => Affine::scaling(operand()?),
+            Div | RealDiv => Affine::scaling(mapped(operand()?, f64::recip)),
+            Neg => Affine::scaling(vec![-1.0]),
+            BatchNormWithGlobalNormalization => {
+                let gamma = if node.flag("scale_after_normalization") == Some(true) { numbers(4)? } else { vec![1.0] };
+                Affine::normalizing(&numbers(1)?, &numbers(2)?, epsilon("variance_epsilon")?, &gamma, &numbers(3)?)
+            }
+            _ => Affine::normalizing(&numbers(3)?, &numbers(4)?, epsilon("epsilon")?, &numbers(1)?, &numbers(2)?),
+        })
+    }
+
+    /// The constant's number for each channel, or its one number for all.
+    fn per_channel(&self, graph: &Editor, constant: Value, axes: &Axes) -> Result<Vec<f64>, Miss> {
+        let node = &graph[self.node];
+        let mut shape = graph.constant(constant)?.shape().to_vec();
+        if matches!(node.op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Div | Op::RealDiv) {
+            ensure(layouts::fits_into(graph, constant, self.input), "a constant may broadcast the tensor")?;
+        } else if node.text("data_format").is_some_and(|format| format.starts_with("NC")) {
+            shape.resize(graph.dims(self.input)?.len().saturating_sub(1), 1);
+        }
+        let count = graph.constant(constant)?.count();
+        ensure((1..=MAX_CHANNELS).contains(&count), "a constant is not one number a channel")?;
+        let numbers = || {
+            let tensor = graph.constant(constant)?.to_tensor(8 * MAX_CHANNELS).ok();
+            tensor.and_then(|tensor| tensor.to_floats()).or_miss("a constant does not hold real floats")
+        };
+        if count == 1 {
+            return numbers();
+        }
+        let dims = graph.dims(self.input)?;
+        let spread = dims.len().checked_sub(shape.len()).and_then(|missing| {
+            shape.splice(0..0, std::iter::repeat_n(1, missing));
+            let (own, wanted) = (shape.get(axes.clone())?, channels::sizes(dims.get(axes.clone())?)?);
+            let fits = own.iter().zip(&wanted).all(|(&own, &wanted)| own == 1 || own == wanted);
+            (fits && own.iter().product::<usize>() == count).then_some((own, wanted))
+        });
+        let (own, wanted) = spread.or_miss("a constant is not one number a channel")?;
+        Ok(broadcast(numbers()?, own, &wanted))
+    }
+}
+
+fn broadcast(mut numbers: Vec<f64>, from: &[usize], to: &[usize]) -> Vec<f64> {
+    let mut within = 1;
+    for (&from, &to) in from.iter().zip(to).rev() {
+        if from != to {
+            numbers = numbers.chunks(within).flat_map(|block| block.repeat(to)).collect();
+        }
+        within *= to;
+    }
+    numbers
+}

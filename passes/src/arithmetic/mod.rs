@@ -9,6 +9,7 @@ mod cast_into_producer;
 mod concat_operands;
 mod constant_chain;
 mod fast_function;
+mod flattened_reduction;
 mod implicit_broadcast;
 mod involution;
 mod keeps_shape;
@@ -19,12 +20,15 @@ mod piece_of_join;
 mod rejoined_pieces;
 mod repeated_function;
 mod reshape_chain;
+mod reshaped_elementwise;
 mod sink_transpose;
 mod split_of_join;
 mod squared_difference;
 mod sum_tree;
 mod transpose_chain;
+mod transposed_einsum;
 mod transposed_product;
+mod transposed_result;
 mod zero_sign;
 
 use grapline_optimizer::rewrite::RulePass;
@@ -52,7 +56,11 @@ pub(crate) const PASS: RulePass = RulePass {
         keeps_shape::RULE,
         transpose_chain::RULE,
         reshape_chain::RULE,
+        reshaped_elementwise::RULE,
+        flattened_reduction::RULE,
         transposed_product::RULE,
+        transposed_result::RULE,
+        transposed_einsum::RULE,
         sink_transpose::RULE,
         piece_of_join::RULE,
         split_of_join::RULE,

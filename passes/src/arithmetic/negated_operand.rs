@@ -1,16 +1,16 @@
 use super::{in_either_order, typed};
-use crate::prelude::*;
+use crate::{constants, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "negated-operand",
-    summary: "Turns `a + -b` into `a - b`, `a - -b` into `a + b`, and `-a * -b` into `a * b`.",
+    summary: "Turns `a + -b` into `a - b`, `a - -b` into `a + b`, `-a * -b` into `a * b`, and `-a * 2` into `a * -2`.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::Sub, Op::Mul, Op::RealDiv]), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;
-    let negated = |value| Ok(graph[graph.sole_producer(value, &[Op::Neg])?].inputs()[0]);
+    let negated = |value| Ok::<_, Miss>(graph[graph.sole_producer(value, &[Op::Neg])?].inputs()[0]);
     match graph[root].op() {
         Op::Add | Op::AddV2 => {
             in_either_order(
@@ -23,7 +23,17 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             // The most negative integer is its own negation, and complex products have zeros to change the sign of.
             let dtype = graph.dtype(left)?;
             ensure(dtype.is_float() || dtype.is_integer() && op == Op::Mul, "the signs do not cancel in its type")?;
-            Ok(Patch::new().becoming(graph[root].operation().clone(), [negated(left)?, negated(right)?]))
+            ensure(negated(left).or(negated(right)).is_ok(), "no operand is a Neg that only it reads")?;
+            let mut patch = Patch::new();
+            let mut opposite = |value| match negated(value) {
+                Ok(plain) => Ok(Operand::from(plain)),
+                Err(_) => {
+                    let negative = constants::compute(&typed(graph, Op::Neg, value)?, &[graph.tensor(value)?])?;
+                    Ok(patch.constant("negated", negative))
+                }
+            };
+            let operands = [opposite(left)?, opposite(right)?];
+            Ok(patch.becoming(graph[root].operation().clone(), operands))
         }
     }
 }

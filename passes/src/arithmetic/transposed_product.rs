@@ -9,19 +9,27 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let node = &graph[root];
-    let flags = if node.op() == Op::MatMul { ["transpose_a", "transpose_b"] } else { ["adj_x", "adj_y"] };
     let absorb = |index: usize| {
         let mut operands: [_; 2] = graph.operands(root)?;
         let transpose = graph.producer(operands[index], &[Op::Transpose])?;
-        let mut order = layouts::permutation_of(graph, transpose)?;
-        let rank = order.len();
-        ensure(rank >= 2, "its operand is not a matrix")?;
-        order.swap(rank - 2, rank - 1);
-        ensure(layouts::is_identity(&order), "the Transpose moves more than the last two axes")?;
-        ensure(node.op() == Op::MatMul || !graph.dtype(operands[index])?.is_complex(), "the flag would conjugate too")?;
+        let flag = check_swap(graph, node, transpose)?[index];
         operands[index] = graph[transpose].inputs()[0];
-        let flipped = !node.flag(flags[index]).or_miss("its flags are not booleans")?;
-        Ok(Patch::new().becoming(node.operation().clone().with(flags[index], flipped), operands))
+        let flipped = !node.flag(flag).or_miss("its flags are not booleans")?;
+        Ok(Patch::new().becoming(node.operation().clone().with(flag, flipped), operands))
     };
     absorb(0).or_else(|miss: Miss| absorb(1).map_err(|_| miss))
+}
+
+/// The flags with which `product` transposes its operands, if they can stand for `transpose`.
+pub(super) fn check_swap(graph: &Editor, product: &Operation, transpose: NodeId) -> Result<[&'static str; 2], Miss> {
+    let mut order = layouts::permutation_of(graph, transpose)?;
+    let rank = order.len();
+    ensure(rank >= 2, "its operand is not a matrix")?;
+    order.swap(rank - 2, rank - 1);
+    ensure(layouts::is_identity(&order), "the Transpose moves more than the last two axes")?;
+    if product.op() == Op::MatMul {
+        return Ok(["transpose_a", "transpose_b"]);
+    }
+    ensure(!graph.dtype(transpose.into())?.is_complex(), "the flag would conjugate too")?;
+    Ok(["adj_x", "adj_y"])
 }

@@ -3,6 +3,7 @@
 mod constant_controls;
 mod idle_controls;
 mod implied_controls;
+mod named_result;
 mod ordering_identity;
 mod unread_nodes;
 
@@ -17,5 +18,6 @@ pub(crate) const PASS: RulePass = RulePass {
         unread_nodes::RULE,
         ordering_identity::RULE,
         constant_controls::RULE,
+        named_result::RULE,
     ],
 };

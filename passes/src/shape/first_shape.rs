@@ -1,22 +1,35 @@
 //! A size such as the batch's is measured again and again, on tensor after tensor. This sends every measurement back
-//! to the first `Shape` on its way, after which equal ones are duplicates.
+//! to the first tensor with that size, after which equal ones are duplicates.
 //!
-//! Only a `Shape` of a tensor that the node depends on will do: any other might need an input that is not fed.
+//! Only a tensor that the node depends on will do: any other might need an input that is not fed.
 
 use grapline_optimizer::shapes::Dim;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{constants, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "first-shape",
-    summary: "Takes a size from the first Shape op that has it, so that equal sizes are computed once.",
+    summary: "Takes a size from the first tensor that has it, so that equal sizes are computed once.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
-/// The `Shape` nodes that come first, for each symbol in a node's shapes and values.
-type Sources = SmallVec<[(Dim, NodeId); 2]>;
+/// How many outputs, or readers, of one node to look at.
+const MAX_OUTPUTS: usize = 64;
+
+/// Where a symbol in a node's shapes or values can be had.
+#[derive(Clone, Copy)]
+struct Source {
+    symbol: Dim,
+    /// The first tensor with that size.
+    origin: Value,
+    /// The first such tensor that a `Shape` reads.
+    measured: Option<Value>,
+}
+
+type Sources = SmallVec<[Source; 2]>;
 
 fn run(graph: &mut Editor, rule: &Rule) {
     if graph.nodes().filter(|(_, node)| node.op() == Op::Shape).nth(1).is_none() {
@@ -24,10 +37,21 @@ fn run(graph: &mut Editor, rule: &Rule) {
     }
     let order = graph.order();
     let sources = find_sources(graph, &order);
+    let mut measurements: FxHashMap<Dim, usize> = FxHashMap::default();
+    for &id in order.iter().filter(|&&id| is_free_shape(graph, id)) {
+        sources[id.index()].iter().for_each(|source| *measurements.entry(source.symbol).or_default() += 1);
+    }
     // From the end, so that a Shape has no readers left by the time its own turn would come.
-    for &id in order.iter().rev().filter(|id| !sources[id.index()].is_empty()) {
-        if !graph[id].is_removed() && graph.fact(id.into()).elements().is_some() {
-            _ = graph.attempt(rule, id, |graph| graph.apply(id, propose(graph, id, &sources[id.index()])?));
+    for &id in order.iter().rev() {
+        let Some(sizes) = graph.fact(id.into()).elements().filter(|_| !graph[id].is_removed()) else { continue };
+        let first_symbol = sizes.iter().find(|size| size.known().is_none());
+        let source = sources[id.index()].iter().find(|source| Some(&source.symbol) == first_symbol);
+        if let Some(&source) = source.filter(|source| measurements.get(&source.symbol) > Some(&1)) {
+            _ = graph.attempt(rule, id, |graph| {
+                let tensors = [Some(source.origin), source.measured].into_iter().flatten();
+                let (tensor, start) = find_run(graph, id, tensors)?;
+                graph.apply(id, propose(graph, id, tensor, start)?)
+            });
         }
     }
 }
@@ -35,29 +59,29 @@ fn run(graph: &mut Editor, rule: &Rule) {
 fn find_sources(graph: &Editor, order: &[NodeId]) -> Vec<Sources> {
     let mut position = vec![0; graph.id_bound()];
     order.iter().enumerate().for_each(|(place, id)| position[id.index()] = place);
+    let place = |value: &Value| position[value.node.index()];
     let mut sources = vec![Sources::new(); graph.id_bound()];
     for &id in order.iter().filter(|&&id| graph.is_inert(id)) {
         let (node, mut own) = (&graph[id], Sources::new());
-        let mut offer = |(symbol, shape): (Dim, NodeId)| match own.iter_mut().find(|(known, _)| *known == symbol) {
-            Some((_, first)) if position[shape.index()] < position[first.index()] => *first = shape,
-            Some(_) => {}
-            None => own.push((symbol, shape)),
+        let mut offer = |new: Source| match own.iter_mut().find(|old| old.symbol == new.symbol) {
+            Some(old) => {
+                old.origin = std::cmp::min_by_key(old.origin, new.origin, place);
+                old.measured = old.measured.into_iter().chain(new.measured).min_by_key(place);
+            }
+            None => own.push(new),
         };
-        let facts = (0..node.output_count().unwrap_or(0)).map(|port| graph.fact(id.output(port)));
+        let outputs = (0..node.output_count().unwrap_or(0).min(MAX_OUTPUTS)).map(|port| id.output(port));
         let has = |symbol: &Dim| {
-            facts
-                .clone()
-                .flat_map(|fact| fact.dims().into_iter().chain(fact.elements()))
-                .any(|dims| dims.contains(symbol))
+            let lists = |output| [graph.fact(output).dims(), graph.fact(output).elements()];
+            outputs.clone().flat_map(lists).flatten().any(|sizes| sizes.contains(symbol))
         };
         let inherited = node.inputs().iter().filter(|_| !node.is_fed()).flat_map(|input| &sources[input.node.index()]);
-        inherited.filter(|(symbol, _)| has(symbol)).copied().for_each(&mut offer);
-        for shape in node.uses().iter().map(|used| used.node).filter(|&reader| is_free_shape(graph, reader)) {
-            for &symbol in graph.fact(shape.into()).elements().unwrap_or_default() {
-                if symbol.known().is_none() && !own.iter().any(|(known, _)| *known == symbol) {
-                    own.push((symbol, shape));
-                }
-            }
+        inherited.filter(|source| has(&source.symbol)).copied().for_each(&mut offer);
+        for output in outputs.clone().filter(|&output| !graph.is_volatile(output)) {
+            let mut symbols =
+                graph.fact(output).dims().unwrap_or_default().iter().filter(|size| size.known().is_none()).peekable();
+            let measured = symbols.peek().and(shape_of(graph, output, None)).map(|_| output);
+            symbols.for_each(|&symbol| offer(Source { symbol, origin: output, measured }));
         }
         sources[id.index()] = own;
     }
@@ -68,32 +92,49 @@ fn is_free_shape(graph: &Editor, id: NodeId) -> bool {
     graph[id].op() == Op::Shape && graph.is_plain(id) && graph.is_inert(id) && graph[id].controls().len() == 0
 }
 
-fn propose(graph: &Editor, root: NodeId, sources: &Sources) -> Result<Patch, Miss> {
-    let (fact, dtype) = (graph.fact(root.into()), graph.dtype(root.into())?);
-    let (wanted, rank) = (fact.elements().or_miss("nothing is known of its value")?, graph.dims(root.into())?.len());
-    ensure(rank <= 1 && graph[root].output_count() == Some(1), "it is not one size or one list of sizes")?;
-    let first_symbol = wanted.iter().find(|size| size.known().is_none());
-    let &(_, shape) =
-        sources.iter().find(|(symbol, _)| Some(symbol) == first_symbol).or_miss("no Shape has its size")?;
-    ensure(
-        shape != root && !graph[shape].is_removed() && graph[shape].op() == Op::Shape,
-        "it is the first to have it",
-    )?;
-    ensure(graph.dtype(shape.into())? == dtype, "the first Shape has another type")?;
-    let sizes = graph.fact(shape.into()).elements().unwrap_or_default();
-    let start = sizes.windows(wanted.len()).position(|run| run == wanted).or_miss("the first Shape lacks the rest")?;
-    if rank == 1 && wanted.len() == sizes.len() {
-        return Ok(Patch::forward(shape.into()));
-    }
+/// A `Shape` of `tensor` among its first and last few readers; one that was just added is the last.
+fn shape_of(graph: &Editor, tensor: Value, dtype: Option<DType>) -> Option<NodeId> {
+    let uses = graph[tensor.node].uses();
+    let readers = uses.iter().take(MAX_OUTPUTS).chain(uses.iter().rev().take(MAX_OUTPUTS)).map(|used| used.node);
+    let fits = |id: NodeId| graph[id].inputs() == [tensor] && dtype.is_none_or(|_| graph.dtype_of(id.into()) == dtype);
+    readers.filter(|&id| is_free_shape(graph, id) && fits(id)).min()
+}
 
-    let bounds = [start as i64, (start + wanted.len()) as i64, 1];
-    let slice = Operation::new(Op::StridedSlice).with("T", dtype).with("Index", DType::I32);
-    let slice = if rank == 0 { slice.with("shrink_axis_mask", 1) } else { slice };
-    ensure(graph[root].inputs().first() != Some(&shape.into()), "it reads the first Shape already")?;
+/// The first of `tensors` whose shape has the root's sizes in a row, and the axis at which they start.
+fn find_run(graph: &Editor, root: NodeId, tensors: impl Iterator<Item = Value>) -> Result<(Value, usize), Miss> {
+    let wanted = graph.fact(root.into()).elements().unwrap_or_default();
+    let start_in = |tensor: Value| graph.fact(tensor).dims()?.windows(wanted.len()).position(|run| run == wanted);
+    let mut tensors = tensors.filter(|tensor| tensor.node != root && !graph[tensor.node].is_removed());
+    tensors.find_map(|tensor| Some((tensor, start_in(tensor)?))).or_miss("no earlier tensor has all these sizes")
+}
+
+fn propose(graph: &Editor, root: NodeId, tensor: Value, start: usize) -> Result<Patch, Miss> {
+    let (dtype, rank) = (graph.dtype(root.into())?, graph.dims(root.into())?.len());
+    let is_sizes = rank <= 1 && graph[root].output_count() == Some(1) && matches!(dtype, DType::I32 | DType::I64);
+    ensure(is_sizes, "it is not one size or one list of sizes")?;
+    let is_its_shape = |id: NodeId| graph[id].op() == Op::Shape && graph[id].inputs() == [tensor];
+    let is_there = is_its_shape(root) || graph[root].inputs().first().is_some_and(|input| is_its_shape(input.node));
+    ensure(!is_there, "it has the sizes from the first tensor already")?;
+    let count = graph.fact(root.into()).elements().map_or(0, <[Dim]>::len);
+    let is_whole = rank == 1 && count == graph.dims(tensor)?.len();
+    ensure(is_whole || graph[root].op() != Op::Shape, "a slice of another Shape would be one more op")?;
+
     let mut patch = Patch::new();
-    let mut operands = vec![Operand::from(shape)];
-    for (role, bound) in ["begin", "end", "strides"].into_iter().zip(bounds) {
-        operands.push(patch.constant(role, constants::int_vector(&[bound])?));
+    let shape = match shape_of(graph, tensor, Some(dtype)) {
+        Some(shape) => shape.into(),
+        None => patch.add(
+            "shape",
+            Operation::new(Op::Shape).with("T", graph.dtype(tensor)?).with("out_type", dtype),
+            [tensor],
+        ),
+    };
+    if is_whole {
+        return Ok(patch.giving(shape));
     }
-    Ok(patch.becoming(slice, operands))
+    let mut operands = vec![shape];
+    for (role, bound) in [("begin", start), ("end", start + count), ("strides", 1)] {
+        operands.push(patch.constant(role, constants::int_vector(&[bound as i64])?));
+    }
+    let slice = Operation::new(Op::StridedSlice).with("T", dtype).with("Index", DType::I32);
+    Ok(patch.becoming(if rank == 0 { slice.with("shrink_axis_mask", 1) } else { slice }, operands))
 }

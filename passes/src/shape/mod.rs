@@ -1,6 +1,7 @@
 //! `shape`: arithmetic on sizes that are known only as symbols.
 
 mod equal_value;
+mod fill_like;
 mod first_shape;
 mod reshape_target;
 
@@ -9,5 +10,5 @@ use grapline_optimizer::rewrite::RulePass;
 pub(crate) const PASS: RulePass = RulePass {
     name: "shape",
     summary: "Simplifies arithmetic on sizes that are not known until the model runs, and computes each size once.",
-    rules: &[first_shape::RULE, reshape_target::RULE, equal_value::RULE],
+    rules: &[first_shape::RULE, reshape_target::RULE, equal_value::RULE, fill_like::RULE],
 };

@@ -1,0 +1,75 @@
+use grapline_optimizer::shapes::Dim;
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "reshaped-elementwise",
+    summary: "Cancels two Reshape ops around elementwise ops, which then work on the tensor as it was.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Reshape]), propose),
+};
+
+const MAX_OPS: usize = 16;
+
+/// Each element keeps its place in memory, so even a kernel that approximates treats it as before.
+fn is_unary(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Neg | Abs | Square | Sqrt | Rsqrt | Exp | Log | Erf | Erfc | Tanh | Sigmoid | Softplus | Cast)
+        || matches!(op, Relu | Relu6 | LeakyRelu | Elu | Selu)
+}
+
+fn is_binary(op: Op) -> bool {
+    matches!(op, Op::Add | Op::AddV2 | Op::BiasAdd | Op::Sub | Op::Mul | Op::RealDiv)
+}
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [input, _] = graph.operands(root)?;
+    ensure(is_unary(graph[input.node].op()) || is_binary(graph[input.node].op()), "its input is not elementwise")?;
+    let (inner, outer) = (graph.dims(input)?, graph.dims(root.into())?);
+    let mut region = Region { graph, inner, outer, patch: Patch::new(), copies: Vec::new() };
+    let result = region.copy(input, 0)?;
+    let is_inside = |id: NodeId| id == root || region.copies.iter().any(|&(original, _)| original == id);
+    let is_private = |id: NodeId| !graph[id].is_preserved() && graph[id].uses().iter().all(|used| is_inside(used.node));
+    ensure(region.copies.iter().all(|&(id, _)| is_private(id)), "a tensor between the two is needed elsewhere too")?;
+    Ok(region.patch.giving(result))
+}
+
+/// The elementwise ops before the root, which work in the `inner` shape, and their copies in the `outer` one.
+struct Region<'a> {
+    graph: &'a Editor<'a>,
+    inner: &'a [Dim],
+    outer: &'a [Dim],
+    patch: Patch,
+    copies: Vec<(NodeId, Operand)>,
+}
+
+impl Region<'_> {
+    fn copy(&mut self, value: Value, depth: usize) -> Result<Operand, Miss> {
+        let (graph, node) = (self.graph, &self.graph[value.node]);
+        if let Some(&(_, copy)) = self.copies.iter().find(|&&(original, _)| original == value.node) {
+            return Ok(copy);
+        }
+        let dims = graph.dims(value)?;
+        let is_short = dims.len() < self.inner.len().min(self.outer.len()) || dims.is_empty();
+        if depth > 0 && is_short && self.inner.ends_with(dims) && self.outer.ends_with(dims) {
+            return Ok(value.into());
+        }
+        ensure(dims == self.inner && graph.is_plain(value.node), "an operand is broadcast along an axis that changes")?;
+        if node.op() == Op::Reshape && graph.dims(node.inputs()[0])? == self.outer {
+            return Ok(node.inputs()[0].into());
+        }
+        let is_real = node.dtype("T").is_none_or(|dtype| !dtype.is_complex());
+        let is_channels_last =
+            node.op() != Op::BiasAdd || node.text("data_format") == Some("NHWC") && self.outer.len() >= 2;
+        let is_elementwise = is_unary(node.op()) || is_binary(node.op()) && is_channels_last;
+        ensure(is_elementwise && is_real, "an operand does not come from a tensor of the root's shape")?;
+        ensure(depth + self.copies.len() < MAX_OPS, "there are too many ops between the two")?;
+        let operands: Vec<_> =
+            node.inputs().iter().map(|&input| self.copy(input, depth + 1)).collect::<Result<_, _>>()?;
+        let mut operation = node.operation().clone();
+        operation.retain_attrs(|attr| !attr.name().starts_with('_'));
+        let copy = self.patch.add(node.op().name(), operation, operands);
+        self.copies.push((value.node, copy));
+        Ok(copy)
+    }
+}

@@ -1,0 +1,20 @@
+use super::transposed_product;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "transposed-result",
+    summary: "Has a matrix product give its result transposed. TensorFlow may then add up the products in another order.",
+    numerics: Numerics::Safe,
+    action: Action::Patch(Roots::Ops(&[Op::Transpose]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [result, _] = graph.operands(root)?;
+    let product = graph.sole_producer(result, &[Op::MatMul, Op::BatchMatMul, Op::BatchMatMulV2])?;
+    let (node, [left, right]) = (&graph[product], graph.operands(product)?);
+    let [first, second] =
+        transposed_product::check_swap(graph, node, root)?.map(|name| (name, node.flag(name) == Some(true)));
+    let mut swapped = node.operation().clone().with(first.0, !second.1).with(second.0, !first.1);
+    swapped.retain_attrs(|attr| !attr.name().starts_with("grad_"));
+    Ok(Patch::new().becoming(swapped, [right, left]))
+}

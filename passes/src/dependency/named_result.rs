@@ -1,0 +1,24 @@
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "named-result",
+    summary: "Gives the name of a fetched Identity to the op before it, if nothing else needs that op.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Identity]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [input] = graph.operands(root)?;
+    let source = &graph[input.node];
+    ensure(graph[root].is_preserved(), "it is not fetched or kept")?;
+    ensure(graph.has_one_reader(input.node) && source.control_users().len() == 0, "its input is needed elsewhere too")?;
+    let is_simple = source.output_count() == Some(1) && !source.op().is_control_flow() && !source.op().is_call();
+    ensure(
+        is_simple && source.op() != Op::Other && graph.is_plain(input.node),
+        "its input is not a plain op with one output",
+    )?;
+    let is_placed_alike =
+        source.device() == graph[root].device() && source.colocated_with().eq(graph[root].colocated_with());
+    ensure(is_placed_alike, "the two are placed differently")?;
+    Ok(Patch::new().becoming(source.operation().clone(), source.inputs().iter().copied()))
+}

@@ -1,6 +1,7 @@
 //! The `grapline` command: arguments, terminal output and exit codes.
 
 mod convert;
+mod debugging;
 mod failure;
 mod files;
 mod inspect;

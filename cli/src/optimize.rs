@@ -5,6 +5,7 @@ use std::{num::NonZero, panic, path::PathBuf};
 use grapline_optimizer::{Config, Event, Interface, Model, Pipeline, PipelineError, Report};
 
 use crate::{
+    debugging::{Debugging, Dumps},
     failure::Failure,
     files::{OpDefs, OutputFormat},
     pipeline_options::PipelineOptions,
@@ -49,6 +50,8 @@ pub struct Args {
     pipeline: PipelineOptions,
     #[command(flatten)]
     plugins: Plugins,
+    #[command(flatten)]
+    debugging: Debugging,
 }
 
 #[derive(clap::Args)]
@@ -73,6 +76,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let plugins = args.plugins.load(&mut registry)?;
     let mut config = args.pipeline.config(&registry)?;
     args.plugins.configure(&mut config, &registry)?;
+    args.debugging.configure(&mut config);
     let mut pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
     let (Some(input), Some(output), false) = (&args.model, &args.output, args.pipeline.print_config) else {
@@ -93,7 +97,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let outputs = model
         .preserve(&Interface::default().fetch(fetch).feed(feed).keep(keep))
         .map_err(|error| Failure::Input(error.to_string()))?;
-    let report = run_passes(&mut pipeline, &mut model, &progress)?;
+    let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
+    let report = run_passes(&mut pipeline, &mut model, &progress, &mut dumps)?;
+    dumps.finish()?;
     progress.warn(&report.warnings);
     progress.show(|| "writing".to_owned());
     let written = model.write(&destination)?;
@@ -104,6 +110,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let (default_outputs, bytes) = (fetch.is_empty().then_some(&*outputs), [model.source_size(), written.bytes]);
         terminal::to_stderr(&Summary { report: &report, default_outputs, bytes }.to_string());
     }
+    args.debugging.print(&report, &model, &input_names);
     // The process is about to end, which frees a large graph far sooner than its destructors would.
     std::mem::forget(model);
     Ok(())
@@ -121,13 +128,19 @@ fn limit_threads(threads: NonZero<usize>) -> Result<(), Failure> {
     pool.build_global().map_err(|error| Failure::Input(format!("cannot start {threads} threads: {error}")))
 }
 
-fn run_passes(pipeline: &mut Pipeline, model: &mut Model, progress: &Progress) -> Result<Report, Failure> {
+fn run_passes(
+    pipeline: &mut Pipeline,
+    model: &mut Model,
+    progress: &Progress,
+    dumps: &mut Dumps,
+) -> Result<Report, Failure> {
     // The pipeline reports a panic as its pass's failure, so the hook's own message is for those who ask for it.
     let hook = std::env::var_os("RUST_BACKTRACE").is_none().then(panic::take_hook);
     if hook.is_some() {
         panic::set_hook(Box::new(|_| {}));
     }
     let outcome = pipeline.run_observed(model, |event| {
+        dumps.observe(event);
         if let Event::PassStarted { round, pass, .. } = event {
             progress.show(|| format!("round {round}: {pass}"));
         }

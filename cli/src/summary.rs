@@ -50,6 +50,7 @@ impl Summary<'_> {
             _ if passes.is_empty() => "No pass is scheduled.".to_owned(),
             Stop::Settled => format!("Settled after {rounds}."),
             Stop::Iterations => format!("Stopped after {rounds}, as meta_optimizer_iterations says."),
+            Stop::Rewrites => format!("Stopped after {rounds}, as --stop-after says."),
             Stop::TooFewNodes => format!("Stopped after {rounds}: no graph has min_graph_nodes nodes."),
             _ => format!("Stopped unfinished after {rounds}."),
         }

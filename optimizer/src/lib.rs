@@ -19,8 +19,8 @@ pub use model::{
     inspection,
 };
 pub use pipeline::{
-    Event, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport, Pipeline,
-    PipelineError, Registry, Report, RuleInfo, Stop,
+    Event, Explanation, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport,
+    Pipeline, PipelineError, Registry, Report, Rewrite, RuleInfo, Stop,
 };
 #[doc(inline)]
 pub use plugin::{OptimizerInfo, Plugin, PluginCheck, PluginError, PluginOptions, SampleRun};

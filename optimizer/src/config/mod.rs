@@ -26,6 +26,8 @@ pub struct Config {
     pub(crate) rewriter: RewriterConfig,
     pub(crate) numerics: Option<Numerics>,
     pub(crate) device: Option<String>,
+    pub(crate) explained: Vec<String>,
+    pub(crate) rewrite_limit: Option<u64>,
     /// Rules, and passes that no field turns off.
     pub(crate) skipped: BTreeSet<String>,
     /// Of what its file held besides.
@@ -87,6 +89,16 @@ impl Config {
             None => drop(self.skipped.insert(name.to_owned())),
         }
         Ok(())
+    }
+
+    /// Has the report tell what became of the nodes of this name, and why.
+    pub fn explain(&mut self, node: &str) {
+        self.explained.push(grapline_ir::split_tensor_name(node).0.to_owned());
+    }
+
+    /// Ends the run after this many rewrites. They come in the same order every time, so a bad one can be bisected.
+    pub fn stop_after(&mut self, rewrites: u64) {
+        self.rewrite_limit = Some(rewrites);
     }
 
     /// Sets the level of every pass, `AGGRESSIVE` ones included.

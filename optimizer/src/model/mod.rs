@@ -50,6 +50,11 @@ impl Model {
         &mut self.program
     }
 
+    /// The names of the nodes in the top graph and in functions.
+    pub fn node_names(&self) -> impl Iterator<Item = &str> {
+        self.program.graphs().flat_map(|graph| graph.nodes()).map(|(_, node)| node.name())
+    }
+
     /// Repairs colocation with nodes that are gone. No value or shape changes, so what was inferred still holds.
     pub(crate) fn mend_colocation(&mut self) {
         self.program.graphs_mut().for_each(grapline_ir::Graph::mend_colocation);

@@ -8,6 +8,7 @@ mod report;
 mod rounds;
 mod run;
 mod schedule;
+mod trace;
 mod verify;
 
 pub use parameters::Parameters;
@@ -15,3 +16,5 @@ pub use pass::{GraphOptimizer, Numerics, PassContext, PassError};
 pub use registry::{Pass, Registry, RuleInfo};
 pub use report::{OpCounts, PassReport, Report, Stop};
 pub use run::{Event, Pipeline, PipelineError};
+pub(crate) use trace::Trace;
+pub use trace::{Explanation, Rewrite};

@@ -63,6 +63,7 @@ pub struct PassContext {
     pub(crate) deadline: Option<Instant>,
     pub(crate) counts: BTreeMap<&'static str, u64>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) trace: super::Trace,
 }
 
 impl PassContext {

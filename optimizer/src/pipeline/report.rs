@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use grapline_ir::{Operation, Program};
 use rustc_hash::FxHashMap;
 
+use super::{Explanation, Rewrite};
 use crate::model::inspection::operations_in;
 
 /// What a pipeline did to a model.
@@ -20,6 +21,12 @@ pub struct Report {
     pub warnings: Vec<String>,
     pub before: OpCounts,
     pub after: OpCounts,
+    /// How many rewrites were made, as [`Config::stop_after`](crate::Config::stop_after) counts them.
+    pub rewrites: u64,
+    /// The one at which that stopped the run.
+    pub last_rewrite: Option<Rewrite>,
+    /// One for each [`Config::explain`](crate::Config::explain).
+    pub explanations: Vec<Explanation>,
 }
 
 /// The sum of all the runs of one pass.
@@ -49,6 +56,8 @@ pub enum Stop {
     Timeout,
     /// No graph has the config's `min_graph_nodes`.
     TooFewNodes,
+    /// The rewrites that [`Config::stop_after`](crate::Config::stop_after) allows are made.
+    Rewrites,
 }
 
 /// The nodes of a model, by op.

@@ -11,7 +11,7 @@ use std::{
 use grapline_proto::pb::{self, verifier_config::Toggle};
 
 use super::{
-    Event, OpCounts, PassContext, PassReport, PipelineError, Report, Stop,
+    Event, OpCounts, PassContext, PassReport, PipelineError, Report, Stop, Trace,
     plugins::{Timing, is_asked_for, vetoer},
     schedule::Step,
     verify::Verifier,
@@ -26,6 +26,7 @@ pub(super) fn run_rounds(
     config: &Arc<pb::RewriterConfig>,
     skipped: &BTreeSet<String>,
     device: Option<&str>,
+    trace: Trace,
     model: &mut Model,
     observer: &mut dyn FnMut(Event<'_>),
 ) -> Result<Report, PipelineError> {
@@ -35,6 +36,7 @@ pub(super) fn run_rounds(
         config,
         skipped,
         device,
+        trace,
         deadline: timeout.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms))),
         verifier: Verifier::default(),
         is_verified: true,
@@ -53,8 +55,11 @@ pub(super) fn run_rounds(
         stop = run.last_round(last, model, observer)?.unwrap_or(stop);
     }
     run.verify(model)?;
-    let Run { passes, warnings, round, .. } = run;
-    Ok(Report { passes, rounds: round, stop, warnings, before, after: OpCounts::of(model.program()) })
+    let Run { passes, warnings, round: rounds, trace, .. } = run;
+    let stop = if trace.is_exhausted() { Stop::Rewrites } else { stop };
+    let Trace { count: rewrites, last: last_rewrite, explanations, .. } = trace;
+    let after = OpCounts::of(model.program());
+    Ok(Report { passes, rounds, stop, warnings, before, after, rewrites, last_rewrite, explanations })
 }
 
 /// The state of one run of a pipeline.
@@ -62,6 +67,7 @@ struct Run<'a> {
     config: &'a Arc<pb::RewriterConfig>,
     skipped: &'a BTreeSet<String>,
     device: Option<&'a str>,
+    trace: Trace,
     deadline: Option<Instant>,
     verifier: Verifier,
     is_verified: bool,
@@ -162,6 +168,9 @@ impl Run<'_> {
         model: &mut Model,
         observer: &mut dyn FnMut(Event<'_>),
     ) -> Result<u64, PipelineError> {
+        if self.trace.is_exhausted() {
+            return Ok(0);
+        }
         if step.plugin.is_some() {
             // So that a plugin is not blamed for a fault that it was handed.
             self.verify(model)?;
@@ -184,9 +193,17 @@ impl Run<'_> {
             min_graph_nodes: self.min_graph_nodes(),
             rewriter_config: self.config.clone(),
             deadline: self.deadline,
+            trace: Trace { pass: step.name.clone(), ..self.trace.clone() },
             ..PassContext::default()
         };
+        let before = self.trace.snapshots(&model.program().graph);
         let outcome = self.attempt(step, model, &mut context);
+        if context.trace.count == self.trace.count && !context.counts.is_empty() {
+            context.trace.record(None, None, &model.program().graph, before);
+        }
+        if outcome.is_ok() {
+            self.trace = context.trace;
+        }
         context.warnings.into_iter().for_each(|warning| self.warn(warning));
         let (pass, is_late) = (&step.name, self.is_late());
         let report = self.report_of(pass);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use grapline_proto::pb;
 
 use super::{
-    Numerics, Registry, Report,
+    Explanation, Numerics, Registry, Report, Trace,
     plugins::vetoer,
     rounds::run_rounds,
     schedule::{Schedule, Step},
@@ -56,6 +56,7 @@ pub struct Pipeline {
     config: Arc<pb::RewriterConfig>,
     skipped: BTreeSet<String>,
     device: Option<String>,
+    trace: Trace,
 }
 
 /// Why a pipeline gave up. The model is then unfit to be written.
@@ -88,12 +89,14 @@ pub enum Event<'a> {
 impl Pipeline {
     pub fn new(registry: &Registry, config: &Config) -> Result<Self, ConfigError> {
         let Schedule { steps, warnings } = Schedule::new(registry, config)?;
+        let explanations = config.explained.iter().map(|node| Explanation { node: node.clone(), ..Default::default() });
         Ok(Self {
             steps,
             warnings,
             config: Arc::new(config.rewriter.clone()),
             skipped: config.skipped.clone(),
             device: config.device.clone(),
+            trace: Trace { limit: config.rewrite_limit, explanations: explanations.collect(), ..Trace::default() },
         })
     }
 
@@ -123,6 +126,14 @@ impl Pipeline {
         if !model.program().graph.has_outputs() {
             model.preserve_by_default();
         }
-        run_rounds(&mut self.steps, &self.config, &self.skipped, self.device.as_deref(), model, &mut observer)
+        run_rounds(
+            &mut self.steps,
+            &self.config,
+            &self.skipped,
+            self.device.as_deref(),
+            self.trace.clone(),
+            model,
+            &mut observer,
+        )
     }
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use grapline_ir::{NodeId, Op};
 use smallvec::SmallVec;
 
-use super::{Action, Editor, Miss, Rule};
+use super::{Action, Editor, Miss, Rule, ensure};
 use crate::{GraphOptimizer, Model, Pass, PassContext, PassError};
 
 /// A pass that is a list of rules. At a node, earlier ones are tried first.
@@ -29,8 +29,13 @@ impl GraphOptimizer for RulePass {
         let mut rules = RuleSet { rules: self.rules.iter().filter(is_allowed).collect(), by_op: Vec::new() };
         model.edit_graphs(context, |editor| rules.run(editor))?;
         for rule in rules.rules {
-            if let Action::Model(run) = rule.action {
+            if let (Action::Model(run), false) = (rule.action, context.trace.is_exhausted()) {
+                let (before, count) =
+                    (context.trace.snapshots(&model.program().graph), context.counts.get(rule.name).copied());
                 run(model, context, rule);
+                if context.counts.get(rule.name).copied() != count {
+                    context.trace.record(Some(rule.name), None, &model.program().graph, before);
+                }
             }
         }
         Ok(())
@@ -98,16 +103,22 @@ impl Editor<'_> {
         })
     }
 
-    /// Every rewrite goes through here, to be counted.
+    /// Every rewrite goes through here, to be counted and explained, or held back once the run is to stop.
     pub fn attempt(
         &mut self,
         rule: &Rule,
-        _root: NodeId,
+        root: NodeId,
         edit: impl FnOnce(&mut Self) -> Result<(), Miss>,
     ) -> Result<(), Miss> {
-        edit(self)?;
-        self.context.count(rule.name, 1);
-        Ok(())
+        ensure(!self.context.trace.is_exhausted(), "the run is to stop")?;
+        let before = self.context.trace.snapshots(self.graph);
+        let outcome = edit(self);
+        let (trace, name) = (&mut self.context.trace, self.graph[root].name());
+        match outcome {
+            Ok(()) => trace.record(Some(rule.name), Some(name), self.graph, before),
+            Err(miss) => trace.record_refusal(rule.name, name, miss.0),
+        }
+        outcome.inspect(|()| self.context.count(rule.name, 1))
     }
 }
 

@@ -7,6 +7,8 @@ use petgraph::{
     visit::Dfs,
 };
 
+use super::aliasing::AcrossCalls;
+
 /// The call graph of a program, by each function's position in the library.
 #[derive(Debug)]
 pub struct Calls {
@@ -17,6 +19,7 @@ pub struct Calls {
     references: Vec<usize>,
     callees_first: Vec<usize>,
     is_differentiated: Vec<bool>,
+    pub(super) aliasing: AcrossCalls,
 }
 
 impl Calls {
@@ -46,6 +49,7 @@ impl Calls {
             references,
             callees_first: Vec::with_capacity(count),
             is_differentiated: Vec::new(),
+            aliasing: AcrossCalls::of(program),
         };
         for component in kosaraju_scc(&calls.graph) {
             calls.callees_first.extend(component.iter().map(|function| function.index()));
@@ -109,6 +113,8 @@ impl Calls {
             Op::_Retval => Effect::Pure,
             // A result could be dead.
             op if op.is_control_flow() => Effect::Writes,
+            // All callers draw from one generator, so their order shows.
+            _ if operation.is_seeded() => Effect::Writes,
             _ => self.effect_of(program, operation),
         });
         function.body().map_or(Effect::Writes, |_| effects.max().unwrap_or(Effect::Pure))

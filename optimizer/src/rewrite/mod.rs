@@ -3,6 +3,7 @@
 //! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients and the size of the model are looked
 //! after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
 
+mod aliasing;
 mod apply;
 mod bypass;
 mod calls;

@@ -2,7 +2,11 @@
 
 use grapline_ir::{Effect, FrameId, Frames, Graph, Node, NodeId, Op, Program};
 
-use super::{Calls, gradients::may_carry_gradient};
+use super::{
+    Calls,
+    aliasing::{ignores_contents, may_share_buffer, overwritten},
+    gradients::may_carry_gradient,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Traits {
@@ -44,7 +48,8 @@ pub(super) struct TraitTable {
 impl TraitTable {
     pub fn of(graph: &Graph, order: &[NodeId], library: &Program, calls: &Calls) -> Self {
         let traits = vec![Traits::UNKNOWN; graph.id_bound()];
-        let mut table = Self { traits, overwritten: overwritten(graph), is_after_writes: Vec::new() };
+        let overwritten = overwritten(graph, library, calls.aliasing);
+        let mut table = Self { traits, overwritten, is_after_writes: Vec::new() };
         let frames = Frames::of(graph);
         let mut back_edge_sources = Vec::new();
         for &id in order {
@@ -88,7 +93,9 @@ impl TraitTable {
         let is_opaque =
             !node.fits_signature() || has_special_kernel(node) || self.overwritten.binary_search(&id).is_ok();
         let mut effect = if is_opaque { Effect::Writes } else { calls.effect_of(library, node) };
-        let mut is_volatile = node.may_output_ref(0) || self.overwritten.binary_search(&id).is_ok();
+        let mut is_volatile = node.may_output_ref(0)
+            || op == Op::_Arg && calls.aliasing.passes_variable
+            || self.overwritten.binary_search(&id).is_ok();
         for &input in node.inputs() {
             if self.get(input.node).is_volatile && !graph.is_back_edge(input.node, id) {
                 let is_ref = graph[input.node].may_output_ref(input.port());
@@ -147,37 +154,4 @@ fn has_special_kernel(node: &Node) -> bool {
     const MARKS: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
     let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));
     names.any(|name| MARKS.iter().any(|mark| name.starts_with(mark)))
-}
-
-/// Hands its input's buffer on, or looks at the shape alone.
-fn ignores_contents(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Identity | IdentityN | StopGradient | PreventGradient | Shape | ShapeN | Size | Rank)
-}
-
-/// TensorFlow's kernel returns its input's buffer, or a part of it, at least where the op turns out to do nothing.
-fn may_share_buffer(op: Op) -> bool {
-    use Op::*;
-    op.is_control_flow()
-        || op.is_call()
-        || op.writes_in_place()
-        || matches!(op, Other | Identity | IdentityN | StopGradient | PreventGradient | PlaceholderWithDefault)
-        || matches!(op, Reshape | Squeeze | ExpandDims | Bitcast | Cast | Transpose | ConjugateTranspose | BroadcastTo)
-        || matches!(op, Slice | StridedSlice | Split | SplitV | Unpack | Pack | Concat | ConcatV2 | AddN | Tile | Roll)
-        || matches!(op, Pad | PadV2 | MirrorPad | Reverse | ReverseV2 | Sum | Prod | Mean | Min | Max | All | Any)
-        || matches!(op, EnsureShape | CheckNumerics | CheckNumericsV2 | Print | RandomShuffle | Einsum | Conj)
-        || matches!(op, SpaceToBatchND | BatchToSpaceND | MatrixBandPart | Select | SelectV2 | TopKV2)
-}
-
-/// Sorted.
-fn overwritten(graph: &Graph) -> Vec<NodeId> {
-    let writers = graph.nodes().filter(|(_, node)| node.op().writes_in_place());
-    let mut pending: Vec<_> = writers.filter_map(|(_, node)| Some(node.inputs().first()?.node)).collect();
-    let mut found = std::collections::BTreeSet::new();
-    while let Some(id) = pending.pop() {
-        if found.insert(id) && may_share_buffer(graph[id].op()) {
-            pending.extend(graph[id].inputs().iter().map(|input| input.node));
-        }
-    }
-    found.into_iter().collect()
 }

@@ -48,8 +48,7 @@ fn check_body(body: &Body, references: usize) -> Result<(), Miss> {
         ensure(!is_loose, "the function has an effect that nothing waits for, so TensorFlow may or may not run it")?;
         let is_named_by_node = node.bytes("shared_name").is_some_and(|name| name.is_empty());
         ensure(!is_named_by_node, "the function makes a resource that is known by its node's name")?;
-        let is_seeded = ["seed", "seed2"].iter().any(|seed| node.int(seed).is_some_and(|seed| seed != 0));
-        ensure(!is_seeded || references == 1, "its callers share a seeded random generator")?;
+        ensure(!node.is_seeded() || references == 1, "its callers share a seeded random generator")?;
     }
     Ok(())
 }

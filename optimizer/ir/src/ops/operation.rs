@@ -96,6 +96,11 @@ impl Operation {
         self.signature().map_or(Effect::Writes, Signature::effect)
     }
 
+    /// Whether it draws random numbers that are the same each time the model is loaded.
+    pub fn is_seeded(&self) -> bool {
+        ["seed", "seed2"].iter().any(|seed| self.int(seed).is_some_and(|seed| seed != 0))
+    }
+
     /// The attrs that are written out, so not the defaults.
     pub fn attrs(&self) -> &[Arc<Attr>] {
         &self.attrs

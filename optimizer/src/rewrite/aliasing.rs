@@ -1,0 +1,83 @@
+//! Tensors that share a buffer which someone overwrites. A copy of one is not idle, and two equal ones are not one.
+
+use std::collections::BTreeSet;
+
+use grapline_ir::{Graph, Node, NodeId, Op, Program};
+
+/// Such buffers cross calls as they are. That is rare, so it is told for all functions at once.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct AcrossCalls {
+    /// An argument may share the buffer of a reference variable.
+    pub passes_variable: bool,
+    /// An in-place op may overwrite an argument or a result.
+    overwrites: bool,
+}
+
+impl AcrossCalls {
+    pub fn of(program: &Program) -> Self {
+        if program.functions().is_empty() {
+            return Self::default();
+        }
+        let overwrites = program.graphs().flat_map(Graph::nodes).any(|(_, node)| node.op().writes_in_place());
+        Self { passes_variable: program.graphs().any(|graph| passes_variable(graph, program)), overwrites }
+    }
+}
+
+fn is_call(node: &Node, library: &Program) -> bool {
+    node.op().is_call() || node.op() == Op::Other && library.function(node.op_name()).is_some()
+}
+
+fn passes_variable(graph: &Graph, library: &Program) -> bool {
+    let is_variable = |node: &Node| node.op() != Op::Other && node.may_output_ref(0);
+    let mut pending: Vec<_> = graph.nodes().filter(|(_, node)| is_variable(node)).map(|(id, _)| id).collect();
+    let mut is_seen = vec![false; graph.id_bound()];
+    while let Some(id) = pending.pop() {
+        for reader in graph[id].uses().iter().map(|used| used.node) {
+            if is_call(&graph[reader], library) {
+                return true;
+            }
+            if may_share_buffer(graph[reader].op()) && !std::mem::replace(&mut is_seen[reader.index()], true) {
+                pending.push(reader);
+            }
+        }
+    }
+    false
+}
+
+/// The nodes whose output buffer an in-place op may overwrite, sorted.
+pub(super) fn overwritten(graph: &Graph, library: &Program, across_calls: AcrossCalls) -> Vec<NodeId> {
+    let mut pending = Vec::new();
+    for (_, node) in graph.nodes() {
+        let hands_on = across_calls.overwrites && (node.op() == Op::_Retval || is_call(node, library));
+        let count = if hands_on { node.inputs().len() } else { usize::from(node.op().writes_in_place()) };
+        pending.extend(node.inputs().iter().take(count).map(|input| input.node));
+    }
+    let mut found = BTreeSet::new();
+    while let Some(id) = pending.pop() {
+        if found.insert(id) && may_share_buffer(graph[id].op()) {
+            pending.extend(graph[id].inputs().iter().map(|input| input.node));
+        }
+    }
+    found.into_iter().collect()
+}
+
+/// Hands its input's buffer on, or looks at the shape alone.
+pub(super) fn ignores_contents(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Identity | IdentityN | StopGradient | PreventGradient | Shape | ShapeN | Size | Rank)
+}
+
+/// TensorFlow's kernel returns its input's buffer, or a part of it, at least where the op turns out to do nothing.
+pub(super) fn may_share_buffer(op: Op) -> bool {
+    use Op::*;
+    op.is_control_flow()
+        || op.is_call()
+        || op.writes_in_place()
+        || matches!(op, Other | Identity | IdentityN | StopGradient | PreventGradient | PlaceholderWithDefault)
+        || matches!(op, Reshape | Squeeze | ExpandDims | Bitcast | Cast | Transpose | ConjugateTranspose | BroadcastTo)
+        || matches!(op, Slice | StridedSlice | Split | SplitV | Unpack | Pack | Concat | ConcatV2 | AddN | Tile | Roll)
+        || matches!(op, Pad | PadV2 | MirrorPad | Reverse | ReverseV2 | Sum | Prod | Mean | Min | Max | All | Any)
+        || matches!(op, EnsureShape | CheckNumerics | CheckNumericsV2 | Print | RandomShuffle | Einsum | Conj)
+        || matches!(op, SpaceToBatchND | BatchToSpaceND | MatrixBandPart | Select | SelectV2 | TopKV2)
+        || matches!(op, GuaranteeConst | DebugGradientIdentity | DebugIdentityV2)
+}

@@ -50,7 +50,8 @@ impl Region<'_> {
             return Ok(copy);
         }
         let dims = graph.dims(value)?;
-        let is_short = dims.len() < self.inner.len().min(self.outer.len()) || dims.is_empty();
+        // A shorter operand is broadcast, so the result has its shape from another.
+        let is_short = dims.len() < self.inner.len() && (dims.len() < self.outer.len() || dims.is_empty());
         if depth > 0 && is_short && self.inner.ends_with(dims) && self.outer.ends_with(dims) {
             return Ok(value.into());
         }

@@ -117,6 +117,7 @@ kernels! {
     Complex Real Imag => One(complex::convert), NUMBERS, Always;
     ComplexAbs => One(complex::convert), COMPLEX, Never;
     Dequantize => One(quantize::dequantize), STANDARD, Never;
+    QuantizeV2 => Many(quantize::quantize), STANDARD, Never;
     FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel
         => One(quantize::fake_quantize), FLOATS, Never;
     QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4

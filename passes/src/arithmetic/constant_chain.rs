@@ -3,7 +3,7 @@ use crate::{constants, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "constant-chain",
-    summary: "Gathers the constants of `(x + a) - b` or `(x * a) * b` into one. Floats need `fast`.",
+    summary: "Gathers the constants of `(x + a) - b` or `(x * a) * b` into one. Floats need `fast`, or a power of two.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::Sub, Op::Mul]), propose),
 };
@@ -15,8 +15,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inner_node = graph.sole_producer(outer.variable, kin)?;
     let inner = Step::of(graph, inner_node)?;
     let dtype = graph.dtype(inner.variable)?;
-    ensure(dtype.is_integer() || dtype.is_float() && is_fast(graph), "its type rounds at each step")?;
     let (a, b) = (graph.tensor(inner.constant)?, graph.tensor(outer.constant)?);
+    let may_regroup = dtype.is_integer() || dtype.is_float() && is_fast(graph) || is_product && rounds_once(&a, &b);
+    ensure(may_regroup, "its type rounds at each step")?;
     let count = a.count().max(b.count());
     let op = match () {
         _ if is_product => Op::Mul,
@@ -28,6 +29,17 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut patch = Patch::new();
     let gathered = patch.constant("gathered", gathered);
     Ok(patch.becoming(typed(graph, graph[inner_node].op(), inner.variable)?, [inner.variable.into(), gathered]))
+}
+
+/// Whether `(x * a) * b` has the bits of `x * (a * b)`: `b` only moves the exponent, and the same way as `a`, so that
+/// one side overflows exactly when the other does.
+fn rounds_once(a: &Tensor, b: &Tensor) -> bool {
+    const MANTISSA: u64 = (1 << 52) - 1;
+    let (Some(a), Some(&[b]), DType::F32 | DType::F64) = (a.to_floats(), b.to_floats().as_deref(), a.dtype()) else {
+        return false;
+    };
+    let range = if b.abs() < 1.0 { 1e-18..=1.0 } else { 1.0..=1e18 };
+    b.to_bits() & MANTISSA == 0 && range.contains(&b.abs()) && a.iter().all(|a| range.contains(&a.abs()))
 }
 
 /// `variable + constant`, `variable - constant` or `variable * constant`.

@@ -100,6 +100,16 @@ def dequantize(op: str, x: Values) -> Cases:
         yield Case(op, levels, floats.of([-1, -2.2, 0]), floats.of([1, 0.7, 3]), mode=mode, axis=0)
 
 
+@cases_of("QuantizeV2")
+def quantize(op: str, x: Values) -> Cases:
+    floats = Values(tf.float32, 0)
+    # Eighths of the range from 0 to 255 land on every tie.
+    numbers = [x.rng.normal(0, 2, 5000), [n / 8 for n in range(-80, 2100)], [0.0, -0.0, 1e30, float("inf")]]
+    for values in map(floats.of, numbers):
+        for low, high in [(-1.3, 2.7), (0, 255), (-5.1, -0.3), (0.7, 0.9), (0, 0), (-0.0, 1e-3), (2, 1)]:
+            yield Case(op, values, floats.of(low), floats.of(high), mode="MIN_FIRST", T=x.dtype)
+
+
 @cases_of("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel")
 def fake_quantize(op: str, x: Values) -> Cases:
     for bits, narrow in [(8, False), (8, True), (3, False), (16, False), (1, False)]:

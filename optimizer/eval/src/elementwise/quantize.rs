@@ -80,6 +80,35 @@ pub(crate) fn dequantize(call: &Call) -> Result<Tensor> {
     converted(call, &ranges.apply(call, &levels, function)?, dtype)
 }
 
+/// `QuantizeV2` to 8 bits, as converters leave it after a float constant.
+pub(crate) fn quantize(call: &Call) -> Result<Vec<Tensor>> {
+    let (x, dtype) = (&call.inputs[0], call.dtype("T")?);
+    let is_plain = call.text("round_mode")? == "HALF_AWAY_FROM_ZERO" && call.int("axis")? == -1;
+    let (storage, least) = match (dtype, call.text("mode")?) {
+        (DType::QU8, "MIN_FIRST") if is_plain => (DType::U8, 0.0),
+        (DType::QI8, "MIN_FIRST") if is_plain => (DType::I8, -128.0),
+        _ => return Err(EvalError::Unsupported("this mode")),
+    };
+    let [low, high] = [1, 2].map(|input| match call.inputs[input].elements::<f32>().as_deref() {
+        Some(&[end]) if call.inputs[input].rank() == 0 && (end == 0.0 || end.is_normal()) => Ok(end),
+        _ => Err(EvalError::Undefined(BAD_RANGE)),
+    });
+    let (low, high) = (low?, high?);
+    require(low <= high, "the range is empty")?;
+    // The range is widened to take in 0, and to have some width.
+    let least_width = low.abs().max(high.abs()).max(1.0) * call.float("ensure_minimum_range")?;
+    let low = if low < 0.0 { low } else { 0.0 };
+    let high = Some(high.max(low + least_width)).filter(|&high| high > 0.0).unwrap_or(0.0);
+    decline_if(step(high - low, 255.0).is_none(), BAD_RANGE)?;
+    let per_unit = 255.0 / (high - low);
+    let shift = libm::roundf(low * per_unit) - least;
+    let function = Loop::ternary(move |x: f32, _: f32, _| {
+        Some((libm::roundf(x * per_unit) - shift).clamp(least, least + 255.0)).filter(|level| !level.is_nan())
+    });
+    let levels = converted(call, &Ranges::given(call, None)?.apply(call, x, function)?, storage)?;
+    Ok(vec![retyped(&levels, dtype, x.shape())?, Tensor::scalar(low), Tensor::scalar(high)])
+}
+
 /// The gap between levels, if no arithmetic with it comes near a denormal or an infinity.
 fn step(span: f32, gaps: f32) -> Option<f32> {
     Some(span / gaps).filter(|step| (1e-25..1e25).contains(step))

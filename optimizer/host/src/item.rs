@@ -60,7 +60,7 @@ impl Item {
         let mut graph = library.decode_nodes(&self.graph).map_err(|error| error.to_string())?;
         for (name, sizes) in &self.task.argument_shapes {
             if let Some((id, dtype)) = graph.find(name).and_then(|id| Some((id, graph[id].dtype("T")?))) {
-                let placeholder = Operation::new(Op::PlaceholderV2).with("dtype", dtype);
+                let placeholder = Operation::new(Op::Placeholder).with("dtype", dtype);
                 graph.set_operation(id, placeholder.with("shape", PartialShape(Some(sizes.clone()))));
             }
         }

@@ -90,6 +90,24 @@ fn a_changed_weight_and_an_edit_in_place_are_seen() {
 }
 
 #[test]
+fn large_weights_arrive_whole_wherever_they_lie_in_the_file() {
+    let weight = |index: usize| {
+        let content: String =
+            (0..(256 << 10) + index * 1021).map(|at| char::from(b'a' + (at % (19 + index)) as u8)).collect();
+        let tensor =
+            format!("dtype: DT_UINT8 tensor_shape {{ dim {{ size: {} }} }} tensor_content: '{content}'", content.len());
+        let attrs = format!(
+            "attr {{ key: 'dtype' value {{ type: DT_UINT8 }} }} attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }}"
+        );
+        node(&format!("w{index}"), "Const", "", &attrs)
+    };
+    let folder = Folder::scripted(&(0..5).map(weight).collect::<String>());
+    assert_has(&run_with_edit(&folder, 0, |_| {}), "changed nothing");
+    let [given, seen] = ["in.pb", "seen0.pb"].map(|name| folder.graph(name).node.into_iter().map(|node| node.attr));
+    assert!(given.eq(seen));
+}
+
+#[test]
 fn an_internal_op_stays_on_its_type_of_device_and_an_unknown_one_is_reported() {
     let folder = Folder::scripted(&negation());
     let names = "attr { key: 'op_names' value { list { s: 'Neg' } } }";

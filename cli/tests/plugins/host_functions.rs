@@ -14,7 +14,7 @@ fn messages<M: Message + Default>(answers: &str, question: &str) -> Vec<M> {
     let line = answers.lines().find_map(|line| line.strip_prefix(&format!("{question} 0"))).unwrap();
     let bytes =
         |hex: &str| (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
-    line.split_whitespace().map(|hex| M::decode(&Vec::as_slice(&bytes(hex))[..]).unwrap()).collect()
+    line.split_whitespace().map(|hex| M::decode(Vec::as_slice(&bytes(hex))).unwrap()).collect()
 }
 
 fn tensors(answers: &str, question: &str) -> Vec<pb::op_info::TensorProperties> {

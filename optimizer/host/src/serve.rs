@@ -11,8 +11,9 @@ use std::{
     thread,
 };
 
+use bytes::Bytes;
 use grapline_optimizer::plugin::{
-    os::{Channel, Shared},
+    os::{Channel, Shared, join},
     protocol::{Greeting, HOST_ARGUMENT, Registration, Reply, Request},
 };
 use rustix::{
@@ -58,7 +59,7 @@ fn serve(library: &Path, tensorflow: Option<&Path>) -> io::Result<std::convert::
             let ops = api::ops::settle().map(|list| Shared::new(&[list])).transpose()?;
             let infos = optimizers.iter().map(|optimizer| optimizer.info.clone()).collect();
             let registration = Registration { optimizers: infos, tensorflow_version: tensorflow::version() };
-            channel.send(&Greeting::Loaded(registration), ops.as_ref().as_slice())?;
+            channel.send(&Greeting::Loaded(registration), ops.as_slice())?;
             optimizers
         }
         Err(refusal) => channel.send(&refusal, &[]).map(|()| Vec::new())?,
@@ -75,15 +76,15 @@ fn answer(channel: &Channel, optimizers: &[Optimizer]) -> io::Result<std::conver
                 api::ops::set_custom(&ops.bytes()?);
                 surroundings = Some(Arc::new(Surroundings::new(functions.bytes()?, ops.bytes()?)));
             }
-            (Request::Optimize(task), [graph], Some(surroundings)) if task.optimizer < optimizers.len() => {
-                let item = Item::new(graph.bytes()?, task, surroundings.clone());
+            (Request::Optimize(task, splices), parts, Some(surroundings)) if task.optimizer < optimizers.len() => {
+                let item = Item::new(Bytes::from_owner(join(parts, &splices)?), task, surroundings.clone());
                 // The plugin's own copy, so that the comparison holds even if it edits that in place.
-                let mut input = graph.private_copy()?;
+                let mut input = join(parts, &splices)?;
                 let outcome =
                     optimizers[item.task.optimizer].run(&mut input, &item, |result| reply::of(&item.graph, result));
                 let (reply, nodes) = outcome.unwrap_or_else(|cause| Ok((Reply::Failed(cause), None)))?;
                 flush_c_streams();
-                channel.send(&reply, nodes.as_ref().as_slice())?;
+                channel.send(&reply, nodes.as_slice())?;
             }
             _ => return Err(io::ErrorKind::InvalidData.into()),
         }

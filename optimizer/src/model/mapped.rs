@@ -35,6 +35,10 @@ impl MappedFile {
         &self.bytes
     }
 
+    pub fn file(&self) -> io::Result<File> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner).try_clone()
+    }
+
     /// Where `piece` lies in the file, if it is a part of the map.
     pub fn offset_of(&self, piece: &[u8]) -> Option<usize> {
         self.bytes.element_offset(piece.first()?)

@@ -55,6 +55,11 @@ impl Model {
         self.program.graphs().flat_map(|graph| graph.nodes()).map(|(_, node)| node.name())
     }
 
+    /// The file that unchanged weights lie in, and its map.
+    pub(crate) fn mapped_input(&self) -> Option<(std::fs::File, &[u8])> {
+        self.source.mapped.as_ref().and_then(|mapped| Some((mapped.file().ok()?, &mapped.bytes()[..])))
+    }
+
     /// Repairs colocation with nodes that are gone. No value or shape changes, so what was inferred still holds.
     pub(crate) fn mend_colocation(&mut self) {
         self.program.graphs_mut().for_each(grapline_ir::Graph::mend_colocation);

@@ -44,8 +44,16 @@ pub enum Request {
     /// Holds for the graphs that follow, and has no reply. Attached: a `GraphDef` with the model's functions, and an
     /// `OpList` with its custom ops.
     Begin,
-    /// Attached: the `GraphDef`.
-    Optimize(Task),
+    /// Attached: the `GraphDef`, and the file that fills its holes.
+    Optimize(Task, Vec<Splice>),
+}
+
+/// Whole pages of a message that are to be mapped from the model's file.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Splice {
+    pub at: usize,
+    pub from: u64,
+    pub length: usize,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,13 +1,14 @@
 //! One optimizer of a library, as a pass.
 
 use std::{
+    io,
     ops::Range,
     rc::Rc,
     time::{Duration, Instant},
 };
 
-use grapline_ir::{Body, Graph, Node, Program};
-use grapline_proto::{Rope, pb, wire::MAX_MESSAGE_SIZE};
+use grapline_ir::{Body, Function, Graph, Node, Program};
+use grapline_proto::pb;
 use grapline_shapes::{Arguments, Shapes};
 use prost::Message;
 
@@ -15,7 +16,7 @@ use super::{
     addresses::suspects,
     library::Library,
     merge::Changes,
-    os::{Process, Shared},
+    os::{Process, Shared, splice},
     protocol::{Reply, Request, Task},
     sees_its_device,
     view::View,
@@ -68,7 +69,7 @@ impl PluginStep {
     fn rewrite(&self, model: &mut Model, context: &mut PassContext) -> Result<bool, String> {
         model.program_mut().add_custom_ops(self.library.own_ops.clone());
         let unknown_before: Vec<_> = model.program().unknown_ops().into_iter().map(str::to_owned).collect();
-        let mut session = Session::begin(&self.library, model.program(), context.deadline)?;
+        let mut session = Session::begin(&self.library, model, context.deadline)?;
         let mut saw_a_graph = false;
         let mut rewrite = |model: &mut Model, function: Option<(usize, &Arguments)>| {
             let program = model.program();
@@ -82,7 +83,7 @@ impl PluginStep {
             saw_a_graph = true;
             let view = View::new(graph, context.device().unwrap_or(self.device_type()), &self.library.signatures);
             let task = self.task(model, body);
-            let Some(changes) = session.optimize(&view, &task, program)? else { return Ok(()) };
+            let Some(changes) = session.optimize(&view, &task, model)? else { return Ok(()) };
             changes.check(&view, &task.fetches, program, body.is_some())?;
             let added = changes.nodes.iter().filter(|(_, old)| old.is_none()).count();
             context.count("added", added as u64);
@@ -165,30 +166,33 @@ struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    fn begin(library: &'a Library, program: &Program, deadline: Option<Instant>) -> Result<Self, String> {
-        let mut functions = Rope::default();
-        program.put_library_and_versions(&mut functions, program.functions().iter().map(|function| function.encode()));
+    fn begin(library: &'a Library, model: &Model, deadline: Option<Instant>) -> Result<Self, String> {
+        let program = model.program();
+        let functions = program.encode_library(program.functions().iter().map(Function::encode));
         let mut op: Vec<_> = program.custom_ops().iter().map(|signature| signature.definition().clone()).collect();
         op.sort_by(|a, b| a.name.cmp(&b.name));
-        let ops = bytes::Bytes::from(pb::OpList { op }.encode_to_vec());
+        let attachments = [functions.into_pieces(), vec![pb::OpList { op }.encode_to_vec().into()]];
+        let attachments = attachments.iter().map(|pieces| Shared::new(pieces)).collect::<Result<Vec<_>, _>>();
         let mut process = library.take_process()?;
-        process.send(&Request::Begin, &[&share(functions)?, &share(ops.into())?])?;
+        process.send(&Request::Begin, &attachments.map_err(cannot_share)?)?;
         Ok(Self { library, process, deadline })
     }
 
-    fn optimize(&mut self, view: &View, task: &Task, program: &Program) -> Result<Option<Changes>, String> {
-        let Some((changes, memory)) = self.ask(view, task, program)? else { return Ok(None) };
+    fn optimize(&mut self, view: &View, task: &Task, model: &Model) -> Result<Option<Changes>, String> {
+        let Some((changes, memory)) = self.ask(view, task, model)? else { return Ok(None) };
         let suspects = suspects(view, &changes, &memory);
         if !suspects.is_empty() {
-            let again = Self::begin(self.library, program, self.deadline)?.ask(view, task, program)?;
+            let again = Self::begin(self.library, model, self.deadline)?.ask(view, task, model)?;
             let (second, memory) = again.ok_or("it changed the graph in one process, and not in another")?;
             suspects.iter().find_map(|suspect| suspect.confirm(&changes, &second, &memory)).map_or(Ok(()), Err)?;
         }
         Ok(Some(changes))
     }
 
-    fn ask(&mut self, view: &View, task: &Task, program: &Program) -> Result<Option<Answer>, String> {
-        self.process.send(&Request::Optimize(task.clone()), &[&share(view.encode(program))?])?;
+    fn ask(&mut self, view: &View, task: &Task, model: &Model) -> Result<Option<Answer>, String> {
+        let program = model.program();
+        let (attachments, splices) = splice(view.encode(program), model.mapped_input()).map_err(cannot_share)?;
+        self.process.send(&Request::Optimize(task.clone(), splices), &attachments)?;
         let left = self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
         let (omitted, memory, nodes) = match self.process.receive(self.library.options.timeout.min(left))? {
             (Reply::Unchanged, _) => return Ok(None),
@@ -212,9 +216,6 @@ impl<'a> Session<'a> {
 /// A result, and the memory of the process that made it.
 type Answer = (Changes, Vec<Range<u64>>);
 
-fn share(message: Rope) -> Result<Shared, String> {
-    if message.size() > MAX_MESSAGE_SIZE {
-        return Err("the graph is past protobuf's limit of 2 GiB, so no plugin can read it".to_owned());
-    }
-    Shared::new(&message.into_pieces()).map_err(|error| format!("the graph cannot be handed to it: {error}"))
+fn cannot_share(error: io::Error) -> String {
+    format!("the graph cannot be handed to it: {error}")
 }

@@ -1,8 +1,11 @@
 //! Stands in for `linux` on other systems, where no plugin can be loaded.
 
-use std::{ffi::OsStr, io, path::Path, time::Duration};
+use std::{ffi::OsStr, fs::File, io, path::Path, time::Duration};
 
 use bytes::Bytes;
+use grapline_proto::Rope;
+
+use super::protocol::Splice;
 
 const WHY: &str = "plugins run on Linux only";
 
@@ -14,6 +17,10 @@ impl Shared {
     }
 }
 
+pub fn splice(_: impl Iterator<Item = Rope>, _: Option<(File, &[u8])>) -> io::Result<(Vec<Shared>, Vec<Splice>)> {
+    Err(io::Error::other(WHY))
+}
+
 pub enum Process {}
 
 impl Process {
@@ -21,7 +28,7 @@ impl Process {
         Err(io::Error::other(WHY))
     }
 
-    pub fn send<T>(&mut self, _: &T, _: &[&Shared]) -> Result<(), String> {
+    pub fn send<T>(&mut self, _: &T, _: &[Shared]) -> Result<(), String> {
         match *self {}
     }
 

@@ -55,16 +55,14 @@ impl View {
         node.device().and_then(|shown| self.requests.get(shown).cloned().unwrap_or(Some(shown.clone())))
     }
 
-    /// The `GraphDef`. The functions that it names have signatures and no bodies.
-    pub fn encode(&self, program: &Program) -> Rope {
+    /// The fields of the `GraphDef`. The functions that it names have signatures and no bodies.
+    pub fn encode(&self, program: &Program) -> impl Iterator<Item = Rope> {
         let mut called = BTreeSet::new();
         for (_, node) in self.graph.nodes() {
             node.for_each_function(&mut |name| called.extend(program.function_position(name)));
         }
-        let mut out = self.graph.encode_nodes();
         let signatures = called.into_iter().map(|position| program.functions()[position].encode_signature());
-        program.put_library_and_versions(&mut out, signatures);
-        out
+        self.graph.encode_nodes().chain([program.encode_library(signatures)])
     }
 }
 

@@ -38,23 +38,25 @@ impl Program {
         out
     }
 
-    /// Completes a `GraphDef` with these `FunctionDef`s and the program's versions.
-    pub fn put_library_and_versions(&self, out: &mut Rope, functions: impl Iterator<Item = Rope>) {
-        let mut all = Rope::default();
+    /// A `GraphDef` with no nodes, these `FunctionDef`s and the program's versions.
+    pub fn encode_library(&self, functions: impl Iterator<Item = Rope>) -> Rope {
+        let (mut out, mut all) = (Rope::default(), Rope::default());
         functions.for_each(|function| all.put_message(library::FUNCTION, function));
         out.put_message(graph::LIBRARY, all);
         wire::put_delimited(out.tail(), graph::VERSIONS, &self.versions.encode_to_vec());
+        out
     }
 }
 
 impl Graph {
-    /// Just the nodes, as a binary `GraphDef`. For a function's body, those are the `_Arg` and `_Retval` nodes too.
-    pub fn encode_nodes(&self) -> Rope {
-        let (mut out, mut scratch) = (Rope::default(), Scratch::default());
-        for id in self.topological_order().into_iter().filter(|&id| !self[id].is_absent()) {
+    /// Each node as a field of a `GraphDef`. For a function's body, those are the `_Arg` and `_Retval` nodes too.
+    pub fn encode_nodes(&self) -> impl Iterator<Item = Rope> {
+        let mut scratch = Scratch::default();
+        self.topological_order().into_iter().filter(|&id| !self[id].is_absent()).map(move |id| {
+            let mut out = Rope::default();
             put_node(&mut out, graph::NODE, self, &self[id], Scope::Graph, &mut scratch);
-        }
-        out
+            out
+        })
     }
 }
 

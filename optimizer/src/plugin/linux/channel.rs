@@ -22,9 +22,9 @@ const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
 pub struct Channel(pub UnixStream);
 
 impl Channel {
-    pub fn send(&self, message: &impl Serialize, attachments: &[&Shared]) -> io::Result<()> {
+    pub fn send(&self, message: &impl Serialize, attachments: &[Shared]) -> io::Result<()> {
         let message = Shared::new(&[serde_json::to_vec(message)?])?;
-        let descriptors: Vec<_> = [&message].iter().chain(attachments).map(|&shared| shared.as_fd()).collect();
+        let descriptors: Vec<_> = [&message].into_iter().chain(attachments).map(Shared::as_fd).collect();
         let mut space = [MaybeUninit::uninit(); SPACE];
         let mut control = SendAncillaryBuffer::new(&mut space);
         assert!(control.push(SendAncillaryMessage::ScmRights(&descriptors)), "a message has few attachments");
@@ -42,8 +42,8 @@ impl Channel {
         let Some(RecvAncillaryMessage::ScmRights(descriptors)) = control.drain().next() else {
             return Err(io::ErrorKind::InvalidData.into());
         };
-        let mut parts = descriptors.map(Shared::received);
-        let message = parts.next().ok_or(io::ErrorKind::InvalidData)??.bytes()?;
-        Ok((serde_json::from_slice(&message)?, parts.collect::<Result<_, _>>()?))
+        let mut parts = descriptors.map(|descriptor| Shared(descriptor.into()));
+        let message = parts.next().ok_or(io::ErrorKind::InvalidData)?.bytes()?;
+        Ok((serde_json::from_slice(&message)?, parts.collect()))
     }
 }

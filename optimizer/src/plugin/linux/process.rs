@@ -38,7 +38,7 @@ impl Process {
         Ok(Self { child, channel: Channel(ours), ending: None })
     }
 
-    pub fn send(&mut self, message: &impl Serialize, attachments: &[&Shared]) -> Result<(), String> {
+    pub fn send(&mut self, message: &impl Serialize, attachments: &[Shared]) -> Result<(), String> {
         self.channel.send(message, attachments).map_err(|error| self.explain(&error))
     }
 

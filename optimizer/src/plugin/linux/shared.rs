@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufWriter, Write},
-    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    os::fd::{AsFd, BorrowedFd},
 };
 
 use bytes::Bytes;
@@ -12,39 +12,41 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, memfd_
 
 const SEALS: SealFlags = SealFlags::WRITE.union(SealFlags::SHRINK).union(SealFlags::GROW);
 
-/// A sealed file in memory, which vanishes with the last process that holds it.
-pub struct Shared(File);
+/// A file that goes with a message. One in memory is sealed, and vanishes with the last process that holds it.
+pub struct Shared(pub(super) File);
 
 impl Shared {
     pub fn new(pieces: &[impl AsRef<[u8]>]) -> io::Result<Self> {
+        Self::filled(|out| pieces.iter().try_for_each(|piece| out.write_all(piece.as_ref())))
+    }
+
+    pub(super) fn filled(fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<Self> {
         let file = File::from(memfd_create("grapline", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
         let mut out = BufWriter::with_capacity(64 << 10, file);
-        pieces.iter().try_for_each(|piece| out.write_all(piece.as_ref()))?;
+        fill(&mut out)?;
         let file = out.into_inner()?;
         fcntl_add_seals(&file, SEALS)?;
         Ok(Self(file))
     }
 
-    pub(super) fn received(descriptor: OwnedFd) -> io::Result<Self> {
-        match fcntl_get_seals(&descriptor)?.contains(SEALS) {
-            true => Ok(Self(descriptor.into())),
-            false => Err(io::ErrorKind::InvalidData.into()),
-        }
-    }
-
     pub fn bytes(&self) -> io::Result<Bytes> {
-        self.private_copy().map(Bytes::from_owner)
+        self.map().map(populated).map(Bytes::from_owner)
     }
 
-    /// A page is copied only once it is written to.
     #[allow(unsafe_code)]
-    pub fn private_copy(&self) -> io::Result<MmapMut> {
+    pub(super) fn map(&self) -> io::Result<MmapMut> {
+        if !fcntl_get_seals(&self.0)?.contains(SEALS) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
         // SAFETY: the seals let nobody write to the file or change its size.
-        let map = unsafe { MmapOptions::new().map_copy(&self.0)? };
-        // Quicker than a fault for every few pages. An old kernel refuses, which does no harm.
-        let _ = map.advise(Advice::PopulateRead);
-        Ok(map)
+        unsafe { MmapOptions::new().map_copy(&self.0) }
     }
+}
+
+/// Quicker than a fault for every few pages. An old kernel refuses, which does no harm.
+pub(super) fn populated(map: MmapMut) -> MmapMut {
+    let _ = map.advise(Advice::PopulateRead);
+    map
 }
 
 impl AsFd for Shared {

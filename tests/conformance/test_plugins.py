@@ -23,7 +23,9 @@ FETCH = ["y", "read", "count"]
 
 def build(folder, name, *flags):
     library = folder / f"lib{name}.so"
-    call("cc", "-shared", "-fPIC", *INCLUDE, "-DWHEEL_HEADER", ROOT / f"tests/plugins/c/{name}.c", "-o", library, *flags)
+    call(
+        "cc", "-shared", "-fPIC", *INCLUDE, "-DWHEEL_HEADER", ROOT / f"tests/plugins/c/{name}.c", "-o", library, *flags
+    )
     return library
 
 
@@ -65,7 +67,9 @@ def model(tmp_path_factory):
 
 def describe(encoded, symbols):
     tensor = OpInfo.TensorProperties.FromString(bytes.fromhex(encoded))
-    sizes = [dim.size if dim.size >= -1 else symbols.setdefault(dim.size, f"s{len(symbols)}") for dim in tensor.shape.dim]
+    sizes = [
+        dim.size if dim.size >= -1 else symbols.setdefault(dim.size, f"s{len(symbols)}") for dim in tensor.shape.dim
+    ]
     value = tf.make_ndarray(tensor.value).tolist() if tensor.HasField("value") else None
     return tensor.dtype, None if tensor.shape.unknown_rank else sizes, value
 

@@ -74,5 +74,7 @@ def test_another_tensorflow_is_named_as_the_cause(bin_dir):
 def test_intels_addresses_are_caught(bin_dir, tmp_path, network):
     assert 'attr "meta"' in call(bin_dir / "grapline", "plugin", "check", INTEL.plugins, code=1)
     output = tmp_path / "out.pb"
-    assert 'attr "meta"' in call(bin_dir / "grapline", "optimize", network, "-o", output, "--plugin", INTEL.plugins, code=3)
+    assert 'attr "meta"' in call(
+        bin_dir / "grapline", "optimize", network, "-o", output, "--plugin", INTEL.plugins, code=3
+    )
     assert not output.exists()

@@ -81,6 +81,13 @@ pub enum Side {
     Outputs,
 }
 
+/// An input or an output of a node.
+pub struct Port {
+    value: Value,
+    /// By that node's own signature: most ops read a variable by value.
+    is_reference: bool,
+}
+
 pub struct Inference {
     graph: Graph,
     shapes: Shapes,
@@ -88,11 +95,18 @@ pub struct Inference {
 
 impl Inference {
     /// A node's data inputs or its outputs. A name that is no node's has none.
-    pub fn tensors(&self, name: &str, side: Side) -> Vec<Value> {
+    pub fn ports(&self, name: &str, side: Side) -> Vec<Port> {
         let Some(id) = self.graph.find(name).filter(|&id| !self.graph[id].is_absent()) else { return Vec::new() };
+        let node = &self.graph[id];
+        let port = |value, arg: Option<(&pb::op_def::ArgDef, _)>| Port {
+            value,
+            is_reference: arg.is_some_and(|it| it.0.is_ref),
+        };
         match side {
-            Side::Inputs => self.graph[id].inputs().to_vec(),
-            Side::Outputs => (0..self.output_count(id)).map(|port| id.output(port)).collect(),
+            Side::Inputs => {
+                node.inputs().iter().enumerate().map(|(at, &value)| port(value, node.input_arg(at))).collect()
+            }
+            Side::Outputs => (0..self.output_count(id)).map(|at| port(id.output(at), node.output_arg(at))).collect(),
         }
     }
 
@@ -103,8 +117,7 @@ impl Inference {
     }
 
     /// An `OpInfo.TensorProperties`.
-    pub fn properties(&self, value: Value, with_value: bool) -> Vec<u8> {
-        let is_reference = self.graph[value.node].output_arg(value.port()).is_some_and(|(arg, _)| arg.is_ref);
+    pub fn properties(&self, Port { value, is_reference }: Port, with_value: bool) -> Vec<u8> {
         let dtype = self.graph.dtype_of(value).map_or(0, |dtype| dtype.number() + i32::from(is_reference) * REFERENCE);
         let size = |dim: &Dim| dim.known().or(dim.symbol().map(|symbol| -2 - i64::from(symbol))).unwrap_or(-1);
         let shape = PartialShape(self.shapes.of(value).dims().map(|dims| dims.iter().map(size).collect()));

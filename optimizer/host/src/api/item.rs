@@ -5,11 +5,10 @@ use std::{
     ptr,
 };
 
-use grapline_optimizer::ir::Value;
 use grapline_plugin_abi::sys::*;
 
 use super::{buffer::fill, status::report, text};
-use crate::item::{Inference, Item, Side};
+use crate::item::{Inference, Item, Port, Side};
 
 macro_rules! name_lists {
     ($($field:ident: $measure:ident, $list:ident;)*) => {
@@ -65,8 +64,8 @@ struct Properties<'a> {
 }
 
 impl Properties<'_> {
-    fn tensors(&self, name: &str, side: Side) -> Vec<Value> {
-        self.inference.map(|inference| inference.tensors(name, side)).unwrap_or_default()
+    fn ports(&self, name: &str, side: Side) -> Vec<Port> {
+        self.inference.map(|inference| inference.ports(name, side)).unwrap_or_default()
     }
 }
 
@@ -105,7 +104,7 @@ macro_rules! property_lists {
         unsafe extern "C" fn $measure(properties: &Properties, name: *const c_char, count: *mut c_int, status: *mut TF_Status) {
             // SAFETY: the caller passes a C string, a place to write to, and a status.
             unsafe {
-                count.write(properties.tensors(&text(name), Side::$side).len() as c_int);
+                count.write(properties.ports(&text(name), Side::$side).len() as c_int);
                 report(status, Ok(()));
             }
         }
@@ -121,8 +120,8 @@ macro_rules! property_lists {
             let with_value = properties.has_values[Side::$side as usize];
             // SAFETY: the caller passes a C string, `count` buffers, and a status.
             unsafe {
-                let tensors = properties.tensors(&text(name), Side::$side).into_iter();
-                let encoded = tensors.filter_map(|value| Some(properties.inference?.properties(value, with_value)));
+                let ports = properties.ports(&text(name), Side::$side).into_iter();
+                let encoded = ports.filter_map(|port| Some(properties.inference?.properties(port, with_value)));
                 let mut places = (0..count.try_into().unwrap_or(0)).zip(encoded);
                 report(status, places.try_for_each(|(index, bytes)| fill(&mut **buffers.add(index), &bytes)));
             }

@@ -168,7 +168,7 @@ impl Operation {
     }
 
     pub fn input_type(&self, index: usize) -> Option<DType> {
-        let (arg, offset) = self.locate(&self.signature()?.definition().input_arg, index)?;
+        let (arg, offset) = self.input_arg(index)?;
         self.type_of(arg, offset)
     }
 
@@ -182,6 +182,11 @@ impl Operation {
         self.signature().is_none_or(|signature| {
             signature.has_ref_output() && self.output_arg(port).is_none_or(|(arg, _)| arg.is_ref)
         })
+    }
+
+    /// The input argument that an input belongs to, and the input's place within it.
+    pub fn input_arg(&self, index: usize) -> Option<(&ArgDef, usize)> {
+        self.locate(&self.signature()?.definition().input_arg, index)
     }
 
     /// The output argument that a port belongs to, and the port's place within it.

@@ -112,6 +112,8 @@ fn propose(graph: &Editor, root: NodeId, tensor: Value, start: usize) -> Result<
     let (dtype, rank) = (graph.dtype(root.into())?, graph.dims(root.into())?.len());
     let is_sizes = rank <= 1 && graph[root].output_count() == Some(1) && matches!(dtype, DType::I32 | DType::I64);
     ensure(is_sizes, "it is not one size or one list of sizes")?;
+    // Merging duplicates leaves an Identity for a fetched one, and would do so again.
+    ensure(graph[root].op() != Op::Identity, "it only names the sizes")?;
     let is_its_shape = |id: NodeId| graph[id].op() == Op::Shape && graph[id].inputs() == [tensor];
     let is_there = is_its_shape(root) || graph[root].inputs().first().is_some_and(|input| is_its_shape(input.node));
     ensure(!is_there, "it has the sizes from the first tensor already")?;

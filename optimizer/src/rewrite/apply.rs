@@ -133,7 +133,7 @@ impl Editor<'_> {
         let mut waits_by_port = vec![Waits::new(); is_read.len()];
         for (port, output) in patch.outputs.iter().enumerate().filter(|&(port, _)| is_read[port]) {
             if let (Some(Operand::Existing(value)), false) = (output, all_waits.is_empty()) {
-                waits_by_port[port] = self.lost_waits(root, &[*value], doomed);
+                waits_by_port[port] = self.lost_among(all_waits.iter().copied(), root, &[*value], doomed);
                 self.check_anchors(&waits_by_port[port], root)?;
                 self.check_readers_can_wait(root.output(port), &waits_by_port[port])?;
             }

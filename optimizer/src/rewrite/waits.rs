@@ -86,8 +86,19 @@ impl Editor<'_> {
     ///
     /// `doomed` are the nodes that go with the root. Nothing waits for those, only for what they waited for.
     pub(super) fn lost_waits(&self, root: NodeId, reads: &[Value], doomed: &[NodeId]) -> Waits {
+        self.lost_among(self.waits_of(root), root, reads, doomed)
+    }
+
+    /// Like [`Self::lost_waits`], given `waits` that amount to all that the root waits for.
+    pub(super) fn lost_among(
+        &self,
+        waits: impl Iterator<Item = Wait>,
+        root: NodeId,
+        reads: &[Value],
+        doomed: &[NodeId],
+    ) -> Waits {
         let mut lost = Waits::new();
-        let mut pending: Vec<Wait> = self.waits_of(root).filter(|wait| !self.is_inert(wait.node())).collect();
+        let mut pending: Vec<Wait> = waits.filter(|wait| !self.is_inert(wait.node())).collect();
         if reads.len() <= SEARCH_LIMIT {
             pending.retain(|&wait| !reads.iter().any(|&read| self.wait_for(read) == wait));
         }

@@ -16,7 +16,7 @@ from google.protobuf import text_format
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 from tensorflow.core.framework import graph_pb2, op_def_pb2
 from tensorflow.core.grappler.costs import op_performance_data_pb2
-from tensorflow.core.protobuf import config_pb2, saved_model_pb2
+from tensorflow.core.protobuf import config_pb2, saved_model_pb2, tensor_bundle_pb2
 from tensorflow.python.client import pywrap_tf_session
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -29,6 +29,8 @@ ROOT_MESSAGES = [
     op_def_pb2.OpList,
     config_pb2.ConfigProto,
     saved_model_pb2.SavedModel,
+    tensor_bundle_pb2.BundleHeaderProto,
+    tensor_bundle_pb2.BundleEntryProto,
     op_performance_data_pb2.OpInfo,
 ]
 # grapline tells a written `false` from an absent field here, which TensorFlow does not.

@@ -2,26 +2,34 @@
 
 use std::path::PathBuf;
 
-use crate::{failure::Failure, files::OutputFormat, terminal};
+use crate::{
+    failure::Failure,
+    files::{OutputFormat, Selection},
+    terminal,
+};
 
 /// Write a model in another encoding, and change nothing else
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline convert model.pb -o model.pbtxt
-  grapline convert model.pb -o - --format pbtxt | less")]
+  grapline convert model.pb -o - --format pbtxt | less
+  grapline convert saved -o readable --format saved-model-text")]
 pub struct Args {
-    /// A GraphDef, binary or text; - reads standard input
+    /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
     model: PathBuf,
-    /// The file to write: NAME.pb is binary and NAME.pbtxt is text; - is standard output
+    /// NAME.pb or NAME.pbtxt for a GraphDef, NAME.meta, or else a SavedModel folder; - is standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]
     format: OutputFormat,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let destination = args.format.destination(&args.output)?;
-    let written = grapline_optimizer::convert(&args.model.into(), &destination)?;
+    let written =
+        grapline_optimizer::convert(&args.model.into(), &args.selection.narrow(Default::default()), &destination)?;
     written.warnings.iter().for_each(|warning| terminal::warning(warning));
     Ok(())
 }

@@ -3,12 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use grapline_optimizer::{Destination, FileError, Format, Model, ReadOptions};
-
-/// Reads the model at `path`, or standard input for `-`.
-pub fn read_model(path: &Path, op_defs: &OpDefs) -> Result<Model, FileError> {
-    Model::read(&path.into(), &op_defs.read_options()?)
-}
+use grapline_optimizer::{Destination, FileError, Format, ReadOptions};
 
 #[derive(clap::Args)]
 pub struct OpDefs {
@@ -22,6 +17,24 @@ impl OpDefs {
         let mut options = ReadOptions::default();
         self.op_defs.iter().try_for_each(|file| options.add_op_defs(&file.into()))?;
         Ok(options)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Take only the meta graph with just these tags, separated by commas [default: all]
+    #[arg(long, value_name = "TAGS", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Keep only this signature. May be repeated [default: all]
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    signature: Vec<String>,
+}
+
+impl Selection {
+    pub fn narrow(&self, mut options: ReadOptions) -> ReadOptions {
+        options.set_tags(self.tags.iter().map(|tag| tag.trim()));
+        options.set_signatures(&self.signature);
+        options
     }
 }
 
@@ -40,6 +53,14 @@ enum FormatName {
     /// A text GraphDef
     #[value(alias = "text")]
     Pbtxt,
+    /// A binary MetaGraphDef
+    Meta,
+    /// A text MetaGraphDef
+    MetaText,
+    /// A folder with a saved_model.pb
+    SavedModel,
+    /// A folder with a saved_model.pbtxt
+    SavedModelText,
 }
 
 impl OutputFormat {
@@ -48,6 +69,10 @@ impl OutputFormat {
         let format = self.format.map(|name| match name {
             FormatName::Pb => Format::Binary,
             FormatName::Pbtxt => Format::Text,
+            FormatName::Meta => Format::Meta,
+            FormatName::MetaText => Format::MetaText,
+            FormatName::SavedModel => Format::SavedModel,
+            FormatName::SavedModelText => Format::SavedModelText,
         });
         Destination::new(path.into(), format)
     }

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use grapline_optimizer::{
-    Format,
-    inspection::{FunctionInfo, Input, Inspection, Output, Parameters, Role},
+    Format, Model,
+    inspection::{FunctionInfo, Input, Inspection, MetaGraphInfo, Output, Parameters, Role, SignatureTensor},
 };
 
 use crate::{
     failure::Failure,
-    files::{OpDefs, read_model},
+    files::{OpDefs, Selection},
     terminal::{
         self,
         Align::{self, Left, Right},
@@ -17,23 +17,26 @@ use crate::{
     },
 };
 
-/// Show a model's inputs, likely outputs, ops, parameters, devices and functions
+/// Show a model's signatures, inputs, likely outputs, ops, parameters, devices and functions
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline inspect model.pb
   grapline inspect model.pb --json | jq -r '.outputs[0].name'")]
 pub struct Args {
-    /// A GraphDef, binary or text; - reads standard input
+    /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
     model: PathBuf,
     /// Print JSON, in which no list is cut short
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     op_defs: OpDefs,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let inspection = read_model(&args.model, &args.op_defs)?.inspect();
+    let options = args.selection.narrow(args.op_defs.read_options()?);
+    let inspection = Model::read(&args.model.into(), &options)?.inspect();
     terminal::to_stdout(&if args.json { terminal::json(&inspection) } else { report(&inspection) })?;
     inspection.warnings.iter().for_each(|warning| terminal::warning(warning));
     Ok(())
@@ -47,6 +50,7 @@ fn report(model: &Inspection) -> String {
     let devices = devices.map(|each| [each.device.as_deref().unwrap_or("(none)").to_owned(), human_count(each.nodes)]);
     [
         headline(model),
+        model.meta_graphs.iter().map(meta_graph).collect(),
         section("Inputs", [Left; 4], model.inputs.iter().map(input_row), 5 * SHOWN),
         section("Likely outputs", [Left; 4], model.outputs.iter().map(output_row), SHOWN),
         section("Ops", [Left, Right], ops, usize::MAX),
@@ -58,9 +62,16 @@ fn report(model: &Inspection) -> String {
 }
 
 fn headline(model: &Inspection) -> String {
-    let format = if model.format == Some(Format::Text) { "Text" } else { "Binary" };
+    let format = match model.format {
+        Some(Format::Text) => "Text GraphDef",
+        Some(Format::Meta) => "Binary MetaGraphDef",
+        Some(Format::MetaText) => "Text MetaGraphDef",
+        Some(Format::SavedModel) => "Binary SavedModel",
+        Some(Format::SavedModelText) => "Text SavedModel",
+        _ => "Binary GraphDef",
+    };
     let (size, nodes, versions) = (human_bytes(model.file_bytes), counted(model.nodes, "node"), &model.versions);
-    let mut line = format!("{format} GraphDef, {size}, {nodes}, producer version {}", versions.producer);
+    let mut line = format!("{format}, {size}, {nodes}, producer version {}", versions.producer);
     if versions.min_consumer != 0 {
         line += &format!(", min consumer {}", versions.min_consumer);
     }
@@ -86,12 +97,35 @@ fn section<const N: usize>(
     format!("\n{BOLD}{title}{BOLD:#}\n{}{footer}", table(columns, rows.take(shown)))
 }
 
-fn input_row(input: &Input) -> [String; 4] {
+fn meta_graph(meta: &MetaGraphInfo) -> String {
+    let mut rows = Vec::new();
+    for signature in &meta.signatures {
+        let sides = [("in", &signature.inputs), ("out", &signature.outputs)];
+        let mut title = signature.key.clone();
+        for (side, SignatureTensor { key, tensor, dtype, shape, .. }) in
+            sides.into_iter().flat_map(|(side, tensors)| tensors.iter().map(move |tensor| (side, tensor)))
+        {
+            let (title, dtype) = (std::mem::take(&mut title), dtype.unwrap_or("?").to_owned());
+            rows.push([title, side.to_owned(), key.clone(), dtype, shape_text(shape.as_deref()), tensor.clone()]);
+        }
+    }
+    let title = match meta.tags.join(",") {
+        tags if tags.is_empty() => "Signatures".to_owned(),
+        tags => format!("Signatures for the tags {}", terminal::escape(&tags)),
+    };
+    section(&title, [Left; 6], rows.into_iter(), 100)
+}
+
+fn shape_text(shape: Option<&[Option<u64>]>) -> String {
     let size = |size: &Option<u64>| size.map_or("?".to_owned(), |size| size.to_string());
-    let shape = match &input.shape {
+    match shape {
         Some(sizes) => format!("[{}]", Vec::from_iter(sizes.iter().map(size)).join(", ")),
         None => "any shape".to_owned(),
-    };
+    }
+}
+
+fn input_row(input: &Input) -> [String; 4] {
+    let shape = shape_text(input.shape.as_deref());
     let note = if input.has_default { "has a default" } else { "" };
     [input.name.clone(), input.dtype.unwrap_or("?").to_owned(), shape, note.to_owned()]
 }

@@ -2,12 +2,12 @@
 
 use std::{num::NonZero, panic, path::PathBuf};
 
-use grapline_optimizer::{Config, Event, Interface, Model, Pipeline, PipelineError, Report};
+use grapline_optimizer::{Config, Event, FreezeOptions, Interface, Model, Pipeline, PipelineError, Report};
 
 use crate::{
     debugging::{Debugging, Dumps},
     failure::Failure,
-    files::{OpDefs, OutputFormat},
+    files::{OpDefs, OutputFormat, Selection},
     pipeline_options::PipelineOptions,
     plugin_options::Plugins,
     progress::Progress,
@@ -26,12 +26,14 @@ use crate::{
   grapline optimize model.pb -o small.pb --passes constfold,pruning --numerics exact
   grapline optimize model.pb -o small.pb --config rewriter.yaml --set debug_stripper=ON
   grapline optimize model.pb -o fused.pb --fetch logits --plugin libvendor.so
+  grapline optimize saved -o small
+  grapline optimize saved -o frozen.pb --freeze --signature serving_default
   grapline optimize --print-config > rewriter.yaml")]
 pub struct Args {
-    /// A GraphDef, binary or text; - reads standard input
+    /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
     #[arg(required_unless_present = "print_config")]
     model: Option<PathBuf>,
-    /// The file to write: NAME.pb is binary and NAME.pbtxt is text; - is standard output
+    /// NAME.pb or NAME.pbtxt for a GraphDef, NAME.meta, or else a SavedModel folder; - is standard output
     #[arg(short, long, value_name = "OUT", required_unless_present = "print_config")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -47,6 +49,8 @@ pub struct Args {
     #[command(flatten)]
     names: Names,
     #[command(flatten)]
+    deploy: Deploy,
+    #[command(flatten)]
     pipeline: PipelineOptions,
     #[command(flatten)]
     plugins: Plugins,
@@ -57,7 +61,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "What must stay (y or y:1; repeat the flag, or separate names by commas)")]
 struct Names {
-    /// An output [default: every node that nothing reads]
+    /// An output [default: those of the signatures, or else every node that nothing reads]
     #[arg(long, value_name = "NAME")]
     fetch: Vec<String>,
     /// A node that may be fed, so that nothing is assumed of its value. Placeholders always may
@@ -66,6 +70,19 @@ struct Names {
     /// Nodes to keep although no output needs them; * and ? are wildcards
     #[arg(long, value_name = "NAME|GLOB")]
     keep: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "SavedModels and deployment")]
+struct Deploy {
+    /// Turn variables into constants, and drop all that serving does not need
+    #[arg(long)]
+    freeze: bool,
+    /// The weights to freeze: a checkpoint's prefix or folder [default: a SavedModel's own]
+    #[arg(long, value_name = "PREFIX", requires = "freeze")]
+    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
@@ -89,17 +106,25 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
     let progress = Progress::start(args.quiet);
     progress.show(|| "reading".to_owned());
-    let mut options = args.op_defs.read_options()?;
+    let mut options = args.deploy.selection.narrow(args.op_defs.read_options()?);
     plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut options));
     let mut model = Model::read(&input.into(), &options)?;
     progress.warn(&model.warnings());
     let Names { fetch, feed, keep } = &args.names;
-    let outputs = model
-        .preserve(&Interface::default().fetch(fetch).feed(feed).keep(keep))
-        .map_err(|error| Failure::Input(error.to_string()))?;
+    let interface = Interface::default().fetch(fetch).feed(feed).keep(keep);
+    let (mut notes, unfrozen) = (Vec::new(), args.deploy.freeze.then(|| model.op_counts()));
+    if args.deploy.freeze {
+        progress.show(|| "freezing".to_owned());
+        let options =
+            args.deploy.checkpoint.iter().fold(FreezeOptions::new(destination.format()), FreezeOptions::checkpoint);
+        notes = model.freeze(&interface, &options).map_err(|error| Failure::Input(error.to_string()))?;
+    }
+    model.check_fits(&destination)?;
+    let outputs = model.preserve(&interface).map_err(|error| Failure::Input(error.to_string()))?;
     let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
-    let report = run_passes(&mut pipeline, &mut model, &progress, &mut dumps)?;
+    let mut report = run_passes(&mut pipeline, &mut model, &progress, &mut dumps)?;
     dumps.finish()?;
+    report.before = unfrozen.unwrap_or(report.before);
     progress.warn(&report.warnings);
     progress.show(|| "writing".to_owned());
     let written = model.write(&destination)?;
@@ -107,8 +132,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
     drop(progress);
 
     if !args.quiet {
-        let (default_outputs, bytes) = (fetch.is_empty().then_some(&*outputs), [model.source_size(), written.bytes]);
-        terminal::to_stderr(&Summary { report: &report, default_outputs, bytes }.to_string());
+        let (signatures, bytes) = (&model.signature_keys(), [model.source_size(), written.bytes]);
+        let default_outputs = (fetch.is_empty() && signatures.is_empty()).then_some(&*outputs);
+        terminal::to_stderr(
+            &Summary { report: &report, notes: &notes, signatures, default_outputs, bytes }.to_string(),
+        );
     }
     args.debugging.print(&report, &model, &input_names);
     // The process is about to end, which frees a large graph far sooner than its destructors would.

@@ -1,6 +1,6 @@
 //! The before and after tables that `grapline optimize` ends with.
 
-use std::{cmp::Reverse, collections::BTreeMap, fmt};
+use std::{borrow::Borrow, cmp::Reverse, collections::BTreeMap, fmt};
 
 use grapline_optimizer::{OpCounts, Report, Stop};
 
@@ -11,7 +11,9 @@ use crate::terminal::{
 
 pub struct Summary<'a> {
     pub report: &'a Report,
-    /// The outputs, if the user named none.
+    pub notes: &'a [String],
+    pub signatures: &'a [&'a str],
+    /// The outputs, if neither the user nor a signature named any.
     pub default_outputs: Option<&'a [String]>,
     /// The sizes of the input and the output.
     pub bytes: [u64; 2],
@@ -19,6 +21,10 @@ pub struct Summary<'a> {
 
 impl fmt::Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.notes.iter().try_for_each(|note| writeln!(f, "{BOLD}note:{BOLD:#} {}", escape(note)))?;
+        if !self.signatures.is_empty() {
+            writeln!(f, "Signatures: {}\n", first_few(self.signatures))?;
+        }
         if let Some(outputs) = self.default_outputs {
             writeln!(f, "Outputs (no --fetch, so every node that nothing reads): {}\n", first_few(outputs))?;
         }
@@ -97,7 +103,7 @@ fn write_table(f: &mut fmt::Formatter<'_>, head: [&str; 4], rows: impl Iterator<
     write!(f, "{BOLD}{head}{BOLD:#}\n{body}")
 }
 
-fn first_few(names: &[String]) -> String {
+fn first_few(names: &[impl Borrow<str>]) -> String {
     const SHOWN: usize = 8;
     let shown = escape(&names[..names.len().min(SHOWN)].join(", "));
     match names.len() {

@@ -54,8 +54,6 @@ fn a_graph_may_have_no_nodes() {
 #[test]
 fn a_file_that_is_no_graph_is_told_for_what_it_is() {
     let graph = binary("GraphDef", GRAPH);
-    let meta_graph = format!("meta_info_def {{ tags: 'serve' }} graph_def {{ {GRAPH} }}");
-    let saved_model = format!("saved_model_schema_version: 1 meta_graphs {{ {meta_graph} }}");
     let op_list = "op { name: 'Custom' output_arg { name: 'y' type: DT_FLOAT } }";
     let cases: &[(&[u8], &str)] = &[
         (b"", "it is empty"),
@@ -78,11 +76,8 @@ fn a_file_that_is_no_graph_is_told_for_what_it_is() {
         (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f\0\0", "it is a chunked SavedModel"),
         (b"\0\0\x06\x57\xfb\x80\x8b\x24\x75\x47\xdb", "it is part of a checkpoint"),
         (b"model_checkpoint_path: \"model.ckpt\"", "it is part of a checkpoint"),
-        (saved_model.as_bytes(), "it is a SavedModel"),
-        (&binary("SavedModel", &saved_model), "it is a SavedModel"),
-        (meta_graph.as_bytes(), "it is a MetaGraphDef"),
-        (&binary("MetaGraphDef", &meta_graph), "it is a MetaGraphDef"),
-        (&binary("MetaGraphDef", &format!("graph_def {{ {GRAPH} }}")), "it is a MetaGraphDef"),
+        (b"saved_model_schema_version: 1", "it is a SavedModel without a graph"),
+        (b"meta_info_def { tags: 'serve' }", "it has a meta graph without a graph"),
         (op_list.as_bytes(), "it is an OpList"),
         (&binary("OpList", op_list), "it is an OpList"),
         (&binary("RewriterConfig", "optimizers: 'constfold'"), "it is not a GraphDef"),
@@ -109,7 +104,7 @@ fn a_path_that_is_no_file_leads_to_the_one_that_was_meant() {
     folder.refuse("inspect frozen/modle.pb", "no such file; did you mean \"model.pb\"?");
     folder.refuse("inspect frozen", "it is a folder; did you mean frozen/model.pb?");
     folder.refuse("inspect export", "it is a folder; did you mean export/1?");
-    folder.refuse("inspect export/1", "it is a SavedModel");
+    folder.refuse("inspect export/1", "export/1/saved_model.pb: it is truncated or damaged");
     for checkpoint in ["train", "train/ckpt", "train/ckpt.data-00000-of-00001"] {
         folder.refuse(&format!("inspect {checkpoint}"), "of a checkpoint");
     }

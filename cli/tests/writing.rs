@@ -32,10 +32,11 @@ fn the_name_gives_the_format_unless_a_flag_does() {
 fn a_bad_destination_is_refused_before_the_input_is_read() {
     let folder = Folder::with("sub.pb/file", "");
     for (output, cause) in [
-        ("out.onnx", "its name gives no format"),
-        ("out.meta", "this version writes no MetaGraphDef"),
+        ("sub.pb/file", "it is a file, and a SavedModel is a folder"),
+        (".", "it is a folder that holds no SavedModel"),
+        ("saved_model.pb", "that name belongs inside a SavedModel"),
         ("sub.pb", "it names a folder"),
-        ("new/", "it names a folder"),
+        ("new/out", "the folder new does not exist"),
         ("new/out.pb", "the folder new does not exist"),
     ] {
         folder.refuse(&format!("convert missing.pb -o {output}"), &format!("cannot write {output}: {cause}"));

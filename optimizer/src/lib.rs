@@ -15,8 +15,8 @@ pub use config::{Config, ConfigError};
 #[doc(hidden)]
 pub use grapline_proto::did_you_mean;
 pub use model::{
-    Destination, FileError, Format, Interface, InterfaceError, Location, Model, ReadOptions, Written, convert,
-    inspection,
+    Destination, FileError, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Location, Model,
+    ReadOptions, Written, convert, inspection,
 };
 pub use pipeline::{
     Event, Explanation, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport,

@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 
@@ -12,3 +13,17 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 def bin_dir():
     """The folder that holds `grapline` and the probes."""
     return Path(os.environ.get("GRAPLINE_BIN_DIR", Path(__file__).parents[2] / "target" / "release")).resolve()
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """Gives the folder of one of `saved_models.MODELS`, which is saved once."""
+    import saved_models
+
+    @functools.cache
+    def folder_of(name):
+        folder = tmp_path_factory.mktemp("saved") / "model"
+        saved_models.MODELS[name][0](folder)
+        return folder
+
+    return folder_of

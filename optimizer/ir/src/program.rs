@@ -71,6 +71,18 @@ impl Program {
         self.keeps_gradients = true;
     }
 
+    /// Adds a function under a name that no other has.
+    pub fn add_function(&mut self, function: Function) {
+        let earlier = self.function_index.insert(function.name().to_owned(), self.functions.len());
+        assert!(earlier.is_none(), "two functions are named {:?}", function.name());
+        self.functions.push(function);
+    }
+
+    /// Drops the entries that register gradient functions by op type, which only `tf.saved_model.load` reads.
+    pub fn forget_registered_gradients(&mut self) {
+        self.gradients.retain(|gradient| gradient.of_function.is_some());
+    }
+
     /// Drops the functions for which `keep` is false, and the entries that give their gradients.
     pub fn retain_functions(&mut self, keep: impl FnMut(&Function) -> bool) {
         self.functions.retain(keep);

@@ -61,7 +61,7 @@ impl Contents {
     }
 }
 
-fn open(file: File) -> io::Result<(Bytes, Option<MappedFile>)> {
+pub(super) fn open(file: File) -> io::Result<(Bytes, Option<MappedFile>)> {
     match MappedFile::new(file) {
         Ok(mapped) => Ok((mapped.bytes().clone(), Some(mapped))),
         Err(file) => Ok((read_all(file)?, None)),

@@ -5,12 +5,14 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use grapline_ir::{DType, Function, Graph, Node, Op, Operation, Program};
+use grapline_ir::{DType, Function, Graph, Node, Op, Operation, PartialShape, Program};
+use grapline_proto::pb;
 use serde::Serialize;
 
 use super::{
     Format, Model,
     likely_outputs::{is_variable, likely_outputs},
+    saved::{MetaGraph, signatures::parts},
 };
 
 pub use super::likely_outputs::Role;
@@ -24,6 +26,8 @@ pub struct Inspection {
     /// `None` for a model that came from no file.
     pub format: Option<Format>,
     pub file_bytes: u64,
+    /// None for a `GraphDef`. All the fields below but `warnings` describe the first.
+    pub meta_graphs: Vec<MetaGraphInfo>,
     pub versions: Versions,
     /// In the top graph.
     pub nodes: u64,
@@ -38,6 +42,34 @@ pub struct Inspection {
     pub devices: Vec<DeviceCount>,
     pub functions: Vec<FunctionInfo>,
     pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct MetaGraphInfo {
+    pub tags: Vec<String>,
+    pub signatures: Vec<SignatureInfo>,
+    /// The files' names.
+    pub assets: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SignatureInfo {
+    pub key: String,
+    pub method: String,
+    pub inputs: Vec<SignatureTensor>,
+    pub outputs: Vec<SignatureTensor>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SignatureTensor {
+    /// For a part of a sparse or composite tensor, it ends in `/` and which part.
+    pub key: String,
+    pub tensor: String,
+    pub dtype: Option<&'static str>,
+    pub shape: Option<Vec<Option<u64>>>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -117,6 +149,7 @@ impl Model {
             schema_version: SCHEMA_VERSION,
             format: self.source.format,
             file_bytes: self.source.size,
+            meta_graphs: self.meta_graphs().map(meta_graph).collect(),
             versions: Versions {
                 producer: versions.producer,
                 min_consumer: versions.min_consumer,
@@ -135,7 +168,7 @@ impl Model {
     }
 }
 
-fn operations(program: &Program) -> impl Iterator<Item = &Operation> {
+pub(super) fn operations(program: &Program) -> impl Iterator<Item = &Operation> {
     let top = program.graph.nodes().filter(|(_, node)| !node.is_absent()).map(|(_, node)| node.operation());
     top.chain(program.functions().iter().flat_map(operations_in))
 }
@@ -158,9 +191,34 @@ fn input(graph: &Graph, node: &Node) -> Input {
     Input {
         name: node.name().to_owned(),
         dtype: node.dtype("dtype").map(DType::name),
-        shape: sizes.map(|sizes| sizes.iter().map(|&size| size.try_into().ok()).collect()),
+        shape: sizes.map(known_sizes),
         has_default: node.op() == Op::PlaceholderWithDefault,
     }
+}
+
+fn known_sizes(sizes: &[i64]) -> Vec<Option<u64>> {
+    sizes.iter().map(|&size| size.try_into().ok()).collect()
+}
+
+fn meta_graph(meta: &MetaGraph) -> MetaGraphInfo {
+    let tensors = |infos| {
+        let tensors = parts(infos).into_iter().map(|part| SignatureTensor {
+            key: part.key,
+            tensor: part.tensor.to_owned(),
+            dtype: part.info.and_then(|info| DType::from_number(info.dtype)).map(DType::name),
+            shape: part.info.and_then(|info| Some(known_sizes(&PartialShape::from(info.tensor_shape.as_ref()?).0?))),
+        });
+        tensors.collect()
+    };
+    let signatures =
+        meta.signatures().map(|(key, pb::SignatureDef { inputs, outputs, method_name, .. })| SignatureInfo {
+            key: key.into(),
+            method: method_name.clone(),
+            inputs: tensors(inputs),
+            outputs: tensors(outputs),
+        });
+    let assets = meta.assets().into_iter().map(|(_, file)| file).collect();
+    MetaGraphInfo { tags: meta.tags().to_vec(), signatures: signatures.collect(), assets }
 }
 
 fn output(node: &Node, role: Role) -> Output {

@@ -4,7 +4,7 @@ use grapline_ir::{AttrValue, Graph, Node, NodeId, split_tensor_name};
 use grapline_proto::did_you_mean;
 use wildmatch::WildMatch;
 
-use super::Model;
+use super::{Model, saved::signatures::parts};
 
 /// Names in the top graph, each `y` or `y:1`, or several separated by commas.
 #[derive(Debug, Clone, Default)]
@@ -15,7 +15,7 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Adds outputs. Without any, every node that nothing reads is one.
+    /// Adds outputs. With neither these nor a signature, every node that nothing reads is one.
     pub fn fetch(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.fetches.extend(names.into_iter().map(Into::into));
         self
@@ -32,6 +32,15 @@ impl Interface {
         self.keeps.extend(patterns.into_iter().map(Into::into));
         self
     }
+
+    pub(super) fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
+        let ids = |found: Vec<(NodeId, &str)>| found.into_iter().map(|(id, _)| id).collect();
+        Ok(Resolved {
+            fetches: resolve(graph, "fetch", &self.fetches, find_tensor)?,
+            feeds: ids(resolve(graph, "feed", &self.feeds, find_tensor)?),
+            kept: ids(resolve(graph, "keep", &self.keeps, find_matches)?),
+        })
+    }
 }
 
 /// A name of an [`Interface`] that the model lacks.
@@ -43,28 +52,51 @@ pub struct InterfaceError {
     problem: String,
 }
 
+/// The nodes of an [`Interface`].
+pub(super) struct Resolved<'a> {
+    /// Each with the text that names it.
+    pub fetches: Vec<(NodeId, &'a str)>,
+    pub feeds: Vec<NodeId>,
+    pub kept: Vec<NodeId>,
+}
+
+impl Resolved<'_> {
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.fetches.iter().map(|(id, _)| id).chain(&self.feeds).chain(&self.kept).copied()
+    }
+}
+
 impl Model {
-    /// Protects `interface` from the passes, and gives the names of the outputs.
+    /// Protects `interface` from the passes, and all that the signatures, collections, saver and objects of a
+    /// SavedModel need. Gives the names of the outputs, apart from the signatures'.
     pub fn preserve(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
+        let mut names = Vec::new();
+        self.try_each_graph(|model| model.preserve_in_graph(interface).map(|own| names = own))?;
+        Ok(names)
+    }
+
+    fn preserve_in_graph(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
         let graph = &self.program().graph;
-        let mut outputs = resolve(graph, "fetch", &interface.fetches, find_tensor)?;
-        let feeds = resolve(graph, "feed", &interface.feeds, find_tensor)?;
-        let kept = resolve(graph, "keep", &interface.keeps, find_matches)?;
-        if outputs.is_empty() {
+        let Resolved { fetches: mut outputs, feeds, kept } = interface.resolve(graph)?;
+        if outputs.is_empty() && self.signature_keys().is_empty() {
             outputs = present(graph).filter(|(_, node)| node.is_unused()).map(|(id, node)| (id, node.name())).collect();
         }
         let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
-        let preserved: Vec<_> = outputs.iter().chain(&kept).map(|&(id, _)| id).collect();
-        let fed: Vec<_> = feeds.iter().map(|&(id, _)| id).collect();
+        let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
 
         let program = self.program_mut();
         preserved.into_iter().for_each(|id| program.graph.preserve(id));
-        fed.into_iter().for_each(|id| program.graph.mark_fed(id));
+        feeds.into_iter().for_each(|id| program.graph.mark_fed(id));
         for graph in program.graphs_mut() {
             let is_pinned =
                 |node: &Node| matches!(node.given_attr("_grappler_do_not_remove"), Some(AttrValue::Bool(true)));
             let pinned: Vec<_> = graph.nodes().filter(|(_, node)| is_pinned(node)).map(|(id, _)| id).collect();
             pinned.into_iter().for_each(|id| graph.preserve(id));
+        }
+        if let Some(meta) = &self.meta {
+            meta.preserve(&mut self.program);
+            let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
+            self.fetches.extend(outputs.map(|part| part.tensor.to_owned()));
         }
         self.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
         Ok(names)

@@ -1,9 +1,11 @@
 //! A model between reading and writing.
 
+mod checkpoint;
 pub(crate) mod contents;
 mod destination;
 mod diagnose;
 mod editing;
+mod freeze;
 pub mod inspection;
 mod interface;
 mod likely_outputs;
@@ -11,12 +13,16 @@ mod location;
 mod mapped;
 mod output_file;
 mod read;
+mod saved;
 mod warnings;
 mod write;
+
+use std::collections::BTreeSet;
 
 use grapline_ir::Program;
 
 pub use destination::{Destination, Format};
+pub use freeze::{FreezeError, FreezeOptions};
 pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
 pub use read::ReadOptions;
@@ -30,12 +36,22 @@ pub struct Model {
     memory: editing::Memory,
     /// The outputs as they were named, such as `y:1`.
     fetches: Vec<String>,
+    meta: Option<saved::MetaGraph>,
+    /// The meta graphs of a SavedModel after its first, each a model of its own.
+    others: Vec<Model>,
 }
 
 impl Model {
     #[doc(hidden)]
     pub fn new(program: Program) -> Self {
-        Self { program, source: Default::default(), memory: Default::default(), fetches: Vec::new() }
+        Self {
+            program,
+            source: Default::default(),
+            memory: Default::default(),
+            fetches: Vec::new(),
+            meta: None,
+            others: Vec::new(),
+        }
     }
 
     #[doc(hidden)]
@@ -55,9 +71,35 @@ impl Model {
         self.program.graphs().flat_map(|graph| graph.nodes()).map(|(_, node)| node.name())
     }
 
-    /// The file that unchanged weights lie in, and its map.
+    /// The largest file that unchanged weights lie in, and its map.
     pub(crate) fn mapped_input(&self) -> Option<(std::fs::File, &[u8])> {
-        self.source.mapped.as_ref().and_then(|mapped| Some((mapped.file().ok()?, &mapped.bytes()[..])))
+        self.source
+            .mapped
+            .iter()
+            .max_by_key(|mapped| mapped.bytes().len())
+            .and_then(|mapped| Some((mapped.file().ok()?, &mapped.bytes()[..])))
+    }
+
+    /// The keys of the signatures that its users call, each once.
+    pub fn signature_keys(&self) -> Vec<&str> {
+        Vec::from_iter(BTreeSet::from_iter(self.meta_graphs().flat_map(saved::MetaGraph::signature_keys)))
+    }
+
+    /// A model for each meta graph.
+    pub(crate) fn graphs(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.others)
+    }
+
+    fn meta_graphs(&self) -> impl Iterator<Item = &saved::MetaGraph> {
+        self.graphs().filter_map(|model| model.meta.as_ref())
+    }
+
+    /// Runs `edit` on each meta graph, as a model that has no other.
+    pub(crate) fn try_each_graph<E>(&mut self, mut edit: impl FnMut(&mut Self) -> Result<(), E>) -> Result<(), E> {
+        let mut others = std::mem::take(&mut self.others);
+        let outcome = edit(self).and_then(|()| others.iter_mut().try_for_each(edit));
+        self.others = others;
+        outcome
     }
 
     /// Repairs colocation with nodes that are gone. No value or shape changes, so what was inferred still holds.

@@ -69,10 +69,12 @@ fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     let folder = folder_of(path);
     let made =
         tempfile::Builder::new().prefix(".grapline-").suffix(".tmp").make_in(folder, |path| File::create_new(path));
-    made.map_err(|error| {
-        io::Error::other(match error.kind() {
-            io::ErrorKind::NotFound => format!("the folder {} does not exist; create it first", folder.display()),
-            _ => format!("no file can be made in {}: {error}", folder.display()),
-        })
+    made.map_err(|error| unwritable(folder, &error))
+}
+
+pub(super) fn unwritable(folder: &Path, error: &io::Error) -> io::Error {
+    io::Error::other(match error.kind() {
+        io::ErrorKind::NotFound => format!("the folder {} does not exist; create it first", folder.display()),
+        _ => format!("no file can be made in {}: {error}", folder.display()),
     })
 }

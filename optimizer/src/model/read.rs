@@ -1,5 +1,7 @@
 //! From a file to a model.
 
+use std::path::PathBuf;
+
 use bytes::Bytes;
 use grapline_ir::{CustomOps, DecodeError, Program};
 use grapline_proto::{
@@ -8,17 +10,36 @@ use grapline_proto::{
 };
 use prost::Message;
 
-use super::{FileError, Format, Location, Model, contents::Contents, diagnose, mapped::MappedFile};
+use super::{
+    FileError, Format, Location, Model,
+    contents::Contents,
+    destination::Container,
+    diagnose,
+    mapped::MappedFile,
+    saved::{self, MetaGraph, Selection, folder},
+};
 
-const NOT_A_GRAPH: &str = "it is not a GraphDef, binary or text; give a graph that TensorFlow wrote";
+const NOT_A_GRAPH: &str =
+    "it is not a GraphDef, a MetaGraphDef or a SavedModel, binary or text; give a model that TensorFlow wrote";
 
 /// What reading a model needs besides the file.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
     pub(crate) custom_ops: CustomOps,
+    pub(super) selection: Selection,
 }
 
 impl ReadOptions {
+    /// Reads only the meta graph that has just these tags. Without any, all are read.
+    pub fn set_tags(&mut self, tags: impl IntoIterator<Item: Into<String>>) {
+        self.selection.tags = tags.into_iter().map(Into::into).collect();
+    }
+
+    /// Keeps only the signatures with these keys. Without any, all are kept.
+    pub fn set_signatures(&mut self, keys: impl IntoIterator<Item: Into<String>>) {
+        self.selection.signatures = keys.into_iter().map(Into::into).collect();
+    }
+
     /// Adds signatures for ops that stock TensorFlow lacks, from an `OpList`, binary or text.
     pub fn add_op_defs(&mut self, location: &Location) -> Result<(), FileError> {
         let contents = Contents::load(location)?;
@@ -37,12 +58,16 @@ impl ReadOptions {
 pub(super) struct Source {
     pub size: u64,
     pub format: Option<Format>,
-    /// Only for a binary file, whose weights can be copied straight to the output.
-    pub mapped: Option<MappedFile>,
+    /// The binary files whose weights can be copied straight to the output.
+    pub mapped: Vec<MappedFile>,
+    /// Of a SavedModel, unless its file came alone.
+    pub folder: Option<PathBuf>,
+    /// The fields of a `SavedModel` other than its meta graphs.
+    pub rest: Vec<Bytes>,
 }
 
 impl Model {
-    /// Reads a `GraphDef`. Its format is told from its content.
+    /// Reads a `GraphDef`, a `MetaGraphDef`, or a SavedModel as its folder or its file. The format is told from its content.
     ///
     /// A binary file is mapped into memory, so nothing may write into it while the model lives. It may be replaced
     /// by [`Self::write`].
@@ -50,7 +75,7 @@ impl Model {
         Ok(read(location, options)?.0)
     }
 
-    /// The size in bytes of the file that the model was read from.
+    /// The size in bytes of the file that the model was read from. A checkpoint counts once it is frozen in.
     pub fn source_size(&self) -> u64 {
         self.source.size
     }
@@ -58,27 +83,64 @@ impl Model {
 
 /// The model, and the binary message that it was decoded from.
 pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
-    if let Location::Path(path) = location
-        && path.is_dir()
-    {
-        return Err(location.read_error(diagnose::folder(path)));
-    }
+    let location = &match location {
+        Location::Path(path) if path.is_dir() => {
+            Location::Path(folder::model_file(path).ok_or_else(|| location.read_error(diagnose::folder(path)))?)
+        }
+        _ => location.clone(),
+    };
     let contents = Contents::load(location)?;
-    let refuse = |problem: String| location.read_error(diagnose::foreign(location, &contents).unwrap_or(problem));
-    let (binary, format) = contents.to_binary(&descriptor("GraphDef")).map_err(|error| refuse(error.to_string()))?;
+    let container = diagnose::container(&contents);
+    let refuse = |problem: String| match container {
+        Container::Graph => location.read_error(diagnose::foreign(location, &contents).unwrap_or(problem)),
+        _ => location.read_error(problem),
+    };
+    let (binary, encoding) = contents.to_binary(&container.descriptor()).map_err(|error| refuse(error.to_string()))?;
     if binary.is_empty() {
         return Err(location.read_error("it is empty; check the download or the export that wrote it"));
     }
-    let program = match (Program::decode(&binary, &options.custom_ops), format) {
-        (Ok(program), Format::Binary) if !is_credible(&program, &binary) => Err(NOT_A_GRAPH.to_owned()),
-        (Ok(program), _) => Ok(program),
-        (Err(error), Format::Binary) => Err(explain(&error, &binary)),
-        (Err(error), Format::Text) => Err(error.to_string()),
+    let mut source =
+        Source { size: contents.size, format: Some(container.format(encoding.is_text())), ..Source::default() };
+    let model = match container {
+        Container::Graph => decode_graph(&binary, encoding, options),
+        Container::MetaGraph => decode_meta_graphs(std::slice::from_ref(&binary), options),
+        Container::SavedModel => saved::split_saved_model(&binary).and_then(|(meta_graphs, rest)| {
+            source.rest = rest;
+            decode_meta_graphs(&meta_graphs, options)
+        }),
     };
-    let mut model = Model::new(program.map_err(refuse)?);
-    let mapped = contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some());
-    model.source = Source { size: contents.size, format: Some(format), mapped };
+    let mut model = model.map_err(refuse)?;
+    if container == Container::Graph && !options.selection.is_everything() {
+        return Err(location.read_error("it is a GraphDef, which has no tags or signatures; name outputs with --fetch"));
+    }
+    if let (Container::SavedModel, Location::Path(path)) = (container, location) {
+        source.folder = folder::is_model_file(path).then(|| diagnose::folder_of(path).to_owned());
+    }
+    source.mapped.extend(contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some()));
+    model.source = source;
     Ok((model, binary))
+}
+
+fn decode_graph(binary: &Bytes, encoding: Format, options: &ReadOptions) -> Result<Model, String> {
+    match Program::decode(binary, &options.custom_ops) {
+        Ok(program) if encoding.is_text() || is_credible(&program, binary) => Ok(Model::new(program)),
+        Ok(_) => Err(NOT_A_GRAPH.to_owned()),
+        Err(error) if encoding.is_text() => Err(error.to_string()),
+        Err(error) => Err(explain(&error, binary)),
+    }
+}
+
+fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, String> {
+    let mut meta_graphs = messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>()?;
+    options.selection.apply(&mut meta_graphs)?;
+    let mut models = meta_graphs.into_iter().map(|(mut meta, graph)| {
+        let program = Program::decode(&graph, &meta.custom_ops(&options.custom_ops));
+        let program = program.map_err(|error| format!("in its graph, {error}"))?;
+        meta.note_contexts(&program.graph);
+        Ok::<_, String>(Model { meta: Some(meta), ..Model::new(program) })
+    });
+    let first = models.next().ok_or("it is a SavedModel without a graph; export it again")??;
+    Ok(Model { others: models.collect::<Result<_, _>>()?, ..first })
 }
 
 /// Protobuf takes nearly any bytes for a message with unknown fields, so a graph has to show that it is one.

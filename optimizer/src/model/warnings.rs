@@ -5,6 +5,14 @@ use super::Model;
 impl Model {
     /// What in the model limits the work that can be done on it, a line for each kind of thing.
     pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for warning in self.graphs().flat_map(Self::warnings_of_graph) {
+            warnings.extend(Some(warning).filter(|warning| !warnings.contains(warning)));
+        }
+        warnings
+    }
+
+    fn warnings_of_graph(&self) -> Vec<String> {
         let program = self.program();
         let unknown: Vec<_> = program.unknown_ops().into_iter().map(|op| format!("{op:?}")).collect();
         let absent = program.graph.nodes().filter(|(_, node)| node.is_absent() && !node.is_unused());
@@ -24,7 +32,7 @@ impl Model {
 }
 
 /// The first few of `items` and a count of the rest, or `None` if there are none.
-fn list(items: &[String], shown: usize) -> Option<String> {
+pub(super) fn list(items: &[String], shown: usize) -> Option<String> {
     match items.len() {
         0 => None,
         count if count <= shown => Some(items.join(", ")),

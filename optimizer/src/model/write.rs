@@ -1,95 +1,190 @@
-//! From a model to a file.
+//! From a model to a file or a folder.
 
 use std::{
     fs::File,
     io::{self, IsTerminal, Write},
+    path::{Component, Path},
 };
 
 use grapline_proto::{
-    Rope, descriptor,
+    Rope,
     text::{self, PrintError},
     wire::MAX_MESSAGE_SIZE,
 };
 
 use super::{
-    Destination, FileError, Format, Location, Model, ReadOptions, destination::BINARY_ON_TERMINAL, mapped::MappedFile,
-    output_file::Target, read::read,
+    Destination, FileError, Format, Location, Model, ReadOptions,
+    destination::{BINARY_ON_TERMINAL, Container, FOLDER_ON_STREAM},
+    mapped::MappedFile,
+    output_file::Target,
+    read::read,
+    saved::{self, MetaGraph, folder},
 };
 
 /// What came of writing a model.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Written {
+    /// For a SavedModel, of the one file that holds its graphs.
     pub bytes: u64,
     /// What the format could not hold, a line each.
     pub warnings: Vec<String>,
 }
 
-impl Model {
-    /// Writes the model. After an error, an earlier file at the destination is as it was.
-    pub fn write(&self, destination: &Destination) -> Result<Written, FileError> {
-        write(self.program().encode(), self.source.mapped.as_ref(), destination)
-    }
-}
-
 /// Writes the model at `location` in the destination's format. Binary to binary gives the same bytes.
-pub fn convert(location: &Location, destination: &Destination) -> Result<Written, FileError> {
-    let (Model { source, .. }, binary) = read(location, &ReadOptions::default())?;
-    write(binary.into(), source.mapped.as_ref(), destination)
-}
-
-fn write(graph: Rope, input: Option<&MappedFile>, destination: &Destination) -> Result<Written, FileError> {
-    let (location, format, size) = (&destination.location, destination.format(), graph.size());
-    if size > MAX_MESSAGE_SIZE {
-        let problem =
-            format!("the graph has {size} bytes, past protobuf's limit of 2 GiB; keep its weights in variables");
-        return Err(location.write_error(problem));
-    }
-    let mut written = Written::default();
-    let result = match location {
-        Location::Standard => to_stream(graph, format, &mut io::stdout().lock(), &mut written),
-        Location::Path(path) => Target::of(path).and_then(|target| {
-            target.write(|file| match (format, input, &target) {
-                (Format::Binary, ..) if file.is_terminal() => Err(io::Error::other(BINARY_ON_TERMINAL)),
-                (Format::Binary, Some(input), Target::File(_)) => {
-                    written.bytes = size as u64;
-                    file_to_file(graph, input, file)
-                }
-                _ => to_stream(graph, format, file, &mut written),
-            })
-        }),
-    };
-    match result {
-        // A reader that has seen enough, such as `head`, is no failure.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(location.write_error(error)),
-        _ => Ok(written),
+pub fn convert(location: &Location, options: &ReadOptions, destination: &Destination) -> Result<Written, FileError> {
+    let (model, binary) = read(location, options)?;
+    let is_same_message = model.container() == destination.format().container() && options.selection.is_everything();
+    match is_same_message {
+        true => model.write_message(binary.into(), destination, model.source.format == Some(destination.format())),
+        false => model.write(destination),
     }
 }
 
-/// Weights that still lie in the input never pass through this process's memory.
-fn file_to_file(graph: Rope, input: &MappedFile, out: &mut File) -> io::Result<()> {
-    graph.into_pieces().iter().try_for_each(|piece| match input.offset_of(piece) {
-        Some(offset) => input.copy(offset, piece.len(), out),
-        None => out.write_all(piece),
-    })
+impl Model {
+    /// Writes the model. After an error, an earlier file or folder at the destination is as it was.
+    pub fn write(&self, destination: &Destination) -> Result<Written, FileError> {
+        self.check_fits(destination)?;
+        let meta_graph = |model: &Self| model.meta.as_ref().unwrap_or(&MetaGraph::default()).encode(&model.program);
+        let message = match destination.format().container() {
+            Container::Graph => self.program.encode(),
+            Container::MetaGraph => meta_graph(self),
+            Container::SavedModel => saved::join_saved_model(self.graphs().map(meta_graph), &self.source.rest),
+        };
+        let mut written = self.write_message(message, destination, false)?;
+        written.warnings.extend(self.left_behind(destination.format().container()));
+        Ok(written)
+    }
+
+    /// Finds out, before work is spent on the model, whether the destination's format can hold it.
+    pub fn check_fits(&self, destination: &Destination) -> Result<(), FileError> {
+        let problem = match destination.format().container() {
+            Container::SavedModel if self.container() == Container::SavedModel || self.is_frozen() => return Ok(()),
+            Container::SavedModel => "its name asks for a SavedModel, which only --freeze makes of this input; \
+                end the name in .pb, .pbtxt or .meta"
+                .to_owned(),
+            _ if self.others.is_empty() => return Ok(()),
+            _ => {
+                let tags = saved::tag_sets(self.meta_graphs());
+                format!("it holds one graph, and the model has several; choose among {tags} with --tags")
+            }
+        };
+        Err(destination.location.write_error(problem))
+    }
+
+    fn container(&self) -> Container {
+        self.source.format.map_or(Container::Graph, Format::container)
+    }
+
+    fn is_frozen(&self) -> bool {
+        self.meta_graphs().any(|meta| meta.is_frozen)
+    }
+
+    fn left_behind(&self, container: Container) -> Option<String> {
+        let warning = match (self.container(), container) {
+            _ if self.is_frozen() => return None,
+            (Container::SavedModel, Container::Graph) => {
+                "a GraphDef holds no signatures, values of variables or assets; for one that runs alone, use --freeze"
+            }
+            (Container::SavedModel, Container::MetaGraph) => "a MetaGraphDef holds no values of variables or assets",
+            (Container::MetaGraph, Container::Graph) => "a GraphDef holds no signatures, collections or saver",
+            _ => return None,
+        };
+        Some(warning.to_owned())
+    }
+
+    fn write_message(&self, message: Rope, destination: &Destination, is_as_read: bool) -> Result<Written, FileError> {
+        let (location, format, size) = (&destination.location, destination.format(), message.size());
+        if size > MAX_MESSAGE_SIZE {
+            let fix = if self.is_frozen() { "leave out --freeze, to keep" } else { "keep" };
+            let problem =
+                format!("the graph has {size} bytes, past protobuf's limit of 2 GiB; {fix} its weights in variables");
+            return Err(location.write_error(problem));
+        }
+        let mut writer = Writer { format, inputs: &self.source.mapped, written: Written::default() };
+        let result = match (location, format.container()) {
+            (Location::Standard, Container::SavedModel) => Err(io::Error::other(FOLDER_ON_STREAM)),
+            (Location::Standard, _) => writer.fill_stream(message, &mut io::stdout().lock()),
+            (Location::Path(path), Container::SavedModel) => self.write_folder(message, path, is_as_read, &mut writer),
+            (Location::Path(path), _) => Target::of(path).and_then(|target| {
+                target.write(|file| match &target {
+                    _ if !format.is_text() && file.is_terminal() => Err(io::Error::other(BINARY_ON_TERMINAL)),
+                    Target::File(_) => writer.fill_file(message, file),
+                    Target::Stream(_) => writer.fill_stream(message, file),
+                })
+            }),
+        };
+        match result {
+            // A reader that has seen enough, such as `head`, is no failure.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(location.write_error(error)),
+            _ => Ok(writer.written),
+        }
+    }
+
+    fn write_folder(&self, message: Rope, path: &Path, is_as_read: bool, writer: &mut Writer) -> io::Result<()> {
+        let mut left_out = vec![folder::BINARY_FILE, folder::TEXT_FILE, folder::CHUNKED_FILE];
+        left_out.extend((!is_as_read).then_some(folder::FINGERPRINT));
+        if self.is_frozen() {
+            left_out.extend([folder::VARIABLES, folder::KERAS_METADATA]);
+        }
+        let name = if writer.format.is_text() { folder::TEXT_FILE } else { folder::BINARY_FILE };
+        let fill = |new: &Path| writer.fill_file(message, &mut File::create_new(new.join(name))?);
+        let warnings = folder::Output::at(path)?.write(self.source.folder.as_deref(), &left_out, fill)?;
+        writer.written.warnings.extend(warnings.into_iter().chain(self.missing_files()));
+        Ok(())
+    }
+
+    /// What the graphs load, and was not in the input's folder to be copied.
+    fn missing_files(&self) -> Vec<String> {
+        let is_inside = |file: &str| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
+        let assets = self.meta_graphs().flat_map(MetaGraph::assets).map(|(_, file)| file);
+        let assets = assets.filter(|file| self.source.folder.is_none() || !is_inside(file));
+        let mut missing: Vec<_> = assets.map(|file| format!("the asset {file:?}")).collect();
+        if self.source.folder.is_none() && self.meta_graphs().any(|meta| meta.def.saver_def.is_some()) {
+            missing.push("the checkpoint".to_owned());
+        }
+        missing.iter().map(|file| format!("{file} is not in a folder of the input, so the output lacks it")).collect()
+    }
 }
 
-fn to_stream(graph: Rope, format: Format, out: &mut dyn Write, written: &mut Written) -> io::Result<()> {
-    let mut out = Counting { out, bytes: &mut written.bytes };
-    match format {
-        Format::Binary => graph.into_pieces().iter().try_for_each(|piece| out.write_all(piece))?,
-        Format::Text => {
-            let losses = text::print(&descriptor("GraphDef"), graph, &mut out).map_err(|error| match error {
+struct Writer<'a> {
+    format: Format,
+    inputs: &'a [MappedFile],
+    written: Written,
+}
+
+impl Writer<'_> {
+    /// Weights that still lie in an input never pass through this process's memory.
+    fn fill_file(&mut self, message: Rope, out: &mut File) -> io::Result<()> {
+        if self.format.is_text() {
+            return self.fill_stream(message, out);
+        }
+        self.written.bytes = message.size() as u64;
+        message.into_pieces().iter().try_for_each(|piece| {
+            match self.inputs.iter().find_map(|input| Some((input, input.offset_of(piece)?))) {
+                Some((input, offset)) => input.copy(offset, piece.len(), out),
+                None => out.write_all(piece),
+            }
+        })
+    }
+
+    fn fill_stream(&mut self, message: Rope, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = Counting { out, bytes: &mut self.written.bytes };
+        if !self.format.is_text() {
+            message.into_pieces().iter().try_for_each(|piece| out.write_all(piece))?;
+            return out.flush();
+        }
+        let losses =
+            text::print(&self.format.container().descriptor(), message, &mut out).map_err(|error| match error {
                 PrintError::Io(error) => error,
                 _ => io::Error::other(format!("the model has no text form, since {error}")),
             })?;
-            written.warnings.extend(losses.iter().map(|(loss, places)| {
-                let places = if *places == 1 { "1 place".to_owned() } else { format!("{places} places") };
-                format!("text cannot hold {loss}, which is left out in {places}; write a .pb to keep it")
-            }));
-        }
+        self.written.warnings.extend(losses.iter().map(|(loss, places)| {
+            let places = if *places == 1 { "1 place".to_owned() } else { format!("{places} places") };
+            format!("text cannot hold {loss}, which is left out in {places}; write a .pb to keep it")
+        }));
+        out.flush()
     }
-    out.flush()
 }
 
 struct Counting<'a> {

@@ -1,14 +1,14 @@
 //! The account of a pipeline's run.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
 
 use grapline_ir::{Operation, Program};
 use rustc_hash::FxHashMap;
 
 use super::{Explanation, Rewrite};
-use crate::model::inspection::operations_in;
+use crate::{Model, model::inspection::operations_in};
 
-/// What a pipeline did to a model.
+/// What a pipeline did to a model, summed over the meta graphs of a SavedModel.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Report {
@@ -70,7 +70,50 @@ pub struct OpCounts {
     pub function_count: usize,
 }
 
+impl Model {
+    /// Counts its nodes as they are now.
+    pub fn op_counts(&self) -> OpCounts {
+        let mut total = OpCounts::default();
+        self.graphs().for_each(|model| total.add(OpCounts::of(model.program())));
+        total
+    }
+}
+
+impl Report {
+    /// `other` went on with the numbering and the explanations of this one.
+    pub(super) fn plus(mut self, other: Self) -> Self {
+        for pass in other.passes {
+            let Some(own) = self.passes.iter_mut().find(|own| own.name == pass.name) else {
+                self.passes.push(pass);
+                continue;
+            };
+            (own.runs, own.time) = (own.runs + pass.runs, own.time + pass.time);
+            own.failure = own.failure.take().or(pass.failure);
+            add_counts(&mut own.changes, pass.changes);
+        }
+        (self.rewrites, self.explanations) = (other.rewrites, other.explanations);
+        self.last_rewrite = self.last_rewrite.or(other.last_rewrite);
+        self.rounds = self.rounds.max(other.rounds);
+        self.stop = if self.stop == Stop::Settled { other.stop } else { self.stop };
+        let warnings: Vec<_> = other.warnings.into_iter().filter(|warning| !self.warnings.contains(warning)).collect();
+        self.warnings.extend(warnings);
+        self.before.add(other.before);
+        self.after.add(other.after);
+        self
+    }
+}
+
+fn add_counts<K: Ord, N: Default + AddAssign>(total: &mut BTreeMap<K, N>, more: BTreeMap<K, N>) {
+    more.into_iter().for_each(|(key, count)| *total.entry(key).or_default() += count);
+}
+
 impl OpCounts {
+    fn add(&mut self, other: Self) {
+        add_counts(&mut self.graph, other.graph);
+        add_counts(&mut self.in_functions, other.in_functions);
+        self.function_count += other.function_count;
+    }
+
     pub(super) fn of(program: &Program) -> Self {
         let nodes = program.graph.nodes().filter(|(_, node)| !node.is_absent());
         Self {

@@ -123,17 +123,26 @@ impl Pipeline {
         model: &mut Model,
         mut observer: impl FnMut(Event<'_>),
     ) -> Result<Report, PipelineError> {
-        if !model.program().graph.has_outputs() {
-            model.preserve_by_default();
-        }
-        run_rounds(
-            &mut self.steps,
-            &self.config,
-            &self.skipped,
-            self.device.as_deref(),
-            self.trace.clone(),
-            model,
-            &mut observer,
-        )
+        let mut reports: Vec<Report> = Vec::new();
+        model.try_each_graph(|model| {
+            if !model.program().graph.has_outputs() {
+                model.preserve_by_default();
+            }
+            let (device, mut trace) = (self.device.as_deref(), self.trace.clone());
+            if let Some(earlier) = reports.last() {
+                (trace.count, trace.explanations) = (earlier.rewrites, earlier.explanations.clone());
+            }
+            reports.push(run_rounds(
+                &mut self.steps,
+                &self.config,
+                &self.skipped,
+                device,
+                trace,
+                model,
+                &mut observer,
+            )?);
+            Ok(())
+        })?;
+        Ok(reports.into_iter().reduce(Report::plus).expect("a model has a graph"))
     }
 }

@@ -11,19 +11,41 @@ type Mark = (Option<String>, FaultKind, String);
 #[derive(Default)]
 pub(super) struct Verifier {
     /// Most models have no fault after the passes, so the input's are not looked for until one turns up.
-    old: OnceCell<FxHashSet<Mark>>,
+    old: OnceCell<Option<Old>>,
 }
 
 impl Verifier {
     /// Describes the first fault that the program did not have when it was read.
     pub fn check(&self, program: &Program) -> Result<(), String> {
-        let old = || self.old.get_or_init(|| program.as_read().iter().flat_map(faults).flat_map(marks).collect());
-        let mut new = faults(program).filter(|found| !marks(found.clone()).any(|mark| old().contains(&mark)));
+        let old = || self.old.get_or_init(|| program.as_read().ok().map(|program| Old::of(&program))).as_ref();
+        let mut new = faults(program).filter(|found| !old().is_some_and(|old| old.has(found.clone())));
         match new.next() {
             None => Ok(()),
             Some((None, fault)) => Err(fault.to_string()),
             Some((Some(function), fault)) => Err(format!("in function {function:?}, {fault}")),
         }
+    }
+}
+
+/// The faults of the input.
+struct Old {
+    marks: FxHashSet<Mark>,
+    functions: FxHashSet<String>,
+}
+
+impl Old {
+    /// Stands for every function that was added. Each is a variant of another, and has that one's faults.
+    const ADDED: &str = "";
+
+    fn of(program: &Program) -> Self {
+        let inherited = faults(program).filter_map(|(function, fault)| function.map(|_| (Some(Self::ADDED), fault)));
+        let functions = program.functions().iter().map(|function| function.name().to_owned()).collect();
+        Self { marks: faults(program).chain(inherited).flat_map(marks).collect(), functions }
+    }
+
+    fn has(&self, (function, fault): (Option<&str>, Fault)) -> bool {
+        let function = function.map(|name| if self.functions.contains(name) { name } else { Self::ADDED });
+        marks((function, fault)).any(|mark| self.marks.contains(&mark))
     }
 }
 

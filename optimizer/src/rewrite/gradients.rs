@@ -137,7 +137,7 @@ fn passes_gradient(operation: &Operation) -> bool {
     (!is_blocked || has_custom_gradient(operation)) && operation.output_count().is_none_or(has_output)
 }
 
-fn is_differentiable(dtype: Option<DType>) -> bool {
+pub(crate) fn is_differentiable(dtype: Option<DType>) -> bool {
     dtype.is_none_or(|it| it.is_float() || it.is_complex() || matches!(it, DType::Resource | DType::Variant))
 }
 

@@ -22,6 +22,7 @@ pub use calls::Calls;
 pub use driver::RulePass;
 pub use editor::Editor;
 pub(crate) use editor::Inferred;
+pub(crate) use gradients::is_differentiable;
 pub(crate) use growth::Budget;
 pub use patch::{Operand, Patch};
 pub use rule::{Action, Miss, OrMiss, Roots, Rule, ensure};

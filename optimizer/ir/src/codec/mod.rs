@@ -29,6 +29,7 @@ pub mod field {
         pub const RET: u32 = 4;
         pub const ATTR: u32 = 5;
         pub const CONTROL_RET: u32 = 6;
+        pub const LAST_KNOWN: u32 = 8;
     }
     pub mod node {
         pub const NAME: u32 = 1;

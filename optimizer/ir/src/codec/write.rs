@@ -1,12 +1,12 @@
 //! Writes a `GraphDef`.
 
-use std::io::Write;
+use std::{io::Write, sync::Arc};
 
-use grapline_proto::{Rope, wire};
+use grapline_proto::{Rope, pb, wire};
 use prost::Message;
 
 use super::field::{function, graph, library, node};
-use crate::{Body, Function, Graph, Node, NodeId, Op, Program, Value};
+use crate::{Attr, Body, Function, Graph, Node, NodeId, Op, Program, Signature, Value};
 
 /// How inputs are spelled.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +61,28 @@ impl Graph {
 }
 
 impl Function {
+    /// Another function with this `body`, and with the signature and attrs that `edit` makes of this one's.
+    pub fn variant(&self, body: Body, edit: impl FnOnce(&mut pb::FunctionDef)) -> Self {
+        let (mut header, mut unknown) = (pb::FunctionDef::default(), Vec::new());
+        for field in wire::fields(&self.origin).flatten() {
+            match field.number {
+                function::NODE | function::RET | function::CONTROL_RET => {}
+                ..=function::LAST_KNOWN if header.merge(field.raw).is_ok() => {}
+                _ => unknown.extend_from_slice(field.raw),
+            }
+        }
+        edit(&mut header);
+        Self {
+            origin: [header.encode_to_vec(), unknown].concat().into(),
+            signature: Arc::new(Signature::new(header.signature.unwrap_or_default())),
+            attrs: header.attr.into_iter().map(|(name, value)| Attr::new(&name, value.into())).collect(),
+            body: Ok(body),
+            opaque_operations: Vec::new(),
+            origin_revision: None,
+            is_exported: false,
+        }
+    }
+
     /// A `FunctionDef` with the signature and the attrs, and no body.
     pub fn encode_signature(&self) -> Rope {
         let mut out = Rope::default();

@@ -42,6 +42,15 @@ impl Node {
 }
 
 impl Graph {
+    pub(super) fn rename_in_colocation(&mut self, old: &str, new: &str) {
+        for id in (0..self.id_bound() as u32).map(NodeId) {
+            if self[id].colocated_with().any(|name| name == old) {
+                let entries = self[id].colocation_renamed(|name| Some(if name == old { new } else { name }.to_owned()));
+                self.edit_attrs(id, |operation| operation.set_attr(Attr::new(ATTR, entries.into())));
+            }
+        }
+    }
+
     /// Rewrites entries that name removed nodes, which TensorFlow refuses to import.
     ///
     /// What was held together through a removed node stays together, around the group's first surviving member. That

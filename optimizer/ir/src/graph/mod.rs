@@ -117,14 +117,32 @@ impl Graph {
         let id = if self.find_even_removed(name).is_none() {
             self.add_named(name, operation)
         } else {
-            // A few small numbers read well; past them, starting at the id avoids a quadratic search.
-            let mut numbered = (1..8).chain(self.nodes.len()..).map(|number| format!("{name}_{number}"));
-            let free = numbered.find(|name| self.find_even_removed(name).is_none());
-            free.and_then(|name| self.add_named(&name, operation))
+            self.add_named(&self.numbered(name), operation)
         };
         let id = id.expect("the name is free");
         self.set_inputs(id, inputs);
         id
+    }
+
+    /// A name that was never taken.
+    fn numbered(&self, name: &str) -> String {
+        // A few small numbers read well; past them, starting at the id avoids a quadratic search.
+        let mut numbered = (1..8).chain(self.nodes.len()..).map(|number| format!("{name}_{number}"));
+        numbered.find(|name| self.find_even_removed(name).is_none()).expect("numbers do not run out")
+    }
+
+    /// Gives a node another name, in colocation too. A node that has that name gets a number after it.
+    pub fn rename(&mut self, id: NodeId, name: &str) {
+        match self.find_even_removed(name) {
+            Some(holder) if holder == id => return,
+            Some(holder) => self.rename(holder, &self.numbered(name)),
+            None => {}
+        }
+        let old = std::mem::replace(&mut self.edit(id).name, name.into());
+        self.names.find_entry(hash_of(&old), |&other| other == id).expect("every node is listed").remove();
+        self.names.insert_unique(hash_of(name), id, |id| hash_of(&self.nodes[id.index()].name));
+        self[id].successors().collect::<Vec<_>>().into_iter().for_each(|user| _ = self.edit(user));
+        self.rename_in_colocation(&old, name);
     }
 
     /// Adds a copy of a node of any graph, with its device and debug info but no edges, and not preserved.

@@ -1,0 +1,115 @@
+//! Decides which variables can become constants.
+
+use std::collections::BTreeMap;
+
+use grapline_ir::{Effect, Function, Graph, NodeId, Op, Operation, Program, Value};
+use rustc_hash::FxHashSet;
+
+use super::{
+    ends::Ends,
+    usage::{Obstacle, Usages},
+    weights::Plan,
+};
+use crate::model::likely_outputs::is_variable;
+
+/// The nodes of the top graph that stand for one variable.
+pub(super) struct Variable {
+    pub nodes: Vec<NodeId>,
+    pub fate: Fate,
+}
+
+pub(super) enum Fate {
+    /// It is only read.
+    Saved,
+    /// Only this node of the init op writes it, with a value that its readers can as well take directly.
+    Initialized(NodeId, Value),
+    /// With the reason, as a clause.
+    Stays(String),
+}
+
+impl Variable {
+    /// What the saver does to a variable can overturn its fate.
+    pub fn reconcile(&mut self, plan: &Plan) {
+        let mut restorations = self.nodes.iter().filter_map(|id| plan.get(id)).flatten().peekable();
+        let reason = match (&self.fate, restorations.peek().is_some()) {
+            (Fate::Saved, false) => "neither the saver nor the init op gives it a value",
+            (Fate::Saved, true) if !restorations.all(|it| it.assigned().is_some()) => {
+                "the saver does not just assign it"
+            }
+            (Fate::Initialized(..), true) => "both the saver and the init op write it",
+            _ => return,
+        };
+        self.fate = Fate::Stays(reason.to_owned());
+    }
+}
+
+/// The variables that `ends` need, in the order of the graph.
+pub(super) fn needed_variables(program: &Program, usages: &Usages, ends: &Ends) -> Vec<Variable> {
+    let graph = &program.graph;
+    let (is_served, is_needed) = (graph.fan_in(ends.serving()), graph.fan_in(ends.all()));
+    let mut groups: BTreeMap<_, Vec<NodeId>> = BTreeMap::new();
+    for (id, node) in graph.nodes().filter(|(_, node)| is_variable(node)) {
+        groups.entry(identity(node, node.name())).or_default().push(id);
+    }
+    let in_functions = program.functions().iter().flat_map(Function::operations).filter(|it| is_variable(it));
+    let in_functions: FxHashSet<_> = in_functions.map(|operation| identity(operation, "")).collect();
+    let exposed: FxHashSet<_> = ends.serving().collect();
+
+    let mut variables = Vec::new();
+    for (identity, nodes) in groups.into_iter().filter(|(_, nodes)| nodes.iter().any(|id| is_needed[id.index()])) {
+        let follow = |&id: &NodeId| usages.follow(program, graph, id.into(), |user| is_needed[user.index()]).obstacles;
+        let obstacles: Vec<_> = nodes.iter().flat_map(follow).collect();
+        let is_variable_served = nodes.iter().any(|id| is_served[id.index()]);
+        let fate = match &obstacles[..] {
+            _ if in_functions.contains(&identity) => Fate::Stays("a function opens it by its name".to_owned()),
+            _ if nodes.iter().any(|id| graph[*id].op() == Op::VarHandleOp && exposed.contains(id)) => {
+                Fate::Stays("its handle is an input or an output".to_owned())
+            }
+            [] => Fate::Saved,
+            [only]
+                if !is_served[only.node.index()]
+                    && let Some(value) = first_value(graph, only, ends, is_variable_served) =>
+            {
+                Fate::Initialized(only.node, value)
+            }
+            [first, ..] => {
+                Fate::Stays(describe(graph, obstacles.iter().find(|it| is_served[it.node.index()]).unwrap_or(first)))
+            }
+        };
+        variables.push(Variable { nodes, fate });
+    }
+    variables.sort_by_key(|variable| variable.nodes[0]);
+    variables
+}
+
+/// What TensorFlow's resource manager knows a variable by.
+fn identity<'a>(variable: &'a Operation, node_name: &'a str) -> (bool, &'a str, &'a str) {
+    /// Stands for a name that is made up when the node runs.
+    const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+    let shared_name = variable.text("shared_name").filter(|name| !name.is_empty() && *name != ANONYMOUS);
+    (variable.op() == Op::VarHandleOp, variable.text("container").unwrap_or(""), shared_name.unwrap_or(node_name))
+}
+
+/// The value that `write` assigns, if that is a constant or close to one. The path of an asset is fed only to the
+/// init op, so it will do for a variable that nothing else reads.
+fn first_value(graph: &Graph, write: &Obstacle, ends: &Ends, is_served: bool) -> Option<Value> {
+    let node = &graph[write.node];
+    let (Op::Assign | Op::AssignVariableOp, &[variable, value], []) = (node.op(), node.inputs(), node.uses()) else {
+        return None;
+    };
+    let is_leaf = |id: NodeId| {
+        let is_fixed = graph[id].constant().is_some() && !ends.feeds.contains(&id);
+        graph[id].predecessors().next().is_none() && if ends.assets.contains(&id) { !is_served } else { is_fixed }
+    };
+    let source = &graph[value.node];
+    let is_computed =
+        source.effect() == Effect::Pure && !source.inputs().is_empty() && source.predecessors().all(is_leaf);
+    let is_plain = is_variable(&graph[variable.node]) && node.controls().len() == 0;
+    (is_plain && (is_leaf(value.node) || is_computed)).then_some(value)
+}
+
+fn describe(graph: &Graph, Obstacle { node, op }: &Obstacle) -> String {
+    let writes = ["Assign", "Apply", "Scatter", "CountUpTo"].iter().any(|word| op.contains(word));
+    let place = if graph[*node].op_name() == op { "" } else { "in " };
+    format!("{op} {place}{:?} {}", graph[*node].name(), if writes { "writes it" } else { "needs it as a variable" })
+}

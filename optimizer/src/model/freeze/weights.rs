@@ -1,0 +1,99 @@
+//! Finds each variable's tensor in the checkpoint, and checks that it fits.
+
+use std::path::Path;
+
+use bytes::Bytes;
+use grapline_ir::{Graph, NodeId, Op, Operation, Program, Tensor};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::{
+    restore::{self, Restoration, Saved, Source},
+    variables::Variable,
+};
+use crate::model::{checkpoint::Checkpoint, likely_outputs::is_variable};
+
+/// By the node of each resource, how it gets its saved state.
+pub(super) type Plan = FxHashMap<NodeId, Vec<Restoration>>;
+
+pub(super) fn plan_of_saver(program: &Program, restore_op: NodeId) -> Result<Plan, String> {
+    let mut plan = Plan::default();
+    for restoration in
+        restore::restorations(program, Some(restore_op)).ok_or("its saver calls functions without end")?
+    {
+        plan.entry(restoration.target).or_default().push(restoration);
+    }
+    Ok(plan)
+}
+
+/// Without a saver to go by, a variable is looked up by its name, or else as any node of the graph restores it.
+pub(super) fn plan_by_names(program: &Program, variables: &[Variable], checkpoint: &Checkpoint) -> Plan {
+    let (graph, mut plan) = (&program.graph, Plan::default());
+    let is_possible = |it: &Restoration| it.is_understood() && it.saved().all(|saved| checkpoint.has(&saved.key));
+    for restoration in restore::restorations(program, None).into_iter().flatten().filter(is_possible) {
+        plan.entry(restoration.target).or_insert_with(|| vec![restoration]);
+    }
+    for variable in variables {
+        let named = variable.nodes.iter().find(|&&id| checkpoint.has(graph[id].name().as_bytes()));
+        if let Some(&id) = named {
+            variable.nodes.iter().for_each(|id| _ = plan.remove(id));
+            plan.extend(by_name(graph, id).map(|restoration| (id, vec![restoration])));
+        }
+    }
+    plan
+}
+
+pub(super) fn by_name(graph: &Graph, target: NodeId) -> Option<Restoration> {
+    let dtype = graph[target].dtype("dtype")?;
+    let saved = Saved { key: Bytes::copy_from_slice(graph[target].name().as_bytes()), slice: String::new(), dtype };
+    let operation = match graph[target].op() {
+        Op::VarHandleOp => Operation::new(Op::AssignVariableOp).with("dtype", dtype),
+        _ => Operation::new(Op::Assign).with("T", dtype),
+    };
+    Some(Restoration { target, operation, inputs: vec![Source::TopGraph(target.into()), Source::Saved(saved)] })
+}
+
+/// The tensors that `restorations` take, in their order. All cores verify checksums.
+pub(super) fn read(
+    graph: &Graph,
+    restorations: &[&Restoration],
+    checkpoint: &Checkpoint,
+) -> Result<Vec<Tensor>, String> {
+    let wanted: Vec<_> = restorations.iter().flat_map(|it| it.saved().map(move |saved| (*it, saved))).collect();
+    let read_one = |&(restoration, saved): &(&Restoration, &Saved)| {
+        let tensor = checkpoint.read(&saved.key, &saved.slice);
+        tensor.and_then(|tensor| check_fit(graph, restoration, saved, tensor)).map_err(|problem| {
+            let node = &graph[restoration.target];
+            let kind = if is_variable(node) { "variable" } else { node.op_name() };
+            format!("for the {kind} {:?}, {}", node.name(), in_checkpoint(checkpoint.prefix(), &problem))
+        })
+    };
+    // In order, so that the error is the same on any number of threads.
+    wanted.par_iter().map(read_one).collect::<Vec<_>>().into_iter().collect()
+}
+
+fn in_checkpoint(prefix: &Path, problem: &str) -> String {
+    format!("the checkpoint {} will not do: {problem}", prefix.display())
+}
+
+fn check_fit(graph: &Graph, restoration: &Restoration, saved: &Saved, tensor: Tensor) -> Result<Tensor, String> {
+    let node = &graph[restoration.target];
+    let is_value = is_variable(node) && restoration.assigned().is_some();
+    let dtype = node.dtype("dtype").filter(|_| is_value).unwrap_or(saved.dtype);
+    let declared = node.shape("shape").and_then(|shape| shape.0.as_deref()).filter(|_| is_value);
+    // The oldest op writes an unknown shape as a scalar's.
+    let declared = declared.filter(|sizes| !(sizes.is_empty() && node.op() == Op::Variable));
+    let fits = |sizes: &[i64]| {
+        sizes.len() == tensor.rank() && sizes.iter().zip(tensor.shape()).all(|(&a, &b)| a < 0 || a as usize == b)
+    };
+    if tensor.dtype() == dtype && declared.is_none_or(fits) {
+        return Ok(tensor);
+    }
+    Err(format!(
+        "its {:?} is {}{:?}, and the model wants {dtype}{}; give the one that was saved from this model",
+        String::from_utf8_lossy(&saved.key),
+        tensor.dtype(),
+        tensor.shape(),
+        declared.map(|sizes| format!("{sizes:?}")).unwrap_or_default()
+    ))
+}

@@ -1,0 +1,149 @@
+//! A SavedModel's folder. It is written whole or not at all, and replaces nothing but another SavedModel.
+
+use std::{
+    ffi::OsStr,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use crate::model::{diagnose::folder_of, output_file::unwritable};
+
+pub const BINARY_FILE: &str = "saved_model.pb";
+pub const TEXT_FILE: &str = "saved_model.pbtxt";
+pub const CHUNKED_FILE: &str = "saved_model.cpb";
+pub const FINGERPRINT: &str = "fingerprint.pb";
+pub const KERAS_METADATA: &str = "keras_metadata.pb";
+pub const VARIABLES: &str = "variables";
+/// All that TensorFlow and Keras put in a SavedModel's folder.
+const PARTS: [&str; 9] =
+    [BINARY_FILE, TEXT_FILE, CHUNKED_FILE, FINGERPRINT, KERAS_METADATA, VARIABLES, "assets", "assets.extra", "debug"];
+
+/// The file that TensorFlow would read, if the folder is a SavedModel.
+pub fn model_file(folder: &Path) -> Option<PathBuf> {
+    [BINARY_FILE, TEXT_FILE, CHUNKED_FILE].into_iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+pub fn is_model_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name == BINARY_FILE || name == TEXT_FILE)
+}
+
+/// A place where a SavedModel may be written.
+pub struct Output(PathBuf);
+
+impl Output {
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let path = match (fs::canonicalize(path), path.file_name()) {
+            (Ok(path), _) => path,
+            (Err(error), Some(name)) if error.kind() == io::ErrorKind::NotFound => {
+                let parent = folder_of(path);
+                return Ok(Self(fs::canonicalize(parent).map_err(|error| unwritable(parent, &error))?.join(name)));
+            }
+            (Err(error), _) => return Err(error),
+        };
+        if !path.is_dir() {
+            return Err(io::Error::other("it is a file, and a SavedModel is a folder; give another name, or --format"));
+        }
+        if model_file(&path).is_none() && fs::read_dir(&path)?.next().is_some() {
+            return Err(io::Error::other("it is a folder that holds no SavedModel, so it stays; give a new name"));
+        }
+        Ok(Self(path))
+    }
+
+    /// Finds out early whether a folder can be made there.
+    pub fn check(&self) -> io::Result<()> {
+        self.workspace().map(drop)
+    }
+
+    /// Copies what `source` holds but for the entries `left_out`, and lets `fill` add the rest. Gives the warnings.
+    pub fn write(
+        &self,
+        source: Option<&Path>,
+        left_out: &[&str],
+        fill: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<Vec<String>> {
+        let workspace = self.workspace()?;
+        let (new, old) = (workspace.path().join("new"), workspace.path().join("old"));
+        fs::create_dir(&new)?;
+        let mut warnings = Vec::new();
+        if let Some(source) = source {
+            let source = fs::canonicalize(source)?;
+            let mut skipped: Vec<_> = left_out.iter().map(|name| source.join(name)).collect();
+            // The output may lie inside the input.
+            skipped.extend([self.0.clone(), workspace.path().to_owned()]);
+            copy_tree(&source, &new, &skipped, &mut warnings)?;
+        }
+        fill(&new)?;
+        if !self.0.exists() {
+            return fs::rename(new, &self.0).map(|()| warnings);
+        }
+        self.check_nothing_else_goes(&new)?;
+        fs::rename(&self.0, &old)?;
+        if let Err(error) = fs::rename(new, &self.0) {
+            if fs::rename(&old, &self.0).is_err() {
+                let kept = workspace.keep().join("old");
+                return Err(io::Error::other(format!("{error}; what was there is now in {}", kept.display())));
+            }
+            return Err(error);
+        }
+        Ok(warnings)
+    }
+
+    fn check_nothing_else_goes(&self, new: &Path) -> io::Result<()> {
+        let is_foreign =
+            |name: &&OsStr| !PARTS.iter().any(|part| name == part) && new.join(name).symlink_metadata().is_err();
+        match sorted_entries(&self.0)?.iter().filter_map(|path| path.file_name()).find(is_foreign) {
+            None => Ok(()),
+            Some(name) => Err(io::Error::other(format!(
+                "it holds {name:?} besides a SavedModel, which would be lost; move that away, or give a new name"
+            ))),
+        }
+    }
+
+    /// Removed when it is dropped.
+    fn workspace(&self) -> io::Result<tempfile::TempDir> {
+        let parent = folder_of(&self.0);
+        let made = tempfile::Builder::new().prefix(".grapline-").suffix(".tmp").tempdir_in(parent);
+        made.map_err(|error| unwritable(parent, &error))
+    }
+}
+
+/// The kernel copies each file, or shares its blocks. Nothing outside of `source` is copied.
+fn copy_tree(source: &Path, target: &Path, skipped: &[PathBuf], warnings: &mut Vec<String>) -> io::Result<()> {
+    let mut pending = vec![(source.to_owned(), target.to_owned())];
+    while let Some((folder, copy_of_folder)) = pending.pop() {
+        for path in sorted_entries(&folder)?.into_iter().filter(|path| !skipped.contains(path)) {
+            let copy = copy_of_folder.join(path.file_name().unwrap_or_default());
+            let name = path.strip_prefix(source).unwrap_or(&path);
+            let in_context = |error| io::Error::other(format!("{name:?} cannot be copied from the input: {error}"));
+            match fs::canonicalize(&path) {
+                Ok(real) if real.is_file() && real.starts_with(source) => {
+                    _ = fs::copy(real, copy).map_err(in_context)?
+                }
+                Ok(real) if real != path => {
+                    link(&real, &copy).map_err(in_context)?;
+                    warnings.push(format!("{name:?} is a link to {real:?}, so the output has a link too, not a copy"));
+                }
+                Ok(real) if real.is_dir() => {
+                    fs::create_dir(&copy)?;
+                    pending.push((real, copy));
+                }
+                _ => warnings.push(format!("{name:?} is neither a file nor a folder, and is left out")),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn sorted_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+#[cfg(unix)]
+use std::os::unix::fs::symlink as link;
+
+#[cfg(not(unix))]
+fn link(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::Error::other("it is a link; put what it leads to in its place"))
+}

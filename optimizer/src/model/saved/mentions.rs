@@ -1,0 +1,42 @@
+//! Finds the nodes that collections name.
+//!
+//! Any library may put its own messages in a collection. So this needs no schema: every string in an entry counts,
+//! at any depth, if a node has that name.
+
+use grapline_ir::{Graph, NodeId, split_tensor_name};
+use grapline_proto::{
+    pb::{self, collection_def::Kind},
+    wire,
+};
+
+/// The node of a name such as `y`, `y:1` or `^y`.
+pub fn node_of(graph: &Graph, name: &str) -> Option<NodeId> {
+    graph.find(split_tensor_name(name.strip_prefix('^').unwrap_or(name)).0).filter(|&id| !graph[id].is_absent())
+}
+
+pub fn in_collection(collection: &pb::CollectionDef, graph: &Graph) -> Vec<NodeId> {
+    let names: Vec<&str> = match &collection.kind {
+        Some(Kind::NodeList(list)) => list.value.iter().map(String::as_str).collect(),
+        Some(Kind::BytesList(list)) => list.value.iter().flat_map(|entry| in_bytes(entry, graph)).collect(),
+        Some(Kind::AnyList(list)) => {
+            // The names in a graph are its own.
+            let entries = list.value.iter().filter(|entry| !entry.type_url.ends_with(".GraphDef"));
+            entries.flat_map(|entry| in_bytes(&entry.value, graph)).collect()
+        }
+        _ => Vec::new(),
+    };
+    names.into_iter().filter_map(|name| node_of(graph, name)).collect()
+}
+
+pub(super) fn in_bytes<'a>(entry: &'a [u8], graph: &Graph) -> Vec<&'a str> {
+    const MAX_DEPTH: usize = 100;
+    let (mut names, mut pending) = (Vec::new(), vec![(entry, 0)]);
+    while let Some((bytes, depth)) = pending.pop() {
+        match str::from_utf8(bytes) {
+            Ok(name) if node_of(graph, name).is_some() => names.push(name),
+            _ if depth == MAX_DEPTH || wire::fields(bytes).any(|field| field.is_err()) => {}
+            _ => pending.extend(wire::fields(bytes).flatten().filter_map(|it| Some((it.bytes().ok()?, depth + 1)))),
+        }
+    }
+    names
+}

@@ -1,0 +1,83 @@
+//! The ways into a meta graph: its signatures, its init op and its assets.
+
+use std::collections::BTreeMap;
+
+use grapline_proto::pb::{self, collection_def::Kind, tensor_info::Encoding};
+use prost::Message;
+
+use super::MetaGraph;
+
+/// The signature that is none: its one output is the op that a loader runs first.
+pub const INIT_KEY: &str = "__saved_model_init_op";
+pub const DEFAULT_KEY: &str = "serving_default";
+/// Where older meta graphs have that op. A loader takes the first that it finds.
+pub const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
+pub const ASSET_COLLECTION: &str = "saved_model_assets";
+
+/// One dense tensor of a signature's inputs or outputs.
+pub struct Part<'a> {
+    /// The key, and for a part of a sparse or composite tensor, `/` and which part.
+    pub key: String,
+    pub tensor: &'a str,
+    /// Its dtype and shape, where the signature gives them.
+    pub info: Option<&'a pb::TensorInfo>,
+}
+
+pub fn parts(infos: &BTreeMap<String, pb::TensorInfo>) -> Vec<Part<'_>> {
+    let mut parts = Vec::new();
+    let mut pending: Vec<_> = infos.iter().rev().map(|(key, info)| (key.clone(), info)).collect();
+    while let Some((key, info)) = pending.pop() {
+        match &info.encoding {
+            Some(Encoding::Name(tensor)) => parts.push(Part { key, tensor, info: Some(info) }),
+            Some(Encoding::CooSparse(sparse)) => {
+                let tensors =
+                    [&sparse.indices_tensor_name, &sparse.values_tensor_name, &sparse.dense_shape_tensor_name];
+                let named = ["indices", "values", "dense_shape"].into_iter().zip(tensors);
+                parts.extend(named.map(|(part, tensor)| Part { key: format!("{key}/{part}"), tensor, info: None }));
+            }
+            Some(Encoding::CompositeTensor(composite)) => {
+                let components = composite.components.iter().enumerate().rev();
+                pending.extend(components.map(|(index, info)| (format!("{key}/component_{index}"), info)));
+            }
+            None => {}
+        }
+    }
+    parts
+}
+
+impl MetaGraph {
+    /// Those that users call.
+    pub fn signatures(&self) -> impl Iterator<Item = (&str, &pb::SignatureDef)> {
+        self.def.signature_def.iter().map(|(key, it)| (key.as_str(), it)).filter(|(key, _)| *key != INIT_KEY)
+    }
+
+    pub fn signature_keys(&self) -> impl Iterator<Item = &str> {
+        self.signatures().map(|(key, _)| key)
+    }
+
+    pub fn init_op(&self) -> Option<&str> {
+        let in_signature = self.def.signature_def.get(INIT_KEY).and_then(|it| Some(parts(&it.outputs).pop()?.tensor));
+        in_signature.or_else(|| INIT_COLLECTIONS.iter().find_map(|key| Some(self.node_list(key).first()?.as_str())))
+    }
+
+    pub fn node_list(&self, collection: &str) -> &[String] {
+        match self.def.collection_def.get(collection).and_then(|collection| collection.kind.as_ref()) {
+            Some(Kind::NodeList(list)) => &list.value,
+            _ => &[],
+        }
+    }
+
+    /// Each tensor that a loader feeds with the path of an asset, and that file's name.
+    pub fn assets(&self) -> Vec<(String, String)> {
+        let mut assets = self.def.asset_file_def.clone();
+        if let Some(Kind::AnyList(list)) = self.def.collection_def.get(ASSET_COLLECTION).and_then(|it| it.kind.as_ref())
+        {
+            assets.extend(list.value.iter().filter_map(|entry| pb::AssetFileDef::decode(&entry.value[..]).ok()));
+        }
+        let named = assets.into_iter().filter_map(|asset| match asset.tensor_info?.encoding? {
+            Encoding::Name(tensor) => Some((tensor, asset.filename)),
+            _ => None,
+        });
+        named.collect()
+    }
+}

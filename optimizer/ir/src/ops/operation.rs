@@ -172,11 +172,6 @@ impl Operation {
         self.type_of(arg, offset)
     }
 
-    /// The input argument that an input belongs to.
-    pub fn input_arg(&self, index: usize) -> Option<&ArgDef> {
-        Some(self.locate(&self.signature()?.definition().input_arg, index)?.0)
-    }
-
     pub fn output_type(&self, port: usize) -> Option<DType> {
         let (arg, offset) = self.output_arg(port)?;
         self.type_of(arg, offset)

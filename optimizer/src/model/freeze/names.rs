@@ -70,7 +70,7 @@ fn cut(graph: &mut Graph, value: Value) -> NodeId {
     };
     let input = graph.add("input", Operation::new(Op::Placeholder).with("dtype", dtype), &[]);
     let mut readers: Vec<_> = graph.uses_of(value).collect();
-    readers.retain(|used| graph[used.node].input_arg(used.index()).is_none_or(|arg| !arg.is_ref));
+    readers.retain(|used| graph[used.node].input_arg(used.index()).is_none_or(|(arg, _)| !arg.is_ref));
     readers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), input.into()));
     input
 }

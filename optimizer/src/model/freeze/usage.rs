@@ -26,7 +26,7 @@ pub(super) fn step(graph: &Graph, used: Use) -> Step {
     if graph.dtype_of(value) != Some(DType::Resource) {
         return match node.op() {
             _ if !node.fits_signature() => Step::Holds,
-            _ if node.input_arg(index).is_some_and(|arg| !arg.is_ref) => Step::Dereferences,
+            _ if node.input_arg(index).is_some_and(|(arg, _)| !arg.is_ref) => Step::Dereferences,
             RefSwitch => Step::Passes(0..2),
             RefEnter | RefIdentity => Step::Passes(0..1),
             IsVariableInitialized => Step::Reads,

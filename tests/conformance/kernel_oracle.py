@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import tensorflow as tf
+from executables import BIN_DIR
 
 tf1 = tf.compat.v1
 TensorProto = type(tf1.AttrValue().tensor)
-PROBE = Path(os.environ.get("GRAPLINE_BIN_DIR", Path(__file__).parents[2] / "target/release")) / "kernel_probe"
+PROBE = BIN_DIR / "kernel_probe"
 
 # Results are near if they differ by this many times the dtype's epsilon: of each element, or, where an op adds terms
 # that may cancel, of the largest element.

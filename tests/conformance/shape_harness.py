@@ -1,7 +1,6 @@
 """Builds a case under several degrees of knowledge, and holds inferred facts against what TensorFlow computes."""
 
 import json
-import os
 import random
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from executables import BIN_DIR
 from tensorflow.python.framework import op_def_library, op_def_registry
 
-PROBE = Path(os.environ.get("GRAPLINE_BIN_DIR", Path(__file__).parents[2] / "target/release")) / "infer_shapes"
+PROBE = BIN_DIR / "infer_shapes"
 SESSION = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=1, intra_op_parallelism_threads=1)
 SESSION.graph_options.rewrite_options.disable_meta_optimizer = True
 SESSION.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0

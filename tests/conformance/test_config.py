@@ -1,15 +1,14 @@
 """A config means the same in every form that TensorFlow writes it in."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
+from executables import BIN_DIR
 from google.protobuf import json_format, text_format
 from tensorflow.core.protobuf.config_pb2 import ConfigProto, GraphOptions
 from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
 
-GRAPLINE = Path(os.environ.get("GRAPLINE_BIN_DIR", Path(__file__).parents[2] / "target/release")) / "grapline"
+GRAPLINE = BIN_DIR / "grapline"
 
 FORMS = {
     "binary": lambda message: message.SerializeToString(),

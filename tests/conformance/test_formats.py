@@ -1,18 +1,17 @@
 """Both encodings of a GraphDef, against TensorFlow's own protobuf parsers and printer."""
 
-import os
 import random
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from executables import BIN_DIR
 from google.protobuf import text_format
 from tensorflow.core.framework import graph_pb2, tensor_pb2
 
-GRAPLINE = Path(os.environ.get("GRAPLINE_BIN_DIR", Path(__file__).parents[2] / "target/release")) / "grapline"
+GRAPLINE = BIN_DIR / "grapline"
 
 
 def convert(data, to):

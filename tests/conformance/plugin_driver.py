@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+import tensorflow.compat.v1 as v1
 from tensorflow.python.grappler import tf_optimizer
 
-v1 = tf.compat.v1
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 
 

@@ -4,11 +4,14 @@ mod arithmetic;
 mod constants;
 mod constfold;
 mod cse;
+mod debug_stripper;
 mod dependency;
 mod function;
+mod layout;
 mod layouts;
 mod linear;
 mod pruning;
+mod remap;
 mod shape;
 
 use grapline_optimizer::{Pass, Registry, rewrite::RulePass};
@@ -27,10 +30,13 @@ pub const PASSES: &[RulePass] = &[
     pruning::PASS,
     function::PASS,
     cse::PASS,
+    debug_stripper::PASS,
     constfold::PASS,
     shape::PASS,
     arithmetic::PASS,
     linear::PASS,
+    layout::PASS,
+    remap::PASS,
     dependency::PASS,
 ];
 

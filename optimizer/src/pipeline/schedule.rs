@@ -183,6 +183,18 @@ impl Schedule {
                 "the pass \"layout\" does not run",
             ),
             (
+                config.cpu_layout_conversion() == CpuLayout::NhwcToNchw && !lacks("layout"),
+                "cpu_layout_conversion: NHWC_TO_NCHW",
+                "TensorFlow's CPU kernels want the channels last",
+            ),
+            (
+                is_asked(config.layout_optimizer())
+                    && config.cpu_layout_conversion() == CpuLayout::NoConversionOnCpu
+                    && !lacks("layout"),
+                "layout_optimizer",
+                "the pass \"layout\" acts only with cpu_layout_conversion: NCHW_TO_NHWC",
+            ),
+            (
                 config.experimental_disable_compressed_tensor_optimization && lacks("constfold"),
                 "experimental_disable_compressed_tensor_optimization",
                 no_folding,

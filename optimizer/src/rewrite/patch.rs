@@ -10,6 +10,17 @@ pub enum Operand {
     New { index: usize, port: usize },
 }
 
+impl Operand {
+    /// Another output of the same node.
+    #[must_use]
+    pub fn at_port(self, port: usize) -> Self {
+        match self {
+            Self::Existing(value) => Self::Existing(value.node.output(port)),
+            Self::New { index, .. } => Self::New { index, port },
+        }
+    }
+}
+
 impl From<Value> for Operand {
     fn from(value: Value) -> Self {
         Self::Existing(value)

@@ -99,6 +99,15 @@ fn a_wish_that_is_not_granted_gets_one_warning_that_says_why() {
 }
 
 #[test]
+fn the_layout_fields_warn_unless_they_ask_for_channels_last() {
+    let warnings = |text| plan_with(&registry_of([idle("layout")]), &config(text)).1.join("\n");
+    assert!(warnings("layout_optimizer: ON").starts_with("layout_optimizer does nothing"));
+    assert!(warnings("cpu_layout_conversion: NHWC_TO_NCHW").contains("NHWC_TO_NCHW does nothing"));
+    assert!(warnings("layout_optimizer: OFF cpu_layout_conversion: NCHW_TO_NHWC").contains("does not run"));
+    assert_eq!(warnings("layout_optimizer: ON cpu_layout_conversion: NCHW_TO_NHWC"), "");
+}
+
+#[test]
 fn a_pass_gets_its_parameters_and_may_reject_them() {
     let registry = registry_of([Pass::with_parameters("mine", "Made up.", |given| {
         let read = (given.bool("b")?, given.int("i")?, given.float("f")?, given.text("s")?);

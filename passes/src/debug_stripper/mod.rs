@@ -1,0 +1,39 @@
+//! `debug_stripper`: the checks and messages that a model was debugged with. It runs only when asked for.
+
+use grapline_optimizer::rewrite::RulePass;
+
+use crate::prelude::*;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "debug_stripper",
+    summary: "Removes assertions, checks of numerics and printing.",
+    rules: &[RULE],
+};
+
+const RULE: Rule = Rule {
+    name: "debug-op",
+    summary: "Removes Assert, Print, PrintV2, CheckNumerics and the debugger's identities, with all that only they need.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Where(|op| is_message(op) || hands_on_its_input(op)), propose),
+};
+
+fn is_message(op: Op) -> bool {
+    matches!(op, Op::Assert | Op::PrintV2)
+}
+
+fn hands_on_its_input(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Print | CheckNumerics | CheckNumericsV2)
+        || matches!(op, DebugIdentity | DebugIdentityV2 | DebugIdentityV3 | DebugGradientIdentity)
+}
+
+/// The node stays as one that does nothing, so what waits for it still waits for the effects before it.
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let patch = if is_message(graph[root].op()) {
+        Patch::new().becoming(Operation::new(Op::NoOp), [] as [Operand; 0])
+    } else {
+        let identity = Operation::new(Op::Identity).with("T", graph.dtype(root.into())?);
+        Patch::new().becoming(identity, [graph[root].inputs()[0]])
+    };
+    Ok(patch.answering_for_effect())
+}

@@ -1,0 +1,63 @@
+//! Ops that are told their layout in `data_format`.
+
+use super::conversion::{Conversion, to_last};
+use crate::prelude::*;
+
+pub(super) fn is_channels_first(operation: &Operation) -> bool {
+    matches!(operation.text("data_format"), Some("NCHW" | "NCDHW"))
+}
+
+/// The inputs that are tensors in the layout, and those that have an entry for each axis.
+fn inputs_of(op: Op) -> Option<(&'static [usize], &'static [usize])> {
+    use Op::*;
+    Some(match op {
+        Conv2D | Conv3D | DepthwiseConv2dNative | MaxPool | MaxPool3D | AvgPool | AvgPool3D => (&[0], &[]),
+        FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | BiasAdd | BiasAddGrad => (&[0], &[]),
+        DepthToSpace | SpaceToDepth => (&[0], &[]),
+        MaxPoolV2 => (&[0], &[1, 2]),
+        Conv2DBackpropInput | Conv3DBackpropInputV2 | DepthwiseConv2dNativeBackpropInput => (&[2], &[0]),
+        AvgPoolGrad | AvgPool3DGrad => (&[1], &[0]),
+        MaxPoolGrad | MaxPool3DGrad => (&[0, 1, 2], &[]),
+        FusedBatchNormGrad | FusedBatchNormGradV2 | FusedBatchNormGradV3 => (&[0, 1], &[]),
+        _ if gives_filter(op) => (&[0, 2], &[]),
+        _ => return Option::None,
+    })
+}
+
+fn gives_filter(op: Op) -> bool {
+    matches!(op, Op::Conv2DBackpropFilter | Op::Conv3DBackpropFilterV2 | Op::DepthwiseConv2dNativeBackpropFilter)
+}
+
+pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let (node, op) = (&graph[root], graph[root].op());
+    let (tensors, lists) = inputs_of(op).or_miss("the op has no known channels-last form")?;
+    let format = node.text("data_format").unwrap_or_default();
+    let rank = match graph.dims(node.inputs()[tensors[0]]) {
+        // These two say NCHW for any rank.
+        Err(miss) if matches!(op, Op::BiasAdd | Op::BiasAddGrad) => return Err(miss),
+        dims => dims.map_or(format.len(), <[_]>::len),
+    };
+    ensure((3..=5).contains(&rank), "its rank is not 3, 4 or 5")?;
+
+    let mut conversion = Conversion::new(graph, root, rank);
+    conversion.set_attr("data_format", if format == "NCHW" { "NHWC" } else { "NDHWC" });
+    for (name, per_axis) in [("strides", 1), ("ksize", 1), ("dilations", 1), ("explicit_paddings", 2)] {
+        if let Some(entries) = node.ints(name).filter(|entries| !entries.is_empty()) {
+            ensure(entries.len() == rank * per_axis, "an attr does not fit the rank")?;
+            let moved = to_last(rank).into_iter().flat_map(|axis| &entries[axis * per_axis..][..per_axis]);
+            conversion.set_attr(name, moved.copied().collect::<Vec<_>>());
+        }
+    }
+    for &index in tensors {
+        conversion.move_tensor(index)?;
+    }
+    for &index in lists {
+        // Conv2DBackpropInput may be given the height and the width alone.
+        let length = graph.fact(node.inputs()[index]).known_shape();
+        ensure(length.is_some() || op != Op::Conv2DBackpropInput, "the number of its sizes is unknown")?;
+        if length.is_none_or(|length| length[..] != [2]) {
+            conversion.move_entries(index)?;
+        }
+    }
+    conversion.finish(usize::from(op != Op::BiasAddGrad && !gives_filter(op)))
+}

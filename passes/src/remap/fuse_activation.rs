@@ -1,0 +1,31 @@
+use super::{fusable_producer, with_fused_ops};
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "fuse-activation",
+    summary: "Moves Relu, Relu6 or LeakyRelu into the fused product before it. Elu, and Tanh and Sigmoid after a _FusedMatMul, need `fast`.",
+    numerics: Numerics::Safe,
+    action: Action::Patch(Roots::Ops(&[Op::Relu, Op::Relu6, Op::LeakyRelu, Op::Elu, Op::Tanh, Op::Sigmoid]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let op = graph[root].op();
+    let product = &graph[fusable_producer(graph, root, &[Op::_FusedConv2D, Op::_FusedMatMul])?];
+    let has_only_bias = matches!(product.strings("fused_ops"), Some([only]) if only == Op::BiasAdd.name());
+    ensure(has_only_bias, "more than a bias is fused already")?;
+    let has_kernel = product.op() == Op::_FusedMatMul || !matches!(op, Op::Tanh | Op::Sigmoid);
+    ensure(has_kernel, "the fused kernel lacks this activation")?;
+    let is_approximate = matches!(op, Op::Elu | Op::Tanh | Op::Sigmoid);
+    ensure(
+        !is_approximate || graph.context().numerics() == Numerics::Fast,
+        "the fused kernel rounds it in another way",
+    )?;
+
+    let mut fused = with_fused_ops(product.operation().clone(), &[Op::BiasAdd, op]);
+    if let Some(alpha) = graph[root].float("alpha") {
+        // Some kernels take the greater of `x` and `alpha * x`.
+        ensure((0.0..=1.0).contains(&alpha), "the slope is not between 0 and 1")?;
+        fused = fused.with("leakyrelu_alpha", alpha);
+    }
+    Ok(Patch::new().becoming(fused, product.inputs().iter().copied()))
+}

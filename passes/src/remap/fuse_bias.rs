@@ -1,0 +1,33 @@
+use super::{fusable_producer, with_fused_ops};
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "fuse-bias",
+    summary: "Makes a _FusedConv2D or _FusedMatMul of a product and its BiasAdd. The fused kernel may sum in another order.",
+    numerics: Numerics::Safe,
+    action: Action::Patch(Roots::Ops(&[Op::BiasAdd]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let product = fusable_producer(graph, root, &[Op::Conv2D, Op::MatMul])?;
+    let ([data, weights], [_, bias]) = (graph.operands(product)?, graph.operands(root)?);
+    let (node, dtype) = (&graph[product], graph.dtype(data)?);
+    // With nothing to sum, the fused kernels give zeros without the bias.
+    let sizes = graph.fact(weights).known_shape().filter(|sizes| !sizes.contains(&0));
+    let sizes = sizes.or_miss("the weights may be empty")?;
+
+    let fused = if node.op() == Op::MatMul {
+        ensure(dtype == DType::F32, "the fused kernel lacks this type")?;
+        let mut fused = node.operation().clone().with_op(Op::_FusedMatMul);
+        fused.retain_attrs(|attr| !matches!(attr.name(), "grad_a" | "grad_b"));
+        fused
+    } else {
+        ensure(matches!(dtype, DType::F32 | DType::F64), "the fused kernel lacks this type")?;
+        let is_channels_last = [product, root].iter().all(|&id| graph[id].text("data_format") == Some("NHWC"));
+        ensure(is_channels_last, "the fused kernel needs the channels last")?;
+        let depth = graph.dims(data)?.last().and_then(|depth| usize::try_from(depth.known()?).ok());
+        ensure(depth.is_some() && depth.as_ref() == sizes.get(2), "the convolution may have groups")?;
+        node.operation().clone().with_op(Op::_FusedConv2D).with("TArgs", vec![dtype])
+    };
+    Ok(Patch::new().becoming(with_fused_ops(fused.with("num_args", 1), &[Op::BiasAdd]), [data, weights, bias]))
+}

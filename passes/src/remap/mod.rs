@@ -1,0 +1,33 @@
+//! `remap`: TensorFlow's own fused kernels. Other runtimes and converters lack them, so it runs only when asked for.
+
+mod fuse_activation;
+mod fuse_bias;
+
+use grapline_optimizer::{
+    ir::{AttrValue, DeviceName},
+    rewrite::RulePass,
+};
+
+use crate::prelude::*;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "remap",
+    summary: "Fuses a Conv2D or MatMul, its bias and its activation into one of TensorFlow's CPU kernels.",
+    rules: &[fuse_bias::RULE, fuse_activation::RULE],
+};
+
+/// The one of `ops` that gives the root its first input, and can be fused with it.
+fn fusable_producer(graph: &Editor, root: NodeId, ops: &[Op]) -> Result<NodeId, Miss> {
+    let producer = graph.sole_producer(graph[root].inputs()[0], ops)?;
+    let device = graph[root].device();
+    ensure(graph[producer].device() == device, "the ops are on different devices")?;
+    let is_cpu = |name: DeviceName| name.kind.is_none_or(|kind| kind == "CPU");
+    ensure(device.is_none_or(|name| DeviceName::parse(name).is_some_and(is_cpu)), "it is not placed on a CPU")?;
+    Ok(producer)
+}
+
+/// The op, followed by these others within its kernel.
+fn with_fused_ops(operation: Operation, ops: &[Op]) -> Operation {
+    let names = ops.iter().map(|op| op.name().into()).collect();
+    operation.with("fused_ops", AttrValue::Strings(names))
+}

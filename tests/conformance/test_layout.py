@@ -101,7 +101,8 @@ NETWORKS = [
     (pieces, IMAGE, 2),
     (upsampling, IMAGE, 2),
     (atrous, IMAGE, 2),
-    (trained, IMAGE, 1),
+    # The filter's gradient is colocated, so it has a Transpose of the input to itself.
+    (trained, IMAGE, 2),
 ]
 
 

@@ -12,7 +12,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [result, block, crops] = graph.operands(root)?;
     // A one-dimensional layer gets a second axis for the convolution alone.
     let squeeze = graph.sole_producer(result, &[Op::Squeeze]).ok();
-    let convolution = graph.sole_producer(graph[squeeze.unwrap_or(root)].inputs()[0], &[Op::Conv2D])?;
+    let after = squeeze.unwrap_or(root);
+    let bias = graph.sole_producer(graph[after].inputs()[0], &[Op::BiasAdd]).ok();
+    let convolution = graph.sole_producer(graph[bias.unwrap_or(after)].inputs()[0], &[Op::Conv2D])?;
     let [data, filter] = graph.operands(convolution)?;
     let expansion = squeeze.map(|_| graph.sole_producer(data, &[Op::ExpandDims])).transpose()?;
     let split = graph.producer(graph[expansion.unwrap_or(convolution)].inputs()[0], &[Op::SpaceToBatchND])?;
@@ -23,6 +25,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_ones = |name| node.ints(name) == Some(&[1; 4]);
     let is_plain = node.text("padding") == Some("VALID") && is_ones("strides") && is_ones("dilations");
     ensure(is_plain && graph.dtype(source)?.is_float(), "the convolution is padded, strided, dilated or of integers")?;
+    let is_per_channel = |bias: NodeId| graph[bias].text("data_format") == node.text("data_format");
+    ensure(bias.is_none_or(is_per_channel), "a bias is added along another axis")?;
     let block = graph.ints(block)?;
     ensure(block == graph.ints(first_block)?, "the block shapes differ")?;
 
@@ -54,6 +58,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     }
     let data = expansion.map_or(data, |expansion| patch.add_like("view", &graph[expansion], data));
     let result = patch.add("product", node.operation().clone().with("dilations", dilations), [data, filter.into()]);
+    let result = bias.map_or(result, |bias| patch.add_like("biased", &graph[bias], result));
     let result = squeeze.map_or(result, |squeeze| patch.add_like("view", &graph[squeeze], result));
     Ok(patch.giving(result))
 }

@@ -12,6 +12,7 @@ mod fold_input;
 mod fold_output;
 mod padded_window;
 mod product;
+mod shifted_piece;
 mod step;
 mod weights;
 
@@ -20,5 +21,12 @@ use grapline_optimizer::rewrite::RulePass;
 pub(crate) const PASS: RulePass = RulePass {
     name: "linear",
     summary: "Folds batch norms, scales, shifts and padding into convolutions and matrix products.",
-    rules: &[dilated_convolution::RULE, padded_window::RULE, fold_output::RULE, bias_add::RULE, fold_input::RULE],
+    rules: &[
+        dilated_convolution::RULE,
+        padded_window::RULE,
+        fold_output::RULE,
+        bias_add::RULE,
+        shifted_piece::RULE,
+        fold_input::RULE,
+    ],
 };

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use grapline_optimizer::ir::Element;
 use half::{bf16, f16};
 use num_traits::Float;
@@ -38,11 +39,7 @@ pub(super) fn check_replaceable(graph: &Editor, product: &Product) -> Result<(),
 pub(super) fn scaled(graph: &Editor, product: &Product, side: &Side, scale: &[f64]) -> Result<Tensor, Miss> {
     let weights = spelled_out_weights(graph, product.weights(graph))?;
     let run = if scale.len() == 1 { weights.count() } else { stride(&weights, &side.in_weights) };
-    let (scaled, faults) = for_float_type!(weights, scale_runs(&weights, scale, run))?;
-    ensure(!faults.is_huge, "a weight is or would be huge, or not finite")?;
-    let may_vanish = graph.context().numerics() == Numerics::Fast;
-    ensure(!faults.vanishes || may_vanish, "a weight would underflow, and turn an infinity into NaN")?;
-    Ok(scaled)
+    for_float_type!(weights, scale_runs(&weights, scale, run, graph.context().numerics()))?
 }
 
 /// What each output channel gives for data that holds `shift` in each input channel.
@@ -60,7 +57,7 @@ pub(super) fn applied_to(graph: &Editor, product: &Product, shift: &[f64]) -> Re
 /// Whether the value is a constant with no NaN or infinity.
 pub(super) fn are_finite(graph: &Editor, weights: Value) -> bool {
     fn all_finite<T: Element + Float>(weights: &Tensor) -> bool {
-        elements::<T>(bytes(weights)).fold(true, |all, weight| all & (weight.abs() < T::infinity()))
+        elements::<T>(weights).iter().fold(true, |all, &Unaligned(weight)| all & (weight.abs() < T::infinity()))
     }
     let stored = graph.constant(weights).ok().and_then(|constant| constant.leading_values().ok());
     stored.is_some_and(|stored| for_float_type!(stored, all_finite(&stored)) == Ok(true))
@@ -76,66 +73,97 @@ fn stride(weights: &Tensor, axes: &Range<usize>) -> usize {
     weights.shape()[axes.end..].iter().product()
 }
 
-fn bytes(weights: &Tensor) -> &[u8] {
-    weights.bytes().map_or(&[], |bytes| bytes)
-}
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+struct Unaligned<T>(T);
 
-fn elements<T: Element>(bytes: &[u8]) -> impl Iterator<Item = T> {
-    bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned)
-}
-
-#[derive(Default)]
-struct Faults {
-    is_huge: bool,
-    vanishes: bool,
+fn elements<T: Element>(weights: &Tensor) -> &[Unaligned<T>] {
+    weights.bytes().map_or(&[], |bytes| bytemuck::cast_slice(bytes))
 }
 
 /// Multiplies each `run` of weights by the next factor, in a cycle.
-fn scale_runs<T: Element + Float>(weights: &Tensor, factors: &[f64], run: usize) -> (Tensor, Faults) {
+///
+/// A weight that underflowed to zero would turn an infinity in the data into NaN, so it stays at the least normal
+/// number. Trained models have such weights in their dead channels.
+fn scale_runs<T: Element + Float>(
+    weights: &Tensor,
+    factors: &[f64],
+    run: usize,
+    numerics: Numerics,
+) -> Result<Tensor, Miss> {
     /// Short cycles are repeated up to this length, to fill the CPU's vectors.
     const MIN_ROW: usize = 256;
-    let narrow = |factor: f64| T::from(factor).unwrap_or_else(T::nan);
-    let vanishes = factors.iter().any(|&factor| factor != 0.0 && !narrow(factor).is_normal());
-    let (mut scaled, mut faults) = (Vec::with_capacity(weights.count()), Faults { vanishes, ..Faults::default() });
+    let narrow = |number: f64| T::from(number).unwrap_or_else(T::infinity);
+    let least = if numerics == Numerics::Fast { T::zero() } else { T::min_positive_value() };
+    let limits = (least, narrow(MAX_FACTOR).min(T::max_value()));
+    let is_representable = |&factor: &f64| factor == 0.0 || least.is_zero() || narrow(factor) != T::zero();
+    ensure(factors.iter().all(is_representable), "a scale would underflow")?;
+
+    let (mut scaled, mut findings) = (vec![T::zero(); weights.count()], Findings::default());
     if run == 1 {
         let row = spelled_out(factors, MIN_ROW.next_multiple_of(factors.len()));
         let row: Vec<T> = row.into_iter().map(narrow).collect();
-        for bytes in bytes(weights).chunks(row.len() * size_of::<T>()) {
-            append_products(&mut scaled, elements(bytes).zip(row.iter().copied()), &mut faults);
+        for (scaled, weights) in scaled.chunks_mut(row.len()).zip(elements(weights).chunks(row.len())) {
+            findings.multiply(scaled, weights, row.iter().copied(), limits);
         }
     } else {
-        for (bytes, &factor) in bytes(weights).chunks(run * size_of::<T>()).zip(factors.iter().cycle()) {
-            let factor = narrow(factor);
-            append_products(&mut scaled, elements(bytes).map(|weight| (weight, factor)), &mut faults);
+        let runs = scaled.chunks_mut(run).zip(elements(weights).chunks(run));
+        for ((scaled, weights), factor) in runs.zip(factors.iter().map(|&factor| narrow(factor)).cycle()) {
+            findings.multiply(scaled, weights, (0..run).map(|_| factor), limits);
         }
     }
-    (Tensor::new(weights.shape(), scaled), faults)
+    ensure(!findings.has_huge, "a weight is or would be huge, or not finite")?;
+    let dwarfs_the_error = |weight: &T| weight.abs() >= narrow(MAX_FACTOR.recip());
+    ensure(!findings.has_raised || scaled.iter().any(dwarfs_the_error), "all the weights would be close to underflow")?;
+    Ok(Tensor::new(weights.shape(), scaled))
 }
 
-/// It has no branch, so that it is vectorized.
-fn append_products<T: Float>(products: &mut Vec<T>, pairs: impl Iterator<Item = (T, T)>, faults: &mut Faults) {
-    let (least, most) = (T::min_positive_value(), T::from(MAX_FACTOR).unwrap_or_else(T::infinity).min(T::max_value()));
-    let (mut in_range, mut vanishes) = (true, false);
-    products.extend(pairs.map(|(weight, factor)| {
-        let product = weight * factor;
-        in_range &= (weight.abs() <= most) & (product.abs() <= most);
-        vanishes |= (product.abs() < least) & (weight.abs() >= least) & (factor != T::zero());
-        product
-    }));
-    faults.is_huge |= !in_range;
-    faults.vanishes |= vanishes;
+#[derive(Default)]
+struct Findings {
+    has_huge: bool,
+    has_raised: bool,
+}
+
+impl Findings {
+    /// The first loop has no branch, so that it is vectorized. The second hardly ever runs.
+    #[inline]
+    fn multiply<T: Float>(
+        &mut self,
+        products: &mut [T],
+        weights: &[Unaligned<T>],
+        factors: impl Iterator<Item = T> + Clone,
+        (least, most): (T, T),
+    ) {
+        let underflows =
+            |weight: T, factor: T| ((weight * factor).abs() < least) & (weight != T::zero()) & (factor != T::zero());
+        let (mut in_range, mut any_underflows) = (true, false);
+        for ((product, &Unaligned(weight)), factor) in products.iter_mut().zip(weights).zip(factors.clone()) {
+            *product = weight * factor;
+            in_range &= (weight.abs() <= most) & (product.abs() <= most);
+            any_underflows |= underflows(weight, factor);
+        }
+        self.has_huge |= !in_range;
+        self.has_raised |= any_underflows;
+        if any_underflows {
+            for ((product, &Unaligned(weight)), factor) in products.iter_mut().zip(weights).zip(factors) {
+                if underflows(weight, factor) {
+                    *product = least.copysign(*product);
+                }
+            }
+        }
+    }
 }
 
 /// Adds each weight times its factor to its sum. Both lists come with the run of weights that share an entry.
 fn sum_runs<T: Element + Into<f64>>(weights: &Tensor, factors: (&[f64], usize), sums: (&mut [f64], usize)) {
     let ((factors, factor_run), (sums, sum_run)) = (factors, sums);
     if sum_run == 1 && factor_run.is_multiple_of(sums.len()) {
-        for (index, row) in bytes(weights).chunks(sums.len() * size_of::<T>()).enumerate() {
+        for (index, row) in elements::<T>(weights).chunks(sums.len()).enumerate() {
             let factor = factors[index * sums.len() / factor_run % factors.len()];
-            sums.iter_mut().zip(elements::<T>(row)).for_each(|(sum, weight)| *sum += weight.into() * factor);
+            sums.iter_mut().zip(row).for_each(|(sum, &Unaligned(weight))| *sum += weight.into() * factor);
         }
     } else {
-        for (index, weight) in elements::<T>(bytes(weights)).enumerate() {
+        for (index, &Unaligned(weight)) in elements::<T>(weights).iter().enumerate() {
             sums[index / sum_run % sums.len()] += weight.into() * factors[index / factor_run % factors.len()];
         }
     }

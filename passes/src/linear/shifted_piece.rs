@@ -1,0 +1,59 @@
+use super::{
+    affine::{self, Affine},
+    chain,
+    product::{PRODUCTS, Product},
+    step::Step,
+};
+use crate::{layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "shifted-piece",
+    summary: "Folds a constant added to one piece of a Split, such as an LSTM's forget bias, into the bias before the Split.",
+    numerics: Numerics::Safe,
+    action: Action::Edit(Roots::Ops(&[Op::Add, Op::AddV2]), edit),
+};
+
+/// One patch replaces one node, and here the sum has to go in the same step as the bias takes it over.
+fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+    let step = Step::of(graph, root)?;
+    let (bias, patch) = propose(graph, root, &step)?;
+    graph.apply(bias, patch)?;
+    graph.apply(root, Patch::forward(step.input)).expect("a plain node can be bypassed if it leaves no wait behind");
+    Ok(())
+}
+
+/// The BiasAdd, and what it becomes.
+fn propose(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Patch), Miss> {
+    let split = graph.producer(step.input, &[Op::Split])?;
+    let is_private = !graph[split].is_preserved() && graph.uses_of(step.input).all(|used| used.node == root);
+    ensure(is_private, "the piece is needed elsewhere too")?;
+    let has_no_waits = |&input: &Value| input == step.input || is_idle(graph, input.node);
+    ensure(
+        graph[root].controls().len() == 0 && graph[root].inputs().iter().all(has_no_waits),
+        "it has control inputs",
+    )?;
+
+    let [axis, whole] = graph.operands(split)?;
+    let bias = graph.sole_producer(whole, &[Op::BiasAdd])?;
+    let bias_step = Step::of(graph, bias)?;
+    let product = Product::of(graph, graph.producer(bias_step.input, PRODUCTS)?)?;
+    chain::check_precision(graph, product.dtype)?;
+    let (axes, axis) = (&product.output.in_tensor, layouts::axis_of(graph, whole, graph.int(axis)?)?);
+    ensure(*axes == (axis..axis + 1), "it is not the channels that are split")?;
+
+    let (channels, pieces) = (product.output_sizes(graph)?[0], graph[split].output_count().unwrap_or(0));
+    ensure(step.input.port() < pieces && channels.is_multiple_of(pieces), "the channels do not split evenly")?;
+    let (mut shift, width) = (vec![0.0; channels], channels / pieces);
+    let own = affine::spelled_out(&step.affine(graph, axes)?.shift, width);
+    shift[step.input.port() * width..][..width].copy_from_slice(&own);
+    let joined = Affine::joining([bias_step.affine(graph, axes)?, Affine::shifting(shift)])?;
+
+    let mut patch = Patch::new();
+    let biased = product.add_bias(graph, &mut patch, product.node.into(), joined.shift)?;
+    Ok((bias, patch.giving(biased)))
+}
+
+/// Whether a constant waits for nothing, or only for nodes that stay, as one in a loop does.
+fn is_idle(graph: &Editor, constant: NodeId) -> bool {
+    graph[constant].op() == Op::Const && graph[constant].controls().all(|source| !graph[source].uses().is_empty())
+}

@@ -1,7 +1,7 @@
 """Measures what a plugin that changes nothing adds to `grapline optimize`, beside the time of a file copy."""
 
 import argparse
-import statistics
+import resource
 import subprocess
 import tempfile
 import time
@@ -12,11 +12,16 @@ ROOT = Path(__file__).resolve().parents[2]
 PLUGINS = {"its input buffer": ["-DLEND"], "a copy that it makes": []}
 
 
-def seconds(command: list[str | Path], output: Path) -> float:
+def clocks() -> dict[str, float]:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return {"elapsed": time.perf_counter(), "processor": usage.ru_utime + usage.ru_stime}
+
+
+def milliseconds(command: list[str | Path], output: Path) -> dict[str, float]:
     output.unlink(missing_ok=True)
-    start = time.perf_counter()
+    start = clocks()
     subprocess.run([*command, output], check=True, capture_output=True)
-    return time.perf_counter() - start
+    return {clock: (now - start[clock]) * 1e3 for clock, now in clocks().items()}
 
 
 def measure(grapline: Path, model: Path, folder: Path, repeat: int) -> None:
@@ -27,20 +32,21 @@ def measure(grapline: Path, model: Path, folder: Path, repeat: int) -> None:
         compiler: list[str | Path] = ["cc", "-O2", "-shared", "-fPIC", "-I", ROOT / "plugin-abi/include"]
         subprocess.run([*compiler, *flags, source, "-o", library], check=True)
         commands[name] = [*optimize, "--plugin", library, "-o"]
-    # Taking turns spreads any drift over all commands. The first turn only warms the caches.
-    turns = [{name: seconds(each, folder / "out.pb") for name, each in commands.items()} for _ in range(repeat + 1)]
-    median = {name: statistics.median(turn[name] for turn in turns[1:]) * 1e3 for name in commands}
-    print(f"{model}: a file copy takes {median['copy']:.1f} ms, and optimize {median['plain']:.1f} ms")
-    for name in PLUGINS:
-        added = median[name] - median["plain"]
-        print(f"  a plugin that returns {name} adds {added:.1f} ms, or {added / median['copy']:.1f} file copies")
+    # Taking turns spreads any drift over all commands, and the best time is the one that was least disturbed.
+    turns = [{name: milliseconds(each, folder / "out.pb") for name, each in commands.items()} for _ in range(repeat)]
+    for clock in clocks():
+        best = {name: min(turn[name][clock] for turn in turns) for name in commands}
+        print(f"{model.name}, {clock} time: a file copy takes {best['copy']:.1f} ms, optimize {best['plain']:.1f} ms")
+        for name in PLUGINS:
+            added = best[name] - best["plain"]
+            print(f"  a plugin that returns {name} adds {added:.1f} ms, or {added / best['copy']:.1f} file copies")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="*", help="GraphDefs to measure after a small one of our own")
     parser.add_argument("--bin", type=Path, default=ROOT / "target/release/grapline")
-    parser.add_argument("--repeat", type=int, default=9)
+    parser.add_argument("--repeat", type=int, default=15)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for graph in [ROOT / "optimizer/src/plugin/samples/convolution.pbtxt", *arguments.models]:

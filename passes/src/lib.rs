@@ -10,8 +10,10 @@ mod function;
 mod layout;
 mod layouts;
 mod linear;
+mod loops;
 mod pruning;
 mod remap;
+mod selector;
 mod shape;
 
 use grapline_optimizer::{Pass, Registry, rewrite::RulePass};
@@ -28,6 +30,7 @@ mod prelude {
 #[doc(hidden)]
 pub const PASSES: &[RulePass] = &[
     pruning::PASS,
+    selector::PASS,
     function::PASS,
     cse::PASS,
     debug_stripper::PASS,
@@ -37,6 +40,7 @@ pub const PASSES: &[RulePass] = &[
     linear::PASS,
     layout::PASS,
     remap::PASS,
+    loops::PASS,
     dependency::PASS,
 ];
 

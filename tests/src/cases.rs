@@ -82,7 +82,9 @@ impl Case {
 
     pub fn parsed(&self) -> Result<Parsed> {
         let is_directive = |line: &str| {
-            ["numerics ", "set ", "unchecked ", "export ", "retain "].iter().any(|word| line.starts_with(word))
+            ["numerics ", "device ", "set ", "unchecked ", "export ", "retain "]
+                .iter()
+                .any(|word| line.starts_with(word))
         };
         Ok(graph_text::parse(&self.input.lines().filter(|line| !is_directive(line)).collect::<Vec<_>>().join("\n"))?)
     }
@@ -143,6 +145,7 @@ impl Case {
     fn config(&self) -> Result<Config> {
         let (mut config, registry) = (Config::default(), registry());
         config.set_numerics(self.numerics());
+        self.directives("device").try_for_each(|device| config.set_device(device))?;
         for assignment in self.directives("set") {
             config.set(assignment, &registry)?;
         }

@@ -83,6 +83,18 @@ impl Program {
         self.gradients.retain(|gradient| gradient.of_function.is_some());
     }
 
+    /// Adds a copy of a function that has a body, and gives the copy's name.
+    pub fn copy_function(&mut self, position: usize) -> String {
+        let mut copy = Function { is_exported: false, ..self.functions[position].clone() };
+        let mut names = (self.functions.len()..).map(|number| format!("{}_{number}", copy.name()));
+        let is_free = |name: &String| self.function(name).is_none() && self.custom_ops.get(name).is_none();
+        let name = names.find(is_free).expect("there are more numbers than functions");
+        copy.rename(&name);
+        self.function_index.insert(name.clone(), self.functions.len());
+        self.functions.push(copy);
+        name
+    }
+
     /// Drops the functions for which `keep` is false, and the entries that give their gradients.
     pub fn retain_functions(&mut self, keep: impl FnMut(&Function) -> bool) {
         self.functions.retain(keep);

@@ -10,7 +10,7 @@ pub(super) struct AcrossCalls {
     /// An argument may share the buffer of a reference variable.
     pub passes_variable: bool,
     /// An in-place op may overwrite an argument or a result.
-    overwrites: bool,
+    pub overwrites: bool,
 }
 
 impl AcrossCalls {

@@ -20,6 +20,7 @@ pub struct Calls {
     callees_first: Vec<usize>,
     is_differentiated: Vec<bool>,
     pub(super) aliasing: AcrossCalls,
+    has_gradient: Vec<bool>,
 }
 
 impl Calls {
@@ -50,7 +51,11 @@ impl Calls {
             callees_first: Vec::with_capacity(count),
             is_differentiated: Vec::new(),
             aliasing: AcrossCalls::of(program),
+            has_gradient: vec![false; count],
         };
+        for function in program.gradients().filter_map(|(function, _)| program.function_position(function?)) {
+            calls.has_gradient[function] = true;
+        }
         for component in kosaraju_scc(&calls.graph) {
             calls.callees_first.extend(component.iter().map(|function| function.index()));
             if let [only] = component[..]
@@ -88,6 +93,20 @@ impl Calls {
     /// Whether TensorFlow derives a gradient from the body as the model runs, so that its form matters too.
     pub fn is_differentiated(&self, function: usize) -> bool {
         self.is_differentiated[function]
+    }
+
+    /// Whether a call of the function just runs its body, and nothing else relies on the form of that or its signature.
+    pub fn is_ordinary(&self, program: &Program, position: usize) -> bool {
+        const MARKS: [&str; 4] = ["api_implements", "_implements", "forward_function_name", "backward_function_name"];
+        let function = &program.functions()[position];
+        let is_tied_to_gradient = self.is_differentiated[position] || self.has_gradient[position];
+        !(self.is_recursive[position] || is_tied_to_gradient || function.is_generic())
+            && function.can_change_signature()
+            && MARKS.iter().all(|mark| function.attr(mark).is_none())
+    }
+
+    pub fn effect(&self, function: usize) -> Effect {
+        self.effects[function]
     }
 
     /// The effect of an operation; that of a call is the one of its functions.

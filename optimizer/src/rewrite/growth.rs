@@ -9,6 +9,8 @@ use super::Editor;
 const PER_REWRITE: usize = 32 << 10;
 /// All rewrites together may add this much, and an eighth of the model's size.
 const PER_MODEL: usize = 256 << 10;
+/// A constant of up to this size may be copied into each loop or function that reads it.
+pub const COPIED_BYTES: usize = 1 << 10;
 /// How far behind a root to look for nodes that go with it.
 const DOOMED_LIMIT: usize = 64;
 

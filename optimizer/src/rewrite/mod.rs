@@ -5,24 +5,35 @@
 
 mod aliasing;
 mod apply;
+mod branches;
 mod bypass;
+mod call_edits;
+mod call_group;
 mod calls;
+mod condition;
 mod driver;
 mod editor;
+mod flow;
 mod gradients;
 mod growth;
 mod inline;
+mod loops;
 mod patch;
 mod query;
 mod rule;
+mod tensor_array;
 mod traits;
 mod waits;
 
+pub use call_group::{CallGroup, CallKind, Site, body_of};
 pub use calls::Calls;
 pub use driver::RulePass;
 pub use editor::Editor;
 pub(crate) use editor::Inferred;
 pub(crate) use gradients::is_differentiable;
+pub use flow::Flow;
 pub(crate) use growth::Budget;
+pub use growth::COPIED_BYTES;
+pub use loops::LoopVariable;
 pub use patch::{Operand, Patch};
 pub use rule::{Action, Miss, OrMiss, Roots, Rule, ensure};

@@ -135,7 +135,7 @@ impl TraitTable {
     }
 }
 
-fn may_give_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
+pub(super) fn may_give_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
     let mut may = is_receive(node.op());
     if node.op() == Op::Other || node.op().is_call() {
         node.for_each_function(&mut |name| {
@@ -150,7 +150,7 @@ pub(super) fn is_receive(op: Op) -> bool {
 }
 
 /// Marks that pick another kernel, or tie the node to a compiled cluster whose borders must stay as they are.
-fn has_special_kernel(node: &Node) -> bool {
+pub(super) fn has_special_kernel(node: &Node) -> bool {
     const MARKS: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
     let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));
     names.any(|name| MARKS.iter().any(|mark| name.starts_with(mark)))

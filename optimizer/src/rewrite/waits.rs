@@ -12,7 +12,7 @@ use super::{Editor, Miss, ensure, traits::is_receive};
 /// How many nodes one search looks at. Giving up early only costs a control edge that was not needed.
 const SEARCH_LIMIT: usize = 48;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Wait {
     /// What a control edge from the node gives.
     Node(NodeId),

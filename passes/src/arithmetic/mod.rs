@@ -21,6 +21,7 @@ mod rejoined_pieces;
 mod repeated_function;
 mod reshape_chain;
 mod reshaped_elementwise;
+mod same_operands;
 mod sink_transpose;
 mod split_of_join;
 mod squared_difference;
@@ -44,6 +45,7 @@ pub(crate) const PASS: RulePass = RulePass {
         implicit_broadcast::RULE,
         involution::RULE,
         repeated_function::RULE,
+        same_operands::RULE,
         negated_operand::RULE,
         negated_comparison::RULE,
         squared_difference::RULE,

@@ -2,6 +2,7 @@
 //!
 //! What the IR does not model is kept as bytes, and a node or function that is unchanged is written as it was read.
 
+mod edit_function;
 mod read_function;
 mod read_graph;
 mod read_node;
@@ -30,6 +31,16 @@ pub mod field {
         pub const ATTR: u32 = 5;
         pub const CONTROL_RET: u32 = 6;
         pub const LAST_KNOWN: u32 = 8;
+        pub const ARG_ATTR: u32 = 7;
+        pub const RESOURCE_ARG_ID: u32 = 8;
+        /// Those that are written from a body's graph.
+        pub const BODY: [u32; 3] = [NODE, RET, CONTROL_RET];
+    }
+    pub mod signature {
+        pub const NAME: u32 = 1;
+        pub const INPUT: u32 = 2;
+        pub const OUTPUT: u32 = 3;
+        pub const CONTROL_OUTPUT: u32 = 20;
     }
     pub mod node {
         pub const NAME: u32 = 1;

@@ -87,7 +87,7 @@ impl Function {
     pub fn encode_signature(&self) -> Rope {
         let mut out = Rope::default();
         for field in wire::fields(&self.origin).flatten() {
-            if !matches!(field.number, function::NODE | function::RET | function::CONTROL_RET) {
+            if !function::BODY.contains(&field.number) {
                 out.tail().extend_from_slice(field.raw);
             }
         }

@@ -213,7 +213,7 @@ impl Graph {
     }
 
     /// Undoes [`Self::preserve`].
-    pub(crate) fn release(&mut self, id: NodeId) {
+    pub fn release(&mut self, id: NodeId) {
         self.nodes[id.index()].is_preserved = false;
     }
 

@@ -65,6 +65,18 @@ impl AttrValue {
         }
     }
 
+    pub fn may_be_list(&self) -> bool {
+        use AttrValue::*;
+        matches!(self, Strings(_) | Ints(_) | Floats(_) | Bools(_) | Types(_) | Shapes(_) | Funcs(_) | Opaque(_))
+    }
+
+    /// The marked ones of a list of shapes, if it has one for each mark.
+    pub fn shapes_among(&self, is_kept: &[bool]) -> Option<Self> {
+        let Self::Shapes(shapes) = self else { return None };
+        let kept = shapes.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(shape, _)| shape.clone());
+        (shapes.len() == is_kept.len()).then(|| kept.collect::<Vec<_>>().into())
+    }
+
     /// Calls `visit` with the name of each function in the value, however deeply bound.
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
         let functions = match self {

@@ -3,6 +3,7 @@
 mod keeps;
 mod properties;
 mod refuses;
+mod signatures;
 
 use bytes::Bytes;
 use grapline_ir::{CustomOps, DecodeError, Program};

@@ -1,0 +1,137 @@
+//! Changes to all of a `FunctionDef` but its nodes. They are made to its bytes, so that unknown fields stay.
+
+use std::sync::Arc;
+
+use grapline_proto::{
+    pb,
+    wire::{self, Field},
+};
+use prost::{Message, encoding::uint32};
+
+use super::field::{function, signature};
+use crate::{Attr, AttrValue, Body, Function, NodeId, Signature};
+
+const INPUT_SHAPES: &str = "_input_shapes";
+const MAP_KEY: u32 = 1;
+
+impl Function {
+    /// Whether all that may describe an argument or a result by its position is known, and so can follow it.
+    pub fn can_change_signature(&self) -> bool {
+        let is_known = |attr: &Arc<Attr>| attr.name() == INPUT_SHAPES || !attr.value().may_be_list();
+        self.body().is_some()
+            && self.attrs.iter().all(is_known)
+            && wire::fields(&self.origin).flatten().all(|field| field.number <= function::RESOURCE_ARG_ID)
+    }
+
+    /// Drops the arguments and results that are not marked, with their nodes. Nothing else may use those arguments.
+    pub fn retain_ends(&mut self, arguments: &[bool], results: &[bool]) {
+        let Ok(Body { graph, args, results: result_nodes, .. }) = &mut self.body else { return };
+        for (nodes, keeps) in [(result_nodes, results), (args, arguments)] {
+            nodes.iter().zip(keeps).filter(|(_, keeps)| !**keeps).for_each(|(&id, _)| graph.remove(id));
+            nodes.retain(|&id| !graph[id].is_removed());
+            for (index, &id) in (0i64..).zip(&*nodes) {
+                graph.edit_attrs(id, |operation| operation.set_attr(Attr::new("index", index.into())));
+            }
+        }
+        let (mut keeps_argument, mut keeps_result) = (arguments.iter(), results.iter());
+        self.edit_signature(&[], |field| match field.number {
+            signature::INPUT => keeps_argument.next() == Some(&true),
+            signature::OUTPUT => keeps_result.next() == Some(&true),
+            _ => true,
+        });
+        self.edit_fields(|field, out| match field.number {
+            function::ARG_ATTR | function::RESOURCE_ARG_ID => put_renumbered(out, field, arguments),
+            _ => out.extend_from_slice(field.raw),
+        });
+        let shapes = self.attr(INPUT_SHAPES).and_then(|shapes| shapes.shapes_among(arguments));
+        self.set_attr(INPUT_SHAPES, shapes);
+    }
+
+    /// Makes these the nodes that must run before a call is done. The former ones stay preserved.
+    pub fn set_control_results(&mut self, nodes: &[NodeId]) {
+        let Ok(body) = &mut self.body else { return };
+        nodes.iter().for_each(|&id| body.graph.preserve(id));
+        body.control_results = nodes.iter().map(|&id| (body.graph[id].name().to_owned(), id)).collect();
+        let mut names = Vec::new();
+        for (name, _) in &body.control_results {
+            wire::put_delimited(&mut names, signature::CONTROL_OUTPUT, name.as_bytes());
+        }
+        self.edit_signature(&names, |field| field.number != signature::CONTROL_OUTPUT);
+    }
+
+    /// Sets or removes an attr of a function that has a body.
+    pub fn set_attr(&mut self, name: &str, value: Option<AttrValue>) {
+        if self.body.is_err() {
+            return;
+        }
+        self.attrs.retain(|attr| attr.name() != name);
+        self.attrs.extend(value.map(|value| Attr::new(name, value)));
+        let mut entries = grapline_proto::Rope::default();
+        self.attrs.iter().for_each(|attr| attr.put_entry(&mut entries, function::ATTR));
+        self.edit_fields(|field, out| out.extend(field.raw.iter().filter(|_| field.number != function::ATTR)));
+        self.origin = [&self.origin[..], &entries.into_bytes()[..]].concat().into();
+    }
+
+    /// Bytes that are equal for two functions whose signatures and attrs differ in names alone.
+    pub fn outline(&self) -> Option<Vec<u8>> {
+        let mut definition = pb::FunctionDef::decode(&self.without_body(copy)[..]).ok()?;
+        let signature = definition.signature.as_mut()?;
+        signature.name.clear();
+        signature.control_output.clear();
+        signature.input_arg.iter_mut().chain(&mut signature.output_arg).for_each(|arg| arg.name.clear());
+        definition.arg_attr.retain(|_, arg| {
+            arg.attr.remove("_user_specified_name");
+            !arg.attr.is_empty()
+        });
+        Some(definition.encode_to_vec())
+    }
+
+    pub(crate) fn rename(&mut self, name: &str) {
+        let mut field = Vec::new();
+        wire::put_delimited(&mut field, signature::NAME, name.as_bytes());
+        self.edit_signature(&field, |field| field.number != signature::NAME);
+    }
+
+    fn edit_signature(&mut self, added: &[u8], mut keeps: impl FnMut(&Field) -> bool) {
+        let parts = wire::fields(&self.origin).flatten().filter(|field| field.number == function::SIGNATURE);
+        let fields = parts.flat_map(|part| wire::fields(part.bytes().unwrap_or_default()).flatten());
+        let kept = fields.filter(|field| keeps(field)).flat_map(|field| field.raw);
+        let encoded: Vec<u8> = kept.chain(added).copied().collect();
+        let definition = pb::OpDef::decode(&encoded[..]).expect("these fields were decoded before");
+        self.signature = Arc::new(Signature::new(definition));
+        let mut encoded = Some(encoded);
+        self.edit_fields(|field, out| match field.number {
+            function::SIGNATURE => encoded.take().iter().for_each(|it| wire::put_delimited(out, field.number, it)),
+            _ => copy(field, out),
+        });
+    }
+
+    /// From here on, the body is written from its graph.
+    fn edit_fields(&mut self, put: impl FnMut(Field, &mut Vec<u8>)) {
+        (self.origin, self.origin_revision) = (self.without_body(put).into(), None);
+    }
+
+    fn without_body(&self, mut put: impl FnMut(Field, &mut Vec<u8>)) -> Vec<u8> {
+        let mut out = Vec::new();
+        let fields = wire::fields(&self.origin).flatten();
+        fields.filter(|field| !function::BODY.contains(&field.number)).for_each(|field| put(field, &mut out));
+        out
+    }
+}
+
+fn copy(field: Field, out: &mut Vec<u8>) {
+    out.extend_from_slice(field.raw);
+}
+
+/// Writes an entry of a map by argument number under the argument's new number, if it has one.
+fn put_renumbered(out: &mut Vec<u8>, entry: Field, is_kept: &[bool]) {
+    let fields = wire::fields(entry.bytes().unwrap_or_default()).flatten();
+    let (keys, rest): (Vec<_>, Vec<_>) = fields.partition(|field| field.number == MAP_KEY);
+    let old = keys.last().and_then(|key| key.varint().ok()).unwrap_or(0) as usize;
+    if is_kept.get(old) == Some(&true) {
+        let mut renumbered = Vec::new();
+        uint32::encode(MAP_KEY, &(is_kept[..old].iter().filter(|&&kept| kept).count() as u32), &mut renumbered);
+        rest.into_iter().for_each(|field| copy(field, &mut renumbered));
+        wire::put_delimited(out, entry.number, &renumbered);
+    }
+}

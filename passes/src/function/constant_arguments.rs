@@ -1,0 +1,56 @@
+use grapline_optimizer::{
+    Model, PassContext,
+    ir::{Graph, Program},
+    rewrite::{COPIED_BYTES, CallGroup, Calls, body_of},
+};
+
+use super::{groups::edit_groups, returned, returned_argument};
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "constant-arguments",
+    summary: "Moves a constant into the functions that all calls pass it to, or that a While hands it round unchanged.",
+    numerics: Numerics::Exact,
+    action: Action::Model(run),
+};
+
+fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
+    edit_groups(model, context, rule, plan, |program, group, constants| {
+        constants.into_iter().for_each(|(argument, value)| group.bind(program, argument, &value));
+    });
+}
+
+fn plan(program: &Program, _: &Calls, group: &CallGroup) -> Option<Vec<(usize, Constant)>> {
+    let constants = (0..group.argument_count).filter_map(|it| Some((it, constant_for(program, group, it)?.clone())));
+    Some(constants.collect::<Vec<_>>()).filter(|constants| !constants.is_empty())
+}
+
+fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) -> Option<&'p Constant> {
+    let mut passed = group.passed(program, argument).map(|(graph, value)| constant_behind(graph, value));
+    let value = passed.next()??;
+    let stays = |&function: &usize| {
+        let body = body_of(program, function);
+        returned_argument(body, argument) == Some(argument)
+            || returned(body, argument).is_some_and(|result| body.graph[result.node].constant() == Some(value))
+    };
+    let copies = group.functions().filter(|&function| !group.readers(program, function, argument).is_empty()).count();
+    // A large one moves only if it then stands in one place: not also in the caller, for a loop to give back.
+    let is_sole = |(graph, passed): (&Graph, Value)| {
+        let node = &graph[passed.node];
+        let [call] = node.uses() else { return false };
+        let is_given_back =
+            graph[call.node].is_preserved() || graph.uses_of(call.node.output(argument)).next().is_some();
+        node.constant().is_some() && !node.is_preserved() && !(group.is_loop && is_given_back)
+    };
+    let fits = value.stored_size() <= COPIED_BYTES || copies == 1 && group.passed(program, argument).all(is_sole);
+    let is_unchanged = !group.is_loop || group.bodies.iter().all(stays);
+    (copies > 0 && fits && is_unchanged && passed.all(|other| other == Some(value))).then_some(value)
+}
+
+/// The call goes on waiting for its input, so it does not matter that a `Switch` may make that dead.
+fn constant_behind(graph: &Graph, mut value: Value) -> Option<&Constant> {
+    while matches!(graph[value.node].op(), Op::Switch | Op::Enter | Op::Identity) && !graph[value.node].is_fed() {
+        value = *graph[value.node].inputs().first()?;
+    }
+    graph[value.node].constant()
+}

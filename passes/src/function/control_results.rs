@@ -1,0 +1,66 @@
+use grapline_optimizer::{
+    Model, PassContext,
+    ir::{Body, Program},
+    rewrite::{Calls, body_of},
+};
+use rustc_hash::FxHashSet;
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "control-results",
+    summary: "Drops the control results that have no effect behind them, and names the effects in place of a node that only waits for them.",
+    numerics: Numerics::Exact,
+    action: Action::Model(run),
+};
+
+fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
+    if model.program().functions().is_empty() {
+        return;
+    }
+    let calls = Calls::of(model.program());
+    for position in 0..model.program().functions().len() {
+        let program = model.program();
+        // An exported function's nodes may be known to its callers by name.
+        let is_open = calls.is_ordinary(program, position) && !program.functions()[position].is_exported();
+        if let Some((awaited, idle)) = is_open.then(|| plan(program, &calls, body_of(program, position))).flatten() {
+            let function = &mut model.program_mut().functions_mut()[position];
+            function.set_control_results(&awaited);
+            function.body_mut().into_iter().for_each(|body| idle.iter().for_each(|&id| body.graph.release(id)));
+            context.count(rule.name, 1);
+        }
+    }
+}
+
+/// The new control results, and the former ones that need not be preserved.
+fn plan(program: &Program, calls: &Calls, body: &Body) -> Option<(Vec<NodeId>, Vec<NodeId>)> {
+    let graph = &body.graph;
+    // Where there is a `Switch`, a control result also says whether the call is dead.
+    if body.control_results.is_empty() || graph.nodes().any(|(_, node)| node.op().is_control_flow()) {
+        return None;
+    }
+    let is_pure = |id: NodeId| calls.effect_of(program, &graph[id]) == Effect::Pure && graph[id].fits_signature();
+    let mut follows_effect = vec![false; graph.id_bound()];
+    for id in graph.topological_order() {
+        follows_effect[id.index()] = !is_pure(id) || graph[id].predecessors().any(|it| follows_effect[it.index()]);
+    }
+    let is_idle = |&id: &NodeId| {
+        let only_waits = graph[id].uses().is_empty() || graph[id].op() == Op::Identity;
+        is_pure(id)
+            && (only_waits || !follows_effect[id.index()])
+            && graph[id].given_attr("_grappler_do_not_remove").is_none()
+    };
+    let mut pending: Vec<_> = body.control_results.iter().rev().map(|&(_, id)| id).collect();
+    let idle: Vec<_> = pending.iter().copied().filter(|id| is_idle(id) && graph[*id].op() != Op::_Arg).collect();
+    let (mut awaited, mut seen) = (Vec::new(), FxHashSet::default());
+    while let Some(id) = pending.pop() {
+        if !seen.insert(id) {
+            continue;
+        } else if is_idle(&id) {
+            pending.extend(graph[id].predecessors().filter(|source| follows_effect[source.index()]));
+        } else {
+            awaited.push(id);
+        }
+    }
+    (!idle.is_empty()).then_some((awaited, idle))
+}

@@ -1,0 +1,64 @@
+use std::hash::Hash;
+
+use grapline_optimizer::{
+    Model, PassContext,
+    ir::Program,
+    rewrite::{CallGroup, Calls, body_of},
+};
+use rustc_hash::FxHashMap;
+
+use super::{
+    groups::edit_groups,
+    numbering::{self, Numbering},
+};
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "equal-arguments",
+    summary: "Lets a function read one of several arguments, or loop variables, that are always equal.",
+    numerics: Numerics::Exact,
+    action: Action::Model(run),
+};
+
+/// Each round tells apart the variables that differ one iteration later.
+const MAX_ROUNDS: usize = 16;
+
+fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
+    edit_groups(model, context, rule, plan, |program, group, pairs| {
+        pairs.into_iter().for_each(|(argument, original)| group.substitute(program, argument, original));
+    });
+}
+
+/// Each argument that is read, with an earlier one that equals it.
+fn plan(program: &Program, _: &Calls, group: &CallGroup) -> Option<Vec<(usize, usize)>> {
+    let mut classes = classes_by((0..group.argument_count).map(|argument| {
+        let passed: Vec<_> = group.passed(program, argument).collect();
+        // Callers note by position which handles a function writes to.
+        let is_apart = passed.iter().any(|&(graph, value)| graph.dtype_of(value) == Some(DType::Resource));
+        (is_apart.then_some(argument), passed.into_iter().map(|(_, value)| value).collect::<Vec<_>>())
+    }));
+    for round in (0..).take_while(|_| group.is_loop) {
+        (round < MAX_ROUNDS && classes.iter().enumerate().any(|(argument, &first)| argument != first)).then_some(())?;
+        let before = classes.clone();
+        for body in group.bodies.iter().map(|&function| body_of(program, function)) {
+            let results = numbering::results(body, &Numbering::default().of(body, &classes));
+            classes = classes_by(classes.iter().zip(results));
+        }
+        if classes == before {
+            break;
+        }
+    }
+    let is_read = |argument| {
+        group.functions().any(|function| !group.readers(program, function, argument).is_empty())
+            || group.is_loop
+                && group.sites.iter().any(|it| it.graph(program).uses_of(it.node.output(argument)).next().is_some())
+    };
+    let pairs: Vec<_> = classes.into_iter().enumerate().filter(|&(it, first)| it != first && is_read(it)).collect();
+    (!pairs.is_empty()).then_some(pairs)
+}
+
+/// For each key, the place of the first that equals it.
+fn classes_by<Key: Hash + Eq>(keys: impl Iterator<Item = Key>) -> Vec<usize> {
+    let mut firsts = FxHashMap::default();
+    keys.enumerate().map(|(place, key)| *firsts.entry(key).or_insert(place)).collect()
+}

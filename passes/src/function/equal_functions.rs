@@ -1,0 +1,77 @@
+use grapline_optimizer::{
+    Model, PassContext,
+    ir::{Body, Program},
+    rewrite::{CallKind, Calls, Site, body_of},
+};
+use rustc_hash::FxHashMap;
+
+use super::{
+    groups::keeps_no_state,
+    numbering::{self, Numbering},
+};
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "equal-functions",
+    summary: "Makes calls share one of several functions that differ only in names.",
+    numerics: Numerics::Exact,
+    action: Action::Model(run),
+};
+
+fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
+    if model.program().functions().len() < 2 || model.program().keeps_gradients() {
+        return;
+    }
+    let calls = Calls::of(model.program());
+    let originals = originals(model.program(), &calls);
+    for site in Site::all(model.program(), &calls) {
+        let functions = CallKind::of(&site.graph(model.program())[site.node]).map(|(_, functions)| functions);
+        if functions.into_iter().flatten().any(|function| originals.contains_key(&function.name)) {
+            site.rename_functions(model.program_mut(), |name| originals.get(name).cloned());
+            context.count(rule.name, 1);
+        }
+    }
+}
+
+/// For each function that equals an earlier one, by name, the name of that.
+fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
+    let mut is_stateless = vec![false; program.functions().len()];
+    let mut by_outline = FxHashMap::<_, Vec<usize>>::default();
+    for &position in calls.callees_first() {
+        let function = &program.functions()[position];
+        let mut keeps_none = function.operations().all(|it| it.op() == Op::_Arg || keeps_no_state(it));
+        function.for_each_function(&mut |name| {
+            keeps_none &= program.function_position(name).is_some_and(|it| is_stateless[it])
+        });
+        is_stateless[position] = keeps_none && function.body().is_some();
+        if is_stateless[position] && calls.is_ordinary(program, position) && calls.references(position) > 0 {
+            let size = body_of(program, position).graph.node_count();
+            function
+                .outline()
+                .into_iter()
+                .for_each(|outline| by_outline.entry((size, outline)).or_default().push(position));
+        }
+    }
+    let mut originals = FxHashMap::default();
+    for mut alike in by_outline.into_values().filter(|alike| alike.len() > 1) {
+        alike.sort_unstable();
+        let (mut numbering, mut firsts) = (Numbering::default(), FxHashMap::default());
+        for position in alike {
+            let (body, name) = (body_of(program, position), program.functions()[position].name());
+            let first = *firsts.entry(fingerprint(body, &mut numbering)).or_insert(name);
+            originals.extend((first != name).then(|| (name.to_owned(), first.to_owned())));
+        }
+    }
+    originals
+}
+
+/// The results, the control results, and what runs though nothing waits for it.
+fn fingerprint<'a>(body: &'a Body, numbering: &mut Numbering<'a>) -> (Vec<numbering::Numbered>, [Vec<usize>; 2]) {
+    let numbers = numbering.of(body, &(0..body.args.len()).collect::<Vec<_>>());
+    let awaited = body.control_results.iter().map(|(_, id)| numbers[id.index()]).collect();
+    let preserved =
+        body.graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| numbers[id.index()]).collect();
+    let mut sets: [Vec<usize>; 2] = [awaited, preserved];
+    sets.iter_mut().for_each(|set| set.sort_unstable());
+    (numbering::results(body, &numbers), sets)
+}

@@ -1,0 +1,125 @@
+use grapline_optimizer::{
+    Model, PassContext,
+    ir::{Body, Program},
+    rewrite::{CallGroup, Calls, body_of},
+};
+
+use super::groups::edit_groups;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "unused-ends",
+    summary: "Drops the arguments, results and loop variables that nothing needs, those that only feed each other included.",
+    numerics: Numerics::Exact,
+    action: Action::Model(run),
+};
+
+fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
+    edit_groups(model, context, rule, plan, |program, group, [arguments, results]| {
+        group.retain(program, &arguments, &results);
+    });
+}
+
+/// Which arguments and results to keep, unless that is all of them.
+fn plan(program: &Program, calls: &Calls, group: &CallGroup) -> Option<[Vec<bool>; 2]> {
+    let mut needs = Needs::new(program, group);
+    for site in &group.sites {
+        let graph = site.graph(program);
+        graph[site.node].uses().iter().for_each(|&used| needs.result(graph.value_read_by(used).port()));
+        (0..group.result_count).filter(|_| site.is_fetched(program)).for_each(|result| needs.result(result));
+    }
+    for place in 0..needs.bodies.len() {
+        let body = needs.bodies[place].0;
+        let test = body.results.iter().filter(|_| place >= group.bodies.len());
+        needs.pending.extend(body.control_results.iter().map(|(_, id)| id).chain(test).map(|&id| (place, id)));
+    }
+    needs.spread();
+    needs.keep_effects(program, calls);
+    if group.is_loop {
+        // TensorFlow hangs all of a loop on its first variable that is no handle. With another in that place, a
+        // fetch could come to need other effects.
+        let body = needs.bodies[0].0;
+        let mut carried =
+            (0..group.argument_count).filter(|&it| body.graph[body.args[it]].dtype("T") != Some(DType::Resource));
+        let has_effect = group.functions().any(|function| calls.effect(function) > Effect::Reads);
+        if has_effect || !carried.clone().any(|variable| needs.results[variable]) {
+            needs.result(carried.next()?);
+            needs.spread();
+        }
+    }
+    let Needs { arguments, results, .. } = needs;
+    (arguments.contains(&false) || results.contains(&false)).then_some([arguments, results])
+}
+
+/// What is needed so far, in all the functions of a group.
+struct Needs<'p> {
+    /// Those that give the outputs come first. Each has a mark for every node.
+    bodies: Vec<(&'p Body, Vec<bool>)>,
+    givers: usize,
+    is_loop: bool,
+    arguments: Vec<bool>,
+    results: Vec<bool>,
+    pending: Vec<(usize, NodeId)>,
+}
+
+impl<'p> Needs<'p> {
+    fn new(program: &'p Program, group: &CallGroup) -> Self {
+        let bodies = group.functions().map(|function| body_of(program, function));
+        Self {
+            bodies: bodies.map(|body| (body, vec![false; body.graph.id_bound()])).collect(),
+            givers: group.bodies.len(),
+            is_loop: group.is_loop,
+            arguments: vec![false; group.argument_count],
+            results: vec![false; group.result_count],
+            pending: Vec::new(),
+        }
+    }
+
+    fn result(&mut self, result: usize) {
+        if !std::mem::replace(&mut self.results[result], true) {
+            self.pending.extend((0..self.givers).map(|place| (place, self.bodies[place].0.results[result])));
+            if self.is_loop {
+                self.arguments[result] = true;
+            }
+        }
+    }
+
+    fn spread(&mut self) {
+        while let Some((place, id)) = self.pending.pop() {
+            let (body, is_needed) = &mut self.bodies[place];
+            let node = &body.graph[id];
+            if std::mem::replace(&mut is_needed[id.index()], true) {
+                continue;
+            }
+            self.pending.extend(node.predecessors().map(|source| (place, source)));
+            match node.int("index").filter(|_| node.op() == Op::_Arg) {
+                Some(index) if self.is_loop => self.result(index as usize),
+                Some(index) => self.arguments[index as usize] = true,
+                None => {}
+            }
+        }
+    }
+
+    /// A check or a write that nothing needed waits for keeps its inputs, and the results through which it runs.
+    fn keep_effects(&mut self, program: &Program, calls: &Calls) {
+        for place in 0..self.bodies.len() {
+            let (body, is_needed) = &self.bodies[place];
+            let (body, graph) = (*body, &body.graph);
+            let is_effect = |&id: &NodeId| {
+                !is_needed[id.index()]
+                    && !matches!(graph[id].op(), Op::_Arg | Op::_Retval)
+                    && (graph[id].is_preserved() || calls.effect_of(program, &graph[id]) > Effect::Reads)
+            };
+            let mut later: Vec<_> = graph.nodes().map(|(id, _)| id).filter(is_effect).collect();
+            self.pending.extend(later.iter().map(|&id| (place, id)));
+            let mut follows = vec![false; graph.id_bound()];
+            while let Some(id) = later.pop() {
+                later
+                    .extend(graph[id].successors().filter(|user| !std::mem::replace(&mut follows[user.index()], true)));
+            }
+            let results = body.results.iter().enumerate().filter(|(_, id)| follows[id.index()]);
+            results.for_each(|(result, _)| self.result(result));
+        }
+        self.spread();
+    }
+}

@@ -1,0 +1,56 @@
+use super::handle_users;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "array-rows",
+    summary: "Replaces a TensorArray that only holds the rows of one tensor with a Gather from that tensor.",
+    numerics: Numerics::Exact,
+    action: Action::Edit(Roots::Ops(&[Op::TensorArrayV3]), edit),
+};
+
+fn edit(graph: &mut Editor, array: NodeId) -> Result<(), Miss> {
+    let users = handle_users(graph, array.into(), &[Op::Enter])?;
+    ensure(users.iter().all(|&id| graph[id].fits_signature()), "a user does not fit its op's signature")?;
+    let (reads, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|&id| graph[id].op() == Op::TensorArrayReadV3);
+    let [scatter] = others[..] else { return Err(Miss("it is not just filled once and read")) };
+    ensure(
+        graph[scatter].op() == Op::TensorArrayScatterV3 && !reads.is_empty(),
+        "it is not just filled once and read",
+    )?;
+    let ([size], [handle, indices, rows, flow]) = (graph.operands(array)?, graph.operands(scatter)?);
+    ensure([handle, flow] == [array.into(), array.output(1)] && !graph[scatter].is_preserved(), "its flow is unusual")?;
+    for &read in &reads {
+        let [handle, _, flow] = graph.operands(read)?;
+        ensure(
+            outside(graph, handle) == array.into() && outside(graph, flow) == scatter.into(),
+            "its flow is unusual",
+        )?;
+    }
+    let dtype = graph.dtype(rows)?;
+    let is_number = dtype.is_float() || matches!(dtype, DType::I32 | DType::I64 | DType::Bool);
+    ensure(is_number && !graph.is_volatile(rows), "its elements are not numbers, or belong to a variable")?;
+    // An element that was never written reads as zeros, where a `Gather` would fail.
+    let count = graph.dims(rows)?.first().copied().or_miss("it is filled from a scalar")?;
+    ensure(graph.fact(size).elements() == Some(&[count]), "it may have more elements than there are rows")?;
+    ensure(counts_from_zero(graph, indices), "the rows may be in another order")?;
+    graph.gather_rows(array, scatter, &reads)
+}
+
+/// What comes into loops as `value`, with no control input on its way.
+fn outside(graph: &Editor, mut value: Value) -> Value {
+    let is_bare = |id: NodeId| graph[id].flag("is_constant") == Some(true) && graph[id].controls().len() == 0;
+    while graph.producer(value, &[Op::Enter]).is_ok_and(is_bare) {
+        value = graph[value.node].inputs()[0];
+    }
+    value
+}
+
+fn counts_from_zero(graph: &Editor, indices: Value) -> bool {
+    match graph.producer(indices, &[Op::Range]).and_then(|range| graph.operands(range)) {
+        Ok([start, _, step]) => graph.int(start) == Ok(0) && graph.int(step) == Ok(1),
+        Err(_) => {
+            let indices = graph.tensor(indices).ok().and_then(|indices| indices.to_ints());
+            indices.is_some_and(|indices| (0..).zip(indices).all(|(place, index)| place == index))
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Works out the test of a loop on the values that its variables start with.
+
+use grapline_optimizer::ir::{Bool, Graph};
+
+use crate::{constants::compute, prelude::*};
+
+/// Bounds the nodes that are evaluated, and so the depth of the recursion.
+const MAX_STEPS: usize = 64;
+const MAX_BYTES: usize = 256;
+
+/// Checks that `test` is false. `start` gives the first value of a loop variable's node, and `is_plain` says whether
+/// a node's output is just what its op makes of its inputs.
+pub(super) fn check_false(
+    graph: &Graph,
+    test: Value,
+    start: &dyn Fn(NodeId) -> Option<Tensor>,
+    is_plain: &dyn Fn(NodeId) -> bool,
+) -> Result<(), Miss> {
+    let result = Evaluation { graph, start, is_plain, steps: 0 }.of(test).filter(|result| result.rank() == 0);
+    let is_true = result.and_then(|result| Some(result.elements::<Bool>()?[0].get()));
+    ensure(!is_true.or_miss("the loop's first test is not known")?, "the loop runs")
+}
+
+/// The value of a small constant, which may have come into a branch or a loop.
+pub(super) fn initial(graph: &Editor, value: Value) -> Option<Tensor> {
+    Evaluation { graph, start: &|_| None, is_plain: &|id| graph.is_plain(id), steps: 0 }.of(value)
+}
+
+struct Evaluation<'a> {
+    graph: &'a Graph,
+    start: &'a dyn Fn(NodeId) -> Option<Tensor>,
+    is_plain: &'a dyn Fn(NodeId) -> bool,
+    steps: usize,
+}
+
+impl Evaluation<'_> {
+    fn of(&mut self, value: Value) -> Option<Tensor> {
+        let node = &self.graph[value.node];
+        self.steps += 1;
+        (self.steps <= MAX_STEPS && (self.is_plain)(value.node)).then_some(())?;
+        match node.op() {
+            Op::Identity | Op::Switch | Op::Enter | Op::LoopCond => self.of(*node.inputs().first()?),
+            _ if value.port() > 0 => None,
+            Op::Const => node.constant()?.to_tensor(MAX_BYTES).ok(),
+            Op::Merge | Op::_Arg => (self.start)(value.node),
+            // Float kernels may round otherwise than TensorFlow's.
+            _ if !node.output_type(0).is_some_and(|dtype| dtype.is_integer() || dtype == DType::Bool) => None,
+            _ => compute(node, &node.inputs().iter().map(|&input| self.of(input)).collect::<Option<Vec<_>>>()?).ok(),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+use super::first_test;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "idle-while",
+    summary: "Removes a While whose condition is false from the start.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::While, Op::StatelessWhile]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let (node, library) = (&graph[root], graph.library());
+    let position = node.func("cond").and_then(|condition| library.function_position(&condition.name));
+    let position = position.filter(|&it| graph.calls().is_ordinary(library, it)).or_miss("its condition is opaque")?;
+    ensure(graph.calls().effect(position) <= Effect::Reads, "its condition has an effect")?;
+    let body = library.functions()[position].body().or_miss("its condition is opaque")?;
+    let [result] = body.results[..] else { return Err(Miss("its condition does not give one result")) };
+    let start = |arg| first_test::initial(graph, *node.inputs().get(body.args.iter().position(|&it| it == arg)?)?);
+    let is_plain = |id: NodeId| body.graph[id].effect() == Effect::Pure && body.graph[id].fits_signature();
+    first_test::check_false(&body.graph, body.graph[result].inputs()[0], &start, &is_plain)?;
+    let copies = Operation::new(Op::IdentityN).with("T", node.dtypes("T").or_miss("it has no types")?.to_vec());
+    Ok(Patch::new().becoming(copies, node.inputs().iter().copied()).answering_for_effect())
+}

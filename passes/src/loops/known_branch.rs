@@ -1,0 +1,28 @@
+use grapline_optimizer::{ir::AttrValue, rewrite::CallKind};
+
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "known-branch",
+    summary: "Makes a plain call of an If or a Case whose predicate is known, or whose branches are all one function.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::If, Op::StatelessIf, Op::Case, Op::StatelessCase]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let node = &graph[root];
+    let (_, branches) = CallKind::of(node).filter(|_| node.fits_signature()).or_miss("it lacks an attr")?;
+    let (&selector, arguments) = node.inputs().split_first().or_miss("it has no predicate")?;
+    let last = branches.last().or_miss("it has no branch")?;
+    let taken = match node.op() {
+        _ if branches.iter().all(|branch| branch == last) => *last,
+        Op::If | Op::StatelessIf => branches[usize::from(graph.truth(selector)?)],
+        // Any index that is out of range picks the last branch.
+        _ => *usize::try_from(graph.known_scalar(selector)?).ok().and_then(|index| branches.get(index)).unwrap_or(last),
+    };
+    let is_stateless = matches!(node.op(), Op::StatelessIf | Op::StatelessCase);
+    let call = Operation::new(if is_stateless { Op::PartitionedCall } else { Op::StatefulPartitionedCall });
+    let types = |name| node.attr(name).cloned().unwrap_or(AttrValue::EmptyList);
+    let call = call.with("Tin", types("Tin")).with("Tout", types("Tout")).with("f", taken.clone());
+    Ok(Patch::new().becoming(call, arguments.iter().copied()).answering_for_effect())
+}

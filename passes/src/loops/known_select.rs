@@ -1,0 +1,22 @@
+use crate::constants::uniform_number;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "known-select",
+    summary: "Replaces a Select with the operand that it always picks.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Select, Op::SelectV2]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [condition, if_true, if_false] = graph.operands(root)?;
+    let is_true = uniform_number(graph, condition).map(|bit| bit != 0.0).or((if_true == if_false).then_some(true));
+    let is_true = is_true.or_miss("its condition is not the same known value everywhere")?;
+    let (picked, other) = if is_true { (if_true, if_false) } else { (if_false, if_true) };
+    let is_scalar = |value| graph.fact(value).rank() == Some(0);
+    let keeps_shape = graph[root].op() == Op::Select
+        || is_scalar(condition) && (other == picked || is_scalar(other))
+        || graph.dims(picked)? == graph.dims(root.into())?;
+    ensure(keeps_shape, "it may broadcast the operand")?;
+    Ok(Patch::forward(picked))
+}

@@ -1,0 +1,95 @@
+//! `loop`: branches and loops of both generations, and the lists that loops read and fill.
+
+mod array_rows;
+mod dead_branch;
+mod entered_constant;
+mod first_test;
+mod idle_branch;
+mod idle_loop;
+mod idle_while;
+mod implied_gates;
+mod known_branch;
+mod known_select;
+mod list_of_tensor;
+mod spare_switch;
+mod twin_counters;
+mod unchanged_result;
+mod unchanged_variable;
+mod unread_pushes;
+
+use grapline_optimizer::rewrite::{Flow, RulePass};
+
+use crate::prelude::*;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "loop",
+    summary: "Resolves branches whose predicate is known, and trims loops, in both generations of control flow.",
+    rules: &[
+        dead_branch::RULE,
+        idle_loop::RULE,
+        unchanged_variable::RULE,
+        twin_counters::RULE,
+        entered_constant::RULE,
+        spare_switch::RULE,
+        implied_gates::RULE,
+        idle_branch::RULE,
+        known_branch::RULE,
+        known_select::RULE,
+        idle_while::RULE,
+        unchanged_result::RULE,
+        array_rows::RULE,
+        list_of_tensor::RULE,
+        unread_pushes::RULE,
+    ],
+};
+
+/// Tries `edit` at each node of these ops, in order.
+fn at_each(graph: &mut Editor, rule: &Rule, ops: &[Op], mut edit: impl FnMut(&mut Editor, NodeId) -> Result<(), Miss>) {
+    for id in graph.order() {
+        if !graph[id].is_removed() && ops.contains(&graph[id].op()) {
+            _ = graph.attempt(rule, id, |graph| edit(graph, id));
+        }
+    }
+}
+
+/// [`at_each`], for an edit that asks when nodes are alive.
+fn with_flow(
+    graph: &mut Editor,
+    rule: &Rule,
+    ops: &[Op],
+    mut edit: impl FnMut(&mut Editor, &Flow, NodeId) -> Result<(), Miss>,
+) {
+    if let Some(flow) = Flow::of(graph) {
+        at_each(graph, rule, ops, |graph, id| edit(graph, &flow, id));
+    }
+}
+
+/// How many nodes all the searches of one rule may visit.
+fn work_for(graph: &Editor) -> usize {
+    (1 << 16) + 32 * graph.node_count()
+}
+
+/// What `value` is a copy of, through `Identity` nodes that wait for nothing else.
+fn uncopied(graph: &Editor, mut value: Value) -> Value {
+    while graph.producer(value, &[Op::Identity]).is_ok_and(|id| graph[id].controls().len() == 0) {
+        value = graph[value.node].inputs()[0];
+    }
+    value
+}
+
+/// The nodes that use a handle, which may pass into loops and branches on its way.
+fn handle_users(graph: &Editor, handle: Value, relays: &[Op]) -> Result<Vec<NodeId>, Miss> {
+    let (mut users, mut pending) = (Vec::new(), graph.uses_of(handle).collect::<Vec<_>>());
+    ensure(!graph[handle.node].is_preserved(), "its handle is fetched, fed or kept")?;
+    while let Some(used) = pending.pop() {
+        ensure(used.index() == 0 && !graph[used.node].is_fed(), "its handle is passed on")?;
+        if relays.contains(&graph[used.node].op()) {
+            ensure(!graph[used.node].is_preserved(), "its handle is fetched, fed or kept")?;
+            pending.extend(graph[used.node].uses());
+        } else {
+            users.push(used.node);
+        }
+    }
+    users.sort_unstable();
+    Ok(users)
+}

@@ -1,0 +1,21 @@
+//! `implementation_selector`: the choices that a model leaves to TensorFlow, made for the device that the user names.
+
+mod device_index;
+mod preferred_function;
+
+use grapline_optimizer::{
+    ir::{DeviceName, Node},
+    rewrite::RulePass,
+};
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "implementation_selector",
+    summary: "With --device, picks that device's variant of a Keras LSTM or GRU. Without it, does nothing.",
+    rules: &[device_index::RULE, preferred_function::RULE],
+};
+
+/// Whether the node leaves the type of its device open, or asks for this one.
+fn may_run_on(node: &Node, device: &str) -> bool {
+    let placed = node.device().and_then(|name| DeviceName::parse(name)?.kind);
+    placed.is_none_or(|kind| kind.eq_ignore_ascii_case(device))
+}

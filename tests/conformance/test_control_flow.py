@@ -11,7 +11,7 @@ import oracle
 from flow_graphs import Generator
 from oracle import tf, tf1
 
-SEEDS = range(*map(int, os.environ.get("GRAPLINE_FLOW_SEEDS", "0:200").split(":")))
+SEEDS = range(*map(int, os.environ.get("GRAPLINE_FLOW_SEEDS", "0:250").split(":")))
 
 
 def outcomes(graph, made, seed):

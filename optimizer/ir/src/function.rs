@@ -42,7 +42,6 @@ impl Body {
                 && node.is_retyped()
                 && node.effect() == Effect::Pure
                 && node.given_attr("_grappler_do_not_remove").is_none()
-                && !(node.is_unused() && node.predecessors().next().is_some())
         };
         let mut remains: BTreeSet<_> =
             self.graph.nodes().filter(|(_, node)| is_remnant(node)).map(|(id, _)| id).collect();

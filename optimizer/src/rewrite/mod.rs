@@ -18,6 +18,7 @@ mod gradients;
 mod growth;
 mod inline;
 mod loops;
+mod lowering;
 mod patch;
 mod query;
 mod rule;

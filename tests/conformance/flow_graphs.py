@@ -12,11 +12,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tensorflow.core.framework import attr_value_pb2, graph_pb2, node_def_pb2, types_pb2
+from tensorflow.core.framework import graph_pb2, node_def_pb2, types_pb2
+from tensorflow.core.framework.attr_value_pb2 import AttrValue as Attr
 from tensorflow.python.framework import op_def_registry, tensor_util
 
 INT, BOOL, HANDLE = types_pb2.DT_INT32, types_pb2.DT_BOOL, types_pb2.DT_RESOURCE
-Attr = attr_value_pb2.AttrValue
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,7 @@ impl Program {
         let is_free = |name: &String| self.function(name).is_none() && self.custom_ops.get(name).is_none();
         let name = names.find(is_free).expect("there are more numbers than functions");
         copy.rename(&name);
-        self.function_index.insert(name.clone(), self.functions.len());
-        self.functions.push(copy);
+        self.add_function(copy);
         name
     }
 

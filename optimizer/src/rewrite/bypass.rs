@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::{
     Editor, Miss, ensure,
+    lowering::is_lowered,
     waits::{Controls, Wait, Waits},
 };
 
@@ -25,6 +26,10 @@ impl Editor<'_> {
         }
         let mut readers = self.uses_of(output).map(|used| self[used.node].op());
         ensure(few_enough(waits.len(), readers.clone().count()), "its control inputs would multiply")?;
+        let lacks_one =
+            |reader| waits.iter().any(|&wait| !matches!(wait, Wait::Node(it) if self.has_control(reader, it)));
+        let would_spread = self.uses_of(output).any(|used| is_lowered(self, used.node) && lacks_one(used.node));
+        ensure(!would_spread, "all of a lowered call would wait for what one input does")?;
         // A dead control input does not make a Merge dead, and a function's result has no control inputs.
         ensure(!readers.any(|op| op.is_merge() || op == Op::_Retval), "its reader cannot take over its control inputs")
     }

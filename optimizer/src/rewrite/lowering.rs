@@ -47,6 +47,6 @@ impl Editor<'_> {
     }
 }
 
-fn is_lowered(graph: &Graph, call: NodeId) -> bool {
+pub(super) fn is_lowered(graph: &Graph, call: NodeId) -> bool {
     graph[call].given_attr("_lower_using_switch_merge") == Some(&AttrValue::Bool(true))
 }

@@ -7,7 +7,7 @@ use grapline_ir::{Effect, NodeId, Op, Operation, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Editor, Miss, ensure, traits::is_receive};
+use super::{Editor, Miss, ensure, lowering::is_lowered, traits::is_receive};
 
 /// How many nodes one search looks at. Giving up early only costs a control edge that was not needed.
 const SEARCH_LIMIT: usize = 48;
@@ -175,7 +175,8 @@ impl Editor<'_> {
 
     fn value_to_anchor(&self, wait: Wait) -> Option<Value> {
         match wait {
-            // Waiting for a whole call is more than waiting for one output, never less.
+            // Waiting for a whole call is more than waiting for one output, unless TensorFlow lowers it.
+            Wait::Value(value) if is_lowered(self, value.node) => Some(value),
             Wait::Value(value) if !self[value.node].op().is_call() || self[value.node].is_fed() => Some(value),
             _ => None,
         }

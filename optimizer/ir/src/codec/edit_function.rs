@@ -20,7 +20,7 @@ impl Function {
         let is_known = |attr: &Arc<Attr>| attr.name() == INPUT_SHAPES || !attr.value().may_be_list();
         self.body().is_some()
             && self.attrs.iter().all(is_known)
-            && wire::fields(&self.origin).flatten().all(|field| field.number <= function::RESOURCE_ARG_ID)
+            && wire::fields(&self.origin).flatten().all(|field| field.number <= function::LAST_KNOWN)
     }
 
     /// Drops the arguments and results that are not marked, with their nodes. Nothing else may use those arguments.

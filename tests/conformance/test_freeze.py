@@ -4,7 +4,19 @@ import numpy as np
 import oracle
 import pytest
 import tensorflow as tf
-from saved_models import LOADERS, MODELS, WORDS, X, assert_same, grapline, ops_of, save_sparse, through_session, traced
+from saved_models import (
+    LOADERS,
+    MODELS,
+    WORDS,
+    X,
+    assert_same,
+    grapline,
+    ops_of,
+    save_sparse,
+    through_python,
+    through_session,
+    traced,
+)
 
 tf1 = tf.compat.v1
 VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
@@ -175,3 +187,27 @@ def test_a_checkpoint_of_another_model_names_the_variable(bin_dir, saved, tmp_pa
     flags = ["--freeze", "--checkpoint", tmp_path / "other"]
     said = grapline(bin_dir, "optimize", saved("resources"), "-o", tmp_path / "out", *flags, code=2)
     assert 'variable "w"' in said and cause in said
+
+
+def test_tables_work_where_only_a_collection_names_their_initializers(bin_dir, tmp_path):
+    with tf.Graph().as_default(), tf1.Session() as session:
+        words = tf1.placeholder(tf.string, [None])
+        table = tf1.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a", "b"], [1, 2]), 0)
+        tf1.saved_model.simple_save(session, str(tmp_path / "in"), {"words": words}, {"y": table.lookup(words)})
+    grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--freeze")
+    assert through_python(tmp_path / "out", [("serving_default", {"words": WORDS})])[0]["y"].tolist() == [2, 0, 1]
+
+
+def test_a_result_past_the_limit_of_protobuf_is_refused(bin_dir, tmp_path):
+    tf.raw_ops.SaveV2(
+        prefix=str(tmp_path / "ckpt"), tensor_names=["w"], shape_and_slices=[""], tensors=[tf.range(2**20)]
+    )
+    # Each node becomes a constant of 4 MiB, which no pass is there to merge.
+    with tf.Graph().as_default() as graph:
+        names = [
+            tf.raw_ops.VariableV2(shape=[2**20], dtype=tf.int32, shared_name="w", name="w").name for _ in range(513)
+        ]
+    (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    flags = ["--freeze", "--passes=", "--checkpoint", tmp_path / "ckpt", "--fetch", ",".join(names)]
+    said = grapline(bin_dir, "optimize", tmp_path / "in.pb", "-o", tmp_path / "out.pb", *flags, code=2)
+    assert "2 GiB; leave out --freeze" in said and not (tmp_path / "out.pb").exists()

@@ -104,6 +104,7 @@ impl Freezer<'_> {
             signatures::share_inputs(&mut program.graph, meta, given);
         }
         let mut ends = Ends::of(&program.graph, meta, given);
+        let loader_initializes = !ends.initializers.is_empty() && self.options.container != Container::Graph;
         if ends.initializers.is_empty() && self.options.container == Container::SavedModel {
             state::take_kept_as_initializers(&program.graph, &mut ends, &given.kept);
         }
@@ -118,7 +119,10 @@ impl Freezer<'_> {
         self.report_variables(&program.graph, &variables)?;
         let (constants, restorations) = self.load(&mut program.graph, &variables, &mut plan, &ends)?;
 
-        let init = state::join_initializers(&mut program.graph, &ends, &variables, &restorations)?;
+        let init = match loader_initializes && restorations.is_empty() {
+            true => None,
+            false => state::join_initializers(&mut program.graph, &ends, &variables, &restorations)?,
+        };
         state::strip_meta_graph(&program.graph, meta, init);
         if self.options.container == Container::Graph {
             (ends.initializers, ends.assets) = Default::default();
@@ -126,7 +130,7 @@ impl Freezer<'_> {
         ends.initializers.extend(init);
         substitute::substitute(program, &usages, &ends, &variables, constants)?;
         self.notes.extend(names.map(|names| names.give(&mut program.graph, meta)));
-        self.report_initializer(&program.graph, meta, init);
+        self.report_initializer(&program.graph, meta);
         program.forget_registered_gradients();
         Ok(())
     }
@@ -234,12 +238,12 @@ impl Freezer<'_> {
     }
 
     /// Only a SavedModel's loader runs the init op by itself.
-    fn report_initializer(&mut self, graph: &Graph, meta: &MetaGraph, init: Option<NodeId>) {
+    fn report_initializer(&mut self, graph: &Graph, meta: &MetaGraph) {
         if self.options.container == Container::SavedModel {
             return;
         }
-        self.notes
-            .extend(init.map(|id| format!("run {:?} once before all else, to fill its tables", graph[id].name())));
+        let init = meta.init_op().filter(|name| node_of(graph, name).is_some());
+        self.notes.extend(init.map(|name| format!("run {name:?} once before all else, to fill its tables")));
         let assets = meta.assets().into_iter().filter(|(tensor, _)| node_of(graph, tensor).is_some());
         let assets = list(&assets.map(|(tensor, file)| format!("{tensor:?} for {file:?}")).collect::<Vec<_>>(), 8);
         self.notes.extend(assets.map(|assets| format!("its assets stay behind, so feed their paths: {assets}")));

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::saved::{
     MetaGraph,
-    mentions::{in_collection, node_of},
+    mentions::in_collection,
     signatures::{ASSET_COLLECTION, INIT_COLLECTIONS, INIT_KEY},
 };
 
@@ -97,14 +97,16 @@ pub(super) fn join_initializers(
     Ok(Some(init))
 }
 
-/// Drops the collections that name nodes, but for those of assets, and makes `init` the init op.
+/// Drops the collections that name nodes, but for those that a loader needs. `init` replaces the init op.
 pub(super) fn strip_meta_graph(graph: &Graph, meta: &mut MetaGraph, init: Option<NodeId>) {
-    let old_init = meta.init_op().and_then(|name| node_of(graph, name));
+    let name = init.map(|id| graph[id].name()).or(meta.init_op()).map(str::to_owned);
     meta.def.collection_def.retain(|key, collection| {
-        key != TABLE_INITIALIZERS && (key == ASSET_COLLECTION || in_collection(collection, graph).is_empty())
+        key == ASSET_COLLECTION
+            || key == TABLE_INITIALIZERS && name.is_none()
+            || in_collection(collection, graph).is_empty()
     });
     (meta.def.saver_def, meta.def.object_graph_def, meta.is_frozen) = (None, None, true);
-    let Some(name) = init.or(old_init).map(|id| graph[id].name().to_owned()) else { return };
+    let Some(name) = name else { return };
     if let Some(info) = meta.def.signature_def.get_mut(INIT_KEY).and_then(|it| it.outputs.values_mut().next()) {
         info.encoding = Some(pb::tensor_info::Encoding::Name(name.clone()));
     }

@@ -211,3 +211,15 @@ def test_a_result_past_the_limit_of_protobuf_is_refused(bin_dir, tmp_path):
     flags = ["--freeze", "--passes=", "--checkpoint", tmp_path / "ckpt", "--fetch", ",".join(names)]
     said = grapline(bin_dir, "optimize", tmp_path / "in.pb", "-o", tmp_path / "out.pb", *flags, code=2)
     assert "2 GiB; leave out --freeze" in said and not (tmp_path / "out.pb").exists()
+
+
+def test_one_node_takes_a_reference_and_a_resource(bin_dir, tmp_path):
+    with tf.Graph().as_default(), tf1.Session() as session:
+        index, flag = (tf1.Variable(value, use_resource=False) for value in (1, True))
+        rows, total = tf1.Variable([1.0, 2.0], use_resource=True), tf1.Variable(4.0, use_resource=False)
+        gathered = tf.raw_ops.ResourceGather(resource=rows.handle, indices=index._ref(), dtype=tf.float32)
+        y = gathered + tf.raw_ops.RefSwitch(data=total._ref(), pred=flag._ref())[1]
+        session.run(tf1.global_variables_initializer())
+        tf1.saved_model.simple_save(session, str(tmp_path / "in"), {"x": tf1.placeholder(tf.float32)}, {"y": y})
+    grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out.pb", "--freeze", "--passes=")
+    assert run_graph(tmp_path / "out.pb", "y:0", {}) == 6.0

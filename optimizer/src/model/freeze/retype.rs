@@ -62,8 +62,7 @@ struct Variants<'a> {
 impl Variants<'_> {
     fn retype_graph(&mut self, graph: &mut Graph, library: &Program, mut frozen: FxHashMap<Value, Held>) {
         // Planned first, since what a node does is told from the types that it has now.
-        let mut plan = Vec::new();
-        let mut steps: FxHashMap<NodeId, Vec<(usize, Step, Held)>> = FxHashMap::default();
+        let mut plan: BTreeMap<NodeId, Vec<(usize, Step, Held)>> = BTreeMap::new();
         let mut pending: Vec<Value> = frozen.keys().copied().collect();
         while let Some(value) = pending.pop() {
             let held = frozen[&value].clone();
@@ -72,19 +71,17 @@ impl Variants<'_> {
                 let ports = match &step {
                     Step::Passes(ports) => ports.clone().collect(),
                     Step::Calls(arg) => self.outputs(library, graph, used.node, *arg).to_vec(),
-                    _ => Vec::new(),
+                    Step::Reads | Step::Returns(_) => Vec::new(),
+                    Step::Dereferences | Step::Holds => continue,
                 };
                 let outputs = ports.into_iter().map(|port| used.node.output(port));
                 pending.extend(outputs.filter(|&output| frozen.insert(output, held.clone()).is_none()));
-                steps.entry(used.node).or_default().push((used.index(), step, held.clone()));
+                plan.entry(used.node).or_default().push((used.index(), step, held.clone()));
             }
         }
-        plan.extend(steps);
-        plan.sort_unstable_by_key(|(id, _)| *id);
         for (id, steps) in plan {
             let inputs: Places = steps.iter().map(|(index, _, held)| (*index, held.clone())).collect();
             match &steps[0] {
-                (_, Step::Dereferences | Step::Holds, _) => {}
                 (_, Step::Reads, held) => read_value(graph, id, held.dtype),
                 (index, Step::Calls(arg), _) => self.retype_call(graph, library, id, &inputs, index - arg),
                 _ if graph[id].op() == Op::IdentityN => {

@@ -49,7 +49,7 @@ impl Model {
         };
         for &position in calls.callees_first() {
             let function = &program.functions()[position];
-            if !function.is_generic() && !calls.is_differentiated(position) {
+            if !function.is_generic() && !calls.is_pinned(position) {
                 let inferred = functions.entry(function.name().to_owned()).or_default();
                 let edit_body = |body: &mut Body, library: &Program| {
                     body.release_remains();

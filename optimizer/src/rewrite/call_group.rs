@@ -51,7 +51,7 @@ pub struct Site {
 impl Site {
     /// The calls in the graphs that may be rewritten.
     pub fn all(program: &Program, calls: &Calls) -> Vec<Self> {
-        let is_open = |&at: &usize| !program.functions()[at].is_generic() && !calls.is_differentiated(at);
+        let is_open = |&at: &usize| !program.functions()[at].is_generic() && !calls.is_pinned(at);
         let bodies = calls.callees_first().iter().rev().copied().filter(is_open);
         let bodies = bodies.filter_map(|at| Some((Some(at), &program.functions()[at].body()?.graph)));
         let graphs = [(None, &program.graph)].into_iter().chain(bodies);

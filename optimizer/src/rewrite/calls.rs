@@ -21,6 +21,7 @@ pub struct Calls {
     is_differentiated: Vec<bool>,
     pub(super) aliasing: AcrossCalls,
     has_gradient: Vec<bool>,
+    relays_effects: Vec<bool>,
 }
 
 impl Calls {
@@ -52,6 +53,7 @@ impl Calls {
             is_differentiated: Vec::new(),
             aliasing: AcrossCalls::of(program),
             has_gradient: vec![false; count],
+            relays_effects: Vec::new(),
         };
         for function in program.gradients().filter_map(|(function, _)| program.function_position(function?)) {
             calls.has_gradient[function] = true;
@@ -69,6 +71,7 @@ impl Calls {
             }
         }
         calls.is_differentiated = calls.reached_from(differentiated(program));
+        calls.relays_effects = calls.reached_from(calls.relaying_effects(program));
         calls
     }
 
@@ -95,12 +98,17 @@ impl Calls {
         self.is_differentiated[function]
     }
 
+    /// Whether the body must keep its form: it is differentiated, or effects hang on which arguments it depends on.
+    pub fn is_pinned(&self, function: usize) -> bool {
+        self.is_differentiated[function] || self.relays_effects[function]
+    }
+
     /// Whether a call of the function just runs its body, and nothing else relies on the form of that or its signature.
     pub fn is_ordinary(&self, program: &Program, position: usize) -> bool {
         const MARKS: [&str; 4] = ["api_implements", "_implements", "forward_function_name", "backward_function_name"];
         let function = &program.functions()[position];
-        let is_tied_to_gradient = self.is_differentiated[position] || self.has_gradient[position];
-        !(self.is_recursive[position] || is_tied_to_gradient || function.is_generic())
+        let is_fixed = self.is_pinned(position) || self.has_gradient[position];
+        !(self.is_recursive[position] || is_fixed || function.is_generic())
             && function.can_change_signature()
             && MARKS.iter().all(|mark| function.attr(mark).is_none())
     }

@@ -1,7 +1,7 @@
 use grapline_optimizer::{
     Model, PassContext,
     ir::{Body, Program},
-    rewrite::{CallGroup, Calls, Site, body_of},
+    rewrite::{CallGroup, Calls, body_of},
 };
 
 use super::groups::edit_groups;
@@ -35,16 +35,6 @@ fn plan(program: &Program, calls: &Calls, group: &CallGroup) -> Option<[Vec<bool
     }
     needs.spread();
     needs.keep_effects(program, calls);
-    // A call goes on waiting for an input that it loses.
-    for argument in 0..group.argument_count {
-        let may_skip_effect = |(site, (graph, value)): (&Site, _)| {
-            calls.may_skip_effect(program, graph, site.node, &[value], site.caller.is_some())
-        };
-        if !needs.arguments[argument] && group.sites.iter().zip(group.passed(program, argument)).any(may_skip_effect) {
-            needs.pending.push((0, needs.bodies[0].0.args[argument]));
-        }
-    }
-    needs.spread();
     if group.is_loop {
         // TensorFlow hangs all of a loop on its first variable that is no handle. With another in that place, a
         // fetch could come to need other effects.

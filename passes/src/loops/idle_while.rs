@@ -18,7 +18,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let start = |arg| first_test::initial(graph, *node.inputs().get(body.args.iter().position(|&it| it == arg)?)?);
     let is_plain = |id: NodeId| body.graph[id].effect() == Effect::Pure && body.graph[id].fits_signature();
     first_test::check_false(&body.graph, body.graph[result].inputs()[0], &start, &is_plain)?;
-    graph.check_runs_whole(root, node.inputs(), Effect::Pure)?;
     let copies = Operation::new(Op::IdentityN).with("T", node.dtypes("T").or_miss("it has no types")?.to_vec());
     Ok(Patch::new().becoming(copies, node.inputs().iter().copied()).answering_for_effect())
 }

@@ -20,8 +20,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         // Any index that is out of range picks the last branch.
         _ => *usize::try_from(graph.known_scalar(selector)?).ok().and_then(|index| branches.get(index)).unwrap_or(last),
     };
-    let effect = graph.library().function_position(&taken.name).map_or(Effect::Writes, |it| graph.calls().effect(it));
-    graph.check_runs_whole(root, arguments, effect)?;
+    graph.check_runs_whole(root, &taken.name)?;
     let is_stateless = matches!(node.op(), Op::StatelessIf | Op::StatelessCase);
     let call = Operation::new(if is_stateless { Op::PartitionedCall } else { Op::StatefulPartitionedCall });
     let types = |name| node.attr(name).cloned().unwrap_or(AttrValue::EmptyList);

@@ -28,6 +28,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     };
     let outputs: Vec<_> = (0..node.output_count().unwrap_or(0)).map(source).collect();
     ensure(outputs.iter().any(Option::is_some), "no output is just an input")?;
-    graph.check_runs_whole(root, node.inputs(), Effect::Pure)?;
     Ok(Patch::new().giving_each(outputs).even_in_part())
 }

@@ -82,6 +82,14 @@ def test_fused_kernels_compute_the_same(bin_dir, tmp_path, activation, size, pad
     np.testing.assert_allclose(run(result, x), run(graph, x), atol=1e-4)
 
 
+def test_activations_before_a_concat_are_joined_unless_they_can_be_fused(bin_dir, tmp_path):
+    w = Weights()
+    graph = build(lambda x: tf.concat([tf.nn.relu(x @ w.weights(3, n) + w.weights(n)) for n in (2, 4)], 1), [None, 3])
+    assert ops_of(optimized(bin_dir, tmp_path, graph))["Relu"] == 1
+    for flag in ["--set=remapping=ON", "--passes=linear,remap"]:
+        assert ops_of(optimized(bin_dir, tmp_path, graph, flag)) == {"_FusedMatMul": 2, "ConcatV2": 1}
+
+
 def test_fused_kernels_compute_the_same_with_onednn():
     test = f"{__file__}::{test_fused_kernels_compute_the_same.__name__}"
     environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1"}

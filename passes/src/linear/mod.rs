@@ -10,6 +10,7 @@ mod channels;
 mod dilated_convolution;
 mod fold_input;
 mod fold_output;
+mod joined_activation;
 mod padded_window;
 mod product;
 mod shifted_piece;
@@ -28,5 +29,6 @@ pub(crate) const PASS: RulePass = RulePass {
         bias_add::RULE,
         shifted_piece::RULE,
         fold_input::RULE,
+        joined_activation::RULE,
     ],
 };

@@ -33,7 +33,8 @@ impl Editor<'_> {
         self.keeps_gradients() && (blocks_one() || has_custom_gradient(node))
     }
 
-    pub(super) fn check_gradients(&self, root: NodeId, patch: &Patch) -> Result<(), Miss> {
+    /// Part of [`Self::apply`], for a rule that must know before it edits anything else.
+    pub fn check_gradients(&self, root: NodeId, patch: &Patch) -> Result<(), Miss> {
         if !self.keeps_gradients() {
             return Ok(());
         }

@@ -17,6 +17,7 @@ pub(super) const RULE: Rule = Rule {
 fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     let step = Step::of(graph, root)?;
     let (bias, patch) = propose(graph, root, &step)?;
+    graph.check_gradients(root, &Patch::forward(step.input))?;
     graph.apply(bias, patch)?;
     graph.apply(root, Patch::forward(step.input)).expect("a plain node can be bypassed if it leaves no wait behind");
     Ok(())

@@ -62,7 +62,7 @@ DIFFERENTIATED = {
     "smooth": lambda x, w: tf.square(tf.transpose(tf.transpose(x * 1.0)) - tf.negative(-w)),
     "branch": lambda x, w: tf.cond(x[1, 0] > 0, lambda: tf.identity(x * w), lambda: x),
     "branch with two results": lambda x, w: tf.multiply(*tf.cond(x[1, 0] > 0, lambda: (x * w,) * 2, lambda: (x, x))),
-    "known branch": lambda x, w: tf.cond(tf.constant(2) > 1, lambda: clipped(x * w), lambda: x - w),
+    "known branch": lambda x, w: tf.cond(tf.constant(2) > 1, lambda: x * tf.stop_gradient(x) * w, lambda: x - w),
     "loop that never runs": lambda x, w: tf.while_loop(lambda h: tf.constant(False), lambda h: [h * w], [x * w])[0],
     "swapping loop": swapping,
     "accumulating loop": accumulating,

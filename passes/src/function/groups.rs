@@ -74,8 +74,7 @@ fn copy_shared(program: &mut Program, calls: &Calls, single: &CallGroup) {
 
 /// Whether two nodes of this operation do just what one does that runs twice. The functions of a call are not looked at.
 pub(super) fn keeps_no_state(operation: &Operation) -> bool {
-    let is_seeded = ["seed", "seed2"].iter().any(|seed| operation.int(seed).is_some_and(|seed| seed != 0));
     let works_on_handle = operation.op() != Op::Other && operation.input_type(0) == Some(DType::Resource);
     let is_known = operation.effect() <= Effect::Checks || operation.op().is_call() || works_on_handle;
-    (is_known || operation.op() == Op::_Retval) && !is_seeded && operation.attr("shared_name").is_none()
+    (is_known || operation.op() == Op::_Retval) && !operation.is_seeded() && operation.attr("shared_name").is_none()
 }

@@ -37,8 +37,8 @@ impl Debugging {
         Ok(dumps)
     }
 
-    /// `model` is the result, and `input` has the names that the model had at first.
-    pub fn print(&self, report: &Report, model: &Model, input: &[String]) {
+    /// What the flags ask to be told. `model` is the result, and `input` has the names that the model had at first.
+    pub fn answers(&self, report: &Report, model: &Model, input: &[String]) -> String {
         let mut text = String::new();
         for explanation in &report.explanations {
             _ = write_explanation(&mut text, explanation, model, input);
@@ -48,10 +48,10 @@ impl Debugging {
             (None, Some(1..)) => _ = writeln!(text, "The run ended by itself, after {} rewrites.", report.rewrites),
             _ => {}
         }
-        terminal::to_stderr(&text);
+        text
     }
 
-    /// The names that [`Self::print`] needs.
+    /// The names that [`Self::answers`] needs.
     pub fn names_in(&self, model: &Model) -> Vec<String> {
         if self.explain.is_empty() { Vec::new() } else { model.node_names().map(str::to_owned).collect() }
     }

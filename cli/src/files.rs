@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use grapline_optimizer::{Destination, FileError, Format, ReadOptions};
+use grapline_optimizer::{Destination, FileError, Format, Model, ReadOptions};
 
 #[derive(clap::Args)]
 pub struct OpDefs {
@@ -66,14 +66,22 @@ enum FormatName {
 impl OutputFormat {
     /// Checks that a model can be written to `path`, or to standard output for `-`.
     pub fn destination(&self, path: &Path) -> Result<Destination, FileError> {
-        let format = self.format.map(|name| match name {
+        Destination::new(path.into(), self.format())
+    }
+
+    /// Where `--dry-run` has no `-o`, the model is measured in the format that it came in.
+    pub fn unnamed(&self, model: &Model) -> Destination {
+        Destination::unnamed(self.format().or(model.source_format()).unwrap_or(Format::Binary))
+    }
+
+    fn format(&self) -> Option<Format> {
+        self.format.map(|name| match name {
             FormatName::Pb => Format::Binary,
             FormatName::Pbtxt => Format::Text,
             FormatName::Meta => Format::Meta,
             FormatName::MetaText => Format::MetaText,
             FormatName::SavedModel => Format::SavedModel,
             FormatName::SavedModelText => Format::SavedModelText,
-        });
-        Destination::new(path.into(), format)
+        })
     }
 }

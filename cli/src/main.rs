@@ -4,6 +4,7 @@ mod convert;
 mod debugging;
 mod failure;
 mod files;
+mod gate;
 mod inspect;
 mod optimize;
 mod passes;
@@ -11,6 +12,7 @@ mod pipeline_options;
 mod plugin;
 mod plugin_options;
 mod progress;
+mod running;
 mod summary;
 mod terminal;
 

@@ -1,16 +1,18 @@
 //! `grapline optimize`.
 
-use std::{num::NonZero, panic, path::PathBuf};
+use std::{num::NonZero, path::PathBuf};
 
-use grapline_optimizer::{Config, Event, FreezeOptions, Interface, Model, Pipeline, PipelineError, Report};
+use grapline_optimizer::{FreezeOptions, Interface, Model, Pipeline};
 
 use crate::{
-    debugging::{Debugging, Dumps},
+    debugging::Debugging,
     failure::Failure,
     files::{OpDefs, OutputFormat, Selection},
+    gate::Gate,
     pipeline_options::PipelineOptions,
     plugin_options::Plugins,
     progress::Progress,
+    running::{limit_threads, print_config, run_passes},
     summary::Summary,
     terminal,
 };
@@ -34,7 +36,7 @@ pub struct Args {
     #[arg(required_unless_present = "print_config")]
     model: Option<PathBuf>,
     /// NAME.pb or NAME.pbtxt for a GraphDef, NAME.meta, or else a SavedModel folder; - is standard output
-    #[arg(short, long, value_name = "OUT", required_unless_present = "print_config")]
+    #[arg(short, long, value_name = "OUT", required_unless_present_any = ["print_config", "dry_run"])]
     output: Option<PathBuf>,
     #[command(flatten)]
     format: OutputFormat,
@@ -54,6 +56,8 @@ pub struct Args {
     pipeline: PipelineOptions,
     #[command(flatten)]
     plugins: Plugins,
+    #[command(flatten)]
+    gate: Gate,
     #[command(flatten)]
     debugging: Debugging,
 }
@@ -96,10 +100,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
     args.debugging.configure(&mut config);
     let mut pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
-    let (Some(input), Some(output), false) = (&args.model, &args.output, args.pipeline.print_config) else {
-        return print_config(&config, &pipeline);
+    let (Some(input), false) = (&args.model, args.pipeline.print_config) else {
+        return args.gate.check_warnings().and_then(|()| print_config(&config, &pipeline));
     };
-    let destination = args.format.destination(output)?;
+    let destination = args.output.as_ref().map(|output| args.format.destination(output)).transpose()?;
     if let Some(threads) = args.threads {
         limit_threads(threads)?;
     }
@@ -109,6 +113,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut options = args.deploy.selection.narrow(args.op_defs.read_options()?);
     plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut options));
     let mut model = Model::read(&input.into(), &options)?;
+    let destination = destination.unwrap_or_else(|| args.format.unnamed(&model));
     progress.warn(&model.warnings());
     let Names { fetch, feed, keep } = &args.names;
     let interface = Interface::default().fetch(fetch).feed(feed).keep(keep);
@@ -122,13 +127,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     model.check_fits(&destination)?;
     let outputs = model.preserve(&interface).map_err(|error| Failure::Input(error.to_string()))?;
     let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
-    let mut report = run_passes(&mut pipeline, &mut model, &progress, &mut dumps)?;
+    let mut report = run_passes(&mut pipeline, &mut model, &progress, |event| dumps.observe(event))?;
     dumps.finish()?;
     report.before = unfrozen.unwrap_or(report.before);
     progress.warn(&report.warnings);
-    progress.show(|| "writing".to_owned());
-    let written = model.write(&destination)?;
-    progress.warn(&written.warnings);
+    let answers = progress.suspend(|| args.debugging.answers(&report, &model, &input_names));
+    let written = args.gate.write(&model, &destination, &progress)?;
     drop(progress);
 
     if !args.quiet {
@@ -137,53 +141,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
         terminal::to_stderr(
             &Summary { report: &report, notes: &notes, signatures, default_outputs, bytes }.to_string(),
         );
+        args.gate.print_ending();
     }
-    args.debugging.print(&report, &model, &input_names);
+    terminal::to_stderr(&answers);
     // The process is about to end, which frees a large graph far sooner than its destructors would.
     std::mem::forget(model);
     Ok(())
-}
-
-fn print_config(config: &Config, pipeline: &Pipeline) -> Result<(), Failure> {
-    let passes: String = pipeline.schedule().map(|(pass, numerics)| format!("#   {pass} ({numerics})\n")).collect();
-    let heading = if passes.is_empty() { "No pass runs." } else { "The passes of each round, and their numerics:" };
-    terminal::to_stdout(&format!("# {heading}\n{passes}{}", config.to_yaml()))
-}
-
-fn limit_threads(threads: NonZero<usize>) -> Result<(), Failure> {
-    let threads = std::thread::available_parallelism().map_or(threads, |cores| cores.min(threads));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get());
-    pool.build_global().map_err(|error| Failure::Input(format!("cannot start {threads} threads: {error}")))
-}
-
-fn run_passes(
-    pipeline: &mut Pipeline,
-    model: &mut Model,
-    progress: &Progress,
-    dumps: &mut Dumps,
-) -> Result<Report, Failure> {
-    // The pipeline reports a panic as its pass's failure, so the hook's own message is for those who ask for it.
-    let hook = std::env::var_os("RUST_BACKTRACE").is_none().then(panic::take_hook);
-    if hook.is_some() {
-        panic::set_hook(Box::new(|_| {}));
-    }
-    let outcome = pipeline.run_observed(model, |event| {
-        dumps.observe(event);
-        if let Event::PassStarted { round, pass, .. } = event {
-            progress.show(|| format!("round {round}: {pass}"));
-        }
-    });
-    hook.into_iter().for_each(panic::set_hook);
-    outcome.map_err(|error| Failure::Pass(explain(&error)))
-}
-
-fn explain(error: &PipelineError) -> String {
-    let fix = match error {
-        PipelineError::Pass { pass, .. } | PipelineError::Plugin { pass, .. } => {
-            format!("Leave it out with --skip {pass}, or undo it with --keep-going")
-        }
-        PipelineError::Timeout { .. } => "Allow more time, or take the work done so far with --keep-going".to_owned(),
-        _ => "--keep-going finds that pass and undoes it".to_owned(),
-    };
-    format!("{error}. Nothing was written. {fix}")
 }

@@ -38,7 +38,11 @@ impl Progress {
 
     /// Prints warnings above the line.
     pub fn warn(&self, warnings: &[String]) {
-        let print = || warnings.iter().for_each(|warning| terminal::warning(warning));
+        self.suspend(|| warnings.iter().for_each(|warning| terminal::warning(warning)));
+    }
+
+    /// Takes the line away while `print` runs.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
         match &self.0 {
             Some(spinner) => spinner.bar.suspend(print),
             None => print(),

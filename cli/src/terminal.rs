@@ -1,6 +1,9 @@
 //! All that is written for people to read. Styles are dropped where the stream is no terminal, or `NO_COLOR` is set.
 
-use std::io::{ErrorKind, Write};
+use std::{
+    io::{ErrorKind, Write},
+    sync::{Mutex, PoisonError},
+};
 
 use anstyle::{AnsiColor, Style};
 
@@ -9,12 +12,20 @@ use crate::failure::Failure;
 /// For headings: `format!("{BOLD}Inputs{BOLD:#}")`.
 pub const BOLD: Style = Style::new().bold();
 
+/// Noted here, where all pass, so that none escapes `--deny-warnings` or a report.
+static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
 pub fn error(message: &str) {
     labelled("error", AnsiColor::Red, message);
 }
 
 pub fn warning(message: &str) {
+    WARNINGS.lock().unwrap_or_else(PoisonError::into_inner).push(message.to_owned());
     labelled("warning", AnsiColor::Yellow, message);
+}
+
+pub fn warnings_so_far() -> Vec<String> {
+    WARNINGS.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
 fn labelled(label: &str, color: AnsiColor, message: &str) {

@@ -96,6 +96,12 @@ impl Destination {
         Ok(Self { format: format.map_err(|error| location.write_error(error))?, location })
     }
 
+    /// For a model that is only rehearsed.
+    #[doc(hidden)]
+    pub fn unnamed(format: Format) -> Self {
+        Self { location: Location::Path("the output".into()), format }
+    }
+
     pub fn format(&self) -> Format {
         self.format
     }

@@ -75,6 +75,11 @@ impl Model {
         Ok(read(location, options)?.0)
     }
 
+    /// The format of the file that the model was read from.
+    pub fn source_format(&self) -> Option<Format> {
+        self.source.format
+    }
+
     /// The size in bytes of the file that the model was read from. A checkpoint counts once it is frozen in.
     pub fn source_size(&self) -> u64 {
         self.source.size

@@ -44,16 +44,38 @@ pub fn convert(location: &Location, options: &ReadOptions, destination: &Destina
 impl Model {
     /// Writes the model. After an error, an earlier file or folder at the destination is as it was.
     pub fn write(&self, destination: &Destination) -> Result<Written, FileError> {
+        let mut written = self.write_message(self.message(destination)?, destination, false)?;
+        written.warnings.extend(self.left_behind(destination.format().container()));
+        Ok(written)
+    }
+
+    /// Finds out what [`Self::write`] would give, and touches no file. `out` gets the bytes that it would count.
+    #[doc(hidden)]
+    pub fn rehearse(&self, destination: &Destination, out: &mut dyn Write) -> Result<Written, FileError> {
+        let (message, format) = (self.message(destination)?, destination.format());
+        self.check_size(&message, destination)?;
+        let refuse = |error| destination.location.write_error(error);
+        let mut writer = Writer { format, inputs: &[], written: Written::default() };
+        writer.fill_stream(message, out).map_err(refuse)?;
+        let warnings = &mut writer.written.warnings;
+        if format.container() == Container::SavedModel {
+            if let Some(source) = &self.source.folder {
+                warnings.extend(folder::warnings_of_copy(source, &self.left_out(false)).map_err(refuse)?);
+            }
+            warnings.extend(self.missing_files());
+        }
+        warnings.extend(self.left_behind(format.container()));
+        Ok(writer.written)
+    }
+
+    fn message(&self, destination: &Destination) -> Result<Rope, FileError> {
         self.check_fits(destination)?;
         let meta_graph = |model: &Self| model.meta.as_ref().unwrap_or(&MetaGraph::default()).encode(&model.program);
-        let message = match destination.format().container() {
+        Ok(match destination.format().container() {
             Container::Graph => self.program.encode(),
             Container::MetaGraph => meta_graph(self),
             Container::SavedModel => saved::join_saved_model(self.graphs().map(meta_graph), &self.source.rest),
-        };
-        let mut written = self.write_message(message, destination, false)?;
-        written.warnings.extend(self.left_behind(destination.format().container()));
-        Ok(written)
+        })
     }
 
     /// Finds out, before work is spent on the model, whether the destination's format can hold it.
@@ -93,14 +115,20 @@ impl Model {
         Some(warning.to_owned())
     }
 
-    fn write_message(&self, message: Rope, destination: &Destination, is_as_read: bool) -> Result<Written, FileError> {
-        let (location, format, size) = (&destination.location, destination.format(), message.size());
+    fn check_size(&self, message: &Rope, destination: &Destination) -> Result<(), FileError> {
+        let size = message.size();
         if size > MAX_MESSAGE_SIZE {
             let fix = if self.is_frozen() { "leave out --freeze, to keep" } else { "keep" };
             let problem =
                 format!("the graph has {size} bytes, past protobuf's limit of 2 GiB; {fix} its weights in variables");
-            return Err(location.write_error(problem));
+            return Err(destination.location.write_error(problem));
         }
+        Ok(())
+    }
+
+    fn write_message(&self, message: Rope, destination: &Destination, is_as_read: bool) -> Result<Written, FileError> {
+        self.check_size(&message, destination)?;
+        let (location, format) = (&destination.location, destination.format());
         let mut writer = Writer { format, inputs: &self.source.mapped, written: Written::default() };
         let result = match (location, format.container()) {
             (Location::Standard, Container::SavedModel) => Err(io::Error::other(FOLDER_ON_STREAM)),
@@ -121,12 +149,18 @@ impl Model {
         }
     }
 
-    fn write_folder(&self, message: Rope, path: &Path, is_as_read: bool, writer: &mut Writer) -> io::Result<()> {
+    /// The entries of the input's folder that are not copied.
+    fn left_out(&self, is_as_read: bool) -> Vec<&'static str> {
         let mut left_out = vec![folder::BINARY_FILE, folder::TEXT_FILE, folder::CHUNKED_FILE];
         left_out.extend((!is_as_read).then_some(folder::FINGERPRINT));
         if self.is_frozen() {
             left_out.extend([folder::VARIABLES, folder::KERAS_METADATA]);
         }
+        left_out
+    }
+
+    fn write_folder(&self, message: Rope, path: &Path, is_as_read: bool, writer: &mut Writer) -> io::Result<()> {
+        let left_out = self.left_out(is_as_read);
         let name = if writer.format.is_text() { folder::TEXT_FILE } else { folder::BINARY_FILE };
         let fill = |new: &Path| writer.fill_file(message, &mut File::create_new(new.join(name))?);
         let warnings = folder::Output::at(path)?.write(self.source.folder.as_deref(), &left_out, fill)?;

@@ -70,7 +70,7 @@ impl Output {
             let mut skipped: Vec<_> = left_out.iter().map(|name| source.join(name)).collect();
             // The output may lie inside the input.
             skipped.extend([self.0.clone(), workspace.path().to_owned()]);
-            copy_tree(&source, &new, &skipped, &mut warnings)?;
+            copy_tree(&source, Some(&new), &skipped, &mut warnings)?;
         }
         fill(&new)?;
         if !self.0.exists() {
@@ -107,24 +107,32 @@ impl Output {
     }
 }
 
-/// The kernel copies each file, or shares its blocks. Nothing outside of `source` is copied.
-fn copy_tree(source: &Path, target: &Path, skipped: &[PathBuf], warnings: &mut Vec<String>) -> io::Result<()> {
-    let mut pending = vec![(source.to_owned(), target.to_owned())];
+/// Those that [`Output::write`] would give.
+pub fn warnings_of_copy(source: &Path, left_out: &[&str]) -> io::Result<Vec<String>> {
+    let (source, mut warnings) = (fs::canonicalize(source)?, Vec::new());
+    let skipped: Vec<_> = left_out.iter().map(|name| source.join(name)).collect();
+    copy_tree(&source, None, &skipped, &mut warnings).map(|()| warnings)
+}
+
+/// The kernel copies each file, or shares its blocks. Nothing outside of `source` is copied, and without a `target`,
+/// nothing at all.
+fn copy_tree(source: &Path, target: Option<&Path>, skipped: &[PathBuf], warnings: &mut Vec<String>) -> io::Result<()> {
+    let mut pending = vec![(source.to_owned(), target.map(Path::to_owned))];
     while let Some((folder, copy_of_folder)) = pending.pop() {
         for path in sorted_entries(&folder)?.into_iter().filter(|path| !skipped.contains(path)) {
-            let copy = copy_of_folder.join(path.file_name().unwrap_or_default());
+            let copy = copy_of_folder.as_ref().map(|copy| copy.join(path.file_name().unwrap_or_default()));
             let name = path.strip_prefix(source).unwrap_or(&path);
             let in_context = |error| io::Error::other(format!("{name:?} cannot be copied from the input: {error}"));
             match fs::canonicalize(&path) {
                 Ok(real) if real.is_file() && real.starts_with(source) => {
-                    _ = fs::copy(real, copy).map_err(in_context)?
+                    copy.iter().try_for_each(|copy| fs::copy(&real, copy).map(drop)).map_err(in_context)?
                 }
                 Ok(real) if real != path => {
-                    link(&real, &copy).map_err(in_context)?;
+                    copy.iter().try_for_each(|copy| link(&real, copy)).map_err(in_context)?;
                     warnings.push(format!("{name:?} is a link to {real:?}, so the output has a link too, not a copy"));
                 }
                 Ok(real) if real.is_dir() => {
-                    fs::create_dir(&copy)?;
+                    copy.iter().try_for_each(fs::create_dir)?;
                     pending.push((real, copy));
                 }
                 _ => warnings.push(format!("{name:?} is neither a file nor a folder, and is left out")),

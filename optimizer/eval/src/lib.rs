@@ -55,3 +55,13 @@ pub fn evaluate(operation: &Operation, inputs: &[Tensor], limits: Limits) -> Res
 pub fn is_exact(operation: &Operation, inputs: &[Tensor]) -> bool {
     table::kernel(operation.op()).is_some_and(|kernel| kernel.is_exact(inputs))
 }
+
+/// Whether [`run`] has a kernel for the op, for some dtype at least.
+pub fn can_run(op: Op) -> bool {
+    supports(op)
+}
+
+/// As [`evaluate`], for running a model. The work that it does is taken from `limits`.
+pub fn run(operation: &Operation, inputs: &[Tensor], limits: &mut Limits) -> Result<Vec<Tensor>, EvalError> {
+    evaluate(operation, inputs, *limits)
+}

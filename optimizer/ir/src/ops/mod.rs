@@ -1,6 +1,7 @@
 //! What is known of each op: its signature, defaults and effects.
 
 mod attr;
+mod binding;
 mod effect;
 mod operation;
 mod signature;

@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Inference, Scope,
-    binding::is_bindable,
     loops::{MAX_ROUNDS, join_with_later_iteration},
 };
 use crate::{Dim, Fact, algebra::Epoch, table::Outputs};
@@ -134,7 +133,7 @@ impl Inference<'_> {
         // TensorFlow may run any other function that implements the same interface in its place.
         function.attr("api_implements").is_none().then_some(())?;
         let bindings = function.signature().attrs().filter_map(|(name, default)| {
-            Some((name.to_owned(), given(name).or(default).filter(|value| is_bindable(value))?.clone()))
+            Some((name.to_owned(), given(name).or(default).filter(|value| value.is_bindable())?.clone()))
         });
         let (bindings, key): (Vec<_>, _) = (bindings.collect(), (position, arguments.to_vec()));
         if let Some(finished) = self.calls.finished.get(&key).filter(|finished| finished.bindings == bindings) {

@@ -1,6 +1,5 @@
 //! Carries facts along edges: through a graph, round its loops and into its functions.
 
-mod binding;
 mod call_sites;
 mod calls;
 mod loops;
@@ -72,7 +71,7 @@ impl<'a> Inference<'a> {
     /// Infers a node from the facts of its inputs.
     pub fn node(&mut self, scope: &Scope, table: &Table, id: NodeId) -> Outputs {
         let node = &scope.graph[id];
-        let bound = binding::bind(node, scope.bindings);
+        let bound = node.bound(scope.bindings);
         let operation = bound.as_ref().unwrap_or(node);
         let inputs: SmallVec<[&Fact; 6]> = node.inputs().iter().map(|&input| table.of(input)).collect();
         let fits = operation.input_count() == Some(inputs.len()) && operation.missing_attr().is_none();

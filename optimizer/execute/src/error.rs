@@ -1,0 +1,100 @@
+//! Why a run gave no result.
+
+use std::fmt;
+
+use grapline_eval::EvalError;
+use grapline_ir::{Node, TensorError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The model raised an error, as it would in TensorFlow.
+    Raised,
+    /// This engine cannot run the node. It says nothing about the model.
+    Unsupported,
+    /// The run passed one of its [`Limits`](crate::Limits).
+    Limit,
+}
+
+/// The fields may hold any text from the model. `Display` quotes names, and escapes what is not printable in them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunError {
+    pub kind: ErrorKind,
+    /// The node at fault, which is in a function if there are `callers`.
+    pub node: String,
+    pub op: String,
+    /// The nodes whose calls led to it, innermost first. The last is in the top graph.
+    pub callers: Vec<String>,
+    pub reason: String,
+}
+
+pub(crate) type Result<T, E = RunError> = std::result::Result<T, E>;
+
+impl RunError {
+    fn new(kind: ErrorKind, reason: String) -> Self {
+        Self { kind, node: String::new(), op: String::new(), callers: Vec::new(), reason }
+    }
+
+    /// Blames `node`; or, if a node in a function already is, records `node` as its caller.
+    pub(crate) fn at(mut self, node: &Node) -> Self {
+        if self.node.is_empty() {
+            (self.node, self.op) = (node.name().to_owned(), node.op_name().to_owned());
+        } else {
+            self.callers.push(node.name().to_owned());
+        }
+        self
+    }
+}
+
+pub(crate) fn raised(reason: impl Into<String>) -> RunError {
+    RunError::new(ErrorKind::Raised, reason.into())
+}
+
+pub(crate) fn unsupported(reason: impl Into<String>) -> RunError {
+    RunError::new(ErrorKind::Unsupported, reason.into())
+}
+
+pub(crate) fn over_limit(reason: impl Into<String>) -> RunError {
+    RunError::new(ErrorKind::Limit, reason.into())
+}
+
+/// Fails where TensorFlow would raise.
+pub(crate) fn require(condition: bool, otherwise: &str) -> Result<()> {
+    if condition { Ok(()) } else { Err(raised(otherwise)) }
+}
+
+impl From<EvalError> for RunError {
+    fn from(error: EvalError) -> Self {
+        match error {
+            EvalError::Invalid(reason) => raised(reason),
+            EvalError::TooLarge => over_limit("it needs more memory or work than a run may take"),
+            EvalError::Unsupported(_) | EvalError::Undefined(_) => unsupported(error.to_string()),
+        }
+    }
+}
+
+impl From<TensorError> for RunError {
+    fn from(error: TensorError) -> Self {
+        EvalError::from(error).into()
+    }
+}
+
+impl fmt::Display for RunError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the node {:?}", self.node)?;
+        if !self.op.is_empty() {
+            write!(f, " ({})", self.op.escape_debug())?;
+        }
+        if let Some(caller) = self.callers.last() {
+            write!(f, ", in a call from {caller:?},")?;
+        }
+        let outcome = match self.kind {
+            ErrorKind::Raised => "fails",
+            ErrorKind::Unsupported => "cannot be run by the built-in engine",
+            ErrorKind::Limit => "was stopped",
+        };
+        write!(f, " {outcome}: {}", self.reason)
+    }
+}
+
+impl std::error::Error for RunError {}

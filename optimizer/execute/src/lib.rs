@@ -1,0 +1,17 @@
+//! Runs whole models without TensorFlow: control flow, calls and state around the kernels of `grapline-eval`.
+//!
+//! A [`Session`] is used as TensorFlow's is. To load a SavedModel, give it [`Files`], run the saver's restore op with
+//! any string fed as the file name, and then run the init op with the paths of the assets fed.
+
+mod coverage;
+mod datum;
+mod error;
+mod machine;
+mod ops;
+mod plan;
+mod schedule;
+mod session;
+
+pub use coverage::{MissingKernel, supports};
+pub use error::{ErrorKind, RunError};
+pub use session::{Files, Limits, Observer, Session};

@@ -1,0 +1,157 @@
+//! Carries out a plan, step by step. Kernels spread over threads; steps do not, so every run takes one order.
+
+use grapline_ir::{Node, Op, Operation, Tensor};
+
+use crate::{
+    Observer, Session,
+    datum::Datum,
+    error::{Result, over_limit, raised, unsupported},
+    ops::{self, Task},
+    plan::{Loop, NodeStep, Plan, Read, Step},
+};
+
+/// The work that any step counts as, so that the limit on work also ends a run of endless small steps.
+const STEP_WORK: u64 = 1 << 10;
+
+type Slots = [Option<Datum>];
+
+/// One run.
+pub(crate) struct Machine<'r, 'p> {
+    pub session: &'r mut Session<'p>,
+    /// The calls that are under way, outermost first.
+    pub callers: Vec<&'p Node>,
+    observer: Observer<'r>,
+    work_left: u64,
+    iterations: u64,
+}
+
+impl<'r, 'p> Machine<'r, 'p> {
+    pub fn new(session: &'r mut Session<'p>, observer: Observer<'r>) -> Self {
+        Self { work_left: session.limits.max_work, session, callers: Vec::new(), observer, iterations: 0 }
+    }
+
+    pub fn execute(&mut self, plan: &Plan<'p>, feeds: Vec<Datum>) -> Result<Vec<Datum>> {
+        let mut slots = vec![None; plan.slot_count];
+        plan.feeds.iter().zip(feeds).for_each(|(&slot, feed)| slots[slot] = Some(feed));
+        let mut next = 0;
+        while let Some(step) = plan.steps.get(next) {
+            next += 1;
+            match step {
+                Step::Node(step) => self.step(step, &mut slots).map_err(|error| error.at(step.node))?,
+                Step::LoopEnd(end) => next = self.repeat(end, &mut slots)?.unwrap_or(next),
+            }
+        }
+        let result = |&(from, node): &(Read, &Node)| {
+            let datum = read(&mut slots, from).ok_or_else(|| raised("it has no value, since its branch was not taken"));
+            datum.and_then(|datum| self.dereferenced(datum)).map_err(|error| error.at(node))
+        };
+        plan.results.iter().map(result).collect()
+    }
+
+    /// The step to go back to, if the loop goes on.
+    fn repeat(&mut self, end: &Loop, slots: &mut Slots) -> Result<Option<usize>> {
+        let Some((_, node)) = end.carried.iter().find(|(slot, _)| slots[*slot].is_some()) else {
+            end.invariant.iter().for_each(|&slot| slots[slot] = None);
+            return Ok(None);
+        };
+        self.count_iteration().map_err(|error| error.at(node))?;
+        Ok(Some(end.first_step))
+    }
+
+    fn step(&mut self, step: &NodeStep<'p>, slots: &mut Slots) -> Result<()> {
+        self.spend(STEP_WORK)?;
+        let op = step.operation.op();
+        let mut inputs = Vec::with_capacity(step.inputs.len());
+        let mut first_alive = None;
+        for (index, &from) in step.inputs.iter().enumerate() {
+            if let Some(datum) = read(slots, from) {
+                first_alive.get_or_insert(index);
+                inputs.push((index, datum));
+            }
+        }
+        let dead_controls = step.controls.iter().filter(|&&from| read(slots, from).is_none()).count();
+        let is_alive = match op {
+            Op::ControlTrigger => true,
+            _ if op.is_merge() => first_alive.is_some(),
+            _ => dead_controls == 0 && inputs.len() == step.inputs.len(),
+        };
+        if !is_alive {
+            return Ok(());
+        }
+        let as_taken = |(index, datum)| match datum {
+            Datum::Ref(_) if step.operation.input_arg(index).is_some_and(|(arg, _)| arg.is_ref) => Ok(datum),
+            _ => self.dereferenced(datum),
+        };
+        let mut inputs = inputs.into_iter().map(as_taken).collect::<Result<Vec<_>>>()?;
+        let mut outputs = if op.is_merge() {
+            let index = Tensor::scalar(first_alive.unwrap_or(0) as i32);
+            vec![Some(inputs.swap_remove(0)), Some(index.into())]
+        } else if op.is_switch() {
+            ops::switch(Task::new(self, step, inputs)?)?
+        } else {
+            self.compute(step, inputs)?.into_iter().map(Some).collect()
+        };
+        if self.callers.is_empty() {
+            for (port, output) in outputs.iter().enumerate() {
+                if let Some(Datum::Tensor(tensor)) = output {
+                    (self.observer)(step.id.output(port), tensor);
+                }
+            }
+        }
+        for &(port, slot) in &step.outputs {
+            slots[slot] = outputs.get_mut(port).ok_or_else(|| raised(format!("it has no output {port}")))?.take();
+        }
+        if let Some(slot) = step.done {
+            slots[slot] = Some(Datum::Token);
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, step: &NodeStep<'p>, inputs: Vec<Datum>) -> Result<Vec<Datum>> {
+        if step.node.is_absent() {
+            return Err(raised("an input names it, but the graph does not have it"));
+        }
+        if let Some(handler) = ops::handler(step.operation.op()) {
+            return handler(Task::new(self, step, inputs)?);
+        }
+        let inputs = inputs.into_iter().map(Datum::into_tensor).collect::<Result<Vec<_>>>()?;
+        Ok(self.kernel(&step.operation, &inputs)?.into_iter().map(Datum::from).collect())
+    }
+
+    /// Runs an op that needs nothing but its inputs.
+    pub fn kernel(&mut self, operation: &Operation, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        if !grapline_eval::can_run(operation.op()) {
+            return Err(unsupported("no kernel for this op"));
+        }
+        let mut left = grapline_eval::Limits { max_bytes: self.session.limits.max_bytes, max_work: self.work_left };
+        let outputs = grapline_eval::run(operation, inputs, &mut left);
+        self.work_left = left.max_work;
+        Ok(outputs?)
+    }
+
+    pub fn spend(&mut self, work: u64) -> Result<()> {
+        let left = self.work_left.checked_sub(work);
+        self.work_left = left.ok_or_else(|| over_limit("the run has done as much work as one may"))?;
+        Ok(())
+    }
+
+    pub fn count_iteration(&mut self) -> Result<()> {
+        let most = self.session.limits.max_iterations;
+        self.iterations += 1;
+        if self.iterations > most {
+            return Err(over_limit(format!("loops have made {most} turns, so this one may never end")));
+        }
+        Ok(())
+    }
+
+    fn dereferenced(&self, datum: Datum) -> Result<Datum> {
+        match datum {
+            Datum::Ref(variable) => Ok(self.session.state.variables.value(variable)?.clone().into()),
+            _ => Ok(datum),
+        }
+    }
+}
+
+fn read(slots: &mut Slots, from: Read) -> Option<Datum> {
+    if from.is_last { slots[from.slot].take() } else { slots[from.slot].clone() }
+}

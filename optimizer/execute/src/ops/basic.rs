@@ -1,0 +1,99 @@
+//! Sources, checks, and ops that pass on whatever they are given.
+
+use grapline_ir::{Bool, Op, Tensor};
+
+use super::{Outputs, Task, one, task::missing};
+use crate::{
+    datum::Datum,
+    error::{Result, raised, require, unsupported},
+};
+
+/// Larger constants are mostly shared with the file, and the others are not worth their memory between uses.
+const KEPT_BYTES: usize = 1 << 16;
+
+pub(super) fn constant(task: Task) -> Outputs {
+    if let Some(tensor) = task.step.constant.get() {
+        return one(tensor.clone());
+    }
+    let tensor = task.operation.tensor("value").ok_or_else(|| missing("value"))?.to_tensor(task.max_bytes())?;
+    require(tensor.dtype() == task.dtype("dtype")?, "its value is not of its dtype")?;
+    task.machine.spend(tensor.count() as u64 / 16)?;
+    if tensor.byte_size() <= KEPT_BYTES {
+        task.step.constant.get_or_init(|| tensor.clone());
+    }
+    one(tensor)
+}
+
+pub(super) fn placeholder(_: Task) -> Outputs {
+    Err(raised("it needs a value, and none was fed"))
+}
+
+pub(super) fn forward(task: Task) -> Outputs {
+    Ok(task.inputs)
+}
+
+pub(super) fn first_input(mut task: Task) -> Outputs {
+    one(task.take(0))
+}
+
+pub(super) fn nothing(_: Task) -> Outputs {
+    Ok(Vec::new())
+}
+
+pub(super) fn fake_parameter(_: Task) -> Outputs {
+    one(Datum::Token)
+}
+
+fn predicate(tensor: &Tensor) -> Result<bool> {
+    match tensor.elements::<Bool>().as_deref() {
+        Some([value]) if tensor.rank() == 0 => Ok(value.get()),
+        _ => Err(raised("its condition is not a scalar of bool")),
+    }
+}
+
+/// All outputs but one are dead.
+pub(crate) fn switch(mut task: Task) -> Result<Vec<Option<Datum>>> {
+    let count = task.operation.output_count().filter(|&count| count > 0).ok_or_else(|| missing("num_outs"))?;
+    let port = match task.op() {
+        Op::_SwitchN => chosen(task.int(1)?, count),
+        _ => predicate(task.tensor(1)?)?.into(),
+    };
+    let mut outputs = vec![None; count];
+    outputs[port] = Some(task.take(0));
+    Ok(outputs)
+}
+
+/// An index that is out of range chooses the last.
+pub(super) fn chosen(index: i64, count: usize) -> usize {
+    usize::try_from(index).unwrap_or(usize::MAX).min(count.saturating_sub(1))
+}
+
+pub(super) fn assert(task: Task) -> Outputs {
+    if predicate(task.tensor(0)?)? {
+        return Ok(Vec::new());
+    }
+    let texts = task.inputs[1..].iter().filter_map(|input| input.tensor().ok()?.strings()?.first());
+    let message: Vec<_> = texts.map(|text| String::from_utf8_lossy(&text[..text.len().min(200)])).collect();
+    Err(raised(match message.is_empty() {
+        true => "the assertion does not hold".to_owned(),
+        false => format!("the assertion does not hold: {:?}", message.join(" ")),
+    }))
+}
+
+pub(super) fn optional(task: Task) -> Outputs {
+    match (task.op(), &task.inputs[..]) {
+        (Op::OptionalNone, _) => one(Datum::Optional(None)),
+        // Each level of nesting would be a level of recursion when it is freed.
+        (Op::OptionalFromValue, parts) if parts.iter().any(holds_optional) => {
+            Err(unsupported("deeply nested optionals"))
+        }
+        (Op::OptionalFromValue, parts) => one(Datum::Optional(Some(parts.into()))),
+        (Op::OptionalHasValue, [Datum::Optional(parts)]) => one(Tensor::scalar(Bool::from(parts.is_some()))),
+        (_, [Datum::Optional(Some(parts))]) => Ok(parts.to_vec()),
+        _ => Err(raised("its input holds no value")),
+    }
+}
+
+fn holds_optional(datum: &Datum) -> bool {
+    matches!(datum, Datum::Optional(Some(parts)) if parts.iter().any(|part| matches!(part, Datum::Optional(_))))
+}

@@ -1,0 +1,171 @@
+//! `TensorList` ops. A list is a value: an op gives a changed list, and leaves its input as it was.
+
+use std::sync::Arc;
+
+use grapline_ir::{Op, Tensor};
+
+use super::{Elements, Outputs, Task, elements::Partial, one};
+use crate::{
+    datum::Datum,
+    error::{Result, raised, require},
+};
+
+impl From<Elements> for Datum {
+    fn from(list: Elements) -> Self {
+        Self::List(Arc::new(list))
+    }
+}
+
+impl Task<'_, '_, '_> {
+    /// The first input.
+    fn list(&mut self) -> Result<Arc<Elements>> {
+        let Datum::List(list) = self.take(0) else { return Err(raised("its first input is no list")) };
+        require(
+            self.operation.dtype("element_dtype").is_none_or(|it| it == list.dtype),
+            "the list is of another dtype",
+        )?;
+        Ok(list)
+    }
+
+    fn owned_list(&mut self) -> Result<Elements> {
+        Arc::try_unwrap(self.list()?)
+            .or_else(|shared| self.machine.spend(shared.len() as u64).map(|()| (*shared).clone()))
+    }
+
+    fn new_list(&self, shape_input: usize) -> Result<Elements> {
+        Elements::new(self, self.dtype("element_dtype")?, self.partial(shape_input)?)
+    }
+
+    /// The scalar -1 is an unknown rank.
+    fn partial(&self, input: usize) -> Result<Partial> {
+        let (rank, sizes) = (self.tensor(input)?.rank(), self.ints(input)?);
+        require(if rank == 0 { sizes == [-1] } else { sizes.iter().all(|&size| size >= -1) }, "a shape is malformed")?;
+        Ok(Partial((rank > 0).then_some(sizes)))
+    }
+
+    /// A gap reads as zeros, of the shape of the other elements if no other is known.
+    fn item(&mut self, list: &Elements, index: usize, shape_input: usize) -> Result<Tensor> {
+        if let Some(item) = list.get(index)? {
+            return Ok(item.clone());
+        }
+        let mut shape = list.shape.merged(&self.partial(shape_input)?)?;
+        if shape.known().is_err() {
+            self.machine.spend(list.len() as u64)?;
+            shape = list.written().try_fold(shape, |shape, item| shape.merged(&Partial::of(item.shape())))?;
+        }
+        self.zeros(list.dtype, &shape.known()?)
+    }
+}
+
+pub(super) fn reserve(mut task: Task) -> Outputs {
+    let mut list = task.new_list(0)?;
+    if task.op() == Op::TensorListReserve {
+        task.reserve(task.index(1)?, size_of::<Tensor>())?;
+        list.resize(task.index(1)?)?;
+    }
+    one(list)
+}
+
+pub(super) fn from_tensor(mut task: Task) -> Outputs {
+    let mut list = task.new_list(1)?;
+    let lengths = if task.op() == Op::TensorListSplit { Some(task.indices(2)?) } else { None };
+    for (index, piece) in task.pieces(0, lengths.as_deref())?.into_iter().enumerate() {
+        list.set(index, Some(piece), true)?;
+    }
+    one(list)
+}
+
+pub(super) fn scatter(mut task: Task) -> Outputs {
+    let (mut list, first) = match task.op() {
+        Op::TensorListScatterIntoExistingList => (task.owned_list()?, 1),
+        _ => (task.new_list(2)?, 0),
+    };
+    let is_sized = task.op() == Op::TensorListScatterV2 && task.int(3)? != -1;
+    if is_sized {
+        list.resize(task.index(3)?)?;
+    }
+    let (rows, indices) = (task.pieces(first, None)?, task.indices(first + 1)?);
+    require(rows.len() == indices.len(), "there are not as many indices as rows")?;
+    indices.into_iter().zip(rows).try_for_each(|(index, row)| list.set(index, Some(row), !is_sized))?;
+    one(list)
+}
+
+pub(super) fn set_item(mut task: Task) -> Outputs {
+    let mut list = task.owned_list()?;
+    list.set(task.index(1)?, Some(task.tensor(2)?.clone()), task.is_set("resize_if_index_out_of_bounds"))?;
+    one(list)
+}
+
+pub(super) fn push_back(mut task: Task) -> Outputs {
+    let mut list = task.owned_list()?;
+    list.set(list.len(), Some(task.tensor(1)?.clone()), true)?;
+    one(list)
+}
+
+pub(super) fn pop_back(mut task: Task) -> Outputs {
+    let mut list = task.owned_list()?;
+    let last = list.len().checked_sub(1).ok_or_else(|| raised("the list is empty"))?;
+    let item = task.item(&list, last, 1)?;
+    list.resize(last)?;
+    Ok(vec![list.into(), item.into()])
+}
+
+pub(super) fn resize(mut task: Task) -> Outputs {
+    let mut list = task.owned_list()?;
+    task.reserve(task.index(1)?, size_of::<Tensor>())?;
+    list.resize(task.index(1)?)?;
+    one(list)
+}
+
+pub(super) fn get_item(mut task: Task) -> Outputs {
+    let list = task.list()?;
+    one(task.item(&list, task.index(1)?, 2)?)
+}
+
+pub(super) fn stack(mut task: Task) -> Outputs {
+    let list = task.list()?;
+    let expected = task.operation.int("num_elements").unwrap_or(-1);
+    require(expected == -1 || expected == list.len() as i64, "the list has another length")?;
+    let indices = if task.op() == Op::TensorListGather { task.indices(1)? } else { (0..list.len()).collect() };
+    task.reserve(indices.len(), size_of::<Tensor>())?;
+    let items = indices.into_iter().map(|index| Ok(list.get(index)?.cloned())).collect::<Result<_>>()?;
+    let shape = list.shape.merged(&task.partial(task.inputs.len() - 1)?)?;
+    one(task.stacked(list.dtype, items, &shape)?)
+}
+
+pub(super) fn concat(mut task: Task) -> Outputs {
+    let list = task.list()?;
+    let (given, lengths) = match task.op() {
+        Op::TensorListConcatV2 => (task.partial(1)?, task.ints(2)?),
+        _ => (Partial(task.operation.shape("element_shape").and_then(|shape| shape.0.clone())), Vec::new()),
+    };
+    let declared = list.shape.merged(&given.with_any_length())?;
+    let merge = |shape: Partial, item: &Tensor| shape.merged(&Partial::of(item.shape()).with_any_length());
+    let shape = list.written().try_fold(declared, merge)?;
+    let mut part = |index: usize| {
+        if let Some(item) = list.get(index)? {
+            return Ok(item.clone());
+        }
+        let mut gap = shape.clone();
+        if let Some(length) = gap.0.iter_mut().flat_map(|sizes| sizes.first_mut()).find(|length| **length < 0) {
+            let common = list.written().next().map(|item| item.shape()[0] as i64);
+            *length = lengths.get(index).copied().or(common).unwrap_or(-1);
+        }
+        task.zeros(list.dtype, &gap.known()?)
+    };
+    let parts = (0..list.len()).map(&mut part).collect::<Result<Vec<_>>>()?;
+    Ok(task.concatenated(list.dtype, &parts, shape)?.map(Datum::from).into())
+}
+
+pub(super) fn length(mut task: Task) -> Outputs {
+    one(Tensor::scalar(task.list()?.len() as i32))
+}
+
+pub(super) fn element_shape(mut task: Task) -> Outputs {
+    let dtype = task.dtype("shape_type")?;
+    let shape = match &task.list()?.shape.0 {
+        Some(sizes) => Tensor::from_ints(dtype, &[sizes.len()], sizes),
+        None => Tensor::from_ints(dtype, &[], &[-1]),
+    };
+    one(shape.ok_or_else(|| raised("the shape does not fit its dtype"))?)
+}

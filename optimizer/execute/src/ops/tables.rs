@@ -1,0 +1,164 @@
+//! Hash tables, for vocabularies.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use grapline_ir::{DType, Dims, Op, Operation, Tensor};
+
+use super::{
+    Outputs, Task,
+    elements::{Partial, part},
+    one,
+    task::missing,
+    variables::Directory,
+};
+use crate::{
+    datum::Datum,
+    error::{Result, raised, require, unsupported},
+};
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    directory: Directory,
+    all: Vec<Table>,
+}
+
+struct Table {
+    key_dtype: DType,
+    value_dtype: DType,
+    value_shape: Dims,
+    is_mutable: bool,
+    /// `None` until a table that is not mutable is initialized.
+    entries: Option<HashMap<Bytes, Tensor>>,
+}
+
+impl Table {
+    /// The bytes of each key.
+    fn keys(&self, keys: &Tensor) -> Result<Vec<Bytes>> {
+        require(keys.dtype() == self.key_dtype, "the table has keys of another dtype")?;
+        Ok(match (keys.bytes(), keys.dtype().size()) {
+            (Some(bytes), Some(width)) => bytes.chunks(width).map(|key| bytes.slice_ref(key)).collect(),
+            _ => keys.strings().unwrap_or_default().to_vec(),
+        })
+    }
+
+    /// The shape of the values of these keys.
+    fn shape_for(&self, keys: &Tensor) -> Vec<usize> {
+        [keys.shape(), &self.value_shape].concat()
+    }
+
+    fn value(&self, values: &Tensor, number: usize) -> Result<Tensor> {
+        require(values.dtype() == self.value_dtype, "the table has values of another dtype")?;
+        part(values, number * self.value_shape.iter().product::<usize>(), &self.value_shape)
+    }
+
+    fn insert(&mut self, keys: &Tensor, values: &Tensor) -> Result<()> {
+        require(values.shape() == self.shape_for(keys), "the keys and the values differ in shape")?;
+        if let Some(entries) = self.entries.as_ref().filter(|_| !self.is_mutable) {
+            return require(keys.count() == entries.len(), "the table was already initialized, with other data");
+        }
+        let mut entries = self.entries.take().unwrap_or_default();
+        for (number, key) in self.keys(keys)?.into_iter().enumerate() {
+            let value = self.value(values, number)?;
+            let old = entries.insert(key, value.clone());
+            require(self.is_mutable || old.is_none_or(|old| old == value), "a key has two values")?;
+        }
+        self.entries = Some(entries);
+        Ok(())
+    }
+}
+
+impl Task<'_, '_, '_> {
+    /// The first input.
+    fn table(&mut self) -> Result<&mut Table> {
+        let Datum::Table(number) = self.inputs[0] else { return Err(raised("its first input is no table")) };
+        Ok(&mut self.machine.session.state.tables.all[number])
+    }
+}
+
+pub(super) fn handle(task: Task) -> Outputs {
+    let is_mutable = !matches!(task.op(), Op::HashTable | Op::HashTableV2);
+    let value_shape =
+        task.operation.shape("value_shape").map_or(Ok(Dims::new()), |it| Partial(it.0.clone()).known())?;
+    require(grapline_ir::element_count(&value_shape).is_some(), "the shape of its values is too large")?;
+    let (key_dtype, value_dtype) = (task.dtype("key_dtype")?, task.dtype("value_dtype")?);
+    let tables = &mut task.machine.session.state.tables;
+    let number = tables.directory.number(task.step.node);
+    if number == tables.all.len() {
+        tables.all.push(Table {
+            key_dtype,
+            value_dtype,
+            value_shape,
+            is_mutable,
+            entries: is_mutable.then(HashMap::new),
+        });
+    }
+    one(Datum::Table(number))
+}
+
+pub(super) fn fill(mut task: Task) -> Outputs {
+    let (keys, values) = (task.tensor(1)?.clone(), task.tensor(2)?.clone());
+    task.reserve(keys.count(), size_of::<(Bytes, Tensor)>())?;
+    let replaces = matches!(task.op(), Op::LookupTableImport | Op::LookupTableImportV2);
+    let table = task.table()?;
+    if replaces && table.is_mutable {
+        table.entries = None;
+    }
+    table.insert(&keys, &values).map(|()| Vec::new())
+}
+
+pub(super) fn fill_from_file(mut task: Task) -> Outputs {
+    const LINE_NUMBER: i64 = -1;
+    const WHOLE_LINE: i64 = -2;
+    let files = task.machine.session.files.ok_or_else(|| unsupported("it reads a file, and none was given"))?;
+    let text = files.asset(task.strings(1)?.first().ok_or_else(|| raised("it is given no path"))?).map_err(raised)?;
+    let operation = task.operation;
+    let int = |attr| operation.int(attr).ok_or_else(|| missing(attr));
+    let (wanted, offset) = (usize::try_from(int("vocab_size")?).ok(), int("offset")?);
+    let delimiter = *operation.bytes("delimiter").and_then(|it| it.first()).ok_or_else(|| missing("delimiter"))?;
+    let lines = text.split_inclusive(|&byte| byte == b'\n').take(wanted.unwrap_or(usize::MAX));
+    let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\n").unwrap_or(line)).collect();
+    let lines: Vec<_> = lines.into_iter().map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
+    require(wanted.is_none_or(|wanted| wanted == lines.len()), "the file has fewer lines than `vocab_size`")?;
+    require(!lines.iter().any(|line| line.is_empty()), "the file has an empty line")?;
+    task.reserve(lines.len(), size_of::<(Bytes, Tensor)>())?;
+    let dtypes = task.table().map(|table| (table.key_dtype, table.value_dtype))?;
+    let mut column = |index: i64, dtype: DType| {
+        if index == LINE_NUMBER {
+            return Ok(Tensor::vector((0..lines.len() as i64).map(|number| number.wrapping_add(offset)).collect()));
+        }
+        let field = |line: &&[u8]| match index {
+            WHOLE_LINE => Some(text.slice_ref(line)),
+            _ => Some(text.slice_ref(line.split(|&byte| byte == delimiter).nth(index.try_into().ok()?)?)),
+        };
+        let fields =
+            lines.iter().map(field).collect::<Option<_>>().ok_or_else(|| raised("a line has too few columns"))?;
+        let fields = Tensor::from_strings(&[lines.len()], fields)?;
+        match dtype {
+            DType::String => Ok(fields),
+            _ => task.kernel(&Operation::new(Op::StringToNumber).with("out_type", dtype), &[fields]),
+        }
+    };
+    let (keys, values) = (column(int("key_index")?, dtypes.0)?, column(int("value_index")?, dtypes.1)?);
+    task.table()?.insert(&keys, &values).map(|()| Vec::new())
+}
+
+pub(super) fn find(mut task: Task) -> Outputs {
+    let (keys, defaults) = (task.tensor(1)?.clone(), task.tensor(2)?.clone());
+    task.reserve(keys.count(), size_of::<Tensor>())?;
+    let table = task.table()?;
+    let entries = table.entries.as_ref().ok_or_else(|| raised("the table is not initialized"))?;
+    let (dtype, shape) = (table.value_dtype, table.shape_for(&keys));
+    let is_per_key = defaults.shape() == shape;
+    require(is_per_key || defaults.shape() == &table.value_shape[..], "the default has the wrong shape")?;
+    let value = |(number, key): (usize, Bytes)| match entries.get(&key) {
+        Some(value) => Ok(value.clone()),
+        None => table.value(&defaults, if is_per_key && table.is_mutable { number } else { 0 }),
+    };
+    let values = table.keys(&keys)?.into_iter().enumerate().map(value).collect::<Result<Vec<_>>>()?;
+    one(task.joined(dtype, &values, &shape)?)
+}
+
+pub(super) fn size(mut task: Task) -> Outputs {
+    one(Tensor::scalar(task.table()?.entries.as_ref().map_or(0, HashMap::len) as i64))
+}

@@ -1,0 +1,159 @@
+//! Reference and resource variables. A write puts a new tensor in place, so what was read before never changes.
+
+use grapline_ir::{Bool, DType, Node, Op, Operation, Tensor};
+use rustc_hash::FxHashMap;
+
+use super::{Outputs, Task, one};
+use crate::{
+    datum::Datum,
+    error::{Result, raised, require, unsupported},
+};
+
+/// The `shared_name` with which a handle is to a new resource each time it is made.
+const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+/// Numbers the resources of one kind, by container and name.
+#[derive(Default)]
+pub(super) struct Directory {
+    numbers: FxHashMap<(String, String), usize>,
+    pub names: Vec<String>,
+}
+
+impl Directory {
+    pub fn number(&mut self, node: &Node) -> usize {
+        let name = node.text("shared_name").filter(|name| !name.is_empty()).unwrap_or(node.name());
+        let (key, next) = ((node.text("container").unwrap_or_default().to_owned(), name.to_owned()), self.names.len());
+        let number = if name == ANONYMOUS { next } else { *self.numbers.entry(key).or_insert(next) };
+        if number == next {
+            self.names.push(if name == ANONYMOUS { node.name() } else { name }.to_owned());
+        }
+        number
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Variables {
+    directory: Directory,
+    values: FxHashMap<usize, Tensor>,
+    /// What a reference variable must be assigned, until it has a value.
+    declared_shapes: FxHashMap<usize, Vec<i64>>,
+}
+
+impl Variables {
+    pub fn initialize(&mut self, node: &Node, value: Tensor) -> Result<()> {
+        require(matches!(node.op(), Op::Variable | Op::VariableV2 | Op::VarHandleOp), "it is no variable")?;
+        require(node.dtype("dtype") == Some(value.dtype()), "its value is of another dtype")?;
+        self.values.insert(self.directory.number(node), value);
+        Ok(())
+    }
+
+    pub fn value(&self, variable: usize) -> Result<&Tensor> {
+        let unset = || raised(format!("the variable {:?} has no value", self.directory.names[variable]));
+        self.values.get(&variable).ok_or_else(unset)
+    }
+}
+
+impl Task<'_, '_, '_> {
+    fn variable(&self) -> Result<usize> {
+        match self.inputs[0] {
+            Datum::Ref(variable) | Datum::Variable(variable) => Ok(variable),
+            _ => Err(raised("its first input is no variable")),
+        }
+    }
+
+    fn variable_value(&self) -> Result<Tensor> {
+        self.machine.session.state.variables.value(self.variable()?).cloned()
+    }
+
+    /// An op on a reference gives it back.
+    fn store(mut self, value: Tensor) -> Outputs {
+        let variable = self.variable()?;
+        self.machine.session.state.variables.values.insert(variable, value);
+        self.inputs.truncate(matches!(self.inputs[0], Datum::Ref(_)).into());
+        Ok(self.inputs)
+    }
+}
+
+pub(super) fn handle(task: Task) -> Outputs {
+    let (op, variables) = (task.op(), &mut task.machine.session.state.variables);
+    let variable = variables.directory.number(task.step.node);
+    // The oldest op writes an unknown shape as a scalar's.
+    if let Some(sizes) = task.operation.shape("shape").and_then(|shape| shape.0.as_ref())
+        && (op == Op::VariableV2 || op == Op::Variable && !sizes.is_empty())
+        && sizes.iter().all(|&size| size >= 0)
+    {
+        variables.declared_shapes.entry(variable).or_insert_with(|| sizes.clone());
+    }
+    one(if op == Op::VarHandleOp { Datum::Variable(variable) } else { Datum::Ref(variable) })
+}
+
+pub(super) fn read(task: Task) -> Outputs {
+    let value = task.variable_value()?;
+    require(value.dtype() == task.dtype("dtype")?, "the variable is of another dtype")?;
+    one(value)
+}
+
+pub(super) fn shape(mut task: Task) -> Outputs {
+    let value = task.variable_value()?;
+    let operation = Operation::new(Op::Shape).with("T", value.dtype()).with("out_type", task.dtype("out_type")?);
+    one(task.kernel(&operation, &[value])?)
+}
+
+pub(super) fn is_initialized(task: Task) -> Outputs {
+    one(Tensor::scalar(Bool::from(task.machine.session.state.variables.values.contains_key(&task.variable()?))))
+}
+
+pub(super) fn gather(mut task: Task) -> Outputs {
+    let mut inputs = vec![task.variable_value()?, task.tensor(1)?.clone()];
+    let mut operation = task.operation.clone().with_op(Op::GatherNd).with("Tparams", task.dtype("dtype")?);
+    if task.op() == Op::ResourceGather {
+        let batch_dims = task.operation.int("batch_dims").unwrap_or(0);
+        inputs.push(Tensor::scalar(if batch_dims < 0 { batch_dims + inputs[1].rank() as i64 } else { batch_dims }));
+        operation = operation.with_op(Op::GatherV2).with("Taxis", DType::I64);
+    }
+    one(task.kernel(&operation, &inputs)?)
+}
+
+pub(super) fn assign(task: Task) -> Outputs {
+    let (variable, value) = (task.variable()?, task.tensor(1)?.clone());
+    let variables = &task.machine.session.state.variables;
+    let old = variables.values.get(&variable);
+    require(old.is_none_or(|old| old.dtype() == value.dtype()), "the variable is of another dtype")?;
+    let fits = match (old, variables.declared_shapes.get(&variable)) {
+        (Some(old), _) => old.shape() == value.shape(),
+        (_, Some(sizes)) => sizes.iter().map(|&size| size as usize).eq(value.shape().iter().copied()),
+        _ => true,
+    };
+    require(fits || !task.is_set("validate_shape"), "the variable has another shape")?;
+    task.store(value)
+}
+
+pub(super) fn update(mut task: Task) -> Outputs {
+    let (old, mut change) = (task.variable_value()?, task.tensor(task.inputs.len() - 1)?.clone());
+    require(old.shape() == change.shape(), "the variable has another shape")?;
+    let arithmetic = |op| Operation::new(op).with("T", old.dtype());
+    if matches!(task.op(), Op::ApplyGradientDescent | Op::ResourceApplyGradientDescent) {
+        let rate = task.tensor(1)?.clone();
+        require(rate.rank() == 0, "the learning rate is no scalar")?;
+        change = task.kernel(&arithmetic(Op::Mul), &[change, rate])?;
+    }
+    let op = if matches!(task.op(), Op::AssignAdd | Op::AssignAddVariableOp) { Op::AddV2 } else { Op::Sub };
+    let new = task.kernel(&arithmetic(op), &[old.clone(), change])?;
+    task.store(new)
+}
+
+/// The file name is ignored: a session has one checkpoint.
+pub(super) fn restore(task: Task) -> Outputs {
+    let files = task.machine.session.files.ok_or_else(|| unsupported("it reads a checkpoint, and none was given"))?;
+    let (keys, slices, dtypes) = (task.strings(1)?, task.strings(2)?, task.operation.dtypes("dtypes").unwrap_or(&[]));
+    require(keys.len() == dtypes.len() && slices.len() == dtypes.len(), "its names and dtypes differ in number")?;
+    let read = |index: usize| {
+        let tensor = files.saved_tensor(&keys[index], &String::from_utf8_lossy(&slices[index])).map_err(raised)?;
+        if tensor.dtype() != dtypes[index] {
+            let key = String::from_utf8_lossy(&keys[index]);
+            return Err(raised(format!("the checkpoint's {key:?} is {}, not {}", tensor.dtype(), dtypes[index])));
+        }
+        Ok(tensor.into())
+    };
+    (0..dtypes.len()).map(read).collect()
+}

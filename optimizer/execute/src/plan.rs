@@ -1,0 +1,165 @@
+//! A graph as a list of steps that read and fill numbered slots. An empty slot is a dead edge.
+
+use std::{borrow::Cow, sync::OnceLock};
+
+use grapline_ir::{AttrValue, FrameId, Frames, Graph, Node, NodeId, Operation, Tensor, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::{
+    error::Result,
+    schedule::{Needed, Request, Turn},
+};
+
+pub(crate) struct Plan<'p> {
+    pub steps: Vec<Step<'p>>,
+    pub slot_count: usize,
+    pub feeds: Vec<usize>,
+    /// Each with the node that gives it.
+    pub results: Vec<(Read, &'p Node)>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "nearly every step is a node")]
+pub(crate) enum Step<'p> {
+    Node(NodeStep<'p>),
+    LoopEnd(Loop<'p>),
+}
+
+pub(crate) struct NodeStep<'p> {
+    pub id: NodeId,
+    pub node: &'p Node,
+    /// With the attrs that a call binds.
+    pub operation: Cow<'p, Operation>,
+    pub inputs: SmallVec<[Read; 2]>,
+    pub controls: Vec<Read>,
+    /// The port and the slot of each output that is read.
+    pub outputs: SmallVec<[(usize, usize); 1]>,
+    /// The slot that control users read.
+    pub done: Option<usize>,
+    /// A small constant, once it is decoded.
+    pub constant: OnceLock<Tensor>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Read {
+    pub slot: usize,
+    /// The last reader empties the slot, which frees the tensor.
+    pub is_last: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Loop<'p> {
+    frame: FrameId,
+    pub first_step: usize,
+    /// The slots that `NextIteration` nodes fill. The loop goes on while any is alive.
+    pub carried: Vec<(usize, &'p Node)>,
+    /// The slots that constant `Enter` nodes fill, which last until the loop is over.
+    pub invariant: Vec<usize>,
+}
+
+impl<'p> Plan<'p> {
+    pub fn new(graph: &'p Graph, request: &Request, bindings: &[(String, AttrValue)]) -> Result<Self> {
+        let (needed, frames) = (Needed::of(graph, request), Frames::of(graph));
+        let mut slots = Slots::new(graph, request.feeds);
+        let (mut steps, mut loop_starts) = (Vec::new(), Vec::new());
+        for turn in needed.order(request, &frames)? {
+            match turn {
+                Turn::LoopStart => loop_starts.push(steps.len()),
+                Turn::LoopEnd(frame) => {
+                    let first_step = loop_starts.pop().expect("a loop starts before it ends");
+                    steps.push(Step::LoopEnd(Loop { frame, first_step, ..Loop::default() }));
+                }
+                Turn::Node(id) => steps.push(Step::Node(NodeStep {
+                    id,
+                    node: &graph[id],
+                    operation: graph[id].bound(bindings).map_or(Cow::Borrowed(graph[id].operation()), Cow::Owned),
+                    inputs: graph[id].inputs().iter().map(|&value| slots.value(value)).collect(),
+                    controls: needed.controls(id).map(|source| slots.done(source)).collect(),
+                    outputs: SmallVec::new(),
+                    done: None,
+                    constant: OnceLock::new(),
+                })),
+            }
+        }
+        let feeds = request.feeds.iter().map(|&value| slots.value(value).slot).collect();
+        let results = request.fetches.iter().map(|&value| (slots.value(value), &graph[value.node])).collect();
+        for step in &mut steps {
+            if let Step::Node(step) = step {
+                (step.outputs, step.done) = std::mem::take(&mut slots.of_nodes[step.id.index()]);
+            }
+        }
+        let mut plan = Self { steps, slot_count: slots.count, feeds, results };
+        let outlives_readers = plan.link_loops(&frames);
+        plan.mark_last_reads(outlives_readers);
+        Ok(plan)
+    }
+
+    /// Tells each loop its slots, and marks those that are invariant.
+    fn link_loops(&mut self, frames: &Frames) -> Vec<bool> {
+        let mut is_invariant = vec![false; self.slot_count];
+        let mut loops = FxHashMap::<FrameId, Loop>::default();
+        for step in &mut self.steps {
+            match step {
+                Step::Node(step) => {
+                    let filled = step.outputs.iter().map(|&(_, slot)| slot).chain(step.done);
+                    let (op, frame) = (step.operation.op(), frames.of_outputs(step.id));
+                    if op.is_next_iteration() {
+                        loops.entry(frame).or_default().carried.extend(filled.map(|slot| (slot, step.node)));
+                    } else if op.is_enter() && step.operation.flag("is_constant") == Some(true) {
+                        loops.entry(frame).or_default().invariant.extend(filled);
+                    }
+                }
+                Step::LoopEnd(end) => {
+                    Loop { carried: end.carried, invariant: end.invariant, .. } =
+                        loops.remove(&end.frame).unwrap_or_default();
+                    end.invariant.iter().for_each(|&slot| is_invariant[slot] = true);
+                }
+            }
+        }
+        is_invariant
+    }
+
+    fn mark_last_reads(&mut self, mut is_read_later: Vec<bool>) {
+        let mut mark = |read: &mut Read| read.is_last = !std::mem::replace(&mut is_read_later[read.slot], true);
+        self.results.iter_mut().rev().for_each(|(read, _)| mark(read));
+        for step in self.steps.iter_mut().rev() {
+            if let Step::Node(step) = step {
+                step.controls.iter_mut().chain(step.inputs.iter_mut().rev()).for_each(&mut mark);
+            }
+        }
+    }
+}
+
+/// A node's `outputs` and `done`.
+type Filled = (SmallVec<[(usize, usize); 1]>, Option<usize>);
+
+/// Numbers the edges that are read.
+struct Slots {
+    count: usize,
+    of_values: FxHashMap<Value, usize>,
+    of_nodes: Vec<Filled>,
+}
+
+impl Slots {
+    fn new(graph: &Graph, feeds: &[Value]) -> Self {
+        let of_values = feeds.iter().copied().zip(0..).collect();
+        Self { count: feeds.len(), of_values, of_nodes: vec![Filled::default(); graph.id_bound()] }
+    }
+
+    fn value(&mut self, value: Value) -> Read {
+        let slot = *self.of_values.entry(value).or_insert_with(|| {
+            self.of_nodes[value.node.index()].0.push((value.port(), self.count));
+            self.count += 1;
+            self.count - 1
+        });
+        Read { slot, is_last: false }
+    }
+
+    fn done(&mut self, id: NodeId) -> Read {
+        let slot = *self.of_nodes[id.index()].1.get_or_insert_with(|| {
+            self.count += 1;
+            self.count - 1
+        });
+        Read { slot, is_last: false }
+    }
+}

@@ -1,0 +1,112 @@
+//! A loaded model, and the state that it keeps between runs.
+
+use bytes::Bytes;
+use grapline_ir::{NodeId, Program, Tensor, Value};
+
+use crate::{
+    MissingKernel, RunError, coverage,
+    datum::Datum,
+    error::raised,
+    machine::Machine,
+    ops::{FunctionPlans, State},
+    plan::Plan,
+    schedule::Request,
+};
+
+/// What one run may cost. All are counts, so a run ends the same way on every machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    /// The bytes that one op may allocate, or one list may hold.
+    pub max_bytes: usize,
+    /// A rough count of scalar operations, over all ops.
+    pub max_work: u64,
+    /// The turns of all loops together.
+    pub max_iterations: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_bytes: u32::MAX as usize, max_work: 1 << 37, max_iterations: 1 << 20 }
+    }
+}
+
+/// What a model may read. The engine itself does no I/O. An `Err` is the reason, in words.
+pub trait Files: Sync {
+    /// For `RestoreV2`: a tensor of the checkpoint, or the part of it that a saver's `slice` describes.
+    fn saved_tensor(&self, key: &[u8], slice: &str) -> Result<Tensor, String>;
+
+    /// The contents of a vocabulary file. The model chooses `path`, so this should refuse all but the model's assets.
+    fn asset(&self, path: &[u8]) -> Result<Bytes, String>;
+}
+
+/// Is shown each tensor of the top graph as it is produced: after those it is made from, and once a turn in a loop.
+pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
+
+pub struct Session<'p> {
+    pub(crate) program: &'p Program,
+    pub(crate) limits: Limits,
+    pub(crate) files: Option<&'p dyn Files>,
+    pub(crate) state: State,
+    pub(crate) function_plans: FunctionPlans<'p>,
+}
+
+impl<'p> Session<'p> {
+    /// No variable has a value yet, and no table an entry.
+    pub fn new(program: &'p Program) -> Self {
+        let (limits, state, function_plans) = Default::default();
+        Self { program, limits, files: None, state, function_plans }
+    }
+
+    #[must_use]
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    #[must_use]
+    pub fn with_files(self, files: &'p dyn Files) -> Self {
+        Self { files: Some(files), ..self }
+    }
+
+    /// Gives a value to the variable of a `VarHandleOp`, `VariableV2` or `Variable` in the top graph.
+    pub fn set_variable(&mut self, variable: NodeId, value: Tensor) -> Result<(), RunError> {
+        let node = &self.program.graph[variable];
+        self.state.variables.initialize(node, value).map_err(|error| error.at(node))
+    }
+
+    /// Each op that such a run may need and that has no kernel, sorted by name. Nothing is run, so a run may still
+    /// meet a dtype or an attr that a kernel lacks.
+    pub fn missing_kernels(&self, feeds: &[Value], fetches: &[Value], targets: &[NodeId]) -> Vec<MissingKernel> {
+        coverage::missing_kernels(self.program, &Request { feeds, fetches, targets })
+    }
+
+    /// Gives a tensor for each fetch. It runs only what the fetches and the targets need.
+    pub fn run(
+        &mut self,
+        feeds: &[(Value, Tensor)],
+        fetches: &[Value],
+        targets: &[NodeId],
+    ) -> Result<Vec<Tensor>, RunError> {
+        self.run_observed(feeds, fetches, targets, &mut |_, _| {})
+    }
+
+    pub fn run_observed(
+        &mut self,
+        feeds: &[(Value, Tensor)],
+        fetches: &[Value],
+        targets: &[NodeId],
+        observer: Observer,
+    ) -> Result<Vec<Tensor>, RunError> {
+        let graph = &self.program.graph;
+        for (value, tensor) in feeds {
+            if let Some(dtype) = graph.dtype_of(*value).filter(|&dtype| dtype != tensor.dtype()) {
+                return Err(raised(format!("it is {dtype}, and is fed {}", tensor.dtype())).at(&graph[value.node]));
+            }
+        }
+        let (fed, given): (Vec<_>, Vec<_>) = feeds.iter().map(|(value, it)| (*value, Datum::from(it.clone()))).unzip();
+        let plan = Plan::new(graph, &Request { feeds: &fed, fetches, targets }, &[])?;
+        let results = Machine::new(self, observer).execute(&plan, given);
+        self.state.arrays.clear();
+        let tensor = |(result, fetch): (Datum, &Value)| result.into_tensor().map_err(|it| it.at(&graph[fetch.node]));
+        results?.into_iter().zip(fetches).map(tensor).collect()
+    }
+}

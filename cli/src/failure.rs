@@ -9,6 +9,8 @@ use crate::terminal;
 pub enum Failure {
     /// A check found something.
     Finding(String),
+    /// The same, where the command's result has said all.
+    Differs,
     /// Bad usage, config or input, or an I/O error.
     Input(String),
     /// A pass or a plugin failed.
@@ -20,6 +22,7 @@ impl Failure {
     pub fn report(self) -> ExitCode {
         let (code, message) = match self {
             Self::Finding(message) => (1, message),
+            Self::Differs => return ExitCode::from(1),
             Self::Input(message) => (2, message),
             Self::Pass(message) => (3, message),
         };

@@ -13,7 +13,7 @@ use crate::{
     terminal::{
         self,
         Align::{self, Left, Right},
-        BOLD, human_bytes, human_count, table,
+        BOLD, counted, human_bytes, human_count, table,
     },
 };
 
@@ -148,8 +148,4 @@ fn function_row(function: &FunctionInfo) -> [String; 4] {
     let ends = format!("{} in, {} out", function.arguments, function.results);
     let note = if function.opaque { "(opaque)" } else { "" };
     [function.name.clone(), ends, counted(function.nodes, "node"), note.to_owned()]
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", human_count(count), if count == 1 { "" } else { "s" })
 }

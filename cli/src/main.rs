@@ -2,6 +2,7 @@
 
 mod convert;
 mod debugging;
+mod diff;
 mod failure;
 mod files;
 mod gate;
@@ -36,6 +37,7 @@ enum Command {
     Optimize(Box<optimize::Args>),
     Inspect(inspect::Args),
     Convert(convert::Args),
+    Diff(diff::Args),
     Passes(passes::Args),
     Plugin(plugin::Args),
 }
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         Command::Passes(args) => passes::run(args),
         Command::Plugin(args) => plugin::run(args),
         Command::Inspect(args) => inspect::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Convert(args) => convert::run(args),
     };
     match outcome {

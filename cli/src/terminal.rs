@@ -6,6 +6,7 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
+pub use grapline_optimizer::human::{bytes as human_bytes, count as human_count, counted, escape, json};
 
 use crate::failure::Failure;
 
@@ -49,58 +50,6 @@ pub fn to_stdout(text: &str) -> Result<(), Failure> {
     }
 }
 
-/// Spells out the characters of a user's text that a terminal would obey instead of showing.
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match is_command(character) {
-            true => escaped.extend(character.escape_default()),
-            false => escaped.push(character),
-        }
-    }
-    escaped
-}
-
-/// Indented JSON with a last newline. JSON itself escapes only some of what [`escape`] does.
-pub fn json(value: &impl serde::Serialize) -> String {
-    let mut escaped = String::new();
-    for character in serde_json::to_string_pretty(value).expect("our types have JSON forms").chars() {
-        match character != '\n' && is_command(character) {
-            true => escaped.push_str(&format!("\\u{:04x}", u32::from(character))),
-            false => escaped.push(character),
-        }
-    }
-    escaped + "\n"
-}
-
-/// Control characters, and those that reorder a line.
-fn is_command(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Such as `512 B` or `1.5 MB`, in powers of 1000.
-pub fn human_bytes(bytes: u64) -> String {
-    if bytes < 1000 {
-        return format!("{bytes} B");
-    }
-    let mut size = bytes as f64 / 1000.0;
-    for unit in ["kB", "MB", "GB", "TB", "PB"] {
-        if size < 999.95 {
-            return format!("{size:.1} {unit}");
-        }
-        size /= 1000.0;
-    }
-    format!("{size:.1} EB")
-}
-
-/// Such as `1,234,567`.
-pub fn human_count(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", human_count(count / 1000), count % 1000),
-    }
-}
-
 #[derive(Clone, Copy)]
 pub enum Align {
     Left,
@@ -130,13 +79,6 @@ pub fn table<const N: usize>(columns: [Align; N], rows: impl IntoIterator<Item =
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_and_counts_are_easy_to_read() {
-        let sizes = [999, 1000, 999_949, 999_950, u64::MAX].map(human_bytes);
-        assert_eq!(sizes, ["999 B", "1.0 kB", "999.9 kB", "1.0 MB", "18.4 EB"]);
-        assert_eq!([0, 1000, 12_003_045].map(human_count), ["0", "1,000", "12,003,045"]);
-    }
 
     #[test]
     fn a_table_lines_up_escaped_cells() {

@@ -7,14 +7,6 @@ use std::fs;
 use common::{Folder, GRAPH, binary};
 use serde_json::{Value, json};
 
-/// A folder with the SavedModel `module`, and with a meta graph and its checkpoint in `training`.
-fn fixtures() -> Folder {
-    let folder = Folder::new();
-    let data = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data");
-    folder.shell(&format!("cp -R '{data}/module' '{data}/training' .")).assert().success();
-    folder
-}
-
 fn inspect(folder: &Folder, model: &str) -> Value {
     serde_json::from_str(&folder.succeed(&format!("inspect {model} --json")).stdout).unwrap()
 }
@@ -36,7 +28,7 @@ fn meta_graph(tag: &str, more: &str) -> String {
 
 #[test]
 fn inspect_lists_tags_signatures_and_assets() {
-    let folder = fixtures();
+    let folder = Folder::with_fixtures();
     let model = inspect(&folder, "module");
     let meta = &model["meta_graphs"][0];
     assert_eq!(
@@ -53,7 +45,7 @@ fn inspect_lists_tags_signatures_and_assets() {
 
 #[test]
 fn files_come_along_but_for_a_stale_fingerprint() {
-    let folder = fixtures();
+    let folder = Folder::with_fixtures();
     folder.write("module/assets.extra/notes", "mine");
     // Only freezing reads the checkpoint.
     folder.write("module/variables/variables.index", "junk");
@@ -70,7 +62,7 @@ fn files_come_along_but_for_a_stale_fingerprint() {
 
 #[test]
 fn optimizing_a_result_again_changes_nothing() {
-    let folder = fixtures();
+    let folder = Folder::with_fixtures();
     for flags in ["", "--freeze"] {
         folder.succeed(&format!("optimize module -o once {flags}"));
         folder.succeed("optimize once -o twice");
@@ -109,7 +101,7 @@ fn tags_and_signatures_choose_and_say_what_there_is() {
 
 #[test]
 fn only_a_saved_model_is_replaced_and_only_whole() {
-    let folder = fixtures();
+    let folder = Folder::with_fixtures();
     folder.refuse("optimize module -o training", "it is a folder that holds no SavedModel");
     folder.succeed("optimize module -o out");
     let earlier = folder.read("out/saved_model.pb");
@@ -145,7 +137,7 @@ fn nothing_outside_the_folder_is_copied() {
 
 #[test]
 fn freezing_leaves_only_what_a_kept_signature_writes() {
-    let folder = fixtures();
+    let folder = Folder::with_fixtures();
     let said = folder.succeed("optimize module -o all --freeze").stderr;
     assert!(said.contains("these stay variables") && said.contains("\"calls\" (AssignAddVariableOp in"), "{said}");
     assert_eq!(inspect(&folder, "all")["variables"]["tensors"], 1);
@@ -177,7 +169,7 @@ fn keys_become_valid_names_that_no_other_node_has() {
 
 #[test]
 fn a_checkpoint_is_found_by_any_of_its_names() {
-    let folder = fixtures();
+    let folder = Folder::with_fixtures();
     folder.succeed("convert training/ckpt.meta -o graph.pb");
     for model in ["training/ckpt.meta", "graph.pb"] {
         for checkpoint in ["training", "training/ckpt", "training/ckpt.index", "training/ckpt.data-00001-of-00002"] {
@@ -197,7 +189,7 @@ fn a_checkpoint_is_found_by_any_of_its_names() {
 
 #[test]
 fn no_damage_to_a_checkpoint_goes_unnoticed() {
-    let folder = fixtures();
+    let folder = Folder::with_fixtures();
     let freeze = "optimize training/ckpt.meta -o out.pb --freeze --fetch y,text --checkpoint training";
     folder.succeed(freeze);
     let intact = folder.read("out.pb");

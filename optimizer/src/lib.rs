@@ -1,6 +1,8 @@
 //! The engine of grapline. It knows no pass by name.
 
 mod config;
+#[doc(hidden)]
+pub mod human;
 mod model;
 mod pipeline;
 #[doc(hidden)]
@@ -14,6 +16,8 @@ pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grap
 pub use config::{Config, ConfigError};
 #[doc(hidden)]
 pub use grapline_proto::did_you_mean;
+#[doc(hidden)]
+pub use model::diff;
 pub use model::{
     Destination, FileError, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Location, Model,
     ReadOptions, Written, convert, inspection,

@@ -43,7 +43,7 @@ pub fn binary(message: &'static str, text: &str) -> Vec<u8> {
 
 pub struct Folder(TempDir);
 
-/// What a run that succeeded printed.
+/// What a run printed.
 pub struct Printed {
     pub stdout: String,
     pub stderr: String,
@@ -58,6 +58,26 @@ impl Folder {
         let folder = Self::new();
         folder.write(name, contents);
         folder
+    }
+
+    /// With the SavedModel `module`, and with a meta graph and its checkpoint in `training`.
+    pub fn with_fixtures() -> Self {
+        let folder = Self::new();
+        let data = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data");
+        folder.shell(&format!("cp -R '{data}/module' '{data}/training' .")).assert().success();
+        folder
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// Replaces the first `old` in a text file.
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        let text = self.text(name);
+        assert!(text.contains(old), "{old:?} is not in {name}");
+        self.write(name, text.replacen(old, new, 1));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -96,7 +116,12 @@ impl Folder {
 
     #[track_caller]
     pub fn succeed(&self, arguments: &str) -> Printed {
-        let output = self.command(arguments).assert().success().get_output().clone();
+        self.exit_with(0, arguments)
+    }
+
+    #[track_caller]
+    pub fn exit_with(&self, code: i32, arguments: &str) -> Printed {
+        let output = self.command(arguments).assert().code(code).get_output().clone();
         Printed { stdout: String::from_utf8(output.stdout).unwrap(), stderr: String::from_utf8(output.stderr).unwrap() }
     }
 

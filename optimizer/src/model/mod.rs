@@ -1,9 +1,11 @@
 //! A model between reading and writing.
 
 mod checkpoint;
+mod companions;
 pub(crate) mod contents;
 mod destination;
 mod diagnose;
+pub mod diff;
 mod editing;
 mod freeze;
 pub mod inspection;

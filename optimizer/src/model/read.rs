@@ -58,6 +58,7 @@ impl ReadOptions {
 pub(super) struct Source {
     pub size: u64,
     pub format: Option<Format>,
+    pub path: Option<PathBuf>,
     /// The binary files whose weights can be copied straight to the output.
     pub mapped: Vec<MappedFile>,
     /// Of a SavedModel, unless its file came alone.
@@ -118,8 +119,10 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
     if container == Container::Graph && !options.selection.is_everything() {
         return Err(location.read_error("it is a GraphDef, which has no tags or signatures; name outputs with --fetch"));
     }
-    if let (Container::SavedModel, Location::Path(path)) = (container, location) {
-        source.folder = folder::is_model_file(path).then(|| diagnose::folder_of(path).to_owned());
+    if let Location::Path(path) = location {
+        let is_in_folder = container == Container::SavedModel && folder::is_model_file(path);
+        source.folder = is_in_folder.then(|| diagnose::folder_of(path).to_owned());
+        source.path = Some(path.clone());
     }
     source.mapped.extend(contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some()));
     model.source = source;

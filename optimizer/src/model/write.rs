@@ -94,7 +94,7 @@ impl Model {
         Err(destination.location.write_error(problem))
     }
 
-    fn container(&self) -> Container {
+    pub(super) fn container(&self) -> Container {
         self.source.format.map_or(Container::Graph, Format::container)
     }
 

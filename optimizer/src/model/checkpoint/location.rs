@@ -8,7 +8,7 @@ use std::{
 use super::{load, table};
 use crate::model::{diagnose, saved::folder::VARIABLES};
 
-pub(super) fn prefix(path: &Path) -> Result<PathBuf, String> {
+pub(in crate::model) fn prefix(path: &Path) -> Result<PathBuf, String> {
     let is_prefix = |prefix: &Path| prefix.with_added_extension("index").is_file();
     let extension = path.extension().unwrap_or_default().to_string_lossy();
     let names_part = extension == "index" || extension == "meta" || extension.starts_with("data-");

@@ -15,6 +15,7 @@ use std::{
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor, element_count};
 use grapline_proto::{did_you_mean, pb};
+pub(super) use location::prefix;
 use prost::Message;
 use slices::Region;
 use table::{masked, take_size};
@@ -34,7 +35,7 @@ pub(super) struct Checkpoint {
 impl Checkpoint {
     /// `path` is a prefix, one of the checkpoint's files, or a folder that has one.
     pub fn open(path: &Path) -> Result<Self, FileError> {
-        let prefix = location::prefix(path).map_err(|problem| Location::Path(path.into()).read_error(problem))?;
+        let prefix = prefix(path).map_err(|problem| Location::Path(path.into()).read_error(problem))?;
         let index = prefix.with_added_extension("index");
         let refuse = |problem: &str| Location::Path(index.clone()).read_error(problem);
         let (file, _) = load(&index).map_err(|error| refuse(&error.to_string()))?;
@@ -57,6 +58,17 @@ impl Checkpoint {
 
     pub fn has(&self, key: &[u8]) -> bool {
         self.entries.contains_key(key)
+    }
+
+    /// Those of whole tensors. A slice's starts with a zero.
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.keys().map(Vec::as_slice).filter(|key| !key.starts_with(&[0]))
+    }
+
+    /// For a tensor that [`Self::read`] cannot give, such as the state of an iterator.
+    pub fn checksum_if_opaque(&self, key: &[u8]) -> Option<u32> {
+        let (entry, dtype, _) = self.entry(key)?;
+        matches!(dtype, DType::Variant | DType::Resource).then_some(entry.crc32c)
     }
 
     /// The files whose bytes the tensors share.
@@ -132,7 +144,7 @@ impl Checkpoint {
     }
 }
 
-fn load(path: &Path) -> io::Result<(Bytes, Option<MappedFile>)> {
+pub(super) fn load(path: &Path) -> io::Result<(Bytes, Option<MappedFile>)> {
     // Opening a pipe would wait for ever.
     match path.metadata()?.is_file() {
         true => contents::open(File::open(path)?),

@@ -15,6 +15,7 @@ mod plugin_options;
 mod progress;
 mod running;
 mod summary;
+mod target;
 mod terminal;
 
 use std::process::ExitCode;

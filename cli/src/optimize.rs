@@ -14,6 +14,7 @@ use crate::{
     progress::Progress,
     running::{limit_threads, print_config, run_passes},
     summary::Summary,
+    target::{self, TargetOption},
     terminal,
 };
 
@@ -87,6 +88,8 @@ struct Deploy {
     checkpoint: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    target: TargetOption,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
@@ -98,6 +101,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut config = args.pipeline.config(&registry)?;
     args.plugins.configure(&mut config, &registry)?;
     args.debugging.configure(&mut config);
+    let target = args.deploy.target.load()?;
+    target.iter().for_each(|target| config.set_target(target.clone()));
     let mut pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
     let (Some(input), false) = (&args.model, args.pipeline.print_config) else {
@@ -129,6 +134,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
     let mut report = run_passes(&mut pipeline, &mut model, &progress, |event| dumps.observe(event))?;
     dumps.finish()?;
+    target.iter().for_each(|target| target.respell(&mut model));
     report.before = unfrozen.unwrap_or(report.before);
     progress.warn(&report.warnings);
     let answers = progress.suspend(|| args.debugging.answers(&report, &model, &input_names));
@@ -144,7 +150,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
         args.gate.print_ending();
     }
     terminal::to_stderr(&answers);
+    let verdict = target.map_or(Ok(()), |target| target::list_refusals(&target, &model));
     // The process is about to end, which frees a large graph far sooner than its destructors would.
     std::mem::forget(model);
-    Ok(())
+    verdict
 }

@@ -9,6 +9,7 @@ mod pipeline;
 pub mod plugin;
 #[doc(hidden)]
 pub mod rewrite;
+mod target;
 
 #[doc(hidden)]
 pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};
@@ -28,3 +29,4 @@ pub use pipeline::{
 };
 #[doc(inline)]
 pub use plugin::{OptimizerInfo, Plugin, PluginCheck, PluginError, PluginOptions, SampleRun};
+pub use target::{Refusal, Target};

@@ -8,14 +8,14 @@ use serde::{
 };
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Item {
+pub(crate) struct Item {
     /// Its place among all the keys and values of its document, from which [`Syntax::line_of`] finds its line.
     pub ordinal: usize,
     pub data: Data,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Data {
+pub(crate) enum Data {
     Null,
     Bool(bool),
     Int(i128),
@@ -49,7 +49,7 @@ impl fmt::Display for Data {
 
 /// A fault of a text, and its line if that is known.
 #[derive(Debug)]
-pub(super) struct TextError {
+pub(crate) struct TextError {
     pub line: Option<usize>,
     pub message: String,
 }
@@ -62,7 +62,7 @@ impl fmt::Display for TextError {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Syntax {
+pub(crate) enum Syntax {
     Json,
     Yaml,
 }

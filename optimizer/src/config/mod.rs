@@ -1,6 +1,6 @@
 //! What the user wants of a pipeline: a RewriterConfig, and the few settings that it has no field for.
 
-mod document;
+pub(crate) mod document;
 mod envelope;
 mod fields;
 mod plugins;
@@ -9,7 +9,7 @@ mod read;
 mod scalars;
 mod toggles;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use grapline_proto::{
     did_you_mean,
@@ -18,7 +18,7 @@ use grapline_proto::{
 
 pub(crate) use toggles::{Runs, SLOTS, Slot};
 
-use crate::{Numerics, Pass, Registry};
+use crate::{Numerics, Pass, Registry, Target};
 
 /// The settings of a [`Pipeline`](crate::Pipeline). Each edit wins over what was there.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -26,6 +26,7 @@ pub struct Config {
     pub(crate) rewriter: RewriterConfig,
     pub(crate) numerics: Option<Numerics>,
     pub(crate) device: Option<String>,
+    pub(crate) target: Option<Arc<Target>>,
     pub(crate) explained: Vec<String>,
     pub(crate) rewrite_limit: Option<u64>,
     /// Rules, and passes that no field turns off.
@@ -71,8 +72,8 @@ impl Config {
             return Err(ConfigError(format!("there is no pass or rule named {name:?}{hint}")));
         }
         let rewriter = &mut self.rewriter;
-        // A plugin runs without being listed, so it takes more than leaving it out of the lists.
-        if registry.is_plugin(name) {
+        // These run without being listed, so it takes more than leaving them out of the lists.
+        if registry.is_plugin(name) || registry.get(name).is_some_and(Pass::serves_target) {
             self.skipped.insert(name.to_owned());
             return Ok(());
         }
@@ -104,6 +105,11 @@ impl Config {
     /// Sets the level of every pass, `AGGRESSIVE` ones included.
     pub fn set_numerics(&mut self, numerics: Numerics) {
         self.numerics = Some(numerics);
+    }
+
+    /// Keeps the built-in passes from bringing in what `target` does not accept, and has them lower what they can.
+    pub fn set_target(&mut self, target: Target) {
+        self.target = Some(Arc::new(target));
     }
 
     /// Makes a failed pass be undone and reported, at the cost of a copy of the graphs before each pass.

@@ -96,12 +96,25 @@ impl Model {
         self.graphs().filter_map(|model| model.meta.as_ref())
     }
 
+    /// The functions that `tf.saved_model.load` takes from this meta graph.
+    pub(crate) fn object_functions(&self) -> impl Iterator<Item = &str> {
+        let objects = self.meta.iter().flat_map(|meta| &meta.def.object_graph_def);
+        objects.flat_map(|objects| objects.concrete_functions.keys()).map(String::as_str)
+    }
+
     /// Runs `edit` on each meta graph, as a model that has no other.
     pub(crate) fn try_each_graph<E>(&mut self, mut edit: impl FnMut(&mut Self) -> Result<(), E>) -> Result<(), E> {
         let mut others = std::mem::take(&mut self.others);
         let outcome = edit(self).and_then(|()| others.iter_mut().try_for_each(edit));
         self.others = others;
         outcome
+    }
+
+    pub(crate) fn for_each_graph(&mut self, mut edit: impl FnMut(&mut Self)) {
+        let Ok(()) = self.try_each_graph(|model| -> Result<(), std::convert::Infallible> {
+            edit(model);
+            Ok(())
+        });
     }
 
     /// Repairs colocation with nodes that are gone. No value or shape changes, so what was inferred still holds.

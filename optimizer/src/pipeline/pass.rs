@@ -9,7 +9,7 @@ use std::{
 
 use grapline_proto::pb;
 
-use crate::Model;
+use crate::{Model, Target};
 
 /// A step of the pipeline: a built-in pass, a plugin, or a library user's own.
 pub trait GraphOptimizer {
@@ -57,6 +57,7 @@ impl fmt::Display for Numerics {
 pub struct PassContext {
     pub(crate) numerics: Numerics,
     pub(crate) device: Option<String>,
+    pub(crate) target: Option<Arc<Target>>,
     pub(crate) skipped_rules: BTreeSet<String>,
     pub(crate) min_graph_nodes: usize,
     pub(crate) rewriter_config: Arc<pb::RewriterConfig>,
@@ -74,6 +75,11 @@ impl PassContext {
     /// The type of device, such as `GPU`, that unplaced nodes are going to run on, if the user has said.
     pub fn device(&self) -> Option<&str> {
         self.device.as_deref()
+    }
+
+    /// The consumer of the model, if the user has named one. A pass should bring in nothing that it does not accept.
+    pub fn target(&self) -> Option<&Target> {
+        self.target.as_deref()
     }
 
     /// Whether the user turned off the rule of this name.

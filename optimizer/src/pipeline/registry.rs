@@ -53,6 +53,7 @@ pub struct Pass {
     pub(super) default_predecessor: Option<String>,
     pub(super) settles_in_one_run: bool,
     pub(super) plugin: Option<OptimizerInfo>,
+    serves_target: bool,
 }
 
 /// One rewrite of a pass, which can be turned off by its name.
@@ -86,6 +87,7 @@ impl Pass {
             default_predecessor: None,
             settles_in_one_run: false,
             plugin: None,
+            serves_target: false,
         }
     }
 
@@ -105,6 +107,17 @@ impl Pass {
     pub fn settles_in_one_run(mut self) -> Self {
         self.settles_in_one_run = true;
         self
+    }
+
+    /// Has the pass run whenever the config has a target, after the other built-in ones unless it is listed.
+    #[doc(hidden)]
+    pub fn for_target(self) -> Self {
+        Self { serves_target: true, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn serves_target(&self) -> bool {
+        self.serves_target
     }
 
     pub(crate) fn of_plugin(self, info: OptimizerInfo) -> Self {

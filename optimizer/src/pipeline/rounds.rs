@@ -188,6 +188,7 @@ impl Run<'_> {
         let backup = self.keeps_going().then(|| model.clone());
         let mut context = PassContext {
             numerics: step.numerics,
+            target: step.target.clone(),
             device: self.device.map(str::to_owned),
             skipped_rules: self.skipped.clone(),
             min_graph_nodes: self.min_graph_nodes(),

@@ -1,13 +1,15 @@
 //! From a config to the passes of a round, with a warning for each wish that is not granted.
 
+use std::sync::Arc;
+
 use grapline_proto::pb::{
     RewriterConfig,
     rewriter_config::{CpuLayout, CustomGraphOptimizer, Toggle},
 };
 
-use super::{GraphOptimizer, Numerics, Parameters, Registry, plugins::Timing};
+use super::{GraphOptimizer, Numerics, Parameters, Pass, Registry, plugins::Timing};
 use crate::{
-    Config, ConfigError, OptimizerInfo,
+    Config, ConfigError, OptimizerInfo, Target,
     config::{Runs, SLOTS, Slot, check_pass_name},
 };
 
@@ -16,6 +18,7 @@ pub(super) struct Step {
     pub name: String,
     pub optimizer: Box<dyn GraphOptimizer>,
     pub numerics: Numerics,
+    pub target: Option<Arc<Target>>,
     pub settles_in_one_run: bool,
     pub plugin: Option<OptimizerInfo>,
     pub timing: Timing,
@@ -55,7 +58,8 @@ impl Schedule {
         });
         let mut places: Vec<_> =
             placed.chain(appended.map(|(_, custom)| (custom.name.as_str(), Some(custom)))).collect();
-        for (name, _) in registry.plugins() {
+        let for_target = registry.passes().iter().filter(|pass| pass.serves_target() && config.target.is_some());
+        for name in for_target.map(Pass::name).chain(registry.plugins().map(|(name, _)| name)) {
             if places.iter().all(|&(placed, _)| placed != name) {
                 places.push((name, None));
             }
@@ -117,6 +121,10 @@ impl Schedule {
             self.warn(format!("use_plugin_optimizers is OFF, so the plugin {name:?} does not run"));
             return Ok(());
         }
+        if pass.serves_target() && config.target.is_none() {
+            self.warn(format!("there is no --target, so the pass {name:?} does not run"));
+            return Ok(());
+        }
         let parameters = Parameters(custom.map(|custom| custom.parameter_map.clone()).unwrap_or_default());
         if !pass.takes_parameters && !parameters.0.is_empty() {
             self.warn(format!("the pass {name:?} takes no parameters, so its parameter_map does nothing"));
@@ -131,6 +139,7 @@ impl Schedule {
             name: name.into(),
             optimizer,
             numerics,
+            target: config.target.clone(),
             settles_in_one_run,
             plugin: pass.plugin.clone(),
             timing,

@@ -23,6 +23,7 @@ impl Editor<'_> {
         let is_whole = self.check_outputs(root, &patch)?;
         ensure(is_whole || self.effect(root) == Effect::Pure, "it has an effect, and would have to stay")?;
         let doomed = if is_whole { self.doomed(root, &kept) } else { SmallVec::new() };
+        self.check_target(&patch, &doomed)?;
         let constants = patch.nodes.iter().filter_map(|node| node.operation.tensor("value"));
         let added: usize = constants.map(|value| value.stored_size()).sum();
         ensure(patch.may_bloat || added <= self.room_after(&doomed), "the new constants would bloat the model")?;

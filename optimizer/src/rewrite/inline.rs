@@ -12,6 +12,7 @@ impl Editor<'_> {
     /// first-generation control flow, and no effect but those that its results and control results wait for.
     pub fn inline(&mut self, call: NodeId, position: usize, bindings: &[(String, AttrValue)]) -> Result<(), Miss> {
         self.check_replaceable(call)?;
+        self.check_target_can_inline(call)?;
         let body = self.library().functions()[position].body().or_miss("the function's body is opaque")?;
         self.check_gradient_is_derived(&self.library().functions()[position])?;
         let copies = bound_nodes(body, bindings)?;

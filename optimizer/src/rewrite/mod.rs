@@ -22,6 +22,7 @@ mod lowering;
 mod patch;
 mod query;
 mod rule;
+mod target;
 mod tensor_array;
 mod traits;
 mod waits;

@@ -8,6 +8,7 @@ impl Editor<'_> {
     /// Makes a `Gather` of each of `reads`. Their flow comes from `scatter` through constant `Enter` nodes alone.
     pub fn gather_rows(&mut self, array: NodeId, scatter: NodeId, reads: &[NodeId]) -> Result<(), Miss> {
         ensure(!self.keeps_gradients(), "TensorFlow derives the array's gradient from its form")?;
+        self.check_target_has(Op::Gather)?;
         let [_, _, rows, _] = self.operands(scatter)?;
         let (dtype, waits) = (self.dtype(rows)?, self.lost_waits(scatter, &[rows], &[scatter, array]));
         self.check_anchors(&waits, scatter)?;

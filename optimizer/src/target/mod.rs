@@ -1,0 +1,143 @@
+//! What the program that is going to load a model accepts.
+
+mod profile;
+mod refusals;
+mod spelling;
+
+use std::{fmt, path::Path};
+
+use grapline_ir::{AttrValue, Op, Operation};
+use grapline_proto::did_you_mean;
+use rustc_hash::FxHashMap;
+
+pub use refusals::Refusal;
+pub(crate) use refusals::is_loaded;
+
+use crate::{FileError, Location, model::contents::Contents};
+
+/// A profile of a consumer: the ops that it accepts, and with which attrs and inputs.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Target {
+    name: String,
+    ops: FxHashMap<String, Vec<(String, Limit)>>,
+    /// The `GraphDef` version of a consumer that checks versions.
+    graph_version: Option<i32>,
+    /// Whether a constant must store each of its elements.
+    dense_constants: bool,
+}
+
+/// What a consumer asks of one attr or input.
+#[derive(Debug, Clone, PartialEq)]
+enum Limit {
+    /// It does not know the attr, which must have its default value and be left out.
+    Unknown,
+    /// The attr must be written out.
+    Required,
+    /// The attr must be written out, with one of these values, as [`profile::spell`] gives them.
+    OneOf(Vec<String>),
+    Constant,
+    Computed,
+}
+
+/// Why a target does not accept a node.
+#[derive(Debug, Clone, Copy)]
+enum Objection<'a> {
+    Op,
+    Limit(&'a str, &'a Limit),
+    ControlInput,
+    SparseConstant,
+}
+
+impl Target {
+    /// The names of the profiles that need no file.
+    pub const BUILT_IN: &[&str] = &["tf2", "tf1.15", "opencv"];
+
+    /// Takes the name of a built-in profile, or else the path of a YAML file.
+    pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, FileError> {
+        let path = name_or_path.as_ref();
+        let (name, location) = (path.to_string_lossy(), Location::Path(path.to_owned()));
+        if let Some(target) = Self::built_in(&name) {
+            return Ok(target);
+        }
+        if !path.exists() {
+            return Err(location.read_error(format!("there is no such file, {}", Self::no_built_in(&name))));
+        }
+        let text = Contents::load(&location)?.bytes;
+        let target = profile::parse(&text).map_err(|problem| location.read_error(problem))?;
+        Ok(Self { name: name.into_owned(), ..target })
+    }
+
+    fn built_in(name: &str) -> Option<Self> {
+        let parse = |text| profile::parse(text).expect("a test reads each built-in profile");
+        let target = match name {
+            "tf2" => {
+                Self { ops: Op::all().iter().map(|op| (op.name().to_owned(), Vec::new())).collect(), ..Self::default() }
+            }
+            "tf1.15" => parse(include_bytes!("../../targets/tf1.15.yaml")),
+            "opencv" => parse(include_bytes!("../../targets/opencv.yaml")),
+            _ => return None,
+        };
+        Some(Self { name: name.to_owned(), ..target })
+    }
+
+    fn no_built_in(name: &str) -> String {
+        format!("and the built-in targets are {}{}", Self::BUILT_IN.join(", "), did_you_mean(name, Self::BUILT_IN))
+    }
+
+    /// The built-in name, or the file's path.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the consumer has the op at all. It may still refuse a node for its attrs or inputs.
+    pub fn accepts(&self, op: &str) -> bool {
+        self.ops.contains_key(op)
+    }
+
+    /// Whether a node that does this will be accepted, once [`Self::respell`] has seen to its attrs.
+    #[doc(hidden)]
+    pub fn allows(&self, operation: &Operation, is_constant_input: impl Fn(usize) -> bool) -> bool {
+        self.objection(operation, is_constant_input).is_none()
+    }
+
+    fn limits(&self, operation: &Operation) -> &[(String, Limit)] {
+        self.ops.get(operation.op_name()).map_or(&[], Vec::as_slice)
+    }
+
+    fn objection(&self, operation: &Operation, is_constant_input: impl Fn(usize) -> bool) -> Option<Objection<'_>> {
+        let Some(limits) = self.ops.get(operation.op_name()) else { return Some(Objection::Op) };
+        let inputs_are = |name: &str, is_constant: bool| {
+            let is_named = |index: &usize| operation.input_arg(*index).is_some_and(|(arg, _)| arg.name == name);
+            (0..operation.input_count().unwrap_or(0)).filter(is_named).all(|it| is_constant_input(it) == is_constant)
+        };
+        let is_met = |name: &str, limit: &Limit| match (limit, operation.attr(name)) {
+            (Limit::Constant, _) => inputs_are(name, true),
+            (Limit::Computed, _) => inputs_are(name, false),
+            (Limit::Unknown, Some(value)) => is_default(operation, name, value) || is_hint(name),
+            // Whoever calls the function decides.
+            (_, None | Some(AttrValue::Placeholder(_))) | (Limit::Required, _) => true,
+            (Limit::OneOf(values), Some(AttrValue::Types(dtypes))) => {
+                dtypes.iter().all(|dtype| values.iter().any(|value| value == dtype.name()))
+            }
+            (Limit::OneOf(values), Some(value)) => {
+                *value == AttrValue::EmptyList || values.contains(&profile::spell(value))
+            }
+        };
+        limits.iter().find(|(name, limit)| !is_met(name, limit)).map(|(name, limit)| Objection::Limit(name, limit))
+    }
+}
+
+pub(crate) fn is_default(operation: &Operation, attr: &str, value: &AttrValue) -> bool {
+    operation.signature().and_then(|signature| signature.default(attr)).is_some_and(|default| default.is_same(value))
+}
+
+/// Attrs that no result depends on, so that a consumer which does not know them can do without.
+fn is_hint(attr: &str) -> bool {
+    matches!(attr, "debug_name" | "grad_a" | "grad_b" | "grad_x" | "grad_y")
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.name)
+    }
+}

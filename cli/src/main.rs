@@ -1,5 +1,6 @@
 //! The `grapline` command: arguments, terminal output and exit codes.
 
+mod check;
 mod convert;
 mod debugging;
 mod diff;
@@ -7,6 +8,7 @@ mod failure;
 mod files;
 mod gate;
 mod inspect;
+mod names;
 mod optimize;
 mod passes;
 mod pipeline_options;
@@ -39,6 +41,7 @@ enum Command {
     Inspect(inspect::Args),
     Convert(convert::Args),
     Diff(diff::Args),
+    Check(Box<check::Args>),
     Passes(passes::Args),
     Plugin(plugin::Args),
 }
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
         Command::Plugin(args) => plugin::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Check(args) => check::run(*args),
         Command::Convert(args) => convert::run(args),
     };
     match outcome {

@@ -2,13 +2,14 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use grapline_optimizer::{FreezeOptions, Interface, Model, Pipeline};
+use grapline_optimizer::{FreezeOptions, Model, Pipeline};
 
 use crate::{
     debugging::Debugging,
     failure::Failure,
     files::{OpDefs, OutputFormat, Selection},
     gate::Gate,
+    names::Names,
     pipeline_options::PipelineOptions,
     plugin_options::Plugins,
     progress::Progress,
@@ -55,26 +56,15 @@ pub struct Args {
     deploy: Deploy,
     #[command(flatten)]
     pipeline: PipelineOptions,
+    /// Print the config in effect and its schedule, and do nothing else
+    #[arg(long)]
+    print_config: bool,
     #[command(flatten)]
     plugins: Plugins,
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
     debugging: Debugging,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "What must stay (y or y:1; repeat the flag, or separate names by commas)")]
-struct Names {
-    /// An output [default: those of the signatures, or else every node that nothing reads]
-    #[arg(long, value_name = "NAME")]
-    fetch: Vec<String>,
-    /// A node that may be fed, so that nothing is assumed of its value. Placeholders always may
-    #[arg(long, value_name = "NAME")]
-    feed: Vec<String>,
-    /// Nodes to keep although no output needs them; * and ? are wildcards
-    #[arg(long, value_name = "NAME|GLOB")]
-    keep: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -105,7 +95,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     target.iter().for_each(|target| config.set_target(target.clone()));
     let mut pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
-    let (Some(input), false) = (&args.model, args.pipeline.print_config) else {
+    let (Some(input), false) = (&args.model, args.print_config) else {
         return args.gate.check_warnings().and_then(|()| print_config(&config, &pipeline));
     };
     let destination = args.output.as_ref().map(|output| args.format.destination(output)).transpose()?;
@@ -120,8 +110,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut model = Model::read(&input.into(), &options)?;
     let destination = destination.unwrap_or_else(|| args.format.unnamed(&model));
     progress.warn(&model.warnings());
-    let Names { fetch, feed, keep } = &args.names;
-    let interface = Interface::default().fetch(fetch).feed(feed).keep(keep);
+    let interface = args.names.interface();
     let (mut notes, unfrozen) = (Vec::new(), args.deploy.freeze.then(|| model.op_counts()));
     if args.deploy.freeze {
         progress.show(|| "freezing".to_owned());
@@ -143,7 +132,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
     if !args.quiet {
         let (signatures, bytes) = (&model.signature_keys(), [model.source_size(), written.bytes]);
-        let default_outputs = (fetch.is_empty() && signatures.is_empty()).then_some(&*outputs);
+        let default_outputs = (args.names.fetch.is_empty() && signatures.is_empty()).then_some(&*outputs);
         terminal::to_stderr(
             &Summary { report: &report, notes: &notes, signatures, default_outputs, bytes }.to_string(),
         );

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use grapline_optimizer::{Config, ConfigError, Numerics, Registry};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Pipeline (flags win over the config file)")]
 pub struct PipelineOptions {
     /// A RewriterConfig, or a ConfigProto that holds one: YAML, JSON, text proto or binary
@@ -26,12 +26,9 @@ pub struct PipelineOptions {
     /// Undo a pass that fails, warn, and go on without it
     #[arg(long)]
     keep_going: bool,
-    /// Print the config in effect and its schedule, and do nothing else
-    #[arg(long)]
-    pub print_config: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Level {
     /// Bit-identical results
     Exact,

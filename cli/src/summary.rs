@@ -66,9 +66,7 @@ impl Summary<'_> {
         let sides = [&self.report.before, &self.report.after];
         let mut ops: BTreeMap<&str, [u64; 2]> = BTreeMap::new();
         for (side, counts) in sides.into_iter().enumerate() {
-            for (op, &count) in counts.graph.iter().chain(&counts.in_functions) {
-                ops.entry(op).or_default()[side] += count as u64;
-            }
+            counts.by_op().into_iter().for_each(|(op, count)| ops.entry(op).or_default()[side] = count);
         }
         let mut counts: Vec<_> = ops.into_iter().filter(|(_, [before, after])| before != after).collect();
         counts.sort_by_key(|&(_, [before, after])| Reverse(before.abs_diff(after)));

@@ -17,12 +17,12 @@ pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grap
 pub use config::{Config, ConfigError};
 #[doc(hidden)]
 pub use grapline_proto::did_you_mean;
-#[doc(hidden)]
-pub use model::diff;
 pub use model::{
     Destination, FileError, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Location, Model,
     ReadOptions, Written, convert, inspection,
 };
+#[doc(hidden)]
+pub use model::{check, diff};
 pub use pipeline::{
     Event, Explanation, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport,
     Pipeline, PipelineError, Registry, Report, Rewrite, RuleInfo, Stop,

@@ -8,6 +8,7 @@ mod print;
 mod read;
 mod scalars;
 mod toggles;
+pub(crate) mod versioned;
 
 use std::{collections::BTreeSet, sync::Arc};
 

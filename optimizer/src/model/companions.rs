@@ -26,6 +26,13 @@ impl Model {
         files_in(diagnose::folder_of(&prefix)).filter(is_part).collect()
     }
 
+    /// The bytes of its file, its assets, and the checkpoint that is `given`, or else its own.
+    #[doc(hidden)]
+    pub fn total_size(&self, given: Option<&Path>) -> u64 {
+        let files = self.checkpoint_files(given).into_iter().chain(self.asset_files());
+        self.source.size + files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum::<u64>()
+    }
+
     /// Those in a SavedModel's `assets` and `assets.extra`.
     pub(super) fn asset_files(&self) -> Vec<PathBuf> {
         let folders = self.source.folder.iter().flat_map(|folder| ["assets", "assets.extra"].map(|it| folder.join(it)));

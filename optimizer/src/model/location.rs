@@ -25,11 +25,11 @@ impl<P: AsRef<Path>> From<P> for Location {
 
 impl Location {
     pub(crate) fn read_error(&self, problem: impl fmt::Display) -> FileError {
-        FileError(format!("cannot read {}: {problem}", self.name_or("standard input")))
+        FileError { message: format!("cannot read {}: {problem}", self.name_or("standard input")), graph_fault: None }
     }
 
     pub(crate) fn write_error(&self, problem: impl fmt::Display) -> FileError {
-        FileError(format!("cannot write {}: {problem}", self.name_or("standard output")))
+        FileError { message: format!("cannot write {}: {problem}", self.name_or("standard output")), graph_fault: None }
     }
 
     fn name_or(&self, standard: &str) -> String {
@@ -42,5 +42,9 @@ impl Location {
 
 /// A file that cannot be read or written. The message names the file, the cause and, where there is one, the fix.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct FileError(String);
+#[error("{message}")]
+pub struct FileError {
+    message: String,
+    /// The cause, if the file is whole and holds a graph that cannot be, such as one with a cycle.
+    pub(super) graph_fault: Option<String>,
+}

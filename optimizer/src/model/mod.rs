@@ -1,5 +1,6 @@
 //! A model between reading and writing.
 
+pub mod check;
 mod checkpoint;
 mod companions;
 pub(crate) mod contents;

@@ -110,12 +110,21 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
     let model = match container {
         Container::Graph => decode_graph(&binary, encoding, options),
         Container::MetaGraph => decode_meta_graphs(std::slice::from_ref(&binary), options),
-        Container::SavedModel => saved::split_saved_model(&binary).and_then(|(meta_graphs, rest)| {
-            source.rest = rest;
-            decode_meta_graphs(&meta_graphs, options)
-        }),
+        Container::SavedModel => {
+            saved::split_saved_model(&binary).map_err(Unusable::File).and_then(|(meta_graphs, rest)| {
+                source.rest = rest;
+                decode_meta_graphs(&meta_graphs, options)
+            })
+        }
     };
-    let mut model = model.map_err(refuse)?;
+    let mut model = model.map_err(|unusable| match unusable {
+        Unusable::File(problem) => refuse(problem),
+        Unusable::Graph(fault) => {
+            let mut error = refuse(fault.clone());
+            error.graph_fault = Some(fault);
+            error
+        }
+    })?;
     if container == Container::Graph && !options.selection.is_everything() {
         return Err(location.read_error("it is a GraphDef, which has no tags or signatures; name outputs with --fetch"));
     }
@@ -129,25 +138,47 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
     Ok((model, binary))
 }
 
-fn decode_graph(binary: &Bytes, encoding: Format, options: &ReadOptions) -> Result<Model, String> {
-    match Program::decode(binary, &options.custom_ops) {
-        Ok(program) if encoding.is_text() || is_credible(&program, binary) => Ok(Model::new(program)),
-        Ok(_) => Err(NOT_A_GRAPH.to_owned()),
-        Err(error) if encoding.is_text() => Err(error.to_string()),
-        Err(error) => Err(explain(&error, binary)),
+/// Why a message is no model.
+enum Unusable {
+    File(String),
+    /// It is whole, and its graph cannot be.
+    Graph(String),
+}
+
+impl Unusable {
+    fn new(error: &DecodeError, problem: String) -> Self {
+        match error {
+            DecodeError::InFunction(_, error) => Self::new(error, problem),
+            DecodeError::Cycle(_) | DecodeError::DuplicateNode(_) | DecodeError::DuplicateFunction(_) => {
+                Self::Graph(problem)
+            }
+            _ => Self::File(problem),
+        }
     }
 }
 
-fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, String> {
-    let mut meta_graphs = messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>()?;
-    options.selection.apply(&mut meta_graphs)?;
+fn decode_graph(binary: &Bytes, encoding: Format, options: &ReadOptions) -> Result<Model, Unusable> {
+    match Program::decode(binary, &options.custom_ops) {
+        Ok(program) if encoding.is_text() || is_credible(&program, binary) => Ok(Model::new(program)),
+        Ok(_) => Err(Unusable::File(NOT_A_GRAPH.to_owned())),
+        Err(error) if encoding.is_text() => Err(Unusable::new(&error, error.to_string())),
+        Err(error) => Err(Unusable::new(&error, explain(&error, binary))),
+    }
+}
+
+fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, Unusable> {
+    let mut meta_graphs =
+        messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>().map_err(Unusable::File)?;
+    options.selection.apply(&mut meta_graphs).map_err(Unusable::File)?;
     let mut models = meta_graphs.into_iter().map(|(mut meta, graph)| {
         let program = Program::decode(&graph, &meta.custom_ops(&options.custom_ops));
-        let program = program.map_err(|error| format!("in its graph, {error}"))?;
+        let program = program.map_err(|error| Unusable::new(&error, format!("in its graph, {error}")))?;
         meta.note_contexts(&program.graph);
-        Ok::<_, String>(Model { meta: Some(meta), ..Model::new(program) })
+        Ok(Model { meta: Some(meta), ..Model::new(program) })
     });
-    let first = models.next().ok_or("it is a SavedModel without a graph; export it again")??;
+    let first = models
+        .next()
+        .ok_or_else(|| Unusable::File("it is a SavedModel without a graph; export it again".to_owned()))??;
     Ok(Model { others: models.collect::<Result<_, _>>()?, ..first })
 }
 

@@ -108,6 +108,20 @@ fn add_counts<K: Ord, N: Default + AddAssign>(total: &mut BTreeMap<K, N>, more: 
 }
 
 impl OpCounts {
+    /// All nodes, in the top graph and in functions.
+    pub fn total(&self) -> u64 {
+        self.graph.values().chain(self.in_functions.values()).sum::<usize>() as u64
+    }
+
+    /// The same, by op.
+    pub fn by_op(&self) -> BTreeMap<&str, u64> {
+        let mut counts = BTreeMap::new();
+        for (op, &count) in self.graph.iter().chain(&self.in_functions) {
+            *counts.entry(op.as_str()).or_default() += count as u64;
+        }
+        counts
+    }
+
     fn add(&mut self, other: Self) {
         add_counts(&mut self.graph, other.graph);
         add_counts(&mut self.in_functions, other.in_functions);

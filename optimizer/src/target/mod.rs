@@ -11,7 +11,7 @@ use grapline_proto::did_you_mean;
 use rustc_hash::FxHashMap;
 
 pub use refusals::Refusal;
-pub(crate) use refusals::is_loaded;
+pub(crate) use refusals::{is_loaded, reached_functions};
 
 use crate::{FileError, Location, model::contents::Contents};
 

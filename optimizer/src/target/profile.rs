@@ -4,36 +4,25 @@ use grapline_ir::{AttrValue, DType, Op};
 use grapline_proto::did_you_mean;
 
 use super::{Limit, Target};
-use crate::config::document::{Data, Item, Syntax, TextError};
+use crate::config::{
+    document::{Data, Item},
+    versioned::{Fault, Versioned, hint, text},
+};
 
-const VERSION: i128 = 1;
-const KEYS: [&str; 6] = ["version", "extends", "ops", "without", "graph_version", "dense_constants"];
+const FORM: Versioned = Versioned {
+    noun: "target profile",
+    version: 1,
+    keys: &["version", "extends", "ops", "without", "graph_version", "dense_constants"],
+};
 /// No rewrite can do without these, and no consumer does.
 const ALWAYS_ACCEPTED: [Op; 3] = [Op::Const, Op::Identity, Op::Placeholder];
-/// Anything larger is a model given by mistake.
-const MAX_BYTES: usize = 16 << 20;
-
-/// The item at fault, and what is wrong with it.
-type Fault<'a> = (&'a Item, String);
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Target, String> {
-    let text = str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_BYTES);
-    let text = text.ok_or("this is no target profile, which is a YAML file")?;
-    let root = Syntax::Yaml.parse(text).map_err(|error| error.to_string())?;
-    read(&root)
-        .map_err(|(item, message)| TextError { line: Syntax::Yaml.line_of(text, item.ordinal), message }.to_string())
+    FORM.parse(bytes, read)
 }
 
-fn read(root: &Item) -> Result<Target, Fault<'_>> {
-    let Data::Map(entries) = &root.data else {
-        return Err((root, format!("a target profile is a map with `version: {VERSION}` and a list of `ops`")));
-    };
-    let value_of = |name: &str| entries.iter().find(|(key, _)| text(key).ok() == Some(name)).map(|(_, value)| value);
-    match value_of("version") {
-        Some(Item { data: Data::Int(VERSION), .. }) => {}
-        Some(other) => return Err((other, format!("this grapline reads version {VERSION}, not {}", other.data))),
-        None => return Err((root, format!("it has no version; start it with `version: {VERSION}`"))),
-    }
+fn read<'a>(root: &'a Item, entries: &[(&'a str, &'a Item)]) -> Result<Target, Fault<'a>> {
+    let value_of = |name: &str| entries.iter().find(|(key, _)| *key == name).map(|&(_, value)| value);
     let mut target = match (value_of("extends"), value_of("ops")) {
         (Some(base), _) => {
             let name = text(base)?;
@@ -43,12 +32,8 @@ fn read(root: &Item) -> Result<Target, Fault<'_>> {
         (None, None) => return Err((root, "it has neither `ops` nor `extends`".to_owned())),
     };
     let mut removed = Vec::new();
-    for (position, (key, value)) in entries.iter().enumerate() {
-        match (text(key)?, &value.data) {
-            (name, _) if entries[..position].iter().any(|(other, _)| other.data == key.data) => {
-                return Err((key, format!("{name} is given twice")));
-            }
-            ("version" | "extends", _) => {}
+    for &(key, value) in entries {
+        match (key, &value.data) {
             ("ops", Data::List(ops)) => ops.iter().try_for_each(|op| add_op(&mut target, op))?,
             ("without", Data::List(ops)) => removed.extend(ops),
             ("graph_version", &Data::Int(version @ 0..=0x7fff_ffff)) => target.graph_version = Some(version as i32),
@@ -60,7 +45,7 @@ fn read(root: &Item) -> Result<Target, Fault<'_>> {
             ("dense_constants", other) => {
                 return Err((value, format!("dense_constants is true or false, not {other}")));
             }
-            (name, _) => return Err((key, format!("there is no key {name:?}{}", hint(name, KEYS.into_iter())))),
+            _ => {}
         }
     }
     for op in removed {
@@ -73,18 +58,6 @@ fn read(root: &Item) -> Result<Target, Fault<'_>> {
     }
     ALWAYS_ACCEPTED.iter().for_each(|op| _ = target.ops.entry(op.name().to_owned()).or_default());
     Ok(target)
-}
-
-fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    let hint = did_you_mean(name, known.clone());
-    if hint.is_empty() { format!("; there are {}", Vec::from_iter(known).join(", ")) } else { hint }
-}
-
-fn text(item: &Item) -> Result<&str, Fault<'_>> {
-    match &item.data {
-        Data::Text(text) => Ok(text),
-        other => Err((item, format!("expected a name, not {other}"))),
-    }
 }
 
 /// `Relu`, or `MatMul: {transpose_a: [false]}`.

@@ -135,7 +135,7 @@ fn refusal(function: Option<&Function>, node: Option<&Node>, operation: &Operati
 }
 
 /// In the order of the library.
-fn reached_functions(model: &Model) -> impl Iterator<Item = &Function> {
+pub(crate) fn reached_functions(model: &Model) -> impl Iterator<Item = &Function> {
     let program = model.program();
     let mut pending: Vec<&str> = model.object_functions().collect();
     program.graph.nodes().for_each(|(_, node)| node.for_each_function(&mut |name| pending.push(name)));

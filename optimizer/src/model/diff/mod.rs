@@ -6,7 +6,7 @@ mod meta;
 mod nodes;
 pub(crate) mod same;
 mod scopes;
-mod spell;
+pub(super) mod spell;
 mod weights;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,11 +1,12 @@
 //! Values as short text.
 
 use grapline_ir::{AttrValue, Constant, DType, FuncRef, Tensor};
+use grapline_proto::pb::attr_value::Value as Kind;
 
 use crate::human;
 
 /// `label: old -> new`, unless the two are the same.
-pub(super) fn change(label: &str, sides: [Option<String>; 2]) -> Option<String> {
+pub fn change(label: &str, sides: [Option<String>; 2]) -> Option<String> {
     match sides {
         [old, new] if old == new => None,
         [None, Some(new)] => Some(format!("{label} added: {new}")),
@@ -14,22 +15,22 @@ pub(super) fn change(label: &str, sides: [Option<String>; 2]) -> Option<String> 
     }
 }
 
-pub(super) fn list<T>(items: &[T], shown: usize, spell: impl Fn(&T) -> String) -> String {
+pub fn list<T>(items: &[T], shown: usize, spell: impl Fn(&T) -> String) -> String {
     let mut parts: Vec<_> = items.iter().take(shown).map(spell).collect();
     parts.extend((items.len() > shown).then(|| format!("and {} more", human::count((items.len() - shown) as u64))));
     format!("[{}]", parts.join(", "))
 }
 
-pub(super) fn shape(sizes: Option<&[i64]>) -> String {
+pub fn shape(sizes: Option<&[i64]>) -> String {
     let size = |&size: &i64| if size < 0 { "?".to_owned() } else { size.to_string() };
     sizes.map_or("[*]".to_owned(), |sizes| format!("[{}]", Vec::from_iter(sizes.iter().map(size)).join(",")))
 }
 
-pub(super) fn dtype(number: i32) -> String {
+pub fn dtype(number: i32) -> String {
     DType::from_number(number).map_or_else(|| format!("dtype {number}"), |dtype| dtype.to_string())
 }
 
-pub(super) fn value(value: &AttrValue) -> String {
+pub fn value(value: &AttrValue) -> String {
     const SHOWN: usize = 8;
     match value {
         AttrValue::String(text) => string(text),
@@ -49,7 +50,12 @@ pub(super) fn value(value: &AttrValue) -> String {
         AttrValue::Types(dtypes) => list(dtypes, SHOWN, DType::to_string),
         AttrValue::Shapes(shapes) => list(shapes, SHOWN, |sizes| shape(sizes.0.as_deref())),
         AttrValue::Funcs(functions) => list(functions, SHOWN, function),
-        AttrValue::Opaque(_) => "a value of another kind".to_owned(),
+        AttrValue::Opaque(opaque) => match opaque.value {
+            None => "no value".to_owned(),
+            Some(Kind::Type(number)) => dtype(number),
+            Some(Kind::Tensor(_)) => "a tensor without a dtype or a whole shape".to_owned(),
+            Some(_) => "a list of tensors or unknown dtypes".to_owned(),
+        },
     }
 }
 
@@ -70,16 +76,16 @@ fn string(bytes: &[u8]) -> String {
 }
 
 /// Such as `float32[3,3]`.
-pub(super) fn tensor_type(constant: &Constant) -> String {
+pub fn tensor_type(constant: &Constant) -> String {
     format!("{}[{}]", constant.dtype(), Vec::from_iter(constant.shape().iter().map(usize::to_string)).join(","))
 }
 
 /// Its type, and its values if they are few.
-pub(super) fn tensor(constant: &Constant) -> String {
+pub fn tensor(constant: &Constant) -> String {
     tensor_type(constant) + &few_values(constant).map(|values| format!(" {values}")).unwrap_or_default()
 }
 
-pub(super) fn few_values(constant: &Constant) -> Option<String> {
+pub fn few_values(constant: &Constant) -> Option<String> {
     const FEW: usize = 4;
     const MAX_BYTES: usize = 1024;
     let tensor = Some(constant).filter(|it| (1..=FEW).contains(&it.count()))?.to_tensor(MAX_BYTES).ok()?;

@@ -1,5 +1,6 @@
 //! Turns variables into constants, and leaves of a model only what serving it needs.
 
+mod demands;
 mod ends;
 mod names;
 mod restore;
@@ -13,6 +14,7 @@ mod weights;
 
 use std::path::{Path, PathBuf};
 
+pub(super) use demands::Demands;
 use ends::Ends;
 use grapline_ir::{Graph, Node, NodeId, Program, Tensor};
 use restore::Restoration;

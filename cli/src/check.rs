@@ -1,0 +1,150 @@
+//! `grapline check`.
+
+use std::{fmt::Write, path::PathBuf};
+
+use grapline_optimizer::{
+    Model, Pipeline,
+    check::{Check, Finding, Policy, parse_size},
+};
+
+use crate::{
+    failure::Failure,
+    files::{OpDefs, Selection},
+    names::Names,
+    pipeline_options::PipelineOptions,
+    progress::Progress,
+    running::run_passes,
+    target::TargetOption,
+    terminal::{self, BOLD, counted, escape, human_bytes, human_count},
+};
+
+/// Validate a model, and hold it to a policy. Exits with 1 if anything is found
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grapline check saved
+  grapline check model.pb --target opencv --ban 'Print*,PyFunc' --max-ops 500 --max-bytes 20MB
+  grapline check model.pb --optimized --fetch logits
+  grapline check model.pb --policy policy.yaml")]
+pub struct Args {
+    /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
+    model: PathBuf,
+    /// The weights to check: a checkpoint's prefix or folder [default: the model's own]
+    #[arg(long, value_name = "PREFIX")]
+    checkpoint: Option<PathBuf>,
+    /// List every finding, however many
+    #[arg(long)]
+    all: bool,
+    /// Exit with 1 after a warning too
+    #[arg(long)]
+    deny_warnings: bool,
+    #[command(flatten)]
+    op_defs: OpDefs,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    policy: PolicyOptions,
+    #[command(flatten)]
+    names: Names,
+    #[command(flatten)]
+    pipeline: PipelineOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Policy (flags win over the file, and --ban adds to it)")]
+struct PolicyOptions {
+    /// A YAML file with any of the settings below
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    target: TargetOption,
+    /// Ops that the model may not have; * and ? are wildcards. May be repeated
+    #[arg(long, value_name = "OP", value_delimiter = ',')]
+    ban: Vec<String>,
+    /// The most nodes, with those of functions
+    #[arg(long, value_name = "N")]
+    max_ops: Option<u64>,
+    /// The most bytes, with checkpoint and assets, such as 20MB or 64MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_bytes: Option<u64>,
+    /// `grapline optimize`, with the flags below, must find nothing to change
+    #[arg(long)]
+    optimized: bool,
+}
+
+impl PolicyOptions {
+    fn load(&self) -> Result<Policy, Failure> {
+        let mut policy = self.policy.as_ref().map(|file| Policy::read(&file.into())).transpose()?.unwrap_or_default();
+        policy.target = self.target.load()?.or(policy.target);
+        policy.banned_ops.extend(self.ban.iter().map(|op| op.trim().to_owned()));
+        policy.max_ops = self.max_ops.or(policy.max_ops);
+        policy.max_bytes = self.max_bytes.or(policy.max_bytes);
+        policy.is_optimized |= self.optimized;
+        Ok(policy)
+    }
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let inputs = [Some(&args.model), args.policy.policy.as_ref(), args.pipeline.config.as_ref()];
+    if inputs.into_iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
+        return Err(Failure::Input("only one file can come from standard input".to_owned()));
+    }
+    let policy = args.policy.load()?;
+    let pipeline = pipeline(&args, &policy)?;
+    let options = args.selection.narrow(args.op_defs.read_options()?);
+    let (check, size) = match Model::read(&(&args.model).into(), &options) {
+        Ok(mut model) => {
+            let checkpoint = args.checkpoint.as_deref();
+            let mut check = Check::of(&model, checkpoint, &policy)?;
+            let (ops, bytes) = (model.op_counts().total(), model.total_size(checkpoint));
+            if let Some(mut pipeline) = pipeline {
+                model.preserve(&args.names.interface()).map_err(|error| Failure::Input(error.to_string()))?;
+                check.add_rewrites(&run_passes(&mut pipeline, &mut model, &Progress::start(false), |_| {})?);
+            }
+            (check, format!(" in {} and {}", counted(ops, "op"), human_bytes(bytes)))
+        }
+        Err(error) => (Check::of_unreadable(error)?, String::new()),
+    };
+    terminal::to_stdout(&listing(&check.findings, args.all))?;
+    check.warnings.iter().for_each(|warning| terminal::warning(warning));
+    match (check.findings.len() as u64, terminal::warnings_so_far().len() as u64) {
+        (findings @ 1.., _) => Err(Failure::Finding(format!("{}{size}", counted(findings, "finding")))),
+        (_, warnings @ 1..) if args.deny_warnings => Err(Failure::Finding(format!(
+            "--deny-warnings is given, and the check had {}",
+            counted(warnings, "warning")
+        ))),
+        _ => {
+            terminal::to_stderr(&format!("No findings{size}.\n"));
+            Ok(())
+        }
+    }
+}
+
+/// The passes that must find nothing to change.
+fn pipeline(args: &Args, policy: &Policy) -> Result<Option<Pipeline>, Failure> {
+    if !policy.is_optimized {
+        if args.names != Names::default() || args.pipeline != PipelineOptions::default() {
+            terminal::warning("the flags for what must stay and for the pipeline do nothing without --optimized");
+        }
+        return Ok(None);
+    }
+    let registry = grapline_passes::registry();
+    let mut config = args.pipeline.config(&registry)?;
+    policy.target.iter().for_each(|target| config.set_target(target.clone()));
+    let pipeline = Pipeline::new(&registry, &config)?;
+    pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
+    Ok(Some(pipeline))
+}
+
+fn listing(findings: &[Finding], shows_all: bool) -> String {
+    const SHOWN: usize = 10;
+    let mut text = String::new();
+    for group in findings.chunk_by(|a, b| a.topic == b.topic) {
+        let (shown, rest) = group.split_at(if shows_all { group.len() } else { group.len().min(SHOWN) });
+        _ = writeln!(text, "{BOLD}{:?}{BOLD:#}", group[0].topic);
+        shown.iter().for_each(|finding| _ = writeln!(text, "  {}", escape(&finding.message)));
+        if !rest.is_empty() {
+            _ = writeln!(text, "  and {} more; --all lists them", human_count(rest.len() as u64));
+        }
+    }
+    text
+}

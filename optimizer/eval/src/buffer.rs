@@ -1,13 +1,15 @@
 //! Results under construction. Data is handled as bytes, so one copy of the code serves every dtype, and a weight
 //! that is unaligned in its file is read in place.
 
-use grapline_ir::{DType, Dims, Tensor, element_count};
+use std::borrow::Cow;
+
+use grapline_ir::{DType, Dims, Element, Tensor, element_count};
 use rayon::prelude::*;
 
 use crate::{
     Call, EvalError,
     error::{NO_DTYPE, Result},
-    view::View,
+    view::{BLOCK, View},
 };
 
 /// Below this many operations, waking other threads costs more than it saves.
@@ -28,6 +30,10 @@ impl Plain for Tensor {
     fn width(&self) -> usize {
         self.dtype().size().unwrap_or(1)
     }
+}
+
+pub(crate) fn typed<T: Element>(tensor: &Tensor) -> Result<Cow<'_, [T]>> {
+    tensor.elements().ok_or(NO_DTYPE)
 }
 
 /// The number of elements. Even for an empty shape that passes, no product of sizes and a width overflows.
@@ -59,6 +65,13 @@ impl Call<'_> {
         let (count, width) = (checked_count(shape)?, dtype.size().ok_or(NO_DTYPE)?);
         self.reserve(count, width)?;
         Ok(Buffer { dtype, shape: shape.into(), width, bytes: vec![0; count * width] })
+    }
+
+    /// Zeros, for a kernel that works on typed elements.
+    pub fn blank<T: Element>(&self, shape: &[usize]) -> Result<Vec<T>> {
+        let count = checked_count(shape)?;
+        self.reserve(count, size_of::<T>())?;
+        Ok(vec![T::zeroed(); count])
     }
 
     /// A buffer in which the elements of `pattern` repeat. They must fill it evenly.
@@ -99,15 +112,25 @@ impl Call<'_> {
 }
 
 /// Calls `fill` with each block of `out` and its number, on several threads if `work` is large. False if any call is.
-pub(crate) fn for_blocks(
-    out: &mut [u8],
-    block_bytes: usize,
+pub(crate) fn for_blocks<T: Send>(
+    out: &mut [T],
+    block_size: usize,
     work: usize,
-    fill: &(dyn Fn(usize, &mut [u8]) -> bool + Sync),
+    fill: &(dyn Fn(usize, &mut [T]) -> bool + Sync),
 ) -> bool {
-    if work >= PARALLEL_FROM && out.len() > block_bytes {
-        out.par_chunks_mut(block_bytes).enumerate().all(|(number, block)| fill(number, block))
+    if work >= PARALLEL_FROM && out.len() > block_size {
+        out.par_chunks_mut(block_size).enumerate().all(|(number, block)| fill(number, block))
     } else {
-        out.chunks_mut(block_bytes.max(1)).enumerate().all(|(number, block)| fill(number, block))
+        out.chunks_mut(block_size.max(1)).enumerate().all(|(number, block)| fill(number, block))
     }
+}
+
+/// Calls `fill` with each row of `out` and its number. Each element takes about `cost` operations.
+pub(crate) fn for_rows<T: Send>(out: &mut [T], row_size: usize, cost: usize, fill: impl Fn(usize, &mut [T]) + Sync) {
+    let (row_size, work) = (row_size.max(1), out.len().saturating_mul(cost));
+    let rows = BLOCK.div_ceil(row_size);
+    for_blocks(out, rows * row_size, work, &|number, block| {
+        (number * rows..).zip(block.chunks_mut(row_size)).for_each(|(number, row)| fill(number, row));
+        true
+    });
 }

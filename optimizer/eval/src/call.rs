@@ -5,7 +5,7 @@ use std::cell::Cell;
 use grapline_ir::{DType, Dims, Op, Operation, Tensor};
 
 use crate::{
-    EvalError, Limits,
+    EvalError, Limits, Mode,
     error::{BAD_INDEX, NO_DTYPE, Result, require_shapes},
     geometry::normalize_axis,
 };
@@ -15,12 +15,13 @@ const BAD_ATTR: EvalError = EvalError::Invalid("an attr has the wrong type");
 pub(crate) struct Call<'a> {
     pub operation: &'a Operation,
     pub inputs: &'a [Tensor],
+    pub mode: Mode,
     left: Cell<Limits>,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(operation: &'a Operation, inputs: &'a [Tensor], limits: Limits) -> Self {
-        Self { operation, inputs, left: Cell::new(limits) }
+    pub fn new(operation: &'a Operation, inputs: &'a [Tensor], limits: Limits, mode: Mode) -> Self {
+        Self { operation, inputs, mode, left: Cell::new(limits) }
     }
 
     pub fn op(&self) -> Op {
@@ -29,6 +30,20 @@ impl<'a> Call<'a> {
 
     pub fn left(&self) -> Limits {
         self.left.get()
+    }
+
+    /// Runs another op as a step of this one, within its limits.
+    pub fn nested(&self, operation: &Operation, inputs: &[Tensor]) -> Result<Tensor> {
+        let mut left = self.left();
+        let output = crate::run(operation, inputs, &mut left)?.swap_remove(0);
+        self.left.set(left);
+        Ok(output)
+    }
+
+    /// [`Self::nested`], for an op whose only attr without a default is `T`.
+    pub fn apply(&self, op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
+        let inputs: Vec<_> = inputs.iter().copied().cloned().collect();
+        self.nested(&Operation::new(op).with("T", inputs[0].dtype()), &inputs)
     }
 
     /// Accounts for `count` items of `width` bytes, and the work of writing them.
@@ -107,6 +122,12 @@ impl<'a> Call<'a> {
     pub fn scalar_or_vector(&self, input: usize) -> Result<Vec<i64>> {
         require_shapes(self.inputs[input].rank() <= 1)?;
         self.ints(input)
+    }
+
+    /// The one element of an input of floats.
+    pub fn real(&self, input: usize) -> Result<f64> {
+        require_shapes(self.inputs[input].count() == 1 && self.inputs[input].rank() <= 1)?;
+        Ok(self.inputs[input].to_floats().ok_or(NO_DTYPE)?[0])
     }
 
     /// A vector of sizes.

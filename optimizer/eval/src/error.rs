@@ -30,6 +30,7 @@ impl From<TensorError> for EvalError {
 
 pub(crate) type Result<T, E = EvalError> = std::result::Result<T, E>;
 
+pub(crate) const NO_KERNEL: EvalError = EvalError::Unsupported("this op");
 pub(crate) const NO_DTYPE: EvalError = EvalError::Unsupported("this dtype");
 pub(crate) const BAD_INDEX: EvalError = EvalError::Invalid("an index is out of range");
 pub(crate) const BAD_SHAPES: EvalError = EvalError::Invalid("the shapes of the inputs do not fit");

@@ -6,19 +6,25 @@ mod call;
 mod elementwise;
 mod error;
 pub mod geometry;
+mod image;
 mod index;
 mod linear;
+mod mode;
+mod network;
 mod number;
+mod random;
 mod reduce;
 mod signature;
 mod strings;
 mod table;
 mod view;
 
-use grapline_ir::{DType, Op, Operation, Tensor};
+use grapline_ir::{Op, Operation, Tensor};
 
 use call::Call;
 pub use error::EvalError;
+use error::NO_KERNEL;
+use mode::Mode;
 
 /// What one evaluation may cost. Each step is checked against both before it allocates or computes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,7 +35,7 @@ pub struct Limits {
     pub max_work: u64,
 }
 
-/// Whether there is a kernel for the op, for some dtype at least.
+/// Whether [`evaluate`] has a kernel for the op, for some dtype at least.
 pub fn supports(op: Op) -> bool {
     table::kernel(op).is_some()
 }
@@ -39,16 +45,10 @@ pub fn supported_ops() -> impl Iterator<Item = Op> {
     Op::all().iter().copied().filter(|&op| supports(op))
 }
 
-/// The outputs of `operation`, given its data inputs.
+/// The outputs of `operation`, given its data inputs. They are the same bytes on any CPU, so fit to be folded.
 pub fn evaluate(operation: &Operation, inputs: &[Tensor], limits: Limits) -> Result<Vec<Tensor>, EvalError> {
-    let kernel = table::kernel(operation.op()).ok_or(EvalError::Unsupported("this op"))?;
-    signature::check(operation, inputs, kernel.dtypes)?;
-    let call = Call::new(operation, inputs, limits);
-    if inputs.iter().any(|input| input.dtype() == DType::String) {
-        strings::evaluate(&call, &kernel)
-    } else {
-        kernel.run(&call)
-    }
+    let kernel = table::kernel(operation.op()).ok_or(NO_KERNEL)?;
+    kernel.check_and_run(&Call::new(operation, inputs, limits, Mode::Fold))
 }
 
 /// Whether a result of [`evaluate`] has the bits of TensorFlow's on any CPU, denormals and NaN payloads aside.
@@ -58,10 +58,15 @@ pub fn is_exact(operation: &Operation, inputs: &[Tensor]) -> bool {
 
 /// Whether [`run`] has a kernel for the op, for some dtype at least.
 pub fn can_run(op: Op) -> bool {
-    supports(op)
+    table::running::kernel(op).is_some()
 }
 
-/// As [`evaluate`], for running a model. The work that it does is taken from `limits`.
+/// As [`evaluate`], for running a model: it knows more ops, gives one of the answers where TensorFlow's may vary, and
+/// may round otherwise on another CPU. What it costs is taken from `limits`.
 pub fn run(operation: &Operation, inputs: &[Tensor], limits: &mut Limits) -> Result<Vec<Tensor>, EvalError> {
-    evaluate(operation, inputs, *limits)
+    let kernel = table::running::kernel(operation.op()).ok_or(NO_KERNEL)?;
+    let call = Call::new(operation, inputs, *limits, Mode::Run);
+    let outputs = kernel.check_and_run(&call);
+    *limits = call.left();
+    outputs
 }

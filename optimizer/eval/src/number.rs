@@ -7,7 +7,10 @@ use bytemuck::Pod;
 use grapline_ir::{DType, Element};
 use half::{bf16, f16};
 
-use crate::error::{NO_DTYPE, Result};
+use crate::{
+    Mode,
+    error::{NO_DTYPE, Result},
+};
 
 /// Evaluates `$body` with `$T` as the element type of `$dtype`, or returns `Unsupported` if no group has it.
 macro_rules! with_type {
@@ -54,23 +57,23 @@ pub(crate) trait Real: Element {
         false
     }
 
-    /// `None` where the choice hangs on the sign of a zero or on a denormal. A NaN wins.
+    /// In doubt where the choice hangs on the sign of a zero or on a denormal. A NaN wins.
     #[inline]
-    fn larger(self, other: Self) -> Option<Self> {
-        self.or_if(self.wide() < other.wide(), other)
+    fn larger(self, other: Self, mode: Mode) -> Option<Self> {
+        self.or_if(self.wide() < other.wide(), other, mode)
     }
 
     #[inline]
-    fn smaller(self, other: Self) -> Option<Self> {
-        self.or_if(other.wide() < self.wide(), other)
+    fn smaller(self, other: Self, mode: Mode) -> Option<Self> {
+        self.or_if(other.wide() < self.wide(), other, mode)
     }
 
     #[inline]
-    fn or_if(self, other_wins: bool, other: Self) -> Option<Self> {
+    fn or_if(self, other_wins: bool, other: Self, mode: Mode) -> Option<Self> {
         let other_is_nan = other.wide().partial_cmp(&other.wide()).is_none();
         let winner = if other_wins || other_is_nan { other } else { self };
         let is_tie = self.wide() == other.wide() && bytemuck::bytes_of(&self) != bytemuck::bytes_of(&other);
-        (!is_tie && !winner.is_denormal()).then_some(winner)
+        mode.answer(winner, !is_tie && !winner.is_denormal())
     }
 }
 

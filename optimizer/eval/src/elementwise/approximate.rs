@@ -5,7 +5,7 @@ use grapline_ir::{DType, Op, Tensor};
 
 use super::Loop;
 use crate::{
-    Call,
+    Call, Mode,
     error::{NO_DTYPE, Result},
     number::{Float, Format, Real, with_type},
     reduce::rounding::lowest_bit,
@@ -14,14 +14,14 @@ use crate::{
 const REFUSAL: &str = "a denormal, or a value at which the function is poorly approximated";
 
 pub(crate) fn unary(call: &Call) -> Result<Tensor> {
-    let (op, format) = (call.op(), Format::of(call.inputs[0].dtype())?);
+    let (op, mode, format) = (call.op(), call.mode, Format::of(call.inputs[0].dtype())?);
     let (function, (above, below)) = (unary_function(op)?, doubtful_range(op, format.dtype));
     let flushes = matches!(op, Op::Exp | Op::Rsqrt | Op::Reciprocal | Op::Inv);
     let is_symmetric = !matches!(op, Op::Exp | Op::Expm1 | Op::Erfc | Op::Lgamma | Op::Sigmoid | Op::Elu | Op::Selu);
     let is_doubtful = move |x: f64| (above..=below).contains(&if is_symmetric { x.abs() } else { x });
     with_type!(format.dtype, T in floats => Loop::unary(move |x: T| {
         let is_sure = (flushes || !x.is_denormal()) && !is_doubtful(x.double());
-        is_sure.then(|| T::from_double(function(x.double(), &format)))
+        mode.answer(T::from_double(function(x.double(), &format)), is_sure)
     }))
     .costly()
     .declining(REFUSAL)
@@ -104,26 +104,28 @@ fn doubtful_range(op: Op, dtype: DType) -> (f64, f64) {
     if dtype == DType::F64 { double } else { single }
 }
 
-pub(super) fn binary<T: Float>(op: Op) -> Result<Loop> {
+pub(super) fn binary<T: Float>(op: Op, mode: Mode) -> Result<Loop> {
     let (function, format) = (binary_function(op)?, Format::of(T::DTYPE)?);
     let body = move |x: T, y: T| {
-        (!x.is_denormal() && !y.is_denormal()).then_some(())?;
-        function(x.double(), y.double(), &format).map(T::from_double)
+        let (result, is_sure) = function(x.double(), y.double(), &format);
+        mode.answer(T::from_double(result), is_sure && !x.is_denormal() && !y.is_denormal())
     };
     Ok(Loop::binary(body).costly().declining(REFUSAL))
 }
 
-type BinaryFunction = fn(f64, f64, &Format) -> Option<f64>;
+/// A result, and whether TensorFlow's is sure to be near it.
+type Estimate = (f64, bool);
+type BinaryFunction = fn(f64, f64, &Format) -> Estimate;
 
 fn binary_function(op: Op) -> Result<BinaryFunction> {
     Ok(match op {
         Op::Mod | Op::TruncateMod => |x, y, format| remainder(x, y, format),
         Op::FloorMod => |x, y, format| {
-            let rest = remainder(x, y, format)?;
-            Some(if rest != 0.0 && (rest < 0.0) != (y < 0.0) { rest + y } else { rest })
+            let (rest, is_sure) = remainder(x, y, format);
+            (if rest != 0.0 && (rest < 0.0) != (y < 0.0) { rest + y } else { rest }, is_sure)
         },
         Op::Pow => power,
-        Op::Atan2 => |y, x, _| Some(libm::atan2(y, x)),
+        Op::Atan2 => |y, x, _| (libm::atan2(y, x), true),
         Op::Xdivy => |x, y, _| unless_zero(x, x / y),
         Op::Xlogy => |x, y, format| unless_zero(x, x * format.round(libm::log(y))),
         Op::Xlog1py => |x, y, format| unless_zero(x, x * format.round(libm::log1p(y))),
@@ -131,20 +133,21 @@ fn binary_function(op: Op) -> Result<BinaryFunction> {
     })
 }
 
-fn remainder(x: f64, y: f64, format: &Format) -> Option<f64> {
-    Some(libm::fmod(x, y)).filter(|rest| *rest == 0.0 || rest.is_nan() || rest.abs() >= format.smallest)
+fn remainder(x: f64, y: f64, format: &Format) -> Estimate {
+    let rest = libm::fmod(x, y);
+    (rest, rest == 0.0 || rest.is_nan() || rest.abs() >= format.smallest)
 }
 
 /// The vector path keeps the sign of a zero `x`, and the scalar path drops it.
-fn unless_zero(x: f64, result: f64) -> Option<f64> {
-    if x == 0.0 { x.is_sign_positive().then_some(0.0) } else { Some(result) }
+fn unless_zero(x: f64, result: f64) -> Estimate {
+    if x == 0.0 { (0.0, x.is_sign_positive()) } else { (result, true) }
 }
 
-fn power(x: f64, y: f64, format: &Format) -> Option<f64> {
+fn power(x: f64, y: f64, format: &Format) -> Estimate {
     let result = libm::pow(x, y);
     let is_near_overflow = (result.abs() / format.largest - 1.0).abs() < 64.0 * format.epsilon.min(1e-6);
     // TensorFlow raises a `float64` to a whole power by squaring, and the error grows with the power.
     let is_rounded = x.is_normal() && lowest_bit(x.abs()) != x.abs();
     let drifts = format.dtype == DType::F64 && is_rounded && y.abs() > 16.0 && libm::trunc(y) == y;
-    (!is_near_overflow && !drifts).then_some(result)
+    (result, !is_near_overflow && !drifts)
 }

@@ -5,7 +5,7 @@ use num_traits::PrimInt;
 
 use super::{Loop, approximate, complex};
 use crate::{
-    Call,
+    Call, Mode,
     buffer::Plain,
     call::dims,
     error::{NO_DTYPE, Result, require, require_shapes},
@@ -22,7 +22,7 @@ pub(crate) fn arithmetic(call: &Call) -> Result<Tensor> {
             with_type!(right.dtype(), T in integers => check_right_operand::<T>(divides, right)?);
         }
     }
-    function(op, right.dtype())?.apply_to_inputs(call)
+    function(op, right.dtype(), call.mode)?.apply_to_inputs(call)
 }
 
 fn check_right_operand<T: Real + PrimInt>(divides: bool, right: &Tensor) -> Result<()> {
@@ -42,13 +42,13 @@ pub(crate) fn bias_add(call: &Call) -> Result<Tensor> {
     let channels = if format == "NCHW" { 1 } else { value.rank() - 1 };
     require_shapes(bias.shape() == [value.shape()[channels]])?;
     let bias = bias.reshaped(&dims(&[bias.shape(), &vec![1; value.rank() - 1 - channels]]))?;
-    function(Op::AddV2, value.dtype())?.apply(call, &[value, &bias], value.dtype())
+    function(Op::AddV2, value.dtype(), call.mode)?.apply(call, &[value, &bias], value.dtype())
 }
 
 /// The function of a binary op whose result has the dtype of its operands.
-pub(crate) fn function(op: Op, dtype: DType) -> Result<Loop> {
+pub(crate) fn function(op: Op, dtype: DType, mode: Mode) -> Result<Loop> {
     Ok(match op {
-        _ if dtype.is_complex() => complex::binary(op, dtype)?,
+        _ if dtype.is_complex() => complex::binary(op, dtype, mode)?,
         Op::LogicalAnd => Loop::binary(|x: Bool, y| Some(Bool::from(x.get() & y.get()))),
         Op::LogicalOr => Loop::binary(|x: Bool, y| Some(Bool::from(x.get() | y.get()))),
         Op::BitwiseAnd => Loop::binary(|x: u8, y| Some(x & y)),
@@ -57,31 +57,38 @@ pub(crate) fn function(op: Op, dtype: DType) -> Result<Loop> {
         Op::Add | Op::AddV2 => with_type!(dtype, T in reals => Loop::binary(|x: T, y| Some(x.plus(y)))),
         Op::Sub => with_type!(dtype, T in reals => Loop::binary(|x: T, y| Some(x.minus(y)))),
         Op::Mul => with_type!(dtype, T in reals => Loop::binary(|x: T, y| Some(x.times(y)))),
-        Op::Maximum => with_type!(dtype, T in reals => Loop::binary(T::larger)).declining(ZERO_TIE),
-        Op::Minimum => with_type!(dtype, T in reals => Loop::binary(T::smaller)).declining(ZERO_TIE),
+        Op::Maximum => {
+            with_type!(dtype, T in reals => Loop::binary(move |x: T, y| x.larger(y, mode))).declining(ZERO_TIE)
+        }
+        Op::Minimum => {
+            with_type!(dtype, T in reals => Loop::binary(move |x: T, y| x.smaller(y, mode))).declining(ZERO_TIE)
+        }
         Op::SquaredDifference => {
             with_type!(dtype, T in reals => Loop::binary(|x: T, y| Some(x.minus(y).times(x.minus(y)))))
         }
-        _ if dtype.is_float() => with_type!(dtype, T in floats => of_floats::<T>(op)?),
-        _ => with_type!(dtype, T in integers => of_integers::<T>(op)?),
+        _ if dtype.is_float() => with_type!(dtype, T in floats => of_floats::<T>(op, mode)?),
+        _ => with_type!(dtype, T in integers => of_integers::<T>(op, mode)?),
     })
 }
 
-fn of_floats<T: Float>(op: Op) -> Result<Loop> {
+fn of_floats<T: Float>(op: Op, mode: Mode) -> Result<Loop> {
     Ok(match op {
         Op::Div | Op::RealDiv => Loop::binary(|x: T, y| Some(x.over(y))),
         Op::DivNoNan => Loop::binary(|x: T, y| Some(if y.double() == 0.0 { T::zeroed() } else { x.over(y) })),
         Op::MulNoNan => Loop::binary(|x: T, y| Some(if y.double() == 0.0 { T::zeroed() } else { x.times(y) })),
         Op::FloorDiv => Loop::binary(|x: T, y| Some(T::from_double(libm::floor(x.over(y).double())))),
         Op::TruncateDiv => Loop::binary(|x: T, y| Some(T::from_double(libm::trunc(x.over(y).double())))),
-        _ => approximate::binary::<T>(op)?,
+        _ => approximate::binary::<T>(op, mode)?,
     })
 }
 
-fn of_integers<T: Real + PrimInt>(op: Op) -> Result<Loop> {
+fn of_integers<T: Real + PrimInt>(op: Op, mode: Mode) -> Result<Loop> {
     const OVERFLOW: &str = "the least integer is divided by -1";
     const SHIFT: &str = "a shift is negative, or as wide as its dtype";
-    let shift = |y: T| y.to_usize().filter(|&bits| bits < 8 * size_of::<T>());
+    let shift = move |y: T| {
+        let bits = y.max(T::zero()).to_usize()?.min(8 * size_of::<T>() - 1);
+        mode.answer(bits, y.to_usize() == Some(bits))
+    };
     Ok(match op {
         Op::Div | Op::TruncateDiv => Loop::binary(|x: T, y| x.checked_div(&y)).declining(OVERFLOW),
         Op::Mod | Op::TruncateMod => Loop::binary(|x: T, y| x.checked_div(&y).map(|_| x % y)).declining(OVERFLOW),

@@ -8,7 +8,7 @@ use super::{
     complex::{as_parts, part_type, retyped},
 };
 use crate::{
-    Call, EvalError,
+    Call, EvalError, Mode,
     buffer::Plain,
     call::dims,
     error::{NO_DTYPE, Result, require_shapes},
@@ -61,7 +61,21 @@ pub(crate) fn converted(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor>
     if x.dtype() == dtype {
         return Ok(x.clone());
     }
-    conversion(x.dtype(), dtype)?.apply(call, &[x], dtype)
+    match conversion(x.dtype(), dtype)?.apply(call, &[x], dtype) {
+        Err(EvalError::Undefined(_)) if call.mode == Mode::Run => converted(call, &wrapped(call, x, dtype)?, dtype),
+        result => result,
+    }
+}
+
+/// Floats as integers on their way to `dtype`, as x86 converts them: what does not fit becomes the least integer.
+fn wrapped(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor> {
+    let least = if matches!(dtype, DType::U32 | DType::I64 | DType::U64) { i64::MIN } else { i32::MIN.into() };
+    let function = Loop::unary(move |x: f64| match x {
+        _ if fits(x, least as f64, !least as f64) => Some(x as i64),
+        _ if dtype == DType::U64 && fits(x, 0.0, u64::MAX as f64) => Some(x as u64 as i64),
+        _ => Some(least),
+    });
+    function.apply(call, &[&converted(call, x, DType::F64)?], DType::I64)
 }
 
 pub(crate) fn conversion(from: DType, to: DType) -> Result<Loop> {

@@ -4,7 +4,7 @@ use grapline_ir::{DType, Op, Tensor};
 
 use super::{Loop, binary};
 use crate::{
-    Call,
+    Call, Mode,
     call::dims,
     error::{NO_DTYPE, Result},
     number::{Float, Format},
@@ -68,9 +68,9 @@ pub(super) fn unary<T: Float + std::ops::Neg<Output = T>>(op: Op) -> Result<Loop
     }
 }
 
-pub(super) fn binary(op: Op, dtype: DType) -> Result<Loop> {
+pub(super) fn binary(op: Op, dtype: DType, mode: Mode) -> Result<Loop> {
     match (op, dtype) {
-        (Op::Add | Op::AddV2 | Op::Sub, _) => binary::function(op, part_type(dtype)),
+        (Op::Add | Op::AddV2 | Op::Sub, _) => binary::function(op, part_type(dtype), mode),
         (_, DType::Complex64) => product::<f32>(op),
         _ => product::<f64>(op),
     }

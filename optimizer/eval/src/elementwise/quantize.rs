@@ -5,7 +5,7 @@ use grapline_ir::{DType, Dims, Op, Tensor};
 
 use super::{Loop, cast::converted, complex::retyped, select::clipped};
 use crate::{
-    Call, EvalError,
+    Call, EvalError, Mode,
     call::{axis, index},
     error::{Result, decline_if, require, require_shapes},
     number::{Float, with_type},
@@ -55,22 +55,24 @@ pub(crate) fn dequantize(call: &Call) -> Result<Tensor> {
         DType::QU16 => (DType::U16, 0.0, 65535.0),
         _ => (DType::I32, i32::MIN as f32, i32::MAX as f32),
     };
-    let dtype = call.dtype("dtype")?;
+    let (dtype, usage) = (call.dtype("dtype")?, call.mode);
     require(dtype == DType::F32 || mode == "MIN_COMBINED", "this mode gives float32 only")?;
     let function = match mode {
         "MIN_COMBINED" => {
             let shift = if least < 0.0 { (most - least + 1.0) / 2.0 } else { 0.0 };
-            Loop::ternary(move |x: f32, low: f32, high| Some((x + shift) * step(high - low, most - least)? + low))
+            Loop::ternary(move |x: f32, low: f32, high| {
+                Some((x + shift) * step(high - low, most - least, usage)? + low)
+            })
         }
         "MIN_FIRST" if axis.is_none() => Loop::ternary(move |x: f32, low: f32, high| {
-            let step = step(high - low, most - least)?;
-            Some(libm::roundf(low / step) * step - least * step + x * step)
+            let step = step(high - low, most - least, usage)?;
+            Some(if step == 0.0 { low } else { libm::roundf(low / step) * step - least * step + x * step })
         }),
         "SCALED" => {
             let lowest = least + f32::from(call.flag("narrow_range")?);
             Loop::ternary(move |x: f32, low: f32, high| {
                 let from_low = if least < 0.0 { low / lowest } else { 0.0 };
-                Some(x * step(high, most)?.max(from_low)).filter(|_| low.is_finite())
+                Some(x * step(high, most, usage)?.max(from_low)).filter(|_| low.is_finite())
             })
         }
         _ => return Err(EvalError::Unsupported("this mode")),
@@ -99,7 +101,7 @@ pub(crate) fn quantize(call: &Call) -> Result<Vec<Tensor>> {
     let least_width = low.abs().max(high.abs()).max(1.0) * call.float("ensure_minimum_range")?;
     let low = if low < 0.0 { low } else { 0.0 };
     let high = Some(high.max(low + least_width)).filter(|&high| high > 0.0).unwrap_or(0.0);
-    decline_if(step(high - low, 255.0).is_none(), BAD_RANGE)?;
+    decline_if(step(high - low, 255.0, call.mode).is_none(), BAD_RANGE)?;
     let per_unit = 255.0 / (high - low);
     let shift = libm::roundf(low * per_unit) - least;
     let function = Loop::ternary(move |x: f32, _: f32, _| {
@@ -110,8 +112,8 @@ pub(crate) fn quantize(call: &Call) -> Result<Vec<Tensor>> {
 }
 
 /// The gap between levels, if no arithmetic with it comes near a denormal or an infinity.
-fn step(span: f32, gaps: f32) -> Option<f32> {
-    Some(span / gaps).filter(|step| (1e-25..1e25).contains(step))
+fn step(span: f32, gaps: f32, mode: Mode) -> Option<f32> {
+    mode.answer(span / gaps, (1e-25..1e25).contains(&(span / gaps)))
 }
 
 pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {
@@ -127,18 +129,18 @@ pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {
         Op::FakeQuantWithMinMaxVars => Ranges::given(call, None)?,
         _ => Ranges::given(call, Some(axis(-1, x.rank())?))?,
     };
-    let divides = call.op() == Op::FakeQuantWithMinMaxVars;
+    let (divides, usage) = (call.op() == Op::FakeQuantWithMinMaxVars, call.mode);
     let function = Loop::ternary(move |x: f32, low: f32, high| {
         if low == 0.0 && high == 0.0 {
             return Some(0.0);
         }
         // The range is shifted so that 0 is one of the levels.
-        let (step, per_unit) = (step(high - low, most - least)?, (most - least) / (high - low));
+        let (step, per_unit) = (step(high - low, most - least, usage)?, (most - least) / (high - low));
         let zero = libm::roundf((least - low / step).clamp(least, most));
         let (low, high) = ((least - zero) * step, (most - zero) * step);
         let in_steps = |span: f32| if divides { span / step } else { span * per_unit };
         let level = in_steps(x.max(low).min(high) - low) - libm::floorf(in_steps(-low) + 0.5);
-        (!x.is_nan()).then_some(libm::floorf(level + 0.5) * step)
+        usage.answer(libm::floorf(level + 0.5) * step, !x.is_nan())
     });
     ranges.apply(call, x, function)
 }
@@ -165,7 +167,7 @@ pub(crate) fn quantize_and_dequantize(call: &Call) -> Result<Tensor> {
             |reducer| Ok::<_, EvalError>(reduce(call, reducer, x, &others)?.reshaped(&Ranges::channel_shape(x, axis))?);
         Ranges { low: end(Reducer::Min)?, high: end(Reducer::Max)? }
     };
-    let levels = Levels { least: least as f64, most: most as f64, clips: is_given, round };
+    let levels = Levels { least: least as f64, most: most as f64, clips: is_given, round, mode: call.mode };
     let function =
         with_type!(x.dtype(), T, Loop::ternary(move |x: T, low, high| levels.snap(x, low, high)), F32 f32, F64 f64);
     ranges.apply(call, x, function)
@@ -177,6 +179,7 @@ struct Levels {
     most: f64,
     clips: bool,
     round: fn(f64) -> f64,
+    mode: Mode,
 }
 
 impl Levels {
@@ -187,9 +190,10 @@ impl Levels {
         let low_decides = scale(least, low).double() < scale(most, high).double();
         let (level, end) = if low_decides { (least, low) } else { (most, high) };
         let (scale, step) = (scale(level, end), end.over(level));
-        (low.double() <= high.double() && (1e-25..1e25).contains(&step.double())).then_some(())?;
+        (low.double() <= high.double()).then_some(())?;
+        self.mode.answer((), (1e-25..1e25).contains(&step.double()))?;
         let (low, high) = if low_decides { (low, most.times(step)) } else { (least.times(step), high) };
-        let x = if self.clips { clipped(x, low, high)? } else { x };
+        let x = if self.clips { clipped(x, low, high, self.mode)? } else { x };
         Some(T::from_double((self.round)(x.times(scale).double())).times(step))
     }
 }

@@ -4,7 +4,7 @@ use grapline_ir::{Bool, Op, Tensor};
 
 use super::Loop;
 use crate::{
-    Call,
+    Call, Mode,
     buffer::Plain,
     call::dims,
     error::{Result, require_shapes},
@@ -36,14 +36,14 @@ fn choice<W: bytemuck::Pod>() -> Loop {
 }
 
 pub(crate) fn clip(call: &Call) -> Result<Tensor> {
-    let x = &call.inputs[0];
+    let (x, mode) = (&call.inputs[0], call.mode);
     require_shapes(call.inputs[1..].iter().all(|bound| bound.rank() == 0 || bound.shape() == x.shape()))?;
-    with_type!(x.dtype(), T in reals => Loop::ternary(clipped::<T>))
+    with_type!(x.dtype(), T in reals => Loop::ternary(move |x: T, low, high| clipped(x, low, high, mode)))
         .declining("a NaN, bounds out of order, or a choice between zeros")
         .apply_to_inputs(call)
 }
 
-pub(super) fn clipped<T: Real>(x: T, low: T, high: T) -> Option<T> {
+pub(super) fn clipped<T: Real>(x: T, low: T, high: T, mode: Mode) -> Option<T> {
     let is_ordered = low.wide() <= high.wide() && x.wide().partial_cmp(&low.wide()).is_some();
-    x.smaller(high)?.larger(low).filter(|_| is_ordered)
+    mode.answer(x.smaller(high, mode)?.larger(low, mode)?, is_ordered)
 }

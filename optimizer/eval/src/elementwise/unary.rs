@@ -5,7 +5,7 @@ use num_traits::PrimInt;
 
 use super::{Loop, binary, complex};
 use crate::{
-    Call,
+    Call, Mode,
     buffer::Plain,
     error::{NO_DTYPE, Result, require},
     number::{Float, Real, elements, with_type},
@@ -14,7 +14,7 @@ use crate::{
 pub(crate) fn exact(call: &Call) -> Result<Tensor> {
     let (op, x) = (call.op(), &call.inputs[0]);
     let function = match (op, x.dtype()) {
-        (Op::Square, dtype) => return binary::function(Op::Mul, dtype)?.apply(call, &[x, x], dtype),
+        (Op::Square, dtype) => return binary::function(Op::Mul, dtype, call.mode)?.apply(call, &[x, x], dtype),
         (Op::LogicalNot, _) => Loop::unary(|x: Bool| Some(Bool::from(!x.get()))),
         (Op::Invert, _) => Loop::unary(|x: u8| Some(!x)),
         (_, DType::Complex64) => complex::unary::<f32>(op)?,
@@ -36,6 +36,7 @@ pub(crate) fn check_numerics(call: &Call) -> Result<Tensor> {
 }
 
 fn of_floats<T: Float + num_traits::Float>(call: &Call) -> Result<Loop> {
+    let mode = call.mode;
     let rounding = |function: fn(f64) -> f64| Loop::unary(move |x: T| Some(T::from_double(function(x.double()))));
     let test = |function: fn(f64) -> bool| Loop::unary(move |x: T| Some(Bool::from(function(x.double()))));
     Ok(match call.op() {
@@ -47,13 +48,15 @@ fn of_floats<T: Float + num_traits::Float>(call: &Call) -> Result<Loop> {
         Op::IsNan => test(f64::is_nan),
         Op::IsInf => test(f64::is_infinite),
         Op::IsFinite => test(f64::is_finite),
-        Op::Sign => Loop::unary(|x: T| match x.double() {
-            0.0 => (!x.is_denormal() && x.is_sign_positive()).then_some(x),
+        Op::Sign => Loop::unary(move |x: T| match x.double() {
+            0.0 => mode.answer(T::zeroed(), !x.is_denormal() && x.is_sign_positive()),
             value => Some(T::from_double(value.signum())),
         })
         .declining("the sign of -0 or of a denormal"),
-        Op::Relu => Loop::unary(rectified::<T>).declining(binary::ZERO_TIE),
-        Op::Relu6 => Loop::unary(|x: T| rectified(x)?.smaller(T::from_double(6.0))).declining(binary::ZERO_TIE),
+        Op::Relu => Loop::unary(move |x: T| rectified(x, mode)).declining(binary::ZERO_TIE),
+        Op::Relu6 => {
+            Loop::unary(move |x: T| rectified(x, mode)?.smaller(T::from_double(6.0), mode)).declining(binary::ZERO_TIE)
+        }
         Op::LeakyRelu => {
             let alpha = T::from_double(call.float("alpha")?.into());
             Loop::unary(move |x: T| Some(if x.double() > 0.0 { x } else { x.times(alpha) }))
@@ -62,8 +65,8 @@ fn of_floats<T: Float + num_traits::Float>(call: &Call) -> Result<Loop> {
     })
 }
 
-fn rectified<T: Real>(x: T) -> Option<T> {
-    x.larger(T::zeroed())
+fn rectified<T: Real>(x: T, mode: Mode) -> Option<T> {
+    x.larger(T::zeroed(), mode)
 }
 
 fn of_integers<T: Real + PrimInt>(op: Op) -> Result<Loop> {
@@ -72,7 +75,7 @@ fn of_integers<T: Real + PrimInt>(op: Op) -> Result<Loop> {
         Op::Neg => Loop::unary(move |x: T| Some(negated(x))),
         Op::Abs => Loop::unary(move |x: T| Some(if x < T::zero() { negated(x) } else { x })),
         Op::Sign => Loop::unary(move |x: T| Some(x.clamp(negated(T::one()), T::one()))),
-        Op::Relu => Loop::unary(rectified::<T>),
+        Op::Relu => Loop::unary(|x: T| Some(x.max(T::zero()))),
         Op::Relu6 => Loop::unary(|x: T| Some(x.clamp(T::zero(), T::from(6)?))),
         Op::PopulationCount => Loop::unary(|x: T| Some(x.count_ones() as u8)),
         _ => return Err(NO_DTYPE),

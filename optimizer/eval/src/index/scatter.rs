@@ -8,7 +8,7 @@ use crate::{
     buffer::{Buffer, Plain, checked_count},
     call::{dims, size},
     elementwise::{Loop, binary},
-    error::{BAD_SHAPES, Result, decline_if, require, require_shapes},
+    error::{BAD_SHAPES, Result, require, require_shapes},
     number::{Float, elements, with_type},
     reduce::Reducer,
 };
@@ -33,10 +33,10 @@ pub(super) fn write_slices(
 }
 
 /// Unlike `Maximum` and `Max`, the indexed kernels keep or drop a NaN by where it stands.
-pub(super) fn decline_compared_nan(reducer: Reducer, x: &Tensor) -> Result<()> {
+pub(super) fn decline_compared_nan(call: &Call, reducer: Reducer, x: &Tensor) -> Result<()> {
     if matches!(reducer, Reducer::Max | Reducer::Min) && x.dtype().is_float() {
         let has_nan = with_type!(x.dtype(), T in floats => elements(x.data()).any(|x: T| x.double().is_nan()));
-        decline_if(has_nan, "a NaN is compared")?;
+        call.mode.doubt_if(has_nan, "a NaN is compared")?;
     }
     Ok(())
 }
@@ -58,11 +58,11 @@ pub(crate) fn scatter_nd(call: &Call) -> Result<Tensor> {
     call.spend(updates.count(), 1)?;
     let step = match op {
         Op::TensorScatterUpdate => None,
-        Op::TensorScatterSub => Some(binary::function(Op::Sub, updates.dtype())?),
-        _ => Some(reducer.step(updates.dtype())?),
+        Op::TensorScatterSub => Some(binary::function(Op::Sub, updates.dtype(), call.mode)?),
+        _ => Some(reducer.step(updates.dtype(), call.mode)?),
     };
-    decline_if(step.is_none() && distinct_count(&places) < places.len(), "an index is written twice")?;
-    call.inputs.iter().try_for_each(|input| decline_compared_nan(reducer, input))?;
+    call.mode.doubt_if(step.is_none() && distinct_count(&places) < places.len(), "an index is written twice")?;
+    call.inputs.iter().try_for_each(|input| decline_compared_nan(call, reducer, input))?;
     let mut out = if op == Op::ScatterNd { call.zeros(updates.dtype(), &shape)? } else { call.copy(&call.inputs[0])? };
     write_slices(&mut out, places.into_iter().map(Some), updates, step.as_ref())?;
     out.finish()
@@ -79,8 +79,8 @@ pub(crate) fn dynamic_stitch(call: &Call) -> Result<Tensor> {
     let places: Vec<Vec<usize>> = (0..indices.len()).map(places_of).collect::<Result<_>>()?;
     let all = places.concat();
     let rows = all.iter().max().map_or(0, |last| last + 1);
-    decline_if(distinct_count(&all) < rows, "a row is never written")?;
-    decline_if(call.op() == Op::ParallelDynamicStitch && all.len() > rows, "an index is written twice")?;
+    call.mode.doubt_if(distinct_count(&all) < rows, "a row is never written")?;
+    call.mode.doubt_if(call.op() == Op::ParallelDynamicStitch && all.len() > rows, "an index is written twice")?;
     let mut out = call.zeros(data[0].dtype(), &dims(&[&[rows], slice]))?;
     for (places, data) in places.into_iter().zip(data) {
         write_slices(&mut out, places.into_iter().map(Some), data, None)?;

@@ -20,7 +20,7 @@ pub(crate) fn sorted(call: &Call) -> Result<Tensor> {
     }
     let ids: Vec<_> = call.ints_shaped(1, &[rows])?.into_iter().map(size).collect::<Result<_>>()?;
     require(ids.is_sorted(), "the segment ids are out of order")?;
-    decline_compared_nan(reducer, x)?;
+    decline_compared_nan(call, reducer, x)?;
     let shape = dims(&[&[ids.last().map_or(0, |last| last + 1)], slice]);
     let absent = if reducer == Reducer::Prod { reducer } else { Reducer::Sum }.start(call, x.dtype())?;
     let (mut out, mut first) = (call.filled(&absent, &shape)?, 0);
@@ -40,8 +40,8 @@ pub(crate) fn unsorted(call: &Call) -> Result<Tensor> {
     let place = |id: i64| (id >= 0).then(|| index(id, count)).transpose();
     let places: Vec<_> = call.ints(1)?.into_iter().map(place).collect::<Result<_>>()?;
     call.spend(x.count(), 1)?;
-    decline_compared_nan(reducer, x)?;
+    decline_compared_nan(call, reducer, x)?;
     let mut out = call.filled(&reducer.start(call, x.dtype())?, &dims(&[&[count], slice]))?;
-    write_slices(&mut out, places.into_iter(), x, Some(&reducer.step(x.dtype())?))?;
+    write_slices(&mut out, places.into_iter(), x, Some(&reducer.step(x.dtype(), call.mode)?))?;
     out.finish()
 }

@@ -1,11 +1,13 @@
-//! `MatMul` and `BatchMatMul`. Floats are multiplied in `f64` and integers in `i64`, always in one order.
+//! `MatMul` and `BatchMatMul`. Floats are multiplied in `f64` and integers in `i64`, always in one order,
+//! unless a model is being run.
 
 use std::ops::Range;
 
 use grapline_ir::{DType, Dims, Element, Op, Tensor};
 
+use super::gemm;
 use crate::{
-    Call,
+    Call, Mode,
     buffer::{Plain, for_blocks},
     call::{dims, product},
     elementwise::cast::{conversion, converted, truncated},
@@ -41,6 +43,9 @@ pub(crate) fn matmul(call: &Call) -> Result<Tensor> {
         Ok(view.broadcast(&dims(&[&batch, &view.shape()[x.rank() - 2..]])))
     };
     let attrs = if op == Op::MatMul { ["transpose_a", "transpose_b"] } else { ["adj_x", "adj_y"] };
+    if call.mode == Mode::Run && matches!(a.dtype(), DType::F32 | DType::F64) {
+        return gemm::batched(call, (a, arranged(a, attrs[0])?), (b, arranged(b, attrs[1])?));
+    }
     let (a, b) = (call.viewed(a, &arranged(a, attrs[0])?)?, call.viewed(b, &arranged(b, attrs[1])?)?);
     // TensorFlow multiplies 16-bit floats as `f32`, then rounds to `float16` but truncates to `bfloat16`.
     match a.dtype() {
@@ -60,6 +65,11 @@ pub(super) fn multiplied(call: &Call, a: &Tensor, b: &Tensor, dtype: DType) -> R
     let sizes = Sizes { rows, depth, columns, shape: dims(&[batch, &[rows, columns]]) };
     if a.count() == 0 || b.count() == 0 {
         return call.zeros(dtype, &sizes.shape)?.finish();
+    }
+    if call.mode == Mode::Run && dtype.is_float() {
+        let lanes = gemm::lane_type(dtype);
+        let (a, b) = (converted(call, a, lanes)?, converted(call, b, lanes)?);
+        return converted(call, &gemm::batched(call, (&a, View::of(a.shape())), (&b, View::of(b.shape())))?, dtype);
     }
     call.spend(a.count(), columns)?;
     let wide = if dtype.is_integer() { DType::I64 } else { DType::F64 };

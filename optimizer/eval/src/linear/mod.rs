@@ -1,4 +1,5 @@
 //! Matrix products.
 
 pub(crate) mod einsum;
+pub(crate) mod gemm;
 pub(crate) mod matmul;

@@ -9,7 +9,7 @@ pub(crate) mod sum;
 use grapline_ir::{Bool, DType, Dims, Op, Tensor};
 
 use crate::{
-    Call,
+    Call, Mode,
     array::generate::one,
     buffer::{Plain, for_blocks},
     call::{axis, product},
@@ -51,7 +51,7 @@ impl Reducer {
     }
 
     /// Takes one more element into a total.
-    pub fn step(self, dtype: DType) -> Result<Loop> {
+    pub fn step(self, dtype: DType, mode: Mode) -> Result<Loop> {
         let op = match self {
             Self::Sum | Self::Mean | Self::Norm => Op::AddV2,
             Self::Prod => Op::Mul,
@@ -60,7 +60,7 @@ impl Reducer {
             Self::All => Op::LogicalAnd,
             Self::Any => Op::LogicalOr,
         };
-        binary::function(op, dtype)
+        binary::function(op, dtype, mode)
     }
 
     /// The total before any element. For `Max` and `Min` it is finite.
@@ -118,9 +118,10 @@ pub(crate) fn reduce(call: &Call, reducer: Reducer, x: &Tensor, is_reduced: &[bo
         Reducer::Norm if !dtype.is_float() => Err(NO_DTYPE),
         _ if split.terms == 1 && reducer != Reducer::Norm => Ok(x.reshaped(&split.shape)?),
         _ if split.shape.contains(&0) => call.zeros(dtype, &split.shape)?.finish(),
-        Reducer::Sum | Reducer::Mean | Reducer::Norm | Reducer::Prod if !dtype.is_integer() => {
-            sum::of_floats(call, reducer, x, is_reduced)
-        }
+        Reducer::Sum | Reducer::Mean | Reducer::Norm | Reducer::Prod if !dtype.is_integer() => match call.mode {
+            Mode::Run if dtype.is_float() && split.terms > 1 => float_total(call, reducer, x, &split),
+            _ => sum::of_floats(call, reducer, x, is_reduced),
+        },
         Reducer::Max | Reducer::Min if split.terms == 0 && dtype.is_float() => {
             let bound = if reducer == Reducer::Max { f64::NEG_INFINITY } else { f64::INFINITY };
             call.filled(&with_type!(dtype, T in floats => Tensor::scalar(T::from_double(bound))), &split.shape)?
@@ -128,16 +129,32 @@ pub(crate) fn reduce(call: &Call, reducer: Reducer, x: &Tensor, is_reduced: &[bo
         }
         _ if split.terms == 0 => call.filled(&reducer.start(call, dtype)?, &split.shape)?.finish(),
         Reducer::Mean => integer_mean(call, x, &split),
-        _ => in_any_order(call, &reducer.step(dtype)?, x, &split),
+        _ => in_any_order(call, &reducer.step(dtype, call.mode)?, x, &split),
     }
+}
+
+/// A sum or product without an estimate of its error. Many terms are added in `f64`, whatever their order.
+fn float_total(call: &Call, reducer: Reducer, x: &Tensor, split: &Split) -> Result<Tensor> {
+    let is_long = split.terms > 1024 && reducer != Reducer::Prod;
+    let wide = if is_long || x.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
+    let terms = if reducer == Reducer::Norm { call.apply(Op::Square, &[x])? } else { x.clone() };
+    let total = in_any_order(call, &reducer.step(wide, call.mode)?, &converted(call, &terms, wide)?, split)?;
+    let total = match reducer {
+        Reducer::Mean => {
+            call.apply(Op::Div, &[&total, &converted(call, &Tensor::scalar(split.terms as i64), wide)?])?
+        }
+        Reducer::Norm => call.apply(Op::Sqrt, &[&total])?,
+        _ => total,
+    };
+    converted(call, &total, x.dtype())
 }
 
 /// TensorFlow sums in 64 bits.
 fn integer_mean(call: &Call, x: &Tensor, split: &Split) -> Result<Tensor> {
     let wide = if x.dtype().is_signed_integer() { DType::I64 } else { DType::U64 };
-    let sums = in_any_order(call, &Reducer::Sum.step(wide)?, &converted(call, x, wide)?, split)?;
+    let sums = in_any_order(call, &Reducer::Sum.step(wide, call.mode)?, &converted(call, x, wide)?, split)?;
     let count = converted(call, &Tensor::scalar(split.terms as i64), wide)?;
-    converted(call, &binary::function(Op::Div, wide)?.apply(call, &[&sums, &count], wide)?, x.dtype())
+    converted(call, &binary::function(Op::Div, wide, call.mode)?.apply(call, &[&sums, &count], wide)?, x.dtype())
 }
 
 /// Reduces with a function for which order does not matter. Both ways of doing so read memory in order.

@@ -8,11 +8,11 @@ use std::{
 use grapline_ir::{Bool, DType, Op, Tensor};
 
 use crate::{
-    Call,
+    Call, Mode,
     buffer::Plain,
     call::{axis, dims, product, size},
     elementwise::{Loop, cast::converted},
-    error::{Result, decline_if, limit_rank, require, require_shapes},
+    error::{Result, limit_rank, require, require_shapes},
     index::gather::take,
     number::{Float, elements, with_type},
 };
@@ -26,7 +26,12 @@ fn keys(call: &Call, tensors: &[Tensor]) -> Result<Vec<u64>> {
     for tensor in tensors {
         let (numbers, flip) = match dtype {
             _ if dtype.is_float() => {
-                let function = with_type!(dtype, T in floats => Loop::unary(float_key::<T>));
+                // A NaN loses every comparison.
+                let of_nan = if call.op() == Op::ArgMin { u64::MAX } else { 0 };
+                let function = with_type!(dtype, T in floats => match call.mode {
+                    Mode::Fold => Loop::unary(float_key::<T>),
+                    Mode::Run => Loop::unary(move |x: T| float_key(x.double() + 0.0).or(Some(of_nan))),
+                });
                 (function.declining("a NaN or a denormal is compared").apply(call, &[tensor], DType::U64)?, 0)
             }
             _ if dtype.is_signed_integer() => (converted(call, tensor, DType::I64)?, POSITIVE_ZERO),
@@ -36,7 +41,7 @@ fn keys(call: &Call, tensors: &[Tensor]) -> Result<Vec<u64>> {
         keys.extend(elements::<u64>(numbers.data()).map(|number| number ^ flip));
     }
     let has_both_zeros = dtype.is_float() && keys.contains(&NEGATIVE_ZERO) && keys.contains(&POSITIVE_ZERO);
-    decline_if(has_both_zeros, "zeros of both signs are compared")?;
+    call.mode.doubt_if(has_both_zeros, "zeros of both signs are compared")?;
     Ok(keys)
 }
 
@@ -65,7 +70,7 @@ pub(crate) fn top_k(call: &Call) -> Result<Vec<Tensor>> {
     let (x, k) = (&call.inputs[0], size(call.scalar(1)?)?);
     let (outer, length) = x.shape().split_at(axis(-1, x.rank())?);
     require(k <= length[0], "k is larger than the last axis")?;
-    decline_if(k > 1 && !call.flag("sorted")?, "the order of an unsorted result")?;
+    call.mode.doubt_if(k > 1 && !call.flag("sorted")?, "the order of an unsorted result")?;
     call.spend(x.count(), 16)?;
     call.reserve(length[0].min(x.count()) + 2 * product(outer) * k, size_of::<usize>())?;
     let (keys, mut places) = (keys(call, &call.inputs[..1])?, Vec::new());

@@ -14,7 +14,7 @@ pub(crate) fn scan(call: &Call) -> Result<Tensor> {
     let (x, reducer) = (&call.inputs[0], Reducer::of(call.op()));
     let axis = axis(call.scalar(1)?, x.rank())?;
     let (is_exclusive, is_reversed) = (call.flag("exclusive")?, call.flag("reverse")?);
-    let (step, mut out) = (reducer.step(x.dtype())?, call.zeros(x.dtype(), x.shape())?);
+    let (step, mut out) = (reducer.step(x.dtype(), call.mode)?, call.zeros(x.dtype(), x.shape())?);
     if x.count() == 0 {
         return out.finish();
     }

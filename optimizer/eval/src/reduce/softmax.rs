@@ -7,7 +7,7 @@ use crate::{
     Call,
     call::dims,
     elementwise::{Loop, binary, cast::converted},
-    error::{Result, decline_if, require_shapes},
+    error::{Result, require_shapes},
     number::{Float, with_type},
 };
 
@@ -22,7 +22,7 @@ pub(crate) fn softmax(call: &Call) -> Result<Tensor> {
     let per_row = |reducer, x: &Tensor| -> Result<Tensor> {
         Ok(reduce(call, reducer, x, &is_last)?.reshaped(&dims(&[&x.shape()[..x.rank() - 1], &[1]]))?)
     };
-    let combine = |op, x: &Tensor, y: &Tensor| binary::function(op, dtype)?.apply(call, &[x, y], dtype);
+    let combine = |op, x: &Tensor, y: &Tensor| binary::function(op, dtype, call.mode)?.apply(call, &[x, y], dtype);
     let map = |function: fn(f64) -> f64, x: &Tensor| -> Result<Tensor> {
         with_type!(dtype, T in floats => Loop::unary(move |x: T| Some(T::from_double(function(x.double())))))
             .costly()
@@ -30,7 +30,7 @@ pub(crate) fn softmax(call: &Call) -> Result<Tensor> {
     };
     let peaks = per_row(Reducer::Max, x)?;
     let is_finite = converted(call, &peaks, DType::F64)?.to_floats().into_iter().flatten().all(f64::is_finite);
-    decline_if(!is_finite, "the largest logit is not finite")?;
+    call.mode.doubt_if(!is_finite, "the largest logit is not finite")?;
     let shifted = combine(Op::Sub, x, &peaks)?;
     let powers = map(libm::exp, &shifted)?;
     let sums = per_row(Reducer::Sum, &powers)?;

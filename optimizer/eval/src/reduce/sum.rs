@@ -7,7 +7,7 @@ use super::{
     rounding::{Terms, lowest_bit, scale, tolerance},
 };
 use crate::{
-    Call,
+    Call, Mode,
     array::join::stacked,
     buffer::Plain,
     elementwise::{
@@ -27,11 +27,11 @@ const LEAF: usize = 1024;
 pub(crate) fn add_n(call: &Call) -> Result<Tensor> {
     let (first, dtype) = (&call.inputs[0], call.inputs[0].dtype());
     require_shapes(call.inputs.iter().all(|input| input.shape() == first.shape()))?;
-    let step = Reducer::Sum.step(dtype)?;
+    let step = Reducer::Sum.step(dtype, call.mode)?;
     if call.inputs.len() == 1 || first.count() == 0 {
         return Ok(first.clone());
     }
-    if call.inputs.len() > 2 && !dtype.is_integer() {
+    if call.inputs.len() > 2 && !dtype.is_integer() && call.mode == Mode::Fold {
         // TensorFlow starts with whichever input's buffer it can reuse, so this only checks that order is no matter.
         let terms = stacked(call, call.inputs, 0)?;
         of_floats(call, Reducer::Sum, &terms, &(0..terms.rank()).map(|axis| axis == 0).collect::<Vec<_>>())?;
@@ -48,7 +48,8 @@ pub(super) fn of_floats(call: &Call, reducer: Reducer, x: &Tensor, is_reduced: &
         if reducer != Reducer::Sum {
             return Err(NO_DTYPE);
         }
-        let parts = of_floats(call, reducer, &as_parts(x)?, &[is_reduced, &[false]].concat())?;
+        let sum = if call.mode == Mode::Run { super::reduce } else { of_floats };
+        let parts = sum(call, reducer, &as_parts(x)?, &[is_reduced, &[false]].concat())?;
         return retyped(&parts, x.dtype(), &split.shape);
     }
     let format = Format::of(x.dtype())?;

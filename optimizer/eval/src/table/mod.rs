@@ -1,59 +1,21 @@
-//! Every op that can be evaluated: its kernel, the dtypes that both we and TensorFlow's CPU build have it for, and
+//! Every op that can be folded: its kernel, the dtypes that both we and TensorFlow's CPU build have it for, and
 //! when it is exact.
 
-use grapline_ir::{DType, Op, Tensor};
+mod kernel;
+pub(crate) mod running;
+
+use grapline_ir::DType;
+pub(crate) use kernel::Kernel;
+use kernel::kernels;
 
 use crate::{
-    Call,
     array::{blocks, diagonal, generate, join, reorder, shape, slice},
     elementwise::{approximate, binary, cast, compare, complex, quantize, select, unary},
-    error::Result,
     index::{gather, scatter, segment},
     linear::{einsum, matmul},
     reduce::{self, order, scan, softmax, sum},
     signature::DTypes,
 };
-
-pub(crate) struct Kernel {
-    body: Body,
-    /// The values of the attr `T`, if the op has one.
-    pub dtypes: DTypes,
-    exactness: Exactness,
-}
-
-enum Body {
-    One(fn(&Call) -> Result<Tensor>),
-    Many(fn(&Call) -> Result<Vec<Tensor>>),
-}
-
-#[derive(Clone, Copy)]
-enum Exactness {
-    Always,
-    ForReals,
-    ForIntegers,
-    ForIntegersOrTwoInputs,
-    Never,
-}
-
-impl Kernel {
-    pub fn run(&self, call: &Call) -> Result<Vec<Tensor>> {
-        match self.body {
-            Body::One(body) => Ok(vec![body(call)?]),
-            Body::Many(body) => body(call),
-        }
-    }
-
-    pub fn is_exact(&self, inputs: &[Tensor]) -> bool {
-        let are_integers = || inputs.iter().all(|input| input.dtype().is_integer());
-        match self.exactness {
-            Exactness::Always => true,
-            Exactness::ForReals => !inputs.iter().any(|input| input.dtype().is_complex()),
-            Exactness::ForIntegers => are_integers(),
-            Exactness::ForIntegersOrTwoInputs => inputs.len() <= 2 || are_integers(),
-            Exactness::Never => false,
-        }
-    }
-}
 
 const WIDE_FLOATS: DTypes = DTypes::of(&[DType::F32, DType::F64]);
 const FLOATS: DTypes = WIDE_FLOATS.and(DTypes::of(&[DType::F16, DType::BF16]));
@@ -71,19 +33,9 @@ const COMMON_AND_QUANTIZED: DTypes = COMMON.and(DTypes::of(&[DType::QI8, DType::
 const EVERY: DTypes = DTypes::of(DType::ALL);
 const STANDARD: DTypes = COMMON_AND_QUANTIZED.and(DTypes::of(&[DType::QI16, DType::QU16]));
 
-macro_rules! kernels {
-    ($($($op:ident)+ => $outputs:ident($body:path), $dtypes:expr, $exactness:ident;)*) => {
-        pub(crate) fn kernel(op: Op) -> Option<Kernel> {
-            let (body, dtypes, exactness) = match op {
-                $($(Op::$op)|+ => (Body::$outputs($body), const { $dtypes }, Exactness::$exactness),)*
-                _ => return None,
-            };
-            Some(Kernel { body, dtypes, exactness })
-        }
-    };
-}
-
 kernels! {
+    pub(crate) fn kernel;
+
     Abs Sign => One(unary::exact), FLOATS.and(SIGNED), Always;
     Neg => One(unary::exact), FLOATS.and(SIGNED).and(COMPLEX), Always;
     Square => One(unary::exact), NUMBERS, ForReals;

@@ -1,0 +1,176 @@
+//! Resizing and cropping. Coordinates are computed in `f32` as TensorFlow's are, since a last bit may choose a pixel.
+
+use grapline_ir::{DType, Op, Tensor};
+
+use crate::{
+    Call,
+    buffer::{checked_count, for_rows, typed},
+    call::index,
+    elementwise::cast::converted,
+    error::{BAD_SHAPES, Result, require, require_shapes},
+    index::gather::take,
+};
+
+/// One axis of an image that is resized.
+#[derive(Clone, Copy)]
+struct Scale {
+    input: usize,
+    output: usize,
+    aligns_corners: bool,
+    has_half_pixels: bool,
+}
+
+impl Scale {
+    /// For the height and the width.
+    fn of(call: &Call) -> Result<[Self; 2]> {
+        let (x, sizes) = (&call.inputs[0], call.shape(1)?);
+        require_shapes(x.rank() == 4 && sizes.len() == 2 && !sizes.contains(&0) && !x.shape()[1..].contains(&0))?;
+        let (aligns_corners, has_half_pixels) = (call.flag("align_corners")?, call.flag("half_pixel_centers")?);
+        require(!(aligns_corners && has_half_pixels), "both align_corners and half_pixel_centers are set")?;
+        call.reserve(sizes[0] + sizes[1], size_of::<[(usize, f32); 4]>())?;
+        Ok([0, 1].map(|axis| Self { input: x.shape()[axis + 1], output: sizes[axis], aligns_corners, has_half_pixels }))
+    }
+
+    /// Where each pixel of the result lies in the input, less `shift` if there are half pixels.
+    fn places(self, shift: f32) -> impl Iterator<Item = f32> {
+        let ends = usize::from(self.aligns_corners && self.output > 1);
+        let ratio = (self.input - ends) as f32 / (self.output - ends) as f32;
+        let (center, shift) = if self.has_half_pixels { (0.5, shift) } else { (0.0, 0.0) };
+        (0..self.output).map(move |at| (at as f32 + center) * ratio - shift)
+    }
+
+    fn clamped(self, place: f32) -> usize {
+        (place as usize).min(self.input - 1)
+    }
+
+    fn nearest(self) -> Vec<usize> {
+        self.places(0.0).map(|place| self.clamped(if self.aligns_corners { place.round() } else { place })).collect()
+    }
+
+    fn linear(self) -> Vec<Between> {
+        self.places(0.5).map(|place| Between::at(place, self.input)).collect()
+    }
+
+    /// Four pixels and their weights. TensorFlow takes the weights from a table of 1024 steps.
+    fn cubic(self) -> Vec<[(usize, f32); 4]> {
+        let slope = if self.has_half_pixels { -0.5 } else { -0.75 };
+        let weight = |x: f32| match x <= 1.0 {
+            true => ((slope + 2.0) * x - (slope + 3.0)) * x * x + 1.0,
+            false => ((x - 5.0) * x + 8.0) * x * slope - 4.0 * slope,
+        };
+        let taps = |place: f32| {
+            let fraction = ((place - place.floor()) * 1024.0).round_ties_even() / 1024.0;
+            let taps = [-1.0, 0.0, 1.0, 2.0].map(|step: f32| {
+                let (wanted, pixel) = (place.floor() + step, self.clamped(place.floor() + step));
+                let is_dropped = self.has_half_pixels && pixel as f32 != wanted;
+                (pixel, if is_dropped { 0.0 } else { weight((step - fraction).abs()) })
+            });
+            let total = if self.has_half_pixels { taps.iter().map(|(_, weight)| weight).sum() } else { 1.0 };
+            taps.map(|(pixel, weight)| (pixel, weight / total))
+        };
+        self.places(0.5).map(taps).collect()
+    }
+}
+
+/// A place between two pixels of one axis.
+#[derive(Clone, Copy)]
+struct Between {
+    pixels: [usize; 2],
+    fraction: f32,
+}
+
+impl Between {
+    fn at(place: f32, size: usize) -> Self {
+        let pixels = [place.floor(), place.ceil()].map(|pixel| (pixel as usize).min(size - 1));
+        Self { pixels, fraction: place - place.floor() }
+    }
+
+    fn mix(self, values: [f32; 2]) -> f32 {
+        values[0] + (values[1] - values[0]) * self.fraction
+    }
+}
+
+struct Images<'a> {
+    values: &'a [f32],
+    shape: &'a [usize],
+}
+
+impl Images<'_> {
+    fn pixel(&self, image: usize, row: usize, column: usize) -> &[f32] {
+        &self.values[((image * self.shape[1] + row) * self.shape[2] + column) * self.shape[3]..][..self.shape[3]]
+    }
+
+    fn bilinear(&self, image: usize, row: Between, column: Between, out: &mut [f32]) {
+        let corners = row.pixels.map(|row| column.pixels.map(|column| self.pixel(image, row, column)));
+        for (channel, value) in out.iter_mut().enumerate() {
+            *value = row.mix(corners.map(|pair| column.mix(pair.map(|pixel| pixel[channel]))));
+        }
+    }
+}
+
+/// Makes `count` images of these sizes from those of the first input. `fill` is told the image, row and column.
+fn sampled(
+    call: &Call,
+    [count, height, width]: [usize; 3],
+    fill: impl Fn(&Images, [usize; 3], &mut [f32]) + Sync,
+) -> Result<Tensor> {
+    let x = converted(call, &call.inputs[0], DType::F32)?;
+    let (images, shape) = (Images { values: &typed(&x)?, shape: x.shape() }, [count, height, width, x.shape()[3]]);
+    call.spend(checked_count(&shape)?, 8)?;
+    let mut out = call.blank::<f32>(&shape)?;
+    for_rows(&mut out, shape[3], 8, |at, out| {
+        fill(&images, [at / width / height, at / width % height, at % width], out)
+    });
+    Ok(Tensor::new(&shape, out))
+}
+
+pub(crate) fn resize(call: &Call) -> Result<Tensor> {
+    let (x, scales) = (&call.inputs[0], Scale::of(call)?);
+    let sizes = [x.shape()[0], scales[0].output, scales[1].output];
+    match call.op() {
+        Op::ResizeNearestNeighbor => take(call, &take(call, x, 2, &scales[1].nearest())?, 1, &scales[0].nearest()),
+        Op::ResizeBilinear if sizes == x.shape()[..3] => converted(call, x, DType::F32),
+        Op::ResizeBilinear => {
+            let [rows, columns] = scales.map(Scale::linear);
+            sampled(call, sizes, |images, [image, row, column], out| {
+                images.bilinear(image, rows[row], columns[column], out)
+            })
+        }
+        _ => {
+            let [rows, columns] = scales.map(Scale::cubic);
+            sampled(call, sizes, |images, [image, row, column], out| {
+                for ((row, a), (column, b)) in rows[row].into_iter().flat_map(|it| columns[column].map(|to| (it, to))) {
+                    out.iter_mut().zip(images.pixel(image, row, column)).for_each(|(sum, value)| *sum += a * b * value);
+                }
+            })
+        }
+    }
+}
+
+pub(crate) fn crop_and_resize(call: &Call) -> Result<Tensor> {
+    let (x, boxes, outside) = (&call.inputs[0], typed::<f32>(&call.inputs[1])?, call.float("extrapolation_value")?);
+    let (&[batch, height, width, _], &[rows, columns]) = (x.shape(), &call.shape(3)?[..]) else {
+        return Err(BAD_SHAPES);
+    };
+    require_shapes(![height, width, rows, columns].contains(&0))?;
+    let owners = call.ints(2)?.into_iter().map(|owner| index(owner, batch)).collect::<Result<Vec<_>>>()?;
+    let fit = call.inputs[1].shape() == [owners.len(), 4] && call.inputs[2].rank() == 1;
+    require_shapes(fit || owners.is_empty() && boxes.is_empty())?;
+    let is_nearest = call.text("method")? == "nearest";
+    let place = |from: f32, to: f32, size: usize, at: usize, count: usize| {
+        let last = (size - 1) as f32;
+        let place = match count {
+            1 => 0.5 * (from + to) * last,
+            _ => from * last + at as f32 * ((to - from) * last / (count - 1) as f32),
+        };
+        (0.0..=last).contains(&place).then(|| Between::at(if is_nearest { place.round() } else { place }, size))
+    };
+    sampled(call, [owners.len(), rows, columns], |images, [number, row, column], out| {
+        let [top, left, bottom, right] = boxes.as_chunks().0[number];
+        match place(top, bottom, height, row, rows).zip(place(left, right, width, column, columns)) {
+            Some((y, x)) if is_nearest => out.copy_from_slice(images.pixel(owners[number], y.pixels[0], x.pixels[0])),
+            Some((y, x)) => images.bilinear(owners[number], y, x, out),
+            None => out.fill(outside),
+        }
+    })
+}

@@ -1,0 +1,103 @@
+//! Fast matrix products, on kernels that are chosen for the CPU at run time. Folding never comes here.
+
+use grapline_ir::{DType, Element, Tensor};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, LinalgScalar, ShapeBuilder, linalg::general_mat_mul};
+
+use crate::{
+    Call,
+    buffer::{for_blocks, typed},
+    call::{dims, product},
+    error::{Result, require_shapes},
+    view::View,
+};
+
+/// A product of more multiplications than this is cut in two. The cuts do not depend on the number of threads.
+const TILE_WORK: usize = 1 << 24;
+/// Each tile packs its own copy of both factors, which a shorter side would not pay for.
+const LEAST_SIDE: usize = 128;
+/// How many multiplications here take as long as one operation of another kernel.
+const SPEEDUP: usize = 32;
+
+/// A float that the CPU's vectors hold.
+pub(crate) trait Lane: Element + LinalgScalar + num_traits::Float + num_traits::NumAssign {}
+
+impl Lane for f32 {}
+impl Lane for f64 {}
+
+/// The dtype in which a kernel computes with numbers of `dtype`.
+pub(crate) fn lane_type(dtype: DType) -> DType {
+    if matches!(dtype, DType::F16 | DType::BF16 | DType::F32) { DType::F32 } else { DType::F64 }
+}
+
+/// As `with_type!`, for the result of [`lane_type`].
+macro_rules! with_lane {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::number::with_type!($dtype, $T, $body, F32 f32, F64 f64)
+    };
+}
+pub(crate) use with_lane;
+
+/// Whole rows of `columns` elements. There must be a column.
+pub(crate) fn matrix<T>(elements: &[T], columns: usize) -> ArrayView2<'_, T> {
+    ArrayView2::from_shape((elements.len() / columns, columns), elements).expect("the rows are whole")
+}
+
+pub(crate) fn matrix_mut<T>(elements: &mut [T], columns: usize) -> ArrayViewMut2<'_, T> {
+    ArrayViewMut2::from_shape((elements.len() / columns, columns), elements).expect("the rows are whole")
+}
+
+/// Accounts for `count` sums of `depth` products.
+pub(crate) fn spend(call: &Call, count: usize, depth: usize) -> Result<()> {
+    call.spend(count, depth.div_ceil(SPEEDUP))
+}
+
+/// Overwrites `out` with the product.
+pub(crate) fn multiply<T: Lane>(a: ArrayView2<T>, b: ArrayView2<T>, mut out: ArrayViewMut2<T>) {
+    let (rows, columns) = out.dim();
+    let side = rows.max(columns);
+    // Packing a row of `b` costs as much as multiplying it by a good many of `a`.
+    let work = (rows.max(SPEEDUP) * columns).saturating_mul(a.ncols());
+    if work <= TILE_WORK || side < 2 * LEAST_SIDE {
+        return general_mat_mul(T::one(), &a, &b, T::zero(), &mut out);
+    }
+    let half = (side / 2).next_multiple_of(32);
+    if rows >= columns {
+        let ((top, bottom), (first, second)) = (a.split_at(Axis(0), half), out.split_at(Axis(0), half));
+        rayon::join(|| multiply(top, b, first), || multiply(bottom, b, second));
+    } else {
+        let ((left, right), (first, second)) = (b.split_at(Axis(1), half), out.split_at(Axis(1), half));
+        rayon::join(|| multiply(a, left, first), || multiply(a, right, second));
+    }
+}
+
+/// The products of matrices that are read in place, through views with the same batch axes.
+pub(super) fn batched(call: &Call, a: (&Tensor, View), b: (&Tensor, View)) -> Result<Tensor> {
+    let (left, right) = (a.1.shape(), b.1.shape());
+    let (batch, rows, depth) = (&left[..left.len() - 2], left[left.len() - 2], left[left.len() - 1]);
+    require_shapes(right[right.len() - 2] == depth)?;
+    let (columns, shape) = (right[right.len() - 1], dims(&[batch, &[rows], &right[right.len() - 1..]]));
+    with_lane!(a.0.dtype(), T => {
+        let mut out = call.blank::<T>(&shape)?;
+        spend(call, out.len(), depth)?;
+        if depth > 0 {
+            let (x, y, work) = (typed::<T>(a.0)?, typed::<T>(b.0)?, product(&shape).saturating_mul(depth) / SPEEDUP);
+            for_blocks(&mut out, rows * columns, work, &|number, out| {
+                multiply(member(&x, &a.1, number), member(&y, &b.1, number), matrix_mut(out, columns));
+                true
+            });
+        }
+        Ok(Tensor::new(&shape, out))
+    })
+}
+
+/// One matrix of a batch.
+fn member<'a, T>(elements: &'a [T], view: &View, mut number: usize) -> ArrayView2<'a, T> {
+    let (batch, [rows, columns]) = view.axes.split_last_chunk().expect("a matrix has two axes");
+    let mut start = 0;
+    for axis in batch.iter().rev() {
+        start += number % axis.size * axis.stride as usize;
+        number /= axis.size;
+    }
+    let shape = (rows.size, columns.size).strides((rows.stride as usize, columns.stride as usize));
+    ArrayView2::from_shape(shape, &elements[start..]).expect("the view lies within the tensor")
+}

@@ -1,0 +1,200 @@
+//! Convolutions, as products of a matrix of windows with one of weights.
+
+use std::ops::Range;
+
+use grapline_ir::{Op, Operation, Tensor};
+use ndarray::{ArrayBase, Axis, Ix2, RawData};
+
+use super::{Layout, window::Window};
+use crate::{
+    Call, EvalError,
+    buffer::{Plain, checked_count, for_blocks, for_rows, typed},
+    call::dims,
+    elementwise::cast::converted,
+    error::{BAD_SHAPES, Result, require, require_shapes},
+    linear::gemm::{self, Lane, lane_type, matrix, matrix_mut, multiply, with_lane},
+};
+
+/// About how many elements of windows are laid out at a time, so that they stay in cache.
+const BAND_ELEMENTS: usize = 1 << 18;
+/// Each band packs the weights anew, which fewer windows would not pay for.
+const LEAST_BAND: usize = 256;
+
+struct Convolution {
+    window: Window,
+    inputs: usize,
+    outputs: usize,
+    groups: usize,
+}
+
+impl Convolution {
+    /// `input` is a shape with channels last.
+    fn new(call: &Call, layout: Layout, input: &[usize], filter: &[usize]) -> Result<Self> {
+        let (sizes, &[mut depth, mut outputs]) = filter.split_last_chunk().ok_or(BAD_SHAPES)?;
+        let window = Window::new(call, layout, input, sizes, call.int_list("strides")?)?;
+        let inputs = input[input.len() - 1];
+        require_shapes(depth > 0 && inputs > 0 && outputs > 0)?;
+        if call.op().name().contains("Depthwise") {
+            require_shapes(depth == inputs)?;
+            (depth, outputs) = (1, depth * outputs);
+        }
+        require_shapes(inputs.is_multiple_of(depth) && outputs.is_multiple_of(inputs / depth))?;
+        Ok(Self { window, inputs, outputs, groups: inputs / depth })
+    }
+
+    /// The terms of each sum.
+    fn depth(&self) -> usize {
+        self.window.tap_count() * (self.inputs / self.groups)
+    }
+
+    fn band(&self) -> usize {
+        (BAND_ELEMENTS / self.depth()).max(LEAST_BAND)
+    }
+
+    /// Accounts for the work and the temporaries, given the number of windows.
+    fn reserve(&self, call: &Call, windows: usize) -> Result<()> {
+        call.reserve(checked_count(&[self.band().min(windows), self.depth()])?, size_of::<f64>())?;
+        call.spend(windows, self.depth().saturating_mul(self.groups))?;
+        gemm::spend(call, windows * self.outputs, self.depth())
+    }
+
+    fn input_channels(&self, group: usize) -> Range<usize> {
+        group * (self.inputs / self.groups)..(group + 1) * (self.inputs / self.groups)
+    }
+
+    /// The columns that belong to a group, of a matrix with one for each output channel.
+    fn of_group<S: RawData>(&self, matrix: ArrayBase<S, Ix2>, group: usize) -> ArrayBase<S, Ix2> {
+        let width = self.outputs / self.groups;
+        matrix.slice_axis_move(Axis(1), (group * width..(group + 1) * width).into())
+    }
+
+    fn forward<T: Lane>(&self, x: &[T], filter: &[T], out: &mut [T]) {
+        let (&Self { inputs, outputs, groups, .. }, depth) = (self, self.depth());
+        if groups == 1 && self.window.is_pointwise() {
+            return multiply(matrix(x, inputs), matrix(filter, outputs), matrix_mut(out, outputs));
+        }
+        if groups == inputs && groups > 1 {
+            return for_rows(out, outputs, depth, |number, sums| self.depthwise(number, x, filter, sums));
+        }
+        for_blocks(out, self.band() * outputs, out.len().saturating_mul(depth), &|band, out| {
+            let mut patches = vec![T::zero(); out.len() / outputs * depth];
+            for group in 0..groups {
+                let (channels, width) = (self.input_channels(group), inputs / groups);
+                for (number, patch) in (band * self.band()..).zip(patches.chunks_mut(depth)) {
+                    match groups {
+                        1 => self.window.read(number, x, inputs, patch),
+                        _ => self.window.for_each_tap(number, |tap, pixel| {
+                            patch[tap * width..][..width].copy_from_slice(&x[pixel * inputs..][channels.clone()]);
+                        }),
+                    }
+                }
+                let weights = self.of_group(matrix(filter, outputs), group);
+                multiply(matrix(&patches, depth), weights, self.of_group(matrix_mut(out, outputs), group));
+            }
+            true
+        });
+    }
+
+    /// One pixel, where each output channel sees one input channel. Such sums are too short for a matrix product.
+    fn depthwise<T: Lane>(&self, number: usize, x: &[T], filter: &[T], sums: &mut [T]) {
+        let multiplier = self.outputs / self.inputs;
+        self.window.for_each_tap(number, |tap, pixel| {
+            let (values, weights) =
+                (&x[pixel * self.inputs..][..self.inputs], &filter[tap * self.outputs..][..self.outputs]);
+            if multiplier == 1 {
+                sums.iter_mut().zip(weights).zip(values).for_each(|((sum, &weight), &value)| *sum += weight * value);
+            } else {
+                for ((sums, weights), &value) in sums.chunks_mut(multiplier).zip(weights.chunks(multiplier)).zip(values)
+                {
+                    sums.iter_mut().zip(weights).for_each(|(sum, &weight)| *sum += weight * value);
+                }
+            }
+        });
+    }
+
+    /// Each pixel of `y` gives a window, which is added to `out`.
+    fn backward<T: Lane>(&self, y: &[T], filter: &[T], out: &mut [T]) {
+        let (depth, width) = (self.depth(), self.inputs / self.groups);
+        for (band, y) in y.chunks(self.band() * self.outputs).enumerate() {
+            let mut patches = vec![T::zero(); y.len() / self.outputs * depth];
+            for group in 0..self.groups {
+                let [pixels, weights] = [y, filter].map(|it| self.of_group(matrix(it, self.outputs), group));
+                multiply(pixels, weights.t(), matrix_mut(&mut patches, depth));
+                for (number, patch) in (band * self.band()..).zip(patches.chunks(depth)) {
+                    self.window.for_each_tap(number, |tap, pixel| {
+                        let sums = &mut out[pixel * self.inputs..][self.input_channels(group)];
+                        sums.iter_mut().zip(&patch[tap * width..]).for_each(|(sum, &term)| *sum += term);
+                    });
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn convolve(call: &Call) -> Result<Tensor> {
+    convolved(call, &call.inputs[0], &call.inputs[1])
+}
+
+/// `FusedPadConv2D`.
+pub(crate) fn pad_and_convolve(call: &Call) -> Result<Tensor> {
+    let pad = Operation::new(Op::MirrorPad).with("T", call.dtype("T")?).with("mode", call.text("mode")?);
+    convolved(call, &call.nested(&pad, &call.inputs[..2])?, &call.inputs[2])
+}
+
+/// By the attrs of the call. Integers are summed as `f64`.
+pub(crate) fn convolved(call: &Call, x: &Tensor, filter: &Tensor) -> Result<Tensor> {
+    let (rank, dtype, lanes) = (filter.rank(), x.dtype(), lane_type(x.dtype()));
+    if call.operation.int("batch_dims").is_some_and(|count| count != 1) {
+        return Err(EvalError::Unsupported("several batch axes"));
+    }
+    require(call.operation.text("filter_format").is_none_or(|it| it == "HWIO"), "the filter format is unknown")?;
+    require_shapes(x.rank() == rank)?;
+    let layout = Layout::of(call, rank)?;
+    let convolution = Convolution::new(call, layout, &layout.reordered(x.shape()), filter.shape())?;
+    let (x, filter) = (converted(call, &layout.to_channels_last(call, x)?, lanes)?, converted(call, filter, lanes)?);
+    let shape = convolution.window.output_shape(convolution.outputs);
+    convolution.reserve(call, checked_count(&shape)? / convolution.outputs)?;
+    let result = with_lane!(lanes, T => {
+        let mut out = call.blank::<T>(&shape)?;
+        convolution.forward(&typed(&x)?, &typed(&filter)?, &mut out);
+        Tensor::new(&shape, out)
+    });
+    layout.restored(call, &converted(call, &result, dtype)?)
+}
+
+/// The gradient for a convolution's input, which is how models spell a transposed convolution.
+pub(crate) fn transposed(call: &Call) -> Result<Tensor> {
+    let (mut shape, filter, y) = (call.shape(0)?.to_vec(), &call.inputs[1], &call.inputs[2]);
+    let (layout, lanes) = (Layout::of(call, y.rank())?, lane_type(y.dtype()));
+    require_shapes(filter.rank() == y.rank())?;
+    shape = match shape[..] {
+        [height, width] if call.op() == Op::Conv2DBackpropInput => vec![y.shape()[0], height, width, filter.shape()[2]],
+        _ if shape.len() == y.rank() => layout.reordered(&shape),
+        _ => return Err(BAD_SHAPES),
+    };
+    checked_count(&shape)?;
+    let convolution = Convolution::new(call, layout, &shape, filter.shape())?;
+    require_shapes(convolution.window.output_shape(convolution.outputs)[..] == layout.reordered(y.shape()))?;
+    convolution.reserve(call, y.count() / convolution.outputs)?;
+    let (pixels, filter) =
+        (converted(call, &layout.to_channels_last(call, y)?, lanes)?, converted(call, filter, lanes)?);
+    let result = with_lane!(lanes, T => {
+        let mut out = call.blank::<T>(&shape)?;
+        convolution.backward(&typed(&pixels)?, &typed(&filter)?, &mut out);
+        Tensor::new(&shape, out)
+    });
+    layout.restored(call, &converted(call, &result, y.dtype())?)
+}
+
+/// `ExtractImagePatches`.
+pub(crate) fn patches(call: &Call) -> Result<Tensor> {
+    let (x, layout) = (&call.inputs[0], Layout::ChannelsLast);
+    let sizes = super::window::spatial(call.int_list("ksizes")?, layout, 4)?;
+    let window = Window::new(call, layout, x.shape(), &sizes, call.int_list("strides")?)?;
+    let depth = checked_count(&dims(&[&sizes, &x.shape()[3..]]))?;
+    let mut out = call.zeros(x.dtype(), &window.output_shape(depth))?;
+    for_rows(&mut out.bytes, depth * x.width(), 1, |number, patch| {
+        window.read(number, x.data(), x.shape()[3] * x.width(), patch);
+    });
+    out.finish()
+}

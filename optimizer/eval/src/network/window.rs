@@ -1,0 +1,158 @@
+//! How the window of a convolution or a pool moves over its input.
+
+use std::ops::Range;
+
+use grapline_ir::Dims;
+
+use super::Layout;
+use crate::{
+    Call, EvalError,
+    buffer::checked_count,
+    call::{dims, product},
+    error::{Result, require, require_shapes},
+};
+
+/// One spatial axis.
+#[derive(Clone, Copy)]
+struct Slide {
+    input: usize,
+    size: usize,
+    stride: usize,
+    dilation: usize,
+    padding_before: usize,
+    output: usize,
+}
+
+impl Slide {
+    const NONE: Self = Self { input: 1, size: 1, stride: 1, dilation: 1, padding_before: 0, output: 1 };
+
+    /// The taps of the window at `position` that are not padding, and where in the input the first of them lies.
+    #[inline]
+    fn inside(&self, position: usize) -> (Range<usize>, usize) {
+        let start = position * self.stride;
+        let first = self.padding_before.saturating_sub(start).div_ceil(self.dilation);
+        let end = (self.padding_before + self.input).saturating_sub(start).div_ceil(self.dilation).min(self.size);
+        (first..end, start + first * self.dilation - self.padding_before)
+    }
+}
+
+/// Taps that are neighbours both in the window and in the input. Both are numbered in row-major order.
+pub(super) struct Run {
+    pub tap: usize,
+    pub pixel: usize,
+    pub count: usize,
+}
+
+pub(super) struct Window {
+    batch: usize,
+    /// With `NONE` in front if the op has fewer.
+    slides: [Slide; 3],
+    spatial_rank: usize,
+}
+
+/// The entries for the spatial axes of a list that has one for each axis. The others must be 1.
+pub(super) fn spatial(list: &[i64], layout: Layout, rank: usize) -> Result<Dims> {
+    require(list.len() == rank, "a list does not have an entry for each axis")?;
+    require(list.iter().all(|entry| (1..=i32::MAX.into()).contains(entry)), "a size or a stride is out of range")?;
+    let list = layout.reordered(list);
+    if list[0] != 1 || list[rank - 1] != 1 {
+        return Err(EvalError::Unsupported("a window that moves over the batch or the channels"));
+    }
+    Ok(list[1..rank - 1].iter().map(|&entry| entry as usize).collect())
+}
+
+impl Window {
+    /// `input` is a shape with channels last, and `sizes` has an entry for each spatial axis.
+    pub fn new(call: &Call, layout: Layout, input: &[usize], sizes: &[usize], strides: &[i64]) -> Result<Self> {
+        let (rank, operation) = (input.len(), call.operation);
+        require_shapes((3..=5).contains(&rank) && sizes.len() + 2 == rank && !sizes.contains(&0))?;
+        checked_count(sizes)?;
+        let strides = spatial(strides, layout, rank)?;
+        let dilations = match operation.ints("dilations").or(operation.ints("rates")) {
+            None | Some([]) => Dims::from_elem(1, rank - 2),
+            Some(dilations) => spatial(dilations, layout, rank)?,
+        };
+        let (padding, mut slides) = (call.text("padding")?, [Slide::NONE; 3]);
+        let explicit = explicit_paddings(call, layout, rank)?;
+        for (axis, slide) in slides[5 - rank..].iter_mut().enumerate() {
+            let (input, size, stride, dilation) = (input[axis + 1], sizes[axis], strides[axis], dilations[axis]);
+            let reach = checked_count(&[size - 1, dilation])? + 1;
+            let [before, after] = explicit[axis + 1].map(|margin| margin as usize);
+            let (padding_before, output) = match padding {
+                "SAME" => {
+                    let output = input.div_ceil(stride);
+                    ((output * stride + reach).saturating_sub(input + stride) / 2, output)
+                }
+                "VALID" | "EXPLICIT" => {
+                    // TensorFlow's division rounds towards zero.
+                    let output = ((before + input + after + stride) as i64 - reach as i64) / stride as i64;
+                    (before, usize::try_from(output).map_err(|_| EvalError::Invalid("the window is too large"))?)
+                }
+                _ => return Err(EvalError::Invalid("the padding is unknown")),
+            };
+            *slide = Slide { input, size, stride, dilation, padding_before, output };
+        }
+        Ok(Self { batch: input[0], slides, spatial_rank: rank - 2 })
+    }
+
+    pub fn output_shape(&self, channels: usize) -> Dims {
+        dims(&[&[self.batch], &self.slides.map(|slide| slide.output)[3 - self.spatial_rank..], &[channels]])
+    }
+
+    pub fn tap_count(&self) -> usize {
+        product(&self.slides.map(|slide| slide.size))
+    }
+
+    /// Whether each window is just the pixel with its own number.
+    pub fn is_pointwise(&self) -> bool {
+        self.slides.iter().all(|slide| slide.size == 1 && slide.stride == 1 && slide.output == slide.input)
+    }
+
+    /// Visits what is not padding of the window that gives the pixel `number` of the output.
+    #[inline]
+    pub fn for_each_run(&self, number: usize, mut visit: impl FnMut(Run)) {
+        let [planes, rows, columns] = &self.slides;
+        let (line, column) = (number / columns.output, number % columns.output);
+        let (sheet, row) = (line / rows.output, line % rows.output);
+        let (member, plane) = (sheet / planes.output, sheet % planes.output);
+        let ((plane_taps, z), (row_taps, y), (taps, x)) =
+            (planes.inside(plane), rows.inside(row), columns.inside(column));
+        let count = if columns.dilation == 1 { taps.len().max(1) } else { 1 };
+        for (step, plane_tap) in plane_taps.enumerate() {
+            let sheet = member * planes.input + z + step * planes.dilation;
+            for (step, row_tap) in row_taps.clone().enumerate() {
+                let first_pixel = (sheet * rows.input + y + step * rows.dilation) * columns.input + x;
+                let first_tap = (plane_tap * rows.size + row_tap) * columns.size;
+                for (step, tap) in taps.clone().step_by(count).enumerate() {
+                    visit(Run { tap: first_tap + tap, pixel: first_pixel + step * columns.dilation, count });
+                }
+            }
+        }
+    }
+
+    /// As [`Self::for_each_run`], with each tap and its pixel.
+    #[inline]
+    pub fn for_each_tap(&self, number: usize, mut visit: impl FnMut(usize, usize)) {
+        self.for_each_run(number, |run| (0..run.count).for_each(|step| visit(run.tap + step, run.pixel + step)));
+    }
+
+    /// Copies a window of `input`, whose pixels have `width` items, into `patch`. Padding is left as it was.
+    #[inline]
+    pub fn read<T: Copy>(&self, number: usize, input: &[T], width: usize, patch: &mut [T]) {
+        self.for_each_run(number, |Run { tap, pixel, count }| {
+            patch[tap * width..][..count * width].copy_from_slice(&input[pixel * width..][..count * width]);
+        });
+    }
+}
+
+/// The margins before and after each axis, with channels last.
+fn explicit_paddings(call: &Call, layout: Layout, rank: usize) -> Result<Vec<[i64; 2]>> {
+    const MISFIT: &str = "the explicit paddings do not fit";
+    let given = call.operation.ints("explicit_paddings").unwrap_or(&[]);
+    if call.text("padding")? != "EXPLICIT" {
+        return require(given.is_empty(), MISFIT).map(|()| vec![[0; 2]; rank]);
+    }
+    require(given.len() == 2 * rank && given.iter().all(|margin| (0..=i32::MAX.into()).contains(margin)), MISFIT)?;
+    let pairs = layout.reordered(given.as_chunks().0);
+    require(pairs[0] == [0; 2] && pairs[rank - 1] == [0; 2], MISFIT).map(|()| pairs)
+}

@@ -11,6 +11,7 @@ mod layout;
 mod layouts;
 mod linear;
 mod loops;
+mod lower;
 mod pruning;
 mod remap;
 mod selector;
@@ -42,15 +43,19 @@ pub const PASSES: &[RulePass] = &[
     remap::PASS,
     loops::PASS,
     dependency::PASS,
+    lower::PASS,
 ];
 
 /// Every built-in pass.
 pub fn registry() -> Registry {
     let mut registry = Registry::new();
     for pass in PASSES.iter().map(|&pass| Pass::from(pass)) {
-        // Grappler has no pass like `linear`, so no toggle gives it a place.
-        let is_linear = pass.name() == linear::PASS.name;
-        registry.register(if is_linear { pass.by_default_after(arithmetic::PASS.name) } else { pass });
+        // Grappler has no passes like these two, so no toggle gives them a place.
+        registry.register(match pass.name() {
+            name if name == linear::PASS.name => pass.by_default_after(arithmetic::PASS.name),
+            name if name == lower::PASS.name => pass.for_target(),
+            _ => pass,
+        });
     }
     registry
 }

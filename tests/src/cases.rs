@@ -7,7 +7,7 @@ use std::{
 };
 
 use grapline_optimizer::{
-    Config, GraphOptimizer, Interface, Model, Numerics, Pass, PassContext, PassError, Pipeline, Registry,
+    Config, GraphOptimizer, Interface, Model, Numerics, Pass, PassContext, PassError, Pipeline, Registry, Target,
     ir::{CustomOps, Program},
     rewrite::{Rule, RulePass},
 };
@@ -82,7 +82,7 @@ impl Case {
 
     pub fn parsed(&self) -> Result<Parsed> {
         let is_directive = |line: &str| {
-            ["numerics ", "device ", "set ", "unchecked ", "export ", "retain "]
+            ["numerics ", "device ", "set ", "unchecked ", "export ", "retain ", "consumer "]
                 .iter()
                 .any(|word| line.starts_with(word))
         };
@@ -146,11 +146,19 @@ impl Case {
         let (mut config, registry) = (Config::default(), registry());
         config.set_numerics(self.numerics());
         self.directives("device").try_for_each(|device| config.set_device(device))?;
+        for target in self.directives("consumer") {
+            let (base, without) = target.split_once(" without ").unwrap_or((target, ""));
+            let without = without.replace(' ', ", ");
+            config.set_target(Target::parse(&format!("{{version: 1, extends: {base}, without: [{without}]}}"))?);
+        }
         for assignment in self.directives("set") {
             config.set(assignment, &registry)?;
         }
         if let Some((pass, rule)) = self.rule {
             config.set_passes(&[pass.name], &registry)?;
+            for other in registry.passes().iter().filter(|other| other.serves_target() && other.name() != pass.name) {
+                config.skip(other.name(), &registry)?;
+            }
             for other in pass.rules.iter().filter(|other| other.name != rule.name) {
                 config.skip(other.name, &registry)?;
             }

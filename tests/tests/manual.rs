@@ -23,7 +23,11 @@ fn manual() -> String {
     let mut text = INTRODUCTION.to_owned();
     for pass in passes {
         let (name, summary) = (pass.name(), pass.summary());
-        let when = if place(name).is_some() { "On by default." } else { "Runs only when asked for." };
+        let when = match place(name) {
+            Some(_) => "On by default.",
+            None if pass.serves_target() => "Runs with [`--target`](deployment.md#targets).",
+            None => "Runs only when asked for.",
+        };
         let toggle = pass.toggle().map(|field| format!(" Config field: `{field}`.")).unwrap_or_default();
         writeln!(
             text,

@@ -67,6 +67,12 @@ impl Target {
         Ok(Self { name: name.into_owned(), ..target })
     }
 
+    /// Takes the text of a profile.
+    #[doc(hidden)]
+    pub fn parse(text: &str) -> Result<Self, String> {
+        profile::parse(text.as_bytes())
+    }
+
     fn built_in(name: &str) -> Option<Self> {
         let parse = |text| profile::parse(text).expect("a test reads each built-in profile");
         let target = match name {

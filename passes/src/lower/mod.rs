@@ -1,0 +1,75 @@
+//! `lower`: other ops for those that the target does not accept.
+//!
+//! No other rule undoes these, since none may bring back what the target refuses.
+
+mod batch_norm;
+mod batch_product;
+mod dilation;
+mod older_op;
+mod parse_example;
+mod select;
+mod simpler_arithmetic;
+mod transposed_operand;
+
+use grapline_optimizer::{
+    ir::{Attr, AttrValue},
+    rewrite::RulePass,
+};
+
+use crate::prelude::*;
+
+pub(crate) const PASS: RulePass = RulePass {
+    name: "lower",
+    summary: "Replaces what the target does not accept with older or simpler ops that compute the same.",
+    rules: &[
+        older_op::RULE,
+        batch_norm::RULE,
+        batch_product::RULE,
+        select::RULE,
+        parse_example::RULE,
+        simpler_arithmetic::RULE,
+        transposed_operand::RULE,
+        dilation::RULE,
+    ],
+};
+
+const NONE_ACCEPTED: &str = "the target accepts no other op that does the same";
+
+fn check_refused(graph: &Editor, root: NodeId) -> Result<(), Miss> {
+    ensure(graph.is_refused(root), "the target accepts it")
+}
+
+/// `op`, with the values that `operation` has for its attrs. The caller answers for the attrs that `op` lacks.
+fn recast(operation: &Operation, op: Op) -> Result<Operation, Miss> {
+    let signature = op.signature().or_miss("the op is unknown")?;
+    let mut recast = operation.clone().with_op(op);
+    recast.retain_attrs(|attr| attr.name().starts_with('_') || signature.attrs().any(|(name, _)| name == attr.name()));
+    for (name, default) in signature.attrs() {
+        let Some(value) = operation.attr(name) else { continue };
+        if let AttrValue::Type(dtype) = value {
+            ensure(signature.allows(name, *dtype), "the other op does not take its type")?;
+        }
+        if recast.given_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
+            recast.set_attr(Attr::new(name, value.clone()));
+        }
+    }
+    Ok(recast)
+}
+
+/// The first of `candidates` that the target accepts on the root's inputs.
+fn first_accepted(
+    graph: &Editor,
+    root: NodeId,
+    candidates: impl IntoIterator<Item = Result<Operation, Miss>>,
+) -> Result<Operation, Miss> {
+    let mut reason = Miss(NONE_ACCEPTED);
+    for candidate in candidates {
+        match candidate {
+            Ok(operation) if graph.target_allows(&operation, graph[root].inputs()) => return Ok(operation),
+            Ok(_) => {}
+            Err(miss) if reason.0 == NONE_ACCEPTED => reason = miss,
+            Err(_) => {}
+        }
+    }
+    Err(reason)
+}

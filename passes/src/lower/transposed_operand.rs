@@ -1,0 +1,28 @@
+use super::check_refused;
+use crate::{layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "transposed-operand",
+    summary: "Gives a MatMul that may not transpose its operands a Transpose before it. TensorFlow may then sum in another order.",
+    numerics: Numerics::Safe,
+    action: Action::Patch(Roots::Ops(&[Op::MatMul]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    check_refused(graph, root)?;
+    let (node, operands) = (&graph[root], graph.operands::<2>(root)?);
+    let is_transposed = ["transpose_a", "transpose_b"].map(|attr| node.flag(attr) == Some(true));
+    let plain = node.operation().clone().with("transpose_a", false).with("transpose_b", false);
+    ensure(
+        is_transposed.contains(&true) && graph.target_allows(&plain, &operands),
+        "it is refused for another reason",
+    )?;
+
+    let (mut patch, dtype) = (Patch::new(), graph.dtype(root.into())?);
+    let order = patch.constant("order", layouts::permutation_tensor(&[1, 0]));
+    let inputs = [0, 1].map(|index| match is_transposed[index] {
+        true => patch.add("transposed", layouts::transpose(dtype), [operands[index].into(), order]),
+        false => operands[index].into(),
+    });
+    Ok(patch.becoming(plain, inputs))
+}

@@ -13,7 +13,17 @@ pub(crate) fn fits_into(graph: &Editor, operand: Value, other: Value) -> bool {
             let fits = |(a, b): (&Dim, &Dim)| a == b || a.known() == Some(1) || b.known().is_some_and(|size| size != 1);
             small.iter().rev().zip(large.iter().rev()).all(fits)
         }
-        _ => false,
+        _ => shaped_after(graph, operand) == Some(other),
+    }
+}
+
+/// The tensor whose shape `value` was made to have, which holds even where the rank is unknown.
+fn shaped_after(graph: &Editor, value: Value) -> Option<Value> {
+    let made = graph.producer(value, &[Op::ZerosLike, Op::OnesLike, Op::Fill]).ok()?;
+    let first = *graph[made].inputs().first()?;
+    match graph[made].op() {
+        Op::Fill => graph[graph.producer(first, &[Op::Shape]).ok()?].inputs().first().copied(),
+        _ => Some(first),
     }
 }
 

@@ -131,7 +131,7 @@ impl Editor<'_> {
 
 /// Whether a gradient may flow back through the node, given whether one does through any of its inputs.
 pub(super) fn may_carry_gradient(node: &Node, effect: Effect, any_input_does: bool) -> bool {
-    let is_source = node.is_fed() || node.op() == Op::_Arg || effect != Effect::Pure;
+    let is_source = node.is_fed() || node.op() == Op::_Arg || effect != Effect::Pure && node.op() != Op::RandomUniform;
     (is_source || any_input_does) && passes_gradient(node)
 }
 

@@ -1,5 +1,7 @@
 //! `constfold`: values that are known before the model runs.
 
+mod cast_fill;
+mod certain_draw;
 mod empty_result;
 mod evaluate;
 mod known_value;
@@ -15,5 +17,13 @@ const MAX_SPELLED_OUT: usize = 8 << 20;
 pub(crate) const PASS: RulePass = RulePass {
     name: "constfold",
     summary: "Replaces what can be computed from constants and known shapes with its value.",
-    rules: &[uniform_fill::RULE, evaluate::RULE, known_value::RULE, empty_result::RULE, passed_check::RULE],
+    rules: &[
+        uniform_fill::RULE,
+        evaluate::RULE,
+        known_value::RULE,
+        empty_result::RULE,
+        passed_check::RULE,
+        certain_draw::RULE,
+        cast_fill::RULE,
+    ],
 };

@@ -1,5 +1,5 @@
 use crate::constants::uniform_number;
-use crate::prelude::*;
+use crate::{layouts, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "known-select",
@@ -13,9 +13,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_true = uniform_number(graph, condition).map(|bit| bit != 0.0).or((if_true == if_false).then_some(true));
     let is_true = is_true.or_miss("its condition is not the same known value everywhere")?;
     let (picked, other) = if is_true { (if_true, if_false) } else { (if_false, if_true) };
-    let is_scalar = |value| graph.fact(value).rank() == Some(0);
+    let fits = |value| value == picked || layouts::fits_into(graph, value, picked);
     let keeps_shape = graph[root].op() == Op::Select
-        || is_scalar(condition) && (other == picked || is_scalar(other))
+        || fits(condition) && fits(other)
         || graph.dims(picked)? == graph.dims(root.into())?;
     ensure(keeps_shape, "it may broadcast the operand")?;
     Ok(Patch::forward(picked))

@@ -1,0 +1,60 @@
+use smallvec::SmallVec;
+
+use crate::{constants, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "certain-draw",
+    summary: "Turns a Floor or a comparison that is the same for every uniform random number into a Fill, as in dropout that keeps all.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Floor, Op::Greater, Op::GreaterEqual, Op::Less, Op::LessEqual]), propose),
+};
+
+const MAX_STEPS: usize = 8;
+
+/// Each step is monotonic, rounding included. So if the least and the greatest draw give one result, all do.
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let (mut steps, mut id) = (SmallVec::<[(NodeId, usize); MAX_STEPS]>::new(), root);
+    while !matches!(graph[id].op(), Op::RandomUniform | Op::StatelessRandomUniform | Op::StatelessRandomUniformV2) {
+        let is_step = id == root || matches!(graph[id].op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Identity);
+        ensure(is_step && graph.is_plain(id) && steps.len() < MAX_STEPS, "it is not made of a uniform random number")?;
+        let varying = varying_input(graph, id).or_miss("it is not made of one tensor and constant scalars")?;
+        steps.push((id, varying));
+        id = graph[id].inputs()[varying].node;
+    }
+    ensure(!graph[id].is_fed() && graph[id].fits_signature(), "the random numbers may be fed")?;
+
+    let mut extremes = extreme_draws(graph.dtype(id.into())?)?;
+    for &(step, varying) in steps.iter().rev() {
+        let operand = |(index, &input)| if index == varying { Ok(extremes.clone()) } else { graph.tensor(input) };
+        let operands: Vec<_> = graph[step].inputs().iter().enumerate().map(operand).collect::<Result<_, _>>()?;
+        extremes = constants::compute(&graph[step], &operands)?;
+        let is_finite = extremes.to_floats().is_none_or(|ends| ends.iter().all(|end| end.is_finite()));
+        ensure(is_finite, "a number on the way is not finite")?;
+    }
+    let result = extremes.splat().or_miss("it depends on the draw")?;
+
+    let (mut patch, shape) = (Patch::new(), graph[id].inputs()[0]);
+    let fill = Operation::new(Op::Fill).with("T", result.dtype()).with("index_type", graph.dtype(shape)?);
+    let result = patch.constant("value", result);
+    Ok(patch.becoming(fill, [shape.into(), result]))
+}
+
+/// The one input that is no constant scalar.
+fn varying_input(graph: &Editor, id: NodeId) -> Option<usize> {
+    let is_scalar = |input| graph.constant(input).is_ok_and(|constant| constant.shape().is_empty());
+    let mut varying = graph[id].inputs().iter().enumerate().filter(|&(_, &input)| !is_scalar(input));
+    varying.next().filter(|_| varying.next().is_none()).map(|(index, _)| index)
+}
+
+/// TensorFlow fills the fraction of a number between 1 and 2 with random bits, and takes 1 away.
+fn extreme_draws(dtype: DType) -> Result<Tensor, Miss> {
+    let fraction_bits = match dtype {
+        DType::BF16 => 7,
+        DType::F16 => 10,
+        DType::F32 => 23,
+        DType::F64 => 52,
+        _ => return Err(Miss("the random numbers are no floats")),
+    };
+    let cast = Operation::new(Op::Cast).with("SrcT", DType::F64).with("DstT", dtype);
+    constants::compute(&cast, &[Tensor::vector(vec![0.0, 1.0 - 0.5f64.powi(fraction_bits)])])
+}

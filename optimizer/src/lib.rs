@@ -10,6 +10,7 @@ pub mod plugin;
 #[doc(hidden)]
 pub mod rewrite;
 mod target;
+mod verify;
 
 #[doc(hidden)]
 pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};
@@ -30,3 +31,4 @@ pub use pipeline::{
 #[doc(inline)]
 pub use plugin::{OptimizerInfo, Plugin, PluginCheck, PluginError, PluginOptions, SampleRun};
 pub use target::{Refusal, Target};
+pub use verify::{Outcome, OutputError, Verification};

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use grapline_optimizer::{ConfigError, FileError, PluginError};
+use grapline_optimizer::{ConfigError, FileError, PluginError, RunError};
 
 use crate::terminal;
 
@@ -15,6 +15,8 @@ pub enum Failure {
     Input(String),
     /// A pass or a plugin failed.
     Pass(String),
+    /// A model could not be run, so nothing is known of its results.
+    Unrunnable(String),
 }
 
 impl Failure {
@@ -25,6 +27,7 @@ impl Failure {
             Self::Differs => return ExitCode::from(1),
             Self::Input(message) => (2, message),
             Self::Pass(message) => (3, message),
+            Self::Unrunnable(message) => (4, message),
         };
         terminal::error(&message);
         ExitCode::from(code)
@@ -47,6 +50,15 @@ impl From<PluginError> for Failure {
     fn from(error: PluginError) -> Self {
         match error {
             PluginError::Failed { .. } => Self::Pass(error.to_string()),
+            _ => Self::Input(error.to_string()),
+        }
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Unrunnable(message) => Self::Unrunnable(message),
             _ => Self::Input(error.to_string()),
         }
     }

@@ -15,6 +15,8 @@ mod pipeline_options;
 mod plugin;
 mod plugin_options;
 mod progress;
+mod run;
+mod run_options;
 mod running;
 mod summary;
 mod target;
@@ -42,6 +44,7 @@ enum Command {
     Convert(convert::Args),
     Diff(diff::Args),
     Check(Box<check::Args>),
+    Run(run::Args),
     Passes(passes::Args),
     Plugin(plugin::Args),
 }
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
     grapline_plugin_host::serve_if_asked();
     let outcome = match Cli::parse().command {
         Command::Optimize(args) => optimize::run(*args),
+        Command::Run(args) => run::run(args),
         Command::Passes(args) => passes::run(args),
         Command::Plugin(args) => plugin::run(args),
         Command::Inspect(args) => inspect::run(args),

@@ -65,15 +65,17 @@ impl Plugins {
 
 impl Hosting {
     pub fn options(&self) -> Result<PluginOptions, Failure> {
-        let own = std::env::current_exe();
-        let mut options =
-            PluginOptions::new(own.map_err(|error| {
-                Failure::Input(format!("cannot find this executable, which hosts plugins: {error}"))
-            })?);
-        options.tensorflow.clone_from(&self.tensorflow);
-        options.timeout = self.plugin_timeout.unwrap_or(options.timeout);
-        Ok(options)
+        host_options(&self.tensorflow, self.plugin_timeout)
     }
+}
+
+pub fn host_options(tensorflow: &Option<PathBuf>, timeout: Option<Duration>) -> Result<PluginOptions, Failure> {
+    let own = std::env::current_exe()
+        .map_err(|error| Failure::Input(format!("cannot find this executable, which hosts plugins: {error}")))?;
+    let mut options = PluginOptions::new(own);
+    options.tensorflow.clone_from(tensorflow);
+    options.timeout = timeout.unwrap_or(options.timeout);
+    Ok(options)
 }
 
 /// Takes `NAME=` off a path, unless a file really is called that.
@@ -94,7 +96,7 @@ pub fn require_one(name: Option<&str>, plugins: &[Plugin]) -> Result<(), Failure
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or("give a number of seconds above 0")
 }

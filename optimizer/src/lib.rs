@@ -9,6 +9,8 @@ mod pipeline;
 pub mod plugin;
 #[doc(hidden)]
 pub mod rewrite;
+#[doc(hidden)]
+pub mod run;
 mod target;
 mod verify;
 
@@ -30,5 +32,7 @@ pub use pipeline::{
 };
 #[doc(inline)]
 pub use plugin::{OptimizerInfo, Plugin, PluginCheck, PluginError, PluginOptions, SampleRun};
+#[doc(inline)]
+pub use run::{RunError, RunOptions};
 pub use target::{Refusal, Target};
 pub use verify::{Outcome, OutputError, Verification};

@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 
 mod api;
+mod engine;
 mod item;
 mod load;
 mod optimizer;

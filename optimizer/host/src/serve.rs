@@ -16,41 +16,53 @@ use grapline_optimizer::plugin::{
     os::{Channel, Shared, join},
     protocol::{Greeting, HOST_ARGUMENT, Registration, Reply, Request},
 };
+use grapline_optimizer::run::protocol::ENGINE_ARGUMENT;
 use rustix::{
     event::{PollFd, PollFlags, poll},
     process::{Signal, getpid, kill_process_group, setsid},
 };
 
 use crate::{
-    api,
+    api, engine,
     item::{Item, Surroundings},
     load::{self, tensorflow},
     optimizer::{self, Optimizer},
     reply,
 };
 
-/// Returns at once unless this process was started to host a plugin, and never if it was.
+/// Returns at once unless this process was started to host a plugin or TensorFlow, and never if it was.
 pub fn serve_if_asked() {
     let mut arguments = env::args_os().skip(1);
-    if arguments.next().is_some_and(|first| first == HOST_ARGUMENT)
-        && let Some(library) = arguments.next()
-    {
-        let Err(error) = serve(library.as_ref(), arguments.next().map(PathBuf::from).as_deref());
-        if error.kind() != io::ErrorKind::UnexpectedEof {
-            eprintln!("error: the plugin's host cannot go on: {error}");
-            process::exit(2);
+    let Some(role) = arguments.next().filter(|first| first == HOST_ARGUMENT || first == ENGINE_ARGUMENT) else {
+        return;
+    };
+    let paths: Vec<_> = arguments.map(PathBuf::from).collect();
+    let Err(error) = match &paths[..] {
+        [] => return,
+        [library, rest @ ..] if role == HOST_ARGUMENT => serve(library, rest.first().map(PathBuf::as_path)),
+        _ => {
+            engine::set_environment();
+            connect().and_then(|channel| engine::serve(&channel, &paths))
         }
-        end();
+    };
+    if error.kind() != io::ErrorKind::UnexpectedEof {
+        eprintln!("error: the plugin's host cannot go on: {error}");
+        process::exit(2);
     }
+    end();
 }
 
-fn serve(library: &Path, tensorflow: Option<&Path>) -> io::Result<std::convert::Infallible> {
+fn connect() -> io::Result<Channel> {
     let channel = Channel(io::stdin().as_fd().try_clone_to_owned()?.into());
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     // Whatever the plugin starts joins this process's group, and so ends with it.
     setsid()?;
     end_with_parent(channel.0.try_clone()?)?;
+    Ok(channel)
+}
 
+fn serve(library: &Path, tensorflow: Option<&Path>) -> io::Result<std::convert::Infallible> {
+    let channel = connect()?;
     let opened = load::open(library, tensorflow).map_err(Greeting::Unloadable);
     let registered = opened.and_then(|opened| optimizer::register(opened, library));
     flush_c_streams();
@@ -111,7 +123,7 @@ fn end() -> ! {
 
 /// The process is killed once it is not needed, and would take what the plugin printed with it.
 #[allow(unsafe_code)]
-fn flush_c_streams() {
+pub(crate) fn flush_c_streams() {
     // SAFETY: null stands for every stream.
     unsafe { libc::fflush(std::ptr::null_mut()) };
 }

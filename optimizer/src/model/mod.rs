@@ -8,15 +8,17 @@ mod destination;
 mod diagnose;
 pub mod diff;
 mod editing;
+pub(crate) mod entries;
 mod freeze;
 pub mod inspection;
 mod interface;
 mod likely_outputs;
 mod location;
 mod mapped;
-mod output_file;
+pub(crate) mod output_file;
 mod read;
 mod saved;
+pub(crate) mod startup;
 mod warnings;
 mod write;
 
@@ -25,10 +27,12 @@ use std::collections::BTreeSet;
 use grapline_ir::Program;
 
 pub use destination::{Destination, Format};
+pub(crate) use freeze::written_variables;
 pub use freeze::{FreezeError, FreezeOptions};
 pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
 pub use read::ReadOptions;
+pub(crate) use warnings::list;
 pub use write::{Written, convert};
 
 /// A model in memory.

@@ -133,6 +133,7 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
         source.folder = is_in_folder.then(|| diagnose::folder_of(path).to_owned());
         source.path = Some(path.clone());
     }
+    model.others.iter_mut().for_each(|other| other.source.folder.clone_from(&source.folder));
     source.mapped.extend(contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some()));
     model.source = source;
     Ok((model, binary))

@@ -32,7 +32,7 @@ impl Model {
 }
 
 /// The first few of `items` and a count of the rest, or `None` if there are none.
-pub(super) fn list(items: &[String], shown: usize) -> Option<String> {
+pub(crate) fn list(items: &[String], shown: usize) -> Option<String> {
     match items.len() {
         0 => None,
         count if count <= shown => Some(items.join(", ")),

@@ -18,6 +18,7 @@ use std::{path::PathBuf, rc::Rc, time::Duration};
 pub use check::{PluginCheck, SampleRun};
 use library::Library;
 pub use protocol::OptimizerInfo;
+pub(crate) use search::libraries;
 use step::PluginStep;
 pub(crate) use view::sees_its_device;
 

@@ -10,7 +10,7 @@ use super::{
     protocol::{INIT_GRAPH, INIT_PLUGIN},
 };
 
-pub(super) fn libraries(path: &Path) -> Result<Vec<PathBuf>, String> {
+pub(crate) fn libraries(path: &Path) -> Result<Vec<PathBuf>, String> {
     let metadata =
         fs::metadata(path).map_err(|error| format!("{error}; give a shared library, or a folder of them"))?;
     if metadata.is_file() {

@@ -48,7 +48,7 @@ pub(super) fn beside(library: &Path) -> Option<PathBuf> {
     })
 }
 
-pub(super) fn load(given: &Path, needs: &BTreeSet<String>, visibility: c_int) -> Result<(), String> {
+pub fn load(given: &Path, needs: &BTreeSet<String>, visibility: c_int) -> Result<(), String> {
     let folder = path::absolute(given).map_err(|error| format!("--tensorflow names no folder: {error}"))?;
     let has_core = |folder: &PathBuf| CORE.iter().any(|name| folder.join(name).is_file());
     let folder = [folder.clone(), folder.join("tensorflow"), folder.join("lib")]

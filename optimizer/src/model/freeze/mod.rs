@@ -2,6 +2,7 @@
 
 mod demands;
 mod ends;
+mod loading;
 mod names;
 mod restore;
 mod retype;
@@ -17,6 +18,9 @@ use std::path::{Path, PathBuf};
 pub(super) use demands::Demands;
 use ends::Ends;
 use grapline_ir::{Graph, Node, NodeId, Program, Tensor};
+pub(super) use loading::restore_by_names;
+pub(crate) use loading::written_variables;
+pub(super) use names::node_name;
 use restore::Restoration;
 use usage::Usages;
 use variables::{Fate, Variable};

@@ -1,0 +1,85 @@
+//! The child that runs graphs in TensorFlow, with every rewrite off.
+
+mod c_api;
+mod session;
+
+use std::{collections::BTreeMap, convert::Infallible, io, path::PathBuf};
+
+use bytes::Bytes;
+use grapline_optimizer::{
+    plugin::os::{Channel, Shared},
+    proto::pb,
+    run::protocol::{Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
+};
+use prost::Message;
+
+pub use self::c_api::set_environment;
+use self::{c_api::Api, session::Session};
+
+/// `paths` are TensorFlow's folder, and then the plugins.
+pub fn serve(channel: &Channel, paths: &[PathBuf]) -> io::Result<Infallible> {
+    let (folder, plugins) = paths.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let loaded = Api::load(folder, plugins);
+    let greeting: Greeting =
+        loaded.as_ref().map(|_| crate::load::tensorflow::version().unwrap_or_default()).map_err(Clone::clone);
+    channel.send(&greeting, &[])?;
+    let mut sessions = BTreeMap::new();
+    loop {
+        let (request, attachments) = channel.receive()?;
+        let attachment = attachments.first().map(Shared::bytes).transpose()?.unwrap_or_default();
+        let api = loaded.as_ref().map_err(|_| io::ErrorKind::InvalidData)?;
+        let outcome = match request {
+            Request::Open(number) => plain_graph(attachment)
+                .and_then(|graph| Session::open(api, &graph, &plain_config()))
+                .map(|session| _ = sessions.insert(number, session))
+                .map(|()| Vec::new()),
+            Request::Run(number, call) => {
+                let fed = decode_tensors(&attachment).filter(|fed| fed.len() == call.feeds.len());
+                let (session, fed) = sessions.get(&number).zip(fed).ok_or(io::ErrorKind::InvalidData)?;
+                session.run(&call, &fed)
+            }
+            Request::Close(number) => {
+                sessions.remove(&number);
+                continue;
+            }
+        };
+        crate::serve::flush_c_streams();
+        match outcome {
+            Ok(tensors) => channel.send(&Reply::Ok(()), &[Shared::new(&encode_tensors(tensors))?])?,
+            Err(status) => channel.send(&Reply::Err(status), &[])?,
+        }
+    }
+}
+
+fn plain_config() -> Vec<u8> {
+    let level = pb::optimizer_options::Level::L0.into();
+    let graph_options = pb::GraphOptions {
+        optimizer_options: Some(pb::OptimizerOptions { opt_level: level, ..Default::default() }),
+        rewrite_options: Some(pb::RewriterConfig { disable_meta_optimizer: true, ..Default::default() }),
+        ..Default::default()
+    };
+    let config = pb::ConfigProto {
+        allow_soft_placement: true,
+        // So that of two nodes that would fail, it is always the same one that does.
+        inter_op_parallelism_threads: 1,
+        graph_options: Some(graph_options),
+        ..Default::default()
+    };
+    config.encode_to_vec()
+}
+
+/// A call op carries a config of its own, and by default runs Grappler on the body that it calls.
+fn plain_graph(encoded: Bytes) -> Result<Vec<u8>, Status> {
+    let mut graph = pb::GraphDef::decode(encoded).map_err(|error| session::invalid(error.to_string()))?;
+    let config = pb::AttrValue { value: Some(pb::attr_value::Value::S(plain_config().into())) };
+    let in_functions = graph.library.iter_mut().flat_map(|it| &mut it.function).flat_map(|it| &mut it.node_def);
+    for node in graph.node.iter_mut().chain(in_functions) {
+        // The machine that the model was placed on is not this one.
+        node.device.clear();
+        if matches!(node.op.as_str(), "PartitionedCall" | "StatefulPartitionedCall") {
+            node.attr.remove("config");
+            node.attr.insert("config_proto".to_owned(), config.clone());
+        }
+    }
+    Ok(graph.encode_to_vec())
+}

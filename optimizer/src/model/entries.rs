@@ -1,0 +1,207 @@
+//! The ways to call a model: its signatures, or the tensors that a user names.
+
+use std::collections::BTreeMap;
+
+use grapline_ir::{DType, Graph, Node, NodeId, Op, Value, split_tensor_name};
+use grapline_proto::pb;
+
+use super::{
+    Interface, InterfaceError, Model,
+    freeze::node_name,
+    likely_outputs::{Role, is_variable, likely_outputs},
+    saved::{
+        mentions::node_of,
+        signatures::{DEFAULT_KEY, parts},
+    },
+};
+
+/// A tensor that is fed or fetched, or an op that is run for its effect.
+#[derive(Debug, Clone)]
+pub(crate) struct End {
+    /// Its key in a signature, or else its name in the graph.
+    pub name: String,
+    pub value: Value,
+    /// What a signature declares.
+    pub info: Option<pb::TensorInfo>,
+    /// It is to be fed even if the graph could compute it.
+    pub is_required: bool,
+}
+
+/// One way to call one graph.
+#[derive(Debug, Clone)]
+pub(crate) struct Entry<'a> {
+    pub model: &'a Model,
+    pub signature: Option<&'a str>,
+    pub method: &'a str,
+    pub inputs: Vec<End>,
+    pub outputs: Vec<End>,
+    pub targets: Vec<End>,
+}
+
+impl End {
+    pub fn of(graph: &Graph, value: Value) -> Self {
+        let name = match (graph[value.node].name(), value.port()) {
+            (name, 0) => name.to_owned(),
+            (name, port) => format!("{name}:{port}"),
+        };
+        Self { name, value, info: None, is_required: false }
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub fn graph(&self) -> &'a Graph {
+        &self.model.program.graph
+    }
+
+    /// The nodes that a call asks for.
+    pub fn roots(&self) -> Vec<NodeId> {
+        self.outputs.iter().chain(&self.targets).map(|end| end.value.node).collect()
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.signature == Some(DEFAULT_KEY)
+    }
+
+    /// For each id, whether a call runs the node when `fed` are given.
+    pub fn needed(&self, fed: &[Value]) -> Vec<bool> {
+        let graph = self.graph();
+        let fetched = self.outputs.iter().filter(|end| !fed.contains(&end.value));
+        let mut pending: Vec<_> = fetched.chain(&self.targets).map(|end| end.value.node).collect();
+        let mut is_needed = vec![false; graph.id_bound()];
+        while let Some(id) = pending.pop() {
+            let is_replaced = graph[id].op().is_placeholder() && fed.contains(&id.into());
+            if !is_replaced && !std::mem::replace(&mut is_needed[id.index()], true) {
+                let inputs = graph[id].inputs().iter().filter(|input| !fed.contains(input));
+                pending.extend(inputs.map(|input| input.node).chain(graph[id].controls()));
+            }
+        }
+        is_needed
+    }
+
+    /// Adds the placeholders that the outputs need past the inputs so far. A string with a default is a file's name.
+    pub fn add_placeholders(&mut self, cuts: &[Value]) {
+        let graph = self.graph();
+        let stand_ins = defaults_from_readers(graph);
+        let is_needed = self.needed(&[cuts, &stand_ins].concat());
+        let is_read = |value: &&Value| {
+            graph.uses_of(**value).any(|used| is_needed[used.node.index()]) || self.roots().contains(&value.node)
+        };
+        let lacking =
+            stand_ins.iter().filter(is_read).filter(|value| !self.inputs.iter().any(|it| it.value == **value));
+        let lacking: Vec<_> = lacking.map(|&value| End { is_required: true, ..End::of(graph, value) }).collect();
+        self.inputs.extend(lacking);
+        let assets = self.model.assets_in(graph);
+        for (id, node) in graph.nodes().filter(|(id, node)| is_needed[id.index()] && node.op().is_placeholder()) {
+            let is_path = node.op() == Op::PlaceholderWithDefault && node.dtype("dtype") == Some(DType::String);
+            if !is_path && !assets.contains_key(&id.into()) {
+                self.add_input(id.into());
+            }
+        }
+    }
+
+    pub fn add_input(&mut self, value: Value) {
+        if !self.inputs.iter().any(|input| input.value == value) {
+            self.inputs.push(End::of(self.graph(), value));
+        }
+    }
+
+    fn add_output(&mut self, end: End, is_op: bool) {
+        let is_op = is_op || self.graph()[end.value.node].output_count() == Some(0);
+        if is_op { &mut self.targets } else { &mut self.outputs }.push(end);
+    }
+}
+
+impl Model {
+    pub(crate) fn tags(&self) -> &[String] {
+        self.meta.as_ref().map_or(&[], |meta| meta.tags())
+    }
+
+    /// An entry with nothing in it yet.
+    pub(crate) fn empty_entry(&self) -> Entry<'_> {
+        Entry { model: self, signature: None, method: "", inputs: Vec::new(), outputs: Vec::new(), targets: Vec::new() }
+    }
+
+    /// Those of this one graph, with only the inputs that they name. The error is a name that the graph lacks.
+    pub(crate) fn signature_entries(&self) -> Vec<Result<Entry<'_>, (&str, String)>> {
+        let graph = &self.program.graph;
+        let ends = |infos: &BTreeMap<String, pb::TensorInfo>| {
+            let ends = parts(infos).into_iter().map(|part| {
+                let value = tensor_named(graph, part.tensor).ok_or(part.tensor)?;
+                Ok(End { name: part.key, value, info: part.info.cloned(), is_required: true })
+            });
+            ends.collect::<Result<Vec<_>, String>>()
+        };
+        let entries = self.meta.iter().flat_map(|meta| meta.signatures()).map(|(key, signature)| {
+            let (inputs, outputs) = (ends(&signature.inputs), ends(&signature.outputs));
+            let inputs = inputs.map_err(|name| (key, name))?;
+            let mut entry =
+                Entry { signature: Some(key), method: &signature.method_name, inputs, ..self.empty_entry() };
+            outputs.map_err(|name| (key, name))?.into_iter().for_each(|end| entry.add_output(end, false));
+            Ok(entry)
+        });
+        entries.collect()
+    }
+
+    /// The entry for the fetches of `interface`, if it has any, and the tensors that it says may be fed.
+    pub(crate) fn named_entry(&self, interface: &Interface) -> Result<(Option<Entry<'_>>, Vec<Value>), InterfaceError> {
+        let graph = &self.program.graph;
+        let given = interface.resolve(graph)?;
+        let mut entry = self.empty_entry();
+        for &(id, name) in &given.fetches {
+            let value = id.output(split_tensor_name(name).1.unwrap_or(0) as usize);
+            entry.add_output(End::of(graph, value), name.starts_with('^'));
+        }
+        let read = |&id: &NodeId| graph[id].uses().iter().map(|&used| graph.value_read_by(used));
+        let mut feeds: Vec<_> = given.feeds.iter().flat_map(read).collect();
+        feeds.sort();
+        feeds.dedup();
+        Ok(((!given.fetches.is_empty()).then_some(entry), feeds))
+    }
+
+    /// The values that nothing reads, but for those of savers, initializers and training.
+    pub(crate) fn guessed_entry(&self, is_available: impl Fn(&str) -> bool) -> Entry<'_> {
+        let (graph, mut entry) = (&self.program.graph, self.empty_entry());
+        for (id, role) in likely_outputs(graph) {
+            let node = &graph[id];
+            let is_value = role == Role::Result || role == Role::Other && node.constant().is_some();
+            if is_value && !is_variable(node) && (node.is_unused() || is_available(node.name())) {
+                entry.add_output(End::of(graph, id.into()), false);
+            }
+        }
+        entry
+    }
+
+    /// The tensor that stands for a signature's key once the model is frozen into a plain graph.
+    pub(crate) fn frozen_end(&self, key: &str, taken: &[End]) -> Option<Value> {
+        let mut name = node_name(key);
+        loop {
+            let value = tensor_named(&self.program.graph, &name)?;
+            if !taken.iter().any(|end| end.value == value) {
+                return Some(value);
+            }
+            name.push_str("_1");
+        }
+    }
+}
+
+/// The placeholders whose defaults come from a queue or a dataset, which nobody starts when a model is only run.
+fn defaults_from_readers(graph: &Graph) -> Vec<Value> {
+    let is_reader = |node: &Node| ["IteratorGetNext", "QueueDequeue"].iter().any(|it| node.op_name().starts_with(it));
+    let mut pending: Vec<_> = graph.nodes().filter(|(_, node)| is_reader(node)).map(|(id, _)| id).collect();
+    let (mut seen, mut found) = (vec![false; graph.id_bound()], Vec::new());
+    while let Some(id) = pending.pop() {
+        match graph[id].op() {
+            _ if std::mem::replace(&mut seen[id.index()], true) => {}
+            Op::PlaceholderWithDefault => found.push(id.into()),
+            _ => pending.extend(graph[id].uses().iter().map(|used| used.node)),
+        }
+    }
+    found.sort();
+    found
+}
+
+/// The tensor of a name such as `y` or `y:1`.
+pub(crate) fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
+    let (id, port) = (node_of(graph, name)?, split_tensor_name(name).1.unwrap_or(0) as usize);
+    (port == 0 || graph[id].output_count().is_none_or(|count| port < count)).then(|| id.output(port))
+}

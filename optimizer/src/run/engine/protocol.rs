@@ -1,0 +1,57 @@
+//! What is said to the process that runs TensorFlow.
+
+use bytes::Bytes;
+use grapline_ir::{Constant, Tensor};
+use grapline_proto::wire;
+use serde::{Deserialize, Serialize};
+
+/// The first argument of the child process. TensorFlow's folder follows it, and then the plugins.
+pub const ENGINE_ARGUMENT: &str = concat!("--host-tensorflow-for-", env!("CARGO_PKG_VERSION"));
+
+/// The child's first message: TensorFlow's version, or why it does not load.
+pub type Greeting = Result<String, String>;
+
+/// The answer to each request but `Close`.
+pub type Reply = Result<(), Status>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub code: i32,
+    pub message: String,
+}
+
+/// Each has the number of its session.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Attached: the `GraphDef`.
+    Open(u32),
+    /// Attached: the tensors to feed, and to the reply those that were fetched.
+    Run(u32, Call),
+    Close(u32),
+}
+
+/// A tensor is a node's name and a port.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Call {
+    pub feeds: Vec<(String, usize)>,
+    pub fetches: Vec<(String, usize)>,
+    pub targets: Vec<String>,
+}
+
+/// The pieces of a message with a `TensorProto` for each.
+pub fn encode_tensors(tensors: impl IntoIterator<Item = Tensor>) -> Vec<Bytes> {
+    let mut pieces = Vec::new();
+    for tensor in tensors {
+        let (head, payload) = Constant::from(tensor).encode();
+        let mut start = Vec::new();
+        wire::put_header(&mut start, 1, head.len() + payload.len());
+        start.extend(head);
+        pieces.extend([start.into(), payload]);
+    }
+    pieces
+}
+
+pub fn decode_tensors(message: &Bytes) -> Option<Vec<Tensor>> {
+    let protos = wire::fields(message).map(|field| Some(message.slice_ref(field.ok()?.bytes().ok()?)));
+    protos.map(|proto| Constant::parse(proto?)?.to_tensor(isize::MAX as usize).ok()).collect()
+}

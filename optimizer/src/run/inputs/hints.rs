@@ -1,0 +1,260 @@
+//! What the ops that read an input tell of the values that it should have. None of it is sure.
+
+use std::collections::VecDeque;
+
+use grapline_ir::{Constant, DType, Graph, Node, Op, Program, Tensor, Value};
+use grapline_shapes::{CallSites, Fact, Shapes};
+use rustc_hash::FxHashSet;
+
+use super::text::Text;
+
+/// The tensors that are looked at for one input.
+const MOST_STEPS: usize = 400;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Hints {
+    pub rank: Option<usize>,
+    /// Each after its axis, counted from the last.
+    pub sizes: Vec<(usize, usize)>,
+    /// Windows slide over it, and shrink it.
+    pub is_image: bool,
+    /// Its elements are indices, below this.
+    pub bound: Option<usize>,
+    /// The constant whose rows they pick.
+    pub table: Option<Constant>,
+    /// It may decide a size or the turns of a loop, so that large values would never finish.
+    pub steers: bool,
+    pub text: Option<Text>,
+}
+
+/// The shapes of all the graphs of a program.
+pub(super) struct Survey<'a> {
+    program: &'a Program,
+    top: Shapes,
+    sites: std::cell::OnceCell<CallSites>,
+    bodies: Vec<std::cell::OnceCell<Shapes>>,
+}
+
+/// A tensor that follows from the input.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Trail {
+    /// The position of the function that it is in.
+    function: Option<usize>,
+    value: Value,
+    has_shape: bool,
+    has_values: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub fn of(program: &'a Program) -> Self {
+        let bodies = program.functions().iter().map(|_| Default::default()).collect();
+        Self { program, top: Shapes::infer(&program.graph, program), sites: Default::default(), bodies }
+    }
+
+    pub fn shape_of(&self, value: Option<Value>) -> Option<Vec<i64>> {
+        Some(self.top.of(value?).dims()?.iter().map(|dim| dim.known().unwrap_or(-1)).collect())
+    }
+
+    fn scope(&self, function: Option<usize>) -> (&Graph, &Shapes) {
+        let Some((at, body)) = function.and_then(|at| Some((at, self.program.functions()[at].body()?))) else {
+            return (&self.program.graph, &self.top);
+        };
+        let sites = self.sites.get_or_init(|| CallSites::of(self.program, |_| false));
+        (&body.graph, self.bodies[at].get_or_init(|| Shapes::infer_body(body, self.program, sites.arguments(at))))
+    }
+
+    pub fn hints(&self, input: Value, dtype: DType) -> Hints {
+        let mut hints = Hints::default();
+        let mut pending = VecDeque::from([Trail { function: None, value: input, has_shape: true, has_values: true }]);
+        let mut seen = FxHashSet::default();
+        while let Some(trail) = pending.pop_front().filter(|_| seen.len() < MOST_STEPS) {
+            let (graph, shapes) = self.scope(trail.function);
+            for used in graph.uses_of(trail.value).take(if seen.insert(trail) { MOST_STEPS } else { 0 }) {
+                let (node, index) = (&graph[used.node], used.index());
+                let reader = Reader { graph, shapes, node, index };
+                if trail.has_shape {
+                    reader.hint_shape(&mut hints);
+                }
+                if trail.has_values && dtype == DType::String {
+                    hints.text = hints.text.take().or_else(|| Text::read_by(graph, node, index));
+                } else if trail.has_values {
+                    reader.hint_bound(&mut hints);
+                }
+                hints.steers |= steers(node.op(), index);
+                if let Some((has_shape, has_values)) = reader.passes_on() {
+                    let (has_shape, has_values) = (has_shape && trail.has_shape, has_values && trail.has_values);
+                    let ports =
+                        if node.op() == Op::IdentityN { index..index + 1 } else { 0..node.output_count().unwrap_or(1) };
+                    pending.extend(ports.map(|port| Trail {
+                        value: used.node.output(port),
+                        has_shape,
+                        has_values,
+                        ..trail
+                    }));
+                }
+                pending.extend(self.argument(node, index).map(|(at, value)| Trail {
+                    function: Some(at),
+                    value,
+                    ..trail
+                }));
+            }
+        }
+        hints
+    }
+
+    /// The function that a call hands this input to, and what it is there.
+    fn argument(&self, call: &Node, index: usize) -> Option<(usize, Value)> {
+        let (name, index) = match call.op() {
+            Op::Other => (call.op_name(), index),
+            Op::PartitionedCall | Op::StatefulPartitionedCall => (call.func("f")?.name.as_str(), index),
+            Op::If | Op::StatelessIf => (call.func("then_branch")?.name.as_str(), index.checked_sub(1)?),
+            Op::While | Op::StatelessWhile => (call.func("body")?.name.as_str(), index),
+            _ => return None,
+        };
+        let at = self.program.function_position(name)?;
+        Some((at, (*self.program.functions()[at].body()?.args.get(index)?).into()))
+    }
+}
+
+fn steers(op: Op, index: usize) -> bool {
+    use Op::*;
+    match op {
+        Enter | LoopCond | While | StatelessWhile | Range | LinSpace => true,
+        Fill | TensorArrayV3 | RandomUniform | RandomStandardNormal | TruncatedNormal => index == 0,
+        Tile | Reshape | BroadcastTo | Pad | PadV2 | MirrorPad | TopKV2 | OneHot | TensorListReserve => index == 1,
+        ResizeBilinear | ResizeNearestNeighbor | ResizeBicubic | ResizeArea | ReverseSequence => index == 1,
+        _ => false,
+    }
+}
+
+/// A node that reads a trail at one of its inputs.
+struct Reader<'a> {
+    graph: &'a Graph,
+    shapes: &'a Shapes,
+    node: &'a Node,
+    index: usize,
+}
+
+impl Reader<'_> {
+    fn fact(&self, index: usize) -> Option<&Fact> {
+        Some(self.shapes.of(*self.node.inputs().get(index)?))
+    }
+
+    /// Of an operand, or of the variable that it is the handle of. A negative axis counts from the end.
+    fn size(&self, index: usize, axis: i64) -> Option<usize> {
+        let fact = self.fact(index)?;
+        let dims = fact
+            .handle()
+            .and_then(|it| it.dims())
+            .or_else(|| Some(fact.dims()?.iter().map(|&dim| Some(dim)).collect()))?;
+        let axis = if axis < 0 { axis + dims.len() as i64 } else { axis };
+        usize::try_from(dims.get(usize::try_from(axis).ok()?)?.as_ref()?.known()?).ok()
+    }
+
+    fn number(&self, index: usize) -> Option<i64> {
+        self.fact(index)?.known_elements()?.first().copied()
+    }
+
+    /// Whether the outputs keep the shape and the values of the trail; `None` if they have little to do with them.
+    fn passes_on(&self) -> Option<(bool, bool)> {
+        use {Op::*, Option::None};
+        let is_elementwise = || {
+            self.node.signature().is_some_and(|it| {
+                it.definition().input_arg.iter().all(|arg| matches!(arg.name.as_str(), "x" | "y" | "features"))
+            })
+        };
+        Some(match (self.node.op(), self.index) {
+            (Identity | IdentityN | Cast | StopGradient | Snapshot | Merge | PlaceholderWithDefault, _) => (true, true),
+            (Switch | Enter | EnsureShape | CheckNumerics, 0) | (Select | SelectV2, 1 | 2) => (true, true),
+            (Reshape | Squeeze | ExpandDims | Transpose | StridedSlice | Slice | Unpack | Tile | Unique, 0) => {
+                (false, true)
+            }
+            (GatherV2 | Gather | ReverseV2 | TensorListFromTensor | TensorListGetItem, 0) => (false, true),
+            (Pack | ConcatV2, _) | (Split, 1) => (false, true),
+            (Pad | PadV2 | MirrorPad | Max | Min | Sum | Prod | Mean, 0) => (false, false),
+            (BiasAdd | ClipByValue, 0) => (true, false),
+            _ if is_elementwise()
+                && !matches!(self.node.op(), BatchMatMul | BatchMatMulV2 | BatchMatMulV3 | ZerosLike | OnesLike) =>
+            {
+                (true, false)
+            }
+            _ => return None,
+        })
+    }
+
+    fn hint_shape(&self, hints: &mut Hints) {
+        use {Op::*, Option::None};
+        let flag = |name| self.node.flag(name) == Some(true);
+        let channels = if self.node.text("data_format") == Some("NCHW") { 2 } else { 0 };
+        let (rank, size) = match (self.node.op(), self.index) {
+            (Conv2D | DepthwiseConv2dNative | _FusedConv2D, 0) => {
+                (Some(4), self.size(1, 2).map(|size| (channels, size)))
+            }
+            (Conv3D, 0) => (Some(5), self.size(1, 3).map(|size| (0, size))),
+            (FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3, 0) => {
+                (Some(4), self.size(1, 0).map(|size| (channels, size)))
+            }
+            (MaxPool | AvgPool | ResizeBilinear | ResizeNearestNeighbor, 0) => (Some(4), None),
+            (MatMul | _FusedMatMul, 0) => {
+                (Some(2), self.size(1, flag("transpose_b").into()).map(|size| (flag("transpose_a").into(), size)))
+            }
+            (MatMul | _FusedMatMul, 1) => {
+                (Some(2), self.size(0, (!flag("transpose_a")).into()).map(|size| ((!flag("transpose_b")).into(), size)))
+            }
+            (BatchMatMul | BatchMatMulV2, 0) if !flag("adj_x") => {
+                (None, self.size(1, -2 + i64::from(flag("adj_y"))).map(|size| (0, size)))
+            }
+            (BiasAdd, 0) => (None, self.size(1, 0).map(|size| (channels, size))),
+            (Transpose, 0) => (self.size(1, 0), None),
+            (Switch, 1) | (If | StatelessIf | Case | StatelessCase | Assert | DecodeWav | ParseSingleExample, 0) => {
+                (Some(0), None)
+            }
+            (DecodeJpeg | DecodePng | DecodeImage, 0) | (Range, _) => (Some(0), None),
+            (ParseExample | ParseExampleV2 | StringSplit | StringSplitV2, 0) | (ReverseSequence, 1) => (Some(1), None),
+            (Add | AddV2 | Sub | Mul | RealDiv | Maximum | Minimum | SquaredDifference, own @ 0..=1) => {
+                (None, self.size(1 - own, -1).filter(|&size| size > 1).map(|size| (0, size)))
+            }
+            _ => (None, None),
+        };
+        hints.is_image |= rank >= Some(4) && self.node.op() != Transpose;
+        hints.rank = hints.rank.or(rank);
+        hints.sizes.extend(size);
+    }
+
+    fn hint_bound(&self, hints: &mut Hints) {
+        use {Op::*, Option::None};
+        let bound = match (self.node.op(), self.index) {
+            (Gather | ResourceGather | SparseSegmentSum | SparseSegmentMean, 1) => self.size(0, 0),
+            (GatherV2, 1) => self.number(2).and_then(|axis| self.size(0, axis)),
+            (GatherNd | ResourceGatherNd, 1) => {
+                (0..self.size(1, -1).unwrap_or(1)).filter_map(|axis| self.size(0, axis as i64)).min()
+            }
+            (OneHot, 0) => self.number(1).and_then(|depth| depth.try_into().ok()),
+            (UnsortedSegmentSum | UnsortedSegmentMax, 1) => self.number(2).and_then(|count| count.try_into().ok()),
+            (SparseSoftmaxCrossEntropyWithLogits | InTopK | InTopKV2, 1) => self.size(0, -1),
+            (Case | StatelessCase, 0) => Some(4),
+            _ => None,
+        };
+        if let Some(bound) = bound.filter(|&bound| bound > 0 && hints.bound.is_none_or(|known| bound < known)) {
+            let table = constant_behind(self.graph, self.node.inputs()[0]);
+            hints.table = table.filter(|table| table.shape().first() == Some(&bound)).cloned();
+            hints.bound = Some(bound);
+        }
+    }
+}
+
+/// The constant that a tensor is, or is a copy of.
+pub(crate) fn constant_behind(graph: &Graph, value: Value) -> Option<&Constant> {
+    let copied =
+        |value: &Value| graph[value.node].inputs().first().copied().filter(|_| graph[value.node].op() == Op::Identity);
+    graph[std::iter::successors(Some(value), copied).take(16).last()?.node].constant()
+}
+
+/// The rows in which two tables of one shape differ.
+pub(super) fn differing_rows(a: &Constant, b: &Constant) -> Option<Vec<usize>> {
+    let bytes = |table: &Constant| table.to_tensor(u32::MAX as usize).ok().as_ref().and_then(Tensor::bytes).cloned();
+    let (rows, a, b) = (*a.shape().first().filter(|_| a.shape() == b.shape())?, bytes(a)?, bytes(b)?);
+    let size = a.len().checked_div(rows).filter(|&size| size > 0 && a.len() == b.len())?;
+    let differing: Vec<_> = (0..rows).filter(|row| a[row * size..][..size] != b[row * size..][..size]).collect();
+    (differing.len() < rows).then_some(differing)
+}

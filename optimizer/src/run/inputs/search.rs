@@ -1,0 +1,136 @@
+//! Looks for sizes and values on which a model runs. Each try that gets further into the graph is built upon.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
+
+use super::{
+    slot::{Need, Slot},
+    values::{Choice, Style},
+};
+use crate::run::numbers::Random;
+
+/// A choice for each slot.
+pub(super) type Plan = Vec<Choice>;
+
+const MOST_TRIES: usize = 400;
+/// Of one input, unless it declares more.
+const MOST_ELEMENTS: usize = 1 << 22;
+/// The batch size, and that of every other open axis.
+const UNIFORM_SIZES: [(usize, usize); 8] = [(1, 8), (2, 32), (1, 64), (1, 1), (2, 2), (3, 3), (1, 224), (4, 4)];
+const COMMON_SIZES: [usize; 10] = [1, 2, 3, 4, 16, 32, 100, 128, 299, 16_000];
+const STYLES: [Style; 6] = [Style::Ones, Style::Zeros, Style::Bits, Style::Unit, Style::Signed, Style::Wide];
+
+/// A try that did not work.
+pub(super) struct Setback {
+    /// How far into the graph it got.
+    pub progress: usize,
+    /// For each slot, whether it may be to blame.
+    pub suspects: Vec<bool>,
+    /// The sizes that the failing op has to do with.
+    pub sizes: Vec<usize>,
+}
+
+/// The shape with the given size for an open first axis, and for each other open one.
+pub(super) fn shape_of(slot: &Slot, rank: usize, batch: usize, size: usize) -> Vec<usize> {
+    (0..rank).map(|axis| slot.size_at(axis, rank).unwrap_or(if axis == 0 { batch } else { size })).collect()
+}
+
+pub(super) fn is_affordable(slots: &[Slot], plan: &Plan) -> bool {
+    let count = |sizes: &mut dyn Iterator<Item = usize>| sizes.fold(1, usize::saturating_mul);
+    slots.iter().zip(plan).all(|(slot, choice)| {
+        let fixed = count(&mut (0..choice.shape.len()).filter_map(|axis| slot.fixed_size(axis)));
+        !choice.is_fed
+            || count(&mut choice.shape.iter().copied()) <= fixed.saturating_mul(2).clamp(MOST_ELEMENTS, 1 << 28)
+    })
+}
+
+pub(super) struct Search<'a> {
+    slots: &'a [Slot],
+    queue: VecDeque<Plan>,
+    tried: FxHashSet<Plan>,
+    best: Option<(Plan, usize)>,
+    /// The plans one step from the best, and from others that got as far.
+    neighbours: Vec<Plan>,
+    random: Random,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(slots: &'a [Slot], first: Plan) -> Self {
+        let random = Random::new(0, "search");
+        Self { slots, queue: [first].into(), tried: FxHashSet::default(), best: None, neighbours: Vec::new(), random }
+    }
+
+    pub fn next(&mut self) -> Option<Plan> {
+        while self.tried.len() < MOST_TRIES {
+            let plan = self.queue.pop_front().or_else(|| {
+                let at = self.random.below(self.neighbours.len());
+                (at < self.neighbours.len()).then(|| self.neighbours.swap_remove(at))
+            })?;
+            if is_affordable(self.slots, &plan) && self.tried.insert(plan.clone()) {
+                return Some(plan);
+            }
+        }
+        None
+    }
+
+    pub fn learn(&mut self, plan: Plan, setback: &Setback) {
+        match self.best.as_ref().map(|(_, progress)| setback.progress.cmp(progress)) {
+            Some(std::cmp::Ordering::Less) => {}
+            Some(std::cmp::Ordering::Equal) => {
+                let mut more = self.neighbours_of(&plan, setback);
+                more.truncate(MOST_TRIES);
+                self.neighbours.extend(more);
+            }
+            _ => {
+                (self.queue, self.neighbours) = (self.neighbours_of(&plan, setback).into(), Vec::new());
+                self.best = Some((plan, setback.progress));
+            }
+        }
+    }
+
+    /// The likeliest first.
+    fn neighbours_of(&self, plan: &Plan, setback: &Setback) -> Vec<Plan> {
+        const MOST_SUSPECTS: usize = 12;
+        let all: Vec<_> = (0..plan.len()).filter(|&at| setback.suspects[at]).collect();
+        // All at once keeps them consistent with each other.
+        let groups = [all.clone()].into_iter().chain(all.iter().take(MOST_SUSPECTS).map(|&at| vec![at]));
+        let groups: Vec<_> = groups.collect();
+        let mut plans = Vec::new();
+        let mut vary = |groups: &[Vec<usize>], edit: &dyn Fn(&Slot, &mut Choice)| {
+            for group in groups {
+                let mut varied = plan.clone();
+                group.iter().for_each(|&at| edit(&self.slots[at], &mut varied[at]));
+                plans.extend((varied != *plan).then_some(varied));
+            }
+        };
+        let resize = |axis: usize, size: usize| {
+            move |slot: &Slot, choice: &mut Choice| {
+                let axis = choice.shape.len().checked_sub(axis + 1).filter(|&axis| slot.fixed_size(axis).is_none());
+                axis.into_iter().for_each(|axis| choice.shape[axis] = size);
+            }
+        };
+        vary(&groups, &|slot, choice| choice.is_fed ^= slot.need != Need::Required);
+        for (batch, size) in UNIFORM_SIZES {
+            vary(&[Vec::from_iter(0..plan.len())], &|slot, choice| {
+                choice.shape = shape_of(slot, choice.shape.len(), batch, size)
+            });
+        }
+        for rank in [0, 1, 2, 3, 4] {
+            vary(&groups, &|slot, choice| {
+                if slot.shape.is_none() {
+                    choice.shape = shape_of(slot, rank, choice.shape.first().copied().unwrap_or(2), 8);
+                }
+            });
+        }
+        setback.sizes.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
+        vary(&groups, &|slot, choice| choice.truth ^= slot.dtype == grapline_ir::DType::Bool);
+        for style in STYLES {
+            vary(&groups, &|slot, choice| {
+                choice.style = if slot.dtype.size().is_some() { style } else { choice.style }
+            });
+        }
+        COMMON_SIZES.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
+        plans
+    }
+}

@@ -1,0 +1,104 @@
+//! Random elements for an input.
+
+use bytes::Bytes;
+use grapline_ir::{DType, Tensor};
+
+use super::{slot::Slot, text};
+use crate::run::numbers::{Random, from_numbers, is_inexact, plain};
+
+/// A range of values. Each finds faults that the others hide.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Style {
+    /// Floats from 0 to 1, and small positive integers.
+    Unit,
+    Signed,
+    /// Large enough to saturate, as pixels from 0 to 255 are.
+    Wide,
+    /// These suit what nothing else does.
+    Ones,
+    Zeros,
+    Bits,
+}
+
+/// How one input is made in one run.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Choice {
+    pub shape: Vec<usize>,
+    pub style: Style,
+    /// For a boolean with one element.
+    pub truth: bool,
+    pub is_fed: bool,
+}
+
+/// What the elements may be drawn from, besides the input's own hints.
+pub(super) struct Sources<'a> {
+    pub words: &'a [Bytes],
+    /// Indices that are to be among them.
+    pub rows: &'a [usize],
+    /// No sequence is longer.
+    pub length: usize,
+}
+
+pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut Random) -> Option<Tensor> {
+    let count: usize = choice.shape.iter().product();
+    if slot.dtype == DType::String {
+        let strings = (0..count).map(|_| text::make(slot.hints.text.as_ref(), sources.words, random));
+        return Tensor::from_strings(&choice.shape, strings.collect()).ok();
+    }
+    let (low, high, is_whole) = range(slot, choice, count, sources.length);
+    let draw = |_| if is_whole { random.between(low, high + 1.0).floor() } else { random.between(low, high) };
+    let mut numbers: Vec<_> = (0..count * (1 + usize::from(slot.dtype.is_complex()))).map(draw).collect();
+    if slot.hints.bound.is_some() && high > low && !slot.dtype.is_complex() {
+        // Index 0 often stands for padding, and the last is the likeliest to be lost.
+        if let [_, .., last] = &mut numbers[..] {
+            *last = if choice.style == Style::Signed { low } else { high };
+        }
+        let start = random.below(sources.rows.len());
+        let rows = sources.rows.iter().cycle().skip(start).take(sources.rows.len().min(count.div_ceil(2)));
+        numbers.iter_mut().zip(rows).for_each(|(number, &row)| *number = (row as f64).min(high));
+    }
+    from_numbers(slot.dtype, &choice.shape, numbers)
+}
+
+/// The least and the greatest value, and whether all are whole numbers.
+fn range(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64, bool) {
+    let (dtype, name) = (plain(slot.dtype), slot.name.to_lowercase());
+    let is_named = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let whole = |low: f64, high: f64| {
+        let bits = 8 * dtype.size().unwrap_or(1) as i32 - i32::from(dtype.is_signed_integer());
+        let (least, most) = if dtype.is_integer() {
+            (if dtype.is_signed_integer() { low } else { 0.0 }, 2f64.powi(bits) - 1.0)
+        } else {
+            (low, high)
+        };
+        (low.max(least), high.min(most), true)
+    };
+    match (choice.style, slot.hints.bound) {
+        _ if dtype == DType::Bool && count == 1 => whole(f64::from(choice.truth), f64::from(choice.truth)),
+        // A factor of 1 or more may keep a loop going for ever.
+        (style, None) if is_inexact(dtype) && count <= 4 && slot.hints.steers => match style {
+            _ if is_named(&["size", "width", "height"]) => whole(16.0, 32.0),
+            Style::Zeros => (0.0, 0.01, false),
+            _ => (0.5, 0.9, false),
+        },
+        (Style::Zeros, _) => whole(0.0, 0.0),
+        (Style::Ones, _) => whole(1.0, 1.0),
+        (Style::Bits, _) => whole(0.0, 1.0),
+        _ if dtype == DType::Bool => whole(0.0, 1.0),
+        (_, Some(bound)) => whole(0.0, bound as f64 - 1.0),
+        _ if is_inexact(dtype) => match choice.style {
+            _ if count <= 4 && is_named(&["keep", "rate", "prob", "drop"]) => (0.5, 0.9, false),
+            Style::Signed => (-2.0, 2.0, false),
+            // Half precision overflows too soon for more.
+            Style::Wide if dtype == DType::F16 => (-8.0, 8.0, false),
+            Style::Wide => (-255.0, 255.0, false),
+            _ => (0.0, 1.0, false),
+        },
+        _ if is_named(&["mask"]) => whole(0.0, 1.0),
+        _ if slot.hints.steers || is_named(&["len"]) => whole(1.0, length.clamp(1, 8) as f64),
+        _ if dtype == DType::U8 => whole(0.0, 255.0),
+        (Style::Signed, _) => whole(-4.0, 4.0),
+        (Style::Wide, _) => whole(-100.0, 100.0),
+        _ => whole(1.0, 4.0),
+    }
+}

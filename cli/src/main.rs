@@ -19,6 +19,7 @@ mod run;
 mod run_options;
 mod running;
 mod summary;
+mod surgery;
 mod target;
 mod terminal;
 

@@ -15,6 +15,7 @@ use crate::{
     progress::Progress,
     running::{limit_threads, print_config, run_passes},
     summary::Summary,
+    surgery::SurgeryOptions,
     target::{self, TargetOption},
     terminal,
 };
@@ -55,6 +56,8 @@ pub struct Args {
     #[command(flatten)]
     deploy: Deploy,
     #[command(flatten)]
+    surgery: SurgeryOptions,
+    #[command(flatten)]
     pipeline: PipelineOptions,
     /// Print the config in effect and its schedule, and do nothing else
     #[arg(long)]
@@ -93,6 +96,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     args.debugging.configure(&mut config);
     let target = args.deploy.target.load()?;
     target.iter().for_each(|target| config.set_target(target.clone()));
+    let finish = args.surgery.finish(target.as_ref())?;
     let mut pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
     let (Some(input), false) = (&args.model, args.print_config) else {
@@ -110,20 +114,21 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut model = Model::read(&input.into(), &options)?;
     let destination = destination.unwrap_or_else(|| args.format.unnamed(&model));
     progress.warn(&model.warnings());
-    let interface = args.names.interface();
-    let (mut notes, unfrozen) = (Vec::new(), args.deploy.freeze.then(|| model.op_counts()));
+    let mut interface = args.names.interface();
+    let unfrozen = (args.deploy.freeze || args.surgery.edits_graph()).then(|| model.op_counts());
+    let mut notes = args.surgery.operate(&mut model, &mut interface, destination.format(), args.deploy.freeze)?;
     if args.deploy.freeze {
         progress.show(|| "freezing".to_owned());
         let options =
             args.deploy.checkpoint.iter().fold(FreezeOptions::new(destination.format()), FreezeOptions::checkpoint);
-        notes = model.freeze(&interface, &options).map_err(|error| Failure::Input(error.to_string()))?;
+        notes.extend(model.freeze(&interface, &options).map_err(|error| Failure::Input(error.to_string()))?);
     }
     model.check_fits(&destination)?;
     let outputs = model.preserve(&interface).map_err(|error| Failure::Input(error.to_string()))?;
     let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
     let mut report = run_passes(&mut pipeline, &mut model, &progress, |event| dumps.observe(event))?;
     dumps.finish()?;
-    target.iter().for_each(|target| target.respell(&mut model));
+    notes.extend(args.surgery.apply_finish(&finish, &mut model, &mut report));
     report.before = unfrozen.unwrap_or(report.before);
     progress.warn(&report.warnings);
     let answers = progress.suspend(|| args.debugging.answers(&report, &model, &input_names));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use grapline_optimizer::{FileError, Model, Target};
+use grapline_optimizer::{FileError, Model, Target, human};
 
 use crate::{failure::Failure, terminal};
 
@@ -27,7 +27,7 @@ pub fn list_refusals(target: &Target, model: &Model) -> Result<(), Failure> {
     }
     let lines: String = refusals.iter().map(|it| format!("  {}\n", terminal::escape(&it.to_string()))).collect();
     terminal::to_stderr(&format!("\n{lines}"));
-    let places = if refusals.len() == 1 { "1 place".to_owned() } else { format!("{} places", refusals.len()) };
+    let places = human::counted(refusals.len() as u64, "place");
     Err(Failure::Finding(format!(
         "the model is optimized, but the target {target} does not accept it in the {places} above. --freeze, --bind, \
          --input with fixed sizes, or an earlier --fetch may remove them"

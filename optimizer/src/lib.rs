@@ -24,6 +24,7 @@ pub use model::{
     Destination, FileError, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Location, Model,
     ReadOptions, Written, convert, inspection,
 };
+pub use model::{Finish, Finished, Surgery, SurgeryError, WeightFormat};
 #[doc(hidden)]
 pub use model::{check, diff};
 pub use pipeline::{

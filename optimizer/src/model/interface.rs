@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::{Model, saved::signatures::parts};
 
 /// Names in the top graph, each `y` or `y:1`, or several separated by commas.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Interface {
     fetches: Vec<String>,
     feeds: Vec<String>,
@@ -31,6 +31,14 @@ impl Interface {
     pub fn keep(mut self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.keeps.extend(patterns.into_iter().map(Into::into));
         self
+    }
+
+    /// Replaces each name, as `graph` would split them, for which `respell` has another.
+    pub(super) fn respell(&mut self, graph: &Graph, respell: impl Fn(&str) -> Option<String>) {
+        for arguments in [&mut self.fetches, &mut self.feeds, &mut self.keeps] {
+            let names = arguments.iter().flat_map(|argument| names_in(graph, argument));
+            *arguments = names.map(|name| respell(name).unwrap_or_else(|| name.to_owned())).collect();
+        }
     }
 
     pub(super) fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
@@ -120,12 +128,7 @@ fn resolve<'a>(
 ) -> Result<Vec<(NodeId, &'a str)>, InterfaceError> {
     let mut found = Vec::new();
     for argument in arguments {
-        let mut names: Vec<_> = argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
-        // An empty argument is more likely an unset shell variable than a wish for the default.
-        if names.is_empty() || find_node(graph, split_tensor_name(argument).0).is_some() {
-            names = vec![argument];
-        }
-        for name in names {
+        for name in names_in(graph, argument) {
             let ids = find(graph, name).map_err(|problem| InterfaceError { verb, name: name.to_owned(), problem })?;
             found.extend(ids.into_iter().map(|id| (id, name)));
         }
@@ -133,7 +136,16 @@ fn resolve<'a>(
     Ok(found)
 }
 
-fn find_tensor(graph: &Graph, name: &str) -> Result<Vec<NodeId>, String> {
+fn names_in<'a>(graph: &Graph, argument: &'a str) -> Vec<&'a str> {
+    let mut names: Vec<_> = argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    // An empty argument is more likely an unset shell variable than a wish for the default.
+    if names.is_empty() || find_node(graph, split_tensor_name(argument).0).is_some() {
+        names = vec![argument];
+    }
+    names
+}
+
+pub(super) fn find_tensor(graph: &Graph, name: &str) -> Result<Vec<NodeId>, String> {
     let (node, port) = split_tensor_name(name.strip_prefix('^').unwrap_or(name));
     let Some(id) = find_node(graph, node) else {
         let hint = did_you_mean(node, present(graph).map(|(_, node)| node.name()));

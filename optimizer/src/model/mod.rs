@@ -9,6 +9,7 @@ mod diagnose;
 pub mod diff;
 mod editing;
 pub(crate) mod entries;
+mod finish;
 mod freeze;
 pub mod inspection;
 mod interface;
@@ -19,6 +20,7 @@ pub(crate) mod output_file;
 mod read;
 mod saved;
 pub(crate) mod startup;
+mod surgery;
 mod warnings;
 mod write;
 
@@ -28,11 +30,13 @@ use grapline_ir::Program;
 
 pub use destination::{Destination, Format};
 pub(crate) use freeze::written_variables;
+pub use finish::{Finish, Finished, WeightFormat};
 pub use freeze::{FreezeError, FreezeOptions};
 pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
 pub use read::ReadOptions;
 pub(crate) use warnings::list;
+pub use surgery::{Surgery, SurgeryError};
 pub use write::{Written, convert};
 
 /// A model in memory.

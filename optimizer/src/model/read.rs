@@ -63,6 +63,8 @@ pub(super) struct Source {
     pub mapped: Vec<MappedFile>,
     /// Of a SavedModel, unless its file came alone.
     pub folder: Option<PathBuf>,
+    /// Whether the debug info in that folder is to stay behind.
+    pub is_without_debug_files: bool,
     /// The fields of a `SavedModel` other than its meta graphs.
     pub rest: Vec<Bytes>,
 }

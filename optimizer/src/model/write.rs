@@ -153,6 +153,7 @@ impl Model {
     fn left_out(&self, is_as_read: bool) -> Vec<&'static str> {
         let mut left_out = vec![folder::BINARY_FILE, folder::TEXT_FILE, folder::CHUNKED_FILE];
         left_out.extend((!is_as_read).then_some(folder::FINGERPRINT));
+        left_out.extend(self.source.is_without_debug_files.then_some(folder::DEBUG));
         if self.is_frozen() {
             left_out.extend([folder::VARIABLES, folder::KERAS_METADATA]);
         }

@@ -11,6 +11,8 @@ const PER_REWRITE: usize = 32 << 10;
 const PER_MODEL: usize = 256 << 10;
 /// A constant of up to this size may be copied into each loop or function that reads it.
 pub const COPIED_BYTES: usize = 1 << 10;
+/// From this many elements on, a constant of a narrow type is taken for a compressed weight, and is not widened.
+pub const WEIGHT_FROM: usize = 1024;
 /// How far behind a root to look for nodes that go with it.
 const DOOMED_LIMIT: usize = 64;
 

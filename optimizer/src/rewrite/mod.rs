@@ -35,7 +35,7 @@ pub(crate) use editor::Inferred;
 pub use flow::Flow;
 pub(crate) use gradients::is_differentiable;
 pub(crate) use growth::Budget;
-pub use growth::COPIED_BYTES;
+pub use growth::{COPIED_BYTES, WEIGHT_FROM};
 pub use loops::LoopVariable;
 pub use patch::{Operand, Patch};
 pub use rule::{Action, Miss, OrMiss, Roots, Rule, ensure};

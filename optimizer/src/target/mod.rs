@@ -100,7 +100,7 @@ impl Target {
         self.ops.contains_key(op)
     }
 
-    /// Whether a node that does this will be accepted, once [`Self::respell`] has seen to its attrs.
+    /// Whether a node that does this will be accepted, once [`Model::finish`](crate::Model::finish) has seen to its attrs.
     #[doc(hidden)]
     pub fn allows(&self, operation: &Operation, is_constant_input: impl Fn(usize) -> bool) -> bool {
         self.objection(operation, is_constant_input).is_none()

@@ -24,8 +24,7 @@ impl Target {
     }
 
     /// Leaves out the attrs that the target does not know, and writes out the attrs and elements that it needs.
-    /// No node does anything else for it. It comes last, after the passes and all other edits.
-    pub fn respell(&self, model: &mut Model) {
+    pub(crate) fn respell(&self, model: &mut Model) {
         model.for_each_graph(|model| model.program_mut().graphs_mut().for_each(|graph| self.respell_graph(graph)));
     }
 

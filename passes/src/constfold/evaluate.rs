@@ -1,4 +1,7 @@
-use grapline_optimizer::eval::{self, EvalError, Limits};
+use grapline_optimizer::{
+    eval::{self, EvalError, Limits},
+    rewrite::WEIGHT_FROM,
+};
 use smallvec::SmallVec;
 
 use super::MAX_SPELLED_OUT;
@@ -13,8 +16,6 @@ pub(super) const RULE: Rule = Rule {
 
 /// A few seconds of one core.
 const MAX_WORK: u64 = 1 << 32;
-/// From this many elements on, a constant of a narrow type is taken for a compressed weight.
-const WEIGHT_FROM: usize = 1024;
 
 fn is_root(op: Op) -> bool {
     // `uniform-fill` has those three, and does not spell them out.

@@ -2,6 +2,7 @@
 //!
 //! What the IR does not model is kept as bytes, and a node or function that is unchanged is written as it was read.
 
+mod debug_info;
 mod edit_function;
 mod read_function;
 mod read_graph;
@@ -18,6 +19,7 @@ pub mod field {
         pub const NODE: u32 = 1;
         pub const LIBRARY: u32 = 2;
         pub const VERSIONS: u32 = 4;
+        pub const DEBUG_INFO: u32 = 5;
     }
     pub mod library {
         pub const FUNCTION: u32 = 1;
@@ -48,6 +50,7 @@ pub mod field {
         pub const INPUT: u32 = 3;
         pub const DEVICE: u32 = 4;
         pub const ATTR: u32 = 5;
+        pub const DEBUG_INFO: u32 = 6;
         pub const FULL_TYPE: u32 = 7;
     }
 }

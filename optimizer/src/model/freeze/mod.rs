@@ -1,5 +1,6 @@
 //! Turns variables into constants, and leaves of a model only what serving it needs.
 
+mod branches;
 mod demands;
 mod ends;
 mod loading;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use grapline_ir::{Graph, NodeId, Op, Operation, Value};
 
-use super::signatures::{tensor_info, value_of};
 use crate::model::saved::{
     MetaGraph,
-    signatures::{INIT_KEY, Part, parts},
+    mentions::value_of,
+    signatures::{INIT_KEY, Part, parts, tensor_info},
 };
 
 /// A node for each input and output of the one signature, with the name that it is to have.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{DType, Graph, NodeId, Op, PartialShape, Value, split_tensor_name};
+use grapline_ir::{Graph, NodeId, Op};
 use grapline_proto::pb::{self, tensor_info::Encoding};
 
 use super::ends::Ends;
@@ -10,8 +10,8 @@ use crate::model::{
     interface::Resolved,
     saved::{
         MetaGraph,
-        mentions::node_of,
-        signatures::{DEFAULT_KEY, INIT_KEY, parts},
+        mentions::{node_of, value_of},
+        signatures::{DEFAULT_KEY, INIT_KEY, parts, tensor_info},
     },
 };
 
@@ -32,24 +32,6 @@ pub(super) fn add_signature(graph: &Graph, meta: &mut MetaGraph, given: &Resolve
 
 pub(super) fn is_required_input(op: Op) -> bool {
     matches!(op, Op::Placeholder | Op::PlaceholderV2)
-}
-
-pub(super) fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {
-    Some(node_of(graph, tensor)?.output(split_tensor_name(tensor).1.unwrap_or(0) as usize))
-}
-
-pub(super) fn tensor_info(graph: &Graph, value: Value) -> pb::TensorInfo {
-    let node = &graph[value.node];
-    let shape = node.declared_shape(graph.producer_version()).filter(|_| node.op().is_placeholder());
-    let name = match node.output_count() {
-        Some(0) => node.name().to_owned(),
-        _ => format!("{}:{}", node.name(), value.port()),
-    };
-    pb::TensorInfo {
-        dtype: graph.dtype_of(value).map_or(0, DType::number),
-        tensor_shape: Some((&PartialShape(shape.map(<[i64]>::to_vec))).into()),
-        encoding: Some(Encoding::Name(name)),
-    }
 }
 
 /// Leaves one signature, since a plain graph has room for no more. Gives a note if there was a choice.

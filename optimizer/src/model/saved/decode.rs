@@ -45,7 +45,7 @@ impl MetaGraph {
             [only] => message.slice_ref(only),
             _ => graph_parts.concat().into(),
         };
-        Ok((Self { def, is_frozen: false, origin: message.clone(), contexts: Vec::new() }, graph))
+        Ok((Self { def, origin: message.clone(), ..Self::default() }, graph))
     }
 
     /// `given`, and the signatures of the other custom ops that the meta graph lists.

@@ -42,8 +42,10 @@ impl MetaGraph {
                 meta_graph::SAVER => self.def.saver_def.is_some(),
                 meta_graph::COLLECTION | meta_graph::SIGNATURE => take_if_unchanged(&mut unwritten, field),
                 meta_graph::OBJECTS => {
-                    if let (Some(_), Ok(objects)) = (&self.def.object_graph_def, field.bytes()) {
-                        wire::put_delimited(out.tail(), meta_graph::OBJECTS, &self.encode_objects(objects));
+                    if let (Some(def), Ok(origin)) = (&self.def.object_graph_def, field.bytes()) {
+                        let edited = self.has_edited_objects.then(|| edited_objects(def, origin));
+                        let objects = self.encode_objects(edited.as_deref().unwrap_or(origin));
+                        wire::put_delimited(out.tail(), meta_graph::OBJECTS, &objects);
                     }
                     false
                 }
@@ -71,6 +73,11 @@ impl MetaGraph {
             _ => Change::Keep,
         });
         self.tags().iter().for_each(|tag| wire::put_delimited(&mut out, info::TAGS, tag.as_bytes()));
+        let was_stripped =
+            wire::fields(&out).flatten().any(|it| it.number == info::STRIPPED_DEFAULTS && it.varint() == Ok(1));
+        if !was_stripped && self.def.meta_info_def.as_ref().is_some_and(|it| it.stripped_default_attrs) {
+            prost::encoding::bool::encode(info::STRIPPED_DEFAULTS, &true, &mut out);
+        }
         out
     }
 
@@ -108,6 +115,26 @@ impl MetaGraph {
             _ => true,
         });
     }
+}
+
+/// `def`, with the bytes of `origin` for each object and record of a function that has not changed.
+fn edited_objects(def: &pb::SavedObjectGraph, origin: &[u8]) -> Vec<u8> {
+    let (mut nodes, mut unwritten) = (def.nodes.iter(), def.concrete_functions.clone());
+    let mut out = rewritten(origin, |number, payload| match number {
+        objects::NODE => match nodes.next() {
+            Some(node) if pb::SavedObject::decode(payload).as_ref() != Ok(node) => {
+                Change::Replace(node.encode_to_vec())
+            }
+            _ => Change::Keep,
+        },
+        objects::FUNCTION => {
+            let name = wire::fields(payload).flatten().find(|field| field.number == 1).and_then(|key| key.text().ok());
+            name.and_then(|name| unwritten.remove(name)).map_or(Change::Drop, |_| Change::Keep)
+        }
+        _ => Change::Keep,
+    });
+    out.extend(pb::SavedObjectGraph { nodes: nodes.cloned().collect(), concrete_functions: unwritten }.encode_to_vec());
+    out
 }
 
 /// Takes the collection or signature that `field` encodes out of `def`, if it is there just so.

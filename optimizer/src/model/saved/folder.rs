@@ -14,9 +14,10 @@ pub const CHUNKED_FILE: &str = "saved_model.cpb";
 pub const FINGERPRINT: &str = "fingerprint.pb";
 pub const KERAS_METADATA: &str = "keras_metadata.pb";
 pub const VARIABLES: &str = "variables";
+pub const DEBUG: &str = "debug";
 /// All that TensorFlow and Keras put in a SavedModel's folder.
 const PARTS: [&str; 9] =
-    [BINARY_FILE, TEXT_FILE, CHUNKED_FILE, FINGERPRINT, KERAS_METADATA, VARIABLES, "assets", "assets.extra", "debug"];
+    [BINARY_FILE, TEXT_FILE, CHUNKED_FILE, FINGERPRINT, KERAS_METADATA, VARIABLES, "assets", "assets.extra", DEBUG];
 
 /// The file that TensorFlow would read, if the folder is a SavedModel.
 pub fn model_file(folder: &Path) -> Option<PathBuf> {

@@ -3,15 +3,21 @@
 //! Any library may put its own messages in a collection. So this needs no schema: every string in an entry counts,
 //! at any depth, if a node has that name.
 
-use grapline_ir::{Graph, NodeId, split_tensor_name};
+use grapline_ir::{Graph, NodeId, Value, split_tensor_name};
 use grapline_proto::{
     pb::{self, collection_def::Kind},
     wire,
 };
 
+pub(super) const MAX_DEPTH: usize = 100;
+
 /// The node of a name such as `y`, `y:1` or `^y`.
 pub fn node_of(graph: &Graph, name: &str) -> Option<NodeId> {
     graph.find(split_tensor_name(name.strip_prefix('^').unwrap_or(name)).0).filter(|&id| !graph[id].is_absent())
+}
+
+pub fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {
+    Some(node_of(graph, tensor)?.output(split_tensor_name(tensor).1.unwrap_or(0) as usize))
 }
 
 pub fn in_collection(collection: &pb::CollectionDef, graph: &Graph) -> Vec<NodeId> {
@@ -29,7 +35,6 @@ pub fn in_collection(collection: &pb::CollectionDef, graph: &Graph) -> Vec<NodeI
 }
 
 pub(super) fn in_bytes<'a>(entry: &'a [u8], graph: &Graph) -> Vec<&'a str> {
-    const MAX_DEPTH: usize = 100;
     let (mut names, mut pending) = (Vec::new(), vec![(entry, 0)]);
     while let Some((bytes, depth)) = pending.pop() {
         match str::from_utf8(bytes) {

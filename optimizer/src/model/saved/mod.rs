@@ -6,6 +6,7 @@ pub(super) mod folder;
 pub(super) mod mentions;
 mod op_list;
 mod preserve;
+mod respell;
 pub(super) mod signatures;
 
 use bytes::Bytes;
@@ -29,10 +30,12 @@ mod field {
     pub mod info {
         pub const OP_LIST: u32 = 2;
         pub const TAGS: u32 = 4;
+        pub const STRIPPED_DEFAULTS: u32 = 7;
         pub const FUNCTION_ALIAS: u32 = 8;
     }
     pub mod objects {
         pub const NODE: u32 = 1;
+        pub const FUNCTION: u32 = 2;
         pub const CHILD: u32 = 1;
     }
 }
@@ -46,6 +49,8 @@ pub(super) struct MetaGraph {
     /// Open to edits of its signatures, collections and tags, and to losing its saver and its object graph.
     pub def: pb::MetaGraphDef,
     pub is_frozen: bool,
+    /// Whether `def` has other objects or records of functions than were read.
+    pub has_edited_objects: bool,
     /// The message that it was read from, which has the fields that `def` lacks.
     origin: Bytes,
     /// Each entry of the [`CONTEXT_COLLECTIONS`], with the tensors that it names.

@@ -29,8 +29,8 @@ impl MetaGraph {
     }
 
     /// The nodes to keep, and those that may be fed.
-    fn named_nodes(&self, graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
-        let (mut kept, mut fed) = (Vec::new(), Vec::new());
+    pub fn named_nodes(&self, graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
+        let (mut kept, mut fed) = (self.object_constants(graph), Vec::new());
         for signature in self.def.signature_def.values() {
             kept.extend(parts(&signature.outputs).iter().filter_map(|part| node_of(graph, part.tensor)));
             fed.extend(parts(&signature.inputs).iter().filter_map(|part| node_of(graph, part.tensor)));
@@ -58,6 +58,15 @@ impl MetaGraph {
         (kept, fed)
     }
 
+    /// The constants that `tf.saved_model.load` takes from the top graph.
+    pub fn object_constants(&self, graph: &Graph) -> Vec<NodeId> {
+        let constant = |object: &pb::SavedObject| match &object.kind {
+            Some(Kind::Constant(constant)) => node_of(graph, &constant.operation),
+            _ => None,
+        };
+        self.def.object_graph_def.iter().flat_map(|objects| &objects.nodes).filter_map(constant).collect()
+    }
+
     /// `tf.gradients` needs every node of a first-generation branch or loop to be the one that its context lists.
     fn pin_differentiable_contexts(&self, graph: &mut Graph) {
         let is_needed = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
@@ -78,16 +87,13 @@ fn preserve_objects(objects: &pb::SavedObjectGraph, program: &mut Program) {
         match kind {
             Kind::Function(function) => function.concrete_functions.iter().for_each(|name| _ = program.export(name)),
             Kind::BareConcreteFunction(function) => _ = program.export(&function.concrete_function_name),
-            Kind::Constant(constant) => {
-                node_of(&program.graph, &constant.operation).into_iter().for_each(|id| program.graph.preserve(id));
-            }
             // A custom gradient reads it.
             Kind::CapturedTensor(tensor) => {
                 if let Some(body) = program.export(&tensor.concrete_function).and_then(|function| function.body_mut()) {
                     node_of(&body.graph, &tensor.name).into_iter().for_each(|id| body.graph.mark_fed(id));
                 }
             }
-            Kind::UserObject(_) | Kind::Asset(_) | Kind::Variable(_) | Kind::Resource(_) => {}
+            Kind::Constant(_) | Kind::UserObject(_) | Kind::Asset(_) | Kind::Variable(_) | Kind::Resource(_) => {}
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use grapline_ir::{DType, Graph, PartialShape, Value};
 use grapline_proto::pb::{self, collection_def::Kind, tensor_info::Encoding};
 use prost::Message;
 
@@ -43,6 +44,20 @@ pub fn parts(infos: &BTreeMap<String, pb::TensorInfo>) -> Vec<Part<'_>> {
         }
     }
     parts
+}
+
+pub fn tensor_info(graph: &Graph, value: Value) -> pb::TensorInfo {
+    let node = &graph[value.node];
+    let shape = node.declared_shape(graph.producer_version()).filter(|_| node.op().is_placeholder());
+    let name = match node.output_count() {
+        Some(0) => node.name().to_owned(),
+        _ => format!("{}:{}", node.name(), value.port()),
+    };
+    pb::TensorInfo {
+        dtype: graph.dtype_of(value).map_or(0, DType::number),
+        tensor_shape: Some((&PartialShape(shape.map(<[i64]>::to_vec))).into()),
+        encoding: Some(Encoding::Name(name)),
+    }
 }
 
 impl MetaGraph {

@@ -1,0 +1,50 @@
+//! Takes out the branches that are never taken, where their writes would keep variables from being frozen.
+
+use grapline_ir::{Op, Program};
+
+use super::{
+    ends::Ends,
+    usage::Usages,
+    variables::{Fate, needed_variables},
+};
+use crate::{
+    Interface, Model, Pipeline, PipelineError,
+    model::{saved::MetaGraph, surgery::fan_out},
+};
+
+impl Model {
+    /// Runs `pipeline` if [`Self::freeze`] would leave variables, and then forgets what had to stay for that run.
+    #[doc(hidden)]
+    pub fn simplify_for_freezing(
+        &mut self,
+        interface: &Interface,
+        pipeline: &mut Pipeline,
+    ) -> Result<(), PipelineError> {
+        self.try_each_graph(|model| {
+            if !model.keeps_variables(interface) {
+                return Ok(());
+            }
+            // Neither objects nor gradients outlive freezing, so they need not hold the passes back.
+            let meta = model.meta.clone();
+            model.meta.iter_mut().for_each(|meta| (meta.is_frozen, meta.def.object_graph_def) = (true, None));
+            model.preserve(interface).expect("its names were found");
+            let graph = &mut model.program_mut().graph;
+            let restores =
+                graph.nodes().filter(|(_, it)| matches!(it.op(), Op::Restore | Op::RestoreV2 | Op::RestoreSlice));
+            fan_out(graph, restores.map(|(id, _)| id)).into_iter().for_each(|id| graph.mark_fed(id));
+            pipeline.run(model)?;
+
+            let program = Program::decode(&model.program.encode().into_bytes(), model.program.custom_ops());
+            model.program = program.map_err(|error| PipelineError::Broken { fault: error.to_string() })?;
+            (model.meta, model.memory, model.fetches) = (meta, Default::default(), Vec::new());
+            Ok(())
+        })
+    }
+
+    fn keeps_variables(&self, interface: &Interface) -> bool {
+        let Ok(given) = interface.resolve(&self.program.graph) else { return false };
+        let ends = Ends::of(&self.program.graph, self.meta.as_ref().unwrap_or(&MetaGraph::default()), &given);
+        let variables = needed_variables(&self.program, &Usages::of(&self.program), &ends);
+        variables.iter().any(|variable| matches!(variable.fate, Fate::Stays(_)))
+    }
+}

@@ -1,0 +1,85 @@
+//! Keeps what a model says of its shapes from contradicting an input that has another one now.
+//!
+//! No pass believes these annotations, but TensorFlow does.
+
+use grapline_ir::{Attr, DType, Function, Graph, NodeId, PartialShape, Value};
+use grapline_shapes::Shapes;
+
+use super::operation::{Operation, fan_out};
+
+pub(super) const OUTPUT_SHAPES: &str = "_output_shapes";
+
+pub(super) fn inferred_shape(shapes: &Shapes, value: Value) -> PartialShape {
+    PartialShape(shapes.of(value).dims().map(|dims| dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect()))
+}
+
+/// Whether each tensor that fits `inner` fits `outer`.
+pub(super) fn is_within(inner: &PartialShape, outer: &PartialShape) -> bool {
+    match (&inner.0, &outer.0) {
+        (Some(inner), Some(outer)) => {
+            inner.len() == outer.len() && inner.iter().zip(outer).all(|(a, b)| a == b || *b < 0)
+        }
+        (_, outer) => outer.is_none(),
+    }
+}
+
+impl Operation<'_> {
+    /// The nodes whose outputs may now have shapes that they could not have before.
+    pub(super) fn loosened(&self) -> Vec<NodeId> {
+        fan_out(&self.program.graph, self.replacements.iter().filter(|it| it.is_loosened).map(|it| it.new))
+    }
+
+    pub(super) fn forget_stale_shapes(&mut self) {
+        let (nodes, program) = (self.loosened(), &mut *self.program);
+        let (mut pending, mut is_reached) = (Vec::new(), vec![false; program.functions().len()]);
+        for &id in &nodes {
+            program.graph[id].for_each_function(&mut |name| pending.extend(program.function_position(name)));
+        }
+        forget_in_nodes(&mut program.graph, nodes);
+        while let Some(position) = pending.pop() {
+            if std::mem::replace(&mut is_reached[position], true) {
+                continue;
+            }
+            let function = &program.functions()[position];
+            function.for_each_function(&mut |name| pending.extend(program.function_position(name)));
+            match without_shapes(function) {
+                Some(plain) => program.functions_mut()[position] = plain,
+                None => {
+                    self.notes.push(format!("the function {:?} cannot be read, and keeps its shapes", function.name()))
+                }
+            }
+        }
+    }
+}
+
+fn forget_in_nodes(graph: &mut Graph, nodes: Vec<NodeId>) {
+    for id in nodes {
+        let node = &graph[id];
+        // A loop without this list would be taken to keep the shapes of its inputs.
+        let results = node.shapes("output_shapes").filter(|shapes| node.op().is_call() && !shapes.is_empty());
+        let results = results.map(|shapes| Attr::new("output_shapes", vec![PartialShape(None); shapes.len()].into()));
+        if results.is_some() || node.given_attr(OUTPUT_SHAPES).is_some() {
+            graph.edit_attrs(id, |operation| {
+                operation.retain_attrs(|attr| attr.name() != OUTPUT_SHAPES);
+                results.into_iter().for_each(|attr| operation.set_attr(attr));
+            });
+        }
+    }
+}
+
+/// What is said of variables still holds.
+fn without_shapes(function: &Function) -> Option<Function> {
+    let mut body = function.body()?.clone();
+    let nodes = body.graph.nodes().map(|(id, _)| id).collect();
+    forget_in_nodes(&mut body.graph, nodes);
+    Some(function.variant(body, |definition| {
+        definition.attr.remove("_input_shapes");
+        let signature = definition.signature.get_or_insert_default();
+        let is_tensor = |arg: &grapline_proto::pb::op_def::ArgDef| arg.r#type != DType::Resource.number();
+        for (index, _) in (0..).zip(&signature.input_arg).filter(|(_, arg)| is_tensor(arg)) {
+            definition.arg_attr.get_mut(&index).and_then(|attrs| attrs.attr.remove(OUTPUT_SHAPES));
+        }
+        let ends = signature.input_arg.iter_mut().chain(&mut signature.output_arg);
+        ends.filter(|arg| is_tensor(arg)).for_each(|arg| arg.handle_data.clear());
+    }))
+}

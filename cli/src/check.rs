@@ -13,6 +13,7 @@ use crate::{
     names::Names,
     pipeline_options::PipelineOptions,
     progress::Progress,
+    reports::Reports,
     running::run_passes,
     target::TargetOption,
     terminal::{self, BOLD, counted, escape, human_bytes, human_count},
@@ -98,7 +99,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
             let (ops, bytes) = (model.op_counts().total(), model.total_size(checkpoint));
             if let Some(mut pipeline) = pipeline {
                 model.preserve(&args.names.interface()).map_err(|error| Failure::Input(error.to_string()))?;
-                check.add_rewrites(&run_passes(&mut pipeline, &mut model, &Progress::start(false), |_| {})?);
+                check.add_rewrites(&run_passes(
+                    &mut pipeline,
+                    &mut model,
+                    &Progress::start(false),
+                    &mut Reports::default(),
+                    |_| {},
+                )?);
             }
             (check, format!(" in {} and {}", counted(ops, "op"), human_bytes(bytes)))
         }

@@ -22,15 +22,21 @@ pub enum Failure {
 impl Failure {
     /// Tells the user, and gives the code to exit with.
     pub fn report(self) -> ExitCode {
-        let (code, message) = match self {
+        let (code, message) = self.code_and_message();
+        if !message.is_empty() {
+            terminal::error(message);
+        }
+        ExitCode::from(code)
+    }
+
+    pub fn code_and_message(&self) -> (u8, &str) {
+        match self {
             Self::Finding(message) => (1, message),
-            Self::Differs => return ExitCode::from(1),
+            Self::Differs => (1, ""),
             Self::Input(message) => (2, message),
             Self::Pass(message) => (3, message),
             Self::Unrunnable(message) => (4, message),
-        };
-        terminal::error(&message);
-        ExitCode::from(code)
+        }
     }
 }
 

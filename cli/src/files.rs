@@ -9,7 +9,7 @@ use grapline_optimizer::{Destination, FileError, Format, Model, ReadOptions};
 pub struct OpDefs {
     /// Signatures of custom ops: an OpList, binary or text. May be repeated
     #[arg(long, value_name = "FILE")]
-    op_defs: Vec<PathBuf>,
+    pub op_defs: Vec<PathBuf>,
 }
 
 impl OpDefs {

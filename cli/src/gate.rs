@@ -1,17 +1,21 @@
-//! The flags of `grapline optimize` that decide whether the result is written.
+//! The flags of `grapline optimize` that decide what is written, and whether.
 
-use std::io;
+use std::{io, path::PathBuf};
 
 use grapline_optimizer::{Destination, Model, Written};
+use grapline_report::{Digest, Record};
 
-use crate::{failure::Failure, progress::Progress, terminal};
+use crate::{failure::Failure, progress::Progress, reports::Reports, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "CI")]
 pub struct Gate {
+    /// Write an account of the run, however it ends: NAME.json, NAME.md, NAME.html or $GITHUB_STEP_SUMMARY. May be repeated
+    #[arg(long, value_name = "FILE", conflicts_with = "print_config")]
+    pub report: Vec<PathBuf>,
     /// Do all but write the model; -o is then optional
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// After any warning, write no model and exit with 1
     #[arg(long)]
     deny_warnings: bool,
@@ -29,18 +33,30 @@ impl Gate {
     }
 
     /// The last step of a run.
-    pub fn write(&self, model: &Model, destination: &Destination, progress: &Progress) -> Result<Written, Failure> {
+    pub fn write(
+        &self,
+        model: &Model,
+        destination: &Destination,
+        progress: &Progress,
+        reports: &mut Reports,
+    ) -> Result<Written, Failure> {
         progress.show(|| "writing".to_owned());
-        if self.dry_run || self.deny_warnings {
-            // Writing has warnings of its own.
-            let rehearsed = model.rehearse(destination, &mut io::sink())?;
-            if self.dry_run || !rehearsed.warnings.is_empty() {
+        // Writing has warnings of its own, and a report has the hash of what may never be in a file.
+        if self.dry_run || self.deny_warnings || reports.is_wanted() {
+            let mut digest = Digest::default();
+            let out: &mut dyn io::Write = if reports.is_wanted() { &mut digest } else { &mut io::sink() };
+            let rehearsed = model.rehearse(destination, out)?;
+            reports.note(|record| record.measured(destination.format(), rehearsed.bytes, digest));
+            if self.dry_run || self.deny_warnings {
                 progress.warn(&rehearsed.warnings);
-                return self.check_warnings().map(|()| rehearsed);
+                self.check_warnings()?;
             }
-            self.check_warnings()?;
+            if self.dry_run {
+                return Ok(rehearsed);
+            }
         }
         let written = model.write(destination)?;
+        reports.note(Record::written);
         progress.warn(&written.warnings);
         Ok(written)
     }

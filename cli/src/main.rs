@@ -15,6 +15,7 @@ mod pipeline_options;
 mod plugin;
 mod plugin_options;
 mod progress;
+mod reports;
 mod run;
 mod run_options;
 mod running;

@@ -13,6 +13,7 @@ use crate::{
     pipeline_options::PipelineOptions,
     plugin_options::Plugins,
     progress::Progress,
+    reports::Reports,
     running::{limit_threads, print_config, run_passes},
     summary::Summary,
     surgery::SurgeryOptions,
@@ -86,6 +87,14 @@ struct Deploy {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
+    let others = args.pipeline.config.iter().chain(&args.deploy.target.target).chain(&args.op_defs.op_defs);
+    let open = |input| Reports::open(&args.gate.report, input, args.output.as_deref(), others, args.gate.dry_run);
+    let mut reports = args.model.as_deref().map(open).transpose().map_err(Failure::Input)?.unwrap_or_default();
+    let outcome = optimize(&args, &mut reports);
+    reports.finish(outcome)
+}
+
+fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
     if [&args.model, &args.pipeline.config].iter().all(|path| path.as_deref() == Some("-".as_ref())) {
         return Err(Failure::Input("the model and the config cannot both come from standard input".to_owned()));
     }
@@ -98,6 +107,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     target.iter().for_each(|target| config.set_target(target.clone()));
     let finish = args.surgery.finish(target.as_ref())?;
     let mut pipeline = Pipeline::new(&registry, &config)?;
+    reports.note(|record| record.configure(&config, &mut pipeline, &registry, &plugins));
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
     let (Some(input), false) = (&args.model, args.print_config) else {
         return args.gate.check_warnings().and_then(|()| print_config(&config, &pipeline));
@@ -111,7 +121,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     progress.show(|| "reading".to_owned());
     let mut options = args.deploy.selection.narrow(args.op_defs.read_options()?);
     plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut options));
+    reports.note(|_| options.keep_stored_bytes());
     let mut model = Model::read(&input.into(), &options)?;
+    reports.note(|record| record.read(&model, args.deploy.checkpoint.as_deref()));
     let destination = destination.unwrap_or_else(|| args.format.unnamed(&model));
     progress.warn(&model.warnings());
     let mut interface = args.names.interface();
@@ -125,14 +137,16 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     model.check_fits(&destination)?;
     let outputs = model.preserve(&interface).map_err(|error| Failure::Input(error.to_string()))?;
+    reports.note(|record| record.prepared(&model, &outputs, &notes));
     let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
-    let mut report = run_passes(&mut pipeline, &mut model, &progress, |event| dumps.observe(event))?;
+    let mut report = run_passes(&mut pipeline, &mut model, &progress, reports, |event| dumps.observe(event))?;
     dumps.finish()?;
     notes.extend(args.surgery.apply_finish(&finish, &mut model, &mut report));
     report.before = unfrozen.unwrap_or(report.before);
     progress.warn(&report.warnings);
+    reports.note(|record| record.optimized(&model, &report, &notes, target.as_ref()));
     let answers = progress.suspend(|| args.debugging.answers(&report, &model, &input_names));
-    let written = args.gate.write(&model, &destination, &progress)?;
+    let written = args.gate.write(&model, &destination, &progress, reports)?;
     drop(progress);
 
     if !args.quiet {

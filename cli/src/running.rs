@@ -4,7 +4,7 @@ use std::{num::NonZero, panic};
 
 use grapline_optimizer::{Config, Event, Model, Pipeline, PipelineError, Report};
 
-use crate::{failure::Failure, progress::Progress, terminal};
+use crate::{failure::Failure, progress::Progress, reports::Reports, terminal};
 
 pub fn print_config(config: &Config, pipeline: &Pipeline) -> Result<(), Failure> {
     let passes: String = pipeline.schedule().map(|(pass, numerics)| format!("#   {pass} ({numerics})\n")).collect();
@@ -22,6 +22,7 @@ pub fn run_passes(
     pipeline: &mut Pipeline,
     model: &mut Model,
     progress: &Progress,
+    reports: &mut Reports,
     mut observer: impl FnMut(Event),
 ) -> Result<Report, Failure> {
     // The pipeline reports a panic as its pass's failure, so the hook's own message is for those who ask for it.
@@ -31,11 +32,13 @@ pub fn run_passes(
     }
     let outcome = pipeline.run_observed(model, |event| {
         observer(event);
+        reports.note(|record| record.observe(event));
         if let Event::PassStarted { round, pass, .. } = event {
             progress.show(|| format!("round {round}: {pass}"));
         }
     });
     hook.into_iter().for_each(panic::set_hook);
+    outcome.as_ref().err().into_iter().for_each(|error| reports.note(|record| record.pipeline_failed(error)));
     outcome.map_err(|error| Failure::Pass(explain(&error)))
 }
 
@@ -47,5 +50,5 @@ fn explain(error: &PipelineError) -> String {
         PipelineError::Timeout { .. } => "Allow more time, or take the work done so far with --keep-going".to_owned(),
         _ => "--keep-going finds that pass and undoes it".to_owned(),
     };
-    format!("{error}. Nothing was written. {fix}")
+    format!("{error}. No model was written. {fix}")
 }

@@ -10,7 +10,7 @@ use crate::{failure::Failure, terminal};
 pub struct TargetOption {
     /// The program that is to load the model: tf2, tf1.15, opencv, or a YAML file that lists the ops it accepts
     #[arg(long, value_name = "NAME|FILE")]
-    target: Option<PathBuf>,
+    pub target: Option<PathBuf>,
 }
 
 impl TargetOption {

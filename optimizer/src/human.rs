@@ -52,6 +52,15 @@ pub fn count(number: u64) -> String {
     }
 }
 
+/// To three digits.
+pub fn number(value: f64) -> String {
+    let rounded = format!("{value:.2e}");
+    match rounded.parse::<f64>() {
+        Ok(plain) if plain == 0.0 || (1e-3..1e6).contains(&plain) => plain.to_string(),
+        _ => rounded,
+    }
+}
+
 /// Such as `1 node` or `2 nodes`.
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })

@@ -1,27 +1,46 @@
 //! A config as YAML that reads back as the same config.
 
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, ReflectMessage, Value};
+use serde_json::json;
 
 use super::{
     Config,
     document::{Data, Item},
     scalars::spell_bytes,
 };
+use crate::Pipeline;
 
 impl Config {
     /// Every field, as YAML that [`Self::parse`] takes. A comment gives the settings that no field can hold.
     pub fn to_yaml(&self) -> String {
-        let mut effective = self.clone();
-        effective.rewriter.fail_on_optimizer_errors.get_or_insert(true);
-        effective.rewriter.experimental_disable_folding_quantization_emulation.get_or_insert(true);
-        let yaml = spell_message(&effective.to_message(), true).to_yaml();
-
+        let yaml = self.every_field().to_yaml();
         let skips = self.skipped.iter().map(|name| format!(" --skip {}", name.escape_debug()));
         let flags: String = self.numerics.iter().map(|level| format!(" --numerics {level}")).chain(skips).collect();
         match flags.is_empty() {
             true => yaml,
             false => format!("# A RewriterConfig has no field for these flags, so give them again:{flags}\n{yaml}"),
         }
+    }
+
+    /// The `config` of a report. `pipeline` is the one that was made of this.
+    #[doc(hidden)]
+    pub fn to_json(&self, pipeline: &Pipeline) -> serde_json::Value {
+        let schedule = pipeline.schedule().map(|(pass, level)| json!({"pass": pass, "numerics": level.to_string()}));
+        json!({
+            "rewriter_config": self.every_field(),
+            "schedule": Vec::from_iter(schedule),
+            "skip": self.skipped,
+            "device": self.device,
+            "target": self.target.as_ref().map(|target| target.name()),
+            "stop_after": self.rewrite_limit,
+        })
+    }
+
+    fn every_field(&self) -> Item {
+        let mut effective = self.clone();
+        effective.rewriter.fail_on_optimizer_errors.get_or_insert(true);
+        effective.rewriter.experimental_disable_folding_quantization_emulation.get_or_insert(true);
+        spell_message(&effective.to_message(), true)
     }
 }
 

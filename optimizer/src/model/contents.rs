@@ -20,6 +20,7 @@ pub(crate) struct Contents {
     pub bytes: Bytes,
     /// The size of the file as it is stored.
     pub(super) size: u64,
+    pub(super) stored: Bytes,
     pub(super) mapped: Option<MappedFile>,
 }
 
@@ -31,13 +32,14 @@ impl Contents {
         }
         .map_err(|error| location.read_error(error))?;
         let size = stored.len() as u64;
-        let bytes = unzipped(stored).and_then(as_utf8).map_err(|error| location.read_error(error))?;
-        Ok(Self { bytes, size, mapped })
+        let bytes = unzipped(stored.clone()).and_then(as_utf8).map_err(|error| location.read_error(error))?;
+        Ok(Self { bytes, size, stored, mapped })
     }
 
     /// The same for bytes that are in memory already.
     pub fn of(stored: &[u8]) -> io::Result<Self> {
-        Ok(Self { bytes: as_utf8(Bytes::copy_from_slice(stored))?, size: stored.len() as u64, mapped: None })
+        let stored = Bytes::copy_from_slice(stored);
+        Ok(Self { bytes: as_utf8(stored.clone())?, size: stored.len() as u64, stored, mapped: None })
     }
 
     /// A binary message has control bytes for keys and lengths, though it may start with a newline or a `#`.

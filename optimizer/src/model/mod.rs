@@ -34,6 +34,7 @@ pub use finish::{Finish, Finished, WeightFormat};
 pub use freeze::{FreezeError, FreezeOptions};
 pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
+pub use output_file::Target as OutputFile;
 pub use read::ReadOptions;
 pub(crate) use warnings::list;
 pub use surgery::{Surgery, SurgeryError};

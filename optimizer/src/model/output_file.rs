@@ -9,7 +9,7 @@ use std::{
 use super::diagnose::folder_of;
 
 /// What a path leads to, once its symbolic links are followed.
-pub(crate) enum Target {
+pub enum Target {
     /// An ordinary file, or nothing yet.
     File(PathBuf),
     /// A device, a pipe or an open descriptor, which renaming would displace instead of writing to.

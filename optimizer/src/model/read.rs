@@ -27,6 +27,7 @@ const NOT_A_GRAPH: &str =
 pub struct ReadOptions {
     pub(crate) custom_ops: CustomOps,
     pub(super) selection: Selection,
+    keeps_stored_bytes: bool,
 }
 
 impl ReadOptions {
@@ -38,6 +39,12 @@ impl ReadOptions {
     /// Keeps only the signatures with these keys. Without any, all are kept.
     pub fn set_signatures(&mut self, keys: impl IntoIterator<Item: Into<String>>) {
         self.selection.signatures = keys.into_iter().map(Into::into).collect();
+    }
+
+    /// See [`Model::stored_bytes`].
+    #[doc(hidden)]
+    pub fn keep_stored_bytes(&mut self) {
+        self.keeps_stored_bytes = true;
     }
 
     /// Adds signatures for ops that stock TensorFlow lacks, from an `OpList`, binary or text.
@@ -59,6 +66,7 @@ pub(super) struct Source {
     pub size: u64,
     pub format: Option<Format>,
     pub path: Option<PathBuf>,
+    pub stored: Option<Bytes>,
     /// The binary files whose weights can be copied straight to the output.
     pub mapped: Vec<MappedFile>,
     /// Of a SavedModel, unless its file came alone.
@@ -81,6 +89,12 @@ impl Model {
     /// The format of the file that the model was read from.
     pub fn source_format(&self) -> Option<Format> {
         self.source.format
+    }
+
+    /// That file's very bytes, if they were asked for. A pipe cannot be read again.
+    #[doc(hidden)]
+    pub fn stored_bytes(&self) -> Option<&[u8]> {
+        self.source.stored.as_deref()
     }
 
     /// The size in bytes of the file that the model was read from. A checkpoint counts once it is frozen in.
@@ -137,6 +151,7 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
     }
     model.others.iter_mut().for_each(|other| other.source.folder.clone_from(&source.folder));
     source.mapped.extend(contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some()));
+    source.stored = options.keeps_stored_bytes.then_some(contents.stored);
     model.source = source;
     Ok((model, binary))
 }

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use grapline_proto::pb;
@@ -63,6 +63,7 @@ pub struct PassContext {
     pub(crate) rewriter_config: Arc<pb::RewriterConfig>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) counts: BTreeMap<&'static str, u64>,
+    pub(crate) rule_times: BTreeMap<&'static str, Duration>,
     pub(crate) warnings: Vec<String>,
     pub(crate) trace: super::Trace,
 }
@@ -111,6 +112,20 @@ impl PassContext {
     pub fn count(&mut self, rule: &'static str, times: u64) {
         if times > 0 {
             *self.counts.entry(rule).or_default() += times;
+        }
+    }
+
+    /// `None` unless rules are timed. A rule that is tried inside another counts for that one.
+    #[inline]
+    pub(crate) fn start_clock(&mut self) -> Option<Instant> {
+        std::mem::take(&mut self.trace.is_clock_ready).then(Instant::now)
+    }
+
+    #[inline]
+    pub(crate) fn stop_clock(&mut self, rule: &'static str, started: Option<Instant>) {
+        if let Some(started) = started {
+            *self.rule_times.entry(rule).or_default() += started.elapsed();
+            self.trace.is_clock_ready = true;
         }
     }
 

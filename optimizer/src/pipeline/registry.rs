@@ -128,6 +128,10 @@ impl Pass {
         &self.name
     }
 
+    pub fn is_plugin(&self) -> bool {
+        self.plugin.is_some()
+    }
+
     pub fn summary(&self) -> &str {
         &self.summary
     }

@@ -38,12 +38,15 @@ pub struct PassReport {
     pub time: Duration,
     /// The changes that were kept, by rule.
     pub changes: BTreeMap<&'static str, u64>,
+    /// The time of each rule that was tried, after [`Pipeline::time_rules`](super::Pipeline::time_rules).
+    pub rule_times: BTreeMap<&'static str, Duration>,
     /// Why its last run was undone.
     pub failure: Option<String>,
 }
 
 /// Why a pipeline ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Stop {
     /// No pass has anything left to change.
@@ -90,6 +93,7 @@ impl Report {
             (own.runs, own.time) = (own.runs + pass.runs, own.time + pass.time);
             own.failure = own.failure.take().or(pass.failure);
             add_counts(&mut own.changes, pass.changes);
+            add_counts(&mut own.rule_times, pass.rule_times);
         }
         (self.rewrites, self.explanations) = (other.rewrites, other.explanations);
         self.last_rewrite = self.last_rewrite.or(other.last_rewrite);
@@ -103,7 +107,7 @@ impl Report {
     }
 }
 
-fn add_counts<K: Ord, N: Default + AddAssign>(total: &mut BTreeMap<K, N>, more: BTreeMap<K, N>) {
+pub(super) fn add_counts<K: Ord, N: Default + AddAssign>(total: &mut BTreeMap<K, N>, more: BTreeMap<K, N>) {
     more.into_iter().for_each(|(key, count)| *total.entry(key).or_default() += count);
 }
 

@@ -13,6 +13,7 @@ use grapline_proto::pb::{self, verifier_config::Toggle};
 use super::{
     Event, OpCounts, PassContext, PassReport, PipelineError, Report, Stop, Trace,
     plugins::{Timing, is_asked_for, vetoer},
+    report::add_counts,
     schedule::Step,
     verify::Verifier,
 };
@@ -178,7 +179,7 @@ impl Run<'_> {
         let round = self.round;
         observer(Event::PassStarted { round, pass: &step.name, model });
         let changes = self.step(step, model)?;
-        observer(Event::PassFinished { round, pass: &step.name, model, changes });
+        observer(Event::PassFinished { round, pass: &step.name, model, changes, total: self.report_of(&step.name) });
         Ok(changes)
     }
 
@@ -210,6 +211,7 @@ impl Run<'_> {
         let report = self.report_of(pass);
         report.runs += 1;
         report.time += started.elapsed();
+        add_counts(&mut report.rule_times, context.rule_times);
         let Err(cause) = outcome else {
             context.counts.iter().for_each(|(rule, count)| *report.changes.entry(rule).or_default() += count);
             return Ok(context.counts.values().sum());

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use grapline_proto::pb;
 
 use super::{
-    Explanation, Numerics, Registry, Report, Trace,
+    Explanation, Numerics, PassReport, Registry, Report, Trace,
     plugins::vetoer,
     rounds::run_rounds,
     schedule::{Schedule, Step},
@@ -76,14 +76,14 @@ pub enum PipelineError {
     Timeout { pass: String, milliseconds: i64 },
 }
 
-/// What an observer is told while a pipeline runs. Rounds count from 1.
+/// What an observer is told while a pipeline runs. Rounds count from 1, and a `total` is of one graph's runs so far.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Event<'a> {
     #[non_exhaustive]
     PassStarted { round: u32, pass: &'a str, model: &'a Model },
     #[non_exhaustive]
-    PassFinished { round: u32, pass: &'a str, model: &'a Model, changes: u64 },
+    PassFinished { round: u32, pass: &'a str, model: &'a Model, changes: u64, total: &'a PassReport },
 }
 
 impl Pipeline {
@@ -105,6 +105,11 @@ impl Pipeline {
         let is_present = |plugin: &OptimizerInfo| self.device.as_ref().is_none_or(|it| *it == plugin.device_type);
         let allowed = self.steps.iter().filter(move |step| vetoer(step, &self.steps, is_present).is_none());
         allowed.map(|step| (step.name.as_str(), step.numerics))
+    }
+
+    /// Has the report give the time of each rule, which makes a run slower.
+    pub fn time_rules(&mut self) {
+        self.trace.is_clock_ready = true;
     }
 
     /// What the config asks for that will not happen.

@@ -44,6 +44,8 @@ pub(crate) struct Trace {
     pub last: Option<Rewrite>,
     pub count: u64,
     pub pass: String,
+    /// Whether rules are timed, and none is being timed now.
+    pub is_clock_ready: bool,
 }
 
 /// What tells whether a rewrite touched a node.

@@ -32,7 +32,9 @@ impl GraphOptimizer for RulePass {
             if let (Action::Model(run), false) = (rule.action, context.trace.is_exhausted()) {
                 let (before, count) =
                     (context.trace.snapshots(&model.program().graph), context.counts.get(rule.name).copied());
+                let started = context.start_clock();
                 run(model, context, rule);
+                context.stop_clock(rule.name, started);
                 if context.counts.get(rule.name).copied() != count {
                     context.trace.record(Some(rule.name), None, &model.program().graph, before);
                 }
@@ -53,7 +55,9 @@ impl RuleSet {
     fn run(&mut self, editor: &mut Editor) -> Result<(), PassError> {
         for rule in &self.rules {
             if let Action::Graph(run) = rule.action {
+                let started = editor.context.start_clock();
                 run(editor, rule);
+                editor.context.stop_clock(rule.name, started);
             }
         }
         let mut worklist = Worklist::new(editor.order(), editor.id_bound());
@@ -112,7 +116,9 @@ impl Editor<'_> {
     ) -> Result<(), Miss> {
         ensure(!self.context.trace.is_exhausted(), "the run is to stop")?;
         let before = self.context.trace.snapshots(self.graph);
+        let started = self.context.start_clock();
         let outcome = edit(self);
+        self.context.stop_clock(rule.name, started);
         let (trace, name) = (&mut self.context.trace, self.graph[root].name());
         match outcome {
             Ok(()) => trace.record(Some(rule.name), Some(name), self.graph, before),

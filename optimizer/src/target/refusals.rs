@@ -9,7 +9,7 @@ use super::{Limit, Objection, Target, profile::spell};
 use crate::Model;
 
 /// A node that a target does not accept, or a graph whose version it does not.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize)]
 #[non_exhaustive]
 pub struct Refusal {
     /// `None` in the top graph.

@@ -151,6 +151,14 @@ impl Entry {
 }
 
 impl Change {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Removed => "removed",
+            Self::Changed | Self::Rewired => "changed",
+        }
+    }
+
     pub fn sign(self) -> char {
         match self {
             Self::Added => '+',

@@ -5,7 +5,7 @@ use std::ops::Range;
 use grapline_ir::{Constant, DType, Tensor};
 
 use super::spell;
-use crate::human;
+use crate::human::{self, number};
 
 /// Elements are widened this many at a time, so that a large tensor is never copied.
 const CHUNK: usize = 1 << 14;
@@ -135,15 +135,6 @@ fn floats(tensor: &Tensor) -> Option<Vec<f64>> {
         DType::Complex64 => Some(tensor.words::<f32>()?.iter().map(|&part| part.into()).collect()),
         DType::Complex128 => Some(tensor.words::<f64>()?.into_owned()),
         _ => tensor.to_floats(),
-    }
-}
-
-/// To three digits.
-fn number(value: f64) -> String {
-    let rounded = format!("{value:.2e}");
-    match rounded.parse::<f64>() {
-        Ok(plain) if plain == 0.0 || (1e-3..1e6).contains(&plain) => plain.to_string(),
-        _ => rounded,
     }
 }
 

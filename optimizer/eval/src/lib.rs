@@ -1,10 +1,12 @@
 //! Kernels that compute what TensorFlow's CPU kernels do, or decline.
 
 mod array;
+mod audio;
 mod buffer;
 mod call;
 mod elementwise;
 mod error;
+mod features;
 pub mod geometry;
 mod image;
 mod index;
@@ -17,6 +19,7 @@ mod reduce;
 mod signature;
 mod strings;
 mod table;
+mod text;
 mod view;
 
 use grapline_ir::{Op, Operation, Tensor};

@@ -16,7 +16,7 @@ pub(crate) fn concat(call: &Call) -> Result<Tensor> {
     joined(call, parts, axis(call.lone(at)?, parts[0].rank())?)
 }
 
-fn joined(call: &Call, parts: &[Tensor], axis: usize) -> Result<Tensor> {
+pub(crate) fn joined(call: &Call, parts: &[Tensor], axis: usize) -> Result<Tensor> {
     let mut shape = Dims::from_slice(parts[0].shape());
     require_shapes(parts.iter().all(|part| is_equal_but_for(axis, part.shape(), &shape)))?;
     shape[axis] = parts.iter().fold(0, |total, part| part.shape()[axis].saturating_add(total));

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Takes each slice of `updates`, in turn, into the slice of `out` at its place, unless it has none.
-pub(super) fn write_slices(
+pub(crate) fn write_slices(
     out: &mut Buffer,
     places: impl ExactSizeIterator<Item = Option<usize>>,
     updates: &Tensor,

@@ -4,6 +4,7 @@ pub(crate) mod convolution;
 pub(crate) mod fused;
 pub(crate) mod normalization;
 pub(crate) mod pool;
+pub(crate) mod quantized;
 mod window;
 
 use grapline_ir::{Dims, Tensor};

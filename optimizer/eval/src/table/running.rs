@@ -2,16 +2,19 @@
 
 use grapline_ir::{DType, Op};
 
-use super::{DTypes, EVERY, FLOATS, Kernel, PLAIN, REALS, kernels};
+use super::{BOOL, COMMON, DTypes, EVERY, FLOATS, Kernel, PLAIN, REALS, kernels};
 use crate::{
+    audio::{cepstrum, spectrum, wav},
+    features::{buckets, ragged, sparse},
     image::{resize, suppression},
-    network::{convolution, fused, normalization, pool},
+    network::{convolution, fused, normalization, pool, quantized},
     random,
+    text::{edit, example, numbers},
 };
 
 /// The kernel of any op that can be run.
 pub(crate) fn kernel(op: Op) -> Option<Kernel> {
-    super::kernel(op).or_else(|| of_numbers(op))
+    super::kernel(op).or_else(|| of_numbers(op)).or_else(|| Some(Kernel { reads_text: true, ..of_text(op)? }))
 }
 
 const NARROW_FLOATS: DTypes = FLOATS.without(DType::F64);
@@ -29,6 +32,24 @@ kernels! {
     FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 => Many(normalization::fused_batch_norm), NARROW_FLOATS;
     BatchNormWithGlobalNormalization => One(normalization::global_batch_norm), FLOATS;
     LRN => One(normalization::local_response), NARROW_FLOATS;
+    QuantizedMatMul QuantizedConv2D QuantizedMul => Many(quantized::product), EVERY;
+    QuantizedAdd => Many(quantized::add), EVERY;
+    QuantizedRelu QuantizedRelu6 QuantizedMaxPool QuantizedReshape => Many(quantized::within_range), EVERY;
+    RequantizationRange => Many(quantized::used_range), EVERY;
+    Requantize => Many(quantized::requantize), EVERY;
+
+    AudioSpectrogram => One(spectrum::spectrogram), EVERY;
+    RFFT => One(spectrum::transform), EVERY;
+    Mfcc => One(cepstrum::mfcc), EVERY;
+
+    Bucketize => One(buckets::bucketize), REALS;
+    UpperBound LowerBound => One(buckets::search), REALS;
+    Bincount DenseBincount => One(buckets::count), REALS;
+    SparseReshape => Many(sparse::reshape), EVERY;
+    SparseFillEmptyRows => Many(sparse::fill_empty_rows), COMMON;
+    SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentSumWithNumSegments
+        SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments => One(sparse::segments), FLOATS;
+    RaggedTensorToTensor => One(ragged::to_dense), COMMON;
 
     ResizeBilinear ResizeBicubic ResizeNearestNeighbor => One(resize::resize), REALS;
     CropAndResize => One(resize::crop_and_resize), REALS;
@@ -40,4 +61,19 @@ kernels! {
         => One(random::draw), EVERY;
     StatelessRandomGetAlg StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg
         => Many(random::key_and_counter), EVERY;
+}
+
+kernels! {
+    fn of_text;
+
+    AsString => One(numbers::format), REALS.and(BOOL);
+    StringToNumber => One(numbers::parse), EVERY;
+    StringLower StringUpper => One(edit::change_case), EVERY;
+    StringStrip => One(edit::strip), EVERY;
+    RegexReplace StaticRegexReplace => One(edit::replace), EVERY;
+    StringSplit StringSplitV2 => Many(edit::split), EVERY;
+    StringJoin => One(edit::join), EVERY;
+    StringToHashBucketFast => One(edit::hash_bucket), EVERY;
+    ParseExample ParseExampleV2 => Many(example::parse), EVERY;
+    DecodeWav => Many(wav::decode), EVERY;
 }

@@ -1,0 +1,5 @@
+//! Kernels that turn raw features into a network's inputs: buckets, counts, and sparse and ragged tensors.
+
+pub(crate) mod buckets;
+pub(crate) mod ragged;
+pub(crate) mod sparse;

@@ -1,0 +1,153 @@
+//! The layers of eight-bit models. A tensor of levels comes with two scalars: the floats that its ends stand for.
+
+use grapline_ir::{DType, Op, Operation, Tensor};
+
+use super::{convolution::convolved, pool::pooled};
+use crate::{
+    Call,
+    buffer::typed,
+    elementwise::{Loop, cast::converted, complex::retyped},
+    error::{NO_DTYPE, Result, require},
+};
+
+#[derive(Clone, Copy)]
+struct Scale {
+    low: f32,
+    high: f32,
+    least: f64,
+    /// One less than the number of levels.
+    gaps: f64,
+}
+
+impl Scale {
+    fn of_bytes(low: f32, high: f32) -> Self {
+        Self { low, high, least: 0.0, gaps: u8::MAX.into() }
+    }
+
+    fn of_words(low: f32, high: f32) -> Self {
+        Self { low, high, least: i32::MIN.into(), gaps: u32::MAX.into() }
+    }
+
+    /// From the input `first` and the next.
+    fn given(call: &Call, first: usize, make: fn(f32, f32) -> Self) -> Result<Self> {
+        Ok(make(call.real(first)? as f32, call.real(first + 1)? as f32))
+    }
+
+    fn step(self) -> f64 {
+        f64::from(self.high - self.low) / self.gaps
+    }
+
+    /// It may lie outside the dtype.
+    fn level(self, value: f32) -> f64 {
+        let rounded = |value: f32| (f64::from(value) / self.step()).round();
+        self.least + if self.low == self.high { 0.0 } else { rounded(value) - rounded(self.low) }
+    }
+
+    fn value(self, level: f64) -> f32 {
+        let step = self.step() as f32;
+        let value = f64::from((self.low / step).round() * step) + (level - self.least) * self.step();
+        if self.low == self.high { self.low } else { value as f32 }
+    }
+
+    /// That of the products of levels counted from 0.
+    fn times(self, other: Self) -> Self {
+        let step = (self.high - self.low) / 255.0 * ((other.high - other.low) / 255.0);
+        Self::of_words(step * i32::MIN as f32, step * i32::MAX as f32)
+    }
+
+    fn outputs(self, levels: &Tensor, dtype: DType) -> Result<Vec<Tensor>> {
+        Ok(vec![retyped(levels, dtype, levels.shape())?, Tensor::scalar(self.low), Tensor::scalar(self.high)])
+    }
+}
+
+/// The levels of an input as plain integers, if it and the first output are of these dtypes.
+fn levels(call: &Call, input: usize, dtypes: [DType; 2]) -> Result<Tensor> {
+    let x = &call.inputs[input];
+    if x.dtype() != dtypes[0] || call.operation.output_type(0) != Some(dtypes[1]) {
+        return Err(NO_DTYPE);
+    }
+    retyped(x, if x.dtype() == DType::QU8 { DType::U8 } else { DType::I32 }, x.shape())
+}
+
+const WIDENING: [DType; 2] = [DType::QU8, DType::QI32];
+
+/// `QuantizedMatMul`, `QuantizedConv2D` and `QuantizedMul`. Sums of such products are exact in `f64`.
+pub(crate) fn product(call: &Call) -> Result<Vec<Tensor>> {
+    let scales = [Scale::given(call, 2, Scale::of_bytes)?, Scale::given(call, 4, Scale::of_bytes)?];
+    require(scales.iter().all(|scale| scale.low < scale.high), "a range is empty")?;
+    let centered = |input: usize| {
+        let levels = converted(call, &levels(call, input, WIDENING)?, DType::F64)?;
+        call.apply(Op::Sub, &[&levels, &Tensor::scalar(scales[input].level(0.0))])
+    };
+    let (a, b) = (centered(0)?, centered(1)?);
+    let result = match call.op() {
+        Op::QuantizedConv2D => convolved(call, &a, &b)?,
+        Op::QuantizedMatMul => {
+            call.nested(&call.operation.clone().with_op(Op::MatMul).with("T", DType::F64), &[a, b])?
+        }
+        _ => call.apply(Op::Mul, &[&a, &b])?,
+    };
+    scales[0]
+        .times(scales[1])
+        .outputs(&converted(call, &converted(call, &result, DType::I64)?, DType::I32)?, DType::QI32)
+}
+
+pub(crate) fn add(call: &Call) -> Result<Vec<Tensor>> {
+    /// How much wider than its terms the range of a sum is.
+    const HEADROOM: f32 = (1 << 14) as f32;
+    let scales = [Scale::given(call, 2, Scale::of_bytes)?, Scale::given(call, 4, Scale::of_bytes)?];
+    require(scales.iter().all(|scale| scale.low < scale.high), "a range is empty")?;
+    let bound = HEADROOM * scales.iter().map(|scale| scale.low.abs().max(scale.high.abs())).fold(0.0, f32::max);
+    let sum = Scale::of_words(-bound, bound);
+    let term = |input: usize| {
+        let moved = |level: u8| sum.level(scales[input].value(level.into())) as i32;
+        let table: Vec<_> = (0..=u8::MAX).map(moved).collect();
+        Loop::unary(move |level: u8| Some(table[usize::from(level)])).apply(
+            call,
+            &[&levels(call, input, WIDENING)?],
+            DType::I32,
+        )
+    };
+    sum.outputs(&call.apply(Op::AddV2, &[&term(0)?, &term(1)?])?, DType::QI32)
+}
+
+/// The ops that keep the range of their input.
+pub(crate) fn within_range(call: &Call) -> Result<Vec<Tensor>> {
+    let (x, scale) = (levels(call, 0, [DType::QU8; 2])?, Scale::given(call, call.inputs.len() - 2, Scale::of_bytes)?);
+    let bound = |op, x: &Tensor, value| call.apply(op, &[x, &Tensor::scalar(scale.level(value) as u8)]);
+    let result = match call.op() {
+        Op::QuantizedMaxPool => pooled(call, &x)?,
+        Op::QuantizedRelu => bound(Op::Maximum, &x, 0.0)?,
+        Op::QuantizedRelu6 => bound(Op::Minimum, &bound(Op::Maximum, &x, 0.0)?, 6.0)?,
+        _ => {
+            let reshape = Operation::new(Op::Reshape).with("T", DType::U8).with("Tshape", call.inputs[1].dtype());
+            call.nested(&reshape, &[x, call.inputs[1].clone()])?
+        }
+    };
+    scale.outputs(&result, DType::QU8)
+}
+
+/// `RequantizationRange`: the floats that are in use, and 0 below them.
+pub(crate) fn used_range(call: &Call) -> Result<Vec<Tensor>> {
+    let (x, scale) = (levels(call, 0, [DType::QI32, DType::F32])?, Scale::given(call, 1, Scale::of_words)?);
+    call.spend(x.count(), 1)?;
+    let (least, most) = typed::<i32>(&x)?.iter().fold((i32::MAX, i32::MIN), |(a, b), &it| (a.min(it), b.max(it)));
+    Ok(vec![Tensor::scalar(scale.value(least.into()).min(0.0)), Tensor::scalar(scale.value(most.into()))])
+}
+
+/// From 32 bits to 8. TensorFlow computes in fixed point, which decides the levels that are near a tie.
+pub(crate) fn requantize(call: &Call) -> Result<Vec<Tensor>> {
+    const ONE: f64 = 65536.0;
+    let (from, to) = (Scale::given(call, 1, Scale::of_words)?, Scale::given(call, 3, Scale::of_bytes)?);
+    require(to.low <= 0.0 && to.low <= to.high, "the range that is asked for is out of order, or leaves out 0")?;
+    let span = f64::from(to.high - to.low);
+    let fixed = |value: f32| if span == 0.0 { 0 } else { (255.0 * ONE * f64::from(value) / span) as i64 };
+    let slope = fixed(from.high - from.low);
+    let shift = fixed((from.low + from.high) / 2.0).wrapping_sub(fixed(to.low)).wrapping_add(ONE as i64 / 2);
+    let moved = move |level: i32| (i64::from(level).wrapping_mul(slope) >> 32).wrapping_add(shift) >> 16;
+    let x = levels(call, 0, [DType::QI32, DType::QU8])?;
+    to.outputs(
+        &Loop::unary(move |level| Some(moved(level).clamp(0, 255) as u8)).apply(call, &[&x], DType::U8)?,
+        DType::QU8,
+    )
+}

@@ -1,0 +1,137 @@
+//! What text models do before they look words up: change case, replace, split, join and hash.
+
+use bytes::Bytes;
+use grapline_ir::{Op, Tensor};
+use regex_lite::{Captures, Regex};
+
+use super::sparse_rows;
+use crate::{
+    Call, EvalError,
+    error::{Result, require, require_shapes},
+};
+
+fn each(call: &Call, edit: impl Fn(&Bytes) -> Result<Bytes>) -> Result<Tensor> {
+    call.string_tensor(call.inputs[0].shape(), call.strings(0)?.iter().map(edit))
+}
+
+fn as_text(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|_| EvalError::Unsupported("text that is not UTF-8"))
+}
+
+/// As in C, which unlike Rust counts the vertical tab.
+pub(super) fn is_space(byte: &u8) -> bool {
+    matches!(byte, b'\t'..=b'\r' | b' ')
+}
+
+pub(super) fn stripped(string: &[u8]) -> &[u8] {
+    let start = string.iter().position(|byte| !is_space(byte)).unwrap_or(string.len());
+    &string[start..string.iter().rposition(|byte| !is_space(byte)).map_or(start, |last| last + 1)]
+}
+
+pub(crate) fn strip(call: &Call) -> Result<Tensor> {
+    each(call, |string| Ok(string.slice_ref(stripped(string))))
+}
+
+pub(crate) fn change_case(call: &Call) -> Result<Tensor> {
+    let (encoding, is_lower) = (call.text("encoding")?, call.op() == Op::StringLower);
+    each(call, |string| match (encoding, is_lower) {
+        ("", true) => Ok(string.to_ascii_lowercase().into()),
+        ("", false) => Ok(string.to_ascii_uppercase().into()),
+        ("utf-8", true) => Ok(as_text(string)?.to_lowercase().into()),
+        ("utf-8", false) => Ok(as_text(string)?.to_uppercase().into()),
+        _ => Err(EvalError::Invalid("the encoding is unknown")),
+    })
+}
+
+pub(crate) fn replace(call: &Call) -> Result<Tensor> {
+    const DIALECT: EvalError = EvalError::Unsupported("this regular expression");
+    let (pattern, rewrite) = match call.op() {
+        Op::RegexReplace => (as_text(call.string(1)?)?, as_text(call.string(2)?)?),
+        _ => (call.text("pattern")?, call.text("rewrite")?),
+    };
+    // RE2 reads these as plain characters, or folds the case of more than ASCII.
+    let is_foreign = ["&&", "~~", "--", r"\<", r"\>"].iter().any(|part| pattern.contains(part));
+    if is_foreign || pattern.contains("(?i") && !pattern.is_ascii() {
+        return Err(DIALECT);
+    }
+    let regex = Regex::new(pattern).map_err(|_| DIALECT)?;
+    let pieces = rewrite_pieces(rewrite, regex.captures_len()).ok_or(DIALECT)?;
+    let expand = |groups: &Captures| -> String {
+        let piece = |&(text, group): &(&str, Option<usize>)| {
+            [text, group.and_then(|it| groups.get(it)).map_or("", |it| it.as_str())].concat()
+        };
+        pieces.iter().map(piece).collect()
+    };
+    call.spend(call.inputs[0].byte_size(), 16 * (pattern.len() + rewrite.len()))?;
+    let most = usize::from(!call.flag("replace_global")?);
+    each(call, |string| Ok(regex.replacen(as_text(string)?, most, &expand).into_owned().into()))
+}
+
+/// Stretches of plain text, each with the group that follows it as `\1`.
+fn rewrite_pieces(mut rewrite: &str, groups: usize) -> Option<Vec<(&str, Option<usize>)>> {
+    let mut pieces = Vec::new();
+    while let Some(at) = rewrite.find('\\') {
+        pieces.push(match rewrite.get(at + 1..at + 2)? {
+            "\\" => (&rewrite[..=at], None),
+            digit => (&rewrite[..at], Some(digit.parse().ok().filter(|&group| group < groups)?)),
+        });
+        rewrite = &rewrite[at + 2..];
+    }
+    pieces.push((rewrite, None));
+    Some(pieces)
+}
+
+pub(crate) fn split(call: &Call) -> Result<Vec<Tensor>> {
+    require_shapes(call.inputs[0].rank() == 1)?;
+    let (separator, mut words, mut lengths) = (call.string(1)?, Vec::new(), Vec::new());
+    for string in call.strings(0)? {
+        let parts: Vec<&[u8]> = match call.op() {
+            Op::StringSplitV2 => split_at_separator(string, separator, call.int("maxsplit")?),
+            _ if separator.is_empty() || string.is_empty() => string.chunks(1).collect(),
+            _ => {
+                let keeps_empty = !call.flag("skip_empty")?;
+                string.split(|byte| separator.contains(byte)).filter(|part| keeps_empty || !part.is_empty()).collect()
+            }
+        };
+        call.reserve(parts.len(), size_of::<Bytes>() + 2 * size_of::<i64>())?;
+        lengths.push(parts.len());
+        words.extend(parts.into_iter().map(|part| string.slice_ref(part)));
+    }
+    let [indices, shape] = sparse_rows(&lengths);
+    Ok(vec![indices, Tensor::from_strings(&[words.len()], words)?, shape])
+}
+
+/// As Python's `split`: without a separator, at runs of white space.
+fn split_at_separator<'a>(mut rest: &'a [u8], separator: &[u8], most_splits: i64) -> Vec<&'a [u8]> {
+    let mut parts = Vec::new();
+    loop {
+        if separator.is_empty() {
+            let Some(start) = rest.iter().position(|byte| !is_space(byte)) else { return parts };
+            rest = &rest[start..];
+        }
+        let end = match separator.len() {
+            _ if most_splits > 0 && parts.len() as i64 == most_splits => None,
+            0 => rest.iter().position(is_space),
+            length => rest.windows(length).position(|window| window == separator),
+        };
+        parts.push(&rest[..end.unwrap_or(rest.len())]);
+        let Some(end) = end else { return parts };
+        rest = &rest[end + separator.len()..];
+    }
+}
+
+pub(crate) fn join(call: &Call) -> Result<Tensor> {
+    let shape = call.inputs.iter().map(Tensor::shape).find(|shape| !shape.is_empty()).unwrap_or(&[]);
+    require_shapes(call.inputs.iter().all(|input| input.rank() == 0 || input.shape() == shape))?;
+    let columns = (0..call.inputs.len()).map(|input| call.strings(input)).collect::<Result<Vec<_>>>()?;
+    let separator = call.operation.bytes("separator").map_or(&[][..], |separator| separator);
+    let joined = |at: usize| columns.iter().map(|it| &it[at % it.len()][..]).collect::<Vec<_>>().join(separator);
+    call.string_tensor(shape, (0..shape.iter().product()).map(|at| Ok(joined(at).into())))
+}
+
+pub(crate) fn hash_bucket(call: &Call) -> Result<Tensor> {
+    let count = call.int("num_buckets")?;
+    require(count > 0, "there are no buckets")?;
+    let buckets = call.strings(0)?.iter().map(|string| (farmhash::fingerprint64(string) % count as u64) as i64);
+    Ok(Tensor::new(call.inputs[0].shape(), buckets.collect()))
+}

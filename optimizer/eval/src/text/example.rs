@@ -1,0 +1,179 @@
+//! `ParseExample`: the features of serialized `tf.Example` messages as dense, sparse and ragged tensors.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use grapline_ir::{DType, Dims, Op, Tensor};
+use grapline_proto::wire::{self, Payload, WireError};
+
+use super::sparse_rows;
+use crate::{
+    Call, EvalError,
+    buffer::{Plain, checked_count},
+    call::{dims, size},
+    error::{BAD_SHAPES, NO_DTYPE, Result, require, require_shapes},
+};
+
+impl From<WireError> for EvalError {
+    fn from(_: WireError) -> Self {
+        Self::Invalid("an example is malformed")
+    }
+}
+
+/// By name, the encoded `Feature`.
+type Example<'a> = HashMap<&'a [u8], &'a [u8]>;
+
+fn occurrences(message: &[u8], number: u32) -> Result<Vec<Payload<'_>>, WireError> {
+    let wanted = wire::fields(message).filter(|field| field.is_err() || field.is_ok_and(|it| it.number == number));
+    wanted.map(|field| Ok(field?.payload)).collect()
+}
+
+fn messages(message: &[u8], number: u32) -> Result<Vec<&[u8]>, WireError> {
+    let bytes = |payload| if let Payload::Delimited(bytes) = payload { Ok(bytes) } else { Err(WireError::WrongType) };
+    occurrences(message, number)?.into_iter().map(bytes).collect()
+}
+
+fn example(message: &[u8]) -> Result<Example<'_>, WireError> {
+    let mut example = Example::new();
+    for features in messages(message, 1)? {
+        for entry in messages(features, 1)? {
+            example.insert(messages(entry, 1)?.pop().unwrap_or(&[]), messages(entry, 2)?.pop().unwrap_or(&[]));
+        }
+    }
+    Ok(example)
+}
+
+/// The bytes of each value of a feature. `None` if the example lacks it, or has it without a kind.
+fn values(example: &Example, key: &[u8], dtype: DType) -> Result<Option<Vec<Bytes>>> {
+    let Some(list) = example.get(key).and_then(|feature| wire::fields(feature).next()).transpose()? else {
+        return Ok(None);
+    };
+    let kind = [DType::String, DType::F32, DType::I64].iter().position(|&kind| kind == dtype).ok_or(NO_DTYPE)?;
+    require(list.number == kind as u32 + 1, "a feature is of another dtype")?;
+    let mut values = Vec::new();
+    let mut push = |bytes: &[u8]| values.push(Bytes::copy_from_slice(bytes));
+    for payload in occurrences(list.bytes()?, 1)? {
+        match (dtype, payload) {
+            (DType::String, Payload::Delimited(string)) => push(string),
+            (DType::F32, Payload::Delimited(packed)) if packed.len() % 4 == 0 => packed.chunks(4).for_each(&mut push),
+            (DType::F32, Payload::Fixed32(bits)) => push(&bits.to_le_bytes()),
+            (DType::I64, Payload::Varint(number)) => push(&number.to_le_bytes()),
+            (DType::I64, Payload::Delimited(mut packed)) => {
+                while !packed.is_empty() {
+                    push(&wire::take_varint(&mut packed)?.to_le_bytes());
+                }
+            }
+            _ => return Err(WireError::WrongType.into()),
+        }
+    }
+    Ok(Some(values))
+}
+
+fn tensor(dtype: DType, shape: &[usize], values: Vec<Bytes>) -> Result<Tensor> {
+    Ok(match dtype {
+        DType::String => Tensor::from_strings(shape, values)?,
+        _ => Tensor::from_bytes(dtype, shape, values.concat().into())?,
+    })
+}
+
+struct Batch<'a> {
+    call: &'a Call<'a>,
+    examples: Vec<Example<'a>>,
+    /// Empty for a single example.
+    shape: &'a [usize],
+}
+
+impl Batch<'_> {
+    fn column(&self, key: &[u8], dtype: DType) -> Result<Vec<Option<Vec<Bytes>>>> {
+        let counted = |example| {
+            let values = values(example, key, dtype)?;
+            self.call.reserve(1 + values.as_ref().map_or(0, Vec::len), 2 * size_of::<Bytes>()).map(|()| values)
+        };
+        self.examples.iter().map(counted).collect()
+    }
+
+    /// The values of all examples in one vector, and how many each has.
+    fn flattened(&self, key: &[u8], dtype: DType) -> Result<(Tensor, Vec<usize>)> {
+        let rows: Vec<_> = self.column(key, dtype)?.into_iter().map(Option::unwrap_or_default).collect();
+        let lengths: Vec<_> = rows.iter().map(Vec::len).collect();
+        Ok((tensor(dtype, &[lengths.iter().sum()], rows.concat())?, lengths))
+    }
+
+    fn sparse(&self, key: &[u8], dtype: DType) -> Result<[Tensor; 3]> {
+        let (values, lengths) = self.flattened(key, dtype)?;
+        let count = values.count();
+        let [indices, shape] = match self.shape {
+            [] => [Tensor::new(&[count, 1], (0..count as i64).collect()), Tensor::vector(vec![count as i64])],
+            _ => sparse_rows(&lengths),
+        };
+        Ok([indices, values, shape])
+    }
+
+    fn ragged(&self, key: &[u8], dtype: DType, split_dtype: DType) -> Result<[Tensor; 2]> {
+        let (values, lengths) = self.flattened(key, dtype)?;
+        let mut splits = vec![0];
+        lengths.iter().for_each(|&length| splits.push(splits[splits.len() - 1] + length as i64));
+        Ok([values, self.call.int_tensor(split_dtype, &[splits.len()], &splits)?])
+    }
+
+    /// If the first of `sizes` is unknown, rows are padded with the default; else a missing one is the default.
+    fn dense(&self, key: &[u8], sizes: &[i64], default: &Tensor) -> Result<Tensor> {
+        let (dtype, is_padded) = (default.dtype(), sizes.first() == Some(&-1));
+        let mut shape: Dims = sizes[is_padded.into()..].iter().copied().map(size).collect::<Result<_>>()?;
+        let (rows, stride) = (self.column(key, dtype)?, checked_count(&shape)?);
+        let spelled = || default.data().chunks(default.width()).map(Bytes::copy_from_slice).collect();
+        let defaults: Vec<_> = default.strings().map_or_else(spelled, <[_]>::to_vec);
+        require_shapes(if is_padded {
+            defaults.len() == 1
+        } else {
+            defaults.is_empty() || default.shape() == &shape[..]
+        })?;
+        if is_padded {
+            shape.insert(0, rows.iter().flatten().map(Vec::len).max().unwrap_or(0) / stride.max(1));
+        }
+        let (length, shape) = (checked_count(&shape)?, dims(&[self.shape, &shape]));
+        self.call.reserve(checked_count(&shape)?, 2 * size_of::<Bytes>())?;
+        let mut all = Vec::new();
+        for row in rows {
+            require(row.is_some() || !defaults.is_empty(), "a feature is missing, and has no default")?;
+            let mut row = row.unwrap_or_else(|| if is_padded { Vec::new() } else { defaults.clone() });
+            if is_padded && row.len().is_multiple_of(stride) {
+                row.resize(length, defaults[0].clone());
+            }
+            require(row.len() == length, "a feature has the wrong number of values")?;
+            all.extend(row);
+        }
+        tensor(dtype, &shape, all)
+    }
+}
+
+pub(crate) fn parse(call: &Call) -> Result<Vec<Tensor>> {
+    let dtypes = |attr| call.operation.dtypes(attr).unwrap_or(&[]);
+    let (sparse_types, ragged_types) = (dtypes("sparse_types"), dtypes("ragged_value_types"));
+    let (shapes, split_types) =
+        (call.operation.shapes("dense_shapes").ok_or(BAD_SHAPES)?, dtypes("ragged_split_types"));
+    let (shape, defaults) = (call.inputs[0].shape(), &call.inputs[call.inputs.len() - dtypes("Tdense").len()..]);
+    require_shapes(shape.len() == 1 || shape.is_empty() && call.op() == Op::ParseExampleV2)?;
+    // Those of the sparse features, the dense ones and the ragged ones.
+    let keys =
+        (2..call.inputs.len() - defaults.len()).map(|input| call.strings(input)).collect::<Result<Vec<_>>>()?.concat();
+    require_shapes(keys.len() == sparse_types.len() + defaults.len() + ragged_types.len())?;
+    require_shapes(shapes.len() == defaults.len() && split_types.len() == ragged_types.len())?;
+    let examples = call.strings(0)?.iter().map(|message| example(message)).collect::<Result<_, _>>()?;
+    let (batch, mut keys) = (Batch { call, examples, shape }, keys.iter());
+
+    let sparse = sparse_types.iter().zip(&mut keys).map(|(&dtype, key)| batch.sparse(key, dtype));
+    let mut outputs = by_part(&sparse.collect::<Result<Vec<_>>>()?);
+    for ((shape, default), key) in shapes.iter().zip(defaults).zip(&mut keys) {
+        outputs.push(batch.dense(key, shape.0.as_ref().ok_or(BAD_SHAPES)?, default)?);
+    }
+    let ragged =
+        ragged_types.iter().zip(split_types).zip(keys).map(|((&dtype, &split), key)| batch.ragged(key, dtype, split));
+    outputs.extend(by_part(&ragged.collect::<Result<Vec<_>>>()?));
+    Ok(outputs)
+}
+
+/// The first part of every feature, then the second, and so on.
+fn by_part<const PARTS: usize>(features: &[[Tensor; PARTS]]) -> Vec<Tensor> {
+    (0..PARTS).flat_map(|part| features.iter().map(move |feature| feature[part].clone())).collect()
+}

@@ -29,15 +29,15 @@ use std::collections::BTreeSet;
 use grapline_ir::Program;
 
 pub use destination::{Destination, Format};
-pub(crate) use freeze::written_variables;
 pub use finish::{Finish, Finished, WeightFormat};
+pub(crate) use freeze::written_variables;
 pub use freeze::{FreezeError, FreezeOptions};
 pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
 pub use output_file::Target as OutputFile;
 pub use read::ReadOptions;
-pub(crate) use warnings::list;
 pub use surgery::{Surgery, SurgeryError};
+pub(crate) use warnings::list;
 pub use write::{Written, convert};
 
 /// A model in memory.

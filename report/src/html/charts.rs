@@ -26,6 +26,7 @@ pub fn totals(document: &Document) -> String {
 
 pub fn ops_and_passes(document: &Document) -> String {
     let mut ops = document.ops();
+    ops.retain(|op| op.values[0] != op.values[1]);
     ops.truncate(BARS);
     let largest = ops.iter().flat_map(|op| op.values).max().unwrap_or(0);
     let ops = ops.iter().map(|op| {

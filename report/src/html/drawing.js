@@ -6,7 +6,7 @@ const [BEFORE, AFTER, BOTH, CONTROL] = [1, 2, 3, 4];
 const STATUS = { "+": "added", "-": "removed", "~": "changed", "=": "unchanged" };
 const MARK = { "+": "+ ", "-": "− ", "~": "~ ", "=": "" };
 /** However large the graph, no more is drawn at once. */
-const DRAWN = { nodes: 48, fan: 8, edges: 160 };
+const DRAWN = { nodes: 40, fan: 8, edges: 160 };
 
 const statusOf = (id) => STATUS[data.signs[id]];
 const sidesOf = (id) => ({ "+": AFTER, "-": BEFORE })[data.signs[id]] ?? BOTH;
@@ -35,14 +35,16 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS(byId("picture").namespaceURI, tag), attributes, children);
 
-/** Breadth first. A control edge can lead anywhere in the graph, so only the centre's own are followed. */
+/** Breadth first. Control edges and hubs lead anywhere in the graph, so only the centre's are followed. */
 function around(centre, sides) {
   const found = new Set([centre]);
   for (const id of found) {
-    const edges = edgesOf(id, sides).filter((edge) => !found.has(edge.other) && (id === centre || !(edge.flags & CONTROL)));
+    const followed = edgesOf(id, sides).filter((edge) => id === centre || !(edge.flags & CONTROL));
     const distance = (edge) => (edge.flags & CONTROL) * data.names.length + Math.abs(edge.other - centre);
     for (const end of ["from", "to"]) {
-      const nearest = edges.filter((edge) => edge[end] === id).sort((a, b) => distance(a) - distance(b));
+      const edges = followed.filter((edge) => edge[end] === id && !found.has(edge.other));
+      if (edges.length > DRAWN.fan && id !== centre) continue;
+      const nearest = edges.sort((a, b) => distance(a) - distance(b));
       for (const edge of nearest.slice(0, DRAWN.fan)) if (found.size < DRAWN.nodes) found.add(edge.other);
     }
   }

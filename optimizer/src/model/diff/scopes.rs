@@ -17,7 +17,7 @@ impl Section<'_> {
         grouped(&self.entries, usize::MAX)
     }
 
-    /// At most this many scopes, as deep as that allows, and the entries that fit in none of them.
+    /// At most this many scopes, as deep as that allows while each has a few entries, and the entries that fit in none of them.
     pub fn outer_scopes(&self, limit: usize) -> (Vec<Scope<'_>>, Vec<&Entry>) {
         /// Deeper scopes make nothing easier to read, and each depth costs a pass over the names.
         const MAX_DEPTH: usize = 8;
@@ -26,7 +26,7 @@ impl Section<'_> {
             // One scope around nearly all, such as the model's name, tells nothing.
             let is_lopsided = scopes.iter().any(|scope| 4 * scope.entries.len() > 3 * self.entries.len());
             let deeper = grouped(&self.entries, depth);
-            if deeper.len() > limit && !is_lopsided {
+            if deeper.len() > limit.min(self.entries.len() / 4) && !is_lopsided {
                 break;
             }
             scopes = deeper;

@@ -1,6 +1,7 @@
 //! The `grapline` command: arguments, terminal output and exit codes.
 
 mod check;
+mod comparing;
 mod convert;
 mod debugging;
 mod diff;
@@ -23,6 +24,8 @@ mod summary;
 mod surgery;
 mod target;
 mod terminal;
+mod verify;
+mod verifying;
 
 use std::process::ExitCode;
 
@@ -47,6 +50,7 @@ enum Command {
     Diff(diff::Args),
     Check(Box<check::Args>),
     Run(run::Args),
+    Verify(Box<verify::Args>),
     Passes(passes::Args),
     Plugin(plugin::Args),
 }
@@ -56,6 +60,7 @@ fn main() -> ExitCode {
     grapline_plugin_host::serve_if_asked();
     let outcome = match Cli::parse().command {
         Command::Optimize(args) => optimize::run(*args),
+        Command::Verify(args) => verify::run(*args),
         Command::Run(args) => run::run(args),
         Command::Passes(args) => passes::run(args),
         Command::Plugin(args) => plugin::run(args),

@@ -19,6 +19,7 @@ use crate::{
     surgery::SurgeryOptions,
     target::{self, TargetOption},
     terminal,
+    verifying::{self, VerifyFlags},
 };
 
 /// Rewrite a model into a smaller one that computes the same
@@ -35,6 +36,7 @@ use crate::{
   grapline optimize saved -o small
   grapline optimize saved -o frozen.pb --freeze --signature serving_default
   grapline optimize --print-config > rewriter.yaml")]
+#[command(group = clap::ArgGroup::new("weight_users").args(["freeze", "verify"]).multiple(true))]
 pub struct Args {
     /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
     #[arg(required_unless_present = "print_config")]
@@ -68,6 +70,8 @@ pub struct Args {
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
+    verification: VerifyFlags,
+    #[command(flatten)]
     debugging: Debugging,
 }
 
@@ -77,8 +81,8 @@ struct Deploy {
     /// Turn variables into constants, and drop all that serving does not need
     #[arg(long)]
     freeze: bool,
-    /// The weights to freeze: a checkpoint's prefix or folder [default: a SavedModel's own]
-    #[arg(long, value_name = "PREFIX", requires = "freeze")]
+    /// The weights to freeze or verify with: a checkpoint's prefix or folder [default: a SavedModel's own]
+    #[arg(long, value_name = "PREFIX", requires = "weight_users")]
     checkpoint: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
@@ -98,8 +102,9 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
     if [&args.model, &args.pipeline.config].iter().all(|path| path.as_deref() == Some("-".as_ref())) {
         return Err(Failure::Input("the model and the config cannot both come from standard input".to_owned()));
     }
+    args.verification.check_usage()?;
     let mut registry = grapline_passes::registry();
-    let plugins = args.plugins.load(&mut registry)?;
+    let plugins = args.plugins.load(&mut registry, args.verification.verify)?;
     let mut config = args.pipeline.config(&registry)?;
     args.plugins.configure(&mut config, &registry)?;
     args.debugging.configure(&mut config);
@@ -129,6 +134,8 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
     let mut interface = args.names.interface();
     let unfrozen = (args.deploy.freeze || args.surgery.edits_graph()).then(|| model.op_counts());
     let mut notes = args.surgery.operate(&mut model, &mut interface, destination.format(), args.deploy.freeze)?;
+    let given = (&interface, args.deploy.checkpoint.as_ref());
+    let mut check = args.verification.start(&model, given, &args.plugins, &pipeline)?;
     if args.deploy.freeze {
         progress.show(|| "freezing".to_owned());
         let options =
@@ -139,13 +146,18 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
     let outputs = model.preserve(&interface).map_err(|error| Failure::Input(error.to_string()))?;
     reports.note(|record| record.prepared(&model, &outputs, &notes));
     let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
+    check.iter_mut().for_each(|check| check.note_start(&model));
     let mut report = run_passes(&mut pipeline, &mut model, &progress, reports, |event| dumps.observe(event))?;
     dumps.finish()?;
+    check.iter_mut().filter(|_| args.surgery.is_lossy()).for_each(|check| check.note_exact(&model));
     notes.extend(args.surgery.apply_finish(&finish, &mut model, &mut report));
     report.before = unfrozen.unwrap_or(report.before);
     progress.warn(&report.warnings);
     reports.note(|record| record.optimized(&model, &report, &notes, target.as_ref()));
     let answers = progress.suspend(|| args.debugging.answers(&report, &model, &input_names));
+    let verification = check.map(|check| check.finish(&model, &destination, &mut pipeline, &progress)).transpose()?;
+    verification.iter().for_each(|verification| reports.note(|record| record.verified(verification)));
+    progress.suspend(|| verification.iter().try_for_each(verifying::verdict))?;
     let written = args.gate.write(&model, &destination, &progress, reports)?;
     drop(progress);
 
@@ -155,6 +167,7 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
         terminal::to_stderr(
             &Summary { report: &report, notes: &notes, signatures, default_outputs, bytes }.to_string(),
         );
+        verification.iter().for_each(verifying::print);
         args.gate.print_ending();
     }
     terminal::to_stderr(&answers);

@@ -29,13 +29,23 @@ pub struct PipelineOptions {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Level {
+pub enum Level {
     /// Bit-identical results
     Exact,
     /// Also the rounding that comes of folding constants and scales
     Safe,
     /// Also the usual fast-math identities
     Fast,
+}
+
+impl From<Level> for Numerics {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Exact => Self::Exact,
+            Level::Safe => Self::Safe,
+            Level::Fast => Self::Fast,
+        }
+    }
 }
 
 impl PipelineOptions {
@@ -50,11 +60,7 @@ impl PipelineOptions {
         }
         names(&self.skip).into_iter().try_for_each(|name| config.skip(name, registry))?;
         if let Some(level) = self.numerics {
-            config.set_numerics(match level {
-                Level::Exact => Numerics::Exact,
-                Level::Safe => Numerics::Safe,
-                Level::Fast => Numerics::Fast,
-            });
+            config.set_numerics(level.into());
         }
         if self.keep_going {
             config.keep_going();

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use grapline_optimizer::{Config, Plugin, PluginOptions, Registry};
+use grapline_optimizer::{Config, Plugin, PluginOptions, Registry, RunOptions};
 
 use crate::{failure::Failure, terminal};
 
@@ -37,12 +37,12 @@ pub struct Hosting {
 }
 
 impl Plugins {
-    /// Adds a pass to `registry` for each of their optimizers.
-    pub fn load(&self, registry: &mut Registry) -> Result<Vec<Plugin>, Failure> {
+    /// Adds a pass to `registry` for each of their optimizers. `will_verify` gives `--tensorflow` a use of its own.
+    pub fn load(&self, registry: &mut Registry, will_verify: bool) -> Result<Vec<Plugin>, Failure> {
         let Hosting { tensorflow, plugin_timeout, .. } = &self.hosting;
         for (flag, is_given) in [("--tensorflow", tensorflow.is_some()), ("--plugin-timeout", plugin_timeout.is_some())]
         {
-            if is_given && self.plugin.is_empty() {
+            if is_given && self.plugin.is_empty() && !(will_verify && tensorflow.is_some()) {
                 terminal::warning(&format!("{flag} does nothing without --plugin"));
             }
         }
@@ -55,6 +55,13 @@ impl Plugins {
             all.extend(plugins);
         }
         Ok(all)
+    }
+
+    /// Has the TensorFlow that was given, if any, run the model, with the plugins' kernels.
+    pub fn lend_tensorflow(&self, options: &mut RunOptions) -> Result<(), Failure> {
+        options.hosting = self.hosting.tensorflow.as_ref().map(|_| self.hosting.options()).transpose()?;
+        options.plugins = self.plugin.iter().map(|argument| split_name(argument).1.to_owned()).collect();
+        Ok(())
     }
 
     pub fn configure(&self, config: &mut Config, registry: &Registry) -> Result<(), Failure> {

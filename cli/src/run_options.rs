@@ -10,7 +10,7 @@ use crate::{
     terminal,
 };
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct Feeding {
     /// A .npz with an array for each input, or a .npy for one input. May be repeated [default: random values]
     #[arg(long, value_name = "FILE|NAME=FILE")]

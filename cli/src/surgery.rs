@@ -52,6 +52,10 @@ impl SurgeryOptions {
         [&self.bind, &self.input, &self.rename].iter().any(|requests| !requests.is_empty())
     }
 
+    pub fn is_lossy(&self) -> bool {
+        self.store_weights.is_some()
+    }
+
     /// Brings the report up to date, and gives notes for the summary.
     pub fn apply_finish(&self, finish: &Finish, model: &mut Model, report: &mut Report) -> Vec<String> {
         let finished = model.finish(finish);

@@ -36,4 +36,4 @@ pub use plugin::{OptimizerInfo, Plugin, PluginCheck, PluginError, PluginOptions,
 #[doc(inline)]
 pub use run::{RunError, RunOptions};
 pub use target::{Refusal, Target};
-pub use verify::{Outcome, OutputError, Verification};
+pub use verify::{Outcome, OutputError, Stage, Verification, Verifier, VerifyOptions};

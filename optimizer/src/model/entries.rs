@@ -23,6 +23,7 @@ pub(crate) struct End {
     pub value: Value,
     /// What a signature declares.
     pub info: Option<pb::TensorInfo>,
+    pub is_key: bool,
     /// It is to be fed even if the graph could compute it.
     pub is_required: bool,
 }
@@ -44,7 +45,7 @@ impl End {
             (name, 0) => name.to_owned(),
             (name, port) => format!("{name}:{port}"),
         };
-        Self { name, value, info: None, is_required: false }
+        Self { name, value, info: None, is_key: false, is_required: false }
     }
 }
 
@@ -116,6 +117,14 @@ impl Model {
         self.meta.as_ref().map_or(&[], |meta| meta.tags())
     }
 
+    pub(crate) fn has_meta_graph(&self) -> bool {
+        self.meta.is_some()
+    }
+
+    pub(crate) fn has_variables(&self) -> bool {
+        self.program.graph.nodes().any(|(_, node)| is_variable(node))
+    }
+
     /// An entry with nothing in it yet.
     pub(crate) fn empty_entry(&self) -> Entry<'_> {
         Entry { model: self, signature: None, method: "", inputs: Vec::new(), outputs: Vec::new(), targets: Vec::new() }
@@ -127,7 +136,7 @@ impl Model {
         let ends = |infos: &BTreeMap<String, pb::TensorInfo>| {
             let ends = parts(infos).into_iter().map(|part| {
                 let value = tensor_named(graph, part.tensor).ok_or(part.tensor)?;
-                Ok(End { name: part.key, value, info: part.info.cloned(), is_required: true })
+                Ok(End { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
             });
             ends.collect::<Result<Vec<_>, String>>()
         };

@@ -41,6 +41,10 @@ impl Interface {
         }
     }
 
+    pub(crate) fn has_fetches(&self) -> bool {
+        !self.fetches.is_empty()
+    }
+
     pub(super) fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
         let ids = |found: Vec<(NodeId, &str)>| found.into_iter().map(|(id, _)| id).collect();
         Ok(Resolved {

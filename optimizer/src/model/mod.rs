@@ -18,6 +18,7 @@ mod location;
 mod mapped;
 pub(crate) mod output_file;
 mod read;
+mod reread;
 mod saved;
 pub(crate) mod startup;
 mod surgery;

@@ -157,7 +157,7 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
 }
 
 /// Why a message is no model.
-enum Unusable {
+pub(super) enum Unusable {
     File(String),
     /// It is whole, and its graph cannot be.
     Graph(String),
@@ -184,7 +184,7 @@ fn decode_graph(binary: &Bytes, encoding: Format, options: &ReadOptions) -> Resu
     }
 }
 
-fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, Unusable> {
+pub(super) fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, Unusable> {
     let mut meta_graphs =
         messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>().map_err(Unusable::File)?;
     options.selection.apply(&mut meta_graphs).map_err(Unusable::File)?;

@@ -67,7 +67,9 @@ impl Model {
         let own = described.meta.as_ref().and_then(|meta| node_of(graph, meta.init_op()?));
         let named: Vec<_> = own.into_iter().chain(how.initializers.iter().copied()).collect();
         let roots = [roots, &named].concat();
-        let path = how.checkpoint.map(Path::to_owned).or(self.own_checkpoint()).or(how.original.own_checkpoint());
+        // A folder that has lost its files must not pass for whole.
+        let lender = if self.source.folder.is_some() { self } else { how.original };
+        let path = how.checkpoint.map(Path::to_owned).or(self.own_checkpoint()).or(lender.own_checkpoint());
         let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
         let restoring = checkpoint.as_ref().map(|it| self.restoring(program, &roots, it)).transpose()?;
         let guessed =
@@ -78,7 +80,7 @@ impl Model {
         let restoring = restoring.filter(|step| !step.targets.is_empty());
         let mut steps: Vec<_> = first.chain(restoring).chain(own.iter().map(step)).collect();
         let (assets, asset_paths): (Vec<_>, _) =
-            described.assets_in(graph).into_iter().map(|(value, path)| ((value, path_tensor(&path)), path)).unzip();
+            lender.assets_in(graph).into_iter().map(|(value, path)| ((value, path_tensor(&path)), path)).unzip();
         steps.iter_mut().for_each(|step| step.feeds.extend(assets.iter().cloned()));
         Ok(Startup { steps, guessed, assets, asset_paths, checkpoint })
     }
@@ -103,11 +105,6 @@ impl Model {
             Some((tensor_named(graph, &tensor).filter(|_| is_inside)?, folder.join("assets").join(file)))
         };
         meta.assets().into_iter().filter_map(place).collect()
-    }
-
-    /// A copy of this one graph, with no more than running it needs.
-    pub(crate) fn alone(&self) -> Self {
-        Self { meta: self.meta.clone(), source: self.source.clone(), ..Self::new(self.program.clone()) }
     }
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct Prepared<'m> {
     /// A copy with the same ids, which may be edited before it is opened.
     pub program: Program,
     pub startup: Startup,
+    /// Those that the user named.
+    pub initializers: Vec<NodeId>,
 }
 
 impl<'m> Prepared<'m> {
@@ -30,10 +32,10 @@ impl<'m> Prepared<'m> {
     pub fn new(entry: Entry<'m>, original: &Model, options: &RunOptions) -> Result<Self, String> {
         let mut program = entry.model.program().clone();
         let found = options.initializers.iter().filter_map(|name| tensor_named(entry.graph(), name));
-        let initializers = &Vec::from_iter(found.map(|value| value.node));
-        let how = Loading { checkpoint: options.checkpoint.as_deref(), initializers, original };
+        let initializers = Vec::from_iter(found.map(|value| value.node));
+        let how = Loading { checkpoint: options.checkpoint.as_deref(), initializers: &initializers, original };
         let startup = entry.model.startup(&mut program, &entry.roots(), &how)?;
-        Ok(Self { entry, program, startup })
+        Ok(Self { entry, program, startup, initializers })
     }
 
     pub fn open<'a>(&'a self, engine: &'a Engine) -> Result<Box<dyn Session + 'a>, Stop> {

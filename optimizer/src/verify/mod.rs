@@ -1,5 +1,170 @@
 //! Compares two models: their interfaces, and what they compute.
 
+mod distance;
+mod draws;
+mod inner;
+mod interface;
+mod options;
+mod pair;
+mod parting;
 mod result;
+mod runs;
+mod trial;
 
+pub use options::VerifyOptions;
+use pair::Pair;
 pub use result::{Outcome, OutputError, Verification};
+use trial::Verdict;
+
+use crate::{
+    Format, Model, RunError,
+    model::entries::{Entry, tensor_named},
+    run::{
+        engine::{Engine, Stop},
+        entries_of,
+        inputs::Given,
+    },
+};
+
+/// Compares models with each other, in one engine and on the same inputs.
+pub struct Verifier {
+    options: VerifyOptions,
+    given: Given,
+    engine: Result<Engine, Stop>,
+}
+
+/// One graph of a model, as a pass left it.
+pub struct Stage {
+    pass: String,
+    model: Model,
+}
+
+impl Stage {
+    /// One for each graph of a model that is to be written in `format`.
+    pub fn of(pass: &str, model: &Model, format: Format) -> Vec<Self> {
+        model.graphs().map(|graph| Self { pass: pass.to_owned(), model: graph.alone(format) }).collect()
+    }
+}
+
+impl Verifier {
+    /// Reads the inputs, and starts the engine.
+    pub fn new(options: VerifyOptions) -> Result<Self, RunError> {
+        Ok(Self { given: Given::read(&options.run.inputs)?, engine: Engine::start(&options.run)?, options })
+    }
+
+    /// Whether `after` can be used in place of `before`. A model that cannot be run is an outcome, and no error.
+    pub fn compare(&self, before: &Model, after: &Model) -> Result<Verification, RunError> {
+        let engine = self.engine.as_ref().map_or_else(|_| "TensorFlow".to_owned(), Engine::name);
+        let mut all =
+            Verification { outcome: Outcome::Passed, engine, seed: self.options.run.seed, ..Default::default() };
+        let mut pairs = Vec::new();
+        // No engine is needed to find that the interfaces differ.
+        for graph in before.graphs() {
+            let other = match interface::graph_for(graph, after) {
+                Ok(other) => other,
+                Err(problem) => return Ok(all.with(interface_mismatch(&problem))),
+            };
+            for entry in self.entries(graph, other, &mut all.notes)? {
+                match interface::entry_for(&entry, other) {
+                    Ok(other) => pairs.push([entry, other]),
+                    Err(problem) => return Ok(all.with(interface_mismatch(&problem))),
+                }
+            }
+        }
+        let engine = match &self.engine {
+            Ok(engine) => engine,
+            Err(stop) => return Ok(all.with(Verdict::inconclusive(stop.to_string(), Vec::new()))),
+        };
+        for entries in pairs {
+            let (account, verdict) = runs::compare(&Pair::new(entries, engine, &self.options)?, &self.given)?;
+            (all.runs, all.inner_tensors) = (all.runs + account.runs, all.inner_tensors + account.inner_tensors);
+            all.outputs.extend(account.outputs);
+            account
+                .notes
+                .into_iter()
+                .for_each(|note| all.notes.extend(Some(note).filter(|it| !all.notes.contains(it))));
+            match verdict {
+                Err(verdict) if verdict.outcome == Outcome::Mismatch => return Ok(all.with(verdict)),
+                // Another signature may yet show a mismatch.
+                Err(verdict) if all.outcome == Outcome::Passed => all = all.with(verdict),
+                _ => {}
+            }
+        }
+        Ok(all)
+    }
+
+    /// Goes on from a comparison that `passed` to the same model with `coarser` weights. How far its outputs move is
+    /// noted, and is a mismatch only past a tolerance that was given.
+    pub fn measure_loss(
+        &mut self,
+        before: &Model,
+        coarser: &Model,
+        mut passed: Verification,
+    ) -> Result<Verification, RunError> {
+        let lossy = VerifyOptions { outputs_only: true, is_lossy: true, ..self.options.clone() };
+        let strict = std::mem::replace(&mut self.options, lossy);
+        let measured = self.compare(before, coarser);
+        self.options = strict;
+        let measured = measured?;
+        if measured.outcome != Outcome::Passed {
+            return Ok(measured);
+        }
+        let worst = measured.outputs.iter().max_by(|a, b| a.relative_error.total_cmp(&b.relative_error));
+        passed.notes.extend(worst.map(|OutputError { name, relative_error, .. }| {
+            format!(
+                "that is before the weights lose precision; after, {name:?} is off by up to {relative_error:.1e} of its \
+                 largest magnitude, which --rtol can limit"
+            )
+        }));
+        Ok(passed)
+    }
+
+    /// The first of the passes behind `stages`, which are in order, whose result no longer matches `before`.
+    pub fn culprit<'s>(&self, before: &Model, stages: &'s [Stage]) -> Option<&'s str> {
+        let is_only = before.graphs().count() == 1;
+        before.graphs().find_map(|graph| {
+            let (graph, own) = (
+                graph.alone(Format::Meta),
+                stages.iter().filter(|stage| is_only || stage.model.tags() == graph.tags()),
+            );
+            let differs =
+                |stage: &Stage| self.compare(&graph, &stage.model).is_ok_and(|it| it.outcome == Outcome::Mismatch);
+            let own: Vec<_> = own.collect();
+            own.get(own.partition_point(|stage| !differs(stage))).map(|stage| stage.pass.as_str())
+        })
+    }
+
+    /// The ways to call `graph` that `other` is meant to have too.
+    fn entries<'m>(&self, graph: &'m Model, other: &Model, notes: &mut Vec<String>) -> Result<Vec<Entry<'m>>, String> {
+        let is_available = |name: &str| tensor_named(&other.program().graph, name).is_some();
+        let (mut entries, may_be_fed) = entries_of(graph, &self.options.run, is_available)?;
+        if !other.has_meta_graph() && entries.len() > 1 {
+            let one =
+                entries.iter().position(|it| it.signature.is_none()).or(entries.iter().position(Entry::is_default));
+            let keys = graph.signature_keys();
+            let one =
+                one.ok_or_else(|| format!("a GraphDef holds one signature; choose among {keys:?} with --signature"))?;
+            entries = vec![entries.swap_remove(one)];
+        }
+        if let [only] = &entries[..]
+            && only.signature.is_none()
+            && !self.options.run.interface.has_fetches()
+        {
+            let names =
+                crate::model::list(&Vec::from_iter(only.outputs.iter().map(|end| format!("{:?}", end.name))), 4);
+            notes.extend(names.map(|names| format!("with no --fetch, the outputs that were compared are {names}")));
+        }
+        self.given.complete(&mut entries, &may_be_fed)?;
+        Ok(entries)
+    }
+}
+
+fn interface_mismatch(problem: &str) -> Verdict {
+    Verdict::mismatch(format!("the interfaces differ: {problem}"), None)
+}
+
+impl Verification {
+    fn with(self, Verdict { outcome, problem, node, ops }: Verdict) -> Self {
+        Self { outcome, problem: Some(problem), first_difference: node, blamed_ops: ops, ..self }
+    }
+}

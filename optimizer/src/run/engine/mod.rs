@@ -79,6 +79,10 @@ impl Engine {
 }
 
 impl Stop {
+    pub fn is_raised(&self) -> bool {
+        matches!(self, Self::Raised(_))
+    }
+
     /// No input has a part in loading a model, so there is no point in trying others.
     pub fn at_start(self) -> Self {
         match self {

@@ -2,13 +2,13 @@
 
 use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
 
-use grapline_proto::{descriptor, pb, text};
+use grapline_proto::{pb, text};
 use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=ops.pbtxt");
     let source = fs::read_to_string("ops.pbtxt")?;
-    let list = pb::OpList::decode(&*text::parse(&descriptor("OpList"), source.as_bytes())?)?;
+    let list = pb::OpList::decode(&*text::parse("OpList", source.as_bytes())?)?;
     assert!(list.op.is_sorted_by_key(|op| &op.name), "ops are looked up by binary search");
 
     let (mut variants, mut all) = (String::new(), String::new());

@@ -6,7 +6,7 @@
 use std::{fs, path::PathBuf};
 
 use assert_cmd::Command;
-use grapline_optimizer::proto::{descriptor, text};
+use grapline_optimizer::proto::text;
 use tempfile::TempDir;
 
 /// `y = -x`, as it is printed.
@@ -38,7 +38,7 @@ versions {
 
 /// The binary encoding of a `message`, such as `"GraphDef"`, that is given as text.
 pub fn binary(message: &'static str, text: &str) -> Vec<u8> {
-    text::parse(&descriptor(message), text.as_bytes()).unwrap()
+    text::parse(message, text.as_bytes()).unwrap()
 }
 
 pub struct Folder(TempDir);

@@ -108,7 +108,20 @@ impl Function {
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
         self.attrs.iter().for_each(|attr| attr.value().for_each_function(visit));
         self.signature.attrs().filter_map(|(_, default)| default).for_each(|value| value.for_each_function(visit));
-        self.operations().for_each(|operation| operation.for_each_function(visit));
+        self.operations_naming_functions().for_each(|operation| operation.for_each_function(visit));
+    }
+
+    /// Those of [`Self::operations`] that may name a function.
+    pub fn operations_naming_functions(&self) -> impl Iterator<Item = &Operation> {
+        let nodes = self.body().into_iter().flat_map(|body| body.graph.nodes_naming_functions());
+        nodes.map(|(_, node)| node.operation()).chain(&self.opaque_operations)
+    }
+
+    /// Those of [`Self::operations`] that have such an op.
+    pub fn operations_of(&self, is_wanted: fn(Op) -> bool) -> impl Iterator<Item = &Operation> {
+        let nodes = self.body().into_iter().flat_map(move |body| body.graph.nodes_of(is_wanted));
+        let opaque = self.opaque_operations.iter().filter(move |operation| is_wanted(operation.op()));
+        nodes.map(|(_, node)| node.operation()).chain(opaque)
     }
 
     /// The operation of each node in the body, opaque or not.

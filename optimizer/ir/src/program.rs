@@ -6,7 +6,7 @@ use bytes::Bytes;
 use grapline_proto::pb;
 use rustc_hash::FxHashMap;
 
-use crate::{Body, CustomOps, DecodeError, Function, Graph, Op};
+use crate::{Body, CustomOps, DecodeError, Function, Graph, Op, Operation};
 
 #[derive(Debug, Clone)]
 pub struct Program {
@@ -25,6 +25,7 @@ pub struct Program {
     pub(crate) library_rest: Vec<Bytes>,
     pub(crate) rest: Vec<Bytes>,
     pub(crate) keeps_gradients: bool,
+    pub(crate) is_lending_body: bool,
 }
 
 /// An entry of the library that names a gradient function.
@@ -124,8 +125,9 @@ impl Program {
     /// Lends out a function's body, if it has one, beside the rest of the program, in which it is opaque meanwhile.
     pub fn with_body<R>(&mut self, position: usize, edit: impl FnOnce(&mut Body, &Self) -> R) -> Option<R> {
         let mut body = std::mem::replace(&mut self.functions[position].body, Err(String::new()));
+        self.is_lending_body = true;
         let result = body.as_mut().ok().map(|body| edit(body, self));
-        self.functions[position].body = body;
+        (self.functions[position].body, self.is_lending_body) = (body, false);
         result
     }
 
@@ -140,7 +142,7 @@ impl Program {
 
     /// Whether this is the rest of a program inside [`Self::with_body`].
     pub fn is_lending_body(&self) -> bool {
-        self.functions.iter().any(|function| function.why_opaque() == Some(""))
+        self.is_lending_body
     }
 
     /// The signatures that it was read with.
@@ -165,9 +167,10 @@ impl Program {
 
     /// The ops in use that are neither stock ops, nor functions, nor given a signature.
     pub fn unknown_ops(&self) -> BTreeSet<&str> {
-        let in_top_graph = self.graph.nodes().filter(|(_, node)| !node.is_absent()).map(|(_, node)| node.operation());
-        let operations = in_top_graph.chain(self.functions.iter().flat_map(Function::operations));
-        let custom = operations.filter(|operation| operation.op() == Op::Other).map(|operation| operation.op_name());
+        let is_custom = |op| op == Op::Other;
+        let in_top_graph = self.graph.nodes_of(is_custom).filter(|(_, node)| !node.is_absent());
+        let in_functions = self.functions.iter().flat_map(|function| function.operations_of(is_custom));
+        let custom = in_top_graph.map(|(_, node)| node.operation()).chain(in_functions).map(Operation::op_name);
         let is_unknown = |name: &&str| self.function(name).is_none() && self.custom_ops.get(name).is_none();
         custom.filter(is_unknown).collect()
     }

@@ -1,6 +1,6 @@
 //! An encoded message that refers to large payloads instead of copying them.
 
-use std::mem;
+use std::{fmt, mem, sync::Arc};
 
 use bytes::Bytes;
 
@@ -8,10 +8,75 @@ use crate::wire;
 
 /// Below this size, a copy costs less than one more piece to write.
 const SHARED_FROM: usize = 16 << 10;
+/// A multiple of the size of any element.
+const UNIT: usize = 16;
+
+/// Bytes that are computed a part at a time as they are written, so that they never have to be in memory whole.
+pub trait Recipe: fmt::Debug + Send + Sync {
+    fn size(&self) -> usize;
+
+    /// Computes the bytes from `offset` on. The part starts at a multiple of 16, and ends at one or at the very end.
+    fn fill(&self, offset: usize, part: &mut [u8]);
+}
+
+#[derive(Debug, Clone)]
+pub enum Piece {
+    Ready(Bytes),
+    Deferred(Arc<dyn Recipe>),
+}
+
+impl Default for Piece {
+    fn default() -> Self {
+        Self::Ready(Bytes::new())
+    }
+}
+
+impl Piece {
+    #[inline]
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Ready(bytes) => bytes.len(),
+            Self::Deferred(recipe) => recipe.size(),
+        }
+    }
+
+    /// Copies or computes the bytes from any `offset` on.
+    pub fn fill(&self, mut offset: usize, mut part: &mut [u8]) {
+        let recipe = match self {
+            Self::Ready(bytes) => return part.copy_from_slice(&bytes[offset..][..part.len()]),
+            Self::Deferred(recipe) => recipe,
+        };
+        while !part.is_empty() {
+            let skipped = offset % UNIT;
+            let is_ragged = skipped > 0 || part.len() < UNIT;
+            let length = if is_ragged { part.len().min(UNIT - skipped) } else { part.len() / UNIT * UNIT };
+            let (next, rest) = part.split_at_mut(length);
+            if is_ragged {
+                let (start, mut unit) = (offset - skipped, [0; UNIT]);
+                recipe.fill(start, &mut unit[..UNIT.min(recipe.size() - start)]);
+                next.copy_from_slice(&unit[skipped..][..length]);
+            } else {
+                recipe.fill(offset, next);
+            }
+            (offset, part) = (offset + length, rest);
+        }
+    }
+
+    pub fn into_bytes(self) -> Bytes {
+        match self {
+            Self::Ready(bytes) => bytes,
+            Self::Deferred(recipe) => {
+                let mut bytes = vec![0; recipe.size()];
+                recipe.fill(0, &mut bytes);
+                bytes.into()
+            }
+        }
+    }
+}
 
 #[derive(Debug, Default, Clone)]
 pub struct Rope {
-    pieces: Vec<Bytes>,
+    pieces: Vec<Piece>,
     pieces_size: usize,
     tail: Vec<u8>,
 }
@@ -33,23 +98,32 @@ impl Rope {
         if bytes.len() < SHARED_FROM {
             self.tail.extend_from_slice(bytes);
         } else {
-            self.seal_tail();
-            self.pieces_size += bytes.len();
-            self.pieces.push(bytes.clone());
+            self.push(Piece::Ready(bytes.clone()));
+        }
+    }
+
+    #[inline]
+    pub fn share_piece(&mut self, piece: &Piece) {
+        match piece {
+            Piece::Ready(bytes) => self.share(bytes),
+            Piece::Deferred(_) => self.push(piece.clone()),
         }
     }
 
     /// Appends `message` as the field `number`.
     pub fn put_message(&mut self, number: u32, message: Rope) {
         wire::put_header(&mut self.tail, number, message.size());
-        for piece in message.into_pieces() {
-            self.share(&piece);
-        }
+        message.into_lazy_pieces().iter().for_each(|piece| self.share_piece(piece));
     }
 
-    pub fn into_pieces(mut self) -> Vec<Bytes> {
+    pub fn into_lazy_pieces(mut self) -> Vec<Piece> {
         self.seal_tail();
         self.pieces
+    }
+
+    /// Computes those that are deferred.
+    pub fn into_pieces(self) -> Vec<Bytes> {
+        self.into_lazy_pieces().into_iter().map(Piece::into_bytes).collect()
     }
 
     /// The message in one buffer, which copies the large payloads.
@@ -60,16 +134,53 @@ impl Rope {
         }
     }
 
+    fn push(&mut self, piece: Piece) {
+        self.seal_tail();
+        self.pieces_size += piece.size();
+        self.pieces.push(piece);
+    }
+
     fn seal_tail(&mut self) {
         if !self.tail.is_empty() {
             self.pieces_size += self.tail.len();
-            self.pieces.push(mem::take(&mut self.tail).into());
+            self.pieces.push(Piece::Ready(mem::take(&mut self.tail).into()));
         }
     }
 }
 
 impl From<Bytes> for Rope {
     fn from(bytes: Bytes) -> Self {
-        Self { pieces_size: bytes.len(), pieces: vec![bytes], tail: Vec::new() }
+        Self { pieces_size: bytes.len(), pieces: vec![Piece::Ready(bytes)], tail: Vec::new() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug)]
+    struct Counting;
+
+    impl Recipe for Counting {
+        fn size(&self) -> usize {
+            52
+        }
+
+        fn fill(&self, offset: usize, part: &mut [u8]) {
+            let end = offset + part.len();
+            assert!(offset.is_multiple_of(UNIT) && (end.is_multiple_of(UNIT) || end == self.size()));
+            part.iter_mut().zip(offset..).for_each(|(byte, place)| *byte = place as u8);
+        }
+    }
+
+    #[test]
+    fn any_part_of_a_deferred_piece_is_computed_in_whole_units() {
+        let (piece, all) = (Piece::Deferred(Arc::new(Counting)), Vec::from_iter(0..52));
+        for (start, end) in (0..=52).flat_map(|start| (start..=52).map(move |end| (start, end))) {
+            let mut part = vec![0; end - start];
+            piece.fill(start, &mut part);
+            assert_eq!(part, all[start..end]);
+        }
+        assert_eq!(piece.into_bytes(), all);
     }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use grapline_proto::{
-    Rope, descriptor, pb,
+    Rope, pb,
     text::{self, PrintError},
     wire,
 };
@@ -10,12 +10,12 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use prost::Message;
 
 fn parse(message: &'static str, text: &str) -> Vec<u8> {
-    text::parse(&descriptor(message), text.as_bytes()).unwrap_or_else(|error| panic!("{text}: {error}"))
+    text::parse(message, text.as_bytes()).unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 fn try_print(message: &'static str, binary: Rope) -> Result<(String, Vec<String>), PrintError> {
     let mut out = Vec::new();
-    let losses = text::print(&descriptor(message), binary, &mut out)?;
+    let losses = text::print(message, binary, &mut out)?;
     Ok((String::from_utf8(out).unwrap(), losses.iter().map(|(loss, times)| format!("{times} x {loss}")).collect()))
 }
 
@@ -76,7 +76,7 @@ fn an_error_gives_the_place_and_the_fix() {
             r#"line 1, column 29: expected a DataType value, found "DT_FLAOT"; did you mean "DT_FLOAT"?"#,
         ),
     ] {
-        assert_eq!(text::parse(&descriptor("GraphDef"), text.as_bytes()).unwrap_err().to_string(), expected);
+        assert_eq!(text::parse("GraphDef", text.as_bytes()).unwrap_err().to_string(), expected);
     }
 }
 
@@ -86,7 +86,7 @@ fn nesting_has_the_same_limit_in_both_directions() {
     let deepest = parse("FullTypeDef", &nested(100));
     assert_eq!(parse("FullTypeDef", &print("FullTypeDef", &deepest).0), deepest);
     for depth in [101, 100_000] {
-        let error = text::parse(&descriptor("FullTypeDef"), nested(depth).as_bytes()).unwrap_err();
+        let error = text::parse("FullTypeDef", nested(depth).as_bytes()).unwrap_err();
         assert_eq!(error.message, "messages nest deeper than the limit of 100");
     }
     let mut deeper = Rope::default();
@@ -179,7 +179,7 @@ proptest! {
     #[test]
     fn damaged_text_is_refused_or_gives_a_valid_message(place in 0..SAMPLE.len(), length in 0..4usize, patch in "[ -~\n]{0,3}") {
         let text = [&SAMPLE[..place], &patch, SAMPLE.get(place + length..).unwrap_or("")].concat();
-        if let Ok(binary) = text::parse(&descriptor("GraphDef"), text.as_bytes()) {
+        if let Ok(binary) = text::parse("GraphDef", text.as_bytes()) {
             prop_assert!(pb::GraphDef::decode(&*binary).is_ok());
         }
     }
@@ -189,7 +189,7 @@ proptest! {
         let mut binary = parse("GraphDef", SAMPLE);
         *place.get_mut(&mut binary) = byte;
         if let Ok((text, _)) = try_print("GraphDef", Bytes::from(binary).into()) {
-            prop_assert!(text::parse(&descriptor("GraphDef"), text.as_bytes()).is_ok());
+            prop_assert!(text::parse("GraphDef", text.as_bytes()).is_ok());
         }
     }
 }

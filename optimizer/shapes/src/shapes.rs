@@ -1,11 +1,11 @@
 //! The side table that passes ask.
 
-use grapline_ir::{Body, Graph, NodeId, Op, Program, Value};
+use grapline_ir::{Graph, NodeId, Op, Program, Value};
 
 use crate::{
     Arguments, Dim, Fact,
     algebra::{Bounds, Symbols},
-    flow::{Inference, Scope, Variables, values_are_stable},
+    flow::{Inference, Scope, Variables, functions_leave_values, values_are_stable},
     table::Table,
 };
 
@@ -22,29 +22,17 @@ pub struct Shapes {
 impl Shapes {
     /// Infers a top graph, or a function's body for any arguments. Only the functions of `library` are read.
     pub fn infer(graph: &Graph, library: &Program) -> Self {
-        Self::infer_from(Symbols::default(), &Scope::of(graph), library)
+        Self::infer_given(graph, library, &Arguments::default())
     }
 
     /// Infers a function's body for the calls that [`CallSites`](crate::CallSites) saw.
-    pub fn infer_body(body: &Body, library: &Program, arguments: &Arguments) -> Self {
-        Self::infer_given(&body.graph, library, arguments)
-    }
-
-    /// Like [`Self::infer_body`], for a body's graph alone.
-    pub fn infer_given(graph: &Graph, library: &Program, arguments: &Arguments) -> Self {
-        let mut symbols = Symbols::default();
-        let arguments = arguments.instantiate(&mut symbols);
-        let fits =
-            arguments.is_empty() || arguments.len() == graph.nodes().filter(|(_, node)| node.op() == Op::_Arg).count();
-        Self::infer_from(
-            symbols,
-            &Scope { arguments: if fits { &arguments } else { &[] }, ..Scope::of(graph) },
-            library,
-        )
-    }
-
-    fn infer_from(start: Symbols, scope: &Scope, library: &Program) -> Self {
-        let values_are_stable = values_are_stable(scope.graph, library);
+    pub fn infer_given(graph: &Graph, library: &Program, given: &Arguments) -> Self {
+        let mut start = Symbols::default();
+        let arguments = given.instantiate(&mut start);
+        let fits = arguments.is_empty() || arguments.len() == graph.nodes_of(|op| op == Op::_Arg).count();
+        let scope = &Scope { arguments: if fits { &arguments } else { &[] }, ..Scope::of(graph) };
+        let values_are_stable =
+            values_are_stable(graph) && (given.functions_leave_values || functions_leave_values(library));
         let mut variables = Variables::survey(scope.graph, library);
         loop {
             let mut symbols = start.clone();

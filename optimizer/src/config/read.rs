@@ -116,7 +116,7 @@ fn parse_text(text: &str, registry: &Registry) -> Result<DynamicMessage, String>
         return filled.map_err(|error| error.to_string());
     }
     let root = envelope::with_field(text::first_word(text.as_bytes()));
-    let as_proto = match text::parse(&root, text.as_bytes()) {
+    let as_proto = match text::parse(root.name(), text.as_bytes()) {
         Ok(bytes) => return DynamicMessage::decode(root, bytes.as_slice()).map_err(|error| error.to_string()),
         Err(error) => error,
     };

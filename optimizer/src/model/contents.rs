@@ -11,7 +11,6 @@ use grapline_proto::{
     text::{self, ParseError},
     wire::{self, MAX_MESSAGE_SIZE},
 };
-use prost_reflect::MessageDescriptor;
 
 use super::{FileError, Format, Location, diagnose, mapped::MappedFile};
 
@@ -49,11 +48,9 @@ impl Contents {
     }
 
     /// The binary encoding of a `message`, and the format that the file has it in. Binary is not checked here.
-    pub fn to_binary(&self, message: &MessageDescriptor) -> Result<(Bytes, Format), ParseError> {
-        let is_spoilt_text = || {
-            message.get_field_by_name(text::first_word(&self.bytes)).is_some()
-                && wire::fields(&self.bytes).any(|field| field.is_err())
-        };
+    pub fn to_binary(&self, message: &str) -> Result<(Bytes, Format), ParseError> {
+        let is_spoilt_text =
+            || text::starts_like(message, &self.bytes) && wire::fields(&self.bytes).any(|field| field.is_err());
         // Text may have a raw control byte in a string or a comment, so it is tried in any case. Binary fails at once.
         match text::parse(message, &self.bytes) {
             Ok(binary) if self.is_text() || !binary.is_empty() => Ok((binary.into(), Format::Text)),

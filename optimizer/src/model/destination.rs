@@ -5,8 +5,6 @@ use std::{
     path::Path,
 };
 
-use prost_reflect::MessageDescriptor;
-
 use super::{FileError, Location, output_file::Target, saved::folder};
 
 /// An encoding of a model.
@@ -38,12 +36,12 @@ pub(super) enum Container {
 }
 
 impl Container {
-    pub fn descriptor(self) -> MessageDescriptor {
-        grapline_proto::descriptor(match self {
+    pub fn message(self) -> &'static str {
+        match self {
             Self::Graph => "GraphDef",
             Self::MetaGraph => "MetaGraphDef",
             Self::SavedModel => "SavedModel",
-        })
+        }
     }
 
     pub fn format(self, is_text: bool) -> Format {

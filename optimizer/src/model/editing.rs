@@ -14,6 +14,8 @@ use crate::{
 pub(super) struct Memory {
     top_graph: Inferred,
     functions: FxHashMap<String, Inferred>,
+    /// Until a graph changes.
+    calls: Option<Calls>,
     budget: Option<Budget>,
 }
 
@@ -31,26 +33,30 @@ impl Model {
         context: &mut PassContext,
         mut edit: impl FnMut(&mut Editor) -> Result<(), PassError>,
     ) -> Result<(), PassError> {
-        let Self { program, memory: Memory { top_graph, functions, budget }, .. } = self;
+        let Self { program, memory: Memory { top_graph, functions, calls: known_calls, budget }, .. } = self;
         let budget = budget.get_or_insert_with(|| Budget::of(program));
-        let calls = Calls::of(program);
+        let calls = known_calls.take().unwrap_or_else(|| Calls::of(program));
         if program.functions().iter().any(|function| !functions.contains_key(function.name())) {
             let sites = call_sites(program);
             let inferred =
                 |(at, function): (_, &Function)| (function.name().into(), Inferred::given(sites.arguments(at).clone()));
             *functions = program.functions().iter().enumerate().map(inferred).collect();
         }
+        let mut has_changed = false;
         let mut edit_graph = |graph: &mut Graph, library: &Program, inferred: &mut Inferred| {
             context.check_deadline()?;
             if graph.node_count() < context.min_graph_nodes() {
                 return Ok(());
             }
-            edit(&mut Editor::new(graph, (library, &calls), inferred, budget, context))
+            let revision = graph.revision();
+            edit(&mut Editor::new(graph, (library, &calls), inferred, budget, context))?;
+            has_changed |= graph.revision() != revision;
+            Ok(())
         };
         for &position in calls.callees_first() {
             let function = &program.functions()[position];
             if !function.is_generic() && !calls.is_pinned(position) {
-                let inferred = functions.entry(function.name().to_owned()).or_default();
+                let inferred = functions.get_mut(function.name()).expect("every function was just listed");
                 let edit_body = |body: &mut Body, library: &Program| {
                     body.release_remains();
                     edit_graph(&mut body.graph, library, inferred)
@@ -58,7 +64,9 @@ impl Model {
                 program.with_body(position, edit_body).transpose()?;
             }
         }
-        program.with_graph(|graph, library| edit_graph(graph, library, top_graph))
+        program.with_graph(|graph, library| edit_graph(graph, library, top_graph))?;
+        *known_calls = (!has_changed).then_some(calls);
+        Ok(())
     }
 
     pub(crate) fn call_sites(&self) -> CallSites {
@@ -67,7 +75,7 @@ impl Model {
 
     /// Facts that were kept up piece by piece can be weaker than fresh ones. True if there were any to forget.
     pub(crate) fn forget_inferences(&mut self) -> bool {
-        let had_any = self.memory.functions.values().chain([&self.memory.top_graph]).any(Inferred::has_shapes);
+        let had_any = !self.memory.functions.is_empty() || self.memory.top_graph.has_shapes();
         self.memory.forget_graphs();
         had_any
     }
@@ -76,6 +84,7 @@ impl Model {
     #[doc(hidden)]
     pub fn retain_functions(&mut self, keep: impl FnMut(&Function) -> bool) {
         self.program.retain_functions(keep);
+        self.memory.calls = None;
         self.memory.functions.retain(|name, _| self.program.function(name).is_some());
     }
 }

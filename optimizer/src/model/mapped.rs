@@ -1,19 +1,15 @@
 //! An input file that is mapped into memory.
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{fs::File, io, sync::Arc};
 
 use bytes::Bytes;
 use memmap2::Mmap;
+use positioned_io::ReadAt;
 
 #[derive(Debug, Clone)]
 pub(super) struct MappedFile {
     bytes: Bytes,
-    /// Locked because clones share its position.
-    file: Arc<Mutex<File>>,
+    file: Arc<File>,
 }
 
 impl MappedFile {
@@ -26,7 +22,7 @@ impl MappedFile {
         // SAFETY: the bytes stay as they are unless another process writes to the file meanwhile, which the manual
         // rules out. Our own output replaces a file by renaming, and never writes into it.
         match unsafe { Mmap::map(&file) } {
-            Ok(map) => Ok(Self { bytes: Bytes::from_owner(map), file: Arc::new(Mutex::new(file)) }),
+            Ok(map) => Ok(Self { bytes: Bytes::from_owner(map), file: Arc::new(file) }),
             Err(_) => Err(file),
         }
     }
@@ -36,7 +32,7 @@ impl MappedFile {
     }
 
     pub fn file(&self) -> io::Result<File> {
-        self.file.lock().unwrap_or_else(PoisonError::into_inner).try_clone()
+        self.file.try_clone()
     }
 
     /// Where `piece` lies in the file, if it is a part of the map.
@@ -44,13 +40,11 @@ impl MappedFile {
         self.bytes.element_offset(piece.first()?)
     }
 
-    /// Copies from file to file, which the kernel does without bringing the bytes into this process.
-    pub fn copy(&self, offset: usize, length: usize, out: &mut File) -> io::Result<()> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(offset as u64))?;
-        match io::copy(&mut (&*file).take(length as u64), out)? {
-            copied if copied == length as u64 => Ok(()),
-            _ => Err(io::Error::other("the input was cut short while it was in use")),
-        }
+    /// Reads past the map, whose pages would stay in this process's memory once they were touched.
+    pub fn read(&self, offset: usize, part: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(offset as u64, part).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::other("the input was cut short while it was in use"),
+            _ => error,
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! A model between reading and writing.
 
+mod blocks;
 pub mod check;
 mod checkpoint;
 mod companions;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bytes::Bytes;
 use grapline_ir::{CustomOps, DecodeError, Program};
 use grapline_proto::{
-    descriptor, pb,
+    pb,
     wire::{self, WireError},
 };
 use prost::Message;
@@ -50,7 +50,7 @@ impl ReadOptions {
     /// Adds signatures for ops that stock TensorFlow lacks, from an `OpList`, binary or text.
     pub fn add_op_defs(&mut self, location: &Location) -> Result<(), FileError> {
         let contents = Contents::load(location)?;
-        let (binary, _) = contents.to_binary(&descriptor("OpList")).map_err(|error| location.read_error(error))?;
+        let (binary, _) = contents.to_binary("OpList").map_err(|error| location.read_error(error))?;
         let is_named = |op: &pb::OpDef| diagnose::is_identifier(op.name.as_bytes());
         let list = pb::OpList::decode(binary).ok().filter(|list| !list.op.is_empty() && list.op.iter().all(is_named));
         self.custom_ops.add(list.ok_or_else(|| {
@@ -117,7 +117,7 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
         Container::Graph => location.read_error(diagnose::foreign(location, &contents).unwrap_or(problem)),
         _ => location.read_error(problem),
     };
-    let (binary, encoding) = contents.to_binary(&container.descriptor()).map_err(|error| refuse(error.to_string()))?;
+    let (binary, encoding) = contents.to_binary(container.message()).map_err(|error| refuse(error.to_string()))?;
     if binary.is_empty() {
         return Err(location.read_error("it is empty; check the download or the export that wrote it"));
     }

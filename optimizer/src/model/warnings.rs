@@ -1,5 +1,7 @@
 //! What in a model limits the work that can be done on it.
 
+use grapline_ir::Op;
+
 use super::Model;
 
 impl Model {
@@ -15,7 +17,8 @@ impl Model {
     fn warnings_of_graph(&self) -> Vec<String> {
         let program = self.program();
         let unknown: Vec<_> = program.unknown_ops().into_iter().map(|op| format!("{op:?}")).collect();
-        let absent = program.graph.nodes().filter(|(_, node)| node.is_absent() && !node.is_unused());
+        let absent =
+            program.graph.nodes_of(|op| op == Op::Other).filter(|(_, node)| node.is_absent() && !node.is_unused());
         let absent: Vec<_> = absent.map(|(_, node)| format!("{:?}", node.name())).collect();
         let opaque = program.functions().iter().filter_map(|f| Some(format!("{:?} ({})", f.name(), f.why_opaque()?)));
         let lines = [

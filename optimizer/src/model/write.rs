@@ -14,6 +14,7 @@ use grapline_proto::{
 
 use super::{
     Destination, FileError, Format, Location, Model, ReadOptions,
+    blocks::{Blocks, reserve_space},
     destination::{BINARY_ON_TERMINAL, Container, FOLDER_ON_STREAM},
     mapped::MappedFile,
     output_file::Target,
@@ -137,7 +138,7 @@ impl Model {
             (Location::Path(path), _) => Target::of(path).and_then(|target| {
                 target.write(|file| match &target {
                     _ if !format.is_text() && file.is_terminal() => Err(io::Error::other(BINARY_ON_TERMINAL)),
-                    Target::File(_) => writer.fill_file(message, file),
+                    Target::File(path) => writer.fill_file(message, file, path.exists()),
                     Target::Stream(_) => writer.fill_stream(message, file),
                 })
             }),
@@ -163,7 +164,7 @@ impl Model {
     fn write_folder(&self, message: Rope, path: &Path, is_as_read: bool, writer: &mut Writer) -> io::Result<()> {
         let left_out = self.left_out(is_as_read);
         let name = if writer.format.is_text() { folder::TEXT_FILE } else { folder::BINARY_FILE };
-        let fill = |new: &Path| writer.fill_file(message, &mut File::create_new(new.join(name))?);
+        let fill = |new: &Path| writer.fill_file(message, &mut File::create_new(new.join(name))?, false);
         let warnings = folder::Output::at(path)?.write(self.source.folder.as_deref(), &left_out, fill)?;
         writer.written.warnings.extend(warnings.into_iter().chain(self.missing_files()));
         Ok(())
@@ -189,28 +190,26 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Weights that still lie in an input never pass through this process's memory.
-    fn fill_file(&mut self, message: Rope, out: &mut File) -> io::Result<()> {
+    fn fill_file(&mut self, message: Rope, out: &mut File, is_replacement: bool) -> io::Result<()> {
         if self.format.is_text() {
             return self.fill_stream(message, out);
         }
         self.written.bytes = message.size() as u64;
-        message.into_pieces().iter().try_for_each(|piece| {
-            match self.inputs.iter().find_map(|input| Some((input, input.offset_of(piece)?))) {
-                Some((input, offset)) => input.copy(offset, piece.len(), out),
-                None => out.write_all(piece),
-            }
-        })
+        // ext4 guards a file that replaces another against a power cut only if its space is not allocated yet.
+        if !is_replacement {
+            reserve_space(out, self.written.bytes);
+        }
+        Blocks::new(message, self.inputs).write_to_file(out)
     }
 
     fn fill_stream(&mut self, message: Rope, out: &mut dyn Write) -> io::Result<()> {
         let mut out = Counting { out, bytes: &mut self.written.bytes };
         if !self.format.is_text() {
-            message.into_pieces().iter().try_for_each(|piece| out.write_all(piece))?;
+            Blocks::new(message, self.inputs).write_in_order(&mut out)?;
             return out.flush();
         }
         let losses =
-            text::print(&self.format.container().descriptor(), message, &mut out).map_err(|error| match error {
+            text::print(self.format.container().message(), message, &mut out).map_err(|error| match error {
                 PrintError::Io(error) => error,
                 _ => io::Error::other(format!("the model has no text form, since {error}")),
             })?;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use grapline_ir::{CustomOps, Program};
-use grapline_proto::{descriptor, text};
+use grapline_proto::text;
 
 use super::{Plugin, difference::first_difference, library::Library};
 use crate::{Config, ConfigError, Model, Pipeline, PipelineError, Registry};
@@ -79,7 +79,7 @@ impl Plugin {
 impl PluginCheck {
     fn run(&mut self, optimizer: &str, (sample, text): (&'static str, &str), pipelines: &mut [Pipeline; 2]) {
         let mut run = SampleRun { optimizer: optimizer.to_owned(), sample, changes: None, new_ops: Vec::new() };
-        let binary = text::parse(&descriptor("GraphDef"), text.as_bytes()).expect("the samples are GraphDefs");
+        let binary = text::parse("GraphDef", text.as_bytes()).expect("the samples are GraphDefs");
         let model = Model::new(Program::decode(&binary.into(), &CustomOps::default()).expect("the samples are sound"));
         let [mut first, mut second] = [model.clone(), model];
         let outcome = pipelines[0].run(&mut first).and_then(|report| pipelines[1].run(&mut second).map(|_| report));

@@ -128,7 +128,7 @@ impl PluginStep {
         };
         let Some((body, arguments)) = body else { return Task { fetches: model.fetches().to_vec(), ..task } };
         task.fetches.extend(body.results.iter().map(|&id| graph[id].name().to_owned()));
-        let shapes = Shapes::infer_body(body, model.program(), arguments);
+        let shapes = Shapes::infer_given(&body.graph, model.program(), arguments);
         task.argument_shapes.extend(body.args.iter().filter_map(|&id| {
             let sizes = shapes.of(id.into()).dims()?.iter().map(|dim| dim.known().unwrap_or(-1));
             Some((graph[id].name().to_owned(), sizes.collect()))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use grapline_ir::{Graph, Node, NodeId, Op, Program};
+use grapline_ir::{Graph, Node, NodeId, Op, Program, Signature};
 
 /// Such buffers cross calls as they are. That is rare, so it is told for all functions at once.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,7 +18,7 @@ impl AcrossCalls {
         if program.functions().is_empty() {
             return Self::default();
         }
-        let overwrites = program.graphs().flat_map(Graph::nodes).any(|(_, node)| node.op().writes_in_place());
+        let overwrites = program.graphs().any(|graph| graph.nodes_of(Op::writes_in_place).next().is_some());
         Self { passes_variable: program.graphs().any(|graph| passes_variable(graph, program)), overwrites }
     }
 }
@@ -28,9 +28,9 @@ fn is_call(node: &Node, library: &Program) -> bool {
 }
 
 fn passes_variable(graph: &Graph, library: &Program) -> bool {
-    let is_variable = |node: &Node| node.op() != Op::Other && node.may_output_ref(0);
-    let mut pending: Vec<_> = graph.nodes().filter(|(_, node)| is_variable(node)).map(|(id, _)| id).collect();
-    let mut is_seen = vec![false; graph.id_bound()];
+    let candidates = graph.nodes_of(|op| op.signature().is_some_and(Signature::has_ref_output));
+    let mut pending: Vec<_> = candidates.filter(|(_, node)| node.may_output_ref(0)).map(|(id, _)| id).collect();
+    let mut is_seen = vec![false; if pending.is_empty() { 0 } else { graph.id_bound() }];
     while let Some(id) = pending.pop() {
         for reader in graph[id].uses().iter().map(|used| used.node) {
             if is_call(&graph[reader], library) {
@@ -47,7 +47,7 @@ fn passes_variable(graph: &Graph, library: &Program) -> bool {
 /// The nodes whose output buffer an in-place op may overwrite, sorted.
 pub(super) fn overwritten(graph: &Graph, library: &Program, across_calls: AcrossCalls) -> Vec<NodeId> {
     let mut pending = Vec::new();
-    for (_, node) in graph.nodes() {
+    for (_, node) in graph.nodes_of(|op| across_calls.overwrites || op.writes_in_place()) {
         let hands_on = across_calls.overwrites && (node.op() == Op::_Retval || is_call(node, library));
         let count = if hands_on { node.inputs().len() } else { usize::from(node.op().writes_in_place()) };
         pending.extend(node.inputs().iter().take(count).map(|input| input.node));

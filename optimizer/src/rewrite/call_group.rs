@@ -1,6 +1,6 @@
 //! Calls, with the functions that only they run. What such functions take and give can change, at all calls at once.
 
-use grapline_ir::{AttrValue, Body, Constant, FuncRef, Graph, NodeId, Operation, Program, Value};
+use grapline_ir::{AttrValue, Body, Constant, FuncRef, Graph, NodeId, Op, Operation, Program, Value};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
@@ -55,8 +55,9 @@ impl Site {
         let bodies = calls.callees_first().iter().rev().copied().filter(is_open);
         let bodies = bodies.filter_map(|at| Some((Some(at), &program.functions()[at].body()?.graph)));
         let graphs = [(None, &program.graph)].into_iter().chain(bodies);
-        let nodes = graphs.flat_map(|(caller, graph)| graph.nodes().map(move |(id, node)| (caller, id, node.op())));
-        nodes.filter(|(.., op)| op.is_call()).map(|(caller, node, _)| Self { caller, node }).collect()
+        let nodes =
+            graphs.flat_map(|(caller, graph)| graph.nodes_of(Op::is_call).map(move |(node, _)| Self { caller, node }));
+        nodes.collect()
     }
 
     pub fn graph(self, program: &Program) -> &Graph {

@@ -10,7 +10,7 @@ use petgraph::{
 use super::aliasing::AcrossCalls;
 
 /// The call graph of a program, by each function's position in the library.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Calls {
     graph: DiGraph<(), ()>,
     effects: Vec<Effect>,
@@ -32,7 +32,8 @@ impl Calls {
         let mut references: Vec<_> = functions.iter().map(|function| usize::from(function.is_exported())).collect();
         let mut refer = |name: &str| program.function_position(name).inspect(|&callee| references[callee] += 1);
         if !functions.is_empty() {
-            program.graph.nodes().for_each(|(_, node)| node.for_each_function(&mut |name| _ = refer(name)));
+            let nodes = program.graph.nodes_naming_functions();
+            nodes.for_each(|(_, node)| node.for_each_function(&mut |name| _ = refer(name)));
             program.gradients().for_each(|(_, gradient)| _ = refer(gradient));
         }
         for (caller, function) in functions.iter().enumerate() {
@@ -64,7 +65,7 @@ impl Calls {
                 && !calls.graph.contains_edge(only, only)
             {
                 let function = &functions[only.index()];
-                calls.may_give_dead_results[only.index()] = function.operations().any(|it| it.op().is_switch())
+                calls.may_give_dead_results[only.index()] = function.operations_of(Op::is_switch).next().is_some()
                     || calls.graph.neighbors(only).any(|callee| calls.may_give_dead_results[callee.index()]);
                 calls.is_recursive[only.index()] = false;
                 calls.effects[only.index()] = calls.effect_of_body(program, function);
@@ -118,6 +119,7 @@ impl Calls {
     }
 
     /// The effect of an operation; that of a call is the one of its functions.
+    #[inline]
     pub fn effect_of(&self, program: &Program, operation: &Operation) -> Effect {
         let of_function = |name: &str| program.function_position(name).map_or(Effect::Writes, |at| self.effects[at]);
         if operation.op() == Op::Other {
@@ -136,7 +138,7 @@ impl Calls {
     }
 
     fn effect_of_body(&self, program: &Program, function: &Function) -> Effect {
-        let effects = function.operations().map(|operation| match operation.op() {
+        let mut effects = function.operations().map(|operation| match operation.op() {
             Op::_Retval => Effect::Pure,
             // A result could be dead.
             op if op.is_control_flow() => Effect::Writes,
@@ -144,7 +146,8 @@ impl Calls {
             _ if operation.is_seeded() => Effect::Writes,
             _ => self.effect_of(program, operation),
         });
-        function.body().map_or(Effect::Writes, |_| effects.max().unwrap_or(Effect::Pure))
+        let strongest = |most: Effect, next| (next < Effect::Writes).then(|| most.max(next));
+        function.body().and_then(|_| effects.try_fold(Effect::Pure, strongest)).unwrap_or(Effect::Writes)
     }
 
     pub(crate) fn reached_from(&self, functions: Vec<usize>) -> Vec<bool> {
@@ -161,9 +164,9 @@ impl Calls {
 fn differentiated(program: &Program) -> Vec<usize> {
     let mut found = Vec::new();
     if !program.functions().is_empty() {
-        let in_top_graph = program.graph.nodes().map(|(_, node)| node.operation());
-        let operations = in_top_graph.chain(program.functions().iter().flat_map(Function::operations));
-        for operation in operations {
+        let in_top_graph = program.graph.nodes_naming_functions().map(|(_, node)| node.operation());
+        for operation in in_top_graph.chain(program.functions().iter().flat_map(Function::operations_naming_functions))
+        {
             let mut names = Vec::new();
             operation.for_each_function(&mut |name| names.push(name));
             if operation.op() == Op::SymbolicGradient || names.contains(&Op::SymbolicGradient.name()) {

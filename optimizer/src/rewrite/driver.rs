@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use grapline_ir::{NodeId, Op};
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
 use super::{Action, Editor, Miss, Rule, ensure};
 use crate::{GraphOptimizer, Model, Pass, PassContext, PassError};
@@ -26,7 +26,8 @@ impl From<RulePass> for Pass {
 impl GraphOptimizer for RulePass {
     fn optimize(&mut self, model: &mut Model, context: &mut PassContext) -> Result<(), PassError> {
         let is_allowed = |rule: &&Rule| rule.numerics <= context.numerics() && !context.skips(rule.name);
-        let mut rules = RuleSet { rules: self.rules.iter().filter(is_allowed).collect(), by_op: Vec::new() };
+        let mut rules = RuleSet { rules: self.rules.iter().filter(is_allowed).collect(), by_op: FxHashMap::default() };
+        assert!(self.rules.len() <= u128::BITS as usize, "a pass has too many rules");
         model.edit_graphs(context, |editor| rules.run(editor))?;
         for rule in rules.rules {
             if let (Action::Model(run), false) = (rule.action, context.trace.is_exhausted()) {
@@ -47,7 +48,8 @@ impl GraphOptimizer for RulePass {
 /// The rules that may run, indexed by root op as ops are met.
 struct RuleSet {
     rules: Vec<&'static Rule>,
-    by_op: Vec<Option<SmallVec<[u16; 4]>>>,
+    /// A bit for each rule.
+    by_op: FxHashMap<Op, u128>,
 }
 
 impl RuleSet {
@@ -59,6 +61,9 @@ impl RuleSet {
                 run(editor, rule);
                 editor.context.stop_clock(rule.name, started);
             }
+        }
+        if editor.touched.is_empty() && !editor.may_have(|op| self.candidates(op).next().is_some()) {
+            return Ok(());
         }
         let mut worklist = Worklist::new(editor.order(), editor.id_bound());
         // Every rule makes the graph simpler, so only two that undo each other could get this far.
@@ -83,13 +88,21 @@ impl RuleSet {
     }
 
     fn rewrite(&mut self, editor: &mut Editor, id: NodeId) -> Option<&'static Rule> {
-        let op = editor[id].op();
-        self.by_op.resize(Op::Other as usize + 1, None);
-        let candidates = self.by_op[op as usize].get_or_insert_with(|| {
-            (0..).zip(&self.rules).filter(|(_, rule)| rule.is_rooted_at(op)).map(|(index, _)| index).collect()
+        self.candidates(editor[id].op()).find(|rule| editor.try_rule(rule, id).is_ok())
+    }
+
+    #[inline]
+    fn candidates(&mut self, op: Op) -> impl Iterator<Item = &'static Rule> {
+        let Self { rules, by_op } = self;
+        let mut rooted = *by_op.entry(op).or_insert_with(|| {
+            let rooted = rules.iter().enumerate().filter(|(_, rule)| rule.is_rooted_at(op));
+            rooted.fold(0, |bits, (index, _)| bits | 1 << index)
         });
-        let mut rules = candidates.iter().map(|&index| self.rules[usize::from(index)]);
-        rules.find(|rule| editor.try_rule(rule, id).is_ok())
+        std::iter::from_fn(move || {
+            let next = rules.get(rooted.trailing_zeros() as usize)?;
+            rooted &= rooted - 1;
+            Some(*next)
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! One graph under rewriting, with what is known about it kept up to date.
 
-use std::{cell::OnceCell, ops::Deref};
+use std::{cell::OnceCell, mem::take, ops::Deref};
 
 use grapline_ir::{DType, Effect, FrameId, Graph, Node, NodeId, Op, Operation, Program, Value};
 use grapline_shapes::{Arguments, Fact, Shapes};
@@ -15,6 +15,8 @@ pub(crate) struct Inferred {
     /// For a function's body, what holds at every call.
     arguments: Arguments,
     shapes: OnceCell<Shapes>,
+    /// Good for as long as the graph has this revision.
+    survey: Option<(u64, Vec<NodeId>, TraitTable)>,
 }
 
 impl Inferred {
@@ -23,7 +25,7 @@ impl Inferred {
     }
 
     pub fn given(arguments: Arguments) -> Self {
-        Self { arguments, shapes: OnceCell::new() }
+        Self { arguments, ..Self::default() }
     }
 }
 
@@ -40,6 +42,15 @@ pub struct Editor<'a> {
     inferred: &'a mut Inferred,
     order: Vec<NodeId>,
     order_revision: u64,
+    first_revision: u64,
+}
+
+impl Drop for Editor<'_> {
+    fn drop(&mut self) {
+        if self.graph.revision() == self.first_revision {
+            self.inferred.survey = Some((self.first_revision, take(&mut self.order), take(&mut self.traits)));
+        }
+    }
 }
 
 impl Deref for Editor<'_> {
@@ -59,9 +70,26 @@ impl<'a> Editor<'a> {
         budget: &'a mut Budget,
         context: &'a mut PassContext,
     ) -> Self {
-        let (order, order_revision) = (graph.topological_order(), graph.revision());
-        let traits = TraitTable::of(graph, &order, library, calls);
-        Self { graph, budget, traits, touched: Vec::new(), context, library, calls, inferred, order, order_revision }
+        let survey = inferred.survey.take().filter(|(revision, ..)| *revision == graph.revision());
+        let (first_revision, order, traits) = survey.unwrap_or_else(|| {
+            let order = graph.topological_order();
+            let traits = TraitTable::of(graph, &order, library, calls);
+            (graph.revision(), order, traits)
+        });
+        let (touched, order_revision) = (Vec::new(), first_revision);
+        Self {
+            graph,
+            budget,
+            traits,
+            touched,
+            context,
+            library,
+            calls,
+            inferred,
+            order,
+            order_revision,
+            first_revision,
+        }
     }
 
     pub fn context(&self) -> &PassContext {

@@ -34,7 +34,7 @@ pub struct Flow {
 impl Flow {
     /// `None` if there is no such control flow, or if gradients will be derived from its form.
     pub fn of(graph: &mut Editor) -> Option<Self> {
-        if graph.keeps_gradients() || !graph.nodes().any(|(_, node)| node.op().is_control_flow()) {
+        if graph.keeps_gradients() || graph.nodes_of(Op::is_control_flow).next().is_none() {
             return None;
         }
         let order = graph.order();

@@ -10,7 +10,7 @@ impl Calls {
     pub(super) fn relaying_effects(&self, program: &Program) -> Vec<usize> {
         let mut found = Vec::new();
         for (place, graph) in program.graphs().enumerate().filter(|_| !program.functions().is_empty()) {
-            let calls: Vec<_> = graph.nodes().filter(|&(id, _)| is_lowered(graph, id)).collect();
+            let calls: Vec<_> = graph.nodes_of(Op::is_call).filter(|&(id, _)| is_lowered(graph, id)).collect();
             if calls.is_empty() {
                 continue;
             }

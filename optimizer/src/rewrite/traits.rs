@@ -36,7 +36,7 @@ impl Traits {
 }
 
 /// Rewrites only take dependencies away, so an entry that is out of date errs on the safe side.
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct TraitTable {
     traits: Vec<Traits>,
     /// Nodes whose output buffer an in-place op overwrites.
@@ -88,7 +88,9 @@ impl TraitTable {
 
     /// Works out the traits of a node from those of its predecessors.
     pub fn update(&mut self, graph: &Graph, library: &Program, calls: &Calls, id: NodeId, frame: FrameId) {
-        self.traits.resize(graph.id_bound(), Traits::UNKNOWN);
+        if self.traits.len() < graph.id_bound() {
+            self.traits.resize(graph.id_bound(), Traits::UNKNOWN);
+        }
         let (node, op) = (&graph[id], graph[id].op());
         let is_opaque =
             !node.fits_signature() || has_special_kernel(node) || self.overwritten.binary_search(&id).is_ok();
@@ -153,5 +155,5 @@ pub(super) fn is_receive(op: Op) -> bool {
 pub(super) fn has_special_kernel(node: &Node) -> bool {
     const MARKS: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
     let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));
-    names.any(|name| MARKS.iter().any(|mark| name.starts_with(mark)))
+    node.has_marks() && names.any(|name| MARKS.iter().any(|mark| name.starts_with(mark)))
 }

@@ -9,7 +9,7 @@ mod schedule;
 use grapline_optimizer::{
     Config, GraphOptimizer, Model, Numerics, Pass, PassContext, PassError, Registry,
     ir::{CustomOps, Program},
-    proto::{descriptor, text},
+    proto::text,
 };
 
 /// A pass made of a closure.
@@ -48,7 +48,7 @@ fn config(text: &str) -> Config {
 }
 
 fn binary(message: &'static str, text: &str) -> Vec<u8> {
-    text::parse(&descriptor(message), text.as_bytes()).unwrap()
+    text::parse(message, text.as_bytes()).unwrap()
 }
 
 fn model(text: &str) -> Model {

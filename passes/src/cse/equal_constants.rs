@@ -12,22 +12,22 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Graph(run),
 };
 
-/// How many elements go into the first hash. A weight is read in full only if another agrees with it on those.
-const SAMPLE: usize = 8;
+/// How many elements go into the first hash: those that lie next to the node's name, in memory that was read anyway.
+/// A weight is read in full only if another agrees with it on these.
+const SAMPLE: usize = 64;
 
 fn run(graph: &mut Editor, rule: &Rule) {
     let (mut by_sample, mut by_content) = (FxHashMap::default(), FxHashMap::default());
     for id in graph.order() {
         let Some(constant) = graph[id].constant().filter(|_| graph.is_plain(id)) else { continue };
-        let Ok(values) = constant.leading_values() else { continue };
+        let Ok(sample) = constant.head(SAMPLE) else { continue };
         let mut hasher = FxHasher::default();
         hash_placement(&graph[id], &mut hasher);
-        (constant.dtype(), constant.shape()).hash(&mut hasher);
-        let step = constant.count().div_ceil(SAMPLE).max(1);
-        (0..constant.count()).step_by(step).for_each(|index| element(&values, index).hash(&mut hasher));
+        (constant.shape(), sample).hash(&mut hasher);
 
         let mut earlier = by_sample.entry(hasher.finish()).or_insert(id);
         if *earlier != id && !are_alike(&graph[*earlier], &graph[id]) {
+            let Ok(values) = constant.leading_values() else { continue };
             hash_content(&values, &mut hasher);
             earlier = by_content.entry(hasher.finish()).or_insert(id);
             if *earlier != id && !are_alike(&graph[*earlier], &graph[id]) {

@@ -55,14 +55,23 @@ impl Affine {
 
 /// False for a NaN.
 pub(super) fn is_within(numbers: &[f64], bound: f64) -> bool {
-    numbers.iter().all(|number| number.abs() <= bound)
+    numbers.iter().fold(true, |all, number| all & (number.abs() <= bound))
 }
 
 /// A number for each of `count` channels.
 pub(super) fn spelled_out(numbers: &[f64], count: usize) -> Vec<f64> {
-    numbers.iter().copied().cycle().take(count).collect()
+    let mut all = numbers.repeat(count.div_ceil(numbers.len().max(1)));
+    all.truncate(count);
+    all
 }
 
 fn zip_with(a: &[f64], b: &[f64], function: impl Fn(f64, f64) -> f64) -> Vec<f64> {
-    a.iter().cycle().zip(b.iter().cycle()).take(a.len().max(b.len())).map(|(&a, &b)| function(a, b)).collect()
+    match (a, b) {
+        (&[a], _) => b.iter().map(|&b| function(a, b)).collect(),
+        (_, &[b]) => a.iter().map(|&a| function(a, b)).collect(),
+        _ => {
+            let count = a.len().max(b.len());
+            spelled_out(a, count).into_iter().zip(spelled_out(b, count)).map(|(a, b)| function(a, b)).collect()
+        }
+    }
 }

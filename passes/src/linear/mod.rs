@@ -7,6 +7,7 @@ mod affine;
 mod bias_add;
 mod chain;
 mod channels;
+mod deferred;
 mod dilated_convolution;
 mod fold_input;
 mod fold_output;

@@ -9,12 +9,15 @@ use num_traits::Float;
 
 use super::{
     affine::{MAX_FACTOR, spelled_out},
+    deferred,
     product::{Product, Side},
 };
 use crate::prelude::*;
 
 /// Shared weights are copied up to this size, if the model's budget allows. Larger copies would never be granted.
 const MAX_COPIED_BYTES: usize = 32 << 10;
+/// Short cycles of factors are repeated up to this length, to fill the CPU's vectors.
+pub(super) const MIN_ROW: usize = 256;
 
 macro_rules! for_float_type {
     ($tensor:expr, $function:ident($($argument:expr),*)) => {
@@ -36,7 +39,7 @@ pub(super) fn check_replaceable(graph: &Editor, product: &Product) -> Result<(),
 }
 
 /// The weights, times a number for each channel of one side or one for all.
-pub(super) fn scaled(graph: &Editor, product: &Product, side: &Side, scale: &[f64]) -> Result<Tensor, Miss> {
+pub(super) fn scaled(graph: &Editor, product: &Product, side: &Side, scale: &[f64]) -> Result<Constant, Miss> {
     let weights = spelled_out_weights(graph, product.weights(graph))?;
     let run = if scale.len() == 1 { weights.count() } else { stride(&weights, &side.in_weights) };
     for_float_type!(weights, scale_runs(&weights, scale, run, graph.context().numerics()))?
@@ -75,7 +78,7 @@ fn stride(weights: &Tensor, axes: &Range<usize>) -> usize {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
-struct Unaligned<T>(T);
+pub(super) struct Unaligned<T>(pub T);
 
 fn elements<T: Element>(weights: &Tensor) -> &[Unaligned<T>] {
     weights.bytes().map_or(&[], |bytes| bytemuck::cast_slice(bytes))
@@ -90,14 +93,16 @@ fn scale_runs<T: Element + Float>(
     factors: &[f64],
     run: usize,
     numerics: Numerics,
-) -> Result<Tensor, Miss> {
-    /// Short cycles are repeated up to this length, to fill the CPU's vectors.
-    const MIN_ROW: usize = 256;
+) -> Result<Constant, Miss> {
     let narrow = |number: f64| T::from(number).unwrap_or_else(T::infinity);
     let least = if numerics == Numerics::Fast { T::zero() } else { T::min_positive_value() };
     let limits = (least, narrow(MAX_FACTOR).min(T::max_value()));
     let is_representable = |&factor: &f64| factor == 0.0 || least.is_zero() || narrow(factor) != T::zero();
     ensure(factors.iter().all(is_representable), "a scale would underflow")?;
+    let in_f32 = limits.0.to_f32().zip(limits.1.to_f32());
+    if let Some(scaled) = in_f32.and_then(|limits| deferred::scaled(weights, factors, run, limits)) {
+        return Ok(scaled);
+    }
 
     let (mut scaled, mut findings) = (vec![T::zero(); weights.count()], Findings::default());
     if run == 1 {
@@ -115,7 +120,7 @@ fn scale_runs<T: Element + Float>(
     ensure(!findings.has_huge, "a weight is or would be huge, or not finite")?;
     let dwarfs_the_error = |weight: &T| weight.abs() >= narrow(MAX_FACTOR.recip());
     ensure(!findings.has_raised || scaled.iter().any(dwarfs_the_error), "all the weights would be close to underflow")?;
-    Ok(Tensor::new(weights.shape(), scaled))
+    Ok(Tensor::new(weights.shape(), scaled).into())
 }
 
 #[derive(Default)]

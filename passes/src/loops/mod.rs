@@ -45,6 +45,9 @@ pub(crate) const PASS: RulePass = RulePass {
 
 /// Tries `edit` at each node of these ops, in order.
 fn at_each(graph: &mut Editor, rule: &Rule, ops: &[Op], mut edit: impl FnMut(&mut Editor, NodeId) -> Result<(), Miss>) {
+    if !graph.may_have(|op| ops.contains(&op)) {
+        return;
+    }
     for id in graph.order() {
         if !graph[id].is_removed() && ops.contains(&graph[id].op()) {
             _ = graph.attempt(rule, id, |graph| edit(graph, id));

@@ -1,16 +1,19 @@
 //! Reads `NodeDef`s, for the top graph and for functions alike.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use grapline_proto::wire::{self, Field, WireError};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{DecodeError, field::node};
 use crate::{Attr, CustomOp, CustomOps, Graph, NodeId, Op, Operation, Signature};
 
 /// Attrs up to this size are decoded once and shared: most nodes repeat a few, such as `T: float32`.
 const SHARED_ATTR_SIZE: usize = 96;
+/// So is a whole operation, if its attrs take up to this.
+const SHARED_OPERATION_SIZE: usize = 512;
 
 pub(super) struct Reader<'a> {
     pub file: &'a Bytes,
@@ -19,6 +22,8 @@ pub(super) struct Reader<'a> {
     custom_ops: &'a CustomOps,
     ops: FxHashMap<&'a [u8], Operation>,
     attrs: FxHashMap<&'a [u8], Arc<Attr>>,
+    /// By the op's name and the run of fields that holds the attrs.
+    operations: FxHashMap<(&'a [u8], &'a [u8]), Operation>,
     devices: FxHashMap<&'a str, Arc<str>>,
 }
 
@@ -30,8 +35,8 @@ pub(super) struct Unlinked<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(file: &'a Bytes, custom_ops: &'a CustomOps) -> Self {
-        let (function_signatures, ops, attrs, devices) = Default::default();
-        Self { file, producer_version: 0, function_signatures, custom_ops, ops, attrs, devices }
+        let (function_signatures, ops, attrs, operations, devices) = Default::default();
+        Self { file, producer_version: 0, function_signatures, custom_ops, ops, attrs, operations, devices }
     }
 
     /// Calls `visit` on each field of `message`, a part of the file, and says where an error lies.
@@ -57,25 +62,33 @@ impl<'a> Reader<'a> {
     pub fn add_nodes(&mut self, graph: &mut Graph, encoded: &[&'a [u8]]) -> Result<Unlinked<'a>, DecodeError> {
         graph.reserve(encoded.len());
         let mut unlinked = Unlinked { nodes: Vec::with_capacity(encoded.len()), inputs: Vec::new() };
-        let mut attrs = Vec::new();
         for (position, &message) in (1..).zip(encoded) {
-            let (mut name, mut operation, mut device) = ("", None, "");
+            let (mut name, mut op, mut device) = ("", &[][..], "");
+            let (mut end, mut attrs) = (0, None::<Range<usize>>);
             each_field(self.file, message, |field| {
+                end += field.raw.len();
                 match field.number {
                     node::NAME => name = field.text()?,
-                    node::OP => operation = self.operation(&field)?,
+                    node::OP => op = field.bytes()?,
                     node::INPUT => unlinked.inputs.push(field.text()?),
                     node::DEVICE => device = field.text()?,
-                    node::ATTR => attrs.push(self.attr(field.bytes()?)?),
+                    node::ATTR => attrs.get_or_insert(end - field.raw.len()..end).end = end,
                     _ => {}
                 }
                 Ok(())
             })?;
+            let key = (op, &message[attrs.unwrap_or_default()]);
+            let is_shared = key.1.len() <= SHARED_OPERATION_SIZE;
+            let known = is_shared.then(|| self.operations.get(&key).cloned()).flatten();
+            let is_new = known.is_none();
+            let operation = if is_new { self.operation(message)? } else { known };
             if name.is_empty() {
                 return Err(DecodeError::Incomplete { position, lacking: "name" });
             }
-            let mut operation = operation.ok_or(DecodeError::Incomplete { position, lacking: "op" })?;
-            attrs.drain(..).for_each(|attr| operation.set_attr(attr));
+            let operation = operation.ok_or(DecodeError::Incomplete { position, lacking: "op" })?;
+            if is_new && is_shared {
+                self.operations.insert(key, operation.clone());
+            }
             let id = graph.add_named(name, operation).ok_or_else(|| DecodeError::DuplicateNode(name.to_owned()))?;
             if !device.is_empty() {
                 graph.set_device(id, Some(self.devices.entry(device).or_insert_with(|| device.into()).clone()));
@@ -85,7 +98,21 @@ impl<'a> Reader<'a> {
         Ok(unlinked)
     }
 
-    fn operation(&mut self, field: &Field<'a>) -> Result<Option<Operation>, WireError> {
+    fn operation(&mut self, node: &'a [u8]) -> Result<Option<Operation>, DecodeError> {
+        let (mut operation, mut attrs) = (None, SmallVec::<[_; 8]>::new());
+        each_field(self.file, node, |field| {
+            match field.number {
+                node::OP => operation = self.bare_operation(&field)?,
+                node::ATTR => attrs.push(self.attr(field.bytes()?)?),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        operation.iter_mut().for_each(|operation| attrs.drain(..).for_each(|attr| operation.set_attr(attr)));
+        Ok(operation)
+    }
+
+    fn bare_operation(&mut self, field: &Field<'a>) -> Result<Option<Operation>, WireError> {
         if let Some(known) = self.ops.get(field.bytes()?) {
             return Ok(Some(known.clone()));
         }

@@ -23,8 +23,9 @@ impl Node {
         self.class_entries().iter().filter_map(|entry| named_node(entry))
     }
 
+    #[inline]
     fn class_entries(&self) -> &[Bytes] {
-        if self.given_attr(ATTR).is_some() { self.strings(ATTR).unwrap_or_default() } else { &[] }
+        if self.has_marks() && self.given_attr(ATTR).is_some() { self.strings(ATTR).unwrap_or_default() } else { &[] }
     }
 
     /// The node's `_class` attr with each name in it replaced.
@@ -56,6 +57,9 @@ impl Graph {
     /// What was held together through a removed node stays together, around the group's first surviving member. That
     /// member takes over the removed node's device if it has none.
     pub fn mend_colocation(&mut self) {
+        if !self.census.has_marks {
+            return;
+        }
         let ids = (0..self.id_bound() as u32).map(NodeId);
         let ties: Vec<(NodeId, NodeId)> = ids
             .flat_map(|id| self[id].colocated_with().map(move |name| (id, name)))

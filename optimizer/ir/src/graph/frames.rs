@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Graph, NodeId};
+use crate::Op;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct FrameId(u32);
@@ -22,7 +23,7 @@ pub struct Frames {
 impl Frames {
     pub fn of(graph: &Graph) -> Self {
         let mut frames = Self { of_outputs: Vec::new(), parents: vec![FrameId::ROOT] };
-        if !graph.nodes().any(|(_, node)| node.op().is_enter()) {
+        if !graph.may_have(Op::is_enter) {
             return frames;
         }
         frames.of_outputs.resize(graph.id_bound(), FrameId::ROOT);

@@ -2,6 +2,7 @@
 //!
 //! The edits here keep use lists right and nothing more: meaning is the caller's business.
 
+mod census;
 mod colocation;
 mod device;
 mod edges;
@@ -29,6 +30,7 @@ pub struct Graph {
     nodes: Vec<Node>,
     /// Removed nodes stay here, so that a name never comes to mean something else.
     names: HashTable<NodeId>,
+    census: census::Census,
     present: usize,
     revision: u64,
     producer_version: i32,
@@ -85,6 +87,7 @@ impl Graph {
         self.names.find(hash_of(name), |&id| *self[id].name == *name).copied()
     }
 
+    #[inline]
     pub fn dtype_of(&self, value: Value) -> Option<DType> {
         self[value.node].output_type(value.port())
     }
@@ -106,6 +109,7 @@ impl Graph {
         };
         let id = NodeId(u32::try_from(nodes.len()).expect("a graph has fewer than 2^32 nodes"));
         slot.insert(id);
+        self.census.count(&operation);
         nodes.push(Node::new(name.into(), operation));
         self.present += 1;
         self.revision += 1;
@@ -175,7 +179,10 @@ impl Graph {
             let node = self.edit(id);
             assert!(node.is_unused(), "{:?} is removed while in use", node.name);
             // Colocation groups outlive their members; the rest would only hold on to weights.
-            node.operation.retain_attrs(|attr| attr.name() == colocation::ATTR);
+            match node.colocated_with().count() > 0 {
+                true => node.operation.retain_attrs(|attr| attr.name() == colocation::ATTR),
+                false => node.operation.clear(),
+            }
             (node.origin, node.control) = (Bytes::new(), None);
             if std::mem::replace(&mut node.presence, Presence::Removed) == Presence::Present {
                 self.present -= 1;
@@ -185,6 +192,7 @@ impl Graph {
 
     /// Makes the node another op, or gives it other outputs. Its name, device and edges stay.
     pub fn set_operation(&mut self, id: NodeId, operation: Operation) {
+        self.census.count(&operation);
         let node = self.edit(id);
         (node.operation, node.is_retyped) = (operation, true);
         // In a function, an input spells out the name of the producer's output.
@@ -196,6 +204,7 @@ impl Graph {
     /// Edits attrs in a way that leaves the node's outputs as they are.
     pub fn edit_attrs(&mut self, id: NodeId, edit: impl FnOnce(&mut Operation)) {
         edit(&mut self.edit(id).operation);
+        self.census.count(&self.nodes[id.index()]);
     }
 
     pub fn set_device(&mut self, id: NodeId, device: Option<Arc<str>>) {

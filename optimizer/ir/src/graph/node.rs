@@ -127,15 +127,18 @@ impl Node {
         }
     }
 
+    #[inline]
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    #[inline]
     pub fn operation(&self) -> &Operation {
         &self.operation
     }
 
     /// The requested device as written, or `None`.
+    #[inline]
     pub fn device(&self) -> Option<&Arc<str>> {
         self.device.as_ref()
     }
@@ -205,6 +208,7 @@ impl Node {
     }
 
     /// Whether the op is known, no attr is missing, and the inputs are as many as the signature says.
+    #[inline]
     pub fn fits_signature(&self) -> bool {
         self.input_count() == Some(self.inputs.len()) && self.missing_attr().is_none()
     }
@@ -212,10 +216,7 @@ impl Node {
     /// The value of a `Const` that is not fed. It may still have control inputs.
     #[inline]
     pub fn constant(&self) -> Option<&Constant> {
-        if !matches!(self.op(), Op::Const | Op::HostConst) || self.is_fed {
-            return None;
-        }
-        self.tensor("value").filter(|value| self.dtype("dtype") == Some(value.dtype()))
+        if matches!(self.op(), Op::Const | Op::HostConst) && !self.is_fed { self.constant_value() } else { None }
     }
 
     pub(crate) fn origin(&self) -> &Bytes {

@@ -17,9 +17,13 @@ impl Graph {
         let mut seen = vec![false; self.id_bound()];
         let mut stack = Vec::new();
         for (start, node) in self.nodes() {
-            if !std::mem::replace(&mut seen[start.index()], true) {
-                stack.push((start, node.predecessors()));
+            if std::mem::replace(&mut seen[start.index()], true) {
+                continue;
+            } else if node.predecessors().all(|source| seen[source.index()]) {
+                order.push(start);
+                continue;
             }
+            stack.push((start, node.predecessors()));
             while let Some((id, predecessors)) = stack.last_mut() {
                 let id = *id;
                 match predecessors.find(|&source| !seen[source.index()] && !self.is_back_edge(source, id)) {

@@ -1,10 +1,10 @@
 //! Attr values, and their encoding.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use grapline_proto::{
-    Rope,
+    Piece, Rope,
     pb::{self, attr_value::Value as Kind},
     wire::{self, WireError},
 };
@@ -215,26 +215,42 @@ pub struct Attr {
     name: Box<str>,
     value: AttrValue,
     /// The map entry is `head` followed by `payload`, so that a weight is never copied into it.
-    head: Box<[u8]>,
-    payload: Bytes,
+    head: Vec<u8>,
+    payload: Piece,
 }
 
 impl Attr {
     pub fn new(name: &str, value: AttrValue) -> Arc<Self> {
-        let mut head = Vec::new();
+        const DTYPE_NUMBERS: usize = 40;
+        // Nearly every new node has one of these two.
+        static SHARED: [[OnceLock<Arc<Attr>>; DTYPE_NUMBERS]; 2] =
+            [const { [const { OnceLock::new() }; DTYPE_NUMBERS] }; 2];
+        let shared = match (name, &value) {
+            ("T", AttrValue::Type(dtype)) => SHARED[0].get(dtype.number() as usize),
+            ("dtype", AttrValue::Type(dtype)) => SHARED[1].get(dtype.number() as usize),
+            _ => None,
+        };
+        match shared {
+            Some(shared) => shared.get_or_init(|| Self::encoded(name, value)).clone(),
+            None => Self::encoded(name, value),
+        }
+    }
+
+    fn encoded(name: &str, value: AttrValue) -> Arc<Self> {
+        let mut head = Vec::with_capacity(48);
         wire::put_delimited(&mut head, ENTRY_KEY, name.as_bytes());
         let payload = if let AttrValue::Tensor(constant) = &value {
-            let (tensor_head, payload) = constant.encode();
-            let size = tensor_head.len() + payload.len();
+            let (tensor_head, payload) = constant.encode_lazily();
+            let size = tensor_head.len() + payload.size();
             wire::put_header(&mut head, ENTRY_VALUE, wire::delimited_size(VALUE_TENSOR, size));
             wire::put_header(&mut head, VALUE_TENSOR, size);
             head.extend_from_slice(&tensor_head);
             payload
         } else {
             wire::put_delimited(&mut head, ENTRY_VALUE, &value.to_proto().encode_to_vec());
-            Bytes::new()
+            Piece::default()
         };
-        Arc::new(Self { name: name.into(), value, head: head.into(), payload })
+        Arc::new(Self { name: name.into(), value, head, payload })
     }
 
     /// Reads an entry of an attr map.
@@ -258,24 +274,32 @@ impl Attr {
             Some(constant) => constant.into(),
             None => pb::AttrValue::decode(entry.slice_ref(encoded)).map_err(|_| WireError::Malformed)?.into(),
         };
-        Ok(Self { name: name.into(), value, head: Box::default(), payload: entry })
+        Ok(Self { name: name.into(), value, head: Vec::new(), payload: Piece::Ready(entry) })
     }
 
+    #[inline]
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// Names are short and mostly differ at once, so a call to `memcmp` would be most of the cost.
+    #[inline]
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.name.len() == name.len() && self.name.bytes().zip(name.bytes()).all(|(own, other)| own == other)
+    }
+
+    #[inline]
     pub fn value(&self) -> &AttrValue {
         &self.value
     }
 
     pub(crate) fn entry_size(&self) -> usize {
-        self.head.len() + self.payload.len()
+        self.head.len() + self.payload.size()
     }
 
     pub(crate) fn put_entry(&self, out: &mut Rope, number: u32) {
         wire::put_header(out.tail(), number, self.entry_size());
         out.tail().extend_from_slice(&self.head);
-        out.share(&self.payload);
+        out.share_piece(&self.payload);
     }
 }

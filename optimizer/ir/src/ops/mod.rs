@@ -5,6 +5,7 @@ mod binding;
 mod effect;
 mod operation;
 mod signature;
+mod summary;
 mod table;
 
 pub use attr::{Attr, AttrValue, FuncRef, PartialShape};

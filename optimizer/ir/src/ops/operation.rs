@@ -1,12 +1,12 @@
 //! An op with values for its attrs: a node without its name and edges.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
 use grapline_proto::pb::op_def::ArgDef;
 use smallvec::SmallVec;
 
-use super::{Attr, AttrValue, Effect, FuncRef, Op, PartialShape, Signature};
+use super::{Attr, AttrValue, Effect, FuncRef, Op, PartialShape, Signature, summary::Summary};
 use crate::{Constant, DType};
 
 /// An op that stock TensorFlow lacks, or a function called by its name.
@@ -20,13 +20,21 @@ pub struct CustomOp {
 #[derive(Debug, Clone)]
 pub struct Operation {
     op: Op,
+    /// Shared by the nodes that were read with the same op and attrs, until one is edited.
+    parts: Arc<Parts>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Parts {
     custom: Option<Arc<CustomOp>>,
     attrs: SmallVec<[Arc<Attr>; 2]>,
+    summary: OnceLock<Summary>,
 }
 
 macro_rules! getters {
     ($($getter:ident -> $result:ty { $($pattern:pat => $value:expr),* })*) => {
-        $(pub fn $getter(&self, name: &str) -> Option<$result> {
+        $(#[inline]
+        pub fn $getter(&self, name: &str) -> Option<$result> {
             match self.attr(name)? {
                 $($pattern => Some($value),)*
                 _ => None,
@@ -37,11 +45,11 @@ macro_rules! getters {
 
 impl Operation {
     pub fn new(op: Op) -> Self {
-        Self { op, custom: None, attrs: SmallVec::new() }
+        Self { op, parts: Arc::default() }
     }
 
     pub fn custom(op: Arc<CustomOp>) -> Self {
-        Self { op: Op::Other, custom: Some(op), attrs: SmallVec::new() }
+        Self { op: Op::Other, parts: Arc::new(Parts { custom: Some(op), ..Parts::default() }) }
     }
 
     /// A `Const` that holds `value`.
@@ -58,19 +66,47 @@ impl Operation {
 
     /// The same attrs on another op.
     #[must_use]
-    pub fn with_op(self, op: Op) -> Self {
-        Self { op, custom: None, attrs: self.attrs }
+    pub fn with_op(mut self, op: Op) -> Self {
+        (self.op, self.parts_mut().custom) = (op, None);
+        self
     }
 
     pub fn set_attr(&mut self, attr: Arc<Attr>) {
-        match self.attrs.iter_mut().find(|present| present.name() == attr.name()) {
+        let attrs = &mut self.parts_mut().attrs;
+        match attrs.iter_mut().find(|present| present.is_named(attr.name())) {
             Some(present) => *present = attr,
-            None => self.attrs.push(attr),
+            None => attrs.push(attr),
         }
     }
 
     pub fn retain_attrs(&mut self, mut keep: impl FnMut(&Attr) -> bool) {
-        self.attrs.retain(|attr| keep(attr));
+        if let Some(first) = self.attrs().iter().position(|attr| !keep(attr)) {
+            let mut places = 0..;
+            self.parts_mut()
+                .attrs
+                .retain(|attr| places.next().is_some_and(|at| at < first || at > first && keep(attr)));
+        }
+    }
+
+    /// Drops all but the op, without allocating. What is left answers as an unknown op does.
+    pub(crate) fn clear(&mut self) {
+        static NOTHING: LazyLock<Operation> = LazyLock::new(|| {
+            let nothing = Operation::new(Op::Other);
+            nothing.summary();
+            nothing
+        });
+        self.parts = NOTHING.parts.clone();
+    }
+
+    fn parts_mut(&mut self) -> &mut Parts {
+        let parts = Arc::make_mut(&mut self.parts);
+        parts.summary.take();
+        parts
+    }
+
+    #[inline]
+    fn summary(&self) -> &Summary {
+        self.parts.summary.get_or_init(|| Summary::of(self))
     }
 
     #[inline]
@@ -79,12 +115,12 @@ impl Operation {
     }
 
     pub fn op_name(&self) -> &str {
-        self.custom.as_ref().map_or(self.op.name(), |custom| &custom.name)
+        self.parts.custom.as_ref().map_or(self.op.name(), |custom| &custom.name)
     }
 
     #[inline]
     pub fn signature(&self) -> Option<&Signature> {
-        match &self.custom {
+        match &self.parts.custom {
             Some(custom) => custom.signature.as_deref(),
             None => self.op.signature(),
         }
@@ -93,23 +129,40 @@ impl Operation {
     /// The effect of the op itself. A call counts as [`Effect::Writes`] here, whatever its functions do.
     #[inline]
     pub fn effect(&self) -> Effect {
-        self.signature().map_or(Effect::Writes, Signature::effect)
+        self.summary().effect
     }
 
     /// Whether it draws random numbers that are the same each time the model is loaded.
+    #[inline]
     pub fn is_seeded(&self) -> bool {
-        ["seed", "seed2"].iter().any(|seed| self.int(seed).is_some_and(|seed| seed != 0))
+        self.summary().is_seeded
+    }
+
+    /// Whether it has an attr that starts with `_`, other than `_output_shapes`. Few nodes do.
+    #[inline]
+    pub fn has_marks(&self) -> bool {
+        self.summary().has_marks
+    }
+
+    /// The value of a `Const` whose attrs agree.
+    #[inline]
+    pub(crate) fn constant_value(&self) -> Option<&Constant> {
+        match self.attrs()[usize::from(self.summary().value_attr?)].value() {
+            AttrValue::Tensor(value) => Some(value),
+            _ => None,
+        }
     }
 
     /// The attrs that are written out, so not the defaults.
+    #[inline]
     pub fn attrs(&self) -> &[Arc<Attr>] {
-        &self.attrs
+        &self.parts.attrs
     }
 
     /// An attr that is written out.
     #[inline]
     pub fn given_attr(&self, name: &str) -> Option<&AttrValue> {
-        self.attrs.iter().find(|attr| attr.name() == name).map(|attr| attr.value())
+        self.attrs().iter().find(|attr| attr.is_named(name)).map(|attr| attr.value())
     }
 
     #[inline]
@@ -145,26 +198,42 @@ impl Operation {
         self.shape("shape")?.0.as_deref().filter(|sizes| !(sizes.is_empty() && empty_is_unknown))
     }
 
+    #[inline]
+    pub fn names_functions(&self) -> bool {
+        self.summary().names_functions
+    }
+
     /// Calls `visit` with each name that may be a function's: those in attrs, and the op's own if it is custom.
+    #[inline]
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
-        if let Some(custom) = &self.custom {
+        if !self.names_functions() {
+            return;
+        }
+        if let Some(custom) = &self.parts.custom {
             visit(&custom.name);
         }
-        self.attrs.iter().for_each(|attr| attr.value().for_each_function(visit));
+        self.attrs().iter().for_each(|attr| attr.value().for_each_function(visit));
     }
 
     /// The first attr that has neither a value nor a default.
+    #[inline]
     pub fn missing_attr(&self) -> Option<&str> {
+        if self.summary().lacks_attr { self.find_missing_attr() } else { None }
+    }
+
+    pub(super) fn find_missing_attr(&self) -> Option<&str> {
         let mut declared = self.signature()?.attrs();
         declared.find(|(name, default)| default.is_none() && self.given_attr(name).is_none()).map(|(name, _)| name)
     }
 
+    #[inline]
     pub fn input_count(&self) -> Option<usize> {
-        self.total_length(&self.signature()?.definition().input_arg)
+        Some(self.summary().input_count? as usize)
     }
 
+    #[inline]
     pub fn output_count(&self) -> Option<usize> {
-        self.total_length(&self.signature()?.definition().output_arg)
+        Some(self.summary().output_count? as usize)
     }
 
     pub fn input_type(&self, index: usize) -> Option<DType> {
@@ -172,16 +241,20 @@ impl Operation {
         self.type_of(arg, offset)
     }
 
+    #[inline]
     pub fn output_type(&self, port: usize) -> Option<DType> {
+        if port == 0 { self.summary().first_output_type } else { self.find_output_type(port) }
+    }
+
+    pub(super) fn find_output_type(&self, port: usize) -> Option<DType> {
         let (arg, offset) = self.output_arg(port)?;
         self.type_of(arg, offset)
     }
 
     /// Whether the output may be a reference to a variable's buffer, as any of an unknown op may.
+    #[inline]
     pub fn may_output_ref(&self, port: usize) -> bool {
-        self.signature().is_none_or(|signature| {
-            signature.has_ref_output() && self.output_arg(port).is_none_or(|(arg, _)| arg.is_ref)
-        })
+        self.summary().may_output_refs && self.output_arg(port).is_none_or(|(arg, _)| arg.is_ref)
     }
 
     /// The input argument that an input belongs to, and the input's place within it.
@@ -202,7 +275,7 @@ impl Operation {
         self.total_length(&args[..position])?.checked_add(offset)
     }
 
-    fn total_length(&self, args: &[ArgDef]) -> Option<usize> {
+    pub(super) fn total_length(&self, args: &[ArgDef]) -> Option<usize> {
         args.iter().try_fold(0usize, |total, arg| total.checked_add(self.length_of(arg)?))
     }
 

@@ -55,7 +55,7 @@ impl Signature {
         self.effect
     }
 
-    pub(super) fn has_ref_output(&self) -> bool {
+    pub fn has_ref_output(&self) -> bool {
         self.has_ref_output
     }
 }

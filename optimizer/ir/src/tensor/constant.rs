@@ -1,8 +1,12 @@
 //! A tensor as a model stores it.
 
-use std::iter;
+use std::{
+    iter,
+    sync::{Arc, OnceLock},
+};
 
 use bytes::Bytes;
+use grapline_proto::{Piece, Recipe};
 
 use super::{DType, Dims, Tensor, TensorError, element_count, encoding};
 
@@ -22,6 +26,8 @@ enum Stored {
     /// A whole `TensorProto`.
     Encoded(Bytes),
     Values(Tensor),
+    /// With its bytes, once a rule has asked for them.
+    Deferred(Arc<dyn Recipe>, Arc<OnceLock<Bytes>>),
 }
 
 impl Constant {
@@ -35,6 +41,12 @@ impl Constant {
     pub fn filled(shape: &[usize], element: &Tensor) -> Result<Self, TensorError> {
         element_count(shape).ok_or(TensorError::TooLarge)?;
         Ok(Self { dtype: element.dtype(), shape: shape.into(), stored: Stored::Values(element.reshaped(&[1])?) })
+    }
+
+    /// A tensor whose bytes are computed as they are written. `None` unless they are as many as it takes.
+    pub fn deferred(dtype: DType, shape: &[usize], recipe: Arc<dyn Recipe>) -> Option<Self> {
+        let fits = element_count(shape).filter(|&count| count > 1)?.checked_mul(dtype.size()?)? == recipe.size();
+        fits.then(|| Self { dtype, shape: shape.into(), stored: Stored::Deferred(recipe, Arc::default()) })
     }
 
     pub fn dtype(&self) -> DType {
@@ -55,16 +67,36 @@ impl Constant {
         match &self.stored {
             Stored::Encoded(proto) => proto.len(),
             Stored::Values(values) => values.byte_size(),
+            Stored::Deferred(recipe, _) => recipe.size(),
         }
     }
 
     /// The leading elements as a vector, the last of which fills the rest. Empty only if the tensor is.
     pub fn leading_values(&self) -> Result<Tensor, TensorError> {
         match &self.stored {
-            Stored::Encoded(proto) => encoding::leading_values(proto, self.dtype, self.count()),
+            Stored::Encoded(proto) => encoding::leading_values(proto, self.dtype, self.count(), usize::MAX),
             Stored::Values(values) if self.count() == 0 => padded(values, &[0], 0),
             Stored::Values(values) => values.reshaped(&[values.count()]),
+            Stored::Deferred(recipe, bytes) => {
+                let bytes = bytes.get_or_init(|| Piece::Deferred(recipe.clone()).into_bytes());
+                Tensor::from_bytes(self.dtype, &[self.count()], bytes.clone())
+            }
         }
+    }
+
+    /// The first `count` elements, or all if there are fewer. The others are not read, nor computed.
+    pub fn head(&self, count: usize) -> Result<Tensor, TensorError> {
+        let count = count.min(self.count());
+        let leading = match &self.stored {
+            Stored::Encoded(proto) => encoding::leading_values(proto, self.dtype, self.count(), count)?,
+            Stored::Values(_) => self.leading_values()?,
+            Stored::Deferred(recipe, _) => {
+                let mut bytes = vec![0; recipe.size() / self.count() * count];
+                Piece::Deferred(recipe.clone()).fill(0, &mut bytes);
+                return Tensor::from_bytes(self.dtype, &[count], bytes.into());
+            }
+        };
+        if leading.count() == count { Ok(leading) } else { padded(&leading, &[count], count) }
     }
 
     /// Every element. Fails, before allocating, if repeating the last value would take more than `max_bytes`.
@@ -90,10 +122,20 @@ impl Constant {
 
     /// The `TensorProto`, as a head and a payload that is shared rather than copied.
     pub fn encode(&self) -> (Vec<u8>, Bytes) {
-        match &self.stored {
+        let (head, payload) = self.encode_lazily();
+        (head, payload.into_bytes())
+    }
+
+    pub(crate) fn encode_lazily(&self) -> (Vec<u8>, Piece) {
+        let (head, payload) = match &self.stored {
             Stored::Encoded(proto) => (Vec::new(), proto.clone()),
             Stored::Values(values) => encoding::encode(&self.shape, values),
-        }
+            Stored::Deferred(recipe, _) => {
+                let head = encoding::head_of_content(self.dtype, &self.shape, recipe.size());
+                return (head, Piece::Deferred(recipe.clone()));
+            }
+        };
+        (head, Piece::Ready(payload))
     }
 }
 

@@ -1,17 +1,17 @@
 //! `TensorProto`, in each of its encodings.
 
 use bytes::Bytes;
-use grapline_proto::{
-    pb,
-    wire::{self, Payload, WireError},
-};
-use prost::Message;
+use grapline_proto::wire::{self, Payload, WireError};
+use smallvec::SmallVec;
 
 use super::{DType, Dims, Tensor, TensorError, element_count};
 
 const DTYPE: u32 = 1;
 const SHAPE: u32 = 2;
 const CONTENT: u32 = 4;
+const SHAPE_DIM: u32 = 2;
+const SHAPE_UNKNOWN_RANK: u32 = 3;
+const DIM_SIZE: u32 = 1;
 
 /// How the typed list of a dtype holds its values.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,23 +50,40 @@ impl From<WireError> for TensorError {
 }
 
 pub(super) fn header(proto: &[u8]) -> Option<(DType, Dims)> {
-    let (mut dtype, mut shape) = (None, pb::TensorShapeProto::default());
+    let (mut dtype, mut dims, mut is_unranked) = (None, Dims::new(), false);
     for field in wire::fields(proto) {
         let field = field.ok()?;
         match field.number {
             DTYPE => dtype = DType::from_number(field.varint().ok()? as i32),
-            SHAPE => shape.merge(field.bytes().ok()?).ok()?,
+            SHAPE => {
+                for field in wire::fields(field.bytes().ok()?) {
+                    let field = field.ok()?;
+                    match field.number {
+                        SHAPE_DIM => dims.push(size_of_dim(field.bytes().ok()?)?),
+                        SHAPE_UNKNOWN_RANK => is_unranked = field.varint().ok()? != 0,
+                        _ => {}
+                    }
+                }
+            }
             _ => {}
         }
     }
-    let dims: Dims = shape.dim.iter().map(|dim| usize::try_from(dim.size).ok()).collect::<Option<_>>()?;
-    (!shape.unknown_rank && element_count(&dims).is_some()).then_some((dtype?, dims))
+    (!is_unranked && element_count(&dims).is_some()).then_some((dtype?, dims))
 }
 
-/// The stored values as a vector of at most `count`, and at least one unless `count` is 0.
-pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize) -> Result<Tensor, TensorError> {
+fn size_of_dim(dim: &[u8]) -> Option<usize> {
+    let last = |size, field: Result<wire::Field, _>| match field? {
+        field if field.number == DIM_SIZE => field.varint(),
+        _ => Ok(size),
+    };
+    usize::try_from(wire::fields(dim).try_fold(0, last).ok()? as i64).ok()
+}
+
+/// The stored values of a tensor of `count` elements, as a vector of at most that many, and at least one unless that
+/// is 0. Those after the first `wanted` may be left out.
+pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize, wanted: usize) -> Result<Tensor, TensorError> {
     let (number, listing) = typed_list(dtype).ok_or(TensorError::NoValues(dtype))?;
-    let (mut content, mut listed): (&[u8], Vec<Payload>) = (&[], Vec::new());
+    let (mut content, mut listed): (&[u8], SmallVec<[Payload; 2]>) = (&[], SmallVec::new());
     for field in wire::fields(proto) {
         let field = field?;
         if field.number == CONTENT {
@@ -77,7 +94,7 @@ pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize) -> Resul
     }
     let Some(size) = dtype.size() else {
         let strings = if content.is_empty() || count == 0 {
-            listed_strings(&listed, count)?
+            listed_strings(&listed, count.min(wanted))?
         } else {
             packed_strings(content, count)?
         };
@@ -91,7 +108,7 @@ pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize) -> Resul
         // The list of 8-bit floats is a bytes field, of which the last occurrence counts.
         (Listing::Raw, [.., Payload::Delimited(last)]) if listed.len() == 1 || size == 1 => proto.slice_ref(last),
         (Listing::Raw, _) => joined_words(&listed)?.into(),
-        _ => narrowed_varints(&listed, dtype, size)?.into(),
+        _ => narrowed_varints(&listed, dtype, size, wanted)?.into(),
     };
     if bytes.len() % size != 0 {
         return Err(TensorError::Malformed);
@@ -132,18 +149,20 @@ fn joined_words(listed: &[Payload]) -> Result<Vec<u8>, TensorError> {
     Ok(bytes)
 }
 
-fn narrowed_varints(listed: &[Payload], dtype: DType, size: usize) -> Result<Vec<u8>, TensorError> {
+fn narrowed_varints(listed: &[Payload], dtype: DType, size: usize, wanted: usize) -> Result<Vec<u8>, TensorError> {
     let mut bytes = Vec::new();
     let mut push = |value: u64| {
         let value = if dtype == DType::Bool { u64::from(value != 0) } else { value };
         bytes.extend_from_slice(&value.to_le_bytes()[..size]);
     };
     for payload in listed {
+        let mut left = wanted;
         match *payload {
             Payload::Varint(value) => push(value),
             Payload::Delimited(mut packed) => {
-                while !packed.is_empty() {
+                while !packed.is_empty() && left > 0 {
                     push(wire::take_varint(&mut packed)?);
+                    left -= 1;
                 }
             }
             _ => return Err(TensorError::Malformed),
@@ -152,14 +171,33 @@ fn narrowed_varints(listed: &[Payload], dtype: DType, size: usize) -> Result<Vec
     Ok(bytes)
 }
 
+fn head(dtype: DType, shape: &[usize]) -> Vec<u8> {
+    let mut head = Vec::with_capacity(64);
+    head.extend([(DTYPE << 3) as u8, dtype.number() as u8]);
+    // As protobuf does, a size of 0 is left out.
+    let dim_size = |size: usize| if size == 0 { 0 } else { 1 + prost::length_delimiter_len(size) };
+    wire::put_header(&mut head, SHAPE, shape.iter().map(|&size| wire::delimited_size(SHAPE_DIM, dim_size(size))).sum());
+    for &size in shape {
+        wire::put_header(&mut head, SHAPE_DIM, dim_size(size));
+        if size > 0 {
+            head.push((DIM_SIZE << 3) as u8);
+            wire::put_varint(size as u64, &mut head);
+        }
+    }
+    head
+}
+
+/// All that comes before a content of `size` bytes.
+pub(super) fn head_of_content(dtype: DType, shape: &[usize], size: usize) -> Vec<u8> {
+    let mut head = head(dtype, shape);
+    wire::put_header(&mut head, CONTENT, size);
+    head
+}
+
 /// Encodes a tensor of `shape` from all its values, or from the one value that fills it.
 pub(super) fn encode(shape: &[usize], values: &Tensor) -> (Vec<u8>, Bytes) {
     let dtype = values.dtype();
-    let mut head = vec![(DTYPE << 3) as u8, dtype.number() as u8];
-    let dim = shape.iter().map(|&size| pb::tensor_shape_proto::Dim { size: size as i64, ..Default::default() });
-    let shape_proto = pb::TensorShapeProto { dim: dim.collect(), unknown_rank: false };
-    wire::put_delimited(&mut head, SHAPE, &shape_proto.encode_to_vec());
-
+    let mut head = head(dtype, shape);
     let (number, listing) = typed_list(dtype).expect("a tensor has plain values or strings");
     match values.bytes() {
         _ if shape.contains(&0) => {}
@@ -195,6 +233,9 @@ fn widened(dtype: DType, element: &[u8]) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use grapline_proto::pb;
+    use prost::Message;
+
     use super::*;
     use crate::Constant;
 

@@ -7,13 +7,13 @@ mod signatures;
 
 use bytes::Bytes;
 use grapline_ir::{CustomOps, DecodeError, Program};
-use grapline_proto::{descriptor, text};
+use grapline_proto::text;
 
 /// Has something in every part of a `GraphDef`.
 const SAMPLE: &str = include_str!("sample.pbtxt");
 
 fn binary(graph: &str) -> Bytes {
-    text::parse(&descriptor("GraphDef"), graph.as_bytes()).unwrap().into()
+    text::parse("GraphDef", graph.as_bytes()).unwrap().into()
 }
 
 fn decode(binary: &Bytes) -> Result<Program, DecodeError> {

@@ -20,7 +20,7 @@ pub(super) fn take(lexer: &mut Lexer, number: &Number) -> Result<u64, ParseError
     }
     value(number, is_negative, word).ok_or_else(|| {
         let hint = match number {
-            Number::Enum(values) => did_you_mean(word, values.values().map(|value| value.name().to_owned())),
+            Number::Enum(values) => did_you_mean(word, values.values.iter().map(|(name, _)| name)),
             _ => String::new(),
         };
         let found = quoted(&format!("{}{word}", if is_negative { "-" } else { "" }));
@@ -36,8 +36,8 @@ fn value(number: &Number, is_negative: bool, word: &str) -> Option<u64> {
             "false" | "False" | "f" => Some(0),
             _ => unsigned(word).filter(|&value| value <= 1),
         },
-        Number::Enum(ref values) => match values.get_value_by_name(word) {
-            Some(value) if !is_negative => Some(value.number() as u64),
+        Number::Enum(values) => match values.values.iter().find(|(name, _)| *name == word) {
+            Some(&(_, number)) if !is_negative => Some(number as u64),
             _ => integer(is_negative, word, 32, true),
         },
         Number::Float => {
@@ -81,7 +81,7 @@ fn real(word: &str) -> Option<f64> {
 fn description(number: &Number) -> String {
     match number {
         Number::Bool => "true or false".to_owned(),
-        Number::Enum(values) => format!("a {} value", values.name()),
+        Number::Enum(values) => format!("a {} value", values.name),
         Number::Float | Number::Double => "a number".to_owned(),
         Number::Integer { bits, is_signed: true, .. } => format!("a {bits}-bit integer"),
         Number::Integer { bits, .. } => format!("an unsigned {bits}-bit integer"),

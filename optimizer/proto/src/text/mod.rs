@@ -12,7 +12,7 @@ mod schema;
 mod spell;
 
 pub use lexer::first_word;
-pub use parse::{ParseError, parse};
+pub use parse::{ParseError, parse, starts_like};
 pub use print::{Loss, PrintError, print};
 
 /// How deep messages may nest. Protobuf's own parsers stop here too.

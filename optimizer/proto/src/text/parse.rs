@@ -1,13 +1,12 @@
 //! Text to binary.
 
 use prost::encoding::{WireType, encode_key};
-use prost_reflect::MessageDescriptor;
 
 use super::{
     MAX_DEPTH,
-    lexer::{Lexer, quoted},
+    lexer::{Lexer, first_word, quoted},
     literal,
-    schema::{Field, FieldKind, Message, Number, Schema},
+    schema::{Field, FieldKind, MESSAGES, Message, Number},
 };
 use crate::{did_you_mean, wire};
 
@@ -20,19 +19,23 @@ pub struct ParseError {
     pub message: String,
 }
 
-/// The binary encoding of `text`, which spells a `message`. Fields keep the order that they have in the text.
-pub fn parse(message: &MessageDescriptor, text: &[u8]) -> Result<Vec<u8>, ParseError> {
-    let schema = Schema::of(message);
-    let mut parser = Parser { schema: &schema, lexer: Lexer::new(text), out: vec![], given: vec![], run: None };
-    parser.fields(&schema.0[0], 0)?;
+/// The binary encoding of `text`, which spells a `message` such as `"GraphDef"`. Fields keep their order.
+pub fn parse(message: &str, text: &[u8]) -> Result<Vec<u8>, ParseError> {
+    let mut parser = Parser { lexer: Lexer::new(text), out: vec![], given: vec![], run: None };
+    parser.fields(Message::named(message), 0)?;
     match parser.lexer.peek() {
         None => Ok(parser.out),
         Some(_) => Err(parser.lexer.expected("a field name")),
     }
 }
 
+/// Whether the first word of `text` names a field of `message`.
+pub fn starts_like(message: &str, text: &[u8]) -> bool {
+    let word = first_word(text);
+    Message::named(message).fields.iter().any(|field| field.name == word)
+}
+
 struct Parser<'a> {
-    schema: &'a Schema,
     lexer: Lexer<'a>,
     out: Vec<u8>,
     /// The fields that may come only once and have come, in all the messages that are open.
@@ -90,7 +93,7 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self, field: &Field, depth: usize) -> Result<(), ParseError> {
         match &field.kind {
-            FieldKind::Message(index) => self.message(field, &self.schema.0[*index], depth + 1),
+            FieldKind::Message(index) => self.message(field, &MESSAGES[*index], depth + 1),
             FieldKind::String | FieldKind::Bytes => self.string(field),
             FieldKind::Number(number) => self.number(field, number),
         }
@@ -175,12 +178,12 @@ impl<'a> Parser<'a> {
 }
 
 fn no_such_field(message: &Message, name: &str) -> String {
-    let hint = did_you_mean(name, message.fields.iter().map(|field| &field.name));
-    format!("{} has no field {}{hint}", message.descriptor.name(), quoted(name))
+    let hint = did_you_mean(name, message.fields.iter().map(|field| field.name));
+    format!("{} has no field {}{hint}", message.name(), quoted(name))
 }
 
 fn given_twice(message: &Message, earlier: &Field, field: &Field) -> String {
-    let message = message.descriptor.name();
+    let message = message.name();
     match earlier.number == field.number {
         true => format!("{:?} is given twice in one {message}; remove one", field.name),
         false => format!("one {message} cannot have both {:?} and {:?}; remove one", earlier.name, field.name),

@@ -3,12 +3,11 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt, io, ops::Range};
 
 use prost::encoding::WireType;
-use prost_reflect::MessageDescriptor;
 
 use super::{
     MAX_DEPTH,
     pieces::{Pieces, Span},
-    schema::{Field, FieldKind, Message, Number, Schema},
+    schema::{Field, FieldKind, MESSAGES, Message, Number},
     spell,
 };
 use crate::{Rope, wire::WireError};
@@ -42,21 +41,16 @@ impl fmt::Display for Loss {
 }
 
 /// Streams `binary`, which encodes a `message`, to `writer` as text. Gives what was left out, and how many times.
-pub fn print(
-    message: &MessageDescriptor,
-    binary: Rope,
-    writer: &mut dyn io::Write,
-) -> Result<BTreeMap<Loss, u64>, PrintError> {
+pub fn print(message: &str, binary: Rope, writer: &mut dyn io::Write) -> Result<BTreeMap<Loss, u64>, PrintError> {
     let whole = 0..binary.size();
-    let (schema, pieces) = (Schema::of(message), Pieces::new(binary));
-    let mut printer = Printer { schema: &schema, pieces: &pieces, writer, out: Vec::new(), losses: BTreeMap::new() };
-    printer.fields(&schema.0[0], [whole], 0)?;
+    let pieces = Pieces::new(binary);
+    let mut printer = Printer { pieces: &pieces, writer, out: Vec::new(), losses: BTreeMap::new() };
+    printer.fields(Message::named(message), [whole], 0)?;
     printer.writer.write_all(&printer.out)?;
     Ok(printer.losses)
 }
 
 struct Printer<'a> {
-    schema: &'a Schema,
     pieces: &'a Pieces,
     writer: &'a mut dyn io::Write,
     out: Vec<u8>,
@@ -84,7 +78,7 @@ impl<'a> Printer<'a> {
             let mut payloads = spans.map(|span| span.payload.clone());
             match field.kind {
                 FieldKind::Message(index) if field.is_map => {
-                    let entries = self.by_key(&self.schema.0[index], payloads)?;
+                    let entries = self.by_key(&MESSAGES[index], payloads)?;
                     entries.into_iter().try_for_each(|entry| self.message(field, index, &[entry], depth))?;
                 }
                 FieldKind::Message(index) if field.is_repeated => {
@@ -112,7 +106,7 @@ impl<'a> Printer<'a> {
             part.start = span.payload.end;
             match message.fields.iter().find(|field| is_of(&span, field)) {
                 Some(field) => found.push((field, span)),
-                None => self.lose(Loss::UnknownField { message: name_of(message), number: span.number }),
+                None => self.lose(Loss::UnknownField { message: message.path.to_owned(), number: span.number }),
             }
         }
         Ok(())
@@ -148,7 +142,7 @@ impl<'a> Printer<'a> {
             return Err(PrintError::TooDeep);
         }
         self.start_line(depth, &field.name, " {\n")?;
-        self.fields(&self.schema.0[index], parts.iter().cloned(), depth + 1)?;
+        self.fields(&MESSAGES[index], parts.iter().cloned(), depth + 1)?;
         Ok(self.start_line(depth, "", "}\n")?)
     }
 
@@ -188,7 +182,7 @@ impl<'a> Printer<'a> {
         while !rest.is_empty() {
             let bits = spell::take_bits(&mut rest, number)?;
             if spell::has_nan_payload(number, bits) {
-                self.lose(Loss::NanPayload { message: name_of(message), field: field.name.clone() });
+                self.lose(Loss::NanPayload { message: message.path.to_owned(), field: field.name.to_owned() });
             }
             if !(field.omits_default && bits == 0) {
                 self.start_line(depth, &field.name, ": ")?;
@@ -228,8 +222,4 @@ fn is_of(span: &Span, field: &Field) -> bool {
             FieldKind::Number(number) => span.wire_type == number.wire_type() || field.is_repeated && is_delimited,
             _ => is_delimited,
         }
-}
-
-fn name_of(message: &Message) -> String {
-    message.descriptor.full_name().trim_start_matches("tensorflow.").to_owned()
 }

@@ -31,8 +31,8 @@ pub(super) fn has_nan_payload(number: &Number, bits: u64) -> bool {
 pub(super) fn number(out: &mut Vec<u8>, number: &Number, stored: u64) {
     match *number {
         Number::Bool => put(out, stored != 0),
-        Number::Enum(ref values) => match values.get_value(stored as i32) {
-            Some(value) => out.extend_from_slice(value.name().as_bytes()),
+        Number::Enum(values) => match values.values.iter().find(|(_, number)| *number == stored as i32) {
+            Some((name, _)) => out.extend_from_slice(name.as_bytes()),
             None => put(out, stored as i32),
         },
         Number::Float => float(out, f32::from_bits(stored as u32)),

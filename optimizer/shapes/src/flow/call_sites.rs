@@ -1,19 +1,23 @@
 //! What is true of a function's arguments at all of its call sites.
 
+use std::cell::LazyCell;
+
 use grapline_ir::{Graph, Program};
 use rustc_hash::FxHashMap;
 
-use super::calls::Call;
+use super::{calls::Call, functions_leave_values};
 use crate::{
     Dim, Fact, Shapes,
     algebra::{Bounds, Symbols},
 };
 
-/// Facts about a function's arguments, for [`Shapes::infer_body`]. The default knows nothing.
+/// Facts about a function's arguments, for [`Shapes::infer_given`]. The default knows nothing.
 #[derive(Debug, Clone, Default)]
 pub struct Arguments {
     /// Their symbols belong to no table: they only say which places are equal.
     facts: Vec<Fact>,
+    /// Set if that was found out for the whole library, which then need not be searched again for each body.
+    pub(crate) functions_leave_values: bool,
 }
 
 impl Arguments {
@@ -22,7 +26,7 @@ impl Arguments {
             Some(handle) => fact.with_handle(handle),
             None => fact,
         };
-        Self { facts: facts.map(own).collect() }
+        Self { facts: facts.map(own).collect(), functions_leave_values: false }
     }
 
     /// Two places stay equal if they are at both sites.
@@ -32,7 +36,7 @@ impl Arguments {
             let next = Dim::of_symbol(pairs.len() as u32);
             if a == b && a.known().is_some() { a } else { *pairs.entry((a, b)).or_insert(next) }
         };
-        Self { facts: self.facts.iter().zip(&other.facts).map(|(a, b)| a.zip(b, &mut pick)).collect() }
+        Self { facts: self.facts.iter().zip(&other.facts).map(|(a, b)| a.zip(b, &mut pick)).collect(), ..*self }
     }
 
     pub(crate) fn instantiate(&self, symbols: &mut Symbols) -> Vec<Fact> {
@@ -54,6 +58,7 @@ impl Arguments {
 pub struct CallSites {
     /// By position; `None` until a site is seen.
     arguments: Vec<Option<Arguments>>,
+    unknown: Arguments,
 }
 
 impl CallSites {
@@ -62,7 +67,8 @@ impl CallSites {
     /// So may those that are recursive, that give gradients, or that anything but a call names.
     pub fn of(program: &Program, is_exported: impl Fn(&str) -> bool) -> Self {
         let functions = program.functions();
-        let mut sites = Self { arguments: vec![None; functions.len()] };
+        let unknown = Arguments { facts: Vec::new(), functions_leave_values: functions_leave_values(program) };
+        let mut sites = Self { arguments: vec![None; functions.len()], unknown };
         let mut callees = vec![Vec::new(); functions.len()];
         let mut waiting = vec![0usize; functions.len()];
         for (function, callees) in functions.iter().zip(&mut callees) {
@@ -81,12 +87,11 @@ impl CallSites {
         }
         program.gradients().for_each(|(_, name)| sites.add(program, name, Arguments::default()));
 
-        sites.visit(program, &program.graph, &Shapes::infer(&program.graph, program));
+        sites.visit(program, &program.graph, &sites.unknown.clone());
         let mut ready: Vec<_> = (0..functions.len()).filter(|&position| waiting[position] == 0).collect();
         while let Some(position) = ready.pop() {
             if let Some(body) = functions[position].body().filter(|_| !callees[position].is_empty()) {
-                let shapes = Shapes::infer_body(body, program, sites.arguments(position));
-                sites.visit(program, &body.graph, &shapes);
+                sites.visit(program, &body.graph, &sites.arguments(position).clone());
             }
             for &callee in &callees[position] {
                 waiting[callee] -= 1;
@@ -100,19 +105,19 @@ impl CallSites {
 
     /// The arguments of the function at this place in [`Program::functions`], as the program stood.
     pub fn arguments(&self, position: usize) -> &Arguments {
-        static UNKNOWN: Arguments = Arguments { facts: Vec::new() };
-        self.arguments.get(position).and_then(Option::as_ref).unwrap_or(&UNKNOWN)
+        self.arguments.get(position).and_then(Option::as_ref).unwrap_or(&self.unknown)
     }
 
     fn add(&mut self, program: &Program, name: &str, site: Arguments) {
         if let Some(position) = program.function_position(name) {
-            let seen = &mut self.arguments[position];
+            let (seen, site) = (&mut self.arguments[position], Arguments { facts: site.facts, ..self.unknown });
             *seen = Some(seen.as_ref().map(|seen| seen.join(&site)).unwrap_or(site));
         }
     }
 
-    fn visit(&mut self, program: &Program, graph: &Graph, shapes: &Shapes) {
-        for (id, node) in graph.nodes() {
+    fn visit(&mut self, program: &Program, graph: &Graph, given: &Arguments) {
+        let shapes = LazyCell::new(|| Shapes::infer_given(graph, program, given));
+        for (id, node) in graph.nodes_naming_functions() {
             let inputs = node.inputs().iter().map(|&input| shapes.of(input).clone());
             let (mut called, site) = match Call::of(node) {
                 Some(Call::Direct) => (vec![node.op_name()], Arguments::of_site(inputs)),

@@ -1,7 +1,7 @@
 //! Calls, and second-generation control flow. A callee is inferred anew for each list of argument facts.
 
 use grapline_ir::{AttrValue, FuncRef, Graph, Op, Operation};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Inference, Scope,
@@ -10,13 +10,15 @@ use super::{
 use crate::{Dim, Fact, algebra::Epoch, table::Outputs};
 
 const MAX_DEPTH: usize = 24;
-/// How many nodes of function bodies may be visited: a start, and more for each node of the program.
+/// How many nodes of function bodies may be visited: a start, and more for each node that is reached.
 const BASE_BUDGET: usize = 50_000;
 const BUDGET_PER_NODE: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Calls {
     budget: usize,
+    /// The functions that have added to the budget; `None` if none may.
+    counted: Option<FxHashSet<usize>>,
     /// The functions that are being inferred, by position.
     active: Vec<usize>,
     finished: FxHashMap<(usize, Vec<Fact>), Finished>,
@@ -75,9 +77,8 @@ impl Inference<'_> {
     }
 
     pub fn allow_calls_from(&mut self, graph: &Graph) {
-        let bodies = self.library.functions().iter().filter_map(|function| function.body());
-        let nodes = graph.node_count() + bodies.map(|body| body.graph.node_count()).sum::<usize>();
-        self.calls.budget = BASE_BUDGET + BUDGET_PER_NODE * nodes;
+        self.calls.budget = BASE_BUDGET + BUDGET_PER_NODE * graph.node_count();
+        self.calls.counted = Some(FxHashSet::default());
     }
 
     /// `None` unless every function that may run was inferred.
@@ -146,6 +147,9 @@ impl Inference<'_> {
             return Some(finished.results.iter().map(|fact| fact.map(&mut rename)).collect());
         }
         (self.calls.active.len() < MAX_DEPTH && !self.calls.active.contains(&position)).then_some(())?;
+        if self.calls.counted.as_mut().is_some_and(|counted| counted.insert(position)) {
+            self.calls.budget += BUDGET_PER_NODE * body.graph.node_count();
+        }
         self.calls.budget = self.calls.budget.checked_sub(body.graph.node_count() + 1)?;
 
         let started = self.symbols.now();

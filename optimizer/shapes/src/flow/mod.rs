@@ -9,7 +9,7 @@ use grapline_ir::{AttrValue, Graph, NodeId, Op, Operation, Program};
 use smallvec::{SmallVec, smallvec};
 
 pub use call_sites::{Arguments, CallSites};
-pub(crate) use variables::{Variables, declares_variable, values_are_stable};
+pub(crate) use variables::{Variables, declares_variable, functions_leave_values, values_are_stable};
 
 use crate::{
     Fact,
@@ -56,7 +56,7 @@ impl<'a> Inference<'a> {
         let is_sorted = graph.nodes().all(|(id, node)| node.inputs().iter().all(|input| input.node < id));
         if is_sorted {
             graph.nodes().for_each(|(id, _)| self.record(scope, &mut table, id));
-        } else if graph.nodes().any(|(_, node)| node.op().is_next_iteration()) {
+        } else if graph.nodes_of(Op::is_next_iteration).next().is_some() {
             self.graph_with_loops(scope, &mut table);
         } else {
             graph.topological_order().into_iter().for_each(|id| self.record(scope, &mut table, id));

@@ -32,7 +32,7 @@ impl Variables {
         let mut variables = Self::default();
         let declarations: Vec<_> = declarations_in(graph).collect();
         // From inside a function, the assignments of the top graph cannot be seen.
-        let is_body = || graph.nodes().any(|(_, node)| matches!(node.op(), Op::_Arg | Op::_Retval));
+        let is_body = || graph.nodes_of(|op| matches!(op, Op::_Arg | Op::_Retval)).next().is_some();
         if declarations.is_empty() || library.is_lending_body() || is_body() {
             return variables;
         }
@@ -131,10 +131,6 @@ fn only_uses_variable(op: Op) -> bool {
     matches!(op, AssignAddVariableOp | AssignSubVariableOp | DisableCopyOnRead | DestroyResourceOp | _Retval)
 }
 
-fn in_functions(library: &Program) -> impl Iterator<Item = &Operation> {
-    library.functions().iter().flat_map(Function::operations)
-}
-
 pub(crate) fn declares_variable(op: Op) -> bool {
     matches!(op, Op::Variable | Op::VariableV2 | Op::VarHandleOp)
 }
@@ -145,7 +141,7 @@ fn shared_name(operation: &Operation) -> Option<&[u8]> {
 
 /// Each node that declares a variable, with the name under which the variable is shared.
 fn declarations_in(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node, &[u8])> {
-    let nodes = graph.nodes().filter(|(_, node)| declares_variable(node.op()));
+    let nodes = graph.nodes_of(declares_variable);
     nodes.map(|(id, node)| (id, node, shared_name(node).unwrap_or(node.name().as_bytes())))
 }
 
@@ -153,7 +149,7 @@ fn declarations_in(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node, &[u8])
 fn declared_in_functions(library: &Program) -> FxHashSet<&[u8]> {
     let bodies = library.functions().iter().filter_map(Function::body);
     let named = bodies.flat_map(|body| declarations_in(&body.graph)).map(|(.., name)| name);
-    let shared = in_functions(library).filter(|operation| declares_variable(operation.op())).filter_map(shared_name);
+    let shared = library.functions().iter().flat_map(|it| it.operations_of(declares_variable)).filter_map(shared_name);
     named.chain(shared).collect()
 }
 
@@ -190,9 +186,15 @@ fn is_restored(graph: &Graph, value: Value) -> bool {
 }
 
 /// Whether no op overwrites, in place, a tensor whose values would be followed. Any tensor may share its buffer.
-pub(crate) fn values_are_stable(graph: &Graph, library: &Program) -> bool {
-    let overwrites = |operation: &Operation| {
-        operation.op().writes_in_place() && operation.dtype("T").is_none_or(|dtype| Bounds::of_dtype(dtype).is_some())
-    };
-    !in_functions(library).chain(graph.nodes().map(|(_, node)| node.operation())).any(overwrites)
+pub(crate) fn values_are_stable(graph: &Graph) -> bool {
+    !graph.nodes_of(Op::writes_in_place).any(|(_, node)| has_followed_values(node))
+}
+
+/// The same of every function.
+pub(crate) fn functions_leave_values(library: &Program) -> bool {
+    !library.functions().iter().flat_map(|it| it.operations_of(Op::writes_in_place)).any(has_followed_values)
+}
+
+fn has_followed_values(operation: &Operation) -> bool {
+    operation.dtype("T").is_none_or(|dtype| Bounds::of_dtype(dtype).is_some())
 }

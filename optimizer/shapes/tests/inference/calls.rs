@@ -69,7 +69,7 @@ fn recursion_and_exploding_call_trees_come_to_an_end() {
 fn argument_facts(program: &Program, name: &str, exported: &str) -> Vec<Fact> {
     let (sites, position) = (CallSites::of(program, |name| name == exported), program.function_position(name).unwrap());
     let body = program.functions()[position].body().unwrap();
-    let shapes = Shapes::infer_body(body, program, sites.arguments(position));
+    let shapes = Shapes::infer_given(&body.graph, program, sites.arguments(position));
     body.args.iter().map(|&arg| shapes.of(arg.into()).clone()).collect()
 }
 

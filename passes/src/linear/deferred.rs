@@ -1,0 +1,71 @@
+//! Large weights are scaled as they are written, straight into the output's buffer.
+
+use std::sync::Arc;
+
+use grapline_optimizer::proto::Recipe;
+use rayon::prelude::*;
+
+use super::weights::{MIN_ROW, Unaligned};
+use crate::prelude::*;
+
+/// A smaller tensor costs less to scale than to keep track of.
+const DEFERRED_FROM: usize = 16 << 10;
+/// Enough work to be worth handing to another thread.
+const SHARE: usize = 64 << 10;
+
+#[derive(Debug)]
+struct Scaled {
+    weights: Tensor,
+    /// One for each `run` of weights, in a cycle.
+    factors: Vec<f32>,
+    run: usize,
+}
+
+/// Each `run` of weights times the next factor. `None` unless all the products are sure to lie well within `limits`,
+/// or to be zero because an operand is.
+pub(super) fn scaled(weights: &Tensor, factors: &[f64], run: usize, (least, most): (f32, f32)) -> Option<Constant> {
+    if weights.dtype() != DType::F32 || weights.byte_size() < DEFERRED_FROM {
+        return None;
+    }
+    let sizes = factors.iter().map(|factor| factor.abs() as f32).filter(|&size| size != 0.0);
+    let (smallest, largest) = sizes.fold((1f32, 1f32), |(low, high), size| (low.min(size), high.max(size)));
+    let (low, high) = (2.0 * least / smallest, most / largest / 2.0);
+    let is_ordinary = |share: &[Unaligned<f32>]| {
+        // Without a branch, so that it is vectorized.
+        let fits = |size: f32| u32::from((size <= high) & ((size >= low) | (size == 0.0)));
+        share.iter().fold(1, |all, &Unaligned(weight)| all & fits(weight.abs())) == 1
+    };
+    let all: &[Unaligned<f32>] = bytemuck::cast_slice(weights.bytes()?);
+    if !if all.len() < 4 * SHARE { is_ordinary(all) } else { all.par_chunks(SHARE).all(is_ordinary) } {
+        return None;
+    }
+    let length = if run == 1 { MIN_ROW.next_multiple_of(factors.len()) } else { factors.len() };
+    let factors = factors.iter().map(|&factor| factor as f32).collect::<Vec<_>>().repeat(length / factors.len());
+    Constant::deferred(DType::F32, weights.shape(), Arc::new(Scaled { weights: weights.clone(), factors, run }))
+}
+
+impl Recipe for Scaled {
+    fn size(&self) -> usize {
+        self.weights.byte_size()
+    }
+
+    fn fill(&self, offset: usize, part: &mut [u8]) {
+        let bytes = &self.weights.bytes().expect("they are floats")[offset..][..part.len()];
+        let weights: &[Unaligned<f32>] = bytemuck::cast_slice(bytes);
+        let products: &mut [Unaligned<f32>] = bytemuck::cast_slice_mut(part);
+        let mut done = 0;
+        while done < weights.len() {
+            let index = offset / size_of::<f32>() + done;
+            let factors = &self.factors[index / self.run % self.factors.len()..];
+            let pairs = products[done..].iter_mut().zip(&weights[done..]);
+            if self.run == 1 {
+                pairs.zip(factors).for_each(|((product, weight), factor)| *product = Unaligned(weight.0 * factor));
+                done += factors.len();
+            } else {
+                let (rest, factor) = (self.run - index % self.run, factors[0]);
+                pairs.take(rest).for_each(|(product, weight)| *product = Unaligned(weight.0 * factor));
+                done += rest;
+            }
+        }
+    }
+}

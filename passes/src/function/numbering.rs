@@ -9,6 +9,8 @@ use crate::prelude::*;
 
 /// Different nodes that share a key are compared with this many others at most.
 const MAX_LOOKALIKES: usize = 32;
+/// How many elements of a constant go into its key.
+const SAMPLE: usize = 64;
 
 /// The number of a node, and an output of it.
 pub(super) type Numbered = (usize, usize);
@@ -58,7 +60,7 @@ impl<'a> Numbering<'a> {
 
     fn number(&mut self, node: &'a Node, edges: Vec<Numbered>) -> usize {
         let mut hasher = FxHasher::default();
-        let sample = node.constant().map(|value| value.to_tensor(64).ok().and_then(|it| it.bytes().cloned()));
+        let sample = node.constant().and_then(|value| value.head(SAMPLE).ok());
         (node.op_name(), &edges, node.constant().map(Constant::shape), sample).hash(&mut hasher);
         let fresh = self.fresh();
         let lookalikes = self.seen.entry(hasher.finish()).or_default();

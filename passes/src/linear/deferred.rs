@@ -29,13 +29,13 @@ pub(super) fn scaled(weights: &Tensor, factors: &[f64], run: usize, (least, most
     }
     let sizes = factors.iter().map(|factor| factor.abs() as f32).filter(|&size| size != 0.0);
     let (smallest, largest) = sizes.fold((1f32, 1f32), |(low, high), size| (low.min(size), high.max(size)));
-    let (low, high) = (2.0 * least / smallest, most / largest / 2.0);
-    let is_ordinary = |share: &[Unaligned<f32>]| {
-        // Without a branch, so that it is vectorized.
-        let fits = |size: f32| u32::from((size <= high) & ((size >= low) | (size == 0.0)));
-        share.iter().fold(1, |all, &Unaligned(weight)| all & fits(weight.abs())) == 1
+    let [low, high] = [2.0 * least / smallest, most / largest / 2.0].map(|size| size.to_bits() as i32);
+    // The bits of sizes are in the order of the sizes, with NaN last. Signs of differences need no branch.
+    let is_ordinary = |share: &[Unaligned<i32>]| {
+        let outside = |size: i32| (high - size) | ((size - low) & -size);
+        share.iter().fold(0, |any, &Unaligned(bits)| any | outside(bits & i32::MAX)) >= 0
     };
-    let all: &[Unaligned<f32>] = bytemuck::cast_slice(weights.bytes()?);
+    let all: &[Unaligned<i32>] = bytemuck::cast_slice(weights.bytes()?);
     if !if all.len() < 4 * SHARE { is_ordinary(all) } else { all.par_chunks(SHARE).all(is_ordinary) } {
         return None;
     }

@@ -2,8 +2,12 @@
 //! only the part that a fetch needs. Which arguments a body depends on then decides which effects run, and when.
 
 use grapline_ir::{AttrValue, Body, Effect, Graph, Node, NodeId, Op, Program};
+use rustc_hash::FxHashSet;
 
 use super::{Calls, Editor, Miss, ensure};
+
+/// How many nodes after a call are looked at.
+const SEARCH_LIMIT: usize = 4096;
 
 impl Calls {
     /// The functions of lowered calls whose arguments may bring the wait for a check or a write.
@@ -22,7 +26,7 @@ impl Calls {
                 let mut bodies = functions.iter().filter_map(|&function| program.functions()[function].body());
                 let is_loop = matches!(call.op(), Op::While | Op::StatelessWhile);
                 if sources.any(|source| follows_effect[source.index()] && !graph.has_control(id, source))
-                    || is_loop && bodies.any(|body| self.hands_effect_round(program, body))
+                    || is_loop && bodies.any(|body| self.has_unawaited_effect(program, body))
                 {
                     found.extend(functions);
                 }
@@ -47,8 +51,8 @@ impl Calls {
         follows
     }
 
-    /// Whether the next iteration waits for some effect only through its arguments, and not as a control result.
-    fn hands_effect_round(&self, program: &Program, body: &Body) -> bool {
+    /// Whether some effect is no control result, and so runs only if a result or the next iteration needs it.
+    fn has_unawaited_effect(&self, program: &Program, body: &Body) -> bool {
         let is_awaited = body.graph.fan_in(body.control_results.iter().map(|&(_, id)| id));
         body.graph.nodes().any(|(id, node)| !is_awaited[id.index()] && self.own_effect(program, node) > Effect::Reads)
     }
@@ -65,12 +69,37 @@ impl Calls {
 impl Editor<'_> {
     /// Checks that no more effects run if all of a call's readers wait for all its inputs, and for all of `function`.
     pub fn check_runs_whole(&self, call: NodeId, function: &str) -> Result<(), Miss> {
-        let is_awaited = self[call].control_users().len() > 0 || self[call].is_preserved();
-        let runs_whole = |it| !self.calls().is_pinned(it) && (is_awaited || self.calls().effect(it) <= Effect::Reads);
+        let (library, calls) = (self.library(), self.calls());
+        let awaits_effects = |function: usize| {
+            library.functions()[function].body().is_some_and(|body| !calls.has_unawaited_effect(library, body))
+                && self.is_always_awaited(call)
+        };
+        let runs_whole = |it| !calls.is_pinned(it) && (calls.effect(it) <= Effect::Reads || awaits_effects(it));
         ensure(
-            !is_lowered(self, call) || self.library().function_position(function).is_some_and(runs_whole),
+            !is_lowered(self, call) || library.function_position(function).is_some_and(runs_whole),
             "TensorFlow may run only a part of it, and leave out an effect",
         )
+    }
+
+    /// Whether every fetch that needs an output of the call needs a control edge from it too.
+    fn is_always_awaited(&self, call: NodeId) -> bool {
+        let (mut pending, mut seen): (Vec<_>, FxHashSet<_>) =
+            (self[call].control_users().collect(), Default::default());
+        while let Some(id) = pending.pop().filter(|_| seen.len() < SEARCH_LIMIT) {
+            if self.output_implies_done(id) && seen.insert(id) {
+                pending.extend(self[id].successors().take(SEARCH_LIMIT));
+            }
+        }
+        let mut pending: Vec<_> = self[call].uses().iter().map(|used| used.node).collect();
+        while let Some(id) = pending.pop() {
+            if seen.insert(id) {
+                if self[id].is_preserved() || seen.len() > 2 * SEARCH_LIMIT {
+                    return false;
+                }
+                pending.extend(self[id].successors());
+            }
+        }
+        true
     }
 }
 

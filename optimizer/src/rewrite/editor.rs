@@ -1,12 +1,12 @@
 //! One graph under rewriting, with what is known about it kept up to date.
 
-use std::{cell::OnceCell, mem::take, ops::Deref};
+use std::{cell::OnceCell, mem::take, ops::Deref, rc::Rc};
 
 use grapline_ir::{DType, Effect, FrameId, Graph, Node, NodeId, Op, Operation, Program, Value};
 use grapline_shapes::{Arguments, Fact, Shapes};
 use rustc_hash::FxHashSet;
 
-use super::{Budget, Calls, traits::TraitTable};
+use super::{Budget, Calls, Flow, traits::TraitTable};
 use crate::PassContext;
 
 /// What stays true of a graph from one pass to the next, since rewrites keep the value of every output.
@@ -37,6 +37,8 @@ pub struct Editor<'a> {
     /// Nodes whose inputs or readers have changed, and that rules should see again.
     pub(super) touched: Vec<NodeId>,
     pub(super) context: &'a mut PassContext,
+    /// With the revision that it describes.
+    pub(super) flow: Option<(u64, Option<Rc<Flow>>)>,
     library: &'a Program,
     calls: &'a Calls,
     inferred: &'a mut Inferred,
@@ -83,6 +85,7 @@ impl<'a> Editor<'a> {
             traits,
             touched,
             context,
+            flow: None,
             library,
             calls,
             inferred,

@@ -4,6 +4,8 @@
 //! a condition speaks of one iteration. Loops are first taken to be *regular*, as TensorFlow builds them: all their
 //! variables enter together, and go round exactly when the one `LoopCond` is true. One that is not stays opaque.
 
+use std::rc::Rc;
+
 use grapline_ir::{Effect, FrameId, NodeId, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,7 +35,14 @@ pub struct Flow {
 
 impl Flow {
     /// `None` if there is no such control flow, or if gradients will be derived from its form.
-    pub fn of(graph: &mut Editor) -> Option<Self> {
+    pub fn of(graph: &mut Editor) -> Option<Rc<Self>> {
+        if graph.flow.as_ref().is_none_or(|(revision, _)| *revision != graph.revision()) {
+            graph.flow = Some((graph.revision(), Self::anew(graph).map(Rc::new)));
+        }
+        graph.flow.as_ref()?.1.clone()
+    }
+
+    fn anew(graph: &mut Editor) -> Option<Self> {
         if graph.keeps_gradients() || graph.nodes_of(Op::is_control_flow).next().is_none() {
             return None;
         }

@@ -17,6 +17,9 @@ pub(super) const RULE: Rule = Rule {
 const SAMPLE: usize = 64;
 
 fn run(graph: &mut Editor, rule: &Rule) {
+    if !graph.may_have(|op| matches!(op, Op::Const | Op::HostConst)) {
+        return;
+    }
     let (mut by_sample, mut by_content) = (FxHashMap::default(), FxHashMap::default());
     for id in graph.order() {
         let Some(constant) = graph[id].constant().filter(|_| graph.is_plain(id)) else { continue };

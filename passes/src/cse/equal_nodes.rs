@@ -19,8 +19,14 @@ const MAX_LOOKALIKES: usize = 16;
 
 fn run(graph: &mut Editor, rule: &Rule) {
     let mut seen: FxHashMap<u64, SmallVec<[NodeId; 2]>> = FxHashMap::default();
+    // A node that is alone in reading another has no equal, until a merge gives that one more readers.
+    let mut sole_readers = vec![None; graph.id_bound()];
     for id in graph.order() {
         if graph[id].is_removed() || !may_merge(graph, id) {
+            continue;
+        }
+        if let Some(input) = graph[id].inputs().iter().find(|input| graph[input.node].uses().len() == 1) {
+            sole_readers[input.node.index()] = Some(id);
             continue;
         }
         let inputs = canonical_inputs(&graph[id]);
@@ -32,7 +38,13 @@ fn run(graph: &mut Editor, rule: &Rule) {
                 && graph.is_inert(other) == graph.is_inert(id)
         };
         match lookalikes.iter().position(|&other| is_equal(other)) {
-            Some(place) => lookalikes[place] = merge(graph, rule, id, lookalikes[place]),
+            Some(place) => {
+                let original = merge(graph, rule, id, lookalikes[place]);
+                lookalikes[place] = original;
+                if let Some(reader) = sole_readers[original.index()].take() {
+                    seen.entry(hash(&graph[reader], &canonical_inputs(&graph[reader]))).or_default().push(reader);
+                }
+            }
             None if lookalikes.len() < MAX_LOOKALIKES => lookalikes.push(id),
             None => {}
         }

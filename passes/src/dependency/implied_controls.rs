@@ -20,7 +20,7 @@ type Bits = u128;
 const WORK_PER_EDGE: usize = 64;
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    if !graph.nodes().any(|(_, node)| node.controls().len() > 0) {
+    if !graph.has_control_edges() {
         return;
     }
     let mut implied = implied_edges(&graph.order(), graph);

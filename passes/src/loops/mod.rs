@@ -62,7 +62,9 @@ fn with_flow(
     ops: &[Op],
     mut edit: impl FnMut(&mut Editor, &Flow, NodeId) -> Result<(), Miss>,
 ) {
-    if let Some(flow) = Flow::of(graph) {
+    if graph.may_have(|op| ops.contains(&op))
+        && let Some(flow) = Flow::of(graph)
+    {
         at_each(graph, rule, ops, |graph, id| edit(graph, &flow, id));
     }
 }

@@ -32,7 +32,7 @@ struct Source {
 type Sources = SmallVec<[Source; 2]>;
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    if graph.nodes().filter(|(_, node)| node.op() == Op::Shape).nth(1).is_none() {
+    if graph.nodes_of(|op| op == Op::Shape).nth(1).is_none() {
         return;
     }
     let order = graph.order();

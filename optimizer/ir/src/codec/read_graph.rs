@@ -123,7 +123,7 @@ fn read_nodes<'a>(reader: &mut Reader<'a>, nodes: &[&'a [u8]]) -> Result<Graph, 
     let unlinked = reader.add_nodes(&mut graph, nodes)?;
     let Ok(()) = reader.link(&mut graph, unlinked, |graph, id, input| {
         let (name, port) = split_tensor_name(input.strip_prefix('^').unwrap_or(input));
-        let source = graph.find_or_add_absent(name);
+        let source = graph.find_or_add_absent(name, id);
         match input.starts_with('^') {
             true => graph.add_control(id, source),
             false => graph.push_input(id, source.output(port.unwrap_or(0) as usize)),

@@ -57,6 +57,10 @@ impl Graph {
         }
     }
 
+    pub fn has_control_edges(&self) -> bool {
+        self.control_edges > 0
+    }
+
     /// Whether `id` has a control input from `source`.
     pub fn has_control(&self, id: NodeId, source: NodeId) -> bool {
         self.control_slot(id, source).is_some()
@@ -68,6 +72,7 @@ impl Graph {
             let (input_slot, user_slot) = (self[id].controls().len() as u32, self[source].control_users().len() as u32);
             self.edit(id).control_mut().inputs.push(Link { node: source, twin: user_slot });
             self.nodes[source.index()].control_mut().users.push(Link { node: id, twin: input_slot });
+            self.control_edges += 1;
         }
     }
 
@@ -101,6 +106,7 @@ impl Graph {
     }
 
     fn remove_control_at(&mut self, id: NodeId, slot: usize) {
+        self.control_edges -= 1;
         let inputs = &mut self.edit(id).control_mut().inputs;
         let removed = inputs.swap_remove(slot);
         if let Some(&moved) = inputs.get(slot) {

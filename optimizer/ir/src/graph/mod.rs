@@ -31,7 +31,10 @@ pub struct Graph {
     /// Removed nodes stay here, so that a name never comes to mean something else.
     names: HashTable<NodeId>,
     census: census::Census,
+    /// By id: false once a node is removed. A walk skips those without touching them.
+    is_live: Vec<bool>,
     present: usize,
+    control_edges: usize,
     revision: u64,
     producer_version: i32,
 }
@@ -75,8 +78,10 @@ impl Graph {
     }
 
     /// The nodes that are not removed, absent ones included, in the order of their ids.
+    #[inline]
     pub fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> + Clone {
-        self.nodes.iter().enumerate().filter(|(_, node)| !node.is_removed()).map(|(i, node)| (NodeId(i as u32), node))
+        let all = self.nodes.iter().zip(&self.is_live).enumerate();
+        all.filter(|(_, (_, is_live))| **is_live).map(|(index, (node, _))| (NodeId(index as u32), node))
     }
 
     pub fn find(&self, name: &str) -> Option<NodeId> {
@@ -92,7 +97,9 @@ impl Graph {
         self[value.node].output_type(value.port())
     }
 
+    /// Makes room for these nodes, and for some that passes will add, since growing would move them all.
     pub fn reserve(&mut self, nodes: usize) {
+        let nodes = nodes + nodes / 4;
         self.nodes.reserve(nodes);
         self.names.reserve(nodes, |id| hash_of(&self.nodes[id.index()].name));
     }
@@ -111,6 +118,7 @@ impl Graph {
         slot.insert(id);
         self.census.count(&operation);
         nodes.push(Node::new(name.into(), operation));
+        self.is_live.push(true);
         self.present += 1;
         self.revision += 1;
         Some(id)
@@ -187,6 +195,7 @@ impl Graph {
             if std::mem::replace(&mut node.presence, Presence::Removed) == Presence::Present {
                 self.present -= 1;
             }
+            self.is_live[id.index()] = false;
         }
     }
 
@@ -231,9 +240,13 @@ impl Graph {
         self.nodes[id.index()].is_fed = true;
     }
 
-    /// The node of this name, which is added as an absent one if need be.
-    pub(crate) fn find_or_add_absent(&mut self, name: &str) -> NodeId {
-        self.find(name).unwrap_or_else(|| {
+    /// The node that an input of `reader` names, which is added as an absent one if need be.
+    pub(crate) fn find_or_add_absent(&mut self, name: &str, reader: NodeId) -> NodeId {
+        // Most inputs come just before their reader, and so are in the cache, which a large table of names is not.
+        let mut nearby = (reader.0.saturating_sub(4)..reader.0).rev().map(NodeId);
+        let is_named =
+            |&id: &NodeId| self[id].name.as_bytes().last() == name.as_bytes().last() && *self[id].name == *name;
+        nearby.find(is_named).or_else(|| self.find(name)).unwrap_or_else(|| {
             let id = self.add(name, Operation::new(Op::Other), &[]);
             self.nodes[id.index()].presence = Presence::Absent;
             self.present -= 1;

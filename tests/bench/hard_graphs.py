@@ -182,7 +182,9 @@ def weights(layers: int) -> Iterator[bytes]:
 def text(steps: int) -> Iterator[bytes]:
     def spelled(name: str, op: str, inputs: list[str], attrs: dict[str, str]) -> bytes:
         lines = [f'name: "{name}"', f'op: "{op}"', *(f'input: "{each}"' for each in inputs)]
-        lines += [f'attr {{\n    key: "{key}"\n    value {{\n      {value}\n    }}\n  }}' for key, value in attrs.items()]
+        lines += [
+            f'attr {{\n    key: "{key}"\n    value {{\n      {value}\n    }}\n  }}' for key, value in attrs.items()
+        ]
         return ("node {\n" + "".join(f"  {line}\n" for line in lines) + "}\n").encode()
 
     floats, sizes = "type: DT_FLOAT", f"dim {{ size: {WIDTH} }}"

@@ -69,3 +69,40 @@ impl Recipe for Scaled {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMITS: (f32, f32) = (f32::MIN_POSITIVE, 1e9);
+
+    fn weights(last: f32) -> Tensor {
+        Tensor::vector((1..300_000).map(|index| (index % 1001 - 500) as f32 / 64.0).chain([last]).collect())
+    }
+
+    #[test]
+    fn each_run_gets_the_next_factor_from_any_offset() {
+        let (weights, factors) = (weights(1.0), [0.3, -7.0, 0.0]);
+        for run in [1, 5, 300_000] {
+            let elements = weights.elements::<f32>().unwrap();
+            let products = elements.iter().enumerate().map(|(at, weight)| weight * factors[at / run % 3] as f32);
+            let expected = Tensor::vector(products.collect());
+            assert_eq!(scaled(&weights, &factors, run, LIMITS).unwrap().leading_values().unwrap(), expected);
+
+            let recipe = Scaled { weights: weights.clone(), factors: factors.map(|it| it as f32).into(), run };
+            let mut part = [0; 96];
+            recipe.fill(16 * 7, &mut part);
+            assert_eq!(part, expected.bytes().unwrap()[16 * 7..][..96]);
+        }
+    }
+
+    #[test]
+    fn a_weight_near_either_limit_is_left_to_the_careful_loop() {
+        for last in [f32::NAN, f32::NEG_INFINITY, 2e8, -1e-37, 1e-45] {
+            assert!(scaled(&weights(last), &[0.01, 10.0], 1, LIMITS).is_none(), "{last}");
+        }
+        for last in [-0.0, 1e7, -1e-30] {
+            assert!(scaled(&weights(last), &[0.01, 10.0], 1, LIMITS).is_some(), "{last}");
+        }
+    }
+}

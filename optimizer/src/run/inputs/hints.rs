@@ -60,7 +60,10 @@ impl<'a> Survey<'a> {
             return (&self.program.graph, &self.top);
         };
         let sites = self.sites.get_or_init(|| CallSites::of(self.program, |_| false));
-        (&body.graph, self.bodies[at].get_or_init(|| Shapes::infer_body(body, self.program, sites.arguments(at))))
+        (
+            &body.graph,
+            self.bodies[at].get_or_init(|| Shapes::infer_given(&body.graph, self.program, sites.arguments(at))),
+        )
     }
 
     pub fn hints(&self, input: Value, dtype: DType) -> Hints {

@@ -96,10 +96,6 @@ impl Folder {
         pb::GraphDef::decode(&self.read(name)[..]).unwrap()
     }
 
-    fn text(&self, name: &str) -> String {
-        String::from_utf8(self.read(name)).unwrap()
-    }
-
     /// Runs with the scripted plugin told to do `act`, and expects this exit code.
     #[track_caller]
     fn act(&self, act: &str, arguments: &str, code: i32) -> Printed {

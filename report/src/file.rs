@@ -48,7 +48,8 @@ impl ReportFile {
 
     /// Refuses to be the file `other`, or a part of that SavedModel. The whole of an output's folder is replaced.
     pub fn keep_off(&self, other: &Path, role: &str, is_output: bool) -> Result<(), String> {
-        let is_model_file = other.file_stem().is_some_and(|stem| stem == "saved_model") && other.is_file();
+        let is_model_file =
+            !is_output && other.file_stem().is_some_and(|stem| stem == "saved_model") && other.is_file();
         let folder = real_path(other);
         let folder = folder.parent().filter(|_| is_model_file).unwrap_or(&folder);
         let parts = if is_output { &[""][..] } else { &["assets", "assets.extra", "variables"] };

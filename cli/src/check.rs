@@ -93,19 +93,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let pipeline = pipeline(&args, &policy)?;
     let options = args.selection.narrow(args.op_defs.read_options()?);
     let (check, size) = match Model::read(&(&args.model).into(), &options) {
-        Ok(mut model) => {
+        Ok(model) => {
             let checkpoint = args.checkpoint.as_deref();
             let mut check = Check::of(&model, checkpoint, &policy)?;
             let (ops, bytes) = (model.op_counts().total(), model.total_size(checkpoint));
-            if let Some(mut pipeline) = pipeline {
-                model.preserve(&args.names.interface()).map_err(|error| Failure::Input(error.to_string()))?;
-                check.add_rewrites(&run_passes(
-                    &mut pipeline,
-                    &mut model,
-                    &Progress::start(false),
-                    &mut Reports::default(),
-                    |_| {},
-                )?);
+            if let Some(pipeline) = pipeline {
+                add_rewrites(&mut check, model, pipeline, &args.names)?;
             }
             (check, format!(" in {} and {}", counted(ops, "op"), human_bytes(bytes)))
         }
@@ -140,6 +133,24 @@ fn pipeline(args: &Args, policy: &Policy) -> Result<Option<Pipeline>, Failure> {
     let pipeline = Pipeline::new(&registry, &config)?;
     pipeline.warnings().iter().for_each(|warning| terminal::warning(warning));
     Ok(Some(pipeline))
+}
+
+fn add_rewrites(check: &mut Check, mut model: Model, mut pipeline: Pipeline, names: &Names) -> Result<(), Failure> {
+    model.preserve(&names.interface()).map_err(|error| Failure::Input(error.to_string()))?;
+    let (progress, findings) = (Progress::start(false), check.findings.len());
+    let mut run = |mut model| run_passes(&mut pipeline, &mut model, &progress, &mut Reports::default(), |_| {});
+    let guesses_outputs = names.fetch.is_empty() && model.signature_keys().is_empty();
+    let mut report = run(model.clone())?;
+    // Each run may grow a model anew, so a second can inline what the first had no room for.
+    if report.after.total() > report.before.total() {
+        model.forbid_growth();
+        report = run(model)?;
+    }
+    check.add_rewrites(&report);
+    if guesses_outputs && check.findings.len() > findings {
+        check.warnings.push("every node that nothing reads was taken for an output; name others with --fetch".into());
+    }
+    Ok(())
 }
 
 fn listing(findings: &[Finding], shows_all: bool) -> String {

@@ -116,6 +116,29 @@ fn a_saved_model_is_measured_whole_and_is_optimized_after_one_run() {
 }
 
 #[test]
+fn inlining_that_only_a_second_run_has_room_for_is_no_finding() {
+    let float = "attr { key: 'T' value { type: DT_FLOAT } }";
+    let step = |n| format!("node_def {{ name: 'n{n}' op: 'Sin' input: 'n{}:y:0' {float} }}", n - 1);
+    let calls: String = (0..40)
+        .map(|n| {
+            format!(
+                "node {{ name: 'c{n}' op: 'f' input: '{}' }}",
+                if n == 0 { "x".into() } else { format!("c{}", n - 1) }
+            )
+        })
+        .collect();
+    let ends = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'r' type: DT_FLOAT }";
+    let body =
+        format!("node_def {{ name: 'n0' op: 'Sin' input: 'a' {float} }}{}", (1..300).map(step).collect::<String>());
+    let function = format!("signature {{ name: 'f' {ends} }} ret {{ key: 'r' value: 'n299:y:0' }} {body}");
+    let folder = Folder::with("in.pbtxt", format!("{GRAPH}{calls} library {{ function {{ {function} }} }}"));
+    folder.succeed("optimize in.pbtxt -o once.pb");
+    folder.succeed("optimize once.pb -o twice.pb");
+    folder.exit_with(1, "diff once.pb twice.pb");
+    folder.succeed("check once.pb --optimized");
+}
+
+#[test]
 fn a_bad_policy_is_refused_with_its_line() {
     let folder = Folder::with("in.pbtxt", GRAPH);
     let policies = [

@@ -94,12 +94,34 @@ def test_a_plugin_that_fails_is_named_after_the_passes_before_it(tmp_path, monke
     assert document["plugins"][0]["library"]["sha256"] == sha256(library)
 
 
+@pytest.mark.parametrize(
+    ("flags", "code", "outcome"),
+    [([], 0, "passed"), (["--rtol", "0", "--atol", "0"], 1, "mismatch"), (["--fetch", "a|b"], 4, "inconclusive")],
+)
+def test_verification_is_in_each_format(flags, code, outcome, tmp_path):
+    model, others = odd_model(tmp_path) if code == 4 else CLASSIFIER, [tmp_path / "r.md", tmp_path / "r.html"]
+    flags = ["--dry-run", "--verify", "--report", others[0], "--report", others[1], *flags]
+    verification = valid(report(tmp_path / "r.json", model, *flags, code=code))["verification"]
+    assert verification["outcome"] == outcome and bool(verification["culprit"]) == (code == 1)
+    for text in (Rendered(path.read_text()).text for path in others):
+        assert f"Verification: {outcome}" in text
+        assert code != 1 or f"caused by: {verification['culprit']}" in text
+        assert code != 4 or "ops to blame: a|b" in text
+
+
+def test_weights_stored_smaller_are_in_each_format(tmp_path):
+    others = [tmp_path / "r.md", tmp_path / "r.html"]
+    flags = ["--dry-run", "--store-weights", "int8", "--report", others[0], "--report", others[1]]
+    [note] = valid(report(tmp_path / "r.json", CLASSIFIER, *flags))["notes"]
+    assert "int8" in note and all(note in Rendered(path.read_text()).text for path in others)
+
+
 class Rendered(HTMLParser):
-    """The tags of a page, the text of each `code`, and all other text."""
+    """The tags of a page, all its text, that of each `code`, and all the rest."""
 
     def __init__(self, html):
         super().__init__()
-        self.tags, self.codes, self.prose, self.is_code = set(), [], "", False
+        self.tags, self.codes, self.text, self.prose, self.is_code = set(), [], "", "", False
         self.feed(html)
 
     def handle_starttag(self, tag, attrs):
@@ -112,6 +134,7 @@ class Rendered(HTMLParser):
         self.is_code &= tag != "code"
 
     def handle_data(self, data):
+        self.text += data
         if self.is_code:
             self.codes[-1] += data
         else:

@@ -69,6 +69,12 @@ impl Model {
         Ok(())
     }
 
+    /// From now on, rewrites may add only what others have freed.
+    #[doc(hidden)]
+    pub fn forbid_growth(&mut self) {
+        self.memory.budget = Some(Budget::SPENT);
+    }
+
     pub(crate) fn call_sites(&self) -> CallSites {
         call_sites(&self.program)
     }

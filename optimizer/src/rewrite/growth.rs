@@ -21,6 +21,8 @@ const DOOMED_LIMIT: usize = 64;
 pub(crate) struct Budget(usize);
 
 impl Budget {
+    pub const SPENT: Self = Self(0);
+
     pub fn of(program: &Program) -> Self {
         let size: usize = program.graphs().flat_map(Graph::nodes).map(|(_, node)| stored_size(node)).sum();
         Self(PER_MODEL + size / 8)

@@ -18,7 +18,7 @@ impl Model {
         let refuse =
             |problem: String| destination.location.write_error(format!("it could not be read again: {problem}"));
         if format.is_text() {
-            bytes = text::parse(&format.container().descriptor(), &bytes).map_err(|error| refuse(error.to_string()))?;
+            bytes = text::parse(format.container().message(), &bytes).map_err(|error| refuse(error.to_string()))?;
         }
         let mut options = ReadOptions::default();
         options.custom_ops = self.program.custom_ops().clone();

@@ -1,4 +1,15 @@
-//! The built-in passes of grapline.
+//! The built-in passes of grapline. `grapline_optimizer` shows how to register one of your own beside them.
+//!
+//! ```
+//! use grapline_optimizer::{Config, Interface, Model, Pipeline, ReadOptions};
+//!
+//! # let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/classifier.pb");
+//! let mut model = Model::read(&path.into(), &ReadOptions::default())?;
+//! model.preserve(&Interface::default())?;
+//! let report = Pipeline::new(&grapline_passes::registry(), &Config::default())?.run(&mut model)?;
+//! assert!(report.after.graph.values().sum::<usize>() < report.before.graph.values().sum());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod arithmetic;
 mod constants;

@@ -13,7 +13,7 @@ use crate::{Model, Target};
 
 /// A step of the pipeline: a built-in pass, a plugin, or a library user's own.
 pub trait GraphOptimizer {
-    /// Rewrites the model, function bodies included, and counts each change with [`PassContext::count`].
+    /// Rewrites the model, as with [`Model::edit_graph_def`], and counts each change with [`PassContext::count`].
     ///
     /// The pipeline repeats until a round counts nothing. After an error the model is thrown away.
     fn optimize(&mut self, model: &mut Model, context: &mut PassContext) -> Result<(), PassError>;

@@ -13,43 +13,6 @@ use super::{
 use crate::{Config, ConfigError, Model, OptimizerInfo};
 
 /// The passes that a [`Config`] asks for, ready to run.
-///
-/// # A pass of your own
-///
-/// ```
-/// use grapline_optimizer::{Config, GraphOptimizer, Interface, Model, Pass, PassContext, PassError};
-/// use grapline_optimizer::{Pipeline, ReadOptions, Registry};
-///
-/// /// Leaves the placement of every node to TensorFlow.
-/// struct ClearDevices;
-///
-/// impl GraphOptimizer for ClearDevices {
-///     fn optimize(&mut self, model: &mut Model, context: &mut PassContext) -> Result<(), PassError> {
-///         for graph in model.program_mut().graphs_mut() {
-///             let placed = graph.nodes().filter(|(_, node)| node.device().is_some());
-///             for id in placed.map(|(id, _)| id).collect::<Vec<_>>() {
-///                 graph.set_device(id, None);
-///                 context.count("clear-device", 1);
-///             }
-///         }
-///         Ok(())
-///     }
-/// }
-///
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("model.pbtxt");
-/// # std::fs::write(&path, "node { name: 'y' op: 'NoOp' device: '/gpu:0' }")?;
-/// // `grapline_passes::registry()` starts with the built-in passes.
-/// let mut registry = Registry::new();
-/// registry.register(Pass::new("clear_devices", "Unplaces every node.", || ClearDevices));
-/// let config = Config::parse(b"custom_optimizers: [{name: clear_devices}]", &registry)?;
-///
-/// let mut model = Model::read(&path.into(), &ReadOptions::default())?;
-/// model.preserve(&Interface::default().fetch(["y"]))?;
-/// let report = Pipeline::new(&registry, &config)?.run(&mut model)?;
-/// assert_eq!(report.passes[0].changes["clear-device"], 1);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub struct Pipeline {
     steps: Vec<Step>,
     warnings: Vec<String>,

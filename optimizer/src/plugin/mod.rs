@@ -3,6 +3,7 @@
 mod addresses;
 mod check;
 mod difference;
+mod in_process;
 mod library;
 mod merge;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

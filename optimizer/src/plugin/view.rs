@@ -14,9 +14,13 @@ pub(super) struct View {
 }
 
 impl View {
+    pub fn as_it_is(original: &Graph) -> Self {
+        Self { graph: original.clone(), requests: FxHashMap::default() }
+    }
+
     /// `signatures` overrule our own, since a plugin expects the attrs of the TensorFlow that it was built for.
     pub fn new(original: &Graph, unplaced_type: &str, signatures: &FxHashMap<String, Signature>) -> Self {
-        let mut view = Self { graph: original.clone(), requests: FxHashMap::default() };
+        let mut view = Self::as_it_is(original);
         let mut devices = FxHashMap::default();
         let mut defaults = FxHashMap::<&str, Vec<_>>::default();
         for (id, node) in original.nodes().filter(|(_, node)| !node.is_absent()) {

@@ -3,6 +3,7 @@
 mod config_errors;
 mod config_forms;
 mod interface;
+mod own_pass;
 mod rounds;
 mod schedule;
 

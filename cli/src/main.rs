@@ -2,6 +2,7 @@
 
 mod check;
 mod comparing;
+mod completions;
 mod convert;
 mod debugging;
 mod diff;
@@ -37,6 +38,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Optimizes TensorFlow models without TensorFlow.
 #[derive(Parser)]
 #[command(name = "grapline", version)]
+#[command(after_help = "Examples:
+  grapline inspect model.pb
+  grapline optimize model.pb -o small.pb --fetch logits --verify
+  grapline optimize saved -o frozen.pb --freeze
+  grapline help optimize")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -53,6 +59,7 @@ enum Command {
     Verify(Box<verify::Args>),
     Passes(passes::Args),
     Plugin(plugin::Args),
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -68,6 +75,7 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::run(args),
         Command::Check(args) => check::run(*args),
         Command::Convert(args) => convert::run(args),
+        Command::Completions(args) => completions::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -15,7 +15,9 @@ from executables import BIN_DIR
 
 tf1 = tf.compat.v1
 TensorProto = type(tf1.AttrValue().tensor)
-PROBE = BIN_DIR / "kernel_probe"
+Command = Sequence[Any]
+FOLD: Command = (BIN_DIR / "kernel_probe",)
+RUN: Command = (*FOLD, "--run")
 
 # Results are near if they differ by this many times the dtype's epsilon: of each element, or, where an op adds terms
 # that may cancel, of the largest element.
@@ -29,6 +31,10 @@ class Case:
     def __init__(self, op: str, *inputs: Any, **attrs: Any) -> None:
         self.op, self.attrs = op, attrs
         self.inputs = [x if isinstance(x, np.ndarray) else np.array(x, getattr(x, "dtype", np.int32)) for x in inputs]
+
+    def defined_outputs(self) -> int | None:
+        """Outside training, batch normalization leaves the rest uninitialized."""
+        return 3 if self.attrs.get("is_training") is False else None
 
     def key(self) -> tuple:
         return self.op, tuple(x.dtype for x in self.inputs), repr(self.attrs)
@@ -57,21 +63,22 @@ def definition(op: str) -> Any:
     return tf.Graph().op_def_for_type(op)
 
 
-def supported_ops() -> list[str]:
-    return subprocess.run([PROBE, "--list"], capture_output=True, check=True, text=True).stdout.split()
+def supported_ops(command: Command = FOLD) -> list[str]:
+    return subprocess.run([*command, "--list"], capture_output=True, check=True, text=True).stdout.split()
 
 
 def node_of(case: Case) -> tf.compat.v1.NodeDef:
     node, args = tf1.NodeDef(op=case.op), definition(case.op).input_arg
     lists = [arg for arg in args if arg.number_attr or arg.type_list_attr]
-    length = (len(case.inputs) - len(args) + len(lists)) // max(len(lists), 1)
+    given = [case.attrs[arg.number_attr] for arg in lists if arg.number_attr in case.attrs]
+    length = (len(case.inputs) - len(args) + len(lists) - sum(given)) // max(len(lists) - len(given), 1)
     dtypes = [dtype_of(x.dtype).as_datatype_enum for x in case.inputs]
     for arg in args:
-        count = length if arg in lists else 1
+        count = case.attrs.get(arg.number_attr, length) if arg in lists else 1
         own, dtypes = dtypes[:count], dtypes[count:]
         if arg.number_attr:
             node.attr[arg.number_attr].i = count
-        if arg.type_attr:
+        if arg.type_attr and own:
             node.attr[arg.type_attr].type = own[0]
         if arg.type_list_attr:
             node.attr[arg.type_list_attr].list.type.extend(own)
@@ -80,6 +87,8 @@ def node_of(case: Case) -> tf.compat.v1.NodeDef:
             node.attr[name].type = value.as_datatype_enum
         elif isinstance(value, tf.TensorShape):
             node.attr[name].shape.CopyFrom(value.as_proto())
+        elif isinstance(value, tf1.AttrValue):
+            node.attr[name].CopyFrom(value)
         elif isinstance(value, list):
             node.attr[name].list.i.extend(value)
         elif isinstance(value, str):
@@ -95,23 +104,23 @@ def new_proto(dtype: tf.DType, shape: Iterable[int], **fields: Any) -> Any:
 
 
 def encoded(x: np.ndarray) -> bytes:
-    data = {"string_val": x.ravel().tolist()} if x.dtype == object else {"tensor_content": x.tobytes()}
+    data = {"string_val": map(tf.compat.as_bytes, x.ravel())} if x.dtype == object else {"tensor_content": x.tobytes()}
     return new_proto(dtype_of(x.dtype), x.shape, **data).SerializeToString()
 
 
-def ask(requests: Iterable[tuple[tf.compat.v1.NodeDef, list[bytes]]]) -> list[Answer]:
+def ask(requests: Iterable[tuple[tf.compat.v1.NodeDef, list[bytes]]], command: Command = FOLD) -> list[Answer]:
     graph = tf1.GraphDef()
     for node, inputs in requests:
         graph.node.append(node)
         graph.node[-1].attr["_inputs"].list.s.extend(inputs)
-    reply = subprocess.run([PROBE], input=graph.SerializeToString(), stdout=subprocess.PIPE, check=True).stdout
+    reply = subprocess.run(command, input=graph.SerializeToString(), stdout=subprocess.PIPE, check=True).stdout
     attrs = [node.attr for node in tf1.GraphDef.FromString(reply).node]
     return [Answer(attr["error"].s.decode(), attr["exact"].b, list(attr["outputs"].list.s)) for attr in attrs]
 
 
-def evaluate(cases: list[Case]) -> list[Answer]:
+def evaluate(cases: list[Case], command: Command = FOLD) -> list[Answer]:
     nodes = {key: node_of(case) for key, case in {case.key(): case for case in cases}.items()}
-    return ask((nodes[case.key()], [encoded(x) for x in case.inputs]) for case in cases)
+    return ask(((nodes[case.key()], [encoded(x) for x in case.inputs]) for case in cases), command)
 
 
 def plain_session(graph: tf.Graph) -> tf.compat.v1.Session:
@@ -127,7 +136,7 @@ def run_alike(cases: list[Case], *, shaped: bool = False) -> Iterator[tuple[list
     try:
         with tf.Graph().as_default() as graph:
             feeds = [tf1.placeholder(dtype_of(x.dtype), x.shape if shaped else None) for x in cases[0].inputs]
-            outputs = graph.create_op(node.op, feeds, attrs=dict(node.attr)).outputs
+            outputs = graph.create_op(node.op, feeds, name="op", attrs=dict(node.attr)).outputs
     except (ValueError, TypeError) as error:
         # A few ops cannot be built on inputs of unknown shape.
         yield from [str(error)] if shaped else (result for case in cases for result in run_alike([case], shaped=True))
@@ -144,8 +153,11 @@ def run_alike(cases: list[Case], *, shaped: bool = False) -> Iterator[tuple[list
                 yield error.message
 
 
-def faults(cases: list[Case], answers: list[Answer], *, confirm_invalid: bool) -> list[str]:
+def faults(
+    cases: list[Case], answers: list[Answer], *, confirm_invalid: bool, compare: Callable[..., str | None] | None = None
+) -> list[str]:
     """Where we give a value that TensorFlow does not, or, if asked, wrongly say that it would raise."""
+    compare = compare or difference
     groups: dict[tuple, list[tuple[Case, Answer]]] = {}
     for case, answer in zip(cases, answers, strict=True):
         if not answer.error or (confirm_invalid and answer.error.startswith("Invalid")):
@@ -158,8 +170,8 @@ def faults(cases: list[Case], answers: list[Answer], *, confirm_invalid: bool) -
             elif answer.error or len(want[0]) != len(answer.outputs):
                 why = f"TensorFlow gives {len(want[0])} outputs, and we give {answer}"
             else:
-                outputs = zip(*want, answer.outputs, strict=True)
-                why = next(filter(None, (difference(case.op, *output, answer.exact) for output in outputs)), None)
+                outputs = [*zip(*want, answer.outputs, strict=True)][: case.defined_outputs()]
+                why = next(filter(None, (compare(case.op, *output, answer.exact) for output in outputs)), None)
             if why:
                 found.append(f"{case}: {why}")
     return found

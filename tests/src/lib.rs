@@ -2,3 +2,4 @@
 
 pub mod cases;
 pub mod graph_text;
+pub mod probe;

@@ -32,8 +32,18 @@ impl Plain for Tensor {
     }
 }
 
+/// The elements. Most weights are unaligned in their file, so all threads share the copying.
 pub(crate) fn typed<T: Element>(tensor: &Tensor) -> Result<Cow<'_, [T]>> {
-    tensor.elements().ok_or(NO_DTYPE)
+    const PIECE: usize = 1 << 18;
+    let bytes = Some(tensor.data()).filter(|_| tensor.dtype() == T::DTYPE).ok_or(NO_DTYPE)?;
+    Ok(bytemuck::try_cast_slice(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
+        let mut copy = vec![T::zeroed(); tensor.count()];
+        for_blocks(bytemuck::cast_slice_mut(&mut copy), PIECE, tensor.count(), &|number, piece: &mut [u8]| {
+            piece.copy_from_slice(&bytes[number * PIECE..][..piece.len()]);
+            true
+        });
+        Cow::Owned(copy)
+    }))
 }
 
 /// The number of elements. Even for an empty shape that passes, no product of sizes and a width overflows.

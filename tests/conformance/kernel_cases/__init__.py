@@ -1,7 +1,7 @@
-"""Cases for every kernel. Importing a module of cases adds its makers to `MAKERS`."""
+"""Cases for every kernel. Importing a module of cases adds its makers to `MAKERS` or `RUNNING`."""
 
-from . import arrays, indexing, reductions  # noqa: F401
-from .common import DTYPES, FLOATS, MAKERS, Values, dtypes_of
+from . import arrays, features, indexing, layers, media, reductions  # noqa: F401
+from .common import DTYPES, FLOATS, MAKERS, RUNNING, Values, dtypes_of
 from .elementwise import BINARY, UNARY
 
-__all__ = ["BINARY", "DTYPES", "FLOATS", "MAKERS", "UNARY", "Values", "dtypes_of"]
+__all__ = ["BINARY", "DTYPES", "FLOATS", "MAKERS", "RUNNING", "UNARY", "Values", "dtypes_of"]

@@ -65,11 +65,13 @@ class Values:
 
 
 MAKERS: dict[str, Callable[[str, Values], Cases]] = {}
+# Those of the ops that are run but never folded.
+RUNNING: dict[str, Callable[[str, Values], Cases]] = {}
 
 
-def cases_of(ops: str) -> Callable:
+def cases_of(ops: str, makers: dict[str, Callable[[str, Values], Cases]] = MAKERS) -> Callable:
     def register(maker: Callable[[str, Values], Cases]) -> Callable:
-        MAKERS.update(dict.fromkeys(ops.split(), maker))
+        makers.update(dict.fromkeys(ops.split(), maker))
         return maker
 
     return register

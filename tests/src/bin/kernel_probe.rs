@@ -1,51 +1,26 @@
-//! Runs kernels for the conformance suite.
+//! Runs kernels for the conformance suite: as folding does, or with `--run` as the engine does.
 //!
-//! With `--list`, it prints the supported ops. Otherwise it reads a `GraphDef` whose nodes hold their encoded input
-//! tensors in the attr `_inputs`, and writes one whose nodes hold either `outputs` and `exact`, or `error`.
+//! With `--list`, it prints the supported ops. Otherwise each request is a node that holds its encoded input tensors
+//! in the attr `_inputs`, and each answer holds `outputs` and `exact`.
 
-use std::{
-    env,
-    error::Error,
-    io::{self, Read, Write},
-};
+use std::{env, error::Error};
 
-use grapline_eval::{EvalError, Limits, evaluate, is_exact, supported_ops};
-use grapline_ir::{AttrValue, Constant, Op, Operation, Tensor};
-use grapline_proto::pb;
-use prost::{Message, bytes::Bytes};
-
-const LIMITS: Limits = Limits { max_bytes: 1 << 28, max_work: 1 << 32 };
+use grapline_eval::{EvalError, Limits, can_run, evaluate, is_exact, run, supports};
+use grapline_ir::{Op, Operation};
+use grapline_tests::probe::{self, Answer};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    if env::args().any(|argument| argument == "--list") {
-        supported_ops().for_each(|op| println!("{}", op.name()));
+    let [lists, runs] = ["--list", "--run"].map(|flag| env::args().any(|argument| argument == flag));
+    if lists {
+        let has_kernel = if runs { can_run } else { supports };
+        Op::all().iter().filter(|&&op| has_kernel(op)).for_each(|op| println!("{}", op.name()));
         return Ok(());
     }
-    let mut request = Vec::new();
-    io::stdin().read_to_end(&mut request)?;
-    let mut graph = pb::GraphDef::decode(Bytes::from(request))?;
-    for node in &mut graph.node {
-        let attrs = answer(node).unwrap_or_else(|error| vec![("error", format!("{error:?}").as_str().into())]);
-        node.attr = attrs.into_iter().map(|(name, value)| (name.to_owned(), value.to_proto())).collect();
-    }
-    Ok(io::stdout().write_all(&graph.encode_to_vec())?)
+    probe::serve(|requests| requests.iter().map(|it| answer(it, runs).map_err(|error| format!("{error:?}"))).collect())
 }
 
-fn answer(node: &pb::NodeDef) -> Result<Vec<(&'static str, AttrValue)>, EvalError> {
-    let bare = Operation::new(Op::from_name(&node.op).unwrap_or(Op::Other));
-    let operation = node.attr.iter().fold(bare, |operation, (name, value)| operation.with(name, value.clone()));
-    let inputs: Vec<_> =
-        operation.strings("_inputs").unwrap_or_default().iter().map(decode).collect::<Result<_, _>>()?;
-    let outputs: Vec<_> = evaluate(&operation, &inputs, LIMITS)?.into_iter().map(encode).collect();
-    Ok(vec![("outputs", outputs.into()), ("exact", is_exact(&operation, &inputs).into())])
-}
-
-fn decode(proto: &Bytes) -> Result<Tensor, EvalError> {
-    let constant = Constant::parse(proto.clone()).ok_or(EvalError::Invalid("the tensor's header is damaged"))?;
-    Ok(constant.to_tensor(LIMITS.max_bytes)?)
-}
-
-fn encode(tensor: Tensor) -> Bytes {
-    let (head, payload) = Constant::from(tensor).encode();
-    [&head[..], &payload].concat().into()
+fn answer(operation: &Operation, runs: bool) -> Result<Answer, EvalError> {
+    let (inputs, mut limits) = (probe::inputs(operation)?, Limits { max_bytes: 1 << 28, max_work: 1 << 32 });
+    let outputs = if runs { run(operation, &inputs, &mut limits) } else { evaluate(operation, &inputs, limits) };
+    Ok([probe::outputs(outputs?), vec![("exact", is_exact(operation, &inputs).into())]].concat())
 }

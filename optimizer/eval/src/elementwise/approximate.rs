@@ -15,6 +15,9 @@ const REFUSAL: &str = "a denormal, or a value at which the function is poorly ap
 
 pub(crate) fn unary(call: &Call) -> Result<Tensor> {
     let (op, mode, format) = (call.op(), call.mode, Format::of(call.inputs[0].dtype())?);
+    if let Some(function) = quick(op).filter(|_| mode == Mode::Run && format.dtype == DType::F32) {
+        return function.costly().apply_to_inputs(call);
+    }
     let (function, (above, below)) = (unary_function(op)?, doubtful_range(op, format.dtype));
     let flushes = matches!(op, Op::Exp | Op::Rsqrt | Op::Reciprocal | Op::Inv);
     let is_symmetric = !matches!(op, Op::Exp | Op::Expm1 | Op::Erfc | Op::Lgamma | Op::Sigmoid | Op::Elu | Op::Selu);
@@ -26,6 +29,16 @@ pub(crate) fn unary(call: &Call) -> Result<Tensor> {
     .costly()
     .declining(REFUSAL)
     .apply_to_inputs(call)
+}
+
+/// The functions in which networks spend their time, in `f32` and from the system's library, which may vary.
+fn quick(op: Op) -> Option<Loop> {
+    let sigmoid = |power: f32| if power == f32::INFINITY { 1.0 } else { power / (1.0 + power) };
+    match op {
+        Op::Exp => Some(Loop::unary(|x: f32| Some(f32::narrow(x.exp())))),
+        Op::Sigmoid => Some(Loop::unary(move |x: f32| Some(sigmoid(f32::narrow(x.exp()))))),
+        _ => None,
+    }
 }
 
 fn unary_function(op: Op) -> Result<fn(f64, &Format) -> f64> {

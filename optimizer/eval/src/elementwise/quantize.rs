@@ -113,7 +113,7 @@ pub(crate) fn quantize(call: &Call) -> Result<Vec<Tensor>> {
 
 /// The gap between levels, if no arithmetic with it comes near a denormal or an infinity.
 fn step(span: f32, gaps: f32, mode: Mode) -> Option<f32> {
-    mode.answer(span / gaps, (1e-25..1e25).contains(&(span / gaps)))
+    mode.answer(span / gaps, (1e-25..1e25).contains(&(span / gaps))).filter(|_| span >= 0.0)
 }
 
 pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {

@@ -11,7 +11,7 @@ use crate::{
     buffer::{Plain, checked_count, for_blocks, for_rows, typed},
     call::dims,
     elementwise::cast::converted,
-    error::{BAD_SHAPES, Result, require, require_shapes},
+    error::{BAD_SHAPES, Result, decline_if, require, require_shapes},
     linear::gemm::{self, Lane, lane_type, matrix, matrix_mut, multiply, with_lane},
 };
 
@@ -19,6 +19,8 @@ use crate::{
 const BAND_ELEMENTS: usize = 1 << 18;
 /// Each band packs the weights anew, which fewer windows would not pay for.
 const LEAST_BAND: usize = 256;
+
+const SHIFTED: &str = "on a CPU, it shifts windows that have gaps between them";
 
 struct Convolution {
     window: Window,
@@ -32,6 +34,7 @@ impl Convolution {
     fn new(call: &Call, layout: Layout, input: &[usize], filter: &[usize]) -> Result<Self> {
         let (sizes, &[mut depth, mut outputs]) = filter.split_last_chunk().ok_or(BAD_SHAPES)?;
         let window = Window::new(call, layout, input, sizes, call.int_list("strides")?)?;
+        decline_if(sizes.len() == 3 && window.skips_the_end(), SHIFTED)?;
         let inputs = input[input.len() - 1];
         require_shapes(depth > 0 && inputs > 0 && outputs > 0)?;
         if call.op().name().contains("Depthwise") {
@@ -137,6 +140,8 @@ pub(crate) fn convolve(call: &Call) -> Result<Tensor> {
 
 /// `FusedPadConv2D`.
 pub(crate) fn pad_and_convolve(call: &Call) -> Result<Tensor> {
+    decline_if(call.inputs[0].shape().first() > Some(&1), "it is wrong for all images but the first")?;
+    decline_if(call.int_list("strides")?.iter().any(|&stride| stride > 2), SHIFTED)?;
     let pad = Operation::new(Op::MirrorPad).with("T", call.dtype("T")?).with("mode", call.text("mode")?);
     convolved(call, &call.nested(&pad, &call.inputs[..2])?, &call.inputs[2])
 }

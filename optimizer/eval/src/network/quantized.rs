@@ -7,7 +7,7 @@ use crate::{
     Call,
     buffer::typed,
     elementwise::{Loop, cast::converted, complex::retyped},
-    error::{NO_DTYPE, Result, require},
+    error::{NO_DTYPE, Result, decline_if, require},
 };
 
 #[derive(Clone, Copy)]
@@ -34,12 +34,17 @@ impl Scale {
     }
 
     fn step(self) -> f64 {
-        f64::from(self.high - self.low) / self.gaps
+        self.span() / (self.gaps + 1.0)
+    }
+
+    /// With a step for the last level too. The low end of a sum's range is a tie, so each rounding here counts.
+    fn span(self) -> f64 {
+        f64::from(self.high - self.low) * ((self.gaps + 1.0) / self.gaps)
     }
 
     /// It may lie outside the dtype.
     fn level(self, value: f32) -> f64 {
-        let rounded = |value: f32| (f64::from(value) / self.step()).round();
+        let rounded = |value: f32| (f64::from(value) * ((self.gaps + 1.0) / self.span())).round();
         self.least + if self.low == self.high { 0.0 } else { rounded(value) - rounded(self.low) }
     }
 
@@ -71,10 +76,20 @@ fn levels(call: &Call, input: usize, dtypes: [DType; 2]) -> Result<Tensor> {
 
 const WIDENING: [DType; 2] = [DType::QU8, DType::QI32];
 
-/// `QuantizedMatMul`, `QuantizedConv2D` and `QuantizedMul`. Sums of such products are exact in `f64`.
-pub(crate) fn product(call: &Call) -> Result<Vec<Tensor>> {
+fn scales_of_pair(call: &Call) -> Result<[Scale; 2]> {
     let scales = [Scale::given(call, 2, Scale::of_bytes)?, Scale::given(call, 4, Scale::of_bytes)?];
     require(scales.iter().all(|scale| scale.low < scale.high), "a range is empty")?;
+    if matches!(call.op(), Op::QuantizedAdd | Op::QuantizedMul) {
+        let sizes = |shape: &[usize]| shape.iter().copied().skip_while(|&size| size == 1).collect::<Vec<_>>();
+        let (a, b) = (sizes(call.inputs[0].shape()), sizes(call.inputs[1].shape()));
+        decline_if(!a.ends_with(&b) && !b.ends_with(&a), "it broadcasts rightly along leading axes only")?;
+    }
+    Ok(scales)
+}
+
+/// `QuantizedMatMul`, `QuantizedConv2D` and `QuantizedMul`. Sums of such products are exact in `f64`.
+pub(crate) fn product(call: &Call) -> Result<Vec<Tensor>> {
+    let scales = scales_of_pair(call)?;
     let centered = |input: usize| {
         let levels = converted(call, &levels(call, input, WIDENING)?, DType::F64)?;
         call.apply(Op::Sub, &[&levels, &Tensor::scalar(scales[input].level(0.0))])
@@ -95,16 +110,19 @@ pub(crate) fn product(call: &Call) -> Result<Vec<Tensor>> {
 pub(crate) fn add(call: &Call) -> Result<Vec<Tensor>> {
     /// How much wider than its terms the range of a sum is.
     const HEADROOM: f32 = (1 << 14) as f32;
-    let scales = [Scale::given(call, 2, Scale::of_bytes)?, Scale::given(call, 4, Scale::of_bytes)?];
-    require(scales.iter().all(|scale| scale.low < scale.high), "a range is empty")?;
+    let scales = scales_of_pair(call)?;
     let bound = HEADROOM * scales.iter().map(|scale| scale.low.abs().max(scale.high.abs())).fold(0.0, f32::max);
     let sum = Scale::of_words(-bound, bound);
     let term = |input: usize| {
-        let moved = |level: u8| sum.level(scales[input].value(level.into())) as i32;
-        let table: Vec<_> = (0..=u8::MAX).map(moved).collect();
-        Loop::unary(move |level: u8| Some(table[usize::from(level)])).apply(
+        let (x, exact) =
+            (levels(call, input, WIDENING)?, |level: u8| sum.level(scales[input].value(level.into())) as i32);
+        // Only a scalar is converted exactly. Other levels go by a whole number of steps.
+        let is_scalar = x.count() == 1 && (input == 0 || call.inputs[0].count() > 1);
+        let (start, slope) =
+            if is_scalar { (exact(typed(&x)?[0]), 0) } else { (exact(0), exact(1).wrapping_sub(exact(0))) };
+        Loop::unary(move |level: u8| Some(start.wrapping_add(slope.wrapping_mul(level.into())))).apply(
             call,
-            &[&levels(call, input, WIDENING)?],
+            &[&x],
             DType::I32,
         )
     };

@@ -48,6 +48,7 @@ pub(super) struct Window {
     /// With `NONE` in front if the op has fewer.
     slides: [Slide; 3],
     spatial_rank: usize,
+    is_same: bool,
 }
 
 /// The entries for the spatial axes of a list that has one for each axis. The others must be 1.
@@ -92,7 +93,7 @@ impl Window {
             };
             *slide = Slide { input, size, stride, dilation, padding_before, output };
         }
-        Ok(Self { batch: input[0], slides, spatial_rank: rank - 2 })
+        Ok(Self { batch: input[0], slides, spatial_rank: rank - 2, is_same: padding == "SAME" })
     }
 
     pub fn output_shape(&self, channels: usize) -> Dims {
@@ -106,6 +107,12 @@ impl Window {
     /// Whether each window is just the pixel with its own number.
     pub fn is_pointwise(&self) -> bool {
         self.slides.iter().all(|slide| slide.size == 1 && slide.stride == 1 && slide.output == slide.input)
+    }
+
+    /// Whether `SAME` leaves two or more pixels after the last window.
+    pub fn skips_the_end(&self) -> bool {
+        let skips = |slide: &Slide| slide.output * slide.stride + slide.size + 2 <= slide.input + slide.stride;
+        self.is_same && self.slides.iter().any(skips)
     }
 
     /// Visits what is not padding of the window that gives the pixel `number` of the output.

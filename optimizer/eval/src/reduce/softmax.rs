@@ -4,7 +4,7 @@ use grapline_ir::{DType, Op, Tensor};
 
 use super::{Reducer, reduce};
 use crate::{
-    Call,
+    Call, Mode,
     call::dims,
     elementwise::{Loop, binary, cast::converted},
     error::{Result, require_shapes},
@@ -32,7 +32,7 @@ pub(crate) fn softmax(call: &Call) -> Result<Tensor> {
     let is_finite = converted(call, &peaks, DType::F64)?.to_floats().into_iter().flatten().all(f64::is_finite);
     call.mode.doubt_if(!is_finite, "the largest logit is not finite")?;
     let shifted = combine(Op::Sub, x, &peaks)?;
-    let powers = map(libm::exp, &shifted)?;
+    let powers = if call.mode == Mode::Run { call.apply(Op::Exp, &[&shifted])? } else { map(libm::exp, &shifted)? };
     let sums = per_row(Reducer::Sum, &powers)?;
     match call.op() {
         Op::Softmax => combine(Op::Mul, &powers, &map(f64::recip, &sums)?),

@@ -19,7 +19,7 @@ fn as_text(bytes: &[u8]) -> Result<&str> {
 }
 
 /// As in C, which unlike Rust counts the vertical tab.
-pub(super) fn is_space(byte: &u8) -> bool {
+fn is_space(byte: &u8) -> bool {
     matches!(byte, b'\t'..=b'\r' | b' ')
 }
 
@@ -51,7 +51,10 @@ pub(crate) fn replace(call: &Call) -> Result<Tensor> {
     };
     // RE2 reads these as plain characters, or folds the case of more than ASCII.
     let is_foreign = ["&&", "~~", "--", r"\<", r"\>"].iter().any(|part| pattern.contains(part));
-    if is_foreign || pattern.contains("(?i") && !pattern.is_ascii() {
+    // Nor does it count the vertical tab as a space.
+    let has_tab = call.strings(0)?.iter().any(|string| string.contains(&0x0b));
+    if is_foreign || has_tab && pattern.to_lowercase().contains(r"\s") || pattern.contains("(?i") && !pattern.is_ascii()
+    {
         return Err(DIALECT);
     }
     let regex = Regex::new(pattern).map_err(|_| DIALECT)?;
@@ -101,17 +104,20 @@ pub(crate) fn split(call: &Call) -> Result<Vec<Tensor>> {
     Ok(vec![indices, Tensor::from_strings(&[words.len()], words)?, shape])
 }
 
-/// As Python's `split`: without a separator, at runs of white space.
+/// Nearly as Python's `split`: without a separator, at runs of white space.
 fn split_at_separator<'a>(mut rest: &'a [u8], separator: &[u8], most_splits: i64) -> Vec<&'a [u8]> {
     let mut parts = Vec::new();
     loop {
+        let is_last = most_splits > 0 && parts.len() as i64 == most_splits;
         if separator.is_empty() {
-            let Some(start) = rest.iter().position(|byte| !is_space(byte)) else { return parts };
-            rest = &rest[start..];
+            rest = &rest[rest.iter().take_while(|byte| is_space(byte)).count()..];
+            if rest.is_empty() && !is_last {
+                return parts;
+            }
         }
         let end = match separator.len() {
-            _ if most_splits > 0 && parts.len() as i64 == most_splits => None,
-            0 => rest.iter().position(is_space),
+            _ if is_last => None,
+            0 => rest.iter().position(is_space).or(Some(rest.len())),
             length => rest.windows(length).position(|window| window == separator),
         };
         parts.push(&rest[..end.unwrap_or(rest.len())]);
@@ -132,6 +138,10 @@ pub(crate) fn join(call: &Call) -> Result<Tensor> {
 pub(crate) fn hash_bucket(call: &Call) -> Result<Tensor> {
     let count = call.int("num_buckets")?;
     require(count > 0, "there are no buckets")?;
+    // The crate hashes one block too many for these.
+    if call.strings(0)?.iter().any(|string| string.len() > 64 && string.len().is_multiple_of(64)) {
+        return Err(EvalError::Unsupported("long strings whose length is a multiple of 64"));
+    }
     let buckets = call.strings(0)?.iter().map(|string| (farmhash::fingerprint64(string) % count as u64) as i64);
     Ok(Tensor::new(call.inputs[0].shape(), buckets.collect()))
 }

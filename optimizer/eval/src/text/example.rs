@@ -113,6 +113,7 @@ impl Batch<'_> {
         let (values, lengths) = self.flattened(key, dtype)?;
         let mut splits = vec![0];
         lengths.iter().for_each(|&length| splits.push(splits[splits.len() - 1] + length as i64));
+        splits.retain(|_| !self.shape.is_empty());
         Ok([values, self.call.int_tensor(split_dtype, &[splits.len()], &splits)?])
     }
 

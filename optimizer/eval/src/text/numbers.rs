@@ -8,7 +8,8 @@ use super::edit::stripped;
 use crate::{
     Call, EvalError,
     buffer::typed,
-    error::{NO_DTYPE, Result, require},
+    elementwise::cast::converted,
+    error::{Result, require},
     number::with_type,
 };
 
@@ -43,7 +44,9 @@ pub(crate) fn format(call: &Call) -> Result<Tensor> {
         DType::Bool => typed::<Bool>(x)?.iter().map(|value| value.get().to_string()).collect(),
         DType::U64 => typed::<u64>(x)?.iter().map(u64::to_string).collect(),
         dtype if dtype.is_integer() => call.ints_of_any_width(0)?.iter().map(i64::to_string).collect(),
-        _ => x.to_floats().ok_or(NO_DTYPE)?.into_iter().map(|value| float(value, digits, is_scientific)).collect(),
+        _ => {
+            typed::<f64>(&converted(call, x, DType::F64)?)?.iter().map(|&it| float(it, digits, is_scientific)).collect()
+        }
     };
     let padded = |text: String| match text.strip_prefix('-') {
         _ if x.dtype() == DType::Bool => text,

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Each level is one of recursion here, and must fit the 2 MiB stack of a thread in a debug build.
-const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 100;
 
 type Bindings = Vec<(String, AttrValue)>;
 

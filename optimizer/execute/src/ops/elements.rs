@@ -38,6 +38,8 @@ impl Partial {
 pub(crate) struct Elements {
     pub dtype: DType,
     pub shape: Partial,
+    /// The length to which a list may be pushed.
+    pub max_length: usize,
     items: Vec<Option<Tensor>>,
     /// Of all the tensors.
     bytes: usize,
@@ -49,7 +51,7 @@ impl Elements {
         if matches!(dtype, DType::Resource | DType::Variant) {
             return Err(unsupported("its elements are resources or variants"));
         }
-        Ok(Self { dtype, shape, items: Vec::new(), bytes: 0, max_bytes: task.max_bytes() })
+        Ok(Self { dtype, shape, max_length: usize::MAX, items: Vec::new(), bytes: 0, max_bytes: task.max_bytes() })
     }
 
     pub fn len(&self) -> usize {

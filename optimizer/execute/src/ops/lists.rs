@@ -62,6 +62,8 @@ pub(super) fn reserve(mut task: Task) -> Outputs {
     if task.op() == Op::TensorListReserve {
         task.reserve(task.index(1)?, size_of::<Tensor>())?;
         list.resize(task.index(1)?)?;
+    } else if task.int(1)? != -1 {
+        list.max_length = task.int(1)?.max(0) as usize;
     }
     one(list)
 }
@@ -98,6 +100,7 @@ pub(super) fn set_item(mut task: Task) -> Outputs {
 
 pub(super) fn push_back(mut task: Task) -> Outputs {
     let mut list = task.owned_list()?;
+    require(list.len() < list.max_length, "the list is full")?;
     list.set(list.len(), Some(task.tensor(1)?.clone()), true)?;
     one(list)
 }
@@ -139,7 +142,8 @@ pub(super) fn concat(mut task: Task) -> Outputs {
         Op::TensorListConcatV2 => (task.partial(1)?, task.ints(2)?),
         _ => (Partial(task.operation.shape("element_shape").and_then(|shape| shape.0.clone())), Vec::new()),
     };
-    let declared = list.shape.merged(&given.with_any_length())?;
+    list.written().try_for_each(|item| given.merged(&Partial::of(item.shape())).map(drop))?;
+    let declared = list.shape.merged(&given)?;
     let merge = |shape: Partial, item: &Tensor| shape.merged(&Partial::of(item.shape()).with_any_length());
     let shape = list.written().try_fold(declared, merge)?;
     let mut part = |index: usize| {

@@ -38,7 +38,7 @@ print(json.dumps({
 """
 
 # OpenCV's importer has no signatures. These are the attrs that it reads without TensorFlow's defaults...
-OPENCV_READS = {"alpha", "beta", "bias", "data_format", "depth_radius", "end_mask", "epsilon", "squeeze_dims"}
+OPENCV_READS = {"alpha", "beta", "bias", "data_format", "depth_radius", "end_mask", "epsilon"}
 # ...the values that it takes for granted, whatever a node says...
 OPENCV_ASSUMES = {
     "adj_x": "[false]",
@@ -48,6 +48,7 @@ OPENCV_ASSUMES = {
     "is_training": "[false]",
     "new_axis_mask": "[0]",
     "shrink_axis_mask": "[0]",
+    "squeeze_dims": "[[1, 2]]",
     "transpose_a": "[false]",
     "transpose_b": "[false]",
 }
@@ -67,6 +68,7 @@ OPENCV_LIMITS: Ops = {
     "MirrorPad": {"mode": "[REFLECT]"},
     "PlaceholderWithDefault": {},
     "RealDiv": {"x": "computed"},
+    "Softmax": {"logits": "{rank: [1, 2, 3]}"},
     "Sub": {"x": "computed"},
 }
 

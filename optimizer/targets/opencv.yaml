@@ -71,14 +71,14 @@ ops:
   - Sin: {T: [float32, float16]}
   - Sinh: {T: [float32, float16]}
   - Slice: {begin: constant, size: constant, T: [float32, float16]}
-  - Softmax: {T: [float32, float16]}
+  - Softmax: {T: [float32, float16], logits: {rank: [1, 2, 3]}}
   - Softplus: {T: [float32, float16]}
   - Softsign: {T: [float32, float16]}
   - SpaceToBatchND: {block_shape: constant, paddings: constant, T: [float32, float16]}
   - Split: {split_dim: constant, T: [float32, float16]}
   - Sqrt: {T: [float32, float16]}
   - Square: {T: [float32, float16]}
-  - Squeeze: {T: [float32, float16], squeeze_dims: required}
+  - Squeeze: {T: [float32, float16], squeeze_dims: [[1, 2]]}
   - StridedSlice: {begin: constant, end: constant, strides: constant, T: [float32, float16], end_mask: required, ellipsis_mask: [0], new_axis_mask: [0], shrink_axis_mask: [0]}
   - Sub: {T: [float32, float16], x: computed}
   - Sum: {reduction_indices: constant, T: [float32, float16]}

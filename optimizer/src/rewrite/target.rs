@@ -6,7 +6,8 @@
 use grapline_ir::{NodeId, Op, Operation, Value};
 use smallvec::SmallVec;
 
-use super::{Editor, Miss, Operand, Patch, ensure};
+use super::{Editor, Miss, Operand, Patch, ensure, patch::NewNode};
+use crate::target::{Inputs, is_loaded};
 
 const REFUSED: &str = "the target does not accept an op that it would bring in";
 
@@ -18,12 +19,9 @@ impl Editor<'_> {
 
     /// Whether the target, if there is one, would accept this op on these inputs.
     pub fn target_allows(&self, operation: &Operation, inputs: &[Value]) -> bool {
-        let is_constant = |index: usize| inputs.get(index).is_some_and(|&input| self.is_loaded(input));
-        self.context.target().is_none_or(|target| target.allows(operation, is_constant))
-    }
-
-    fn is_loaded(&self, value: Value) -> bool {
-        crate::target::is_loaded(self, value.node)
+        let inputs: SmallVec<[Operand; 4]> = inputs.iter().map(|&input| input.into()).collect();
+        let inputs = Operands { editor: self, added: &[], inputs: &inputs };
+        self.context.target().is_none_or(|target| target.allows(operation, &inputs))
     }
 
     /// A new node that is refused must take the place of one of its kind that is refused too.
@@ -32,12 +30,7 @@ impl Editor<'_> {
         let refused = doomed.iter().filter(|&&id| self.is_refused(id));
         let mut going: SmallVec<[Op; 8]> = refused.map(|&id| self[id].op()).collect();
         for node in patch.nodes.iter().filter(|node| !matches!(node.operation.op(), Op::Const | Op::Identity)) {
-            let is_constant = |index: usize| match node.inputs.get(index) {
-                Some(&Operand::Existing(value)) => self.is_loaded(value),
-                Some(&Operand::New { index, .. }) => patch.nodes[index].operation.op() == Op::Const,
-                None => false,
-            };
-            if !target.allows(&node.operation, is_constant) {
+            if !target.allows(&node.operation, &Operands { editor: self, added: &patch.nodes, inputs: &node.inputs }) {
                 // A branch becomes a plain call, or an `IdentityN`, on its way out.
                 let op = node.operation.op();
                 let is_alike = |old: &Op| *old == op || old.is_call() && (op.is_call() || op == Op::IdentityN);
@@ -57,6 +50,29 @@ impl Editor<'_> {
         match self.check_target_has(call) {
             Ok(()) => self.check_target_has(Op::NoOp).and(self.check_target_has(Op::IdentityN)),
             Err(_) => Ok(()),
+        }
+    }
+}
+
+/// The inputs of a node of the graph, or of a patch that has the nodes `added`.
+struct Operands<'a> {
+    editor: &'a Editor<'a>,
+    added: &'a [NewNode],
+    inputs: &'a [Operand],
+}
+
+impl Inputs for Operands<'_> {
+    fn is_constant(&self, index: usize) -> Option<bool> {
+        Some(match *self.inputs.get(index)? {
+            Operand::Existing(value) => is_loaded(self.editor, value.node),
+            Operand::New { index, .. } => self.added[index].operation.op() == Op::Const,
+        })
+    }
+
+    fn rank(&self, index: usize) -> Option<usize> {
+        match *self.inputs.get(index)? {
+            Operand::Existing(value) => self.editor.fact(value).rank(),
+            Operand::New { index, .. } => Some(self.added[index].operation.tensor("value")?.shape().len()),
         }
     }
 }

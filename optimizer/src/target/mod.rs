@@ -6,7 +6,7 @@ mod spelling;
 
 use std::{fmt, path::Path};
 
-use grapline_ir::{AttrValue, Op, Operation};
+use grapline_ir::{AttrValue, DType, Op, Operation};
 use grapline_proto::did_you_mean;
 use rustc_hash::FxHashMap;
 
@@ -37,7 +37,22 @@ enum Limit {
     OneOf(Vec<String>),
     Constant,
     Computed,
+    /// The input has one of these ranks, as far as is known.
+    Ranks(Vec<usize>),
 }
+
+/// What is known of a node's inputs, by their index. By default, nothing is.
+pub(crate) trait Inputs {
+    fn is_constant(&self, _index: usize) -> Option<bool> {
+        None
+    }
+
+    fn rank(&self, _index: usize) -> Option<usize> {
+        None
+    }
+}
+
+impl Inputs for () {}
 
 /// Why a target does not accept a node.
 #[derive(Debug, Clone, Copy)]
@@ -101,33 +116,38 @@ impl Target {
     }
 
     /// Whether a node that does this will be accepted, once [`Model::finish`](crate::Model::finish) has seen to its attrs.
-    #[doc(hidden)]
-    pub fn allows(&self, operation: &Operation, is_constant_input: impl Fn(usize) -> bool) -> bool {
-        self.objection(operation, is_constant_input).is_none()
+    pub(crate) fn allows(&self, operation: &Operation, inputs: &impl Inputs) -> bool {
+        self.objection(operation, inputs).is_none()
     }
 
     fn limits(&self, operation: &Operation) -> &[(String, Limit)] {
         self.ops.get(operation.op_name()).map_or(&[], Vec::as_slice)
     }
 
-    fn objection(&self, operation: &Operation, is_constant_input: impl Fn(usize) -> bool) -> Option<Objection<'_>> {
+    fn objection(&self, operation: &Operation, inputs: &impl Inputs) -> Option<Objection<'_>> {
         let Some(limits) = self.ops.get(operation.op_name()) else { return Some(Objection::Op) };
-        let inputs_are = |name: &str, is_constant: bool| {
+        let each_input = |name: &str, fits: &dyn Fn(usize) -> bool| {
             let is_named = |index: &usize| operation.input_arg(*index).is_some_and(|(arg, _)| arg.name == name);
-            (0..operation.input_count().unwrap_or(0)).filter(is_named).all(|it| is_constant_input(it) == is_constant)
+            (0..operation.input_count().unwrap_or(0)).filter(is_named).all(fits)
         };
         let is_met = |name: &str, limit: &Limit| match (limit, operation.attr(name)) {
-            (Limit::Constant, _) => inputs_are(name, true),
-            (Limit::Computed, _) => inputs_are(name, false),
+            (Limit::Constant, _) => each_input(name, &|index| inputs.is_constant(index) != Some(false)),
+            (Limit::Computed, _) => each_input(name, &|index| inputs.is_constant(index) != Some(true)),
+            (Limit::Ranks(ranks), _) => {
+                each_input(name, &|index| inputs.rank(index).is_none_or(|it| ranks.contains(&it)))
+            }
             (Limit::Unknown, Some(value)) => is_default(operation, name, value) || is_hint(name),
             // Whoever calls the function decides.
             (_, None | Some(AttrValue::Placeholder(_))) | (Limit::Required, _) => true,
             (Limit::OneOf(values), Some(AttrValue::Types(dtypes))) => {
                 dtypes.iter().all(|dtype| values.iter().any(|value| value == dtype.name()))
             }
-            (Limit::OneOf(values), Some(value)) => {
-                *value == AttrValue::EmptyList || values.contains(&profile::spell(value))
+            (Limit::OneOf(values), Some(AttrValue::EmptyList))
+                if values.iter().all(|it| DType::from_name(it).is_some()) =>
+            {
+                true
             }
+            (Limit::OneOf(values), Some(value)) => values.contains(&profile::spell(value)),
         };
         limits.iter().find(|(name, limit)| !is_met(name, limit)).map(|(name, limit)| Objection::Limit(name, limit))
     }

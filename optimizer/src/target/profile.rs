@@ -81,15 +81,18 @@ fn limit<'a>(op: &str, key: &'a Item, value: &'a Item) -> Result<Limit, Fault<'a
         Data::Text(word) if word == "constant" => Limit::Constant,
         Data::Text(word) if word == "computed" => Limit::Computed,
         Data::List(values) => Limit::OneOf(values.iter().map(spell_item).collect::<Result<_, _>>()?),
+        Data::Map(entries) if let Some(ranks) = ranks(entries) => Limit::Ranks(ranks),
         other => {
-            let forms = "an attr takes unknown, required or a list of values, and an input constant or computed";
+            let forms = "an attr takes unknown, required or a list of values, and an input constant, computed or {rank: [1, 2]}";
             return Err((value, format!("{other} is no limit: {forms}")));
         }
     };
     let Some(signature) = Op::from_name(op).and_then(Op::signature) else { return Ok(limit) };
     let (name, definition) = (text(key)?, signature.definition());
     let (kind, known): (_, Vec<&str>) = match limit {
-        Limit::Constant | Limit::Computed => ("input", definition.input_arg.iter().map(|it| &*it.name).collect()),
+        Limit::Constant | Limit::Computed | Limit::Ranks(_) => {
+            ("input", definition.input_arg.iter().map(|it| &*it.name).collect())
+        }
         _ => ("attr", definition.attr.iter().map(|it| &*it.name).collect()),
     };
     if !known.contains(&name) {
@@ -102,6 +105,12 @@ fn limit<'a>(op: &str, key: &'a Item, value: &'a Item) -> Result<Limit, Fault<'a
         return Err((value, format!("{wrong:?} is no dtype{}", hint(wrong, DType::ALL.iter().map(|it| it.name())))));
     }
     Ok(limit)
+}
+
+fn ranks(entries: &[(Item, Item)]) -> Option<Vec<usize>> {
+    let [(key, Item { data: Data::List(ranks), .. })] = entries else { return None };
+    let rank = |item: &Item| if let Data::Int(rank) = item.data { usize::try_from(rank).ok() } else { None };
+    ranks.iter().map(rank).collect::<Option<_>>().filter(|_| text(key).ok() == Some("rank"))
 }
 
 fn spell_item(item: &Item) -> Result<String, Fault<'_>> {

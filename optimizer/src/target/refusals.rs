@@ -1,11 +1,12 @@
 //! Lists what a target does not accept in a model.
 
-use std::fmt;
+use std::{cell::LazyCell, fmt};
 
 use grapline_ir::{Function, Graph, Node, NodeId, Op, Operation, Program};
+use grapline_shapes::Shapes;
 use rustc_hash::FxHashSet;
 
-use super::{Limit, Objection, Target, profile::spell};
+use super::{Inputs, Limit, Objection, Target, profile::spell};
 use crate::Model;
 
 /// A node that a target does not accept, or a graph whose version it does not.
@@ -47,7 +48,7 @@ impl Target {
                 match function.body() {
                     Some(body) => refusals.extend(self.refusals_in(program, &body.graph, Some(function))),
                     None => refusals.extend(function.operations().filter_map(|operation| {
-                        let objection = self.objection_as_written(program, operation, |_| false)?;
+                        let objection = self.objection_as_written(program, operation, &())?;
                         Some(refusal(Some(function), None, operation, objection))
                     })),
                 }
@@ -71,11 +72,12 @@ impl Target {
 
     fn refusals_in(&self, program: &Program, graph: &Graph, function: Option<&Function>) -> Vec<Refusal> {
         let is_in_file = |node: &&Node| !node.is_absent() && !(function.is_some() && is_end(node));
+        let shapes = LazyCell::new(|| Shapes::infer(graph, program));
         let refused = |node: &Node| {
-            let is_constant = |index: usize| node.inputs().get(index).is_some_and(|it| is_loaded(graph, it.node));
+            let inputs = InputsOf { graph, node, shapes: &|| &shapes };
             let waits = node.controls().len() > 0 && !self.accepts(Op::NoOp.name());
             let objection =
-                self.objection_as_written(program, node, is_constant).or(waits.then_some(Objection::ControlInput))?;
+                self.objection_as_written(program, node, &inputs).or(waits.then_some(Objection::ControlInput))?;
             Some(refusal(function, Some(node), node, objection))
         };
         graph.nodes().map(|(_, node)| node).filter(is_in_file).filter_map(refused).collect()
@@ -85,12 +87,28 @@ impl Target {
         &self,
         program: &Program,
         operation: &Operation,
-        is_constant_input: impl Fn(usize) -> bool,
+        inputs: &impl Inputs,
     ) -> Option<Objection<'_>> {
         if operation.op() == Op::Other && program.function(operation.op_name()).is_some() {
             return (!self.accepts(Op::PartitionedCall.name())).then_some(Objection::Op);
         }
-        self.objection(operation, is_constant_input).or_else(|| self.spelling_objection(operation))
+        self.objection(operation, inputs).or_else(|| self.spelling_objection(operation))
+    }
+}
+
+struct InputsOf<'a> {
+    graph: &'a Graph,
+    node: &'a Node,
+    shapes: &'a dyn Fn() -> &'a Shapes,
+}
+
+impl Inputs for InputsOf<'_> {
+    fn is_constant(&self, index: usize) -> Option<bool> {
+        Some(is_loaded(self.graph, self.node.inputs().get(index)?.node))
+    }
+
+    fn rank(&self, index: usize) -> Option<usize> {
+        (self.shapes)().of(*self.node.inputs().get(index)?).rank()
     }
 }
 
@@ -118,6 +136,9 @@ fn refusal(function: Option<&Function>, node: Option<&Node>, operation: &Operati
         Objection::SparseConstant => "the target needs each element of a constant stored".to_owned(),
         Objection::Limit(name, Limit::Constant) => format!("the target needs a constant for its input {name}"),
         Objection::Limit(name, Limit::Computed) => format!("the target takes no constant for its input {name}"),
+        Objection::Limit(name, Limit::Ranks(ranks)) => {
+            format!("the target takes only the ranks {ranks:?} for its input {name}")
+        }
         Objection::Limit(name, Limit::Unknown) => format!("the target does not know the attr {name}"),
         Objection::Limit(name, limit) => match (limit, operation.attr(name).map(spell)) {
             (Limit::OneOf(values), Some(value)) if !values.contains(&value) => {

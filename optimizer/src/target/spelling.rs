@@ -16,7 +16,7 @@ impl Target {
         let is_misspelt = |name: &str, limit: &Limit| match limit {
             Limit::Unknown => operation.given_attr(name).is_some(),
             Limit::Required | Limit::OneOf(_) => operation.given_attr(name).is_none() && operation.attr(name).is_some(),
-            Limit::Constant | Limit::Computed => false,
+            Limit::Constant | Limit::Computed | Limit::Ranks(_) => false,
         };
         let misspelt = self.limits(operation).iter().find(|(name, limit)| is_misspelt(name, limit));
         let misspelt = misspelt.map(|(name, limit)| Objection::Limit(name, limit));

@@ -4,9 +4,13 @@
 
 mod batch_norm;
 mod batch_product;
+mod clip;
 mod dilation;
+mod flat_softmax;
 mod older_op;
 mod parse_example;
+mod plain_reshape;
+mod segment_ids;
 mod select;
 mod simpler_arithmetic;
 mod transposed_operand;
@@ -27,7 +31,11 @@ pub(crate) const PASS: RulePass = RulePass {
         batch_product::RULE,
         select::RULE,
         parse_example::RULE,
+        segment_ids::RULE,
+        plain_reshape::RULE,
+        flat_softmax::RULE,
         simpler_arithmetic::RULE,
+        clip::RULE,
         transposed_operand::RULE,
         dilation::RULE,
     ],

@@ -15,6 +15,8 @@ fn other_version(op: Op) -> Option<Op> {
         AddV2 => Add,
         CheckNumericsV2 => CheckNumerics,
         ConcatV2 => Concat,
+        // It only spares a copy.
+        DisableCopyOnRead => NoOp,
         GatherV2 => Gather,
         MatrixDiagV3 => MatrixDiagV2,
         MatrixDiagPartV3 => MatrixDiagPartV2,
@@ -41,6 +43,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             ensure(node.dtype("Tidx") == Some(DType::I32), "Concat takes only an int32 axis")?;
             inputs.rotate_right(1);
         }
+        (DisableCopyOnRead, _) => inputs.clear(),
         (GatherV2, &[params, _, axis]) => {
             let is_first = layouts::is_same_axis(graph, params, graph.int(axis)?, 0);
             ensure(is_first && node.int("batch_dims") == Some(0), "Gather takes only whole rows")?;

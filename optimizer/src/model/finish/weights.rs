@@ -104,7 +104,7 @@ fn dequantize() -> Operation {
 
 impl Form {
     fn of(format: WeightFormat, target: Option<&Target>) -> Option<Self> {
-        let allows = |operation: Operation| target.is_none_or(|target| target.allows(&operation, |_| true));
+        let allows = |operation: Operation| target.is_none_or(|target| target.allows(&operation, &()));
         match format {
             WeightFormat::Float16 => allows(cast(DType::F16)).then_some(Self::Half),
             WeightFormat::Int8 if allows(cast(DType::I8)) && allows(product()) => Some(Self::Scaled),

@@ -1,0 +1,25 @@
+use super::check_refused;
+use crate::{constants, layouts, prelude::*};
+
+pub(super) const RULE: Rule = Rule {
+    name: "flat-softmax",
+    summary: "Gives a Softmax that may not have so many axes the rows of a matrix, between two Reshape ops.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::Softmax, Op::LogSoftmax]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    check_refused(graph, root)?;
+    let ([logits], dtype) = (graph.operands(root)?, graph.dtype(root.into())?);
+    let dims = graph.dims(logits)?;
+    ensure(dims.len() > 2 && graph.target_allows(&graph[root], &[]), "it is refused for another reason")?;
+    let classes =
+        dims[dims.len() - 1].known().filter(|&size| size > 0).or_miss("the length of its rows is not known")?;
+
+    let mut patch = Patch::new();
+    let flat = patch.constant("shape", constants::int_vector(&[-1, classes])?);
+    let rows = patch.add("rows", layouts::reshape(dtype), [logits.into(), flat]);
+    let rows = patch.add_like("flat", &graph[root], rows);
+    let shape = patch.constant("shape", layouts::reshape_target(dims)?);
+    Ok(patch.becoming(layouts::reshape(dtype), [rows, shape]))
+}

@@ -1,0 +1,19 @@
+use super::check_refused;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "narrow-segment-ids",
+    summary: "Casts the int64 ids of a SparseSegmentSum or its kin to int32, as TensorFlow 1 did. They number the rows of the result.",
+    numerics: Numerics::Exact,
+    action: Action::Patch(Roots::Ops(&[Op::SparseSegmentSum, Op::SparseSegmentMean, Op::SparseSegmentSqrtN]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    check_refused(graph, root)?;
+    let [data, indices, ids] = graph.operands(root)?;
+    ensure(graph.dtype(ids)? == DType::I64, "it is refused for another reason")?;
+    let mut patch = Patch::new();
+    let ids = patch.add("ids", Operation::new(Op::Cast).with("SrcT", DType::I64).with("DstT", DType::I32), [ids]);
+    Ok(patch
+        .becoming(graph[root].operation().clone().with("Tsegmentids", DType::I32), [data.into(), indices.into(), ids]))
+}

@@ -1,0 +1,145 @@
+"""What `--target` lets through, its consumer loads, and it computes TensorFlow's numbers."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import cv2
+import keras
+import numpy as np
+import oracle
+import pytest
+import tensorflow as tf
+from saved_models import MODELS, X, assert_same, grapline, ops_of, through_python, through_session, traced
+
+PROFILE = (Path(__file__).parents[2] / "optimizer/targets/opencv.yaml").read_text()
+IMAGE = np.random.default_rng(0).uniform(-1, 1, (2, 17, 16, 3)).astype(np.float32)
+TENSORFLOW_1 = os.environ.get("GRAPLINE_TF1_PYTHON")
+
+
+def small_mobilenet():
+    """One block of each kind that MobileNetV2 has, with its padding, shortcut and head."""
+    keras.utils.set_random_seed(0)
+    layers = keras.layers
+
+    def normalized(x, is_linear=False):
+        spread = {f"{part}_initializer": keras.initializers.RandomUniform(0.5, 1.5) for part in ("gamma", "beta")}
+        x = layers.BatchNormalization(moving_mean_initializer="random_normal", **spread)(x)
+        return x if is_linear else layers.ReLU(6.0)(x)
+
+    def block(x, stride):
+        x = normalized(layers.Conv2D(128, 1, use_bias=False)(x))
+        x = layers.ZeroPadding2D(((1, 1), (0, 1)))(x) if stride == 2 else x
+        x = normalized(layers.DepthwiseConv2D(3, stride, "valid" if stride == 2 else "same", use_bias=False)(x))
+        return normalized(layers.Conv2D(16, 1, use_bias=False)(x), is_linear=True)
+
+    image = keras.Input(IMAGE.shape[1:], name="x")
+    x = block(normalized(layers.Conv2D(16, 3, padding="same", use_bias=False)(image)), 2)
+    x = layers.GlobalAveragePooling2D()(x + block(x, 1))
+    return keras.Model(image, layers.Dense(5, activation="softmax")(layers.Dropout(0.5)(x)))
+
+
+@pytest.fixture(scope="module")
+def mobilenet(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mobilenet") / "model"
+    small_mobilenet().export(folder, verbose=False)
+    return folder, through_python(folder, [("serving_default", {"x": IMAGE})])[0]["output_0"]
+
+
+def through_opencv(path, image):
+    net = cv2.dnn.readNetFromTensorflow(str(path))
+    net.setInput(np.ascontiguousarray(image.transpose(0, 3, 1, 2)))
+    result = net.forward()
+    return result.transpose(0, 2, 3, 1) if result.ndim == 4 else result
+
+
+def test_opencv_runs_a_frozen_mobilenet(bin_dir, mobilenet, tmp_path):
+    grapline(bin_dir, "optimize", mobilenet[0], "-o", tmp_path / "out.pb", "--freeze", "--target=opencv")
+    assert_same(mobilenet[1], through_opencv(tmp_path / "out.pb", IMAGE))
+
+
+def test_opencv_and_tensorflow_agree_on_weights_of_8_bits(bin_dir, mobilenet, tmp_path):
+    flags = ["--freeze", "--target=opencv", "--store-weights=int8", "--strip-default-attrs"]
+    grapline(bin_dir, "optimize", mobilenet[0], "-o", tmp_path / "out.pb", *flags)
+    assert "Dequantize" in ops_of(tmp_path / "out.pb")
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(oracle.read_graph(tmp_path / "out.pb"), name="")
+        rounded = session.run("output_0:0", {"x:0": IMAGE})
+    np.testing.assert_allclose(through_opencv(tmp_path / "out.pb", IMAGE), rounded, atol=1e-5)
+    np.testing.assert_allclose(rounded, mobilenet[1], atol=0.05)
+
+
+def weights(*shape):
+    return np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32)
+
+
+def pooled(x):
+    return tf.reduce_mean(x, [1, 2], keepdims=True)
+
+
+# OpenCV would load most of these as they are written, and give other numbers.
+LAYERS = {
+    "dilation": lambda x: tf.nn.bias_add(tf.nn.conv2d(x, weights(3, 3, 3, 4), 1, "SAME", dilations=3), weights(4)),
+    "dilation with uneven padding": lambda x: tf.nn.conv2d(x, weights(2, 2, 3, 4), 1, "SAME", dilations=3),
+    "constant minus tensor": lambda x: 0.5 - tf.tanh(-x),
+    "clipping": lambda x: tf.clip_by_value(x, -0.1, 0.2) + tf.maximum(x, 0.1),
+    "transposed weights": lambda x: tf.matmul(tf.reduce_mean(x, [1, 2]), weights(4, 3), transpose_b=True),
+    "default attrs": lambda x: tf.nn.leaky_relu(tf.nn.max_pool2d(x, 2, 2, "VALID")),
+    "uniform weights": lambda x: tf.nn.conv2d(x, tf.fill([3, 3, 3, 64], 0.25), 1, "SAME"),
+    "flatten": lambda x: tf.reshape(x, [tf.shape(x)[0], -1]) @ weights(16 * 15 * 3, 2),
+    "softmax of an image": tf.nn.softmax,
+    "squeeze": lambda x: tf.squeeze(pooled(x)) @ weights(3, 2),
+    "squeeze and excite": lambda x: x * tf.sigmoid(pooled(x)),
+}
+FUNCTIONS = [
+    name
+    for name in re.findall(r"- (\w+): \{T: \[float32, float16\]\}", PROFILE)
+    if name not in ("AddN", "Pack") and len(tf.raw_ops.__dict__[name].__signature__.parameters) == 2
+]
+LAYERS |= {
+    name: lambda x, op=getattr(tf.raw_ops, name), shift=1.5 if name == "Acosh" else 0.5: op(
+        **{next(iter(op.__signature__.parameters)): x * 0.4 + shift}
+    )
+    for name in FUNCTIONS
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_opencv_computes_what_tensorflow_does(bin_dir, tmp_path, name):
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+        x = tf.compat.v1.placeholder(tf.float32, IMAGE.shape, name="x")
+        want = session.run(tf.identity(LAYERS[name](tf.nn.avg_pool2d(x, 2, 1, "VALID")), name="y"), {x: IMAGE})
+    (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    flags = ["--fetch=y", "--target=opencv", "--strip-default-attrs"]
+    grapline(bin_dir, "optimize", tmp_path / "in.pb", "-o", tmp_path / "out.pb", *flags)
+    np.testing.assert_allclose(through_opencv(tmp_path / "out.pb", IMAGE), want, rtol=1e-4, atol=1e-4)
+
+
+def test_a_saved_model_is_lowered_in_its_functions_too(bin_dir, tmp_path):
+    root = tf.Module()
+    root.w = tf.Variable(weights(1, 3, 2))
+    root.f = traced(lambda x: tf.raw_ops.BatchMatMulV3(x=x[None], y=root.w, Tout=tf.float32), tf.TensorSpec([None, 3]))
+    tf.saved_model.save(root, tmp_path / "in", root.f)
+    grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--target=tf1.15")
+    assert "BatchMatMulV3" not in ops_of(tmp_path / "out")
+    assert_same(root.f(X).numpy(), tf.saved_model.load(tmp_path / "out").f(X).numpy())
+
+
+RUN_IN_TENSORFLOW_1 = """
+import sys, numpy as np, tensorflow as tf
+with tf.Session() as session:
+    signature = tf.saved_model.loader.load(session, ["serve"], sys.argv[1]).signature_def["serving_default"]
+    feeds = {signature.inputs[key].name: value for key, value in np.load(sys.argv[2]).items()}
+    np.save(sys.argv[3], session.run(signature.outputs["looped"].name, feeds))
+"""
+
+
+@pytest.mark.skipif(not TENSORFLOW_1, reason="GRAPLINE_TF1_PYTHON does not name a Python with TensorFlow 1.15")
+def test_tensorflow_1_runs_a_model_of_tensorflow_2(bin_dir, saved, tmp_path):
+    grapline(bin_dir, "optimize", saved("control flow"), "-o", tmp_path / "out", "--freeze", "--target=tf1.15")
+    call = MODELS["control flow"][1][-1]
+    np.savez(tmp_path / "feeds.npz", **call[1])
+    paths = [tmp_path / name for name in ("out", "feeds.npz", "result.npy")]
+    subprocess.run([TENSORFLOW_1, "-c", RUN_IN_TENSORFLOW_1, *paths], check=True)
+    assert_same(through_session(saved("control flow"), [call])[0]["looped"], np.load(paths[2]))

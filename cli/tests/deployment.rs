@@ -164,7 +164,7 @@ fn a_signature_follows_its_keys_and_shapes() {
     folder.refuse("optimize module -o out --bind StatefulPartitionedCall=1", "would not see the change; add --freeze");
     folder.refuse("optimize module -o out --bind saver_filename=a", "the saver or the init op needs it");
     folder.refuse(
-        "optimize module -o out --bind wrds=a",
+        "optimize module -o out --bind wordz=a",
         "no signature has this key, and no node this name; did you mean",
     );
 }
@@ -209,8 +209,8 @@ fn only_weights_that_bear_it_are_stored_in_fewer_bits() {
     let wave = |index: usize| (index as f32).sin();
     let constants = [
         matrix("plain", wave),
-        matrix("huge", |index| 1e5 * wave(index)),
-        matrix("tiny", |index| 1e-8 * wave(index)),
+        matrix("huge", |index| 1e5 * wave(index + 2)),
+        matrix("tiny", |index| 1e-8 * wave(index + 3)),
         matrix("infinite", |index| if index == 7 { f32::INFINITY } else { wave(index) }),
         matrix("ids", |index| (index * 5) as f32),
         matrix("anchors", |index| wave(index + 1)),

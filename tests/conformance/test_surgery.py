@@ -200,7 +200,9 @@ def test_stored_weights_are_small_and_close(bin_dir, tmp_path, dtype, share, tol
 
     tf.saved_model.save(root, tmp_path / "in", traced(serve, tf.TensorSpec([3, 3], tf.int32)))
     grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "full", "--freeze")
-    said = grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "small", "--freeze", "--store-weights", dtype)
+    said = grapline(
+        bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "small", "--freeze", "--store-weights", dtype
+    )
     grapline(bin_dir, "optimize", tmp_path / "small", "-o", tmp_path / "again", "--freeze", "--numerics=fast")
     full, small, again = ((tmp_path / name / "saved_model.pb").stat().st_size for name in ("full", "small", "again"))
     assert "storing 3 weights" in said and again <= small < share * full

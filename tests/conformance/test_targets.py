@@ -92,17 +92,17 @@ LAYERS = {
     "squeeze": lambda x: tf.squeeze(pooled(x)) @ weights(3, 2),
     "squeeze and excite": lambda x: x * tf.sigmoid(pooled(x)),
 }
-FUNCTIONS = [
-    name
-    for name in re.findall(r"- (\w+): \{T: \[float32, float16\]\}", PROFILE)
-    if name not in ("AddN", "Pack") and len(tf.raw_ops.__dict__[name].__signature__.parameters) == 2
-]
-LAYERS |= {
-    name: lambda x, op=getattr(tf.raw_ops, name), shift=1.5 if name == "Acosh" else 0.5: op(
-        **{next(iter(op.__signature__.parameters)): x * 0.4 + shift}
-    )
-    for name in FUNCTIONS
-}
+
+
+def function_of(op):
+    (operand, _) = op.__signature__.parameters
+    return lambda x: op(**{operand: x * 0.4 + (1.5 if op is tf.raw_ops.Acosh else 0.5)})
+
+
+# Each op of the profile that takes just one tensor and a name.
+for name in re.findall(r"- (\w+): \{T: \[float32, float16\]\}", PROFILE):
+    if name != "AddN" and len(getattr(tf.raw_ops, name).__signature__.parameters) == 2:
+        LAYERS[name] = function_of(getattr(tf.raw_ops, name))
 
 
 @pytest.mark.parametrize("name", LAYERS)
@@ -123,7 +123,8 @@ def test_a_saved_model_is_lowered_in_its_functions_too(bin_dir, tmp_path):
     tf.saved_model.save(root, tmp_path / "in", root.f)
     grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--target=tf1.15")
     assert "BatchMatMulV3" not in ops_of(tmp_path / "out")
-    assert_same(root.f(X).numpy(), tf.saved_model.load(tmp_path / "out").f(X).numpy())
+    loaded = tf.saved_model.load(tmp_path / "out")
+    assert_same(root.f(X).numpy(), loaded.f(X).numpy())
 
 
 RUN_IN_TENSORFLOW_1 = """

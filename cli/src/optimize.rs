@@ -35,6 +35,7 @@ use crate::{
   grapline optimize model.pb -o fused.pb --fetch logits --plugin libvendor.so
   grapline optimize saved -o small
   grapline optimize saved -o frozen.pb --freeze --signature serving_default
+  grapline optimize saved -o frozen.pb --freeze --bind training=false --input 'x=[1,224,224,3]' --target opencv
   grapline optimize --print-config > rewriter.yaml")]
 #[command(group = clap::ArgGroup::new("weight_users").args(["freeze", "verify"]).multiple(true))]
 pub struct Args {

@@ -81,6 +81,8 @@ fn a_bound_predicate_takes_its_dead_branch_with_it() {
     let folder = branching();
     assert_eq!(nodes_after(&folder, "--bind is_training=false"), "halves=Unpack sin=Sin x=Placeholder y=AddV2");
     assert_eq!(nodes_after(&folder, "--bind is_training=true --bind x=0"), "y=Const");
+    let unread = with_graph(&[placeholder("flag", "DT_BOOL", &[]), node("y", "NoOp", &[], "")]);
+    assert_eq!(nodes_after(&unread, "--bind flag=true"), "y=NoOp");
 }
 
 #[test]

@@ -88,7 +88,8 @@ impl<'a> Operation<'a> {
         let given = interface.resolve(&before).map_err(|error| SurgeryError(error.to_string()))?;
         let mut named: Vec<_> = given.nodes().collect();
         if given.fetches.is_empty() && meta.signatures().next().is_none() {
-            named.extend(before.nodes().filter(|(_, node)| node.is_unused()).map(|(id, _)| id));
+            let outputs = before.nodes().filter(|(_, node)| node.is_unused() && !node.op().is_placeholder());
+            named.extend(outputs.map(|(id, _)| id));
         }
         let (fed, shapes_before) = (given.feeds, OnceCell::new());
         let (replacements, moves, kept, notes) = Default::default();

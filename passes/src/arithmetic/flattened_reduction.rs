@@ -4,7 +4,7 @@ pub(super) const RULE: Rule = Rule {
     name: "flattened-reduction",
     summary: "Reduces over all axes of a tensor, in place of flattening it first.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::Sum, Op::Mean, Op::Prod, Op::Max, Op::Min, Op::All, Op::Any]), propose),
+    action: Action::Patch(Roots::Ops(super::REDUCTIONS), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {

@@ -13,6 +13,7 @@ mod flattened_reduction;
 mod implicit_broadcast;
 mod involution;
 mod keeps_shape;
+mod kept_axes;
 mod negated_comparison;
 mod negated_operand;
 mod neutral_operand;
@@ -60,6 +61,7 @@ pub(crate) const PASS: RulePass = RulePass {
         reshape_chain::RULE,
         reshaped_elementwise::RULE,
         flattened_reduction::RULE,
+        kept_axes::RULE,
         transposed_product::RULE,
         transposed_result::RULE,
         transposed_einsum::RULE,
@@ -70,6 +72,8 @@ pub(crate) const PASS: RulePass = RulePass {
         concat_operands::RULE,
     ],
 };
+
+const REDUCTIONS: &[Op] = &[Op::Sum, Op::Mean, Op::Prod, Op::Max, Op::Min, Op::All, Op::Any];
 
 fn is_fast(graph: &Editor) -> bool {
     graph.context().numerics() == Numerics::Fast

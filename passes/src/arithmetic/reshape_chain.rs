@@ -13,7 +13,7 @@ const MAX_CHAIN: usize = 8;
 fn may_only_reshape(op: Op) -> bool {
     use Op::*;
     matches!(op, Reshape | Squeeze | ExpandDims | Transpose | Pack | Unpack | StridedSlice)
-        || matches!(op, Sum | Mean | Prod | Max | Min | All | Any)
+        || super::REDUCTIONS.contains(&op)
 }
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {

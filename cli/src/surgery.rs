@@ -84,7 +84,7 @@ impl SurgeryOptions {
         let notes = model.operate(&surgery, interface).map_err(|error| Failure::Input(error.to_string()))?;
         if will_freeze && !self.bind.is_empty() {
             let outcome = model.simplify_for_freezing(interface, &mut branch_pipeline()?);
-            outcome.map_err(|error| Failure::Pass(format!("{error}, before freezing. Nothing was written")))?;
+            outcome.map_err(|error| Failure::Pass(format!("{error}, before freezing. No model was written")))?;
         }
         Ok(notes)
     }

@@ -118,11 +118,11 @@ impl Check {
 /// Fails unless the result may be written.
 pub fn verdict(verification: &Verification) -> Result<(), Failure> {
     let ending = match verification.culprit.as_deref() {
-        Some(step) if STEPS.contains(&step) => format!(". The cause is {step}. Nothing was written"),
+        Some(step) if STEPS.contains(&step) => format!(". The cause is {step}. No model was written"),
         Some(pass) => {
-            format!(". The cause is the pass or plugin {pass:?}; --skip {pass} leaves it out. Nothing was written")
+            format!(". The cause is the pass or plugin {pass:?}; --skip {pass} leaves it out. No model was written")
         }
-        None => ". Nothing was written".to_owned(),
+        None => ". No model was written".to_owned(),
     };
     comparing::verdict(verification, &ending).inspect_err(|_| terminal::to_stderr(&comparing::account(verification)))
 }

@@ -125,7 +125,9 @@ impl Document {
     /// What a reader must not miss. Some have no rows.
     pub fn findings(&self) -> Vec<Table> {
         let mut tables = vec![list("Warnings", &self.warnings)];
-        tables.extend(self.verification.iter().flat_map(verification));
+        tables.extend(
+            self.verification.iter().flat_map(|it| verification(it, self.error.as_deref().unwrap_or_default())),
+        );
         if let Some(target) = &self.target {
             let verdict = match target.refusals.len() as u64 {
                 0 => format!("{} accepts the model", target.name),
@@ -164,16 +166,19 @@ impl Document {
     }
 }
 
-fn verification(verification: &Verification) -> [Table; 2] {
+/// `error` is shown above, and is not said again.
+fn verification(verification: &Verification, error: &str) -> [Table; 2] {
     let Verification { engine, runs, seed, inner_tensors, .. } = verification;
     let outcome = format!("{:?}", verification.outcome).to_lowercase();
-    let (runs, inner) = (human::counted((*runs).into(), "run"), human::counted(*inner_tensors as u64, "inner tensor"));
-    let mut lines = Vec::from_iter(verification.problem.clone());
+    let counts = [(u64::from(*runs), "run"), (*inner_tensors as u64, "inner tensor")];
+    let counts = counts.into_iter().filter(|&(count, _)| count > 0);
+    let counts: String = counts.map(|(count, noun)| format!(", {}", human::counted(count, noun))).collect();
+    let mut lines = Vec::from_iter(verification.problem.clone().filter(|problem| !error.contains(problem)));
     lines.extend(verification.first_difference.iter().map(|node| format!("first difference: {node}")));
     lines.extend(verification.culprit.iter().map(|pass| format!("caused by: {pass}")));
     let blamed = Some(verification.blamed_ops.join(", ")).filter(|ops| !ops.is_empty());
     lines.extend(blamed.map(|ops| format!("ops to blame: {ops}")));
-    lines.push(format!("engine: {engine}; {runs} from seed {seed}; {inner} compared"));
+    lines.push(format!("engine: {engine}, seed {seed}{counts}"));
     lines.extend_from_slice(&verification.notes);
 
     let mut outputs = Vec::from_iter(&verification.outputs);

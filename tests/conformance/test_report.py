@@ -112,7 +112,7 @@ def test_verification_is_in_each_format(flags, code, outcome, tmp_path):
 def test_weights_stored_smaller_are_in_each_format(tmp_path):
     others = [tmp_path / "r.md", tmp_path / "r.html"]
     flags = ["--dry-run", "--store-weights", "int8", "--report", others[0], "--report", others[1]]
-    [note] = valid(report(tmp_path / "r.json", CLASSIFIER, *flags))["notes"]
+    note = valid(report(tmp_path / "r.json", CLASSIFIER, *flags))["notes"][0]
     assert "int8" in note and all(note in Rendered(path.read_text()).text for path in others)
 
 

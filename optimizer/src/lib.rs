@@ -47,6 +47,8 @@ mod config;
 #[doc(hidden)]
 pub mod human;
 mod model;
+#[doc(hidden)]
+pub mod os;
 mod pipeline;
 #[doc(hidden)]
 pub mod plugin;

@@ -12,11 +12,11 @@ use std::{
 };
 
 use bytes::Bytes;
-use grapline_optimizer::plugin::{
+use grapline_optimizer::{
     os::{Channel, Shared, join},
-    protocol::{Greeting, HOST_ARGUMENT, Registration, Reply, Request},
+    plugin::protocol::{Greeting, HOST_ARGUMENT, Registration, Reply, Request},
+    run::protocol::ENGINE_ARGUMENT,
 };
-use grapline_optimizer::run::protocol::ENGINE_ARGUMENT;
 use rustix::{
     event::{PollFd, PollFlags, poll},
     process::{Signal, getpid, kill_process_group, setsid},

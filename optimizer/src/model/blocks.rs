@@ -86,11 +86,3 @@ impl<'a> Blocks<'a> {
         self.inputs.iter().find_map(|input| Some((input, input.offset_of(bytes)?)))
     }
 }
-
-/// Spares the file system its bookkeeping for each page. If this fails, writing still works or says why not.
-pub(super) fn reserve_space(file: &File, size: u64) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, size);
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, size);
-}

@@ -14,13 +14,14 @@ use grapline_proto::{
 
 use super::{
     Destination, FileError, Format, Location, Model, ReadOptions,
-    blocks::{Blocks, reserve_space},
+    blocks::Blocks,
     destination::{BINARY_ON_TERMINAL, Container, FOLDER_ON_STREAM},
     mapped::MappedFile,
     output_file::Target,
     read::read,
     saved::{self, MetaGraph, folder},
 };
+use crate::os::reserve_space;
 
 /// What came of writing a model.
 #[derive(Debug, Clone, Default)]

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::{
     PluginError, PluginOptions,
-    os::Process,
     protocol::{Greeting, HOST_ARGUMENT, Registration},
 };
+use crate::os::Process;
 
 pub(super) struct Library {
     pub path: PathBuf,

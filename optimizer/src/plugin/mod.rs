@@ -6,10 +6,8 @@ mod difference;
 mod in_process;
 mod library;
 mod merge;
-#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
-pub mod os;
 pub mod protocol;
+pub mod reply;
 mod search;
 mod step;
 mod view;

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::os::Splice;
+
 /// The first argument of the child process. The library follows it, and then any folder of TensorFlow's.
 pub const HOST_ARGUMENT: &str = concat!("--host-plugin-for-", env!("CARGO_PKG_VERSION"));
 
@@ -46,14 +48,6 @@ pub enum Request {
     Begin,
     /// Attached: the `GraphDef`, and the file that fills its holes.
     Optimize(Task, Vec<Splice>),
-}
-
-/// Whole pages of a message that are to be mapped from the model's file.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Splice {
-    pub at: usize,
-    pub from: u64,
-    pub length: usize,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

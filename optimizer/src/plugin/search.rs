@@ -5,10 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{
-    os,
-    protocol::{INIT_GRAPH, INIT_PLUGIN},
-};
+use super::protocol::{INIT_GRAPH, INIT_PLUGIN};
+use crate::os;
 
 pub(crate) fn libraries(path: &Path) -> Result<Vec<PathBuf>, String> {
     let metadata =

@@ -16,12 +16,15 @@ use super::{
     addresses::suspects,
     library::Library,
     merge::Changes,
-    os::{Process, Shared, splice},
     protocol::{Reply, Request, Task},
-    sees_its_device,
+    reply, sees_its_device,
     view::View,
 };
-use crate::{GraphOptimizer, Model, Parameters, PassContext, PassError, rewrite::Calls};
+use crate::{
+    GraphOptimizer, Model, Parameters, PassContext, PassError,
+    os::{Process, Shared, splice},
+    rewrite::Calls,
+};
 
 pub(super) struct PluginStep {
     library: Rc<Library>,
@@ -199,17 +202,7 @@ impl<'a> Session<'a> {
             (Reply::Failed(cause), _) => return Err(cause),
             (Reply::Rewritten { omitted, memory }, nodes) => (omitted, memory, nodes),
         };
-        let mut result =
-            program.decode_nodes(&nodes).map_err(|error| format!("it returned no valid graph: {error}"))?;
-        if result.node_count() == 0 {
-            return Err("it returned no valid graph: there is no node in it".to_owned());
-        }
-        for (node, attr) in &omitted {
-            let shown = view.graph.find(node).and_then(|id| view.graph[id].attrs().iter().find(|it| it.name() == attr));
-            let (id, attr) = result.find(node).zip(shown).ok_or("its process sent a damaged reply")?;
-            result.edit_attrs(id, |operation| operation.set_attr(attr.clone()));
-        }
-        Ok(Some((Changes::between(view, result), memory)))
+        Ok(Some((reply::changes(view, program, &nodes, &omitted)?, memory)))
     }
 }
 

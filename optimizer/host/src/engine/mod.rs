@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, convert::Infallible, io, path::PathBuf};
 
 use bytes::Bytes;
 use grapline_optimizer::{
-    plugin::os::{Channel, Shared},
+    os::{Channel, Shared},
     proto::pb,
     run::protocol::{Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
 };

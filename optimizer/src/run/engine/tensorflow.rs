@@ -17,10 +17,8 @@ use super::{
 use crate::{
     PluginOptions,
     model::startup::Step,
-    plugin::{
-        libraries,
-        os::{Process, Shared},
-    },
+    os::{Process, Shared},
+    plugin::libraries,
 };
 
 /// One process serves every session.

@@ -15,7 +15,7 @@ use rustix::{
     param::page_size,
 };
 
-use super::{super::protocol::Splice, Shared, shared::populated};
+use super::{super::Splice, Shared, shared::populated};
 
 /// A smaller weight is copied.
 const LARGE: usize = 256 << 10;

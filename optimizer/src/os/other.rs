@@ -1,11 +1,11 @@
-//! Stands in for `linux` on other systems, where no plugin can be loaded.
+//! Stands in for `linux` on other systems.
 
 use std::{ffi::OsStr, fs::File, io, path::Path, time::Duration};
 
 use bytes::Bytes;
 use grapline_proto::Rope;
 
-use super::protocol::Splice;
+use super::Splice;
 
 const WHY: &str = "plugins run on Linux only";
 
@@ -39,4 +39,34 @@ impl Process {
 
 pub fn may_export(_: &Path, _: &[&str]) -> bool {
     true
+}
+
+pub fn unnamed_file(_: &Path) -> Option<File> {
+    None
+}
+
+pub fn give_name(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn exchange(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn reserve_space(_: &File, _: u64) {}
+
+pub fn memory_cap() -> Option<usize> {
+    None
+}
+
+pub struct HeldSignals(());
+
+impl HeldSignals {
+    pub fn begin() -> Self {
+        Self(())
+    }
+
+    pub fn check(&self) -> io::Result<()> {
+        Ok(())
+    }
 }

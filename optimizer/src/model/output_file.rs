@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use tempfile::NamedTempFile;
+
 use super::diagnose::folder_of;
+use crate::os::{self, HeldSignals};
 
 /// What a path leads to, once its symbolic links are followed.
 pub enum Target {
@@ -42,7 +45,11 @@ impl Target {
     /// Finds out early whether a file can be made there. A pipe is not opened, since its reader would see it end.
     pub fn check(&self) -> io::Result<()> {
         match self {
-            Self::File(path) => temporary_beside(path).map(drop),
+            Self::File(path) if os::unnamed_file(folder_of(path)).is_some() => Ok(()),
+            Self::File(path) => {
+                let _held = HeldSignals::begin();
+                temporary_beside(path, |name| File::create_new(name)).map(drop)
+            }
             Self::Stream(_) => Ok(()),
         }
     }
@@ -50,26 +57,47 @@ impl Target {
     pub fn write<T>(&self, fill: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
         match self {
             Self::Stream(path) => fill(&mut File::options().append(true).open(path)?),
-            Self::File(path) => {
-                let mut temporary = temporary_beside(path)?;
-                if let Ok(earlier) = fs::metadata(path) {
-                    // Some file systems have no permissions to set.
-                    let _ = temporary.as_file().set_permissions(earlier.permissions());
-                }
-                let result = fill(temporary.as_file_mut())?;
-                temporary.persist(path)?;
-                Ok(result)
-            }
+            Self::File(path) => replace(path, os::unnamed_file(folder_of(path)), fill),
         }
     }
 }
 
-/// Removed when it is dropped. It is made like any new file, so its permissions follow the umask.
-fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+/// Either kind of temporary file is made like any new one, so its permissions follow the umask.
+fn replace<T>(path: &Path, unnamed: Option<File>, fill: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
+    let fill = |file: &mut File| {
+        if let Ok(earlier) = fs::metadata(path) {
+            // Some file systems have no permissions to set.
+            let _ = file.set_permissions(earlier.permissions());
+        }
+        fill(file)
+    };
+    let Some(mut file) = unnamed else {
+        let held = HeldSignals::begin();
+        let mut temporary = temporary_beside(path, |name| File::create_new(name))?;
+        let result = fill(temporary.as_file_mut())?;
+        held.check()?;
+        temporary.persist(path).map_err(|failure| failure.error)?;
+        return Ok(result);
+    };
+    let result = fill(&mut file)?;
+    // Only a rename replaces a file, and that takes a name to start from.
+    if os::give_name(&file, path).is_err() {
+        let _held = HeldSignals::begin();
+        temporary_beside(path, |name| os::give_name(&file, name))?.persist(path).map_err(|failure| failure.error)?;
+    }
+    Ok(result)
+}
+
+/// Removed when it is dropped.
+fn temporary_beside<F>(path: &Path, make: impl FnMut(&Path) -> io::Result<F>) -> io::Result<NamedTempFile<F>> {
     let folder = folder_of(path);
-    let made =
-        tempfile::Builder::new().prefix(".grapline-").suffix(".tmp").make_in(folder, |path| File::create_new(path));
-    made.map_err(|error| unwritable(folder, &error))
+    temporary_names().make_in(folder, make).map_err(|error| unwritable(folder, &error))
+}
+
+pub(super) fn temporary_names() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".grapline-").suffix(".tmp");
+    builder
 }
 
 pub(super) fn unwritable(folder: &Path, error: &io::Error) -> io::Error {
@@ -77,4 +105,21 @@ pub(super) fn unwritable(folder: &Path, error: &io::Error) -> io::Error {
         io::ErrorKind::NotFound => format!("the folder {} does not exist; create it first", folder.display()),
         _ => format!("no file can be made in {}: {error}", folder.display()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_file_is_replaced_whole_where_there_are_no_unnamed_ones() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        replace(&path, None, |file| file.write_all(b"first")).unwrap();
+        replace(&path, None, |file| file.write_all(b"half").and(Err::<(), _>(io::Error::other("no")))).unwrap_err();
+        assert_eq!(fs::read(&path).unwrap(), b"first");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
 }

@@ -2,11 +2,18 @@
 
 use std::{
     ffi::OsStr,
-    fs, io,
+    fs::{self, File},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use crate::model::{diagnose::folder_of, output_file::unwritable};
+use crate::{
+    model::{
+        diagnose::folder_of,
+        output_file::{temporary_names, unwritable},
+    },
+    os::{self, HeldSignals},
+};
 
 pub const BINARY_FILE: &str = "saved_model.pb";
 pub const TEXT_FILE: &str = "saved_model.pbtxt";
@@ -52,6 +59,7 @@ impl Output {
 
     /// Finds out early whether a folder can be made there.
     pub fn check(&self) -> io::Result<()> {
+        let _held = HeldSignals::begin();
         self.workspace().map(drop)
     }
 
@@ -62,6 +70,7 @@ impl Output {
         left_out: &[&str],
         fill: impl FnOnce(&Path) -> io::Result<()>,
     ) -> io::Result<Vec<String>> {
+        let held = HeldSignals::begin();
         let workspace = self.workspace()?;
         let (new, old) = (workspace.path().join("new"), workspace.path().join("old"));
         fs::create_dir(&new)?;
@@ -71,13 +80,17 @@ impl Output {
             let mut skipped: Vec<_> = left_out.iter().map(|name| source.join(name)).collect();
             // The output may lie inside the input.
             skipped.extend([self.0.clone(), workspace.path().to_owned()]);
-            copy_tree(&source, Some(&new), &skipped, &mut warnings)?;
+            copy_tree(&source, Some((&new, &held)), &skipped, &mut warnings)?;
         }
         fill(&new)?;
+        held.check()?;
         if !self.0.exists() {
             return fs::rename(new, &self.0).map(|()| warnings);
         }
         self.check_nothing_else_goes(&new)?;
+        if os::exchange(&new, &self.0).is_ok() {
+            return Ok(warnings);
+        }
         fs::rename(&self.0, &old)?;
         if let Err(error) = fs::rename(new, &self.0) {
             if fs::rename(&old, &self.0).is_err() {
@@ -103,8 +116,7 @@ impl Output {
     /// Removed when it is dropped.
     fn workspace(&self) -> io::Result<tempfile::TempDir> {
         let parent = folder_of(&self.0);
-        let made = tempfile::Builder::new().prefix(".grapline-").suffix(".tmp").tempdir_in(parent);
-        made.map_err(|error| unwritable(parent, &error))
+        temporary_names().tempdir_in(parent).map_err(|error| unwritable(parent, &error))
     }
 }
 
@@ -117,17 +129,24 @@ pub fn warnings_of_copy(source: &Path, left_out: &[&str]) -> io::Result<Vec<Stri
 
 /// The kernel copies each file, or shares its blocks. Nothing outside of `source` is copied, and without a `target`,
 /// nothing at all.
-fn copy_tree(source: &Path, target: Option<&Path>, skipped: &[PathBuf], warnings: &mut Vec<String>) -> io::Result<()> {
-    let mut pending = vec![(source.to_owned(), target.map(Path::to_owned))];
+fn copy_tree(
+    source: &Path,
+    target: Option<(&Path, &HeldSignals)>,
+    skipped: &[PathBuf],
+    warnings: &mut Vec<String>,
+) -> io::Result<()> {
+    let mut pending = vec![(source.to_owned(), target.map(|(path, _)| path.to_owned()))];
     while let Some((folder, copy_of_folder)) = pending.pop() {
         for path in sorted_entries(&folder)?.into_iter().filter(|path| !skipped.contains(path)) {
             let copy = copy_of_folder.as_ref().map(|copy| copy.join(path.file_name().unwrap_or_default()));
             let name = path.strip_prefix(source).unwrap_or(&path);
             let in_context = |error| io::Error::other(format!("{name:?} cannot be copied from the input: {error}"));
             match fs::canonicalize(&path) {
-                Ok(real) if real.is_file() && real.starts_with(source) => {
-                    copy.iter().try_for_each(|copy| fs::copy(&real, copy).map(drop)).map_err(in_context)?
-                }
+                Ok(real) if real.is_file() && real.starts_with(source) => copy
+                    .iter()
+                    .zip(target)
+                    .try_for_each(|(copy, (_, held))| copy_file(&real, copy, held))
+                    .map_err(in_context)?,
                 Ok(real) if real != path => {
                     copy.iter().try_for_each(|copy| link(&real, copy)).map_err(in_context)?;
                     warnings.push(format!("{name:?} is a link to {real:?}, so the output has a link too, not a copy"));
@@ -139,6 +158,18 @@ fn copy_tree(source: &Path, target: Option<&Path>, skipped: &[PathBuf], warnings
                 _ => warnings.push(format!("{name:?} is neither a file nor a folder, and is left out")),
             }
         }
+    }
+    Ok(())
+}
+
+/// In parts, so that an interrupt need not wait for gigabytes of weights.
+fn copy_file(source: &Path, target: &Path, held: &HeldSignals) -> io::Result<()> {
+    const PART: u64 = 64 << 20;
+    let (source, mut target) = (File::open(source)?, File::create_new(target)?);
+    // Some file systems have no permissions to set.
+    let _ = target.set_permissions(source.metadata()?.permissions());
+    while io::copy(&mut (&source).take(PART), &mut target)? == PART {
+        held.check()?;
     }
     Ok(())
 }

@@ -82,7 +82,7 @@ impl Syntax {
         if self == Self::Yaml && nesting(text) > MAX_NESTING {
             return Err(TextError { line: None, message: format!("brackets nest more than {MAX_NESTING} deep") });
         }
-        let reader = Reader { count: &Cell::new(0), stop };
+        let reader = Reader { count: &Cell::new(0), text_bytes: &Cell::new(0), stop };
         let fault = |language, error: &dyn fmt::Display, (line, column)| TextError {
             line: (line > 0).then_some(line),
             message: format!("this is not valid {language}: {error}").replacen(
@@ -107,6 +107,7 @@ impl Syntax {
 const MAX_NESTING: usize = 128;
 /// Aliases let a small YAML file stand for a vast one.
 const MAX_ITEMS: usize = 1 << 20;
+const MAX_TEXT_BYTES: usize = 32 << 20;
 
 fn nesting(text: &str) -> usize {
     let depths = text.bytes().scan(0_usize, |depth, byte| {
@@ -119,6 +120,7 @@ fn nesting(text: &str) -> usize {
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     count: &'a Cell<usize>,
+    text_bytes: &'a Cell<usize>,
     stop: Option<usize>,
 }
 
@@ -126,7 +128,7 @@ impl Reader<'_> {
     fn item<E: de::Error>(self, data: impl FnOnce() -> Result<Data, E>) -> Result<Item, E> {
         let ordinal = self.count.replace(self.count.get() + 1);
         if ordinal == self.stop.unwrap_or(MAX_ITEMS) {
-            return Err(E::custom("too many values"));
+            return Err(E::custom(format!("it is past the limit of {MAX_ITEMS} values")));
         }
         Ok(Item { ordinal, data: data()? })
     }
@@ -164,7 +166,14 @@ impl<'de> Visitor<'de> for Reader<'_> {
         visit_i128(value: i128) => Data::Int(value);
         visit_u128(value: u128) => value.try_into().map_or(Data::Float(value as f64), Data::Int);
         visit_f64(value: f64) => Data::Float(value);
-        visit_str(value: &str) => Data::Text(value.to_owned());
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Item, E> {
+        self.text_bytes.update(|bytes| bytes + value.len());
+        if self.text_bytes.get() > MAX_TEXT_BYTES {
+            return Err(E::custom(format!("its aliases expand past the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
+        }
+        self.item(|| Ok(Data::Text(value.to_owned())))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Item, A::Error> {

@@ -13,6 +13,7 @@ use grapline_proto::{
 };
 
 use super::{FileError, Format, Location, diagnose, mapped::MappedFile};
+use crate::os;
 
 /// A file's bytes: unzipped, and if they are text, in UTF-8 with no byte-order mark.
 pub(crate) struct Contents {
@@ -63,16 +64,33 @@ impl Contents {
 pub(super) fn open(file: File) -> io::Result<(Bytes, Option<MappedFile>)> {
     match MappedFile::new(file) {
         Ok(mapped) => Ok((mapped.bytes().clone(), Some(mapped))),
-        Err(file) => Ok((read_all(file)?, None)),
+        Err(file) => match (file.metadata()?.len(), os::memory_cap()) {
+            (size, Some(cap)) if size > cap as u64 / 2 => Err(io::Error::other(format!(
+                "its {} MiB do not fit within the memory cap of {} MiB; raise that",
+                size >> 20,
+                cap >> 20
+            ))),
+            _ => Ok((read_all(file)?, None)),
+        },
     }
 }
 
-fn read_all(reader: impl Read) -> io::Result<Bytes> {
-    let mut bytes = Vec::new();
-    match reader.take(MAX_MESSAGE_SIZE as u64 + 1).read_to_end(&mut bytes)? {
-        ..=MAX_MESSAGE_SIZE => Ok(bytes.into()),
-        _ => Err(io::Error::other("it is past the limit of 2 GiB for a pipe or gzip; save it as a plain file")),
+fn read_all(mut reader: impl Read) -> io::Result<Bytes> {
+    let (mut bytes, cap) = (Vec::new(), os::memory_cap().map_or(usize::MAX, |cap| cap / 2));
+    let limit = cap.min(MAX_MESSAGE_SIZE);
+    // The vector grows by hand, since it would otherwise double past the limit.
+    while bytes.len() < limit {
+        let room = bytes.len().max(64 << 10).min(limit - bytes.len());
+        bytes.reserve_exact(room);
+        if reader.by_ref().take(room as u64).read_to_end(&mut bytes)? < room {
+            return Ok(bytes.into());
+        }
     }
+    if reader.take(1).read_to_end(&mut Vec::new())? == 0 {
+        return Ok(bytes.into());
+    }
+    let limit = if limit == cap { format!("{} MiB, half the memory cap,", cap >> 20) } else { "2 GiB".to_owned() };
+    Err(io::Error::other(format!("it is past the limit of {limit} for a pipe or gzip; save it as a plain file")))
 }
 
 fn unzipped(bytes: Bytes) -> io::Result<Bytes> {
@@ -80,7 +98,7 @@ fn unzipped(bytes: Bytes) -> io::Result<Bytes> {
         return Ok(bytes);
     }
     read_all(MultiGzDecoder::new(&bytes[..])).map_err(|error| match error.kind() {
-        io::ErrorKind::Other | io::ErrorKind::OutOfMemory => error,
+        io::ErrorKind::Other => error,
         _ => io::Error::other(format!("its gzip data is truncated or damaged ({error}); fetch the file again")),
     })
 }

@@ -17,6 +17,7 @@ mod interface;
 mod likely_outputs;
 mod location;
 mod mapped;
+mod nesting;
 pub(crate) mod output_file;
 mod read;
 mod reread;

@@ -16,6 +16,7 @@ use super::{
     destination::Container,
     diagnose,
     mapped::MappedFile,
+    nesting,
     saved::{self, MetaGraph, Selection, folder},
 };
 
@@ -134,7 +135,7 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
         }
     };
     let mut model = model.map_err(|unusable| match unusable {
-        Unusable::File(problem) => refuse(problem),
+        Unusable::File(problem) => refuse(nesting::excess(&binary).unwrap_or(problem)),
         Unusable::Graph(fault) => {
             let mut error = refuse(fault.clone());
             error.graph_fault = Some(fault);

@@ -64,6 +64,7 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
 
 fn vector(graph: &Editor, constant: Value) -> Result<Tensor, Miss> {
     let constant = graph.constant(constant)?;
-    let tensor = constant.to_tensor(usize::MAX).and_then(|tensor| tensor.reshaped(&[constant.count()]));
-    tensor.or_miss("a constant is damaged")
+    let tensor =
+        constant.to_tensor(8 * super::product::MAX_CHANNELS).and_then(|tensor| tensor.reshaped(&[constant.count()]));
+    tensor.or_miss("a constant is damaged, or too large to spell out")
 }

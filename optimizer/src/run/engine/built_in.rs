@@ -1,15 +1,24 @@
 //! The interpreter of `grapline-execute`, as an engine.
 
-use grapline_execute::{ErrorKind, RunError};
+use grapline_execute::{ErrorKind, Limits, RunError};
 use grapline_ir::{Effect, Op, Operation, Tensor, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Computed, Raise, Session, Stop};
-use crate::model::{list, startup::Step};
+use crate::{
+    model::{list, startup::Step},
+    os,
+};
 
 /// Watching a tensor keeps it from being freed.
 const MOST_WATCHED_BYTES: usize = 1 << 30;
 const OTHER_ENGINE: &str = "--tensorflow DIR runs the model in TensorFlow";
+
+/// Under a memory cap, one op may take a quarter of it, since its inputs and a second model need room too.
+pub(super) fn limits() -> Limits {
+    let usual = Limits::default();
+    Limits { max_bytes: os::memory_cap().map_or(usual.max_bytes, |cap| usual.max_bytes.min(cap / 4)), ..usual }
+}
 
 impl Session for grapline_execute::Session<'_> {
     fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, Stop> {

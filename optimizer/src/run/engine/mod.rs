@@ -72,7 +72,9 @@ impl Engine {
 
     pub fn open<'a>(&'a self, program: &'a Program, startup: &'a Startup) -> Result<Box<dyn Session + 'a>, Stop> {
         Ok(match self {
-            Self::BuiltIn => Box::new(grapline_execute::Session::new(program).with_files(startup)),
+            Self::BuiltIn => {
+                Box::new(grapline_execute::Session::new(program).with_limits(built_in::limits()).with_files(startup))
+            }
             Self::TensorFlow(tensorflow) => Box::new(tensorflow.open(program)?),
         })
     }

@@ -255,7 +255,7 @@ pub(crate) fn constant_behind(graph: &Graph, value: Value) -> Option<&Constant> 
 
 /// The rows in which two tables of one shape differ.
 pub(super) fn differing_rows(a: &Constant, b: &Constant) -> Option<Vec<usize>> {
-    let bytes = |table: &Constant| table.to_tensor(u32::MAX as usize).ok().as_ref().and_then(Tensor::bytes).cloned();
+    let bytes = |table: &Constant| table.to_tensor(1 << 24).ok().as_ref().and_then(Tensor::bytes).cloned();
     let (rows, a, b) = (*a.shape().first().filter(|_| a.shape() == b.shape())?, bytes(a)?, bytes(b)?);
     let size = a.len().checked_div(rows).filter(|&size| size > 0 && a.len() == b.len())?;
     let differing: Vec<_> = (0..rows).filter(|row| a[row * size..][..size] != b[row * size..][..size]).collect();

@@ -49,9 +49,21 @@ pub fn supported_ops() -> impl Iterator<Item = Op> {
 }
 
 /// The outputs of `operation`, given its data inputs. They are the same bytes on any CPU, so fit to be folded.
-pub fn evaluate(operation: &Operation, inputs: &[Tensor], limits: Limits) -> Result<Vec<Tensor>, EvalError> {
+pub fn evaluate(operation: &Operation, inputs: &[Tensor], mut limits: Limits) -> Result<Vec<Tensor>, EvalError> {
+    evaluate_within(operation, inputs, &mut limits)
+}
+
+/// As [`evaluate`]. What it costs is taken from `limits`, even if it fails.
+pub fn evaluate_within(
+    operation: &Operation,
+    inputs: &[Tensor],
+    limits: &mut Limits,
+) -> Result<Vec<Tensor>, EvalError> {
     let kernel = table::kernel(operation.op()).ok_or(NO_KERNEL)?;
-    kernel.check_and_run(&Call::new(operation, inputs, limits, Mode::Fold))
+    let call = Call::new(operation, inputs, *limits, Mode::Fold);
+    let outputs = kernel.check_and_run(&call);
+    *limits = call.left();
+    outputs
 }
 
 /// Whether a result of [`evaluate`] has the bits of TensorFlow's on any CPU, denormals and NaN payloads aside.

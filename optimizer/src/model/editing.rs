@@ -65,6 +65,10 @@ impl Model {
             }
         }
         program.with_graph(|graph, library| edit_graph(graph, library, top_graph))?;
+        if budget.is_out_of_work() {
+            context
+                .warn("folding reached its limit of work for one model, so large constant ops are left to TensorFlow");
+        }
         *known_calls = (!has_changed).then_some(calls);
         Ok(())
     }
@@ -72,7 +76,7 @@ impl Model {
     /// From now on, rewrites may add only what others have freed.
     #[doc(hidden)]
     pub fn forbid_growth(&mut self) {
-        self.memory.budget = Some(Budget::SPENT);
+        self.memory.budget = Some(Budget::without_growth());
     }
 
     pub(crate) fn call_sites(&self) -> CallSites {

@@ -1,4 +1,6 @@
-//! Keeps rewrites from bloating a model with new constants.
+//! Keeps rewrites from bloating a model with new constants, and from taking for ever to compute them.
+
+use std::cell::Cell;
 
 use grapline_ir::{Effect, Graph, Node, NodeId, Program};
 use smallvec::SmallVec;
@@ -16,29 +18,45 @@ pub const WEIGHT_FROM: usize = 1024;
 /// How far behind a root to look for nodes that go with it.
 const DOOMED_LIMIT: usize = 64;
 
-/// The bytes that rewrites may still add.
+/// All folding together may take this many scalar operations, and `WORK_PER_BYTE` for each byte of the model.
+const WORK: u64 = 1 << 34;
+const WORK_PER_BYTE: u64 = 1 << 10;
+/// An op may always take this many, so that sizes still fold once the rest is spent.
+const SMALL_WORK: u64 = 1 << 12;
+
+/// What rewrites may still cost.
 #[derive(Debug, Clone)]
-pub(crate) struct Budget(usize);
+pub(crate) struct Budget {
+    bytes: usize,
+    /// Rules only read the graph, and one that declines has worked too.
+    work: Cell<u64>,
+}
 
 impl Budget {
-    pub const SPENT: Self = Self(0);
-
     pub fn of(program: &Program) -> Self {
         let size: usize = program.graphs().flat_map(Graph::nodes).map(|(_, node)| stored_size(node)).sum();
-        Self(PER_MODEL + size / 8)
+        Self { bytes: PER_MODEL + size / 8, work: Cell::new(WORK + WORK_PER_BYTE * size as u64) }
+    }
+
+    pub fn without_growth() -> Self {
+        Self { bytes: 0, work: Cell::new(WORK) }
+    }
+
+    pub fn is_out_of_work(&self) -> bool {
+        self.work.get() == 0
     }
 
     /// Takes `bytes`, if there are as many left.
     pub(super) fn spend(&mut self, bytes: usize) -> bool {
-        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
+        self.bytes.checked_sub(bytes).map(|left| self.bytes = left).is_some()
     }
 
     pub(super) fn refund(&mut self, removed: &Node) {
-        self.0 += stored_size(removed);
+        self.bytes += stored_size(removed);
     }
 
     pub(super) fn settle(&mut self, added: usize, freed: usize) {
-        self.0 = self.0.saturating_sub(added.saturating_sub(freed));
+        self.bytes = self.bytes.saturating_sub(added.saturating_sub(freed));
     }
 }
 
@@ -48,13 +66,22 @@ pub(super) fn stored_size(node: &Node) -> usize {
 }
 
 impl Editor<'_> {
+    /// The scalar operations that folding may still take.
+    pub fn work_left(&self) -> u64 {
+        self.budget.work.get().max(SMALL_WORK)
+    }
+
+    pub fn spend_work(&self, work: u64) {
+        self.budget.work.update(|left| left.saturating_sub(work));
+    }
+
     /// The most bytes of constants that a patch for `root` may bring, if it reads nothing.
     pub fn room_for_constants(&self, root: NodeId) -> usize {
         self.room_after(&self.doomed(root, &[]))
     }
 
     pub(super) fn room_after(&self, doomed: &[NodeId]) -> usize {
-        self.freed_by(doomed) + self.budget.0.min(PER_REWRITE)
+        self.freed_by(doomed) + self.budget.bytes.min(PER_REWRITE)
     }
 
     pub(super) fn freed_by(&self, doomed: &[NodeId]) -> usize {

@@ -36,17 +36,23 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         graph.context().rewriter_config().experimental_disable_folding_quantization_emulation == Some(false);
     ensure(!is_quantization || is_asked_for, "quantized weights stay as they are, unless asked for")?;
 
-    let inputs = constants.iter().map(|constant| constant.to_tensor(MAX_SPELLED_OUT));
-    let inputs: SmallVec<[Tensor; 4]> = inputs.collect::<Result<_, _>>().or_miss("an input is damaged or too large")?;
+    let inputs = spelled_out(graph, &constants)?;
     let is_exact_enough = graph.context().numerics() > Numerics::Exact || eval::is_exact(node, &inputs);
     ensure(is_exact_enough, "TensorFlow's kernel may round it in another way")?;
 
     // Temporaries count against the limit too; the patch is held to the exact size.
-    let input_bytes: usize = inputs.iter().map(Tensor::byte_size).sum();
+    let mut sources: SmallVec<[_; 4]> = node.inputs().iter().zip(inputs.iter().map(Tensor::byte_size)).collect();
+    sources.sort_unstable();
+    sources.dedup();
+    let input_bytes: usize = sources.iter().map(|(_, bytes)| bytes).sum();
     let may_be_uniform = inputs.first().is_some_and(|input| input.splat().is_some());
     let room = if may_be_uniform { MAX_SPELLED_OUT } else { graph.room_for_constants(root) };
-    let limits = Limits { max_bytes: room + 8 * input_bytes, max_work: MAX_WORK };
-    let outputs = eval::evaluate(node, &inputs, limits).map_err(|error| match error {
+    let max_work = MAX_WORK.min(graph.work_left());
+    let mut limits = Limits { max_bytes: room + 8 * input_bytes, max_work };
+    let outputs = eval::evaluate_within(node, &inputs, &mut limits);
+    let is_past_total = max_work < MAX_WORK && matches!(outputs, Err(EvalError::TooLarge));
+    graph.spend_work(if is_past_total { max_work } else { max_work - limits.max_work });
+    let outputs = outputs.map_err(|error| match error {
         EvalError::Unsupported(_) => Miss("there is no kernel for these types and attrs"),
         EvalError::Invalid(_) => Miss("it fails on these inputs, and must go on failing"),
         EvalError::TooLarge => Miss("the result is too large, or too much work"),
@@ -65,6 +71,26 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let outputs: SmallVec<[_; 1]> = outputs.collect();
     let patch = patch.giving_each(outputs).even_in_part();
     Ok(if is_quantization { patch.at_any_size() } else { patch })
+}
+
+/// A few bytes can stand for a large tensor, and a node can have thousands of inputs.
+fn spelled_out(graph: &Editor, constants: &[&Constant]) -> Result<SmallVec<[Tensor; 4]>, Miss> {
+    let mut room = 4 * MAX_SPELLED_OUT;
+    let spell = |constant: &&Constant| {
+        let most = room.min(MAX_SPELLED_OUT).min(graph.work_left().try_into().unwrap_or(usize::MAX));
+        let tensor = constant.to_tensor(most).inspect_err(|_| {
+            // What is left of the total is too little to be of use.
+            if most < room.min(MAX_SPELLED_OUT) {
+                graph.spend_work(most as u64);
+            }
+        });
+        let tensor = tensor.or_miss("an input is damaged or too large")?;
+        let added = tensor.byte_size().saturating_sub(constant.stored_size());
+        graph.spend_work(added as u64);
+        room = room.saturating_sub(added);
+        Ok(tensor)
+    };
+    constants.iter().map(spell).collect()
 }
 
 /// Folding these would turn a small model into a large one, or hide from a converter how it was quantized.

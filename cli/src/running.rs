@@ -39,16 +39,20 @@ pub fn run_passes(
     });
     hook.into_iter().for_each(panic::set_hook);
     outcome.as_ref().err().into_iter().for_each(|error| reports.note(|record| record.pipeline_failed(error)));
-    outcome.map_err(|error| Failure::Pass(explain(&error)))
+    outcome.map_err(|error| failure(&error))
 }
 
-fn explain(error: &PipelineError) -> String {
+fn failure(error: &PipelineError) -> Failure {
     let fix = match error {
         PipelineError::Pass { pass, .. } | PipelineError::Plugin { pass, .. } => {
             format!("Leave it out with --skip {pass}, or undo it with --keep-going")
         }
         PipelineError::Timeout { .. } => "Allow more time, or take the work done so far with --keep-going".to_owned(),
+        PipelineError::Damaged { .. } => {
+            "`grapline check` lists its faults; --keep-going leaves out the passes that trip over them".to_owned()
+        }
         _ => "--keep-going finds that pass and undoes it".to_owned(),
     };
-    format!("{error}. No model was written. {fix}")
+    let message = format!("{error}. No model was written. {fix}");
+    if matches!(error, PipelineError::Damaged { .. }) { Failure::Input(message) } else { Failure::Pass(message) }
 }

@@ -15,12 +15,13 @@ use super::{
     plugins::{Timing, is_asked_for, vetoer},
     report::add_counts,
     schedule::Step,
-    verify::Verifier,
+    verify::{Verifier, damage_in_input},
 };
 use crate::{Model, OptimizerInfo, plugin::sees_its_device};
 
 /// Guards against passes that undo each other. Real models settle in a handful of rounds.
 const ROUND_LIMIT: u32 = 50;
+const BROKE_GRAPH: &str = "it broke the graph";
 
 pub(super) fn run_rounds(
     steps: &mut [Step],
@@ -222,7 +223,10 @@ impl Run<'_> {
             None if !is_late && step.plugin.is_some() => {
                 return Err(PipelineError::Plugin { pass: pass.clone(), cause });
             }
-            None if !is_late => return Err(PipelineError::Pass { pass: pass.clone(), cause }),
+            None if !is_late => {
+                let damage = cause.starts_with(BROKE_GRAPH).then(|| damage_in_input(model.program())).flatten();
+                return Err(damage.unwrap_or(PipelineError::Pass { pass: pass.clone(), cause }));
+            }
             None => {}
         }
         if !is_late {
@@ -245,7 +249,7 @@ impl Run<'_> {
             || self.keeps_going()
             || is_on(&self.config.inter_optimizer_verifier_config);
         if self.is_verified {
-            self.verifier.check(model.program()).map_err(|fault| format!("it broke the graph: {fault}"))?;
+            self.verifier.check(model.program()).map_err(|fault| format!("{BROKE_GRAPH}: {fault}"))?;
         }
         Ok(())
     }
@@ -254,7 +258,9 @@ impl Run<'_> {
         if std::mem::replace(&mut self.is_verified, true) {
             return Ok(());
         }
-        self.verifier.check(model.program()).map_err(|fault| PipelineError::Broken { fault })
+        self.verifier
+            .check(model.program())
+            .map_err(|fault| damage_in_input(model.program()).unwrap_or(PipelineError::Broken { fault }))
     }
 
     fn time_out(&mut self, pass: &str) -> Result<Stop, PipelineError> {

@@ -35,6 +35,9 @@ pub enum PipelineError {
     /// A check after several passes found a structural fault that the input did not have.
     #[error("a pass broke the graph: {fault}")]
     Broken { fault: String },
+    /// The input has a fault that TensorFlow refuses too, and rewriting around it led to more.
+    #[error("the model is damaged: {fault}")]
+    Damaged { fault: String },
     #[error("meta_optimizer_timeout_ms ({milliseconds}) ran out at the pass {pass:?}")]
     Timeout { pass: String, milliseconds: i64 },
 }

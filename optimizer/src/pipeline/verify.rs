@@ -5,6 +5,9 @@ use std::cell::OnceCell;
 use grapline_ir::{Fault, FaultKind, Program};
 use rustc_hash::FxHashSet;
 
+use super::PipelineError;
+use crate::check::Check;
+
 /// A fault's function, its kind, and either its node's name or what it says.
 type Mark = (Option<String>, FaultKind, String);
 
@@ -25,6 +28,12 @@ impl Verifier {
             Some((Some(function), fault)) => Err(format!("in function {function:?}, {fault}")),
         }
     }
+}
+
+/// Rules trust a node's types and arity, so they can spread a fault of those. Any graph that then breaks is put down
+/// to the input.
+pub(super) fn damage_in_input(program: &Program) -> Option<PipelineError> {
+    Check::first_fault(&program.as_read().ok()?).map(|fault| PipelineError::Damaged { fault })
 }
 
 /// The faults of the input.

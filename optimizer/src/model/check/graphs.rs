@@ -14,6 +14,17 @@ use crate::{
 };
 
 impl Check {
+    /// The first fault of a node's edges, attrs, types or calls, in any graph of the program.
+    pub(crate) fn first_fault(program: &Program) -> Option<String> {
+        let first = |found: Vec<Finding>| found.into_iter().find(|it| it.topic != Topic::Ops).map(|it| it.message);
+        // Real files have odd names and stale colocation, which a body is not checked for and no rewrite trips over.
+        first(in_graph(program, &program.graph, true)).or_else(|| {
+            program.functions().iter().find_map(|function| {
+                Some(format!("in the function {:?}, {}", function.name(), first(in_function(program, function))?))
+            })
+        })
+    }
+
     pub(super) fn graphs(&mut self, model: &Model, policy: &Policy) {
         let program = model.program();
         self.findings.extend(in_graph(program, &program.graph, false));

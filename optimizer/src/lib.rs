@@ -71,7 +71,7 @@ pub use model::{
 };
 pub use model::{Finish, Finished, Surgery, SurgeryError, WeightFormat};
 #[doc(hidden)]
-pub use model::{OutputFile, check, diff};
+pub use model::{OutputFile, check, checkpoint_index, diff};
 pub use pipeline::{
     Event, Explanation, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport,
     Pipeline, PipelineError, Registry, Report, Rewrite, RuleInfo, Stop,

@@ -1,5 +1,6 @@
-//! File-based cases for rules and passes. `docs/testing.md` describes the notation.
+//! File-based cases for rules and passes, and the fuzzer. `docs/testing.md` describes both.
 
 pub mod cases;
+pub mod fuzz;
 pub mod graph_text;
 pub mod probe;

@@ -31,6 +31,7 @@ use std::collections::BTreeSet;
 
 use grapline_ir::Program;
 
+pub use checkpoint::table as checkpoint_index;
 pub use destination::{Destination, Format};
 pub use finish::{Finish, Finished, WeightFormat};
 pub(crate) use freeze::written_variables;

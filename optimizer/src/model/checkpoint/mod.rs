@@ -2,7 +2,7 @@
 
 mod location;
 mod slices;
-pub(super) mod table;
+pub mod table;
 
 use std::{
     collections::BTreeMap,

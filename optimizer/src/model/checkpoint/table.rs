@@ -5,18 +5,18 @@ use std::{borrow::Cow, collections::BTreeMap};
 use bytes::Bytes;
 use grapline_proto::wire::take_varint;
 
-pub(in crate::model) const MAGIC: &[u8] = b"\x57\xfb\x80\x8b\x24\x75\x47\xdb";
+pub const MAGIC: &[u8] = b"\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 const FOOTER_SIZE: usize = 48;
 /// Keys share their beginnings and blocks may be compressed, so a table unfolds, but never by this factor.
 const MAX_GROWTH: usize = 256;
 
 /// As TensorFlow stores a CRC-32C, so that the checksum of a checksum is no weaker.
-pub(super) fn masked(crc: u32) -> u32 {
+pub fn masked(crc: u32) -> u32 {
     crc.rotate_right(15).wrapping_add(0xa282_ead8)
 }
 
 /// Every key with its value; `None` if the file is damaged.
-pub(super) fn entries(file: &[u8]) -> Option<BTreeMap<Vec<u8>, Bytes>> {
+pub fn entries(file: &[u8]) -> Option<BTreeMap<Vec<u8>, Bytes>> {
     let mut footer = file.strip_suffix(MAGIC).and(file.get(file.len().checked_sub(FOOTER_SIZE)?..))?;
     let _filters = take_place(&mut footer)?;
     let mut table = Table { file, room: file.len().saturating_mul(MAX_GROWTH) };

@@ -141,7 +141,7 @@ impl<'a> Printer<'a> {
         if depth >= MAX_DEPTH {
             return Err(PrintError::TooDeep);
         }
-        self.start_line(depth, &field.name, " {\n")?;
+        self.start_line(depth, field.name, " {\n")?;
         self.fields(&MESSAGES[index], parts.iter().cloned(), depth + 1)?;
         Ok(self.start_line(depth, "", "}\n")?)
     }
@@ -160,7 +160,7 @@ impl<'a> Printer<'a> {
             FieldKind::String if str::from_utf8(&bytes).is_err() => Err(WireError::NotUtf8.into()),
             _ if field.omits_default && bytes.is_empty() => Ok(()),
             _ => {
-                self.start_line(depth, &field.name, ": \"")?;
+                self.start_line(depth, field.name, ": \"")?;
                 for chunk in bytes.chunks(BUFFER_SIZE) {
                     spell::escaped(&mut self.out, chunk);
                     self.flush_if_full()?;
@@ -185,7 +185,7 @@ impl<'a> Printer<'a> {
                 self.lose(Loss::NanPayload { message: message.path.to_owned(), field: field.name.to_owned() });
             }
             if !(field.omits_default && bits == 0) {
-                self.start_line(depth, &field.name, ": ")?;
+                self.start_line(depth, field.name, ": ")?;
                 spell::number(&mut self.out, number, bits);
                 self.out.push(b'\n');
             }

@@ -18,9 +18,10 @@ const LARGE: usize = 4096;
 
 /// The names of a node and of its attr, for each attr that is left out.
 type Omitted = Vec<(String, String)>;
+type Slimmed<'a> = (Vec<Cow<'a, [u8]>>, Omitted);
 
 /// The nodes of `result`, in pieces. Bytes that are no graph stay whole, for the parent to say what is wrong.
-pub fn slim<'a>(input: &[u8], result: &'a [u8]) -> (Vec<Cow<'a, [u8]>>, Omitted) {
+pub fn slim<'a>(input: &[u8], result: &'a [u8]) -> Slimmed<'a> {
     try_slim(input, result).unwrap_or_else(|_| (vec![result.into()], Vec::new()))
 }
 
@@ -50,7 +51,7 @@ pub fn adopt(model: &mut Model, result: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
-fn try_slim<'a>(input: &[u8], result: &'a [u8]) -> Result<(Vec<Cow<'a, [u8]>>, Omitted), WireError> {
+fn try_slim<'a>(input: &[u8], result: &'a [u8]) -> Result<Slimmed<'a>, WireError> {
     let mut given = FxHashMap::default();
     for whole in nodes(input)?.into_iter().filter(|whole| whole.raw.len() >= LARGE) {
         given.insert(text_in(whole.bytes()?, node::NAME)?, whole.bytes()?);

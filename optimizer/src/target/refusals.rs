@@ -71,7 +71,7 @@ impl Target {
     }
 
     fn refusals_in(&self, program: &Program, graph: &Graph, function: Option<&Function>) -> Vec<Refusal> {
-        let is_in_file = |node: &&Node| !node.is_absent() && !(function.is_some() && is_end(node));
+        let is_in_file = |node: &&Node| !(node.is_absent() || function.is_some() && is_end(node));
         let shapes = LazyCell::new(|| Shapes::infer(graph, program));
         let refused = |node: &Node| {
             let inputs = InputsOf { graph, node, shapes: &|| &shapes };

@@ -87,10 +87,10 @@ impl<'a> Entry<'a> {
         let is_read = |value: &&Value| {
             graph.uses_of(**value).any(|used| is_needed[used.node.index()]) || self.roots().contains(&value.node)
         };
-        let lacking =
-            stand_ins.iter().filter(is_read).filter(|value| !self.inputs.iter().any(|it| it.value == **value));
-        let lacking: Vec<_> = lacking.map(|&value| End { is_required: true, ..End::of(graph, value) }).collect();
-        self.inputs.extend(lacking);
+        for value in Vec::from_iter(stand_ins.iter().filter(is_read)) {
+            self.add_input(*value);
+            self.inputs.iter_mut().for_each(|input| input.is_required |= input.value == *value);
+        }
         let assets = self.model.assets_in(graph);
         for (id, node) in graph.nodes().filter(|(id, node)| is_needed[id.index()] && node.op().is_placeholder()) {
             let is_path = node.op() == Op::PlaceholderWithDefault && node.dtype("dtype") == Some(DType::String);

@@ -54,7 +54,7 @@ fn run_all(pair: &Pair, inputs: &mut Inputs, trial: &mut Trial, given_sets: usiz
                 );
                 // Where a whole search has failed, another would too.
                 let is_hopeless = failures.len() == run && run + 1 >= given_sets;
-                if is_hopeless || !stop.is_raised() {
+                if is_hopeless || !stop.depends_on_inputs() {
                     return Err(verdict);
                 }
                 failures.push((format!("nothing was compared {place}, since in the first model {stop}"), verdict));
@@ -86,6 +86,7 @@ fn run_all(pair: &Pair, inputs: &mut Inputs, trial: &mut Trial, given_sets: usiz
     }
     let notes = &mut trial.account.notes;
     notes.extend(failures.into_iter().map(|(note, _)| note));
+    notes.extend(inputs.one_sided().map(|(name, truth)| format!("{name:?} was {truth} in every run that counts")));
     if !trial.set_aside.is_empty() {
         notes.push(format!(
             "{} of the runs{signature} did not count: no step differs by more than rounding, but the model magnifies that \

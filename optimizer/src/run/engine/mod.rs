@@ -38,7 +38,9 @@ pub(crate) enum Stop {
         ops: Vec<String>,
         message: String,
     },
-    /// The engine crashed, hung or ran out of room.
+    /// The run takes more memory or work than the engine allows.
+    TooLarge(String),
+    /// The engine crashed or hung.
     Broken(String),
 }
 
@@ -81,8 +83,9 @@ impl Engine {
 }
 
 impl Stop {
-    pub fn is_raised(&self) -> bool {
-        matches!(self, Self::Raised(_))
+    /// Whether other inputs may do better.
+    pub fn depends_on_inputs(&self) -> bool {
+        matches!(self, Self::Raised(_) | Self::TooLarge(_))
     }
 
     /// No input has a part in loading a model, so there is no point in trying others.
@@ -112,7 +115,7 @@ impl Stop {
         match self {
             Self::Raised(raise) => raise.op.iter().cloned().collect(),
             Self::Unsupported { ops, .. } => ops.clone(),
-            Self::Broken(_) => Vec::new(),
+            Self::TooLarge(_) | Self::Broken(_) => Vec::new(),
         }
     }
 }
@@ -123,9 +126,10 @@ impl fmt::Display for Stop {
             Self::Raised(Raise { node: Some(node), op, message, .. }) => {
                 write!(f, "the {} {node:?} fails: {message}", op.as_deref().unwrap_or("node"))
             }
-            Self::Raised(Raise { message, .. }) | Self::Unsupported { message, .. } | Self::Broken(message) => {
-                f.write_str(message)
-            }
+            Self::Raised(Raise { message, .. })
+            | Self::Unsupported { message, .. }
+            | Self::TooLarge(message)
+            | Self::Broken(message) => f.write_str(message),
         }
     }
 }

@@ -100,7 +100,7 @@ impl Remote<'_> {
             let message = format!("TensorFlow has no kernel for {op}, or none for its dtypes; load one with --plugin");
             return Stop::Unsupported { ops: vec![op], message };
         } else if *code == RESOURCE_EXHAUSTED {
-            return Stop::Broken(format!("TensorFlow ran out of memory: {summary}"));
+            return Stop::TooLarge(format!("TensorFlow ran out of memory: {summary}"));
         }
         let node = after("{{node ", &['}']);
         let mut found = self.program.graphs().filter_map(|graph| Some(&graph[graph.find(node.as_ref()?)?]));

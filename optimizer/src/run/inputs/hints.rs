@@ -208,6 +208,8 @@ impl Reader<'_> {
                 (None, self.size(1, -2 + i64::from(flag("adj_y"))).map(|size| (0, size)))
             }
             (BiasAdd, 0) => (None, self.size(1, 0).map(|size| (channels, size))),
+            (BiasAdd, 1) | (_FusedMatMul | _FusedConv2D, 2) => (Some(1), None),
+            (Conv2D | DepthwiseConv2dNative | _FusedConv2D, 1) => (Some(4), None),
             (Transpose, 0) => (self.size(1, 0), None),
             (Switch, 1) | (If | StatelessIf | Case | StatelessCase | Assert | DecodeWav | ParseSingleExample, 0) => {
                 (Some(0), None)

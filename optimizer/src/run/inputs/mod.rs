@@ -7,6 +7,8 @@ mod slot;
 mod text;
 mod values;
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor};
 
@@ -28,6 +30,8 @@ use crate::model::entries::Entry;
 const RUNS: usize = 3;
 /// How many more plans are tried once one has run, though with results that show nothing.
 const TRIES_AFTER_HOLLOW: usize = 24;
+/// Such a try may take long to fail.
+const TRIES_AFTER_TOO_LARGE: usize = 6;
 
 /// What came of running a model on one set of inputs.
 #[derive(Debug, Clone)]
@@ -56,6 +60,8 @@ pub(crate) struct Inputs<'a> {
     seed: u64,
     /// The first plan that worked.
     base: Option<Plan>,
+    /// The values that booleans were given in runs that worked, each after its slot.
+    truths: BTreeSet<(usize, bool)>,
 }
 
 impl<'a> Inputs<'a> {
@@ -65,7 +71,7 @@ impl<'a> Inputs<'a> {
         let has_strings = slots.iter().any(|slot| slot.dtype == DType::String);
         let words = if has_strings { text::vocabulary(entry.model.program()) } else { Vec::new() };
         let (given, rows) = (given.feeds(entry, &slots)?, vec![Vec::new(); slots.len()]);
-        Ok(Self { entry, survey, slots, given, rows, words, seed, base: None })
+        Ok(Self { entry, survey, slots, given, rows, words, seed, base: None, truths: BTreeSet::new() })
     }
 
     /// Random indices would miss a change in a few rows of a large table, so they are aimed at those in which the
@@ -96,6 +102,12 @@ impl<'a> Inputs<'a> {
         }
     }
 
+    /// The booleans that were made up with one value only, and that value.
+    pub fn one_sided(&self) -> impl Iterator<Item = (&str, bool)> {
+        let lonely = self.truths.iter().filter(|&&(at, truth)| !self.truths.contains(&(at, !truth)));
+        lonely.map(|&(at, truth)| (self.slots[at].name.as_str(), truth))
+    }
+
     fn switches(&self) -> impl Iterator<Item = usize> {
         (0..self.slots.len()).filter(|&at| self.slots[at].dtype == DType::Bool)
     }
@@ -124,11 +136,16 @@ impl<'a> Inputs<'a> {
                 |at: usize| self.slots[at].need == Need::Computed && feeds[at].is_none() && self.given.is_empty();
             match attempt {
                 Attempt::Ran => {
+                    let switches = self.switches().filter(|&at| feeds[at].as_ref().is_some_and(|it| it.count() == 1));
+                    let truths =
+                        Vec::from_iter(switches.filter(|&at| given[at].is_none()).map(|at| (at, plan[at].truth)));
+                    self.truths.extend(truths);
                     self.base.get_or_insert(plan);
                     return Ok(attempt);
                 }
                 Attempt::Hollow => tries_left = tries_left.min(TRIES_AFTER_HOLLOW),
                 Attempt::Stopped(Stop::Raised(_)) => {}
+                Attempt::Stopped(Stop::TooLarge(_)) => tries_left = tries_left.min(TRIES_AFTER_TOO_LARGE),
                 Attempt::Stopped(Stop::Unsupported { .. }) if (0..feeds.len()).any(may_be_cut_off) => {}
                 Attempt::Stopped(_) => return Ok(attempt),
             }
@@ -157,10 +174,9 @@ impl<'a> Inputs<'a> {
         let batch = open(0).unwrap_or(if self.slots.iter().any(is_large) { 1 } else { 2 });
         let size = open(1).unwrap_or(if self.slots.iter().any(|slot| slot.hints.is_image) { 32 } else { 8 });
         let choice = |(slot, given): (&Slot, &Option<Tensor>)| {
-            let is_setting = slot.dtype == DType::Bool
-                || slot.hints.steers
-                || ["keep", "rate"].iter().any(|it| slot.name.contains(it));
-            let rank = slot.shape.as_ref().map(Vec::len).or(slot.hints.rank).unwrap_or(if is_setting { 0 } else { 2 });
+            let is_setting = slot.dtype == DType::Bool || slot.hints.steers;
+            let likely = if slot.is_rate() { Some(0) } else { slot.hints.rank };
+            let rank = slot.shape.as_ref().map(Vec::len).or(likely).unwrap_or(if is_setting { 0 } else { 2 });
             let is_fed = slot.is_required() || slot.need == Need::Computed && self.given.is_empty();
             Choice {
                 shape: shape_of(slot, rank, batch, size),
@@ -238,11 +254,16 @@ impl<'a> Inputs<'a> {
 
     fn setback(&self, attempt: &Attempt, given: &Feeds) -> Setback {
         let graph = self.entry.graph();
-        let mut setback =
-            Setback { progress: 0, suspects: given.iter().map(Option::is_none).collect(), sizes: Vec::new() };
+        let mut setback = Setback {
+            progress: 0,
+            complaint: String::new(),
+            suspects: given.iter().map(Option::is_none).collect(),
+            sizes: Vec::new(),
+        };
         let Attempt::Stopped(Stop::Raised(raise)) = attempt else {
             return Setback { progress: if matches!(attempt, Attempt::Hollow) { usize::MAX } else { 0 }, ..setback };
         };
+        setback.complaint = raise.message.replace(|c: char| !c.is_alphabetic(), "");
         let mut sizes: Vec<i64> = raise.message.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect();
         if let Some(id) = raise.top.as_ref().and_then(|name| graph.find(name)) {
             setback.progress = graph.topological_order().iter().position(|&other| other == id).unwrap_or(0);

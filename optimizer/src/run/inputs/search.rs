@@ -25,6 +25,8 @@ const STYLES: [Style; 6] = [Style::Ones, Style::Zeros, Style::Bits, Style::Unit,
 pub(super) struct Setback {
     /// How far into the graph it got.
     pub progress: usize,
+    /// What went wrong, without the numbers.
+    pub complaint: String,
     /// For each slot, whether it may be to blame.
     pub suspects: Vec<bool>,
     /// The sizes that the failing op has to do with.
@@ -52,13 +54,23 @@ pub(super) struct Search<'a> {
     best: Option<(Plan, usize)>,
     /// The plans one step from the best, and from others that got as far.
     neighbours: Vec<Plan>,
+    /// Those heard so far. Another one from the same node may mean that an earlier one is settled.
+    complaints: FxHashSet<String>,
     random: Random,
 }
 
 impl<'a> Search<'a> {
     pub fn new(slots: &'a [Slot], first: Plan) -> Self {
         let random = Random::new(0, "search");
-        Self { slots, queue: [first].into(), tried: FxHashSet::default(), best: None, neighbours: Vec::new(), random }
+        Self {
+            slots,
+            queue: [first].into(),
+            tried: FxHashSet::default(),
+            best: None,
+            neighbours: Vec::new(),
+            complaints: FxHashSet::default(),
+            random,
+        }
     }
 
     pub fn next(&mut self) -> Option<Plan> {
@@ -75,12 +87,13 @@ impl<'a> Search<'a> {
     }
 
     pub fn learn(&mut self, plan: Plan, setback: &Setback) {
+        let is_news = self.complaints.insert(setback.complaint.clone());
         match self.best.as_ref().map(|(_, progress)| setback.progress.cmp(progress)) {
             Some(std::cmp::Ordering::Less) => {}
             Some(std::cmp::Ordering::Equal) => {
                 let mut more = self.neighbours_of(&plan, setback);
                 more.truncate(MOST_TRIES);
-                self.neighbours.extend(more);
+                if is_news { self.queue.extend(more) } else { self.neighbours.extend(more) }
             }
             _ => {
                 (self.queue, self.neighbours) = (self.neighbours_of(&plan, setback).into(), Vec::new());

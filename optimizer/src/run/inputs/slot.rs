@@ -59,6 +59,15 @@ impl Slot {
         self.need == Need::Required
     }
 
+    /// Whether its name says that it is a probability, as those of dropout are.
+    pub fn is_rate(&self) -> bool {
+        self.dtype.is_float() && self.is_named(&["keep", "rate", "prob", "drop"])
+    }
+
+    pub fn is_named(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.name.to_lowercase().contains(word))
+    }
+
     /// The size that the axis must have at this rank, or is likely to.
     pub fn size_at(&self, axis: usize, rank: usize) -> Option<usize> {
         let hinted = self.hints.sizes.iter().find(|&&(from_end, _)| from_end + axis + 1 == rank);

@@ -62,8 +62,7 @@ pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut
 
 /// The least and the greatest value, and whether all are whole numbers.
 fn range(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64, bool) {
-    let (dtype, name) = (plain(slot.dtype), slot.name.to_lowercase());
-    let is_named = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let dtype = plain(slot.dtype);
     let whole = |low: f64, high: f64| {
         let bits = 8 * dtype.size().unwrap_or(1) as i32 - i32::from(dtype.is_signed_integer());
         let (least, most) = if dtype.is_integer() {
@@ -77,7 +76,7 @@ fn range(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64
         _ if dtype == DType::Bool && count == 1 => whole(f64::from(choice.truth), f64::from(choice.truth)),
         // A factor of 1 or more may keep a loop going for ever.
         (style, None) if is_inexact(dtype) && count <= 4 && slot.hints.steers => match style {
-            _ if is_named(&["size", "width", "height"]) => whole(16.0, 32.0),
+            _ if slot.is_named(&["size", "width", "height"]) => whole(16.0, 32.0),
             Style::Zeros => (0.0, 0.01, false),
             _ => (0.5, 0.9, false),
         },
@@ -87,15 +86,15 @@ fn range(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64
         _ if dtype == DType::Bool => whole(0.0, 1.0),
         (_, Some(bound)) => whole(0.0, bound as f64 - 1.0),
         _ if is_inexact(dtype) => match choice.style {
-            _ if count <= 4 && is_named(&["keep", "rate", "prob", "drop"]) => (0.5, 0.9, false),
+            _ if count <= 4 && slot.is_rate() => (0.5, 0.9, false),
             Style::Signed => (-2.0, 2.0, false),
             // Half precision overflows too soon for more.
             Style::Wide if dtype == DType::F16 => (-8.0, 8.0, false),
             Style::Wide => (-255.0, 255.0, false),
             _ => (0.0, 1.0, false),
         },
-        _ if is_named(&["mask"]) => whole(0.0, 1.0),
-        _ if slot.hints.steers || is_named(&["len"]) => whole(1.0, length.clamp(1, 8) as f64),
+        _ if slot.is_named(&["mask"]) => whole(0.0, 1.0),
+        _ if slot.hints.steers || slot.is_named(&["len"]) => whole(1.0, length.clamp(1, 8) as f64),
         _ if dtype == DType::U8 => whole(0.0, 255.0),
         (Style::Signed, _) => whole(-4.0, 4.0),
         (Style::Wide, _) => whole(-100.0, 100.0),

@@ -64,6 +64,16 @@ def test_amds_passes_the_check_and_needs_its_variable(bin_dir):
     assert "changed nothing" in call(*check, env={"TF_ENABLE_ZENDNN_OPTS": "0"})
 
 
+def test_amds_output_is_verified_with_its_kernels_and_not_without(bin_dir, tmp_path, network):
+    tensorflow, output = ["--tensorflow", AMD.plugins.with_name("tensorflow")], tmp_path / "out.pb"
+    flags = ["--fetch", AMD.fetch, "--plugin", AMD.plugins, *tensorflow]
+    call(bin_dir / "grapline", "optimize", network, "-o", output, "--verify", *flags, env=AMD.environment)
+    assert AMD.ops_in(output)
+    call(bin_dir / "grapline", "run", output, *flags, env=AMD.environment)
+    for engine in [[], tensorflow]:
+        assert "_Zen" in call(bin_dir / "grapline", "verify", network, output, "--fetch", AMD.fetch, *engine, code=4)
+
+
 def test_another_tensorflow_is_named_as_the_cause(bin_dir):
     other = INTEL.plugins.with_name("tensorflow")
     message = call(bin_dir / "grapline", "plugin", "check", AMD.plugins, "--tensorflow", other, code=2)

@@ -10,6 +10,7 @@ mod graphs;
 mod host_functions;
 mod loading;
 mod schedule;
+mod verification;
 
 use std::{path::Path, process::Command};
 

@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use grapline_execute::Files;
-use grapline_ir::{DType, Graph, NodeId, Op, Program, Tensor, Value};
+use grapline_ir::{Constant, DType, Graph, NodeId, Op, Operation, Program, Tensor, Value};
 use grapline_proto::pb;
 
 use super::{
@@ -79,8 +79,12 @@ impl Model {
         let first = guessed.iter().chain(how.initializers.iter().filter(|&&id| Some(id) != own)).map(step);
         let restoring = restoring.filter(|step| !step.targets.is_empty());
         let mut steps: Vec<_> = first.chain(restoring).chain(own.iter().map(step)).collect();
-        let (assets, asset_paths): (Vec<_>, _) =
-            lender.assets_in(graph).into_iter().map(|(value, path)| ((value, path_tensor(&path)), path)).unzip();
+        let feed = |(value, path): (Value, PathBuf)| (value, path_tensor(&path));
+        let assets: Vec<_> = lender.assets_in(graph).into_iter().map(feed).collect();
+        let asset_paths: Vec<_> = lender.assets_in(&lender.program.graph).into_values().collect();
+        if self.meta.is_none() {
+            asset_paths.iter().for_each(|path| program.graphs_mut().for_each(|graph| point_at(path, graph)));
+        }
         steps.iter_mut().for_each(|step| step.feeds.extend(assets.iter().cloned()));
         Ok(Startup { steps, guessed, assets, asset_paths, checkpoint })
     }
@@ -111,6 +115,15 @@ impl Model {
 fn path_tensor(path: &Path) -> Tensor {
     let bytes = path.as_os_str().as_encoded_bytes().to_vec();
     Tensor::from_strings(&[], vec![bytes.into()]).expect("a scalar has one element")
+}
+
+/// A model that is frozen into a plain graph has only the name of an asset, in a constant.
+fn point_at(asset: &Path, graph: &mut Graph) {
+    let name = Constant::from(path_tensor(asset.file_name().unwrap_or_default().as_ref()));
+    let naming = graph.nodes().filter(|(_, node)| node.constant() == Some(&name)).map(|(id, _)| id);
+    for id in naming.collect::<Vec<_>>() {
+        graph.set_operation(id, Operation::of_constant(path_tensor(asset)));
+    }
 }
 
 /// The ends of the graph that give the tables of `roots` their first values, and the variables if nothing else does.

@@ -78,10 +78,19 @@ pub(crate) fn is_inexact(dtype: DType) -> bool {
     dtype.is_float() || dtype.is_complex()
 }
 
-/// How many of its numbers are NaN, and how many it has.
-pub(crate) fn count_nans(tensor: &Tensor) -> (usize, usize) {
-    match is_inexact(tensor.dtype()).then(|| to_numbers(tensor)).flatten() {
-        Some(numbers) => (numbers.iter().filter(|number| number.is_nan()).count(), numbers.len()),
-        None => (0, tensor.count()),
+/// How much a tensor shows of the model that computed it.
+pub(crate) struct Tally {
+    pub nans: usize,
+    /// All its elements, but for the floats that are 0, infinite or NaN.
+    pub telling: usize,
+}
+
+impl Tally {
+    pub fn of(tensor: &Tensor) -> Self {
+        let Some(numbers) = is_inexact(tensor.dtype()).then(|| to_numbers(tensor)).flatten() else {
+            return Self { nans: 0, telling: tensor.count() };
+        };
+        let count = |is_one: fn(f64) -> bool| numbers.iter().filter(|&&number| is_one(number)).count();
+        Self { nans: count(f64::is_nan), telling: count(|number| number.is_finite() && number != 0.0) }
     }
 }

@@ -5,7 +5,7 @@ use grapline_ir::{FrameId, Frames, NodeId, Op, Program, Tensor, Value};
 use super::{
     RunOptions,
     engine::{Engine, Session, Stop},
-    numbers::count_nans,
+    numbers::Tally,
 };
 use crate::{
     Model,
@@ -118,6 +118,6 @@ impl<'m> Prepared<'m> {
         let computed = self.open(engine).ok()?.run(&self.step(feeds), &self.fetches(), &watched).ok()?;
         let seen = watched.into_iter().zip(computed.watched).filter_map(|(value, tensor)| Some((value, tensor?)));
         let mut all = seen.chain(self.fetches().into_iter().zip(computed.outputs));
-        all.find(|(_, tensor)| count_nans(tensor).0 > 0).map(|(value, _)| value.node)
+        all.find(|(_, tensor)| Tally::of(tensor).nans > 0).map(|(value, _)| value.node)
     }
 }

@@ -52,7 +52,8 @@ pub(super) fn entry_for<'m>(entry: &Entry, after: &'m Model) -> Result<Entry<'m>
     let mut completed = found.clone();
     completed.add_placeholders(&Vec::from_iter(found.inputs.iter().map(|end| end.value)));
     let is_new = |end: &&End| {
-        found.graph()[end.value.node].op() == Op::Placeholder && same_tensor(&found, end.value, entry).is_none()
+        found.graph()[end.value.node].op() == Op::Placeholder
+            && !same_tensor(&found, end.value, entry).is_some_and(|it| entry.graph()[it.node].op() == Op::Placeholder)
     };
     match completed.inputs[found.inputs.len()..].iter().find(is_new) {
         Some(new) => Err(format!("there is a new input, {:?}", new.name)),

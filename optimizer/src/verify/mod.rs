@@ -2,6 +2,7 @@
 
 mod distance;
 mod draws;
+mod flatten;
 mod inner;
 mod interface;
 mod options;
@@ -76,7 +77,7 @@ impl Verifier {
             Err(stop) => return Ok(all.with(Verdict::inconclusive(stop.to_string(), Vec::new()))),
         };
         for entries in pairs {
-            let (account, verdict) = runs::compare(&Pair::new(entries, engine, &self.options)?, &self.given)?;
+            let (account, verdict) = self.compare_entries(entries, engine)?;
             (all.runs, all.inner_tensors) = (all.runs + account.runs, all.inner_tensors + account.inner_tensors);
             all.outputs.extend(account.outputs);
             account
@@ -132,6 +133,30 @@ impl Verifier {
             let own: Vec<_> = own.collect();
             own.get(own.partition_point(|stage| !differs(stage))).map(|stage| stage.pass.as_str())
         })
+    }
+
+    /// The models run as they are. If that passes they run again with their calls opened, for the tensors in those.
+    fn compare_entries(
+        &self,
+        entries: [Entry; 2],
+        engine: &Engine,
+    ) -> Result<(Verification, Result<(), Verdict>), String> {
+        let (mut account, verdict) = runs::compare(&Pair::new(entries.clone(), engine, &self.options)?, &self.given)?;
+        let has_calls = entries.iter().any(|entry| !entry.model.program().functions().is_empty());
+        if verdict.is_err() || self.options.outputs_only || !has_calls {
+            return Ok((account, verdict));
+        }
+        let mut models = [0, 1].map(|side| entries[side].model.alone(Format::Meta));
+        if [0, 1].map(|side| flatten::flatten(models[side].program_mut(), entries[side].roots())) == [false; 2] {
+            return Ok((account, verdict));
+        }
+        let opened = [0, 1].map(|side| Entry { model: &models[side], ..entries[side].clone() });
+        let (inner, verdict) = runs::compare(&Pair::new(opened, engine, &self.options)?, &self.given)?;
+        account.inner_tensors = account.inner_tensors.max(inner.inner_tensors);
+        Ok((
+            account,
+            verdict.or_else(|verdict| if verdict.outcome == Outcome::Mismatch { Err(verdict) } else { Ok(()) }),
+        ))
     }
 
     /// The ways to call `graph` that `other` is meant to have too.

@@ -45,7 +45,7 @@ fn run_all(pair: &Pair, inputs: &mut Inputs, trial: &mut Trial, given_sets: usiz
         let place = format!("in run {}{signature}", run + 1);
         match inputs.attempt(run, |feeds| trial.run(feeds, &place))? {
             Attempt::Ran => {}
-            Attempt::Hollow => hollow_runs += 1,
+            Attempt::AllNan | Attempt::Empty => hollow_runs += 1,
             Attempt::Stopped(stop) => {
                 let stop = stop.with_advice(!inputs.made_up().is_empty());
                 let verdict = Verdict::inconclusive(

@@ -15,7 +15,7 @@ use crate::{
     run::{
         engine::{Computed, Session, Stop},
         inputs::Attempt,
-        numbers::count_nans,
+        numbers::Tally,
         prepared::Feeds,
         print::{speller, tensor_type},
     },
@@ -71,9 +71,10 @@ impl<'a> Trial<'a> {
         let after = self.compute(1, feeds).map_err(|stop| self.second_failed(&stop, place))?;
         self.age += 1;
         let attempt = Attempt::of(&before.outputs);
-        let counts: Vec<_> = before.outputs.iter().map(count_nans).collect();
-        self.has_numbers.iter_mut().zip(&counts).for_each(|(has, (nans, all))| *has |= nans < all);
-        if matches!(attempt, Attempt::Hollow) && counts.iter().any(|(nans, _)| *nans > 0) {
+        for (has_numbers, tensor) in self.has_numbers.iter_mut().zip(&before.outputs) {
+            *has_numbers |= Tally::of(tensor).nans < tensor.count();
+        }
+        if matches!(attempt, Attempt::AllNan) {
             self.all_nan.get_or_insert_with(|| feeds.clone());
         }
         let counts = self.compare(feeds, &[before, after], place)? && matches!(attempt, Attempt::Ran);

@@ -21,7 +21,7 @@ use self::{
 };
 use super::{
     engine::Stop,
-    numbers::{Random, count_nans},
+    numbers::{Random, Tally},
     prepared::Feeds,
 };
 use crate::model::entries::Entry;
@@ -37,15 +37,22 @@ const TRIES_AFTER_TOO_LARGE: usize = 6;
 #[derive(Debug, Clone)]
 pub(crate) enum Attempt {
     Ran,
-    /// Its outputs hold nothing but NaN, or nothing at all.
-    Hollow,
+    /// Its outputs hold NaN, and no finite number but 0.
+    AllNan,
+    /// Its outputs have no elements.
+    Empty,
     Stopped(Stop),
 }
 
 impl Attempt {
     pub fn of(outputs: &[Tensor]) -> Self {
-        let shows_something = outputs.iter().map(count_nans).any(|(nans, all)| nans < all);
-        if shows_something || outputs.is_empty() { Self::Ran } else { Self::Hollow }
+        let tallies: Vec<_> = outputs.iter().map(Tally::of).collect();
+        match () {
+            () if tallies.iter().any(|tally| tally.telling > 0) => Self::Ran,
+            () if tallies.iter().any(|tally| tally.nans > 0) => Self::AllNan,
+            () if !outputs.is_empty() && outputs.iter().all(|tensor| tensor.count() == 0) => Self::Empty,
+            () => Self::Ran,
+        }
     }
 }
 
@@ -126,6 +133,11 @@ impl<'a> Inputs<'a> {
         };
         let (mut best, mut tries_left, mut last_feeds) = (None::<(usize, Attempt)>, usize::MAX, None);
         while let Some(plan) = ladder.next().or_else(|| search.as_mut()?.next()).filter(|_| tries_left > 0) {
+            // Zeros get round a NaN, and show no more than it does.
+            let has_zeros = plan.iter().any(|choice| matches!(choice.style, Style::Zeros | Style::Bits));
+            if has_zeros && matches!(best, Some((_, Attempt::AllNan))) {
+                continue;
+            }
             let feeds = match self.feeds(&plan, given, run) {
                 Ok(feeds) if last_feeds.as_ref() == Some(&feeds) => continue,
                 Ok(feeds) => last_feeds.insert(feeds),
@@ -143,7 +155,7 @@ impl<'a> Inputs<'a> {
                     self.base.get_or_insert(plan);
                     return Ok(attempt);
                 }
-                Attempt::Hollow => tries_left = tries_left.min(TRIES_AFTER_HOLLOW),
+                Attempt::AllNan | Attempt::Empty => tries_left = tries_left.min(TRIES_AFTER_HOLLOW),
                 Attempt::Stopped(Stop::Raised(_)) => {}
                 Attempt::Stopped(Stop::TooLarge(_)) => tries_left = tries_left.min(TRIES_AFTER_TOO_LARGE),
                 Attempt::Stopped(Stop::Unsupported { .. }) if (0..feeds.len()).any(may_be_cut_off) => {}
@@ -261,7 +273,10 @@ impl<'a> Inputs<'a> {
             sizes: Vec::new(),
         };
         let Attempt::Stopped(Stop::Raised(raise)) = attempt else {
-            return Setback { progress: if matches!(attempt, Attempt::Hollow) { usize::MAX } else { 0 }, ..setback };
+            return Setback {
+                progress: if matches!(attempt, Attempt::AllNan | Attempt::Empty) { usize::MAX } else { 0 },
+                ..setback
+            };
         };
         setback.complaint = raise.message.replace(|c: char| !c.is_alphabetic(), "");
         let mut sizes: Vec<i64> = raise.message.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect();

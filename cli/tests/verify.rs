@@ -1,0 +1,114 @@
+//! `grapline run`, `grapline verify` and `optimize --verify`, from end to end.
+
+mod common;
+
+use common::{Folder, GRAPH};
+use serde_json::Value;
+
+/// A vector as NumPy saves it.
+fn npy(description: &str, count: usize, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': '{description}', 'fortran_order': False, 'shape': ({count},), }}");
+    [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat()
+}
+
+/// Expects this exit code, and gives standard error.
+#[track_caller]
+fn fail(folder: &Folder, arguments: &str, code: i32) -> String {
+    String::from_utf8(folder.command(arguments).assert().code(code).get_output().stderr.clone()).unwrap()
+}
+
+#[test]
+fn run_takes_arrays_and_saves_them() {
+    let folder = Folder::with("in.pbtxt", GRAPH);
+    folder.write("x.npy", npy("<f8", 2, &[1.5f64.to_le_bytes(), (-2f64).to_le_bytes()].concat()));
+    assert_eq!(folder.succeed("run in.pbtxt --inputs x.npy").stdout, "y: float32[2]\n[-1.5, 2.0]\n");
+    assert_eq!(folder.succeed("run in.pbtxt --inputs x:0=x.npy -o y.npy --save-inputs x.npz").stdout, "");
+    assert_eq!(folder.succeed("run in.pbtxt --inputs y.npy").stdout, "y: float32[2]\n[1.5, -2.0]\n");
+    assert_eq!(folder.succeed("run in.pbtxt --inputs x.npz --fetch x").stdout, "x: float32[2]\n[1.5, -2.0]\n");
+}
+
+#[test]
+fn random_inputs_follow_from_the_seed() {
+    let folder = Folder::with("in.pbtxt", GRAPH);
+    let [a, again, b] = [1, 1, 2].map(|seed| folder.succeed(&format!("run in.pbtxt --seed {seed}")).stdout);
+    assert!(a == again && a != b);
+}
+
+#[test]
+fn inputs_that_do_not_fit_are_refused() {
+    let folder = Folder::with_fixtures();
+    folder.write("three.npy", npy("<f4", 3, &[0; 12]));
+    folder.write("text.npy", npy("|S1", 2, b"ab"));
+    folder.write("short.npy", npy("<f4", 2, &[0; 7]));
+    folder.refuse("run module --inputs three.npy", "is [3], and the model takes [2]");
+    folder.refuse("run module --inputs x=text.npy", "does not fit the model's float32");
+    folder.refuse("run module --inputs nothing=three.npy", "no input \"nothing\"");
+    folder.refuse("run module --inputs short.npy", "short.npy: it is truncated");
+    folder.refuse("run module -o out.txt", "end its name in .npz");
+    folder.refuse("optimize module -o out --seed 1", "need --verify");
+}
+
+#[test]
+fn variables_and_tables_are_loaded_as_tensorflow_would() {
+    let folder = Folder::with_fixtures();
+    folder.succeed("optimize training/ckpt.meta -o frozen.pb --freeze --checkpoint training --fetch y,text --verify");
+    folder.succeed("convert training/ckpt.meta -o graph.pb");
+    folder.write("x.npy", npy("|i1", 4, &[2; 4]));
+    for model in ["training/ckpt.meta", "graph.pb --checkpoint training", "frozen.pb"] {
+        let printed = folder.succeed(&format!("run {model} --fetch y,text --inputs x.npy")).stdout;
+        assert_eq!(
+            printed,
+            "y: float32[4]
+[3.0, 5.0, 7.0, 9.0]
+text: string[]
+\"seven\"
+"
+        );
+    }
+    folder.succeed("run module --signature find");
+}
+
+#[test]
+fn a_saved_model_is_verified_in_each_form_that_it_can_take() {
+    let folder = Folder::with_fixtures();
+    for (output, flags) in [("out", ""), ("frozen", "--freeze"), ("frozen.pbtxt", "--freeze"), ("plain.pb", "")] {
+        folder.succeed(&format!("optimize module -o {output} {flags} --verify"));
+        folder.succeed(&format!("verify module {output}"));
+    }
+    folder.succeed("optimize module -o find.pb --freeze --signature find --verify");
+    folder.succeed("optimize module -o one --signature find");
+    assert!(fail(&folder, "verify module one", 1).contains("the signature \"count\" is gone"));
+    folder.succeed("verify module one --signature find");
+    std::fs::remove_dir_all(folder.path("out/variables")).unwrap();
+    fail(&folder, "verify module out", 1);
+}
+
+#[test]
+fn a_mismatch_is_exit_1_with_the_worst_error() {
+    let folder = Folder::with("a.pbtxt", GRAPH);
+    folder.write("b.pbtxt", GRAPH.replace("Neg", "Identity"));
+    let output = folder.command("verify a.pbtxt b.pbtxt --json").assert().code(1).get_output().clone();
+    let account: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!([&account["outcome"], &account["first_difference"]], ["mismatch", "y"]);
+    assert_eq!(account["outputs"][0]["relative_error"], 2.0);
+    assert!(folder.succeed("verify a.pbtxt b.pbtxt --rtol 2 --runs 5").stdout.contains("Verified in 5 runs"));
+}
+
+#[test]
+fn a_model_that_cannot_be_run_is_exit_4_and_is_not_written() {
+    let folder = Folder::with("in.pbtxt", GRAPH.replace("Neg", "MatrixSquareRoot"));
+    for command in ["run in.pbtxt", "verify in.pbtxt in.pbtxt", "optimize in.pbtxt -o out.pb --verify"] {
+        assert!(fail(&folder, command, 4).contains("no kernel for MatrixSquareRoot"));
+    }
+    assert_eq!(folder.names(), ["in.pbtxt"]);
+}
+
+#[test]
+fn surgery_is_the_starting_point_and_lost_precision_is_measured() {
+    let folder = Folder::with("in.pb", include_bytes!("../../examples/classifier.pb"));
+    folder.write("in.pbtxt", GRAPH);
+    folder.succeed("optimize in.pbtxt -o out.pb --fetch y --bind x=2 --rename y=z --verify");
+    let stored = "optimize in.pb -o out.pb --store-weights int8 --verify";
+    assert!(folder.succeed(stored).stderr.contains("before the weights lose precision"));
+    assert!(fail(&folder, &format!("{stored} --rtol 2e-5"), 1).contains("The cause is --store-weights"));
+}

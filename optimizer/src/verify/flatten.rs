@@ -1,0 +1,72 @@
+//! Puts the bodies of functions in place of their calls, so that the tensors in them can be watched.
+//!
+//! This is not the inliner of the passes, which is under test. It only gives the copies the same names, `call/node`.
+
+use grapline_ir::{Body, Graph, Node, NodeId, Op, Operation, Program, Value};
+
+/// Calls that multiply are left alone past this.
+const MOST_COPIES: usize = 1 << 20;
+
+/// Opens the calls that `roots` need, and those inside them. False if there are none. Ids stay what they are.
+pub(super) fn flatten(program: &mut Program, roots: Vec<NodeId>) -> bool {
+    program.with_graph(|graph, library| {
+        let is_needed = graph.fan_in(roots);
+        let mut pending: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|id| is_needed[id.index()]).collect();
+        // A call in a first-generation branch or loop keeps its whole body there, and the copies would not.
+        if pending.iter().any(|&id| graph[id].op().is_switch()) {
+            return false;
+        }
+        let first_copy = graph.id_bound();
+        while let Some(call) = pending.pop().filter(|_| graph.id_bound() < first_copy + MOST_COPIES) {
+            pending
+                .extend(body_of(&graph[call], library).and_then(|body| open(graph, call, body)).into_iter().flatten());
+        }
+        graph.id_bound() > first_copy
+    })
+}
+
+fn body_of<'a>(call: &Node, library: &'a Program) -> Option<&'a Body> {
+    let name = match call.op() {
+        Op::PartitionedCall | Op::StatefulPartitionedCall => &call.func("f")?.name,
+        Op::Other => call.op_name(),
+        _ => return None,
+    };
+    let body = library.function(name).filter(|function| !function.is_generic())?.body()?;
+    let is_plain = body.graph.nodes().all(|(_, node)| !node.op().is_control_flow() && !node.is_absent());
+    (is_plain && body.args.len() == call.inputs().len() && !body.results.is_empty()).then_some(body)
+}
+
+/// The call becomes an `IdentityN` of its results. Gives the copies.
+fn open(graph: &mut Graph, call: NodeId, body: &Body) -> Option<Vec<NodeId>> {
+    let returned: Vec<_> =
+        body.results.iter().map(|&id| body.graph[id].inputs().first().copied()).collect::<Option<_>>()?;
+    let types: Vec<_> = returned.iter().map(|&value| body.graph.dtype_of(value)).collect::<Option<_>>()?;
+    let (arguments, waits) = (graph[call].inputs().to_vec(), Vec::from_iter(graph[call].controls()));
+    let argument_types: Vec<_> = arguments.iter().map(|&value| graph.dtype_of(value)).collect::<Option<_>>()?;
+    let (prefix, mut copies) = (graph[call].name().to_owned(), vec![call; body.graph.id_bound()]);
+    let mut made = Vec::new();
+    for id in body.graph.topological_order().into_iter().filter(|&id| body.graph[id].op() != Op::_Retval) {
+        let node = &body.graph[id];
+        let argument = (node.op() == Op::_Arg).then(|| body.args.iter().position(|&arg| arg == id)).flatten();
+        let (mut operation, inputs) = match argument {
+            Some(at) => (Operation::new(Op::Identity).with("T", argument_types[at]), vec![arguments[at]]),
+            None => (node.operation().clone(), Vec::from_iter(node.inputs().iter().map(|&it| copied(&copies, it)))),
+        };
+        operation.retain_attrs(|attr| attr.name() != "_class");
+        let copy = graph.add(&format!("{prefix}/{}", node.name()), operation, &inputs);
+        let first = waits.iter().copied().filter(|_| node.inputs().is_empty());
+        first.chain(node.controls().map(|it| copies[it.index()])).for_each(|source| graph.add_control(copy, source));
+        if Body::runs_unasked(node) || body.control_results.iter().any(|&(_, result)| result == id) {
+            graph.add_control(call, copy);
+        }
+        copies[id.index()] = copy;
+        made.push(copy);
+    }
+    graph.set_operation(call, Operation::new(Op::IdentityN).with("T", types));
+    graph.set_inputs(call, &Vec::from_iter(returned.into_iter().map(|value| copied(&copies, value))));
+    Some(made)
+}
+
+fn copied(copies: &[NodeId], value: Value) -> Value {
+    copies[value.node.index()].output(value.port())
+}

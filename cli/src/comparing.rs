@@ -15,7 +15,7 @@ const SHOWN: usize = 12;
 #[derive(clap::Args, Default, PartialEq)]
 pub struct Comparing {
     /// How many sets of inputs to try [default: 3, or more for several booleans, or those that are given]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = run_count)]
     runs: Option<NonZero<usize>>,
     /// How far a float may be off, as a part of its tensor's largest magnitude [default: 1e-4 for float32]
     #[arg(long, visible_alias = "tolerance", value_name = "X", value_parser = tolerance)]
@@ -37,6 +37,10 @@ impl Comparing {
     }
 }
 
+fn run_count(text: &str) -> Result<NonZero<usize>, &'static str> {
+    text.parse().map_err(|_| "give a whole number from 1 up")
+}
+
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0).ok_or("give a number from 0 up")
 }
@@ -46,9 +50,10 @@ pub fn account(verification: &Verification) -> String {
     let Verification { engine, runs, seed, inner_tensors, .. } = verification;
     let mut text = match verification.outcome {
         Outcome::Passed => format!(
-            "Verified in {runs} run{}, with {} tensors on the way (engine: {}, seed: {seed}).\n",
+            "Verified in {runs} run{}, with {} inner tensor{} compared too (engine: {}, seed: {seed}).\n",
             if *runs == 1 { "" } else { "s" },
             human_count(*inner_tensors as u64),
+            if *inner_tensors == 1 { "" } else { "s" },
             escape(engine)
         ),
         _ if verification.outputs.is_empty() => String::new(),

@@ -71,7 +71,10 @@ fn a_name_may_get_another_value_if_that_is_made_up_for() {
 #[test]
 fn the_first_node_is_named_and_not_the_last() {
     let graph = "x = Placeholder f32[3]; a = Neg(x); b = Tanh(a); c = Exp(b); y = Neg(c)";
-    assert_eq!(differs(graph, ["Tanh", "Sigmoid"], "was a Tanh").first_difference.as_deref(), Some("b"));
+    assert_eq!(
+        differs(graph, ["Tanh", "Sigmoid"], "changed from Tanh to Sigmoid").first_difference.as_deref(),
+        Some("b")
+    );
 }
 
 #[test]
@@ -103,6 +106,7 @@ fn sizes_are_found_that_the_ops_accept() {
     for graph in [
         "x = Placeholder f32[*]; y = MatMul(x, f32[37,2]:~)",
         "x = Placeholder f32[?,?]; y = Reshape(x, [-1,13,11])",
+        "x = Placeholder f32[*]; a = Shape(x); b = GatherV2(a, 0, 0); c = Pack(b, 13, 11); y = Reshape(x, c)",
         "a = Placeholder f32[?,?]; b = Placeholder f32[?,?]; y = MatMul(a, b)",
         "x = Placeholder f32[?,?,?,?]; y = Conv2D(x, f32[40,40,3,1]:~) {strides=[1,1,1,1] padding=\"VALID\"}",
     ] {

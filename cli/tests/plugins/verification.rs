@@ -12,7 +12,7 @@ fn a_wrong_rewrite_is_caught_and_named() {
     let folder = Folder::with_plugin("overeager", &clipped());
     folder.write("out.pb", "earlier");
     let stderr = folder.act("", "optimize in.pb -o out.pb --plugin libovereager.so --verify --report r.json", 1).stderr;
-    assert_has(&stderr, r#"first part at "clip""#);
+    assert_has(&stderr, r#"first differ at "clip", which changed from Relu6 to Relu"#);
     assert_has(&stderr, r#"the pass or plugin "overeager""#);
     assert_eq!(folder.text("out.pb"), "earlier");
     let report: serde_json::Value = serde_json::from_slice(&folder.read("r.json")).unwrap();

@@ -54,7 +54,10 @@ impl Files for Startup {
 
     fn asset(&self, wanted: &[u8]) -> Result<Bytes, String> {
         let path = self.asset_paths.iter().find(|path| path.as_os_str().as_encoded_bytes() == wanted);
-        let path = path.ok_or_else(|| format!("{:?} is no asset of the model", String::from_utf8_lossy(wanted)))?;
+        let path = path.ok_or_else(|| {
+            let wanted = String::from_utf8_lossy(wanted);
+            format!("the built-in engine reads only a SavedModel's assets, and {wanted:?} is none; use --tensorflow")
+        })?;
         load(path).map(|(bytes, _)| bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))
     }
 }
@@ -68,7 +71,7 @@ impl Model {
         let named: Vec<_> = own.into_iter().chain(how.initializers.iter().copied()).collect();
         let roots = [roots, &named].concat();
         // A folder that has lost its files must not pass for whole.
-        let lender = if self.source.folder.is_some() { self } else { how.original };
+        let lender = if self.meta.is_some() && self.source.folder.is_some() { self } else { how.original };
         let path = how.checkpoint.map(Path::to_owned).or(self.own_checkpoint()).or(lender.own_checkpoint());
         let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
         let restoring = checkpoint.as_ref().map(|it| self.restoring(program, &roots, it)).transpose()?;

@@ -46,7 +46,7 @@ pub(super) fn entry_for<'m>(entry: &Entry, after: &'m Model) -> Result<Entry<'m>
     for (end, other) in entry.inputs.iter().zip(&found.inputs).filter(|(end, _)| !end.is_required) {
         let [was, is] = [entry.graph()[end.value.node].op(), found.graph()[other.value.node].op()];
         if was != is && (was.is_placeholder() || is.is_placeholder()) {
-            return Err(format!("the input {:?} was a {}, and is a {}", end.name, was.name(), is.name()));
+            return Err(format!("the input {:?} changed from {} to {}", end.name, was.name(), is.name()));
         }
     }
     let mut completed = found.clone();

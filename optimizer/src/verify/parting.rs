@@ -16,24 +16,25 @@ pub(super) fn describe(pair: &Pair, values: [Value; 2]) -> (String, String) {
     let name = before[values[0].node].name();
     let twin = |id: &NodeId| before.find(after[*id].name()).filter(|twin| ours.contains(twin));
     let edits = theirs.iter().rev().filter_map(|id| Some((&after[*id], edit([before, after], twin(id)?, *id)?)));
-    // Where the step was rewritten as well, only a constant's change is worth a mention.
+    // Where the step was rewritten as well, only a new constant, or one new op in its place, is worth a mention.
     let is_same_step = ours.len() == theirs.len() && theirs.iter().all(|id| twin(id).is_some());
     let edited = edits.into_iter().find(|(node, (_, is_value))| {
-        is_same_step || *is_value || ours.len() + theirs.len() == 2 && node.name() == name
+        let is_alone = ours.len() == 1 || node.op_name() != before[values[0].node].op_name();
+        is_same_step || *is_value || theirs.len() == 1 && node.name() == name && is_alone
     });
     match edited {
         Some((node, (what, _))) if node.name() == name => {
-            (name.to_owned(), format!("The graphs first part at {name:?}, which {what}"))
+            (name.to_owned(), format!("The graphs first differ at {name:?}, which {what}"))
         }
         Some((node, (what, _))) => (
             node.name().to_owned(),
-            format!("The graphs first part at {:?}, which {what}, and that shows in {name:?}", node.name()),
+            format!("The graphs first differ at {:?}, which {what}, and that shows in {name:?}", node.name()),
         ),
         None => {
             let nodes =
                 Vec::from_iter(theirs.iter().map(|&id| format!("the {} {:?}", after[id].op_name(), after[id].name())));
             let (op, nodes) = (before[values[0].node].op_name(), list(&nodes, 6).unwrap_or_default());
-            (name.to_owned(), format!("The graphs first part at the {op} {name:?}, which is now made by {nodes}"))
+            (name.to_owned(), format!("The graphs first differ at the {op} {name:?}, which is now made by {nodes}"))
         }
     }
 }
@@ -62,7 +63,7 @@ fn edit(graphs: [&Graph; 2], ours: NodeId, theirs: NodeId) -> Option<(String, bo
     if let Some((a, b)) = a.constant().zip(b.constant()) {
         return (a != b).then(|| ("has another value".to_owned(), true));
     } else if a.op_name() != b.op_name() {
-        return Some((format!("was a {} and is a {}", a.op_name(), b.op_name()), false));
+        return Some((format!("changed from {} to {}", a.op_name(), b.op_name()), false));
     }
     let mut names = a.attrs().iter().chain(b.attrs()).map(|attr| attr.name()).filter(|name| !name.starts_with('_'));
     let changed = names.find(|name| !a.attr(name).zip(b.attr(name)).is_some_and(|(a, b)| a.is_same(b)));

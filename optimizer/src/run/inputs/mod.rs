@@ -10,7 +10,7 @@ mod values;
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use grapline_ir::{DType, Tensor};
+use grapline_ir::{DType, Op, Tensor};
 
 pub(crate) use self::{given::Given, hints::constant_behind};
 use self::{
@@ -288,9 +288,11 @@ impl<'a> Inputs<'a> {
             }
             for &value in graph[id].inputs().iter().take(4) {
                 sizes.extend(self.survey.shape_of(Some(value)).into_iter().flatten());
-                // The target of a reshape.
-                let numbers =
-                    constant_behind(graph, value).and_then(|it| it.to_tensor(64).ok()?.to_ints()).unwrap_or_default();
+                // The target of a reshape, which may be put together from constants and a batch size.
+                let source = &graph[value.node];
+                let parts = if matches!(source.op(), Op::Pack | Op::ConcatV2) { source.inputs() } else { &[value] };
+                let ints = |&part| constant_behind(graph, part)?.to_tensor(64).ok()?.to_ints();
+                let numbers: Vec<_> = parts.iter().filter_map(ints).flatten().collect();
                 sizes.push(numbers.iter().filter(|&&it| it > 0).fold(1, |product, &it| it.saturating_mul(product)));
                 sizes.extend(numbers);
             }

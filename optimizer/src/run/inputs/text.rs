@@ -47,6 +47,7 @@ impl Text {
 /// Short strings that the model holds itself, as the keys of its tables are.
 pub(super) fn vocabulary(program: &Program) -> Vec<Bytes> {
     const MOST: usize = 1000;
+    const MOST_BYTES: usize = 64;
     let mut words = Vec::from(["a", "b", "the", "1", "word"].map(Bytes::from));
     for graph in program.graphs() {
         let is_key = |node: &Node| {
@@ -56,7 +57,10 @@ pub(super) fn vocabulary(program: &Program) -> Vec<Bytes> {
         };
         let constants = graph.nodes().filter(|(_, node)| is_key(node)).filter_map(|(_, node)| node.constant());
         let tensors = constants.filter(|it| it.dtype() == DType::String).filter_map(|it| it.leading_values().ok());
-        tensors.for_each(|tensor| words.extend(tensor.strings().unwrap_or_default().iter().take(MOST).cloned()));
+        for tensor in tensors {
+            let short = tensor.strings().unwrap_or_default().iter().filter(|word| word.len() <= MOST_BYTES);
+            words.extend(short.take(MOST).cloned());
+        }
     }
     words
 }

@@ -100,7 +100,11 @@ impl Editor<'_> {
         waits_of_users.extend(Some(self.wait_for(value)).filter(|_| !self.is_inert(value.node)));
         let removal = ensure(!self[root].is_preserved(), "it is fetched or kept")
             .and_then(|()| self.check_readers_can_wait(root.into(), &waits))
-            .and_then(|()| self.check_users_can_wait(root, &waits_of_users));
+            .and_then(|()| self.check_users_can_wait(root, &waits_of_users))
+            .and_then(|()| {
+                let has_stray_reader = self[root].uses().iter().any(|&used| self.value_read_by(used).port() > 0);
+                ensure(!has_stray_reader, "a node reads an output that it lacks")
+            });
         if removal.is_err() && self[root].op() == Op::Identity && self[root].inputs() == [value] {
             return removal;
         }

@@ -158,3 +158,19 @@ fn a_bad_policy_is_refused_with_its_line() {
         folder.refuse("check in.pbtxt --policy policy.yaml", cause);
     }
 }
+
+#[test]
+fn a_policy_and_a_profile_may_be_saved_in_any_usual_way() {
+    let folder = Folder::with("in.pbtxt", GRAPH);
+    for (flag, line) in [("--policy", "banned_ops: [Neg]"), ("--target", "ops: [Placeholder]")] {
+        let windows = format!("\u{feff}version: 1\r\n{line}\r\n");
+        for contents in [
+            windows.clone().into_bytes(),
+            windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            [b"# caf\xe9\nversion: '1'\n", line.as_bytes()].concat(),
+        ] {
+            folder.write("file.yaml", contents);
+            finds(&folder, &format!("in.pbtxt {flag} file.yaml"), "Neg");
+        }
+    }
+}

@@ -77,19 +77,45 @@ impl Syntax {
         self.parse_until(text, Some(ordinal)).err()?.line
     }
 
+    /// A usual slip at or before the line of an error, which the parser would describe only by its effect.
+    fn slip(self, text: &str, error_line: usize) -> Option<(usize, &'static str)> {
+        let mut lines = (1..).zip(text.lines()).take_while(|&(number, _)| error_line == 0 || number <= error_line);
+        lines.find_map(|(number, line)| {
+            let (code, is_here) = (line.split(['#', '"', '\'']).next().unwrap_or_default(), number == error_line);
+            let slip = match self {
+                _ if code.contains('\u{a0}') => "it has a no-break space; type a plain one",
+                _ if is_here && line.starts_with("```") => "take out the Markdown fence",
+                Self::Yaml if is_here && line.trim_start_matches(' ').starts_with('\t') => {
+                    "indent with spaces, not tabs"
+                }
+                Self::Json if is_here && line.trim_start().starts_with('/') => {
+                    "JSON has no comments; take it out, or write YAML"
+                }
+                _ => return None,
+            };
+            Some((number, slip))
+        })
+    }
+
     fn parse_until(self, text: &str, stop: Option<usize>) -> Result<Item, TextError> {
         // The YAML parser's time grows with the square of the nesting, which it limits only afterwards.
         if self == Self::Yaml && nesting(text) > MAX_NESTING {
-            return Err(TextError { line: None, message: format!("brackets nest more than {MAX_NESTING} deep") });
+            return Err(TextError { line: None, message: too_deep() });
         }
         let reader = Reader { count: &Cell::new(0), text_bytes: &Cell::new(0), stop };
-        let fault = |language, error: &dyn fmt::Display, (line, column)| TextError {
-            line: (line > 0).then_some(line),
-            message: format!("this is not valid {language}: {error}").replacen(
-                &format!(" at line {line} column {column}"),
-                &format!(" at column {column}"),
-                1,
-            ),
+        let fault = |language, error: &dyn fmt::Display, (line, column)| {
+            let place = format!(" at line {line} column {column}");
+            let error = error.to_string().replacen(&place, &format!(" at column {column}"), 1);
+            let (line, error) = match self.slip(text, line) {
+                Some((line, slip)) => (line, slip.to_owned()),
+                // serde_yaml's words for two of its limits.
+                None if error.starts_with("recursion limit") => (line, too_deep()),
+                None if error.starts_with("repetition limit") => {
+                    (line, "its aliases are used past the limit of 100 times for each value in the file".to_owned())
+                }
+                None => (line, error),
+            };
+            TextError { line: (line > 0).then_some(line), message: format!("this is not valid {language}: {error}") }
         };
         match self {
             Self::Json => {
@@ -108,6 +134,33 @@ const MAX_NESTING: usize = 128;
 /// Aliases let a small YAML file stand for a vast one.
 const MAX_ITEMS: usize = 1 << 20;
 const MAX_TEXT_BYTES: usize = 32 << 20;
+
+fn too_deep() -> String {
+    format!("it nests past the limit of {MAX_NESTING} levels")
+}
+
+/// The text of a file, with plain line endings, if it is small enough to be a `noun`.
+pub(super) fn text_of(bytes: &[u8], noun: &str) -> Result<String, String> {
+    check_size(bytes, noun)?;
+    // A comment on a line of its own may be in any legacy encoding; a value that is would be misread.
+    let lines =
+        bytes.split_inclusive(|&byte| byte == b'\n').zip(1..).map(|(line, number)| match str::from_utf8(line) {
+            Ok(line) => Ok(line),
+            Err(_) if line.trim_ascii_start().starts_with(b"#") => Ok("\n"),
+            Err(_) if bytes.iter().any(|&byte| byte < b'\t') => Err(format!("this is no {noun}, which is a YAML file")),
+            Err(_) => Err(format!("line {number}: this is not UTF-8; save the file in that encoding")),
+        });
+    Ok(lines.collect::<Result<String, _>>()?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Anything larger is a model given by mistake, and is not worth a parser's time.
+pub(super) fn check_size(bytes: &[u8], noun: &str) -> Result<(), String> {
+    const MAX_BYTES: usize = 16 << 20;
+    match bytes.len() {
+        ..=MAX_BYTES => Ok(()),
+        _ => Err(format!("this is no {noun}: it is larger than {} MiB", MAX_BYTES >> 20)),
+    }
+}
 
 fn nesting(text: &str) -> usize {
     let depths = text.bytes().scan(0_usize, |depth, byte| {

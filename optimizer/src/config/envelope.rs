@@ -95,14 +95,20 @@ impl Oddities {
             let unknown = message.unknown_fields().map(|field| format!("field {} of {}", field.number(), owner.name()));
             found.unknown_fields.extend(unknown);
             for (field, value) in message.fields() {
-                match (value, field.kind()) {
-                    (Value::Message(inner), _) => pending.push(inner),
-                    (Value::List(items), _) => pending.extend(items.iter().filter_map(Value::as_message)),
-                    (&Value::EnumNumber(number), Kind::Enum(values)) => {
-                        let (name, problem) = (field.name(), scalars::enum_value(&values, &Data::Int(number.into())));
-                        found.bad_enums.extend(problem.err().map(|it| (name.to_owned(), format!("{name} {it}"))));
+                let items = match value {
+                    Value::List(items) => items.iter().collect(),
+                    Value::Map(entries) => {
+                        let mut entries = Vec::from_iter(entries);
+                        entries.sort_unstable_by_key(|&(key, _)| key);
+                        entries.into_iter().map(|(_, value)| value).collect()
                     }
-                    _ => {}
+                    _ => vec![value],
+                };
+                pending.extend(items.iter().filter_map(|item| item.as_message()));
+                let (name, Kind::Enum(values)) = (field.name(), field.kind()) else { continue };
+                for number in items.into_iter().filter_map(Value::as_enum_number) {
+                    let problem = scalars::enum_value(&values, &Data::Int(number.into()));
+                    found.bad_enums.extend(problem.err().map(|it| (name.to_owned(), format!("{name} {it}"))));
                 }
             }
         }

@@ -5,15 +5,12 @@ use prost_reflect::DynamicMessage;
 
 use super::{
     Config, ConfigError, check_pass_name,
-    document::{Data, Item, Syntax, TextError},
+    document::{Data, Item, Syntax, TextError, check_size, text_of},
     envelope,
     fields::Filler,
     scalars::BytesAs,
 };
 use crate::{Location, Registry, model::contents::Contents};
-
-/// Anything larger is a model given by mistake, and is not worth a parser's time.
-const MAX_BYTES: usize = 16 << 20;
 
 impl Config {
     /// Reads a config file, as [`Self::parse`] does its bytes.
@@ -34,10 +31,8 @@ impl Config {
 
     fn from_contents(contents: &Contents, registry: &Registry) -> Result<Self, ConfigError> {
         let bytes = &contents.bytes;
-        if bytes.len() > MAX_BYTES {
-            return Err(ConfigError(format!("this is no config: it is larger than {} MiB", MAX_BYTES >> 20)));
-        }
-        let text = contents.is_text().then(|| utf8(bytes)).transpose().map_err(ConfigError)?;
+        check_size(bytes, "config").map_err(ConfigError)?;
+        let text = contents.is_text().then(|| text_of(bytes, "config")).transpose().map_err(ConfigError)?;
         let message = match &text {
             Some(text) => parse_text(text, registry).map_err(ConfigError)?,
             None => envelope::decode(bytes).map_err(ConfigError)?,
@@ -83,17 +78,6 @@ impl Config {
         message.transcode_from(&self.rewriter).expect("the type and the descriptor come from one schema");
         message
     }
-}
-
-/// A comment on a line of its own may be in any legacy encoding; a value that is would be misread.
-fn utf8(bytes: &[u8]) -> Result<String, String> {
-    let lines =
-        bytes.split_inclusive(|&byte| byte == b'\n').zip(1..).map(|(line, number)| match str::from_utf8(line) {
-            Ok(line) => Ok(line),
-            Err(_) if line.trim_ascii_start().starts_with(b"#") => Ok("\n"),
-            Err(_) => Err(format!("line {number}: this is not UTF-8; save the file in that encoding")),
-        });
-    Ok(lines.collect::<Result<String, _>>()?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Much text is both YAML and text proto, and then means the same. What is neither gets the likelier one's error.
@@ -167,9 +151,9 @@ fn opens_block(line: &str) -> bool {
     rest.len() < line.len() && rest.trim_start().starts_with(['{', '<'])
 }
 
-/// Whether the line has a list entry, a key with a block under it, or a bare word in lower case for a value.
+/// Whether the line has a list entry, a key with a block under it, or an alias or a bare word in lower case for a value.
 fn is_yaml_only(line: &str) -> bool {
     let value = line.split_once(':').map_or("", |(_, value)| value.trim_start_matches([' ', '[']));
     let is_bare = value.starts_with(char::is_lowercase) && !value.starts_with("true") && !value.starts_with("false");
-    line.starts_with('-') || line.ends_with(':') || is_bare
+    line.starts_with('-') || line.ends_with(':') || value.starts_with(['&', '*']) || is_bare
 }

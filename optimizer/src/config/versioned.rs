@@ -2,10 +2,7 @@
 
 use grapline_proto::did_you_mean;
 
-use super::document::{Data, Item, Syntax, TextError};
-
-/// Anything larger is a model given by mistake.
-const MAX_BYTES: usize = 16 << 20;
+use super::document::{Data, Item, Syntax, TextError, text_of};
 
 /// The item at fault, and what is wrong with it.
 pub(crate) type Fault<'a> = (&'a Item, String);
@@ -23,8 +20,7 @@ impl Versioned {
         bytes: &[u8],
         read: impl for<'a> FnOnce(&'a Item, &[(&'a str, &'a Item)]) -> Result<T, Fault<'a>>,
     ) -> Result<T, String> {
-        let text = str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_BYTES);
-        let text = text.ok_or_else(|| format!("this is no {}, which is a YAML file", self.noun))?;
+        let text = &text_of(bytes, self.noun)?;
         let root = Syntax::Yaml.parse(text).map_err(|error| error.to_string())?;
         let outcome = self.entries(&root).and_then(|entries| read(&root, &entries));
         outcome.map_err(|(item, message)| {
@@ -38,7 +34,7 @@ impl Versioned {
             return Err((root, format!("a {noun} is a map that starts with `version: {version}`")));
         };
         match given.iter().find(|(key, _)| text(key).ok() == Some("version")).map(|(_, value)| value) {
-            Some(value) if value.data == Data::Int(version) => {}
+            Some(value) if value.data == Data::Int(version) || text(value).ok() == Some(&version.to_string()) => {}
             Some(other) => return Err((other, format!("this grapline reads version {version}, not {}", other.data))),
             None => return Err((root, format!("it has no version; start it with `version: {version}`"))),
         }

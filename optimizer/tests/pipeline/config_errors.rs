@@ -36,6 +36,10 @@ fn a_misspelt_enum_value_gets_a_suggestion() {
     assert_error("{\n\"constant_folding\": \"agressive\"\n}", 2, hint);
     assert_error("remapping: ON\nconstant_folding: 9", 2, "takes DEFAULT, ON, OFF, AGGRESSIVE");
     assert_error("meta_optimizer_iterations: -1", 1, "or a count, not -1");
+    for value in ["type: -2", "list { type: [1, -2] }"] {
+        let parameter = format!("parameter_map {{ key: 'k' value {{ {value} }} }}");
+        assert_error(&format!("custom_optimizers {{ name: 'a'\n{parameter} }}"), 2, "type takes a DataType, not -2");
+    }
 }
 
 #[test]
@@ -82,10 +86,18 @@ fn broken_syntax_is_told_in_the_terms_of_its_own_form() {
 }
 
 #[test]
+fn what_comes_of_pasting_is_named() {
+    assert_error("optimizers:\n\t- pruning", 2, "indent with spaces, not tabs");
+    assert_error("```yaml\nremapping: on\n```", 1, "take out the Markdown fence");
+    assert_error("debug_stripper: on\nremapping:\u{a0}on\nshape_optimization: on", 2, "a no-break space");
+    assert_error("{\n// off\n\"remapping\": \"ON\"}", 2, "JSON has no comments");
+}
+
+#[test]
 fn foreign_and_hostile_files_are_refused() {
     assert!(error(binary("GraphDef", "node { name: 'x' op: 'NoOp' }")).starts_with("this is no RewriterConfig"));
     assert!(error("a:\n  ".to_owned() + &"[".repeat(100_000)).contains("nest"));
-    assert!(error("- ".repeat(10_000)).contains("recursion limit"));
+    assert!(error("- ".repeat(10_000)).contains("nests past the limit of 128 levels"));
     let aliases = (0..20).map(|level| format!("- &a{} [*a{level}, *a{level}, *a{level}]\n", level + 1));
     assert!(error(format!("- &a0 x\n{}", aliases.collect::<String>())).contains("not valid YAML"));
 }

@@ -136,6 +136,26 @@ fn nothing_outside_the_folder_is_copied() {
 }
 
 #[test]
+fn no_name_in_a_model_leads_outside_its_folder() {
+    let folder = Folder::with_fixtures();
+    folder.succeed("convert module -o text --format saved-model-text");
+    folder.succeed("run text");
+    folder.write("words.txt", folder.read("text/assets/words.txt"));
+    let model = folder.text("text/saved_model.pbtxt");
+    for name in ["../../words.txt".into(), folder.path("words.txt")] {
+        folder.write("text/saved_model.pbtxt", model.replace("\"words.txt\"", &format!("{name:?}")));
+        assert!(folder.exit_with(1, "check text").stdout.contains("is not in the folder `assets`"));
+        assert!(folder.exit_with(4, "run text").stderr.contains("it needs a value, and none was fed"));
+    }
+
+    // A shard's name is made of numbers, so this file holds the only path that a checkpoint has.
+    folder.write("empty/checkpoint", "model_checkpoint_path: \"../training/ckpt\"");
+    let freeze = "optimize training/ckpt.meta -o out.pb --fetch y --freeze --checkpoint";
+    folder.refuse(&format!("{freeze} empty"), "there is no checkpoint there");
+    folder.succeed(&format!("{freeze} training"));
+}
+
+#[test]
 fn freezing_leaves_only_what_a_kept_signature_writes() {
     let folder = Folder::with_fixtures();
     let said = folder.succeed("optimize module -o all --freeze").stderr;

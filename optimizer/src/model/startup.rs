@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use bytes::Bytes;
@@ -16,7 +16,7 @@ use super::{
     entries::tensor_named,
     freeze::restore_by_names,
     likely_outputs::{Role, is_variable, likely_outputs},
-    saved::mentions::node_of,
+    saved::{folder::asset_path, mentions::node_of},
 };
 
 /// Ops to run for their effects, with what they are fed.
@@ -107,10 +107,8 @@ impl Model {
     /// The path of each asset, after the tensor of `graph` that takes it.
     pub(super) fn assets_in(&self, graph: &Graph) -> BTreeMap<Value, PathBuf> {
         let (Some(meta), Some(folder)) = (&self.meta, &self.source.folder) else { return BTreeMap::new() };
-        let place = |(tensor, file): (String, String)| {
-            let is_inside = Path::new(&file).components().all(|part| matches!(part, Component::Normal(_)));
-            Some((tensor_named(graph, &tensor).filter(|_| is_inside)?, folder.join("assets").join(file)))
-        };
+        let place =
+            |(tensor, file): (String, String)| Some((tensor_named(graph, &tensor)?, asset_path(folder, &file)?));
         meta.assets().into_iter().filter_map(place).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, IsTerminal, Write},
-    path::{Component, Path},
+    path::Path,
 };
 
 use grapline_proto::{
@@ -173,9 +173,9 @@ impl Model {
 
     /// What the graphs load, and was not in the input's folder to be copied.
     fn missing_files(&self) -> Vec<String> {
-        let is_inside = |file: &str| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
         let assets = self.meta_graphs().flat_map(MetaGraph::assets).map(|(_, file)| file);
-        let assets = assets.filter(|file| self.source.folder.is_none() || !is_inside(file));
+        let assets =
+            assets.filter(|file| self.source.folder.as_ref().and_then(|it| folder::asset_path(it, file)).is_none());
         let mut missing: Vec<_> = assets.map(|file| format!("the asset {file:?}")).collect();
         if self.source.folder.is_none() && self.meta_graphs().any(|meta| meta.def.saver_def.is_some()) {
             missing.push("the checkpoint".to_owned());

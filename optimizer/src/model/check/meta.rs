@@ -6,7 +6,7 @@ use grapline_ir::{DType, Graph, Program, split_tensor_name};
 use grapline_proto::{did_you_mean, pb};
 
 use super::{Check, Topic};
-use crate::model::saved::{MetaGraph, mentions::node_of, signatures::parts};
+use crate::model::saved::{MetaGraph, folder::asset_path, mentions::node_of, signatures::parts};
 
 impl Check {
     pub(super) fn meta_graph(&mut self, meta: &MetaGraph, program: &Program, folder: Option<&Path>) {
@@ -36,7 +36,7 @@ impl Check {
         }
         for (tensor, file) in meta.assets() {
             self.tensor(graph, &format!("the asset {file:?}"), &tensor, None);
-            if folder.is_some_and(|folder| !folder.join("assets").join(&file).exists()) {
+            if folder.is_some_and(|folder| !asset_path(folder, &file).is_some_and(|path| path.exists())) {
                 self.find(Topic::Signatures, format!("the asset {file:?} is not in the folder `assets`"));
             }
         }

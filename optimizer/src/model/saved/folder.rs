@@ -4,7 +4,7 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use crate::{
@@ -125,6 +125,12 @@ pub fn warnings_of_copy(source: &Path, left_out: &[&str]) -> io::Result<Vec<Stri
     let (source, mut warnings) = (fs::canonicalize(source)?, Vec::new());
     let skipped: Vec<_> = left_out.iter().map(|name| source.join(name)).collect();
     copy_tree(&source, None, &skipped, &mut warnings).map(|()| warnings)
+}
+
+/// Where a loader looks for an asset; `None` if its name leads outside of the model's `folder`.
+pub fn asset_path(folder: &Path, name: &str) -> Option<PathBuf> {
+    let is_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    is_inside.then(|| folder.join("assets").join(name))
 }
 
 /// The kernel copies each file, or shares its blocks. Nothing outside of `source` is copied, and without a `target`,

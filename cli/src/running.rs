@@ -56,3 +56,36 @@ fn failure(error: &PipelineError) -> Failure {
     let message = format!("{error}. No model was written. {fix}");
     if matches!(error, PipelineError::Damaged { .. }) { Failure::Input(message) } else { Failure::Pass(message) }
 }
+
+#[cfg(test)]
+mod tests {
+    use grapline_optimizer::{GraphOptimizer, Pass, PassContext, PassError, ReadOptions};
+
+    use super::*;
+
+    struct Faulty;
+
+    impl GraphOptimizer for Faulty {
+        fn optimize(&mut self, _: &mut Model, _: &mut PassContext) -> Result<(), PassError> {
+            panic!("out of bounds")
+        }
+    }
+
+    #[test]
+    fn a_fault_inside_a_pass_names_it_and_the_flag_that_gets_past_it() {
+        let (mut registry, mut config) = (grapline_passes::registry(), Config::default());
+        registry.register(Pass::new("faulty", "", || Faulty));
+        config.set_passes(&["pruning", "faulty"], &registry).unwrap();
+        let run = |config: &Config| {
+            let path = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/classifier.pb"));
+            let mut model = Model::read(&path.into(), &ReadOptions::default()).unwrap();
+            let mut pipeline = Pipeline::new(&registry, config).unwrap();
+            run_passes(&mut pipeline, &mut model, &Progress::start(true), &mut Reports::default(), |_| {}).err()
+        };
+        let message = "the pass \"faulty\" failed: it panicked: out of bounds. No model was written. \
+            Leave it out with --skip faulty, or undo it with --keep-going";
+        assert_eq!(run(&config).unwrap().code_and_message(), (3, message));
+        config.skip("faulty", &registry).unwrap();
+        assert!(run(&config).is_none());
+    }
+}

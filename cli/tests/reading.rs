@@ -2,15 +2,7 @@
 
 mod common;
 
-use std::io::Write;
-
-use common::{Folder, GRAPH, binary};
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
+use common::{Folder, GRAPH, binary, gzip};
 
 fn utf16(text: &str, bytes_of: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes_of).collect()
@@ -105,6 +97,8 @@ fn a_path_that_is_no_file_leads_to_the_one_that_was_meant() {
     folder.refuse("inspect frozen", "it is a folder; did you mean frozen/model.pb?");
     folder.refuse("inspect export", "it is a folder; did you mean export/1?");
     folder.refuse("inspect export/1", "export/1/saved_model.pb: it is truncated or damaged");
+    folder.write("chunked/saved_model.cpb", b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f\0\0");
+    folder.refuse("inspect chunked", "it is a chunked SavedModel");
     for checkpoint in ["train", "train/ckpt", "train/ckpt.data-00000-of-00001"] {
         folder.refuse(&format!("inspect {checkpoint}"), "of a checkpoint");
     }
@@ -128,4 +122,15 @@ fn op_defs_make_an_op_known_and_a_function_readable() {
     folder.refuse("inspect in.pbtxt --op-defs in.pbtxt", "line 1, column 1: OpList has no field \"node\"");
     folder.write("ops", binary("GraphDef", GRAPH));
     folder.refuse("inspect in.pbtxt --op-defs ops", "cannot read ops: it is not an OpList");
+}
+
+#[test]
+fn a_fault_that_a_pass_spreads_is_put_down_to_the_input() {
+    let int = "attr { key: 'T' value { type: DT_INT32 } }";
+    let nodes =
+        format!("node {{ name: 'i' op: 'Identity' input: 'x' {int} }} node {{ name: 'z' op: 'Neg' input: 'i' {int} }}");
+    let folder = Folder::with("in.pbtxt", format!("{GRAPH} {nodes}"));
+    folder.refuse("optimize in.pbtxt -o out.pb", r#"the model is damaged: node "i" wants int32 as input 0"#);
+    assert_eq!(folder.names(), ["in.pbtxt"]);
+    folder.succeed("optimize in.pbtxt -o out.pb --keep-going");
 }

@@ -2,17 +2,7 @@
 
 mod common;
 
-use common::{Folder, GRAPH, binary};
-
-/// Too large for a pipe's buffer, with a weight that is large enough to be copied from file to file.
-fn large_graph() -> Vec<u8> {
-    let content: String = (0..50_000).map(|number| format!("{number:06}")).collect();
-    let tensor = format!("dtype: DT_UINT8 tensor_shape {{ dim {{ size: 300000 }} }} tensor_content: '{content}'");
-    let attrs = format!(
-        "attr {{ key: 'dtype' value {{ type: DT_UINT8 }} }} attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }}"
-    );
-    binary("GraphDef", &format!("node {{ name: 'w' op: 'Const' {attrs} }} {GRAPH}"))
-}
+use common::{Folder, GRAPH, binary, large_graph};
 
 #[test]
 fn the_name_gives_the_format_unless_a_flag_does() {
@@ -107,19 +97,6 @@ mod unix {
         folder.write("log", "# earlier\n");
         folder.shell(r#""$grapline" convert in -o /dev/fd/3 --format pbtxt 3>> log"#).assert().success();
         assert_eq!(folder.read("log"), format!("# earlier\n{GRAPH}").as_bytes());
-    }
-
-    #[test]
-    fn a_write_that_fails_half_way_leaves_the_earlier_output() {
-        let folder = Folder::with("in", large_graph());
-        folder.write("out", "earlier");
-        for format in ["pb", "pbtxt"] {
-            let script = format!(r#"trap '' XFSZ; ulimit -f 64; "$grapline" convert in -o out --format {format}"#);
-            let run = folder.shell(&script).assert().code(2);
-            assert!(run.get_output().stderr.starts_with(b"error: cannot write out: "));
-            assert_eq!(folder.read("out"), b"earlier");
-            assert_eq!(folder.names(), ["in", "out"]);
-        }
     }
 
     #[test]

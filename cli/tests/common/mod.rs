@@ -3,7 +3,10 @@
 // Each test program uses a part of this.
 #![allow(dead_code)]
 
-use std::{fs, path::PathBuf};
+#[cfg(target_os = "linux")]
+pub mod signals;
+
+use std::{fs, io::Write, path::PathBuf, process};
 
 use assert_cmd::Command;
 use grapline_optimizer::proto::text;
@@ -39,6 +42,22 @@ versions {
 /// The binary encoding of a `message`, such as `"GraphDef"`, that is given as text.
 pub fn binary(message: &'static str, text: &str) -> Vec<u8> {
     text::parse(message, text.as_bytes()).unwrap()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Too large for a pipe's buffer, with a weight that is large enough to be copied from file to file.
+pub fn large_graph() -> Vec<u8> {
+    let content: String = (0..50_000).map(|number| format!("{number:06}")).collect();
+    let tensor = format!("dtype: DT_UINT8 tensor_shape {{ dim {{ size: 300000 }} }} tensor_content: '{content}'");
+    let attrs = format!(
+        "attr {{ key: 'dtype' value {{ type: DT_UINT8 }} }} attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }}"
+    );
+    binary("GraphDef", &format!("node {{ name: 'w' op: 'Const' {attrs} }} {GRAPH}"))
 }
 
 pub struct Folder(TempDir);
@@ -102,7 +121,12 @@ impl Folder {
 
     /// `grapline` with `arguments`, which are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_grapline"));
+        self.process(arguments).into()
+    }
+
+    /// The same, for a test that sets up its streams or signals it.
+    pub fn process(&self, arguments: &str) -> process::Command {
+        let mut command = process::Command::new(env!("CARGO_BIN_EXE_grapline"));
         command.current_dir(&self.0).env_remove("CLICOLOR_FORCE").args(arguments.split_whitespace());
         command
     }

@@ -132,14 +132,22 @@ fn no_process_outlives_the_host() {
     assert_all_ended(&folder);
 
     folder.write("calls.txt", "");
-    let mut command = Command::new(env!("CARGO_BIN_EXE_grapline"));
-    command.current_dir(folder.path("")).args(OPTIMIZE.split(' ')).env("ACT", "fork hang").stderr(Stdio::null());
-    let mut host = command.spawn().unwrap();
+    let mut host = folder.process(OPTIMIZE).env("ACT", "fork hang").stderr(Stdio::null()).spawn().unwrap();
     let has_forked = eventually(|| folder.count_calls("fork") == 1);
     host.kill().unwrap();
     host.wait().unwrap();
     assert!(has_forked);
     assert_all_ended(&folder);
+}
+
+#[test]
+fn no_process_outlives_a_signal_at_any_moment() {
+    let folder = Folder::scripted(&negation());
+    let place = folder.path("").canonicalize().unwrap();
+    let works_here = |process: fs::DirEntry| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == place);
+    common::signals::at_random_moments(folder.process(OPTIMIZE).env("ACT", "fork"), 30, |status| {
+        assert!(eventually(|| !fs::read_dir("/proc").unwrap().flatten().any(works_here)), "after {status}");
+    });
 }
 
 #[test]

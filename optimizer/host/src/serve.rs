@@ -3,7 +3,10 @@
 use std::{
     env,
     fs::File,
-    io,
+    io::{
+        self,
+        ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof},
+    },
     os::{fd::AsFd, unix::net::UnixStream},
     path::{Path, PathBuf},
     process,
@@ -45,7 +48,8 @@ pub fn serve_if_asked() {
             connect().and_then(|channel| engine::serve(&channel, &paths))
         }
     };
-    if error.kind() != io::ErrorKind::UnexpectedEof {
+    // A parent that is still there ends what the plugin has started. One that is gone leaves that to this process.
+    if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) {
         eprintln!("error: the plugin's host cannot go on: {error}");
         process::exit(2);
     }

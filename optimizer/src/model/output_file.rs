@@ -103,7 +103,15 @@ pub(super) fn temporary_names() -> tempfile::Builder<'static, 'static> {
 pub(super) fn unwritable(folder: &Path, error: &io::Error) -> io::Error {
     io::Error::other(match error.kind() {
         io::ErrorKind::NotFound => format!("the folder {} does not exist; create it first", folder.display()),
-        _ => format!("no file can be made in {}: {error}", folder.display()),
+        _ => {
+            // The temporary name is of no use to anyone.
+            let cause = error.to_string();
+            format!(
+                "no file can be made in {}: {}",
+                folder.display(),
+                cause.split(" at path ").next().unwrap_or(&cause)
+            )
+        }
     })
 }
 

@@ -2,5 +2,6 @@
 
 pub mod cases;
 pub mod fuzz;
+pub mod generated;
 pub mod graph_text;
 pub mod probe;

@@ -53,7 +53,7 @@ pub(super) fn entry_for<'m>(entry: &Entry, after: &'m Model) -> Result<Entry<'m>
     completed.add_placeholders(&Vec::from_iter(found.inputs.iter().map(|end| end.value)));
     let is_new = |end: &&End| {
         found.graph()[end.value.node].op() == Op::Placeholder
-            && !same_tensor(&found, end.value, entry).is_some_and(|it| entry.graph()[it.node].op() == Op::Placeholder)
+            && same_tensor(&found, end.value, entry).is_none_or(|it| entry.graph()[it.node].op() != Op::Placeholder)
     };
     match completed.inputs[found.inputs.len()..].iter().find(is_new) {
         Some(new) => Err(format!("there is a new input, {:?}", new.name)),

@@ -9,6 +9,7 @@ mod failures;
 mod graphs;
 mod host_functions;
 mod loading;
+mod manual;
 mod schedule;
 mod verification;
 

@@ -138,14 +138,10 @@ fn pipeline(args: &Args, policy: &Policy) -> Result<Option<Pipeline>, Failure> {
 fn add_rewrites(check: &mut Check, mut model: Model, mut pipeline: Pipeline, names: &Names) -> Result<(), Failure> {
     model.preserve(&names.interface()).map_err(|error| Failure::Input(error.to_string()))?;
     let (progress, findings) = (Progress::start(false), check.findings.len());
-    let mut run = |mut model| run_passes(&mut pipeline, &mut model, &progress, &mut Reports::default(), |_| {});
     let guesses_outputs = names.fetch.is_empty() && model.signature_keys().is_empty();
-    let mut report = run(model.clone())?;
-    // Each run may grow a model anew, so a second can inline what the first had no room for.
-    if report.after.total() > report.before.total() {
-        model.forbid_growth();
-        report = run(model)?;
-    }
+    // Each run has its own room for new constants, so a second may fold what the first had to leave.
+    model.forbid_growth();
+    let report = run_passes(&mut pipeline, &mut model, &progress, &mut Reports::default(), |_| {})?;
     check.add_rewrites(&report);
     if guesses_outputs && check.findings.len() > findings {
         check.warnings.push("every node that nothing reads was taken for an output; name others with --fetch".into());

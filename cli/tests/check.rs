@@ -116,26 +116,40 @@ fn a_saved_model_is_measured_whole_and_is_optimized_after_one_run() {
 }
 
 #[test]
-fn inlining_that_only_a_second_run_has_room_for_is_no_finding() {
-    let float = "attr { key: 'T' value { type: DT_FLOAT } }";
-    let step = |n| format!("node_def {{ name: 'n{n}' op: 'Sin' input: 'n{}:y:0' {float} }}", n - 1);
-    let calls: String = (0..40)
-        .map(|n| {
-            format!(
-                "node {{ name: 'c{n}' op: 'f' input: '{}' }}",
-                if n == 0 { "x".into() } else { format!("c{}", n - 1) }
-            )
-        })
-        .collect();
-    let ends = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'r' type: DT_FLOAT }";
-    let body =
-        format!("node_def {{ name: 'n0' op: 'Sin' input: 'a' {float} }}{}", (1..300).map(step).collect::<String>());
-    let function = format!("signature {{ name: 'f' {ends} }} ret {{ key: 'r' value: 'n299:y:0' }} {body}");
-    let folder = Folder::with("in.pbtxt", format!("{GRAPH}{calls} library {{ function {{ {function} }} }}"));
+fn folding_that_only_a_second_run_has_room_for_is_no_finding() {
+    let int = |name: &str, value: usize| {
+        let tensor = format!("attr {{ key: 'value' value {{ tensor {{ dtype: DT_INT32 int_val: {value} }} }} }}");
+        format!("node {{ name: '{name}' op: 'Const' attr {{ key: 'dtype' value {{ type: DT_INT32 }} }} {tensor} }}")
+    };
+    let range = |n| {
+        int(&format!("end{n}"), 7000 + n)
+            + &format!("node {{ name: 'range{n}' op: 'Range' input: ['one', 'end{n}', 'one'] }}")
+    };
+    let folder = Folder::with("in.pbtxt", int("one", 1) + &(0..12).map(range).collect::<String>());
     folder.succeed("optimize in.pbtxt -o once.pb");
     folder.succeed("optimize once.pb -o twice.pb");
     folder.exit_with(1, "diff once.pb twice.pb");
     folder.succeed("check once.pb --optimized");
+}
+
+#[test]
+fn a_function_with_many_callers_is_inlined_everywhere_or_nowhere() {
+    let float = "attr { key: 'T' value { type: DT_FLOAT } }";
+    let step = |n| format!("node_def {{ name: 'n{n}' op: 'Sin' input: 'n{}:y:0' {float} }}", n - 1);
+    let ends = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'r' type: DT_FLOAT }";
+    let body =
+        format!("node_def {{ name: 'n0' op: 'Sin' input: 'a' {float} }}{}", (1..300).map(step).collect::<String>());
+    let function = format!("signature {{ name: 'f' {ends} }} ret {{ key: 'r' value: 'n299:y:0' }} {body}");
+    for (count, calls_left) in [(4, 0), (80, 80)] {
+        let input = |n| if n == 0 { "x".into() } else { format!("c{}", n - 1) };
+        let calls: String =
+            (0..count).map(|n| format!("node {{ name: 'c{n}' op: 'f' input: '{}' }}", input(n))).collect();
+        let folder = Folder::with("in.pbtxt", format!("{GRAPH}{calls} library {{ function {{ {function} }} }}"));
+        folder.succeed("optimize in.pbtxt -o once.pbtxt");
+        assert_eq!(folder.text("once.pbtxt").matches("op: \"f\"").count(), calls_left);
+        folder.succeed("optimize once.pbtxt -o twice.pbtxt");
+        assert!(folder.read("once.pbtxt") == folder.read("twice.pbtxt"));
+    }
 }
 
 #[test]

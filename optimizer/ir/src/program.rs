@@ -25,7 +25,7 @@ pub struct Program {
     pub(crate) library_rest: Vec<Bytes>,
     pub(crate) rest: Vec<Bytes>,
     pub(crate) keeps_gradients: bool,
-    pub(crate) is_lending_body: bool,
+    pub(crate) lent_body: Option<usize>,
 }
 
 /// An entry of the library that names a gradient function.
@@ -125,9 +125,9 @@ impl Program {
     /// Lends out a function's body, if it has one, beside the rest of the program, in which it is opaque meanwhile.
     pub fn with_body<R>(&mut self, position: usize, edit: impl FnOnce(&mut Body, &Self) -> R) -> Option<R> {
         let mut body = std::mem::replace(&mut self.functions[position].body, Err(String::new()));
-        self.is_lending_body = true;
+        self.lent_body = Some(position);
         let result = body.as_mut().ok().map(|body| edit(body, self));
-        (self.functions[position].body, self.is_lending_body) = (body, false);
+        (self.functions[position].body, self.lent_body) = (body, None);
         result
     }
 
@@ -140,9 +140,9 @@ impl Program {
         &self.versions
     }
 
-    /// Whether this is the rest of a program inside [`Self::with_body`].
-    pub fn is_lending_body(&self) -> bool {
-        self.is_lending_body
+    /// Inside [`Self::with_body`], the position of the function whose body is out.
+    pub fn lent_body(&self) -> Option<usize> {
+        self.lent_body
     }
 
     /// The signatures that it was read with.

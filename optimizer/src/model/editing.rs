@@ -73,7 +73,7 @@ impl Model {
         Ok(())
     }
 
-    /// From now on, rewrites may add only what others have freed.
+    /// From now on, rewrites may add only as many bytes of constants as they free.
     #[doc(hidden)]
     pub fn forbid_growth(&mut self) {
         self.memory.budget = Some(Budget::without_growth());

@@ -7,7 +7,7 @@ use petgraph::{
     visit::Dfs,
 };
 
-use super::aliasing::AcrossCalls;
+use super::{aliasing::AcrossCalls, copies::Copies};
 
 /// The call graph of a program, by each function's position in the library.
 #[derive(Debug, Clone)]
@@ -20,6 +20,7 @@ pub struct Calls {
     callees_first: Vec<usize>,
     is_differentiated: Vec<bool>,
     pub(super) aliasing: AcrossCalls,
+    pub(super) copies: Copies,
     has_gradient: Vec<bool>,
     relays_effects: Vec<bool>,
 }
@@ -53,6 +54,7 @@ impl Calls {
             callees_first: Vec::with_capacity(count),
             is_differentiated: Vec::new(),
             aliasing: AcrossCalls::of(program),
+            copies: Copies::default(),
             has_gradient: vec![false; count],
             relays_effects: Vec::new(),
         };
@@ -73,6 +75,7 @@ impl Calls {
         }
         calls.is_differentiated = calls.reached_from(differentiated(program));
         calls.relays_effects = calls.reached_from(calls.relaying_effects(program));
+        calls.copies = Copies::of(program, &calls);
         calls
     }
 

@@ -49,7 +49,7 @@ impl Editor<'_> {
         let (mut added, reached) = self.paths_in_patch(patch, &outputs);
         // Only in a function does TensorFlow's loader give a call its gradient.
         let adds_call = added.iter().any(|new| new.op().is_call() && new.op() != op);
-        ensure(!adds_call || self.library().is_lending_body(), "`tf.gradients` may have no gradient for a call")?;
+        ensure(!adds_call || self.library().lent_body().is_some(), "`tf.gradients` may have no gradient for a call")?;
         // These join paths that have nothing to do with each other.
         let replaced = if op == Op::IdentityN || op.is_call() { Vec::new() } else { self.paths_to(root, &reached)? };
         for operation in replaced.into_iter().map(|id| self[id].operation()).filter(|it| !is_smooth(it)) {

@@ -10,7 +10,7 @@ use super::Editor;
 /// The most that one rewrite may add, beyond what it frees.
 const PER_REWRITE: usize = 32 << 10;
 /// All rewrites together may add this much, and an eighth of the model's size.
-const PER_MODEL: usize = 256 << 10;
+pub(super) const PER_MODEL: usize = 256 << 10;
 /// A constant of up to this size may be copied into each loop or function that reads it.
 pub const COPIED_BYTES: usize = 1 << 10;
 /// From this many elements on, a constant of a narrow type is taken for a compressed weight, and is not widened.
@@ -34,7 +34,7 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub fn of(program: &Program) -> Self {
-        let size: usize = program.graphs().flat_map(Graph::nodes).map(|(_, node)| stored_size(node)).sum();
+        let size: usize = program.graphs().map(size_of_graph).sum();
         Self { bytes: PER_MODEL + size / 8, work: Cell::new(WORK + WORK_PER_BYTE * size as u64) }
     }
 
@@ -44,11 +44,6 @@ impl Budget {
 
     pub fn is_out_of_work(&self) -> bool {
         self.work.get() == 0
-    }
-
-    /// Takes `bytes`, if there are as many left.
-    pub(super) fn spend(&mut self, bytes: usize) -> bool {
-        self.bytes.checked_sub(bytes).map(|left| self.bytes = left).is_some()
     }
 
     pub(super) fn refund(&mut self, removed: &Node) {
@@ -63,6 +58,10 @@ impl Budget {
 /// About what a node takes in a file. Its name stands there once more for a reader.
 pub(super) fn stored_size(node: &Node) -> usize {
     32 + 2 * node.name().len() + node.constant().map_or(0, |value| value.stored_size())
+}
+
+pub(super) fn size_of_graph(graph: &Graph) -> usize {
+    graph.nodes().map(|(_, node)| stored_size(node)).sum()
 }
 
 impl Editor<'_> {

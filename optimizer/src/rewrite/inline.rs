@@ -5,7 +5,7 @@
 
 use grapline_ir::{Attr, AttrValue, Body, Effect, FrameId, FuncRef, Node, NodeId, Op, Operation, Value};
 
-use super::{Editor, Miss, OrMiss, ensure, growth::stored_size, waits::Waits};
+use super::{Editor, Miss, OrMiss, ensure, waits::Waits};
 
 impl Editor<'_> {
     /// Inlines the function at `position` of the library, with `bindings` for its attrs. It must have no
@@ -15,14 +15,11 @@ impl Editor<'_> {
         self.check_target_can_inline(call)?;
         let body = self.library().functions()[position].body().or_miss("the function's body is opaque")?;
         self.check_gradient_is_derived(&self.library().functions()[position])?;
+        self.check_copy(position)?;
         let copies = bound_nodes(body, bindings)?;
         self.check_types(call, body, &copies)?;
         let start_waits: Waits = self.waits_of(call).filter(|wait| !self.is_inert(wait.node())).collect();
         self.check_anchors(&start_waits, call)?;
-        if self.calls().references(position) > 1 {
-            let size = copies.iter().map(|(id, _)| stored_size(&body.graph[*id]) + 2 * self[call].name().len()).sum();
-            ensure(self.budget.spend(size), "one more copy of the function would bloat the model")?;
-        }
 
         let looks_at_variable = self[call].inputs().iter().any(|&input| self.is_volatile(input));
         // Arithmetic may start early, but not in a branch that is not taken, nor outside its loop.

@@ -11,6 +11,7 @@ mod call_edits;
 mod call_group;
 mod calls;
 mod condition;
+mod copies;
 mod driver;
 mod editor;
 mod flow;

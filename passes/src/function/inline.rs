@@ -21,8 +21,6 @@ fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     let position = graph.library().function_position(name).or_miss("it calls no function of the library")?;
     let function = &graph.library().functions()[position];
     ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
-    let is_copied_in_vain = function.is_exported() && graph.library().is_lending_body();
-    ensure(!is_copied_in_vain, "the function is exported, so a copy in another would only make the library larger")?;
     check_marks(call, function, graph.context().numerics())?;
     check_body(function.body().or_miss("the function's body is opaque")?, graph.calls().references(position))?;
     let defaults = function.signature().attrs().filter_map(|(name, default)| Some((name.to_owned(), default?.clone())));

@@ -55,7 +55,7 @@ impl Program {
             library_rest: Vec::new(),
             rest,
             keeps_gradients: false,
-            is_lending_body: false,
+            lent_body: None,
         };
         program.read_library(&mut reader, &libraries)?;
 

@@ -121,7 +121,7 @@ fn folding_that_only_a_second_run_has_room_for_is_no_finding() {
         let tensor = format!("attr {{ key: 'value' value {{ tensor {{ dtype: DT_INT32 int_val: {value} }} }} }}");
         format!("node {{ name: '{name}' op: 'Const' attr {{ key: 'dtype' value {{ type: DT_INT32 }} }} {tensor} }}")
     };
-    let range = |n| {
+    let range = |n: usize| {
         int(&format!("end{n}"), 7000 + n)
             + &format!("node {{ name: 'range{n}' op: 'Range' input: ['one', 'end{n}', 'one'] }}")
     };

@@ -16,6 +16,7 @@ pub(super) const RULE: Rule = Rule {
 /// One patch replaces one node, and here the sum has to go in the same step as the bias takes it over.
 fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     let step = Step::of(graph, root)?;
+    ensure(graph[root].output_type(0).is_some(), "its type is unknown")?;
     let (bias, patch) = propose(graph, root, &step)?;
     graph.check_gradients(root, &Patch::forward(step.input))?;
     graph.apply(bias, patch)?;

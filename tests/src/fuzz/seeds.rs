@@ -40,7 +40,10 @@ pub fn of(target: Target, more: &[PathBuf]) -> Result<Vec<Seed>> {
             seeds.dedup_by(|a, b| a.bytes == b.bytes);
             seeds
         }
-        Target::Checkpoint => files(&folders(&[]), &["index"])?,
+        // The trial knows which model each of these belongs to.
+        Target::Checkpoint => {
+            files(&["module", "training"].map(|it| project().join("cli/tests/data").join(it)), &["index"])?
+        }
         Target::Config => configs()?,
     })
 }

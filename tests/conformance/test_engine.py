@@ -121,11 +121,13 @@ def test_lists(rows, shape):
                 input_handle=whole, index=index, item=tf1.placeholder_with_default(rows[1, :1], None)
             ),
             raw.TensorListResize(input_handle=whole, size=size),
+            raw.TensorListScatter(element_shape=shape, **scatter),
             raw.TensorListScatterV2(element_shape=shape, num_elements=size, **scatter),
             raw.TensorListScatterIntoExistingList(input_handle=whole, tensor=rows[:2], indices=[size, 1]),
             raw.TensorListSplit(tensor=rows.reshape(6, 2), element_shape=shape, lengths=tf.cast(lengths, tf.int64)),
         ]
         yield last
+        yield raw.TensorListConcat(input_handle=whole, element_dtype=rows.dtype, element_shape=[None, 2])
         for each in lists:
             yield (
                 raw.TensorListLength(input_handle=each),
@@ -163,6 +165,50 @@ def test_arrays(shape, attrs):
     assert 0 < raised < runs
 
 
+def test_arrays_of_tensorflow_0():
+    def build(index):
+        # A graph takes the version of one that it imports, and later versions refuse these ops.
+        tf.import_graph_def(tf1.GraphDef(versions={"producer": 25}))
+        rows, dtype = ROWS[0], tf.float32
+        fills = [
+            lambda **array: raw.TensorArrayWriteV2(index=index, value=rows[0], **array),
+            lambda **array: raw.TensorArrayScatterV2(indices=[2, index, 1], value=rows, **array),
+            lambda **array: raw.TensorArraySplitV2(value=rows.reshape(6, 2), lengths=np.int64([2, 2, 2]), **array),
+        ]
+        for fill in fills:
+            handle = raw.TensorArrayV2(size=3, dtype=dtype)
+            array = {"handle": handle, "flow_in": fill(handle=handle, flow_in=0.0)}
+            yield raw.TensorArrayReadV2(index=index, dtype=dtype, **array)
+            yield raw.TensorArrayGatherV2(indices=[index, 1], dtype=dtype, **array)
+            yield raw.TensorArrayConcatV2(dtype=dtype, **array)
+            with tf.control_dependencies([size := raw.TensorArraySizeV2(**array)]):
+                closed = raw.TensorArrayCloseV2(handle=handle)
+            yield after(closed, size)
+
+    raised, runs = check_each(build, [0, 4])
+    assert 0 < raised < runs
+
+
+def after(op, tensor):
+    with tf.control_dependencies([op]):
+        return tf.identity(tensor)
+
+
+def test_ops_that_pass_a_value_on_or_only_print_it():
+    def build(number):
+        yield from (raw.GuaranteeConst(input=number), raw.DeepCopy(x=number), raw.DebugGradientIdentity(input=number))
+        yield from (raw.PreventGradient(input=number), raw.StopGradient(input=number))
+        yield raw.Print(input=number, data=[number], first_n=0)
+        yield after(raw.PrintV2(input=raw.StringFormat(inputs=[number], template="%s")), number)
+        yield after(raw.FakeParam(dtype=tf.float32, shape=[2]), number)
+        yield after(raw.TensorArrayCloseV3(handle=raw.TensorArrayV3(size=1, dtype=tf.float32)[0]), number)
+        with tf.control_dependencies([tf.identity(raw.Switch(data=number, pred=number > 0)[1])]):
+            trigger = raw.ControlTrigger()
+        yield after(trigger, number)
+
+    assert check_each(build, [0, 1])[0] == 0
+
+
 def test_variables():
     def build(size):
         start, change = ROWS[0], tf.ones([size, 2, 2])
@@ -170,6 +216,8 @@ def test_variables():
         yield from (raw.IsVariableInitialized(ref=ref), tf.identity(ref), raw.Assign(ref=ref, value=change * 3))
         yield from (raw.AssignAdd(ref=ref, value=change), raw.AssignSub(ref=ref, value=change / 4))
         yield raw.ApplyGradientDescent(var=ref, alpha=0.5, delta=change)
+        for scatter in (raw.ScatterUpdate, raw.ScatterAdd, raw.ScatterSub):
+            yield scatter(ref=ref, indices=[size, 0], updates=start[:2])
         handle = raw.VarHandleOp(dtype=tf.float32, shape=None, shared_name="v")
         twin = raw.VarHandleOp(dtype=tf.float32, shape=None, shared_name="v")
         yield from (raw.VarIsInitializedOp(resource=handle), raw.ReadVariableOp(resource=handle, dtype=tf.float32))
@@ -178,11 +226,15 @@ def test_variables():
             raw.AssignAddVariableOp(resource=handle, value=change),
             raw.AssignSubVariableOp(resource=handle, value=change / 4),
             raw.ResourceApplyGradientDescent(var=handle, alpha=0.5, delta=change),
+            raw.ResourceScatterUpdate(resource=handle, indices=[[size]], updates=7.0),
+            raw.ResourceScatterAdd(resource=handle, indices=[1, 1], updates=start[:2]),
+            raw.ResourceScatterSub(resource=handle, indices=1, updates=start[2]),
         ]:
             with tf.control_dependencies([write]):
                 read = raw.ReadVariableOp(resource=twin, dtype=tf.float32)
             yield read
-        yield raw.VariableShape(input=twin)
+        yield after(raw.DisableCopyOnRead(resource=twin), raw.VariableShape(input=twin))
+        yield raw.Assign(ref=raw.Variable(shape=[3, 2, 2], dtype=tf.float32), value=ROWS[0])
         yield raw.ResourceGather(resource=twin, indices=[size, 0], dtype=tf.float32)
         yield raw.ResourceGather(resource=twin, indices=[[1], [0], [1]], dtype=tf.float32, batch_dims=1)
         yield raw.ResourceGatherNd(resource=twin, indices=[[size, 1]], dtype=tf.float32)
@@ -201,6 +253,7 @@ def test_tables(tmp_path):
         for table, fill, attrs in [
             (raw.HashTableV2(**types), raw.LookupTableImportV2, {"keys": words, "values": numbers}),
             (raw.MutableHashTableV2(**types), raw.LookupTableInsertV2, {"keys": words, "values": numbers}),
+            (raw.HashTableV2(**types), raw.InitializeTableV2, {"keys": words, "values": numbers}),
             (raw.HashTableV2(**types), from_file, {"filename": str(path), "key_index": 0, "value_index": 1}),
             (
                 raw.HashTableV2(**types),
@@ -214,6 +267,23 @@ def test_tables(tmp_path):
                 )
                 size = raw.LookupTableSizeV2(table_handle=table)
             yield found, size
+        entries, rows = {"keys": words, "values": numbers}, {"keys": words, "values": tf.stack([numbers, -numbers], 1)}
+        lines = {"filename": str(path), "key_index": -2, "value_index": -1}
+        for table, fill, attrs in [
+            (raw.HashTable(**types), raw.InitializeTable, entries),
+            (raw.HashTable(**types), raw.InitializeTableFromTextFile, lines),
+            (raw.MutableHashTable(**types), raw.LookupTableImport, entries),
+            (raw.MutableHashTableOfTensors(value_shape=[2], **types), raw.LookupTableInsert, rows),
+        ]:
+            default = np.int64([-1, -2] if attrs is rows else -1)
+            with tf.control_dependencies([fill(table_handle=table, **attrs)]):
+                found = raw.LookupTableFind(table_handle=table, keys=["d", "a\t7", "a"], default_value=default)
+                size = raw.LookupTableSize(table_handle=table)
+            yield found, size
+        table = raw.MutableHashTableOfTensorsV2(value_shape=[2], **types)
+        with tf.control_dependencies([raw.LookupTableImportV2(table_handle=table, **rows)]):
+            found = raw.LookupTableFindV2(table_handle=table, keys=["d", "?"], default_value=np.int64([-1, -2]))
+        yield found
 
     raised, runs = check_each(build, [4, 3, 3])
     assert 0 < raised < runs

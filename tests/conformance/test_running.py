@@ -76,7 +76,9 @@ MODELS = {
     "sound": lambda: tf.audio.decode_wav(tf1.placeholder(tf.string)).audio,
     "number": lambda: tf.strings.to_number(tf1.placeholder(tf.string, [2])),
     "lengths": reversed_sequences,
-    "dropout": lambda: tf1.nn.dropout(tf1.placeholder(tf.float32, [4, 4]), rate=tf1.placeholder(tf.float32, name="rate")),
+    "dropout": lambda: tf1.nn.dropout(
+        tf1.placeholder(tf.float32, [4, 4]), rate=tf1.placeholder(tf.float32, name="rate")
+    ),
     "shuffle": lambda: tf.random.shuffle(tf1.placeholder(tf.float32, [9])),
     "loop": random_in_a_loop,
 }
@@ -85,13 +87,17 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_inputs_are_made_up_on_which_tensorflow_runs(bin_dir, tmp_path, name):
     graph = save(tmp_path / "graph.pb", MODELS[name])
-    assert "Verified in 3 runs" in call(bin_dir / "grapline", "optimize", graph, "--dry-run", "--fetch=y", "--verify", *TENSORFLOW)
+    assert "Verified in 3 runs" in call(
+        bin_dir / "grapline", "optimize", graph, "--dry-run", "--fetch=y", "--verify", *TENSORFLOW
+    )
 
 
 def test_tensorflow_loads_a_saved_model_and_finds_a_lost_check(bin_dir, tmp_path):
     module = Path(__file__).parents[2] / "cli/tests/data/module"
     call(bin_dir / "grapline", "optimize", module, "-o", tmp_path / "frozen", "--freeze", "--verify", *TENSORFLOW)
-    checked = save(tmp_path / "a.pb", lambda: tf.debugging.check_numerics(tf.sqrt(tf1.placeholder(tf.float32, [9])), ""))
+    checked = save(
+        tmp_path / "a.pb", lambda: tf.debugging.check_numerics(tf.sqrt(tf1.placeholder(tf.float32, [9])), "")
+    )
     unchecked = save(tmp_path / "b.pb", lambda: tf.sqrt(tf1.placeholder(tf.float32, [9])))
     assert "a check is gone" in call(bin_dir / "grapline", "verify", checked, unchecked, *TENSORFLOW, code=1)
     call(bin_dir / "grapline", "optimize", checked, "--dry-run", "--set=debug_stripper=ON", "--verify", *TENSORFLOW)

@@ -105,6 +105,9 @@ def with_channels_first(case):
 def test_channels_first_is_channels_last_transposed():
     """TensorFlow runs few of these on a CPU."""
     ops = [op for op in RUNNING if ("Conv" in op or "Pool" in op) and not op.startswith(("Quantized", "FusedPad"))]
+    ops.remove("MaxPoolWithArgmax")
+    refused = map(with_channels_first, RUNNING["MaxPoolWithArgmax"]("MaxPoolWithArgmax", Values(tf.float32, SEED)))
+    assert all(answer.error for answer in evaluate([*refused], RUN))
     cases = [case for op in ops for case in RUNNING[op](op, Values(tf.float32, SEED))]
     for case, last, first in zip(
         cases, evaluate(cases, RUN), evaluate([*map(with_channels_first, cases)], RUN), strict=True

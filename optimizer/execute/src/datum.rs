@@ -31,7 +31,7 @@ impl From<Tensor> for Datum {
     }
 }
 
-const NO_TENSOR: &str = "a resource or a variant stands where only a plain tensor is supported";
+const NO_TENSOR: &str = "a resource, a variant or a formatted message stands where a plain tensor is needed";
 
 impl Datum {
     pub fn tensor(&self) -> Result<&Tensor> {

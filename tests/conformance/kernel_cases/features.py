@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from kernel_oracle import Case, tf, tf1
 
-from .common import RUNNING, Cases, Values, cases_of, longs
+from .common import RUNNING, Cases, Values, cases_of, flags, longs
 from .layers import texts
 
 
@@ -159,3 +159,19 @@ def ragged_to_dense(op: str, x: Values) -> Cases:
         yield Case(op, longs(shape), x(5), x(), longs(4), ids, row_partition_types=by_ids)
     for shape in (-1, [-1, 1, 2, 2]):
         yield Case(op, longs(shape), x(5, 2), x(2), outer, inner, row_partition_types=texts(*["ROW_SPLITS"] * 2))
+
+
+@cases_of("SparseTensorDenseMatMul", RUNNING)
+def sparse_product(op: str, x: Values) -> Cases:
+    for attrs, bound in itertools.product(flags("adjoint_a", "adjoint_b"), [3, 5]):
+        shape, dense = longs([5, 3] if attrs["adjoint_a"] else [3, 5]), x(5, 4)
+        yield Case(
+            op, x.rng.integers(bound, size=(9, 2)), x(9), shape, dense.T if attrs["adjoint_b"] else dense, **attrs
+        )
+
+
+@cases_of("DecodeRaw", RUNNING)
+def decode_raw(op: str, x: Values) -> Cases:
+    for dtype, attrs in itertools.product([tf.uint8, tf.int32, tf.float32], flags("little_endian")):
+        for values in (["abcdefgh", "12345678"], "abcdef", ["abcd", "abcdefgh"], [""]):
+            yield Case(op, strings(values), out_type=dtype, **attrs)

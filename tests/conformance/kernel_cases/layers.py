@@ -108,13 +108,14 @@ def fused(op: str, x: Values) -> Cases:
                 yield Case(op, images(x, 2, 3), x(3, 2, 3, 4), *vectors, num_host_args=0, **attrs, **window(op, x, 2))
 
 
-@cases_of("MaxPool MaxPoolV2 MaxPool3D AvgPool AvgPool3D", RUNNING)
+@cases_of("MaxPool MaxPoolV2 MaxPoolWithArgmax MaxPool3D AvgPool AvgPool3D", RUNNING)
 def pool(op: str, x: Values) -> Cases:
     rank = 3 if op.endswith("3D") else 2
     for _ in range(10):
         attrs, sizes = window(op, x, rank, widest_margin=1), per_axis(x, rank, x.pick(1, 2), 4)
         if attrs["padding"] == "EXPLICIT":
             sizes = per_axis(x, rank, 2, 4)
+        attrs |= {"include_batch_in_index": x.pick(False, True)} if op == "MaxPoolWithArgmax" else {}
         lists = [sizes, attrs.pop("strides")] if op == "MaxPoolV2" else []
         for channels in (1, 9):
             yield Case(op, images(x, rank, channels), *lists, **attrs, **({} if lists else {"ksize": sizes}))
@@ -136,6 +137,38 @@ def batch_norm(op: str, x: Values) -> Cases:
 def local_response(op: str, x: Values) -> Cases:
     for radius, beta in [(0, 0.5), (2, 0.75), (5, 1.0), (40, 0.3)]:
         yield Case(op, images(x, 2, 7), depth_radius=radius, bias=2.0, alpha=0.1, beta=beta)
+
+
+@cases_of("LSTMBlockCell BlockLSTM BlockLSTMV2", RUNNING)
+def lstm(op: str, x: Values) -> Cases:
+    for attrs in [{}, {"use_peephole": True, "cell_clip": 0.5}, {"cell_clip": -1.0}]:
+        inputs = [x(2, 3)] if op == "LSTMBlockCell" else [np.int64(4), x(4, 2, 3)]
+        yield Case(op, *inputs, x(2, 5), x(2, 5), x(8, 20, scale=0.2), *x(3, 5, scale=0.2), x(20, scale=1), **attrs)
+
+
+@cases_of("GRUBlockCell", RUNNING)
+def gru(op: str, x: Values) -> Cases:
+    for width in (5, 4):
+        yield Case(op, x(2, 3), x(2, width), x(8, 10, scale=0.2), x(8, 5, scale=0.2), x(10), x(5))
+
+
+@cases_of("L2Loss CheckNumericsV2", RUNNING)
+def of_any_shape(op: str, x: Values) -> Cases:
+    for data in (x(3, 4), x(), x(0, 2), x.of([1, np.inf])):
+        yield Case(op, data, **({} if op == "L2Loss" else {"message": "m"}))
+
+
+@cases_of("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits InTopK InTopKV2", RUNNING)
+def scores(op: str, x: Values) -> Cases:
+    if op == "SoftmaxCrossEntropyWithLogits":
+        yield from (Case(op, x(4, 6), abs(x(*shape, scale=0.2))) for shape in [(4, 6), (1, 6), (4, 5)])
+        return
+    for labels, k in [([0, 5, 2, 2], 1), ([1, 3, 3, 4], 3), ([0, 6, -1, 2], 9)]:
+        if op.startswith("Sparse"):
+            yield Case(op, x(4, 6), labels)
+        else:
+            predictions = Values(tf.float32, k).special(4, 6)
+            yield Case(op, predictions, labels, k=k) if op == "InTopK" else Case(op, predictions, labels, k)
 
 
 def levels(x: Values, *shape: int) -> np.ndarray:

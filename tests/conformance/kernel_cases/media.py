@@ -9,16 +9,19 @@ import wave
 import numpy as np
 from kernel_oracle import Case, tf
 
-from .common import FLOATS, RUNNING, Cases, Values, cases_of, longs
+from .common import FLOATS, RUNNING, Cases, Values, cases_of, flags, longs
 
 f32 = np.float32
 
 
-@cases_of("ResizeBilinear ResizeBicubic ResizeNearestNeighbor", RUNNING)
+@cases_of("ResizeArea ResizeBilinear ResizeBicubic ResizeNearestNeighbor", RUNNING)
 def resize(op: str, x: Values) -> Cases:
-    for attrs in [{}, {"align_corners": True}, {"half_pixel_centers": True}]:
+    for attrs in [{}, {"align_corners": True}, {"half_pixel_centers": True}][: 2 if op == "ResizeArea" else 3]:
+        least = 2 if op == "ResizeArea" and attrs else 1
         for _ in range(15):
-            yield Case(op, x(2, *x.rng.integers(1, 12, 2), x.pick(1, 3)), x.rng.integers(1, 25, 2).tolist(), **attrs)
+            yield Case(
+                op, x(2, *x.rng.integers(least, 12, 2), x.pick(1, 3)), x.rng.integers(1, 25, 2).tolist(), **attrs
+            )
         yield Case(op, x(1, 4, 5, 2), [4, 5], **attrs)
         yield Case(op, x(1, 4, 5, 2), [0, 5], **attrs)
 
@@ -42,6 +45,13 @@ def suppression(op: str, x: Values) -> Cases:
             {"iou_threshold": overlap} if version == 1 else {"pad_to_max_output_size": most > 5} if version > 3 else {}
         )
         yield Case(op, boxes, scores, most, *thresholds, **attrs)
+
+
+@cases_of("CombinedNonMaxSuppression", RUNNING)
+def suppression_by_class(op: str, x: Values) -> Cases:
+    for attrs, kinds, most in itertools.product(flags("pad_per_class", "clip_boxes"), [1, 3], [2, 30]):
+        boxes, scores = f32(x.rng.uniform(-0.1, 1.1, (2, 20, kinds, 4))), f32(x.rng.random((2, 20, 3)))
+        yield Case(op, boxes, scores, most, 25, f32(0.3), f32(0.4), **attrs)
 
 
 @cases_of("AudioSpectrogram", RUNNING)

@@ -1,7 +1,8 @@
 //! Placing values among boundaries, and counting them.
 
-use grapline_ir::{DType, Op, Operation, Tensor};
+use grapline_ir::{DType, Op, Tensor};
 
+use super::sparse::sums_by_row;
 use crate::{
     Call,
     array::generate::one,
@@ -55,15 +56,11 @@ pub(crate) fn count(call: &Call) -> Result<Tensor> {
         _ => (vec![bins], x.count()),
     };
     let total = checked_count(&shape)?;
-    let bin = |(at, value)| size(value).map(|bin| if bin < bins { (at / per_row * bins + bin) as i64 } else { -1 });
-    let ids = Tensor::new(x.shape(), (0..).zip(call.ints(0)?).map(bin).collect::<Result<_>>()?);
+    let bin = |(at, value)| size(value).map(|bin| (bin < bins).then(|| at / per_row * bins + bin));
+    let places = (0..).zip(call.ints(0)?).map(bin).collect::<Result<Vec<_>>>()?;
     let (dtype, is_binary) = (weights.dtype(), call.operation.flag("binary_output") == Some(true));
     let ones = || call.filled(&one(dtype)?, x.shape())?.finish();
     let terms = if weights.count() == 0 || is_binary { ones()? } else { weights.clone() };
-    let sum = Operation::new(Op::UnsortedSegmentSum)
-        .with("T", dtype)
-        .with("Tindices", DType::I64)
-        .with("Tnumsegments", DType::I64);
-    let sums = call.nested(&sum, &[terms, ids, Tensor::scalar(total as i64)])?.reshaped(&shape)?;
+    let sums = sums_by_row(call, &terms.reshaped(&[x.count()])?, places.into_iter(), total)?.reshaped(&shape)?;
     if is_binary { call.apply(Op::Sign, &[&sums]) } else { Ok(sums) }
 }

@@ -1,6 +1,6 @@
 //! Sparse tensors, as embedding lookups use them.
 
-use grapline_ir::{Bool, DType, Op, Operation, Tensor};
+use grapline_ir::{Bool, DType, Op, Tensor};
 
 use crate::{
     Call,
@@ -9,7 +9,9 @@ use crate::{
     call::{dims, index, size},
     elementwise::cast::converted,
     error::{BAD_SHAPES, Result, require, require_shapes},
-    index::gather::take,
+    index::{gather::take, scatter::write_slices},
+    reduce::Reducer,
+    view::View,
 };
 
 /// The coordinates in the first input, and how many each has.
@@ -86,12 +88,8 @@ pub(crate) fn segments(call: &Call) -> Result<Tensor> {
     }
     let chosen = chosen.into_iter().map(|row| index(row, rows)).collect::<Result<Vec<_>>>()?;
     let wide = if x.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
-    let sum = Operation::new(Op::UnsortedSegmentSum)
-        .with("T", wide)
-        .with("Tindices", DType::I64)
-        .with("Tnumsegments", DType::I64);
     let terms = converted(call, &take(call, x, 0, &chosen)?, wide)?;
-    let sums = call.nested(&sum, &[terms, Tensor::vector(ids), Tensor::scalar(count)])?;
+    let sums = sums_by_row(call, &terms, ids.iter().map(|&id| Some(id as usize)), sizes.len())?;
     let divisor = |size: &f64| match call.op() {
         Op::SparseSegmentMean | Op::SparseSegmentMeanWithNumSegments => size.max(1.0),
         Op::SparseSegmentSqrtN | Op::SparseSegmentSqrtNWithNumSegments => size.max(1.0).sqrt(),
@@ -99,4 +97,31 @@ pub(crate) fn segments(call: &Call) -> Result<Tensor> {
     };
     let divisors = Tensor::new(&dims(&[&[sizes.len()], &vec![1; slice.len()]]), sizes.iter().map(divisor).collect());
     converted(call, &call.apply(Op::Div, &[&sums, &converted(call, &divisors, wide)?])?, x.dtype())
+}
+
+/// `SparseTensorDenseMatMul`: each entry scales a row of the dense matrix, and adds it to a row of the result.
+pub(crate) fn product(call: &Call) -> Result<Tensor> {
+    let (values, mut shape, dense) = (&call.inputs[1], call.shape(2)?, &call.inputs[3]);
+    let (coordinates, count) = coordinates(call, 2)?;
+    require_shapes(shape.len() == 2 && dense.rank() == 2 && values.shape() == [count])?;
+    let [flips_sparse, flips_dense] = [call.flag("adjoint_a")?, call.flag("adjoint_b")?].map(usize::from);
+    shape.rotate_left(flips_sparse);
+    let dense = call.viewed(dense, &View::of(dense.shape()).permuted(&[flips_dense, 1 - flips_dense]))?;
+    require_shapes(dense.shape()[0] == shape[1])?;
+    let along = |axis: usize| coordinates.chunks(2).map(|pair| index(pair[axis ^ flips_sparse], shape[axis])).collect();
+    let (rows, columns): (Result<Vec<_>>, Result<Vec<_>>) = (along(0), along(1));
+    let terms = call.apply(Op::Mul, &[&take(call, &dense, 0, &columns?)?, &values.reshaped(&[count, 1])?])?;
+    sums_by_row(call, &terms, rows?.into_iter().map(Some), shape[0])
+}
+
+/// A tensor of `count` rows, to which each row of `terms` is added at its place, if it has one.
+pub(super) fn sums_by_row(
+    call: &Call,
+    terms: &Tensor,
+    places: impl ExactSizeIterator<Item = Option<usize>>,
+    count: usize,
+) -> Result<Tensor> {
+    let mut out = call.zeros(terms.dtype(), &dims(&[&[count], &terms.shape()[1..]]))?;
+    write_slices(&mut out, places, terms, Some(&Reducer::Sum.step(terms.dtype(), call.mode)?))?;
+    out.finish()
 }

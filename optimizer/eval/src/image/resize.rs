@@ -7,9 +7,12 @@ use crate::{
     buffer::{checked_count, for_rows, typed},
     call::index,
     elementwise::cast::converted,
-    error::{BAD_SHAPES, Result, require, require_shapes},
+    error::{BAD_SHAPES, Result, decline_if, require, require_shapes},
     index::gather::take,
 };
+
+/// Pixels of one axis, with their weights.
+type Taps = Vec<(usize, f32)>;
 
 /// One axis of an image that is resized.
 #[derive(Clone, Copy)]
@@ -25,16 +28,22 @@ impl Scale {
     fn of(call: &Call) -> Result<[Self; 2]> {
         let (x, sizes) = (&call.inputs[0], call.shape(1)?);
         require_shapes(x.rank() == 4 && sizes.len() == 2 && !sizes.contains(&0) && !x.shape()[1..].contains(&0))?;
-        let (aligns_corners, has_half_pixels) = (call.flag("align_corners")?, call.flag("half_pixel_centers")?);
+        let (aligns_corners, has_half_pixels) =
+            (call.flag("align_corners")?, call.flag("half_pixel_centers") == Ok(true));
         require(!(aligns_corners && has_half_pixels), "both align_corners and half_pixel_centers are set")?;
+        call.spend(x.shape()[1] + x.shape()[2], 16)?;
         call.reserve(sizes[0] + sizes[1], size_of::<[(usize, f32); 4]>())?;
         Ok([0, 1].map(|axis| Self { input: x.shape()[axis + 1], output: sizes[axis], aligns_corners, has_half_pixels }))
     }
 
+    fn ratio(self) -> f32 {
+        let ends = usize::from(self.aligns_corners && self.output > 1);
+        (self.input - ends) as f32 / (self.output - ends) as f32
+    }
+
     /// Where each pixel of the result lies in the input, less `shift` if there are half pixels.
     fn places(self, shift: f32) -> impl Iterator<Item = f32> {
-        let ends = usize::from(self.aligns_corners && self.output > 1);
-        let ratio = (self.input - ends) as f32 / (self.output - ends) as f32;
+        let ratio = self.ratio();
         let (center, shift) = if self.has_half_pixels { (0.5, shift) } else { (0.0, 0.0) };
         (0..self.output).map(move |at| (at as f32 + center) * ratio - shift)
     }
@@ -51,8 +60,18 @@ impl Scale {
         self.places(0.5).map(|place| Between::at(place, self.input)).collect()
     }
 
+    /// The pixels that each one of the result covers, and their shares of it.
+    fn covered(self) -> Vec<Taps> {
+        let taps = |at: usize| {
+            let (from, to) = (at as f32 * self.ratio(), (at + 1) as f32 * self.ratio());
+            let share = |pixel: f32| (self.clamped(pixel), (to.min(pixel + 1.0) - from.max(pixel)) / self.ratio());
+            (from as usize..to.ceil() as usize).map(|pixel| share(pixel as f32)).collect()
+        };
+        (0..self.output).map(taps).collect()
+    }
+
     /// Four pixels and their weights. TensorFlow takes the weights from a table of 1024 steps.
-    fn cubic(self) -> Vec<[(usize, f32); 4]> {
+    fn cubic(self) -> Vec<Taps> {
         let slope = if self.has_half_pixels { -0.5 } else { -0.75 };
         let weight = |x: f32| match x <= 1.0 {
             true => ((slope + 2.0) * x - (slope + 3.0)) * x * x + 1.0,
@@ -66,7 +85,7 @@ impl Scale {
                 (pixel, if is_dropped { 0.0 } else { weight((step - fraction).abs()) })
             });
             let total = if self.has_half_pixels { taps.iter().map(|(_, weight)| weight).sum() } else { 1.0 };
-            taps.map(|(pixel, weight)| (pixel, weight / total))
+            taps.map(|(pixel, weight)| (pixel, weight / total)).into()
         };
         self.places(0.5).map(taps).collect()
     }
@@ -126,6 +145,8 @@ fn sampled(
 
 pub(crate) fn resize(call: &Call) -> Result<Tensor> {
     let (x, scales) = (&call.inputs[0], Scale::of(call)?);
+    let is_flat = |scale: &Scale| scale.ratio() == 0.0;
+    decline_if(call.op() == Op::ResizeArea && scales.iter().any(is_flat), "it divides by an area of 0")?;
     let sizes = [x.shape()[0], scales[0].output, scales[1].output];
     match call.op() {
         Op::ResizeNearestNeighbor => take(call, &take(call, x, 2, &scales[1].nearest())?, 1, &scales[0].nearest()),
@@ -137,9 +158,12 @@ pub(crate) fn resize(call: &Call) -> Result<Tensor> {
             })
         }
         _ => {
-            let [rows, columns] = scales.map(Scale::cubic);
+            let [rows, columns] = scales.map(if call.op() == Op::ResizeArea { Scale::covered } else { Scale::cubic });
+            call.spend(x.count(), 4)?;
             sampled(call, sizes, |images, [image, row, column], out| {
-                for ((row, a), (column, b)) in rows[row].into_iter().flat_map(|it| columns[column].map(|to| (it, to))) {
+                for ((row, a), (column, b)) in
+                    rows[row].iter().flat_map(|&it| columns[column].iter().map(move |&to| (it, to)))
+                {
                     out.iter_mut().zip(images.pixel(image, row, column)).for_each(|(sum, value)| *sum += a * b * value);
                 }
             })

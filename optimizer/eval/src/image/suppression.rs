@@ -9,7 +9,7 @@ use crate::{
     buffer::typed,
     call::size,
     elementwise::cast::converted,
-    error::{Result, require, require_shapes},
+    error::{BAD_SHAPES, Result, require, require_shapes},
 };
 
 #[derive(PartialEq)]
@@ -44,6 +44,44 @@ fn overlap(a: [f32; 4], b: [f32; 4]) -> f32 {
     if area(a) <= 0.0 || area(b) <= 0.0 { 0.0 } else { shared / (area(a) + area(b) - shared) }
 }
 
+#[derive(Clone, Copy)]
+struct Rules {
+    most: usize,
+    most_overlap: f32,
+    least_score: f32,
+    /// If it is not 0, an overlap lowers a box's score and does not rule it out.
+    softness: f32,
+}
+
+impl Rules {
+    /// The best first.
+    fn choose(self, call: &Call, boxes: &[[f32; 4]], scores: impl Iterator<Item = f32>) -> Result<Vec<Candidate>> {
+        let Self { most, most_overlap, least_score, softness } = self;
+        require((0.0..=1.0).contains(&most_overlap) && softness >= 0.0, "a threshold is out of range")?;
+        call.spend(boxes.len() + 1, 16)?;
+        let candidates = scores.enumerate().map(|(number, score)| Candidate { score, number, compared: 0 });
+        let mut queue: BinaryHeap<_> = candidates.filter(|candidate| candidate.score > least_score).collect();
+        let mut chosen = Vec::<Candidate>::new();
+        while let Some(mut best) = queue.pop().filter(|_| chosen.len() < most) {
+            call.spend(chosen.len() - best.compared + 1, 16)?;
+            let mut overlaps =
+                chosen[best.compared..].iter().rev().map(|it| overlap(boxes[best.number], boxes[it.number]));
+            let score = match softness {
+                0.0 if overlaps.any(|overlap| overlap > most_overlap) => continue,
+                0.0 => best.score,
+                _ => overlaps.fold(best.score, |score, overlap| score * (-0.5 / softness * overlap * overlap).exp()),
+            };
+            if score == best.score {
+                chosen.push(best);
+            } else if score > least_score {
+                (best.score, best.compared) = (score, chosen.len());
+                queue.push(best);
+            }
+        }
+        Ok(chosen)
+    }
+}
+
 pub(crate) fn suppress(call: &Call) -> Result<Vec<Tensor>> {
     let (boxes, scores, most) = (&call.inputs[0], &call.inputs[1], size(call.scalar(2)?)?);
     require_shapes(scores.rank() == 1 && boxes.shape() == [scores.count(), 4])?;
@@ -51,29 +89,11 @@ pub(crate) fn suppress(call: &Call) -> Result<Vec<Tensor>> {
     let given = |input: usize| (input < call.inputs.len()).then(|| call.real(input).map(|it| it as f32)).transpose();
     let most_overlap = given(3)?.map_or_else(|| call.float("iou_threshold"), Ok)?;
     let (least_score, softness) = (given(4)?.unwrap_or(f32::MIN), given(5)?.unwrap_or(0.0));
-    require((0.0..=1.0).contains(&most_overlap) && softness >= 0.0, "a threshold is out of range")?;
 
     let (boxes, scores) = (converted(call, boxes, DType::F32)?, converted(call, scores, DType::F32)?);
     let (boxes, scores) = (typed::<f32>(&boxes)?, typed::<f32>(&scores)?);
-    let candidates = scores.iter().enumerate().map(|(number, &score)| Candidate { score, number, compared: 0 });
-    let mut queue: BinaryHeap<_> = candidates.filter(|candidate| candidate.score > least_score).collect();
-    let (boxes, mut chosen) = (boxes.as_chunks().0, Vec::<Candidate>::new());
-    while let Some(mut best) = queue.pop().filter(|_| chosen.len() < most) {
-        call.spend(chosen.len() - best.compared + 1, 16)?;
-        let mut overlaps = chosen[best.compared..].iter().rev().map(|it| overlap(boxes[best.number], boxes[it.number]));
-        let score = match softness {
-            0.0 if overlaps.any(|overlap| overlap > most_overlap) => continue,
-            0.0 => best.score,
-            _ => overlaps.fold(best.score, |score, overlap| score * (-0.5 / softness * overlap * overlap).exp()),
-        };
-        if score == best.score {
-            chosen.push(best);
-        } else if score > least_score {
-            (best.score, best.compared) = (score, chosen.len());
-            queue.push(best);
-        }
-    }
-
+    let rules = Rules { most, most_overlap, least_score, softness };
+    let chosen = rules.choose(call, boxes.as_chunks().0, scores.iter().copied())?;
     let length = if call.operation.flag("pad_to_max_output_size") == Some(true) { most } else { chosen.len() };
     let (mut numbers, mut scores) = (call.blank::<i32>(&[length])?, call.blank::<f32>(&[length])?);
     chosen.iter().enumerate().for_each(|(at, it)| (numbers[at], scores[at]) = (it.number as i32, it.score));
@@ -83,4 +103,37 @@ pub(crate) fn suppress(call: &Call) -> Result<Vec<Tensor>> {
         Op::NonMaxSuppressionV5 => vec![numbers, converted(call, &Tensor::vector(scores), call.dtype("T")?)?, count],
         _ => vec![numbers],
     })
+}
+
+/// `CombinedNonMaxSuppression`: within each class of each image, and then the best of all classes.
+pub(crate) fn suppress_by_class(call: &Call) -> Result<Vec<Tensor>> {
+    let &[batch, count, classes] = call.inputs[1].shape() else { return Err(BAD_SHAPES) };
+    let kinds = [1, classes].into_iter().find(|&kinds| call.inputs[0].shape() == [batch, count, kinds, 4]);
+    let (kinds, most, mut length) = (kinds.ok_or(BAD_SHAPES)?, size(call.scalar(2)?)?, size(call.scalar(3)?)?);
+    require(most > 0 && length > 0, "no box is asked for")?;
+    let rules = Rules { most, most_overlap: call.real(4)? as f32, least_score: call.real(5)? as f32, softness: 0.0 };
+    if call.flag("pad_per_class")? {
+        length = length.min(most.saturating_mul(classes));
+    }
+    let (boxes, scores, clips) =
+        (typed::<f32>(&call.inputs[0])?, typed::<f32>(&call.inputs[1])?, call.flag("clip_boxes")?);
+    let (mut corners, mut counts) = (call.blank::<f32>(&[batch, length, 4])?, call.blank::<i32>(&[batch])?);
+    let (mut best_scores, mut labels) = (call.blank::<f32>(&[batch, length])?, call.blank::<f32>(&[batch, length])?);
+    for (image, total) in counts.iter_mut().enumerate() {
+        let (rows, mut found) = (image * count..(image + 1) * count, Vec::new());
+        for class in 0..classes {
+            let own: Vec<_> = rows.clone().map(|row| boxes.as_chunks().0[row * kinds + class % kinds]).collect();
+            let chosen = rules.choose(call, &own, rows.clone().map(|row| scores[row * classes + class]))?;
+            found.extend(chosen.into_iter().map(|it| (it.score, class as f32, own[it.number])));
+        }
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        found.truncate(length);
+        *total = found.len() as i32;
+        for (at, (score, class, sides)) in (image * length..).zip(found) {
+            (best_scores[at], labels[at]) = (score, class);
+            corners.as_chunks_mut().0[at] = sides.map(|side| if clips { side.clamp(0.0, 1.0) } else { side });
+        }
+    }
+    let [best_scores, labels] = [best_scores, labels].map(|values| Tensor::new(&[batch, length], values));
+    Ok(vec![Tensor::new(&[batch, length, 4], corners), best_scores, labels, Tensor::vector(counts)])
 }

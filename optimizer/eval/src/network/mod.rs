@@ -5,6 +5,8 @@ pub(crate) mod fused;
 pub(crate) mod normalization;
 pub(crate) mod pool;
 pub(crate) mod quantized;
+pub(crate) mod recurrent;
+pub(crate) mod scores;
 mod window;
 
 use grapline_ir::{Dims, Tensor};

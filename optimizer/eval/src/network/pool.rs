@@ -9,8 +9,9 @@ use super::{
 use crate::{
     Call,
     buffer::{for_rows, typed},
+    call::product,
     elementwise::cast::converted,
-    error::Result,
+    error::{Result, decline_if, require_shapes},
     linear::gemm::{Lane, lane_type, with_lane},
     number::{Real, with_type},
 };
@@ -21,13 +22,8 @@ pub(crate) fn pool(call: &Call) -> Result<Tensor> {
 
 /// By the attrs of the call. Padding takes no part, in an average either.
 pub(crate) fn pooled(call: &Call, x: &Tensor) -> Result<Tensor> {
-    let (sizes, strides) = match call.op() {
-        Op::MaxPoolV2 => (call.vector(1)?, call.vector(2)?),
-        _ => (call.int_list("ksize")?.to_vec(), call.int_list("strides")?.to_vec()),
-    };
-    let (layout, dtype) = (Layout::of(call, x.rank())?, x.dtype());
-    let sizes = spatial(&sizes, layout, x.rank())?;
-    let window = Window::new(call, layout, &layout.reordered(x.shape()), &sizes, &strides)?;
+    let (layout, window) = placed(call, x)?;
+    let dtype = x.dtype();
     let wide = if dtype.is_float() { lane_type(dtype) } else { DType::I64 };
     let x = converted(call, &layout.to_channels_last(call, x)?, wide)?;
     let result = match call.op() {
@@ -35,6 +31,39 @@ pub(crate) fn pooled(call: &Call, x: &Tensor) -> Result<Tensor> {
         _ => with_type!(wide, T, each_window(call, &window, &x, maximum::<T>)?, F32 f32, F64 f64, I64 i64),
     };
     layout.restored(call, &converted(call, &result, dtype)?)
+}
+
+fn placed(call: &Call, x: &Tensor) -> Result<(Layout, Window)> {
+    let (sizes, strides) = match call.op() {
+        Op::MaxPoolV2 => (call.vector(1)?, call.vector(2)?),
+        _ => (call.int_list("ksize")?.to_vec(), call.int_list("strides")?.to_vec()),
+    };
+    let layout = Layout::of(call, x.rank())?;
+    let sizes = spatial(&sizes, layout, x.rank())?;
+    Ok((layout, Window::new(call, layout, &layout.reordered(x.shape()), &sizes, &strides)?))
+}
+
+/// `MaxPoolWithArgmax`. Of equal elements, the first wins.
+pub(crate) fn pool_with_places(call: &Call) -> Result<Vec<Tensor>> {
+    let x = &call.inputs[0];
+    require_shapes(x.rank() == 4 && Layout::of(call, 4)? == Layout::ChannelsLast)?;
+    let (peaks, (_, window), channels) = (pooled(call, x)?, placed(call, x)?, x.shape()[3]);
+    let period = if call.flag("include_batch_in_index")? { x.count() } else { product(&x.shape()[1..]) };
+    let (wide, mut places) = (converted(call, x, DType::F64)?, call.blank::<i64>(peaks.shape())?);
+    let values = typed::<f64>(&wide)?;
+    decline_if(values.iter().any(|value| value.is_nan()), "a NaN is compared")?;
+    for_rows(&mut places, channels, window.tap_count(), |number, places| {
+        for (channel, place) in places.iter_mut().enumerate() {
+            let mut best = None;
+            window.for_each_tap(number, |_, pixel| {
+                let at = pixel * channels + channel;
+                best = best.filter(|&best: &usize| values[best] >= values[at]).or(Some(at));
+            });
+            *place = best.map_or(-1, |best| (best % period) as i64);
+        }
+    });
+    let places = call.int_tensor(call.dtype("Targmax")?, peaks.shape(), &places)?;
+    Ok(vec![peaks, places])
 }
 
 fn each_window<T: Real>(

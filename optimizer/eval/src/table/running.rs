@@ -5,9 +5,10 @@ use grapline_ir::{DType, Op};
 use super::{BOOL, COMMON, DTypes, EVERY, FLOATS, Kernel, PLAIN, REALS, kernels};
 use crate::{
     audio::{cepstrum, spectrum, wav},
+    elementwise::unary,
     features::{buckets, ragged, sparse},
     image::{resize, suppression},
-    network::{convolution, fused, normalization, pool, quantized},
+    network::{convolution, fused, normalization, pool, quantized, recurrent, scores},
     random,
     text::{edit, example, numbers},
 };
@@ -17,6 +18,7 @@ pub(crate) fn kernel(op: Op) -> Option<Kernel> {
     super::kernel(op).or_else(|| of_numbers(op)).or_else(|| Some(Kernel { reads_text: true, ..of_text(op)? }))
 }
 
+const SINGLE: DTypes = DTypes::of(&[DType::F32]);
 const NARROW_FLOATS: DTypes = FLOATS.without(DType::F64);
 
 kernels! {
@@ -34,6 +36,15 @@ kernels! {
     FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 => Many(normalization::fused_batch_norm), NARROW_FLOATS;
     BatchNormWithGlobalNormalization => One(normalization::global_batch_norm), FLOATS;
     LRN => One(normalization::local_response), NARROW_FLOATS.without(DType::BF16);
+    MaxPoolWithArgmax => Many(pool::pool_with_places), FLOATS;
+    LSTMBlockCell => Many(recurrent::lstm_cell), SINGLE;
+    BlockLSTM BlockLSTMV2 => Many(recurrent::lstm), SINGLE;
+    GRUBlockCell => Many(recurrent::gru_cell), SINGLE;
+    L2Loss => One(scores::l2_loss), FLOATS;
+    SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits => Many(scores::cross_entropy), FLOATS;
+    InTopK InTopKV2 => One(scores::in_top_k), EVERY;
+    CheckNumericsV2 => One(unary::check_numerics), FLOATS;
+
     QuantizedMatMul QuantizedConv2D QuantizedMul => Many(quantized::product), EVERY;
     QuantizedAdd => Many(quantized::add), EVERY;
     QuantizedRelu QuantizedRelu6 QuantizedMaxPool QuantizedReshape => Many(quantized::within_range), EVERY;
@@ -51,12 +62,14 @@ kernels! {
     SparseFillEmptyRows => Many(sparse::fill_empty_rows), COMMON;
     SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentSumWithNumSegments
         SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments => One(sparse::segments), FLOATS;
+    SparseTensorDenseMatMul => One(sparse::product), FLOATS;
     RaggedTensorToTensor => One(ragged::to_dense), COMMON;
 
-    ResizeBilinear ResizeBicubic ResizeNearestNeighbor => One(resize::resize), REALS;
+    ResizeArea ResizeBilinear ResizeBicubic ResizeNearestNeighbor => One(resize::resize), REALS;
     CropAndResize => One(resize::crop_and_resize), REALS;
     NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5
-        => Many(suppression::suppress), DTypes::of(&[DType::F32]);
+        => Many(suppression::suppress), SINGLE;
+    CombinedNonMaxSuppression => Many(suppression::suppress_by_class), EVERY;
 
     StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2
         StatelessRandomNormal StatelessRandomNormalV2 StatelessTruncatedNormal StatelessTruncatedNormalV2
@@ -70,6 +83,7 @@ kernels! {
 
     AsString => One(numbers::format), REALS.and(BOOL);
     StringToNumber => One(numbers::parse), EVERY;
+    DecodeRaw => One(numbers::decode_raw), EVERY;
     StringLower StringUpper => One(edit::change_case), EVERY;
     StringStrip => One(edit::strip), EVERY;
     RegexReplace StaticRegexReplace => One(edit::replace), EVERY;

@@ -8,8 +8,9 @@ use super::edit::stripped;
 use crate::{
     Call, EvalError,
     buffer::typed,
+    call::dims,
     elementwise::cast::converted,
-    error::{Result, require},
+    error::{NO_DTYPE, Result, require},
     number::with_type,
 };
 
@@ -66,4 +67,20 @@ fn float(value: f64, digits: usize, is_scientific: bool) -> String {
         Some((front, exponent)) => format!("{front}e{exponent:+03}"),
         None => text,
     }
+}
+
+/// `DecodeRaw`: the bytes of each string as numbers.
+pub(crate) fn decode_raw(call: &Call) -> Result<Tensor> {
+    let (strings, dtype) = (call.strings(0)?, call.dtype("out_type")?);
+    let (length, width) = (strings.first().map_or(0, |first| first.len()), dtype.size().ok_or(NO_DTYPE)?);
+    require(
+        strings.iter().all(|it| it.len() == length) && length.is_multiple_of(width),
+        "a string has the wrong length",
+    )?;
+    let mut out = call.zeros(dtype, &dims(&[call.inputs[0].shape(), &[length / width]]))?;
+    out.bytes.chunks_mut(length.max(1)).zip(strings).for_each(|(row, string)| row.copy_from_slice(string));
+    if !call.flag("little_endian")? {
+        out.bytes.chunks_mut(if dtype.is_complex() { width / 2 } else { width }).for_each(<[u8]>::reverse);
+    }
+    out.finish()
 }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use grapline_eval::{Limits, evaluate, supported_ops};
+use grapline_eval::{EvalError, Limits, can_run, evaluate, run, supported_ops};
 use grapline_ir::{AttrValue, DType, Op, Operation, PartialShape, Tensor};
 
 use crate::{run_with, typed};
@@ -61,9 +61,12 @@ impl Dice {
             "int" => self.int().into(),
             "bool" => (self.below(2) == 0).into(),
             "float" => self.pick(&[0.0, -1.0, 2.5, f32::NAN, f32::INFINITY]).into(),
+            "string" if name == "padding" => self.pick(&["SAME", "VALID", "EXPLICIT"]).into(),
             "string" => self.pick(if name == "equation" { EQUATIONS } else { WORDS }).into(),
             "shape" => PartialShape(Some(vec![self.int()])).into(),
             "list(type)" => vec![self.dtype()].into(),
+            "list(int)" if name == "explicit_paddings" => vec![0, 0, self.int(), 1, 2, self.int(), 0, 0].into(),
+            "list(int)" if self.below(4) > 0 => vec![1, self.int().max(1), self.int().max(1), 1].into(),
             _ => vec![self.int(), self.int()].into(),
         }
     }
@@ -93,12 +96,24 @@ impl Dice {
 }
 
 #[test]
-fn junk_gives_an_error_or_outputs_of_the_declared_types() {
+fn junk_that_is_folded_gives_an_error_or_outputs_of_the_declared_types() {
+    throw_junk(supported_ops().collect(), evaluate);
+}
+
+#[test]
+fn junk_that_is_run_gives_an_error_or_outputs_of_the_declared_types() {
+    let ops = Op::all().iter().copied().filter(|&op| can_run(op)).collect();
+    throw_junk(ops, |operation, inputs, mut limits| run(operation, inputs, &mut limits));
+}
+
+type Kernel = fn(&Operation, &[Tensor], Limits) -> Result<Vec<Tensor>, EvalError>;
+
+fn throw_junk(ops: Vec<Op>, kernel: Kernel) {
     let (mut dice, mut results) = (Dice(1), 0);
-    for op in supported_ops() {
+    for &op in &ops {
         for _ in 0..TRIALS {
             let (operation, inputs) = dice.call(op);
-            let run = || evaluate(&operation, &inputs, Limits { max_bytes: 1 << 16, max_work: 1 << 18 });
+            let run = || kernel(&operation, &inputs, Limits { max_bytes: 1 << 16, max_work: 1 << 18 });
             let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| panic!("{operation:?} on {inputs:?}"));
             if let Ok(outputs) = result {
                 let declared = (0..operation.output_count().unwrap()).map(|port| operation.output_type(port).unwrap());
@@ -107,5 +122,5 @@ fn junk_gives_an_error_or_outputs_of_the_declared_types() {
             }
         }
     }
-    assert!(results > supported_ops().count() * TRIALS / 10, "only {results} calls got through a kernel");
+    assert!(results > ops.len() * TRIALS / 10, "only {results} calls got through a kernel");
 }

@@ -1,6 +1,6 @@
-//! The manual's table of ops is true.
+//! The manual's tables of ops are true.
 
-use grapline_eval::{is_exact, supported_ops};
+use grapline_eval::{can_run, is_exact, supported_ops, supports};
 use grapline_ir::{Op, Operation, Tensor};
 use num_complex::Complex32;
 
@@ -19,15 +19,27 @@ fn when_exact(op: Op) -> &'static str {
     .unwrap_or("never")
 }
 
+/// The cells of each row of the table under a heading.
+fn rows(heading: &str) -> impl Iterator<Item = Vec<&'static str>> {
+    let manual = include_str!("../../../../docs/kernels.md");
+    let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    section.lines().filter(|line| line.starts_with('|')).skip(2).map(|row| row.split('|').map(str::trim).collect())
+}
+
 #[test]
 fn it_lists_each_supported_op_under_its_exactness() {
-    let manual = include_str!("../../../../docs/kernels.md");
-    let section = manual.split("\n## ").find(|section| section.starts_with("Ops")).unwrap();
     let mut listed = Vec::new();
-    for row in section.lines().filter(|line| line.starts_with('|')).skip(2) {
-        let cells: Vec<_> = row.split('|').map(str::trim).collect();
+    for cells in rows("Ops") {
         listed.extend(cells[3].split(", ").map(|name| (name, cells[2])));
     }
     listed.sort_unstable();
     assert_eq!(listed, supported_ops().map(|op| (op.name(), when_exact(op))).collect::<Vec<_>>());
+}
+
+#[test]
+fn it_lists_each_op_that_is_only_run() {
+    let mut listed: Vec<_> = rows("Running models").flat_map(|cells| cells[2].split(", ")).collect();
+    listed.sort_unstable();
+    let only_run = Op::all().iter().filter(|&&op| can_run(op) && !supports(op));
+    assert_eq!(listed, only_run.map(|op| op.name()).collect::<Vec<_>>());
 }

@@ -40,7 +40,8 @@ pub(super) fn nothing(_: Task) -> Outputs {
     Ok(Vec::new())
 }
 
-pub(super) fn fake_parameter(_: Task) -> Outputs {
+/// For a value that is only passed around or printed. A kernel that reads it is refused.
+pub(super) fn unreadable(_: Task) -> Outputs {
     one(Datum::Token)
 }
 

@@ -49,11 +49,12 @@ handlers! {
     Const HostConst => basic::constant;
     Placeholder PlaceholderV2 => basic::placeholder;
     Identity IdentityN RefIdentity StopGradient PreventGradient PlaceholderWithDefault GuaranteeConst DeepCopy NoOp
+        DebugGradientIdentity
         Enter RefEnter Exit RefExit NextIteration RefNextIteration LoopCond ControlTrigger => basic::forward;
     Print => basic::first_input;
     PrintV2 => basic::nothing;
     Assert => basic::assert;
-    FakeParam => basic::fake_parameter;
+    FakeParam StringFormat => basic::unreadable;
     OptionalFromValue OptionalNone OptionalHasValue OptionalGetValue => basic::optional;
 
     Other PartitionedCall StatefulPartitionedCall => calls::call;
@@ -69,6 +70,8 @@ handlers! {
     Assign AssignVariableOp => variables::assign;
     AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp ApplyGradientDescent ResourceApplyGradientDescent
         => variables::update;
+    ScatterUpdate ScatterAdd ScatterSub ResourceScatterUpdate ResourceScatterAdd ResourceScatterSub
+        => variables::scatter;
     DisableCopyOnRead => basic::nothing;
     RestoreV2 => variables::restore;
 

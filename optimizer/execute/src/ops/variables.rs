@@ -142,6 +142,28 @@ pub(super) fn update(mut task: Task) -> Outputs {
     task.store(new)
 }
 
+/// Changes some rows, each in turn.
+pub(super) fn scatter(mut task: Task) -> Outputs {
+    let (old, indices, mut rows) = (task.variable_value()?, task.tensor(1)?.clone(), task.tensor(2)?.clone());
+    require(old.rank() > 0, "a scalar has no rows")?;
+    let shape = [&[indices.count()], &old.shape()[1..]].concat();
+    if rows.rank() == 0 {
+        let sizes = Tensor::vector(shape.iter().map(|&size| size as i64).collect());
+        rows = task
+            .kernel(&Operation::new(Op::Fill).with("T", rows.dtype()).with("index_type", DType::I64), &[sizes, rows])?;
+    } else {
+        require(rows.shape() == [indices.shape(), &shape[1..]].concat(), "the rows have the wrong shape")?;
+    }
+    let op = match task.op() {
+        Op::ScatterAdd | Op::ResourceScatterAdd => Op::TensorScatterAdd,
+        Op::ScatterSub | Op::ResourceScatterSub => Op::TensorScatterSub,
+        _ => Op::TensorScatterUpdate,
+    };
+    let operation = Operation::new(op).with("T", old.dtype()).with("Tindices", indices.dtype());
+    let new = task.kernel(&operation, &[old, indices.reshaped(&[indices.count(), 1])?, rows.reshaped(&shape)?])?;
+    task.store(new)
+}
+
 /// The file name is ignored: a session has one checkpoint.
 pub(super) fn restore(task: Task) -> Outputs {
     let files = task.machine.session.files.ok_or_else(|| unsupported("it reads a checkpoint, and none was given"))?;

@@ -54,7 +54,8 @@ class Bench:
         """Holds what `command` has just written against what one thread writes."""
         many = output.rename(self.scratch / "many")
         run([*command, "--threads=1"])
-        if not filecmp.cmp(*(path / "saved_model.pb" if path.is_dir() else path for path in (many, output)), False):
+        first, second = (path / "saved_model.pb" if path.is_dir() else path for path in (many, output))
+        if not filecmp.cmp(first, second, shallow=False):
             raise SystemExit(f"one thread writes other bytes than many: {command}")
         remove(many)
 

@@ -35,7 +35,8 @@ def storable(array: np.ndarray) -> np.ndarray:
     """Strings as bytes, since grapline reads no pickles."""
     if array.dtype != object:
         return array
-    return np.array([it.encode() if isinstance(it, str) else it for it in array.flat], bytes).reshape(array.shape)
+    strings: list[str | bytes] = array.ravel().tolist()
+    return np.array([it.encode() if isinstance(it, str) else it for it in strings], bytes).reshape(array.shape)
 
 
 def in_grapline(case: OneRun, command: list[object], folder: Path) -> Outcome:

@@ -22,7 +22,14 @@ SENTENCES = strings(["", " ", "Hello, World!", "  a  b\tc\v ", "a,,b,", ",", "Gr
 @cases_of("AsString", RUNNING)
 def as_string(op: str, x: Values) -> Cases:
     values = np.concatenate([x.edges(), x(9)])
-    for attrs in [{}, {"width": 12}, {"width": 12, "fill": "0"}, {"precision": 2}, {"scientific": True}]:
+    styles: list[dict[str, Any]] = [
+        {},
+        {"width": 12},
+        {"width": 12, "fill": "0"},
+        {"precision": 2},
+        {"scientific": True},
+    ]
+    for attrs in styles:
         if x.dtype.is_floating or "width" in attrs or not attrs:
             yield Case(op, values, **attrs)
 

@@ -127,7 +127,7 @@ def batch_norm(op: str, x: Values) -> Cases:
     for layout in ["NHWC", "NCHW", *(["NDHWC", "NCDHW"] if op.endswith("V3") else [])]:
         data = images(x, len(layout) - 2, 3)
         scale, offset, mean, variance = (wide(data.shape[layout.index("C")]) for _ in range(4))
-        for attrs in [{"is_training": False}, {"epsilon": 0.01}, {"exponential_avg_factor": 0.25}]:
+        for attrs in ({"is_training": False}, {"epsilon": 0.01}, {"exponential_avg_factor": 0.25}):
             yield Case(op, data, scale, offset, mean, abs(variance), data_format=layout, **attrs)
         yield Case(op, data, scale, offset, wide(0), wide(0), data_format=layout)
         yield Case(op, data, scale[1:], offset, mean, abs(variance), data_format=layout)

@@ -27,6 +27,11 @@ fn shaped_after(graph: &Editor, value: Value) -> Option<Value> {
     }
 }
 
+/// TensorFlow broadcasts over this many groups of axes at most, and a scalar over any number.
+pub(crate) const MAX_BROADCAST_RANK: usize = 5;
+/// Older versions of TensorFlow take no more.
+pub(crate) const MAX_BIAS_ADD_RANK: usize = 5;
+
 pub(crate) fn have_same_shape(graph: &Editor, a: Value, b: Value) -> bool {
     graph.fact(a).dims().is_some_and(|dims| Some(dims) == graph.fact(b).dims())
 }
@@ -71,4 +76,12 @@ pub(crate) fn axis_of(graph: &Editor, tensor: Value, axis: i64) -> Result<usize,
 /// Whether two axes of tensors of the rank of `tensor` are the same one.
 pub(crate) fn is_same_axis(graph: &Editor, tensor: Value, a: i64, b: i64) -> bool {
     a == b || axis_of(graph, tensor, a).is_ok_and(|a| Ok(a) == axis_of(graph, tensor, b))
+}
+
+/// A float beyond the range of an integer type saturates in TensorFlow's vector code, and wraps in the last few
+/// elements of a tensor.
+pub(crate) fn casts_by_position(operation: &Operation) -> bool {
+    operation.op() == Op::Cast
+        && operation.dtype("SrcT").is_none_or(|from| from.is_float() || from.is_complex())
+        && operation.dtype("DstT").is_none_or(DType::is_integer)
 }

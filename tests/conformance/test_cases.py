@@ -30,7 +30,7 @@ def made_up_runs(graph, numerics):
                 values = np.full(shape, (number >> index % 2) % 2)
             elif dtype.is_complex:
                 values = values + 1j * rng.integers(-8, 9, shape)
-            elif dtype.is_floating and number >= 4 and numerics == "exact":
+            elif dtype.is_floating and number >= 4 and numerics != "fast":
                 values = rng.choice(SPECIAL_FLOATS, shape)
             run[f"{node.name}:0"] = np.asarray(values).astype(str if dtype == tf.string else dtype.as_numpy_dtype)
         yield run

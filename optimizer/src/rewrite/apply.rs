@@ -53,7 +53,17 @@ impl Editor<'_> {
         ensure(self.effect(root) == Effect::Pure || patch.answers_for_effect, "it has an effect, or reads a variable")?;
         let is_read_directly = |value: &Value| self[root].inputs().contains(value);
         let mut volatile = patch.reads().filter(|value| self.is_volatile(*value));
-        ensure(volatile.all(|value| is_read_directly(&value)), "it would look at a variable at another time")
+        let is_timely = |value| is_read_directly(&value) && self.waits_for_all_inputs(patch, value);
+        ensure(volatile.all(is_timely), "it would look at a variable at another time")
+    }
+
+    /// Whether each new node that reads `value` comes after all that the patch reads, as the root did.
+    fn waits_for_all_inputs(&self, patch: &Patch, value: Value) -> bool {
+        let mut readers = patch.nodes.iter().enumerate().filter(|(_, node)| node.inputs.contains(&value.into()));
+        readers.all(|(index, _)| {
+            let own = patch.reads_for(Operand::New { index, port: 0 });
+            patch.reads().all(|read| own.contains(&read) || self.is_inert(read.node))
+        })
     }
 
     /// Whether the patch stands in for all that is needed of the root, which can then go or become something else.

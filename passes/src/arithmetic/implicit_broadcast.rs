@@ -34,8 +34,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let others = || inputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, &other)| other);
         outcome = Err(Miss("no other operand is known to have the full shape"));
         if others().any(|other| layouts::fits_into(graph, inputs[index], other)) {
-            // TensorFlow broadcasts over five groups of axes at most, and a scalar over any number.
-            let is_simple = matches!(source, Spread::Scalar(_)) || graph.dims(root.into())?.len() <= 5;
+            let is_simple =
+                matches!(source, Spread::Scalar(_)) || graph.dims(root.into())?.len() <= layouts::MAX_BROADCAST_RANK;
             let is_supported =
                 graph.dtype(inputs[index]).is_ok_and(|it| it.is_float() || it.is_signed_integer() || it == DType::Bool);
             ensure(is_simple && is_supported, "TensorFlow may not be able to broadcast it")?;

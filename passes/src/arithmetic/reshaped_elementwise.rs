@@ -1,6 +1,6 @@
 use grapline_optimizer::shapes::Dim;
 
-use crate::prelude::*;
+use crate::{layouts::MAX_BIAS_ADD_RANK, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "reshaped-elementwise",
@@ -60,8 +60,8 @@ impl Region<'_> {
             return Ok(node.inputs()[0].into());
         }
         let is_real = node.dtype("T").is_none_or(|dtype| !dtype.is_complex());
-        let is_channels_last =
-            node.op() != Op::BiasAdd || node.text("data_format") == Some("NHWC") && self.outer.len() >= 2;
+        let is_channels_last = node.op() != Op::BiasAdd
+            || node.text("data_format") == Some("NHWC") && (2..=MAX_BIAS_ADD_RANK).contains(&self.outer.len());
         let is_elementwise = is_unary(node.op()) || is_binary(node.op()) && is_channels_last;
         ensure(is_elementwise && is_real, "an operand does not come from a tensor of the root's shape")?;
         ensure(depth + self.copies.len() < MAX_OPS, "there are too many ops between the two")?;

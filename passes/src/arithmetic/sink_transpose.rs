@@ -3,7 +3,7 @@ use crate::{constants, layouts, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "sink-transpose",
-    summary: "Moves a Transpose past an elementwise op, where it then meets another. Relu needs `safe`, and Exp and its kin `fast`.",
+    summary: "Moves a Transpose past an elementwise op, where it then meets another. Relu needs `safe`, and Exp, its kin and a Cast of floats to integers `fast`.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| is_exact(op) || picks_a_zero(op) || is_approximate(op)), propose),
 };
@@ -35,6 +35,7 @@ fn may_pass(graph: &Editor, id: NodeId) -> bool {
         && (is_exact(node.op())
             || picks_a_zero(node.op()) && graph.context().numerics() > Numerics::Exact
             || is_approximate(node.op()) && is_fast(graph))
+        && (!layouts::casts_by_position(node) || is_fast(graph))
         && node.flag("incompatible_shape_error") != Some(false)
         && node.dtype("T").is_none_or(|dtype| !dtype.is_complex())
 }
@@ -45,7 +46,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let first = inputs.iter().find(is_leaving).or_miss("no operand is a Transpose that only it reads")?;
     ensure(may_pass(graph, root), "its result may depend on where an element stands")?;
     let order = layouts::permutation_of(graph, first.node)?;
-    ensure(inputs.len() == 1 || order.len() <= 5, "TensorFlow may not be able to broadcast the other way round")?;
+    ensure(
+        inputs.len() == 1 || order.len() <= layouts::MAX_BROADCAST_RANK,
+        "TensorFlow may not be able to broadcast the other way round",
+    )?;
     let saves_one = inputs.iter().filter(is_leaving).any(|other| other != first);
     ensure(saves_one || leads_to_transpose(graph, root), "the Transpose would meet no other")?;
 

@@ -24,6 +24,8 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut conversion = Conversion::new(graph, root, rank);
     if is_elementwise(node.op()) {
         ensure(node.flag("incompatible_shape_error") != Some(false), "it may give a scalar")?;
+        let is_fast = graph.context().numerics() == Numerics::Fast;
+        ensure(is_fast || !layouts::casts_by_position(node), "its result may depend on where an element stands")?;
         (0..count).try_for_each(|index| conversion.move_operand(index))?;
         return conversion.finish(1);
     }

@@ -39,7 +39,7 @@ fn convert(graph: &mut Editor, rule: &Rule) {
             _ => continue,
         };
         let outcome = graph.attempt(rule, id, |graph| {
-            // The new op looks at the same variables, after the same waits.
+            // The editor sees to it that variables are looked at after the same waits.
             ensure(graph.effect(id) <= Effect::Reads, "it has an effect")?;
             let patch = propose(graph, id)?;
             graph.apply(id, patch.answering_for_effect())

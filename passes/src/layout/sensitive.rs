@@ -28,16 +28,31 @@ fn gives_filter(op: Op) -> bool {
     matches!(op, Op::Conv2DBackpropFilter | Op::Conv3DBackpropFilterV2 | Op::DepthwiseConv2dNativeBackpropFilter)
 }
 
+fn is_batch_norm(op: Op) -> bool {
+    op.name().starts_with("FusedBatchNorm")
+}
+
+fn sums_over_batch(operation: &Operation) -> bool {
+    match operation.op() {
+        Op::FusedBatchNorm | Op::FusedBatchNormV2 | Op::FusedBatchNormV3 => {
+            operation.flag("is_training") != Some(false)
+        }
+        op => op == Op::BiasAddGrad || is_batch_norm(op),
+    }
+}
+
 pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (node, op) = (&graph[root], graph[root].op());
     let (tensors, lists) = inputs_of(op).or_miss("the op has no known channels-last form")?;
     let format = node.text("data_format").unwrap_or_default();
     let rank = match graph.dims(node.inputs()[tensors[0]]) {
-        // These two say NCHW for any rank.
-        Err(miss) if matches!(op, Op::BiasAdd | Op::BiasAddGrad) => return Err(miss),
+        // These take more ranks than the format has letters.
+        Err(miss) if matches!(op, Op::BiasAdd | Op::BiasAddGrad) || is_batch_norm(op) => return Err(miss),
         dims => dims.map_or(format.len(), <[_]>::len),
     };
     ensure((3..=5).contains(&rank), "its rank is not 3, 4 or 5")?;
+    let is_exact = graph.context().numerics() == Numerics::Exact;
+    ensure(!is_exact || !sums_over_batch(node), "it would sum in another order")?;
 
     let mut conversion = Conversion::new(graph, root, rank);
     conversion.set_attr("data_format", if format == "NCHW" { "NHWC" } else { "NDHWC" });

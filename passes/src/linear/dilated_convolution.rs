@@ -4,7 +4,7 @@ use crate::{constants, layouts, prelude::*};
 pub(super) const RULE: Rule = Rule {
     name: "dilated-convolution",
     summary: "Turns a Conv2D between SpaceToBatchND and BatchToSpaceND into a dilated one. TensorFlow's CPU kernels cannot dilate depthwise or 3-D convolutions, so those stay.",
-    numerics: Numerics::Exact,
+    numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::BatchToSpaceND]), propose),
 };
 

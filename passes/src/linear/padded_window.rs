@@ -33,6 +33,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         && strides.len() == reaches.len()
         && (0..axes.len()).all(|at| equals_same(axes[at].0, axes[at].1, reaches[at], strides[at]) == Some(true));
     ensure(is_same, "SAME may pad it in another way")?;
+    // Where the windows end two or more short of the input, the 3-D kernels shift them by a negative padding.
+    let ends_short = |at: usize| axes[at].0.is_some_and(|size| (size - 1) % strides[at] > reaches[at]);
+    ensure(axes.len() < 5 || !(0..axes.len()).any(ends_short), "SAME would shift its windows")?;
     check_zeros_are_idle(graph, root, source)?;
 
     let mut patch = Patch::new();

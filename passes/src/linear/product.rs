@@ -127,7 +127,9 @@ impl Product {
         let (rank, axes) = (graph.dims(self.node.into())?.len(), &self.output.in_tensor);
         let (mut shape, bias_add) = (self.output_sizes(graph)?, Operation::new(Op::BiasAdd).with("T", self.dtype));
         Ok(match (axes.start, axes.len()) {
-            (axis @ 1.., 1) if axis + 1 == rank => (bias_add.with("data_format", "NHWC"), shape),
+            (axis @ 1..crate::layouts::MAX_BIAS_ADD_RANK, 1) if axis + 1 == rank => {
+                (bias_add.with("data_format", "NHWC"), shape)
+            }
             (1, 1) if graph[self.node].attr("data_format").is_some() => (bias_add.with("data_format", "NCHW"), shape),
             _ => {
                 shape.resize(rank - axes.start, 1);

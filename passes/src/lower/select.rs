@@ -21,6 +21,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             inputs.push(operand.into());
             continue;
         }
+        let is_simple =
+            graph.fact(operand).rank() == Some(0) || graph.dims(whole)?.len() <= layouts::MAX_BROADCAST_RANK;
+        ensure(is_simple, "BroadcastTo may not take so many axes")?;
         let shape_of = Operation::new(Op::Shape).with("T", graph.dtype(whole)?);
         let shape = *shape.get_or_insert_with(|| patch.add("shape", shape_of, [whole]));
         let broadcast = Operation::new(Op::BroadcastTo).with("T", graph.dtype(operand)?);

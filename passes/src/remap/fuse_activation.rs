@@ -23,8 +23,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
     let mut fused = with_fused_ops(product.operation().clone(), &[Op::BiasAdd, op]);
     if let Some(alpha) = graph[root].float("alpha") {
-        // Some kernels take the greater of `x` and `alpha * x`.
-        ensure((0.0..=1.0).contains(&alpha), "the slope is not between 0 and 1")?;
+        // Some kernels take the greater of `x` and `alpha * x`, and with a slope of 0 they lose NaN.
+        ensure(alpha > 0.0 && alpha <= 1.0, "the slope is not between 0 and 1")?;
         fused = fused.with("leakyrelu_alpha", alpha);
     }
     Ok(Patch::new().becoming(fused, product.inputs().iter().copied()))

@@ -27,6 +27,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(is_channels_last, "the fused kernel needs the channels last")?;
         let depth = graph.dims(data)?.last().and_then(|depth| usize::try_from(depth.known()?).ok());
         ensure(depth.is_some() && depth.as_ref() == sizes.get(2), "the convolution may have groups")?;
+        // Padding alone can fill a window, and the fused kernel then divides by the size of an empty image.
+        let has_pixels = graph.dims(data)?.iter().skip(1).all(|&size| graph.shapes().is_positive(size));
+        ensure(has_pixels || node.text("padding") != Some("EXPLICIT"), "it may pad an empty image")?;
         node.operation().clone().with_op(Op::_FusedConv2D).with("TArgs", vec![dtype])
     };
     Ok(Patch::new().becoming(with_fused_ops(fused.with("num_args", 1), &[Op::BiasAdd]), [data, weights, bias]))

@@ -120,11 +120,10 @@ fn the_observer_sees_each_live_tensor_of_the_top_graph_in_each_turn() {
 
 #[test]
 fn a_variable_keeps_its_value_from_run_to_run() {
-    let program = program("v = VariableV2 i32[]\ny = AssignAdd(v, 2)");
-    let (mut session, [variable, sum]) = (Session::new(&program), ["v", "y"].map(|name| value(&program, name)));
+    let program = program("v = VariableV2 i32[]\ninit = Assign(v, 1)\ny = AssignAdd(v, 2)");
+    let (mut session, [init, sum]) = (Session::new(&program), ["init", "y"].map(|name| value(&program, name)));
     assert_eq!(blame(&session.run(&[], &[sum], &[]).unwrap_err()), (ErrorKind::Raised, "y"));
-    assert!(session.set_variable(variable.node, Tensor::scalar(1.0)).is_err());
-    session.set_variable(variable.node, Tensor::scalar(1)).unwrap();
+    session.run(&[], &[], &[init.node]).unwrap();
     session.run(&[], &[], &[sum.node]).unwrap();
     assert_eq!(session.run(&[], &[sum], &[]), Ok(vec![Tensor::scalar(5)]));
 }

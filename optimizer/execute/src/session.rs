@@ -67,12 +67,6 @@ impl<'p> Session<'p> {
         Self { files: Some(files), ..self }
     }
 
-    /// Gives a value to the variable of a `VarHandleOp`, `VariableV2` or `Variable` in the top graph.
-    pub fn set_variable(&mut self, variable: NodeId, value: Tensor) -> Result<(), RunError> {
-        let node = &self.program.graph[variable];
-        self.state.variables.initialize(node, value).map_err(|error| error.at(node))
-    }
-
     /// Each op that such a run may need and that has no kernel, sorted by name. Nothing is run, so a run may still
     /// meet a dtype or an attr that a kernel lacks.
     pub fn missing_kernels(&self, feeds: &[Value], fetches: &[Value], targets: &[NodeId]) -> Vec<MissingKernel> {

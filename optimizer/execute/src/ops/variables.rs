@@ -40,13 +40,6 @@ pub(crate) struct Variables {
 }
 
 impl Variables {
-    pub fn initialize(&mut self, node: &Node, value: Tensor) -> Result<()> {
-        require(matches!(node.op(), Op::Variable | Op::VariableV2 | Op::VarHandleOp), "it is no variable")?;
-        require(node.dtype("dtype") == Some(value.dtype()), "its value is of another dtype")?;
-        self.values.insert(self.directory.number(node), value);
-        Ok(())
-    }
-
     pub fn value(&self, variable: usize) -> Result<&Tensor> {
         let unset = || raised(format!("the variable {:?} has no value", self.directory.names[variable]));
         self.values.get(&variable).ok_or_else(unset)

@@ -8,7 +8,7 @@ use grapline_proto::pb;
 use super::{
     Interface, InterfaceError, Model,
     freeze::node_name,
-    likely_outputs::{Role, is_variable, likely_outputs},
+    likely_outputs::{Role, likely_outputs},
     saved::{
         mentions::node_of,
         signatures::{DEFAULT_KEY, parts},
@@ -122,7 +122,7 @@ impl Model {
     }
 
     pub(crate) fn has_variables(&self) -> bool {
-        self.program.graph.nodes().any(|(_, node)| is_variable(node))
+        self.program.graph.nodes().any(|(_, node)| node.op().is_variable())
     }
 
     /// An entry with nothing in it yet.
@@ -173,7 +173,7 @@ impl Model {
         for (id, role) in likely_outputs(graph) {
             let node = &graph[id];
             let is_value = role == Role::Result || role == Role::Other && node.constant().is_some();
-            if is_value && !is_variable(node) && (node.is_unused() || is_available(node.name())) {
+            if is_value && !node.op().is_variable() && (node.is_unused() || is_available(node.name())) {
                 entry.add_output(End::of(graph, id.into()), false);
             }
         }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{
     Format, Model,
-    likely_outputs::{is_variable, likely_outputs},
+    likely_outputs::likely_outputs,
     saved::{MetaGraph, signatures::parts},
 };
 
@@ -237,7 +237,7 @@ fn constant(node: &Operation) -> Option<Parameters> {
 }
 
 fn variable(node: &Operation) -> Option<Parameters> {
-    is_variable(node).then(|| {
+    node.op().is_variable().then(|| {
         let sizes = node.shape("shape").and_then(|shape| shape.0.as_ref());
         let count = |sizes: &Vec<i64>| sizes.iter().map(|&size| size.max(0) as u64).fold(1, u64::saturating_mul);
         Parameters::of_tensor(sizes.map_or(0, count), node.dtype("dtype").and_then(DType::size), 0)

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use grapline_ir::{DType, Graph, Node, NodeId, Op, Operation};
+use grapline_ir::{DType, Graph, Node, NodeId, Op};
 
 /// What an end of a graph seems to be for, from the likeliest output to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -106,11 +106,7 @@ fn brings_data_in(node: &Node) -> bool {
 }
 
 fn computes_a_value(node: &Node) -> bool {
-    let only_holds_one = node.op().is_placeholder() || node.op() == Op::Const || is_variable(node);
+    let only_holds_one = node.op().is_placeholder() || node.op() == Op::Const || node.op().is_variable();
     let gives_a_handle = matches!(node.output_type(0), Some(DType::Variant | DType::Resource));
     !only_holds_one && !gives_a_handle && node.output_count() != Some(0)
-}
-
-pub(super) fn is_variable(operation: &Operation) -> bool {
-    matches!(operation.op(), Op::Variable | Op::VariableV2 | Op::VarHandleOp)
 }

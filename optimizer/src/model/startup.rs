@@ -15,7 +15,7 @@ use super::{
     checkpoint::{Checkpoint, load},
     entries::tensor_named,
     freeze::restore_by_names,
-    likely_outputs::{Role, is_variable, likely_outputs},
+    likely_outputs::{Role, likely_outputs},
     saved::{folder::asset_path, mentions::node_of},
 };
 
@@ -133,7 +133,7 @@ fn guess_initializers(graph: &Graph, roots: &[NodeId], has_checkpoint: bool) -> 
     const MOST: usize = 32;
     let is_needed = graph.fan_in(roots.iter().copied());
     let is_empty_state = |id: NodeId| match &graph[id] {
-        node if is_variable(node) => !has_checkpoint,
+        node if node.op().is_variable() => !has_checkpoint,
         node => node.inputs().is_empty() && (node.output_type(0) == Some(DType::Resource) || node.may_output_ref(0)),
     };
     let mut lacking: Vec<_> =

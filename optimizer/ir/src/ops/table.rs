@@ -53,6 +53,12 @@ impl Op {
         matches!(self, Op::Placeholder | Op::PlaceholderV2 | Op::PlaceholderWithDefault)
     }
 
+    /// Declares a reference variable or a resource variable.
+    #[inline]
+    pub fn is_variable(self) -> bool {
+        matches!(self, Op::Variable | Op::VariableV2 | Op::VarHandleOp)
+    }
+
     /// Sends its input to one output, and leaves the others dead.
     #[inline]
     pub fn is_switch(self) -> bool {

@@ -72,12 +72,8 @@ pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Tar
             }
         }
     });
-    let has_variables = model.graphs().any(|it| it.program.graph.nodes().any(|(_, node)| is_variable(node.op())));
+    let has_variables = model.graphs().any(|it| it.program.graph.nodes().any(|(_, node)| node.op().is_variable()));
     tally.report(format, has_variables, finished);
-}
-
-fn is_variable(op: Op) -> bool {
-    matches!(op, Op::VarHandleOp | Op::Variable | Op::VariableV2)
 }
 
 /// The large constants, each with its channels if it is a weight.

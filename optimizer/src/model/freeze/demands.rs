@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Model,
-    model::{checkpoint::Checkpoint, likely_outputs::is_variable, saved::mentions::node_of},
+    model::{checkpoint::Checkpoint, saved::mentions::node_of},
 };
 
 pub(in crate::model) struct Demands<'a> {
@@ -36,7 +36,7 @@ impl<'a> Demands<'a> {
             restorations.iter().filter(|it| is_possible(it)).map(|it| it.target).collect();
         restorations.retain(|it| is_possible(it) || !served.contains(&it.target));
         if restorations.is_empty() {
-            let variables = graph.nodes().filter(|(_, node)| is_variable(node));
+            let variables = graph.nodes().filter(|(_, node)| node.op().is_variable());
             restorations.extend(variables.filter_map(|(id, _)| weights::by_name(graph, id)));
         }
         Self { graph, restorations }

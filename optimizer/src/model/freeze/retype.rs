@@ -219,7 +219,7 @@ fn read_value(graph: &mut Graph, id: NodeId, dtype: DType) {
 /// Puts `constant` in the branch and the loop where `reader` gets its variable.
 fn wait_for_variable(graph: &mut Graph, constant: NodeId, reader: NodeId, dtype: DType) {
     let variable = graph[reader].inputs()[0];
-    if !matches!(graph[variable.node].op(), Op::_Arg | Op::VarHandleOp | Op::Variable | Op::VariableV2) {
+    if graph[variable.node].op() != Op::_Arg && !graph[variable.node].op().is_variable() {
         let name = format!("{}/variable", graph[reader].name());
         let anchor = graph.add(&name, Operation::new(Op::Identity).with("T", dtype), &[variable]);
         graph.add_control(constant, anchor);

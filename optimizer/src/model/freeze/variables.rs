@@ -10,7 +10,6 @@ use super::{
     usage::{Obstacle, Usages},
     weights::Plan,
 };
-use crate::model::likely_outputs::is_variable;
 
 /// The nodes of the top graph that stand for one variable.
 pub(super) struct Variable {
@@ -48,10 +47,10 @@ pub(super) fn needed_variables(program: &Program, usages: &Usages, ends: &Ends) 
     let graph = &program.graph;
     let (is_served, is_needed) = (graph.fan_in(ends.serving()), graph.fan_in(ends.all()));
     let mut groups: BTreeMap<_, Vec<NodeId>> = BTreeMap::new();
-    for (id, node) in graph.nodes().filter(|(_, node)| is_variable(node)) {
+    for (id, node) in graph.nodes().filter(|(_, node)| node.op().is_variable()) {
         groups.entry(identity(node, node.name())).or_default().push(id);
     }
-    let in_functions = program.functions().iter().flat_map(Function::operations).filter(|it| is_variable(it));
+    let in_functions = program.functions().iter().flat_map(Function::operations).filter(|it| it.op().is_variable());
     let in_functions: FxHashSet<_> = in_functions.map(|operation| identity(operation, "")).collect();
     let exposed: FxHashSet<_> = ends.serving().collect();
 
@@ -104,7 +103,7 @@ fn first_value(graph: &Graph, write: &Obstacle, ends: &Ends, is_served: bool) ->
     let source = &graph[value.node];
     let is_computed =
         source.effect() == Effect::Pure && !source.inputs().is_empty() && source.predecessors().all(is_leaf);
-    let is_plain = is_variable(&graph[variable.node]) && node.controls().len() == 0;
+    let is_plain = graph[variable.node].op().is_variable() && node.controls().len() == 0;
     (is_plain && (is_leaf(value.node) || is_computed)).then_some(value)
 }
 

@@ -11,7 +11,7 @@ use super::{
     restore::{self, Restoration, Saved, Source},
     variables::Variable,
 };
-use crate::model::{checkpoint::Checkpoint, likely_outputs::is_variable};
+use crate::model::checkpoint::Checkpoint;
 
 /// By the node of each resource, how it gets its saved state.
 pub(super) type Plan = FxHashMap<NodeId, Vec<Restoration>>;
@@ -64,7 +64,7 @@ pub(super) fn read(
         let tensor = checkpoint.read(&saved.key, &saved.slice);
         tensor.and_then(|tensor| check_fit(graph, restoration, saved, tensor)).map_err(|problem| {
             let node = &graph[restoration.target];
-            let kind = if is_variable(node) { "variable" } else { node.op_name() };
+            let kind = if node.op().is_variable() { "variable" } else { node.op_name() };
             format!("for the {kind} {:?}, {}", node.name(), in_checkpoint(checkpoint.prefix(), &problem))
         })
     };
@@ -78,7 +78,7 @@ fn in_checkpoint(prefix: &Path, problem: &str) -> String {
 
 fn check_fit(graph: &Graph, restoration: &Restoration, saved: &Saved, tensor: Tensor) -> Result<Tensor, String> {
     let node = &graph[restoration.target];
-    let is_value = is_variable(node) && restoration.assigned().is_some();
+    let is_value = node.op().is_variable() && restoration.assigned().is_some();
     let dtype = node.dtype("dtype").filter(|_| is_value).unwrap_or(saved.dtype);
     let declared = node.shape("shape").and_then(|shape| shape.0.as_deref()).filter(|_| is_value);
     // The oldest op writes an unknown shape as a scalar's.

@@ -96,7 +96,7 @@ pub struct Inference {
 impl Inference {
     /// A node's data inputs or its outputs. A name that is no node's has none.
     pub fn ports(&self, name: &str, side: Side) -> Vec<Port> {
-        let Some(id) = self.graph.find(name).filter(|&id| !self.graph[id].is_absent()) else { return Vec::new() };
+        let Some(id) = self.graph.find_present(name) else { return Vec::new() };
         let node = &self.graph[id];
         let port = |value, arg: Option<(&pb::op_def::ArgDef, _)>| Port {
             value,

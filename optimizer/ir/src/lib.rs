@@ -12,4 +12,4 @@ pub use function::{Body, Function};
 pub use graph::{DeviceName, Fault, FaultKind, FrameId, Frames, Graph, Node, NodeId, Use, Value};
 pub use ops::{Attr, AttrValue, CustomOp, CustomOps, Effect, FuncRef, Op, Operation, PartialShape, Signature};
 pub use program::Program;
-pub use tensor::{Bool, Constant, DType, Dims, Element, Tensor, TensorError, element_count};
+pub use tensor::{Bool, Constant, DType, Dims, Element, MAX_RANK, Tensor, TensorError, element_count};

@@ -169,7 +169,7 @@ impl Model {
 }
 
 pub(super) fn operations(program: &Program) -> impl Iterator<Item = &Operation> {
-    let top = program.graph.nodes().filter(|(_, node)| !node.is_absent()).map(|(_, node)| node.operation());
+    let top = program.graph.present_nodes().map(|(_, node)| node.operation());
     top.chain(program.functions().iter().flat_map(operations_in))
 }
 

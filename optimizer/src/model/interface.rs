@@ -91,7 +91,7 @@ impl Model {
         let graph = &self.program().graph;
         let Resolved { fetches: mut outputs, feeds, kept } = interface.resolve(graph)?;
         if outputs.is_empty() && self.signature_keys().is_empty() {
-            outputs = present(graph).filter(|(_, node)| node.is_unused()).map(|(id, node)| (id, node.name())).collect();
+            outputs = graph.present_nodes().filter(|(_, node)| node.is_unused()).map(|(id, node)| (id, node.name())).collect();
         }
         let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
         let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
@@ -143,7 +143,7 @@ fn resolve<'a>(
 fn names_in<'a>(graph: &Graph, argument: &'a str) -> Vec<&'a str> {
     let mut names: Vec<_> = argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
     // An empty argument is more likely an unset shell variable than a wish for the default.
-    if names.is_empty() || find_node(graph, split_tensor_name(argument).0).is_some() {
+    if names.is_empty() || graph.find_present(split_tensor_name(argument).0).is_some() {
         names = vec![argument];
     }
     names
@@ -151,8 +151,8 @@ fn names_in<'a>(graph: &Graph, argument: &'a str) -> Vec<&'a str> {
 
 pub(super) fn find_tensor(graph: &Graph, name: &str) -> Result<Vec<NodeId>, String> {
     let (node, port) = split_tensor_name(name.strip_prefix('^').unwrap_or(name));
-    let Some(id) = find_node(graph, node) else {
-        let hint = did_you_mean(node, present(graph).map(|(_, node)| node.name()));
+    let Some(id) = graph.find_present(node) else {
+        let hint = did_you_mean(node, graph.present_nodes().map(|(_, node)| node.name()));
         let hint = if hint.is_empty() { "; `grapline inspect` lists the inputs and likely outputs" } else { &hint };
         return Err(format!("the graph has no node of this name{hint}"));
     };
@@ -170,18 +170,10 @@ fn find_matches(graph: &Graph, pattern: &str) -> Result<Vec<NodeId>, String> {
         return find_tensor(graph, pattern);
     }
     let glob = WildMatch::new(split_tensor_name(pattern).0);
-    let ids: Vec<_> = present(graph).filter(|(_, node)| glob.matches(node.name())).map(|(id, _)| id).collect();
+    let ids: Vec<_> = graph.present_nodes().filter(|(_, node)| glob.matches(node.name())).map(|(id, _)| id).collect();
     if ids.is_empty() {
-        let hint = did_you_mean(pattern.trim_matches(['*', '?', '/']), present(graph).map(|(_, node)| node.name()));
+        let hint = did_you_mean(pattern.trim_matches(['*', '?', '/']), graph.present_nodes().map(|(_, node)| node.name()));
         return Err(format!("no node's whole name matches{hint}"));
     }
     Ok(ids)
-}
-
-fn find_node(graph: &Graph, name: &str) -> Option<NodeId> {
-    graph.find(name).filter(|&id| !graph[id].is_absent())
-}
-
-fn present(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node)> {
-    graph.nodes().filter(|(_, node)| !node.is_absent())
 }

@@ -39,7 +39,7 @@ pub(super) fn likely_outputs(graph: &Graph) -> Vec<(NodeId, Role)> {
     }
     let of = |id: NodeId| facts[id.index()];
     let mut outputs = Vec::new();
-    for (id, node) in graph.nodes().filter(|(_, node)| !node.is_absent()) {
+    for (id, node) in graph.present_nodes() {
         let role = of(id).machinery.unwrap_or(if computes_a_value(node) { Role::Result } else { Role::Other });
         let ends_the_model = role == Role::Result
             && of(id).follows_from_input

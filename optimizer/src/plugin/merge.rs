@@ -25,11 +25,11 @@ impl Changes {
                 && have_same_inputs([(&result, id), (shown, old)])
                 && differing_attr(node, before).is_none()
         };
-        let mut nodes: Vec<_> = present(&result).map(|(id, node)| (id, find_present(shown, node.name()))).collect();
+        let mut nodes: Vec<_> = result.present_nodes().map(|(id, node)| (id, shown.find_present(node.name()))).collect();
         nodes.retain(|&(id, old)| !old.is_some_and(|old| is_same(id, old)));
         // A plugin's own order may be that of a hash table.
         nodes.sort_unstable_by_key(|&(id, _)| result[id].name());
-        let removed = present(shown).filter(|(_, node)| find_present(&result, node.name()).is_none());
+        let removed = shown.present_nodes().filter(|(_, node)| result.find_present(node.name()).is_none());
         Self { removed: removed.map(|(id, _)| id).collect(), nodes, result }
     }
 
@@ -149,12 +149,4 @@ fn pinned_if_need_be(node: &Node, request: Option<Arc<str>>) -> Option<Arc<str>>
         }
         _ => request,
     }
-}
-
-fn present(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node)> {
-    graph.nodes().filter(|(_, node)| !node.is_absent())
-}
-
-fn find_present(graph: &Graph, name: &str) -> Option<NodeId> {
-    graph.find(name).filter(|&id| !graph[id].is_absent())
 }

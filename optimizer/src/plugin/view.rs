@@ -23,7 +23,7 @@ impl View {
         let mut view = Self::as_it_is(original);
         let mut devices = FxHashMap::default();
         let mut defaults = FxHashMap::<&str, Vec<_>>::default();
-        for (id, node) in original.nodes().filter(|(_, node)| !node.is_absent()) {
+        for (id, node) in original.present_nodes() {
             let device = devices.entry(node.device()).or_insert_with(|| view.place(node.device(), unplaced_type));
             view.graph.set_device(id, Some(device.clone()));
             let defaults = defaults.entry(node.op_name()).or_insert_with(|| {
@@ -73,7 +73,7 @@ impl View {
 /// Whether some node is on a device of the plugin's type. Unplaced ones are on `device`, or else on that type.
 pub(crate) fn sees_its_device(graph: &Graph, plugin_type: &str, device: Option<&str>) -> bool {
     let mut seen = BTreeSet::new();
-    let nodes = graph.nodes().filter(|(_, node)| !node.is_absent());
+    let nodes = graph.present_nodes();
     let mut requests = nodes.map(|(_, node)| node.device().map_or("", |text| text)).filter(|&text| seen.insert(text));
     requests.any(|text| {
         DeviceName::parse(text).is_some_and(|name| name.kind.as_deref().or(device).is_none_or(|it| it == plugin_type))

@@ -1,6 +1,6 @@
 //! The equation of `Einsum`.
 
-const MAX_RANK: usize = 254;
+use grapline_ir::MAX_RANK;
 
 /// An equation such as `...ij,...jk->...ik`, with one or two inputs.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -88,6 +88,16 @@ impl Graph {
         self.find_even_removed(name).filter(|&id| !self[id].is_removed())
     }
 
+    /// As [`Self::nodes`], without the absent ones that inputs merely name.
+    pub fn present_nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> + Clone {
+        self.nodes().filter(|(_, node)| !node.is_absent())
+    }
+
+    /// As [`Self::find`], but not an absent node.
+    pub fn find_present(&self, name: &str) -> Option<NodeId> {
+        self.find(name).filter(|&id| !self[id].is_absent())
+    }
+
     fn find_even_removed(&self, name: &str) -> Option<NodeId> {
         self.names.find(hash_of(name), |&id| *self[id].name == *name).copied()
     }

@@ -5,6 +5,19 @@ use petgraph::{algo, graph::DiGraph};
 use super::{Graph, NodeId};
 
 impl Graph {
+    /// `roots`, and all that reads or waits for them.
+    pub fn fan_out(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let mut is_reached = vec![false; self.id_bound()];
+        let (mut reached, mut pending) = (Vec::new(), Vec::from_iter(roots));
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut is_reached[id.index()], true) {
+                reached.push(id);
+                pending.extend(self[id].successors());
+            }
+        }
+        reached
+    }
+
     /// Whether an edge from `source` to `target` closes a first-generation loop.
     #[inline]
     pub fn is_back_edge(&self, source: NodeId, target: NodeId) -> bool {

@@ -9,12 +9,14 @@ pub use constant::Constant;
 pub use dense::{Bool, Element, Tensor};
 pub use dtype::DType;
 
+/// The most axes that TensorFlow allows a tensor.
+pub const MAX_RANK: usize = 254;
+
 /// The sizes of a tensor's axes.
 pub type Dims = smallvec::SmallVec<[usize; 4]>;
 
 /// The number of elements in a tensor of this shape, or `None` where TensorFlow would refuse the shape.
 pub fn element_count(shape: &[usize]) -> Option<usize> {
-    const MAX_RANK: usize = 254;
     let fits = |count: &usize| i64::try_from(*count).is_ok();
     if shape.len() > MAX_RANK || !shape.iter().all(fits) {
         return None;

@@ -47,7 +47,7 @@ impl Check {
         self.warnings
             .extend(list(&unchecked, 2).map(|names| format!("edges are not checked in the functions {names}")));
 
-        let top = program.graph.nodes().filter(|(_, node)| !node.is_absent());
+        let top = program.graph.present_nodes();
         let top = top.map(|(_, node)| (node.operation(), ("", node.name())));
         let bodies = program.functions().iter().filter(|function| reached.contains(function.name()));
         let inner =
@@ -131,7 +131,7 @@ fn in_graph(program: &Program, graph: &Graph, is_body: bool) -> Vec<Finding> {
         };
         found.push(Finding { topic, message: fault.to_string() });
     }
-    for (_, node) in graph.nodes().filter(|(_, node)| !node.is_absent()) {
+    for (_, node) in graph.present_nodes() {
         let faults = of_node(graph, node, is_body).into_iter().chain(of_operation(program, node, is_body));
         found
             .extend(faults.map(|(topic, fault)| Finding { topic, message: format!("node {:?} {fault}", node.name()) }));

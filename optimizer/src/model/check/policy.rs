@@ -51,7 +51,7 @@ impl Check {
             return;
         }
         for program in model.graphs().map(Model::program) {
-            for (_, node) in program.graph.nodes().filter(|(_, node)| !node.is_absent()) {
+            for (_, node) in program.graph.present_nodes() {
                 banned.get_mut(node.op_name()).into_iter().for_each(|it| it.push(format!("{:?}", node.name())));
             }
             for function in program.functions() {

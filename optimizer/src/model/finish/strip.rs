@@ -72,7 +72,7 @@ impl Model {
         let mut total = 0;
         self.for_each_graph(|model| {
             for graph in model.program_mut().graphs_mut() {
-                let nodes = graph.nodes().filter(|(_, node)| !node.is_absent()).map(|(id, node)| (id, count(node)));
+                let nodes = graph.present_nodes().map(|(id, node)| (id, count(node)));
                 for (id, count) in Vec::from_iter(nodes.filter(|&(_, count)| count > 0)) {
                     edit(graph, id);
                     total += count;

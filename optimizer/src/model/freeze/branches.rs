@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Interface, Model, Pipeline, PipelineError,
-    model::{saved::MetaGraph, surgery::fan_out},
+    model::saved::MetaGraph,
 };
 
 impl Model {
@@ -31,7 +31,7 @@ impl Model {
             let graph = &mut model.program_mut().graph;
             let restores =
                 graph.nodes().filter(|(_, it)| matches!(it.op(), Op::Restore | Op::RestoreV2 | Op::RestoreSlice));
-            fan_out(graph, restores.map(|(id, _)| id)).into_iter().for_each(|id| graph.mark_fed(id));
+            graph.fan_out(restores.map(|(id, _)| id)).into_iter().for_each(|id| graph.mark_fed(id));
             pipeline.run(model)?;
 
             let program = Program::decode(&model.program.encode().into_bytes(), model.program.custom_ops());

@@ -13,7 +13,7 @@ pub(super) const MAX_DEPTH: usize = 100;
 
 /// The node of a name such as `y`, `y:1` or `^y`.
 pub fn node_of(graph: &Graph, name: &str) -> Option<NodeId> {
-    graph.find(split_tensor_name(name.strip_prefix('^').unwrap_or(name)).0).filter(|&id| !graph[id].is_absent())
+    graph.find_present(split_tensor_name(name.strip_prefix('^').unwrap_or(name)).0)
 }
 
 pub fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {

@@ -5,7 +5,7 @@
 use grapline_ir::{Attr, DType, Function, Graph, NodeId, PartialShape, Value};
 use grapline_shapes::Shapes;
 
-use super::operation::{Operation, fan_out};
+use super::operation::Operation;
 
 pub(super) const OUTPUT_SHAPES: &str = "_output_shapes";
 
@@ -26,7 +26,7 @@ pub(super) fn is_within(inner: &PartialShape, outer: &PartialShape) -> bool {
 impl Operation<'_> {
     /// The nodes whose outputs may now have shapes that they could not have before.
     pub(super) fn loosened(&self) -> Vec<NodeId> {
-        fan_out(&self.program.graph, self.replacements.iter().filter(|it| it.is_loosened).map(|it| it.new))
+        self.program.graph.fan_out(self.replacements.iter().filter(|it| it.is_loosened).map(|it| it.new))
     }
 
     pub(super) fn forget_stale_shapes(&mut self) {

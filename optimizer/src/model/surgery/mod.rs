@@ -10,7 +10,6 @@ mod signatures;
 mod values;
 
 use operation::Operation;
-pub(super) use operation::fan_out;
 
 use super::{Format, Interface, Model, destination::Container};
 

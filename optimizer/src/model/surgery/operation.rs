@@ -147,7 +147,7 @@ impl<'a> Operation<'a> {
                 .filter(|&id| self.replacements.iter().all(|other| other.new != id)),
         );
         let is_cut_off = |id: &NodeId| is_upstream[id.index()] && !is_needed[id.index()];
-        let mut going = fan_out(graph, graph.nodes().map(|(id, _)| id).filter(is_cut_off));
+        let mut going = graph.fan_out(graph.nodes().map(|(id, _)| id).filter(is_cut_off));
         // A constant that nothing reads was an input, and is not to become an output.
         let is_idle = |id: &NodeId| graph[*id].is_unused() && !is_needed[id.index()];
         let constants = self.replacements.iter().filter(|it| it.constant.is_some()).map(|it| it.new);
@@ -155,18 +155,6 @@ impl<'a> Operation<'a> {
         graph.remove_all(&going);
         graph.mend_colocation();
     }
-}
-
-/// `roots`, and all that reads or waits for them.
-pub(in crate::model) fn fan_out(graph: &Graph, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
-    let (mut is_reached, mut reached, mut pending) = (vec![false; graph.id_bound()], Vec::new(), Vec::from_iter(roots));
-    while let Some(id) = pending.pop() {
-        if !std::mem::replace(&mut is_reached[id.index()], true) {
-            reached.push(id);
-            pending.extend(graph[id].successors());
-        }
-    }
-    reached
 }
 
 /// Lets `--fetch` give the name that a tensor is going to have.

@@ -8,7 +8,7 @@ use grapline_shapes::Shapes;
 
 use super::{
     annotations::{inferred_shape, is_within},
-    operation::{Operation, fan_out},
+    operation::Operation,
     rename::Keys,
 };
 use crate::model::saved::{
@@ -67,7 +67,7 @@ impl Operation<'_> {
             nodes.into_iter().for_each(|id| marks[id.index()] = true);
             marks
         };
-        let is_reached = marks(fan_out(graph, self.replacements.iter().map(|it| it.new)));
+        let is_reached = marks(graph.fan_out(self.replacements.iter().map(|it| it.new)));
         Reshaping { shapes: Shapes::infer(graph, self.program), is_reached, is_loosened: marks(self.loosened()) }
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use grapline_ir::{AttrValue, NodeId};
 
 use super::{merge::Changes, view::View};
-use crate::diff::same::is_same_value;
+use crate::model::same::is_same_value;
 
 /// Lower addresses are too much like ordinary numbers. Position-independent programs use none.
 const LOWEST: u64 = 1 << 40;

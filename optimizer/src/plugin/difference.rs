@@ -2,7 +2,7 @@
 
 use grapline_ir::Graph;
 
-use crate::diff::same::{differing_attr, have_same_inputs};
+use crate::model::same::{differing_attr, have_same_inputs};
 
 /// Describes the first node that is not the same in both graphs.
 pub(super) fn first_difference(a: &Graph, b: &Graph) -> Option<String> {

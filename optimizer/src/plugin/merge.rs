@@ -5,7 +5,7 @@ use std::sync::Arc;
 use grapline_ir::{AttrValue, DeviceName, Graph, Node, NodeId, Op, Program, split_tensor_name};
 
 use super::view::View;
-use crate::diff::same::{differing_attr, have_same_inputs, is_same_value};
+use crate::model::same::{differing_attr, have_same_inputs, is_same_value};
 
 /// What a plugin made of a [`View`].
 pub(super) struct Changes {

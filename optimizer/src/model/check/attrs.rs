@@ -3,7 +3,7 @@
 use grapline_ir::{AttrValue, Op, Operation, TensorError};
 use grapline_proto::pb::{self, attr_value::Value as Kind};
 
-use crate::diff::{same::is_same_value, spell};
+use crate::model::{same::is_same_value, spell};
 
 /// Each as a clause about the node.
 pub(super) fn faults(operation: &Operation, is_in_function: bool) -> Vec<String> {

@@ -3,7 +3,7 @@
 use grapline_ir::{AttrValue, DType, FuncRef, Op, Operation, Program};
 use grapline_proto::pb::op_def::ArgDef;
 
-use crate::diff::spell;
+use crate::model::spell;
 
 /// Each as a clause about the node.
 pub(super) fn faults(program: &Program, operation: &Operation) -> Vec<String> {

@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, path::PathBuf};
 use grapline_ir::Constant;
 use rayon::prelude::*;
 
-use super::{Entry, paired, spell, weights};
+use super::{Entry, paired, weights};
 use crate::{
     FileError, Location, Model, human,
     model::{
         checkpoint::{self, Checkpoint},
         destination::Container,
+        spell,
     },
 };
 

@@ -6,8 +6,8 @@ use grapline_ir::{AttrValue, Function, Graph, Program};
 use grapline_proto::pb;
 use prost::Message;
 
-use super::{Diff, Entry, Subject, differing_texts, nodes, paired, spell};
-use crate::{human, model::inspection::operations_in};
+use super::{Diff, Entry, Subject, differing_texts, nodes, paired};
+use crate::{human, model::{inspection::operations_in, spell}};
 
 impl<'a> Diff<'a> {
     pub(super) fn add_functions(&mut self, programs: [&'a Program; 2], suffix: &str) {

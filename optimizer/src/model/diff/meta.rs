@@ -6,10 +6,10 @@ use grapline_ir::{AttrValue, Constant, PartialShape, Program};
 use grapline_proto::pb::{self, collection_def::Kind};
 use prost::Message;
 
-use super::{Entry, differing_texts, nodes, paired, spell, tags};
+use super::{Entry, differing_texts, nodes, paired, tags};
 use crate::{
     human,
-    model::saved::{MetaGraph, signatures::parts},
+    model::{saved::{MetaGraph, signatures::parts}, spell},
 };
 
 pub(super) fn signatures(metas: [&MetaGraph; 2]) -> Vec<Entry> {

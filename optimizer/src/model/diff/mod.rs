@@ -4,9 +4,7 @@ mod files;
 mod functions;
 mod meta;
 mod nodes;
-pub(crate) mod same;
 mod scopes;
-pub(super) mod spell;
 mod weights;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use grapline_ir::{Constant, DType, Tensor};
 
-use super::spell;
-use crate::human::{self, number};
+use crate::{human::{self, number}, model::spell};
 
 /// Elements are widened this many at a time, so that a large tensor is never copied.
 const CHUNK: usize = 1 << 14;

@@ -6,12 +6,12 @@ use super::{
     Kind,
     annotations::{OUTPUT_SHAPES, inferred_shape, is_within},
     operation::{Edit, Operation, Replacement},
-    values::{self, shape_text},
+    values,
 };
-use crate::model::saved::{
+use crate::model::{saved::{
     mentions::{node_of, value_of},
     signatures::parts,
-};
+}, spell};
 
 /// The most elements that one bound value is repeated to.
 const MAX_FILLED: usize = 1 << 28;
@@ -78,8 +78,8 @@ impl Operation<'_> {
             _ => {
                 return Err(format!(
                     "it has the shape {}, and the value {}",
-                    shape_text(&shape),
-                    shape_text(&own_shape)
+                    spell::shape(shape.0.as_deref()),
+                    spell::shape(own_shape.0.as_deref())
                 ));
             }
         };
@@ -98,7 +98,7 @@ impl Operation<'_> {
         let shape = given_shape.unwrap_or_else(|| was.clone());
         let is_within_former = is_within(&shape, &was);
         if !is_within_former {
-            let (name, was) = (self.before[old.node].name(), shape_text(&was));
+            let (name, was) = (self.before[old.node].name(), spell::shape(was.0.as_deref()));
             self.notes.push(format!(
                 "{name:?} had the shape {was}; sizes that the model holds as constants, such as a Reshape's, stay as they are"
             ));
@@ -110,7 +110,7 @@ impl Operation<'_> {
             });
             return Ok(Replacement { old, new: old.node, constant: None, is_loosened: !is_within_former });
         }
-        let declared = format!("{dtype}{}", shape_text(&shape));
+        let declared = format!("{dtype}{}", spell::shape(shape.0.as_deref()));
         let new = self.put_in_place(old, ir::Operation::new(Op::Placeholder).with("dtype", dtype).with("shape", shape));
         let (tensor, name) =
             (format!("{}:{}", self.before[old.node].name(), old.port()), self.program.graph[new].name());

@@ -35,11 +35,6 @@ fn shape(text: &str) -> Result<PartialShape, String> {
     Ok(PartialShape(Some(sizes)))
 }
 
-pub(super) fn shape_text(shape: &PartialShape) -> String {
-    let size = |size: &i64| if *size < 0 { "?".to_owned() } else { size.to_string() };
-    format!("[{}]", shape.0.as_ref().map_or("*".to_owned(), |sizes| Vec::from_iter(sizes.iter().map(size)).join(",")))
-}
-
 /// A scalar, or lists nested to any depth.
 pub(super) fn tensor(text: &str, dtype: DType) -> Result<Tensor, String> {
     let root = match dtype == DType::String && !text.starts_with(['[', '"']) {

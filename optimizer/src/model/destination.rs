@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use super::{FileError, Location, output_file::Target, saved::folder};
+use super::{FileError, Location, output_file::OutputFile, saved::folder};
 
 /// An encoding of a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -113,7 +113,7 @@ fn by_name(path: &Path) -> io::Result<Format> {
         Some("pbtxt") => Format::Text,
         Some("pb") => Format::Binary,
         Some("meta") => Format::Meta,
-        _ if matches!(Target::of(path), Ok(Target::Stream(_))) => Format::Binary,
+        _ if matches!(OutputFile::of(path), Ok(OutputFile::Stream(_))) => Format::Binary,
         _ => Format::SavedModel,
     })
 }
@@ -121,7 +121,7 @@ fn by_name(path: &Path) -> io::Result<Format> {
 fn check(path: &Path, format: Format) -> io::Result<Format> {
     match format.container() {
         Container::SavedModel => folder::Output::at(path)?.check()?,
-        _ => Target::of(path)?.check()?,
+        _ => OutputFile::of(path)?.check()?,
     }
     Ok(format)
 }

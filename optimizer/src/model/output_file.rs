@@ -12,14 +12,14 @@ use super::diagnose::folder_of;
 use crate::os::{self, HeldSignals};
 
 /// What a path leads to, once its symbolic links are followed.
-pub enum Target {
+pub enum OutputFile {
     /// An ordinary file, or nothing yet.
     File(PathBuf),
     /// A device, a pipe or an open descriptor, which renaming would displace instead of writing to.
     Stream(PathBuf),
 }
 
-impl Target {
+impl OutputFile {
     pub fn of(path: &Path) -> io::Result<Self> {
         const MAX_LINKS: usize = 40;
         let mut path = path.to_owned();

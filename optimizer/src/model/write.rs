@@ -17,7 +17,7 @@ use super::{
     blocks::Blocks,
     destination::{BINARY_ON_TERMINAL, Container, FOLDER_ON_STREAM},
     mapped::MappedFile,
-    output_file::Target,
+    output_file::OutputFile,
     read::read,
     saved::{self, MetaGraph, folder},
 };
@@ -136,11 +136,11 @@ impl Model {
             (Location::Standard, Container::SavedModel) => Err(io::Error::other(FOLDER_ON_STREAM)),
             (Location::Standard, _) => writer.fill_stream(message, &mut io::stdout().lock()),
             (Location::Path(path), Container::SavedModel) => self.write_folder(message, path, is_as_read, &mut writer),
-            (Location::Path(path), _) => Target::of(path).and_then(|target| {
+            (Location::Path(path), _) => OutputFile::of(path).and_then(|target| {
                 target.write(|file| match &target {
                     _ if !format.is_text() && file.is_terminal() => Err(io::Error::other(BINARY_ON_TERMINAL)),
-                    Target::File(path) => writer.fill_file(message, file, path.exists()),
-                    Target::Stream(_) => writer.fill_stream(message, file),
+                    OutputFile::File(path) => writer.fill_file(message, file, path.exists()),
+                    OutputFile::Stream(_) => writer.fill_stream(message, file),
                 })
             }),
         };

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use grapline_ir::Tensor;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use crate::{FileError, Location, model::output_file::Target};
+use crate::{FileError, Location, OutputFile};
 
 pub(crate) enum Arrays {
     One(Tensor),
@@ -51,7 +51,7 @@ fn unzip(bytes: &[u8]) -> Result<Vec<(String, Tensor)>, String> {
 /// A file that outputs can be saved in.
 pub struct ArrayFile {
     location: Location,
-    target: Target,
+    target: OutputFile,
     is_archive: bool,
 }
 
@@ -64,7 +64,7 @@ impl ArrayFile {
             Some("npy") => false,
             _ => return Err(location.write_error("end its name in .npz, or in .npy for one output")),
         };
-        let target = Target::of(path).and_then(|target| target.check().map(|()| target));
+        let target = OutputFile::of(path).and_then(|target| target.check().map(|()| target));
         Ok(Self { target: target.map_err(|error| location.write_error(error))?, location, is_archive })
     }
 

@@ -14,7 +14,7 @@ use crate::{
     pipeline_options::PipelineOptions,
     progress::Progress,
     reports::Reports,
-    running::run_passes,
+    pipeline::run_passes,
     target::TargetOption,
     terminal::{self, BOLD, counted, escape, human_bytes, human_count},
 };

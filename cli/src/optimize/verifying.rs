@@ -13,7 +13,7 @@ use crate::{
     progress::Progress,
     reports::Reports,
     run_options::Feeding,
-    running::run_passes,
+    pipeline::run_passes,
     terminal,
 };
 

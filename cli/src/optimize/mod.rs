@@ -1,25 +1,33 @@
 //! `grapline optimize`.
 
+mod debugging;
+mod gate;
+mod summary;
+mod surgery;
+mod verifying;
+
 use std::{num::NonZero, path::PathBuf};
 
 use grapline_optimizer::{FreezeOptions, Model, Pipeline};
 
-use crate::{
+use self::{
     debugging::Debugging,
+    gate::Gate,
+    summary::Summary,
+    surgery::SurgeryOptions,
+    verifying::VerifyFlags,
+};
+use crate::{
     failure::Failure,
     files::{OpDefs, OutputFormat, Selection},
-    gate::Gate,
     names::Names,
     pipeline_options::PipelineOptions,
     plugin_options::Plugins,
     progress::Progress,
     reports::Reports,
-    running::{limit_threads, print_config, run_passes},
-    summary::Summary,
-    surgery::SurgeryOptions,
+    pipeline::{limit_threads, print_config, run_passes},
     target::{self, TargetOption},
     terminal,
-    verifying::{self, VerifyFlags},
 };
 
 /// Rewrite a model into a smaller one that computes the same

@@ -1,4 +1,4 @@
-//! Runs the pipeline of `grapline optimize`, and explains its failures.
+//! Runs the pipeline for `optimize` and `check`, and explains its failures.
 
 use std::{num::NonZero, panic};
 

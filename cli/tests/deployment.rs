@@ -7,7 +7,7 @@ use grapline_optimizer::{
     Model, ReadOptions,
     ir::{Constant, DType, Op},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 const FLOAT: &str = "attr { key: 'T' value { type: DT_FLOAT } }";
 
@@ -72,10 +72,6 @@ fn written(folder: &Folder) -> String {
     String::from_utf8(folder.read("out.pbtxt")).unwrap()
 }
 
-fn inspect(folder: &Folder, model: &str) -> Value {
-    serde_json::from_str(&folder.succeed(&format!("inspect {model} --json")).stdout).unwrap()
-}
-
 #[test]
 fn a_bound_predicate_takes_its_dead_branch_with_it() {
     let folder = branching();
@@ -103,7 +99,7 @@ fn only_a_shape_that_may_be_wrong_now_is_forgotten() {
         assert_eq!(written(&folder).contains("_output_shapes"), is_kept, "{dims}");
     }
     nodes_after(&folder, "--input x=[2,?]");
-    assert_eq!(inspect(&folder, "out.pbtxt")["inputs"][0]["shape"], json!([2, null]));
+    assert_eq!(folder.inspect("out.pbtxt")["inputs"][0]["shape"], json!([2, null]));
 }
 
 #[test]
@@ -159,9 +155,9 @@ fn a_signature_follows_its_keys_and_shapes() {
             "optimize module -o out --signature serving_default --input x=[?] --rename x=rows {flags}"
         ));
         let input = json!([{ "key": "rows", "tensor": "serving_default_x:0", "dtype": "float32", "shape": [null] }]);
-        assert_eq!(inspect(&folder, "out")["meta_graphs"][0]["signatures"][0]["inputs"], input);
+        assert_eq!(folder.inspect("out")["meta_graphs"][0]["signatures"][0]["inputs"], input);
         folder.succeed(&format!("optimize module -o out --signature serving_default --bind x=[1,2] {flags}"));
-        assert_eq!(inspect(&folder, "out")["meta_graphs"][0]["signatures"][0]["inputs"], json!([]));
+        assert_eq!(folder.inspect("out")["meta_graphs"][0]["signatures"][0]["inputs"], json!([]));
     }
     folder.refuse("optimize module -o out --bind StatefulPartitionedCall=1", "would not see the change; add --freeze");
     folder.refuse("optimize module -o out --bind saver_filename=a", "the saver or the init op needs it");

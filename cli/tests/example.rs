@@ -9,7 +9,7 @@ use serde_json::Value;
 fn the_example_is_left_with_its_layers_alone() {
     let folder = Folder::with("classifier.pb", include_bytes!("../../examples/classifier.pb"));
     folder.succeed("optimize classifier.pb -o small.pb");
-    let report: Value = serde_json::from_str(&folder.succeed("inspect small.pb --json").stdout).unwrap();
+    let report = folder.inspect("small.pb");
     let mut ops: Vec<_> = report["ops"].as_array().unwrap().iter().map(|op| op["op"].as_str().unwrap()).collect();
     ops.sort_unstable();
     assert_eq!(ops, ["BiasAdd", "Const", "Conv2D", "MatMul", "Placeholder", "Relu", "Reshape", "Softmax"]);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 const TRAINING: &str = include_str!("data/training.pbtxt");
 
 fn inspect(graph: &str) -> Value {
-    serde_json::from_str(&Folder::with("in", graph).succeed("inspect in --json").stdout).unwrap()
+    Folder::with("in", graph).inspect("in")
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! `grapline optimize` and `grapline passes`, as a user runs them.
 
-use std::fs;
+mod common;
 
-use assert_cmd::cargo::cargo_bin_cmd;
-use tempfile::TempDir;
+use common::{Folder, Printed};
 
 const MODEL: &str = r#"
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }
@@ -14,37 +13,14 @@ node { name: "y" op: "Mul" input: ["x", "copy"] attr { key: "T" value { type: DT
 node { name: "debug/\033[2J" op: "Neg" input: "x" attr { key: "T" value { type: DT_INT32 } } }
 "#;
 
-/// A working folder that holds `model.pbtxt`.
-struct Folder(TempDir);
-
-struct Outcome {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
 impl Folder {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap()).with("model.pbtxt", MODEL)
+    fn with_model() -> Self {
+        Self::with("model.pbtxt", MODEL)
     }
 
-    fn with(self, name: &str, text: &str) -> Self {
-        fs::write(self.0.path().join(name), text).unwrap();
-        self
-    }
-
-    fn run(&self, arguments: &str) -> Outcome {
-        let mut command = cargo_bin_cmd!("grapline");
-        command.current_dir(&self.0).env_remove("CLICOLOR_FORCE").args(arguments.split_whitespace());
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
-    }
-
-    fn optimize(&self, flags: &str) -> Outcome {
-        let outcome = self.run(&format!("optimize model.pbtxt -o - --format pbtxt {flags}"));
-        assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
-        outcome
+    #[track_caller]
+    fn optimize(&self, flags: &str) -> Printed {
+        self.succeed(&format!("optimize model.pbtxt -o - --format pbtxt {flags}"))
     }
 
     /// The ops of the result, sorted.
@@ -58,7 +34,7 @@ impl Folder {
 
 #[test]
 fn names_say_what_stays() {
-    let folder = Folder::new();
+    let folder = Folder::with_model();
     assert_eq!(folder.ops(""), "Const Mul Neg Placeholder");
     assert_eq!(folder.ops("--fetch y:0"), "Const Mul Placeholder");
     assert_eq!(folder.ops("--fetch y --feed copy"), "Const Identity Mul Placeholder");
@@ -67,7 +43,8 @@ fn names_say_what_stays() {
 
 #[test]
 fn flags_win_over_the_config_and_that_over_the_defaults() {
-    let folder = Folder::new().with("c.yaml", "disable_model_pruning: true");
+    let folder = Folder::with_model();
+    folder.write("c.yaml", "disable_model_pruning: true");
     let prunes = |flags| folder.optimize(flags).stderr.contains("  pruning ");
     assert!(prunes(""));
     assert!(!prunes("--config c.yaml"));
@@ -81,18 +58,18 @@ fn flags_win_over_the_config_and_that_over_the_defaults() {
 fn a_failed_pipeline_is_exit_3_and_writes_nothing_unless_it_keeps_going() {
     // Far more work than fits in a millisecond.
     let nodes = (0..50_000).map(|index| format!("node {{ name: 'n{index}' op: 'NoOp' }}\n"));
-    let folder = Folder::new().with("big.pbtxt", &nodes.collect::<String>());
+    let folder = Folder::with("big.pbtxt", nodes.collect::<String>());
     let command = "optimize big.pbtxt -o out.pb --fetch n0 --set meta_optimizer_timeout_ms=1";
     for (flags, code) in [("", 3), ("--keep-going", 0)] {
-        let outcome = folder.run(&format!("{command} {flags}"));
-        assert!(outcome.code == Some(code) && outcome.stderr.contains("ran out at the pass"), "{}", outcome.stderr);
-        assert_eq!(folder.0.path().join("out.pb").exists(), code == 0);
+        let stderr = folder.exit_with(code, &format!("{command} {flags}")).stderr;
+        assert!(stderr.contains("ran out at the pass"), "{stderr}");
+        assert_eq!(folder.path("out.pb").exists(), code == 0);
     }
 }
 
 #[test]
 fn the_summary_gives_the_outputs_the_passes_and_what_changed() {
-    let folder = Folder::new();
+    let folder = Folder::with_model();
     let summary = folder.optimize("").stderr;
     let lines: Vec<_> = summary.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert!(lines[0].ends_with(r"nothing reads): y, debug/\u{1b}[2J"), "{summary}");
@@ -105,17 +82,20 @@ fn the_summary_gives_the_outputs_the_passes_and_what_changed() {
 
 #[test]
 fn quiet_leaves_only_warnings() {
-    let folder = Folder::new();
+    let folder = Folder::with_model();
     assert_eq!(folder.optimize("--quiet").stderr, "");
     let stderr = folder.optimize("--quiet --set scoped_allocator_optimization=ON").stderr;
     assert!(stderr.starts_with("warning: the pass \"scoped_allocator\"") && stderr.lines().count() == 1, "{stderr}");
-    let stderr = folder.with("c", "\n").optimize("--quiet --config c").stderr;
+    folder.write("c", "\n");
+    let stderr = folder.optimize("--quiet --config c").stderr;
     assert_eq!(stderr, "warning: the config file is empty, so the defaults apply\n");
 }
 
 #[test]
 fn bad_usage_is_exit_2_and_leaves_the_output_alone() {
-    let folder = Folder::new().with("out.pb", "earlier").with("c.yaml", "\nremaping: on");
+    let folder = Folder::with_model();
+    folder.write("out.pb", "earlier");
+    folder.write("c.yaml", "\nremaping: on");
     let cases = [
         ("--fetch cpoy", r#"did you mean "copy"?"#),
         ("--feed x:1", "only output 0"),
@@ -127,32 +107,31 @@ fn bad_usage_is_exit_2_and_leaves_the_output_alone() {
         ("--threads 0", "--threads"),
     ];
     for (flags, part) in cases {
-        let Outcome { code, stderr, .. } = folder.run(&format!("optimize model.pbtxt -o out.pb {flags}"));
-        assert!(code == Some(2) && stderr.contains(part), "{flags}: {code:?} {stderr}");
+        folder.refuse(&format!("optimize model.pbtxt -o out.pb {flags}"), part);
     }
-    assert_eq!(fs::read(folder.0.path().join("out.pb")).unwrap(), b"earlier");
-    assert!(folder.run("optimize - -o out.pb --config -").stderr.contains("cannot both"));
-    assert_eq!(folder.run("optimize model.pbtxt").code, Some(2));
+    assert_eq!(folder.read("out.pb"), b"earlier");
+    folder.refuse("optimize - -o out.pb --config -", "cannot both");
+    folder.exit_with(2, "optimize model.pbtxt");
 }
 
 #[test]
 fn the_printed_config_needs_no_model_and_reads_back() {
-    let folder = Folder::new();
-    let printed = folder.run("optimize --print-config --set constant_folding=aggressive --skip pruning --keep-going");
-    assert_eq!((printed.code, printed.stderr.as_str()), (Some(0), ""));
+    let folder = Folder::with_model();
+    let printed = folder.succeed("optimize --print-config --set constant_folding=aggressive --skip pruning --keep-going");
+    assert_eq!(printed.stderr, "");
     for line in ["#   constfold (fast)", "disable_model_pruning: true", "fail_on_optimizer_errors: false"] {
         assert!(printed.stdout.lines().any(|printed| printed == line), "{line}: {}", printed.stdout);
     }
-    let folder = folder.with("c", &printed.stdout);
-    assert_eq!(folder.run("optimize --print-config --config c").stdout, printed.stdout);
-    let exact = folder.run("optimize --print-config --config c --numerics exact").stdout;
+    folder.write("c", &printed.stdout);
+    assert_eq!(folder.succeed("optimize --print-config --config c").stdout, printed.stdout);
+    let exact = folder.succeed("optimize --print-config --config c --numerics exact").stdout;
     assert!(exact.contains("constfold (exact)") && exact.contains("again: --numerics exact"), "{exact}");
 }
 
 #[test]
 fn every_pass_and_rule_is_listed_and_can_be_skipped() {
-    let folder = Folder::new();
-    let listing = folder.run("passes").stdout;
+    let folder = Folder::with_model();
+    let listing = folder.succeed("passes").stdout;
     assert!(listing.contains("constfold (on by default; constant_folding)"), "{listing}");
     let mut flags = "--fetch y".to_owned();
     for pass in grapline_passes::registry().passes() {

@@ -7,10 +7,6 @@ use std::fs;
 use common::{Folder, GRAPH, binary};
 use serde_json::{Value, json};
 
-fn inspect(folder: &Folder, model: &str) -> Value {
-    serde_json::from_str(&folder.succeed(&format!("inspect {model} --json")).stdout).unwrap()
-}
-
 fn each(list: &Value, field: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
 }
@@ -29,7 +25,7 @@ fn meta_graph(tag: &str, more: &str) -> String {
 #[test]
 fn inspect_lists_tags_signatures_and_assets() {
     let folder = Folder::with_fixtures();
-    let model = inspect(&folder, "module");
+    let model = folder.inspect("module");
     let meta = &model["meta_graphs"][0];
     assert_eq!(
         [&model["format"], &meta["tags"], &meta["assets"]],
@@ -38,8 +34,8 @@ fn inspect_lists_tags_signatures_and_assets() {
     assert_eq!(each(&meta["signatures"], "key"), json!(["count", "find", "serving_default"]));
     let input = json!([{ "key": "x", "tensor": "serving_default_x:0", "dtype": "float32", "shape": [2] }]);
     assert_eq!(meta["signatures"][2]["inputs"], input);
-    assert_eq!(inspect(&folder, "module/saved_model.pb"), model);
-    assert_eq!(inspect(&folder, "training/ckpt.meta")["format"], "meta");
+    assert_eq!(folder.inspect("module/saved_model.pb"), model);
+    assert_eq!(folder.inspect("training/ckpt.meta")["format"], "meta");
     assert!(folder.succeed("inspect module").stdout.contains("Signatures for the tags serve"));
 }
 
@@ -66,7 +62,7 @@ fn optimizing_a_result_again_changes_nothing() {
     for flags in ["", "--freeze"] {
         folder.succeed(&format!("optimize module -o once {flags}"));
         folder.succeed("optimize once -o twice");
-        assert_eq!(inspect(&folder, "once"), inspect(&folder, "twice"), "{flags}");
+        assert_eq!(folder.inspect("once"), folder.inspect("twice"), "{flags}");
     }
 }
 
@@ -88,9 +84,9 @@ fn tags_and_signatures_choose_and_say_what_there_is() {
     let text = format!("meta_graphs {{ {} }} meta_graphs {{ {} }}", meta_graph("serve", ""), meta_graph("eval", ""));
     let folder = Folder::with("in/saved_model.pbtxt", text);
     folder.succeed("optimize in -o all");
-    assert_eq!(each(&inspect(&folder, "all")["meta_graphs"], "tags"), json!([["serve"], ["eval"]]));
+    assert_eq!(each(&folder.inspect("all")["meta_graphs"], "tags"), json!([["serve"], ["eval"]]));
     folder.succeed("optimize in -o one.meta --tags eval");
-    assert_eq!(each(&inspect(&folder, "one.meta")["meta_graphs"], "tags"), json!([["eval"]]));
+    assert_eq!(each(&folder.inspect("one.meta")["meta_graphs"], "tags"), json!([["eval"]]));
     folder.refuse("optimize in -o one.pb", "choose among \"serve\" and \"eval\" with --tags");
     folder.refuse("inspect in --tags serve,gpu", "no meta graph has just the tags \"serve,gpu\"");
     folder.refuse("inspect in --signature predict", "it has no signature \"predict\", only [\"f\"]");
@@ -160,14 +156,14 @@ fn freezing_leaves_only_what_a_kept_signature_writes() {
     let folder = Folder::with_fixtures();
     let said = folder.succeed("optimize module -o all --freeze").stderr;
     assert!(said.contains("these stay variables") && said.contains("\"calls\" (AssignAddVariableOp in"), "{said}");
-    assert_eq!(inspect(&folder, "all")["variables"]["tensors"], 1);
+    assert_eq!(folder.inspect("all")["variables"]["tensors"], 1);
     folder.succeed("optimize module -o some --freeze --signature serving_default,find");
-    assert_eq!(inspect(&folder, "some")["variables"]["tensors"], 0);
+    assert_eq!(folder.inspect("some")["variables"]["tensors"], 0);
     folder.refuse("optimize module -o out.pb --freeze --signature count", "which only a SavedModel can hold");
     folder.refuse("optimize module -o out.pb --freeze --signature count,find", "a GraphDef holds one signature");
 
     folder.succeed("optimize module -o out.pb --freeze");
-    let graph = inspect(&folder, "out.pb");
+    let graph = folder.inspect("out.pb");
     assert_eq!((&graph["inputs"][0]["name"], &graph["outputs"][0]["name"]), (&json!("x"), &json!("y")));
     assert!(contains(&folder.read("out.pb"), &[2f32, 3.0].map(f32::to_le_bytes).concat()));
 }
@@ -180,7 +176,7 @@ fn keys_become_valid_names_that_no_other_node_has() {
         Folder::with("in.meta", format!("graph_def {{ {GRAPH} }} signature_def {{ value {{ {signature} }} }}"));
     let said = folder.succeed("optimize in.meta -o out.pb --freeze").stderr;
     assert!(said.contains(r#"inputs are ["y"], and its outputs ["key_a_b", "y_1"]"#), "{said}");
-    let graph = inspect(&folder, "out.pb");
+    let graph = folder.inspect("out.pb");
     assert_eq!(
         (each(&graph["inputs"], "name"), each(&graph["outputs"], "name")),
         (json!(["y"]), json!(["y_1", "key_a_b"]))

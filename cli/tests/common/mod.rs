@@ -149,6 +149,12 @@ impl Folder {
         Printed { stdout: String::from_utf8(output.stdout).unwrap(), stderr: String::from_utf8(output.stderr).unwrap() }
     }
 
+    /// The JSON of `grapline inspect`.
+    #[track_caller]
+    pub fn inspect(&self, model: &str) -> serde_json::Value {
+        serde_json::from_str(&self.succeed(&format!("inspect {model} --json")).stdout).unwrap()
+    }
+
     /// Expects exit code 2, no result, and a message that has `cause` in it.
     #[track_caller]
     pub fn refuse(&self, arguments: &str, cause: &str) {

@@ -3,7 +3,6 @@
 mod common;
 
 use common::Folder;
-use serde_json::Value;
 
 #[test]
 fn the_example_is_left_with_its_layers_alone() {

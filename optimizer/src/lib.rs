@@ -59,26 +59,30 @@ pub mod run;
 mod target;
 mod verify;
 
-#[doc(hidden)]
-pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};
-
+// What stays compatible.
 pub use config::{Config, ConfigError};
-#[doc(hidden)]
-pub use grapline_proto::did_you_mean;
 pub use model::{
-    Destination, FileError, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Location, Model,
-    ReadOptions, Written, convert, inspection,
+    Destination, FileError, Finish, Finished, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Location,
+    Model, ReadOptions, Surgery, SurgeryError, WeightFormat, Written,
 };
-pub use model::{Finish, Finished, Surgery, SurgeryError, WeightFormat};
-#[doc(hidden)]
-pub use model::{OutputFile, check, checkpoint_index, diff};
 pub use pipeline::{
     Event, Explanation, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport,
     Pipeline, PipelineError, Registry, Report, Rewrite, RuleInfo, Stop,
 };
 #[doc(inline)]
-pub use plugin::{OptimizerInfo, Plugin, PluginCheck, PluginError, PluginOptions, SampleRun};
+pub use plugin::{Plugin, PluginError, PluginOptions};
 #[doc(inline)]
 pub use run::{RunError, RunOptions};
 pub use target::{Refusal, Target};
-pub use verify::{Outcome, OutputError, Stage, Verification, Verifier, VerifyOptions};
+pub use verify::{Outcome, OutputError, Verification, Verifier, VerifyOptions};
+
+// For grapline's own crates.
+#[doc(hidden)]
+pub use self::{
+    model::{OutputFile, check, checkpoint_index, convert, diff, inspection},
+    plugin::{OptimizerInfo, PluginCheck, SampleRun},
+    verify::Stage,
+};
+
+#[doc(hidden)]
+pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};

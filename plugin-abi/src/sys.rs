@@ -81,6 +81,7 @@ macro_rules! configs {
 
         impl TP_OptimizerConfigs {
             /// Each tri-state, after the name that its pass has in `optimizers` and the value that vetoes the pass.
+            #[doc(hidden)]
             pub fn tri_states(&mut self) -> impl Iterator<Item = (&'static str, TF_TriState, &mut TF_TriState)> {
                 let veto = |pass| if pass == "pruning" { TF_TRI_STATE_ON } else { TF_TRI_STATE_OFF };
                 [$(($pass, veto($pass), &mut self.$field)),*].into_iter()

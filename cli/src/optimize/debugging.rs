@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, fs, path::PathBuf};
 
-use grapline_optimizer::{Config, Destination, Event, Explanation, Location, Model, Report, did_you_mean};
+use grapline_optimizer::{Config, Destination, Event, Explanation, Location, Model, Report, proto::did_you_mean};
 
 use crate::{failure::Failure, terminal};
 

@@ -126,6 +126,7 @@ fn pass_names(registry: &Registry) -> impl Iterator<Item = &str> {
 
 impl Registry {
     /// Whether a config may name it, though it may be one of Grappler's passes that is not here.
+    #[doc(hidden)]
     pub fn is_pass_name(&self, name: &str) -> bool {
         pass_names(self).any(|known| known == name)
     }

@@ -138,6 +138,7 @@ pub struct FunctionInfo {
 }
 
 impl Model {
+    #[doc(hidden)]
     pub fn inspect(&self) -> Inspection {
         let program = self.program();
         let (graph, versions) = (&program.graph, program.versions());

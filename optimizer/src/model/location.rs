@@ -7,6 +7,7 @@ use std::{
 
 /// Where a model is read from or written to.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Location {
     /// Standard input or output.
     Standard,

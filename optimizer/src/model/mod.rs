@@ -99,6 +99,7 @@ impl Model {
     }
 
     /// The keys of the signatures that its users call, each once.
+    #[doc(hidden)]
     pub fn signature_keys(&self) -> Vec<&str> {
         Vec::from_iter(BTreeSet::from_iter(self.meta_graphs().flat_map(saved::MetaGraph::signature_keys)))
     }

@@ -99,6 +99,7 @@ impl Model {
     }
 
     /// The size in bytes of the file that the model was read from. A checkpoint counts once it is frozen in.
+    #[doc(hidden)]
     pub fn source_size(&self) -> u64 {
         self.source.size
     }

@@ -12,6 +12,7 @@ use super::{
 
 impl Model {
     /// Decodes the very bytes that [`Self::write`] would write. The checkpoint and the assets are still the input's.
+    #[doc(hidden)]
     pub fn as_written(&self, destination: &Destination) -> Result<Self, FileError> {
         let (format, mut bytes) = (destination.format(), Vec::new());
         self.rehearse(destination, &mut bytes)?;

@@ -81,6 +81,7 @@ impl Model {
     }
 
     /// Finds out, before work is spent on the model, whether the destination's format can hold it.
+    #[doc(hidden)]
     pub fn check_fits(&self, destination: &Destination) -> Result<(), FileError> {
         let problem = match destination.format().container() {
             Container::SavedModel if self.container() == Container::SavedModel || self.is_frozen() => return Ok(()),

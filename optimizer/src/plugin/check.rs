@@ -40,6 +40,7 @@ pub struct SampleRun {
 
 impl Plugin {
     /// Runs each optimizer on graphs of our own, here and in a second process. `options` are `NAME.KEY=VALUE`.
+    #[doc(hidden)]
     pub fn check(&self, name: Option<&str>, options: &[String]) -> Result<PluginCheck, ConfigError> {
         let mut check = PluginCheck::default();
         let twin = match Library::load(self.0.path.clone(), &self.0.options) {

@@ -68,16 +68,19 @@ impl Plugin {
         &self.0.path
     }
 
+    #[doc(hidden)]
     pub fn optimizers(&self) -> &[OptimizerInfo] {
         &self.0.registration.optimizers
     }
 
     /// The version of the TensorFlow whose libraries were loaded for it.
+    #[doc(hidden)]
     pub fn tensorflow_version(&self) -> Option<&str> {
         self.0.registration.tensorflow_version.as_deref()
     }
 
     /// The ops that are registered in its process, and that stock TensorFlow lacks.
+    #[doc(hidden)]
     pub fn op_names(&self) -> impl Iterator<Item = &str> {
         self.0.own_ops.op.iter().map(|op| op.name.as_str())
     }

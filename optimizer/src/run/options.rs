@@ -35,6 +35,7 @@ pub enum RunError {
     Unrunnable(String),
 }
 
+#[doc(hidden)]
 impl From<String> for RunError {
     fn from(message: String) -> Self {
         Self::Usage(message)

@@ -65,7 +65,7 @@ enum Objection<'a> {
 
 impl Target {
     /// The names of the profiles that need no file.
-    pub const BUILT_IN: &[&str] = &["tf2", "tf1.15", "opencv"];
+    pub(crate) const BUILT_IN: &[&str] = &["tf2", "tf1.15", "opencv"];
 
     /// Takes the name of a built-in profile, or else the path of a YAML file.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, FileError> {

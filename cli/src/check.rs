@@ -11,10 +11,10 @@ use crate::{
     failure::Failure,
     files::{OpDefs, Selection},
     names::Names,
+    pipeline::run_passes,
     pipeline_options::PipelineOptions,
     progress::Progress,
     reports::Reports,
-    pipeline::run_passes,
     target::TargetOption,
     terminal::{self, BOLD, counted, escape, human_bytes, human_count},
 };

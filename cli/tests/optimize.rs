@@ -117,7 +117,8 @@ fn bad_usage_is_exit_2_and_leaves_the_output_alone() {
 #[test]
 fn the_printed_config_needs_no_model_and_reads_back() {
     let folder = Folder::with_model();
-    let printed = folder.succeed("optimize --print-config --set constant_folding=aggressive --skip pruning --keep-going");
+    let printed =
+        folder.succeed("optimize --print-config --set constant_folding=aggressive --skip pruning --keep-going");
     assert_eq!(printed.stderr, "");
     for line in ["#   constfold (fast)", "disable_model_pruning: true", "fail_on_optimizer_errors: false"] {
         assert!(printed.stdout.lines().any(|printed| printed == line), "{line}: {}", printed.stdout);

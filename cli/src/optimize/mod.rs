@@ -10,22 +10,16 @@ use std::{num::NonZero, path::PathBuf};
 
 use grapline_optimizer::{FreezeOptions, Model, Pipeline};
 
-use self::{
-    debugging::Debugging,
-    gate::Gate,
-    summary::Summary,
-    surgery::SurgeryOptions,
-    verifying::VerifyFlags,
-};
+use self::{debugging::Debugging, gate::Gate, summary::Summary, surgery::SurgeryOptions, verifying::VerifyFlags};
 use crate::{
     failure::Failure,
     files::{OpDefs, OutputFormat, Selection},
     names::Names,
+    pipeline::{limit_threads, print_config, run_passes},
     pipeline_options::PipelineOptions,
     plugin_options::Plugins,
     progress::Progress,
     reports::Reports,
-    pipeline::{limit_threads, print_config, run_passes},
     target::{self, TargetOption},
     terminal,
 };

@@ -9,11 +9,11 @@ use grapline_optimizer::{
 use crate::{
     comparing::{self, Comparing},
     failure::Failure,
+    pipeline::run_passes,
     plugin_options::Plugins,
     progress::Progress,
     reports::Reports,
     run_options::Feeding,
-    pipeline::run_passes,
     terminal,
 };
 

@@ -91,7 +91,11 @@ impl Model {
         let graph = &self.program().graph;
         let Resolved { fetches: mut outputs, feeds, kept } = interface.resolve(graph)?;
         if outputs.is_empty() && self.signature_keys().is_empty() {
-            outputs = graph.present_nodes().filter(|(_, node)| node.is_unused()).map(|(id, node)| (id, node.name())).collect();
+            outputs = graph
+                .present_nodes()
+                .filter(|(_, node)| node.is_unused())
+                .map(|(id, node)| (id, node.name()))
+                .collect();
         }
         let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
         let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
@@ -172,7 +176,8 @@ fn find_matches(graph: &Graph, pattern: &str) -> Result<Vec<NodeId>, String> {
     let glob = WildMatch::new(split_tensor_name(pattern).0);
     let ids: Vec<_> = graph.present_nodes().filter(|(_, node)| glob.matches(node.name())).map(|(id, _)| id).collect();
     if ids.is_empty() {
-        let hint = did_you_mean(pattern.trim_matches(['*', '?', '/']), graph.present_nodes().map(|(_, node)| node.name()));
+        let hint =
+            did_you_mean(pattern.trim_matches(['*', '?', '/']), graph.present_nodes().map(|(_, node)| node.name()));
         return Err(format!("no node's whole name matches{hint}"));
     }
     Ok(ids)

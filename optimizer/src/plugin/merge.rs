@@ -25,7 +25,8 @@ impl Changes {
                 && have_same_inputs([(&result, id), (shown, old)])
                 && differing_attr(node, before).is_none()
         };
-        let mut nodes: Vec<_> = result.present_nodes().map(|(id, node)| (id, shown.find_present(node.name()))).collect();
+        let mut nodes: Vec<_> =
+            result.present_nodes().map(|(id, node)| (id, shown.find_present(node.name()))).collect();
         nodes.retain(|&(id, old)| !old.is_some_and(|old| is_same(id, old)));
         // A plugin's own order may be that of a hash table.
         nodes.sort_unstable_by_key(|&(id, _)| result[id].name());

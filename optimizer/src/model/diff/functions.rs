@@ -7,7 +7,10 @@ use grapline_proto::pb;
 use prost::Message;
 
 use super::{Diff, Entry, Subject, differing_texts, nodes, paired};
-use crate::{human, model::{inspection::operations_in, spell}};
+use crate::{
+    human,
+    model::{inspection::operations_in, spell},
+};
 
 impl<'a> Diff<'a> {
     pub(super) fn add_functions(&mut self, programs: [&'a Program; 2], suffix: &str) {

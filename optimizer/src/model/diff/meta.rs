@@ -9,7 +9,10 @@ use prost::Message;
 use super::{Entry, differing_texts, nodes, paired, tags};
 use crate::{
     human,
-    model::{saved::{MetaGraph, signatures::parts}, spell},
+    model::{
+        saved::{MetaGraph, signatures::parts},
+        spell,
+    },
 };
 
 pub(super) fn signatures(metas: [&MetaGraph; 2]) -> Vec<Entry> {

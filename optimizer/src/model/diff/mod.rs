@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use grapline_ir::Graph;
 pub use scopes::Scope;
 
-use super::{FileError, Model, saved::MetaGraph};
+use super::{FileError, Model, saved::MetaGraph, spell};
 
 pub struct Diff<'a> {
     /// None is empty.

@@ -5,7 +5,13 @@ use std::collections::BTreeSet;
 use grapline_ir::{AttrValue, DeviceName, FuncRef, Graph, Node, NodeId, Op};
 
 use super::{Change, Entry, paired, weights};
-use crate::{human, model::{same::{attr_names, control_inputs, data_inputs, is_same_value}, spell}};
+use crate::{
+    human,
+    model::{
+        same::{attr_names, control_inputs, data_inputs, is_same_value},
+        spell,
+    },
+};
 
 pub(super) fn compare(graphs: [&Graph; 2]) -> Vec<Entry> {
     let is_listed = |node: &Node| !node.is_absent();

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use grapline_ir::{Constant, DType, Tensor};
 
-use crate::{human::{self, number}, model::spell};
+use crate::{
+    human::{self, number},
+    model::spell,
+};
 
 /// Elements are widened this many at a time, so that a large tensor is never copied.
 const CHUNK: usize = 1 << 14;

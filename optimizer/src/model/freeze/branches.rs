@@ -7,10 +7,7 @@ use super::{
     usage::Usages,
     variables::{Fate, needed_variables},
 };
-use crate::{
-    Interface, Model, Pipeline, PipelineError,
-    model::saved::MetaGraph,
-};
+use crate::{Interface, Model, Pipeline, PipelineError, model::saved::MetaGraph};
 
 impl Model {
     /// Runs `pipeline` if [`Self::freeze`] would leave variables, and then forgets what had to stay for that run.

@@ -8,10 +8,13 @@ use super::{
     operation::{Edit, Operation, Replacement},
     values,
 };
-use crate::model::{saved::{
-    mentions::{node_of, value_of},
-    signatures::parts,
-}, spell};
+use crate::model::{
+    saved::{
+        mentions::{node_of, value_of},
+        signatures::parts,
+    },
+    spell,
+};
 
 /// The most elements that one bound value is repeated to.
 const MAX_FILLED: usize = 1 << 28;

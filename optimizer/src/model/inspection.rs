@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{
     Format, Model,
-    likely_outputs::{is_variable, likely_outputs},
+    likely_outputs::likely_outputs,
     saved::{MetaGraph, signatures::parts},
 };
 
@@ -138,6 +138,7 @@ pub struct FunctionInfo {
 }
 
 impl Model {
+    #[doc(hidden)]
     pub fn inspect(&self) -> Inspection {
         let program = self.program();
         let (graph, versions) = (&program.graph, program.versions());
@@ -169,7 +170,7 @@ impl Model {
 }
 
 pub(super) fn operations(program: &Program) -> impl Iterator<Item = &Operation> {
-    let top = program.graph.nodes().filter(|(_, node)| !node.is_absent()).map(|(_, node)| node.operation());
+    let top = program.graph.present_nodes().map(|(_, node)| node.operation());
     top.chain(program.functions().iter().flat_map(operations_in))
 }
 
@@ -237,7 +238,7 @@ fn constant(node: &Operation) -> Option<Parameters> {
 }
 
 fn variable(node: &Operation) -> Option<Parameters> {
-    is_variable(node).then(|| {
+    node.op().is_variable().then(|| {
         let sizes = node.shape("shape").and_then(|shape| shape.0.as_ref());
         let count = |sizes: &Vec<i64>| sizes.iter().map(|&size| size.max(0) as u64).fold(1, u64::saturating_mul);
         Parameters::of_tensor(sizes.map_or(0, count), node.dtype("dtype").and_then(DType::size), 0)

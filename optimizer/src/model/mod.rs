@@ -18,10 +18,12 @@ mod likely_outputs;
 mod location;
 mod mapped;
 mod nesting;
-pub(crate) mod output_file;
+mod output_file;
 mod read;
 mod reread;
+pub(crate) mod same;
 mod saved;
+mod spell;
 pub(crate) mod startup;
 mod surgery;
 mod warnings;
@@ -38,7 +40,7 @@ pub(crate) use freeze::written_variables;
 pub use freeze::{FreezeError, FreezeOptions};
 pub use interface::{Interface, InterfaceError};
 pub use location::{FileError, Location};
-pub use output_file::Target as OutputFile;
+pub use output_file::OutputFile;
 pub use read::ReadOptions;
 pub use surgery::{Surgery, SurgeryError};
 pub(crate) use warnings::list;
@@ -97,6 +99,7 @@ impl Model {
     }
 
     /// The keys of the signatures that its users call, each once.
+    #[doc(hidden)]
     pub fn signature_keys(&self) -> Vec<&str> {
         Vec::from_iter(BTreeSet::from_iter(self.meta_graphs().flat_map(saved::MetaGraph::signature_keys)))
     }

@@ -4,9 +4,7 @@ mod files;
 mod functions;
 mod meta;
 mod nodes;
-pub(crate) mod same;
 mod scopes;
-pub(super) mod spell;
 mod weights;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use grapline_ir::Graph;
 pub use scopes::Scope;
 
-use super::{FileError, Model, saved::MetaGraph};
+use super::{FileError, Model, saved::MetaGraph, spell};
 
 pub struct Diff<'a> {
     /// None is empty.

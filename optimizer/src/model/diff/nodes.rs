@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use grapline_ir::{AttrValue, DeviceName, FuncRef, Graph, Node, NodeId, Op};
 
-use super::{
-    Change, Entry, paired,
-    same::{attr_names, control_inputs, data_inputs, is_same_value},
-    spell, weights,
+use super::{Change, Entry, paired, weights};
+use crate::{
+    human,
+    model::{
+        same::{attr_names, control_inputs, data_inputs, is_same_value},
+        spell,
+    },
 };
-use crate::human;
 
 pub(super) fn compare(graphs: [&Graph; 2]) -> Vec<Entry> {
     let is_listed = |node: &Node| !node.is_absent();

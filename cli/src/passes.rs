@@ -10,7 +10,10 @@ use crate::{
 /// List the passes and their rules
 #[derive(clap::Args)]
 #[command(after_help = "Each rule is shown with the lowest --numerics level at which it runs.
-`grapline optimize` takes a pass's name in --passes, and a pass's or a rule's in --skip.")]
+`grapline optimize` takes a pass's name in --passes, and a pass's or a rule's in --skip.
+
+Examples:
+  grapline passes | less")]
 pub struct Args {}
 
 pub fn run(Args {}: Args) -> Result<(), Failure> {

@@ -16,6 +16,9 @@ use crate::{
 
 /// Check a Grappler plugin, or start a new one
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grapline plugin check libvendor.so
+  grapline plugin new my-plugin")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -10,8 +10,8 @@ fn it_tells_its_version() {
 }
 
 #[test]
-fn each_command_that_takes_a_model_has_examples() {
-    for command in ["", "optimize", "inspect", "convert", "run", "verify", "diff", "check"] {
+fn each_command_has_examples() {
+    for command in ["", "optimize", "inspect", "convert", "run", "verify", "diff", "check", "passes", "plugin"] {
         let help = Folder::new().succeed(&format!("{command} --help")).stdout;
         assert!(help.contains(&format!("Examples:\n  grapline {command}")), "{help}");
     }

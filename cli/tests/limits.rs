@@ -89,6 +89,14 @@ fn yaml_that_unfolds_too_far_is_refused() {
 }
 
 #[test]
+fn a_tensor_with_too_many_axes_is_a_finding() {
+    let value = format!("tensor {{ dtype: DT_FLOAT tensor_shape {{ {} }} }}", "dim { size: 1 } ".repeat(255));
+    let attrs =
+        format!("attr {{ key: 'dtype' value {{ type: DT_FLOAT }} }} attr {{ key: 'value' value {{ {value} }} }}");
+    Folder::with("in.pbtxt", format!("node {{ name: 'w' op: 'Const' {attrs} }}")).capped("check in.pbtxt", 1, "254");
+}
+
+#[test]
 fn a_tiny_file_with_a_huge_tensor_allocates_nothing() {
     for rows in [1_u64 << 14, 1 << 40] {
         let shape = format!("tensor_shape {{ dim {{ size: {rows} }} dim {{ size: 65536 }} }}");

@@ -17,6 +17,7 @@ fn every_encoding_gives_the_same_graph_from_a_file_or_a_pipe() {
         format!("\n{GRAPH}").into_bytes(),
         [b"# caf\xe9 \x1b\n", GRAPH.as_bytes()].concat(),
         format!("# old\n{GRAPH}").replace('\n', "\r").into_bytes(),
+        GRAPH.replace(' ', "\t").into_bytes(),
         windows.clone().into_bytes(),
         utf16(&windows, u16::to_be_bytes),
         utf16(GRAPH, u16::to_le_bytes),

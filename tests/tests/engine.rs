@@ -138,3 +138,14 @@ fn an_unseeded_op_draws_by_the_name_that_inlining_gives_it() {
     assert_eq!(called.clone().unwrap(), named("y/r").unwrap());
     assert_ne!(called, named("y/s"));
 }
+
+#[test]
+fn windows_that_tensorflow_would_shift_are_refused() {
+    let program = program(
+        r#"x = Placeholder f32[1,?,1,1,1]
+        y = MaxPool3D(x) {ksize=[1,1,1,1,1] strides=[1,4,1,1,1] padding="SAME"}"#,
+    );
+    let pooled = |depth: usize| run(&program, Limits::default(), Tensor::new(&[1, depth, 1, 1, 1], vec![1f32; depth]));
+    assert_eq!(pooled(2).unwrap().shape(), [1; 5]);
+    assert_eq!(blame(&pooled(3).unwrap_err()), (ErrorKind::Unsupported, "y"));
+}

@@ -11,8 +11,7 @@ use crate::{
 
 /// The most elements that a tensor may have for its values to be followed.
 pub(crate) const MAX_ELEMENTS: usize = 64;
-/// TensorFlow's limit.
-pub(crate) const MAX_RANK: usize = 254;
+pub(crate) use grapline_ir::MAX_RANK;
 
 /// What is known of one [`Value`](grapline_ir::Value). Cheap to clone.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]

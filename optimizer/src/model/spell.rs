@@ -53,7 +53,7 @@ pub fn value(value: &AttrValue) -> String {
         AttrValue::Opaque(opaque) => match opaque.value {
             None => "no value".to_owned(),
             Some(Kind::Type(number)) => dtype(number),
-            Some(Kind::Tensor(_)) => "a tensor without a dtype or a whole shape".to_owned(),
+            Some(Kind::Tensor(_)) => "a tensor without a dtype or a whole shape of at most 254 axes".to_owned(),
             Some(_) => "a list of tensors or unknown dtypes".to_owned(),
         },
     }

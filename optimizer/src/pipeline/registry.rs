@@ -104,6 +104,7 @@ impl Pass {
     }
 
     /// Promises that a second run straight after the first would change nothing, which saves that run.
+    #[doc(hidden)]
     pub fn settles_in_one_run(mut self) -> Self {
         self.settles_in_one_run = true;
         self

@@ -38,7 +38,8 @@ pub struct PassReport {
     pub time: Duration,
     /// The changes that were kept, by rule.
     pub changes: BTreeMap<&'static str, u64>,
-    /// The time of each rule that was tried, after [`Pipeline::time_rules`](super::Pipeline::time_rules).
+    /// The time of each rule that was tried, if rules were timed.
+    #[doc(hidden)]
     pub rule_times: BTreeMap<&'static str, Duration>,
     /// Why its last run was undone.
     pub failure: Option<String>,
@@ -133,7 +134,7 @@ impl OpCounts {
     }
 
     pub(super) fn of(program: &Program) -> Self {
-        let nodes = program.graph.nodes().filter(|(_, node)| !node.is_absent());
+        let nodes = program.graph.present_nodes();
         Self {
             graph: count(nodes.map(|(_, node)| node.operation())),
             in_functions: count(program.functions().iter().flat_map(operations_in)),

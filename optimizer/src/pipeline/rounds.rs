@@ -15,7 +15,7 @@ use super::{
     plugins::{Timing, is_asked_for, vetoer},
     report::add_counts,
     schedule::Step,
-    verify::{Verifier, damage_in_input},
+    verify::{StructureCheck, damage_in_input},
 };
 use crate::{Model, OptimizerInfo, plugin::sees_its_device};
 
@@ -40,7 +40,7 @@ pub(super) fn run_rounds(
         device,
         trace,
         deadline: timeout.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms))),
-        verifier: Verifier::default(),
+        verifier: StructureCheck::default(),
         is_verified: true,
         passes: Vec::new(),
         warnings: Vec::new(),
@@ -71,7 +71,7 @@ struct Run<'a> {
     device: Option<&'a str>,
     trace: Trace,
     deadline: Option<Instant>,
-    verifier: Verifier,
+    verifier: StructureCheck,
     is_verified: bool,
     passes: Vec<PassReport>,
     warnings: Vec<String>,

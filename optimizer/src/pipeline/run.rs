@@ -74,6 +74,7 @@ impl Pipeline {
     }
 
     /// Has the report give the time of each rule, which makes a run slower.
+    #[doc(hidden)]
     pub fn time_rules(&mut self) {
         self.trace.is_clock_ready = true;
     }

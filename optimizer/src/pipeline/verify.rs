@@ -12,12 +12,12 @@ use crate::check::Check;
 type Mark = (Option<String>, FaultKind, String);
 
 #[derive(Default)]
-pub(super) struct Verifier {
+pub(super) struct StructureCheck {
     /// Most models have no fault after the passes, so the input's are not looked for until one turns up.
     old: OnceCell<Option<Old>>,
 }
 
-impl Verifier {
+impl StructureCheck {
     /// Describes the first fault that the program did not have when it was read.
     pub fn check(&self, program: &Program) -> Result<(), String> {
         let old = || self.old.get_or_init(|| program.as_read().ok().map(|program| Old::of(&program))).as_ref();

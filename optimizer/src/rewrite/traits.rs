@@ -74,7 +74,7 @@ impl TraitTable {
         let (node, op) = (&graph[id], graph[id].op());
         let orders_nothing = match effect {
             Effect::Pure => true,
-            Effect::Reads if matches!(op, Op::VarHandleOp | Op::Variable | Op::VariableV2) => true,
+            Effect::Reads if op.is_variable() => true,
             Effect::Reads => self.is_after_writes.get(id.index()) == Some(&true),
             Effect::Checks | Effect::Writes => false,
         };

@@ -96,6 +96,7 @@ impl Verifier {
 
     /// Goes on from a comparison that `passed` to the same model with `coarser` weights. How far its outputs move is
     /// noted, and is a mismatch only past a tolerance that was given.
+    #[doc(hidden)]
     pub fn measure_loss(
         &mut self,
         before: &Model,
@@ -121,6 +122,7 @@ impl Verifier {
     }
 
     /// The first of the passes behind `stages`, which are in order, whose result no longer matches `before`.
+    #[doc(hidden)]
     pub fn culprit<'s>(&self, before: &Model, stages: &'s [Stage]) -> Option<&'s str> {
         let is_only = before.graphs().count() == 1;
         before.graphs().find_map(|graph| {

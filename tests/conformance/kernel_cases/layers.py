@@ -25,7 +25,7 @@ def per_axis(x: Values, rank: int, low: int, high: int) -> list[int]:
 def window(op: str, x: Values, rank: int, widest_margin: int = 3) -> dict[str, Any]:
     """Strides, and a padding of each kind that the op has."""
     # TensorFlow misplaces the windows of these ops at longer strides, which the engine refuses.
-    widest_stride = 2 if (rank == 3 and "Conv" in op) or op == "FusedPadConv2D" else 3
+    widest_stride = 2 if rank == 3 or op == "FusedPadConv2D" else 3
     attrs: dict[str, Any] = {
         "strides": per_axis(x, rank, 1, x.pick(1, widest_stride)),
         "padding": x.pick("SAME", "VALID"),

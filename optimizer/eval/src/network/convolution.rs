@@ -5,7 +5,10 @@ use std::ops::Range;
 use grapline_ir::{Op, Operation, Tensor};
 use ndarray::{ArrayBase, Axis, Ix2, RawData};
 
-use super::{Layout, window::Window};
+use super::{
+    Layout,
+    window::{SHIFTED, Window},
+};
 use crate::{
     Call, EvalError,
     buffer::{Plain, checked_count, for_blocks, for_rows, typed},
@@ -20,8 +23,6 @@ const BAND_ELEMENTS: usize = 1 << 18;
 /// Each band packs the weights anew, which fewer windows would not pay for.
 const LEAST_BAND: usize = 256;
 
-const SHIFTED: &str = "on a CPU, it shifts windows that have gaps between them";
-
 struct Convolution {
     window: Window,
     inputs: usize,
@@ -34,7 +35,6 @@ impl Convolution {
     fn new(call: &Call, layout: Layout, input: &[usize], filter: &[usize]) -> Result<Self> {
         let (sizes, &[mut depth, mut outputs]) = filter.split_last_chunk().ok_or(BAD_SHAPES)?;
         let window = Window::new(call, layout, input, sizes, call.int_list("strides")?)?;
-        decline_if(sizes.len() == 3 && window.skips_the_end(), SHIFTED)?;
         let inputs = input[input.len() - 1];
         require_shapes(depth > 0 && inputs > 0 && outputs > 0)?;
         if call.op().name().contains("Depthwise") {

@@ -9,8 +9,10 @@ use crate::{
     Call, EvalError,
     buffer::checked_count,
     call::{dims, product},
-    error::{Result, require, require_shapes},
+    error::{Result, decline_if, require, require_shapes},
 };
+
+pub(super) const SHIFTED: &str = "on a CPU, it shifts windows that have gaps between them";
 
 /// One spatial axis.
 #[derive(Clone, Copy)]
@@ -48,7 +50,6 @@ pub(super) struct Window {
     /// With `NONE` in front if the op has fewer.
     slides: [Slide; 3],
     spatial_rank: usize,
-    is_same: bool,
 }
 
 /// The entries for the spatial axes of a list that has one for each axis. The others must be 1.
@@ -82,6 +83,8 @@ impl Window {
             let (padding_before, output) = match padding {
                 "SAME" => {
                     let output = input.div_ceil(stride);
+                    // The 3-D kernels take the negative padding of windows that end two or more short of the input.
+                    decline_if(rank == 5 && output * stride + reach + 2 <= input + stride, SHIFTED)?;
                     ((output * stride + reach).saturating_sub(input + stride) / 2, output)
                 }
                 "VALID" | "EXPLICIT" => {
@@ -93,7 +96,7 @@ impl Window {
             };
             *slide = Slide { input, size, stride, dilation, padding_before, output };
         }
-        Ok(Self { batch: input[0], slides, spatial_rank: rank - 2, is_same: padding == "SAME" })
+        Ok(Self { batch: input[0], slides, spatial_rank: rank - 2 })
     }
 
     pub fn output_shape(&self, channels: usize) -> Dims {
@@ -107,12 +110,6 @@ impl Window {
     /// Whether each window is just the pixel with its own number.
     pub fn is_pointwise(&self) -> bool {
         self.slides.iter().all(|slide| slide.size == 1 && slide.stride == 1 && slide.output == slide.input)
-    }
-
-    /// Whether `SAME` leaves two or more pixels after the last window.
-    pub fn skips_the_end(&self) -> bool {
-        let skips = |slide: &Slide| slide.output * slide.stride + slide.size + 2 <= slide.input + slide.stride;
-        self.is_same && self.slides.iter().any(skips)
     }
 
     /// Visits what is not padding of the window that gives the pixel `number` of the output.

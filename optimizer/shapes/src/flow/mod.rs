@@ -9,7 +9,7 @@ use grapline_ir::{AttrValue, Graph, NodeId, Op, Operation, Program};
 use smallvec::{SmallVec, smallvec};
 
 pub use call_sites::{Arguments, CallSites};
-pub(crate) use variables::{Variables, declares_variable, functions_leave_values, values_are_stable};
+pub(crate) use variables::{Variables, functions_leave_values, values_are_stable};
 
 use crate::{
     Fact,
@@ -103,7 +103,7 @@ impl<'a> Inference<'a> {
         let graph = scope.graph;
         Some(match operation.op() {
             Op::_Arg => smallvec![scope.arguments.get(usize::try_from(operation.int("index")?).ok()?)?.clone()],
-            op if declares_variable(op) => {
+            op if op.is_variable() => {
                 smallvec![self.variables.fact_of(id, operation, self.calls.is_inside_one())]
             }
             op if op.is_merge() => loops::merge_outputs(loops::merged(graph, table, id), self.symbols, inputs.len()),

@@ -131,17 +131,13 @@ fn only_uses_variable(op: Op) -> bool {
     matches!(op, AssignAddVariableOp | AssignSubVariableOp | DisableCopyOnRead | DestroyResourceOp | _Retval)
 }
 
-pub(crate) fn declares_variable(op: Op) -> bool {
-    matches!(op, Op::Variable | Op::VariableV2 | Op::VarHandleOp)
-}
-
 fn shared_name(operation: &Operation) -> Option<&[u8]> {
     Some(&operation.bytes("shared_name")?[..]).filter(|name| !name.is_empty())
 }
 
 /// Each node that declares a variable, with the name under which the variable is shared.
 fn declarations_in(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node, &[u8])> {
-    let nodes = graph.nodes_of(declares_variable);
+    let nodes = graph.nodes_of(Op::is_variable);
     nodes.map(|(id, node)| (id, node, shared_name(node).unwrap_or(node.name().as_bytes())))
 }
 
@@ -149,7 +145,7 @@ fn declarations_in(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node, &[u8])
 fn declared_in_functions(library: &Program) -> FxHashSet<&[u8]> {
     let bodies = library.functions().iter().filter_map(Function::body);
     let named = bodies.flat_map(|body| declarations_in(&body.graph)).map(|(.., name)| name);
-    let shared = library.functions().iter().flat_map(|it| it.operations_of(declares_variable)).filter_map(shared_name);
+    let shared = library.functions().iter().flat_map(|it| it.operations_of(Op::is_variable)).filter_map(shared_name);
     named.chain(shared).collect()
 }
 

@@ -20,7 +20,7 @@ mod window;
 
 use grapline_ir::{Op, Operation};
 
-use crate::{Fact, algebra::Symbols, flow::declares_variable, table::Outputs};
+use crate::{Fact, algebra::Symbols, table::Outputs};
 use context::Context;
 
 /// Emits the facts of a node's outputs in order. When it gives `None`, the outputs not yet emitted are unknown.
@@ -29,7 +29,7 @@ type ShapeFunction = fn(&mut Context) -> Option<()>;
 /// Whether anything is inferred of the op's outputs.
 pub fn has_shape_function(op: Op) -> bool {
     let is_flow = op.is_call() || op.is_merge() || op.is_exit() || op.is_next_iteration();
-    is_flow || declares_variable(op) || shape_function(op).is_some()
+    is_flow || op.is_variable() || shape_function(op).is_some()
 }
 
 /// `None` if the op has no shape function.

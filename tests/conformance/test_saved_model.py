@@ -50,6 +50,15 @@ def padded_pool(x, w):
     return tf.nn.max_pool2d(image, 2, 2, "VALID")
 
 
+def one_loop_twice(x, w):
+    loop = traced(lambda h: tf.while_loop(lambda i, h: i < 2, lambda i, h: (i + 1, tf.tanh(h * w)), (0, h))[1], SPEC)
+    return loop(x) - loop(-x)
+
+
+def capturing(x, a, b):
+    return tf.cond(x[1, 0] > 0, lambda: x * a + tf.cos(b), lambda: x - a * b)
+
+
 # Each is a function of the input and of a variable that starts as ones. X has zeros and a six.
 DIFFERENTIATED = {
     "custom": lambda x, w: clipped(x * w) * 3,
@@ -66,6 +75,13 @@ DIFFERENTIATED = {
     "loop that never runs": lambda x, w: tf.while_loop(lambda h: tf.constant(False), lambda h: [h * w], [x * w])[0],
     "swapping loop": swapping,
     "accumulating loop": accumulating,
+    "a branch on a tensor and its copy": lambda x, w: capturing(x * w, x, tf.identity(x)),
+    "a branch on equal tensors": lambda x, w: capturing(x * w, tf.sin(x), tf.sin(x)),
+    "a branch on equal constants": lambda x, w: capturing(x * w, tf.constant(2.0), tf.constant(2.0)),
+    "a branch on one argument twice": lambda x, w: traced(capturing, SPEC, SPEC, SPEC)(x * w, x, x),
+    "a branch on a variable in a call": lambda x, w: traced(
+        lambda h: tf.cond(h[1, 0] > 0, lambda: tf.sin(h * w), lambda: h * h), SPEC
+    )(x),
     "dilated": dilated,
     "padded pool": padded_pool,
 }
@@ -73,7 +89,7 @@ DIFFERENTIATED = {
 
 @pytest.fixture(scope="module")
 def trainable(bin_dir, tmp_path_factory):
-    """The model as it was saved, and as it is optimized with every rule there is."""
+    """The model as it was saved, as it is optimized with every rule there is, and with its calls inlined alone."""
     folder, root = tmp_path_factory.mktemp("trainable"), tf.Module()
     root.w = tf.Variable(tf.ones([3]))
     spec = tf.TensorSpec(X.shape)
@@ -82,10 +98,12 @@ def trainable(bin_dir, tmp_path_factory):
         return traced(lambda x: function(x, root.w), spec)
 
     root.functions = {name: bound(f) for name, f in DIFFERENTIATED.items()}
-    root.serve = traced(lambda x: {"y": root.functions["custom"](x) + root.functions["stopped"](x)}, spec)
+    served = [root.functions["custom"], root.functions["stopped"], bound(one_loop_twice)]
+    root.serve = traced(lambda x: {"y": sum(function(x) for function in served)}, spec)
     tf.saved_model.save(root, str(folder / "in"), root.serve)
     grapline(bin_dir, "optimize", folder / "in", "-o", folder / "out", "--numerics=fast", "--set=remapping=ON")
-    return [tf.saved_model.load(str(folder / name)) for name in ("in", "out")]
+    grapline(bin_dir, "optimize", folder / "in", "-o", folder / "inlined", "--passes=function")
+    return [tf.saved_model.load(str(folder / name)) for name in ("in", "out", "inlined")]
 
 
 def gradients(function, w):
@@ -99,13 +117,15 @@ def gradients(function, w):
 
 @pytest.mark.parametrize("name", DIFFERENTIATED)
 def test_gradients_on_a_tape(trainable, name):
-    assert_same(*(gradients(model.functions[name], model.w) for model in trainable))
+    before, *others = (gradients(model.functions[name], model.w) for model in trainable)
+    for after in others:
+        assert_same(before, after)
 
 
 def test_a_custom_gradient_is_the_one_that_was_written(trainable):
     after = trainable[1]
     np.testing.assert_allclose(gradients(after.functions["custom"], after.w)[1], np.full(X.shape, 0.5))
-    assert_same(*(gradients(model.signatures["serving_default"], model.w) for model in trainable))
+    assert_same(*(gradients(model.signatures["serving_default"], model.w) for model in trainable[:2]))
 
 
 @pytest.mark.parametrize("name", ["references", "resources"])

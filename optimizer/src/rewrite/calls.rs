@@ -16,6 +16,7 @@ pub struct Calls {
     effects: Vec<Effect>,
     is_recursive: Vec<bool>,
     may_give_dead_results: Vec<bool>,
+    is_seeded: Vec<bool>,
     references: Vec<usize>,
     callees_first: Vec<usize>,
     is_differentiated: Vec<bool>,
@@ -50,6 +51,7 @@ impl Calls {
             effects: vec![Effect::Writes; count],
             is_recursive: vec![true; count],
             may_give_dead_results: vec![true; count],
+            is_seeded: vec![true; count],
             references,
             callees_first: Vec::with_capacity(count),
             is_differentiated: Vec::new(),
@@ -71,6 +73,10 @@ impl Calls {
                     || calls.graph.neighbors(only).any(|callee| calls.may_give_dead_results[callee.index()]);
                 calls.is_recursive[only.index()] = false;
                 calls.effects[only.index()] = calls.effect_of_body(program, function);
+                calls.is_seeded[only.index()] =
+                    calls.graph.neighbors(only).any(|callee| calls.is_seeded[callee.index()])
+                        || calls.effects[only.index()] == Effect::Writes
+                            && function.operations().any(Operation::is_seeded);
             }
         }
         calls.is_differentiated = calls.reached_from(differentiated(program));
@@ -91,6 +97,11 @@ impl Calls {
     /// How many places in the program name the function. Being exported counts as one.
     pub fn references(&self, function: usize) -> usize {
         self.references[function]
+    }
+
+    /// Whether calling it may draw from a random generator that has a seed.
+    pub fn is_seeded(&self, function: usize) -> bool {
+        self.is_seeded[function]
     }
 
     pub(super) fn may_give_dead_results(&self, function: usize) -> bool {

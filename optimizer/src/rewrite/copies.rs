@@ -6,13 +6,14 @@ use grapline_ir::{Graph, Op, Program};
 
 use super::{
     Calls, Editor, Miss, ensure,
+    gradients::owns_its_functions,
     growth::{PER_MODEL, size_of_graph},
 };
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Copies {
-    /// For each function, whether running the top graph may come to it.
-    is_reached: Vec<bool>,
+    /// For each function, on how many paths of calls the top graph may come to it.
+    paths: Vec<f64>,
     /// Whether there is room to inline every call that the top graph may come to.
     fit: bool,
 }
@@ -35,12 +36,12 @@ impl Copies {
         }
         let mut all = vec![Instances::default(); functions.len()];
         count_calls(&program.graph, Instances { count: 1.0, ..Instances::default() }, program, calls, &mut all);
-        let (mut added, mut is_reached) = (0.0, vec![false; functions.len()]);
+        let (mut added, mut paths) = (0.0, vec![0.0; functions.len()]);
         for &position in calls.callees_first().iter().rev() {
             let mut instances = all[position];
             instances.count += f64::from(instances.stays);
             let Some(body) = functions[position].body().filter(|_| instances.count > 0.0) else { continue };
-            is_reached[position] = true;
+            paths[position] = instances.count;
             let copies = instances.count - f64::from(!functions[position].is_exported());
             if copies > 0.0 {
                 let scopes = 2.0 * instances.scope_bytes / instances.count * body.graph.node_count() as f64;
@@ -49,7 +50,7 @@ impl Copies {
             count_calls(&body.graph, instances, program, calls, &mut all);
         }
         let room = || 2 * PER_MODEL + program.graphs().map(size_of_graph).sum::<usize>() / 2;
-        Self { is_reached, fit: added <= PER_MODEL as f64 || added <= room() as f64 }
+        Self { paths, fit: added <= PER_MODEL as f64 || added <= room() as f64 }
     }
 }
 
@@ -78,8 +79,12 @@ impl Editor<'_> {
         }
         if let Some(caller) = self.library().lent_body() {
             let is_in_vain =
-                functions[position].is_exported() || functions[caller].is_exported() || !copies.is_reached[caller];
+                functions[position].is_exported() || functions[caller].is_exported() || copies.paths[caller] == 0.0;
             ensure(!is_in_vain, "the function stays in any case, so a copy here would only make the library larger")?;
+        }
+        if self.keeps_gradients() && (copies.paths[position] > 1.0 || self.library().lent_body().is_some()) {
+            let has_flow = functions[position].operations_of(owns_its_functions).next().is_some();
+            ensure(!has_flow, "gradients need each loop and branch to have functions of its own")?;
         }
         ensure(copies.fit, "the copies of functions that have several callers would bloat the model")
     }

@@ -6,7 +6,7 @@ use grapline_ir::{DType, Effect, FrameId, Graph, Node, NodeId, Op, Operation, Pr
 use grapline_shapes::{Arguments, Fact, Shapes};
 use rustc_hash::FxHashSet;
 
-use super::{Budget, Calls, Flow, traits::TraitTable};
+use super::{Budget, Calls, Flow, Miss, ensure, traits::TraitTable};
 use crate::PassContext;
 
 /// What stays true of a graph from one pass to the next, since rewrites keep the value of every output.
@@ -246,12 +246,12 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// Whether [`Self::merge_duplicate`] would change anything, and leave a trainable function's results apart.
-    pub fn gains_by_merging(&self, duplicate: NodeId, original: NodeId) -> bool {
-        if self.keeps_gradients() && self.is_result(duplicate) && self.is_result(original) {
-            return false;
-        }
-        !self[duplicate].is_preserved() || !self[duplicate].is_unused() || self.identity_type(duplicate).is_some()
+    /// Checks that [`Self::merge_duplicate`] would change something, and nothing that a gradient relies on.
+    pub fn check_merging(&self, duplicate: NodeId, original: NodeId) -> Result<(), Miss> {
+        self.check_merging_keeps_gradients(duplicate, original)?;
+        let node = &self[duplicate];
+        let gains = !node.is_preserved() || !node.is_unused() || self.identity_type(duplicate).is_some();
+        ensure(gains, "both are fetched or kept")
     }
 
     /// The type of the `Identity` that could keep the name of a preserved duplicate, and would be cheaper than it.

@@ -10,6 +10,7 @@ use super::{Editor, Miss, Operand, Patch, ensure};
 
 /// How many nodes one patch may stand for.
 const SEARCH_LIMIT: usize = 64;
+const RESULTS_APART: &str = "gradients need each result of a function to be a tensor of its own";
 
 impl Editor<'_> {
     /// Whether the model is still to be trained. Patches, inlining and merging see to that by themselves. A rule that
@@ -39,6 +40,7 @@ impl Editor<'_> {
             return Ok(());
         }
         self.check_results_stay_apart(root, patch)?;
+        self.check_captures_stay_apart(root, |port| patch.outputs.get(port).copied().flatten())?;
         let outputs = patch.outputs.iter().enumerate().filter(|&(port, _)| self.carries_gradient(root.output(port)));
         let outputs: SmallVec<[Operand; 2]> = outputs.filter_map(|(_, output)| *output).collect();
         if outputs.is_empty() {
@@ -108,13 +110,36 @@ impl Editor<'_> {
         for output in results.filter_map(|&used| *patch.outputs.get(self.value_read_by(used).port())?) {
             let is_taken = |value: Value| self[value.node].op() == Op::_Arg || self.is_result(value.node);
             let is_taken = given.contains(&output) || matches!(output, Operand::Existing(value) if is_taken(value));
-            ensure(!is_taken, "gradients need each result of a function to be a tensor of its own")?;
+            ensure(!is_taken, RESULTS_APART)?;
             given.push(output);
         }
         Ok(())
     }
 
-    pub(super) fn is_result(&self, id: NodeId) -> bool {
+    /// The gradient of an `If` or a `Case` tells its inputs apart by their tensors too. `successor` says what is to
+    /// stand for each output of `id`.
+    fn check_captures_stay_apart(&self, id: NodeId, successor: impl Fn(usize) -> Option<Operand>) -> Result<(), Miss> {
+        let mut branches: SmallVec<[NodeId; 2]> =
+            self[id].uses().iter().map(|used| used.node).filter(|&reader| is_branch(self[reader].op())).collect();
+        branches.dedup();
+        for captures in branches.into_iter().filter_map(|branch| self[branch].inputs().get(1..)) {
+            let after = |value: Value| successor(value.port()).filter(|_| value.node == id).unwrap_or(value.into());
+            let meets_another = |&own: &Value| captures.iter().any(|&other| other != own && after(other) == after(own));
+            let any_meets = captures.iter().filter(|value| value.node == id).any(meets_another);
+            ensure(!any_meets, "gradients need each input of a branch to be a tensor of its own")?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_merging_keeps_gradients(&self, duplicate: NodeId, original: NodeId) -> Result<(), Miss> {
+        if !self.keeps_gradients() {
+            return Ok(());
+        }
+        ensure(!(self.is_result(duplicate) && self.is_result(original)), RESULTS_APART)?;
+        self.check_captures_stay_apart(duplicate, |port| Some(original.output(port).into()))
+    }
+
+    fn is_result(&self, id: NodeId) -> bool {
         self[id].uses().iter().any(|used| self[used.node].op() == Op::_Retval)
     }
 
@@ -133,6 +158,15 @@ impl Editor<'_> {
 pub(super) fn may_carry_gradient(node: &Node, effect: Effect, any_input_does: bool) -> bool {
     let is_source = node.is_fed() || node.op() == Op::_Arg || effect != Effect::Pure && node.op() != Op::RandomUniform;
     (is_source || any_input_does) && passes_gradient(node)
+}
+
+fn is_branch(op: Op) -> bool {
+    matches!(op, Op::If | Op::StatelessIf | Op::Case | Op::StatelessCase)
+}
+
+/// The gradient of such a node rewrites its functions under fixed names, so no two nodes may share them.
+pub(super) fn owns_its_functions(op: Op) -> bool {
+    is_branch(op) || matches!(op, Op::While | Op::StatelessWhile)
 }
 
 fn passes_gradient(operation: &Operation) -> bool {

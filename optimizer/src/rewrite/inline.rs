@@ -3,7 +3,8 @@
 //! A call starts when all its inputs have come, and ends when all its effects are done. The copy's effects therefore
 //! wait for a `NoOp` that stands for the start, and the call's own node, left as an `IdentityN`, waits for them.
 
-use grapline_ir::{Attr, AttrValue, Body, Effect, FrameId, FuncRef, Node, NodeId, Op, Operation, Value};
+use grapline_ir::{Attr, AttrValue, Body, DType, Effect, FrameId, FuncRef, Node, NodeId, Op, Operation, Value};
+use rustc_hash::FxHashSet;
 
 use super::{Editor, Miss, OrMiss, ensure, waits::Waits};
 
@@ -18,6 +19,7 @@ impl Editor<'_> {
         self.check_copy(position)?;
         let copies = bound_nodes(body, bindings)?;
         self.check_types(call, body, &copies)?;
+        self.check_handles_differ(call)?;
         let start_waits: Waits = self.waits_of(call).filter(|wait| !self.is_inert(wait.node())).collect();
         self.check_anchors(&start_waits, call)?;
 
@@ -43,6 +45,10 @@ impl Editor<'_> {
             places[id.index()] = copy;
         }
         self.rename_colocation(body, &places, call);
+        if self.keeps_gradients() {
+            let args = body.args.iter().map(|arg| places[arg.index()]).filter(|&copy| copy != call);
+            args.for_each(|copy| self.pass_handle_directly(copy, start));
+        }
 
         let place_of = |value: Value| places[value.node.index()].output(value.port());
         let results: Vec<_> = body.results.iter().map(|&result| place_of(body.graph[result].inputs()[0])).collect();
@@ -55,6 +61,24 @@ impl Editor<'_> {
         self.turn_into(call, operation, &results, &ends);
         self.sweep(places);
         Ok(())
+    }
+
+    /// Past an `Identity`, TensorFlow's loader no longer knows what a variable's handle holds, and a gradient needs that.
+    fn pass_handle_directly(&mut self, argument: NodeId, start: Option<NodeId>) {
+        if self.dtype_of(argument.into()) == Some(DType::Resource) {
+            let handle = self[argument].inputs()[0];
+            while let Some(&used) = self[argument].uses().last() {
+                self.graph.set_input(used.node, used.index(), handle);
+                start.into_iter().for_each(|start| self.graph.add_control(used.node, start));
+            }
+        }
+    }
+
+    /// A handle that is passed twice could come to one branch twice.
+    fn check_handles_differ(&self, call: NodeId) -> Result<(), Miss> {
+        let mut handles = self[call].inputs().iter().filter(|&&input| self.dtype_of(input) == Some(DType::Resource));
+        let mut seen = FxHashSet::default();
+        ensure(!self.keeps_gradients() || handles.all(|handle| seen.insert(handle)), "it is given one variable twice")
     }
 
     fn check_types(&self, call: NodeId, body: &Body, copies: &[(NodeId, Operation)]) -> Result<(), Miss> {

@@ -47,7 +47,7 @@ fn merge(graph: &mut Editor, rule: &Rule, node: NodeId, earlier: NodeId) -> Node
     let keeps_later = graph[node].is_preserved() && !graph[earlier].is_preserved();
     let (duplicate, original) = if keeps_later { (earlier, node) } else { (node, earlier) };
     let merged = graph.attempt(rule, duplicate, |graph| {
-        ensure(graph.gains_by_merging(duplicate, original), "both are fetched or kept")?;
+        graph.check_merging(duplicate, original)?;
         graph.merge_duplicate(duplicate, original);
         Ok(())
     });

@@ -22,7 +22,9 @@ fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     let function = &graph.library().functions()[position];
     ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
     check_marks(call, function, graph.context().numerics())?;
-    check_body(function.body().or_miss("the function's body is opaque")?, graph.calls().references(position))?;
+    check_body(function.body().or_miss("the function's body is opaque")?)?;
+    let shares_generator = graph.calls().is_seeded(position) && graph.calls().references(position) > 1;
+    ensure(!shares_generator, "its callers share a seeded random generator")?;
     let defaults = function.signature().attrs().filter_map(|(name, default)| Some((name.to_owned(), default?.clone())));
     bindings.extend(defaults);
     graph.inline(root, position, &bindings)
@@ -41,7 +43,7 @@ fn check_marks(call: &Node, function: &Function, numerics: Numerics) -> Result<(
     ensure(call.op() == Op::Other || !is_named("executor_type"), "it asks for an executor of its own")
 }
 
-fn check_body(body: &Body, references: usize) -> Result<(), Miss> {
+fn check_body(body: &Body) -> Result<(), Miss> {
     let graph = &body.graph;
     let is_awaited = graph.fan_in(body.results.iter().copied().chain(body.control_results.iter().map(|(_, id)| *id)));
     for (id, node) in graph.nodes().filter(|(_, node)| node.op() != Op::_Arg) {
@@ -52,7 +54,6 @@ fn check_body(body: &Body, references: usize) -> Result<(), Miss> {
         ensure(!is_loose, "the function has an effect that nothing waits for, so TensorFlow may or may not run it")?;
         let is_named_by_node = node.bytes("shared_name").is_some_and(|name| name.is_empty());
         ensure(!is_named_by_node, "the function makes a resource that is known by its node's name")?;
-        ensure(!node.is_seeded() || references == 1, "its callers share a seeded random generator")?;
     }
     Ok(())
 }

@@ -37,10 +37,14 @@ impl Model {
         let budget = budget.get_or_insert_with(|| Budget::of(program));
         let calls = known_calls.take().unwrap_or_else(|| Calls::of(program));
         if program.functions().iter().any(|function| !functions.contains_key(function.name())) {
-            let sites = call_sites(program);
-            let inferred =
-                |(at, function): (_, &Function)| (function.name().into(), Inferred::given(sites.arguments(at).clone()));
-            *functions = program.functions().iter().enumerate().map(inferred).collect();
+            let mut sites = call_sites(program);
+            top_graph.adopt(sites.take_shapes(None));
+            functions.clear();
+            for (position, function) in program.functions().iter().enumerate() {
+                let inferred = Inferred::given(sites.arguments(position).clone());
+                inferred.adopt(sites.take_shapes(Some(position)));
+                functions.insert(function.name().into(), inferred);
+            }
         }
         let mut has_changed = false;
         let mut edit_graph = |graph: &mut Graph, library: &Program, inferred: &mut Inferred| {

@@ -27,6 +27,11 @@ impl Inferred {
     pub fn given(arguments: Arguments) -> Self {
         Self { arguments, ..Self::default() }
     }
+
+    /// Saves inferring them again.
+    pub fn adopt(&self, shapes: Option<Shapes>) {
+        shapes.into_iter().for_each(|shapes| _ = self.shapes.set(shapes));
+    }
 }
 
 /// Reads as a [`Graph`]. Its edits keep the model's meaning, or are declined.

@@ -36,7 +36,7 @@ fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
 /// For each function that equals an earlier one, by name, the name of that.
 fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
     let mut is_stateless = vec![false; program.functions().len()];
-    let mut by_outline = FxHashMap::<_, Vec<usize>>::default();
+    let mut by_size = FxHashMap::<_, Vec<usize>>::default();
     for &position in calls.callees_first() {
         let function = &program.functions()[position];
         let mut keeps_none = function.operations().all(|it| it.op() == Op::_Arg || keeps_no_state(it));
@@ -45,11 +45,16 @@ fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
         });
         is_stateless[position] = keeps_none && function.body().is_some();
         if is_stateless[position] && calls.is_ordinary(program, position) && calls.references(position) > 0 {
-            let size = body_of(program, position).graph.node_count();
-            function
-                .outline()
-                .into_iter()
-                .for_each(|outline| by_outline.entry((size, outline)).or_default().push(position));
+            let body = body_of(program, position);
+            by_size.entry((body.graph.node_count(), body.args.len())).or_default().push(position);
+        }
+    }
+    // An outline takes decoding, so only functions that have the size of another get one.
+    let mut by_outline = FxHashMap::<_, Vec<usize>>::default();
+    for (size, alike) in by_size.into_iter().filter(|(_, alike)| alike.len() > 1) {
+        for position in alike {
+            let outline = program.functions()[position].outline();
+            outline.into_iter().for_each(|outline| by_outline.entry((size, outline)).or_default().push(position));
         }
     }
     let mut originals = FxHashMap::default();

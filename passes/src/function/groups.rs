@@ -21,26 +21,31 @@ pub(super) fn edit_groups<Plan>(
     plan: fn(&Program, &Calls, &CallGroup) -> Option<Plan>,
     apply: fn(&mut Program, &CallGroup, Plan),
 ) {
-    if model.program().functions().is_empty() {
+    if model.program().functions().is_empty() || model.program().keeps_gradients() {
         return;
     }
-    let mut edit_owned = |model: &mut Model| {
-        let calls = Calls::of(model.program());
-        for mut group in CallGroup::owning(model.program(), &calls) {
-            if let Some(plan) = group.refresh(model.program()).then(|| plan(model.program(), &calls, &group)).flatten()
-            {
+    let mut edit_owned = |model: &mut Model, calls: &Calls| {
+        let mut has_changed = false;
+        for mut group in CallGroup::owning(model.program(), calls) {
+            if let Some(plan) = group.refresh(model.program()).then(|| plan(model.program(), calls, &group)).flatten() {
                 apply(model.program_mut(), &group, plan);
                 context.count(rule.name, 1);
+                has_changed = true;
             }
         }
+        has_changed
     };
-    edit_owned(model);
-    let (program, calls) = (model.program(), Calls::of(model.program()));
+    let mut calls = Calls::of(model.program());
+    if edit_owned(model, &calls) {
+        calls = Calls::of(model.program());
+    }
+    let program = model.program();
     let mut gainers = CallGroup::singles(program, &calls);
     gainers.retain(|single| can_copy(program, &calls, single) && plan(program, &calls, single).is_some());
     if !gainers.is_empty() {
         gainers.iter().for_each(|single| copy_shared(model.program_mut(), &calls, single));
-        edit_owned(model);
+        let calls = Calls::of(model.program());
+        edit_owned(model, &calls);
     }
 }
 

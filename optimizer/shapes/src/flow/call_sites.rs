@@ -1,6 +1,6 @@
 //! What is true of a function's arguments at all of its call sites.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 
 use grapline_ir::{Graph, Program};
 use rustc_hash::FxHashMap;
@@ -59,6 +59,8 @@ pub struct CallSites {
     /// By position; `None` until a site is seen.
     arguments: Vec<Option<Arguments>>,
     unknown: Arguments,
+    /// What was inferred on the way, by the position of the function. The top graph has none.
+    shapes: FxHashMap<Option<usize>, Shapes>,
 }
 
 impl CallSites {
@@ -68,7 +70,7 @@ impl CallSites {
     pub fn of(program: &Program, is_exported: impl Fn(&str) -> bool) -> Self {
         let functions = program.functions();
         let unknown = Arguments { facts: Vec::new(), functions_leave_values: functions_leave_values(program) };
-        let mut sites = Self { arguments: vec![None; functions.len()], unknown };
+        let mut sites = Self { arguments: vec![None; functions.len()], unknown, shapes: FxHashMap::default() };
         let mut callees = vec![Vec::new(); functions.len()];
         let mut waiting = vec![0usize; functions.len()];
         for (function, callees) in functions.iter().zip(&mut callees) {
@@ -87,11 +89,11 @@ impl CallSites {
         }
         program.gradients().for_each(|(_, name)| sites.add(program, name, Arguments::default()));
 
-        sites.visit(program, &program.graph, &sites.unknown.clone());
+        sites.visit(program, None, &program.graph);
         let mut ready: Vec<_> = (0..functions.len()).filter(|&position| waiting[position] == 0).collect();
         while let Some(position) = ready.pop() {
             if let Some(body) = functions[position].body().filter(|_| !callees[position].is_empty()) {
-                sites.visit(program, &body.graph, &sites.arguments(position).clone());
+                sites.visit(program, Some(position), &body.graph);
             }
             for &callee in &callees[position] {
                 waiting[callee] -= 1;
@@ -108,6 +110,11 @@ impl CallSites {
         self.arguments.get(position).and_then(Option::as_ref).unwrap_or(&self.unknown)
     }
 
+    /// The facts of a function's body or else of the top graph, if they were needed for its calls.
+    pub fn take_shapes(&mut self, position: Option<usize>) -> Option<Shapes> {
+        self.shapes.remove(&position)
+    }
+
     fn add(&mut self, program: &Program, name: &str, site: Arguments) {
         if let Some(position) = program.function_position(name) {
             let (seen, site) = (&mut self.arguments[position], Arguments { facts: site.facts, ..self.unknown });
@@ -115,10 +122,11 @@ impl CallSites {
         }
     }
 
-    fn visit(&mut self, program: &Program, graph: &Graph, given: &Arguments) {
-        let shapes = LazyCell::new(|| Shapes::infer_given(graph, program, given));
+    fn visit(&mut self, program: &Program, position: Option<usize>, graph: &Graph) {
+        let (given, inferred) = (position.map_or(&self.unknown, |at| self.arguments(at)).clone(), OnceCell::new());
+        let shapes = || inferred.get_or_init(|| Shapes::infer_given(graph, program, &given));
         for (id, node) in graph.nodes_naming_functions() {
-            let inputs = node.inputs().iter().map(|&input| shapes.of(input).clone());
+            let inputs = node.inputs().iter().map(|&input| shapes().of(input).clone());
             let (mut called, site) = match Call::of(node) {
                 Some(Call::Direct) => (vec![node.op_name()], Arguments::of_site(inputs)),
                 Some(Call::OneOf { functions, skipped }) => {
@@ -126,7 +134,7 @@ impl CallSites {
                 }
                 // The facts of a loop's outputs hold in every iteration.
                 Some(Call::While { condition, body }) => {
-                    (vec![&condition.name, &*body.name], Arguments::of_site(shapes.table.outputs(id).iter().cloned()))
+                    (vec![&condition.name, &*body.name], Arguments::of_site(shapes().table.outputs(id).iter().cloned()))
                 }
                 None => Default::default(),
             };
@@ -139,5 +147,6 @@ impl CallSites {
                 self.add(program, name, if only_calls { site.clone() } else { Arguments::default() });
             }
         }
+        self.shapes.extend(inferred.into_inner().map(|shapes| (position, shapes)));
     }
 }

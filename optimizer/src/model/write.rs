@@ -62,7 +62,13 @@ impl Model {
         let warnings = &mut writer.written.warnings;
         if format.container() == Container::SavedModel {
             if let Some(source) = &self.source.folder {
-                warnings.extend(folder::warnings_of_copy(source, &self.left_out(false)).map_err(refuse)?);
+                let left_out = self.left_out(false);
+                if let Location::Path(path) = &destination.location
+                    && let Ok(output) = folder::Output::at(path)
+                {
+                    output.check_links(source, &left_out).map_err(refuse)?;
+                }
+                warnings.extend(folder::warnings_of_copy(source, &left_out).map_err(refuse)?);
             }
             warnings.extend(self.missing_files());
         }

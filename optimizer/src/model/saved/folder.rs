@@ -7,6 +7,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use super::links;
 use crate::{
     model::{
         diagnose::folder_of,
@@ -63,6 +64,15 @@ impl Output {
         self.workspace().map(drop)
     }
 
+    /// Fails if replacing what is there would take away what a link in `source` leads to.
+    pub fn check_links(&self, source: &Path, left_out: &[&str]) -> io::Result<()> {
+        if !self.0.exists() {
+            return Ok(());
+        }
+        let source = fs::canonicalize(source)?;
+        links::check(&source, &self.0, &Vec::from_iter(left_out.iter().map(|name| source.join(name))))
+    }
+
     /// Copies what `source` holds but for the entries `left_out`, and lets `fill` add the rest. Gives the warnings.
     pub fn write(
         &self,
@@ -70,6 +80,7 @@ impl Output {
         left_out: &[&str],
         fill: impl FnOnce(&Path) -> io::Result<()>,
     ) -> io::Result<Vec<String>> {
+        source.iter().try_for_each(|source| self.check_links(source, left_out))?;
         let held = HeldSignals::begin();
         let workspace = self.workspace()?;
         let (new, old) = (workspace.path().join("new"), workspace.path().join("old"));

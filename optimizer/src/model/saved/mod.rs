@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 pub(super) mod folder;
+mod links;
 pub(super) mod mentions;
 mod op_list;
 mod preserve;

@@ -1,6 +1,8 @@
 """TensorFlow loads what `--bind`, `--input`, `--rename` and `--store-weights` make, and it computes what it should."""
 
 import contextlib
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import oracle
@@ -210,3 +212,37 @@ def test_stored_weights_are_small_and_close(bin_dir, tmp_path, dtype, share, tol
     for load in LOADERS:
         want, got = (load(tmp_path / name, calls)[0]["y"] for name in ("in", "again"))
         assert 0 < np.linalg.norm(got - want) < tolerance * np.linalg.norm(want)
+
+
+@pytest.mark.parametrize("load", LOADERS)
+def test_keys_that_are_made_up_suit_python(bin_dir: Path, tmp_path: Path, load: Callable) -> None:
+    with first_generation() as session:
+        a, b, c = (tf1.placeholder(tf.float32, [], name) for name in ["in", "a-b", "a_b"])
+        y = tf.add(tf.negative(a, name="class") * b, c, name="y")
+        tf1.saved_model.simple_save(session, str(tmp_path / "in"), {"a": a, "b": b, "c": c}, {"y": y})
+        (tmp_path / "in.pb").write_bytes(session.graph_def.SerializeToString())
+    for source, flags, inputs in [
+        ("in.pb", ["--freeze", "--fetch=y", "--verify"], {"in_1": -2.0, "a-b_1": 3.0, "a_b": 4.0}),
+        ("in", ["--input=class=[]"], {"class_1": 2.0, "b": 3.0, "c": 4.0}),
+    ]:
+        said = grapline(bin_dir, "optimize", tmp_path / source, "-o", tmp_path / "out", *flags)
+        assert f'"{next(iter(inputs))}"' in said
+        assert load(tmp_path / "out", [("serving_default", inputs)])[0]["y"] == 10
+
+
+def test_a_branch_for_another_rank_still_loads(bin_dir: Path, tmp_path: Path) -> None:
+    with first_generation() as session:
+        x = tf1.placeholder(tf.float32, None)
+        y = tf.cond(tf.equal(tf.rank(x), 3), lambda: tf.squeeze(x, [2]), lambda: x * x)
+        narrow, wide = tf.raw_ops.Switch(data=x, pred=tf.equal(tf.rank(x), 3))
+        z = tf.raw_ops.Merge(inputs=[narrow, tf.squeeze(wide, [2])])[0]
+        tf1.saved_model.simple_save(session, str(tmp_path / "in"), {"x": x}, {"y": y, "z": z})
+    grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--input=x=[2,3]", "--verify")
+    for load in LOADERS:
+        assert_same([{"y": X * X, "z": X}], load(tmp_path / "out", [("serving_default", {"x": X})]))
+    with first_generation() as session:
+        tf1.saved_model.loader.load(session, ["serve"], str(tmp_path / "out"))
+        x, y = (session.graph.get_tensor_by_name(tensor.name) for tensor in (x, y))
+        assert_same([2 * X], session.run(tf.gradients(y, x), {x: X}))
+    grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out.pb", "--input=x=[2,3]", "--freeze")
+    assert not ops_of(tmp_path / "out.pb") & {"Squeeze", "PlaceholderWithDefault"}

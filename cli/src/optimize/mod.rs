@@ -141,6 +141,7 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
     let mut check = args.verification.start(&model, given, &args.plugins, &pipeline)?;
     if args.deploy.freeze {
         progress.show(|| "freezing".to_owned());
+        args.surgery.prepare_freezing(&mut model, &interface, (&config, &pipeline))?;
         let options =
             args.deploy.checkpoint.iter().fold(FreezeOptions::new(destination.format()), FreezeOptions::checkpoint);
         notes.extend(model.freeze(&interface, &options).map_err(|error| Failure::Input(error.to_string()))?);

@@ -81,12 +81,21 @@ impl SurgeryOptions {
         if self.clear_devices {
             surgery = surgery.clear_devices();
         }
-        let notes = model.operate(&surgery, interface).map_err(|error| Failure::Input(error.to_string()))?;
-        if will_freeze && !self.bind.is_empty() {
-            let outcome = model.simplify_for_freezing(interface, &mut branch_pipeline()?);
-            outcome.map_err(|error| Failure::Pass(format!("{error}, before freezing. No model was written")))?;
+        model.operate(&surgery, interface).map_err(|error| Failure::Input(error.to_string()))
+    }
+
+    /// Takes out the branches that `--bind` rules out, so that their writes keep no variable from being frozen.
+    pub fn prepare_freezing(
+        &self,
+        model: &mut Model,
+        interface: &Interface,
+        (config, pipeline): (&Config, &Pipeline),
+    ) -> Result<(), Failure> {
+        if self.bind.is_empty() {
+            return Ok(());
         }
-        Ok(notes)
+        let outcome = model.simplify_for_freezing(interface, &mut branch_pipeline(config, pipeline)?);
+        outcome.map_err(|error| Failure::Pass(format!("{error}, before freezing. No model was written")))
     }
 
     /// The edits that come after the passes.
@@ -109,9 +118,16 @@ impl SurgeryOptions {
     }
 }
 
-fn branch_pipeline() -> Result<Pipeline, ConfigError> {
-    let (registry, mut config) = (grapline_passes::registry(), Config::default());
-    config.set_passes(&BRANCH_PASSES, &registry)?;
+/// Those of the [`BRANCH_PASSES`] that the `main` pipeline has, under the same limits.
+fn branch_pipeline(config: &Config, main: &Pipeline) -> Result<Pipeline, ConfigError> {
+    let (registry, mut config) = (grapline_passes::registry(), config.clone());
+    let is_scheduled = |name: &&str| main.schedule().any(|(pass, _)| pass == *name);
+    config.set_passes(&Vec::from_iter(BRANCH_PASSES.into_iter().filter(is_scheduled)), &registry)?;
+    for pass in registry.passes().iter().filter(|pass| pass.serves_target()) {
+        config.skip(pass.name(), &registry)?;
+    }
+    // `--stop-after` counts the rewrites of the main run, which must start from the same model each time.
+    config.stop_after(u64::MAX);
     config.set_numerics(Numerics::Exact);
     Pipeline::new(&registry, &config)
 }

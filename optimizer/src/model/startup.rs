@@ -48,8 +48,7 @@ pub(crate) struct Startup {
 impl Files for Startup {
     fn saved_tensor(&self, key: &[u8], slice: &str) -> Result<Tensor, String> {
         let checkpoint = self.checkpoint.as_ref().ok_or("there is no checkpoint; give one with --checkpoint")?;
-        let refuse = |problem| format!("the checkpoint {} will not do: {problem}", checkpoint.prefix().display());
-        checkpoint.read(key, slice).map_err(refuse)
+        checkpoint.read(key, slice).map_err(|problem| checkpoint.refusal(&problem))
     }
 
     fn asset(&self, wanted: &[u8]) -> Result<Bytes, String> {

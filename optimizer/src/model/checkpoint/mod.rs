@@ -56,6 +56,11 @@ impl Checkpoint {
         &self.prefix
     }
 
+    /// The message for a `problem` with one of its tensors.
+    pub fn refusal(&self, problem: &str) -> String {
+        format!("the checkpoint {} will not do: {problem}", self.prefix.display())
+    }
+
     pub fn has(&self, key: &[u8]) -> bool {
         self.entries.contains_key(key)
     }

@@ -5,6 +5,7 @@ mod demands;
 mod ends;
 mod loading;
 mod names;
+mod outcome;
 mod restore;
 mod retype;
 mod signatures;
@@ -123,7 +124,8 @@ impl Freezer<'_> {
             None => self.plan_without_saver(program, &variables)?,
         };
         variables.iter_mut().for_each(|variable| variable.reconcile(&plan));
-        self.report_variables(&program.graph, &variables)?;
+        outcome::check_values(&program.graph, &variables, meta)?;
+        self.notes.extend(outcome::report(&program.graph, &variables, self.options.container)?);
         let (constants, restorations) = self.load(&mut program.graph, &variables, &mut plan, &ends)?;
 
         let init = match loader_initializes && restorations.is_empty() {
@@ -153,7 +155,7 @@ impl Freezer<'_> {
             }
             Container::Graph if has_fetch => meta.def.signature_def.retain(|key, _| key == INIT_KEY),
             Container::Graph => self.notes.extend(signatures::choose_signature(meta)?),
-            Container::SavedModel if !has_signature => signatures::add_signature(graph, meta, given),
+            Container::SavedModel if !has_signature => self.notes.extend(signatures::add_signature(graph, meta, given)),
             _ => {}
         }
         if self.options.container == Container::SavedModel && meta.tags().is_empty() {
@@ -191,26 +193,6 @@ impl Freezer<'_> {
             }
         }
         Ok(plan)
-    }
-
-    fn report_variables(&mut self, graph: &Graph, variables: &[Variable]) -> Result<(), String> {
-        let described = |variable: &Variable| match &variable.fate {
-            Fate::Stays(reason) => Some(format!("{:?} ({reason})", graph[variable.nodes[0]].name())),
-            _ => None,
-        };
-        match list(&variables.iter().filter_map(described).collect::<Vec<_>>(), 5) {
-            None => {}
-            Some(left) if self.options.container == Container::SavedModel => {
-                self.notes.push(format!("these stay variables, which the init op sets to any saved values: {left}"));
-            }
-            Some(left) => {
-                return Err(format!(
-                    "these must stay variables, which only a SavedModel can hold: {left}. Write a folder, or ask for \
-                     outputs that do not write them, with --signature or --fetch"
-                ));
-            }
-        }
-        Ok(())
     }
 
     /// Reads the values of the variables that go, and adds the nodes that restore the needed resources that stay.

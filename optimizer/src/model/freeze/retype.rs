@@ -23,7 +23,7 @@ pub(super) struct Held {
 /// By the number of an input, an output, an argument or a result.
 type Places = BTreeMap<usize, Held>;
 
-/// Rewrites all that uses `variables`, none of which may have an obstacle. Their own nodes are left to the caller.
+/// Rewrites all that uses `variables`, which may at most be assigned. Their own nodes are left to the caller.
 pub(super) fn retype(program: &mut Program, usages: &Usages, variables: FxHashMap<Value, Held>) -> Result<(), String> {
     // Each function has one variant, or a few if it is called with variables of other shapes.
     let limit = 4096 + 16 * program.functions().len();
@@ -71,7 +71,7 @@ impl Variants<'_> {
                 let ports = match &step {
                     Step::Passes(ports) => ports.clone().collect(),
                     Step::Calls(arg) => self.outputs(library, graph, used.node, *arg).to_vec(),
-                    Step::Reads | Step::Returns(_) => Vec::new(),
+                    Step::Reads | Step::Assigns | Step::Returns(_) => Vec::new(),
                     Step::Dereferences | Step::Holds => continue,
                 };
                 let outputs = ports.into_iter().map(|port| used.node.output(port));
@@ -83,6 +83,7 @@ impl Variants<'_> {
             let inputs: Places = steps.iter().map(|(index, _, held)| (*index, held.clone())).collect();
             match &steps[0] {
                 (_, Step::Reads, held) => read_value(graph, id, held.dtype),
+                (_, Step::Assigns, held) => drop_write(graph, id, held.dtype),
                 (index, Step::Calls(arg), _) => self.retype_call(graph, library, id, &inputs, index - arg),
                 _ if graph[id].op() == Op::IdentityN => {
                     graph.set_operation(id, with_types(graph[id].operation().clone(), "T", &inputs));
@@ -214,6 +215,11 @@ fn read_value(graph: &mut Graph, id: NodeId, dtype: DType) {
         }
     }
     graph.set_operation(id, operation);
+}
+
+/// What is left has the same inputs, so it is in the same branch and loop for those that wait for it.
+fn drop_write(graph: &mut Graph, id: NodeId, dtype: DType) {
+    graph.set_operation(id, Operation::new(Op::IdentityN).with("T", vec![dtype; 2]));
 }
 
 /// Puts `constant` in the branch and the loop where `reader` gets its variable.

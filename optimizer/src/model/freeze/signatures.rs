@@ -1,6 +1,6 @@
 //! The signatures that a frozen model ends up with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::{Graph, NodeId, Op};
 use grapline_proto::pb::{self, tensor_info::Encoding};
@@ -11,23 +11,38 @@ use crate::model::{
     saved::{
         MetaGraph,
         mentions::{node_of, value_of},
+        parameters,
         signatures::{DEFAULT_KEY, INIT_KEY, parts, tensor_info},
     },
 };
 
-/// Makes a signature of the user's names, for a graph that has none. Its keys are those names.
-pub(super) fn add_signature(graph: &Graph, meta: &mut MetaGraph, given: &Resolved) {
+/// Makes a signature of the user's names, for a graph that has none. Gives a note for each key that is no such name.
+pub(super) fn add_signature(graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Vec<String> {
     let is_needed = graph.fan_in(given.fetches.iter().map(|(id, _)| *id));
     let placeholders = graph.nodes().filter(|(id, node)| is_needed[id.index()] && is_required_input(node.op()));
     let inputs = placeholders.map(|(id, _)| id).chain(given.feeds.iter().copied()).map(|id| graph[id].name());
     let entry = |name: &str| Some((name.to_owned(), tensor_info(graph, value_of(graph, name)?)));
+    let (mut keyed, mut unfit, mut notes) = (BTreeMap::new(), Vec::new(), Vec::new());
+    // Backwards, so that of `a-b` and `a_b` the second keeps its name.
+    for (name, info) in BTreeSet::from_iter(inputs).into_iter().rev().filter_map(entry) {
+        match parameters::problem(&name, keyed.keys()) {
+            None => drop(keyed.insert(name, info)),
+            Some(problem) => unfit.push((name, info, problem)),
+        }
+    }
+    for (name, info, problem) in unfit {
+        let key = parameters::free_key(&name, keyed.keys());
+        notes.push(format!("the input {name:?} has the key {key:?}, since for `tf.saved_model.load` {problem}"));
+        keyed.insert(key, info);
+    }
     let signature = pb::SignatureDef {
-        inputs: inputs.filter_map(entry).collect(),
+        inputs: keyed,
         outputs: given.fetches.iter().filter_map(|(_, name)| entry(name)).collect(),
         method_name: "tensorflow/serving/predict".to_owned(),
         ..Default::default()
     };
     meta.def.signature_def.insert(DEFAULT_KEY.to_owned(), signature);
+    notes
 }
 
 pub(super) fn is_required_input(op: Op) -> bool {

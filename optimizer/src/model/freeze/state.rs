@@ -1,6 +1,6 @@
 //! Gives what stays stateful its saved state without a checkpoint: the init op assigns it from constants.
 
-use grapline_ir::{Effect, Graph, NodeId, Op, Operation, Tensor, Value};
+use grapline_ir::{Effect, Graph, NodeId, Op, Operation, PartialShape, Tensor, Value};
 use grapline_proto::pb::{self, collection_def};
 
 use super::{
@@ -35,7 +35,15 @@ pub(super) fn add_restoration(
             Source::Constant(constant) => constant.clone(),
             Source::Saved(_) | Source::Unknown => tensors.next().expect("each saved tensor was read").into(),
         };
-        inputs.push(graph.add(&format!("{name}/value"), Operation::of_constant(constant), &[]).into());
+        let dtype = constant.dtype();
+        let mut value = graph.add(&format!("{name}/value"), Operation::of_constant(constant), &[]);
+        // The op has only ever seen the unknown shapes of `RestoreV2`, and may reject the true ones: a dense table's.
+        if restoration.assigned().is_none() && matches!(source, Source::Saved(_)) {
+            let veil =
+                Operation::new(Op::PlaceholderWithDefault).with("dtype", dtype).with("shape", PartialShape(None));
+            value = graph.add(&format!("{name}/unshaped"), veil, &[value.into()]);
+        }
+        inputs.push(value.into());
     }
     let mut operation = restoration.operation.clone();
     operation.retain_attrs(|attr| !attr.name().starts_with('_'));

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::{
     ends::Ends,
-    usage::{Obstacle, Usages},
+    usage::{Obstacle, Usage, Usages},
     weights::Plan,
 };
 
@@ -15,6 +15,21 @@ use super::{
 pub(super) struct Variable {
     pub nodes: Vec<NodeId>,
     pub fate: Fate,
+    /// It is written, but its value reaches no output, and no effect except those writes.
+    pub is_idle: bool,
+    /// An output needs one of its obstacles.
+    pub is_held_by_output: bool,
+    pub origin: Origin,
+}
+
+/// What may give a variable a value, besides a saver.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Nothing,
+    /// An op that an output needs.
+    Output,
+    /// The init op or a feed; or else no output needs a value.
+    Other,
 }
 
 pub(super) enum Fate {
@@ -30,7 +45,14 @@ impl Variable {
     /// What the saver does to a variable can overturn its fate.
     pub fn reconcile(&mut self, plan: &Plan) {
         let mut restorations = self.nodes.iter().filter_map(|id| plan.get(id)).flatten().peekable();
+        if restorations.peek().is_some() {
+            self.origin = Origin::Other;
+        }
         let reason = match (&self.fate, restorations.peek().is_some()) {
+            (Fate::Stays(_), true) if self.is_idle && restorations.all(|it| it.assigned().is_some()) => {
+                self.fate = Fate::Saved;
+                return;
+            }
             (Fate::Saved, false) => "neither the saver nor the init op gives it a value",
             (Fate::Saved, true) if !restorations.all(|it| it.assigned().is_some()) => {
                 "the saver does not just assign it"
@@ -53,11 +75,13 @@ pub(super) fn needed_variables(program: &Program, usages: &Usages, ends: &Ends) 
     let in_functions = program.functions().iter().flat_map(Function::operations).filter(|it| it.op().is_variable());
     let in_functions: FxHashSet<_> = in_functions.map(|operation| identity(operation, "")).collect();
     let exposed: FxHashSet<_> = ends.serving().collect();
+    let is_run_first = graph.fan_in(ends.initializers.iter().copied());
 
     let mut variables = Vec::new();
     for (identity, nodes) in groups.into_iter().filter(|(_, nodes)| nodes.iter().any(|id| is_needed[id.index()])) {
-        let follow = |&id: &NodeId| usages.follow(program, graph, id.into(), |user| is_needed[user.index()]).obstacles;
-        let obstacles: Vec<_> = nodes.iter().flat_map(follow).collect();
+        let counts = |user: NodeId| is_needed[user.index()];
+        let uses: Vec<_> = nodes.iter().map(|&id| usages.follow(program, graph, id.into(), counts)).collect();
+        let obstacles: Vec<_> = uses.iter().flat_map(|usage| &usage.obstacles).collect();
         let is_variable_served = nodes.iter().any(|id| is_served[id.index()]);
         let fate = match &obstacles[..] {
             _ if in_functions.contains(&identity) => Fate::Stays("a function opens it by its name".to_owned()),
@@ -71,14 +95,35 @@ pub(super) fn needed_variables(program: &Program, usages: &Usages, ends: &Ends) 
             {
                 Fate::Initialized(only.node, value)
             }
-            [first, ..] => {
-                Fate::Stays(describe(graph, obstacles.iter().find(|it| is_served[it.node.index()]).unwrap_or(first)))
-            }
+            [first, ..] => Fate::Stays(match obstacles.iter().find(|it| is_served[it.node.index()]) {
+                Some(served) => describe(graph, served),
+                None => format!("under the init op, {}", describe(graph, first)),
+            }),
         };
-        variables.push(Variable { nodes, fate });
+        let is_open = in_functions.contains(&identity) || nodes.iter().any(|id| exposed.contains(id));
+        let is_held_by_output = obstacles.iter().any(|it| is_served[it.node.index()]);
+        let matters = |usage: &Usage| usage.matters(graph, counts, |id| exposed.contains(&id));
+        let is_idle = is_held_by_output && !is_open && !uses.iter().any(matters);
+        let is_given = in_functions.contains(&identity)
+            || nodes
+                .iter()
+                .any(|id| ends.feeds.contains(id) || graph[*id].op() == Op::VarHandleOp && exposed.contains(id));
+        let origin = match () {
+            _ if !is_variable_served || is_given || obstacles.iter().any(|it| is_run_first[it.node.index()]) => {
+                Origin::Other
+            }
+            _ if obstacles.iter().any(|it| !needs_value(graph[it.node].op_name())) => Origin::Output,
+            _ => Origin::Nothing,
+        };
+        variables.push(Variable { nodes, fate, is_idle, is_held_by_output, origin });
     }
     variables.sort_by_key(|variable| variable.nodes[0]);
     variables
+}
+
+/// Whether this op only changes a value that is there.
+fn needs_value(op: &str) -> bool {
+    ["AssignAdd", "AssignSub", "Apply", "Scatter", "CountUpTo"].iter().any(|word| op.contains(word))
 }
 
 /// What TensorFlow's resource manager knows a variable by.

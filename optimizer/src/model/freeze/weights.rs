@@ -1,7 +1,5 @@
 //! Finds each variable's tensor in the checkpoint, and checks that it fits.
 
-use std::path::Path;
-
 use bytes::Bytes;
 use grapline_ir::{Graph, NodeId, Op, Operation, Program, Tensor};
 use rayon::prelude::*;
@@ -65,15 +63,11 @@ pub(super) fn read(
         tensor.and_then(|tensor| check_fit(graph, restoration, saved, tensor)).map_err(|problem| {
             let node = &graph[restoration.target];
             let kind = if node.op().is_variable() { "variable" } else { node.op_name() };
-            format!("for the {kind} {:?}, {}", node.name(), in_checkpoint(checkpoint.prefix(), &problem))
+            format!("for the {kind} {:?}, {}", node.name(), checkpoint.refusal(&problem))
         })
     };
     // In order, so that the error is the same on any number of threads.
     wanted.par_iter().map(read_one).collect::<Vec<_>>().into_iter().collect()
-}
-
-fn in_checkpoint(prefix: &Path, problem: &str) -> String {
-    format!("the checkpoint {} will not do: {problem}", prefix.display())
 }
 
 fn check_fit(graph: &Graph, restoration: &Restoration, saved: &Saved, tensor: Tensor) -> Result<Tensor, String> {

@@ -6,6 +6,7 @@ pub(super) mod folder;
 mod links;
 pub(super) mod mentions;
 mod op_list;
+pub(super) mod parameters;
 mod preserve;
 mod respell;
 pub(super) mod signatures;

@@ -1,6 +1,7 @@
 //! Changes to the inputs and outputs of a model, which come before freezing and the passes.
 
 mod annotations;
+mod dead_branches;
 mod lookup;
 mod objects;
 mod operation;

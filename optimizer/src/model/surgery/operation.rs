@@ -64,6 +64,7 @@ impl<'a> Operation<'a> {
         take_new_names_for_old(interface, &model.program.graph, &renames);
 
         let mut meta = model.meta.take();
+        let stays_trainable = !surgery.will_freeze && meta.as_ref().is_some_and(|meta| !meta.is_frozen);
         let mut no_meta = MetaGraph::default();
         let mut operation =
             Operation::new(surgery, model.program_mut(), meta.as_mut().unwrap_or(&mut no_meta), interface)?;
@@ -72,6 +73,9 @@ impl<'a> Operation<'a> {
         operation.follow_names(interface);
         operation.forget_stale_shapes();
         operation.update_signatures(&keys).map_err(SurgeryError)?;
+        if stays_trainable {
+            operation.shield_dead_branches();
+        }
         operation.remove_cut_off();
         let notes = operation.notes;
         model.meta = meta;

@@ -11,9 +11,13 @@ use super::{
     operation::Operation,
     rename::Keys,
 };
-use crate::model::saved::{
-    mentions::{node_of, value_of},
-    signatures::{parts, tensor_info},
+use crate::model::{
+    destination::Container,
+    saved::{
+        mentions::{node_of, value_of},
+        parameters,
+        signatures::{parts, tensor_info},
+    },
 };
 
 /// What became of one signature.
@@ -47,7 +51,11 @@ impl Operation<'_> {
             }
             new.defaults.retain(|key, _| new.inputs.contains_key(key));
             let clash = |name| format!("cannot rename: the signature {key:?} would have the key {name:?} twice");
+            let renamed: Vec<_> = new.inputs.keys().filter_map(|key| keys.get(key)).collect();
             new.inputs = rekeyed(new.inputs, keys).map_err(clash)?;
+            if self.surgery.container == Container::SavedModel {
+                renamed.into_iter().try_for_each(|input| check_loads(key, &new, input))?;
+            }
             new.outputs = rekeyed(new.outputs, keys).map_err(clash)?;
             new.defaults = rekeyed(new.defaults, keys).map_err(clash)?;
             if new != *old && self.has_objects() {
@@ -97,6 +105,10 @@ impl Operation<'_> {
         }
         for cut in met.iter().filter(|it| it.constant.is_none() && it.new != it.old.node && !fed.contains(&it.new)) {
             let mut name = graph[cut.new].name().to_owned();
+            if self.surgery.container == Container::SavedModel {
+                let taken: Vec<_> = parts(&signature.inputs).into_iter().map(|part| part.key).collect();
+                name = parameters::free_key(&name, taken.iter().chain(signature.inputs.keys()));
+            }
             while signature.inputs.contains_key(&name) {
                 name.push_str("_1");
             }
@@ -136,6 +148,20 @@ fn update_shape(graph: &Graph, info: &mut pb::TensorInfo, reshaping: &Reshaping)
         _ => None,
     };
     info.tensor_shape = shape.as_ref().map(Into::into).or(info.tensor_shape.take());
+}
+
+/// Fails if `tf.saved_model.load` would trip over the key `input`.
+fn check_loads(key: &str, signature: &pb::SignatureDef, input: &str) -> Result<(), String> {
+    let (own, others): (BTreeMap<_, _>, _) = signature.inputs.clone().into_iter().partition(|(key, _)| key == input);
+    let others: Vec<_> = parts(&others).into_iter().map(|part| part.key).collect();
+    let Some(problem) = parts(&own).iter().find_map(|part| parameters::problem(&part.key, others.iter())) else {
+        return Ok(());
+    };
+    Err(format!(
+        "cannot rename: `tf.saved_model.load` could not use the signature {key:?}, since {problem}; choose another \
+         name, such as {:?}",
+        parameters::free_key(input, others.iter().chain(signature.inputs.keys()))
+    ))
 }
 
 /// Fails with a key that would come twice.

@@ -3,8 +3,10 @@
 mod decode;
 mod encode;
 pub(super) mod folder;
+mod links;
 pub(super) mod mentions;
 mod op_list;
+pub(super) mod parameters;
 mod preserve;
 mod respell;
 pub(super) mod signatures;

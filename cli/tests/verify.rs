@@ -112,3 +112,28 @@ fn surgery_is_the_starting_point_and_lost_precision_is_measured() {
     assert!(folder.succeed(stored).stderr.contains("before the weights lose precision"));
     assert!(fail(&folder, &format!("{stored} --rtol 2e-5"), 1).contains("The cause is --store-weights"));
 }
+
+#[test]
+fn what_a_run_leaves_in_a_table_is_not_taken_for_rounding() {
+    let graph = |stored: &str| {
+        let (float, long) = ("value { type: DT_FLOAT }", "value { type: DT_INT64 }");
+        let types = format!(r#"attr {{ key: "Tin" {long} }} attr {{ key: "Tout" {float} }}"#);
+        format!(
+            r#"node {{ name: "x" op: "Placeholder" attr {{ key: "dtype" {float} }}
+                      attr {{ key: "shape" value {{ shape {{}} }} }} }}
+            node {{ name: "key" op: "Const" attr {{ key: "dtype" {long} }}
+                    attr {{ key: "value" value {{ tensor {{ dtype: DT_INT64 int64_val: 1 }} }} }} }}
+            node {{ name: "table" op: "MutableHashTableV2"
+                    attr {{ key: "key_dtype" {long} }} attr {{ key: "value_dtype" {float} }} }}
+            node {{ name: "old" op: "LookupTableFindV2" input: ["table", "key", "x"] {types} }}
+            node {{ name: "{stored}" op: "{stored}" input: "x" attr {{ key: "T" {float} }} }}
+            node {{ name: "insert" op: "LookupTableInsertV2" input: ["table", "key", "{stored}", "^old"] {types} }}
+            node {{ name: "y" op: "Identity" input: ["old", "^insert"] attr {{ key: "T" {float} }} }}"#
+        )
+    };
+    let folder = Folder::with("a.pbtxt", graph("Sin"));
+    folder.write("b.pbtxt", graph("Cos"));
+    folder.succeed("verify a.pbtxt a.pbtxt --fetch y");
+    assert!(fail(&folder, "verify a.pbtxt b.pbtxt --fetch y", 1).contains("in run 2"));
+    assert!(fail(&folder, "verify a.pbtxt b.pbtxt --fetch y --runs 1", 1).contains("earlier calls"));
+}

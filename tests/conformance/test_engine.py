@@ -284,6 +284,14 @@ def test_tables(tmp_path):
         with tf.control_dependencies([raw.LookupTableImportV2(table_handle=table, **rows)]):
             found = raw.LookupTableFindV2(table_handle=table, keys=["d", "?"], default_value=np.int64([-1, -2]))
         yield found
+        # A table's order is its own.
+        for table, fill, export in [
+            (raw.HashTableV2(**types), raw.InitializeTableV2, raw.LookupTableExportV2),
+            (raw.MutableHashTable(**types), raw.LookupTableInsert, raw.LookupTableExport),
+        ]:
+            with tf.control_dependencies([fill(table_handle=table, **entries)]):
+                keys, values = export(table_handle=table, Tkeys=tf.string, Tvalues=tf.int64)
+            yield tf.shape(keys), tf.reduce_sum(values * tf.cast(tf.equal(keys, "d"), tf.int64))
 
     raised, runs = check_each(build, [4, 3, 3])
     assert 0 < raised < runs

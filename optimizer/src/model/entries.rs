@@ -33,6 +33,8 @@ pub(crate) struct End {
 pub(crate) struct Entry<'a> {
     pub model: &'a Model,
     pub signature: Option<&'a str>,
+    /// It calls a function of the objects, whose path stands in place of a signature's key.
+    pub is_function: bool,
     pub method: &'a str,
     pub inputs: Vec<End>,
     pub outputs: Vec<End>,
@@ -57,6 +59,11 @@ impl<'a> Entry<'a> {
     /// The nodes that a call asks for.
     pub fn roots(&self) -> Vec<NodeId> {
         self.outputs.iter().chain(&self.targets).map(|end| end.value.node).collect()
+    }
+
+    /// What a message calls it, unless it is the only one of a plain graph.
+    pub fn title(&self) -> Option<String> {
+        Some(format!("the {} {:?}", if self.is_function { "function" } else { "signature" }, self.signature?))
     }
 
     pub fn is_default(&self) -> bool {
@@ -127,7 +134,15 @@ impl Model {
 
     /// An entry with nothing in it yet.
     pub(crate) fn empty_entry(&self) -> Entry<'_> {
-        Entry { model: self, signature: None, method: "", inputs: Vec::new(), outputs: Vec::new(), targets: Vec::new() }
+        Entry {
+            model: self,
+            signature: None,
+            is_function: false,
+            method: "",
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            targets: Vec::new(),
+        }
     }
 
     /// Those of this one graph, with only the inputs that they name. The error is a name that the graph lacks.

@@ -18,6 +18,7 @@ mod likely_outputs;
 mod location;
 mod mapped;
 mod nesting;
+pub(crate) mod object_calls;
 mod output_file;
 mod read;
 mod reread;

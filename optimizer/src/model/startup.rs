@@ -113,7 +113,7 @@ impl Model {
     }
 }
 
-fn path_tensor(path: &Path) -> Tensor {
+pub(super) fn path_tensor(path: &Path) -> Tensor {
     let bytes = path.as_os_str().as_encoded_bytes().to_vec();
     Tensor::from_strings(&[], vec![bytes.into()]).expect("a scalar has one element")
 }

@@ -7,6 +7,7 @@ pub(crate) mod numbers;
 mod options;
 pub(crate) mod prepared;
 pub(crate) mod print;
+pub(crate) mod state;
 
 use std::convert::Infallible;
 
@@ -47,12 +48,12 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     let prepared = Prepared::new(entry, model, options)?;
     let mut inputs = Inputs::new(&prepared.entry, &given, options.seed)?;
     let engine = Engine::start(options)?.map_err(unrunnable)?;
-    let is_stateful = !crate::model::written_variables(&prepared.program, prepared.entry.roots()).is_empty();
+    let is_stateful = state::writes_state(&prepared.program, prepared.entry.roots());
     let (mut session, mut last) = (None, None::<(Feeds, _)>);
     let Ok(attempt) = inputs.attempt::<Infallible>(0, |feeds| {
         let opened = session.take().map_or_else(|| prepared.open(&engine).map_err(Stop::at_start), Ok);
         let computed = opened.and_then(|it| session.insert(it).run(&prepared.step(feeds), &prepared.fetches(), &[]));
-        // What a try did to the variables is not to show in the next.
+        // What a try did to the state is not to show in the next.
         session.take_if(|_| is_stateful);
         let attempt =
             computed.as_ref().map_or_else(|stop| Attempt::Stopped(stop.clone()), |it| Attempt::of(&it.outputs));

@@ -50,12 +50,17 @@ impl<'m> Prepared<'m> {
     }
 
     pub fn step(&self, feeds: &Feeds) -> Step {
-        let given = self.entry.inputs.iter().zip(feeds).filter_map(|(end, tensor)| Some((end.value, tensor.clone()?)));
+        self.step_of(&self.entry, feeds)
+    }
+
+    /// `entry` is a part of ours.
+    pub fn step_of(&self, entry: &Entry, feeds: &Feeds) -> Step {
+        let given = entry.inputs.iter().zip(feeds).filter_map(|(end, tensor)| Some((end.value, tensor.clone()?)));
         let mut feeds: Vec<_> = given.chain(self.startup.assets.iter().cloned()).collect();
         // Two keys of a signature may name one tensor.
         feeds.sort_by_key(|(value, _)| *value);
         feeds.dedup_by_key(|(value, _)| *value);
-        Step { feeds, targets: self.entry.targets.iter().map(|end| end.value.node).collect() }
+        Step { feeds, targets: entry.targets.iter().map(|end| end.value.node).collect() }
     }
 
     pub fn fetches(&self) -> Vec<Value> {

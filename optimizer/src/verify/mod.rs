@@ -5,17 +5,22 @@ mod draws;
 mod flatten;
 mod inner;
 mod interface;
+mod objects;
 mod options;
 mod pair;
 mod parting;
 mod result;
 mod runs;
+mod sequence;
 mod trial;
+mod verdict;
 
 pub use options::VerifyOptions;
 use pair::Pair;
 pub use result::{Outcome, OutputError, Verification};
-use trial::Verdict;
+use runs::Compared;
+use sequence::Call;
+use verdict::Verdict;
 
 use crate::{
     Format, Model, RunError,
@@ -58,37 +63,43 @@ impl Verifier {
         let engine = self.engine.as_ref().map_or_else(|_| "TensorFlow".to_owned(), Engine::name);
         let mut all =
             Verification { outcome: Outcome::Passed, engine, seed: self.options.run.seed, ..Default::default() };
-        let mut pairs = Vec::new();
+        let mut graphs = Vec::new();
         // No engine is needed to find that the interfaces differ.
         for graph in before.graphs() {
             let other = match interface::graph_for(graph, after) {
                 Ok(other) => other,
-                Err(problem) => return Ok(all.with(interface_mismatch(&problem))),
+                Err(problem) => return Ok(all.with(Verdict::of_interfaces(&problem))),
             };
+            let mut pairs = Vec::new();
             for entry in self.entries(graph, other, &mut all.notes)? {
                 match interface::entry_for(&entry, other) {
                     Ok(other) => pairs.push([entry, other]),
-                    Err(problem) => return Ok(all.with(interface_mismatch(&problem))),
+                    Err(problem) => return Ok(all.with(Verdict::of_interfaces(&problem))),
                 }
             }
+            graphs.push(([graph, other], pairs));
         }
         let engine = match &self.engine {
             Ok(engine) => engine,
             Err(stop) => return Ok(all.with(Verdict::inconclusive(stop.to_string(), Vec::new()))),
         };
-        for entries in pairs {
-            let (account, verdict) = self.compare_entries(entries, engine)?;
-            (all.runs, all.inner_tensors) = (all.runs + account.runs, all.inner_tensors + account.inner_tensors);
-            all.outputs.extend(account.outputs);
-            account
-                .notes
-                .into_iter()
-                .for_each(|note| all.notes.extend(Some(note).filter(|it| !all.notes.contains(it))));
-            match verdict {
-                Err(verdict) if verdict.outcome == Outcome::Mismatch => return Ok(all.with(verdict)),
-                // Another signature may yet show a mismatch.
-                Err(verdict) if all.outcome == Outcome::Passed => all = all.with(verdict),
-                _ => {}
+        for (models, pairs) in graphs {
+            let mut calls = Vec::new();
+            for entries in pairs {
+                let (account, verdict, feeds) = self.compare_entries(entries.clone(), &self.given, engine)?;
+                calls.extend(verdict.is_ok().then_some(Call { entries, feeds }));
+                all.absorb(account);
+                all.conclude(verdict);
+                if all.outcome == Outcome::Mismatch {
+                    return Ok(all);
+                }
+            }
+            all.conclude(sequence::compare(&calls, engine, &self.options)?);
+            if all.outcome != Outcome::Mismatch {
+                self.compare_objects(models, engine, &mut all)?;
+            }
+            if all.outcome == Outcome::Mismatch {
+                break;
             }
         }
         Ok(all)
@@ -138,31 +149,31 @@ impl Verifier {
     }
 
     /// The models run as they are. If that passes they run again with their calls opened, for the tensors in those.
-    fn compare_entries(
-        &self,
-        entries: [Entry; 2],
-        engine: &Engine,
-    ) -> Result<(Verification, Result<(), Verdict>), String> {
-        let (mut account, verdict) = runs::compare(&Pair::new(entries.clone(), engine, &self.options)?, &self.given)?;
+    fn compare_entries(&self, entries: [Entry; 2], given: &Given, engine: &Engine) -> Result<Compared, String> {
+        let (mut account, verdict, feeds) = runs::compare(&Pair::new(entries.clone(), engine, &self.options)?, given)?;
         let has_calls = entries.iter().any(|entry| !entry.model.program().functions().is_empty());
         if verdict.is_err() || self.options.outputs_only || !has_calls {
-            return Ok((account, verdict));
+            return Ok((account, verdict, feeds));
         }
         let mut models = [0, 1].map(|side| entries[side].model.alone(Format::Meta));
         if [0, 1].map(|side| flatten::flatten(models[side].program_mut(), entries[side].roots())) == [false; 2] {
-            return Ok((account, verdict));
+            return Ok((account, verdict, feeds));
         }
         let opened = [0, 1].map(|side| Entry { model: &models[side], ..entries[side].clone() });
-        let (inner, verdict) = runs::compare(&Pair::new(opened, engine, &self.options)?, &self.given)?;
+        let (inner, verdict, _) = runs::compare(&Pair::new(opened, engine, &self.options)?, given)?;
         account.inner_tensors = account.inner_tensors.max(inner.inner_tensors);
         Ok((
             account,
             verdict.or_else(|verdict| if verdict.outcome == Outcome::Mismatch { Err(verdict) } else { Ok(()) }),
+            feeds,
         ))
     }
 
     /// The ways to call `graph` that `other` is meant to have too.
     fn entries<'m>(&self, graph: &'m Model, other: &Model, notes: &mut Vec<String>) -> Result<Vec<Entry<'m>>, String> {
+        if self.has_only_objects(graph) {
+            return Ok(Vec::new());
+        }
         let is_available = |name: &str| tensor_named(&other.program().graph, name).is_some();
         let (mut entries, may_be_fed) = entries_of(graph, &self.options.run, is_available)?;
         if !other.has_meta_graph() && entries.len() > 1 {
@@ -186,11 +197,26 @@ impl Verifier {
     }
 }
 
-fn interface_mismatch(problem: &str) -> Verdict {
-    Verdict::mismatch(format!("the interfaces differ: {problem}"), None)
-}
-
 impl Verification {
+    /// Adds the account of one way to call the models.
+    fn absorb(&mut self, account: Self) {
+        (self.runs, self.inner_tensors) = (self.runs + account.runs, self.inner_tensors + account.inner_tensors);
+        self.outputs.extend(account.outputs);
+        account.notes.into_iter().for_each(|note| self.note(note));
+    }
+
+    fn note(&mut self, note: String) {
+        self.notes.extend(Some(note).filter(|it| !self.notes.contains(it)));
+    }
+
+    /// The first problem stands, but that a mismatch outranks what could not be run.
+    fn conclude(&mut self, verdict: Result<(), Verdict>) {
+        let is_news = |it: &Verdict| self.outcome == Outcome::Passed || it.outcome == Outcome::Mismatch;
+        if let Some(verdict) = verdict.err().filter(is_news) {
+            *self = std::mem::take(self).with(verdict);
+        }
+    }
+
     fn with(self, Verdict { outcome, problem, node, ops }: Verdict) -> Self {
         Self { outcome, problem: Some(problem), first_difference: node, blamed_ops: ops, ..self }
     }

@@ -1,17 +1,17 @@
 //! One way to call two models, with all that they have in common.
 
-use grapline_ir::{Op, Operation, Program, Value};
+use grapline_ir::{Op, Operation, Program, Tensor, Value};
 use rustc_hash::FxHashSet;
 
 use super::{
-    VerifyOptions,
-    distance::Tolerances,
+    OutputError, VerifyOptions,
+    distance::{Distance, Tolerances},
     draws::{self, Draws},
     interface::same_tensor,
 };
 use crate::{
     model::{entries::Entry, written_variables},
-    run::{engine::Engine, prepared::Prepared},
+    run::{engine::Engine, prepared::Prepared, state::writes_state},
 };
 
 /// Each array has the first model's part, and then the second's.
@@ -22,6 +22,8 @@ pub(super) struct Pair<'a> {
     /// The variables that a call may write, as their names and the tensors that read them.
     pub variables: Vec<(String, [Value; 2])>,
     pub draws: Draws,
+    /// A call may write a variable, a table or another resource.
+    pub writes_state: bool,
     pub tolerances: Tolerances<'a>,
     pub options: &'a VerifyOptions,
     pub engine: &'a Engine,
@@ -56,12 +58,27 @@ impl<'a> Pair<'a> {
         let draws =
             draws::fix([&mut before.program, &mut after.program], [&is_needed[0], &is_needed[1]], options.run.seed);
         let tolerances = Tolerances::of(original.program(), options);
-        Ok(Self { sides: [before, after], common, variables, draws, tolerances, options, engine })
+        let writes_state = [&before, &after].iter().any(|it| writes_state(it.entry.model.program(), it.entry.roots()));
+        Ok(Self { sides: [before, after], common, variables, draws, writes_state, tolerances, options, engine })
     }
 
     /// Whether a run may leave something behind for the next.
     pub fn has_state(&self) -> bool {
-        !self.variables.is_empty() || self.draws.have_state
+        self.writes_state || !self.variables.is_empty() || self.draws.have_state
+    }
+
+    pub fn error_of(&self, name: &str, value: Value, tensor: &Tensor, distance: &Distance) -> OutputError {
+        let tolerance = self.tolerances.of_output(value, tensor.dtype());
+        OutputError {
+            name: name.to_owned(),
+            signature: self.sides[0].entry.signature.map(str::to_owned),
+            dtype: tensor.dtype().to_string(),
+            absolute_error: distance.error,
+            relative_error: distance.relative(),
+            absolute_tolerance: tolerance.absolute,
+            relative_tolerance: tolerance.relative,
+            passed: tolerance.allows(distance),
+        }
     }
 }
 

@@ -1,44 +1,37 @@
 //! All the runs of one way to call two models.
 
-use super::{
-    Outcome, Verification,
-    pair::Pair,
-    trial::{Trial, Verdict},
-};
+use super::{Verification, pair::Pair, trial::Trial, verdict::Verdict};
 use crate::{
     model::list,
-    run::inputs::{Attempt, Given, Inputs},
+    run::{
+        inputs::{Attempt, Given, Inputs, Keys},
+        prepared::Feeds,
+    },
 };
 
-/// Gives the account so far too. The outer error is one of usage.
-pub(super) fn compare(pair: &Pair, given: &Given) -> Result<(Verification, Result<(), Verdict>), String> {
+/// The account so far, the verdict, and inputs on which the models agree.
+pub(super) type Compared = (Verification, Result<(), Verdict>, Vec<Feeds>);
+
+/// The error is one of usage.
+pub(super) fn compare(pair: &Pair, given: &Given) -> Result<Compared, String> {
     let [before, after] = &pair.sides;
     let mut inputs = Inputs::new(&before.entry, given, pair.options.run.seed)?;
     inputs.aim_at_differences(&after.entry);
+    if given.set_count() == 0 || !inputs.made_up().is_empty() {
+        inputs.keys = Keys::of(&pair.sides, pair.engine);
+    }
     let mut trial = Trial::new(pair);
     trial.account.notes.extend(before.note());
     if pair.draws.count > 0 {
         trial.account.notes.push("random ops were made to draw the same numbers in both models".to_owned());
     }
-    let verdict = run_all(pair, &mut inputs, &mut trial, given.set_count()).map_err(|verdict| {
-        let ops = Vec::from_iter(pair.draws.unpaired.iter().cloned());
-        match list(&ops, 4).filter(|_| verdict.outcome == Outcome::Mismatch) {
-            Some(names) => {
-                let problem = format!(
-                    "the results differ, but the draws of {names} cannot be paired with the other model's: {}",
-                    verdict.problem
-                );
-                Verdict::inconclusive(problem, ops)
-            }
-            None => verdict,
-        }
-    });
-    Ok((trial.account, verdict))
+    let verdict = run_all(pair, &mut inputs, &mut trial, given.set_count());
+    Ok((trial.account, verdict.map_err(|verdict| verdict.allowing_for(&pair.draws)), trial.agreed))
 }
 
 fn run_all(pair: &Pair, inputs: &mut Inputs, trial: &mut Trial, given_sets: usize) -> Result<(), Verdict> {
     let entry = &pair.sides[0].entry;
-    let signature = entry.signature.map(|key| format!(" of the signature {key:?}")).unwrap_or_default();
+    let signature = entry.title().map(|title| format!(" of {title}")).unwrap_or_default();
     let (mut failures, mut hollow_runs) = (Vec::new(), 0);
     let runs = pair.options.runs.map_or_else(|| inputs.default_runs(), |runs| runs.get());
     for run in 0..runs {

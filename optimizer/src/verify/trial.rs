@@ -3,11 +3,12 @@
 use grapline_ir::{Tensor, Value};
 
 use super::{
-    Outcome, OutputError, Verification,
+    OutputError, Verification,
     distance::Distance,
     inner::{Evidence, Finding},
     pair::Pair,
     parting,
+    verdict::Verdict,
 };
 use crate::{
     Numerics,
@@ -21,24 +22,8 @@ use crate::{
     },
 };
 
-/// Why a comparison ends without a pass.
-#[derive(Debug, Clone)]
-pub(super) struct Verdict {
-    pub outcome: Outcome,
-    pub problem: String,
-    pub node: Option<String>,
-    pub ops: Vec<String>,
-}
-
-impl Verdict {
-    pub fn mismatch(problem: String, node: Option<String>) -> Self {
-        Self { outcome: Outcome::Mismatch, problem, node, ops: Vec::new() }
-    }
-
-    pub fn inconclusive(problem: String, ops: Vec<String>) -> Self {
-        Self { outcome: Outcome::Inconclusive, problem, node: None, ops }
-    }
-}
+/// Enough for each combination of three booleans.
+const MOST_KEPT: usize = 8;
 
 pub(super) struct Trial<'a> {
     pair: &'a Pair<'a>,
@@ -53,13 +38,24 @@ pub(super) struct Trial<'a> {
     pub has_numbers: Vec<bool>,
     /// Inputs on which all came out as NaN.
     pub all_nan: Option<Feeds>,
+    /// The inputs of the first few runs that count.
+    pub agreed: Vec<Feeds>,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(pair: &'a Pair<'a>) -> Self {
         let has_numbers = vec![false; pair.sides[0].entry.outputs.len()];
         let account = Verification::default();
-        Self { pair, sessions: [None, None], age: 0, account, set_aside: Vec::new(), has_numbers, all_nan: None }
+        Self {
+            pair,
+            sessions: [None, None],
+            age: 0,
+            account,
+            set_aside: Vec::new(),
+            has_numbers,
+            all_nan: None,
+            agreed: Vec::new(),
+        }
     }
 
     /// Gives what came of the first model. `place` names the run.
@@ -79,6 +75,7 @@ impl<'a> Trial<'a> {
         }
         let counts = self.compare(feeds, &[before, after], place)? && matches!(attempt, Attempt::Ran);
         self.account.runs += u32::from(counts);
+        self.agreed.extend((counts && self.agreed.len() < MOST_KEPT).then(|| feeds.clone()));
         Ok(attempt)
     }
 
@@ -138,7 +135,7 @@ impl<'a> Trial<'a> {
         let errors: Vec<_> = all
             .iter()
             .zip(&distances)
-            .map(|((_, name, values, tensors), it)| self.error_of(name, values[0], tensors[0], it))
+            .map(|((_, name, values, tensors), it)| pair.error_of(name, values[0], tensors[0], it))
             .collect();
         let failed = (0..errors.len()).filter(|&at| !errors[at].passed);
         let worst = failed.rev().max_by(|&a, &b| errors[a].relative_error.total_cmp(&errors[b].relative_error));
@@ -179,11 +176,15 @@ impl<'a> Trial<'a> {
             }
         };
         let (node, parting) = values.map(|values| parting::describe(pair, values)).unzip();
-        let verdict = Verdict::mismatch([problem].into_iter().chain(parting).collect::<Vec<_>>().join(". "), node);
+        let mut verdict = Verdict::mismatch([problem].into_iter().chain(parting).collect::<Vec<_>>().join(". "), node);
         let may_round = pair.tolerances.is_default() && pair.options.numerics != Numerics::Exact && !pair.has_state();
         if may_round && matches!(finding, Finding::Rounding) {
-            self.set_aside.push((verdict, errors));
-            return Ok(false);
+            if !self.repeats(0, feeds, &results[0]) {
+                verdict = verdict.of_unsteady_model();
+            } else if self.repeats(1, feeds, &results[1]) {
+                self.set_aside.push((verdict, errors));
+                return Ok(false);
+            }
         }
         self.record(errors);
         Err(verdict)
@@ -198,18 +199,16 @@ impl<'a> Trial<'a> {
         all.filter_map(|(at, (_, values))| Some((at, [read(0, values[0])?, read(1, values[1])?]))).collect()
     }
 
-    fn error_of(&self, name: &str, value: Value, tensor: &Tensor, distance: &Distance) -> OutputError {
-        let tolerance = self.pair.tolerances.of_output(value, tensor.dtype());
-        OutputError {
-            name: name.to_owned(),
-            signature: self.pair.sides[0].entry.signature.map(str::to_owned),
-            dtype: tensor.dtype().to_string(),
-            absolute_error: distance.error,
-            relative_error: distance.relative(),
-            absolute_tolerance: tolerance.absolute,
-            relative_tolerance: tolerance.relative,
-            passed: tolerance.allows(distance),
-        }
+    /// Whether a new session of one model gives what it gave. If not, it has state that no op tells of, or is random.
+    fn repeats(&self, side: usize, feeds: &Feeds, given: &Computed) -> bool {
+        let (pair, prepared) = (self.pair, &self.pair.sides[side]);
+        let again =
+            prepared.open(pair.engine).and_then(|mut it| it.run(&prepared.step(feeds), &prepared.fetches(), &[]));
+        again.is_ok_and(|again| {
+            pair.sides[0].entry.outputs.iter().zip(given.outputs.iter().zip(&again.outputs)).all(|(end, (a, b))| {
+                pair.tolerances.of_output(end.value, a.dtype()).allows(&Distance::between(a, b, pair.options.numerics))
+            })
+        })
     }
 
     /// Keeps the worse of each.
@@ -227,7 +226,7 @@ impl<'a> Trial<'a> {
 }
 
 /// As the end of a sentence about the tensor.
-fn difference([a, b]: [&Tensor; 2], distance: &Distance, error: &OutputError) -> String {
+pub(super) fn difference([a, b]: [&Tensor; 2], distance: &Distance, error: &OutputError) -> String {
     if (a.dtype(), a.shape()) != (b.dtype(), b.shape()) {
         return format!("was {} and is {}", tensor_type(a), tensor_type(b));
     }

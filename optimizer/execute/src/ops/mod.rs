@@ -81,6 +81,7 @@ handlers! {
         => tables::fill;
     InitializeTableFromTextFile InitializeTableFromTextFileV2 => tables::fill_from_file;
     LookupTableFind LookupTableFindV2 => tables::find;
+    LookupTableExport LookupTableExportV2 => tables::export;
     LookupTableSize LookupTableSizeV2 => tables::size;
 
     TensorArrayV2 TensorArrayV3 => arrays::create;

@@ -159,6 +159,21 @@ pub(super) fn find(mut task: Task) -> Outputs {
     one(task.joined(dtype, &values, &shape)?)
 }
 
+/// TensorFlow promises no order. This one is the same in every run.
+pub(super) fn export(mut task: Task) -> Outputs {
+    let table = task.table()?;
+    let entries = table.entries.as_ref().ok_or_else(|| raised("the table is not initialized"))?;
+    let mut rows = Vec::from_iter(entries.iter().map(|(key, value)| (key.clone(), value.clone())));
+    rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let (keys, values): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    let keys = match table.key_dtype {
+        DType::String => Tensor::from_strings(&[keys.len()], keys)?,
+        dtype => Tensor::from_bytes(dtype, &[keys.len()], keys.concat().into())?,
+    };
+    let (dtype, shape) = (table.value_dtype, table.shape_for(&keys));
+    Ok(vec![keys.into(), task.joined(dtype, &values, &shape)?.into()])
+}
+
 pub(super) fn size(mut task: Task) -> Outputs {
     one(Tensor::scalar(task.table()?.entries.as_ref().map_or(0, HashMap::len) as i64))
 }

@@ -24,6 +24,8 @@ pub(super) struct Hints {
     pub table: Option<Constant>,
     /// It may decide a size or the turns of a loop, so that large values would never finish.
     pub steers: bool,
+    /// Its elements are looked up in a table.
+    pub is_key: bool,
     pub text: Option<Text>,
 }
 
@@ -83,6 +85,7 @@ impl<'a> Survey<'a> {
                 } else if trail.has_values {
                     reader.hint_bound(&mut hints);
                 }
+                hints.is_key |= trail.has_values && index == 1 && node.op_name().starts_with("LookupTable");
                 hints.steers |= steers(node.op(), index);
                 if let Some((has_shape, has_values)) = reader.passes_on() {
                     let (has_shape, has_values) = (has_shape && trail.has_shape, has_values && trail.has_values);

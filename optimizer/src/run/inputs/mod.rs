@@ -2,7 +2,9 @@
 
 mod given;
 mod hints;
+mod keys;
 mod search;
+mod setback;
 mod slot;
 mod text;
 mod values;
@@ -10,12 +12,12 @@ mod values;
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use grapline_ir::{DType, Op, Tensor};
+use grapline_ir::{DType, Tensor};
 
-pub(crate) use self::{given::Given, hints::constant_behind};
+pub(crate) use self::{given::Given, hints::constant_behind, keys::Keys};
 use self::{
     hints::Survey,
-    search::{Plan, Search, Setback, is_affordable, shape_of},
+    search::{Plan, Search, is_affordable, shape_of},
     slot::{Need, Slot},
     values::{Choice, Sources, Style},
 };
@@ -64,6 +66,7 @@ pub(crate) struct Inputs<'a> {
     /// For each slot, indices that it is to hold.
     rows: Vec<Vec<usize>>,
     words: Vec<Bytes>,
+    pub keys: Keys,
     seed: u64,
     /// The first plan that worked.
     base: Option<Plan>,
@@ -78,7 +81,18 @@ impl<'a> Inputs<'a> {
         let has_strings = slots.iter().any(|slot| slot.dtype == DType::String);
         let words = if has_strings { text::vocabulary(entry.model.program()) } else { Vec::new() };
         let (given, rows) = (given.feeds(entry, &slots)?, vec![Vec::new(); slots.len()]);
-        Ok(Self { entry, survey, slots, given, rows, words, seed, base: None, truths: BTreeSet::new() })
+        Ok(Self {
+            entry,
+            survey,
+            slots,
+            given,
+            rows,
+            words,
+            keys: Keys::default(),
+            seed,
+            base: None,
+            truths: BTreeSet::new(),
+        })
     }
 
     /// Random indices would miss a change in a few rows of a large table, so they are aimed at those in which the
@@ -253,7 +267,8 @@ impl<'a> Inputs<'a> {
         });
         let length = open_sizes.map(|(_, &size)| size).filter(|&size| size > 1).min().unwrap_or(4);
         let feed = |at: usize| {
-            let (slot, sources) = (&self.slots[at], Sources { words: &self.words, rows: &self.rows[at], length });
+            let slot = &self.slots[at];
+            let sources = Sources { words: &self.words, keys: &self.keys, rows: &self.rows[at], length, run };
             if given[at].is_some() || !plan[at].is_fed {
                 return Ok(given[at].clone());
             }
@@ -262,45 +277,5 @@ impl<'a> Inputs<'a> {
             values::make(slot, &plan[at], &sources, &mut random).map(Some).ok_or_else(refuse)
         };
         (0..plan.len()).map(feed).collect()
-    }
-
-    fn setback(&self, attempt: &Attempt, given: &Feeds) -> Setback {
-        let graph = self.entry.graph();
-        let mut setback = Setback {
-            progress: 0,
-            complaint: String::new(),
-            suspects: given.iter().map(Option::is_none).collect(),
-            sizes: Vec::new(),
-        };
-        let Attempt::Stopped(Stop::Raised(raise)) = attempt else {
-            return Setback {
-                progress: if matches!(attempt, Attempt::AllNan | Attempt::Empty) { usize::MAX } else { 0 },
-                ..setback
-            };
-        };
-        setback.complaint = raise.message.replace(|c: char| !c.is_alphabetic(), "");
-        let mut sizes: Vec<i64> = raise.message.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect();
-        if let Some(id) = raise.top.as_ref().and_then(|name| graph.find(name)) {
-            setback.progress = graph.topological_order().iter().position(|&other| other == id).unwrap_or(0);
-            let is_upstream = graph.fan_in([id]);
-            for (is_suspect, end) in setback.suspects.iter_mut().zip(&self.entry.inputs) {
-                *is_suspect &= is_upstream[end.value.node.index()];
-            }
-            for &value in graph[id].inputs().iter().take(4) {
-                sizes.extend(self.survey.shape_of(Some(value)).into_iter().flatten());
-                // The target of a reshape, which may be put together from constants and a batch size.
-                let source = &graph[value.node];
-                let parts = if matches!(source.op(), Op::Pack | Op::ConcatV2) { source.inputs() } else { &[value] };
-                let ints = |&part| constant_behind(graph, part)?.to_tensor(64).ok()?.to_ints();
-                let numbers: Vec<_> = parts.iter().filter_map(ints).flatten().collect();
-                sizes.push(numbers.iter().filter(|&&it| it > 0).fold(1, |product, &it| it.saturating_mul(product)));
-                sizes.extend(numbers);
-            }
-        }
-        for size in sizes.into_iter().filter(|size| (1..1 << 20).contains(size)) {
-            setback.sizes.extend(Some(size as usize).filter(|size| !setback.sizes.contains(size)));
-        }
-        setback.sizes.truncate(12);
-        setback
     }
 }

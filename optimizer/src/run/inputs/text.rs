@@ -65,13 +65,15 @@ pub(super) fn vocabulary(program: &Program) -> Vec<Bytes> {
     words
 }
 
-pub(super) fn make(text: Option<&Text>, words: &[Bytes], random: &mut Random) -> Bytes {
+/// `numbers`, if there are any, are the integers of a record.
+pub(super) fn make(text: Option<&Text>, words: &[Bytes], numbers: &[i64], random: &mut Random) -> Bytes {
     let word = |random: &mut Random| words[random.below(words.len())].clone();
     match text {
         None => word(random),
-        Some(Text::Number) => random.below(100).to_string().into(),
+        Some(Text::Number) if numbers.is_empty() => random.below(100).to_string().into(),
+        Some(Text::Number) => numbers[random.below(numbers.len())].to_string().into(),
         Some(Text::Sentence) => Vec::from_iter((0..=random.below(4)).map(|_| word(random))).join(&b' ').into(),
-        Some(Text::Example(features)) => example(features, words, random).into(),
+        Some(Text::Example(features)) => example(features, words, numbers, random).into(),
         Some(Text::Sound) => sound(random).into(),
         Some(Text::Picture) => picture(random).into(),
     }
@@ -113,7 +115,7 @@ fn features(graph: &Graph, node: &Node) -> Option<Vec<Feature>> {
     Some(all.map(|(index, (key, &dtype))| Feature { key, dtype, count: count(index) }).collect())
 }
 
-fn example(features: &[Feature], words: &[Bytes], random: &mut Random) -> Vec<u8> {
+fn example(features: &[Feature], words: &[Bytes], numbers: &[i64], random: &mut Random) -> Vec<u8> {
     let field = |number, payload: &[u8]| {
         let mut out = Vec::new();
         put_delimited(&mut out, number, payload);
@@ -123,8 +125,13 @@ fn example(features: &[Feature], words: &[Bytes], random: &mut Random) -> Vec<u8
     for Feature { key, dtype, count } in features {
         let values = (0..*count).flat_map(|_| match dtype {
             DType::F32 => (random.between(0.0, 1.0) as f32).to_le_bytes().to_vec(),
-            DType::I64 => vec![random.below(2) as u8],
-            _ => field(1, &make(None, words, random)),
+            DType::I64 if numbers.is_empty() => vec![random.below(2) as u8],
+            DType::I64 => {
+                let mut out = Vec::new();
+                prost::encoding::encode_varint(numbers[random.below(numbers.len())] as u64, &mut out);
+                out
+            }
+            _ => field(1, &make(None, words, numbers, random)),
         });
         let values: Vec<_> = values.collect();
         let feature = match dtype {

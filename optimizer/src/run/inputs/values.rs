@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor};
 
-use super::{slot::Slot, text};
+use super::{keys::Keys, slot::Slot, text};
 use crate::run::numbers::{Random, from_numbers, is_inexact, plain};
 
 /// A range of values. Each finds faults that the others hide.
@@ -33,16 +33,24 @@ pub(super) struct Choice {
 /// What the elements may be drawn from, besides the input's own hints.
 pub(super) struct Sources<'a> {
     pub words: &'a [Bytes],
+    pub keys: &'a Keys,
     /// Indices that are to be among them.
     pub rows: &'a [usize],
     /// No sequence is longer.
     pub length: usize,
+    pub run: usize,
 }
 
 pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut Random) -> Option<Tensor> {
     let count: usize = choice.shape.iter().product();
     if slot.dtype == DType::String {
-        let strings = (0..count).map(|_| text::make(slot.hints.text.as_ref(), sources.words, random));
+        let strings = (0..count).map(|at| {
+            let turn = at + sources.run;
+            let keys = sources.keys.pools(turn).map(|pool| &pool.words[..]).find(|words| !words.is_empty());
+            // A number in a record may as well be an index, so it is a key only where the models differ.
+            let numbers = if turn.is_multiple_of(3) { &sources.keys.differing.numbers[..] } else { &[] };
+            text::make(slot.hints.text.as_ref(), keys.unwrap_or(sources.words), numbers, random)
+        });
         return Tensor::from_strings(&choice.shape, strings.collect()).ok();
     }
     let (low, high, is_whole) = range(slot, choice, count, sources.length);
@@ -57,7 +65,31 @@ pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut
         let rows = sources.rows.iter().cycle().skip(start).take(sources.rows.len().min(count.div_ceil(2)));
         numbers.iter_mut().zip(rows).for_each(|(number, &row)| *number = (row as f64).min(high));
     }
+    let keys = draw_keys(slot, choice, sources, random);
+    if slot.dtype == DType::I64 && !keys.is_empty() {
+        // A float would round a key that is a hash.
+        let mut numbers = Vec::from_iter(numbers.into_iter().map(|number| number as i64));
+        keys.into_iter().for_each(|(at, key)| numbers[at] = key);
+        return Some(Tensor::new(&choice.shape, numbers));
+    }
+    keys.into_iter().for_each(|(at, key)| numbers[at] = key as f64);
     from_numbers(slot.dtype, &choice.shape, numbers)
+}
+
+/// Keys of tables, each after the element that it is to be.
+fn draw_keys(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut Random) -> Vec<(usize, i64)> {
+    let (hints, keys) = (&slot.hints, sources.keys);
+    // It may reach a table by a way that the hints do not follow, which is worth a try if the tables differ.
+    let may_be_key = slot.dtype.is_integer() && hints.bound.is_none() && !keys.differing.numbers.is_empty();
+    let is_free = matches!(choice.style, Style::Unit | Style::Signed | Style::Wide);
+    let count =
+        if is_free && (hints.is_key || may_be_key && !hints.steers) { choice.shape.iter().product() } else { 0 };
+    let draw = |at: usize| {
+        let pool = keys.pools(at + sources.run).find(|pool| !pool.numbers.is_empty())?;
+        let key = pool.numbers[random.below(pool.numbers.len())];
+        hints.bound.is_none_or(|bound| (0..bound as i64).contains(&key)).then_some((at, key))
+    };
+    (0..count).filter_map(draw).collect()
 }
 
 /// The least and the greatest value, and whether all are whole numbers.

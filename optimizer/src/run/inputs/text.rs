@@ -51,9 +51,10 @@ pub(super) fn vocabulary(program: &Program) -> Vec<Bytes> {
     let mut words = Vec::from(["a", "b", "the", "1", "word"].map(Bytes::from));
     for graph in program.graphs() {
         let is_key = |node: &Node| {
-            node.uses()
-                .iter()
-                .any(|used| graph[used.node].op_name().contains("Table") || graph[used.node].op().is_call())
+            let mut readers = node.uses().iter().map(|used| &graph[used.node]);
+            // What a dense table is made from marks its free buckets.
+            !readers.clone().any(|it| it.op_name().starts_with("MutableDenseHashTable"))
+                && readers.any(|it| it.op_name().contains("Table") || it.op().is_call())
         };
         let constants = graph.nodes().filter(|(_, node)| is_key(node)).filter_map(|(_, node)| node.constant());
         let tensors = constants.filter(|it| it.dtype() == DType::String).filter_map(|it| it.leading_values().ok());

@@ -144,3 +144,29 @@ fn every_pass_and_rule_is_listed_and_can_be_skipped() {
     }
     assert_eq!(folder.ops(&flags), "Const Identity Mul Neg Placeholder");
 }
+
+#[test]
+fn any_number_of_threads_writes_the_same_bytes() {
+    // Enough weights to be checked, scaled and written by several threads.
+    let (rows, columns) = (1024, 600);
+    let weights: String = (0..rows * columns).map(|at| format!("{}{}?=", at % 7, at % 9)).collect();
+    let float = |name: &str| format!("attr {{ key: '{name}' value {{ type: DT_FLOAT }} }}");
+    let constant = |name: &str, tensor: String| {
+        let value = format!("attr {{ key: 'value' value {{ tensor {{ dtype: DT_FLOAT {tensor} }} }} }}");
+        format!("node {{ name: '{name}' op: 'Const' {} {value} }}", float("dtype"))
+    };
+    let shape = format!("tensor_shape {{ dim {{ size: {rows} }} dim {{ size: {columns} }} }}");
+    let nodes = [
+        format!("node {{ name: 'x' op: 'Placeholder' {} }}", float("dtype")),
+        constant("w", format!("{shape} tensor_content: '{weights}'")),
+        constant("scale", "tensor_shape {} float_val: 3".to_owned()),
+        format!("node {{ name: 'p' op: 'MatMul' input: ['x', 'w'] {} }}", float("T")),
+        format!("node {{ name: 'y' op: 'Mul' input: ['p', 'scale'] {} }}", float("T")),
+    ];
+    let folder = Folder::with("in.pb", common::binary("GraphDef", &nodes.concat()));
+    for threads in [1, 5] {
+        folder.succeed(&format!("optimize in.pb -o {threads}.pb --threads {threads}"));
+    }
+    assert!(!folder.succeed("inspect 1.pb").stdout.contains(" Mul"));
+    assert!(folder.read("1.pb").len() > 4 * rows * columns && folder.read("1.pb") == folder.read("5.pb"));
+}

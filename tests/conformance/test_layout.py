@@ -110,6 +110,10 @@ def channels_first(array):
     return np.moveaxis(array, -1, 1) if array.ndim > 2 else array
 
 
+def channels_first_nodes(graph):
+    return [n for n in graph.node if "data_format" in n.attr and n.attr["data_format"].s[:2] == b"NC"]
+
+
 @pytest.mark.parametrize(("network", "shape", "edges"), NETWORKS)
 def test_a_converted_network_equals_its_channels_last_twin(bin_dir, tmp_path, network, shape, edges):
     first, last = Layers(True, len(shape)), Layers(False, len(shape))
@@ -119,7 +123,9 @@ def test_a_converted_network_equals_its_channels_last_twin(bin_dir, tmp_path, ne
 
     for numerics in ["exact", "safe"]:
         result = optimized(bin_dir, tmp_path, graph, CONVERT, f"--numerics={numerics}")
-        assert not [n.name for n in result.node if "data_format" in n.attr and n.attr["data_format"].s[:2] == b"NC"]
+        # A sum over the batch keeps its order under `exact`, and so its layout.
+        sums = [n.name for n in channels_first_nodes(graph) if "is_training" in n.attr and n.attr["is_training"].b]
+        assert [n.name for n in channels_first_nodes(result)] == (sums if numerics == "exact" else [])
         np.testing.assert_allclose(run(result, channels_first(x)), want, atol=1e-5 * np.abs(want).max())
     assert ops_of(result)["Transpose"] == edges
     assert optimized(bin_dir, tmp_path, result, CONVERT) == result

@@ -61,6 +61,19 @@ def test_a_graph_is_named_after_the_signature(bin_dir, saved, tmp_path, name):
     assert not ops_of(tmp_path / "out.pb") & {*VARIABLE_OPS, "ReadVariableOp", "RestoreV2"}
 
 
+def test_a_frozen_loop_is_optimized_in_full(bin_dir, tmp_path):
+    root = tf.Module()
+    root.w = tf.Variable([1.0, 2.0, 3.0])
+
+    def serve(x):
+        return {"y": tf.while_loop(lambda i, h: i < 3, lambda i, h: (i + 1, tf.tanh(h * root.w)), (0, x))[1]}
+
+    tf.saved_model.save(root, str(tmp_path / "in"), traced(serve, tf.TensorSpec(X.shape)))
+    grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "once.pb", "--freeze")
+    grapline(bin_dir, "optimize", tmp_path / "once.pb", "-o", tmp_path / "twice.pb")
+    assert (tmp_path / "once.pb").read_bytes() == (tmp_path / "twice.pb").read_bytes()
+
+
 def test_a_graph_has_working_tables_but_no_variables(bin_dir, saved, tmp_path):
     source, out = saved("state"), tmp_path / "out.pb"
     said = grapline(bin_dir, "optimize", source, "-o", out, "--freeze", "--signature=add", code=2)

@@ -40,6 +40,7 @@ impl Body {
         let is_remnant = |node: &Node| {
             node.is_preserved()
                 && node.is_retyped()
+                && !matches!(node.op(), Op::_Arg | Op::_Retval)
                 && node.effect() == Effect::Pure
                 && node.given_attr("_grappler_do_not_remove").is_none()
         };

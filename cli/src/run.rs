@@ -50,6 +50,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
+    let places = [&args.output, &args.save_inputs].map(|path| std::path::absolute(path.as_ref()?).ok());
+    if places[0].is_some() && places[0] == places[1] {
+        return Err(Failure::Input("-o and --save-inputs name the same file; give each its own".to_owned()));
+    }
     let [output, saved_inputs] =
         [&args.output, &args.save_inputs].map(|path| path.as_deref().map(ArrayFile::new).transpose());
     let (output, saved_inputs) = (output?, saved_inputs?);

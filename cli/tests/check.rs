@@ -31,6 +31,18 @@ fn each_fault_of_a_graph_is_a_finding() {
 }
 
 #[test]
+fn what_only_the_loader_of_objects_refuses_is_a_finding() {
+    let folder = Folder::with_fixtures();
+    folder.succeed("convert module -o text --format saved-model-text");
+    folder
+        .write("text/saved_model.pbtxt", folder.text("text/saved_model.pbtxt").replace("node_id: 1", "node_id: 9991"));
+    finds(&folder, "text", "is not in the object graph");
+    let renamed = folder.text("text/saved_model.pbtxt").replace("control_output: \"", "control_output: \"other_");
+    folder.write("text/saved_model.pbtxt", renamed);
+    finds(&folder, "text", "gives no node for its control output");
+}
+
+#[test]
 fn a_file_that_is_no_model_is_bad_input() {
     let folder = Folder::with("cut.pb", &common::binary("GraphDef", GRAPH)[..30]);
     folder.refuse("check cut.pb", "truncated");

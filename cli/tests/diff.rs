@@ -110,6 +110,8 @@ fn functions_are_compared_even_when_opaque_or_renumbered() {
         assert!(after_edit(&library, "f_1", "g").starts_with("Functions: 1 added, 1 removed\n"));
         let marked = after_edit(&library, "ret {", "attr { key: '_noinline' value { b: true } } ret {");
         assert!(marked.contains("_noinline added: true"), "{marked}");
+        assert!(after_edit(&library, "name: 'f_1'", "name: 'f_1' control_output: 'c'").contains("control output c"));
+        assert!(after_edit(&library, "name: 'a'", "name: 'a' handle_data { dtype: DT_INT32 }").contains("of int32"));
     }
 }
 
@@ -133,6 +135,7 @@ fn a_meta_graph_has_the_checkpoint_that_it_is_named_after() {
     let folder = Folder::with_fixtures();
     folder.shell("cp training/ckpt.meta alone.meta && cp -R training damaged").assert().success();
     assert!(folder.succeed("diff training/ckpt.meta alone.meta").stderr.contains("variables are not compared"));
+    assert!(folder.succeed("diff alone.meta alone.meta").stderr.contains("neither model has a checkpoint"));
     folder.succeed("diff training/ckpt.meta damaged/ckpt.meta");
     folder.write("damaged/ckpt.data-00000-of-00002", [0; 64]);
     folder.refuse("diff training/ckpt.meta damaged/ckpt.meta", "does not match its checksum");

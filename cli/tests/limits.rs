@@ -112,7 +112,7 @@ fn a_tiny_file_with_a_huge_tensor_allocates_nothing() {
         folder.capped("inspect in.pbtxt", 0, "Const");
         folder.capped("check in.pbtxt", 0, "");
         folder.capped("diff in.pbtxt other.pbtxt", 1, "w");
-        folder.capped("run in.pbtxt --fetch v", 4, "more memory or work than a run may take");
+        folder.capped("run in.pbtxt --fetch v", 4, "too much memory or work (a run may take 256 MiB for one op");
         for flags in ["", "--numerics fast", "--store-weights float16", "--store-weights int8"] {
             folder.capped(&format!("optimize in.pbtxt -o out.pb {flags}"), 0, "");
             assert!(folder.read("out.pb").len() < graph.len());

@@ -75,6 +75,7 @@ fn a_bad_path_is_refused_before_the_work() {
         ("absent.pb -o new.pb --report training", "it names a folder"),
         ("absent.pb -o new.pb --report r.md --report no/r.json", "the folder no does not exist"),
         ("model.json -o new.pb --report ./training/../model.json", "it is the model"),
+        ("training/ckpt.meta -o new.pb --report training/checkpoint", "it is a file that the run reads"),
         ("model -o new.pb --report model", "it is the model"),
         ("model -o new.pb --report link.md", "it is the model"),
         ("model -o new.pb --report hard.md", "it is the model"),

@@ -23,6 +23,7 @@ fn run_takes_arrays_and_saves_them() {
     folder.write("x.npy", npy("<f8", 2, &[1.5f64.to_le_bytes(), (-2f64).to_le_bytes()].concat()));
     assert_eq!(folder.succeed("run in.pbtxt --inputs x.npy").stdout, "y: float32[2]\n[-1.5, 2.0]\n");
     assert_eq!(folder.succeed("run in.pbtxt --inputs x:0=x.npy -o y.npy --save-inputs x.npz").stdout, "");
+    folder.refuse("run in.pbtxt -o both.npz --save-inputs ./both.npz", "name the same file");
     assert_eq!(folder.succeed("run in.pbtxt --inputs y.npy").stdout, "y: float32[2]\n[1.5, -2.0]\n");
     assert_eq!(folder.succeed("run in.pbtxt --inputs x.npz --fetch x").stdout, "x: float32[2]\n[1.5, -2.0]\n");
 }

@@ -36,6 +36,20 @@ def test_tensorflow_refuses_each_finding_and_no_warning(case):
     assert runs(SOUND + nodes) == expected.startswith("warning: "), expected
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *(f"}} versions {{ min_consumer: {tf.version.GRAPH_DEF_VERSION + step}" for step in (0, 1)),
+        *(f"}} versions {{ bad_consumers: {tf.version.GRAPH_DEF_VERSION + step}" for step in (0, 1)),
+        *(f'device: "{device}"' for device in ("CPU:0", "CPU", "CPU:*")),
+    ],
+)
+def test_versions_and_devices_are_judged_as_tensorflow_does(fields, tmp_path):
+    text = f'node {{ name: "y" op: "NoOp" {fields} }}'
+    (tmp_path / "in.pbtxt").write_text(text)
+    assert grapline("check", tmp_path / "in.pbtxt").returncode == int(not runs(text))
+
+
 @pytest.mark.parametrize("name", saved_models.MODELS)
 def test_what_tensorflow_saves_has_no_finding_and_equals_its_text(name, saved, tmp_path):
     for arguments in [

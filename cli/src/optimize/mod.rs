@@ -95,6 +95,10 @@ struct Deploy {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let others = args.pipeline.config.iter().chain(&args.deploy.target.target).chain(&args.op_defs.op_defs);
+    // It has no extension, so it would pass for a step summary.
+    let checkpoint_state = args.deploy.checkpoint.iter().chain(&args.model).flat_map(|path| path.ancestors().take(2));
+    let checkpoint_state = Vec::from_iter(checkpoint_state.map(|it| it.join("checkpoint")).filter(|it| it.is_file()));
+    let others = others.chain(&checkpoint_state);
     let open = |input| Reports::open(&args.gate.report, input, args.output.as_deref(), others, args.gate.dry_run);
     let mut reports = args.model.as_deref().map(open).transpose().map_err(Failure::Input)?.unwrap_or_default();
     let outcome = optimize(&args, &mut reports);

@@ -67,7 +67,7 @@ impl From<EvalError> for RunError {
     fn from(error: EvalError) -> Self {
         match error {
             EvalError::Invalid(reason) => raised(reason),
-            EvalError::TooLarge => over_limit("it needs more memory or work than a run may take"),
+            EvalError::TooLarge => over_limit("it needs too much memory or work"),
             EvalError::Unsupported(_) | EvalError::Undefined(_) => unsupported(error.to_string()),
         }
     }

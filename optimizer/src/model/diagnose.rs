@@ -17,7 +17,8 @@ const EXPORT: &str = "export the model as a SavedModel with TensorFlow first";
 /// What a known kind of file is, and what to do with it.
 type Verdict = (&'static str, &'static str);
 
-const WITH_GRAPH: &str = "give its .meta file or its graph as the model, with --freeze --checkpoint PREFIX";
+const WITH_GRAPH: &str =
+    "give its .meta file or its graph as the model, with --checkpoint PREFIX; `optimize` also needs --freeze";
 const CUT_SHORT: Verdict = ("truncated or damaged", "fetch or export it again");
 const CHECKPOINT: Verdict = ("part of a checkpoint, which has weights but no graph", WITH_GRAPH);
 const ONNX: Verdict = ("an ONNX model", "give the TensorFlow GraphDef that it was converted from");

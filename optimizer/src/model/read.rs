@@ -144,7 +144,9 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
         }
     })?;
     if container == Container::Graph && !options.selection.is_everything() {
-        return Err(location.read_error("it is a GraphDef, which has no tags or signatures; name outputs with --fetch"));
+        return Err(
+            location.read_error("it is a GraphDef, which has no tags or signatures; leave out --tags and --signature")
+        );
     }
     if let Location::Path(path) = location {
         let is_in_folder = container == Container::SavedModel && folder::is_model_file(path);

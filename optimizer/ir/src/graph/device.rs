@@ -20,7 +20,11 @@ impl DeviceName {
         if matches!(text, "" | "/") {
             return Some(name);
         }
-        for part in text.strip_prefix('/')?.split('/') {
+        let Some(path) = text.strip_prefix('/') else {
+            let (kind, index) = text.split_once(':').or(matches!(text, "CPU" | "GPU").then_some((text, "*")))?;
+            return Some(Self { kind: Some(identifier(kind)??), index: number(index)?, ..name });
+        };
+        for part in path.split('/') {
             match part.split_once(':')? {
                 ("job", job) => name.job = identifier(job)?,
                 ("replica", replica) => name.replica = number(replica)?,
@@ -73,7 +77,8 @@ mod tests {
         assert_eq!(canonical("/task:1/job:worker/device:CUSTOM:0").unwrap(), "/job:worker/task:1/device:CUSTOM:0");
         assert_eq!(canonical("/job:*/replica:2/device:XLA_CPU").unwrap(), "/replica:2/device:XLA_CPU:*");
         assert_eq!(canonical("").unwrap(), "");
-        for bad in ["cpu:0", "/tpu:0", "/job:", "/task:x", "/device:CPU:-1", "/cpu"] {
+        assert_eq!(canonical("CPU:0").unwrap(), "/device:CPU:0");
+        for bad in ["gpu0", "device:CPU:0", "/tpu:0", "/job:", "/task:x", "/device:CPU:-1", "/cpu"] {
             assert_eq!(canonical(bad), None, "{bad}");
         }
     }

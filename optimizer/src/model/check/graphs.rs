@@ -6,7 +6,7 @@ use grapline_ir::{DeviceName, FaultKind, Function, Graph, Node, Op, Operation, P
 use grapline_proto::did_you_mean;
 use rustc_hash::FxHashSet;
 
-use super::{Check, Finding, Policy, Topic, attrs, calls};
+use super::{Check, Finding, Policy, Topic, attrs, calls, loading};
 use crate::{
     Model, human,
     model::{inspection::operations_in, warnings::list},
@@ -17,7 +17,7 @@ impl Check {
     /// The first fault of a node's edges, attrs, types or calls, in any graph of the program.
     pub(crate) fn first_fault(program: &Program) -> Option<String> {
         let first = |found: Vec<Finding>| found.into_iter().find(|it| it.topic != Topic::Ops).map(|it| it.message);
-        // Real files have odd names and stale colocation, which a body is not checked for and no rewrite trips over.
+        // Real files have stale colocation, which a body is not checked for and no rewrite trips over.
         first(in_graph(program, &program.graph, true)).or_else(|| {
             program.functions().iter().find_map(|function| {
                 Some(format!("in the function {:?}, {}", function.name(), first(in_function(program, function))?))
@@ -28,10 +28,12 @@ impl Check {
     pub(super) fn graphs(&mut self, model: &Model, policy: &Policy) {
         let program = model.program();
         self.findings.extend(in_graph(program, &program.graph, false));
+        self.findings.extend(loading::in_program(program));
         let reached: FxHashSet<_> = reached_functions(model).map(Function::name).collect();
         let (mut harmless, mut unchecked) = (Vec::new(), Vec::new());
         for function in program.functions() {
-            let found = in_function(program, function).into_iter().map(|Finding { topic, message }| Finding {
+            let found = in_function(program, function).into_iter().chain(loading::in_function(function));
+            let found = found.map(|Finding { topic, message }| Finding {
                 topic,
                 message: format!("in the function {:?}, {message}", function.name()),
             });
@@ -132,7 +134,7 @@ fn in_graph(program: &Program, graph: &Graph, is_body: bool) -> Vec<Finding> {
         found.push(Finding { topic, message: fault.to_string() });
     }
     for (_, node) in graph.present_nodes() {
-        let faults = of_node(graph, node, is_body).into_iter().chain(of_operation(program, node, is_body));
+        let faults = of_node(graph, node).into_iter().chain(of_operation(program, node, is_body));
         found
             .extend(faults.map(|(topic, fault)| Finding { topic, message: format!("node {:?} {fault}", node.name()) }));
     }
@@ -150,13 +152,8 @@ fn of_operation(program: &Program, operation: &Operation, is_body: bool) -> Vec<
     faults
 }
 
-fn of_node(graph: &Graph, node: &Node, is_body: bool) -> Vec<(Topic, String)> {
+fn of_node(graph: &Graph, node: &Node) -> Vec<(Topic, String)> {
     let mut faults = Vec::new();
-    let fits =
-        |(index, c): (usize, char)| c.is_ascii_alphanumeric() || "._".contains(c) || index > 0 && "/->".contains(c);
-    if let Some((_, character)) = node.name().char_indices().find(|&at| !fits(at)).filter(|_| !is_body) {
-        faults.push((Topic::Structure, format!("has {character:?} in its name, where TensorFlow does not allow it")));
-    }
     if let Some(device) = node.device().filter(|device| DeviceName::parse(device).is_none()) {
         faults.push((Topic::Structure, format!("asks for the device {device:?}, which is no device's name")));
     }

@@ -41,6 +41,22 @@ impl Check {
             }
         }
         let objects = meta.def.object_graph_def.iter().flat_map(|objects| &objects.nodes);
+        // A session lets this pass, and `tf.saved_model.load` does not.
+        for function in program.functions().iter().filter(|_| meta.def.object_graph_def.is_some()) {
+            let is_lacking = |output: &&String| {
+                function.body().is_some_and(|body| body.control_results.iter().all(|(name, _)| name != *output))
+            };
+            for output in function.signature().definition().control_output.iter().filter(is_lacking) {
+                self.find(
+                    Topic::Functions,
+                    format!("{:?} gives no node for its control output {output:?}", function.name()),
+                );
+            }
+        }
+        let ids = 0..objects.clone().count() as i32;
+        for child in objects.clone().flat_map(|object| &object.children).filter(|it| !ids.contains(&it.node_id)) {
+            self.find(Topic::Signatures, format!("the saved object {:?} is not in the object graph", child.local_name));
+        }
         for name in objects.filter_map(|object| object.kind.as_ref()).flat_map(functions_of) {
             if program.function(name).is_none() {
                 self.find(

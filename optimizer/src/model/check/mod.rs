@@ -3,6 +3,7 @@
 mod attrs;
 mod calls;
 mod graphs;
+mod loading;
 mod meta;
 mod policy;
 mod policy_file;

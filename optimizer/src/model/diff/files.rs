@@ -25,8 +25,8 @@ pub(super) fn variables(models: [&Model; 2], notes: &mut Vec<String>) -> Result<
         prefixes[side].is_none() && models[side].container() != Container::Graph && models[side].source.folder.is_none()
     };
     if is_unknown(0) || is_unknown(1) {
-        let note = "variables are not compared, since only one model has a checkpoint beside it";
-        notes.extend(prefixes.iter().flatten().map(|_| note.to_owned()));
+        let which = if prefixes.iter().any(Option::is_some) { "only one" } else { "neither" };
+        notes.push(format!("variables are not compared, since {which} model has a checkpoint beside it"));
         return Ok(Vec::new());
     }
     let [a, b] = prefixes.map(|prefix| prefix.as_deref().map(Checkpoint::open).transpose());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{AttrValue, Function, Graph, Program};
+use grapline_ir::{AttrValue, Function, Graph, PartialShape, Program};
 use grapline_proto::pb;
 use prost::Message;
 
@@ -89,6 +89,7 @@ fn texts(definition: &pb::FunctionDef, has_results: bool) -> BTreeMap<String, St
     for (role, args) in [("argument", &signature.input_arg), ("result", &signature.output_arg)] {
         texts.extend(args.iter().enumerate().map(|(index, arg)| (format!("{role} {index}"), argument(arg))));
     }
+    texts.extend(signature.control_output.iter().map(|name| (format!("control output {name}"), "listed".to_owned())));
     texts.extend(signature.attr.into_iter().map(|attr| (format!("parameter {}", attr.name), attr.r#type)));
     let labelled =
         |role: &'static str| move |(name, value): (&String, &String)| (format!("{role} {name}"), value.clone());
@@ -103,7 +104,12 @@ fn argument(arg: &pb::op_def::ArgDef) -> String {
     let dtype =
         if arg.r#type == 0 { format!("${}{}", arg.type_attr, arg.type_list_attr) } else { spell::dtype(arg.r#type) };
     let times = if arg.number_attr.is_empty() { String::new() } else { format!("${} * ", arg.number_attr) };
-    format!("{} ({times}{dtype}{})", arg.name, if arg.is_ref { " reference" } else { "" })
+    let held = |it: &pb::resource_handle_proto::DtypeAndShape| {
+        let shape = it.shape.as_ref().map_or(PartialShape(None), Into::into);
+        format!(" of {}{}", spell::dtype(it.dtype), spell::value(&AttrValue::Shape(shape)))
+    };
+    let held: String = arg.handle_data.iter().map(held).collect();
+    format!("{} ({times}{dtype}{held}{})", arg.name, if arg.is_ref { " reference" } else { "" })
 }
 
 fn attrs(definition: &pb::FunctionDef) -> BTreeMap<String, AttrValue> {

@@ -36,7 +36,15 @@ impl Session for grapline_execute::Session<'_> {
                 let missing = self.missing_kernels(&fed, fetches, &step.targets);
                 Err(unsupported(&error, missing.into_iter().map(|kernel| kernel.op).collect()))
             }
-            Err(error) if error.kind == ErrorKind::Limit => Err(Stop::TooLarge(format!("{error}; {OTHER_ENGINE}"))),
+            Err(error) if error.kind == ErrorKind::Limit => {
+                let Limits { max_bytes, max_work, .. } = limits();
+                let most = format!(
+                    "{} MiB for one op, and 2^{} scalar operations",
+                    max_bytes.div_ceil(1 << 20),
+                    max_work.ilog2()
+                );
+                Err(Stop::TooLarge(format!("{error} (a run may take {most}); {OTHER_ENGINE}")))
+            }
             Err(RunError { node, op, mut callers, reason, .. }) => Err(Stop::Raised(Raise {
                 is_check: Op::from_name(&op).is_some_and(|op| Operation::new(op).effect() == Effect::Checks),
                 top: callers.pop().or_else(|| Some(node.clone())),

@@ -182,8 +182,11 @@ impl<'a> Inputs<'a> {
                 best = Some((setback.progress, attempt));
             }
         }
-        let too_large =
-            || Attempt::Stopped(Stop::Broken("its inputs are too large to make up; give them with --inputs".into()));
+        let too_large = || {
+            Attempt::Stopped(Stop::Broken(
+                "an input has over 2^28 elements, too many to make up; give it with --inputs".into(),
+            ))
+        };
         Ok(best.map_or_else(too_large, |(_, attempt)| attempt))
     }
 

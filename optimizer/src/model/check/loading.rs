@@ -1,0 +1,81 @@
+//! What only TensorFlow's importer trips over. No pass does, so these say nothing about why one failed.
+
+use grapline_ir::{AttrValue, Function, Graph, MAX_RANK, Node, Op, PartialShape, Program};
+use rustc_hash::FxHashMap;
+
+use super::{Finding, Topic};
+
+/// The version of graphs that TensorFlow 2.22 reads.
+const GRAPH_VERSION: i32 = 2474;
+
+fn finding(topic: Topic, message: String) -> Finding {
+    Finding { topic, message }
+}
+
+pub(super) fn in_program(program: &Program) -> Vec<Finding> {
+    let (versions, mut found) = (program.versions(), in_graph(&program.graph, None));
+    if versions.producer < 0 || versions.min_consumer > GRAPH_VERSION || versions.bad_consumers.contains(&GRAPH_VERSION)
+    {
+        let message = format!("the graph's `versions` rule out TensorFlow 2.22, which has the version {GRAPH_VERSION}");
+        found.push(finding(Topic::Structure, message));
+    }
+    let mut gradients = FxHashMap::default();
+    for (function, gradient) in program.gradients().filter_map(|(function, gradient)| Some((function?, gradient))) {
+        if let Some(other) = gradients.insert(function, gradient).filter(|&other| other != gradient) {
+            found
+                .push(finding(Topic::Functions, format!("{function:?} has two gradients, {other:?} and {gradient:?}")));
+        }
+    }
+    found
+}
+
+pub(super) fn in_function(function: &Function) -> Vec<Finding> {
+    function.body().map_or_else(Vec::new, |body| in_graph(&body.graph, Some(function)))
+}
+
+fn in_graph(graph: &Graph, function: Option<&Function>) -> Vec<Finding> {
+    let own =
+        graph.present_nodes().filter(|(_, node)| function.is_none() || !matches!(node.op(), Op::_Arg | Op::_Retval));
+    let mut found = Vec::new();
+    for (_, node) in own {
+        let of_name = name_fault(node.name(), function.is_some()).map(|fault| (Topic::Structure, fault));
+        let faults = of_name.into_iter().chain(attr_faults(node, function).map(|fault| (Topic::Attrs, fault)));
+        found.extend(faults.map(|(topic, fault)| finding(topic, format!("node {:?} {fault}", node.name()))));
+    }
+    found
+}
+
+fn name_fault(name: &str, is_in_function: bool) -> Option<String> {
+    let fits = |(index, c): (usize, char)| {
+        c.is_ascii_alphanumeric() || c == '.' || c == '_' && is_in_function || index > 0 && "_/->".contains(c)
+    };
+    let (_, character) = name.char_indices().find(|&at| !fits(at))?;
+    Some(format!("has {character:?} in its name, where TensorFlow does not allow it"))
+}
+
+fn attr_faults<'a>(node: &'a Node, function: Option<&'a Function>) -> impl Iterator<Item = String> {
+    node.attrs().iter().filter_map(move |attr| {
+        let name = attr.name();
+        let is_too_few = |count| name == "_output_shapes" && function.is_none() && node.output_count() > Some(count);
+        let problem = match attr.value() {
+            AttrValue::Shape(shape) if !is_possible(shape) => "a shape that no tensor can have",
+            AttrValue::Shapes(shapes) if !name.starts_with('_') && !shapes.iter().all(is_possible) => {
+                "a shape that no tensor can have"
+            }
+            AttrValue::Shapes(shapes) if is_too_few(shapes.len()) => "fewer shapes than outputs",
+            AttrValue::EmptyList if is_too_few(0) => "fewer shapes than outputs",
+            AttrValue::Placeholder(wanted) if function?.signature().attrs().all(|(own, _)| own != wanted) => {
+                "a placeholder that the function does not declare"
+            }
+            _ => return None,
+        };
+        Some(format!("has {problem} in the attr {name:?}"))
+    })
+}
+
+fn is_possible(PartialShape(sizes): &PartialShape) -> bool {
+    let Some(sizes) = sizes else { return true };
+    let has_count =
+        sizes.contains(&-1) || sizes.iter().try_fold(1i64, |count, &size| count.checked_mul(size)).is_some();
+    sizes.len() <= MAX_RANK && has_count
+}

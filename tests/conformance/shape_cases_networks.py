@@ -110,6 +110,9 @@ plain("AdjustContrastv2 AdjustHue AdjustSaturation", "bhw3,")
 plain("HSVToRGB RGBToHSV", "ab3")
 GIF = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;"
 BMP = b"BM:\0\0\0\0\0\0\0\x36\0\0\0\x28\0\0\0\x01\0\0\0\x01\0\0\0\x01\0\x18\0" + bytes(28)
+WEBP = b"RIFF\x22\0\0\0WEBPVP8 \x16\0\0\0\x30\x01\0\x9d\x01\x2a\x01\0\x01\0\x0e\xc0\xfe\x25\xa4\0\x03\x70\0\0\0\0"
+add("DecodeJpeg DecodePng DecodeBmp", lambda o, x: op(o, WEBP, channels=3))
+add("EncodePng", lambda o, x: op(o, x.f("bhw3", tf.uint8)), edges=0)
 add("DecodeGif", lambda o, x: op(o, GIF), lambda o, x: op(o, op("EncodePng", x.f("hw3", tf.uint8))), edges=0)
 add("DecodeJpeg DecodePng", lambda o, x: op(o, GIF), lambda o, x: op(o, GIF, channels=3))
 add("DecodeBmp", lambda o, x: op(o, BMP), lambda o, x: op(o, BMP, channels=4))

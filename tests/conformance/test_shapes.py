@@ -30,6 +30,7 @@ LESS_PRECISE |= dict.fromkeys(
     + "BatchMatMul RaggedTensorToTensor Select SoftmaxCrossEntropyWithLogits SpaceToBatch SparseFillEmptyRows".split(),
     "other inputs are not consulted",
 )
+LESS_PRECISE |= dict.fromkeys(["DecodeBmp", "DecodeJpeg", "DecodePng"], "a WebP file gives a rank of 4")
 LESS_PRECISE |= dict.fromkeys(
     ["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "_FusedBatchNormEx"],
     "the kernel takes a rank of 4 or 5 in any format",

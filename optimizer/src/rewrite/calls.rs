@@ -7,7 +7,7 @@ use petgraph::{
     visit::Dfs,
 };
 
-use super::{aliasing::AcrossCalls, copies::Copies};
+use super::{Miss, aliasing::AcrossCalls, copies::Copies, ensure};
 
 /// The call graph of a program, by each function's position in the library.
 #[derive(Debug, Clone)]
@@ -99,9 +99,10 @@ impl Calls {
         self.references[function]
     }
 
-    /// Whether calling it may draw from a random generator that has a seed.
-    pub fn is_seeded(&self, function: usize) -> bool {
-        self.is_seeded[function]
+    /// Which callers of a function share a seeded random generator depends on the ops that they call it with.
+    pub fn check_no_shared_generator(&self, function: usize) -> Result<(), Miss> {
+        let is_shared = self.is_seeded[function] && self.references[function] > 1;
+        ensure(!is_shared, "its callers share a seeded random generator")
     }
 
     pub(super) fn may_give_dead_results(&self, function: usize) -> bool {

@@ -75,6 +75,8 @@ impl TraitTable {
         let orders_nothing = match effect {
             Effect::Pure => true,
             Effect::Reads if op.is_variable() => true,
+            // Each run of it changes what the next one gives.
+            Effect::Reads if node.is_seeded() && (node.is_preserved() || !node.uses().is_empty()) => false,
             Effect::Reads => self.is_after_writes.get(id.index()) == Some(&true),
             Effect::Checks | Effect::Writes => false,
         };

@@ -23,8 +23,7 @@ fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
     check_marks(call, function, graph.context().numerics())?;
     check_body(function.body().or_miss("the function's body is opaque")?)?;
-    let shares_generator = graph.calls().is_seeded(position) && graph.calls().references(position) > 1;
-    ensure(!shares_generator, "its callers share a seeded random generator")?;
+    graph.calls().check_no_shared_generator(position)?;
     let defaults = function.signature().attrs().filter_map(|(name, default)| Some((name.to_owned(), default?.clone())));
     bindings.extend(defaults);
     graph.inline(root, position, &bindings)

@@ -21,6 +21,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         _ => *usize::try_from(graph.known_scalar(selector)?).ok().and_then(|index| branches.get(index)).unwrap_or(last),
     };
     graph.check_runs_whole(root, &taken.name)?;
+    let position = graph.library().function_position(&taken.name);
+    position.into_iter().try_for_each(|position| graph.calls().check_no_shared_generator(position))?;
     let is_stateless = matches!(node.op(), Op::StatelessIf | Op::StatelessCase);
     let call = Operation::new(if is_stateless { Op::PartitionedCall } else { Op::StatefulPartitionedCall });
     let types = |name| node.attr(name).cloned().unwrap_or(AttrValue::EmptyList);

@@ -100,7 +100,11 @@ impl Variables {
             }
             return;
         }
-        let is_harmless = is_understood || op.name().starts_with("Resource") || only_uses_variable(op);
+        // A handle is not followed into a list or an optional.
+        let gives_variant = |count| (0..count).any(|port| operation.output_type(port) == Some(DType::Variant));
+        let may_wrap = !(op.is_call() || matches!(op, Op::Other | Op::IdentityN))
+            && operation.output_count().is_some_and(gives_variant);
+        let is_harmless = is_understood && !may_wrap || op.name().starts_with("Resource") || only_uses_variable(op);
         let runs_anything = || {
             let is_function = |value: &AttrValue| matches!(value, AttrValue::Func(_) | AttrValue::Funcs(_));
             matches!(op, Op::Other | Op::EagerPyFunc | Op::AssignVariableXlaConcatND)
@@ -110,7 +114,9 @@ impl Variables {
         for (&input, &fact) in node.inputs().iter().zip(inputs).filter(|_| !is_harmless) {
             let may_be_variable = match fact.handle() {
                 Some(handle) => matches!(handle.kind, Kind::Variable(_)),
-                None => runs_anything() && graph.dtype_of(input).is_none_or(|dtype| dtype == DType::Resource),
+                None => {
+                    (may_wrap || runs_anything()) && graph.dtype_of(input).is_none_or(|dtype| dtype == DType::Resource)
+                }
             };
             if may_be_variable {
                 self.doubt(fact);

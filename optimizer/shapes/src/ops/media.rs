@@ -8,8 +8,7 @@ use crate::{Dim, algebra::Bounds};
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     use {Op::*, Option::None};
     Some(match op {
-        // These decode whichever format they are given, and keep a rank of 3 by refusing an animation.
-        DecodeJpeg | DecodePng | DecodeBmp => |c| c.emit(&[Dim::HOLE, Dim::HOLE, positive_attr(c, "channels")]),
+        // `DecodeJpeg`, `DecodePng` and `DecodeBmp` have no place here: they take any format, and give WebP a rank of 4.
         DecodeWav => |c| {
             c.emit(&[positive_attr(c, "desired_samples"), positive_attr(c, "desired_channels")])?;
             c.emit(&[])

@@ -12,10 +12,11 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
 fn pattern_of(op: Op) -> Option<&'static str> {
     use {Op::*, Option::None};
     Some(match op {
-        L2Loss | IsVariableInitialized | VarIsInitializedOp | LookupTableSizeV2 | ReadFile | EncodeJpeg | EncodePng
+        L2Loss | IsVariableInitialized | VarIsInitializedOp | LookupTableSizeV2 | ReadFile | EncodeJpeg
         | EncodeWav | SerializeTensor | StringFormat | ShardedFilename | ShardedFilespec | ScalarSummary
-        | HistogramSummary | MergeSummary | OptionalFromValue | OptionalNone | OptionalHasValue
-        | TensorArrayWriteV3 | TensorArrayScatterV3 | TensorArraySplitV3 => "->",
+        | HistogramSummary | MergeSummary | OptionalFromValue | OptionalNone | OptionalHasValue => "->",
+        TensorArrayWriteV3 | TensorArrayScatterV3 | TensorArraySplitV3 => "_,_,_,*->*",
+        EncodePng => "*???->*",
 
         // Arrays
         Empty | StridedSliceGrad => "#*->*",

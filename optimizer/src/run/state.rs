@@ -32,14 +32,7 @@ fn is_write(program: &Program, graph: &Graph, node: &Node) -> bool {
         return false;
     }
     let is_call = match node.op() {
-        PartitionedCall
-        | StatefulPartitionedCall
-        | If
-        | StatelessIf
-        | Case
-        | StatelessCase
-        | While
-        | StatelessWhile => true,
+        op if op.is_call() => true,
         Other => program.function(node.op_name()).is_some(),
         RefIdentity | RefSelect | _Retval | DisableCopyOnRead | LookupTableExport | LookupTableExportV2 => {
             return false;

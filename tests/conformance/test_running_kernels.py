@@ -86,6 +86,21 @@ def test_running_differs_from_folding_only_within_tensorflows_results(dtype):
     check([case for case, _ in kept], [ran for _, ran in kept], confirm_invalid=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_nan_and_infinity_are_ranked_as_in_tensorflow(dtype):
+    lowest = np.finfo(dtype).min
+    x = np.array([np.nan, 1, 1, np.nan, np.nan, np.nan, -np.inf, -np.inf, -np.inf, lowest], dtype)
+    cases = [Case("Unique", x), Case("UniqueWithCounts", x), Case("ListDiff", x, x[:2])]
+    cases += [Case("ArgMax", x.reshape(-1, 2), 1), Case("ArgMin", -x.reshape(-1, 2), 1)]
+    pools = [("MaxPool", x, [1, 1, 2, 1]), ("MaxPoolWithArgmax", x[6:], [1, 1, 2, 1])]
+    pools += [("MaxPool3D", x, [1, 1, 1, 2, 1])] if dtype == np.float32 else []
+    for op, values, pairs in pools:
+        cases.append(Case(op, values.reshape(*pairs[:-2], -1, 1), ksize=pairs, strides=pairs, padding="VALID"))
+    answers = evaluate(cases, RUN)
+    assert not any(answer.error for answer in answers)
+    check(cases, answers, confirm_invalid=True)
+
+
 def with_channels_first(case):
     def reordered(entries):
         return [entries[0], entries[-1], *entries[1:-1]]

@@ -132,4 +132,6 @@ def quantize_and_dequantize(op: str, x: Values) -> Cases:
             for low, high in [(-1.3, 2.7), (-8, 7), (0, 255), (-4, -1), (1, -1)]:
                 for value in (x(700), x.of(np.arange(-32, 29) / 4), x.special(3), x.of([-0.0, -1e-9, -0.5, 3])):
                     yield Case(op, value, *x.of([low, high]), *bits, **attrs, **more)
+            below_ties = np.nextafter(x.of([0.5, 1.5, -0.5]), x.of(-2))
+            yield Case(op, below_ties, *x.of([-7, 7]), *bits, **attrs, **more)
             yield Case(op, x(4, 2, 9), x.of([-1, -3]), x.of([2, 1]), *bits, axis=1, **attrs, **more)

@@ -62,7 +62,7 @@ def replace(op: str, x: Values) -> Cases:
 
 @cases_of("StringSplit StringSplitV2", RUNNING)
 def split(op: str, x: Values) -> Cases:
-    options = [{"skip_empty": False}] if op == "StringSplit" else [{"maxsplit": 1}, {"maxsplit": 2}]
+    options = [{"skip_empty": False}] if op == "StringSplit" else [{"maxsplit": most} for most in (0, 1, 2)]
     for attrs, separator in itertools.product([{}, *options], ["", ",", ", ", "aa"]):
         yield Case(op, SENTENCES, strings(separator), **attrs)
 

@@ -34,6 +34,7 @@ def arg_extreme(op: str, x: Values) -> Cases:
         yield Case(op, x.small(*shape), axis)
     yield from (Case(op, x.special(count), longs(0), output_type=tf.int32) for count in [2, 67] * 10)
     yield from (Case(op, np.full(count, edge), 0) for edge in x.edges() for count in (3, 67))
+    yield from (Case(op, np.stack([first, second]), 0) for first in x.edges() for second in x.edges())
 
 
 @cases_of("Cumsum Cumprod")

@@ -150,9 +150,9 @@ pub(crate) fn quantize_and_dequantize(call: &Call) -> Result<Tensor> {
     let (is_signed, is_given) = (call.flag("signed_input")?, call.flag("range_given")?);
     let bits = if is_v3 { call.scalar(3)? } else { call.int("num_bits")? };
     require(bits > 0 && bits < 63 - i64::from(is_signed), "the number of bits is out of range")?;
-    let round = match if is_v3 { "HALF_TO_EVEN" } else { call.text("round_mode")? } {
-        "HALF_TO_EVEN" => libm::rint,
-        "HALF_UP" => |x| libm::floor(x) + f64::from(x - libm::floor(x) >= 0.5),
+    let rounds_up = match if is_v3 { "HALF_TO_EVEN" } else { call.text("round_mode")? } {
+        "HALF_TO_EVEN" => false,
+        "HALF_UP" => true,
         _ => return Err(EvalError::Invalid("the rounding mode is unknown")),
     };
     let most = (1i64 << (bits - i64::from(is_signed))) - 1;
@@ -167,7 +167,7 @@ pub(crate) fn quantize_and_dequantize(call: &Call) -> Result<Tensor> {
             |reducer| Ok::<_, EvalError>(reduce(call, reducer, x, &others)?.reshaped(&Ranges::channel_shape(x, axis))?);
         Ranges { low: end(Reducer::Min)?, high: end(Reducer::Max)? }
     };
-    let levels = Levels { least: least as f64, most: most as f64, clips: is_given, round, mode: call.mode };
+    let levels = Levels { least: least as f64, most: most as f64, clips: is_given, rounds_up, mode: call.mode };
     let function =
         with_type!(x.dtype(), T, Loop::ternary(move |x: T, low, high| levels.snap(x, low, high)), F32 f32, F64 f64);
     ranges.apply(call, x, function)
@@ -178,7 +178,8 @@ struct Levels {
     least: f64,
     most: f64,
     clips: bool,
-    round: fn(f64) -> f64,
+    /// A tie goes up, and not to the even level.
+    rounds_up: bool,
     mode: Mode,
 }
 
@@ -194,6 +195,11 @@ impl Levels {
         self.mode.answer((), (1e-25..1e25).contains(&step.double()))?;
         let (low, high) = if low_decides { (low, most.times(step)) } else { (least.times(step), high) };
         let x = if self.clips { clipped(x, low, high, self.mode)? } else { x };
-        Some(T::from_double((self.round)(x.times(scale).double())).times(step))
+        let level = match self.rounds_up {
+            // The sum is rounded first, so the float just below a half goes up too.
+            true => libm::floor(x.times(scale).plus(T::from_double(0.5)).double()),
+            false => libm::rint(x.times(scale).double()),
+        };
+        Some(T::from_double(level).times(step))
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     elementwise::cast::converted,
     error::{Result, decline_if, require_shapes},
     linear::gemm::{Lane, lane_type, with_lane},
-    number::{Real, with_type},
+    number::{Float, Real, with_type},
 };
 
 pub(crate) fn pool(call: &Call) -> Result<Tensor> {
@@ -28,7 +28,8 @@ pub(crate) fn pooled(call: &Call, x: &Tensor) -> Result<Tensor> {
     let x = converted(call, &layout.to_channels_last(call, x)?, wide)?;
     let result = match call.op() {
         Op::AvgPool | Op::AvgPool3D => with_lane!(wide, T => each_window(call, &window, &x, average::<T>)?),
-        _ => with_type!(wide, T, each_window(call, &window, &x, maximum::<T>)?, F32 f32, F64 f64, I64 i64),
+        _ if !dtype.is_float() => each_window(call, &window, &x, maximum(i64::MIN, i64::max))?,
+        op => with_type!(wide, T, each_window(call, &window, &x, float_maximum::<T>(op, dtype)?)?, F32 f32, F64 f64),
     };
     layout.restored(call, &converted(call, &result, dtype)?)
 }
@@ -80,15 +81,31 @@ fn each_window<T: Real>(
     Ok(Tensor::new(&shape, out))
 }
 
-fn maximum<T: Real + PartialOrd>(window: &Window, number: usize, x: &[T], peaks: &mut [T]) {
-    peaks.fill(T::LOWEST);
-    window.for_each_tap(number, |_, pixel| {
-        let values = &x[pixel * peaks.len()..];
-        for (peak, &value) in peaks.iter_mut().zip(values) {
-            let is_nan = value.partial_cmp(&value).is_none();
-            *peak = if value > *peak || is_nan { value } else { *peak };
-        }
-    });
+/// TensorFlow's kernels differ in where they start, and so in what they make of NaN and of negative infinity.
+fn float_maximum<T: Float + PartialOrd>(
+    op: Op,
+    dtype: DType,
+) -> Result<impl Fn(&Window, usize, &[T], &mut [T]) + Sync> {
+    let start = match op {
+        Op::MaxPool3D | Op::MaxPoolWithArgmax => f64::NEG_INFINITY,
+        _ => with_type!(dtype, U in floats => U::LOWEST.double()),
+    };
+    Ok(maximum(T::from_double(start), move |peak, value| match op {
+        Op::MaxPool3D if peak > value => peak,
+        Op::MaxPool3D => value,
+        _ if value > peak => value,
+        _ => peak,
+    }))
+}
+
+fn maximum<T: Real>(start: T, larger: impl Fn(T, T) -> T + Sync) -> impl Fn(&Window, usize, &[T], &mut [T]) + Sync {
+    move |window, number, x, peaks| {
+        peaks.fill(start);
+        window.for_each_tap(number, |_, pixel| {
+            let values = &x[pixel * peaks.len()..];
+            peaks.iter_mut().zip(values).for_each(|(peak, &value)| *peak = larger(*peak, value));
+        });
+    }
 }
 
 fn average<T: Lane>(window: &Window, number: usize, x: &[T], sums: &mut [T]) {

@@ -14,11 +14,13 @@ use crate::{
     elementwise::{Loop, cast::converted},
     error::{Result, limit_rank, require, require_shapes},
     index::gather::take,
-    number::{Float, elements, with_type},
+    number::{Float, Real, elements, with_type},
 };
 
 const NEGATIVE_ZERO: u64 = u64::MAX >> 1;
 const POSITIVE_ZERO: u64 = 1 << 63;
+/// Below the key of any float. Only a run gets this far with a NaN.
+const NAN: u64 = 0;
 
 /// Numbers that are ordered as the elements are, one tensor after the other.
 fn keys(call: &Call, tensors: &[Tensor]) -> Result<Vec<u64>> {
@@ -27,7 +29,7 @@ fn keys(call: &Call, tensors: &[Tensor]) -> Result<Vec<u64>> {
         let (numbers, flip) = match dtype {
             _ if dtype.is_float() => {
                 // A NaN loses every comparison.
-                let of_nan = if call.op() == Op::ArgMin { u64::MAX } else { 0 };
+                let of_nan = if call.op() == Op::ArgMin { !NAN } else { NAN };
                 let function = with_type!(dtype, T in floats => match call.mode {
                     Mode::Fold => Loop::unary(float_key::<T>),
                     Mode::Run => Loop::unary(move |x: T| float_key(x.double() + 0.0).or(Some(of_nan))),
@@ -50,6 +52,11 @@ fn float_key<T: Float>(x: T) -> Option<u64> {
     (!value.is_nan() && !x.is_denormal()).then_some(if value.is_sign_negative() { !bits } else { bits | POSITIVE_ZERO })
 }
 
+/// A NaN equals nothing, not even itself.
+fn is_nan(x: &Tensor, key: u64) -> bool {
+    x.dtype().is_float() && key == NAN
+}
+
 /// The first of equal elements wins.
 pub(crate) fn arg_extreme(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
@@ -58,11 +65,19 @@ pub(crate) fn arg_extreme(call: &Call) -> Result<Tensor> {
     require(length > 0, "the axis is empty")?;
     limit_rank(x.rank(), 7)?;
     let (keys, flip) = (keys(call, &call.inputs[..1])?, if call.op() == Op::ArgMax { u64::MAX } else { 0 });
+    // On a CPU, TensorFlow starts from the worst finite float at place 0, and moves only to a better one. XLA does not.
+    let start = match x.dtype().is_float() {
+        true => with_type!(x.dtype(), T in floats => float_key(if flip == 0 { T::HIGHEST } else { T::LOWEST })),
+        false => None,
+    };
     let winner = |place: usize| {
         let first = place / inner * length * inner + place % inner;
-        (0..length).min_by_key(|step| keys[first + step * inner] ^ flip).unwrap_or(0) as i64
+        let (rank, step) = (0..length).map(|step| (keys[first + step * inner] ^ flip, step)).min().unwrap_or_default();
+        let is_missed = step > 0 && start.is_some_and(|start| rank >= start ^ flip);
+        call.mode.doubt_if(is_missed, "the worst finite float wins over an infinity")?;
+        Ok(if is_missed { 0 } else { step as i64 })
     };
-    let winners: Vec<_> = (0..x.count() / length).map(winner).collect();
+    let winners = (0..x.count() / length).map(winner).collect::<Result<Vec<_>>>()?;
     call.int_tensor(call.dtype("output_type")?, &dims(&[&x.shape()[..axis], &x.shape()[axis + 1..]]), &winners)
 }
 
@@ -90,7 +105,7 @@ pub(crate) fn unique(call: &Call) -> Result<Vec<Tensor>> {
     call.reserve(x.count(), 5 * size_of::<u64>())?;
     let (mut groups, mut firsts, mut counts, mut indices) = (HashMap::new(), Vec::new(), Vec::new(), Vec::new());
     for (place, key) in keys(call, call.inputs)?.into_iter().enumerate() {
-        let group = *groups.entry(key).or_insert(firsts.len());
+        let group = if is_nan(x, key) { firsts.len() } else { *groups.entry(key).or_insert(firsts.len()) };
         if group == firsts.len() {
             firsts.push(place);
             counts.push(0);
@@ -110,7 +125,7 @@ pub(crate) fn list_diff(call: &Call) -> Result<Vec<Tensor>> {
     require_shapes(x.rank() == 1 && call.inputs[1].rank() == 1)?;
     let keys = keys(call, call.inputs)?;
     call.reserve(keys.len(), 2 * size_of::<u64>())?;
-    let removed: HashSet<_> = keys[x.count()..].iter().collect();
+    let removed: HashSet<_> = keys[x.count()..].iter().filter(|&&key| !is_nan(x, key)).collect();
     let places: Vec<_> = (0..x.count()).filter(|&place| !removed.contains(&keys[place])).collect();
     let indices: Vec<_> = places.iter().map(|&place| place as i64).collect();
     Ok(vec![take(call, x, 0, &places)?, call.int_tensor(call.dtype("out_idx")?, &[places.len()], &indices)?])

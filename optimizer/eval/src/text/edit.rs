@@ -108,8 +108,8 @@ pub(crate) fn split(call: &Call) -> Result<Vec<Tensor>> {
 fn split_at_separator<'a>(mut rest: &'a [u8], separator: &[u8], most_splits: i64) -> Vec<&'a [u8]> {
     let mut parts = Vec::new();
     loop {
-        let is_last = most_splits > 0 && parts.len() as i64 == most_splits;
-        if separator.is_empty() {
+        let is_last = parts.len() as i64 == most_splits;
+        if separator.is_empty() && most_splits != 0 {
             rest = &rest[rest.iter().take_while(|byte| is_space(byte)).count()..];
             if rest.is_empty() && !is_last {
                 return parts;

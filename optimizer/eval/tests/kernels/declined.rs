@@ -45,6 +45,8 @@ fn where_tensorflow_has_more_than_one_answer() {
         (Op::Log, vec![s(1e-40f32)]),
         (Op::Tanh, vec![s(8f32)]),
         (Op::ArgMax, vec![v([1.0, f32::NAN]), s(0)]),
+        (Op::ArgMax, vec![v([f32::NEG_INFINITY, f32::MIN]), s(0)]),
+        (Op::ArgMin, vec![v([f16::INFINITY, f16::MAX]), s(0)]),
         (Op::Sum, vec![v([1e8f32, 1.0, -1e8]), s(0)]),
         (Op::Sum, vec![v([3e38f32, -3e38, 3e38]), s(0)]),
         (Op::Sum, vec![v([f16::ONE; 3000]), s(0)]),

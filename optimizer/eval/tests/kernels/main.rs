@@ -4,6 +4,7 @@ mod declined;
 mod junk;
 mod large;
 mod manual;
+mod running;
 mod values;
 
 use grapline_eval::{EvalError, Limits, evaluate};

@@ -143,3 +143,10 @@ fn each_fake_quantization_op_breaks_a_tie_its_own_way() {
     let levels = Tensor::from_words(DType::QU8, &[2], vec![0u8, 255]).unwrap();
     check(Op::Dequantize, &[levels, s(-1f32), s(509f32)], v([-1f32, 509.0]));
 }
+
+#[test]
+fn rounding_half_up_adds_the_half_in_the_dtype() {
+    let snap = Operation::new(Op::QuantizeAndDequantizeV2).with("round_mode", "HALF_UP");
+    let snap = snap.with("range_given", true).with("narrow_range", true);
+    check_with(snap, &[v([0.49999997f32, 0.4999999, -0.5, 2.5]), s(-127f32), s(127f32)], v([1f32, 0.0, 0.0, 3.0]));
+}

@@ -22,7 +22,7 @@ impl OpDefs {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Take only the meta graph with just these tags, separated by commas [default: all]
+    /// Take only the meta graph with just these tags, separated by commas, or '' for none [default: all]
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
     /// Keep only this signature. May be repeated [default: all]

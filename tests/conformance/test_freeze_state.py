@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from saved_models import LOADERS, X, assert_same, grapline, ops_of, through_session, traced
-from tensorflow.python.distribute.sharded_variable import ShardedVariable
 from test_freeze import VARIABLE_OPS, run_graph, variables_of
 from test_surgery import first_generation
 
@@ -29,15 +28,6 @@ def test_a_dense_table_is_restored(bin_dir: Path, tmp_path: Path, load: Callable
     grapline(bin_dir, "optimize", tmp_path / "once", "-o", tmp_path / "twice")
     for name in ["once", "twice"]:
         assert load(tmp_path / name, [("serving_default", {"k": np.int64([3, 4])})])[0]["y"].tolist() == [7, 0]
-
-
-def test_a_variable_that_only_python_restores_is_refused(bin_dir: Path, tmp_path: Path) -> None:
-    root = tf.Module()
-    root.rows = ShardedVariable([tf.Variable(X, name="first"), tf.Variable(X, name="second")])
-    serve = traced(lambda x: {"y": x + tf.nn.embedding_lookup(root.rows, [0, 3])}, ROWS)
-    tf.saved_model.save(root, tmp_path / "in", serve.get_concrete_function())
-    said = grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--freeze", code=2)
-    assert '"first"' in said and "leave out --freeze" in said and not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("use_resource", [False, True])

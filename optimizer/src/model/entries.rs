@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{DType, Graph, Node, NodeId, Op, Value, split_tensor_name};
-use grapline_proto::pb;
+use grapline_ir::{Constant, DType, Graph, Node, NodeId, Op, Tensor, Value, split_tensor_name};
+use grapline_proto::{pb, wire::MAX_MESSAGE_SIZE};
+use prost::Message;
 
 use super::{
-    Interface, InterfaceError, Model,
+    Interface, InterfaceError, Location, Model,
     freeze::node_name,
     likely_outputs::{Role, likely_outputs},
     saved::{
@@ -66,8 +67,24 @@ impl<'a> Entry<'a> {
         Some(format!("the {} {:?}", if self.is_function { "function" } else { "signature" }, self.signature?))
     }
 
+    /// Where its model was read from.
+    pub fn location(&self) -> Location {
+        self.model.source.path.clone().map_or(Location::Standard, Location::Path)
+    }
+
     pub fn is_default(&self) -> bool {
         self.signature == Some(DEFAULT_KEY)
+    }
+
+    /// The value that a signature has for one of its inputs, for callers that give none.
+    pub fn default_of(&self, input: &End) -> Option<Tensor> {
+        let signatures = self.model.meta.iter().flat_map(|meta| meta.signatures());
+        let mut own = signatures.filter(|(key, signature)| match self.signature {
+            Some(own) => own == *key,
+            None => input.info.is_some() && signature.inputs.get(&input.name) == input.info.as_ref(),
+        });
+        let value = own.find_map(|(_, signature)| signature.defaults.get(&input.name))?;
+        Constant::parse(value.encode_to_vec().into())?.to_tensor(MAX_MESSAGE_SIZE).ok()
     }
 
     /// For each id, whether a call runs the node when `fed` are given.

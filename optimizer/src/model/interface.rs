@@ -4,7 +4,12 @@ use grapline_ir::{AttrValue, Graph, Node, NodeId, split_tensor_name};
 use grapline_proto::did_you_mean;
 use wildmatch::WildMatch;
 
-use super::{Model, saved::signatures::parts};
+use super::{
+    Model,
+    freeze::calls_that_need_objects,
+    saved::signatures::{TABLE_INITIALIZERS, parts},
+    table_initializers::table_initializers,
+};
 
 /// Names in the top graph, each `y` or `y:1`, or several separated by commas.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -87,9 +92,22 @@ impl Model {
         Ok(names)
     }
 
+    /// The nodes of `interface`. Where no loader knows how to fill the tables of its outputs, what does so is kept too.
+    pub(super) fn resolve<'a>(&self, interface: &'a Interface) -> Result<Resolved<'a>, InterfaceError> {
+        let graph = &self.program.graph;
+        let mut given = interface.resolve(graph)?;
+        let mut metas = self.meta.iter();
+        let has_init = metas.any(|meta| meta.init_op().is_some() || !meta.node_list(TABLE_INITIALIZERS).is_empty());
+        if !has_init && !given.fetches.is_empty() {
+            let roots = given.fetches.iter().map(|(id, _)| id).chain(&given.kept).copied();
+            given.kept.extend(table_initializers(graph, roots));
+        }
+        Ok(given)
+    }
+
     fn preserve_in_graph(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
         let graph = &self.program().graph;
-        let Resolved { fetches: mut outputs, feeds, kept } = interface.resolve(graph)?;
+        let Resolved { fetches: mut outputs, feeds, kept } = self.resolve(interface)?;
         if outputs.is_empty() && self.signature_keys().is_empty() {
             outputs = graph
                 .present_nodes()
@@ -110,6 +128,8 @@ impl Model {
             pinned.into_iter().for_each(|id| graph.preserve(id));
         }
         if let Some(meta) = &self.meta {
+            let calls = calls_that_need_objects(&self.program, meta);
+            calls.into_iter().for_each(|id| self.program.graph.mark_fed(id));
             meta.preserve(&mut self.program);
             let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
             self.fetches.extend(outputs.map(|part| part.tensor.to_owned()));

@@ -27,6 +27,7 @@ mod saved;
 mod spell;
 pub(crate) mod startup;
 mod surgery;
+mod table_initializers;
 mod warnings;
 mod write;
 

@@ -7,7 +7,7 @@ use std::{
 
 use grapline_ir::{DType, FuncRef, NodeId, Op, Operation, PartialShape, Tensor, Value};
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure};
-use prost::Message;
+use rustc_hash::FxHashMap;
 
 use super::{
     Format, Model,
@@ -91,8 +91,8 @@ pub(crate) struct Added {
 pub(crate) struct Caller<'m> {
     original: &'m Model,
     model: Model,
-    /// The prefix of the checkpoint, and its own record of the objects, which has the key of each variable.
-    saved: Option<(Tensor, pb::TrackableObjectGraph)>,
+    /// The prefix of the checkpoint, and the key of each variable.
+    saved: Option<(Tensor, FxHashMap<usize, String>)>,
     variables: BTreeMap<usize, Value>,
 }
 
@@ -100,9 +100,7 @@ impl<'m> Caller<'m> {
     pub fn new(original: &'m Model, checkpoint: Option<&Path>) -> Self {
         let read = |path: std::path::PathBuf| {
             let checkpoint = Checkpoint::open(&path).ok()?;
-            let record = checkpoint.read(b"_CHECKPOINTABLE_OBJECT_GRAPH", "").ok()?;
-            let record = pb::TrackableObjectGraph::decode(&record.strings()?.first()?[..]).ok()?;
-            Some((path_tensor(checkpoint.prefix()), record))
+            Some((path_tensor(checkpoint.prefix()), checkpoint.variable_keys(original.objects()?).ok()?))
         };
         let saved = checkpoint.map(Path::to_owned).or(original.own_checkpoint()).and_then(read);
         Self { original, model: original.alone(Format::Meta), saved, variables: BTreeMap::new() }
@@ -159,6 +157,11 @@ impl<'m> Caller<'m> {
                 tensor_named(graph, &self.original.meta.as_ref()?.assets().get(asset.asset_file_def_index as usize)?.0)
             }
             Kind::Variable(variable) => self.variables.get(&id).copied().or_else(|| self.add_variable(id, variable)),
+            Kind::Resource(_)
+                if let Some((node, _)) = self.original.meta.as_ref()?.captures(graph).find(|it| it.1 == id) =>
+            {
+                Some(node.into())
+            }
             // The top graph has made and filled one of the same name.
             Kind::Resource(_) => {
                 let creator = object.children.iter().find(|child| child.local_name == "_create_resource")?;
@@ -173,10 +176,10 @@ impl<'m> Caller<'m> {
         }
     }
 
-    /// Nothing says which variable of the top graph an object is. So, as in Python, a new one is restored by its key.
+    /// The top graph need not have a variable for each object. So, as in Python, a new one is restored by its key.
     fn add_variable(&mut self, id: usize, variable: &pb::SavedVariable) -> Option<Value> {
-        let (prefix, saved) = self.saved.as_ref()?;
-        let key = &saved.nodes.get(id)?.attributes.iter().find(|it| it.name == "VARIABLE_VALUE")?.checkpoint_key;
+        let (prefix, keys) = self.saved.as_ref()?;
+        let key = keys.get(&id)?;
         let (name, dtype) = (scope(key.split("/.ATTRIBUTES").next()?), DType::from_number(variable.dtype)?);
         let shape = variable.shape.as_ref().map_or(PartialShape(None), PartialShape::from);
         let text = |text: &str| Tensor::from_strings(&[1], vec![text.to_owned().into()]).ok();

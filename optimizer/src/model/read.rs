@@ -32,7 +32,7 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// Reads only the meta graph that has just these tags. Without any, all are read.
+    /// Reads only the meta graph that has just these tags. Without any, all are read; `[""]` asks for no tags.
     pub fn set_tags(&mut self, tags: impl IntoIterator<Item: Into<String>>) {
         self.selection.tags = tags.into_iter().map(Into::into).collect();
     }
@@ -196,6 +196,7 @@ pub(super) fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> R
         let program = Program::decode(&graph, &meta.custom_ops(&options.custom_ops));
         let program = program.map_err(|error| Unusable::new(&error, format!("in its graph, {error}")))?;
         meta.note_contexts(&program.graph);
+        meta.note_captures(&program.graph);
         Ok(Model { meta: Some(meta), ..Model::new(program) })
     });
     let first = models

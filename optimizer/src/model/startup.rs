@@ -14,9 +14,9 @@ use super::{
     Model,
     checkpoint::{Checkpoint, load},
     entries::tensor_named,
-    freeze::restore_by_names,
+    freeze::{restore_by_names, restore_by_objects},
     likely_outputs::{Role, likely_outputs},
-    saved::{folder::asset_path, mentions::node_of},
+    saved::{MetaGraph, folder::asset_path, mentions::node_of},
 };
 
 /// Ops to run for their effects, with what they are fed.
@@ -97,10 +97,16 @@ impl Model {
             let feeds = vec![(tensor_named(graph, &saver.filename_tensor_name)?, path_tensor(checkpoint.prefix()))];
             Some(Step { feeds, targets: vec![node_of(graph, &saver.restore_op_name)?] })
         };
-        match self.meta.as_ref().and_then(|meta| meta.def.saver_def.as_ref()).and_then(by_saver) {
-            Some(step) => Ok(step),
-            None => Ok(Step { feeds: Vec::new(), targets: restore_by_names(program, checkpoint, roots.to_vec())? }),
-        }
+        let none = MetaGraph::default();
+        let meta = self.meta.as_ref().unwrap_or(&none);
+        let Some(mut step) = meta.def.saver_def.as_ref().and_then(by_saver) else {
+            return Ok(Step {
+                feeds: Vec::new(),
+                targets: restore_by_names(program, meta, checkpoint, roots.to_vec())?,
+            });
+        };
+        step.targets.extend(restore_by_objects(program, meta, checkpoint, roots.to_vec())?);
+        Ok(step)
     }
 
     /// The path of each asset, after the tensor of `graph` that takes it.

@@ -38,13 +38,14 @@ pub struct Ran {
 /// Runs the fetches, or else the default signature, or else all that nothing reads.
 pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     let unrunnable = |stop: Stop| RunError::Unrunnable(format!("the model cannot be run: {stop}"));
-    let given = Given::read(&options.inputs)?;
+    let mut given = Given::read(&options.inputs)?;
     if given.set_count() > 1 {
         return Err(RunError::Usage("a run takes one .npz file; put all its inputs in that".to_owned()));
     }
     let mut entries = [only_entry(model, options)?];
     given.complete(&mut entries, &[])?;
     let [entry] = entries;
+    given.add_defaults(&entry);
     let prepared = Prepared::new(entry, model, options)?;
     let mut inputs = Inputs::new(&prepared.entry, &given, options.seed)?;
     let engine = Engine::start(options)?.map_err(unrunnable)?;

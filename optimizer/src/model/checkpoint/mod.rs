@@ -1,6 +1,7 @@
 //! Reads checkpoints, in the format that TensorFlow calls a tensor bundle.
 
 mod location;
+mod objects;
 mod slices;
 pub mod table;
 

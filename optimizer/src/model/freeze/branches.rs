@@ -3,6 +3,7 @@
 use grapline_ir::{Op, Program};
 
 use super::{
+    anonymous::name_resources,
     ends::Ends,
     usage::Usages,
     variables::{Fate, needed_variables},
@@ -21,8 +22,12 @@ impl Model {
             if !model.keeps_variables(interface) {
                 return Ok(());
             }
-            // Neither objects nor gradients outlive freezing, so they need not hold the passes back.
             let meta = model.meta.clone();
+            // The passes would hide which object a resource is, and freezing must know that to refuse one.
+            if meta.as_ref().is_some_and(|meta| !name_resources(model.program_mut(), meta).surely.is_empty()) {
+                return Ok(());
+            }
+            // Neither objects nor gradients outlive freezing, so they need not hold the passes back.
             model.meta.iter_mut().for_each(|meta| (meta.is_frozen, meta.def.object_graph_def) = (true, None));
             model.preserve(interface).expect("its names were found");
             let graph = &mut model.program_mut().graph;

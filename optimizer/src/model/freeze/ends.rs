@@ -4,10 +4,12 @@ use grapline_ir::{Graph, NodeId, Op, Operation, Tensor};
 
 use crate::model::{
     interface::Resolved,
-    saved::{MetaGraph, mentions::node_of, signatures::parts},
+    saved::{
+        MetaGraph,
+        mentions::node_of,
+        signatures::{TABLE_INITIALIZERS, parts},
+    },
 };
-
-pub(super) const TABLE_INITIALIZERS: &str = "table_initializer";
 
 #[derive(Default)]
 pub(super) struct Ends {

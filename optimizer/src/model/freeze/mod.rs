@@ -1,14 +1,18 @@
 //! Turns variables into constants, and leaves of a model only what serving it needs.
 
+mod anonymous;
 mod branches;
+mod custom_ops;
 mod demands;
 mod ends;
 mod loading;
 mod names;
+mod objects;
 mod outcome;
 mod restore;
 mod retype;
 mod signatures;
+mod slices;
 mod state;
 mod substitute;
 mod usage;
@@ -17,12 +21,16 @@ mod weights;
 
 use std::path::{Path, PathBuf};
 
+use anonymous::Unnamed;
+use custom_ops::Opened;
 pub(super) use demands::Demands;
 use ends::Ends;
 use grapline_ir::{Graph, Node, NodeId, Program, Tensor};
-pub(super) use loading::restore_by_names;
 pub(crate) use loading::written_variables;
+pub(super) use loading::{restore_by_names, restore_by_objects};
 pub(super) use names::node_name;
+use objects::Unrestored;
+pub(super) use objects::calls_that_need_objects;
 use restore::Restoration;
 use usage::Usages;
 use variables::{Fate, Variable};
@@ -34,7 +42,12 @@ use super::{
     destination::Container,
     interface::Resolved,
     mapped::MappedFile,
-    saved::{MetaGraph, folder::VARIABLES, mentions::node_of, signatures::INIT_KEY},
+    saved::{
+        MetaGraph,
+        folder::VARIABLES,
+        mentions::node_of,
+        signatures::{INIT_KEY, TRAIN_KEY},
+    },
     warnings::list,
 };
 
@@ -72,11 +85,19 @@ impl Model {
         let own = self.source.folder.as_ref().map(|folder| folder.join(VARIABLES).join(VARIABLES));
         let path = options.checkpoint.clone().or(own);
         let (mut notes, mut files) = (Vec::new(), Vec::new());
+        let is_new_folder = options.container == Container::SavedModel && self.container() != Container::SavedModel;
         let outcome = self.try_each_graph(|model| {
-            let given = interface.resolve(&model.program.graph).map_err(|error| error.to_string())?;
+            let given = model.resolve(interface).map_err(|error| error.to_string())?;
             let mut meta = model.meta.take().unwrap_or_default();
+            if is_new_folder && meta.tags().is_empty() {
+                meta.def.meta_info_def.get_or_insert_default().tags.push("serve".to_owned());
+            }
             let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
-            freezer.run(model.program_mut(), &mut meta, &given)?;
+            let program = model.program_mut();
+            let unnamed = anonymous::name_resources(program, &meta);
+            let opened = Opened::open(program)?;
+            freezer.run(program, &mut meta, &given, &unnamed)?;
+            opened.close(program)?;
             files.extend(freezer.into_mapped_files());
             model.meta = Some(meta);
             Ok(())
@@ -97,13 +118,19 @@ struct Freezer<'a> {
 }
 
 impl Freezer<'_> {
-    fn run(&mut self, program: &mut Program, meta: &mut MetaGraph, given: &Resolved) -> Result<(), String> {
+    fn run(
+        &mut self,
+        program: &mut Program,
+        meta: &mut MetaGraph,
+        given: &Resolved,
+        unnamed: &Unnamed,
+    ) -> Result<(), String> {
         if self.options.checkpoint.is_some() {
             self.checkpoint(None)?;
         }
         self.settle_signatures(&program.graph, meta, given)?;
-        let restore_op = meta.def.saver_def.as_ref().and_then(|saver| node_of(&program.graph, &saver.restore_op_name));
-        let plan = restore_op.map(|op| weights::plan_of_saver(program, op)).transpose()?;
+        outcome::check_signatures(program, meta)?;
+        let mut plan = weights::plan_of_saver(program, meta)?;
         ends::give_assets_defaults(&mut program.graph, meta);
         let mut names = None;
         if self.options.container == Container::Graph {
@@ -117,11 +144,16 @@ impl Freezer<'_> {
             state::take_kept_as_initializers(&program.graph, &mut ends, &given.kept);
         }
 
+        if let Some(plan) = &mut plan {
+            let is_needed = program.graph.fan_in(ends.all());
+            outcome::check_names(&program.graph, unnamed, plan, &ends)?;
+            self.plan_by_objects(program, meta, plan, &is_needed)?;
+        }
         let usages = Usages::of(program);
         let mut variables = variables::needed_variables(program, &usages, &ends);
         let mut plan = match plan {
             Some(plan) => plan,
-            None => self.plan_without_saver(program, &variables)?,
+            None => self.plan_without_saver(program, meta, &variables)?,
         };
         variables.iter_mut().for_each(|variable| variable.reconcile(&plan));
         outcome::check_values(&program.graph, &variables, meta)?;
@@ -145,6 +177,7 @@ impl Freezer<'_> {
     }
 
     fn settle_signatures(&mut self, graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Result<(), String> {
+        meta.def.signature_def.remove(TRAIN_KEY);
         let (has_signature, has_fetch) = (meta.signatures().next().is_some(), !given.fetches.is_empty());
         match self.options.container {
             _ if !has_signature && !has_fetch => {
@@ -157,9 +190,6 @@ impl Freezer<'_> {
             Container::Graph => self.notes.extend(signatures::choose_signature(meta)?),
             Container::SavedModel if !has_signature => self.notes.extend(signatures::add_signature(graph, meta, given)),
             _ => {}
-        }
-        if self.options.container == Container::SavedModel && meta.tags().is_empty() {
-            meta.def.meta_info_def.get_or_insert_default().tags.push("serve".to_owned());
         }
         Ok(())
     }
@@ -179,13 +209,36 @@ impl Freezer<'_> {
         self.checkpoint.into_iter().flat_map(Checkpoint::into_mapped_files)
     }
 
-    fn plan_without_saver(&mut self, program: &Program, variables: &[Variable]) -> Result<Plan, String> {
-        let mut read_only = variables.iter().filter(|variable| matches!(variable.fate, Fate::Saved));
-        let first = read_only.next().map(|variable| &program.graph[variable.nodes[0]]);
+    /// Adds to the saver's `plan` what only `tf.saved_model.load` would restore.
+    fn plan_by_objects(
+        &mut self,
+        program: &mut Program,
+        meta: &MetaGraph,
+        plan: &mut Plan,
+        is_needed: &[bool],
+    ) -> Result<(), String> {
+        let unrestored = Unrestored::of(&program.graph, meta, plan, is_needed);
+        let (Some(first), Some(objects)) = (unrestored.first(), &meta.def.object_graph_def) else { return Ok(()) };
+        let checkpoint = self.checkpoint(Some(&program.graph[first]))?;
+        let note = unrestored.restore(program, objects, checkpoint, plan)?;
+        self.notes.extend(note);
+        Ok(())
+    }
+
+    fn plan_without_saver(
+        &mut self,
+        program: &Program,
+        meta: &MetaGraph,
+        variables: &[Variable],
+    ) -> Result<Plan, String> {
+        // One that is written may do without a saved value, but must not lose one that is there.
+        let is_saved = self.path.is_some_and(|prefix| prefix.with_added_extension("index").exists());
+        let mut wanting = variables.iter().filter(|variable| is_saved || matches!(variable.fate, Fate::Saved));
+        let first = wanting.next().map(|variable| &program.graph[variable.nodes[0]]);
         if first.is_none() && self.checkpoint.is_none() {
             return Ok(Plan::default());
         }
-        let mut plan = weights::plan_by_names(program, variables, self.checkpoint(first)?);
+        let mut plan = weights::plan_by_names(program, meta, variables, self.checkpoint(first)?);
         // Looking these up gives the error that says what the checkpoint lacks.
         for variable in variables.iter().filter(|variable| matches!(variable.fate, Fate::Saved)) {
             if !variable.nodes.iter().any(|id| plan.contains_key(id)) {
@@ -216,7 +269,7 @@ impl Freezer<'_> {
         if let Some(Restoration { target, operation, .. }) = others.iter().find(|it| !it.is_understood()) {
             let (name, op) = (graph[*target].name(), operation.op_name());
             return Err(format!(
-                "its saver restores {name:?} through a {op} that computes on the way; leave out --freeze"
+                "its saver restores {name:?} through a {op} that takes more than saved tensors; leave out --freeze"
             ));
         }
         let all: Vec<_> = frozen.iter().chain(&others).collect();

@@ -1,12 +1,47 @@
 //! Tells what becomes of the variables, and refuses what would not work.
 
-use grapline_ir::Graph;
+use grapline_ir::{Graph, Program};
 
-use super::variables::{Fate, Origin, Variable};
-use crate::model::{destination::Container, saved::MetaGraph, warnings::list};
+use super::{
+    anonymous::Unnamed,
+    ends::Ends,
+    variables::{Fate, Origin, Variable},
+    weights::Plan,
+};
+use crate::model::{
+    destination::Container,
+    saved::{MetaGraph, signatures::parts},
+    warnings::list,
+};
 
 fn names<'a>(graph: &Graph, variables: impl Iterator<Item = &'a Variable>) -> Option<String> {
     list(&Vec::from_iter(variables.map(|variable| format!("{:?}", graph[variable.nodes[0]].name()))), 5)
+}
+
+/// Fails if a signature is there only for its effects. A frozen model runs just what the outputs need.
+pub(super) fn check_signatures(program: &Program, meta: &MetaGraph) -> Result<(), String> {
+    let mut without_outputs = meta.signatures().filter(|(_, signature)| parts(&signature.outputs).is_empty());
+    let is_stateful = |key| {
+        let function = meta.signature_function(key).and_then(|name| program.function(name));
+        function.is_some_and(|function| function.signature().definition().is_stateful)
+    };
+    let Some((key, _)) = without_outputs.find(|(key, _)| is_stateful(key)) else { return Ok(()) };
+    Err(format!(
+        "the signature {key:?} has no outputs, so once frozen it would do nothing. Export it with an output, choose \
+         the others with --signature, or leave out --freeze"
+    ))
+}
+
+/// Fails if an output needs a resource that would be empty in each run.
+pub(super) fn check_names(graph: &Graph, unnamed: &Unnamed, plan: &Plan, ends: &Ends) -> Result<(), String> {
+    let is_served = graph.fan_in(ends.outputs.iter().copied());
+    let mut lost = unnamed.surely.iter().chain(unnamed.perhaps.iter().filter(|id| plan.contains_key(id)));
+    let Some(&id) = lost.find(|id| is_served[id.index()]) else { return Ok(()) };
+    Err(format!(
+        "the resource {:?} has no shared_name, so only `tf.saved_model.load` keeps its state. Ask for outputs that do \
+         not need it, with --signature, or leave out --freeze",
+        graph[id].name()
+    ))
 }
 
 /// Fails if an output needs a variable that would have no value.
@@ -16,7 +51,7 @@ pub(super) fn check_values(graph: &Graph, variables: &[Variable], meta: &MetaGra
     let is_empty = |it: &&Variable| it.origin == Origin::Nothing || has_objects && it.origin == Origin::Output;
     let Some(empty) = names(graph, variables.iter().filter(is_empty)) else { return Ok(()) };
     let fix = match has_objects {
-        true => "Only `tf.saved_model.load` can restore them, so leave out --freeze",
+        true => "The checkpoint's object graph lacks them too; give the --checkpoint that was saved from this model",
         false if meta.def.saver_def.is_none() => "Give a --checkpoint that has them",
         false => "Ask for outputs that do not need them, with --signature or --fetch, or leave out --freeze",
     };
@@ -37,7 +72,10 @@ pub(super) fn report(graph: &Graph, variables: &[Variable], container: Container
         return Ok(notes);
     }
     let fix = match variables.iter().all(|it| it.is_held_by_output || !matches!(it.fate, Fate::Stays(_))) {
-        true => "Write a folder, or ask for outputs that only read them, with --signature or --fetch",
+        true => {
+            "If an input such as `training` turns the writes on, give it a value with --bind. Or else write a folder, \
+             or ask for outputs that only read them, with --signature or --fetch"
+        }
         false => "Write a folder, whose loader runs the init op",
     };
     Err(format!("these must stay variables, which only a SavedModel can hold: {left}. {fix}"))

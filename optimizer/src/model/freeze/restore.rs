@@ -1,5 +1,7 @@
 //! Works out from a saver's restore op which tensor of a checkpoint goes where. Names alone do not tell.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use grapline_ir::{Constant, DType, Effect, Graph, Node, NodeId, Op, Operation, Program, Value};
 use rustc_hash::FxHashMap;
@@ -28,7 +30,7 @@ pub(super) struct Restoration {
     /// The resource's node in the top graph.
     pub target: NodeId,
     pub operation: Operation,
-    pub inputs: Vec<Source>,
+    pub inputs: Arc<[Source]>,
 }
 
 impl Restoration {
@@ -56,7 +58,10 @@ pub(super) fn restorations(program: &Program, restore_op: Option<NodeId>) -> Opt
     let mut order = top.topological_order();
     order.retain(|id| runs.as_ref().is_none_or(|runs| runs[id.index()]));
     let mut search = Search { program, found: Vec::new(), calls: Vec::new() };
-    search.visit(top, order, FxHashMap::default());
+    // An op that takes the checkpoint's path, or anything else that is fed, cannot do without the checkpoint.
+    let fed = order.iter().filter(|&&id| restore_op.is_some() && top[id].op().is_placeholder());
+    let fed = fed.map(|&id| (id.into(), Source::Unknown)).collect();
+    search.visit(top, order, fed);
     let mut work_left = (1 << 20) + 16 * program.graphs().map(Graph::node_count).sum::<usize>();
     while let Some((position, args)) = search.calls.pop() {
         if let Some(body) = program.functions()[position].body() {
@@ -109,15 +114,20 @@ impl Search<'_> {
         let is_resource = |value: &Value| {
             top.dtype_of(*value) == Some(DType::Resource) || top[value.node].may_output_ref(value.port())
         };
-        let target = inputs.iter().find_map(|input| match input {
+        let mut targets = inputs.iter().filter_map(|input| match input {
             Source::TopGraph(value) if is_resource(value) => Some(value.node),
             _ => None,
         });
         let function = self.program.function_position(name).filter(|&at| self.program.functions()[at].body().is_some());
-        match (function, target) {
-            (Some(position), Some(_)) => self.calls.push((position, inputs)),
-            (None, Some(target)) if is_derived && node.effect() == Effect::Writes => {
-                self.found.push(Restoration { target, operation: node.operation().clone(), inputs });
+        match function {
+            Some(position) if targets.next().is_some() => self.calls.push((position, inputs)),
+            None if is_derived && node.effect() == Effect::Writes => {
+                let (operation, shared) = (node.operation(), Arc::<[_]>::from(&inputs[..]));
+                let restoration = |target| Restoration { target, operation: operation.clone(), inputs: shared.clone() };
+                // A reference that is not the first input is only read.
+                let is_written =
+                    |(at, id): &(usize, NodeId)| *at == 0 || top.dtype_of((*id).into()) == Some(DType::Resource);
+                self.found.extend(targets.enumerate().filter(is_written).map(|(_, id)| restoration(id)));
             }
             _ => {}
         }

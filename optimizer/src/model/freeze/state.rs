@@ -4,7 +4,7 @@ use grapline_ir::{Effect, Graph, NodeId, Op, Operation, PartialShape, Tensor, Va
 use grapline_proto::pb::{self, collection_def};
 
 use super::{
-    ends::{Ends, TABLE_INITIALIZERS},
+    ends::Ends,
     restore::{Restoration, Source},
     signatures::is_required_input,
     variables::{Fate, Variable},
@@ -12,7 +12,7 @@ use super::{
 use crate::model::saved::{
     MetaGraph,
     mentions::in_collection,
-    signatures::{ASSET_COLLECTION, INIT_COLLECTIONS, INIT_KEY},
+    signatures::{ASSET_COLLECTION, INIT_COLLECTIONS, INIT_KEY, TABLE_INITIALIZERS},
 };
 
 /// As `tf.tables_initializer` names it.
@@ -26,7 +26,7 @@ pub(super) fn add_restoration(
 ) -> NodeId {
     let name = format!("{}/restore", graph[restoration.target].name());
     let mut inputs: Vec<Value> = Vec::new();
-    for source in &restoration.inputs {
+    for source in restoration.inputs.iter() {
         let constant = match source {
             Source::TopGraph(value) => {
                 inputs.push(*value);

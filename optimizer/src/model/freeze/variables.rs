@@ -6,6 +6,7 @@ use grapline_ir::{Effect, Function, Graph, NodeId, Op, Operation, Program, Value
 use rustc_hash::FxHashSet;
 
 use super::{
+    anonymous::ANONYMOUS,
     ends::Ends,
     usage::{Obstacle, Usage, Usages},
     weights::Plan,
@@ -127,9 +128,7 @@ fn needs_value(op: &str) -> bool {
 }
 
 /// What TensorFlow's resource manager knows a variable by.
-fn identity<'a>(variable: &'a Operation, node_name: &'a str) -> (bool, &'a str, &'a str) {
-    /// Stands for a name that is made up when the node runs.
-    const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+pub(super) fn identity<'a>(variable: &'a Operation, node_name: &'a str) -> (bool, &'a str, &'a str) {
     let shared_name = variable.text("shared_name").filter(|name| !name.is_empty() && *name != ANONYMOUS);
     (variable.op() == Op::VarHandleOp, variable.text("container").unwrap_or(""), shared_name.unwrap_or(node_name))
 }

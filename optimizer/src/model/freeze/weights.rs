@@ -7,35 +7,50 @@ use rustc_hash::FxHashMap;
 
 use super::{
     restore::{self, Restoration, Saved, Source},
+    slices::saved_parts,
     variables::Variable,
 };
-use crate::model::checkpoint::Checkpoint;
+use crate::model::{
+    checkpoint::Checkpoint,
+    saved::{MetaGraph, mentions::node_of},
+};
 
 /// By the node of each resource, how it gets its saved state.
 pub(super) type Plan = FxHashMap<NodeId, Vec<Restoration>>;
 
-pub(super) fn plan_of_saver(program: &Program, restore_op: NodeId) -> Result<Plan, String> {
+/// `None` without a saver.
+pub(super) fn plan_of_saver(program: &Program, meta: &MetaGraph) -> Result<Option<Plan>, String> {
+    let restore_op = meta.def.saver_def.as_ref().and_then(|saver| node_of(&program.graph, &saver.restore_op_name));
+    if restore_op.is_none() {
+        return Ok(None);
+    }
     let mut plan = Plan::default();
-    for restoration in
-        restore::restorations(program, Some(restore_op)).ok_or("its saver calls functions without end")?
-    {
+    for restoration in restore::restorations(program, restore_op).ok_or("its saver calls functions without end")? {
         plan.entry(restoration.target).or_default().push(restoration);
     }
-    Ok(plan)
+    Ok(Some(plan))
 }
 
-/// Without a saver to go by, a variable is looked up by its name, or else as any node of the graph restores it.
-pub(super) fn plan_by_names(program: &Program, variables: &[Variable], checkpoint: &Checkpoint) -> Plan {
+/// Without a saver to go by, a variable is looked up by its name or that of the whole that it is a part of, or else as
+/// any node of the graph restores it.
+pub(super) fn plan_by_names(
+    program: &Program,
+    meta: &MetaGraph,
+    variables: &[Variable],
+    checkpoint: &Checkpoint,
+) -> Plan {
     let (graph, mut plan) = (&program.graph, Plan::default());
     let is_possible = |it: &Restoration| it.is_understood() && it.saved().all(|saved| checkpoint.has(&saved.key));
     for restoration in restore::restorations(program, None).into_iter().flatten().filter(is_possible) {
         plan.entry(restoration.target).or_insert_with(|| vec![restoration]);
     }
+    let parts = saved_parts(graph, meta);
+    let ways =
+        |&id: &NodeId| parts.get(&id).map(|it| assignment(graph, id, it.clone())).into_iter().chain(by_name(graph, id));
     for variable in variables {
-        let named = variable.nodes.iter().find(|&&id| checkpoint.has(graph[id].name().as_bytes()));
-        if let Some(&id) = named {
+        if let Some(restoration) = variable.nodes.iter().flat_map(ways).find(is_possible) {
             variable.nodes.iter().for_each(|id| _ = plan.remove(id));
-            plan.extend(by_name(graph, id).map(|restoration| (id, vec![restoration])));
+            plan.insert(restoration.target, vec![restoration]);
         }
     }
     plan
@@ -44,11 +59,15 @@ pub(super) fn plan_by_names(program: &Program, variables: &[Variable], checkpoin
 pub(super) fn by_name(graph: &Graph, target: NodeId) -> Option<Restoration> {
     let dtype = graph[target].dtype("dtype")?;
     let saved = Saved { key: Bytes::copy_from_slice(graph[target].name().as_bytes()), slice: String::new(), dtype };
+    Some(assignment(graph, target, saved))
+}
+
+pub(super) fn assignment(graph: &Graph, target: NodeId, saved: Saved) -> Restoration {
     let operation = match graph[target].op() {
-        Op::VarHandleOp => Operation::new(Op::AssignVariableOp).with("dtype", dtype),
-        _ => Operation::new(Op::Assign).with("T", dtype),
+        Op::VarHandleOp => Operation::new(Op::AssignVariableOp).with("dtype", saved.dtype),
+        _ => Operation::new(Op::Assign).with("T", saved.dtype),
     };
-    Some(Restoration { target, operation, inputs: vec![Source::TopGraph(target.into()), Source::Saved(saved)] })
+    Restoration { target, operation, inputs: [Source::TopGraph(target.into()), Source::Saved(saved)].into() }
 }
 
 /// The tensors that `restorations` take, in their order. All cores verify checksums.

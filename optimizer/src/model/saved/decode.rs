@@ -11,7 +11,7 @@ use super::{
     CONTEXT_COLLECTIONS, MetaGraph,
     field::{META_GRAPHS, meta_graph},
     mentions,
-    signatures::INIT_KEY,
+    signatures::is_reserved,
 };
 
 const DAMAGED: &str = "it is truncated or damaged; fetch or export it again";
@@ -83,7 +83,9 @@ impl Selection {
     /// Leaves out the meta graphs and signatures that were not asked for.
     pub fn apply<T>(&self, meta_graphs: &mut Vec<(MetaGraph, T)>) -> Result<(), String> {
         if !self.tags.is_empty() {
-            let is_wanted = |meta: &MetaGraph| BTreeSet::from_iter(meta.tags()) == BTreeSet::from_iter(&self.tags);
+            // An empty tag asks for the meta graph that has none.
+            let set = |tags: &[String]| BTreeSet::from_iter(tags.iter().filter(|tag| !tag.is_empty()).cloned());
+            let is_wanted = |meta: &MetaGraph| set(meta.tags()) == set(&self.tags);
             let Some(position) = meta_graphs.iter().position(|(meta, _)| is_wanted(meta)) else {
                 let present = tag_sets(meta_graphs.iter().map(|(meta, _)| meta));
                 return Err(format!("no meta graph has just the tags {:?}; it has {present}", self.tags.join(",")));
@@ -91,14 +93,14 @@ impl Selection {
             *meta_graphs = vec![meta_graphs.swap_remove(position)];
         }
         let present: BTreeSet<_> = meta_graphs.iter().flat_map(|(meta, _)| meta.signature_keys()).collect();
-        if let Some(key) = self.signatures.iter().find(|key| *key != INIT_KEY && !present.contains(key.as_str())) {
+        if let Some(key) = self.signatures.iter().find(|key| !is_reserved(key) && !present.contains(key.as_str())) {
             return Err(match did_you_mean(key, &present) {
                 hint if hint.is_empty() => format!("it has no signature {key:?}, only {:?}", Vec::from_iter(present)),
                 hint => format!("it has no signature {key:?}{hint}"),
             });
         }
         for (meta, _) in meta_graphs.iter_mut().filter(|_| !self.signatures.is_empty()) {
-            meta.def.signature_def.retain(|key, _| key == INIT_KEY || self.signatures.contains(key));
+            meta.def.signature_def.retain(|key, _| is_reserved(key) || self.signatures.contains(key));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What a `MetaGraphDef` and a SavedModel put around a graph.
 
+mod captures;
 mod decode;
 mod encode;
 pub(super) mod folder;
@@ -10,6 +11,8 @@ pub(super) mod parameters;
 mod preserve;
 mod respell;
 pub(super) mod signatures;
+
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use grapline_proto::pb;
@@ -57,6 +60,8 @@ pub(super) struct MetaGraph {
     origin: Bytes,
     /// Each entry of the [`CONTEXT_COLLECTIONS`], with the tensors that it names.
     contexts: Vec<(Bytes, Vec<String>)>,
+    /// By the name of a node that gives a resource, the number of the object that it stands for.
+    captures: BTreeMap<String, usize>,
 }
 
 impl MetaGraph {

@@ -10,10 +10,17 @@ use super::MetaGraph;
 
 /// The signature that is none: its one output is the op that a loader runs first.
 pub const INIT_KEY: &str = "__saved_model_init_op";
+/// Nor is this one: its output is the op that takes a step of training.
+pub const TRAIN_KEY: &str = "__saved_model_train_op";
 pub const DEFAULT_KEY: &str = "serving_default";
 /// Where older meta graphs have that op. A loader takes the first that it finds.
 pub const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
+pub const TABLE_INITIALIZERS: &str = "table_initializer";
 pub const ASSET_COLLECTION: &str = "saved_model_assets";
+
+pub fn is_reserved(key: &str) -> bool {
+    key == INIT_KEY || key == TRAIN_KEY
+}
 
 /// One dense tensor of a signature's inputs or outputs.
 pub struct Part<'a> {
@@ -63,11 +70,23 @@ pub fn tensor_info(graph: &Graph, value: Value) -> pb::TensorInfo {
 impl MetaGraph {
     /// Those that users call.
     pub fn signatures(&self) -> impl Iterator<Item = (&str, &pb::SignatureDef)> {
-        self.def.signature_def.iter().map(|(key, it)| (key.as_str(), it)).filter(|(key, _)| *key != INIT_KEY)
+        self.def.signature_def.iter().map(|(key, it)| (key.as_str(), it)).filter(|(key, _)| !is_reserved(key))
     }
 
     pub fn signature_keys(&self) -> impl Iterator<Item = &str> {
         self.signatures().map(|(key, _)| key)
+    }
+
+    /// The name of the function that `tf.saved_model.load` runs for a signature.
+    pub fn signature_function(&self, key: &str) -> Option<&str> {
+        let nodes = &self.def.object_graph_def.as_ref()?.nodes;
+        let child = |parent: &pb::SavedObject, name: &str| {
+            nodes.get(parent.children.iter().find(|child| child.local_name == name)?.node_id as usize)
+        };
+        match child(child(nodes.first()?, "signatures")?, key)?.kind.as_ref()? {
+            pb::saved_object::Kind::BareConcreteFunction(function) => Some(&function.concrete_function_name),
+            _ => None,
+        }
     }
 
     pub fn init_op(&self) -> Option<&str> {

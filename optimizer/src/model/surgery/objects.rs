@@ -9,6 +9,7 @@ use grapline_ir::{self as ir, AttrValue, Body, Constant, DType, FuncRef, Functio
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure, tensor_info::Encoding};
 
 use super::{annotations::OUTPUT_SHAPES, operation::Operation, signatures::Change};
+use crate::model::freeze::calls_that_need_objects;
 
 const UNUSUAL: &str = "its function does not take and give plain tensors by their keys";
 
@@ -21,6 +22,8 @@ struct Wiring<'a> {
 
 impl Operation<'_> {
     pub(super) fn update_object(&mut self, change: &Change) -> Result<(), &'static str> {
+        // The top graph goes on calling the old function, whose record tells which objects that call takes.
+        let needs_record = !calls_that_need_objects(self.program, self.meta).is_empty();
         let Some(objects) = &mut self.meta.def.object_graph_def else { return Ok(()) };
         let Some((map, child)) = signature_child(objects, change.key) else { return Ok(()) };
         let id = objects.nodes[map].children[child].node_id as usize;
@@ -56,7 +59,7 @@ impl Operation<'_> {
         } else {
             objects.nodes[id] = object;
         }
-        if !objects.nodes.iter().any(|object| names_function(object, &old_name)) {
+        if !needs_record && !objects.nodes.iter().any(|object| names_function(object, &old_name)) {
             objects.concrete_functions.remove(&old_name);
         }
         self.meta.has_edited_objects = true;

@@ -89,6 +89,34 @@ impl Given {
         Err(array.file.read_error(format!("the model has no input {name:?}{hint}")).to_string())
     }
 
+    /// Adds the signature's default value for each input that no array is given for.
+    pub fn add_defaults(&mut self, entry: &Entry) {
+        let defaults = Vec::from_iter(entry.inputs.iter().map(|end| entry.default_of(end)));
+        if defaults.iter().all(Option::is_none) {
+            return;
+        }
+        self.0.resize_with(self.0.len().max(1), Vec::new);
+        let required = entry.inputs.iter().zip(&defaults).filter(|(end, value)| end.is_required && value.is_none());
+        let required = Vec::from_iter(required.map(|(end, _)| &end.name));
+        let only = match (&required[..], &entry.inputs[..]) {
+            ([only], _) => Some(*only),
+            (_, [only]) => Some(&only.name),
+            _ => None,
+        };
+        for set in &mut self.0 {
+            set.iter_mut().filter(|array| array.name.is_none()).for_each(|array| array.name = only.cloned());
+            let given = BTreeSet::from_iter(set.iter().filter_map(|array| position(entry, array.name.as_ref()?)));
+            let lacking = defaults.iter().enumerate().filter(|(at, _)| !given.contains(at));
+            set.extend(lacking.filter_map(|(at, value)| {
+                Some(Array {
+                    name: Some(entry.inputs[at].name.clone()),
+                    tensor: value.clone()?,
+                    file: entry.location(),
+                })
+            }));
+        }
+    }
+
     /// For each set, its tensor for each slot.
     pub(super) fn feeds(&self, entry: &Entry, slots: &[Slot]) -> Result<Vec<Feeds>, String> {
         let required: Vec<_> = (0..slots.len()).filter(|&index| slots[index].is_required()).collect();

@@ -1,0 +1,40 @@
+//! A checkpoint's own record of the objects that it was saved from.
+
+use std::collections::VecDeque;
+
+use grapline_proto::pb;
+use prost::Message;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Checkpoint, FETCH_AGAIN};
+
+const RECORD: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
+
+impl Checkpoint {
+    /// The key of each variable among `objects`, by its number. As in Python, the names of attributes lead to it.
+    pub fn variable_keys(&self, objects: &pb::SavedObjectGraph) -> Result<FxHashMap<usize, String>, String> {
+        let mut keys = FxHashMap::default();
+        if !self.has(RECORD) {
+            return Ok(keys);
+        }
+        let record = self.read(RECORD, "").map_err(|problem| self.refusal(&problem))?;
+        let record = record.strings().and_then(|it| pb::TrackableObjectGraph::decode(&it.first()?[..]).ok());
+        let record = record.ok_or_else(|| self.refusal(&format!("its object graph is damaged; {FETCH_AGAIN}")))?;
+        let mut children = FxHashMap::default();
+        for (parent, saved) in record.nodes.iter().enumerate() {
+            children.extend(saved.children.iter().map(|it| ((parent, &it.local_name), it.node_id as usize)));
+        }
+        let (mut pending, mut seen) = (VecDeque::from([(0, 0)]), FxHashSet::from_iter([0]));
+        while let Some((own, theirs)) = pending.pop_front() {
+            let Some((object, saved)) = objects.nodes.get(own).zip(record.nodes.get(theirs)) else { continue };
+            let value = saved.attributes.iter().find(|it| it.name == "VARIABLE_VALUE");
+            keys.extend(value.map(|value| (own, value.checkpoint_key.clone())));
+            let matched = object
+                .children
+                .iter()
+                .filter_map(|child| Some((child.node_id as usize, *children.get(&(theirs, &child.local_name))?)));
+            pending.extend(matched.filter(|(own, _)| seen.insert(*own)));
+        }
+        Ok(keys)
+    }
+}

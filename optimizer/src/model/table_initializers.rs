@@ -1,0 +1,66 @@
+//! Finds what fills the tables that a graph's outputs look things up in. No edge leads from it to an output.
+
+use grapline_ir::{DType, Effect, Graph, Node, NodeId, Op};
+use rustc_hash::FxHashMap;
+
+/// For each table that `roots` need and do not fill: the ops that group its initializers, as `init_all_tables` does, or
+/// else its one initializer.
+pub(super) fn table_initializers(graph: &Graph, roots: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
+    let tables = tables(graph);
+    if tables.is_empty() {
+        return Vec::new();
+    }
+    let is_needed = graph.fan_in(roots);
+    let is_other_work =
+        marks(graph, graph.fan_out(graph.nodes().filter(|(_, it)| is_other_work(graph, it)).map(|it| it.0)));
+    let (mut writers, mut sole) = (Vec::new(), Vec::new());
+    for handles in tables.iter().filter(|handles| handles.iter().any(|id| is_needed[id.index()])) {
+        let users = handles.iter().flat_map(|&id| graph[id].uses()).map(|used| used.node);
+        let users =
+            Vec::from_iter(users.filter(|&id| graph[id].effect() == Effect::Writes && !is_other_work[id.index()]));
+        let fillers = Vec::from_iter(users.iter().copied().filter(|&id| fills_table(&graph[id])));
+        if !fillers.iter().any(|id| is_needed[id.index()]) {
+            writers.extend(users.into_iter().filter(|id| !is_needed[id.index()]));
+            sole.extend(fillers.first().filter(|_| fillers.len() == 1));
+        }
+    }
+    let is_group = |id: &NodeId| {
+        let node = &graph[*id];
+        let is_end = node.is_unused() && node.output_count() == Some(0);
+        is_end && node.name().contains("init") && !is_other_work[id.index()]
+    };
+    let mut found = Vec::from_iter(graph.fan_out(writers).into_iter().filter(is_group));
+    let is_grouped = graph.fan_in(found.iter().copied());
+    found.extend(sole.into_iter().filter(|id: &NodeId| !is_grouped[id.index()]));
+    found.sort();
+    found
+}
+
+/// The nodes of each table. The resource of a custom op counts as one.
+fn tables(graph: &Graph) -> Vec<Vec<NodeId>> {
+    let mut tables = FxHashMap::<_, Vec<_>>::default();
+    for (id, node) in graph.nodes_of(|op| op.name().contains("HashTable") || op == Op::Other || op.is_call()) {
+        if node.op().name().contains("HashTable") || node.output_type(0) == Some(DType::Resource) {
+            let name = node.text("shared_name").filter(|name| !name.is_empty()).unwrap_or(node.name());
+            tables.entry((node.text("container").unwrap_or_default(), name)).or_default().push(id);
+        }
+    }
+    tables.into_values().collect()
+}
+
+fn fills_table(node: &Node) -> bool {
+    ["InitializeTable", "LookupTableImport"].iter().any(|start| node.op().name().starts_with(start))
+}
+
+/// A saver's work, or a write to a variable, which an op that only fills tables does not wait for.
+fn is_other_work(graph: &Graph, node: &Node) -> bool {
+    let name = node.op().name();
+    let takes_variable = || node.inputs().first().is_some_and(|input| graph[input.node].op().is_variable());
+    name.starts_with("Restore") || name.starts_with("Save") || node.effect() == Effect::Writes && takes_variable()
+}
+
+fn marks(graph: &Graph, nodes: Vec<NodeId>) -> Vec<bool> {
+    let mut marks = vec![false; graph.id_bound()];
+    nodes.into_iter().for_each(|id| marks[id.index()] = true);
+    marks
+}

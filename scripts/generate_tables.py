@@ -18,6 +18,7 @@ from tensorflow.core.framework import graph_pb2, op_def_pb2
 from tensorflow.core.grappler.costs import op_performance_data_pb2
 from tensorflow.core.protobuf import config_pb2, saved_model_pb2, tensor_bundle_pb2
 from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.training import checkpoint_state_pb2
 
 ROOT = Path(__file__).resolve().parent.parent
 SCHEMA = ROOT / "optimizer/proto/tensorflow.proto"
@@ -31,6 +32,7 @@ ROOT_MESSAGES = [
     saved_model_pb2.SavedModel,
     tensor_bundle_pb2.BundleHeaderProto,
     tensor_bundle_pb2.BundleEntryProto,
+    checkpoint_state_pb2.CheckpointState,
     op_performance_data_pb2.OpInfo,
 ]
 # grapline tells a written `false` from an absent field here, which TensorFlow does not.

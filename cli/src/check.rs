@@ -10,6 +10,7 @@ use grapline_optimizer::{
 use crate::{
     failure::Failure,
     files::{OpDefs, Selection},
+    inputs,
     names::Names,
     pipeline::run_passes,
     pipeline_options::PipelineOptions,
@@ -85,14 +86,14 @@ impl PolicyOptions {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let inputs = [Some(&args.model), args.policy.policy.as_ref(), args.pipeline.config.as_ref()];
-    if inputs.into_iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
+    let files = [Some(&args.model), args.policy.policy.as_ref(), args.pipeline.config.as_ref()];
+    if files.into_iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
         return Err(Failure::Input("only one file can come from standard input".to_owned()));
     }
     let policy = args.policy.load()?;
     let pipeline = pipeline(&args, &policy)?;
     let options = args.selection.narrow(args.op_defs.read_options()?);
-    let (check, size) = match Model::read(&(&args.model).into(), &options) {
+    let (check, size) = match inputs::read(&args.model, &options, args.checkpoint.as_deref()) {
         Ok(model) => {
             let checkpoint = args.checkpoint.as_deref();
             let mut check = Check::of(&model, checkpoint, &policy)?;
@@ -104,6 +105,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
         Err(error) => (Check::of_unreadable(error)?, String::new()),
     };
+    inputs::check_unchanged()?;
     terminal::to_stdout(&listing(&check.findings, args.all))?;
     check.warnings.iter().for_each(|warning| terminal::warning(warning));
     match (check.findings.len() as u64, terminal::warnings_so_far().len() as u64) {

@@ -3,14 +3,12 @@
 use std::{fmt::Write, path::PathBuf};
 
 use anstyle::{AnsiColor, Style};
-use grapline_optimizer::{
-    Model,
-    diff::{Change, Diff, Entry, Scope, Section, Subject, Tally},
-};
+use grapline_optimizer::diff::{Change, Diff, Entry, Scope, Section, Subject, Tally};
 
 use crate::{
     failure::Failure,
     files::{OpDefs, Selection},
+    inputs,
     terminal::{self, BOLD, counted, escape, human_count},
 };
 
@@ -38,14 +36,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::Input("only one of the models can come from standard input".to_owned()));
     }
     let options = args.selection.narrow(args.op_defs.read_options()?);
-    let read = |path: &PathBuf| Model::read(&path.into(), &options);
+    let read = |path: &PathBuf| inputs::read(path, &options, None);
     let (before, after) = rayon::join(|| read(&args.before), || read(&args.after));
     let (before, after) = (before?, after?);
     let diff = Diff::of([&before, &after])?;
     let mut listing = Listing { text: String::new(), shows_all: args.all, is_cut: false };
     listing.add(&diff);
+    inputs::check_unchanged()?;
     terminal::to_stdout(&listing.text)?;
-    diff.notes.iter().for_each(|note| terminal::to_stderr(&format!("{BOLD}note:{BOLD:#} {}\n", escape(note))));
+    diff.notes.iter().for_each(|note| terminal::note(note));
     if diff.sections.is_empty() {
         terminal::to_stderr("The models do not differ.\n");
         return Ok(());

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use grapline_optimizer::{
-    Format, Model,
+    Format,
     inspection::{FunctionInfo, Input, Inspection, MetaGraphInfo, Output, Parameters, Role, SignatureTensor},
 };
 
 use crate::{
     failure::Failure,
     files::{OpDefs, Selection},
+    inputs,
     terminal::{
         self,
         Align::{self, Left, Right},
@@ -36,7 +37,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let options = args.selection.narrow(args.op_defs.read_options()?);
-    let inspection = Model::read(&args.model.into(), &options)?.inspect();
+    let inspection = inputs::read(&args.model, &options, None)?.inspect();
+    inputs::check_unchanged()?;
     terminal::to_stdout(&if args.json { terminal::json(&inspection) } else { report(&inspection) })?;
     inspection.warnings.iter().for_each(|warning| terminal::warning(warning));
     Ok(())

@@ -7,12 +7,14 @@ mod convert;
 mod diff;
 mod failure;
 mod files;
+mod inputs;
 mod inspect;
 mod names;
 mod optimize;
 mod passes;
 mod pipeline;
 mod pipeline_options;
+mod places;
 mod plugin;
 mod plugin_options;
 mod progress;
@@ -21,9 +23,10 @@ mod run;
 mod run_options;
 mod target;
 mod terminal;
+mod threads;
 mod verify;
 
-use std::process::ExitCode;
+use std::{num::NonZero, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
@@ -60,7 +63,14 @@ enum Command {
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     grapline_plugin_host::serve_if_asked();
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    inputs::prepare();
+    threads::start(match &command {
+        Command::Optimize(args) => args.threads,
+        Command::Inspect(_) | Command::Passes(_) | Command::Completions(_) => Some(NonZero::<usize>::MIN),
+        _ => None,
+    });
+    let outcome = inputs::blame_changes(|| match command {
         Command::Optimize(args) => optimize::run(*args),
         Command::Verify(args) => verify::run(*args),
         Command::Run(args) => run::run(args),
@@ -71,7 +81,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(*args),
         Command::Convert(args) => convert::run(args),
         Command::Completions(args) => completions::run(args),
-    };
+    });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),

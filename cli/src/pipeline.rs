@@ -1,6 +1,6 @@
 //! Runs the pipeline for `optimize` and `check`, and explains its failures.
 
-use std::{num::NonZero, panic};
+use std::panic;
 
 use grapline_optimizer::{Config, Event, Model, Pipeline, PipelineError, Report};
 
@@ -10,12 +10,6 @@ pub fn print_config(config: &Config, pipeline: &Pipeline) -> Result<(), Failure>
     let passes: String = pipeline.schedule().map(|(pass, numerics)| format!("#   {pass} ({numerics})\n")).collect();
     let heading = if passes.is_empty() { "No pass runs." } else { "The passes of each round, and their numerics:" };
     terminal::to_stdout(&format!("# {heading}\n{passes}{}", config.to_yaml()))
-}
-
-pub fn limit_threads(threads: NonZero<usize>) -> Result<(), Failure> {
-    let threads = std::thread::available_parallelism().map_or(threads, |cores| cores.min(threads));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get());
-    pool.build_global().map_err(|error| Failure::Input(format!("cannot start {threads} threads: {error}")))
 }
 
 pub fn run_passes(

@@ -60,8 +60,12 @@ impl Plugins {
     /// Has the TensorFlow that was given, if any, run the model, with the plugins' kernels.
     pub fn lend_tensorflow(&self, options: &mut RunOptions) -> Result<(), Failure> {
         options.hosting = self.hosting.tensorflow.as_ref().map(|_| self.hosting.options()).transpose()?;
-        options.plugins = self.plugin.iter().map(|argument| split_name(argument).1.to_owned()).collect();
+        options.plugins = self.files().collect();
         Ok(())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.plugin.iter().map(|argument| split_name(argument).1.to_owned())
     }
 
     pub fn configure(&self, config: &mut Config, registry: &Registry) -> Result<(), Failure> {

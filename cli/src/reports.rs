@@ -7,7 +7,7 @@ use std::{
 
 use grapline_report::{Record, ReportFile};
 
-use crate::{failure::Failure, terminal};
+use crate::{failure::Failure, places::Places, terminal};
 
 /// Without files, it keeps no record and costs nothing.
 #[derive(Default)]
@@ -17,28 +17,23 @@ pub struct Reports {
 }
 
 impl Reports {
-    /// Checks the paths. `others` are the further files that the run reads.
-    pub fn open<'a>(
+    /// Checks the paths.
+    pub fn open(
         paths: &[PathBuf],
         input: &Path,
         output: Option<&Path>,
-        others: impl Iterator<Item = &'a PathBuf> + Clone,
+        places: &mut Places,
         dry_run: bool,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Failure> {
         if paths.is_empty() {
             return Ok(Self::default());
         }
         let step_summary = env::var_os("GITHUB_STEP_SUMMARY").map(PathBuf::from);
-        let or_stream = |path: &Path, stream: &str| PathBuf::from(if path == "-" { stream.as_ref() } else { path });
-        let mut files: Vec<ReportFile> = Vec::new();
-        for path in paths {
-            let file = ReportFile::new(path, step_summary.as_deref())?;
-            file.keep_off(&or_stream(input, "/dev/stdin"), "the model", false)?;
-            output
-                .iter()
-                .try_for_each(|output| file.keep_off(&or_stream(output, "/dev/stdout"), "the output", true))?;
-            others.clone().try_for_each(|other| file.keep_off(other, "a file that the run reads", false))?;
-            if !files.iter().any(|earlier| earlier.is_at(path)) {
+        let mut files = Vec::new();
+        for (index, path) in paths.iter().enumerate() {
+            let file = ReportFile::new(path, step_summary.as_deref()).map_err(Failure::Input)?;
+            if !paths[..index].iter().any(|earlier| Places::are_same(earlier, path)) {
+                places.take_for_file(path, "the report")?;
                 files.push(file);
             }
         }

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use grapline_optimizer::{
-    Interface, Model,
+    Interface,
     run::{ArrayFile, tensor_text, tensor_type},
 };
 
 use crate::{
     failure::Failure,
     files::{OpDefs, Selection},
+    inputs,
+    places::Places,
     run_options::{EngineChoice, Feeding},
     terminal::{self, BOLD, escape},
 };
@@ -50,17 +52,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let places = [&args.output, &args.save_inputs].map(|path| std::path::absolute(path.as_ref()?).ok());
-    if places[0].is_some() && places[0] == places[1] {
+    let others = args.feeding.files().chain(args.engine.files()).chain(args.op_defs.op_defs.iter().cloned());
+    let mut places = Places::new(&args.model, args.checkpoint.as_deref(), others);
+    if args.output.as_ref().zip(args.save_inputs.as_ref()).is_some_and(|(a, b)| Places::are_same(a, b)) {
         return Err(Failure::Input("-o and --save-inputs name the same file; give each its own".to_owned()));
     }
+    args.output.iter().chain(&args.save_inputs).try_for_each(|path| places.take_for_file(path, "the arrays"))?;
     let [output, saved_inputs] =
         [&args.output, &args.save_inputs].map(|path| path.as_deref().map(ArrayFile::new).transpose());
     let (output, saved_inputs) = (output?, saved_inputs?);
     let mut options = args.feeding.options(Interface::default().fetch(&args.fetch), args.checkpoint.as_ref());
     args.engine.configure(&mut options)?;
-    let model = Model::read(&(&args.model).into(), &args.selection.narrow(args.op_defs.read_options()?))?;
+    let reading = args.selection.narrow(args.op_defs.read_options()?);
+    let model = inputs::read(&args.model, &reading, args.checkpoint.as_deref())?;
     let ran = grapline_optimizer::run::run(&model, &options)?;
+    inputs::check_unchanged()?;
     saved_inputs.iter().try_for_each(|file| file.write(&ran.inputs))?;
     output.iter().try_for_each(|file| file.write(&ran.outputs))?;
     if !args.quiet {

@@ -24,6 +24,10 @@ pub struct Feeding {
 }
 
 impl Feeding {
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.inputs.iter().map(|argument| split_input(argument).1)
+    }
+
     pub fn options(&self, interface: Interface, checkpoint: Option<&PathBuf>) -> RunOptions {
         let mut options = RunOptions::default();
         options.inputs = self.inputs.iter().map(split_input).collect();
@@ -56,6 +60,10 @@ pub struct EngineChoice {
 }
 
 impl EngineChoice {
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.plugin.iter().map(|argument| split_name(argument).1.to_owned())
+    }
+
     pub fn configure(&self, options: &mut RunOptions) -> Result<(), Failure> {
         for (flag, is_given) in
             [("--plugin", !self.plugin.is_empty()), ("--plugin-timeout", self.plugin_timeout.is_some())]
@@ -66,7 +74,7 @@ impl EngineChoice {
         }
         if self.tensorflow.is_some() {
             options.hosting = Some(host_options(&self.tensorflow, self.plugin_timeout)?);
-            options.plugins = self.plugin.iter().map(|argument| split_name(argument).1.to_owned()).collect();
+            options.plugins = self.files().collect();
         }
         Ok(())
     }

@@ -25,6 +25,10 @@ pub fn warning(message: &str) {
     labelled("warning", AnsiColor::Yellow, message);
 }
 
+pub fn note(message: &str) {
+    to_stderr(&format!("{BOLD}note:{BOLD:#} {}\n", escape(message)));
+}
+
 pub fn warnings_so_far() -> Vec<String> {
     WARNINGS.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }

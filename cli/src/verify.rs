@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use grapline_optimizer::{Interface, Model, Verifier};
+use grapline_optimizer::{Interface, Verifier};
 
 use crate::{
     comparing::{self, Comparing},
     failure::Failure,
     files::{OpDefs, Selection},
+    inputs,
     pipeline_options::Level,
     run_options::{EngineChoice, Feeding},
     terminal,
@@ -70,10 +71,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
     options.numerics = args.numerics.map(Into::into).unwrap_or_default();
     args.engine.configure(&mut options.run)?;
     let whole = args.op_defs.read_options()?;
-    let before = Model::read(&args.before.into(), &args.selection.narrow(whole.clone()))?;
+    let before = inputs::read(&args.before, &args.selection.narrow(whole.clone()), args.checkpoint.as_deref())?;
     // That it lacks a signature is a finding, and a frozen graph has none.
-    let after = Model::read(&args.after.into(), &whole)?;
+    let after = inputs::read(&args.after, &whole, None)?;
     let verification = Verifier::new(options)?.compare(&before, &after)?;
+    inputs::check_unchanged()?;
     if args.json {
         terminal::to_stdout(&terminal::json(&Document { schema_version: 1, verification: &verification }))?;
     } else if !args.quiet {

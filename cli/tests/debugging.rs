@@ -56,3 +56,13 @@ fn dump_dir_has_the_graph_after_each_pass_that_changed_it() {
     assert_eq!(folder.read("dumps/run/002-arithmetic.pb"), folder.read("out.pb"));
     folder.refuse("optimize in.pbtxt -o other.pb --dump-dir out.pb", "cannot make the folder");
 }
+
+#[test]
+fn dump_dir_has_the_dumps_of_one_run_and_keeps_other_files() {
+    let folder = folder();
+    folder.succeed("optimize in.pbtxt --dry-run --fetch y --dump-dir .");
+    folder.write("007-mine.pb", "");
+    let said = folder.succeed("optimize in.pbtxt --dry-run --fetch y --dump-dir . --passes arithmetic").stderr;
+    assert_eq!(folder.names(), ["000-input.pb", "001-arithmetic.pb", "007-mine.pb", "in.pbtxt"]);
+    assert!(said.contains("007-mine.pb\" is no dump of this run"), "{said}");
+}

@@ -142,3 +142,33 @@ fn calls_that_go_on_too_long_stay_calls_and_are_not_run() {
         folder.capped("run in.pbtxt", 4, "100");
     }
 }
+
+#[test]
+fn a_graph_past_2_gib_is_a_finding() {
+    use std::io::Write;
+    // A hole in the file, as a field that no reader looks into.
+    let (mut head, length) = (common::binary("GraphDef", GRAPH), 1 << 31);
+    grapline_optimizer::proto::wire::put_header(&mut head, 100, length);
+    let folder = Folder::new();
+    let mut file = std::fs::File::create(folder.path("huge.pb")).unwrap();
+    file.write_all(&head).and_then(|()| file.set_len((head.len() + length) as u64)).unwrap();
+    folder.under("true", "check huge.pb", 1, "past protobuf's limit of 2 GiB");
+}
+
+#[test]
+fn every_command_runs_where_no_thread_can_start() {
+    use std::os::unix::fs::MetadataExt;
+    let folder = Folder::with_fixtures();
+    // No limit holds for root, and another user may not be able to reach the build folder.
+    folder.shell(r#"cp "$grapline" grapline; chmod -R a+rX ."#).assert().success();
+    let is_root = folder.path("").metadata().unwrap().uid() == 0;
+    let user = if is_root { "setpriv --reuid=65534 --regid=65534 --clear-groups" } else { "" };
+    for arguments in [
+        "verify module module",
+        "diff module module",
+        "check module",
+        "optimize module --dry-run --freeze --verify --threads 2",
+    ] {
+        folder.shell(&format!("{user} prlimit --nproc=1 ./grapline {arguments}")).assert().success();
+    }
+}

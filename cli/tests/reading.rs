@@ -20,7 +20,6 @@ fn every_encoding_gives_the_same_graph_from_a_file_or_a_pipe() {
         GRAPH.replace(' ', "\t").into_bytes(),
         windows.clone().into_bytes(),
         utf16(&windows, u16::to_be_bytes),
-        utf16(GRAPH, u16::to_le_bytes),
         gzip(&utf16(&windows, u16::to_le_bytes)),
     ] {
         let folder = Folder::with("mon modèle.pb", &contents);
@@ -55,6 +54,7 @@ fn a_file_that_is_no_graph_is_told_for_what_it_is() {
         (&graph[..25], "it is truncated"),
         (&[&graph[..], b"\0\0\0\0"].concat(), "it is damaged"),
         (&gzip(&graph)[..30], "its gzip data is truncated"),
+        (&utf16(GRAPH, u16::to_le_bytes), "it is not a GraphDef"),
         (b"\xff\xfen\0o", "it starts as UTF-16 text"),
         (&GRAPH.as_bytes()[..19], "line 1, column 6: this \"node\" is never closed"),
         (b"node {\n\0", "line 2, column 1: expected a field name"),
@@ -134,4 +134,15 @@ fn a_fault_that_a_pass_spreads_is_put_down_to_the_input() {
     folder.refuse("optimize in.pbtxt -o out.pb", r#"the model is damaged: node "i" wants int32 as input 0"#);
     assert_eq!(folder.names(), ["in.pbtxt"]);
     folder.succeed("optimize in.pbtxt -o out.pb --keep-going");
+}
+
+#[test]
+fn the_state_of_a_checkpoint_folder_is_read_as_text_proto() {
+    let folder = Folder::with_fixtures();
+    let copy =
+        r#"cd training; for file in ckpt.index ckpt.data*; do cp $file "bob's-é${file#ckpt}"; done; echo > ckpt.index"#;
+    folder.shell(copy).assert().success();
+    folder
+        .write("training/checkpoint", r#"model_checkpoint_path: "/old/bob\'s-\303\251" last_preserved_timestamp: 1.5"#);
+    folder.succeed("optimize training/ckpt.meta -o out.pb --freeze --fetch y --checkpoint training");
 }

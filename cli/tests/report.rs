@@ -123,3 +123,30 @@ fn markdown_fits_in_a_comment_whatever_the_model() {
     assert!(text.len() <= 60_000 && text.contains("more."), "{} bytes", text.len());
     assert_eq!(text.matches("<details>").count(), text.matches("</details>").count());
 }
+
+#[test]
+fn no_report_has_a_bound_value() {
+    let input = |name: &str, dtype: &str| {
+        format!("node {{ name: '{name}' op: 'Placeholder' attr {{ key: 'dtype' value {{ type: {dtype} }} }} }}")
+    };
+    let folder = Folder::with("in.pbtxt", format!("{GRAPH} {}", input("token", "DT_STRING")));
+    for (code, binding) in [
+        (0, "--bind token=SECRET --fetch token"),
+        (0, "--bind=token=[SECRET,b] --fetch token"),
+        // The constant that is folded from it tells as much.
+        (0, "--bind x=7.125e3 --fetch y"),
+        (2, "--bind x=SECRET"),
+        (2, "--bind absent=SECRET"),
+        (2, "--bind SECRET"),
+        (2, "--plugin-option absent.key=SECRET"),
+    ] {
+        folder.exit_with(
+            code,
+            &format!("optimize in.pbtxt -o out.pb {binding} --report r.json --report r.md --report r.html"),
+        );
+        for text in ["r.json", "r.md", "r.html"].map(|name| folder.text(name)) {
+            assert!(["SECRET", "7.125e3", "7125.0"].iter().all(|value| !text.contains(value)), "{binding}: {text}");
+        }
+    }
+    assert_eq!(json_in(&folder, "r.json")["arguments"][5], "absent.key=***");
+}

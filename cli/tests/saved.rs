@@ -123,12 +123,13 @@ fn nothing_outside_the_folder_is_copied() {
     let asset = "asset_file_def { tensor_info { name: 'x:0' } filename: '../../outside' }";
     let folder = Folder::with("in/saved_model.pbtxt", format!("meta_graphs {{ {} }}", meta_graph("serve", asset)));
     folder.write("outside", "not the model's");
-    std::os::unix::fs::symlink("../outside", folder.path("in/link")).unwrap();
-    std::os::unix::fs::symlink(".", folder.path("in/loop")).unwrap();
+    fs::create_dir(folder.path("in/assets")).unwrap();
+    std::os::unix::fs::symlink("../../outside", folder.path("in/assets/link")).unwrap();
+    std::os::unix::fs::symlink(".", folder.path("in/assets/loop")).unwrap();
     let said = folder.succeed("optimize in -o out").stderr;
     assert!(said.contains("the asset \"../../outside\" is not in a folder of the input"), "{said}");
-    assert!(said.contains("\"link\" is a link to"), "{said}");
-    assert!(folder.path("out/link").is_symlink() && folder.path("out/loop").is_symlink());
+    assert!(said.contains("\"assets/link\" is a link to"), "{said}");
+    assert!(folder.path("out/assets/link").is_symlink() && folder.path("out/assets/loop").is_symlink());
 }
 
 #[test]

@@ -79,7 +79,10 @@ pub use verify::{Outcome, OutputError, Verification, Verifier, VerifyOptions};
 // For grapline's own crates.
 #[doc(hidden)]
 pub use self::{
-    model::{OutputFile, check, checkpoint_index, convert, diff, inspection},
+    model::{
+        OutputFile, SAVED_MODEL_FOLDERS, Stamps, check, check_pages, checkpoint_index, convert, diff,
+        files_of_checkpoint, files_of_model, folder_of_model, inspection,
+    },
     plugin::{OptimizerInfo, PluginCheck, SampleRun},
     verify::Stage,
 };

@@ -41,29 +41,6 @@ impl ReportFile {
         check().map_err(|error| refusal(path, &error))
     }
 
-    pub fn is_at(&self, other: &Path) -> bool {
-        real_path(&self.path) == real_path(other)
-            || identity(&self.path).is_some_and(|own| Some(own) == identity(other))
-    }
-
-    /// Refuses to be the file `other`, or a part of that SavedModel. The whole of an output's folder is replaced.
-    pub fn keep_off(&self, other: &Path, role: &str, is_output: bool) -> Result<(), String> {
-        let is_model_file =
-            !is_output && other.file_stem().is_some_and(|stem| stem == "saved_model") && other.is_file();
-        let folder = real_path(other);
-        let folder = folder.parent().filter(|_| is_model_file).unwrap_or(&folder);
-        let parts = if is_output { &[""][..] } else { &["assets", "assets.extra", "variables"] };
-        let is_inside = parts.iter().any(|part| real_path(&self.path).starts_with(folder.join(part)));
-        let place = match self.is_at(other)
-            || ["pb", "pbtxt"].iter().any(|it| self.is_at(&folder.join("saved_model").with_extension(it)))
-        {
-            true => "",
-            false if is_inside => "inside ",
-            false => return Ok(()),
-        };
-        Err(refusal(&self.path, &io::Error::other(format!("it is {place}{role}; give the report a place of its own"))))
-    }
-
     pub(crate) fn write(&self, document: &Document, sections: &[Section]) -> Result<(), String> {
         let replace = |text: String| OutputFile::of(&self.path)?.write(|file| file.write_all(text.as_bytes()));
         let outcome = match self.kind {
@@ -95,7 +72,9 @@ fn kind(path: &Path, step_summary: Option<&Path>) -> io::Result<Kind> {
         _ if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => {
             Err(io::Error::other("it names a folder; give a file whose name ends in .json, .md or .html"))
         }
-        _ if step_summary.is_some_and(|summary| real_path(summary) == real_path(path)) => Ok(Kind::StepSummary),
+        _ if step_summary.is_some_and(|summary| OutputFile::real_path(summary) == OutputFile::real_path(path)) => {
+            Ok(Kind::StepSummary)
+        }
         Some("json") => Ok(Kind::Json),
         Some("md" | "markdown") => Ok(Kind::Markdown),
         Some("html" | "htm") => Ok(Kind::Html),
@@ -112,27 +91,4 @@ fn append_to(path: &Path) -> io::Result<File> {
 
 fn refusal(path: &Path, error: &io::Error) -> String {
     format!("cannot write the report {}: {error}", path.display())
-}
-
-/// With its links followed, though the file itself may be yet to come.
-fn real_path(path: &Path) -> PathBuf {
-    let path = match OutputFile::of(path) {
-        Ok(OutputFile::File(path)) => path,
-        _ => path.to_owned(),
-    };
-    let path = std::path::absolute(&path).unwrap_or(path);
-    let through_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(through_folder).unwrap_or(path)
-}
-
-/// The same for all hard links to a file.
-#[cfg(unix)]
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
-}
-
-#[cfg(not(unix))]
-fn identity(_: &Path) -> Option<(u64, u64)> {
-    None
 }

@@ -6,6 +6,7 @@ mod file;
 mod html;
 mod markdown;
 mod record;
+mod secrets;
 mod tables;
 
 pub use digest::Digest;

@@ -4,16 +4,18 @@ use std::{path::Path, time::Instant};
 
 use grapline_optimizer::{
     Config, Event, Format, Model, PassReport, Pipeline, PipelineError, Plugin, Registry, Report, Target, Verification,
-    diff::{Diff, Subject},
+    diff::{Diff, Subject, Values},
 };
 
 use crate::{
     Digest, ReportFile,
     document::{self, Changes, Document, File, Outcome, Pass, SCHEMA_VERSION, Size},
+    secrets::Secrets,
 };
 
 pub struct Record {
     document: Document,
+    secrets: Secrets,
     started: Instant,
     plugin_passes: Vec<String>,
     passes: Vec<PassReport>,
@@ -24,7 +26,8 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(arguments: Vec<String>, input: &Path, output: Option<&Path>, dry_run: bool) -> Self {
+    pub fn new(mut arguments: Vec<String>, input: &Path, output: Option<&Path>, dry_run: bool) -> Self {
+        let secrets = Secrets::take_from(&mut arguments);
         let document = Document {
             schema_version: SCHEMA_VERSION,
             grapline_version: env!("CARGO_PKG_VERSION"),
@@ -35,7 +38,7 @@ impl Record {
             ..Document::default()
         };
         let (plugin_passes, passes, models) = Default::default();
-        Self { document, started: Instant::now(), plugin_passes, passes, running: None, models }
+        Self { document, secrets, started: Instant::now(), plugin_passes, passes, running: None, models }
     }
 
     /// It has the pipeline time its rules.
@@ -118,7 +121,8 @@ impl Record {
         after.iter_mut().for_each(|after| after.bytes = Some(bytes));
     }
 
-    pub fn written(&mut self) {
+    pub fn written(&mut self, notes: &[String]) {
+        self.document.notes.extend_from_slice(notes);
         self.document.output_written = true;
     }
 
@@ -133,7 +137,11 @@ impl Record {
         };
         (document.warnings, document.seconds) = (warnings, self.started.elapsed().as_secs_f64());
         document.passes = self.passes.iter().map(|it| Pass::new(it, self.plugin_passes.contains(&it.name))).collect();
-        let diff = self.models[0].as_ref().zip(self.models[1].as_ref()).map(|models| Diff::of_graphs(models.into()));
+        self.secrets.remove_from(document);
+        // Constants and attrs may hold a secret, or what was computed from one.
+        let values = if self.secrets.is_empty() { Values::Shown } else { Values::Hidden };
+        let diff =
+            self.models[0].as_ref().zip(self.models[1].as_ref()).map(|models| Diff::of_graphs(models.into(), values));
         document.changes = diff.as_ref().map(|diff| Changes {
             nodes: diff.nodes(),
             functions: diff.tally(Subject::Functions),

@@ -1,10 +1,10 @@
 //! The flags of `grapline optimize` that help to find one rewrite among many.
 
-use std::{fmt::Write, fs, path::PathBuf};
+use std::{fmt::Write, path::PathBuf};
 
-use grapline_optimizer::{Config, Destination, Event, Explanation, Location, Model, Report, proto::did_you_mean};
+use grapline_optimizer::{Config, Explanation, Model, Report, proto::did_you_mean};
 
-use crate::{failure::Failure, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Debugging")]
@@ -14,7 +14,7 @@ pub struct Debugging {
     explain: Vec<String>,
     /// Write the graph into this folder after each run of a pass that changes it
     #[arg(long, value_name = "DIR")]
-    dump_dir: Option<PathBuf>,
+    pub dump_dir: Option<PathBuf>,
     /// Stop after this many rewrites, and name the last
     #[arg(long, value_name = "N")]
     stop_after: Option<u64>,
@@ -24,17 +24,6 @@ impl Debugging {
     pub fn configure(&self, config: &mut Config) {
         self.explain.iter().for_each(|node| config.explain(node));
         self.stop_after.into_iter().for_each(|count| config.stop_after(count));
-    }
-
-    /// Dumps the model as it was read.
-    pub fn start(&self, model: &Model) -> Result<Dumps<'_>, Failure> {
-        if let Some(folder) = &self.dump_dir {
-            let failure = |error| Failure::Input(format!("cannot make the folder {folder:?} for --dump-dir: {error}"));
-            fs::create_dir_all(folder).map_err(failure)?;
-        }
-        let mut dumps = Dumps { folder: self.dump_dir.as_ref(), written: 0, failure: None };
-        dumps.write("input", model)?;
-        Ok(dumps)
     }
 
     /// What the flags ask to be told. `model` is the result, and `input` has the names that the model had at first.
@@ -80,33 +69,4 @@ fn write_explanation(
         writeln!(text, "  it went with its function, which was inlined or no longer needed")?;
     }
     Ok(())
-}
-
-/// The files of `--dump-dir`.
-pub struct Dumps<'a> {
-    folder: Option<&'a PathBuf>,
-    written: usize,
-    failure: Option<Failure>,
-}
-
-impl Dumps<'_> {
-    pub fn observe(&mut self, event: Event) {
-        if let (Event::PassFinished { pass, model, changes: 1.., .. }, None) = (event, &self.failure) {
-            self.failure = self.write(pass, model).err();
-        }
-    }
-
-    pub fn finish(self) -> Result<(), Failure> {
-        self.failure.map_or(Ok(()), Err)
-    }
-
-    fn write(&mut self, step: &str, model: &Model) -> Result<(), Failure> {
-        let Some(folder) = self.folder else { return Ok(()) };
-        // A plugin chooses its own name.
-        let step = step.replace(|c: char| !c.is_alphanumeric() && c != '_' && c != '-', "_");
-        let path = folder.join(format!("{:03}-{step}.pb", self.written));
-        model.write(&Destination::new(Location::Path(path), None)?)?;
-        self.written += 1;
-        Ok(())
-    }
 }

@@ -3,9 +3,9 @@
 use std::{io, path::PathBuf};
 
 use grapline_optimizer::{Destination, Model, Written};
-use grapline_report::{Digest, Record};
+use grapline_report::Digest;
 
-use crate::{failure::Failure, progress::Progress, reports::Reports, terminal};
+use crate::{failure::Failure, inputs, progress::Progress, reports::Reports, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "CI")]
@@ -41,6 +41,7 @@ impl Gate {
         reports: &mut Reports,
     ) -> Result<Written, Failure> {
         progress.show(|| "writing".to_owned());
+        inputs::check_unchanged()?;
         // Writing has warnings of its own, and a report has the hash of what may never be in a file.
         if self.dry_run || self.deny_warnings || reports.is_wanted() {
             let mut digest = Digest::default();
@@ -52,11 +53,11 @@ impl Gate {
                 self.check_warnings()?;
             }
             if self.dry_run {
-                return Ok(rehearsed);
+                return inputs::check_unchanged().map(|()| rehearsed).map_err(Failure::from);
             }
         }
         let written = model.write(destination)?;
-        reports.note(Record::written);
+        reports.note(|record| record.written(&written.notes));
         progress.warn(&written.warnings);
         Ok(written)
     }

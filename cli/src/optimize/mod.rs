@@ -1,6 +1,7 @@
 //! `grapline optimize`.
 
 mod debugging;
+mod dumps;
 mod gate;
 mod summary;
 mod surgery;
@@ -8,15 +9,19 @@ mod verifying;
 
 use std::{num::NonZero, path::PathBuf};
 
-use grapline_optimizer::{FreezeOptions, Model, Pipeline};
+use grapline_optimizer::{FreezeOptions, Pipeline};
 
-use self::{debugging::Debugging, gate::Gate, summary::Summary, surgery::SurgeryOptions, verifying::VerifyFlags};
+use self::{
+    debugging::Debugging, dumps::Dumps, gate::Gate, summary::Summary, surgery::SurgeryOptions, verifying::VerifyFlags,
+};
 use crate::{
     failure::Failure,
     files::{OpDefs, OutputFormat, Selection},
+    inputs,
     names::Names,
-    pipeline::{limit_threads, print_config, run_passes},
+    pipeline::{print_config, run_passes},
     pipeline_options::PipelineOptions,
+    places::Places,
     plugin_options::Plugins,
     progress::Progress,
     reports::Reports,
@@ -53,7 +58,7 @@ pub struct Args {
     op_defs: OpDefs,
     /// The most threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
-    threads: Option<NonZero<usize>>,
+    pub threads: Option<NonZero<usize>>,
     /// Print warnings and errors only
     #[arg(short, long)]
     quiet: bool,
@@ -94,18 +99,20 @@ struct Deploy {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
+    let Some(model) = &args.model else { return optimize(&args, Ok(()), &mut Reports::default()) };
     let others = args.pipeline.config.iter().chain(&args.deploy.target.target).chain(&args.op_defs.op_defs);
-    // It has no extension, so it would pass for a step summary.
-    let checkpoint_state = args.deploy.checkpoint.iter().chain(&args.model).flat_map(|path| path.ancestors().take(2));
-    let checkpoint_state = Vec::from_iter(checkpoint_state.map(|it| it.join("checkpoint")).filter(|it| it.is_file()));
-    let others = others.chain(&checkpoint_state);
-    let open = |input| Reports::open(&args.gate.report, input, args.output.as_deref(), others, args.gate.dry_run);
-    let mut reports = args.model.as_deref().map(open).transpose().map_err(Failure::Input)?.unwrap_or_default();
-    let outcome = optimize(&args, &mut reports);
+    let others = others.cloned().chain(args.verification.feeding.files()).chain(args.plugins.files());
+    let mut places = Places::new(model, args.deploy.checkpoint.as_deref(), others);
+    let for_model = args.output.iter().try_for_each(|output| places.take_for_model(output));
+    let mut reports = Reports::open(&args.gate.report, model, args.output.as_deref(), &mut places, args.gate.dry_run)?;
+    let for_dumps = |folder| places.check_folder(folder, "the dumps in", |file| dumps::step_of(file).is_some());
+    let placed = for_model.and_then(|()| args.debugging.dump_dir.as_deref().map_or(Ok(()), for_dumps));
+    let outcome = inputs::blame_changes(|| optimize(&args, placed, &mut reports));
     reports.finish(outcome)
 }
 
-fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
+/// `placed` tells whether the outputs keep off the inputs.
+fn optimize(args: &Args, placed: Result<(), Failure>, reports: &mut Reports) -> Result<(), Failure> {
     if [&args.model, &args.pipeline.config].iter().all(|path| path.as_deref() == Some("-".as_ref())) {
         return Err(Failure::Input("the model and the config cannot both come from standard input".to_owned()));
     }
@@ -125,16 +132,14 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
         return args.gate.check_warnings().and_then(|()| print_config(&config, &pipeline));
     };
     let destination = args.output.as_ref().map(|output| args.format.destination(output)).transpose()?;
-    if let Some(threads) = args.threads {
-        limit_threads(threads)?;
-    }
+    placed?;
 
     let progress = Progress::start(args.quiet);
     progress.show(|| "reading".to_owned());
     let mut options = args.deploy.selection.narrow(args.op_defs.read_options()?);
     plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut options));
     reports.note(|_| options.keep_stored_bytes());
-    let mut model = Model::read(&input.into(), &options)?;
+    let mut model = inputs::read(input, &options, args.deploy.checkpoint.as_deref())?;
     reports.note(|record| record.read(&model, args.deploy.checkpoint.as_deref()));
     let destination = destination.unwrap_or_else(|| args.format.unnamed(&model));
     progress.warn(&model.warnings());
@@ -153,7 +158,8 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
     model.check_fits(&destination)?;
     let outputs = model.preserve(&interface).map_err(|error| Failure::Input(error.to_string()))?;
     reports.note(|record| record.prepared(&model, &outputs, &notes));
-    let (mut dumps, input_names) = (args.debugging.start(&model)?, args.debugging.names_in(&model));
+    let mut dumps = Dumps::start(args.debugging.dump_dir.as_deref(), &model, &registry)?;
+    let input_names = args.debugging.names_in(&model);
     check.iter_mut().for_each(|check| check.note_start(&model));
     let mut report = run_passes(&mut pipeline, &mut model, &progress, reports, |event| dumps.observe(event))?;
     dumps.finish()?;
@@ -168,6 +174,7 @@ fn optimize(args: &Args, reports: &mut Reports) -> Result<(), Failure> {
     progress.suspend(|| verification.iter().try_for_each(verifying::verdict))?;
     let written = args.gate.write(&model, &destination, &progress, reports)?;
     drop(progress);
+    notes.extend_from_slice(&written.notes);
 
     if !args.quiet {
         let (signatures, bytes) = (&model.signature_keys(), [model.source_size(), written.bytes]);

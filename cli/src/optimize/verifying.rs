@@ -29,7 +29,7 @@ pub struct VerifyFlags {
     #[arg(long)]
     pub verify: bool,
     #[command(flatten)]
-    feeding: Feeding,
+    pub feeding: Feeding,
     #[command(flatten)]
     comparing: Comparing,
 }

@@ -158,3 +158,35 @@ fn other_plugins_go_on_after_one_is_undone() {
     assert_has(&folder.act("abort", &format!("{OPTIMIZE} {flags}"), 0).stderr, "scripted (failed)");
     assert_eq!(ops(&folder.graph("out.pb")), ["Placeholder", "Abs"]);
 }
+
+#[test]
+fn no_report_has_the_value_of_an_option() {
+    let folder = Folder::with("in.pbtxt", negation());
+    folder.add_rust_example();
+    // The plugin's own error quotes an op that it does not know.
+    for (code, value) in [(0, "Softsign"), (3, "SECRET")] {
+        let flags = format!("--plugin librust.so --plugin-option swap_op.from={value} --plugin-option swap_op.to=Abs");
+        folder.exit_with(
+            code,
+            &format!("optimize in.pbtxt --dry-run {flags} --report r.json --report r.md --report r.html"),
+        );
+        for text in ["r.json", "r.md", "r.html"].map(|name| folder.text(name)) {
+            assert!(text.contains("swap_op.from=") && !text.contains(value), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_process_that_was_stopped_ends_with_the_host() {
+    let folder = Folder::scripted(&negation());
+    folder.write("calls.txt", "");
+    let mut host = folder.process(OPTIMIZE).env("ACT", "stop").stderr(Stdio::null()).spawn().unwrap();
+    let is_stopped = |(_, pid): &(String, String)| {
+        fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") T"))
+    };
+    let has_stopped = eventually(|| folder.calls().iter().any(is_stopped));
+    host.kill().unwrap();
+    host.wait().unwrap();
+    assert!(has_stopped);
+    assert_all_ended(&folder);
+}

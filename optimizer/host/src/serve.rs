@@ -22,7 +22,7 @@ use grapline_optimizer::{
 };
 use rustix::{
     event::{PollFd, PollFlags, poll},
-    process::{Signal, getpid, kill_process_group, setsid},
+    process::{Signal, getpid, kill_process_group, set_parent_process_death_signal, setsid},
 };
 
 use crate::{
@@ -109,6 +109,8 @@ fn answer(channel: &Channel, optimizers: &[Optimizer]) -> io::Result<std::conver
 
 /// However the parent ends, its side of the socket closes.
 fn end_with_parent(socket: UnixStream) -> io::Result<()> {
+    // A process that was stopped has to go on in order to notice.
+    set_parent_process_death_signal(Some(Signal::CONT))?;
     let (started, has_started) = mpsc::channel();
     thread::Builder::new().spawn(move || {
         let _ = started.send(());

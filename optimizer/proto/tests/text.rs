@@ -108,6 +108,18 @@ fn repeats_in_binary_print_as_a_parser_would_merge_them() {
 }
 
 #[test]
+fn an_any_may_be_spelled_as_the_message_in_it() {
+    let url = "type.googleapis.com/tensorflow.AssetFileDef";
+    let expanded = format!("any_list {{ value {{ [{url}] {{ filename: 'a.txt' }} }} }}");
+    let plain = format!(r"any_list {{ value {{ type_url: '{url}' value: '\022\005a.txt' }} }}");
+    assert_eq!(parse("CollectionDef", &expanded), parse("CollectionDef", &plain));
+    for (old, new, cause) in [("AssetFileDef", "Other", "is no type that grapline knows"), ("]", "", "expected ']'")] {
+        let error = text::parse("CollectionDef", expanded.replace(old, new).as_bytes()).unwrap_err();
+        assert!(error.message.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn what_text_cannot_hold_is_reported() {
     let mut tensor =
         pb::TensorProto { float_val: vec![f32::from_bits(0x7fc0_0001)], ..Default::default() }.encode_to_vec();

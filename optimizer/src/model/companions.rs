@@ -1,8 +1,16 @@
 //! The files that belong to a model besides the one that holds its graphs.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use super::{Model, checkpoint, destination::Container, diagnose, saved::folder::VARIABLES};
+use super::{
+    Model, checkpoint,
+    destination::Container,
+    diagnose,
+    saved::folder::{self, ASSETS, EXTRA_ASSETS, VARIABLES},
+};
 
 impl Model {
     /// The prefix of a SavedModel's checkpoint, or of the one that a `.meta` file is named after, if it is there.
@@ -17,13 +25,8 @@ impl Model {
     /// The index and the shards of the checkpoint that is `given`, or else of its own.
     #[doc(hidden)]
     pub fn checkpoint_files(&self, given: Option<&Path>) -> Vec<PathBuf> {
-        let prefix = given.map_or_else(|| self.own_checkpoint(), |path| checkpoint::prefix(path).ok());
-        let Some(prefix) = prefix else { return Vec::new() };
-        let is_part = |path: &PathBuf| {
-            let extension = path.extension().unwrap_or_default().to_string_lossy();
-            path.file_stem() == prefix.file_name() && (extension == "index" || extension.starts_with("data-"))
-        };
-        files_in(diagnose::folder_of(&prefix)).filter(is_part).collect()
+        given
+            .map_or_else(|| self.own_checkpoint().map_or_else(Vec::new, |it| files_of_prefix(&it)), files_of_checkpoint)
     }
 
     /// The bytes of its file, its assets, and the checkpoint that is `given`, or else its own.
@@ -35,17 +38,59 @@ impl Model {
 
     /// Those in a SavedModel's `assets` and `assets.extra`.
     pub(super) fn asset_files(&self) -> Vec<PathBuf> {
-        let folders = self.source.folder.iter().flat_map(|folder| ["assets", "assets.extra"].map(|it| folder.join(it)));
-        let (mut files, mut pending) = (Vec::new(), Vec::from_iter(folders));
-        while let Some(folder) = pending.pop() {
-            files.extend(files_in(&folder));
-            // A link to a folder could lead in a circle.
-            pending.extend(diagnose::entries(&folder).into_iter().filter(|path| path.is_dir() && !path.is_symlink()));
-        }
-        files
+        files_below(self.source.folder.iter().flat_map(|folder| [ASSETS, EXTRA_ASSETS].map(|it| folder.join(it))))
+    }
+
+    /// Whether its own checkpoint has an index and every shard, going by their names.
+    pub(super) fn has_whole_checkpoint(&self) -> bool {
+        let files = self.checkpoint_files(None);
+        let shard_count = |file: &PathBuf| file.extension()?.to_str()?.rsplit_once("-of-")?.1.parse::<usize>().ok();
+        let mut found = BTreeMap::<usize, usize>::new();
+        files.iter().filter_map(shard_count).for_each(|count| *found.entry(count).or_default() += 1);
+        found.iter().any(|(count, found)| count == found)
     }
 }
 
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    diagnose::entries(folder).into_iter().filter(|path| path.is_file())
+/// The folder of the SavedModel that `path` names, if it names one.
+pub fn folder_of_model(path: &Path) -> Option<&Path> {
+    match path.is_dir() {
+        true => folder::model_file(path).map(|_| path),
+        false => folder::is_model_file(path).then(|| diagnose::folder_of(path)),
+    }
+}
+
+/// All that may be read for the model at `path`. None is opened.
+pub fn files_of_model(path: &Path) -> Vec<PathBuf> {
+    let Some(folder) = folder_of_model(path) else {
+        let prefix = path.extension().filter(|&extension| extension == "meta").map(|_| path.with_extension(""));
+        return [path.to_owned()].into_iter().chain(prefix.iter().flat_map(|it| files_of_prefix(it))).collect();
+    };
+    let files = folder::FILES.iter().map(|name| folder.join(name)).filter(|file| file.is_file());
+    files.chain(files_below(folder::FOLDERS.map(|name| folder.join(name)))).collect()
+}
+
+/// The index and the shards of what a user calls a checkpoint.
+pub fn files_of_checkpoint(path: &Path) -> Vec<PathBuf> {
+    checkpoint::prefix(path).map_or_else(|_| Vec::new(), |prefix| files_of_prefix(&prefix))
+}
+
+pub(super) fn is_part_of_checkpoint(file: &Path, prefix: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default().to_string_lossy();
+    file.file_stem() == prefix.file_name() && (extension == "index" || extension.starts_with("data-"))
+}
+
+fn files_of_prefix(prefix: &Path) -> Vec<PathBuf> {
+    let nearby = diagnose::entries(diagnose::folder_of(prefix)).into_iter();
+    nearby.filter(|path| is_part_of_checkpoint(path, prefix) && path.is_file()).collect()
+}
+
+fn files_below(folders: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let (mut files, mut pending) = (Vec::new(), Vec::from_iter(folders));
+    while let Some(folder) = pending.pop() {
+        let (own, others): (Vec<_>, _) = diagnose::entries(&folder).into_iter().partition(|path| path.is_file());
+        files.extend(own);
+        // A link to a folder could lead in a circle.
+        pending.extend(others.into_iter().filter(|path| path.is_dir() && !path.is_symlink()));
+    }
+    files
 }

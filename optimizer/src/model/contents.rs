@@ -3,16 +3,18 @@
 use std::{
     fs::File,
     io::{self, Read},
+    path::Path,
 };
 
 use bytes::Bytes;
+use encoding_rs::Encoding;
 use flate2::bufread::MultiGzDecoder;
 use grapline_proto::{
     text::{self, ParseError},
     wire::{self, MAX_MESSAGE_SIZE},
 };
 
-use super::{FileError, Format, Location, diagnose, mapped::MappedFile};
+use super::{FileError, Format, Location, diagnose, mapped::MappedFile, stamps::Stamp};
 use crate::os;
 
 /// A file's bytes: unzipped, and if they are text, in UTF-8 with no byte-order mark.
@@ -28,7 +30,7 @@ impl Contents {
     pub fn load(location: &Location) -> Result<Self, FileError> {
         let (stored, mapped) = match location {
             Location::Standard => read_all(io::stdin().lock()).map(|bytes| (bytes, None)),
-            Location::Path(path) => File::open(path).map_err(|error| diagnose::unopened(path, error)).and_then(open),
+            Location::Path(path) => open(path).map_err(|error| diagnose::unopened(path, error)),
         }
         .map_err(|error| location.read_error(error))?;
         let size = stored.len() as u64;
@@ -61,8 +63,9 @@ impl Contents {
     }
 }
 
-pub(super) fn open(file: File) -> io::Result<(Bytes, Option<MappedFile>)> {
-    match MappedFile::new(file) {
+pub(super) fn open(path: &Path) -> io::Result<(Bytes, Option<MappedFile>)> {
+    let stamp = Stamp::of(path);
+    match MappedFile::new(File::open(path)?, stamp) {
         Ok(mapped) => Ok((mapped.bytes().clone(), Some(mapped))),
         Err(file) => match (file.metadata()?.len(), os::memory_cap()) {
             (size, Some(cap)) if size > cap as u64 / 2 => Err(io::Error::other(format!(
@@ -103,24 +106,14 @@ fn unzipped(bytes: Bytes) -> io::Result<Bytes> {
     })
 }
 
+/// Bytes with no byte-order mark are UTF-8 already, or are no text.
 fn as_utf8(bytes: Bytes) -> io::Result<Bytes> {
-    let (units, read_unit): (_, fn([u8; 2]) -> u16) = match &bytes[..] {
-        [0xef, 0xbb, 0xbf, ..] => return Ok(bytes.slice(3..)),
-        [0xff, 0xfe, units @ ..] => (units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => (units, u16::from_be_bytes),
-        // With no mark, ASCII shows the byte order. No message of the schema starts like this.
-        units if starts_as_ascii(units, u16::from_le_bytes) => (units, u16::from_le_bytes),
-        units if starts_as_ascii(units, u16::from_be_bytes) => (units, u16::from_be_bytes),
-        _ => return Ok(bytes),
-    };
-    let (units, odd_byte) = units.as_chunks();
-    match char::decode_utf16(units.iter().map(|&unit| read_unit(unit))).collect::<Result<String, _>>() {
-        Ok(text) if odd_byte.is_empty() => Ok(text.into()),
-        _ => Err(io::Error::other("it starts as UTF-16 text, but is truncated or damaged; save it again as UTF-8")),
+    let Some((encoding, _)) = Encoding::for_bom(&bytes) else { return Ok(bytes) };
+    match encoding.decode_with_bom_removal(&bytes) {
+        (text, false) => Ok(text.into_owned().into()),
+        _ => Err(io::Error::other(format!(
+            "it starts as {} text, but is truncated or damaged; save it again as UTF-8",
+            encoding.name().trim_end_matches(['L', 'B', 'E'])
+        ))),
     }
-}
-
-fn starts_as_ascii(units: &[u8], read_unit: fn([u8; 2]) -> u16) -> bool {
-    let is_ascii = |&unit: &[u8; 2]| matches!(read_unit(unit), 0x09..=0x0d | 0x20..=0x7e);
-    units.as_chunks().0.get(..8).is_some_and(|head| head.iter().all(is_ascii))
 }

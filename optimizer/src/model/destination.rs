@@ -5,7 +5,11 @@ use std::{
     path::Path,
 };
 
-use super::{FileError, Location, output_file::OutputFile, saved::folder};
+use super::{
+    FileError, Location,
+    output_file::OutputFile,
+    saved::{Output, folder},
+};
 
 /// An encoding of a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -77,6 +81,8 @@ pub(super) const FOLDER_ON_STREAM: &str = "a SavedModel is a folder; give its na
 pub struct Destination {
     pub(super) location: Location,
     format: Format,
+    /// False for a model that is only rehearsed, and has no place.
+    pub(super) is_named: bool,
 }
 
 impl Destination {
@@ -91,13 +97,13 @@ impl Destination {
             },
             Location::Path(path) => format.map_or_else(|| by_name(path), Ok).and_then(|format| check(path, format)),
         };
-        Ok(Self { format: format.map_err(|error| location.write_error(error))?, location })
+        Ok(Self { format: format.map_err(|error| location.write_error(error))?, location, is_named: true })
     }
 
     /// For a model that is only rehearsed.
     #[doc(hidden)]
     pub fn unnamed(format: Format) -> Self {
-        Self { location: Location::Path("the output".into()), format }
+        Self { location: Location::Path("the output".into()), format, is_named: false }
     }
 
     pub fn format(&self) -> Format {
@@ -120,7 +126,7 @@ fn by_name(path: &Path) -> io::Result<Format> {
 
 fn check(path: &Path, format: Format) -> io::Result<Format> {
     match format.container() {
-        Container::SavedModel => folder::Output::at(path)?.check()?,
+        Container::SavedModel => Output::at(path)?.check()?,
         _ => OutputFile::of(path)?.check()?,
     }
     Ok(format)

@@ -6,29 +6,36 @@ use bytes::Bytes;
 use memmap2::Mmap;
 use positioned_io::ReadAt;
 
+use super::stamps::Stamp;
+
 #[derive(Debug, Clone)]
 pub(super) struct MappedFile {
     bytes: Bytes,
     file: Arc<File>,
+    stamp: Option<Stamp>,
 }
 
 impl MappedFile {
     /// Gives the file back if it has to be read instead, as a pipe does.
     #[allow(unsafe_code)]
-    pub fn new(file: File) -> Result<Self, File> {
+    pub fn new(file: File, stamp: Option<Stamp>) -> Result<Self, File> {
         if !file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0) {
             return Err(file);
         }
-        // SAFETY: the bytes stay as they are unless another process writes to the file meanwhile, which the manual
-        // rules out. Our own output replaces a file by renaming, and never writes into it.
+        // SAFETY: the bytes stay as they are unless another process writes to the file meanwhile. No map can rule that
+        // out, so the stamp is checked before a result counts. Our own output replaces a file by renaming.
         match unsafe { Mmap::map(&file) } {
-            Ok(map) => Ok(Self { bytes: Bytes::from_owner(map), file: Arc::new(file) }),
+            Ok(map) => Ok(Self { bytes: Bytes::from_owner(map), file: Arc::new(file), stamp }),
             Err(_) => Err(file),
         }
     }
 
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
+    }
+
+    pub fn stamp(&self) -> Option<&Stamp> {
+        self.stamp.as_ref()
     }
 
     pub fn file(&self) -> io::Result<File> {

@@ -11,7 +11,7 @@ use grapline_proto::{
 use prost::Message;
 
 use super::{
-    FileError, Format, Location, Model,
+    FileError, Format, Location, Model, Stamps, companions,
     contents::Contents,
     destination::Container,
     diagnose,
@@ -68,6 +68,9 @@ pub(super) struct Source {
     pub format: Option<Format>,
     pub path: Option<PathBuf>,
     pub stored: Option<Bytes>,
+    pub stamps: Stamps,
+    /// The size of its message in binary.
+    pub message_size: usize,
     /// The binary files whose weights can be copied straight to the output.
     pub mapped: Vec<MappedFile>,
     /// Of a SavedModel, unless its file came alone.
@@ -81,8 +84,8 @@ pub(super) struct Source {
 impl Model {
     /// Reads a `GraphDef`, a `MetaGraphDef`, or a SavedModel as its folder or its file. The format is told from its content.
     ///
-    /// A binary file is mapped into memory, so nothing may write into it while the model lives. It may be replaced
-    /// by [`Self::write`].
+    /// A binary file is mapped into memory, so nothing may write into it while the model lives. [`Self::write`] may
+    /// replace it, and fails if anything else has changed it.
     pub fn read(location: &Location, options: &ReadOptions) -> Result<Self, FileError> {
         Ok(read(location, options)?.0)
     }
@@ -107,6 +110,19 @@ impl Model {
 
 /// The model, and the binary message that it was decoded from.
 pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
+    let stamps = match location {
+        Location::Path(path) => Stamps::of(&companions::files_of_model(path)),
+        Location::Standard => Stamps::default(),
+    };
+    let outcome = decode_file(location, options);
+    // A change explains whatever seems wrong with the file.
+    stamps.check()?;
+    let (mut model, binary) = outcome?;
+    (model.source.stamps, model.source.message_size) = (stamps, binary.len());
+    Ok((model, binary))
+}
+
+fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
     let location = &match location {
         Location::Path(path) if path.is_dir() => {
             Location::Path(folder::model_file(path).ok_or_else(|| location.read_error(diagnose::folder(path)))?)
@@ -153,7 +169,9 @@ pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model,
         source.folder = is_in_folder.then(|| diagnose::folder_of(path).to_owned());
         source.path = Some(path.clone());
     }
-    model.others.iter_mut().for_each(|other| other.source.folder.clone_from(&source.folder));
+    for other in &mut model.others {
+        (other.source.folder, other.source.path) = (source.folder.clone(), source.path.clone());
+    }
     source.mapped.extend(contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some()));
     source.stored = options.keeps_stored_bytes.then_some(contents.stored);
     model.source = source;

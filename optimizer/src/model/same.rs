@@ -1,5 +1,7 @@
 //! Whether parts of two graphs mean the same, whatever the order of their attrs and the encoding of their tensors.
 
+use std::collections::BTreeMap;
+
 use grapline_ir::{AttrValue, Graph, Node, NodeId};
 use prost::Message;
 
@@ -11,15 +13,20 @@ pub fn is_same_value(a: &AttrValue, b: &AttrValue) -> bool {
     }
 }
 
-/// Those that either node spells out, each once.
-pub fn attr_names<'a>(a: &'a Node, b: &'a Node) -> impl Iterator<Item = &'a str> {
-    let only_in_b = b.attrs().iter().filter(|attr| a.given_attr(attr.name()).is_none());
-    a.attrs().iter().chain(only_in_b).map(|attr| attr.name())
+/// Those that either node spells out, each once, with its value in both: the given one, or else the default.
+pub fn paired_attrs<'a>(a: &'a Node, b: &'a Node) -> Vec<(&'a str, [Option<&'a AttrValue>; 2])> {
+    let mut pairs = BTreeMap::<_, [_; 2]>::new();
+    for (side, node) in [a, b].into_iter().enumerate() {
+        node.attrs().iter().for_each(|attr| pairs.entry(attr.name()).or_default()[side] = Some(attr.value()));
+    }
+    let or_default = |node: &'a Node, name, given: Option<_>| given.or_else(|| node.signature()?.default(name));
+    pairs.into_iter().map(|(name, [x, y])| (name, [or_default(a, name, x), or_default(b, name, y)])).collect()
 }
 
 /// An attr whose value, given or default, is not the same in both.
 pub fn differing_attr<'a>(a: &'a Node, b: &'a Node) -> Option<&'a str> {
-    attr_names(a, b).find(|name| !a.attr(name).zip(b.attr(name)).is_some_and(|(a, b)| is_same_value(a, b)))
+    let differs = |[a, b]: [Option<&AttrValue>; 2]| !a.zip(b).is_some_and(|(a, b)| is_same_value(a, b));
+    paired_attrs(a, b).into_iter().find(|&(_, values)| differs(values)).map(|(name, _)| name)
 }
 
 pub fn data_inputs((graph, id): (&Graph, NodeId)) -> Vec<(&str, usize)> {

@@ -17,9 +17,9 @@ use super::{
     blocks::Blocks,
     destination::{BINARY_ON_TERMINAL, Container, FOLDER_ON_STREAM},
     mapped::MappedFile,
-    output_file::OutputFile,
+    output_file::{self, Access, OutputFile},
     read::read,
-    saved::{self, MetaGraph, folder},
+    saved::{self, MetaGraph, Output},
 };
 use crate::os::reserve_space;
 
@@ -31,6 +31,8 @@ pub struct Written {
     pub bytes: u64,
     /// What the format could not hold, a line each.
     pub warnings: Vec<String>,
+    /// What else a user may want to know, a line each.
+    pub notes: Vec<String>,
 }
 
 /// Writes the model at `location` in the destination's format. Binary to binary gives the same bytes.
@@ -45,6 +47,8 @@ pub fn convert(location: &Location, options: &ReadOptions, destination: &Destina
 
 impl Model {
     /// Writes the model. After an error, an earlier file or folder at the destination is as it was.
+    ///
+    /// It is an error if the files that the model was read from have changed since, other than by this method.
     pub fn write(&self, destination: &Destination) -> Result<Written, FileError> {
         let mut written = self.write_message(self.message(destination)?, destination, false)?;
         written.warnings.extend(self.left_behind(destination.format().container()));
@@ -59,21 +63,18 @@ impl Model {
         let refuse = |error| destination.location.write_error(error);
         let mut writer = Writer { format, inputs: &[], written: Written::default() };
         writer.fill_stream(message, out).map_err(refuse)?;
-        let warnings = &mut writer.written.warnings;
+        let mut written = writer.written;
         if format.container() == Container::SavedModel {
-            if let Some(source) = &self.source.folder {
-                let left_out = self.left_out(false);
-                if let Location::Path(path) = &destination.location
-                    && let Ok(output) = folder::Output::at(path)
-                {
-                    output.check_links(source, &left_out).map_err(refuse)?;
-                }
-                warnings.extend(folder::warnings_of_copy(source, &left_out).map_err(refuse)?);
-            }
-            warnings.extend(self.missing_files());
+            let output = match &destination.location {
+                Location::Path(path) if destination.is_named => Some(Output::at(path).map_err(refuse)?),
+                _ => None,
+            };
+            let sources = self.sources(format, false).map_err(refuse)?;
+            Output::rehearse(output.as_ref(), &sources, &mut written).map_err(refuse)?;
+            written.warnings.extend(self.missing_files());
         }
-        warnings.extend(self.left_behind(format.container()));
-        Ok(writer.written)
+        written.warnings.extend(self.left_behind(format.container()));
+        Ok(written)
     }
 
     fn message(&self, destination: &Destination) -> Result<Rope, FileError> {
@@ -107,7 +108,7 @@ impl Model {
         self.source.format.map_or(Container::Graph, Format::container)
     }
 
-    fn is_frozen(&self) -> bool {
+    pub(super) fn is_frozen(&self) -> bool {
         self.meta_graphs().any(|meta| meta.is_frozen)
     }
 
@@ -141,53 +142,51 @@ impl Model {
         let mut writer = Writer { format, inputs: &self.source.mapped, written: Written::default() };
         let result = match (location, format.container()) {
             (Location::Standard, Container::SavedModel) => Err(io::Error::other(FOLDER_ON_STREAM)),
-            (Location::Standard, _) => writer.fill_stream(message, &mut io::stdout().lock()),
+            (Location::Standard, _) => self.while_unchanged(|| writer.fill_stream(message, &mut io::stdout().lock())),
             (Location::Path(path), Container::SavedModel) => self.write_folder(message, path, is_as_read, &mut writer),
-            (Location::Path(path), _) => OutputFile::of(path).and_then(|target| {
-                target.write(|file| match &target {
-                    _ if !format.is_text() && file.is_terminal() => Err(io::Error::other(BINARY_ON_TERMINAL)),
-                    OutputFile::File(path) => writer.fill_file(message, file, path.exists()),
-                    OutputFile::Stream(_) => writer.fill_stream(message, file),
-                })
-            }),
+            (Location::Path(path), _) => self.write_file(message, path, &mut writer),
         };
-        match result {
+        match (result, location) {
             // A reader that has seen enough, such as `head`, is no failure.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(location.write_error(error)),
-            _ => Ok(writer.written),
+            (Err(error), _) if error.kind() != io::ErrorKind::BrokenPipe => {
+                self.check_unchanged()?;
+                return Err(error.downcast().unwrap_or_else(|error| location.write_error(error)));
+            }
+            (_, Location::Path(path)) => self.note_written(path),
+            (_, Location::Standard) => {}
         }
+        Ok(writer.written)
     }
 
-    /// The entries of the input's folder that are not copied.
-    fn left_out(&self, is_as_read: bool) -> Vec<&'static str> {
-        let mut left_out = vec![folder::BINARY_FILE, folder::TEXT_FILE, folder::CHUNKED_FILE];
-        left_out.extend((!is_as_read).then_some(folder::FINGERPRINT));
-        left_out.extend(self.source.is_without_debug_files.then_some(folder::DEBUG));
-        if self.is_frozen() {
-            left_out.extend([folder::VARIABLES, folder::KERAS_METADATA]);
+    /// What a pipe has been given cannot be taken back, so the inputs are checked before as well as after.
+    fn while_unchanged(&self, fill: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let check = || self.check_unchanged().map_err(io::Error::other);
+        check().and_then(|()| fill()).and_then(|()| check())
+    }
+
+    fn write_file(&self, message: Rope, path: &Path, writer: &mut Writer) -> io::Result<()> {
+        match OutputFile::of(path)? {
+            OutputFile::File(path) => output_file::replace(&path, &Access::at(&path, self.mask()), |file| {
+                self.while_unchanged(|| writer.fill_file(message, file))
+            }),
+            stream => stream.write(|file| match !writer.format.is_text() && file.is_terminal() {
+                true => Err(io::Error::other(BINARY_ON_TERMINAL)),
+                false => self.while_unchanged(|| writer.fill_stream(message, file)),
+            }),
         }
-        left_out
     }
 
     fn write_folder(&self, message: Rope, path: &Path, is_as_read: bool, writer: &mut Writer) -> io::Result<()> {
-        let left_out = self.left_out(is_as_read);
-        let name = if writer.format.is_text() { folder::TEXT_FILE } else { folder::BINARY_FILE };
-        let fill = |new: &Path| writer.fill_file(message, &mut File::create_new(new.join(name))?, false);
-        let warnings = folder::Output::at(path)?.write(self.source.folder.as_deref(), &left_out, fill)?;
-        writer.written.warnings.extend(warnings.into_iter().chain(self.missing_files()));
+        let (sources, mut said) = (self.sources(writer.format, is_as_read)?, Written::default());
+        let missing = self.missing_files();
+        Output::at(path)?.write(&sources, &mut said, |file| {
+            self.while_unchanged(|| writer.fill_file(message, file))?;
+            // A file that went before it was copied would leave a gap.
+            sources.origin.iter().try_for_each(|_| self.source.stamps.check_all_there().map_err(io::Error::other))
+        })?;
+        writer.written.warnings.extend(said.warnings.into_iter().chain(missing));
+        writer.written.notes = said.notes;
         Ok(())
-    }
-
-    /// What the graphs load, and was not in the input's folder to be copied.
-    fn missing_files(&self) -> Vec<String> {
-        let assets = self.meta_graphs().flat_map(MetaGraph::assets).map(|(_, file)| file);
-        let assets =
-            assets.filter(|file| self.source.folder.as_ref().and_then(|it| folder::asset_path(it, file)).is_none());
-        let mut missing: Vec<_> = assets.map(|file| format!("the asset {file:?}")).collect();
-        if self.source.folder.is_none() && self.meta_graphs().any(|meta| meta.def.saver_def.is_some()) {
-            missing.push("the checkpoint".to_owned());
-        }
-        missing.iter().map(|file| format!("{file} is not in a folder of the input, so the output lacks it")).collect()
     }
 }
 
@@ -198,15 +197,12 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn fill_file(&mut self, message: Rope, out: &mut File, is_replacement: bool) -> io::Result<()> {
+    fn fill_file(&mut self, message: Rope, out: &mut File) -> io::Result<()> {
         if self.format.is_text() {
             return self.fill_stream(message, out);
         }
         self.written.bytes = message.size() as u64;
-        // ext4 guards a file that replaces another against a power cut only if its space is not allocated yet.
-        if !is_replacement {
-            reserve_space(out, self.written.bytes);
-        }
+        reserve_space(out, self.written.bytes);
         Blocks::new(message, self.inputs).write_to_file(out)
     }
 

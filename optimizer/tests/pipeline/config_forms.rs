@@ -61,9 +61,9 @@ fn every_form_means_the_same() {
             windows.clone().into_bytes(),
             utf16(&windows, u16::to_le_bytes),
             utf16(&windows, u16::to_be_bytes),
-            utf16(&text, u16::to_le_bytes),
         ];
         encodings.iter().for_each(|bytes| assert_eq!(parse(bytes), expected, "{text}"));
+        assert!(Config::parse(&utf16(&text, u16::to_le_bytes), &registry()).is_err(), "no byte-order mark: {text}");
     }
     assert_eq!(parse(&binary("GraphOptions", &graph_options)), expected);
     assert_eq!(parse(&binary("ConfigProto", &config_proto)), expected);

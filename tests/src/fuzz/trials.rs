@@ -6,7 +6,7 @@ use grapline_ir::{Constant, CustomOps, Program};
 use grapline_optimizer::{
     Config, Destination, Format, FreezeOptions, Interface, Model, Numerics, Pipeline, PipelineError, ReadOptions, Stop,
     check::{Check, Policy},
-    diff::Diff,
+    diff::{Diff, Values},
     plugin::reply,
 };
 use grapline_passes::registry;
@@ -40,7 +40,7 @@ fn model(file: &Path, size: usize) -> Result<bool> {
     }
     let numerics = if size.is_multiple_of(4) { Numerics::Fast } else { Numerics::Safe };
     let Some(after) = optimized(model, numerics)? else { return Ok(false) };
-    let _ = Diff::of_graphs([&before, &after]);
+    let _ = Diff::of_graphs([&before, &after], Values::Shown);
     // Damage in a field that we only pass on leaves a model without a text form.
     let _ = after.rehearse(&Destination::unnamed(Format::Text), &mut io::sink());
     Ok(true)

@@ -10,6 +10,8 @@ use super::{
 };
 use crate::{did_you_mean, wire};
 
+const ANY: &str = "google.protobuf.Any";
+
 /// Text that is not the message it should be. `line` and `column` count from 1.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}, column {column}: {message}")]
@@ -110,7 +112,10 @@ impl<'a> Parser<'a> {
             return Err(self.lexer.error_at(start, format!("messages nest deeper than the limit of {MAX_DEPTH}")));
         }
         let payload = self.open(field.number);
-        self.fields(message, depth)?;
+        match message.path == ANY && self.lexer.peek() == Some(b'[') {
+            true => self.expanded_any(message, depth)?,
+            false => self.fields(message, depth)?,
+        }
         self.close(payload);
         match self.lexer.peek() {
             _ if self.lexer.eat(closing) => Ok(()),
@@ -119,6 +124,29 @@ impl<'a> Parser<'a> {
                 .error_at(start, format!("this {:?} is never closed; is the file truncated?", field.name))),
             Some(_) => Err(self.lexer.expected(&format!("a field name or {:?}", char::from(closing)))),
         }
+    }
+
+    /// Takes `[type.googleapis.com/tensorflow.Name] { ... }`, which stands for both fields of an `Any`.
+    fn expanded_any(&mut self, any: &'a Message, depth: usize) -> Result<(), ParseError> {
+        let [type_url, value] = any.fields else { unreachable!("an Any has two fields") };
+        self.lexer.eat(b'[');
+        let start = self.lexer.offset();
+        let mut url = self.lexer.word().to_owned();
+        while self.lexer.eat(b'/') {
+            url.extend(["/", self.lexer.word()]);
+        }
+        if !self.lexer.eat(b']') {
+            return Err(self.lexer.expected("']' after the type's URL"));
+        }
+        let message = url.rsplit_once('/').and_then(|(_, name)| Message::with_full_name(name)).ok_or_else(|| {
+            let problem = format!("{} is no type that grapline knows; save the model in binary", quoted(&url));
+            self.lexer.error_at(start, problem)
+        })?;
+        wire::put_delimited(&mut self.out, type_url.number, url.as_bytes());
+        self.lexer.eat(b':');
+        self.message(value, message, depth + 1)?;
+        let _ = self.lexer.eat(b',') || self.lexer.eat(b';');
+        Ok(())
     }
 
     fn string(&mut self, field: &Field) -> Result<(), ParseError> {

@@ -69,6 +69,12 @@ impl Message {
         MESSAGES.iter().find(|message| message.path == path).expect("the schema has this message")
     }
 
+    /// `name` has its package, as in the URL of a type.
+    pub fn with_full_name(name: &str) -> Option<&'static Self> {
+        let path = name.strip_prefix("tensorflow.").or(name.starts_with("google.").then_some(name))?;
+        MESSAGES.iter().find(|message| message.path == path)
+    }
+
     pub fn name(&self) -> &'static str {
         self.path.rsplit_once('.').map_or(self.path, |(_, name)| name)
     }

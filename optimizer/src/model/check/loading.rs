@@ -1,6 +1,7 @@
 //! What only TensorFlow's importer trips over. No pass does, so these say nothing about why one failed.
 
 use grapline_ir::{AttrValue, Function, Graph, MAX_RANK, Node, Op, PartialShape, Program};
+use grapline_proto::wire::MAX_MESSAGE_SIZE;
 use rustc_hash::FxHashMap;
 
 use super::{Finding, Topic};
@@ -10,6 +11,12 @@ const GRAPH_VERSION: i32 = 2474;
 
 fn finding(topic: Topic, message: String) -> Finding {
     Finding { topic, message }
+}
+
+pub(super) fn in_file(message_size: usize) -> Option<Finding> {
+    let fix = "TensorFlow cannot load it, so keep its weights in variables";
+    let message = format!("the model has {message_size} bytes in binary, past protobuf's limit of 2 GiB; {fix}");
+    (message_size > MAX_MESSAGE_SIZE).then(|| finding(Topic::Structure, message))
 }
 
 pub(super) fn in_program(program: &Program) -> Vec<Finding> {

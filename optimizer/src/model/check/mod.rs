@@ -49,6 +49,7 @@ impl Check {
     /// `checkpoint` stands in for the model's own. It is an error if there is none at that path.
     pub fn of(model: &Model, checkpoint: Option<&Path>, policy: &Policy) -> Result<Self, FileError> {
         let mut check = Self::default();
+        check.findings.extend(loading::in_file(model.source.message_size));
         for each in model.graphs() {
             check.graphs(each, policy);
             each.meta.iter().for_each(|meta| check.meta_graph(meta, each.program(), model.source.folder.as_deref()));

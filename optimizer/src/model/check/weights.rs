@@ -30,8 +30,7 @@ impl Check {
     }
 
     fn without_checkpoint(&mut self, model: &Model) {
-        let restores = |model: &Model| Demands::of_saver(model).is_some_and(|demands| demands.keys().next().is_some());
-        if model.container() == Container::Graph || !model.graphs().any(restores) {
+        if model.container() == Container::Graph || !model.graphs().any(Model::restores_variables) {
             return;
         }
         match model.source.folder {

@@ -1,9 +1,9 @@
 //! From what a user calls a checkpoint to the prefix of its files.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+
+use grapline_proto::{pb, text};
+use prost::Message;
 
 use super::{load, table};
 use crate::model::{diagnose, saved::folder::VARIABLES};
@@ -38,8 +38,7 @@ pub(in crate::model) fn prefix(path: &Path) -> Result<PathBuf, String> {
 
 /// The one that the folder's `checkpoint` file names. Only its last part counts, since the folder may have moved.
 fn latest(folder: &Path) -> Option<PathBuf> {
-    let state = Some(folder.join("checkpoint")).filter(|state| state.is_file())?;
-    let state = fs::read_to_string(state).ok()?;
-    let line = state.lines().find_map(|line| line.strip_prefix("model_checkpoint_path:"))?;
-    Some(folder.join(line.trim().trim_matches('"').rsplit(['/', '\\']).next()?))
+    let (text, _) = load(&folder.join("checkpoint")).ok()?;
+    let state = pb::CheckpointState::decode(&text::parse("CheckpointState", &text).ok()?[..]).ok()?;
+    Some(folder.join(state.model_checkpoint_path.rsplit(['/', '\\']).next()?))
 }

@@ -7,7 +7,6 @@ pub mod table;
 
 use std::{
     collections::BTreeMap,
-    fs::File,
     io,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -153,7 +152,7 @@ impl Checkpoint {
 pub(super) fn load(path: &Path) -> io::Result<(Bytes, Option<MappedFile>)> {
     // Opening a pipe would wait for ever.
     match path.metadata()?.is_file() {
-        true => contents::open(File::open(path)?),
+        true => contents::open(path),
         false => Err(io::Error::other("it is not a plain file")),
     }
 }

@@ -26,9 +26,9 @@ impl<'a> Diff<'a> {
             let (mut details, title) = (outline([a, b]), format!("Function {}{suffix}", b.name()));
             if let (Some(old), Some(new)) = (a.body(), b.body()) {
                 let graphs = [&old.graph, &new.graph];
-                self.add(Subject::Body, title, nodes::compare(graphs), Some(graphs));
+                self.add(Subject::Body, title, nodes::compare(graphs, self.values), Some(graphs));
             } else if let (Some(old), Some(new)) = (as_spelled(programs[0], a), as_spelled(programs[1], b)) {
-                self.add(Subject::Body, title, nodes::compare([&old, &new]), None);
+                self.add(Subject::Body, title, nodes::compare([&old, &new], self.values), None);
             } else if definition(a).node_def != definition(b).node_def {
                 details.push("its body differs".to_owned());
             }

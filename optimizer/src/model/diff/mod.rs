@@ -19,6 +19,14 @@ pub struct Diff<'a> {
     pub sections: Vec<Section<'a>>,
     /// What was not compared, or does not count as a difference.
     pub notes: Vec<String>,
+    values: Values,
+}
+
+/// Whether details tell what the second model's constants and attrs hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Values {
+    Shown,
+    Hidden,
 }
 
 pub struct Section<'a> {
@@ -71,7 +79,7 @@ pub struct Tally {
 impl<'a> Diff<'a> {
     /// Compares all of two models. It fails if a checkpoint or an asset cannot be read.
     pub fn of(models: [&'a Model; 2]) -> Result<Self, FileError> {
-        let mut diff = Self::of_graphs(models);
+        let mut diff = Self::of_graphs(models, Values::Shown);
         let variables = files::variables(models, &mut diff.notes)?;
         diff.add(Subject::Variables, "Variables".to_owned(), variables, None);
         diff.add(Subject::Other, "Assets".to_owned(), files::assets(models)?, None);
@@ -80,8 +88,8 @@ impl<'a> Diff<'a> {
     }
 
     /// Leaves out the files beside the graphs.
-    pub fn of_graphs(models: [&'a Model; 2]) -> Self {
-        let mut diff = Self { sections: Vec::new(), notes: Vec::new() };
+    pub fn of_graphs(models: [&'a Model; 2], values: Values) -> Self {
+        let mut diff = Self { sections: Vec::new(), notes: Vec::new(), values };
         if models.iter().all(|model| model.others.is_empty()) {
             diff.add_meta_graph(models, "");
         } else {
@@ -115,7 +123,7 @@ impl<'a> Diff<'a> {
         let programs = models.map(Model::program);
         let graphs = programs.map(|program| &program.graph);
         self.add(Subject::Signatures, format!("Signatures{suffix}"), meta::signatures(metas), None);
-        self.add(Subject::Graph, format!("Graph{suffix}"), nodes::compare(graphs), Some(graphs));
+        self.add(Subject::Graph, format!("Graph{suffix}"), nodes::compare(graphs, self.values), Some(graphs));
         self.add_functions(programs, suffix);
         self.add(Subject::Other, format!("Around the graph{suffix}"), meta::surroundings(metas, programs), None);
         let [before, after] = programs.map(|program| program.versions().producer);

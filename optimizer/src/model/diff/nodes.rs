@@ -4,36 +4,37 @@ use std::collections::BTreeSet;
 
 use grapline_ir::{AttrValue, DeviceName, FuncRef, Graph, Node, NodeId, Op};
 
-use super::{Change, Entry, paired, weights};
+use super::{Change, Entry, Values, paired, weights};
 use crate::{
     human,
     model::{
-        same::{attr_names, control_inputs, data_inputs, is_same_value},
+        same::{control_inputs, data_inputs, is_same_value, paired_attrs},
         spell,
     },
 };
 
-pub(super) fn compare(graphs: [&Graph; 2]) -> Vec<Entry> {
+pub(super) fn compare(graphs: [&Graph; 2], values: Values) -> Vec<Entry> {
     let is_listed = |node: &Node| !node.is_absent();
     let twin = |side: usize, node: &Node| graphs[side].find(node.name()).filter(|&id| is_listed(&graphs[side][id]));
     let mut entries = Vec::new();
     for (id, node) in graphs[0].nodes().filter(|(_, node)| is_listed(node)) {
         entries.extend(match twin(1, node) {
-            Some(twin) => changed([(graphs[0], id), (graphs[1], twin)]),
-            None => Some(one_sided(node, Change::Removed)),
+            Some(twin) => changed([(graphs[0], id), (graphs[1], twin)], values),
+            None => Some(one_sided(node, Change::Removed, Values::Shown)),
         });
     }
     let added = graphs[1].nodes().filter(|(_, node)| is_listed(node) && twin(0, node).is_none());
-    entries.extend(added.map(|(_, node)| one_sided(node, Change::Added)));
+    entries.extend(added.map(|(_, node)| one_sided(node, Change::Added, values)));
     entries
 }
 
-fn one_sided(node: &Node, change: Change) -> Entry {
-    let details = Vec::from_iter(node.tensor("value").map(spell::tensor));
+fn one_sided(node: &Node, change: Change, values: Values) -> Entry {
+    let spell = if values == Values::Shown { spell::tensor } else { spell::tensor_type };
+    let details = Vec::from_iter(node.tensor("value").map(spell));
     Entry { name: node.name().to_owned(), change, kind: node.op_name().to_owned(), details }
 }
 
-fn changed(sides: [(&Graph, NodeId); 2]) -> Option<Entry> {
+fn changed(sides: [(&Graph, NodeId); 2], values: Values) -> Option<Entry> {
     let [a, b] = sides.map(|(graph, id)| &graph[id]);
     let mut details = Vec::new();
     if a.op_name() != b.op_name() {
@@ -43,21 +44,21 @@ fn changed(sides: [(&Graph, NodeId); 2]) -> Option<Entry> {
     if old != new && DeviceName::parse(old).is_none_or(|old| Some(old) != DeviceName::parse(new)) {
         details.extend(spell::change("device", [a, b].map(|node| Some(node.device()?.to_string()))));
     }
-    details.extend(attrs(sides));
+    details.extend(attrs(sides, values));
     let change = if details.is_empty() { Change::Rewired } else { Change::Changed };
     details.extend(inputs(sides));
     Some(Entry { change, ..Entry::changed(a.name(), b.op_name(), details)? })
 }
 
-fn attrs(sides: [(&Graph, NodeId); 2]) -> Vec<String> {
+fn attrs(sides: [(&Graph, NodeId); 2], values: Values) -> Vec<String> {
     let [a, b] = sides.map(|(graph, id)| &graph[id]);
     let is_same_op = a.op_name() == b.op_name();
     let declares_shape = is_same_op && a.op() == Op::Placeholder;
     let mut lines = Vec::new();
-    for name in attr_names(a, b) {
+    for (name, own) in paired_attrs(a, b) {
         // Only one of the models may know a custom op's defaults.
         let default = || a.signature().or(b.signature()).filter(|_| is_same_op)?.default(name);
-        let line = match [a, b].map(|node| node.attr(name).or_else(default)) {
+        let line = match own.map(|value| value.or_else(default)) {
             _ if declares_shape && name == "shape" => None,
             [Some(AttrValue::Strings(old)), Some(AttrValue::Strings(new))]
                 if name == Node::COLOCATION_ATTR && BTreeSet::from_iter(old) == BTreeSet::from_iter(new) =>
@@ -66,7 +67,8 @@ fn attrs(sides: [(&Graph, NodeId); 2]) -> Vec<String> {
             }
             // That another op has other attrs goes without saying.
             [None, _] | [_, None] if !is_same_op && name != "value" => None,
-            values => attr(name, values),
+            both if values == Values::Hidden => attr(name, both).map(|_| format!("{name}: differs")),
+            both => attr(name, both),
         };
         lines.extend(line.map(|line| (name, line)));
     }

@@ -1,13 +1,13 @@
-//! Files and folders that appear at once.
+//! Files and folders that appear at once, and what tells one from another.
 
 use std::{
-    fs::File,
+    fs::{File, Metadata},
     io,
-    os::fd::AsRawFd,
+    os::{fd::AsRawFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, RenameFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, RenameFlags, StatxAttributes, StatxFlags};
 
 /// A file in `folder` that is gone with this process unless it is given a name. Not every file system has them.
 pub fn unnamed_file(folder: &Path) -> Option<File> {
@@ -32,4 +32,34 @@ pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
 /// Spares the file system its bookkeeping for each page. If this fails, writing still works or says why not.
 pub fn reserve_space(file: &File, size: u64) {
     let _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, size);
+}
+
+pub fn open_folder(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+/// A mount point cannot be renamed. A link to one can.
+pub fn is_mount_point(path: &Path) -> bool {
+    match rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty()) {
+        Ok(it) if it.stx_attributes_mask.contains(StatxAttributes::MOUNT_ROOT) => {
+            it.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
+        }
+        // Before Linux 5.8, only a folder of another file system shows.
+        _ => match (path.symlink_metadata(), path.join("..").metadata()) {
+            (Ok(own), Ok(parent)) => own.is_dir() && own.dev() != parent.dev(),
+            _ => false,
+        },
+    }
+}
+
+/// The same for all hard links to a file.
+pub fn identity(file: &Metadata) -> Option<(u64, u64)> {
+    Some((file.dev(), file.ino()))
+}
+
+/// Catches a writer that sets the time of modification back, as `cp -p` may. A new link, mode or owner does not count.
+pub fn was_touched(before: &Metadata, after: &Metadata) -> bool {
+    let times = |it: &Metadata| (it.ctime(), it.ctime_nsec());
+    let rest = |it: &Metadata| (it.nlink(), it.mode(), it.uid(), it.gid());
+    times(before) != times(after) && rest(before) == rest(after)
 }

@@ -1,5 +1,6 @@
 //! Linux: processes and shared memory for plugins, and what makes a failure harmless.
 
+mod access;
 mod channel;
 mod files;
 mod memory;
@@ -8,12 +9,17 @@ mod shared;
 mod shared_object;
 mod signals;
 mod spliced;
+mod truncation;
 
+pub use access::{
+    apply_mask, can_keep_owner, check_writable, copy_access, copy_mode, copy_owner, create_masked, mask_of,
+};
 pub use channel::Channel;
-pub use files::{exchange, give_name, reserve_space, unnamed_file};
+pub use files::{exchange, give_name, identity, is_mount_point, open_folder, reserve_space, unnamed_file, was_touched};
 pub use memory::memory_cap;
 pub use process::Process;
 pub use shared::Shared;
 pub use shared_object::{SharedObject, may_export};
 pub use signals::HeldSignals;
 pub use spliced::{join, splice};
+pub use truncation::{has_lost_pages, survive_truncation};

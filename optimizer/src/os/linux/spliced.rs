@@ -76,7 +76,7 @@ pub fn join(parts: &[Shared], splices: &[Splice]) -> io::Result<MmapMut> {
         let hole = map.get_mut(at..).and_then(|rest| rest.get_mut(..length));
         let (hole, file) = hole.zip(parts.get(1)).ok_or(io::ErrorKind::InvalidData)?;
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
-        // SAFETY: this replaces pages of our own map. The manual rules out writing to a model that is in use.
+        // SAFETY: this replaces pages of our own map. If the file changes meanwhile, the parent discards the result.
         unsafe { mmap(hole.as_mut_ptr().cast(), length, access, flags, file, from)? };
     }
     Ok(populated(map))

@@ -170,3 +170,43 @@ fn any_number_of_threads_writes_the_same_bytes() {
     assert!(!folder.succeed("inspect 1.pb").stdout.contains(" Mul"));
     assert!(folder.read("1.pb").len() > 4 * rows * columns && folder.read("1.pb") == folder.read("5.pb"));
 }
+
+#[test]
+fn slices_of_a_wide_concat_and_a_wide_wait_are_simplified_like_narrow_ones() {
+    const WIDTH: usize = 200;
+    let attr = |key: &str, value: &str| format!("attr {{ key: '{key}' value {{ {value} }} }}");
+    let (float, int) = (attr("T", "type: DT_FLOAT"), "type: DT_INT32");
+    let constant = |name: &str, shape: &str, value: usize| {
+        let value = attr("value", &format!("tensor {{ dtype: DT_INT32 tensor_shape {{ {shape} }} int_val: {value} }}"));
+        format!("node {{ name: '{name}' op: 'Const' {} {value} }}", attr("dtype", int))
+    };
+    let mut graph = constant("axis", "", 0);
+    for n in 0..WIDTH {
+        let declared =
+            attr("dtype", "type: DT_FLOAT") + &attr("shape", &format!("shape {{ dim {{ size: {} }} }}", n + 1));
+        let earlier = n.checked_sub(1).map(|n| format!("input: '^c{n}'")).unwrap_or_default();
+        graph += &(constant(&format!("b{n}"), "dim { size: 1 }", n * (n + 1) / 2)
+            + &constant(&format!("s{n}"), "dim { size: 1 }", n + 1));
+        graph += &format!(
+            "node {{ name: 'x{n}' op: 'Placeholder' {declared} }}
+             node {{ name: 'p{n}' op: 'Slice' input: ['all', 'b{n}', 's{n}'] {float} {} }}
+             node {{ name: 'c{n}' op: 'CheckNumerics' input: 'p{n}' {earlier} {float} {} }}",
+            attr("Index", int),
+            attr("message", "s: ''")
+        );
+    }
+    let each = |prefix: &str| String::from_iter((0..WIDTH).map(|n| format!("input: '{prefix}{n}' ")));
+    graph += &format!(
+        "node {{ name: 'all' op: 'ConcatV2' {} input: 'axis' {float} {} }}
+         node {{ name: 'y' op: 'Sin' input: 'x0' {} {float} }}",
+        each("x"),
+        attr("N", &format!("i: {WIDTH}")),
+        each("^c")
+    );
+    let folder = Folder::with("in.pbtxt", graph);
+    folder.succeed("optimize in.pbtxt -o out.pb --fetch y");
+    let out = <grapline_optimizer::proto::pb::GraphDef as prost::Message>::decode(&folder.read("out.pb")[..]).unwrap();
+    let inputs = |name: &str| out.node.iter().find(|node| node.name == name).unwrap().input.join(" ");
+    (1..WIDTH).for_each(|n| assert_eq!(inputs(&format!("c{n}")), format!("x{n} ^c{}", n - 1)));
+    assert_eq!(inputs("y"), format!("x0 ^c{}", WIDTH - 1));
+}

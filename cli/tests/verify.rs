@@ -138,3 +138,39 @@ fn what_a_run_leaves_in_a_table_is_not_taken_for_rounding() {
     assert!(fail(&folder, "verify a.pbtxt b.pbtxt --fetch y", 1).contains("in run 2"));
     assert!(fail(&folder, "verify a.pbtxt b.pbtxt --fetch y --runs 1", 1).contains("earlier calls"));
 }
+
+/// A meta graph with a signature `sN` of `op(xN)` for each of the `ops`, all through the key `x`.
+fn with_signatures(ops: &[&str]) -> String {
+    let (mut nodes, mut signatures) = (String::new(), String::new());
+    for (n, op) in ops.iter().enumerate() {
+        let [dtype, t] = ["dtype", "T"].map(|key| format!("attr {{ key: '{key}' value {{ type: DT_FLOAT }} }}"));
+        nodes += &format!("node {{ name: 'x{n}' op: 'Placeholder' {dtype} }}");
+        nodes += &format!("node {{ name: 'y{n}' op: '{op}' input: 'x{n}' {t} }}");
+        let ends = format!(
+            "inputs {{ key: 'x' value {{ name: 'x{n}:0' }} }} outputs {{ key: 'y' value {{ name: 'y{n}:0' }} }}"
+        );
+        signatures += &format!("signature_def {{ key: 's{n}' value {{ {ends} }} }}");
+    }
+    format!("graph_def {{ {nodes} }} {signatures}")
+}
+
+#[test]
+fn each_of_many_signatures_is_held_to_account() {
+    let mut ops = ["Sin"; 70];
+    // It gives NaN for some inputs, and so needs runs of its own.
+    ops[3] = "Acosh";
+    let before = with_signatures(&ops);
+    let folder = Folder::with("before.meta", &before);
+    let account: serde_json::Value =
+        serde_json::from_str(&folder.succeed("verify before.meta before.meta --json").stdout).unwrap();
+    let outputs = account["outputs"].as_array().unwrap();
+    let signatures = std::collections::BTreeSet::from_iter(outputs.iter().map(|it| it["signature"].as_str().unwrap()));
+    assert_eq!((outputs.len(), signatures.len()), (70, 70));
+
+    ops[50] = "Cos";
+    folder.write("after.meta", with_signatures(&ops));
+    assert!(folder.exit_with(1, "verify before.meta after.meta").stderr.contains("the signature \"s50\""));
+    // Run together, the two would be fed the same.
+    folder.write("after.meta", before.replace("input: 'x50'", "input: 'x51'"));
+    assert!(folder.exit_with(1, "verify before.meta after.meta").stderr.contains("the signature \"s50\""));
+}

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{Constant, DType, Graph, Node, NodeId, Op, Tensor, Value, split_tensor_name};
+use grapline_ir::{Constant, DType, Graph, NodeId, Op, Tensor, Value, split_tensor_name};
 use grapline_proto::{pb, wire::MAX_MESSAGE_SIZE};
 use prost::Message;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Interface, InterfaceError, Location, Model,
@@ -89,45 +90,77 @@ impl<'a> Entry<'a> {
 
     /// For each id, whether a call runs the node when `fed` are given.
     pub fn needed(&self, fed: &[Value]) -> Vec<bool> {
-        let graph = self.graph();
+        self.needed_nodes(fed).0
+    }
+
+    /// Also lists them.
+    fn needed_nodes(&self, fed: &[Value]) -> (Vec<bool>, Vec<NodeId>) {
+        let (graph, fed) = (self.graph(), FxHashSet::from_iter(fed.iter().copied()));
         let fetched = self.outputs.iter().filter(|end| !fed.contains(&end.value));
         let mut pending: Vec<_> = fetched.chain(&self.targets).map(|end| end.value.node).collect();
-        let mut is_needed = vec![false; graph.id_bound()];
+        let (mut is_needed, mut needed) = (vec![false; graph.id_bound()], Vec::new());
         while let Some(id) = pending.pop() {
             let is_replaced = graph[id].op().is_placeholder() && fed.contains(&id.into());
             if !is_replaced && !std::mem::replace(&mut is_needed[id.index()], true) {
                 let inputs = graph[id].inputs().iter().filter(|input| !fed.contains(input));
                 pending.extend(inputs.map(|input| input.node).chain(graph[id].controls()));
+                needed.push(id);
             }
         }
-        is_needed
+        (is_needed, needed)
     }
 
     /// Adds the placeholders that the outputs need past the inputs so far. A string with a default is a file's name.
     pub fn add_placeholders(&mut self, cuts: &[Value]) {
         let graph = self.graph();
         let stand_ins = defaults_from_readers(graph);
-        let is_needed = self.needed(&[cuts, &stand_ins].concat());
-        let is_read = |value: &&Value| {
-            graph.uses_of(**value).any(|used| is_needed[used.node.index()]) || self.roots().contains(&value.node)
+        let (is_needed, mut needed) = self.needed_nodes(&[cuts, &stand_ins].concat());
+        let roots = FxHashSet::from_iter(self.roots());
+        let is_read = |value: &Value| {
+            graph.uses_of(*value).any(|used| is_needed[used.node.index()]) || roots.contains(&value.node)
         };
-        for value in Vec::from_iter(stand_ins.iter().filter(is_read)) {
-            self.add_input(*value);
-            self.inputs.iter_mut().for_each(|input| input.is_required |= input.value == *value);
-        }
+        let stand_ins = Vec::from_iter(stand_ins.into_iter().filter(is_read));
+        self.add_inputs(stand_ins.iter().copied());
+        self.inputs.iter_mut().for_each(|input| input.is_required |= stand_ins.binary_search(&input.value).is_ok());
         let assets = self.model.assets_in(graph);
-        for (id, node) in graph.nodes().filter(|(id, node)| is_needed[id.index()] && node.op().is_placeholder()) {
-            let is_path = node.op() == Op::PlaceholderWithDefault && node.dtype("dtype") == Some(DType::String);
-            if !is_path && !assets.contains_key(&id.into()) {
-                self.add_input(id.into());
-            }
-        }
+        needed.retain(|&id| {
+            let is_path =
+                || graph[id].op() == Op::PlaceholderWithDefault && graph[id].dtype("dtype") == Some(DType::String);
+            graph[id].op().is_placeholder() && !is_path() && !assets.contains_key(&id.into())
+        });
+        needed.sort();
+        self.add_inputs(needed.into_iter().map(Value::from));
     }
 
-    pub fn add_input(&mut self, value: Value) {
-        if !self.inputs.iter().any(|input| input.value == value) {
-            self.inputs.push(End::of(self.graph(), value));
+    /// Those that it does not have yet.
+    pub fn add_inputs(&mut self, values: impl IntoIterator<Item = Value>) {
+        let (graph, mut known) = (self.graph(), FxHashSet::from_iter(self.input_values()));
+        self.inputs.extend(values.into_iter().filter(|&value| known.insert(value)).map(|value| End::of(graph, value)));
+    }
+
+    pub fn input_values(&self) -> Vec<Value> {
+        self.inputs.iter().map(|end| end.value).collect()
+    }
+
+    /// For each of `entries`, whether `complete` leaves its inputs as they are. Signatures with the same inputs may
+    /// share most of the graph, so they are tried as one, and then it is false for all if it is for any.
+    pub fn are_complete(entries: &[&Self], complete: impl Fn(&mut Self)) -> Vec<bool> {
+        let keys = Vec::from_iter(
+            entries
+                .iter()
+                .map(|entry| Vec::from_iter(entry.inputs.iter().map(|end| (end.value, &end.name, end.is_required)))),
+        );
+        let mut groups = FxHashMap::<_, Self>::default();
+        for (&entry, key) in entries.iter().zip(&keys) {
+            let whole = groups.entry(key).or_insert_with(|| Self { outputs: vec![], targets: vec![], ..entry.clone() });
+            whole.outputs.extend_from_slice(&entry.outputs);
+            whole.targets.extend_from_slice(&entry.targets);
         }
+        groups.retain(|key, whole| {
+            complete(whole);
+            whole.inputs.iter().map(|end| end.is_required).eq(key.iter().map(|&(.., is_required)| is_required))
+        });
+        keys.iter().map(|key| groups.contains_key(key)).collect()
     }
 
     fn add_output(&mut self, end: End, is_op: bool) {
@@ -164,23 +197,25 @@ impl Model {
 
     /// Those of this one graph, with only the inputs that they name. The error is a name that the graph lacks.
     pub(crate) fn signature_entries(&self) -> Vec<Result<Entry<'_>, (&str, String)>> {
-        let graph = &self.program.graph;
+        let keys = self.meta.iter().flat_map(|meta| meta.signature_keys());
+        keys.filter_map(|key| Some(self.signature_entry(key)?.map_err(|name| (key, name)))).collect()
+    }
+
+    pub(crate) fn signature_entry(&self, key: &str) -> Option<Result<Entry<'_>, String>> {
+        let (key, signature) = self.meta.as_ref()?.def.signature_def.get_key_value(key)?;
         let ends = |infos: &BTreeMap<String, pb::TensorInfo>| {
             let ends = parts(infos).into_iter().map(|part| {
-                let value = tensor_named(graph, part.tensor).ok_or(part.tensor)?;
+                let value = tensor_named(&self.program.graph, part.tensor).ok_or(part.tensor)?;
                 Ok(End { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
             });
             ends.collect::<Result<Vec<_>, String>>()
         };
-        let entries = self.meta.iter().flat_map(|meta| meta.signatures()).map(|(key, signature)| {
-            let (inputs, outputs) = (ends(&signature.inputs), ends(&signature.outputs));
-            let inputs = inputs.map_err(|name| (key, name))?;
+        Some(ends(&signature.inputs).and_then(|inputs| {
             let mut entry =
                 Entry { signature: Some(key), method: &signature.method_name, inputs, ..self.empty_entry() };
-            outputs.map_err(|name| (key, name))?.into_iter().for_each(|end| entry.add_output(end, false));
+            ends(&signature.outputs)?.into_iter().for_each(|end| entry.add_output(end, false));
             Ok(entry)
-        });
-        entries.collect()
+        }))
     }
 
     /// The entry for the fetches of `interface`, if it has any, and the tensors that it says may be fed.
@@ -227,8 +262,8 @@ impl Model {
 
 /// The placeholders whose defaults come from a queue or a dataset, which nobody starts when a model is only run.
 fn defaults_from_readers(graph: &Graph) -> Vec<Value> {
-    let is_reader = |node: &Node| ["IteratorGetNext", "QueueDequeue"].iter().any(|it| node.op_name().starts_with(it));
-    let mut pending: Vec<_> = graph.nodes().filter(|(_, node)| is_reader(node)).map(|(id, _)| id).collect();
+    let is_reader = |op: Op| ["IteratorGetNext", "QueueDequeue"].iter().any(|it| op.name().starts_with(it));
+    let mut pending: Vec<_> = graph.nodes_of(is_reader).map(|(id, _)| id).collect();
     let (mut seen, mut found) = (vec![false; graph.id_bound()], Vec::new());
     while let Some(id) = pending.pop() {
         match graph[id].op() {

@@ -6,7 +6,7 @@ use grapline_ir::{DType, Effect, FrameId, Graph, Node, NodeId, Op, Operation, Pr
 use grapline_shapes::{Arguments, Fact, Shapes};
 use rustc_hash::FxHashSet;
 
-use super::{Budget, Calls, Flow, Miss, ensure, traits::TraitTable};
+use super::{Budget, Calls, Flow, Miss, ensure, pieces::Measured, traits::TraitTable};
 use crate::PassContext;
 
 /// What stays true of a graph from one pass to the next, since rewrites keep the value of every output.
@@ -44,6 +44,7 @@ pub struct Editor<'a> {
     pub(super) context: &'a mut PassContext,
     /// With the revision that it describes.
     pub(super) flow: Option<(u64, Option<Rc<Flow>>)>,
+    pub(super) measured: Measured,
     library: &'a Program,
     calls: &'a Calls,
     inferred: &'a mut Inferred,
@@ -91,6 +92,7 @@ impl<'a> Editor<'a> {
             touched,
             context,
             flow: None,
+            measured: Measured::default(),
             library,
             calls,
             inferred,

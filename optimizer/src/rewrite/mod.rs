@@ -21,6 +21,7 @@ mod inline;
 mod loops;
 mod lowering;
 mod patch;
+mod pieces;
 mod query;
 mod rule;
 mod target;

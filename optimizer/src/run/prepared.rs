@@ -1,6 +1,7 @@
 //! One way to call a model, made ready for an engine.
 
 use grapline_ir::{FrameId, Frames, NodeId, Op, Program, Tensor, Value};
+use rustc_hash::FxHashSet;
 
 use super::{
     RunOptions,
@@ -76,12 +77,14 @@ impl<'m> Prepared<'m> {
     /// In order, the tensors that follow from the inputs and that every call computes once, whichever inputs it feeds.
     pub fn inner_tensors(&self) -> Vec<Value> {
         let graph = self.entry.graph();
-        let inputs: Vec<_> = self.entry.inputs.iter().map(|end| end.value).collect();
+        let inputs = self.entry.input_values();
         let (is_needed, frames) = (self.entry.needed(&inputs), Frames::of(graph));
         // For each node, whether it follows from an input, and how many branches it lies in.
         let mut facts = vec![(false, 0u32); graph.id_bound()];
         inputs.iter().for_each(|input| facts[input.node.index()].0 = true);
-        let mut tensors = Vec::new();
+        let (inputs, mut tensors) = (FxHashSet::from_iter(inputs), Vec::new());
+        let operands = graph.nodes().flat_map(|(_, node)| node.inputs().iter().copied());
+        let read = FxHashSet::from_iter(operands.chain(self.fetches()));
         for id in graph.topological_order().into_iter().filter(|id| is_needed[id.index()]) {
             let node = &graph[id];
             let varies = node.inputs().iter().any(|input| facts[input.node.index()].0);
@@ -101,9 +104,7 @@ impl<'m> Prepared<'m> {
                     let has_values = graph
                         .dtype_of(*value)
                         .is_some_and(|it| it.size().is_some() || it == grapline_ir::DType::String);
-                    let is_read = graph.uses_of(*value).next().is_some()
-                        || self.entry.outputs.iter().any(|it| it.value == *value);
-                    has_values && is_read && !node.may_output_ref(value.port()) && !inputs.contains(value)
+                    has_values && read.contains(value) && !node.may_output_ref(value.port()) && !inputs.contains(value)
                 };
                 // A state's handle or a loop's flow stands for something else.
                 let ports = if node.op_name().starts_with("TensorArray") && node.op() != Op::TensorArrayGatherV3 {

@@ -3,6 +3,7 @@
 //! This is not the inliner of the passes, which is under test. It only gives the copies the same names, `call/node`.
 
 use grapline_ir::{Body, Graph, Node, NodeId, Op, Operation, Program, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Calls that multiply are left alone past this.
 const MOST_COPIES: usize = 1 << 20;
@@ -44,19 +45,19 @@ fn open(graph: &mut Graph, call: NodeId, body: &Body) -> Option<Vec<NodeId>> {
     let (arguments, waits) = (graph[call].inputs().to_vec(), Vec::from_iter(graph[call].controls()));
     let argument_types: Vec<_> = arguments.iter().map(|&value| graph.dtype_of(value)).collect::<Option<_>>()?;
     let (prefix, mut copies) = (graph[call].name().to_owned(), vec![call; body.graph.id_bound()]);
-    let mut made = Vec::new();
+    let (mut made, places) = (Vec::new(), FxHashMap::<_, usize>::from_iter(body.args.iter().zip(0..)));
+    let control_results = FxHashSet::from_iter(body.control_results.iter().map(|&(_, id)| id));
     for id in body.graph.topological_order().into_iter().filter(|&id| body.graph[id].op() != Op::_Retval) {
         let node = &body.graph[id];
-        let argument = (node.op() == Op::_Arg).then(|| body.args.iter().position(|&arg| arg == id)).flatten();
-        let (mut operation, inputs) = match argument {
-            Some(at) => (Operation::new(Op::Identity).with("T", argument_types[at]), vec![arguments[at]]),
+        let (mut operation, inputs) = match places.get(&id) {
+            Some(&at) => (Operation::new(Op::Identity).with("T", argument_types[at]), vec![arguments[at]]),
             None => (node.operation().clone(), Vec::from_iter(node.inputs().iter().map(|&it| copied(&copies, it)))),
         };
         operation.retain_attrs(|attr| attr.name() != "_class");
         let copy = graph.add(&format!("{prefix}/{}", node.name()), operation, &inputs);
         let first = waits.iter().copied().filter(|_| node.inputs().is_empty());
         first.chain(node.controls().map(|it| copies[it.index()])).for_each(|source| graph.add_control(copy, source));
-        if Body::runs_unasked(node) || body.control_results.iter().any(|&(_, result)| result == id) {
+        if Body::runs_unasked(node) || control_results.contains(&id) {
             graph.add_control(call, copy);
         }
         copies[id.index()] = copy;

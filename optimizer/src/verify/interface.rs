@@ -1,6 +1,6 @@
 //! Finds, for a way to call one model, the same way to call another.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::{DType, Op, PartialShape, Value};
 
@@ -26,9 +26,10 @@ pub(super) fn entry_for<'m>(entry: &Entry, after: &'m Model) -> Result<Entry<'m>
     };
     let mut found = own.clone().unwrap_or_else(|| after.empty_entry());
     let pair = |kind: &str, ends: &[End], keyed: &[End]| {
+        let keyed = BTreeMap::from_iter(keyed.iter().rev().map(|end| (&end.name, end)));
         let find = |end: &End| {
             let by_name = || Some(End { value: same_tensor(entry, end.value, &found)?, ..end.clone() });
-            let other = keyed.iter().find(|other| other.name == end.name).cloned().or_else(by_name);
+            let other = keyed.get(&end.name).copied().cloned().or_else(by_name);
             let other = other.ok_or_else(|| format!("the {kind} {:?} is gone", end.name))?;
             let [was, is] = [describe(entry, end), describe(&found, &other)];
             let differs = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
@@ -49,16 +50,26 @@ pub(super) fn entry_for<'m>(entry: &Entry, after: &'m Model) -> Result<Entry<'m>
             return Err(format!("the input {:?} changed from {} to {}", end.name, was.name(), is.name()));
         }
     }
-    let mut completed = found.clone();
-    completed.add_placeholders(&Vec::from_iter(found.inputs.iter().map(|end| end.value)));
-    let is_new = |end: &&End| {
-        found.graph()[end.value.node].op() == Op::Placeholder
-            && same_tensor(&found, end.value, entry).is_none_or(|it| entry.graph()[it.node].op() != Op::Placeholder)
-    };
-    match completed.inputs[found.inputs.len()..].iter().find(is_new) {
-        Some(new) => Err(format!("there is a new input, {:?}", new.name)),
-        None => Ok(found),
+    Ok(found)
+}
+
+/// Fails if the second entry of a pair needs a placeholder that the first model lacks. Tells which need none at all
+/// besides their inputs.
+pub(super) fn check_inputs(pairs: &[[Entry; 2]]) -> Result<Vec<bool>, String> {
+    let complete = |entry: &mut Entry| entry.add_placeholders(&entry.input_values());
+    let is_complete = Entry::are_complete(&Vec::from_iter(pairs.iter().map(|[_, found]| found)), complete);
+    for ([entry, found], _) in pairs.iter().zip(&is_complete).filter(|(_, is_complete)| !**is_complete) {
+        let mut completed = found.clone();
+        complete(&mut completed);
+        let is_new = |end: &&End| {
+            found.graph()[end.value.node].op() == Op::Placeholder
+                && same_tensor(found, end.value, entry).is_none_or(|it| entry.graph()[it.node].op() != Op::Placeholder)
+        };
+        if let Some(new) = completed.inputs[found.inputs.len()..].iter().find(is_new) {
+            return Err(format!("there is a new input, {:?}", new.name));
+        }
     }
+    Ok(is_complete)
 }
 
 /// The tensor of `other` that has the name of `value`.
@@ -67,12 +78,8 @@ pub(super) fn same_tensor(entry: &Entry, value: Value, other: &Entry) -> Option<
 }
 
 fn signature_for<'m>(entry: &Entry, key: &str, after: &'m Model) -> Result<Entry<'m>, String> {
-    let is_it = |it: &Result<Entry, (&str, String)>| {
-        it.as_ref().map_or_else(|(own, _)| *own == key, |it| it.signature == Some(key))
-    };
-    let found =
-        after.signature_entries().into_iter().find(is_it).ok_or_else(|| format!("the signature {key:?} is gone"))?;
-    let found = found.map_err(|(_, name)| format!("the signature {key:?} names {name:?}, which is gone"))?;
+    let found = after.signature_entry(key).ok_or_else(|| format!("the signature {key:?} is gone"))?;
+    let found = found.map_err(|name| format!("the signature {key:?} names {name:?}, which is gone"))?;
     let keys = |ends: &[End]| Vec::from_iter(ends.iter().filter(|end| end.is_key).map(|end| end.name.clone()));
     let sides = [("inputs", &entry.inputs, &found.inputs), ("outputs", &entry.outputs, &found.outputs)];
     if let Some((kind, was, is)) = sides.iter().find(|(_, was, is)| keys(was) != keys(is)) {

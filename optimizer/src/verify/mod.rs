@@ -12,6 +12,7 @@ mod parting;
 mod result;
 mod runs;
 mod sequence;
+mod together;
 mod trial;
 mod verdict;
 
@@ -77,16 +78,20 @@ impl Verifier {
                     Err(problem) => return Ok(all.with(Verdict::of_interfaces(&problem))),
                 }
             }
-            graphs.push(([graph, other], pairs));
+            match interface::check_inputs(&pairs) {
+                Ok(is_complete) => graphs.push(([graph, other], pairs, is_complete)),
+                Err(problem) => return Ok(all.with(Verdict::of_interfaces(&problem))),
+            }
         }
         let engine = match &self.engine {
             Ok(engine) => engine,
             Err(stop) => return Ok(all.with(Verdict::inconclusive(stop.to_string(), Vec::new()))),
         };
-        for (models, pairs) in graphs {
-            let mut calls = Vec::new();
-            for entries in pairs {
-                let (account, verdict, feeds) = self.compare_entries(entries.clone(), &self.given, engine)?;
+        for (models, pairs, is_complete) in graphs {
+            let (mut calls, passed) = (Vec::new(), self.compare_together(&pairs, &is_complete, engine));
+            for (entries, passed) in pairs.into_iter().zip(passed) {
+                let alone = || compare_entries(entries.clone(), &self.given, engine, &self.options);
+                let (account, verdict, feeds) = passed.map_or_else(alone, Ok)?;
                 calls.extend(verdict.is_ok().then_some(Call { entries, feeds }));
                 all.absorb(account);
                 all.conclude(verdict);
@@ -148,27 +153,6 @@ impl Verifier {
         })
     }
 
-    /// The models run as they are. If that passes they run again with their calls opened, for the tensors in those.
-    fn compare_entries(&self, entries: [Entry; 2], given: &Given, engine: &Engine) -> Result<Compared, String> {
-        let (mut account, verdict, feeds) = runs::compare(&Pair::new(entries.clone(), engine, &self.options)?, given)?;
-        let has_calls = entries.iter().any(|entry| !entry.model.program().functions().is_empty());
-        if verdict.is_err() || self.options.outputs_only || !has_calls {
-            return Ok((account, verdict, feeds));
-        }
-        let mut models = [0, 1].map(|side| entries[side].model.alone(Format::Meta));
-        if [0, 1].map(|side| flatten::flatten(models[side].program_mut(), entries[side].roots())) == [false; 2] {
-            return Ok((account, verdict, feeds));
-        }
-        let opened = [0, 1].map(|side| Entry { model: &models[side], ..entries[side].clone() });
-        let (inner, verdict, _) = runs::compare(&Pair::new(opened, engine, &self.options)?, given)?;
-        account.inner_tensors = account.inner_tensors.max(inner.inner_tensors);
-        Ok((
-            account,
-            verdict.or_else(|verdict| if verdict.outcome == Outcome::Mismatch { Err(verdict) } else { Ok(()) }),
-            feeds,
-        ))
-    }
-
     /// The ways to call `graph` that `other` is meant to have too.
     fn entries<'m>(&self, graph: &'m Model, other: &Model, notes: &mut Vec<String>) -> Result<Vec<Entry<'m>>, String> {
         if self.has_only_objects(graph) {
@@ -195,6 +179,29 @@ impl Verifier {
         self.given.complete(&mut entries, &may_be_fed)?;
         Ok(entries)
     }
+}
+
+/// The models run as they are. If that passes they run again with their calls opened, for the tensors in those.
+fn compare_entries(
+    entries: [Entry; 2],
+    given: &Given,
+    engine: &Engine,
+    options: &VerifyOptions,
+) -> Result<Compared, String> {
+    let (mut account, verdict, feeds) = runs::compare(&Pair::new(entries.clone(), engine, options)?, given)?;
+    let has_calls = entries.iter().any(|entry| !entry.model.program().functions().is_empty());
+    if verdict.is_err() || options.outputs_only || !has_calls {
+        return Ok((account, verdict, feeds));
+    }
+    let mut models = [0, 1].map(|side| entries[side].model.alone(Format::Meta));
+    if [0, 1].map(|side| flatten::flatten(models[side].program_mut(), entries[side].roots())) == [false; 2] {
+        return Ok((account, verdict, feeds));
+    }
+    let opened = [0, 1].map(|side| Entry { model: &models[side], ..entries[side].clone() });
+    let (inner, verdict, _) = runs::compare(&Pair::new(opened, engine, options)?, given)?;
+    account.inner_tensors = account.inner_tensors.max(inner.inner_tensors);
+    let counts = |verdict: &Verdict| verdict.outcome == Outcome::Mismatch || options.is_for_group;
+    Ok((account, verdict.err().filter(counts).map_or(Ok(()), Err), feeds))
 }
 
 impl Verification {

@@ -1,6 +1,6 @@
 //! Compares the functions that `tf.saved_model.load` runs. The top graph may hold other copies of them, or none.
 
-use super::{Outcome, Verification, Verifier, sequence::Call, verdict::Verdict};
+use super::{Outcome, Verification, Verifier, compare_entries, sequence::Call, verdict::Verdict};
 use crate::{
     Model,
     model::{
@@ -70,7 +70,7 @@ impl Verifier {
                 continue;
             }
             let given = if is_vital || trace.is_signature { &self.given } else { &nothing };
-            let (account, verdict, feeds) = match self.compare_entries(entries.clone(), given, engine) {
+            let (account, verdict, feeds) = match compare_entries(entries.clone(), given, engine, &self.options) {
                 Err(problem) if !is_vital => (Verification::default(), Err(doubt(trace, &problem)), Vec::new()),
                 compared => compared?,
             };

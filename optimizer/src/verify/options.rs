@@ -22,4 +22,6 @@ pub struct VerifyOptions {
     pub checks_may_go: bool,
     /// With no tolerance given, any finite error passes.
     pub(super) is_lossy: bool,
+    /// Several signatures are run as one, so the first run that is not plainly good ends the comparison.
+    pub(super) is_for_group: bool,
 }

@@ -34,8 +34,9 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) 
         }
         whole
     });
-    let writes = |call: &Call| call.entries.iter().any(|entry| writes_state(entry.model.program(), entry.roots()));
-    let writers = Vec::from_iter(calls.iter().copied().filter(|call| writes(call)));
+    let writes = |entries: &[Entry; 2]| entries.iter().any(|it| writes_state(it.model.program(), it.roots()));
+    let any_writes = writes(&whole);
+    let writers = Vec::from_iter(calls.iter().copied().filter(|call| any_writes && writes(&call.entries)));
     if writers.is_empty() {
         return Ok(Ok(()));
     }

@@ -60,7 +60,11 @@ impl<'a> Trial<'a> {
 
     /// Gives what came of the first model. `place` names the run.
     pub fn run(&mut self, feeds: &Feeds, place: &str) -> Result<Attempt, Verdict> {
-        let before = match self.compute(0, feeds) {
+        let before = self.compute(0, feeds);
+        if self.pair.options.is_for_group && !before.as_ref().is_ok_and(|before| self.shows_all(before)) {
+            return Err(Verdict::inconclusive("a signature of the group needs runs of its own".to_owned(), Vec::new()));
+        }
+        let before = match before {
             Ok(before) => before,
             Err(stop) => return self.after_failure(stop, feeds, place),
         };
@@ -77,6 +81,14 @@ impl<'a> Trial<'a> {
         self.account.runs += u32::from(counts);
         self.agreed.extend((counts && self.agreed.len() < MOST_KEPT).then(|| feeds.clone()));
         Ok(attempt)
+    }
+
+    /// Whether no output by itself would have called for other inputs, and no tensor went unwatched.
+    fn shows_all(&self, computed: &Computed) -> bool {
+        let is_telling = |output| matches!(Attempt::of(std::slice::from_ref(output)), Attempt::Ran);
+        !self.pair.has_state()
+            && computed.outputs.iter().all(is_telling)
+            && computed.watched.iter().all(Option::is_some)
     }
 
     fn compute(&mut self, side: usize, feeds: &Feeds) -> Result<Computed, Stop> {
@@ -177,7 +189,10 @@ impl<'a> Trial<'a> {
         };
         let (node, parting) = values.map(|values| parting::describe(pair, values)).unzip();
         let mut verdict = Verdict::mismatch([problem].into_iter().chain(parting).collect::<Vec<_>>().join(". "), node);
-        let may_round = pair.tolerances.is_default() && pair.options.numerics != Numerics::Exact && !pair.has_state();
+        let may_round = !pair.options.is_for_group
+            && pair.tolerances.is_default()
+            && pair.options.numerics != Numerics::Exact
+            && !pair.has_state();
         if may_round && matches!(finding, Finding::Rounding) {
             if !self.repeats(0, feeds, &results[0]) {
                 verdict = verdict.of_unsteady_model();

@@ -21,20 +21,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(cut.axis == axis && cut.count == 1 && cut.drops_axis, "it does not pick one of the packed tensors")?;
         return Ok(Patch::forward(*join.inputs().get(cut.start).or_miss("its index is out of range")?));
     }
-    let (&axis, pieces) = join.inputs().split_last().or_miss("the Concat has no axis")?;
+    let &axis = join.inputs().last().or_miss("the Concat has no axis")?;
     ensure(
         cut.axis == layouts::axis_of(graph, whole, graph.int(axis)?)? && !cut.drops_axis,
         "it cuts across the pieces",
     )?;
-    let mut start = 0;
-    for &piece in pieces {
-        let size = graph.dims(piece)?.get(cut.axis).and_then(|dim| dim.known()).or_miss("a piece's size is unknown")?;
-        if (start, size as usize) == (cut.start, cut.count) {
-            return Ok(Patch::forward(piece));
-        }
-        start = start.saturating_add(size as usize);
-    }
-    Err(Miss("it does not pick exactly one piece"))
+    Ok(Patch::forward(graph.piece_at(whole.node, cut.axis, cut.start, cut.count)?))
 }
 
 /// A run of indices along one axis of known size, with all of every other axis.

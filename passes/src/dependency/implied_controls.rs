@@ -23,7 +23,13 @@ fn run(graph: &mut Editor, rule: &Rule) {
     if !graph.has_control_edges() {
         return;
     }
-    let mut implied = implied_edges(&graph.order(), graph);
+    let implied = implied_nearby(graph);
+    drop_edges(graph, rule, implied);
+    let implied = implied_edges(&graph.order(), graph);
+    drop_edges(graph, rule, implied);
+}
+
+fn drop_edges(graph: &mut Editor, rule: &Rule, mut implied: Vec<(NodeId, NodeId)>) {
     implied.sort_unstable();
     for edges in implied.chunk_by(|a, b| a.0 == b.0) {
         let (target, sources): (NodeId, FxHashSet<_>) = (edges[0].0, edges.iter().map(|edge| edge.1).collect());
@@ -32,6 +38,33 @@ fn run(graph: &mut Editor, rule: &Rule) {
             Ok(())
         });
     }
+}
+
+/// As (target, source). A node that waits for every effect of a function would stretch each walk to the end of the
+/// order, though most of its sources lead to another of them within a few steps.
+fn implied_nearby(graph: &Editor) -> Vec<(NodeId, NodeId)> {
+    const MOST_STEPS: usize = 16;
+    let is_wide = |id: &NodeId| graph[*id].controls().len() > Bits::BITS as usize && may_lose_controls(graph, *id);
+    let mut implied = Vec::new();
+    for target in graph.nodes().map(|(id, _)| id).filter(is_wide) {
+        let awaited: FxHashSet<_> = graph[target].predecessors().collect();
+        let leads_on = |source: NodeId| {
+            let readers =
+                graph[source].uses().iter().map(|used| used.node).take_while(|_| graph.output_implies_done(source));
+            let mut later = Vec::from_iter(graph[source].control_users().chain(readers).take(MOST_STEPS));
+            for step in 0..MOST_STEPS {
+                match later.get(step) {
+                    Some(&id) if id == target || !graph.implies_predecessors(id) => {}
+                    Some(id) if awaited.contains(id) => return true,
+                    Some(&id) => later.extend(graph[id].successors().take(MOST_STEPS)),
+                    None => break,
+                }
+            }
+            false
+        };
+        implied.extend(graph[target].controls().filter(|&source| leads_on(source)).map(|source| (target, source)));
+    }
+    implied
 }
 
 /// As (target, source).

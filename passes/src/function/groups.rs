@@ -50,8 +50,9 @@ pub(super) fn edit_groups<Plan>(
 }
 
 fn shared(calls: &Calls, single: &CallGroup) -> Vec<usize> {
-    let is_shared =
-        |&function: &usize| calls.references(function) > single.functions().filter(|&it| it == function).count();
+    let mut own = FxHashMap::<usize, usize>::default();
+    single.functions().for_each(|function| *own.entry(function).or_default() += 1);
+    let is_shared = |function: &usize| calls.references(*function) > own[function];
     single.functions().filter(is_shared).collect()
 }
 

@@ -59,20 +59,22 @@ impl Given {
 
     /// Completes the inputs of each entry: with what the arrays name, `may_be_fed`, and the placeholders left over.
     pub fn complete(&self, entries: &mut [Entry], may_be_fed: &[Value]) -> Result<(), String> {
-        for entry in entries.iter_mut() {
-            let mut cuts: Vec<_> = entry.inputs.iter().map(|end| end.value).collect();
+        let complete = |entry: &mut Entry| {
+            let (mut cuts, own) =
+                (entry.input_values(), BTreeSet::from_iter(entry.inputs.iter().map(|end| &*end.name)));
             let is_needed = entry.needed(&cuts);
             let named = |set: &Vec<Array>| {
-                let names = set.iter().filter_map(|array| array.name.as_deref());
-                let loose = names.filter(|name| !entry.inputs.iter().any(|end| end.name == *name));
+                let loose = set.iter().filter_map(|array| array.name.as_deref()).filter(|name| !own.contains(name));
                 BTreeSet::from_iter(loose.filter_map(|name| tensor_named(entry.graph(), name)))
             };
             let sets: Vec<_> = self.0.iter().map(named).collect();
             cuts.extend(sets.iter().flatten().filter(|value| sets.iter().all(|set| set.contains(value))));
-            let others = sets.iter().flatten().chain(may_be_fed);
-            others.filter(|value| is_needed[value.node.index()]).for_each(|&value| entry.add_input(value));
+            let others = sets.iter().flatten().chain(may_be_fed).copied();
+            entry.add_inputs(others.filter(|value| is_needed[value.node.index()]));
             entry.add_placeholders(&cuts);
-        }
+        };
+        let is_complete = Entry::are_complete(&Vec::from_iter(&*entries), complete);
+        entries.iter_mut().zip(is_complete).filter(|(_, is_complete)| !is_complete).for_each(|(it, _)| complete(it));
         let is_known = |name: &str| {
             entries.iter().any(|entry| position(entry, name).is_some() || tensor_named(entry.graph(), name).is_some())
         };

@@ -75,6 +75,14 @@ def test_a_sharded_variable(bin_dir: Path, tmp_path: Path, is_concrete: bool) ->
     ) == is_concrete
 
 
+def test_shards_that_python_loads_with_false_shapes_are_refused(bin_dir: Path, tmp_path: Path) -> None:
+    root = tf.Module()
+    root.rows = ShardedVariable([tf.Variable(X), tf.Variable(X)])
+    tf.saved_model.save(root, tmp_path / "in", traced(lambda x: x[0] * root.rows, SPEC).get_concrete_function())
+    said = grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--freeze", code=2)
+    assert "does not have the shape that its signature declares" in said and "input_signature" in said
+
+
 @pytest.mark.parametrize("is_saved_again", [False, True])
 def test_anonymous_tables(bin_dir: Path, tmp_path: Path, is_saved_again: bool) -> None:
     root, mutable, anonymous = tf.Module(), tf.lookup.experimental, {"experimental_is_anonymous": True}
@@ -197,6 +205,7 @@ def test_a_hub_module_of_the_first_format(bin_dir: Path, tmp_path: Path) -> None
     model = oracle.saved_model_pb2.SavedModel(saved_model_schema_version=1, meta_graphs=[meta, meta])
     model.meta_graphs[1].meta_info_def.tags.append("train")
     (tmp_path / "in/saved_model.pb").write_bytes(model.SerializeToString())
+    grapline(bin_dir, "check", tmp_path / "in")
     lookups = [("default", {"ids": np.int32([4, 0])})] * 2
     for flags in ([], ["--tags", ""]):
         grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--freeze", "--verify", *flags)

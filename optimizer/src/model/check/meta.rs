@@ -25,6 +25,7 @@ impl Check {
             }
         }
         meta.init_op().into_iter().for_each(|name| self.tensor(graph, "the init op", name, None));
+        meta.train_op().into_iter().for_each(|name| self.tensor(graph, "the train op", name, None));
         if let Some(saver) = &meta.def.saver_def {
             let names = [&saver.filename_tensor_name, &saver.restore_op_name];
             names.into_iter().for_each(|name| self.tensor(graph, "the saver", name, None));

@@ -93,6 +93,7 @@ fn items(meta: &MetaGraph, program: &Program) -> BTreeMap<(&'static str, String)
     }
     add("meta graph", "tags", tags(Some(meta)), Vec::new());
     add("meta graph", "init op", meta.init_op().map(plain).unwrap_or_default().to_owned(), Vec::new());
+    add("meta graph", "train op", meta.train_op().map(plain).unwrap_or_default().to_owned(), Vec::new());
     if let Some(saver) = &meta.def.saver_def {
         let names = [&saver.filename_tensor_name, &saver.save_tensor_name, &saver.restore_op_name];
         let [file, save, restore] = names.map(|name| plain(name));

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::{
     restore::{self, Restoration},
+    slices::saved_parts,
     weights,
 };
 use crate::{
@@ -25,7 +26,7 @@ impl<'a> Demands<'a> {
         Some(Self { graph, restorations: restore::restorations(&model.program, Some(restore_op))? })
     }
 
-    /// What any node restores; if none does, each variable under its own name.
+    /// What any node restores; if none does, each variable under its own name, or as a part of a larger one.
     pub fn by_names(model: &'a Model, checkpoint: &Checkpoint) -> Self {
         let graph = &model.program.graph;
         let mut restorations = restore::restorations(&model.program, None).unwrap_or_default();
@@ -37,7 +38,11 @@ impl<'a> Demands<'a> {
         restorations.retain(|it| is_possible(it) || !served.contains(&it.target));
         if restorations.is_empty() {
             let variables = graph.nodes().filter(|(_, node)| node.op().is_variable());
-            restorations.extend(variables.filter_map(|(id, _)| weights::by_name(graph, id)));
+            let mut parts = model.meta.as_ref().map(|meta| saved_parts(graph, meta)).unwrap_or_default();
+            restorations.extend(variables.filter_map(|(id, _)| match parts.remove(&id) {
+                Some(part) if checkpoint.has(&part.key) => Some(weights::assignment(graph, id, part)),
+                _ => weights::by_name(graph, id),
+            }));
         }
         Self { graph, restorations }
     }

@@ -34,7 +34,8 @@ pub(in crate::model) fn restore_by_objects(
     checkpoint: &Checkpoint,
     outputs: Vec<NodeId>,
 ) -> Result<Vec<NodeId>, String> {
-    let Some(objects) = &meta.def.object_graph_def else { return Ok(Vec::new()) };
+    let has_captures = meta.captures(&program.graph).next().is_some();
+    let Some(objects) = meta.def.object_graph_def.as_ref().filter(|_| has_captures) else { return Ok(Vec::new()) };
     anonymous::name_resources(program, meta);
     let Ok(Some(mut plan)) = weights::plan_of_saver(program, meta) else { return Ok(Vec::new()) };
     let unrestored = Unrestored::of(&program.graph, meta, &plan, &program.graph.fan_in(outputs));

@@ -220,8 +220,10 @@ impl Freezer<'_> {
         let unrestored = Unrestored::of(&program.graph, meta, plan, is_needed);
         let (Some(first), Some(objects)) = (unrestored.first(), &meta.def.object_graph_def) else { return Ok(()) };
         let checkpoint = self.checkpoint(Some(&program.graph[first]))?;
-        let note = unrestored.restore(program, objects, checkpoint, plan)?;
-        self.notes.extend(note);
+        if let Some(note) = unrestored.restore(program, objects, checkpoint, plan)? {
+            outcome::check_output_shapes(program, meta).map_err(|problem| format!("{problem}, since {note}"))?;
+            self.notes.push(note);
+        }
         Ok(())
     }
 

@@ -38,7 +38,8 @@ impl Unrestored {
         self.0.values().next().map(|ids| ids[0])
     }
 
-    /// Makes one variable of each object's handles, and adds its restoration to `plan`. Gives a note for the user.
+    /// Makes one variable of each object's handles, and adds its restoration to `plan`. Gives a note for the user if
+    /// that changes the shape of a variable, and so perhaps those of the outputs.
     pub fn restore(
         &self,
         program: &mut Program,

@@ -1,6 +1,7 @@
 //! Tells what becomes of the variables, and refuses what would not work.
 
-use grapline_ir::{Graph, Program};
+use grapline_ir::{Graph, PartialShape, Program};
+use grapline_shapes::Shapes;
 
 use super::{
     anonymous::Unnamed,
@@ -10,7 +11,11 @@ use super::{
 };
 use crate::model::{
     destination::Container,
-    saved::{MetaGraph, signatures::parts},
+    saved::{
+        MetaGraph,
+        mentions::value_of,
+        signatures::{Part, parts},
+    },
     warnings::list,
 };
 
@@ -44,6 +49,20 @@ pub(super) fn check_names(graph: &Graph, unnamed: &Unnamed, plan: &Plan, ends: &
     ))
 }
 
+/// Fails if an output cannot have the shape that its signature declares. TensorFlow would not load that.
+pub(super) fn check_output_shapes(program: &Program, meta: &MetaGraph) -> Result<(), String> {
+    let shapes = Shapes::infer(&program.graph, program);
+    let is_false = |part: &Part| {
+        let declared = PartialShape::from(part.info?.tensor_shape.as_ref()?).0?;
+        let dims = shapes.of(value_of(&program.graph, part.tensor)?).dims()?;
+        let mut sizes = declared.iter().zip(dims).filter_map(|(&size, dim)| Some((size, dim.known()?)));
+        Some(declared.len() != dims.len() || sizes.any(|(size, own)| size >= 0 && size != own))
+    };
+    let mut outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
+    let Some(part) = outputs.find(|part| is_false(part) == Some(true)) else { return Ok(()) };
+    Err(format!("the output {:?} does not have the shape that its signature declares", part.key))
+}
+
 /// Fails if an output needs a variable that would have no value.
 pub(super) fn check_values(graph: &Graph, variables: &[Variable], meta: &MetaGraph) -> Result<(), String> {
     // With objects, `tf.saved_model.load` restores each variable, so no signature is meant to give it its first value.
@@ -73,8 +92,8 @@ pub(super) fn report(graph: &Graph, variables: &[Variable], container: Container
     }
     let fix = match variables.iter().all(|it| it.is_held_by_output || !matches!(it.fate, Fate::Stays(_))) {
         true => {
-            "If an input such as `training` turns the writes on, give it a value with --bind. Or else write a folder, \
-             or ask for outputs that only read them, with --signature or --fetch"
+            "Write a folder, or ask for outputs that only read them, with --signature or --fetch. If an input such as \
+             `training` turns the writes on, give it a value with --bind"
         }
         false => "Write a folder, whose loader runs the init op",
     };

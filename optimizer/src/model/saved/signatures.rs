@@ -90,8 +90,16 @@ impl MetaGraph {
     }
 
     pub fn init_op(&self) -> Option<&str> {
-        let in_signature = self.def.signature_def.get(INIT_KEY).and_then(|it| Some(parts(&it.outputs).pop()?.tensor));
-        in_signature.or_else(|| INIT_COLLECTIONS.iter().find_map(|key| Some(self.node_list(key).first()?.as_str())))
+        let in_collection = || INIT_COLLECTIONS.iter().find_map(|key| Some(self.node_list(key).first()?.as_str()));
+        self.op_of(INIT_KEY).or_else(in_collection)
+    }
+
+    pub fn train_op(&self) -> Option<&str> {
+        self.op_of(TRAIN_KEY)
+    }
+
+    fn op_of(&self, reserved_key: &str) -> Option<&str> {
+        Some(parts(&self.def.signature_def.get(reserved_key)?.outputs).pop()?.tensor)
     }
 
     pub fn node_list(&self, collection: &str) -> &[String] {

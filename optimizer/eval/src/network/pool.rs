@@ -29,7 +29,7 @@ pub(crate) fn pooled(call: &Call, x: &Tensor) -> Result<Tensor> {
     let result = match call.op() {
         Op::AvgPool | Op::AvgPool3D => with_lane!(wide, T => each_window(call, &window, &x, average::<T>)?),
         _ if !dtype.is_float() => each_window(call, &window, &x, maximum(i64::MIN, i64::max))?,
-        op => with_type!(wide, T, each_window(call, &window, &x, float_maximum::<T>(op, dtype)?)?, F32 f32, F64 f64),
+        _ => with_type!(wide, T, float_maximum::<T>(call, &window, &x, dtype)?, F32 f32, F64 f64),
     };
     layout.restored(call, &converted(call, &result, dtype)?)
 }
@@ -82,20 +82,17 @@ fn each_window<T: Real>(
 }
 
 /// TensorFlow's kernels differ in where they start, and so in what they make of NaN and of negative infinity.
-fn float_maximum<T: Float + PartialOrd>(
-    op: Op,
-    dtype: DType,
-) -> Result<impl Fn(&Window, usize, &[T], &mut [T]) + Sync> {
-    let start = match op {
-        Op::MaxPool3D | Op::MaxPoolWithArgmax => f64::NEG_INFINITY,
-        _ => with_type!(dtype, U in floats => U::LOWEST.double()),
+fn float_maximum<T: Float + PartialOrd>(call: &Call, window: &Window, x: &Tensor, dtype: DType) -> Result<Tensor> {
+    let lowest = T::from_double(with_type!(dtype, U in floats => U::LOWEST.double()));
+    let start = if matches!(call.op(), Op::MaxPool3D | Op::MaxPoolWithArgmax) {
+        T::from_double(f64::NEG_INFINITY)
+    } else {
+        lowest
     };
-    Ok(maximum(T::from_double(start), move |peak, value| match op {
-        Op::MaxPool3D if peak > value => peak,
-        Op::MaxPool3D => value,
-        _ if value > peak => value,
-        _ => peak,
-    }))
+    match call.op() {
+        Op::MaxPool3D => each_window(call, window, x, maximum(start, |peak, new| if peak > new { peak } else { new })),
+        _ => each_window(call, window, x, maximum(start, |peak, new| if new > peak { new } else { peak })),
+    }
 }
 
 fn maximum<T: Real>(start: T, larger: impl Fn(T, T) -> T + Sync) -> impl Fn(&Window, usize, &[T], &mut [T]) + Sync {

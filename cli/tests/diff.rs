@@ -142,3 +142,14 @@ fn a_meta_graph_has_the_checkpoint_that_it_is_named_after() {
     folder.refuse("diff alone.meta absent.pb", "cannot read absent.pb");
     folder.refuse("diff - -", "only one of the models");
 }
+
+#[test]
+fn the_last_of_a_repeated_attr_counts_however_many_attrs_there_are() {
+    let node = |first: &str, last: usize| {
+        let attrs = String::from_iter((0..100).map(|n| format!("attr {{ key: '_a{n}' value {{ i: {n} }} }}")));
+        format!("node {{ name: 'y' op: 'NoOp' {first} {attrs} attr {{ key: '_z' value {{ i: {last} }} }} }}")
+    };
+    let folder = Folder::with("a.pbtxt", node("", 1));
+    folder.write("b.pbtxt", node("attr { key: '_a7' value { i: 0 } }", 2));
+    assert!(folder.exit_with(1, "diff a.pbtxt b.pbtxt").stdout.ends_with("y (NoOp)  _z: 1 -> 2\n"));
+}

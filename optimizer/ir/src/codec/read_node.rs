@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
             }
             Ok(())
         })?;
-        operation.iter_mut().for_each(|operation| attrs.drain(..).for_each(|attr| operation.set_attr(attr)));
+        operation.iter_mut().for_each(|operation| operation.set_attrs(&attrs));
         Ok(operation)
     }
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
 use grapline_proto::pb::op_def::ArgDef;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Attr, AttrValue, Effect, FuncRef, Op, PartialShape, Signature, summary::Summary};
@@ -76,6 +77,22 @@ impl Operation {
         match attrs.iter_mut().find(|present| present.is_named(attr.name())) {
             Some(present) => *present = attr,
             None => attrs.push(attr),
+        }
+    }
+
+    /// As [`Self::set_attr`] with each in turn, in linear time however many there are.
+    pub fn set_attrs(&mut self, new: &[Arc<Attr>]) {
+        const FEW: usize = 32;
+        if new.len() <= FEW {
+            return new.iter().for_each(|attr| self.set_attr(attr.clone()));
+        }
+        let attrs = &mut self.parts_mut().attrs;
+        let (old, mut places) = (std::mem::take(attrs), FxHashMap::default());
+        for attr in old.iter().chain(new) {
+            match *places.entry(attr.name()).or_insert(attrs.len()) {
+                place if place < attrs.len() => attrs[place] = attr.clone(),
+                _ => attrs.push(attr.clone()),
+            }
         }
     }
 

@@ -24,6 +24,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # For each op, what the profile says of its attrs and inputs, as YAML.
 Ops: TypeAlias = dict[str, dict[str, str]]
+# For each attr that a kernel limits, the numbers of its dtypes.
+Kernel: TypeAlias = dict[str, list[int]]
 
 ASK_TENSORFLOW_1 = """
 import base64, json, tensorflow as tf
@@ -33,12 +35,24 @@ print(json.dumps({
     "version": tf.__version__,
     "graph_version": tf.GRAPH_DEF_VERSION,
     "ops": base64.b64encode(c_api.TF_GetBuffer(c_api.TF_GetAllOpList())).decode(),
-    "runnable": [k.op for k in kernels.get_all_registered_kernels().kernel if "XLA" not in k.device_type],
+    "kernels": [
+        [k.op, k.device_type, {c.name: list(c.allowed_values.list.type) for c in k.constraint}]
+        for k in kernels.get_all_registered_kernels().kernel
+        if "XLA" not in k.device_type and not k.label
+    ],
 }))
 """
 
+# What the CPU kernels of TensorFlow 1.15 refuse only as they run, and those of TensorFlow 2 take.
+TENSORFLOW_1_LIMITS: Ops = {
+    **dict.fromkeys(["ArgMax", "ArgMin"], {"input": "{rank: [1, 2, 3, 4, 5]}"}),
+    "BiasAdd": {"value": "{rank: [2, 3, 4, 5]}"},
+    **dict.fromkeys(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"], {"data_format": "[NHWC]"}),
+    **dict.fromkeys(["Slice", "StridedSlice"], {"input": "{rank: [0, 1, 2, 3, 4, 5, 6, 7]}"}),
+}
+
 # OpenCV's importer has no signatures. These are the attrs that it reads without TensorFlow's defaults...
-OPENCV_READS = {"alpha", "beta", "bias", "data_format", "depth_radius", "end_mask", "epsilon"}
+OPENCV_READS = {"alpha", "axis", "beta", "bias", "data_format", "depth_radius", "end_mask", "epsilon"}
 # ...the values that it takes for granted, whatever a node says...
 OPENCV_ASSUMES = {
     "adj_x": "[false]",
@@ -83,25 +97,38 @@ def allowed_values(attr: op_def_pb2.OpDef.AttrDef) -> list[str]:
     return sorted([tf.as_dtype(dtype).name for dtype in values.type] + [text.decode() for text in values.s])
 
 
-def older_limits(old: op_def_pb2.OpDef, new: op_def_pb2.OpDef) -> dict[str, str]:
+def runnable_values(attr: op_def_pb2.OpDef.AttrDef, kernels: list[Kernel]) -> list[str]:
+    """The values that the signature allows and some kernel takes; empty if there is no limit."""
+    allowed = allowed_values(attr)
+    if not all(attr.name in kernel for kernel in kernels):
+        return allowed
+    taken = {tf.as_dtype(dtype).name for kernel in kernels for dtype in kernel[attr.name]}
+    return sorted(taken.intersection(allowed or taken))
+
+
+def older_limits(old: op_def_pb2.OpDef, new: op_def_pb2.OpDef, kernels: list[Kernel]) -> dict[str, str]:
     known = {attr.name: attr for attr in old.attr}
     limits = {}
     for attr in new.attr:
         was = known.get(attr.name)
         if was is None:
             limits[attr.name] = "unknown"
-        elif allowed_values(was) and allowed_values(was) != allowed_values(attr):
-            limits[attr.name] = f"[{', '.join(allowed_values(was))}]"
+        elif (values := runnable_values(was, kernels)) and values != allowed_values(attr):
+            limits[attr.name] = f"[{', '.join(values)}]"
         elif attr.HasField("default_value") and attr.default_value != was.default_value:
             limits[attr.name] = "required"
-    return limits
+    return limits | TENSORFLOW_1_LIMITS.get(old.name, {})
 
 
 def tensorflow_1(python: Path) -> tuple[str, list[str], Ops]:
     answer = json.loads(subprocess.run([python, "-c", ASK_TENSORFLOW_1], capture_output=True, check=True).stdout)
     listed = op_def_pb2.OpList.FromString(base64.b64decode(answer["ops"])).op
-    current, runnable = current_ops(), set(answer["runnable"])
-    ops = {op.name: older_limits(op, current.get(op.name, op)) for op in listed if op.name in runnable}
+    on_cpu: dict[str, list[Kernel]] = {}
+    elsewhere: dict[str, list[Kernel]] = {}
+    for name, device, kernel in answer["kernels"]:
+        (on_cpu if device in ("CPU", "DEFAULT") else elsewhere).setdefault(name, []).append(kernel)
+    current, kernels = current_ops(), elsewhere | on_cpu
+    ops = {op.name: older_limits(op, current.get(op.name, op), kernels[op.name]) for op in listed if op.name in kernels}
     return f"TensorFlow {answer['version']}", [f"graph_version: {answer['graph_version']}"], ops
 
 

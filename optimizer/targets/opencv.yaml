@@ -32,7 +32,7 @@ ops:
   - Cosh: {T: [float32, float16]}
   - CropAndResize: {crop_size: constant, T: [float32, float16]}
   - DepthwiseConv2dNative: {filter: constant, T: [float32, float16], data_format: required, dilations: [[1, 1, 1, 1], [1, 1, 1, 1, 1]]}
-  - Dequantize: {min_range: constant, max_range: constant, T: [quint8], input: constant, mode: [MIN_FIRST], axis: [-1]}
+  - Dequantize: {min_range: constant, max_range: constant, T: [quint8], axis: [-1], input: constant, mode: [MIN_FIRST]}
   - Elu: {T: [float32, float16]}
   - Erf: {T: [float32, float16]}
   - Exp: {T: [float32, float16]}
@@ -53,7 +53,7 @@ ops:
   - Mean: {reduction_indices: constant, T: [float32, float16]}
   - MirrorPad: {paddings: constant, T: [float32, float16], mode: [REFLECT]}
   - Mul: {T: [float32, float16]}
-  - Pack: {T: [float32, float16]}
+  - Pack: {T: [float32, float16], axis: required}
   - Pad: {paddings: constant, T: [float32, float16]}
   - Placeholder
   - PlaceholderWithDefault

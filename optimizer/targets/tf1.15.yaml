@@ -8,17 +8,17 @@ ops:
   - AccumulatorNumAccumulated
   - AccumulatorSetGlobalStep
   - AccumulatorTakeGradient: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - Acos: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - Acosh
+  - Acos: {T: [float32, float64]}
+  - Acosh: {T: [complex128, complex64, float32, float64]}
   - Add
-  - AddManySparseToTensorsMap
-  - AddN: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8, variant]}
+  - AddManySparseToTensorsMap: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - AddN: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8, variant]}
   - AddSparseToTensorsMap
   - AddV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint8]}
-  - AdjustContrast
-  - AdjustContrastv2
-  - AdjustHue
-  - AdjustSaturation
+  - AdjustContrast: {T: [float32, float64, int16, int32, int8, uint8]}
+  - AdjustContrastv2: {T: [float32]}
+  - AdjustHue: {T: [float32]}
+  - AdjustSaturation: {T: [float32]}
   - All
   - AllCandidateSampler
   - Angle
@@ -28,52 +28,52 @@ ops:
   - AnonymousMultiDeviceIterator
   - AnonymousRandomSeedGenerator
   - Any
-  - ApplyAdaMax: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyAdadelta: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyAdagradDA: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyAdagradV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyAdam: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyAddSign: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyCenteredRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyFtrl: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - ApplyFtrlV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - ApplyGradientDescent: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyMomentum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyPowerSign: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyProximalAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyProximalGradientDescent: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApplyRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ApproximateEqual: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ArgMax: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], Tidx: [int32, int64], output_type: [int32, int64]}
-  - ArgMin: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - ApplyAdaMax: {T: [float16, float32, float64]}
+  - ApplyAdadelta: {T: [bfloat16, float16, float32, float64]}
+  - ApplyAdagrad: {T: [bfloat16, float16, float32, float64]}
+  - ApplyAdagradDA: {T: [float32, float64]}
+  - ApplyAdagradV2: {T: [bfloat16, float16, float32, float64]}
+  - ApplyAdam: {T: [bfloat16, float16, float32, float64]}
+  - ApplyAddSign: {T: [bfloat16, float16, float32, float64]}
+  - ApplyCenteredRMSProp: {T: [bfloat16, float16, float32, float64]}
+  - ApplyFtrl: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - ApplyFtrlV2: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - ApplyGradientDescent: {T: [bfloat16, float16, float32, float64]}
+  - ApplyMomentum: {T: [bfloat16, float16, float32, float64]}
+  - ApplyPowerSign: {T: [bfloat16, float16, float32, float64]}
+  - ApplyProximalAdagrad: {T: [float32, float64]}
+  - ApplyProximalGradientDescent: {T: [float32, float64]}
+  - ApplyRMSProp: {T: [bfloat16, float16, float32, float64]}
+  - ApproximateEqual: {T: [float32, float64]}
+  - ArgMax: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], Tidx: [int32, int64], output_type: [int32, int64], input: {rank: [1, 2, 3, 4, 5]}}
+  - ArgMin: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], input: {rank: [1, 2, 3, 4, 5]}}
   - AsString: {T: [bool, complex128, complex64, float32, float64, int16, int32, int64, int8]}
-  - Asin: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - Asinh
+  - Asin: {T: [float32, float64]}
+  - Asinh: {T: [complex128, complex64, float32, float64]}
   - Assert
   - AssertNextDataset
-  - Assign
-  - AssignAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - AssignAddVariableOp
-  - AssignSub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - AssignSubVariableOp
-  - AssignVariableOp: {validate_shape: unknown}
-  - Atan: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - Atan2
-  - Atanh
+  - Assign: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint16, quint8, resource, string, uint16, uint8, variant]}
+  - AssignAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - AssignAddVariableOp: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - AssignSub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - AssignSubVariableOp: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - AssignVariableOp: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, resource, string, uint16, uint8, variant], validate_shape: unknown}
+  - Atan: {T: [float32, float64]}
+  - Atan2: {T: [float32, float64]}
+  - Atanh: {T: [complex128, complex64, float32, float64]}
   - AudioMicrofrontend
   - AudioSpectrogram
   - AudioSummary
   - AudioSummaryV2
   - AutoShardDataset: {auto_shard_policy: unknown, num_replicas: unknown}
-  - AvgPool
-  - AvgPool3D
-  - AvgPool3DGrad
-  - AvgPoolGrad
+  - AvgPool: {T: [float16, float32, float64]}
+  - AvgPool3D: {T: [float32]}
+  - AvgPool3DGrad: {T: [float32]}
+  - AvgPoolGrad: {T: [float16, float32, float64]}
   - Barrier
   - BarrierClose
   - BarrierIncompleteSize
-  - BarrierInsertMany
+  - BarrierInsertMany: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - BarrierReadySize
   - BarrierTakeMany
   - Batch
@@ -81,31 +81,37 @@ ops:
   - BatchCholeskyGrad
   - BatchDataset: {metadata: unknown}
   - BatchDatasetV2: {metadata: unknown}
+  - BatchFFT
+  - BatchFFT2D
+  - BatchFFT3D
   - BatchFunction: {low_priority_max_batch_size: unknown, low_priority_batch_timeout_micros: unknown, low_priority_allowed_batch_sizes: unknown, low_priority_max_enqueued_batches: unknown, mixed_priority_policy: unknown, batch_padding_policy: unknown, enable_large_batch_splitting: unknown, enable_priority_aware_batch_scheduler: unknown, enable_priority_aware_batch_scheduler_resplit: unknown, per_criticality_batch_timeout_micros: unknown, enable_batching_task_lazy_cancellation: unknown, num_warmup_batch_threads: unknown}
-  - BatchMatMul: {grad_x: unknown, grad_y: unknown}
-  - BatchMatMulV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64], grad_x: unknown, grad_y: unknown}
-  - BatchMatrixBandPart
+  - BatchIFFT
+  - BatchIFFT2D
+  - BatchIFFT3D
+  - BatchMatMul: {T: [complex128, complex64, float16, float32, float64, int32, int64], grad_x: unknown, grad_y: unknown}
+  - BatchMatMulV2: {T: [complex128, complex64, float16, float32, float64, int32, int64], grad_x: unknown, grad_y: unknown}
+  - BatchMatrixBandPart: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - BatchMatrixDeterminant
-  - BatchMatrixDiag
-  - BatchMatrixDiagPart
+  - BatchMatrixDiag: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - BatchMatrixDiagPart: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - BatchMatrixInverse
-  - BatchMatrixSetDiag
+  - BatchMatrixSetDiag: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - BatchMatrixSolve
   - BatchMatrixSolveLs
   - BatchMatrixTriangularSolve
-  - BatchNormWithGlobalNormalization: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - BatchNormWithGlobalNormalizationGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - BatchNormWithGlobalNormalization: {T: [float16, float32, float64]}
+  - BatchNormWithGlobalNormalizationGrad: {T: [float16, float32, float64]}
   - BatchSelfAdjointEig
   - BatchSelfAdjointEigV2
   - BatchSvd
-  - BatchToSpace
-  - BatchToSpaceND
-  - BesselI0e
-  - BesselI1e
+  - BatchToSpace: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - BatchToSpaceND: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - BesselI0e: {T: [float16, float32, float64]}
+  - BesselI1e: {T: [float16, float32, float64]}
   - Betainc
-  - BiasAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - BiasAddGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - BiasAddV1: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - BiasAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], value: {rank: [2, 3, 4, 5]}}
+  - BiasAddGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - BiasAddV1: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - BigQueryReader
   - Bincount
   - Bitcast
@@ -144,7 +150,7 @@ ops:
   - BoostedTreesUpdateEnsembleV2: {logits_dimension: unknown, num_groups: unknown}
   - BroadcastArgs
   - BroadcastGradientArgs
-  - BroadcastTo
+  - BroadcastTo: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - Bucketize
   - BytesProducedStatsDataset
   - CSVDataset
@@ -155,13 +161,13 @@ ops:
   - CacheDatasetV2: {metadata: unknown}
   - Case
   - Cast
-  - Ceil
+  - Ceil: {T: [float16, float32, float64]}
   - CheckNumerics
-  - Cholesky
-  - CholeskyGrad
+  - Cholesky: {T: [complex128, complex64, float32, float64]}
+  - CholeskyGrad: {T: [float32, float64]}
   - ChooseFastestBranchDataset
   - ChooseFastestDataset
-  - ClipByValue: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - ClipByValue: {T: [float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - CloseSummaryWriter
   - CollectiveBcastRecv: {T: [float16, float32, float64, int32, int64], timeout_seconds: unknown}
   - CollectiveBcastSend: {T: [float16, float32, float64, int32, int64], timeout_seconds: unknown}
@@ -172,38 +178,50 @@ ops:
   - Complex
   - ComplexAbs
   - ComputeAccidentalHits
-  - Concat
+  - Concat: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint32, uint64, uint8]}
   - ConcatOffset: {shape_type: unknown}
-  - ConcatV2
+  - ConcatV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint32, uint64, uint8]}
   - ConcatenateDataset: {metadata: unknown}
-  - ConditionalAccumulator: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - ConditionalAccumulator: {dtype: [float16, float32, float64]}
   - Conj
-  - ConjugateTranspose
+  - ConjugateTranspose: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - Const
   - ConstructionFails
   - ConsumeMutexLock
   - ControlTrigger
-  - Conv2D: {T: [bfloat16, float16, float32, float64]}
-  - Conv2DBackpropFilter
-  - Conv2DBackpropInput: {T: [bfloat16, float16, float32, float64]}
-  - Conv3D
+  - Conv2D: {T: [float16, float32, float64]}
+  - Conv2DBackpropFilter: {T: [float16, float32, float64]}
+  - Conv2DBackpropInput: {T: [float16, float32, float64]}
+  - Conv3D: {T: [float16, float32, float64]}
   - Conv3DBackpropFilter
-  - Conv3DBackpropFilterV2
+  - Conv3DBackpropFilterV2: {T: [float16, float32, float64]}
   - Conv3DBackpropInput
-  - Conv3DBackpropInputV2
+  - Conv3DBackpropInputV2: {T: [float16, float32, float64]}
   - Copy
   - CopyHost
-  - Cos
-  - Cosh
+  - Cos: {T: [complex128, complex64, float16, float32, float64]}
+  - Cosh: {T: [complex128, complex64, float32, float64]}
   - CountUpTo
   - CreateSummaryDbWriter
   - CreateSummaryFileWriter
+  - CreateTRTResourceHandle
   - CropAndResize
   - CropAndResizeGradBoxes
   - CropAndResizeGradImage
-  - Cross
-  - Cumprod: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - Cumsum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - Cross: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - CudnnRNN: {T: [float16, float32, float64]}
+  - CudnnRNNBackprop: {T: [float16, float32, float64]}
+  - CudnnRNNBackpropV2: {T: [float16, float32, float64]}
+  - CudnnRNNBackpropV3: {T: [float16, float32, float64]}
+  - CudnnRNNCanonicalToParams: {T: [float16, float32, float64]}
+  - CudnnRNNCanonicalToParamsV2: {T: [float16, float32, float64]}
+  - CudnnRNNParamsSize: {T: [float16, float32, float64], S: [int32]}
+  - CudnnRNNParamsToCanonical: {T: [float16, float32, float64]}
+  - CudnnRNNParamsToCanonicalV2: {T: [float16, float32, float64]}
+  - CudnnRNNV2: {T: [float16, float32, float64]}
+  - CudnnRNNV3: {T: [float16, float32, float64]}
+  - Cumprod: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Cumsum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - CumulativeLogsumexp: {T: [float16, float32, float64]}
   - DataFormatDimMap
   - DataFormatVecPermute
@@ -215,8 +233,8 @@ ops:
   - DebugGradientIdentity
   - DebugGradientRefIdentity
   - DebugIdentity
-  - DebugNanCount
-  - DebugNumericSummary
+  - DebugNanCount: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - DebugNumericSummary: {T: [bool, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - DecodeAndCropJpeg
   - DecodeBase64
   - DecodeBmp
@@ -225,7 +243,7 @@ ops:
   - DecodeGif
   - DecodeJSONExample
   - DecodeJpeg
-  - DecodePaddedRaw: {out_type: [float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - DecodePaddedRaw: {out_type: [float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - DecodePng
   - DecodeProtoV2
   - DecodeRaw: {out_type: [bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
@@ -239,10 +257,10 @@ ops:
   - DenseToDenseSetOperation
   - DenseToSparseBatchDataset
   - DenseToSparseSetOperation
-  - DepthToSpace
-  - DepthwiseConv2dNative: {padding: [SAME, VALID], explicit_paddings: unknown}
-  - DepthwiseConv2dNativeBackpropFilter: {padding: [SAME, VALID], explicit_paddings: unknown}
-  - DepthwiseConv2dNativeBackpropInput: {padding: [SAME, VALID], explicit_paddings: unknown}
+  - DepthToSpace: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - DepthwiseConv2dNative: {T: [float16, float32, float64], padding: [SAME, VALID], explicit_paddings: unknown}
+  - DepthwiseConv2dNativeBackpropFilter: {T: [float16, float32, float64], padding: [SAME, VALID], explicit_paddings: unknown}
+  - DepthwiseConv2dNativeBackpropInput: {T: [float16, float32, float64], padding: [SAME, VALID], explicit_paddings: unknown}
   - Dequantize: {narrow_range: unknown, axis: unknown, dtype: unknown}
   - DeserializeIterator
   - DeserializeManySparse
@@ -250,25 +268,25 @@ ops:
   - DestroyResourceOp
   - DestroyTemporaryVariable
   - DevicePlacementOp
-  - Diag
-  - DiagPart
-  - Digamma
-  - Dilation2D
-  - Dilation2DBackpropFilter
-  - Dilation2DBackpropInput
+  - Diag: {T: [complex128, complex64, float32, float64, int32, int64]}
+  - DiagPart: {T: [complex128, complex64, float32, float64, int32, int64]}
+  - Digamma: {T: [float16, float32, float64]}
+  - Dilation2D: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Dilation2DBackpropFilter: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Dilation2DBackpropInput: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - DirectedInterleaveDataset: {stop_on_empty_dataset: unknown}
-  - Div: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Div: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, uint16, uint8]}
   - DivNoNan: {T: [complex128, complex64, float16, float32, float64]}
   - DrawBoundingBoxes
   - DrawBoundingBoxesV2
-  - DynamicPartition
-  - DynamicStitch
+  - DynamicPartition: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - DynamicStitch: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8, variant]}
   - EagerPyFunc
-  - EditDistance
-  - Einsum
-  - Elu
-  - EluGrad
-  - Empty
+  - EditDistance: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - Einsum: {T: [complex128, complex64, float32, float64]}
+  - Elu: {T: [float16, float32, float64]}
+  - EluGrad: {T: [float16, float32, float64]}
+  - Empty: {dtype: [bool, float16, float32, float64, int32, int64, string, uint8]}
   - EmptyTensorList
   - EncodeBase64
   - EncodeJpeg
@@ -278,12 +296,12 @@ ops:
   - EncodeWav
   - EnsureShape
   - Enter
-  - Equal: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint8]}
-  - Erf
-  - Erfc
-  - EuclideanNorm: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - Equal: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint8]}
+  - Erf: {T: [float16, float32, float64]}
+  - Erfc: {T: [float16, float32, float64]}
+  - EuclideanNorm: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - Exit
-  - Exp
+  - Exp: {T: [complex128, complex64, float16, float32, float64]}
   - ExpandDims
   - ExperimentalAssertNextDataset
   - ExperimentalAutoShardDataset: {auto_shard_policy: unknown}
@@ -322,11 +340,11 @@ ops:
   - ExperimentalThreadPoolHandle
   - ExperimentalUnbatchDataset
   - ExperimentalUniqueDataset
-  - Expm1
+  - Expm1: {T: [complex128, complex64, float16, float32, float64]}
   - ExtractGlimpse
-  - ExtractImagePatches: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint32, uint64, uint8]}
+  - ExtractImagePatches: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - ExtractJpegShape
-  - ExtractVolumePatches
+  - ExtractVolumePatches: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - FFT
   - FFT2D
   - FFT3D
@@ -341,7 +359,7 @@ ops:
   - FakeQuantWithMinMaxVarsPerChannel
   - FakeQuantWithMinMaxVarsPerChannelGradient
   - FakeQueue
-  - Fill
+  - Fill: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, quint16, quint8, resource, string, uint16, uint32, uint8, variant]}
   - FilterDataset: {metadata: unknown}
   - Fingerprint
   - FixedLengthRecordDataset: {metadata: unknown}
@@ -350,47 +368,48 @@ ops:
   - FixedLengthRecordReaderV2
   - FixedUnigramCandidateSampler
   - FlatMapDataset: {metadata: unknown}
-  - Floor
-  - FloorDiv: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
-  - FloorMod: {T: [bfloat16, float16, float32, float64, int32, int64]}
+  - Floor: {T: [float16, float32, float64]}
+  - FloorDiv: {T: [float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - FloorMod: {T: [float32, float64, int32, int64]}
   - FlushSummaryWriter
   - For
   - FractionalAvgPool
   - FractionalAvgPoolGrad
   - FractionalMaxPool
   - FractionalMaxPoolGrad
-  - FusedBatchNorm: {exponential_avg_factor: unknown}
+  - FusedBatchNorm: {exponential_avg_factor: unknown, data_format: [NHWC]}
   - FusedBatchNormGrad
-  - FusedBatchNormGradV2
-  - FusedBatchNormGradV3: {data_format: [NCHW, NHWC]}
-  - FusedBatchNormV2: {exponential_avg_factor: unknown}
-  - FusedBatchNormV3: {U: [float32], exponential_avg_factor: unknown, data_format: [NCHW, NHWC]}
+  - FusedBatchNormGradV2: {T: [float16, float32]}
+  - FusedBatchNormGradV3: {T: [float16, float32], data_format: [NCHW, NHWC]}
+  - FusedBatchNormV2: {T: [float16, float32], exponential_avg_factor: unknown, data_format: [NHWC]}
+  - FusedBatchNormV3: {T: [float16, float32], U: [float32], exponential_avg_factor: unknown, data_format: [NHWC]}
   - FusedPadConv2D: {T: [float16, float32, float64]}
   - FusedResizeAndPadConv2D
   - GRUBlockCell
   - GRUBlockCellGrad
-  - Gather
-  - GatherNd: {Tindices: [int32, int64], bad_indices_policy: unknown}
-  - GatherV2: {Tindices: [int32, int64]}
+  - Gather: {Tparams: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, resource, string, uint16, uint32, uint64, uint8, variant]}
+  - GatherNd: {Tparams: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, resource, string, uint16, uint8, variant], Tindices: [int32, int64], bad_indices_policy: unknown}
+  - GatherV2: {Tparams: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, resource, string, uint16, uint32, uint64, uint8, variant], Tindices: [int32, int64]}
   - GcsConfigureBlockCache
   - GcsConfigureCredentials
   - GenerateBigQueryReaderPartitions
   - GenerateVocabRemapping
   - GeneratorDataset: {metadata: unknown}
+  - GetCalibrationDataOp
   - GetSessionHandle
   - GetSessionHandleV2
   - GetSessionTensor
   - GraphDefVersion
-  - Greater
-  - GreaterEqual
+  - Greater: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint8]}
+  - GreaterEqual: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint8]}
   - GroupByReducerDataset
   - GroupByWindowDataset: {metadata: unknown}
   - GuaranteeConst
-  - HSVToRGB
-  - HashTable
-  - HashTableV2
+  - HSVToRGB: {T: [float32, float64]}
+  - HashTable: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, string]}
+  - HashTableV2: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, string]}
   - HistogramFixedWidth
-  - HistogramSummary
+  - HistogramSummary: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - HostConst
   - IFFT
   - IFFT2D
@@ -413,6 +432,7 @@ ops:
   - ImportEvent
   - InTopK
   - InTopKV2
+  - InitializeTRTResource
   - InitializeTable
   - InitializeTableFromTextFile: {offset: unknown}
   - InitializeTableFromTextFileV2: {offset: unknown}
@@ -421,14 +441,14 @@ ops:
   - InplaceSub
   - InplaceUpdate
   - InterleaveDataset: {metadata: unknown}
-  - Inv: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - InvGrad
+  - Inv: {T: [complex128, complex64, float16, float32, float64]}
+  - InvGrad: {T: [complex128, complex64, float16, float32, float64]}
   - Invert
   - InvertPermutation
   - IsBoostedTreesEnsembleInitialized
   - IsBoostedTreesQuantileStreamResourceInitialized
-  - IsFinite
-  - IsInf
+  - IsFinite: {T: [float16, float32, float64]}
+  - IsInf: {T: [float16, float32, float64]}
   - IsNan
   - IsVariableInitialized
   - Iterator
@@ -442,13 +462,12 @@ ops:
   - IteratorV2
   - KMC2ChainInitialization
   - KernelLabel
-  - KernelLabelRequired
   - KmeansPlusPlusInitialization
-  - L2Loss
+  - L2Loss: {T: [float16, float32, float64]}
   - LMDBDataset
   - LMDBReader
-  - LRN
-  - LRNGrad
+  - LRN: {T: [float16, float32]}
+  - LRNGrad: {T: [float16, float32]}
   - LSTMBlockCell
   - LSTMBlockCellGrad
   - LatencyStatsDataset
@@ -456,16 +475,16 @@ ops:
   - LeakyReluGrad
   - LearnedUnigramCandidateSampler
   - LeftShift
-  - Less
-  - LessEqual
-  - Lgamma
-  - LinSpace: {T: [bfloat16, float32, float64]}
-  - ListDiff
+  - Less: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint8]}
+  - LessEqual: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint8]}
+  - Lgamma: {T: [float16, float32, float64]}
+  - LinSpace: {T: [float32, float64]}
+  - ListDiff: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
   - LoadAndRemapMatrix
   - Log
-  - Log1p
-  - LogMatrixDeterminant
-  - LogSoftmax
+  - Log1p: {T: [complex128, complex64, float16, float32, float64]}
+  - LogMatrixDeterminant: {T: [complex128, complex64, float32, float64]}
+  - LogSoftmax: {T: [float16, float32, float64]}
   - LogUniformCandidateSampler
   - LogicalAnd
   - LogicalNot
@@ -482,8 +501,8 @@ ops:
   - LookupTableSize
   - LookupTableSizeV2
   - LoopCond
-  - LowerBound
-  - Lu
+  - LowerBound: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Lu: {T: [complex128, complex64, float32, float64]}
   - MakeIterator
   - MapAndBatchDataset: {metadata: unknown}
   - MapClear
@@ -498,45 +517,46 @@ ops:
   - MatMul: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64], grad_a: unknown, grad_b: unknown}
   - MatchingFiles
   - MatchingFilesDataset
-  - MatrixBandPart
-  - MatrixDeterminant
-  - MatrixDiag
-  - MatrixDiagPart
-  - MatrixDiagPartV2
-  - MatrixDiagV2
-  - MatrixExponential
-  - MatrixInverse
+  - MatrixBandPart: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MatrixDeterminant: {T: [complex128, complex64, float32, float64]}
+  - MatrixDiag: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MatrixDiagPart: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MatrixDiagPartV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MatrixDiagV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MatrixExponential: {T: [complex128, complex64, float32, float64]}
+  - MatrixInverse: {T: [complex128, complex64, float32, float64]}
   - MatrixLogarithm
-  - MatrixSetDiag
-  - MatrixSetDiagV2
-  - MatrixSolve
-  - MatrixSolveLs
-  - MatrixSquareRoot
-  - MatrixTriangularSolve: {T: [complex128, complex64, float16, float32, float64]}
-  - Max: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - MatrixSetDiag: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MatrixSetDiagV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MatrixSolve: {T: [complex128, complex64, float32, float64]}
+  - MatrixSolveLs: {T: [complex128, complex64, float32, float64]}
+  - MatrixSquareRoot: {T: [complex128, complex64, float32, float64]}
+  - MatrixTriangularSolve: {T: [complex128, complex64, float32, float64]}
+  - Max: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - MaxIntraOpParallelismDataset
-  - MaxPool: {padding: [SAME, VALID], explicit_paddings: unknown}
-  - MaxPool3D
-  - MaxPool3DGrad
-  - MaxPool3DGradGrad
-  - MaxPoolGrad: {padding: [SAME, VALID], explicit_paddings: unknown}
-  - MaxPoolGradGrad
-  - MaxPoolGradGradV2
-  - MaxPoolGradV2
-  - MaxPoolGradWithArgmax
-  - MaxPoolV2
-  - MaxPoolWithArgmax
+  - MaxPool: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], padding: [SAME, VALID], explicit_paddings: unknown}
+  - MaxPool3D: {T: [float32]}
+  - MaxPool3DGrad: {T: [float32], TInput: [float32]}
+  - MaxPool3DGradGrad: {T: [float32]}
+  - MaxPoolGrad: {padding: [SAME, VALID], explicit_paddings: unknown, T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MaxPoolGradGrad: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MaxPoolGradGradV2: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MaxPoolGradGradWithArgmax: {Targmax: [int64], T: [float16, float32, float64]}
+  - MaxPoolGradV2: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MaxPoolGradWithArgmax: {Targmax: [int64], T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MaxPoolV2: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - MaxPoolWithArgmax: {Targmax: [int64], T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - Maximum: {T: [bfloat16, float16, float32, float64, int32, int64]}
-  - Mean: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - Mean: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - Merge
   - MergeSummary
   - MergeV2Checkpoints: {allow_missing_files: unknown}
   - Mfcc
-  - Min: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - Min: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - Minimum: {T: [bfloat16, float16, float32, float64, int32, int64]}
-  - MirrorPad
-  - MirrorPadGrad
-  - Mod
+  - MirrorPad: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - MirrorPadGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Mod: {T: [float32, float64, int32, int64]}
   - ModelDataset: {ram_budget: unknown}
   - Mul: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - MulNoNan: {T: [complex128, complex64, float16, float32, float64]}
@@ -545,22 +565,25 @@ ops:
   - MultiDeviceIteratorGetNextFromShard
   - MultiDeviceIteratorInit
   - MultiDeviceIteratorToStringHandle
-  - Multinomial
-  - MutableDenseHashTable
-  - MutableDenseHashTableV2
-  - MutableHashTable
-  - MutableHashTableOfTensors
-  - MutableHashTableOfTensorsV2
-  - MutableHashTableV2
+  - Multinomial: {T: [float16, float32, float64]}
+  - MutableDenseHashTable: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, variant]}
+  - MutableDenseHashTableV2: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, variant]}
+  - MutableHashTable: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, string, variant]}
+  - MutableHashTableOfTensors: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, string]}
+  - MutableHashTableOfTensorsV2: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, string]}
+  - MutableHashTableV2: {key_dtype: [int32, int64, string], value_dtype: [bool, float32, float64, int32, int64, string, variant]}
   - MutexLock
   - MutexV2
+  - NcclAllReduce
+  - NcclBroadcast
+  - NcclReduce
   - NearestNeighbors
   - Neg: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
   - NegTrain
   - NextAfter
   - NextIteration
   - NoOp
-  - NonDeterministicInts
+  - NonDeterministicInts: {dtype: [int32, int64, uint32, uint64]}
   - NonMaxSuppression
   - NonMaxSuppressionV2
   - NonMaxSuppressionV3
@@ -568,10 +591,10 @@ ops:
   - NonMaxSuppressionV5
   - NonMaxSuppressionWithOverlaps
   - NonSerializableDataset
-  - NotEqual: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint8]}
-  - NthElement
+  - NotEqual: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint8]}
+  - NthElement: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - Old
-  - OneHot: {TI: [int32, int64, uint8]}
+  - OneHot: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant], TI: [int32, int64, uint8]}
   - OneShotIterator
   - OnesLike: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - OptimizeDataset
@@ -586,19 +609,19 @@ ops:
   - OrderedMapStage
   - OrderedMapUnstage
   - OrderedMapUnstageNoKey
-  - Pack
-  - Pad
-  - PadV2
+  - Pack: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, resource, string, uint16, uint8, variant]}
+  - Pad: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - PadV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
   - PaddedBatchDataset: {metadata: unknown}
   - PaddedBatchDatasetV2: {metadata: unknown}
   - PaddingFIFOQueue
   - PaddingFIFOQueueV2
-  - ParallelConcat
-  - ParallelDynamicStitch
+  - ParallelConcat: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - ParallelDynamicStitch: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8, variant]}
   - ParallelInterleaveDataset: {metadata: unknown}
   - ParallelInterleaveDatasetV2: {metadata: unknown}
   - ParallelMapDataset: {metadata: unknown}
-  - ParameterizedTruncatedNormal
+  - ParameterizedTruncatedNormal: {dtype: [float16, float32, float64]}
   - ParseExample
   - ParseExampleDataset: {ragged_keys: unknown, ragged_value_types: unknown, ragged_split_types: unknown}
   - ParseSequenceExample
@@ -610,8 +633,8 @@ ops:
   - PlaceholderV2
   - PlaceholderWithDefault
   - Polygamma
-  - PopulationCount
-  - Pow: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
+  - PopulationCount: {T: [int16, int32, int64, int8, uint16, uint8]}
+  - Pow: {T: [complex128, complex64, float16, float32, float64, int32, int64]}
   - PrefetchDataset: {buffer_size_min: unknown, metadata: unknown}
   - PreventGradient
   - Print
@@ -619,28 +642,28 @@ ops:
   - PriorityQueue
   - PriorityQueueV2
   - PrivateThreadPoolDataset
-  - Prod: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - Prod: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - PyFunc
   - PyFuncStateless
-  - Qr
-  - QuantizeAndDequantize
-  - QuantizeAndDequantizeV2: {axis: unknown}
-  - QuantizeAndDequantizeV3: {axis: unknown}
-  - QuantizeDownAndShrinkRange
+  - Qr: {T: [complex128, complex64, float32, float64]}
+  - QuantizeAndDequantize: {T: [float32, float64]}
+  - QuantizeAndDequantizeV2: {T: [float32, float64], axis: unknown}
+  - QuantizeAndDequantizeV3: {T: [float32, float64], axis: unknown}
+  - QuantizeDownAndShrinkRange: {Tinput: [qint32], out_type: [quint8]}
   - QuantizeV2: {narrow_range: unknown, axis: unknown, ensure_minimum_range: unknown}
-  - QuantizedAdd
-  - QuantizedAvgPool
-  - QuantizedBatchNormWithGlobalNormalization
-  - QuantizedBiasAdd
-  - QuantizedConcat
-  - QuantizedConv2D
-  - QuantizedInstanceNorm
-  - QuantizedMatMul
-  - QuantizedMaxPool
-  - QuantizedMul
-  - QuantizedRelu
-  - QuantizedRelu6
-  - QuantizedReshape
+  - QuantizedAdd: {T1: [quint8], T2: [quint8], Toutput: [qint32]}
+  - QuantizedAvgPool: {T: [quint8]}
+  - QuantizedBatchNormWithGlobalNormalization: {Tinput: [quint8], out_type: [qint32]}
+  - QuantizedBiasAdd: {T1: [qint8, quint8], T2: [qint8, quint8], out_type: [qint32]}
+  - QuantizedConcat: {T: [qint32, quint8]}
+  - QuantizedConv2D: {Tinput: [quint8], Tfilter: [quint8], out_type: [qint32]}
+  - QuantizedInstanceNorm: {T: [quint8]}
+  - QuantizedMatMul: {T1: [quint8], T2: [quint8], Toutput: [qint32]}
+  - QuantizedMaxPool: {T: [quint8]}
+  - QuantizedMul: {T1: [quint8], T2: [quint8], Toutput: [qint32]}
+  - QuantizedRelu: {Tinput: [qint32, quint8], out_type: [qint32, quint8]}
+  - QuantizedRelu6: {Tinput: [qint32, quint8], out_type: [qint32, quint8]}
+  - QuantizedReshape: {T: [qint32, quint8]}
   - QuantizedResizeBilinear
   - QueueClose
   - QueueCloseV2
@@ -661,26 +684,26 @@ ops:
   - RFFT: {Treal: unknown, Tcomplex: unknown}
   - RFFT2D: {Treal: unknown, Tcomplex: unknown}
   - RFFT3D: {Treal: unknown, Tcomplex: unknown}
-  - RGBToHSV
-  - RaggedGather
-  - RaggedRange
-  - RaggedTensorFromVariant: {Tsplits: required}
+  - RGBToHSV: {T: [float32, float64]}
+  - RaggedGather: {Tvalues: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint32, uint64, uint8]}
+  - RaggedRange: {T: [float32, float64, int32, int64]}
+  - RaggedTensorFromVariant: {Tvalues: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint32, uint64, uint8], Tsplits: required}
   - RaggedTensorToSparse
-  - RaggedTensorToTensor
-  - RaggedTensorToVariant: {Tsplits: required}
+  - RaggedTensorToTensor: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint32, uint64, uint8]}
+  - RaggedTensorToVariant: {Tvalues: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint32, uint64, uint8], Tsplits: required}
   - RandomCrop
   - RandomDataset: {metadata: unknown}
   - RandomGamma
   - RandomGammaGrad
   - RandomPoisson
   - RandomPoissonV2
-  - RandomShuffle
+  - RandomShuffle: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - RandomShuffleQueue
   - RandomShuffleQueueV2
   - RandomStandardNormal
   - RandomUniform
   - RandomUniformInt
-  - Range: {Tidx: [bfloat16, float32, float64, int32, int64]}
+  - Range: {Tidx: [float32, float64, int32, int64]}
   - RangeDataset: {metadata: unknown, replicate_on_split: unknown}
   - Rank
   - ReadFile
@@ -700,10 +723,10 @@ ops:
   - ReaderSerializeState
   - ReaderSerializeStateV2
   - Real
-  - RealDiv: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - RealDiv: {T: [bfloat16, complex128, complex64, float16, float32, float64]}
   - RebatchDataset
-  - Reciprocal: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - ReciprocalGrad
+  - Reciprocal: {T: [complex128, complex64, float16, float32, float64]}
+  - ReciprocalGrad: {T: [complex128, complex64, float16, float32, float64]}
   - RecordInput
   - ReduceDataset: {metadata: unknown}
   - ReduceJoin
@@ -712,134 +735,135 @@ ops:
   - RefIdentity
   - RefMerge
   - RefNextIteration
-  - RefSelect
-  - RefSwitch
+  - RefSelect: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - RefSwitch: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, resource, string, uint16, uint8, variant]}
   - RegexFullMatch
   - RegexReplace
-  - Relu
-  - Relu6
-  - Relu6Grad
-  - ReluGrad
+  - Relu: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Relu6: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Relu6Grad: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ReluGrad: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - RemoteCall
   - RemoteFusedGraphExecute
   - RepeatDataset: {metadata: unknown}
-  - RequantizationRange
-  - Requantize
+  - RequantizationRange: {Tinput: [qint32]}
+  - Requantize: {Tinput: [qint32], out_type: [qint8, quint8]}
   - Reshape
   - ResizeArea: {T: [float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - ResizeBicubic: {T: [float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - ResizeBicubicGrad
   - ResizeBilinear: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
-  - ResizeBilinearGrad
+  - ResizeBilinearGrad: {T: [float16, float32, float64]}
   - ResizeNearestNeighbor: {T: [float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - ResizeNearestNeighborGrad: {T: [float16, float32, float64, int32, int8, uint8]}
   - ResourceAccumulatorApplyGradient: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
   - ResourceAccumulatorNumAccumulated
   - ResourceAccumulatorSetGlobalStep
   - ResourceAccumulatorTakeGradient: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAdaMax: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAdadelta: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAdagradDA: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAdagradV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAdam: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAdamWithAmsgrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyAddSign: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyCenteredRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyFtrl: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - ResourceApplyFtrlV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - ResourceApplyGradientDescent: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyKerasMomentum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyMomentum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyPowerSign: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyProximalAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyProximalGradientDescent: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceApplyRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceConditionalAccumulator: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - ResourceApplyAdaMax: {T: [float16, float32, float64]}
+  - ResourceApplyAdadelta: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyAdagrad: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyAdagradDA: {T: [float32, float64]}
+  - ResourceApplyAdagradV2: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyAdam: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyAdamWithAmsgrad: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyAddSign: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyCenteredRMSProp: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyFtrl: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - ResourceApplyFtrlV2: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - ResourceApplyGradientDescent: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyKerasMomentum: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyMomentum: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyPowerSign: {T: [bfloat16, float16, float32, float64]}
+  - ResourceApplyProximalAdagrad: {T: [float32, float64]}
+  - ResourceApplyProximalGradientDescent: {T: [float32, float64]}
+  - ResourceApplyRMSProp: {T: [bfloat16, float16, float32, float64]}
+  - ResourceConditionalAccumulator: {dtype: [float16, float32, float64]}
   - ResourceCountUpTo
   - ResourceCreateOp
-  - ResourceGather
-  - ResourceGatherNd
+  - ResourceGather: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, resource, string, uint16, uint8, variant]}
+  - ResourceGatherNd: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - ResourceInitializedOp
-  - ResourceScatterAdd: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceScatterDiv: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceScatterMax: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceScatterMin: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceScatterMul: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceScatterNdAdd: {bad_indices_policy: unknown}
-  - ResourceScatterNdSub: {bad_indices_policy: unknown}
-  - ResourceScatterNdUpdate: {bad_indices_policy: unknown}
-  - ResourceScatterSub: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceScatterUpdate
-  - ResourceSparseApplyAdadelta: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyAdagradDA: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyAdagradV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyCenteredRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyFtrl: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - ResourceSparseApplyFtrlV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - ResourceSparseApplyKerasMomentum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyMomentum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyProximalAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyProximalGradientDescent: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceSparseApplyRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ResourceStridedSliceAssign
+  - ResourceScatterAdd: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ResourceScatterDiv: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ResourceScatterMax: {dtype: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ResourceScatterMin: {dtype: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ResourceScatterMul: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ResourceScatterNdAdd: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - ResourceScatterNdSub: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - ResourceScatterNdUpdate: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - ResourceScatterSub: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ResourceScatterUpdate: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8, variant]}
+  - ResourceSparseApplyAdadelta: {T: [bfloat16, float16, float32, float64]}
+  - ResourceSparseApplyAdagrad: {T: [bfloat16, float16, float32, float64]}
+  - ResourceSparseApplyAdagradDA: {T: [float32, float64]}
+  - ResourceSparseApplyAdagradV2: {T: [bfloat16, float16, float32, float64]}
+  - ResourceSparseApplyCenteredRMSProp: {T: [float16, float32, float64]}
+  - ResourceSparseApplyFtrl: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - ResourceSparseApplyFtrlV2: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - ResourceSparseApplyKerasMomentum: {T: [bfloat16, float16, float32, float64]}
+  - ResourceSparseApplyMomentum: {T: [bfloat16, float16, float32, float64]}
+  - ResourceSparseApplyProximalAdagrad: {T: [float32, float64]}
+  - ResourceSparseApplyProximalGradientDescent: {T: [float32, float64]}
+  - ResourceSparseApplyRMSProp: {T: [float16, float32, float64]}
+  - ResourceStridedSliceAssign: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint32, uint64, uint8, variant]}
   - ResourceUsingOp
   - Restore
   - RestoreSlice
   - RestoreV2
   - Reverse: {T: [bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
-  - ReverseSequence
+  - ReverseSequence: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - ReverseV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
   - RightShift
-  - Rint
+  - Rint: {T: [float32, float64]}
   - RngSkip
-  - Roll
-  - Round: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
+  - Roll: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - Round: {T: [float16, float32, float64, int32, int64]}
   - Rpc
-  - Rsqrt
-  - RsqrtGrad
+  - Rsqrt: {T: [complex128, complex64, float16, float32, float64]}
+  - RsqrtGrad: {T: [complex128, complex64, float16, float32, float64]}
   - SampleDistortedBoundingBox
   - SampleDistortedBoundingBoxV2
   - SamplingDataset
   - Save
   - SaveSlices
   - SaveV2
-  - ScalarSummary
+  - ScalarSummary: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - ScaleAndTranslate
   - ScaleAndTranslateGrad
   - ScanDataset: {use_default_device: unknown, metadata: unknown}
-  - ScatterAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ScatterDiv: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - ScatterAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ScatterDiv: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - ScatterMax
   - ScatterMin
-  - ScatterMul: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ScatterNd: {Tindices: [int32, int64], bad_indices_policy: unknown}
-  - ScatterNdAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], bad_indices_policy: unknown}
-  - ScatterNdNonAliasingAdd: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], bad_indices_policy: unknown}
-  - ScatterNdSub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], bad_indices_policy: unknown}
-  - ScatterNdUpdate: {bad_indices_policy: unknown}
-  - ScatterSub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - ScatterUpdate
+  - ScatterMul: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ScatterNd: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8], Tindices: [int32, int64], bad_indices_policy: unknown}
+  - ScatterNdAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - ScatterNdNonAliasingAdd: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - ScatterNdSub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - ScatterNdUpdate: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - ScatterSub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - ScatterUpdate: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - SdcaFprint
   - SdcaOptimizer
   - SdcaOptimizerV2
   - SdcaShrinkL1
-  - SegmentMax
-  - SegmentMean: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SegmentMin
-  - SegmentProd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SegmentSum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - Select
-  - SelectV2
-  - SelfAdjointEig
-  - SelfAdjointEigV2
-  - Selu
-  - SeluGrad
+  - SegmentMax: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SegmentMean: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SegmentMin: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SegmentProd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SegmentSum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - Select: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - SelectV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - SelfAdjointEig: {T: [float32, float64]}
+  - SelfAdjointEigV2: {T: [complex128, complex64, float32, float64]}
+  - Selu: {T: [float16, float32, float64]}
+  - SeluGrad: {T: [float16, float32, float64]}
   - SerializeIterator: {external_state_policy: unknown}
-  - SerializeManySparse
+  - SerializeManySparse: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - SerializeSparse
-  - SerializeTensor
+  - SerializeTRTResource
+  - SerializeTensor: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - SetSize
   - SetStatsAggregatorDataset
   - Shape
@@ -850,85 +874,85 @@ ops:
   - ShuffleAndRepeatDataset: {reshuffle_each_iteration: unknown, metadata: unknown}
   - ShuffleDataset: {metadata: unknown}
   - ShuffleDatasetV2: {metadata: unknown}
-  - Sigmoid
-  - SigmoidGrad
-  - Sign: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - Sin
-  - Sinh
+  - Sigmoid: {T: [complex128, complex64, float16, float32, float64]}
+  - SigmoidGrad: {T: [complex128, complex64, float16, float32, float64]}
+  - Sign: {T: [complex128, complex64, float16, float32, float64, int32, int64]}
+  - Sin: {T: [complex128, complex64, float16, float32, float64]}
+  - Sinh: {T: [complex128, complex64, float32, float64]}
   - Size
   - SkipDataset: {metadata: unknown}
   - Skipgram
   - SleepDataset
-  - Slice
+  - Slice: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8], input: {rank: [0, 1, 2, 3, 4, 5, 6, 7]}}
   - SlidingWindowDataset: {drop_remainder: unknown}
-  - Snapshot
+  - Snapshot: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - SnapshotDataset: {shuffle_on_read: unknown, seed: unknown, seed2: unknown, mode: unknown, snapshot_name: unknown}
-  - Softmax
-  - SoftmaxCrossEntropyWithLogits
+  - Softmax: {T: [float16, float32, float64]}
+  - SoftmaxCrossEntropyWithLogits: {T: [float16, float32, float64]}
   - Softplus
   - SoftplusGrad
   - Softsign
   - SoftsignGrad
-  - SpaceToBatch
-  - SpaceToBatchND
-  - SpaceToDepth
+  - SpaceToBatch: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SpaceToBatchND: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SpaceToDepth: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint8, resource, string, uint16, uint8, variant]}
   - SparseAccumulatorApplyGradient: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
   - SparseAccumulatorTakeGradient: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseAddGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyAdadelta: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyAdagradDA: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyAdagradV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyCenteredRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyFtrl: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - SparseApplyFtrlV2: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], multiply_linear_by_lr: unknown}
-  - SparseApplyMomentum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyProximalAdagrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyProximalGradientDescent: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseApplyRMSProp: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseConcat
-  - SparseConditionalAccumulator: {dtype: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - SparseAdd: {T: [complex128, complex64, float32, float64, int16, int32, int64, int8]}
+  - SparseAddGrad: {T: [complex128, complex64, float32, float64, int16, int32, int64, int8]}
+  - SparseApplyAdadelta: {T: [bfloat16, float16, float32, float64]}
+  - SparseApplyAdagrad: {T: [bfloat16, float16, float32, float64]}
+  - SparseApplyAdagradDA: {T: [float32, float64]}
+  - SparseApplyAdagradV2: {T: [bfloat16, float16, float32, float64]}
+  - SparseApplyCenteredRMSProp: {T: [float16, float32, float64]}
+  - SparseApplyFtrl: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - SparseApplyFtrlV2: {T: [bfloat16, float16, float32, float64], multiply_linear_by_lr: unknown}
+  - SparseApplyMomentum: {T: [bfloat16, float16, float32, float64]}
+  - SparseApplyProximalAdagrad: {T: [float32, float64]}
+  - SparseApplyProximalGradientDescent: {T: [float32, float64]}
+  - SparseApplyRMSProp: {T: [float16, float32, float64]}
+  - SparseConcat: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - SparseConditionalAccumulator: {dtype: [float16, float32, float64]}
   - SparseCross
-  - SparseDenseCwiseAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseDenseCwiseDiv: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseDenseCwiseMul: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseFillEmptyRows
-  - SparseFillEmptyRowsGrad
+  - SparseDenseCwiseAdd: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseDenseCwiseDiv: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseDenseCwiseMul: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseFillEmptyRows: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - SparseFillEmptyRowsGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - SparseMatMul
-  - SparseReduceMax
-  - SparseReduceMaxSparse
-  - SparseReduceSum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseReduceSumSparse: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseReorder
+  - SparseReduceMax: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseReduceMaxSparse: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseReduceSum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseReduceSumSparse: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseReorder: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - SparseReshape
-  - SparseSegmentMean: {T: [float32, float64], Tsegmentids: unknown, sparse_gradient: unknown}
-  - SparseSegmentMeanGrad: {T: [float32, float64], Tsegmentids: unknown}
-  - SparseSegmentMeanWithNumSegments: {T: [float32, float64], Tsegmentids: unknown, sparse_gradient: unknown}
-  - SparseSegmentSqrtN: {T: [float32, float64], Tsegmentids: unknown, sparse_gradient: unknown}
-  - SparseSegmentSqrtNGrad: {T: [float32, float64], Tsegmentids: unknown}
-  - SparseSegmentSqrtNWithNumSegments: {T: [float32, float64], Tsegmentids: unknown, sparse_gradient: unknown}
-  - SparseSegmentSum: {Tsegmentids: unknown, sparse_gradient: unknown}
-  - SparseSegmentSumWithNumSegments: {Tsegmentids: unknown, sparse_gradient: unknown}
-  - SparseSlice
-  - SparseSliceGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - SparseSegmentMean: {T: [float32, float64], Tidx: [int32], Tsegmentids: unknown, sparse_gradient: unknown}
+  - SparseSegmentMeanGrad: {T: [float32, float64], Tidx: [int32], Tsegmentids: unknown}
+  - SparseSegmentMeanWithNumSegments: {T: [float32, float64], Tidx: [int32], Tsegmentids: unknown, sparse_gradient: unknown}
+  - SparseSegmentSqrtN: {T: [float32, float64], Tidx: [int32], Tsegmentids: unknown, sparse_gradient: unknown}
+  - SparseSegmentSqrtNGrad: {T: [float32, float64], Tidx: [int32], Tsegmentids: unknown}
+  - SparseSegmentSqrtNWithNumSegments: {T: [float32, float64], Tidx: [int32], Tsegmentids: unknown, sparse_gradient: unknown}
+  - SparseSegmentSum: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], Tidx: [int32], Tsegmentids: unknown, sparse_gradient: unknown}
+  - SparseSegmentSumWithNumSegments: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], Tidx: [int32], Tsegmentids: unknown, sparse_gradient: unknown}
+  - SparseSlice: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - SparseSliceGrad: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - SparseSoftmax: {T: [float32, float64]}
-  - SparseSoftmaxCrossEntropyWithLogits
-  - SparseSparseMaximum
-  - SparseSparseMinimum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseSplit
-  - SparseTensorDenseAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - SparseTensorDenseMatMul
-  - SparseTensorSliceDataset
-  - SparseToDense
+  - SparseSoftmaxCrossEntropyWithLogits: {T: [float16, float32, float64]}
+  - SparseSparseMaximum: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseSparseMinimum: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseSplit: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - SparseTensorDenseAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - SparseTensorDenseMatMul: {T: [bfloat16, complex128, complex64, float32, float64, int32]}
+  - SparseTensorSliceDataset: {Tvalues: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, resource, string, uint16, uint8, variant]}
+  - SparseToDense: {T: [bfloat16, bool, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
   - SparseToSparseSetOperation
-  - Split
-  - SplitV: {Tlen: [int32, int64]}
+  - Split: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, quint8, resource, string, uint16, uint8, variant]}
+  - SplitV: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant], Tlen: [int32, int64]}
   - SqlDataset
   - Sqrt
   - SqrtGrad
   - Square: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - SquaredDifference
+  - SquaredDifference: {T: [complex128, complex64, float16, float32, float64, int32, int64]}
   - Squeeze
   - Stack
   - StackClose
@@ -943,15 +967,15 @@ ops:
   - StagePeek
   - StageSize
   - StatefulPartitionedCall
-  - StatefulRandomBinomial
-  - StatefulStandardNormal
-  - StatefulStandardNormalV2
-  - StatefulTruncatedNormal
-  - StatefulUniform
-  - StatefulUniformFullInt
-  - StatefulUniformInt
+  - StatefulRandomBinomial: {T: [float16, float32, float64]}
+  - StatefulStandardNormal: {dtype: [bfloat16, float16, float32, float64]}
+  - StatefulStandardNormalV2: {dtype: [bfloat16, float16, float32, float64]}
+  - StatefulTruncatedNormal: {dtype: [bfloat16, float16, float32, float64]}
+  - StatefulUniform: {dtype: [bfloat16, float16, float32, float64]}
+  - StatefulUniformFullInt: {dtype: [int32, int64, uint32, uint64]}
+  - StatefulUniformInt: {dtype: [int32, int64]}
   - StatelessIf
-  - StatelessMultinomial
+  - StatelessMultinomial: {T: [float16, float32, float64]}
   - StatelessRandomNormal
   - StatelessRandomUniform
   - StatelessRandomUniformInt
@@ -964,9 +988,9 @@ ops:
   - StatsAggregatorSetSummaryWriter
   - StatsAggregatorSummary
   - StopGradient
-  - StridedSlice: {Index: [int32, int64]}
-  - StridedSliceAssign
-  - StridedSliceGrad
+  - StridedSlice: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint32, uint64, uint8, variant], Index: [int32, int64], input: {rank: [0, 1, 2, 3, 4, 5, 6, 7]}}
+  - StridedSliceAssign: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint32, uint64, uint8, variant]}
+  - StridedSliceGrad: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint32, uint64, uint8, variant]}
   - StringFormat
   - StringJoin
   - StringLength
@@ -983,54 +1007,55 @@ ops:
   - StubResourceHandleOp
   - Sub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - Substr
-  - Sum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - Sum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - SummaryWriter
-  - Svd
+  - Svd: {T: [complex128, complex64, float32, float64]}
   - Switch
   - SymbolicGradient
   - TFRecordDataset: {metadata: unknown}
   - TFRecordReader
   - TFRecordReaderV2
+  - TRTEngineOp
   - TakeDataset: {metadata: unknown}
-  - TakeManySparseFromTensorsMap
+  - TakeManySparseFromTensorsMap: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - TakeWhileDataset: {metadata: unknown}
-  - Tan: {T: [bfloat16, complex128, complex64, float16, float32, float64, int32, int64]}
-  - Tanh
-  - TanhGrad
+  - Tan: {T: [complex128, complex64, float16, float32, float64]}
+  - Tanh: {T: [complex128, complex64, float16, float32, float64]}
+  - TanhGrad: {T: [complex128, complex64, float16, float32, float64]}
   - TemporaryVariable
   - TensorArray
   - TensorArrayClose
   - TensorArrayCloseV2
   - TensorArrayCloseV3
-  - TensorArrayConcat
-  - TensorArrayConcatV2
-  - TensorArrayConcatV3
-  - TensorArrayGather
-  - TensorArrayGatherV2
-  - TensorArrayGatherV3
+  - TensorArrayConcat: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8]}
+  - TensorArrayConcatV2: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8]}
+  - TensorArrayConcatV3: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8]}
+  - TensorArrayGather: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8, variant]}
+  - TensorArrayGatherV2: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8, variant]}
+  - TensorArrayGatherV3: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8, variant]}
   - TensorArrayGrad
   - TensorArrayGradV2
   - TensorArrayGradV3
   - TensorArrayGradWithShape
-  - TensorArrayPack
-  - TensorArrayRead
-  - TensorArrayReadV2
-  - TensorArrayReadV3
-  - TensorArrayScatter
-  - TensorArrayScatterV2
-  - TensorArrayScatterV3
+  - TensorArrayPack: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, string, uint16, uint8, variant]}
+  - TensorArrayRead: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayReadV2: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayReadV3: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayScatter: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayScatterV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayScatterV3: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - TensorArraySize
   - TensorArraySizeV2
   - TensorArraySizeV3
-  - TensorArraySplit
-  - TensorArraySplitV2
-  - TensorArraySplitV3
-  - TensorArrayUnpack
+  - TensorArraySplit: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArraySplitV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArraySplitV3: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayUnpack: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - TensorArrayV2
   - TensorArrayV3
-  - TensorArrayWrite
-  - TensorArrayWriteV2
-  - TensorArrayWriteV3
+  - TensorArrayWrite: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayWriteV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorArrayWriteV3: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - TensorDataset: {metadata: unknown}
   - TensorForestCreateTreeVariable
   - TensorForestTreeDeserialize
@@ -1039,33 +1064,33 @@ ops:
   - TensorForestTreeResourceHandleOp
   - TensorForestTreeSerialize
   - TensorForestTreeSize
-  - TensorListConcat
+  - TensorListConcat: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
   - TensorListConcatLists
-  - TensorListConcatV2
+  - TensorListConcatV2: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
   - TensorListElementShape
-  - TensorListFromTensor
-  - TensorListGather
-  - TensorListGetItem: {Tshape: unknown}
+  - TensorListFromTensor: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
+  - TensorListGather: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
+  - TensorListGetItem: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant], Tshape: unknown}
   - TensorListLength
-  - TensorListPopBack
+  - TensorListPopBack: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
   - TensorListPushBack
-  - TensorListPushBackBatch
+  - TensorListPushBackBatch: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
   - TensorListReserve
   - TensorListResize
-  - TensorListScatter
-  - TensorListScatterIntoExistingList
-  - TensorListScatterV2
+  - TensorListScatter: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
+  - TensorListScatterIntoExistingList: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
+  - TensorListScatterV2: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
   - TensorListSetItem: {resize_if_index_out_of_bounds: unknown}
-  - TensorListSplit
-  - TensorListStack
-  - TensorScatterAdd: {bad_indices_policy: unknown}
-  - TensorScatterSub: {bad_indices_policy: unknown}
-  - TensorScatterUpdate: {Tindices: [int32, int64], bad_indices_policy: unknown}
+  - TensorListSplit: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
+  - TensorListStack: {element_dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint16, qint32, qint8, quint16, quint8, string, uint16, uint8, variant]}
+  - TensorScatterAdd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - TensorScatterSub: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], bad_indices_policy: unknown}
+  - TensorScatterUpdate: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8], Tindices: [int32, int64], bad_indices_policy: unknown}
   - TensorSliceDataset: {is_files: unknown, metadata: unknown, replicate_on_split: unknown}
-  - TensorStridedSliceUpdate
-  - TensorSummary
-  - TensorSummaryV2
-  - TestAttr
+  - TensorStridedSliceUpdate: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint32, uint64, uint8, variant]}
+  - TensorSummary: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TensorSummaryV2: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
+  - TestAttr: {T: [float32]}
   - TextLineDataset: {metadata: unknown}
   - TextLineReader
   - TextLineReaderV2
@@ -1075,13 +1100,13 @@ ops:
   - Tile
   - TileGrad
   - Timestamp
-  - TopK
-  - TopKV2: {Tk: unknown, index_type: unknown}
-  - Transpose
+  - TopK: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - TopKV2: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], Tk: unknown, index_type: unknown}
+  - Transpose: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - TridiagonalMatMul
   - TridiagonalSolve: {perturb_singular: unknown}
-  - TruncateDiv: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
-  - TruncateMod
+  - TruncateDiv: {T: [int16, int32, int64, uint16, uint8]}
+  - TruncateMod: {T: [float32, float64, int32, int64]}
   - TruncatedNormal
   - TryRpc
   - Unbatch
@@ -1093,27 +1118,27 @@ ops:
   - UnicodeScript
   - UnicodeTranscode
   - UniformCandidateSampler
-  - Unique
+  - Unique: {T: [bfloat16, bool, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
   - UniqueDataset: {metadata: unknown}
-  - UniqueV2
-  - UniqueWithCounts
-  - UniqueWithCountsV2
-  - Unpack
+  - UniqueV2: {T: [bfloat16, bool, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - UniqueWithCounts: {T: [bfloat16, bool, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - UniqueWithCountsV2: {T: [bfloat16, bool, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - Unpack: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, resource, string, uint16, uint8, variant]}
   - UnravelIndex
   - UnsortedSegmentJoin
-  - UnsortedSegmentMax
-  - UnsortedSegmentMin
-  - UnsortedSegmentProd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
-  - UnsortedSegmentSum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8], Tindices: [int32, int64]}
+  - UnsortedSegmentMax: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - UnsortedSegmentMin: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - UnsortedSegmentProd: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
+  - UnsortedSegmentSum: {T: [bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8], Tindices: [int32, int64]}
   - Unstage
   - UnwrapDatasetVariant
-  - UpperBound
+  - UpperBound: {T: [bfloat16, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - VarHandleOp: {debug_name: unknown, allowed_devices: unknown}
   - VarIsInitializedOp
   - Variable
   - VariableShape
   - VariableV2
-  - Where: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, uint16, uint32, uint64, uint8]}
+  - Where: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint8]}
   - While
   - WholeFileReader
   - WholeFileReaderV2
@@ -1130,13 +1155,16 @@ ops:
   - Xdivy: {T: [complex128, complex64, float16, float32, float64]}
   - XlaLaunch
   - Xlogy: {T: [complex128, complex64, float16, float32, float64]}
-  - ZerosLike
+  - ZerosLike: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8, variant]}
   - Zeta
   - ZipDataset: {metadata: unknown}
   - _Arg
   - _ArrayToList
+  - _CopyFromGpuToHost
+  - _CopyFromHostToGpu
   - _DeviceArg
   - _DeviceRetval
+  - _FusedBatchNormEx: {T: [float16, float32], exponential_avg_factor: unknown}
   - _FusedConv2D: {T: [float32, float64], TArgs: unknown, num_host_args: unknown, data_format: [NCHW, NHWC], filter_format: unknown, leakyrelu_alpha: unknown}
   - _FusedMatMul: {T: [float32], leakyrelu_alpha: unknown}
   - _HostCast
@@ -1144,8 +1172,12 @@ ops:
   - _HostSend
   - _If
   - _ListToArray
-  - _ParallelConcatStart
-  - _ParallelConcatUpdate
+  - _NcclBroadcastRecv
+  - _NcclBroadcastSend
+  - _NcclReduceRecv
+  - _NcclReduceSend
+  - _ParallelConcatStart: {dtype: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
+  - _ParallelConcatUpdate: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, string, uint16, uint8]}
   - _ReadVariablesOp
   - _Recv
   - _Retval
@@ -1153,7 +1185,7 @@ ops:
   - _ScopedAllocatorConcat
   - _ScopedAllocatorSplit
   - _Send
-  - _SwitchN
+  - _SwitchN: {T: [bfloat16, bool, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, qint32, qint8, quint8, resource, string, uint16, uint64, uint8, variant]}
   - _UnaryOpsComposition
   - _VarHandlesOp
   - _While

@@ -116,6 +116,59 @@ def test_opencv_computes_what_tensorflow_does(bin_dir, tmp_path, name):
     np.testing.assert_allclose(through_opencv(tmp_path / "out.pb", IMAGE), want, rtol=1e-4, atol=1e-4)
 
 
+def traced_graph(path, build, dtype=tf.float32):
+    with tf.Graph().as_default() as graph:
+        tf.identity(build(tf.compat.v1.placeholder(dtype, (1, 4, 4, 4), name="x")), name="y")
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+    return path
+
+
+NEW_IN_TENSORFLOW_2 = {
+    "groups": lambda x: tf.nn.conv2d(x, weights(3, 3, 2, 6), 1, "SAME"),
+    "negative perm": lambda x: tf.raw_ops.Transpose(x=x, perm=[0, -1, 1, 2]),
+    "two sizes": lambda x: tf.raw_ops.Conv2DBackpropInput(
+        input_sizes=[8, 7], filter=weights(3, 3, 2, 4), out_backprop=x, strides=[1, 2, 2, 1], padding="SAME"
+    ),
+}
+RUN_GRAPH = """
+import sys, numpy as np, tensorflow.compat.v1 as tf
+with tf.Graph().as_default(), tf.Session() as session:
+    tf.import_graph_def(tf.GraphDef.FromString(open(sys.argv[1], "rb").read()), name="")
+    np.save(sys.argv[3], session.run("y:0", {"x:0": np.load(sys.argv[2])}))
+"""
+
+
+@pytest.mark.skipif(not TENSORFLOW_1, reason="GRAPLINE_TF1_PYTHON does not name a Python with TensorFlow 1.15")
+@pytest.mark.parametrize("name", NEW_IN_TENSORFLOW_2)
+def test_tensorflow_1_runs_what_was_lowered_for_it(bin_dir, tmp_path, name):
+    model, build = tmp_path / "in.pb", NEW_IN_TENSORFLOW_2[name]
+    grapline(bin_dir, "optimize", traced_graph(model, build), "-o", tmp_path / "out.pb", "--target=tf1.15")
+    np.save(tmp_path / "x.npy", weights(1, 4, 4, 4))
+    paths = [tmp_path / name for name in ("out.pb", "x.npy", "y.npy")]
+    subprocess.run([TENSORFLOW_1, "-c", RUN_GRAPH, *paths], check=True)
+    np.testing.assert_allclose(np.load(paths[2]), build(weights(1, 4, 4, 4)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("build", "dtype", "reason"),
+    [
+        (tf.tanh, tf.bfloat16, "(Tanh): T is bfloat16"),
+        (tf.nn.softmax, tf.bfloat16, "(Softmax): T is bfloat16"),
+        (lambda x: tf.nn.conv2d(x, x, 1, "SAME"), tf.bfloat16, "(Conv2D): T is bfloat16"),
+        (
+            lambda x: tf.slice(tf.reshape(x, [1, 1, *[2] * 6]), [0] * 8, [1] * 8),
+            tf.float32,
+            "(Slice): the target takes",
+        ),
+    ],
+)
+def test_what_tensorflow_1_has_no_kernel_for_is_refused(bin_dir, tmp_path, build, dtype, reason):
+    model = traced_graph(tmp_path / "in.pb", build, dtype)
+    command = [bin_dir / "grapline", "optimize", model, "-o", tmp_path / "out.pb", "--target=tf1.15"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, reason in done.stderr) == (1, True), done.stderr
+
+
 def test_a_saved_model_is_lowered_in_its_functions_too(bin_dir, tmp_path):
     root = tf.Module()
     root.w = tf.Variable(weights(1, 3, 2))

@@ -163,6 +163,7 @@ fn optimize(args: &Args, placed: Result<(), Failure>, reports: &mut Reports) -> 
     check.iter_mut().for_each(|check| check.note_start(&model));
     let mut report = run_passes(&mut pipeline, &mut model, &progress, reports, |event| dumps.observe(event))?;
     dumps.finish()?;
+    notes.append(&mut report.notes);
     check.iter_mut().filter(|_| args.surgery.is_lossy()).for_each(|check| check.note_exact(&model));
     notes.extend(args.surgery.apply_finish(&finish, &mut model, &mut report));
     report.before = unfrozen.unwrap_or(report.before);

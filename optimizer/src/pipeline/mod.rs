@@ -1,5 +1,6 @@
 //! Passes, and the order in which they run.
 
+mod opencv;
 mod parameters;
 mod pass;
 mod plugins;
@@ -11,6 +12,7 @@ mod schedule;
 mod trace;
 mod verify;
 
+pub(crate) use opencv::HeldBack;
 pub use parameters::Parameters;
 pub use pass::{GraphOptimizer, Numerics, PassContext, PassError};
 pub use registry::{Pass, Registry, RuleInfo};

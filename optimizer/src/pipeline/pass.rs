@@ -58,6 +58,7 @@ pub struct PassContext {
     pub(crate) numerics: Numerics,
     pub(crate) device: Option<String>,
     pub(crate) target: Option<Arc<Target>>,
+    pub(crate) has_settled: bool,
     pub(crate) skipped_rules: BTreeSet<String>,
     pub(crate) min_graph_nodes: usize,
     pub(crate) rewriter_config: Arc<pb::RewriterConfig>,

@@ -17,6 +17,8 @@ pub struct Report {
     /// The rounds in which some pass ran.
     pub rounds: u32,
     pub stop: Stop,
+    /// What the user may like to know, a line each.
+    pub notes: Vec<String>,
     /// Those of the run, each once. The config's own are in [`Pipeline::warnings`](super::Pipeline::warnings).
     pub warnings: Vec<String>,
     pub before: OpCounts,

@@ -21,6 +21,8 @@ use crate::{Model, OptimizerInfo, plugin::sees_its_device};
 
 /// Guards against passes that undo each other. Real models settle in a handful of rounds.
 const ROUND_LIMIT: u32 = 50;
+/// What one lowering brings in may need another, a few times over.
+const LOWERING_LIMIT: u32 = 12;
 const BROKE_GRAPH: &str = "it broke the graph";
 
 pub(super) fn run_rounds(
@@ -45,6 +47,7 @@ pub(super) fn run_rounds(
         passes: Vec::new(),
         warnings: Vec::new(),
         round: 0,
+        has_settled: false,
     };
     let mut steps = run.without_vetoed(steps, model);
     for step in &steps {
@@ -53,15 +56,19 @@ pub(super) fn run_rounds(
     let first_of_last = steps.partition_point(|step| step.timing != Timing::Last);
     let (repeated, last) = steps.split_at_mut(first_of_last);
     let mut stop = run.rounds(repeated, model, observer)?;
+    if stop != Stop::Timeout {
+        run.lower_patterns(repeated, model, observer)?;
+    }
     if stop != Stop::Timeout && !last.is_empty() {
         stop = run.last_round(last, model, observer)?.unwrap_or(stop);
     }
     run.verify(model)?;
     let Run { passes, warnings, round: rounds, trace, .. } = run;
     let stop = if trace.is_exhausted() { Stop::Rewrites } else { stop };
+    let notes = Vec::from_iter(trace.held_back.note());
     let Trace { count: rewrites, last: last_rewrite, explanations, .. } = trace;
     let after = OpCounts::of(model.program());
-    Ok(Report { passes, rounds, stop, warnings, before, after, rewrites, last_rewrite, explanations })
+    Ok(Report { passes, rounds, stop, notes, warnings, before, after, rewrites, last_rewrite, explanations })
 }
 
 /// The state of one run of a pipeline.
@@ -76,6 +83,7 @@ struct Run<'a> {
     passes: Vec<PassReport>,
     warnings: Vec<String>,
     round: u32,
+    has_settled: bool,
 }
 
 impl Run<'_> {
@@ -147,6 +155,26 @@ impl Run<'_> {
         Ok(Stop::Settled)
     }
 
+    /// What OpenCV needs between nodes looks idle to the other passes, so it comes when they are done.
+    fn lower_patterns(
+        &mut self,
+        steps: &mut [&mut Step],
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), PipelineError> {
+        self.has_settled = true;
+        for step in
+            steps.iter_mut().filter(|it| it.serves_target && it.target.as_ref().is_some_and(|it| it.is_opencv()))
+        {
+            for _ in 0..LOWERING_LIMIT {
+                if self.report_of(&step.name).failure.is_some() || self.observed_step(step, model, observer)? == 0 {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Gives a reason to stop only if the time runs out.
     fn last_round(
         &mut self,
@@ -191,6 +219,7 @@ impl Run<'_> {
         let mut context = PassContext {
             numerics: step.numerics,
             target: step.target.clone(),
+            has_settled: self.has_settled,
             device: self.device.map(str::to_owned),
             skipped_rules: self.skipped.clone(),
             min_graph_nodes: self.min_graph_nodes(),

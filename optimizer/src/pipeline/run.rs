@@ -6,6 +6,7 @@ use grapline_proto::pb;
 
 use super::{
     Explanation, Numerics, PassReport, Registry, Report, Trace,
+    opencv::Readable,
     plugins::vetoer,
     rounds::run_rounds,
     schedule::{Schedule, Step},
@@ -100,21 +101,43 @@ impl Pipeline {
             if !model.program().graph.has_outputs() {
                 model.preserve_by_default();
             }
-            let (device, mut trace) = (self.device.as_deref(), self.trace.clone());
+            let mut trace = self.trace.clone();
             if let Some(earlier) = reports.last() {
                 (trace.count, trace.explanations) = (earlier.rewrites, earlier.explanations.clone());
             }
-            reports.push(run_rounds(
-                &mut self.steps,
-                &self.config,
-                &self.skipped,
-                device,
-                trace,
-                model,
-                &mut observer,
-            )?);
+            reports.push(self.run_on_graph(model, trace, &mut observer)?);
             Ok(())
         })?;
         Ok(reports.into_iter().reduce(Report::plus).expect("a model has a graph"))
+    }
+
+    /// Starts over if OpenCV would misread the result of a graph that it reads.
+    fn run_on_graph(
+        &mut self,
+        model: &mut Model,
+        trace: Trace,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Report, PipelineError> {
+        let Self { steps, config, skipped, device, .. } = self;
+        let target = steps.first().and_then(|step| step.target.clone());
+        let is_portable = !steps.is_empty() && steps.iter().all(|step| step.is_portable);
+        let mut run = |model: &mut Model, trace, observer: &mut dyn FnMut(Event<'_>)| {
+            run_rounds(steps, config, skipped, device.as_deref(), trace, model, observer)
+        };
+        let Some(input) = is_portable.then(|| Readable::of(model, target.as_deref())).flatten() else {
+            return run(model, trace, observer);
+        };
+        // A run that stops early makes the rewrites that a whole one does.
+        if trace.limit.is_none() {
+            let report = run(model, trace.clone(), observer)?;
+            if input.is_kept_by(model) {
+                return Ok(report);
+            }
+        }
+        let held_back = input.rewrites_to_hold_back(&mut |model, held_back, limit| {
+            run(model, Trace { held_back: held_back.clone(), limit, ..Trace::default() }, &mut |_| {})
+        })?;
+        *model = input.model;
+        run(model, Trace { held_back, ..trace }, observer)
     }
 }

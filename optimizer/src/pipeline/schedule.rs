@@ -20,6 +20,9 @@ pub(super) struct Step {
     pub numerics: Numerics,
     pub target: Option<Arc<Target>>,
     pub settles_in_one_run: bool,
+    pub serves_target: bool,
+    /// Whether it is a pass of rules that runs by default, and so is held to what OpenCV reads.
+    pub is_portable: bool,
     pub plugin: Option<OptimizerInfo>,
     pub timing: Timing,
 }
@@ -141,6 +144,11 @@ impl Schedule {
             numerics,
             target: config.target.clone(),
             settles_in_one_run,
+            serves_target: pass.serves_target(),
+            is_portable: !pass.rules().is_empty()
+                && config.rewriter.optimizers.is_empty()
+                && config.rewriter.cpu_layout_conversion() == CpuLayout::NoConversionOnCpu
+                && slot.is_none_or(|slot| slot.runs == Runs::ByDefault),
             plugin: pass.plugin.clone(),
             timing,
         });

@@ -39,6 +39,7 @@ pub struct Explanation {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Trace {
     pub limit: Option<u64>,
+    pub held_back: super::HeldBack,
     pub explanations: Vec<Explanation>,
     /// The rewrite that reached the limit.
     pub last: Option<Rewrite>,

@@ -6,7 +6,7 @@ use grapline_ir::{NodeId, Op};
 use rustc_hash::FxHashMap;
 
 use super::{Action, Editor, Miss, Rule, ensure};
-use crate::{GraphOptimizer, Model, Pass, PassContext, PassError};
+use crate::{GraphOptimizer, Model, Pass, PassContext, PassError, pipeline::HeldBack};
 
 /// A pass that is a list of rules. At a node, earlier ones are tried first.
 #[derive(Debug, Clone, Copy)]
@@ -130,7 +130,8 @@ impl Editor<'_> {
         ensure(!self.context.trace.is_exhausted(), "the run is to stop")?;
         let before = self.context.trace.snapshots(self.graph);
         let started = self.context.start_clock();
-        let outcome = edit(self);
+        let is_held_back = self.context.trace.held_back.has(rule.name, self.graph[root].name());
+        let outcome = ensure(!is_held_back, HeldBack::REASON).and_then(|()| edit(self));
         self.context.stop_clock(rule.name, started);
         let (trace, name) = (&mut self.context.trace, self.graph[root].name());
         match outcome {

@@ -29,6 +29,7 @@ mod tensor_array;
 mod traits;
 mod waits;
 
+pub use crate::target::{Cause, Misreading};
 pub use call_group::{CallGroup, CallKind, Site, body_of};
 pub use calls::Calls;
 pub use driver::RulePass;

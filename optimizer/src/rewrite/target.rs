@@ -7,14 +7,37 @@ use grapline_ir::{NodeId, Op, Operation, Value};
 use smallvec::SmallVec;
 
 use super::{Editor, Miss, Operand, Patch, ensure, patch::NewNode};
-use crate::target::{Inputs, is_loaded};
+use crate::target::{Inputs, Misreading, Spelling, is_in_whole_idiom, is_loaded};
 
 const REFUSED: &str = "the target does not accept an op that it would bring in";
 
 impl Editor<'_> {
     /// Whether there is a target, and it does not accept the node.
     pub fn is_refused(&self, id: NodeId) -> bool {
-        !self.target_allows(&self[id], self[id].inputs())
+        let is_opencv = || self.context.target().is_some_and(|target| target.is_opencv());
+        !self.target_allows(&self[id], self[id].inputs()) && !(is_opencv() && is_in_whole_idiom(self, id))
+    }
+
+    /// What the target, if it is OpenCV, gets wrong in the graph. There is nothing until the other passes are done.
+    #[doc(hidden)]
+    pub fn misreadings(&self) -> Vec<Misreading> {
+        let target = self.context.target().filter(|target| target.is_opencv() && self.context.has_settled);
+        let reading = target.map(|target| target.read_as_opencv(self, self.shapes(), Spelling::Respelled));
+        reading.map(|reading| reading.misreadings).unwrap_or_default()
+    }
+
+    /// Has all the readers of `value` read it through `operation`, which must hand it on unchanged.
+    #[doc(hidden)]
+    pub fn interpose(&mut self, value: Value, role: &str, operation: Operation) -> Result<(), Miss> {
+        ensure(self.target_allows(&operation, &[value]), REFUSED)?;
+        ensure(!self.is_volatile(value) && !self[value.node].op().is_control_flow(), "its input is no plain tensor")?;
+        let (readers, name) = (Vec::from_iter(self.uses_of(value)), format!("{}/{role}", self[value.node].name()));
+        let between = self.add_beside(value.node, &name, operation, &[value], &[]);
+        for used in readers {
+            self.graph.set_input(used.node, used.index(), between.into());
+            self.touched.push(used.node);
+        }
+        Ok(())
     }
 
     /// Whether the target, if there is one, would accept this op on these inputs.
@@ -27,7 +50,7 @@ impl Editor<'_> {
     /// A new node that is refused must take the place of one of its kind that is refused too.
     pub(super) fn check_target(&self, patch: &Patch, doomed: &[NodeId]) -> Result<(), Miss> {
         let Some(target) = self.context.target() else { return Ok(()) };
-        let refused = doomed.iter().filter(|&&id| self.is_refused(id));
+        let refused = doomed.iter().filter(|&&id| !self.target_allows(&self[id], self[id].inputs()));
         let mut going: SmallVec<[Op; 8]> = refused.map(|&id| self[id].op()).collect();
         for node in patch.nodes.iter().filter(|node| !matches!(node.operation.op(), Op::Const | Op::Identity)) {
             if !target.allows(&node.operation, &Operands { editor: self, added: &patch.nodes, inputs: &node.inputs }) {
@@ -69,10 +92,22 @@ impl Inputs for Operands<'_> {
         })
     }
 
-    fn rank(&self, index: usize) -> Option<usize> {
+    fn sizes(&self, index: usize) -> Option<Vec<Option<i64>>> {
+        Some(match *self.inputs.get(index)? {
+            Operand::Existing(value) => self.editor.fact(value).dims()?.iter().map(|dim| dim.known()).collect(),
+            Operand::New { index, .. } => {
+                self.added[index].operation.tensor("value")?.shape().iter().map(|&size| Some(size as i64)).collect()
+            }
+        })
+    }
+
+    fn ints(&self, index: usize) -> Option<Vec<i64>> {
+        const MAX_BYTES: usize = 4096;
         match *self.inputs.get(index)? {
-            Operand::Existing(value) => self.editor.fact(value).rank(),
-            Operand::New { index, .. } => Some(self.added[index].operation.tensor("value")?.shape().len()),
+            Operand::Existing(value) => self.editor.fact(value).known_elements(),
+            Operand::New { index, .. } => {
+                self.added[index].operation.tensor("value")?.to_tensor(MAX_BYTES).ok()?.to_ints()
+            }
         }
     }
 }

@@ -1,15 +1,19 @@
 //! What the program that is going to load a model accepts.
 
+mod opencv;
 mod profile;
 mod refusals;
 mod spelling;
+mod tensorflow_1;
 
 use std::{fmt, path::Path};
 
 use grapline_ir::{AttrValue, DType, Op, Operation};
 use grapline_proto::did_you_mean;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use opencv::{Cause, Misreading};
+pub(crate) use opencv::{Spelling, is_in_whole_idiom};
 pub use refusals::Refusal;
 pub(crate) use refusals::{is_loaded, reached_functions};
 
@@ -24,6 +28,16 @@ pub struct Target {
     graph_version: Option<i32>,
     /// Whether a constant must store each of its elements.
     dense_constants: bool,
+    /// The consumer that the profile is of, or extends, if that has faults which no profile can express.
+    consumer: Option<Consumer>,
+    /// The ops that a user's profile lists, for which it answers itself.
+    own_ops: FxHashSet<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Consumer {
+    OpenCv,
+    TensorFlow1,
 }
 
 /// What a consumer asks of one attr or input.
@@ -47,7 +61,13 @@ pub(crate) trait Inputs {
         None
     }
 
-    fn rank(&self, _index: usize) -> Option<usize> {
+    /// `None` for a size that is not known.
+    fn sizes(&self, _index: usize) -> Option<Vec<Option<i64>>> {
+        None
+    }
+
+    /// The elements of a short vector of integers.
+    fn ints(&self, _index: usize) -> Option<Vec<i64>> {
         None
     }
 }
@@ -59,6 +79,8 @@ impl Inputs for () {}
 enum Objection<'a> {
     Op,
     Limit(&'a str, &'a Limit),
+    /// One that no profile can express.
+    Fault(&'static str),
     ControlInput,
     SparseConstant,
 }
@@ -89,13 +111,16 @@ impl Target {
     }
 
     fn built_in(name: &str) -> Option<Self> {
-        let parse = |text| profile::parse(text).expect("a test reads each built-in profile");
+        let parse = |text, consumer| {
+            let profile = profile::parse(text).expect("a test reads each built-in profile");
+            Self { consumer: Some(consumer), own_ops: FxHashSet::default(), ..profile }
+        };
         let target = match name {
             "tf2" => {
                 Self { ops: Op::all().iter().map(|op| (op.name().to_owned(), Vec::new())).collect(), ..Self::default() }
             }
-            "tf1.15" => parse(include_bytes!("../../targets/tf1.15.yaml")),
-            "opencv" => parse(include_bytes!("../../targets/opencv.yaml")),
+            "tf1.15" => parse(include_bytes!("../../targets/tf1.15.yaml"), Consumer::TensorFlow1),
+            "opencv" => parse(include_bytes!("../../targets/opencv.yaml"), Consumer::OpenCv),
             _ => return None,
         };
         Some(Self { name: name.to_owned(), ..target })
@@ -113,6 +138,10 @@ impl Target {
     /// Whether the consumer has the op at all. It may still refuse a node for its attrs or inputs.
     pub fn accepts(&self, op: &str) -> bool {
         self.ops.contains_key(op)
+    }
+
+    pub(crate) fn is_opencv(&self) -> bool {
+        self.consumer == Some(Consumer::OpenCv)
     }
 
     /// Whether a node that does this will be accepted, once [`Model::finish`](crate::Model::finish) has seen to its attrs.
@@ -134,7 +163,7 @@ impl Target {
             (Limit::Constant, _) => each_input(name, &|index| inputs.is_constant(index) != Some(false)),
             (Limit::Computed, _) => each_input(name, &|index| inputs.is_constant(index) != Some(true)),
             (Limit::Ranks(ranks), _) => {
-                each_input(name, &|index| inputs.rank(index).is_none_or(|it| ranks.contains(&it)))
+                each_input(name, &|index| inputs.sizes(index).is_none_or(|it| ranks.contains(&it.len())))
             }
             (Limit::Unknown, Some(value)) => is_default(operation, name, value) || is_hint(name),
             // Whoever calls the function decides.
@@ -149,7 +178,11 @@ impl Target {
             }
             (Limit::OneOf(values), Some(value)) => values.contains(&profile::spell(value)),
         };
-        limits.iter().find(|(name, limit)| !is_met(name, limit)).map(|(name, limit)| Objection::Limit(name, limit))
+        let unmet = limits.iter().find(|(name, limit)| !is_met(name, limit));
+        let is_tensorflow_1 =
+            self.consumer == Some(Consumer::TensorFlow1) && !self.own_ops.contains(operation.op_name());
+        let fault = || is_tensorflow_1.then(|| tensorflow_1::fault(operation, inputs))?.map(Objection::Fault);
+        unmet.map(|(name, limit)| Objection::Limit(name, limit)).or_else(fault)
     }
 }
 

@@ -71,6 +71,7 @@ fn add_op<'a>(target: &mut Target, entry: &'a Item) -> Result<(), Fault<'a>> {
     };
     let limits = limits.iter().map(|(key, value)| Ok((text(key)?.to_owned(), limit(op, key, value)?)));
     target.ops.insert(op.to_owned(), limits.collect::<Result<_, _>>()?);
+    target.own_ops.insert(op.to_owned());
     Ok(())
 }
 

@@ -4,9 +4,9 @@ use std::{cell::LazyCell, fmt};
 
 use grapline_ir::{Function, Graph, Node, NodeId, Op, Operation, Program};
 use grapline_shapes::Shapes;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Inputs, Limit, Objection, Target, profile::spell};
+use super::{Inputs, Limit, Objection, Spelling, Target, profile::spell};
 use crate::Model;
 
 /// A node that a target does not accept, or a graph whose version it does not.
@@ -71,16 +71,21 @@ impl Target {
     }
 
     fn refusals_in(&self, program: &Program, graph: &Graph, function: Option<&Function>) -> Vec<Refusal> {
-        let is_in_file = |node: &&Node| !(node.is_absent() || function.is_some() && is_end(node));
+        let is_in_file = |node: &Node| !(node.is_absent() || function.is_some() && is_end(node));
         let shapes = LazyCell::new(|| Shapes::infer(graph, program));
-        let refused = |node: &Node| {
+        let is_imported = self.is_opencv() && function.is_none();
+        let reading = is_imported.then(|| self.read_as_opencv(graph, &shapes, Spelling::AsWritten));
+        let (misreadings, in_idioms) = reading.map(|it| (it.misreadings, it.in_idioms)).unwrap_or_default();
+        let causes = FxHashMap::from_iter(misreadings.into_iter().rev().map(|it| (it.node, it.cause)));
+        let refused = |(id, node): (NodeId, &Node)| {
             let inputs = InputsOf { graph, node, shapes: &|| &shapes };
             let waits = node.controls().len() > 0 && !self.accepts(Op::NoOp.name());
-            let objection =
-                self.objection_as_written(program, node, &inputs).or(waits.then_some(Objection::ControlInput))?;
+            let objection = self.objection_as_written(program, node, &inputs).filter(|_| !in_idioms.contains(&id));
+            let misread = causes.get(&id).map(|cause| Objection::Fault(cause.reason()));
+            let objection = objection.or(waits.then_some(Objection::ControlInput)).or(misread)?;
             Some(refusal(function, Some(node), node, objection))
         };
-        graph.nodes().map(|(_, node)| node).filter(is_in_file).filter_map(refused).collect()
+        graph.nodes().filter(|(_, node)| is_in_file(node)).filter_map(refused).collect()
     }
 
     fn objection_as_written(
@@ -96,10 +101,10 @@ impl Target {
     }
 }
 
-struct InputsOf<'a> {
-    graph: &'a Graph,
-    node: &'a Node,
-    shapes: &'a dyn Fn() -> &'a Shapes,
+pub(super) struct InputsOf<'a> {
+    pub graph: &'a Graph,
+    pub node: &'a Node,
+    pub shapes: &'a dyn Fn() -> &'a Shapes,
 }
 
 impl Inputs for InputsOf<'_> {
@@ -107,8 +112,12 @@ impl Inputs for InputsOf<'_> {
         Some(is_loaded(self.graph, self.node.inputs().get(index)?.node))
     }
 
-    fn rank(&self, index: usize) -> Option<usize> {
-        (self.shapes)().of(*self.node.inputs().get(index)?).rank()
+    fn sizes(&self, index: usize) -> Option<Vec<Option<i64>>> {
+        Some((self.shapes)().of(*self.node.inputs().get(index)?).dims()?.iter().map(|dim| dim.known()).collect())
+    }
+
+    fn ints(&self, index: usize) -> Option<Vec<i64>> {
+        (self.shapes)().of(*self.node.inputs().get(index)?).known_elements()
     }
 }
 
@@ -132,6 +141,7 @@ pub(crate) fn is_loaded(graph: &Graph, id: NodeId) -> bool {
 fn refusal(function: Option<&Function>, node: Option<&Node>, operation: &Operation, objection: Objection) -> Refusal {
     let reason = match objection {
         Objection::Op => "the target has no such op".to_owned(),
+        Objection::Fault(reason) => reason.to_owned(),
         Objection::ControlInput => "the target takes no control inputs".to_owned(),
         Objection::SparseConstant => "the target needs each element of a constant stored".to_owned(),
         Objection::Limit(name, Limit::Constant) => format!("the target needs a constant for its input {name}"),

@@ -1,7 +1,7 @@
 //! What a target asks of the way that a node is written, which changes nothing of what it does.
 
 use grapline_ir::{Attr, Constant, Graph, Op, Operation};
-use grapline_proto::{pb, wire};
+use grapline_proto::pb;
 use prost::Message;
 
 use super::{Limit, Objection, Target, is_default, is_hint};
@@ -9,7 +9,6 @@ use crate::Model;
 
 /// A constant is not spelled out past this size; it is refused instead.
 const MAX_DENSE_BYTES: usize = 256 << 20;
-const TENSOR_CONTENT: u32 = 4;
 
 impl Target {
     pub(super) fn spelling_objection(&self, operation: &Operation) -> Option<Objection<'_>> {
@@ -55,15 +54,7 @@ impl Target {
     /// The value of a constant of several plain elements that are not stored as raw bytes.
     fn sparse_value<'a>(&self, operation: &'a Operation) -> Option<&'a Constant> {
         let value = (self.dense_constants && operation.op() == Op::Const).then(|| operation.tensor("value"))??;
-        let has_content = || {
-            let (head, payload) = value.encode();
-            // After a head, the payload is the raw bytes alone. Without one, it is the whole message.
-            match head.is_empty() {
-                true => wire::fields(&payload).flatten().any(|field| field.number == TENSOR_CONTENT),
-                false => !payload.is_empty(),
-            }
-        };
-        (value.count() > 1 && value.dtype().size().is_some() && !has_content()).then_some(value)
+        (value.count() > 1 && value.dtype().size().is_some() && !value.has_raw_bytes()).then_some(value)
     }
 }
 

@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "inline",
-    summary: "Replaces a call with a copy of the function's body, named `call/node`. `fast` ignores `_noinline`.",
+    summary: "Replaces a call with a copy of the function's body, named `call/node`. `fast` ignores `_noinline`, and a target without calls every such mark.",
     numerics: Numerics::Exact,
     action: Action::Edit(Roots::Ops(&[Op::PartitionedCall, Op::StatefulPartitionedCall, Op::Other]), edit),
 };
@@ -21,7 +21,10 @@ fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     let position = graph.library().function_position(name).or_miss("it calls no function of the library")?;
     let function = &graph.library().functions()[position];
     ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
-    check_marks(call, function, graph.context().numerics())?;
+    // A target without calls has no use for their marks. Without XLA, the ops may round in another way.
+    if !graph.is_refused(root) || call.op() == Op::Other || graph.context().numerics() == Numerics::Exact {
+        check_marks(call, function, graph.context().numerics())?;
+    }
     check_body(function.body().or_miss("the function's body is opaque")?)?;
     graph.calls().check_no_shared_generator(position)?;
     let defaults = function.signature().attrs().filter_map(|(name, default)| Some((name.to_owned(), default?.clone())));

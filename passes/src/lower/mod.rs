@@ -5,15 +5,22 @@
 mod batch_norm;
 mod batch_product;
 mod clip;
+mod deconvolution_sizes;
 mod dilation;
 mod flat_softmax;
+mod groups;
+mod negative_axes;
 mod older_op;
+mod opencv;
 mod parse_example;
 mod plain_reshape;
+mod reciprocal;
+mod repetition;
 mod segment_ids;
 mod select;
 mod simpler_arithmetic;
 mod transposed_operand;
+mod views;
 
 use grapline_optimizer::{
     ir::{Attr, AttrValue},
@@ -38,6 +45,21 @@ pub(crate) const PASS: RulePass = RulePass {
         clip::RULE,
         transposed_operand::RULE,
         dilation::RULE,
+        groups::RULE,
+        deconvolution_sizes::RULE,
+        negative_axes::RULE,
+        repetition::RULE,
+        reciprocal::RULE,
+        opencv::separate_input::RULE,
+        opencv::image_transpose::RULE,
+        opencv::plain_slices::RULE,
+        opencv::pooled_reduction::RULE,
+        opencv::explicit_broadcast::RULE,
+        opencv::constant_operand::RULE,
+        opencv::joined_rows::RULE,
+        opencv::image_reshape::RULE,
+        opencv::marked_image::RULE,
+        opencv::bounded_softplus::RULE,
     ],
 };
 

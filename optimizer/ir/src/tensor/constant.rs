@@ -71,6 +71,15 @@ impl Constant {
         }
     }
 
+    /// Whether a file has its elements as raw bytes, and not in the list of their type.
+    pub fn has_raw_bytes(&self) -> bool {
+        match &self.stored {
+            Stored::Encoded(proto) => encoding::has_content(proto),
+            Stored::Values(values) => values.count() > 1 && values.bytes().is_some(),
+            Stored::Deferred(..) => true,
+        }
+    }
+
     /// The leading elements as a vector, the last of which fills the rest. Empty only if the tensor is.
     pub fn leading_values(&self) -> Result<Tensor, TensorError> {
         match &self.stored {

@@ -79,6 +79,10 @@ fn size_of_dim(dim: &[u8]) -> Option<usize> {
     usize::try_from(wire::fields(dim).try_fold(0, last).ok()? as i64).ok()
 }
 
+pub(super) fn has_content(proto: &[u8]) -> bool {
+    wire::fields(proto).flatten().any(|field| field.number == CONTENT && field.bytes().is_ok_and(|it| !it.is_empty()))
+}
+
 /// The stored values of a tensor of `count` elements, as a vector of at most that many, and at least one unless that
 /// is 0. Those after the first `wanted` may be left out.
 pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize, wanted: usize) -> Result<Tensor, TensorError> {

@@ -1,0 +1,54 @@
+use grapline_optimizer::rewrite::Cause;
+
+use super::{at_misreadings, idle_pool, image_transpose::with_sides_swapped};
+use crate::{
+    lower::views::{ONE, pixels, product, reshaped, sizes},
+    prelude::*,
+};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "image-reshape",
+    summary: "Makes an image by way of a single pixel, since OpenCV reshapes rightly only from one image to another. Its Squeeze and ExpandDims become a Reshape.",
+    numerics: Numerics::Safe,
+    action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
+};
+
+fn is_wanted(op: Op, cause: Cause) -> bool {
+    use Cause::*;
+    match op {
+        Op::Reshape => matches!(cause, Reordered | RenamedOutput | ImageShape),
+        Op::Squeeze | Op::ExpandDims => matches!(cause, Reordered | Axes | Batch | Untested | Storage),
+        _ => false,
+    }
+}
+
+fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
+    let (mut patch, source, wanted) = (Patch::new(), graph[root].inputs()[0], sizes(graph, root.into())?);
+    let view = |patch: &mut Patch, source, sizes: &[_]| reshaped(patch, source, DType::F32, sizes);
+    let &[batch, height, width, channels] = &wanted[..] else {
+        ensure(graph[root].op() != Op::Reshape, "it makes no image")?;
+        let result = view(&mut patch, source.into(), &wanted)?;
+        return Ok(patch.giving(result));
+    };
+    let mut image = source.into();
+    let is_pixel = [height, width] == [ONE; 2];
+    if is_pixel || graph.dims(source)?.len() != 4 {
+        let pixel = pixels(batch, product(&wanted[1..]));
+        ensure(pixel[0].is_none_or(|rows| rows == 1), "the size of an image is not known")?;
+        image = view(&mut patch, image, &pixel)?;
+    }
+    if is_pixel {
+        return Ok(patch.giving(image));
+    }
+    image = patch.add("image", idle_pool(), [image]);
+    // OpenCV takes a target that starts with two of 1 and -1 for a single pixel.
+    let is_open = |size: Option<i64>| size.is_none_or(|size| size == 1);
+    let result = if !is_open(batch) || !is_open(height) || channels == ONE {
+        view(&mut patch, image, &wanted)?
+    } else {
+        ensure(height == ONE && width.is_some(), "the size of an image is not known")?;
+        let column = view(&mut patch, image, &[batch, width, ONE, channels])?;
+        with_sides_swapped(&mut patch, column)
+    };
+    Ok(patch.giving(result))
+}

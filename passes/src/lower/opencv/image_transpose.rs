@@ -1,0 +1,44 @@
+use grapline_optimizer::rewrite::Cause;
+
+use super::{at_misreadings, idle_pool, transposed};
+use crate::{
+    layouts,
+    lower::{
+        negative_axes::counted_from_start,
+        views::{ONE, reshaped, sizes},
+    },
+    prelude::*,
+};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "image-transpose",
+    summary: "Gives a Transpose of four axes a fifth, since OpenCV would leave the elements where they are.",
+    numerics: Numerics::Safe,
+    action: Action::Graph(|graph, rule| {
+        at_misreadings(graph, rule, |op, cause| (op, cause) == (Op::Transpose, Cause::Reordered), propose);
+    }),
+};
+
+fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
+    let Ok(order) = layouts::permutation_of(graph, root) else { return counted_from_start(graph, root) };
+    let (mut patch, source) = (Patch::new(), graph[root].inputs()[0]);
+    let result = match order[..] {
+        [0, 2, 1, 3] => with_sides_swapped(&mut patch, source.into()),
+        [_, _, _, _] => {
+            let longer =
+                reshaped(&mut patch, source.into(), DType::F32, &[&[ONE], &sizes(graph, source)?[..]].concat())?;
+            let order = Vec::from_iter([0].into_iter().chain(order.iter().map(|axis| axis + 1)));
+            let moved = transposed(&mut patch, longer, &order);
+            reshaped(&mut patch, moved, DType::F32, &sizes(graph, root.into())?)?
+        }
+        _ => return Err(Miss("it does not have four axes")),
+    };
+    Ok(patch.giving(result))
+}
+
+/// Exchanges the height and the width, by the two permutations that OpenCV has for it.
+pub(super) fn with_sides_swapped(patch: &mut Patch, image: Operand) -> Operand {
+    let image = patch.add("image", idle_pool(), [image]);
+    let planes = transposed(patch, image, &[0, 3, 2, 1]);
+    transposed(patch, planes, &[0, 2, 3, 1])
+}

@@ -1,0 +1,24 @@
+use grapline_optimizer::rewrite::{Cause, Misreading};
+use rustc_hash::FxHashSet;
+
+use super::idle_pool;
+use crate::prelude::*;
+
+pub(crate) const RULE: Rule = Rule {
+    name: "marked-image",
+    summary: "Puts a 1x1 AvgPool after an image that OpenCV would not know to have its channels last. It turns -0.0 into 0.0.",
+    numerics: Numerics::Safe,
+    action: Action::Graph(run),
+};
+
+fn run(graph: &mut Editor, rule: &Rule) {
+    let mut seen = FxHashSet::default();
+    for Misreading { node, cause } in graph.misreadings() {
+        if let Cause::UnmarkedImage(image) | Cause::UnmarkedInput(image) = cause
+            && graph.dtype(image) == Ok(DType::F32)
+            && seen.insert(image)
+        {
+            _ = graph.attempt(rule, node, |graph| graph.interpose(image, "image", idle_pool()));
+        }
+    }
+}

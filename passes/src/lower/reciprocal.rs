@@ -1,0 +1,22 @@
+use super::check_refused;
+use crate::prelude::*;
+
+pub(super) const RULE: Rule = Rule {
+    name: "reciprocal",
+    summary: "Spells out an Rsqrt, or a division that the target does not accept, with a Reciprocal.",
+    numerics: Numerics::Fast,
+    action: Action::Patch(Roots::Ops(&[Op::Rsqrt, Op::RealDiv]), propose),
+};
+
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    check_refused(graph, root)?;
+    let (mut patch, dtype) = (Patch::new(), graph.dtype(root.into())?);
+    ensure(dtype.is_float(), "its type is not one of floats")?;
+    let typed = |op| Operation::new(op).with("T", dtype);
+    if let Ok([dividend, divisor]) = graph.operands(root) {
+        let inverse = patch.add("inverse", typed(Op::Reciprocal), [divisor]);
+        return Ok(patch.becoming(typed(Op::Mul), [inverse, dividend.into()]));
+    }
+    let square_root = patch.add("root", typed(Op::Sqrt), graph.operands::<1>(root)?);
+    Ok(patch.becoming(typed(Op::Reciprocal), [square_root]))
+}

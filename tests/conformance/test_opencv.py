@@ -15,7 +15,7 @@ GRAPHS = {it.name: it for it in (*opencv_graphs.single_ops(), *opencv_graphs.pat
 READ_BEFORE = """
     atrous-image atrous-bias-batch clipped-relu-image dense-by-transposed-image dense-plus-vector-sequence
     difference-image flat-row l2-after-conv shared-conv-image squeeze-rows-before-conv twin-convolutions-image
-    twin-kernels-image twin-pads-image twin-products-rows twin-slopes-image two-pads-image
+    twin-kernels-image twin-pads-image twin-products-after-conv twin-slopes-image two-pads-image
 """.split()
 
 LOWERED = """

@@ -111,11 +111,6 @@ impl Model {
         Vec::from_iter(BTreeSet::from_iter(self.meta_graphs().flat_map(saved::MetaGraph::signature_keys)))
     }
 
-    /// Whether it is a graph alone, and no meta graph.
-    pub(crate) fn is_graph_def(&self) -> bool {
-        self.meta.is_none()
-    }
-
     /// A model for each meta graph.
     pub(crate) fn graphs(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(&self.others)

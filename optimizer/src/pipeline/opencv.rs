@@ -50,7 +50,7 @@ pub(super) struct Readable<'a> {
 impl<'a> Readable<'a> {
     pub fn of(model: &Model, target: Option<&'a Target>) -> Option<Self> {
         let (program, graph) = (model.program(), &model.program().graph);
-        if !model.is_graph_def() || program.keeps_gradients() || graph.nodes_naming_functions().next().is_some() {
+        if program.keeps_gradients() || graph.nodes_naming_functions().next().is_some() {
             return None;
         }
         let spelling = if target.is_some() { Spelling::Respelled } else { Spelling::AsWritten };

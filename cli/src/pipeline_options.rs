@@ -23,6 +23,9 @@ pub struct PipelineOptions {
     /// How far float results may change [default: safe]
     #[arg(long, value_enum, value_name = "LEVEL", ignore_case = true)]
     numerics: Option<Level>,
+    /// Rely on the batch size that inputs declare. Feeding another may then give wrong results
+    #[arg(long)]
+    fixed_batch: bool,
     /// Undo a pass that fails, warn, and go on without it
     #[arg(long)]
     keep_going: bool,
@@ -61,6 +64,9 @@ impl PipelineOptions {
         names(&self.skip).into_iter().try_for_each(|name| config.skip(name, registry))?;
         if let Some(level) = self.numerics {
             config.set_numerics(level.into());
+        }
+        if self.fixed_batch {
+            config.fix_batch();
         }
         if self.keep_going {
             config.keep_going();

@@ -79,13 +79,52 @@ def check(case):
             assert isinstance(got, str), f"it no longer fails with: {want}"
 
 
-def test_each_case_computes_what_it_did(bin_dir, tmp_path):
-    cases = json.loads(subprocess.run([bin_dir / "export_cases", tmp_path], check=True, stdout=subprocess.PIPE).stdout)
+def static_shapes(graph):
+    with tf.Graph().as_default() as loaded:
+        tf.import_graph_def(graph, name="")
+    return {op.name: [output.shape for output in op.outputs] for op in loaded.get_operations()}
+
+
+def record_shapes(case):
+    """Gives every node `_output_shapes`, as `as_graph_def(add_shapes=True)` does."""
+    graph = read(case["before"])
+    shapes = static_shapes(graph)
+    for node in graph.node:
+        node.attr["_output_shapes"].list.CopyFrom(
+            tf1.AttrValue.ListValue(shape=[s.as_proto() for s in shapes[node.name]])
+        )
+    Path(case["before"]).write_bytes(graph.SerializeToString())
+
+
+def check_static_shapes(case):
+    before, after = static_shapes(read(case["before"])), static_shapes(read(case["after"]))
+    for name in {fetch.split(":")[0] for fetch in case["fetches"]}:
+        for was, now in zip(before[name], after[name], strict=True):
+            assert now.is_subtype_of(was), f"{name} had the static shape {was}, and has {now}"
+
+
+def export(bin_dir, folder):
+    cases = json.loads(subprocess.run([bin_dir / "export_cases", folder], check=True, stdout=subprocess.PIPE).stdout)
     assert len(cases) > 50
+    return cases
+
+
+def assert_all_pass(cases, *checks):
     failures = []
     for case in cases:
         try:
-            check(case)
+            for each in checks:
+                each(case)
         except (AssertionError, ValueError, TypeError, tf.errors.OpError) as error:
             failures.append(f"{case['name']}: {str(error)[:500]}")
     assert not failures, "\n\n".join(failures)
+
+
+def test_each_case_computes_what_it_did(bin_dir, tmp_path):
+    assert_all_pass(export(bin_dir, tmp_path), check)
+
+
+def test_each_case_keeps_recorded_shapes_true_and_as_exact(bin_dir, tmp_path):
+    for case in export(bin_dir, tmp_path):
+        record_shapes(case)
+    assert_all_pass(export(bin_dir, tmp_path), check_static_shapes, check)

@@ -50,7 +50,7 @@ def count_nodes(graph: tf1.GraphDef) -> tuple[int, int]:
 
 
 def plain_config() -> tf1.ConfigProto:
-    config = tf1.ConfigProto(allow_soft_placement=True, operation_timeout_in_ms=120_000)
+    config = default_config()
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf1.OptimizerOptions.L0
     return config
@@ -65,19 +65,24 @@ def with_plain_calls(graph: tf1.GraphDef) -> tf1.GraphDef:
     return graph
 
 
-def execute(case: Case, model: Path) -> list[Outcome]:
-    """Every run of the case, in order, on one loaded copy of the model."""
-    with tf.Graph().as_default(), tf1.Session(config=plain_config()) as runtime:
+def default_config() -> tf1.ConfigProto:
+    return tf1.ConfigProto(allow_soft_placement=True, operation_timeout_in_ms=120_000)
+
+
+def execute(case: Case, model: Path, plain: bool = True) -> list[Outcome]:
+    """Every run of the case, in order, on one loaded copy of the model. Unless `plain`, under default settings."""
+    prepare = with_plain_calls if plain else lambda graph: graph
+    with tf.Graph().as_default(), tf1.Session(config=plain_config() if plain else default_config()) as runtime:
         if model.is_dir():
             loader = SavedModelLoader(str(model))
             for each in loader.saved_model.meta_graphs:
-                with_plain_calls(each.graph_def)
+                prepare(each.graph_def)
             meta = loader.load(runtime, case.spec.get("tags", ["serve"]))
             signature = meta.signature_def[case.spec.get("signature", "serving_default")]
             fetch = [signature.outputs[key].name for key in sorted(signature.outputs)]
             names = {key: info.name for key, info in signature.inputs.items()}
         else:
-            tf.import_graph_def(with_plain_calls(read_graph(model)), name="")
+            tf.import_graph_def(prepare(read_graph(model)), name="")
             fetch, names = case.fetch, {name: name for name in case.feed}
         for op in case.init:
             runtime.run(op)

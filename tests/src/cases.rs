@@ -82,7 +82,7 @@ impl Case {
 
     pub fn parsed(&self) -> Result<Parsed> {
         let is_directive = |line: &str| {
-            ["numerics ", "device ", "set ", "unchecked ", "export ", "retain ", "consumer "]
+            ["numerics ", "device ", "set ", "unchecked ", "export ", "retain ", "consumer ", "open "]
                 .iter()
                 .any(|word| line.starts_with(word))
         };
@@ -145,6 +145,10 @@ impl Case {
     fn config(&self) -> Result<Config> {
         let (mut config, registry) = (Config::default(), registry());
         config.set_numerics(self.numerics());
+        // Most cases are about sizes that are known, and declare them on a placeholder.
+        if self.directives("open").all(|what| what != "batch") {
+            config.fix_batch();
+        }
         self.directives("device").try_for_each(|device| config.set_device(device))?;
         for target in self.directives("consumer") {
             let (base, without) = target.split_once(" without ").unwrap_or((target, ""));

@@ -100,6 +100,11 @@ impl Function {
         (self.body, self.origin_revision) = (Ok(body), None);
     }
 
+    /// Whether the body is no longer the one that was read.
+    pub fn is_edited(&self) -> bool {
+        self.body().is_some_and(|body| self.origin_revision != Some(body.graph.revision()))
+    }
+
     /// Why there is no [`Self::body`].
     pub fn why_opaque(&self) -> Option<&str> {
         self.body.as_ref().err().map(String::as_str)

@@ -43,6 +43,11 @@ impl Fact {
         self.dims()?.iter().map(|dim| dim.known_count()).collect()
     }
 
+    /// The sizes that are numbers, as TensorFlow writes a static shape.
+    pub fn static_shape(&self) -> PartialShape {
+        PartialShape(self.dims().map(|dims| dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect()))
+    }
+
     /// The row-major values of a small `int32`, `int64` or `bool` (0 or 1) tensor. Its shape is then known.
     #[inline]
     pub fn elements(&self) -> Option<&[Dim]> {
@@ -68,6 +73,15 @@ impl Fact {
         let size = |&size: &i64| if size < 0 { Dim::HOLE } else { Dim::of(size) };
         let sizes = shape.0.as_ref().filter(|sizes| sizes.len() <= MAX_RANK);
         Self { dims: sizes.map(|sizes| sizes.iter().map(size).collect()), ..Self::unknown() }
+    }
+
+    /// Has a hole where a batch size may stand: on the first axis, and in `[time, 1, features]` on the second.
+    pub(crate) fn with_open_batch(&self) -> Self {
+        let Some(dims @ [first, ..]) = self.dims() else { return self.clone() };
+        let is_time_major = dims.len() == 3 && dims[1] == Dim::ONE && *first != Dim::ONE;
+        let mut dims = dims.to_vec();
+        dims[..1 + usize::from(is_time_major)].fill(Dim::HOLE);
+        Self::of_dims(&dims)
     }
 
     /// The number of elements, if it is known and small enough for them to be followed.

@@ -17,6 +17,7 @@ pub struct Shapes {
     pub(crate) table: Table,
     symbols: Symbols,
     values_are_stable: bool,
+    has_open_batch: bool,
 }
 
 impl Shapes {
@@ -37,10 +38,11 @@ impl Shapes {
         loop {
             let mut symbols = start.clone();
             let mut inference = Inference::new(&mut symbols, library, &mut variables, values_are_stable);
+            inference.has_open_batch = given.has_open_batch;
             inference.allow_calls_from(scope.graph);
             let table = inference.graph(scope);
             if variables.settle() {
-                return Self { table, symbols, values_are_stable };
+                return Self { table, symbols, values_are_stable, has_open_batch: given.has_open_batch };
             }
         }
     }
@@ -59,6 +61,7 @@ impl Shapes {
     pub fn refresh(&mut self, graph: &Graph, library: &Program, id: NodeId) -> bool {
         let mut variables = Variables::default();
         let mut inference = Inference::new(&mut self.symbols, library, &mut variables, self.values_are_stable);
+        inference.has_open_batch = self.has_open_batch;
         if self.table.outputs(id).is_empty() {
             inference.allow_one_call();
         }

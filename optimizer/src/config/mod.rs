@@ -28,6 +28,7 @@ pub struct Config {
     pub(crate) numerics: Option<Numerics>,
     pub(crate) device: Option<String>,
     pub(crate) target: Option<Arc<Target>>,
+    pub(crate) has_fixed_batch: bool,
     pub(crate) explained: Vec<String>,
     pub(crate) rewrite_limit: Option<u64>,
     /// Rules, and passes that no field turns off.
@@ -106,6 +107,11 @@ impl Config {
     /// Sets the level of every pass, `AGGRESSIVE` ones included.
     pub fn set_numerics(&mut self, numerics: Numerics) {
         self.numerics = Some(numerics);
+    }
+
+    /// Lets rewrites rely on the batch sizes that placeholders declare. Feeding another may then give wrong results.
+    pub fn fix_batch(&mut self) {
+        self.has_fixed_batch = true;
     }
 
     /// Keeps the built-in passes from bringing in what `target` does not accept, and has them lower what they can.

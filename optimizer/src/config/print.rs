@@ -15,7 +15,13 @@ impl Config {
     pub fn to_yaml(&self) -> String {
         let yaml = self.every_field().to_yaml();
         let skips = self.skipped.iter().map(|name| format!(" --skip {}", name.escape_debug()));
-        let flags: String = self.numerics.iter().map(|level| format!(" --numerics {level}")).chain(skips).collect();
+        let flags: String = self
+            .numerics
+            .iter()
+            .map(|level| format!(" --numerics {level}"))
+            .chain(self.has_fixed_batch.then(|| " --fixed-batch".to_owned()))
+            .chain(skips)
+            .collect();
         match flags.is_empty() {
             true => yaml,
             false => format!("# A RewriterConfig has no field for these flags, so give them again:{flags}\n{yaml}"),

@@ -1,7 +1,7 @@
 //! Hands each graph of a model to an [`Editor`], and keeps what was inferred between passes.
 
 use grapline_ir::{Body, Function, Graph, Program};
-use grapline_shapes::CallSites;
+use grapline_shapes::{Arguments, CallSites};
 use rustc_hash::FxHashMap;
 
 use super::Model;
@@ -36,8 +36,10 @@ impl Model {
         let Self { program, memory: Memory { top_graph, functions, calls: known_calls, budget }, .. } = self;
         let budget = budget.get_or_insert_with(|| Budget::of(program));
         let calls = known_calls.take().unwrap_or_else(|| Calls::of(program));
+        let feeds = if context.has_fixed_batch { Arguments::default() } else { Arguments::with_open_batch() };
+        top_graph.set_arguments(feeds.clone());
         if program.functions().iter().any(|function| !functions.contains_key(function.name())) {
-            let mut sites = call_sites(program);
+            let mut sites = call_sites(program, &feeds);
             top_graph.adopt(sites.take_shapes(None));
             functions.clear();
             for (position, function) in program.functions().iter().enumerate() {
@@ -63,6 +65,7 @@ impl Model {
                 let inferred = functions.get_mut(function.name()).expect("every function was just listed");
                 let edit_body = |body: &mut Body, library: &Program| {
                     body.release_remains();
+                    calls.preserve_unused_checks(library, &mut body.graph);
                     edit_graph(&mut body.graph, library, inferred)
                 };
                 program.with_body(position, edit_body).transpose()?;
@@ -84,7 +87,7 @@ impl Model {
     }
 
     pub(crate) fn call_sites(&self) -> CallSites {
-        call_sites(&self.program)
+        call_sites(&self.program, &Arguments::default())
     }
 
     /// Facts that were kept up piece by piece can be weaker than fresh ones. True if there were any to forget.
@@ -103,6 +106,6 @@ impl Model {
     }
 }
 
-fn call_sites(program: &Program) -> CallSites {
-    CallSites::of(program, |name| program.function(name).is_some_and(Function::is_exported))
+fn call_sites(program: &Program, feeds: &Arguments) -> CallSites {
+    CallSites::given(program, feeds, |name| program.function(name).is_some_and(Function::is_exported))
 }

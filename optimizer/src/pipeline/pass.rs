@@ -57,6 +57,7 @@ impl fmt::Display for Numerics {
 pub struct PassContext {
     pub(crate) numerics: Numerics,
     pub(crate) device: Option<String>,
+    pub(crate) has_fixed_batch: bool,
     pub(crate) target: Option<Arc<Target>>,
     pub(crate) has_settled: bool,
     pub(crate) skipped_rules: BTreeSet<String>,

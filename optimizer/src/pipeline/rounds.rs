@@ -17,7 +17,7 @@ use super::{
     schedule::Step,
     verify::{StructureCheck, damage_in_input},
 };
-use crate::{Model, OptimizerInfo, plugin::sees_its_device};
+use crate::{Model, OptimizerInfo, plugin::sees_its_device, rewrite::apply_safeguards};
 
 /// Guards against passes that undo each other. Real models settle in a handful of rounds.
 const ROUND_LIMIT: u32 = 50;
@@ -34,7 +34,7 @@ pub(super) fn run_rounds(
     model: &mut Model,
     observer: &mut dyn FnMut(Event<'_>),
 ) -> Result<Report, PipelineError> {
-    let before = OpCounts::of(model.program());
+    let (before, was_edited) = (OpCounts::of(model.program()), model.program().graph.is_edited());
     let timeout = u64::try_from(config.meta_optimizer_timeout_ms).ok().filter(|&ms| ms > 0);
     let mut run = Run {
         config,
@@ -63,6 +63,11 @@ pub(super) fn run_rounds(
         stop = run.last_round(last, model, observer)?.unwrap_or(stop);
     }
     run.verify(model)?;
+    // A plugin answers for its own result.
+    let has_changes = |step: &Step| run.passes.iter().any(|it| it.name == step.name && !it.changes.is_empty());
+    if was_edited || steps.iter().any(|step| step.plugin.is_none() && has_changes(step)) {
+        apply_safeguards(model.program_mut());
+    }
     let Run { passes, warnings, round: rounds, trace, .. } = run;
     let stop = if trace.is_exhausted() { Stop::Rewrites } else { stop };
     let notes = Vec::from_iter(trace.held_back.note());
@@ -220,6 +225,7 @@ impl Run<'_> {
             numerics: step.numerics,
             target: step.target.clone(),
             has_settled: self.has_settled,
+            has_fixed_batch: step.has_fixed_batch,
             device: self.device.map(str::to_owned),
             skipped_rules: self.skipped.clone(),
             min_graph_nodes: self.min_graph_nodes(),

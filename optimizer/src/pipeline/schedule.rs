@@ -19,6 +19,7 @@ pub(super) struct Step {
     pub optimizer: Box<dyn GraphOptimizer>,
     pub numerics: Numerics,
     pub target: Option<Arc<Target>>,
+    pub has_fixed_batch: bool,
     pub settles_in_one_run: bool,
     pub serves_target: bool,
     /// Whether it is a pass of rules that runs by default, and so is held to what OpenCV reads.
@@ -143,6 +144,7 @@ impl Schedule {
             optimizer,
             numerics,
             target: config.target.clone(),
+            has_fixed_batch: config.has_fixed_batch,
             settles_in_one_run,
             serves_target: pass.serves_target(),
             is_portable: !pass.rules().is_empty()

@@ -1,6 +1,7 @@
 //! Applies a patch. Every check comes before the first edit, so a declined patch leaves no trace.
 
-use grapline_ir::{Effect, FrameId, NodeId, Op, Operation, Value};
+use grapline_ir::{Effect, FrameId, NodeId, OUTPUT_SHAPES, Op, Operation, Value};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{
@@ -11,23 +12,26 @@ use super::{
 
 /// Attrs that describe what a node computed, and so do not pass to what it becomes.
 const STALE_ATTRS: [&str; 4] =
-    ["_output_shapes", "_gradient_op_type", "_read_only_resource_inputs", "_lower_using_switch_merge"];
+    [OUTPUT_SHAPES, "_gradient_op_type", "_read_only_resource_inputs", "_lower_using_switch_merge"];
 
 impl Editor<'_> {
     /// Replaces the outputs of `root` with those of the patch, and removes what is then unused.
     pub fn apply(&mut self, root: NodeId, patch: Patch) -> Result<(), Miss> {
         self.check_root(root, &patch)?;
         self.check_gradients(root, &patch)?;
+        self.check_rounding(root, &patch)?;
         let mut kept: SmallVec<[NodeId; 8]> = patch.reads().map(|value| value.node).collect();
         kept.dedup();
         let is_whole = self.check_outputs(root, &patch)?;
         ensure(is_whole || self.effect(root) == Effect::Pure, "it has an effect, and would have to stay")?;
         let doomed = if is_whole { self.doomed(root, &kept) } else { SmallVec::new() };
         self.check_target(&patch, &doomed)?;
+        self.check_gelu_stays_whole(&patch, &doomed)?;
         let constants = patch.nodes.iter().filter_map(|node| node.operation.tensor("value"));
         let added: usize = constants.map(|value| value.stored_size()).sum();
         ensure(patch.may_bloat || added <= self.room_after(&doomed), "the new constants would bloat the model")?;
         let freed = self.freed_by(&doomed);
+        let absorbed = self.constants_absorbed(root, &doomed, &kept);
 
         match patch.outputs[..] {
             _ if is_whole && self.takes_roots_place(root, &patch) => self.replace_in_place(root, patch, &doomed)?,
@@ -36,8 +40,22 @@ impl Editor<'_> {
             }
             _ => self.replace_each_output(root, patch, &doomed)?,
         }
+        absorbed.into_iter().for_each(|constant| self.assume_constant(constant));
         self.budget.settle(added, freed);
         Ok(())
+    }
+
+    /// The constants that the replaced nodes read and the patch does not, and that stay for other readers.
+    fn constants_absorbed(&self, root: NodeId, doomed: &[NodeId], kept: &[NodeId]) -> SmallVec<[NodeId; 4]> {
+        let replaced = if doomed.is_empty() { &[root] } else { doomed };
+        let sources = replaced.iter().flat_map(|&id| self[id].inputs()).map(|input| input.node);
+        let mut constants: SmallVec<[_; 4]> =
+            sources.filter(|&id| self[id].constant().is_some() && !doomed.contains(&id)).collect();
+        if !constants.is_empty() {
+            let kept: FxHashSet<_> = kept.iter().collect();
+            constants.retain(|id| !kept.contains(id));
+        }
+        constants
     }
 
     /// The checks on a root that hold whatever the patch is.
@@ -114,13 +132,15 @@ impl Editor<'_> {
             .and_then(|()| {
                 let has_stray_reader = self[root].uses().iter().any(|&used| self.value_read_by(used).port() > 0);
                 ensure(!has_stray_reader, "a node reads an output that it lacks")
-            });
+            })
+            .and_then(|()| self.check_shape_passes_on(root.into(), value, doomed));
         if removal.is_err() && self[root].op() == Op::Identity && self[root].inputs() == [value] {
             return removal;
         }
         let dtype = self.dtype_of(root.into()).or_miss("its type is unknown")?;
         let controls = self.anchors(&waits, root);
         if removal.is_ok() {
+            self.pass_shape_on(root.into(), value);
             self.redirect_readers(root, &[Some((value, controls))]);
             self.dissolve(root, &waits_of_users);
         } else {
@@ -129,7 +149,12 @@ impl Editor<'_> {
         Ok(())
     }
 
-    fn replace_each_output(&mut self, root: NodeId, patch: Patch, doomed: &[NodeId]) -> Result<(), Miss> {
+    fn check_shape_passes_on(&self, replaced: Value, successor: Value, doomed: &[NodeId]) -> Result<(), Miss> {
+        let passes_on = self.can_pass_shape_on(replaced, successor, self.is_seen_beyond(successor, doomed));
+        ensure(passes_on, "its static shape says more than its input's")
+    }
+
+    fn replace_each_output(&mut self, root: NodeId, mut patch: Patch, doomed: &[NodeId]) -> Result<(), Miss> {
         let root_goes = !doomed.is_empty();
         let mut is_read = vec![false; patch.outputs.len()];
         for port in self[root].uses().iter().map(|&used| self.value_read_by(used).port()) {
@@ -141,6 +166,14 @@ impl Editor<'_> {
             is_read.contains(&true) || root_goes && patch.answers_for_effect,
             "nothing reads what it would replace",
         )?;
+        for port in (0..is_read.len()).filter(|&port| is_read[port]) {
+            if let Some(Operand::Existing(value)) = patch.outputs[port]
+                && self.check_shape_passes_on(root.output(port), value, doomed).is_err()
+            {
+                let identity = Operation::new(Op::Identity).with("T", self.dtype(value)?);
+                patch.outputs[port] = Some(patch.add("shaped", identity, [value]));
+            }
+        }
         let all_waits = self.lost_waits(root, &[], doomed);
         let has_control_users = root_goes && self[root].control_users().len() > 0;
 
@@ -162,6 +195,9 @@ impl Editor<'_> {
         let outputs = patch.outputs.iter().zip(&waits_by_port);
         let outputs: Vec<_> =
             outputs.map(|(output, waits)| Some((resolve((*output)?, &added), self.anchors(waits, root)))).collect();
+        for (port, output) in outputs.iter().enumerate().filter(|&(port, _)| is_read[port]) {
+            output.iter().for_each(|&(value, _)| self.pass_shape_on(root.output(port), value));
+        }
         self.redirect_readers(root, &outputs);
         match self.check_users_can_wait(root, all_waits) {
             _ if !root_goes => self.touched.push(root),
@@ -212,7 +248,7 @@ impl Editor<'_> {
 
     /// Gives a node another op and other inputs, with the same meaning.
     pub(super) fn turn_into(&mut self, id: NodeId, mut operation: Operation, inputs: &[Value], controls: &[NodeId]) {
-        operation.retain_attrs(|attr| attr.name() != STALE_ATTRS[0]);
+        self.inherit_shapes(id, &mut operation);
         for attr in self[id].attrs().iter().filter(|attr| attr.name().starts_with('_')) {
             if !STALE_ATTRS.contains(&attr.name()) {
                 operation.set_attr(attr.clone());

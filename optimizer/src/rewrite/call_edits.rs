@@ -26,6 +26,9 @@ pub(super) fn retain_ends(graph: &mut Graph, call: NodeId, arguments: &[bool], r
     let keeps_input = [&vec![true; inputs.len() - arguments.len()][..], arguments].concat();
     graph.set_inputs(call, &kept(&inputs, &keeps_input));
     for (&input, _) in inputs.iter().zip(&keeps_input).filter(|(_, is_kept)| !**is_kept) {
+        if graph[input.node].constant().is_some() {
+            graph.mark_assumed(input.node);
+        }
         let source = anchor(graph, input);
         graph.add_control(call, source);
     }

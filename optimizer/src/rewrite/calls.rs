@@ -1,13 +1,15 @@
 //! Which functions call which, and what calling each may do.
 
-use grapline_ir::{AttrValue, Effect, Function, Op, Operation, Program};
+use std::sync::Arc;
+
+use grapline_ir::{Attr, AttrValue, Effect, Function, Graph, Op, Operation, Program};
 use petgraph::{
     algo::kosaraju_scc,
     graph::{DiGraph, NodeIndex},
     visit::Dfs,
 };
 
-use super::{Miss, aliasing::AcrossCalls, copies::Copies, ensure};
+use super::{Discontinuities, Miss, aliasing::AcrossCalls, copies::Copies, ensure};
 
 /// The call graph of a program, by each function's position in the library.
 #[derive(Debug, Clone)]
@@ -24,6 +26,8 @@ pub struct Calls {
     pub(super) copies: Copies,
     has_gradient: Vec<bool>,
     relays_effects: Vec<bool>,
+    is_compiled: Vec<bool>,
+    pub(super) discontinuities: Discontinuities,
 }
 
 impl Calls {
@@ -59,6 +63,8 @@ impl Calls {
             copies: Copies::default(),
             has_gradient: vec![false; count],
             relays_effects: Vec::new(),
+            is_compiled: Vec::new(),
+            discontinuities: Discontinuities::of(program),
         };
         for function in program.gradients().filter_map(|(function, _)| program.function_position(function?)) {
             calls.has_gradient[function] = true;
@@ -81,6 +87,7 @@ impl Calls {
         }
         calls.is_differentiated = calls.reached_from(differentiated(program));
         calls.relays_effects = calls.reached_from(calls.relaying_effects(program));
+        calls.is_compiled = calls.reached_from(compiled(program));
         calls.copies = Copies::of(program, &calls);
         calls
     }
@@ -112,6 +119,11 @@ impl Calls {
     /// Whether TensorFlow derives a gradient from the body as the model runs, so that its form matters too.
     pub fn is_differentiated(&self, function: usize) -> bool {
         self.is_differentiated[function]
+    }
+
+    /// Whether XLA compiles the function, or one that calls it.
+    pub fn is_compiled(&self, function: usize) -> bool {
+        self.is_compiled[function]
     }
 
     /// Whether the body must keep its form: it is differentiated, or effects hang on which arguments it depends on.
@@ -174,6 +186,27 @@ impl Calls {
         }
         reached
     }
+}
+
+/// Whether a node or a function with these attrs asks for XLA.
+pub fn asks_for_xla(attrs: &[Arc<Attr>]) -> bool {
+    attrs.iter().any(|attr| match attr.name() {
+        "_XlaMustCompile" | "_XlaCompile" => *attr.value() == AttrValue::Bool(true),
+        "_xla_compile_id" | "_tpu_replicate" => *attr.value() != AttrValue::from(""),
+        _ => false,
+    })
+}
+
+fn compiled(program: &Program) -> Vec<usize> {
+    let functions = program.functions();
+    let mut found: Vec<_> =
+        (0..functions.len()).filter(|&position| asks_for_xla(functions[position].attrs())).collect();
+    for (_, call) in program.graphs().filter(|_| !functions.is_empty()).flat_map(Graph::nodes_naming_functions) {
+        if call.op().name().starts_with("Xla") || call.has_marks() && asks_for_xla(call.attrs()) {
+            call.for_each_function(&mut |name| found.extend(program.function_position(name)));
+        }
+    }
+    found
 }
 
 fn differentiated(program: &Program) -> Vec<usize> {

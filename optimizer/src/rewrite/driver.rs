@@ -6,7 +6,7 @@ use grapline_ir::{NodeId, Op};
 use rustc_hash::FxHashMap;
 
 use super::{Action, Editor, Miss, Rule, ensure};
-use crate::{GraphOptimizer, Model, Pass, PassContext, PassError, pipeline::HeldBack};
+use crate::{GraphOptimizer, Model, Numerics, Pass, PassContext, PassError, pipeline::HeldBack};
 
 /// A pass that is a list of rules. At a node, earlier ones are tried first.
 #[derive(Debug, Clone, Copy)]
@@ -113,7 +113,7 @@ impl Editor<'_> {
             Action::Patch(_, propose) => {
                 editor.check_replaceable(root)?;
                 let patch = propose(editor, root)?;
-                editor.apply(root, patch)
+                editor.apply(root, if rule.numerics == Numerics::Exact { patch } else { patch.inexact() })
             }
             Action::Edit(_, edit) => edit(editor, root),
             Action::Graph(_) | Action::Model(_) => Err(Miss("the rule looks at more than one node")),

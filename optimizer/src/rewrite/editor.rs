@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, mem::take, ops::Deref, rc::Rc};
 
-use grapline_ir::{DType, Effect, FrameId, Graph, Node, NodeId, Op, Operation, Program, Value};
+use grapline_ir::{DType, Effect, FrameId, Graph, Node, NodeId, Op, Operation, PartialShape, Program, Value};
 use grapline_shapes::{Arguments, Fact, Shapes};
 use rustc_hash::FxHashSet;
 
@@ -28,6 +28,10 @@ impl Inferred {
         Self { arguments, ..Self::default() }
     }
 
+    pub fn set_arguments(&mut self, arguments: Arguments) {
+        self.arguments = arguments;
+    }
+
     /// Saves inferring them again.
     pub fn adopt(&self, shapes: Option<Shapes>) {
         shapes.into_iter().for_each(|shapes| _ = self.shapes.set(shapes));
@@ -48,6 +52,7 @@ pub struct Editor<'a> {
     library: &'a Program,
     calls: &'a Calls,
     inferred: &'a mut Inferred,
+    argument_shapes: OnceCell<Vec<PartialShape>>,
     order: Vec<NodeId>,
     order_revision: u64,
     first_revision: u64,
@@ -96,6 +101,7 @@ impl<'a> Editor<'a> {
             library,
             calls,
             inferred,
+            argument_shapes: OnceCell::new(),
             order,
             order_revision,
             first_revision,
@@ -159,6 +165,12 @@ impl<'a> Editor<'a> {
         self.shapes().of(value)
     }
 
+    /// The static shapes of a function's arguments. Empty for the top graph.
+    pub(super) fn argument_shapes(&self) -> &[PartialShape] {
+        let function = self.library.lent_body().map(|position| &self.library.functions()[position]);
+        self.argument_shapes.get_or_init(|| function.map(|function| function.argument_shapes()).unwrap_or_default())
+    }
+
     /// Brings what is known of a node up to date with its inputs. True if its readers may learn from that.
     pub(super) fn reconsider(&mut self, id: NodeId) -> bool {
         let before = self.traits.get(id);
@@ -182,6 +194,8 @@ impl<'a> Editor<'a> {
         inputs: &[Value],
         controls: &[NodeId],
     ) -> NodeId {
+        // A copy of another node's operation has that node's shapes.
+        operation.forget_shapes();
         if let Some(colocation) = self[neighbour].attrs().iter().find(|attr| attr.name() == Node::COLOCATION_ATTR) {
             operation.set_attr(colocation.clone());
         }
@@ -237,6 +251,10 @@ impl<'a> Editor<'a> {
     /// Hands all the users of `duplicate` to `original`, which does the same with the same inputs, and removes it
     /// unless it is preserved.
     pub fn merge_duplicate(&mut self, duplicate: NodeId, original: NodeId) {
+        for port in 0..self[duplicate].recorded_shapes().len().min(self[original].output_count().unwrap_or(0)) {
+            self.pass_shape_on(duplicate.output(port), original.output(port));
+        }
+        self.assume_constant(original);
         while let Some(&used) = self[duplicate].uses().last() {
             self.graph.set_input(used.node, used.index(), original.output(self.value_read_by(used).port()));
             self.touched.push(used.node);
@@ -256,9 +274,27 @@ impl<'a> Editor<'a> {
     /// Checks that [`Self::merge_duplicate`] would change something, and nothing that a gradient relies on.
     pub fn check_merging(&self, duplicate: NodeId, original: NodeId) -> Result<(), Miss> {
         self.check_merging_keeps_gradients(duplicate, original)?;
-        let node = &self[duplicate];
+        let (node, is_recorded) = (&self[duplicate], !self[original].recorded_shapes().is_empty());
+        let mut ports = 0..node.recorded_shapes().len();
+        let keeps_shapes =
+            ports.all(|port| self.can_pass_shape_on(duplicate.output(port), original.output(port), is_recorded));
+        ensure(keeps_shapes, "its static shape says more than its twin's")?;
+        let is_named_constant = self.is_feedable_constant(original) && self[original].is_preserved();
+        ensure(!is_named_constant || node.is_unused(), "its twin keeps its name, and feeding that would change both")?;
         let gains = !node.is_preserved() || !node.is_unused() || self.identity_type(duplicate).is_some();
         ensure(gains, "both are fetched or kept")
+    }
+
+    /// TensorFlow lets any tensor of a top graph be fed, and people do feed constants.
+    fn is_feedable_constant(&self, id: NodeId) -> bool {
+        self[id].constant().is_some() && self.library.lent_body().is_none()
+    }
+
+    /// Notes that more than the readers of a constant now depends on its value.
+    pub(super) fn assume_constant(&mut self, id: NodeId) {
+        if self.is_feedable_constant(id) {
+            self.graph.mark_assumed(id);
+        }
     }
 
     /// The type of the `Identity` that could keep the name of a preserved duplicate, and would be cheaper than it.

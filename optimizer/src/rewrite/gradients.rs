@@ -48,6 +48,9 @@ impl Editor<'_> {
         }
         let op = self[root].op();
         ensure(!matches!(op, Op::While | Op::StatelessWhile), "TensorFlow derives the loop's gradient from its form")?;
+        if op.is_call() || self[root].output_count() > Some(1) {
+            self.check_stays_connected(root, patch)?;
+        }
         let (mut added, reached) = self.paths_in_patch(patch, &outputs);
         // Only in a function does TensorFlow's loader give a call its gradient.
         let adds_call = added.iter().any(|new| new.op().is_call() && new.op() != op);
@@ -169,7 +172,7 @@ pub(super) fn owns_its_functions(op: Op) -> bool {
     is_branch(op) || matches!(op, Op::While | Op::StatelessWhile)
 }
 
-fn passes_gradient(operation: &Operation) -> bool {
+pub(super) fn passes_gradient(operation: &Operation) -> bool {
     let is_blocked = matches!(operation.op(), Op::StopGradient | Op::ZerosLike | Op::OnesLike);
     let has_output = |count| (0..count).any(|port| is_differentiable(operation.output_type(port)));
     (!is_blocked || has_custom_gradient(operation)) && operation.output_count().is_none_or(has_output)

@@ -3,7 +3,9 @@
 //! A call starts when all its inputs have come, and ends when all its effects are done. The copy's effects therefore
 //! wait for a `NoOp` that stands for the start, and the call's own node, left as an `IdentityN`, waits for them.
 
-use grapline_ir::{Attr, AttrValue, Body, DType, Effect, FrameId, FuncRef, Node, NodeId, Op, Operation, Value};
+use grapline_ir::{
+    Attr, AttrValue, Body, DType, Effect, FrameId, FuncRef, Node, NodeId, Op, Operation, PartialShape, Value,
+};
 use rustc_hash::FxHashSet;
 
 use super::{Editor, Miss, OrMiss, ensure, waits::Waits};
@@ -45,6 +47,13 @@ impl Editor<'_> {
             places[id.index()] = copy;
         }
         self.rename_colocation(body, &places, call);
+        if self[call].recorded_shape(0).is_some() {
+            let shapes = self.library().functions()[position].argument_shapes();
+            body.args
+                .iter()
+                .zip(shapes)
+                .for_each(|(arg, shape)| self.record_argument(call, places[arg.index()], shape));
+        }
         if self.keeps_gradients() {
             let args = body.args.iter().map(|arg| places[arg.index()]).filter(|&copy| copy != call);
             args.for_each(|copy| self.pass_handle_directly(copy, start));
@@ -61,6 +70,14 @@ impl Editor<'_> {
         self.turn_into(call, operation, &results, &ends);
         self.sweep(places);
         Ok(())
+    }
+
+    /// The body was traced for this shape, which may say more than the caller knows.
+    fn record_argument(&mut self, call: NodeId, copy: NodeId, shape: PartialShape) {
+        let is_handle = matches!(self.dtype_of(copy.into()), Some(DType::Resource | DType::Variant));
+        if copy != call && !is_handle && shape.0.is_some() {
+            self.graph.edit_attrs(copy, |operation| operation.record_shape(0, shape));
+        }
     }
 
     /// Past an `Identity`, TensorFlow's loader no longer knows what a variable's handle holds, and a gradient needs that.

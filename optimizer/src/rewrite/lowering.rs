@@ -35,6 +35,18 @@ impl Calls {
         found
     }
 
+    /// TensorFlow prunes no `Switch` or `Merge` from a function, so a lowered call runs its checks even if it is unused.
+    pub(crate) fn preserve_unused_checks(&self, program: &Program, body: &mut Graph) {
+        let checks = |&(id, call): &(NodeId, &Node)| {
+            !call.is_preserved() && is_lowered(body, id) && self.effect_of(program, call) == Effect::Checks
+        };
+        let calls: Vec<_> = body.nodes_of(Op::is_call).filter(checks).map(|(id, _)| id).collect();
+        if !calls.is_empty() {
+            let is_needed = body.fan_in(body.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+            calls.into_iter().filter(|call| !is_needed[call.index()]).for_each(|call| body.preserve(call));
+        }
+    }
+
     /// By id. In a body, a check that is preserved runs whatever needs it.
     fn following_effects(&self, program: &Program, graph: &Graph, is_body: bool) -> Vec<bool> {
         let is_source = |node: &Node| match self.own_effect(program, node) {

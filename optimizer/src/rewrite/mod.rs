@@ -1,7 +1,7 @@
 //! Rules, the patches that they propose, and the one place where patches are applied.
 //!
-//! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients and the size of the model are looked
-//! after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
+//! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients, static shapes and the size
+//! of the model are looked after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
 
 mod aliasing;
 mod apply;
@@ -15,6 +15,8 @@ mod copies;
 mod driver;
 mod editor;
 mod flow;
+mod gelu;
+mod gradient_paths;
 mod gradients;
 mod growth;
 mod inline;
@@ -23,7 +25,10 @@ mod lowering;
 mod patch;
 mod pieces;
 mod query;
+mod rounding;
 mod rule;
+mod safeguards;
+mod static_shapes;
 mod target;
 mod tensor_array;
 mod traits;
@@ -31,7 +36,7 @@ mod waits;
 
 pub use crate::target::{Cause, Misreading};
 pub use call_group::{CallGroup, CallKind, Site, body_of};
-pub use calls::Calls;
+pub use calls::{Calls, asks_for_xla};
 pub use driver::RulePass;
 pub use editor::Editor;
 pub(crate) use editor::Inferred;
@@ -41,4 +46,6 @@ pub(crate) use growth::Budget;
 pub use growth::{COPIED_BYTES, WEIGHT_FROM};
 pub use loops::LoopVariable;
 pub use patch::{Operand, Patch};
+pub(crate) use rounding::Discontinuities;
 pub use rule::{Action, Miss, OrMiss, Roots, Rule, ensure};
+pub(crate) use safeguards::apply_safeguards;

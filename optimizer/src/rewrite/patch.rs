@@ -50,6 +50,7 @@ pub struct Patch {
     pub(super) answers_for_effect: bool,
     pub(super) may_leave_root: bool,
     pub(super) may_bloat: bool,
+    pub(super) rounds_otherwise: bool,
 }
 
 impl Patch {
@@ -129,6 +130,13 @@ impl Patch {
     #[must_use]
     pub fn at_any_size(mut self) -> Self {
         self.may_bloat = true;
+        self
+    }
+
+    /// Says that floats may come out rounded in another way. Such a patch is declined where that could flip an integer.
+    #[must_use]
+    pub fn inexact(mut self) -> Self {
+        self.rounds_otherwise = true;
         self
     }
 

@@ -3,7 +3,7 @@
 use grapline_ir::{Constant, DType, Effect, NodeId, Op, Tensor, Value};
 use grapline_shapes::Dim;
 
-use super::{Editor, Miss, OrMiss, ensure};
+use super::{Editor, Miss, OrMiss, asks_for_xla, ensure};
 
 /// Axes, permutations and the like are never longer.
 const SMALL_BYTES: usize = 4096;
@@ -17,6 +17,11 @@ impl Editor<'_> {
     /// Whether the node's outputs are just what its op makes of its inputs.
     pub fn is_plain(&self, id: NodeId) -> bool {
         self.effect(id) == Effect::Pure && !self[id].is_fed() && !self.shapes_gradient(id)
+    }
+
+    /// Whether XLA compiles the node, which then needs a kernel there.
+    pub fn is_compiled(&self, id: NodeId) -> bool {
+        asks_for_xla(self[id].attrs()) || self.library().lent_body().is_some_and(|body| self.calls().is_compiled(body))
     }
 
     /// The node that gives `value`, if it is a plain one of these ops.

@@ -20,8 +20,7 @@ impl Editor<'_> {
             let enters = std::iter::successors(Some(flow), |&id| Some(self[id].inputs().first()?.node));
             let enters: Vec<_> = enters.take_while(|&id| id != scatter).collect();
             let entered = enters.into_iter().rev().fold(Value::from(rows), |outside, enter| {
-                let mut operation = self[enter].operation().clone().with("T", dtype);
-                operation.retain_attrs(|attr| attr.name() != "_output_shapes");
+                let operation = self[enter].operation().clone().with("T", dtype);
                 self.add_beside(enter, &format!("{}/rows", self[enter].name()), operation, &[outside], &[]).into()
             });
             let gather = Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", grapline_ir::DType::I32);

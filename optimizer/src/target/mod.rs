@@ -135,6 +135,11 @@ impl Target {
         &self.name
     }
 
+    /// Whether the consumer is TensorFlow itself, and no converter that relies on the forms that TensorFlow writes.
+    pub fn is_tensorflow(&self) -> bool {
+        matches!(self.name.as_str(), "tf2" | "tf1.15")
+    }
+
     /// Whether the consumer has the op at all. It may still refuse a node for its attrs or inputs.
     pub fn accepts(&self, op: &str) -> bool {
         self.ops.contains_key(op)

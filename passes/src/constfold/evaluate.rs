@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "evaluate",
-    summary: "Computes an op whose inputs are all constants. A kernel that rounds in its own way needs `safe`.",
+    summary: "Computes an op whose inputs are all constants. A kernel that rounds in its own way needs `safe`, and in half precision `fast`.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(is_root), propose),
 };
@@ -37,8 +37,16 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(!is_quantization || is_asked_for, "quantized weights stay as they are, unless asked for")?;
 
     let inputs = spelled_out(graph, &constants)?;
-    let is_exact_enough = graph.context().numerics() > Numerics::Exact || eval::is_exact(node, &inputs);
-    ensure(is_exact_enough, "TensorFlow's kernel may round it in another way")?;
+    let is_exact = eval::is_exact(node, &inputs);
+    ensure(
+        is_exact || graph.context().numerics() > Numerics::Exact,
+        "TensorFlow's kernel may round it in another way",
+    )?;
+
+    // One step of these types is a thousandth of the number, or more.
+    let is_half = |input: &Tensor| matches!(input.dtype(), DType::F16 | DType::BF16);
+    let is_fine_enough = is_exact || !inputs.iter().any(is_half) || graph.context().numerics() == Numerics::Fast;
+    ensure(is_fine_enough, "TensorFlow's kernel may round it in another way, and in half precision that needs `fast`")?;
 
     // Temporaries count against the limit too; the patch is held to the exact size.
     let mut sources: SmallVec<[_; 4]> = node.inputs().iter().zip(inputs.iter().map(Tensor::byte_size)).collect();
@@ -70,6 +78,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         outputs.into_iter().zip(is_read).map(|(output, is_read)| is_read.then(|| patch.constant("value", output)));
     let outputs: SmallVec<[_; 1]> = outputs.collect();
     let patch = patch.giving_each(outputs).even_in_part();
+    let patch = if is_exact { patch } else { patch.inexact() };
     Ok(if is_quantization { patch.at_any_size() } else { patch })
 }
 

@@ -6,7 +6,7 @@ mod equal_nodes;
 use std::hash::{Hash, Hasher};
 
 use grapline_optimizer::{
-    ir::{Attr, Node},
+    ir::{Attr, Node, OUTPUT_SHAPES},
     rewrite::RulePass,
 };
 use smallvec::SmallVec;
@@ -23,7 +23,7 @@ pub(crate) const PASS: RulePass = RulePass {
 fn are_alike(a: &Node, b: &Node) -> bool {
     let is_in = |attr: &Attr, other: &Node| {
         let twin = other.attrs().iter().any(|twin| std::ptr::eq(&**twin, attr));
-        twin || attr.name() == "_output_shapes" || other.attr(attr.name()).is_some_and(|it| it.is_same(attr.value()))
+        twin || attr.name() == OUTPUT_SHAPES || other.attr(attr.name()).is_some_and(|it| it.is_same(attr.value()))
     };
     (a.op(), a.op_name(), a.device()) == (b.op(), b.op_name(), b.device())
         && sorted_controls(a) == sorted_controls(b)
@@ -42,7 +42,7 @@ fn sorted_controls(node: &Node) -> SmallVec<[NodeId; 4]> {
     controls
 }
 
-/// Merges `node` with the `earlier` one that equals it, and returns the one that stays.
+/// Merges `node` with the `earlier` one that equals it, and returns the one to merge later ones with.
 fn merge(graph: &mut Editor, rule: &Rule, node: NodeId, earlier: NodeId) -> NodeId {
     let keeps_later = graph[node].is_preserved() && !graph[earlier].is_preserved();
     let (duplicate, original) = if keeps_later { (earlier, node) } else { (node, earlier) };
@@ -51,5 +51,12 @@ fn merge(graph: &mut Editor, rule: &Rule, node: NodeId, earlier: NodeId) -> Node
         graph.merge_duplicate(duplicate, original);
         Ok(())
     });
-    if merged.is_ok() { original } else { earlier }
+    // A preserved node takes in fewer twins than another.
+    if merged.is_ok() {
+        original
+    } else if graph[earlier].is_preserved() {
+        node
+    } else {
+        earlier
+    }
 }

@@ -1,4 +1,7 @@
-use grapline_optimizer::ir::{AttrValue, Body, Function, Node};
+use grapline_optimizer::{
+    ir::{AttrValue, Body, Function, Node},
+    rewrite::asks_for_xla,
+};
 
 use crate::prelude::*;
 
@@ -38,8 +41,7 @@ fn check_marks(call: &Node, function: &Function, numerics: Numerics) -> Result<(
     let is_set = |name| marks(name).any(|value| *value == AttrValue::Bool(true));
     let is_named = |name| marks(name).any(|value| *value != AttrValue::from(""));
     ensure(!is_set("_noinline") || numerics == Numerics::Fast, "it is marked _noinline")?;
-    let is_compiled = is_set("_XlaMustCompile") || is_set("_XlaCompile") || is_named("_xla_compile_id");
-    ensure(!is_compiled && !is_named("_tpu_replicate"), "it is compiled as a whole")?;
+    ensure(!asks_for_xla(call.attrs()) && !asks_for_xla(function.attrs()), "it is compiled as a whole")?;
     ensure(!is_named("api_implements"), "TensorFlow picks an implementation of it by device; --device does so now")?;
     ensure(!is_named("_implements"), "converters recognize it as one composite op")?;
     ensure(call.op() == Op::Other || !is_named("executor_type"), "it asks for an executor of its own")

@@ -36,7 +36,7 @@ pub(super) struct Conversion<'a> {
 impl<'a> Conversion<'a> {
     pub fn new(graph: &'a Editor, root: NodeId, rank: usize) -> Self {
         let mut operation = graph[root].operation().clone();
-        operation.retain_attrs(|attr| attr.name() != "_output_shapes");
+        operation.forget_shapes();
         let inputs = graph[root].inputs().iter().map(|&input| input.into()).collect();
         Self { graph, root, rank, operation, inputs, patch: Patch::new() }
     }

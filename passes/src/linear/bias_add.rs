@@ -32,7 +32,10 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
     let product = Product::of(graph, graph.producer(source, PRODUCTS)?)?;
     ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it follows the product already")?;
     let (operation, shape) = product.bias_operation(graph)?;
-    ensure(operation.op() == Op::BiasAdd, "the channels are not on an axis that BiasAdd takes")?;
+    ensure(
+        operation.op() == Op::BiasAdd,
+        "BiasAdd does not take the channels' axis, or TensorFlow would fuse it wrongly",
+    )?;
 
     let follow = |axes, view| channels::across(graph, view, axes, Towards::Output);
     let axes = views.views().fold(product.output.in_tensor.clone(), follow);

@@ -127,6 +127,7 @@ impl Product {
         let (rank, axes) = (graph.dims(self.node.into())?.len(), &self.output.in_tensor);
         let (mut shape, bias_add) = (self.output_sizes(graph)?, Operation::new(Op::BiasAdd).with("T", self.dtype));
         Ok(match (axes.start, axes.len()) {
+            (axis, 1) if axis + 1 == rank && !self.survives_fusion(graph) => (bias_add.with_op(Op::AddV2), shape),
             (axis @ 1..crate::layouts::MAX_BIAS_ADD_RANK, 1) if axis + 1 == rank => {
                 (bias_add.with("data_format", "NHWC"), shape)
             }
@@ -136,6 +137,27 @@ impl Product {
                 (bias_add.with_op(Op::AddV2), shape)
             }
         })
+    }
+
+    /// TensorFlow's remapper fuses a product with a `BiasAdd`, though the fused kernels have no grouped convolution, and
+    /// give zeros without the bias when there is nothing to sum. A product that it fuses already has neither.
+    fn survives_fusion(&self, graph: &Editor) -> bool {
+        let node = &graph[self.node];
+        let size = |input: usize, axis: usize| graph.fact(node.inputs()[input]).dims()?.get(axis).copied();
+        let is_fused = |reader: Op| {
+            matches!(reader, Op::BiasAdd | Op::FusedBatchNorm | Op::FusedBatchNormV2 | Op::FusedBatchNormV3)
+        };
+        let is_safe = match node.op() {
+            Op::Conv2D => size(0, 3).is_some() && size(0, 3) == size(1, 2),
+            Op::MatMul => {
+                let axes = [node.flag("transpose_a") != Some(true), node.flag("transpose_b") == Some(true)];
+                (0..2)
+                    .filter_map(|input| size(input, axes[input].into()))
+                    .any(|terms| graph.shapes().is_positive(terms))
+            }
+            _ => true,
+        };
+        is_safe || matches!(node.uses(), [only] if is_fused(graph[only.node].op()))
     }
 
     /// Adds `bias`, which has a number for each output channel, to a tensor of the product's shape.

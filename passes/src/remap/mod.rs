@@ -19,6 +19,7 @@ pub(crate) const PASS: RulePass = RulePass {
 /// The one of `ops` that gives the root its first input, and can be fused with it.
 fn fusable_producer(graph: &Editor, root: NodeId, ops: &[Op]) -> Result<NodeId, Miss> {
     let producer = graph.sole_producer(graph[root].inputs()[0], ops)?;
+    ensure(!graph.is_compiled(root) && !graph.is_compiled(producer), "XLA compiles it, and has no fused kernels")?;
     let device = graph[root].device();
     ensure(graph[producer].device() == device, "the ops are on different devices")?;
     let is_cpu = |name: DeviceName| name.kind.is_none_or(|kind| kind == "CPU");

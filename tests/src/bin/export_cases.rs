@@ -1,4 +1,6 @@
 //! Writes every case, before and after its rewrite, into a folder, for TensorFlow to compare the two.
+//!
+//! A `NUMBER-before.pb` that is there already takes the place of the case's own graph.
 
 use std::{env, fs, path::PathBuf};
 
@@ -17,11 +19,12 @@ fn main() -> Result<()> {
             fs::write(&path, graph_def)?;
             Ok(path)
         };
+        let before = fs::read(folder.join(format!("{number}-before.pb"))).unwrap_or_else(|_| parsed.graph_def.to_vec());
         let runs = parsed.runs.iter().enumerate().map(|(run, feeds)| write(&format!("run{run}"), feeds));
         index.push(json!({
             "name": format!("{}: {}", file.path.strip_prefix(cases::folder())?.display(), case.title),
-            "before": write("before", &parsed.graph_def)?,
-            "after": write("after", &case.optimize(&parsed.graph_def)?)?,
+            "before": write("before", &before)?,
+            "after": write("after", &case.optimize(&before)?)?,
             "runs": runs.collect::<Result<Vec<_>>>()?,
             "numerics": case.numerics().to_string(),
             "fetches": parsed.fetches,

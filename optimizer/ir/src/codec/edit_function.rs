@@ -9,7 +9,7 @@ use grapline_proto::{
 use prost::{Message, encoding::uint32};
 
 use super::field::{function, signature};
-use crate::{Attr, AttrValue, Body, Function, NodeId, Signature};
+use crate::{Attr, AttrValue, Body, Function, NodeId, OUTPUT_SHAPES, PartialShape, Signature};
 
 const INPUT_SHAPES: &str = "_input_shapes";
 const MAP_KEY: u32 = 1;
@@ -21,6 +21,22 @@ impl Function {
         self.body().is_some()
             && self.attrs.iter().all(is_known)
             && wire::fields(&self.origin).flatten().all(|field| field.number <= function::LAST_KNOWN)
+    }
+
+    /// The static shape that `tf.saved_model.load` gives each argument.
+    pub fn argument_shapes(&self) -> Vec<PartialShape> {
+        let definition = pb::FunctionDef::decode(&self.without_body(copy)[..]).unwrap_or_default();
+        let shape_among = |value: &AttrValue, index: usize| match value {
+            AttrValue::Shapes(shapes) => shapes.get(index).cloned(),
+            AttrValue::Shape(shape) => Some(shape.clone()),
+            _ => None,
+        };
+        let shape = |index: usize| {
+            let own = definition.arg_attr.get(&(index as u32)).and_then(|arg| arg.attr.get(OUTPUT_SHAPES));
+            own.and_then(|own| shape_among(&own.clone().into(), 0))
+                .or_else(|| shape_among(self.attr(INPUT_SHAPES)?, index))
+        };
+        (0..self.signature.definition().input_arg.len()).map(|index| shape(index).unwrap_or_default()).collect()
     }
 
     /// Drops the arguments and results that are not marked, with their nodes. Nothing else may use those arguments.

@@ -43,10 +43,14 @@ impl Node {
 }
 
 impl Graph {
-    pub(super) fn rename_in_colocation(&mut self, old: &str, new: &str) {
+    pub(super) fn rename_in_colocation(&mut self, former_names: &FxHashMap<Box<str>, NodeId>) {
+        if !self.census.has_marks || former_names.is_empty() {
+            return;
+        }
         for id in (0..self.id_bound() as u32).map(NodeId) {
-            if self[id].colocated_with().any(|name| name == old) {
-                let entries = self[id].colocation_renamed(|name| Some(if name == old { new } else { name }.to_owned()));
+            if self[id].colocated_with().any(|name| former_names.contains_key(name)) {
+                let present = |name: &str| former_names.get(name).map_or(name, |&node| self[node].name()).to_owned();
+                let entries = self[id].colocation_renamed(|name| Some(present(name)));
                 self.edit_attrs(id, |operation| operation.set_attr(Attr::new(ATTR, entries.into())));
             }
         }

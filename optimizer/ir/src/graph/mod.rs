@@ -15,7 +15,7 @@ use std::{hash::BuildHasher, ops::Index, sync::Arc};
 
 use bytes::Bytes;
 use hashbrown::{HashTable, hash_table::Entry};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use device::DeviceName;
 pub use frames::{FrameId, Frames};
@@ -75,6 +75,11 @@ impl Graph {
     /// Grows with every edit.
     pub fn revision(&self) -> u64 {
         self.revision
+    }
+
+    /// Whether some node is new, or no longer as it was read.
+    pub fn is_edited(&self) -> bool {
+        self.present_nodes().any(|(_, node)| !node.is_pristine)
     }
 
     /// The nodes that are not removed, absent ones included, in the order of their ids.
@@ -160,11 +165,29 @@ impl Graph {
             Some(holder) => self.rename(holder, &self.numbered(name)),
             None => {}
         }
+        let old = self.set_name(id, name);
+        self.rename_in_colocation(&FxHashMap::from_iter([(old, id)]));
+    }
+
+    /// Puts `suffix` after the name of each node, and a number after that if need be.
+    pub fn rename_all(&mut self, ids: &[NodeId], suffix: &str) {
+        let rename = |&id: &NodeId| {
+            let name = format!("{}{suffix}", self[id].name);
+            let name = if self.find_even_removed(&name).is_some() { self.numbered(&name) } else { name };
+            (self.set_name(id, &name), id)
+        };
+        let former_names = ids.iter().map(rename).collect();
+        self.rename_in_colocation(&former_names);
+    }
+
+    /// Returns the former name.
+    fn set_name(&mut self, id: NodeId, name: &str) -> Box<str> {
+        self.edit(id).is_assumed = false;
         let old = std::mem::replace(&mut self.edit(id).name, name.into());
         self.names.find_entry(hash_of(&old), |&other| other == id).expect("every node is listed").remove();
         self.names.insert_unique(hash_of(name), id, |id| hash_of(&self.nodes[id.index()].name));
         self[id].successors().collect::<Vec<_>>().into_iter().for_each(|user| _ = self.edit(user));
-        self.rename_in_colocation(&old, name);
+        old
     }
 
     /// Adds a copy of a node of any graph, with its device and debug info but no edges, and not preserved.
@@ -243,6 +266,11 @@ impl Graph {
     /// Undoes [`Self::preserve`].
     pub fn release(&mut self, id: NodeId) {
         self.nodes[id.index()].is_preserved = false;
+    }
+
+    /// See [`Node::is_assumed`].
+    pub fn mark_assumed(&mut self, id: NodeId) {
+        self.nodes[id.index()].is_assumed = true;
     }
 
     /// See [`Node::is_fed`].

@@ -97,6 +97,7 @@ pub struct Node {
     pub(super) is_retyped: bool,
     pub(super) is_preserved: bool,
     pub(super) is_fed: bool,
+    pub(super) is_assumed: bool,
 }
 
 impl Deref for Node {
@@ -124,6 +125,7 @@ impl Node {
             is_pristine: false,
             is_retyped: false,
             is_preserved: false,
+            is_assumed: false,
         }
     }
 
@@ -196,6 +198,11 @@ impl Node {
         self.is_fed
     }
 
+    /// Whether a rewrite relied on the value of this constant, so that feeding its name would not do what it did.
+    pub fn is_assumed(&self) -> bool {
+        self.is_assumed
+    }
+
     /// Whether the node only stands for a name that some input gives and the file does not define.
     #[inline]
     pub fn is_absent(&self) -> bool {
@@ -223,8 +230,8 @@ impl Node {
         &self.origin
     }
 
-    /// Whether [`Self::origin`] still describes the node.
-    pub(crate) fn is_pristine(&self) -> bool {
+    /// Whether the node is just as it was read.
+    pub fn is_pristine(&self) -> bool {
         self.is_pristine
     }
 

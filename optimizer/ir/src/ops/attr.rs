@@ -10,15 +10,11 @@ use grapline_proto::{
 };
 use prost::Message;
 
-use crate::{Constant, DType, Tensor};
+use crate::{Constant, DType, PartialShape, Tensor};
 
 const ENTRY_KEY: u32 = 1;
 const ENTRY_VALUE: u32 = 2;
 const VALUE_TENSOR: u32 = 8;
-
-/// A declared shape. `None` is an unknown rank, and -1 an unknown size.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct PartialShape(pub Option<Vec<i64>>);
 
 /// A function named by an attr, with values for the function's own attrs.
 #[derive(Debug, Clone, PartialEq)]

@@ -39,7 +39,7 @@ impl Summary {
             names_functions: operation.op() == Op::Other && !operation.op_name().is_empty()
                 || attrs.iter().any(|attr| matches!(attr.value(), AttrValue::Func(_) | AttrValue::Funcs(_))),
             is_seeded: ["seed", "seed2"].iter().any(|seed| operation.int(seed).is_some_and(|seed| seed != 0)),
-            has_marks: attrs.iter().any(|attr| attr.name().starts_with('_') && !attr.is_named("_output_shapes")),
+            has_marks: attrs.iter().any(|attr| attr.name().starts_with('_') && !attr.is_named(super::OUTPUT_SHAPES)),
         }
     }
 }

@@ -18,15 +18,21 @@ pub struct Arguments {
     facts: Vec<Fact>,
     /// Set if that was found out for the whole library, which then need not be searched again for each body.
     pub(crate) functions_leave_values: bool,
+    pub(crate) has_open_batch: bool,
 }
 
 impl Arguments {
+    /// For a top graph whose placeholders may be fed another batch size than they declare. Only Python checks that.
+    pub fn with_open_batch() -> Self {
+        Self { has_open_batch: true, ..Self::default() }
+    }
+
     fn of_site(facts: impl Iterator<Item = Fact>) -> Self {
         let own = |fact: Fact| match fact.handle().map(|handle| handle.map(Dim::known_or_hole)) {
             Some(handle) => fact.with_handle(handle),
             None => fact,
         };
-        Self { facts: facts.map(own).collect(), functions_leave_values: false }
+        Self { facts: facts.map(own).collect(), ..Self::default() }
     }
 
     /// Two places stay equal if they are at both sites.
@@ -68,8 +74,13 @@ impl CallSites {
     ///
     /// So may those that are recursive, that give gradients, or that anything but a call names.
     pub fn of(program: &Program, is_exported: impl Fn(&str) -> bool) -> Self {
+        Self::given(program, &Arguments::default(), is_exported)
+    }
+
+    /// Like [`Self::of`], for a top graph that is inferred with `feeds`.
+    pub fn given(program: &Program, feeds: &Arguments, is_exported: impl Fn(&str) -> bool) -> Self {
         let functions = program.functions();
-        let unknown = Arguments { facts: Vec::new(), functions_leave_values: functions_leave_values(program) };
+        let unknown = Arguments { functions_leave_values: functions_leave_values(program), ..feeds.clone() };
         let mut sites = Self { arguments: vec![None; functions.len()], unknown, shapes: FxHashMap::default() };
         let mut callees = vec![Vec::new(); functions.len()];
         let mut waiting = vec![0usize; functions.len()];

@@ -37,6 +37,8 @@ pub(crate) struct Inference<'a> {
     library: &'a Program,
     variables: &'a mut Variables,
     values_are_stable: bool,
+    /// Placeholders may be fed another batch size than they declare.
+    pub has_open_batch: bool,
     calls: calls::Calls,
 }
 
@@ -47,7 +49,7 @@ impl<'a> Inference<'a> {
         variables: &'a mut Variables,
         values_are_stable: bool,
     ) -> Self {
-        Self { symbols, library, variables, values_are_stable, calls: calls::Calls::default() }
+        Self { symbols, library, variables, values_are_stable, has_open_batch: false, calls: calls::Calls::default() }
     }
 
     pub fn graph(&mut self, scope: &Scope) -> Table {
@@ -83,6 +85,9 @@ impl<'a> Inference<'a> {
             outputs = smallvec![Fact::unknown()];
         }
         for fact in &mut outputs {
+            if self.has_open_batch && operation.op().is_placeholder() {
+                *fact = fact.with_open_batch();
+            }
             if !self.values_are_stable {
                 fact.drop_elements();
             }

@@ -154,9 +154,9 @@ impl<'a> Context<'a> {
 
     /// One output from `first`, and scalars for the rest: the form of a quantized op.
     pub fn emit_then_scalars(&mut self, first: ShapeFunction) -> Option<()> {
-        first(self);
+        let is_inferred = first(self);
         self.outputs.resize(1, Fact::unknown());
-        self.emit_rest(&[])
+        self.emit_rest(&[]).and(is_inferred)
     }
 
     /// Gives every remaining output this shape.

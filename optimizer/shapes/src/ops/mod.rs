@@ -12,6 +12,8 @@ mod parsing;
 mod pattern;
 mod patterns;
 mod reduction;
+mod refusals;
+mod required;
 mod reshape;
 mod slicing;
 mod source;
@@ -43,6 +45,18 @@ pub(crate) fn infer(
     let mut context = Context { symbols, node, inputs, producer_version, outputs: Outputs::new() };
     function(&mut context);
     Some(context.outputs)
+}
+
+/// Like [`infer`], but `None` if TensorFlow's own shape function could refuse inputs of these shapes and values.
+pub(crate) fn infer_as_imported(
+    symbols: &mut Symbols,
+    node: &Operation,
+    inputs: &[&Fact],
+    producer_version: i32,
+) -> Option<Outputs> {
+    let mut context = Context { symbols, node, inputs, producer_version, outputs: Outputs::new() };
+    let gave_up = shape_function(node.op()).is_some_and(|function| function(&mut context).is_none());
+    (!refusals::is_refused(&mut context, gave_up)).then_some(context.outputs)
 }
 
 fn shape_function(op: Op) -> Option<ShapeFunction> {

@@ -11,7 +11,7 @@
 //! | `_` alone | an input that is ignored, or an output that is unknown |
 //! | `#` first | the rest is matched with the input's values instead of its shape |
 
-use super::context::{Context, Shape, agree};
+use super::context::{Context, Shape, agree, agree_all};
 use crate::{Dim, Fact};
 
 struct Bindings {
@@ -35,6 +35,19 @@ pub(super) fn apply(c: &mut Context, pattern: &str) -> Option<()> {
     })
 }
 
+/// Whether the inputs may have these shapes. An empty operand is a scalar here.
+pub(super) fn fits(c: &Context, operands: &str) -> bool {
+    let mut bindings = Bindings { letters: [None; 26], star: None };
+    let given = operands.split(',').enumerate().filter(|(_, operand)| *operand != "_");
+    given.filter_map(|(index, operand)| Some((operand, c.dims(index)?))).all(|(operand, dims)| {
+        let earlier = bindings.star.take();
+        let is_bound = bindings.bind(operand, dims).is_some();
+        let star_agrees = earlier.as_ref().zip(bindings.star.as_ref()).is_none_or(|(a, b)| agree_all(a, b).is_some());
+        bindings.star = bindings.star.take().or(earlier);
+        is_bound && star_agrees
+    })
+}
+
 impl Bindings {
     fn bind(&mut self, operand: &str, dims: &[Dim]) -> Option<()> {
         if let Some((before, after)) = operand.split_once('*') {
@@ -44,9 +57,13 @@ impl Bindings {
             return self.bind(before, head).and_then(|()| self.bind(after, tail));
         }
         (operand.len() == dims.len()).then_some(())?;
-        for (letter, &size) in operand.bytes().zip(dims).filter(|(letter, _)| letter.is_ascii_lowercase()) {
-            let bound = &mut self.letters[usize::from(letter - b'a')];
-            *bound = Some(agree(bound.unwrap_or(size), size)?);
+        for (axis, &size) in operand.bytes().zip(dims) {
+            if axis.is_ascii_digit() {
+                agree(Dim::of((axis - b'0').into()), size)?;
+            } else if axis.is_ascii_lowercase() {
+                let bound = &mut self.letters[usize::from(axis - b'a')];
+                *bound = Some(agree(bound.unwrap_or(size), size)?);
+            }
         }
         Some(())
     }

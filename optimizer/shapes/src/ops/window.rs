@@ -55,9 +55,7 @@ impl<'a> Window<'a> {
     }
 
     fn of_convolution<'c: 'a>(c: &Context<'c>) -> Option<Self> {
-        let is_plain = |name, usual: &str| c.node.attr(name).is_none() || c.node.text(name) == Some(usual);
-        let has_own_padding = c.node.attr("padding_list").is_some() && c.node.ints("padding_list") != Some(&[]);
-        (is_plain("filter_format", "HWIO") && !has_own_padding).then_some(())?;
+        has_plain_layout(c).then_some(())?;
         Self::of(c, c.node.ints("strides")?, Some(c.node.ints("dilations")?))
     }
 
@@ -98,6 +96,20 @@ impl<'a> Window<'a> {
         let positions = c.ceil_div(starts, stride);
         Some(c.max(positions, Dim::ZERO))
     }
+}
+
+/// False for the filter formats and paddings of vendors' convolutions.
+pub(super) fn has_plain_layout(c: &Context) -> bool {
+    let has_own_padding = c.node.attr("padding_list").is_some() && c.node.ints("padding_list") != Some(&[]);
+    !has_own_padding && (c.node.attr("filter_format").is_none() || c.node.text("filter_format") == Some("HWIO"))
+}
+
+/// Whether a window has no position on some axis. A kernel may give an empty result then, but TensorFlow's import
+/// finds a negative size. The shape function has run on `c`.
+pub(super) fn is_wider_than_input(c: &Context) -> Option<bool> {
+    function(c.node.op()).filter(|_| !matches!(c.node.op(), Op::Conv2DBackpropInput | Op::Conv3DBackpropInputV2))?;
+    let is_empty = c.outputs.first()?.dims()?.get(1..)?.contains(&Dim::ZERO);
+    Some(is_empty && c.node.text("padding")? != "SAME")
 }
 
 fn convolution(c: &mut Context, rank: usize) -> Option<()> {

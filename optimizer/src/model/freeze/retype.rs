@@ -171,7 +171,7 @@ fn replaced<T: Clone>(list: &[T], places: &Places, of: impl Fn(&Held) -> T) -> V
 
 fn with_types(mut operation: Operation, attr: &str, places: &Places) -> Operation {
     let dtypes = replaced(operation.dtypes(attr).unwrap_or_default(), places, |held| held.dtype);
-    operation.retain_attrs(|attr| attr.name() != "_output_shapes");
+    operation.forget_shapes();
     operation.with(attr, dtypes)
 }
 
@@ -184,7 +184,7 @@ fn set_type(graph: &mut Graph, id: NodeId, dtype: DType) {
         op => op,
     };
     let mut operation = graph[id].operation().clone().with_op(op).with("T", dtype);
-    operation.retain_attrs(|attr| attr.name() != "_output_shapes");
+    operation.forget_shapes();
     graph.set_operation(id, operation);
 }
 

@@ -2,26 +2,9 @@
 //!
 //! No pass believes these annotations, but TensorFlow does.
 
-use grapline_ir::{Attr, DType, Function, Graph, NodeId, PartialShape, Value};
-use grapline_shapes::Shapes;
+use grapline_ir::{Attr, DType, Function, Graph, NodeId, OUTPUT_SHAPES, PartialShape};
 
 use super::operation::Operation;
-
-pub(super) const OUTPUT_SHAPES: &str = "_output_shapes";
-
-pub(super) fn inferred_shape(shapes: &Shapes, value: Value) -> PartialShape {
-    PartialShape(shapes.of(value).dims().map(|dims| dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect()))
-}
-
-/// Whether each tensor that fits `inner` fits `outer`.
-pub(super) fn is_within(inner: &PartialShape, outer: &PartialShape) -> bool {
-    match (&inner.0, &outer.0) {
-        (Some(inner), Some(outer)) => {
-            inner.len() == outer.len() && inner.iter().zip(outer).all(|(a, b)| a == b || *b < 0)
-        }
-        (_, outer) => outer.is_none(),
-    }
-}
 
 impl Operation<'_> {
     /// The nodes whose outputs may now have shapes that they could not have before.
@@ -60,7 +43,7 @@ fn forget_in_nodes(graph: &mut Graph, nodes: Vec<NodeId>) {
         let results = results.map(|shapes| Attr::new("output_shapes", vec![PartialShape(None); shapes.len()].into()));
         if results.is_some() || node.given_attr(OUTPUT_SHAPES).is_some() {
             graph.edit_attrs(id, |operation| {
-                operation.retain_attrs(|attr| attr.name() != OUTPUT_SHAPES);
+                operation.forget_shapes();
                 results.into_iter().for_each(|attr| operation.set_attr(attr));
             });
         }

@@ -6,10 +6,7 @@
 use grapline_ir::{self as ir, NodeId, Op, Value};
 use grapline_shapes::Shapes;
 
-use super::{
-    annotations::{inferred_shape, is_within},
-    operation::Operation,
-};
+use super::operation::Operation;
 
 impl Operation<'_> {
     pub(super) fn shield_dead_branches(&mut self) {
@@ -28,10 +25,10 @@ impl Operation<'_> {
     fn shield(&mut self, switch: NodeId, [data, predicate]: [Value; 2], shapes: &Shapes) -> Option<()> {
         let taken = usize::from(*shapes.of(predicate).known_elements()?.first()? != 0);
         let (live, dead) = (switch.output(taken), switch.output(1 - taken));
-        let was = inferred_shape(self.shapes_before(), self.before[switch].inputs()[0]);
-        let (is, graph) = (inferred_shape(shapes, data), &mut self.program.graph);
+        let was = self.shapes_before().of(self.before[switch].inputs()[0]).static_shape();
+        let (is, graph) = (shapes.of(data).static_shape(), &mut self.program.graph);
         let readers: Vec<_> = graph.uses_of(dead).collect();
-        if data == predicate || readers.is_empty() || is == was || !is_within(&is, &was) {
+        if data == predicate || readers.is_empty() || is == was || !is.is_within(&was) {
             return None;
         }
         let name = format!("{}/former_shape", graph[switch].name());

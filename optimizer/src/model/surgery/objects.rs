@@ -5,10 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{self as ir, AttrValue, Body, Constant, DType, FuncRef, Function, Graph, Op, PartialShape, Value};
+use grapline_ir::{
+    self as ir, AttrValue, Body, Constant, DType, FuncRef, Function, Graph, OUTPUT_SHAPES, Op, PartialShape, Value,
+};
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure, tensor_info::Encoding};
 
-use super::{annotations::OUTPUT_SHAPES, operation::Operation, signatures::Change};
+use super::{operation::Operation, signatures::Change};
 use crate::model::freeze::calls_that_need_objects;
 
 const UNUSUAL: &str = "its function does not take and give plain tensors by their keys";

@@ -4,7 +4,6 @@ use grapline_ir::{self as ir, Attr, Constant, DType, Graph, NodeId, Op, PartialS
 
 use super::{
     Kind,
-    annotations::{OUTPUT_SHAPES, inferred_shape, is_within},
     operation::{Edit, Operation, Replacement},
     values,
 };
@@ -66,7 +65,7 @@ impl Operation<'_> {
         let node = &self.before[old.node];
         match node.op().is_placeholder() {
             true => PartialShape(node.declared_shape(self.before.producer_version()).map(<[i64]>::to_vec)),
-            false => inferred_shape(self.shapes_before(), old),
+            false => self.shapes_before().of(old).static_shape(),
         }
     }
 
@@ -76,7 +75,7 @@ impl Operation<'_> {
         let own_shape = PartialShape(Some(value.shape().iter().map(|&size| size as i64).collect()));
         let full: Option<Vec<usize>> = shape.0.iter().flatten().map(|&size| usize::try_from(size).ok()).collect();
         let constant = match full.filter(|full| ir::element_count(full).is_some_and(|count| count <= MAX_FILLED)) {
-            _ if is_within(&own_shape, &shape) => Constant::from(value),
+            _ if own_shape.is_within(&shape) => Constant::from(value),
             Some(full) if value.rank() == 0 => Constant::filled(&full, &value).map_err(|error| error.to_string())?,
             _ => {
                 return Err(format!(
@@ -99,7 +98,7 @@ impl Operation<'_> {
         };
         let was = self.shape_before(old);
         let shape = given_shape.unwrap_or_else(|| was.clone());
-        let is_within_former = is_within(&shape, &was);
+        let is_within_former = shape.is_within(&was);
         if !is_within_former {
             let (name, was) = (self.before[old.node].name(), spell::shape(was.0.as_deref()));
             self.notes.push(format!(
@@ -109,7 +108,7 @@ impl Operation<'_> {
         if self.before[old.node].op() == Op::Placeholder {
             self.program.graph.edit_attrs(old.node, |operation| {
                 operation.set_attr(Attr::new("shape", shape.into()));
-                operation.retain_attrs(|attr| attr.name() != OUTPUT_SHAPES);
+                operation.forget_shapes();
             });
             return Ok(Replacement { old, new: old.node, constant: None, is_loosened: !is_within_former });
         }

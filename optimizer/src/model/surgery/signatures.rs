@@ -6,11 +6,7 @@ use grapline_ir::{Constant, Graph, NodeId, PartialShape};
 use grapline_proto::pb::{self, tensor_info::Encoding};
 use grapline_shapes::Shapes;
 
-use super::{
-    annotations::{inferred_shape, is_within},
-    operation::Operation,
-    rename::Keys,
-};
+use super::{operation::Operation, rename::Keys};
 use crate::model::{
     destination::Container,
     saved::{
@@ -136,7 +132,7 @@ fn update_shape(graph: &Graph, info: &mut pb::TensorInfo, reshaping: &Reshaping)
             let Some(value) = value_of(graph, tensor).filter(|it| reshaping.is_reached[it.node.index()]) else {
                 return;
             };
-            Some(inferred_shape(&reshaping.shapes, value)).filter(|it| is_loosened(tensor) || is_within(it, &stated))
+            Some(reshaping.shapes.of(value).static_shape()).filter(|it| is_loosened(tensor) || it.is_within(&stated))
         }
         Some(Encoding::CooSparse(sparse)) if is_loosened(&sparse.dense_shape_tensor_name) => {
             Some(PartialShape(stated.0.map(|sizes| vec![-1; sizes.len()])))

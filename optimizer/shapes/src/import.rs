@@ -1,0 +1,143 @@
+//! A graph as TensorFlow's import sees it.
+//!
+//! The import believes what a model states, looks into no function, and knows nothing of what a loop changes. It runs
+//! the shape function of every node, and one that fails keeps the whole model from loading. What is found here is no
+//! evidence for a rewrite.
+
+use grapline_ir::{DType, Graph, Node, NodeId, Op, PartialShape, Value};
+use smallvec::{SmallVec, smallvec};
+
+use crate::{
+    Dim, Fact, Handle,
+    algebra::Symbols,
+    handle::{Contents, Kind},
+    ops,
+    table::{Outputs, Table},
+};
+
+/// What would make the import fail, and the way round it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Obstacle {
+    /// The node's `_output_shapes` have to go.
+    RecordedShapes(NodeId),
+    /// The node accepts the input of this index only if no value and no more than this shape can be seen of it.
+    Input(NodeId, usize, PartialShape),
+}
+
+#[derive(Debug, Default)]
+pub struct Import {
+    table: Table,
+    symbols: Symbols,
+    obstacles: Vec<Obstacle>,
+}
+
+impl Import {
+    /// `arguments` are the static shapes of a function's.
+    pub fn of(graph: &Graph, arguments: &[PartialShape]) -> Self {
+        let mut import = Self { table: Table::with_capacity(graph.id_bound()), ..Self::default() };
+        for id in graph.topological_order() {
+            let mut outputs = import.inferred(graph, id, arguments);
+            if !merge_recorded(&mut outputs, &graph[id]) {
+                import.obstacles.push(Obstacle::RecordedShapes(id));
+            }
+            outputs.iter_mut().for_each(|fact| fact.complete(&mut import.symbols));
+            *import.table.outputs_mut(id) = outputs;
+        }
+        import
+    }
+
+    /// What the import knows of a tensor once the obstacles are out of the way.
+    pub fn fact(&self, value: Value) -> &Fact {
+        self.table.of(value)
+    }
+
+    pub fn obstacles(&self) -> &[Obstacle] {
+        &self.obstacles
+    }
+
+    fn inferred(&mut self, graph: &Graph, id: NodeId, arguments: &[PartialShape]) -> Outputs {
+        let node = &graph[id];
+        let mut inputs: SmallVec<[&Fact; 6]> = node.inputs().iter().map(|&input| self.table.of(input)).collect();
+        let declared = || node.shape("shape").map(Fact::declared).unwrap_or_default();
+        match node.op() {
+            _ if !node.fits_signature() => Outputs::new(),
+            Op::_Arg => {
+                let shape = node.int("index").and_then(|index| arguments.get(usize::try_from(index).ok()?));
+                shape.map(Fact::declared).into_iter().collect()
+            }
+            Op::VarHandleOp => {
+                let (kind, contents) = (Kind::Variable(None), Contents::fixed(&declared()));
+                let handle = node.dtype("dtype").map(|dtype| Handle { dtype, kind, contents, length: Dim::HOLE });
+                smallvec![handle.into_iter().fold(Fact::of_dims(&[]), Fact::with_handle)]
+            }
+            Op::VariableV2 => smallvec![declared()],
+            op if op.is_enter() && node.flag("is_constant") != Some(true) => Outputs::new(),
+            // A back edge has no fact yet.
+            op if op.is_merge() => {
+                inputs.drain(..).map(Fact::shape_only).reduce(|a, b| a.join(&b)).into_iter().collect()
+            }
+            op if op.is_exit() || op.is_next_iteration() => smallvec![inputs[0].shape_only()],
+            _ => ops::infer_as_imported(&mut self.symbols, node, &inputs, graph.producer_version()).unwrap_or_else(
+                || {
+                    let (outputs, obstacles) = with_less_to_see(&mut self.symbols, graph, id, &inputs);
+                    self.obstacles.extend(obstacles);
+                    outputs
+                },
+            ),
+        }
+    }
+}
+
+/// Hides values and sizes, and if that is not enough ranks too. Some gradients need those.
+fn with_less_to_see(symbols: &mut Symbols, graph: &Graph, id: NodeId, inputs: &[&Fact]) -> (Outputs, Vec<Obstacle>) {
+    let node = &graph[id];
+    let without_sizes = |fact: &Fact| PartialShape(fact.rank().map(|rank| vec![-1; rank]));
+    let views: [fn(&Fact) -> PartialShape; 2] = [without_sizes, |_| PartialShape(None)];
+    for (level, view) in views.iter().enumerate() {
+        let mut obstacles = Vec::new();
+        let mut hide = |(index, (&fact, &input)): (usize, (&&Fact, &Value))| {
+            let is_tensor = graph.dtype_of(input).is_some_and(|it| !matches!(it, DType::Resource | DType::Variant));
+            let is_updated = node.input_arg(index).is_some_and(|(arg, _)| arg.is_ref);
+            let has_values = fact.elements().is_some_and(|all| all.iter().any(|it| it.known().is_some()));
+            let needs_length = index == 1 && matches!(node.op(), Op::SpaceToBatchND | Op::BatchToSpaceND);
+            let shape = if needs_length { fact.static_shape() } else { view(fact) };
+            if !is_tensor || is_updated || !has_values && shape == fact.static_shape() {
+                return fact.clone();
+            }
+            let mut hidden = Fact::declared(&shape);
+            hidden.complete(symbols);
+            obstacles.push(Obstacle::Input(id, index, shape));
+            hidden
+        };
+        let hidden: Vec<Fact> = inputs.iter().zip(node.inputs()).enumerate().map(&mut hide).collect();
+        let hidden: Vec<&Fact> = hidden.iter().collect();
+        if let Some(outputs) = ops::infer_as_imported(symbols, node, &hidden, graph.producer_version()) {
+            // Some shape functions get the rank of their result wrong when that of the input is unknown.
+            let is_rank_hidden = level + 1 == views.len() && !node.recorded_shapes().is_empty();
+            obstacles.extend(is_rank_hidden.then_some(Obstacle::RecordedShapes(id)));
+            return (outputs, obstacles);
+        }
+    }
+    // The fault is in the node itself, so the model did not load before either.
+    Default::default()
+}
+
+/// False, with `outputs` as they were, if the node's recorded shapes contradict them.
+fn merge_recorded(outputs: &mut Outputs, node: &Node) -> bool {
+    let recorded = || (0..node.output_count().unwrap_or(0)).map_while(|port| node.recorded_shape(port));
+    let fits = |(fact, recorded): (&Fact, &PartialShape)| match (fact.dims(), &recorded.0) {
+        (Some(dims), Some(sizes)) => {
+            let fits = |(dim, &size): (&Dim, &i64)| size < 0 || dim.known().is_none_or(|known| known == size);
+            dims.len() == sizes.len() && dims.iter().zip(sizes).all(fits)
+        }
+        _ => true,
+    };
+    if !outputs.iter().zip(recorded()).all(fits) {
+        return false;
+    }
+    for (port, shape) in recorded().enumerate() {
+        outputs.resize(outputs.len().max(port + 1), Fact::unknown());
+        outputs[port].refine(Fact::declared(shape));
+    }
+    true
+}

@@ -1,0 +1,25 @@
+//! Hides from TensorFlow's import what would make it refuse a graph.
+//!
+//! Rewrites make sizes static. A node in a branch that is never taken may not fit them, and neither does a convolution
+//! with an empty result. The model ran, but it would no longer load.
+
+use grapline_ir::{Graph, Op, Operation};
+use grapline_shapes::{Import, Obstacle};
+
+pub(super) fn clear_obstacles(graph: &mut Graph, import: &Import) {
+    for obstacle in import.obstacles() {
+        match *obstacle {
+            Obstacle::RecordedShapes(id) => graph.edit_attrs(id, Operation::forget_shapes),
+            Obstacle::Input(id, index, ref shape) => {
+                let input = graph[id].inputs()[index];
+                let Some(dtype) = graph.dtype_of(input) else { continue };
+                // It runs as an `Identity`, but TensorFlow infers neither shapes nor values through it.
+                let cover =
+                    Operation::new(Op::PlaceholderWithDefault).with("dtype", dtype).with("shape", shape.clone());
+                let cover = graph.add(&format!("{}/dynamic_input_{index}", graph[id].name()), cover, &[input]);
+                graph.set_device(cover, graph[id].device().cloned());
+                graph.set_input(id, index, cover.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+"""Optimized models work where they are deployed: under default settings, under XLA, and in the converters."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import oracle
+import pytest
+from oracle import tf, tf1
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
+
+JUDGE = Path(__file__).parent.parent / "judge"
+LAYERS = ["conv-causal", "conv-grouped-2d", "dense-gelu-static", "gelu-by-erf", "lstm-static", "unit-normalization"]
+
+
+def run(script, *arguments, onednn="0"):
+    environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": onednn}
+    command = [sys.executable, "-B", JUDGE / script, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stdout[-20000:] + done.stderr[-5000:]
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    run("programs.py", folder / "programs", "0", "25")
+    run("keras_layers.py", folder / "layers", *LAYERS)
+    return folder
+
+
+@pytest.mark.parametrize("onednn", ["0", "1"])
+def test_traps_programs_and_layers_under_default_settings(bin_dir, generated, onednn):
+    cases = [JUDGE / "deployment-traps", generated]
+    run("judge.py", *cases, "--bin", bin_dir / "grapline", "--deployed", onednn=onednn)
+
+
+def test_frozen_layers_under_default_settings(bin_dir, generated):
+    run("judge.py", generated / "layers", "--bin", bin_dir / "grapline", "--deployed", "--args=--freeze")
+
+
+@pytest.mark.parametrize("flags", ["", "--freeze"])
+def test_tflite_and_tf2onnx_still_read_the_layers(bin_dir, generated, flags):
+    run("consumers.py", generated / "layers", "--bin", bin_dir / "grapline", f"--args={flags}")
+
+
+def test_a_compiled_function_gets_no_op_that_xla_lacks(bin_dir, tmp_path):
+    module = tf.Module()
+    module.w, module.b = tf.Variable([[1.0, 2.0], [3.0, 4.0]]), tf.Variable([5.0, 6.0])
+    dense = lambda x: tf.nn.bias_add(x @ module.w, module.b)  # noqa: E731
+    module.f = tf.function(dense, [tf.TensorSpec([None, 2])], jit_compile=True, autograph=False)
+    tf.saved_model.save(module, str(tmp_path / "in"), module.f)
+    flags = ["--freeze", "--set", "remapping=on"]
+    subprocess.run([bin_dir / "grapline", "optimize", tmp_path / "in", "-o", tmp_path / "out", *flags], check=True)
+    loaded = tf.saved_model.load(str(tmp_path / "out"))
+    assert loaded.signatures["serving_default"](x=tf.ones([1, 2]))["output_0"].numpy().tolist() == [[9, 12]]
+
+
+def optimized(graph, bin_dir, folder, *flags):
+    (folder / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    subprocess.run([bin_dir / "grapline", "optimize", folder / "in.pb", "-o", folder / "out.pb", *flags], check=True)
+    return oracle.read_graph(folder / "out.pb")
+
+
+def y_of(graph_def, feeds):
+    """Runs it as the C API does, which checks no feed's shape."""
+    with tf.Graph().as_default(), tf1.Session() as session:
+        tf.import_graph_def(graph_def, name="")
+        call = session._make_callable_from_options(CallableOptions(feed=list(feeds), fetch=["y:0"]))
+        return call(*(np.array(value, np.float32) for value in feeds.values()))[0]
+
+
+@pytest.mark.parametrize("flags", [[], ["--input", "x=[3,2]"]])
+def test_another_batch_size_than_the_declared_one_gives_the_same_result(bin_dir, tmp_path, flags):
+    with tf.Graph().as_default() as graph:
+        x = tf1.placeholder(tf.float32, [1, 2], "x")
+        tf.divide(tf.reduce_sum(x), tf.cast(tf.raw_ops.Size(input=x), tf.float32), "y")
+    assert y_of(optimized(graph, bin_dir, tmp_path, *flags), {"x:0": [[1, 2], [3, 4]]}) == 2.5
+
+
+def test_feeding_a_constant_that_was_merged_with_its_twin_is_an_error(bin_dir, tmp_path):
+    with tf.Graph().as_default() as graph:
+        x, z = (tf1.placeholder(tf.float32, [], name) for name in "xz")
+        tf.add(x * tf.constant(0.5, name="alpha"), z * tf.constant(0.5, name="beta"), "y")
+    for name in "alpha:0", "beta:0":
+        with pytest.raises(tf.errors.OpError, match=name):
+            y_of(optimized(graph, bin_dir, tmp_path), {"x:0": 1, "z:0": 100, name: 0})
+    assert y_of(optimized(graph, bin_dir, tmp_path, "--feed=alpha"), {"x:0": 1, "z:0": 100, "alpha:0": 0}) == 50

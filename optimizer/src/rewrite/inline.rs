@@ -19,6 +19,7 @@ impl Editor<'_> {
         let body = self.library().functions()[position].body().or_miss("the function's body is opaque")?;
         self.check_gradient_is_derived(&self.library().functions()[position])?;
         self.check_copy(position)?;
+        self.check_lowered_checks_still_run(call, body)?;
         let copies = bound_nodes(body, bindings)?;
         self.check_types(call, body, &copies)?;
         self.check_handles_differ(call)?;

@@ -1,6 +1,8 @@
 //! TensorFlow turns a marked `If`, `Case` or `While` into `Switch` and `Merge` nodes as it loads a model, and then runs
 //! only the part that a fetch needs. Which arguments a body depends on then decides which effects run, and when.
 
+use std::cell::LazyCell;
+
 use grapline_ir::{AttrValue, Body, Effect, Graph, Node, NodeId, Op, Program};
 use rustc_hash::FxHashSet;
 
@@ -69,6 +71,17 @@ impl Calls {
         body.graph.nodes().any(|(id, node)| !is_awaited[id.index()] && self.own_effect(program, node) > Effect::Reads)
     }
 
+    /// The results of a function that follow an effect which is no control result.
+    fn results_after_unawaited_effect(&self, program: &Program, body: &Body) -> Vec<usize> {
+        let is_awaited = body.graph.fan_in(body.control_results.iter().map(|&(_, id)| id));
+        let effects = body
+            .graph
+            .nodes()
+            .filter(|&(id, node)| !is_awaited[id.index()] && self.own_effect(program, node) > Effect::Reads);
+        let later = FxHashSet::from_iter(body.graph.fan_out(effects.map(|(id, _)| id)));
+        (0..body.results.len()).filter(|&result| later.contains(&body.results[result])).collect()
+    }
+
     fn own_effect(&self, program: &Program, node: &Node) -> Effect {
         if node.op() == Op::_Retval || node.op().is_control_flow() {
             Effect::Pure
@@ -91,6 +104,30 @@ impl Editor<'_> {
             !is_lowered(self, call) || library.function_position(function).is_some_and(runs_whole),
             "TensorFlow may run only a part of it, and leave out an effect",
         )
+    }
+
+    /// In a function, all of a lowered call runs. Checks that inlining `body` into the top graph, where only the part that
+    /// a fetch needs does, leaves out no check.
+    pub(super) fn check_lowered_checks_still_run(&self, call: NodeId, body: &Body) -> Result<(), Miss> {
+        let (library, graph) = (self.library(), &body.graph);
+        let is_needed = LazyCell::new(|| {
+            let read = self[call].uses().iter().map(|&used| self.value_read_by(used).port());
+            let fetched = (0..body.results.len()).filter(|_| self[call].is_preserved());
+            graph.fan_in(read.chain(fetched).filter_map(|port| body.results.get(port).copied()))
+        });
+        let checks = |id: NodeId| is_lowered(graph, id) && self.calls().effect_of(library, &graph[id]) > Effect::Reads;
+        for (id, inner) in graph.nodes_of(Op::is_call).filter(|&(id, _)| library.lent_body().is_none() && checks(id)) {
+            let mut ports = Vec::new();
+            inner.for_each_function(&mut |name| {
+                let body = library.function(name).and_then(|function| function.body());
+                ports.extend(
+                    body.into_iter().flat_map(|body| self.calls().results_after_unawaited_effect(library, body)),
+                );
+            });
+            let is_run = |port| graph.uses_of(id.output(port)).any(|used| is_needed[used.node.index()]);
+            ensure(ports.into_iter().all(is_run), "a check in one of its loops or branches would no longer run")?;
+        }
+        Ok(())
     }
 
     /// Whether every fetch that needs an output of the call needs a control edge from it too.

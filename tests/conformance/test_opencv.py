@@ -16,6 +16,7 @@ READ_BEFORE = """
     atrous-image atrous-bias-batch clipped-relu-image dense-by-transposed-image dense-plus-vector-sequence
     difference-image flat-row l2-after-conv shared-conv-image squeeze-rows-before-conv twin-convolutions-image
     twin-kernels-image twin-pads-image twin-products-after-conv twin-slopes-image two-pads-image
+    square-from-one-image
 """.split()
 
 LOWERED = """
@@ -26,6 +27,7 @@ LOWERED = """
     reduce-1-sequence scale-plus-input-image second-half-batch shared-conv-bias-batch shared-pad-image
     slice-axis-1-after-conv softmax-before-conv spatial-softmax-image stack-last-sequence tensordot-image
     times-column-batch to-one-row-batch transpose-0213-image transpose-3120-image uneven-split-image
+    sparse-conv-image thin-depthwise-image thin-padded-depthwise-batch
 """.split()
 
 REFUSED = {
@@ -35,7 +37,7 @@ REFUSED = {
     "crop-and-resize-image": "(CropAndResize): OpenCV is not known to compute it",
     "reduce-1-rows": "fewer than two axes",
     "reversed-image": "(StridedSlice): OpenCV would take other axes or steps",
-    "sparse-conv-image": "(Conv2D): OpenCV would pad it in another way",
+    "sparse-pool-image": "(MaxPool): OpenCV would pad it in another way",
 }
 
 

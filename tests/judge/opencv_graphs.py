@@ -5,17 +5,18 @@ from __future__ import annotations
 import argparse
 import itertools
 import random
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oracle import np, tf, tf1
+from oracle import execute, np, tf, tf1
 
 import keras
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from case import write_case
+from case import find_cases, write_case
 
 Step = Callable[[tf.Tensor], tf.Tensor]
 raw, nn, layers = tf.raw_ops, tf.nn, keras.layers
@@ -176,7 +177,8 @@ ANY_RANK: dict[str, Step] = {
     "plus-zeros": lambda x: x + tf.zeros(x.shape[1:]) + tf.ones(x.shape[-1:]),
     "swish": lambda x: x * tf.sigmoid(x),
     "residual": lambda x: x + tf.tanh(x),
-    "difference": lambda x: tf.square(x - tf.tanh(x)),
+    "difference": lambda x: tf.square(x - tf.sigmoid(x)),
+    "square-from-one": lambda x: tf.square(1 - x),
     "quotient": lambda x: x / (tf.abs(x) + 1),
     "sum-of-three": lambda x: tf.add_n([x, tf.tanh(x), nn.relu(x)]),
     "leaky": lambda x: tf.maximum(x * 0.25, x),
@@ -243,6 +245,7 @@ OF_IMAGES: dict[str, Step] = {
     "conv-to-one": lambda x: biased(conv(x, 1, out=1)),
     "strided-conv": with_arguments(conv, 3, 2),
     "even-conv": with_arguments(conv, 2),
+    "sparse-pool": with_arguments(nn.max_pool2d, 3, 5, "SAME"),
     "sparse-conv": with_arguments(conv, 3, 5),
     "valid-conv": with_arguments(conv, padding="VALID"),
     "explicit-conv": with_arguments(conv, padding=[[0, 0], [1, 2], [0, 1], [0, 0]]),
@@ -252,6 +255,8 @@ OF_IMAGES: dict[str, Step] = {
     "grouped-conv": lambda x: nn.conv2d(x, weights(3, 3, x.shape[-1] // 2, 6), 1, "SAME"),
     "uniform-conv": lambda x: nn.conv2d(x, tf.fill([3, 3, x.shape[-1], 64], 0.25), 1, "SAME"),
     "depthwise": depthwise,
+    "thin-depthwise": lambda x: depthwise(tf.reduce_max(x, 1, True)),
+    "thin-padded-depthwise": lambda x: depthwise(pad(tf.reduce_max(x, 2, True)), 1, "VALID"),
     "strided-depthwise": with_arguments(depthwise, 2),
     "doubling-depthwise": with_arguments(depthwise, 1, "VALID", 2),
     "dilated-depthwise": with_arguments(depthwise, dilations=[2, 2]),
@@ -453,6 +458,9 @@ def main() -> None:
     fixed = [] if args.seeds else [*single_ops(), *patterns(), *keras_layers()]
     for graph in [*fixed, *map(mixed, range(*(args.seeds or (0, 300))))]:
         graph.write(args.out / graph.name)
+        (case,) = find_cases([args.out / graph.name])
+        if isinstance(execute(case, case.model)[0], str):  # a mix may have sizes that only a kernel refuses
+            shutil.rmtree(case.folder)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ impl Editor<'_> {
     /// Whether there is a target, and it does not accept the node.
     pub fn is_refused(&self, id: NodeId) -> bool {
         let is_opencv = || self.context.target().is_some_and(|target| target.is_opencv());
-        !self.target_allows(&self[id], self[id].inputs()) && !(is_opencv() && is_in_whole_idiom(self, id))
+        !(self.target_allows(&self[id], self[id].inputs()) || is_opencv() && is_in_whole_idiom(self, id))
     }
 
     /// What the target, if it is OpenCV, gets wrong in the graph. There is nothing until the other passes are done.

@@ -50,6 +50,7 @@ pub(crate) const PASS: RulePass = RulePass {
         negative_axes::RULE,
         repetition::RULE,
         reciprocal::RULE,
+        opencv::explicit_padding::RULE,
         opencv::separate_input::RULE,
         opencv::image_transpose::RULE,
         opencv::plain_slices::RULE,

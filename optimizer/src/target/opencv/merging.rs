@@ -78,7 +78,12 @@ impl Layer<'_> {
     /// The convolution gets the margins of the height and the width in place of its own padding.
     fn takes_pad(&self, pad: NodeId) -> bool {
         let margins = self.ints(self.importer.network.inputs(pad)[1]);
+        let is_thin = matches!(
+            (&self.importer.sizes(self.importer.network.inputs(pad)[0])[..], margins.as_deref()),
+            ([_, Some(1), _, _], Ok([_, _, 1, ..])) | ([_, _, Some(1), _], Ok([_, _, _, _, 1, ..]))
+        );
         matches!(margins.as_deref(), Ok([0, 0, _, _, _, _, 0, 0]))
+            && !(is_thin && self.is_small_depthwise(self.id))
             && self.node.text("padding") == Some("VALID")
             && self.node.text("data_format") == Some("NHWC")
     }
@@ -91,6 +96,7 @@ impl Layer<'_> {
         };
         let Some(varying) = self.varying_axes(bias, &data) else { return false };
         match network.op(first.node) {
+            Some(Op::Mul | Op::RealDiv) if bias.count() == 1 => self.importer.blobs[first.node.index()].absorbs_scales,
             Some(Op::Mul | Op::RealDiv) => {
                 let scale = network.inputs(first.node).into_iter().find_map(|input| network.constant(input));
                 // Unlike the scale, a bias of four axes is put channels first.

@@ -133,6 +133,8 @@ impl<'a> Importer<'a> {
             // A profile can only approximate these two.
             None | Some(Objection::Limit("logits" | "squeeze_dims", _)) if node.fits_signature() => None,
             Some(Objection::Limit("is_training", _)) => Some(Cause::Untested),
+            // It gives `x - c` for `c - x`, which a square hides.
+            Some(Objection::Limit("x", _)) if node.op() == Op::Sub => Some(Cause::Untested),
             _ => Some(Cause::Refused),
         }
     }

@@ -57,7 +57,21 @@ impl Layer<'_> {
         }
         self.check_own_weights(1)?;
         self.check_padding(&data.sizes, self.kernel_size()?)?;
+        let is_thin = self.node.text("padding") == Some("SAME") && self.spatial(&data.sizes)?.contains(&Some(1));
+        require(!is_thin || !self.is_small_depthwise(self.id), Cause::Padding)?;
         self.image(data)
+    }
+
+    /// OpenCV's kernel for a 3x3 filter on each channel has a margin of 1 on one side of a window at most, and next to
+    /// its middle.
+    pub fn is_small_depthwise(&self, convolution: NodeId) -> bool {
+        let network = &self.importer.network;
+        let filter = network.inputs(convolution).get(1).and_then(|&filter| network.constant(filter));
+        let is_depthwise = network.op(convolution) == Some(Op::DepthwiseConv2dNative);
+        matches!(
+            (filter.map(|it| it.shape()), is_depthwise),
+            (Some([3, 3, (2..), 1]), true) | (Some([3, 3, 1, (2..)]), false)
+        ) && (is_depthwise || self.importer.sizes(network.inputs(convolution)[0]).get(3) != Some(&Some(1)))
     }
 
     pub fn deconvolution(&mut self) -> Verdict {
@@ -83,6 +97,10 @@ impl Layer<'_> {
         let node = &network.graph[convolution];
         let is_plain = node.text("padding") == Some("VALID") && node.ints("strides") == Some(&[1; 4]);
         require(is_plain && self.ints(block)? == self.ints(self.input(1))?, Cause::Axes)?;
+        let (rates, sides) = (self.ints(block)?, self.spatial(&self.operand(0)?.sizes)?);
+        let is_missed = |((&margin, &rate), side)| margin == 1 && (rate > 1 || side == Some(1));
+        let is_missed = self.ints(self.input(2))?.iter().step_by(2).zip(&rates).zip(sides).any(is_missed);
+        require(!is_missed || !self.is_small_depthwise(convolution), Cause::Padding)?;
         match (&self.ints(self.input(2))?[..], &self.ints(crops)?[..]) {
             (&[top, bottom, left, right], &[0, rows, 0, columns])
                 if (top + rows, left + columns) == (bottom, right) =>

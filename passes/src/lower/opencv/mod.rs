@@ -3,6 +3,7 @@
 pub(super) mod bounded_softplus;
 pub(super) mod constant_operand;
 pub(super) mod explicit_broadcast;
+pub(super) mod explicit_padding;
 pub(super) mod image_reshape;
 pub(super) mod image_transpose;
 pub(super) mod joined_rows;

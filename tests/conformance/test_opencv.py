@@ -26,7 +26,7 @@ LOWERED = """
     op-Softplus-of-large pad-same-conv-image plus-vector-batch plus-whole-image prelu-sequence reduce-1_3-image
     reduce-1-sequence scale-plus-input-image second-half-batch shared-conv-bias-batch shared-pad-image
     slice-axis-1-after-conv softmax-before-conv spatial-softmax-image stack-last-sequence tensordot-image
-    times-column-batch to-one-row-batch transpose-0213-image transpose-3120-image uneven-split-image
+    times-column-batch to-one-row-batch transpose-0213-image transpose-0132-image uneven-split-image
     sparse-conv-image thin-depthwise-image thin-padded-depthwise-batch
 """.split()
 
@@ -89,6 +89,14 @@ def test_the_target_lowers_what_opencv_would_misread(bin_dir, tmp_path, name):
     trial = Trial(bin_dir, tmp_path, GRAPHS[name])
     done = trial.optimize("--target=opencv")
     assert done.returncode == 0, done.stderr
+    trial.assert_output_is_right()
+
+
+def test_moving_the_batch_needs_a_fixed_one(bin_dir, tmp_path):
+    trial = Trial(bin_dir, tmp_path, GRAPHS["transpose-3120-image"])
+    done = trial.optimize("--target=opencv")
+    assert (done.returncode, "--fixed-batch" in done.stderr) == (1, True), done.stderr
+    assert trial.optimize("--target=opencv", "--fixed-batch").returncode == 0
     trial.assert_output_is_right()
 
 

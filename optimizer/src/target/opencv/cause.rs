@@ -70,14 +70,24 @@ impl Cause {
     pub(crate) fn reason(self) -> &'static str {
         match self {
             Self::Refused => "the node does not fit its op's signature",
-            Self::Axes | Self::Layout => "OpenCV would take other axes or steps; fixed sizes from --input may help",
-            Self::Batch => "OpenCV gets it right only for a batch of one; give the batch size with --input",
-            Self::Broadcast => "OpenCV broadcasts its operands in another way; fixed sizes from --input may help",
-            Self::ComputedShape => "OpenCV only guesses at a computed shape; give fixed sizes with --input",
+            Self::Axes | Self::Layout => {
+                "OpenCV would take other axes or steps; --input with fixed sizes and --fixed-batch may help"
+            }
+            Self::Batch => {
+                "OpenCV gets it right only for a batch of one; declare that with --input, and add --fixed-batch"
+            }
+            Self::Broadcast => {
+                "OpenCV broadcasts its operands in another way; --input with fixed sizes and --fixed-batch may help"
+            }
+            Self::ComputedShape => {
+                "OpenCV only guesses at a computed shape; give --input fixed sizes, and add --fixed-batch"
+            }
             Self::Constants => "OpenCV takes no constant here; let the pass constfold run",
             Self::ControlInput => "OpenCV takes a control input for an operand; let the pass dependency run",
             Self::Epsilon => "OpenCV normalizes with an epsilon of its own; use the default --numerics",
-            Self::ImageShape => "OpenCV would scramble an image of this shape; give fixed sizes with --input",
+            Self::ImageShape => {
+                "OpenCV would scramble an image of this shape; give --input fixed sizes, and add --fixed-batch"
+            }
             Self::InnerFeed => "OpenCV feeds only placeholders; cut the graph here with --input",
             Self::LaterOutput => "OpenCV gives only the first output of a node; fetch a node with one output",
             Self::Merged(_) => "OpenCV would merge it wrongly with the nodes before it; let the pass lower run",
@@ -86,7 +96,7 @@ impl Cause {
             Self::Overflow => "OpenCV gives infinity for large values; use the default --numerics",
             Self::Padding => "OpenCV would pad it in another way; pad with a Pad node in the model",
             Self::RenamedOutput | Self::Reordered => {
-                "OpenCV would hold the axes of its result in another order; fixed sizes from --input may help"
+                "OpenCV would hold the axes of its result in another order; --input with fixed sizes and --fixed-batch may help"
             }
             Self::Rounding => "OpenCV may pick other pixels; scale by a whole factor, and give sizes with --input",
             Self::SharedConstant(_) => "OpenCV overwrites a constant that another node reads; let the pass lower run",

@@ -87,7 +87,7 @@ impl Importer<'_> {
             let mut declared = self.network.readers(id).iter().map(|&reader| self.declared_layout(reader));
             self.blobs[id.index()].layout == Layout::ChannelsFirst || declared.any(|it| it == Layout::ChannelsFirst)
         });
-        let known_of = |&id: &NodeId| match self.sizes(id.into())[..] {
+        let known_of = |&id: &NodeId| match self.declared_sizes(id)[..] {
             [None, Some(_), Some(_), Some(_)] if self.blobs[id.index()].layout == Layout::ChannelsLast => {
                 InputShapes::BatchOfOne
             }
@@ -96,6 +96,13 @@ impl Importer<'_> {
         };
         let common = |a, b| if a == b { a } else { InputShapes::Partial };
         self.input_shapes = inputs.iter().map(known_of).reduce(common).unwrap_or(InputShapes::Unknown);
+    }
+
+    /// The importer relies on a declared batch size, which the passes do not.
+    fn declared_sizes(&self, placeholder: NodeId) -> Vec<Option<i64>> {
+        let graph = self.network.graph;
+        let declared = graph[placeholder].declared_shape(graph.producer_version());
+        declared.map_or(vec![None], |sizes| sizes.iter().map(|&size| (size >= 0).then_some(size)).collect())
     }
 
     pub(super) fn placeholders(&self) -> Vec<NodeId> {
@@ -124,7 +131,7 @@ impl Importer<'_> {
         let Some(needy) = self.network.order.iter().copied().find(needs_shapes) else { return };
         for id in self.placeholders() {
             let is_unmarked = self.blobs[id.index()].layout != Layout::ChannelsLast && !self.is_channels_first;
-            if is_unmarked && matches!(self.sizes(id.into())[..], [Some(_), Some(_), Some(_), Some(_)]) {
+            if is_unmarked && matches!(self.declared_sizes(id)[..], [Some(_), Some(_), Some(_), Some(_)]) {
                 self.note(needy, Cause::UnmarkedInput(id.into()));
             }
         }

@@ -7,7 +7,7 @@ use grapline_optimizer::{
 };
 use rustc_hash::FxHashMap;
 
-use super::returned_argument;
+use super::{returned, returned_argument};
 use crate::prelude::*;
 
 /// A shared function of at most this many nodes and bytes of constants is copied for a call that gains by it.
@@ -60,7 +60,10 @@ fn is_from_while_loop(program: &Program, group: &CallGroup) -> bool {
     let has_form = |&function: &usize| {
         let body = body_of(program, function);
         let is_count = |arg: &NodeId| matches!(body.graph[*arg].dtype("T"), Some(DType::I32 | DType::I64));
-        body.args.get(..2).is_some_and(|first| first.iter().all(is_count)) && returned_argument(body, 1) == Some(1)
+        // The limit that the body hands on may have been folded.
+        let is_folded = returned(body, 1).is_some_and(|limit| body.graph[limit.node].constant().is_some());
+        body.args.get(..2).is_some_and(|first| first.iter().all(is_count))
+            && (is_folded || returned_argument(body, 1) == Some(1))
     };
     group.is_loop && group.bodies.iter().any(has_form)
 }

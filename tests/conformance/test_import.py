@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from shape_cases_arrays import CASES
-from shape_harness import Inputs
+from shape_harness import MODES, Inputs
 
 importlib.import_module("shape_cases_networks")
 tf1 = tf.compat.v1
@@ -25,10 +25,10 @@ PARTLY_KNOWN = set(
 )
 
 
-def graph_of(case):
+def graph_of(case, mode="static", seed=0):
     sizes = {}
     with tf.Graph().as_default() as graph:
-        case.build(Inputs(lambda letter: sizes.setdefault(letter, len(sizes) + 4), "static", random.Random(0)))
+        case.build(Inputs(lambda letter: sizes.setdefault(letter, len(sizes) + 4), mode, random.Random(seed)))
     return graph.as_graph_def()
 
 
@@ -92,8 +92,9 @@ def originals():
     return [(name, graph) for name, graph in graphs if not graph.library.function]
 
 
-def test_nothing_is_hidden_from_a_node_that_fits(originals, bin_dir, tmp_path):
-    outputs = optimized([graph for _, graph in originals], bin_dir, tmp_path)
+def test_nothing_is_hidden_from_a_node_that_fits(bin_dir, tmp_path):
+    graphs = [graph_of(case, mode, seed) for case in CASES for seed, mode in enumerate(MODES)]
+    outputs = optimized([graph for graph in graphs if not graph.library.function], bin_dir, tmp_path)
     assert [node.name for graph in outputs for node in graph.node if "dynamic_input" in node.name] == []
 
 

@@ -93,7 +93,7 @@ fn with_less_to_see(symbols: &mut Symbols, graph: &Graph, id: NodeId, inputs: &[
     let node = &graph[id];
     let without_sizes = |fact: &Fact| PartialShape(fact.rank().map(|rank| vec![-1; rank]));
     let views: [fn(&Fact) -> PartialShape; 2] = [without_sizes, |_| PartialShape(None)];
-    for (level, view) in views.iter().enumerate() {
+    for view in views {
         let mut obstacles = Vec::new();
         let mut hide = |(index, (&fact, &input)): (usize, (&&Fact, &Value))| {
             let is_tensor = graph.dtype_of(input).is_some_and(|it| !matches!(it, DType::Resource | DType::Variant));
@@ -112,9 +112,8 @@ fn with_less_to_see(symbols: &mut Symbols, graph: &Graph, id: NodeId, inputs: &[
         let hidden: Vec<Fact> = inputs.iter().zip(node.inputs()).enumerate().map(&mut hide).collect();
         let hidden: Vec<&Fact> = hidden.iter().collect();
         if let Some(outputs) = ops::infer_as_imported(symbols, node, &hidden, graph.producer_version()) {
-            // Some shape functions get the rank of their result wrong when that of the input is unknown.
-            let is_rank_hidden = level + 1 == views.len() && !node.recorded_shapes().is_empty();
-            obstacles.extend(is_rank_hidden.then_some(Obstacle::RecordedShapes(id)));
+            // Its shape function gives the wrong rank when it does not know the sizes.
+            obstacles.extend((node.op() == Op::ExtractVolumePatches).then_some(Obstacle::RecordedShapes(id)));
             return (outputs, obstacles);
         }
     }

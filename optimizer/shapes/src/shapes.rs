@@ -63,7 +63,7 @@ impl Shapes {
         let mut inference = Inference::new(&mut self.symbols, library, &mut variables, self.values_are_stable);
         inference.has_open_batch = self.has_open_batch;
         if self.table.outputs(id).is_empty() {
-            inference.allow_one_call();
+            inference.allow_one_call(graph);
         }
         let inferred = inference.node(&Scope::of(graph), &self.table, id);
         let outputs = self.table.outputs_mut(id);

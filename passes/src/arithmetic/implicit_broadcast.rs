@@ -40,7 +40,14 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
                 graph.dtype(inputs[index]).is_ok_and(|it| it.is_float() || it.is_signed_integer() || it == DType::Bool);
             ensure(is_simple && is_supported, "TensorFlow may not be able to broadcast it")?;
             ensure(graph[root].flag("incompatible_shape_error") != Some(false), "it accepts shapes that do not fit")?;
-            let mut patch = Patch::new();
+            // Grappler multiplies by the reciprocal of a constant divisor, and moves a constant factor into weights.
+            let is_divisor = graph[root].op() == Op::RealDiv && index == 1;
+            let number = constants::uniform_number(graph, inputs[index]);
+            let factor = number
+                .map(|it| if is_divisor { 1.0 / it } else { it })
+                .filter(|_| is_divisor || graph[root].op() == Op::Mul);
+            ensure(factor.is_none_or(f64::is_finite), "Grappler could move an infinite factor into weights")?;
+            let mut patch = if is_divisor { Patch::new().inexact() } else { Patch::new() };
             let mut operands: Vec<Operand> = inputs.iter().map(|&input| input.into()).collect();
             operands[index] = match source {
                 Spread::Scalar(element) => patch.constant("scalar", element),

@@ -10,6 +10,8 @@ use super::{
 use crate::{Dim, Fact, algebra::Epoch, table::Outputs};
 
 const MAX_DEPTH: usize = 24;
+/// Each body is inferred on its own too, so the work on a nest of functions is this many times its size.
+const MAX_DEPTH_FROM_BODY: usize = 4;
 /// How many nodes of function bodies may be visited: a start, and more for each node that is reached.
 const BASE_BUDGET: usize = 50_000;
 const BUDGET_PER_NODE: usize = 32;
@@ -17,6 +19,7 @@ const BUDGET_PER_NODE: usize = 32;
 #[derive(Default)]
 pub(super) struct Calls {
     budget: usize,
+    max_depth: usize,
     /// The functions that have added to the budget; `None` if none may.
     counted: Option<FxHashSet<usize>>,
     /// The functions that are being inferred, by position.
@@ -72,12 +75,15 @@ impl<'a> Call<'a> {
 }
 
 impl Inference<'_> {
-    pub fn allow_one_call(&mut self) {
-        self.calls.budget = BASE_BUDGET;
+    pub fn allow_one_call(&mut self, graph: &Graph) {
+        let is_body = self.library.lent_body().is_some() || graph.may_have(|op| matches!(op, Op::_Arg | Op::_Retval));
+        (self.calls.budget, self.calls.max_depth) =
+            (BASE_BUDGET, if is_body { MAX_DEPTH_FROM_BODY } else { MAX_DEPTH });
     }
 
     pub fn allow_calls_from(&mut self, graph: &Graph) {
-        self.calls.budget = BASE_BUDGET + BUDGET_PER_NODE * graph.node_count();
+        self.allow_one_call(graph);
+        self.calls.budget += BUDGET_PER_NODE * graph.node_count();
         self.calls.counted = Some(FxHashSet::default());
     }
 
@@ -146,7 +152,7 @@ impl Inference<'_> {
             };
             return Some(finished.results.iter().map(|fact| fact.map(&mut rename)).collect());
         }
-        (self.calls.active.len() < MAX_DEPTH && !self.calls.active.contains(&position)).then_some(())?;
+        (self.calls.active.len() < self.calls.max_depth && !self.calls.active.contains(&position)).then_some(())?;
         if self.calls.counted.as_mut().is_some_and(|counted| counted.insert(position)) {
             self.calls.budget += BUDGET_PER_NODE * body.graph.node_count();
         }

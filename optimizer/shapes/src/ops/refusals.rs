@@ -36,7 +36,7 @@ fn knows_enough(c: &Context) -> bool {
         Squeeze => c.node.ints("squeeze_dims").is_some_and(|axes| !axes.is_empty()),
         Equal | NotEqual => c.node.flag("incompatible_shape_error") == Some(true),
         GatherNd => c.dims(1).is_some_and(|dims| dims.last().is_none_or(|depth| depth.known().is_some())),
-        ResourceGather | ResourceGatherNd | QuantizeV2 => false,
+        ResourceGather | ResourceGatherNd | QuantizeV2 | RaggedTensorToTensor => false,
         op => handles::function(op).is_none() && c.channels_first().is_some() && window::has_plain_layout(c),
     };
     let is_followed = c.output_count().is_some() && c.inputs.iter().all(|input| input.rank().is_some());
@@ -86,7 +86,8 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             agree_all(&[batch, &[length]].concat(), c.dims(1)?).is_none()
         }
         QuantizeV2 => differ(size_along(0, c.node.int("axis").filter(|&axis| axis >= 0)?)?, size_along(1, 0)?),
-        HistogramFixedWidth => c.int(2)? < 1,
+        HistogramFixedWidth | LinSpace => c.int(2)? < 1,
+        BlockLSTM | BlockLSTMV2 => leaves_remainder(size_along(8, 0)?, 4),
         Bitcast => {
             let (from, to) = (c.node.dtype("T")?.size()?, c.node.dtype("type")?.size()?);
             from < to && differ(size_along(0, -1)?, Dim::of_count(to / from))
@@ -102,7 +103,7 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             let mut pairs = input.iter().rev().zip(target.iter().rev());
             input.len() > target.len() || pairs.any(|(&size, &wanted)| size != Dim::ONE && differ(size, wanted))
         }
-        MatMul | SparseMatMul | _FusedMatMul | BatchMatMul | BatchMatMulV2 | BatchMatMulV3 => {
+        MatMul | SparseMatMul | _FusedMatMul | QuantizedMatMul | BatchMatMul | BatchMatMulV2 | BatchMatMulV3 => {
             let flips = |names: [&str; 2]| i64::from(names.iter().any(|name| c.node.flag(name) == Some(true)));
             differ(
                 size_along(0, -1 - flips(["transpose_a", "adj_x"]))?,

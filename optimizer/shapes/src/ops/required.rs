@@ -14,7 +14,8 @@ pub(super) fn operands(node: &Operation) -> Option<&'static str> {
         Range | LinSpace => ",,",
         OneHot => "_,,,",
         Fill => "?,",
-        Reshape | QuantizedReshape | Tile | BroadcastTo | Transpose | ConjugateTranspose | ReverseV2 | Reverse => "_,?",
+        Reshape | QuantizedReshape | Tile | BroadcastTo | Transpose | ConjugateTranspose | ReverseV2 | Reverse
+        | ReverseSequence => "_,?",
         Pad | MirrorPad => "_,?2",
         PadV2 => "_,?2,",
         Slice => "_,n,n",

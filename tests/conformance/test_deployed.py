@@ -12,7 +12,7 @@ from oracle import tf, tf1
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 JUDGE = Path(__file__).parent.parent / "judge"
-LAYERS = ["conv-causal", "conv-grouped-2d", "dense-gelu-static", "gelu-by-erf", "lstm-static", "unit-normalization"]
+LAYERS = "bidirectional-static conv-causal conv-grouped-2d conv-lstm-1d dense-gelu-static gelu-by-erf".split()
 
 
 def run(script, *arguments, onednn="0"):

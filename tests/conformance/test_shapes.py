@@ -19,6 +19,7 @@ LESS_PRECISE = {
     "NotEqual": "as Equal",
     "QuantizeV2": "the ranges are scalars if the axis turns out to have one slice",
     "TensorListSetItem": "an item that was set keeps its shape, whichever one is asked for",
+    "TensorListStack": "tf2onnx may make a list of one item longer",
     "Variable": "an Assign that does not validate may change the shape under any reader",
     "VariableV2": "as Variable",
     "DenseToDenseSetOperation": "the rank of the sets is not worked out",

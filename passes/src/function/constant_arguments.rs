@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "constant-arguments",
-    summary: "Moves a constant into the functions that all calls pass it to, or that a While hands it round unchanged. Loops from `tf.while_loop` need `--target tf2`.",
+    summary: "Moves a constant into the functions that all calls pass it to, or that a While hands it round unchanged.",
     numerics: Numerics::Exact,
     action: Action::Model(run),
 };

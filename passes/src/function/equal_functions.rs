@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{
     groups::keeps_no_state,
     numbering::{self, Numbering},
+    while_loop,
 };
 use crate::prelude::*;
 
@@ -25,8 +26,11 @@ fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
     let calls = Calls::of(model.program());
     let originals = originals(model.program(), &calls);
     for site in Site::all(model.program(), &calls) {
-        let functions = CallKind::of(&site.graph(model.program())[site.node]).map(|(_, functions)| functions);
-        if functions.into_iter().flatten().any(|function| originals.contains_key(&function.name)) {
+        let Some((kind, functions)) = CallKind::of(&site.graph(model.program())[site.node]) else { continue };
+        let body = functions.last().and_then(|body| model.program().function(&body.name)?.body());
+        let stays =
+            kind == CallKind::Loop && while_loop::must_stay_whole(context) && body.is_some_and(while_loop::has_form);
+        if !stays && functions.iter().any(|function| originals.contains_key(&function.name)) {
             site.rename_functions(model.program_mut(), |name| originals.get(name).cloned());
             context.count(rule.name, 1);
         }

@@ -1,13 +1,13 @@
 //! Drives the rules that change what functions take and give.
 
 use grapline_optimizer::{
-    Model, PassContext, Target,
+    Model, PassContext,
     ir::Program,
     rewrite::{CallGroup, Calls, body_of},
 };
 use rustc_hash::FxHashMap;
 
-use super::{returned, returned_argument};
+use super::while_loop;
 use crate::prelude::*;
 
 /// A shared function of at most this many nodes and bytes of constants is copied for a call that gains by it.
@@ -25,9 +25,11 @@ pub(super) fn edit_groups<Plan>(
     if model.program().functions().is_empty() || model.program().keeps_gradients() {
         return;
     }
-    let is_for_tensorflow = context.target().is_some_and(Target::is_tensorflow);
+    let keeps_loops = while_loop::must_stay_whole(context);
     let plan = |program: &Program, calls: &Calls, group: &CallGroup| {
-        (is_for_tensorflow || !is_from_while_loop(program, group)).then(|| plan(program, calls, group)).flatten()
+        let stays =
+            keeps_loops && group.is_loop && group.bodies.iter().any(|&it| while_loop::has_form(body_of(program, it)));
+        (!stays).then(|| plan(program, calls, group)).flatten()
     };
     let mut edit_owned = |model: &mut Model, calls: &Calls| {
         let mut has_changed = false;
@@ -52,20 +54,6 @@ pub(super) fn edit_groups<Plan>(
         let calls = Calls::of(model.program());
         edit_owned(model, &calls);
     }
-}
-
-/// Whether the loop starts with the counter and the `maximum_iterations` that `tf.while_loop` puts there. tf2onnx finds
-/// those by their places, and the weights of an LSTM among the other arguments.
-fn is_from_while_loop(program: &Program, group: &CallGroup) -> bool {
-    let has_form = |&function: &usize| {
-        let body = body_of(program, function);
-        let is_count = |arg: &NodeId| matches!(body.graph[*arg].dtype("T"), Some(DType::I32 | DType::I64));
-        // The limit that the body hands on may have been folded.
-        let is_folded = returned(body, 1).is_some_and(|limit| body.graph[limit.node].constant().is_some());
-        body.args.get(..2).is_some_and(|first| first.iter().all(is_count))
-            && (is_folded || returned_argument(body, 1) == Some(1))
-    };
-    group.is_loop && group.bodies.iter().any(has_form)
 }
 
 fn shared(calls: &Calls, single: &CallGroup) -> Vec<usize> {

@@ -8,6 +8,7 @@ mod groups;
 mod inline;
 mod numbering;
 mod unused_ends;
+mod while_loop;
 
 use grapline_optimizer::{ir::Body, rewrite::RulePass};
 
@@ -15,7 +16,7 @@ use crate::prelude::*;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "function",
-    summary: "Inlines calls, and trims the functions that stay.",
+    summary: "Inlines calls, and trims the functions that stay. Those of a `tf.while_loop` need `--target tf2` or `tf1.15`.",
     rules: &[
         inline::RULE,
         control_results::RULE,

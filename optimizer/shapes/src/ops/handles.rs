@@ -65,7 +65,9 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         TensorListLength => |c| emit_length(c, Kind::List),
         TensorListStack => |c| {
             let count = c.node.int("num_elements").filter(|&count| count >= 0).map_or(length(c), Dim::of);
-            c.emit_parts(&[&[count], &stacked_item(c, 1)?])
+            // Keras keeps an RNN's last output in a list of one, where tf2onnx stacks those of all steps. The slice
+            // that picks the last must stay.
+            c.emit_parts(&[&[if count == Dim::ONE { Dim::HOLE } else { count }], &stacked_item(c, 1)?])
         },
         TensorListGather => |c| {
             let count = if let Some(&[count]) = c.dims(1) { count } else { Dim::HOLE };

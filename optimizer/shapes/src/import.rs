@@ -1,10 +1,12 @@
 //! A graph as TensorFlow's import sees it.
 //!
-//! The import believes what a model states, looks into no function, and knows nothing of what a loop changes. It runs
+//! The import believes what a model states, follows plain calls but no branch or loop, and knows nothing of what a loop
+//! changes. It runs
 //! the shape function of every node, and one that fails keeps the whole model from loading. What is found here is no
 //! evidence for a rewrite.
 
-use grapline_ir::{DType, Graph, Node, NodeId, Op, PartialShape, Value};
+use grapline_ir::{DType, Graph, Node, NodeId, Op, PartialShape, Program, Value};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
@@ -24,6 +26,45 @@ pub enum Obstacle {
     Input(NodeId, usize, PartialShape),
 }
 
+/// How deep calls are followed, and how many nodes are visited in them for each that the library has.
+const MAX_DEPTH: usize = 16;
+const VISITS_PER_NODE: usize = 8;
+
+/// What was found in called functions, which holds from one graph to the next if callees are imported first.
+#[derive(Debug)]
+pub struct Callees {
+    /// By position and arguments; `None` where the import would refuse those.
+    results: FxHashMap<(usize, Vec<Fact>), Option<Outputs>>,
+    visits_left: usize,
+    depth: usize,
+}
+
+impl Callees {
+    pub fn of(library: &Program) -> Self {
+        let nodes: usize = library.graphs().map(Graph::node_count).sum();
+        Self { results: FxHashMap::default(), visits_left: VISITS_PER_NODE * nodes, depth: 0 }
+    }
+
+    fn call(&mut self, library: &Program, name: &str, inputs: &[&Fact]) -> Option<Outputs> {
+        let body = library.function_position(name).and_then(|at| Some((at, library.functions()[at].body()?)));
+        let Some((position, body)) = body else { return Some(Outputs::new()) };
+        let key = (position, inputs.iter().map(|fact| fact.without_symbols()).collect::<Vec<_>>());
+        if let Some(results) = self.results.get(&key) {
+            return results.clone();
+        } else if self.depth == MAX_DEPTH || self.visits_left < body.graph.node_count() {
+            return Some(Outputs::new());
+        }
+        (self.visits_left, self.depth) = (self.visits_left - body.graph.node_count(), self.depth + 1);
+        let inside = Import::given(&body.graph, library, &key.1, self);
+        self.depth -= 1;
+        let result =
+            |&id| body.graph[id].inputs().first().map(|&it| inside.fact(it).without_symbols()).unwrap_or_default();
+        let is_refused = inside.obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::Input(..)));
+        let results = (!is_refused).then(|| body.results.iter().map(result).collect());
+        self.results.entry(key).or_insert(results).clone()
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Import {
     table: Table,
@@ -33,10 +74,15 @@ pub struct Import {
 
 impl Import {
     /// `arguments` are the static shapes of a function's.
-    pub fn of(graph: &Graph, arguments: &[PartialShape]) -> Self {
+    pub fn of(graph: &Graph, library: &Program, arguments: &[PartialShape], callees: &mut Callees) -> Self {
+        Self::given(graph, library, &arguments.iter().map(Fact::declared).collect::<Vec<_>>(), callees)
+    }
+
+    fn given(graph: &Graph, library: &Program, arguments: &[Fact], callees: &mut Callees) -> Self {
         let mut import = Self { table: Table::with_capacity(graph.id_bound()), ..Self::default() };
         for id in graph.topological_order() {
-            let mut outputs = import.inferred(graph, id, arguments);
+            let mut outputs =
+                import.inferred(graph, id, arguments, &mut |name, inputs| callees.call(library, name, inputs));
             if !merge_recorded(&mut outputs, &graph[id]) {
                 import.obstacles.push(Obstacle::RecordedShapes(id));
             }
@@ -55,15 +101,15 @@ impl Import {
         &self.obstacles
     }
 
-    fn inferred(&mut self, graph: &Graph, id: NodeId, arguments: &[PartialShape]) -> Outputs {
+    fn inferred(&mut self, graph: &Graph, id: NodeId, arguments: &[Fact], call: Call) -> Outputs {
         let node = &graph[id];
         let mut inputs: SmallVec<[&Fact; 6]> = node.inputs().iter().map(|&input| self.table.of(input)).collect();
         let declared = || node.shape("shape").map(Fact::declared).unwrap_or_default();
         match node.op() {
             _ if !node.fits_signature() => Outputs::new(),
             Op::_Arg => {
-                let shape = node.int("index").and_then(|index| arguments.get(usize::try_from(index).ok()?));
-                shape.map(Fact::declared).into_iter().collect()
+                let fact = node.int("index").and_then(|index| arguments.get(usize::try_from(index).ok()?));
+                fact.cloned().into_iter().collect()
             }
             Op::VarHandleOp => {
                 let (kind, contents) = (Kind::Variable(None), Contents::fixed(&declared()));
@@ -77,19 +123,37 @@ impl Import {
                 inputs.drain(..).map(Fact::shape_only).reduce(|a, b| a.join(&b)).into_iter().collect()
             }
             op if op.is_exit() || op.is_next_iteration() => smallvec![inputs[0].shape_only()],
-            _ => ops::infer_as_imported(&mut self.symbols, node, &inputs, graph.producer_version()).unwrap_or_else(
-                || {
-                    let (outputs, obstacles) = with_less_to_see(&mut self.symbols, graph, id, &inputs);
+            op => {
+                let callee = match op {
+                    _ if node.given_attr("_disable_call_shape_inference") == Some(&true.into()) => None,
+                    Op::PartitionedCall | Op::StatefulPartitionedCall => node.func("f").map(|it| it.name.as_str()),
+                    _ => (op == Op::Other).then(|| node.op_name()),
+                };
+                let mut infer = |symbols: &mut Symbols, inputs: &[&Fact]| match callee {
+                    Some(name) => call(name, inputs),
+                    None => ops::infer_as_imported(symbols, node, inputs, graph.producer_version()),
+                };
+                infer(&mut self.symbols, &inputs).unwrap_or_else(|| {
+                    let (outputs, obstacles) = with_less_to_see(&mut self.symbols, graph, id, &inputs, infer);
                     self.obstacles.extend(obstacles);
                     outputs
-                },
-            ),
+                })
+            }
         }
     }
 }
 
+/// Infers a function, by its name, for these arguments.
+type Call<'a> = &'a mut dyn FnMut(&str, &[&Fact]) -> Option<Outputs>;
+
 /// Hides values and sizes, and if that is not enough ranks too. Some gradients need those.
-fn with_less_to_see(symbols: &mut Symbols, graph: &Graph, id: NodeId, inputs: &[&Fact]) -> (Outputs, Vec<Obstacle>) {
+fn with_less_to_see(
+    symbols: &mut Symbols,
+    graph: &Graph,
+    id: NodeId,
+    inputs: &[&Fact],
+    mut infer: impl FnMut(&mut Symbols, &[&Fact]) -> Option<Outputs>,
+) -> (Outputs, Vec<Obstacle>) {
     let node = &graph[id];
     let without_sizes = |fact: &Fact| PartialShape(fact.rank().map(|rank| vec![-1; rank]));
     let views: [fn(&Fact) -> PartialShape; 2] = [without_sizes, |_| PartialShape(None)];
@@ -111,7 +175,7 @@ fn with_less_to_see(symbols: &mut Symbols, graph: &Graph, id: NodeId, inputs: &[
         };
         let hidden: Vec<Fact> = inputs.iter().zip(node.inputs()).enumerate().map(&mut hide).collect();
         let hidden: Vec<&Fact> = hidden.iter().collect();
-        if let Some(outputs) = ops::infer_as_imported(symbols, node, &hidden, graph.producer_version()) {
+        if let Some(outputs) = infer(symbols, &hidden) {
             // Its shape function gives the wrong rank when it does not know the sizes.
             obstacles.extend((node.op() == Op::ExtractVolumePatches).then_some(Obstacle::RecordedShapes(id)));
             return (outputs, obstacles);

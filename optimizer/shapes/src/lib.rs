@@ -16,6 +16,6 @@ pub use algebra::Dim;
 pub use fact::Fact;
 pub use flow::{Arguments, CallSites};
 pub use handle::Handle;
-pub use import::{Import, Obstacle};
+pub use import::{Callees, Import, Obstacle};
 pub use ops::has_shape_function;
 pub use shapes::Shapes;

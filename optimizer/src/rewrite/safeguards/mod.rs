@@ -4,7 +4,7 @@ mod grappler;
 mod import;
 
 use grapline_ir::{Graph, PartialShape, Program};
-use grapline_shapes::Import;
+use grapline_shapes::{Callees, Import};
 
 use super::Calls;
 
@@ -14,13 +14,14 @@ const FIXED: &str = "/fixed";
 /// Graphs that are just as they were read are left alone.
 pub(crate) fn apply_safeguards(program: &mut Program) {
     let calls = Calls::of(program);
-    let guard = |graph: &mut Graph, library: &Program, arguments: &[PartialShape]| {
-        let import = Import::of(graph, arguments);
+    let mut callees = Callees::of(program);
+    let mut guard = |graph: &mut Graph, library: &Program, arguments: &[PartialShape]| {
+        let import = Import::of(graph, library, arguments, &mut callees);
         grappler::prevent_broken_fusions(graph, &import);
         grappler::keep_checks(graph, library, &calls);
         import::clear_obstacles(graph, &import);
     };
-    for position in 0..program.functions().len() {
+    for &position in calls.callees_first() {
         let function = &program.functions()[position];
         if function.is_edited() && !function.is_generic() {
             let arguments = function.argument_shapes();

@@ -62,9 +62,14 @@ impl Places {
     /// if it is refused.
     pub fn take_for_model(&mut self, output: &Path) -> Result<(), Failure> {
         let place = Place::written(output);
-        let clash = self.clash(&place).filter(|_| !self.model.iter().any(|model| model.is(&place)));
+        let clash = self.clash(&place).filter(|_| !self.is_model(output));
         self.taken.push((place, "the output"));
         refuse(output, "", clash)
+    }
+
+    /// Whether writing there replaces the model.
+    pub fn is_model(&self, output: &Path) -> bool {
+        self.model.iter().any(|model| model.is(&Place::written(output)))
     }
 
     /// `role` is what the file is to the run, such as "the report".

@@ -21,6 +21,15 @@ impl TargetOption {
 
 /// Lists what the target does not accept in a model that has been optimized.
 pub fn list_refusals(target: &Target, model: &Model) -> Result<(), Failure> {
+    refuse(target, model, "the model is optimized, but")
+}
+
+/// Like [`list_refusals`], before a model is written over its input.
+pub fn keep_if_refused(target: &Target, model: &Model) -> Result<(), Failure> {
+    refuse(target, model, "the model is not replaced, since")
+}
+
+fn refuse(target: &Target, model: &Model, outcome: &str) -> Result<(), Failure> {
     let refusals = target.refusals(model);
     if refusals.is_empty() {
         return Ok(());
@@ -29,7 +38,7 @@ pub fn list_refusals(target: &Target, model: &Model) -> Result<(), Failure> {
     terminal::to_stderr(&format!("\n{lines}"));
     let places = human::counted(refusals.len() as u64, "place");
     Err(Failure::Finding(format!(
-        "the model is optimized, but the target {target} does not accept it in the {places} above. --freeze, --bind, \
+        "{outcome} the target {target} does not accept it in the {places} above. --freeze, --bind, \
          --input with fixed sizes, or an earlier --fetch may remove them"
     )))
 }

@@ -41,6 +41,7 @@ fn a_file_that_was_added_to_an_output_keeps_it_from_being_replaced() {
     let added = [
         "assets.extra/tf_serving_warmup_requests",
         "assets/mine",
+        "variables/variables.data-00000-of-00001_epoch3",
         "variables/best.index",
         "debug/log",
         "saved_model.pbtxt",
@@ -252,4 +253,30 @@ fn a_folder_that_cannot_be_renamed_is_filled_where_it_is() {
     let onto_file = r#"touch disk/a out.pb; mount --bind disk/a out.pb; "$grapline" convert absent -o out.pb 2>&1"#;
     let said = mounted(onto_file).code(2).get_output().stdout.clone();
     assert!(String::from_utf8(said).unwrap().contains("mount its folder instead"));
+}
+
+#[test]
+fn an_output_that_a_chain_of_the_inputs_links_leads_through_is_not_replaced() {
+    let folder = Folder::with_fixtures();
+    folder.sh("cp -r module out; mv module/variables store; rm -r out/variables");
+    folder.sh("ln -s ../store out/variables; ln -s ../out/variables module/variables");
+    folder.refuse_harmlessly("optimize module -o out --freeze", "which would be lost");
+    assert!(folder.path("module").join(DATA).is_file());
+}
+
+#[test]
+fn freezing_in_place_loses_no_weights_that_it_did_not_freeze() {
+    let folder = Folder::with_fixtures();
+    folder.sh("cp -r module/variables other");
+    folder.refuse_harmlessly("optimize module -o module --freeze --checkpoint other/variables", "would be lost");
+    folder.succeed("optimize module -o module --freeze --checkpoint module/variables/variables");
+}
+
+#[test]
+fn a_model_that_the_target_refuses_does_not_replace_its_input() {
+    let folder = Folder::with_fixtures();
+    folder.sh("echo '{version: 1, ops: [Const]}' > none.yaml");
+    let said = folder.sh("$grapline optimize module -o module --freeze --target none.yaml 2>&1; echo exit $?");
+    assert!(said.contains("the model is not replaced") && said.ends_with("exit 1\n"), "{said}");
+    assert!(folder.path("module").join(DATA).is_file());
 }

@@ -7,9 +7,12 @@ mod summary;
 mod surgery;
 mod verifying;
 
-use std::{num::NonZero, path::PathBuf};
+use std::{
+    num::NonZero,
+    path::{Path, PathBuf},
+};
 
-use grapline_optimizer::{FreezeOptions, Pipeline};
+use grapline_optimizer::{FreezeOptions, Pipeline, files_of_checkpoint, folder_of_model};
 
 use self::{
     debugging::Debugging, dumps::Dumps, gate::Gate, summary::Summary, surgery::SurgeryOptions, verifying::VerifyFlags,
@@ -99,7 +102,7 @@ struct Deploy {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let Some(model) = &args.model else { return optimize(&args, Ok(()), &mut Reports::default()) };
+    let Some(model) = &args.model else { return optimize(&args, Ok(false), &mut Reports::default()) };
     let others = args.pipeline.config.iter().chain(&args.deploy.target.target).chain(&args.op_defs.op_defs);
     let others = others.cloned().chain(args.verification.feeding.files()).chain(args.plugins.files());
     let mut places = Places::new(model, args.deploy.checkpoint.as_deref(), others);
@@ -107,12 +110,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut reports = Reports::open(&args.gate.report, model, args.output.as_deref(), &mut places, args.gate.dry_run)?;
     let for_dumps = |folder| places.check_folder(folder, "the dumps in", |file| dumps::step_of(file).is_some());
     let placed = for_model.and_then(|()| args.debugging.dump_dir.as_deref().map_or(Ok(()), for_dumps));
+    let placed = placed.map(|()| !args.gate.dry_run && args.output.as_deref().is_some_and(|it| places.is_model(it)));
     let outcome = inputs::blame_changes(|| optimize(&args, placed, &mut reports));
     reports.finish(outcome)
 }
 
-/// `placed` tells whether the outputs keep off the inputs.
-fn optimize(args: &Args, placed: Result<(), Failure>, reports: &mut Reports) -> Result<(), Failure> {
+/// `placed` tells whether the outputs keep off the inputs, and then whether the model is replaced in place.
+fn optimize(args: &Args, placed: Result<bool, Failure>, reports: &mut Reports) -> Result<(), Failure> {
     if [&args.model, &args.pipeline.config].iter().all(|path| path.as_deref() == Some("-".as_ref())) {
         return Err(Failure::Input("the model and the config cannot both come from standard input".to_owned()));
     }
@@ -132,7 +136,10 @@ fn optimize(args: &Args, placed: Result<(), Failure>, reports: &mut Reports) -> 
         return args.gate.check_warnings().and_then(|()| print_config(&config, &pipeline));
     };
     let destination = args.output.as_ref().map(|output| args.format.destination(output)).transpose()?;
-    placed?;
+    let is_in_place = placed?;
+    if is_in_place && args.deploy.freeze {
+        check_freezes_own_weights(input, args.deploy.checkpoint.as_deref())?;
+    }
 
     let progress = Progress::start(args.quiet);
     progress.show(|| "reading".to_owned());
@@ -173,6 +180,10 @@ fn optimize(args: &Args, placed: Result<(), Failure>, reports: &mut Reports) -> 
     let verification = check.map(|check| check.finish(&model, &destination, &mut pipeline, &progress)).transpose()?;
     verification.iter().for_each(|verification| reports.note(|record| record.verified(verification)));
     progress.suspend(|| verification.iter().try_for_each(verifying::verdict))?;
+    if is_in_place {
+        // What the refusals suggest would need the model as it was.
+        progress.suspend(|| target.iter().try_for_each(|target| target::keep_if_refused(target, &model)))?;
+    }
     let written = args.gate.write(&model, &destination, &progress, reports)?;
     drop(progress);
     notes.extend_from_slice(&written.notes);
@@ -191,4 +202,16 @@ fn optimize(args: &Args, placed: Result<(), Failure>, reports: &mut Reports) -> 
     // The process is about to end, which frees a large graph far sooner than its destructors would.
     std::mem::forget(model);
     verdict
+}
+
+/// Freezing a SavedModel in place deletes its checkpoint, which is a loss unless those are the weights that it froze.
+fn check_freezes_own_weights(model: &Path, checkpoint: Option<&Path>) -> Result<(), Failure> {
+    let (Some(folder), Some(checkpoint)) = (folder_of_model(model), checkpoint) else { return Ok(()) };
+    let own = folder.join("variables/variables.index");
+    if own.is_file() && !files_of_checkpoint(checkpoint).iter().any(|file| Places::are_same(file, &own)) {
+        return Err(Failure::Input(format!(
+            "cannot freeze {model:?} in place with --checkpoint, since its own weights would be lost; give a new name"
+        )));
+    }
+    Ok(())
 }

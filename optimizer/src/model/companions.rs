@@ -76,7 +76,10 @@ pub fn files_of_checkpoint(path: &Path) -> Vec<PathBuf> {
 
 pub(super) fn is_part_of_checkpoint(file: &Path, prefix: &Path) -> bool {
     let extension = file.extension().unwrap_or_default().to_string_lossy();
-    file.file_stem() == prefix.file_name() && (extension == "index" || extension.starts_with("data-"))
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let numbers = extension.strip_prefix("data-").and_then(|numbers| numbers.split_once("-of-"));
+    let is_shard = numbers.is_some_and(|(shard, count)| is_number(shard) && is_number(count));
+    file.file_stem() == prefix.file_name() && (extension == "index" || is_shard)
 }
 
 fn files_of_prefix(prefix: &Path) -> Vec<PathBuf> {

@@ -97,6 +97,10 @@ impl Calls {
         &self.callees_first
     }
 
+    pub(super) fn callees(&self, function: usize) -> impl Iterator<Item = usize> {
+        self.graph.neighbors(NodeIndex::new(function)).map(NodeIndex::index)
+    }
+
     pub fn is_recursive(&self, function: usize) -> bool {
         self.is_recursive[function]
     }

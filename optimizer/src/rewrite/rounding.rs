@@ -33,7 +33,9 @@ impl Discontinuities {
         let mut pending = Vec::new();
         for &(place, graph) in &graphs {
             for (_, node) in graph.nodes_of(may_be_discontinuous).filter(|&(id, _)| is_discontinuous(graph, id)) {
-                pending.extend(floats_read(graph, node).map(|input| (place, input)));
+                // Of a safe division, only a divisor of zero is a special case.
+                let operands = floats_read(graph, node).skip(usize::from(node.op() == Op::DivNoNan));
+                pending.extend(operands.map(|input| (place, input)));
             }
         }
         if pending.is_empty() {
@@ -130,7 +132,7 @@ fn may_be_discontinuous(op: Op) -> bool {
     is_comparison(op) || matches!(
         op,
         Cast | Bitcast | Floor | Ceil | Round | Rint | Sign | Equal | NotEqual
-        | FloorDiv | FloorMod | Mod | TruncateDiv | TruncateMod
+        | DivNoNan | FloorDiv | FloorMod | Mod | TruncateDiv | TruncateMod
         | Range | Where | Bucketize | HistogramFixedWidth | LowerBound | UpperBound | AsString
         | Unique | UniqueV2 | UniqueWithCounts | UniqueWithCountsV2 | ListDiff
         | QuantizeV2 | QuantizeAndDequantizeV2 | QuantizeAndDequantizeV3 | QuantizeAndDequantizeV4
@@ -147,25 +149,34 @@ fn is_discontinuous(graph: &Graph, id: NodeId) -> bool {
     }
 }
 
-/// Whether a comparison only picks between the compared tensor and another, as in `where(x > 0, x, slope * x)`.
+/// Whether a comparison with zero only picks between two sides that meet there, as in `where(x > 0, x, slope * x)`.
 fn is_activation(graph: &Graph, comparison: &Node) -> bool {
-    let is_zero = |value: &Value| {
+    let is_zero = |value: Value| {
         let values = graph[value.node].constant().filter(|it| it.count() == 1).and_then(|it| it.leading_values().ok());
-        values.and_then(|values| values.to_floats()).is_some_and(|values| values == [0.0])
+        graph[value.node].op() == Op::ZerosLike || values.and_then(|it| it.to_floats()).is_some_and(|it| it == [0.0])
     };
-    let picks_operand = |reader: &Node| {
-        matches!(reader.op(), Op::Select | Op::SelectV2)
-            && comparison.inputs().iter().any(|operand| !is_zero(operand) && reader.inputs().contains(operand))
+    let x = match *comparison.inputs() {
+        [x, zero] | [zero, x] if is_zero(zero) => x,
+        _ => return false,
+    };
+    let vanishes_with_x = |&side: &Value| {
+        let node = &graph[side.node];
+        side == x || is_zero(side) || node.op() == Op::Mul && node.inputs().contains(&x)
+    };
+    let is_continuous = |reader: &Node| {
+        matches!(reader.op(), Op::Select | Op::SelectV2) && reader.inputs().iter().skip(1).all(vanishes_with_x)
     };
     let mut readers = comparison.uses().iter().map(|used| &graph[used.node]);
-    !comparison.is_preserved() && comparison.inputs().iter().any(is_zero) && readers.all(picks_operand)
+    !comparison.is_preserved() && readers.all(is_continuous)
 }
 
 /// Whether each element of the result is made of one element of each input.
 #[rustfmt::skip]
 fn hands_on_rounding(op: Op) -> bool {
     use Op::*;
-    op.is_control_flow() || op.name().starts_with("TensorList") || op.name().starts_with("TensorArray") || matches!(
+    const FAMILIES: [&str; 7] =
+        ["TensorList", "TensorArray", "TensorScatter", "MatrixDiag", "MatrixSetDiag", "SpaceTo", "BatchToSpace"];
+    op.is_control_flow() || FAMILIES.iter().any(|family| op.name().starts_with(family)) || matches!(
         op,
         // Elementwise
         Add | AddV2 | AddN | Sub | Mul | MulNoNan | Div | RealDiv | DivNoNan | Pow | SquaredDifference | Atan2 | Xdivy
@@ -179,10 +190,10 @@ fn hands_on_rounding(op: Op) -> bool {
         | CheckNumerics | CheckNumericsV2 | Print | DeepCopy | GuaranteeConst | Select | SelectV2
         | Reshape | Squeeze | ExpandDims | Transpose | ConjugateTranspose | Reverse | ReverseV2 | ReverseSequence | Roll
         | Slice | StridedSlice | Split | SplitV | Unpack | Pack | Concat | ConcatV2 | Pad | PadV2 | MirrorPad
-        | Tile | BroadcastTo | Fill | Gather | GatherV2 | GatherNd | ScatterNd | TensorScatterUpdate | TensorScatterAdd
+        | Tile | BroadcastTo | Fill | Gather | GatherV2 | GatherNd | ScatterNd
         | TensorStridedSliceUpdate | DynamicStitch | DynamicPartition | OneHot | SparseToDense | RaggedTensorToTensor
-        | Diag | DiagPart | MatrixDiagV3 | MatrixDiagPartV3 | MatrixSetDiagV3 | MatrixBandPart
-        | SpaceToDepth | DepthToSpace | SpaceToBatchND | BatchToSpaceND | ExtractImagePatches | ResizeNearestNeighbor
+        | Diag | DiagPart | MatrixBandPart
+        | DepthToSpace | ParallelDynamicStitch | ExtractVolumePatches | ExtractImagePatches | ResizeNearestNeighbor
         | Max | Min | MaxPool | MaxPoolV2 | MaxPool3D | TopKV2
     )
 }

@@ -5,17 +5,15 @@
 
 use grapline_optimizer::{PassContext, Target, ir::Body};
 
-use super::{returned, returned_argument};
+use super::returned_argument;
 use crate::prelude::*;
 
 pub(super) fn must_stay_whole(context: &PassContext) -> bool {
     !context.target().is_some_and(Target::is_tensorflow)
 }
 
-/// Whether a loop's body starts with a counter, and a limit that it hands on or has folded.
+/// Whether a loop's body starts with a counter, and a limit that it hands on.
 pub(super) fn has_form(body: &Body) -> bool {
     let is_count = |arg: &NodeId| matches!(body.graph[*arg].dtype("T"), Some(DType::I32 | DType::I64));
-    let is_folded = returned(body, 1).is_some_and(|limit| body.graph[limit.node].constant().is_some());
-    body.args.get(..2).is_some_and(|first| first.iter().all(is_count))
-        && (is_folded || returned_argument(body, 1) == Some(1))
+    body.args.get(..2).is_some_and(|first| first.iter().all(is_count)) && returned_argument(body, 1) == Some(1)
 }

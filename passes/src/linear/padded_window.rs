@@ -36,6 +36,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     // Where the windows end two or more short of the input, the 3-D kernels shift them by a negative padding.
     let ends_short = |at: usize| axes[at].0.is_some_and(|size| (size - 1) % strides[at] > reaches[at]);
     ensure(axes.len() < 5 || !(0..axes.len()).any(ends_short), "SAME would shift its windows")?;
+    // tf2onnx leaves the padding of unknown sizes to ONNX Runtime, which cannot work it out for a dilated window.
+    let is_dilated =
+        node.attr("dilations").is_some() && node.ints("dilations").is_some_and(|it| it.iter().any(|&rate| rate != 1));
+    let is_portable = !is_dilated || axes[1..].iter().all(|(size, _)| size.is_some());
+    let is_for_tensorflow = graph.context().target().is_some_and(|target| target.is_tensorflow());
+    ensure(is_portable || is_for_tensorflow, "tf2onnx needs known sizes to pad a dilated convolution")?;
     check_zeros_are_idle(graph, root, source)?;
 
     let mut patch = Patch::new();

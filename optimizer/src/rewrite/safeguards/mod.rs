@@ -21,15 +21,18 @@ pub(crate) fn apply_safeguards(program: &mut Program) {
         grappler::keep_checks(graph, library, &calls);
         import::clear_obstacles(graph, &import);
     };
+    // The import follows calls, so a change inside a function shows in its callers.
+    let mut has_changed = vec![false; program.functions().len()];
     for &position in calls.callees_first() {
         let function = &program.functions()[position];
-        if function.is_edited() && !function.is_generic() {
+        has_changed[position] = function.is_edited() || calls.callees(position).any(|callee| has_changed[callee]);
+        if has_changed[position] && !function.is_generic() {
             let arguments = function.argument_shapes();
             program.with_body(position, |body, library| guard(&mut body.graph, library, &arguments));
         }
     }
     rename_assumed_constants(&mut program.graph);
-    if program.graph.is_edited() {
+    if program.graph.is_edited() || has_changed.contains(&true) {
         program.with_graph(|graph, library| guard(graph, library, &[]));
     }
 }

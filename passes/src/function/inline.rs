@@ -13,7 +13,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 /// Each level of calls adds a scope to the names inside, so a long chain of calls would take cubic space.
-const MAX_SCOPES: usize = 128;
+const MAX_SCOPES: usize = 64;
 
 fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     let call = &graph[root];
@@ -51,7 +51,7 @@ fn check_body(body: &Body) -> Result<(), Miss> {
     let graph = &body.graph;
     let is_awaited = graph.fan_in(body.results.iter().copied().chain(body.control_results.iter().map(|(_, id)| *id)));
     for (id, node) in graph.nodes().filter(|(_, node)| node.op() != Op::_Arg) {
-        ensure(node.name().matches('/').count() < MAX_SCOPES, "its names are at the limit of 128 nested scopes")?;
+        ensure(node.name().matches('/').count() < MAX_SCOPES, "its names are at the limit of 64 nested scopes")?;
         ensure(!node.op().is_control_flow(), "the function has first-generation control flow")?;
         ensure(!node.op().is_placeholder(), "the function has a placeholder, which would become an input")?;
         let is_loose = node.is_preserved() && !is_awaited[id.index()] && node.predecessors().next().is_some();

@@ -251,5 +251,5 @@ add(
 add(
     "RaggedTensorToTensor",
     lambda o, x: op(o, x.i([x.n("a"), -1, 2]), x.f("32"), 0.0, [[0, 1, 3]], row_partition_types=["ROW_SPLITS"]),
-    lambda o, x: op(o, x.i(-1), x.f("32"), 0.0, [[0, 1, 3]], row_partition_types=["ROW_SPLITS"]),
+    lambda o, x: op(o, tf.constant(-1), x.f("32"), 0.0, [[0, 1, 3]], row_partition_types=["ROW_SPLITS"]),
 )

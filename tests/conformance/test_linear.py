@@ -49,7 +49,7 @@ LAYERS = [
     (separable, [-2, 7, 9, 3], "DepthwiseConv2dNative Conv2D BiasAdd"),
     (transposed, [2, 7, 9, 3], "Conv2DBackpropInput BiasAdd"),
     (atrous, [-2, 7, 9, 3], "Conv2D BiasAdd"),
-    (atrous, [-2, -7, -9, 3], "Conv2D BiasAdd"),
+    (atrous, [-2, -7, -9, 3], "Pad Conv2D BiasAdd"),
     (normalized_input, [-2, 7, 3], "Reshape MatMul BiasAdd"),
 ]
 

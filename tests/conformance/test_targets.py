@@ -112,6 +112,8 @@ def test_opencv_computes_what_tensorflow_does(bin_dir, tmp_path, name):
         want = session.run(tf.identity(LAYERS[name](tf.nn.avg_pool2d(x, 2, 1, "VALID")), name="y"), {x: IMAGE})
     (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
     flags = ["--fetch=y", "--target=opencv", "--strip-default-attrs"]
+    # Without axes, it would squeeze a batch of one too.
+    flags += ["--fixed-batch"] * (name == "squeeze")
     grapline(bin_dir, "optimize", tmp_path / "in.pb", "-o", tmp_path / "out.pb", *flags)
     np.testing.assert_allclose(through_opencv(tmp_path / "out.pb", IMAGE), want, rtol=1e-4, atol=1e-4)
 

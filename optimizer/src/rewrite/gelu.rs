@@ -12,12 +12,15 @@ fn is_error_function(op: Op) -> bool {
 }
 
 impl Editor<'_> {
-    /// A patch may fold all of a GELU, or copy it, but not replace a part.
+    /// A patch may fold all of a GELU, copy it or change its layout, but not replace a part.
     pub(super) fn check_gelu_stays_whole(&self, patch: &Patch, doomed: &[NodeId]) -> Result<(), Miss> {
         let is_whole =
             || patch.reads().next().is_none() || patch.nodes.iter().any(|it| is_error_function(it.operation.op()));
         let is_touched = self.may_have(is_error_function) && doomed.iter().any(|&id| self.is_in_gelu(id));
-        ensure(!is_touched || is_whole(), "it is a part of a GELU, which converters match as it is")
+        ensure(
+            !is_touched || patch.only_moves_axes || is_whole(),
+            "it is a part of a GELU, which converters match as it is",
+        )
     }
 
     fn is_in_gelu(&self, id: NodeId) -> bool {

@@ -51,6 +51,7 @@ pub struct Patch {
     pub(super) may_leave_root: bool,
     pub(super) may_bloat: bool,
     pub(super) rounds_otherwise: bool,
+    pub(super) only_moves_axes: bool,
 }
 
 impl Patch {
@@ -137,6 +138,13 @@ impl Patch {
     #[must_use]
     pub fn inexact(mut self) -> Self {
         self.rounds_otherwise = true;
+        self
+    }
+
+    /// Says that the root stays the op that it is, in another layout that its neighbours take in their turn.
+    #[must_use]
+    pub fn in_another_layout(mut self) -> Self {
+        self.only_moves_axes = true;
         self
     }
 

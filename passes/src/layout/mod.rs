@@ -42,7 +42,7 @@ fn convert(graph: &mut Editor, rule: &Rule) {
             // The editor sees to it that variables are looked at after the same waits.
             ensure(graph.effect(id) <= Effect::Reads, "it has an effect")?;
             let patch = propose(graph, id)?;
-            graph.apply(id, patch.answering_for_effect())
+            graph.apply(id, patch.answering_for_effect().in_another_layout())
         });
         has_begun |= outcome.is_ok();
     }

@@ -29,6 +29,11 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         views.0.insert(0, Link::View(view));
         source = graph[view].inputs()[0];
     }
+    let is_dilated = views.views().any(|view| graph[view].op() == Op::BatchToSpaceND);
+    ensure(
+        !is_dilated || graph.constant(bias).is_ok(),
+        "the TFLite converter needs a variable bias after BatchToSpaceND",
+    )?;
     let product = Product::of(graph, graph.producer(source, PRODUCTS)?)?;
     ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it follows the product already")?;
     let (operation, shape) = product.bias_operation(graph)?;

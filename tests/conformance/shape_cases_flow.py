@@ -84,6 +84,13 @@ def read(handle: Any) -> Any:
     return op("ReadVariableOp", handle, dtype=tf.float32)
 
 
+def updated(name: str, x: Inputs, operands: Any, variables: int = 1) -> Any:
+    """The first of some resource variables, after the op has updated them."""
+    handles = [op("VarHandleOp", dtype=tf.float32, shape=x.sizes("ab"), shared_name=f"{x.mode}{i}") for i in range(2)]
+    assigned = [op("AssignVariableOp", handle, tf.ones(x.sizes("ab"))) for handle in handles]
+    return after(after(assigned, lambda: op(name, *handles[:variables], *operands)), lambda: read(handles[0]))
+
+
 def table(name: str, x: Inputs) -> Any:
     handle = op(name, key_dtype=tf.int32, value_dtype=tf.int32, shared_name=x.mode)
     filled = op("LookupTableImportV2", handle, [1], [2])
@@ -177,6 +184,11 @@ add(
         ],
     ),
 )
+add("ResourceScatterAdd ResourceScatterUpdate", lambda o, x: updated(o, x, [[0], x.f("1b")]), edges=1)
+add("ResourceScatterNdAdd ResourceScatterNdUpdate", lambda o, x: updated(o, x, [[[0]], x.f("1b")]), edges=1)
+add("ResourceApplyGradientDescent", lambda o, x: updated(o, x, [1.0, x.f("ab")]))
+add("ResourceApplyAdagrad", lambda o, x: updated(o, x, [1.0, x.f("ab")], variables=2))
+add("ResourceSparseApplyAdagrad", lambda o, x: updated(o, x, [1.0, x.f("1b"), [0]], variables=2), edges=1)
 add("AssignVariableOp", lambda o, x: with_resource(x, [3], x.feed(np.ones((2, 2)), tf.float32, None), read))
 add("HashTableV2 MutableHashTableV2", table)
 add("TensorArrayV3", array)

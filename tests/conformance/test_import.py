@@ -13,10 +13,11 @@ import tensorflow as tf
 from shape_cases_arrays import CASES
 from shape_harness import MODES, Inputs
 
+importlib.import_module("shape_cases_flow")
 importlib.import_module("shape_cases_networks")
 tf1 = tf.compat.v1
 
-MUTANTS = 8
+MUTANTS = 24
 # Ops of which only some of the import's checks are known.
 PARTLY_KNOWN = set(
     "BoostedTreesBucketize CombinedNonMaxSuppression Conv2DBackpropInput FusedPadConv2D FusedResizeAndPadConv2D"
@@ -99,8 +100,9 @@ def test_nothing_is_hidden_from_a_node_that_fits(bin_dir, tmp_path):
 
 
 def test_what_tensorflow_would_refuse_is_hidden(originals, bin_dir, tmp_path):
-    rng = random.Random(0)
-    mutants = [(name, mutant_of(graph, rng)) for name, graph in originals for _ in range(MUTANTS)]
+    # Each mutant has a seed of its own, since the order of the cases depends on which test imported them first.
+    seeded = [(name, graph, random.Random(f"{name} {number}")) for name, graph in originals for number in range(MUTANTS)]
+    mutants = [(name, mutant_of(graph, rng)) for name, graph, rng in seeded]
     refused = [(name, graph) for name, graph in mutants if name not in PARTLY_KNOWN and refusal(graph)]
     assert len(refused) > 500
     outputs = optimized([graph for _, graph in refused], bin_dir, tmp_path)

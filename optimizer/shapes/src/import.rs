@@ -1,9 +1,8 @@
 //! A graph as TensorFlow's import sees it.
 //!
 //! The import believes what a model states, follows plain calls but no branch or loop, and knows nothing of what a loop
-//! changes. It runs
-//! the shape function of every node, and one that fails keeps the whole model from loading. What is found here is no
-//! evidence for a rewrite.
+//! changes. It runs the shape function of every node, and one that fails keeps the whole model from loading. What is
+//! found here is no evidence for a rewrite.
 
 use grapline_ir::{DType, Graph, Node, NodeId, Op, PartialShape, Program, Value};
 use rustc_hash::FxHashMap;
@@ -116,7 +115,9 @@ impl Import {
                 let handle = node.dtype("dtype").map(|dtype| Handle { dtype, kind, contents, length: Dim::HOLE });
                 smallvec![handle.into_iter().fold(Fact::of_dims(&[]), Fact::with_handle)]
             }
-            Op::VariableV2 => smallvec![declared()],
+            // The older op cannot tell a scalar from an unknown shape.
+            Op::Variable if declared().rank() == Some(0) => Outputs::new(),
+            Op::Variable | Op::VariableV2 => smallvec![declared()],
             op if op.is_enter() && node.flag("is_constant") != Some(true) => Outputs::new(),
             // A back edge has no fact yet.
             op if op.is_merge() => {

@@ -46,6 +46,11 @@ impl<'a> Context<'a> {
         self.inputs.get(index).copied().unwrap_or(&UNKNOWN)
     }
 
+    /// The index of the input that has this name in the op's signature.
+    pub fn input_named(&self, name: &str) -> Option<usize> {
+        (0..self.inputs.len()).find(|&index| self.node.input_arg(index).is_some_and(|(arg, _)| arg.name == name))
+    }
+
     pub fn dims(&self, index: usize) -> Option<&'a [Dim]> {
         self.input(index).dims()
     }

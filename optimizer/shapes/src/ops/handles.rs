@@ -148,6 +148,29 @@ fn declared(c: &Context, index: usize) -> Contents {
     }
 }
 
+/// Whether a list op's `element_shape` is invalid, or it, the list's own and the shape of a new item disagree.
+pub(super) fn contradicts_element_shape(c: &Context) -> bool {
+    let asked = c.input_named("element_shape");
+    let is_invalid = |index| {
+        let sizes = c.input(index).known_elements().unwrap_or_default();
+        sizes.iter().any(|&size| size < -1) || c.input(index).rank() == Some(0) && sizes[..] != [-1]
+    };
+    let declared_sizes = |contents: Contents| {
+        let axes = contents.axes().filter(|axes| axes.iter().any(|axis| !matches!(axis, Axis::Stored(_))))?;
+        Some(Shape::from_iter(axes.iter().map(|&axis| if let Axis::Fixed(size) = axis { size } else { Dim::HOLE })))
+    };
+    let item = match c.node.op() {
+        Op::TensorListFromTensor => c.dims(0).and_then(|dims| dims.get(1..)),
+        Op::TensorListSetItem => c.dims(2),
+        Op::TensorListPushBack => c.dims(1),
+        _ => None,
+    };
+    let asked_sizes = asked.and_then(|index| declared_sizes(declared(c, index)));
+    let shapes =
+        Vec::from_iter([declared_sizes(contents(c)), asked_sizes, item.map(Shape::from)].into_iter().flatten());
+    asked.is_some_and(is_invalid) || shapes.windows(2).any(|pair| agree_all(&pair[0], &pair[1]).is_none())
+}
+
 fn has_fixed_rank(axes: &[Axis]) -> bool {
     axes.iter().any(|axis| matches!(axis, Axis::Fixed(_)))
 }

@@ -85,7 +85,11 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             let length = rows.known().zip(columns.known()).map_or(Dim::HOLE, |(a, b)| Dim::of(a.min(b)));
             agree_all(&[batch, &[length]].concat(), c.dims(1)?).is_none()
         }
-        QuantizeV2 => differ(size_along(0, c.node.int("axis").filter(|&axis| axis >= 0)?)?, size_along(1, 0)?),
+        QuantizeV2 => {
+            let axis = c.node.int("axis").filter(|&axis| axis >= 0)?;
+            axis >= c.input(0).rank()? as i64 || differ(size_along(0, axis)?, size_along(1, 0)?)
+        }
+        ResourceGatherNd => size_along(1, -1)?.known_count()? > variable(c).rank()?,
         HistogramFixedWidth | LinSpace => c.int(2)? < 1,
         BlockLSTM | BlockLSTMV2 => leaves_remainder(size_along(8, 0)?, 4),
         Bitcast => {
@@ -98,6 +102,7 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             sizes.iter().any(|&size| size < -1)
                 || sizes.len() == 4 && sizes[0] >= 0 && differ(Dim::of(sizes[0]), size_along(2, 0)?)
         }
+        Conv3DBackpropInputV2 => c.input(0).known_elements()?.iter().any(|&size| size < -1),
         BroadcastTo => {
             let (input, target) = (c.dims(0)?, c.values(1)?);
             let mut pairs = input.iter().rev().zip(target.iter().rev());
@@ -116,7 +121,9 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
         SplitV => {
             let (whole, sizes) = (size_along(0, c.int(2)?)?.known()?, c.input(1).known_elements()?);
             let given = sizes.iter().filter(|&&size| size >= 0).try_fold(0i64, |sum, &size| sum.checked_add(size))?;
-            sizes.iter().any(|&size| size < -1) || if sizes.contains(&-1) { given > whole } else { given != whole }
+            let left_open = sizes.iter().filter(|&&size| size == -1).count();
+            let is_invalid = left_open > 1 || sizes.iter().any(|&size| size < -1);
+            is_invalid || if left_open == 1 { given > whole } else { given != whole }
         }
         Slice => {
             let (input, begin, sizes) = (c.dims(0)?, c.input(1).known_elements()?, c.input(2).known_elements()?);
@@ -157,11 +164,40 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             scatter_misfits(c.dims(0)?, c.dims(1)?, c.dims(2)?)?
         }
         ScatterNd => scatter_misfits(&c.values(2)?, c.dims(0)?, c.dims(1)?)?,
-        AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp => {
-            agree_all(c.input(0).handle().map(Handle::held)?.dims()?, c.dims(1)?).is_none()
+        Assign if !c.node.flag("validate_shape")? => false,
+        Assign | AssignAdd | AssignSub | AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp => {
+            agree_all(variable(c).dims()?, c.dims(1)?).is_none()
         }
-        Assign if c.node.flag("validate_shape")? => agree_all(c.dims(0)?, c.dims(1)?).is_none(),
-        AssignAdd | AssignSub => agree_all(c.dims(0)?, c.dims(1)?).is_none(),
+        ScatterAdd
+        | ScatterSub
+        | ScatterMul
+        | ScatterDiv
+        | ScatterMax
+        | ScatterMin
+        | ScatterUpdate
+        | ResourceScatterAdd
+        | ResourceScatterSub
+        | ResourceScatterMul
+        | ResourceScatterDiv
+        | ResourceScatterMax
+        | ResourceScatterMin
+        | ResourceScatterUpdate => {
+            let (rows, updates) = ([c.dims(1)?, variable(c).dims()?.get(1..)?].concat(), c.dims(2)?);
+            !updates.is_empty() && agree_all(&rows, updates).is_none()
+        }
+        ScatterNdAdd
+        | ScatterNdSub
+        | ScatterNdMax
+        | ScatterNdMin
+        | ScatterNdUpdate
+        | ResourceScatterNdAdd
+        | ResourceScatterNdSub
+        | ResourceScatterNdMax
+        | ResourceScatterNdMin
+        | ResourceScatterNdUpdate => scatter_misfits(variable(c).dims()?, c.dims(1)?, c.dims(2)?)?,
+        _ if c.input_named("var").is_some() => gradient_misfits(c)?,
+        MaxPoolV2 if c.input(2).known_elements().is_some_and(|strides| strides.iter().any(|&it| it < 1)) => true,
+        _ if c.node.given_attr("element_dtype").is_some() => handles::contradicts_element_shape(c),
         DepthToSpace => leaves_remainder(channels()?, c.node.int("block_size")?.checked_pow(2)?),
         SpaceToDepth => {
             let (block, height) = (c.node.int("block_size")?, if c.channels_first()? { 2 } else { 1 });
@@ -180,6 +216,21 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
         }
         _ => window::is_wider_than_input(c)?,
     })
+}
+
+/// The variable that an op updates, given by reference or by its handle.
+fn variable(c: &Context) -> Fact {
+    c.input(0).handle().map_or_else(|| c.input(0).clone(), Handle::held)
+}
+
+/// For the training ops, such as `ApplyAdam`. A sparse gradient has a row for each index.
+fn gradient_misfits(c: &Context) -> Option<bool> {
+    let (variable, gradient) = (variable(c), c.dims(c.input_named("grad").or(c.input_named("delta"))?)?);
+    let expected = match c.input_named("indices") {
+        Some(indices) => [c.dims(indices)?, variable.dims()?.get(1..)?].concat(),
+        None => variable.dims()?.to_vec(),
+    };
+    Some(agree_all(&expected, gradient).is_none())
 }
 
 fn has_negative(margins: &Fact) -> bool {

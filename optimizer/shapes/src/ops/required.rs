@@ -31,6 +31,7 @@ pub(super) fn operands(node: &Operation) -> Option<&'static str> {
         SegmentSum | SegmentMean | SegmentProd | SegmentMax | SegmentMin => "?*,?",
         SparseSegmentSum | SparseSegmentMean | SparseSegmentSqrtN => "?*,n,n",
         SparseSegmentSumWithNumSegments | SparseSegmentMeanWithNumSegments | SparseSegmentSqrtNWithNumSegments => "?*,n,n,",
+        TensorArrayScatterV3 => "_,n,n*",
         StatelessRandomGetKeyCounter => "2",
 
         // Networks

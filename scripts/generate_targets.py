@@ -174,7 +174,7 @@ def main() -> None:
     for name, limits in sorted(ops.items()):
         entries = ", ".join(f"{key}: {limit}" for key, limit in limits.items())
         lines.append(f"  - {name}: {{{entries}}}" if limits else f"  - {name}")
-    (ROOT / f"optimizer/targets/{arguments.target}.yaml").write_text("\n".join(lines) + "\n")
+    (ROOT / f"optimizer/target/profiles/{arguments.target}.yaml").write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,8 @@
 
 use std::{fmt::Write, path::PathBuf};
 
-use grapline_optimizer::{
-    Model, Pipeline,
-    check::{Check, Finding, Policy, parse_size},
-};
+use grapline_inspect::check::{Check, Finding, Policy, parse_size};
+use grapline_optimizer::{Model, Pipeline};
 
 use crate::{
     failure::Failure,
@@ -142,7 +140,7 @@ fn add_rewrites(check: &mut Check, mut model: Model, mut pipeline: Pipeline, nam
     let (progress, findings) = (Progress::start(false), check.findings.len());
     let guesses_outputs = names.fetch.is_empty() && model.signature_keys().is_empty();
     // Each run has its own room for new constants, so a second may fold what the first had to leave.
-    model.forbid_growth();
+    model.analyses_mut().forbid_growth();
     let report = run_passes(&mut pipeline, &mut model, &progress, &mut Reports::default(), |_| {})?;
     check.add_rewrites(&report);
     if guesses_outputs && check.findings.len() > findings {

@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let destination = args.format.destination(&args.output)?;
     Places::new(&args.model, None, [""; 0]).take_for_model(&args.output)?;
     let written =
-        grapline_optimizer::convert(&args.model.into(), &args.selection.narrow(Default::default()), &destination)?;
+        grapline_model::convert(&args.model.into(), &args.selection.narrow(Default::default()), &destination)?;
     written.warnings.iter().for_each(|warning| terminal::warning(warning));
     written.notes.iter().for_each(|note| terminal::note(note));
     Ok(())

@@ -3,7 +3,7 @@
 use std::{fmt::Write, path::PathBuf};
 
 use anstyle::{AnsiColor, Style};
-use grapline_optimizer::diff::{Change, Diff, Entry, Scope, Section, Subject, Tally};
+use grapline_inspect::diff::{Change, Diff, Entry, Scope, Section, Subject, Tally};
 
 use crate::{
     failure::Failure,

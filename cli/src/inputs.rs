@@ -6,7 +6,9 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use grapline_optimizer::{FileError, Model, ReadOptions, Stamps, check_pages, files_of_checkpoint, os};
+use grapline_model::files_of_checkpoint;
+use grapline_optimizer::{FileError, Model, ReadOptions};
+use grapline_support::{Stamps, check_pages, os};
 
 use crate::failure::Failure;
 

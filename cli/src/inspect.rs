@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use grapline_optimizer::{
-    Format,
-    inspection::{FunctionInfo, Input, Inspection, MetaGraphInfo, Output, Parameters, Role, SignatureTensor},
+use grapline_inspect::inspection::{
+    FunctionInfo, Input, Inspection, MetaGraphInfo, Output, Parameters, Role, SignatureTensor,
 };
+use grapline_optimizer::Format;
 
 use crate::{
     failure::Failure,
@@ -37,7 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let options = args.selection.narrow(args.op_defs.read_options()?);
-    let inspection = inputs::read(&args.model, &options, None)?.inspect();
+    let inspection = Inspection::of(&inputs::read(&args.model, &options, None)?);
     inputs::check_unchanged()?;
     terminal::to_stdout(&if args.json { terminal::json(&inspection) } else { report(&inspection) })?;
     inspection.warnings.iter().for_each(|warning| terminal::warning(warning));

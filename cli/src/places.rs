@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use grapline_optimizer::{OutputFile, SAVED_MODEL_FOLDERS, files_of_checkpoint, files_of_model, folder_of_model, os};
+use grapline_model::{SAVED_MODEL_FOLDERS, files_of_checkpoint, files_of_model, folder_of_model};
+use grapline_support::{OutputFile, os};
 
 use crate::failure::Failure;
 

@@ -6,7 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use grapline_optimizer::{Plugin, PluginCheck, PluginError};
+use grapline_optimizer::{Plugin, PluginError};
+use grapline_pipeline::plugin::PluginCheck;
 
 use crate::{
     failure::Failure,

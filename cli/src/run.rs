@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use grapline_optimizer::{
-    Interface,
-    run::{ArrayFile, tensor_text, tensor_type},
-};
+use grapline_optimizer::Interface;
+use grapline_verify::run::{ArrayFile, tensor_text, tensor_type};
 
 use crate::{
     failure::Failure,
@@ -65,7 +63,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     args.engine.configure(&mut options)?;
     let reading = args.selection.narrow(args.op_defs.read_options()?);
     let model = inputs::read(&args.model, &reading, args.checkpoint.as_deref())?;
-    let ran = grapline_optimizer::run::run(&model, &options)?;
+    let ran = grapline_verify::run::run(&model, &options)?;
     inputs::check_unchanged()?;
     saved_inputs.iter().try_for_each(|file| file.write(&ran.inputs))?;
     output.iter().try_for_each(|file| file.write(&ran.outputs))?;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use grapline_optimizer::{FileError, Model, Target, human};
+use grapline_optimizer::{FileError, Model, Target};
+use grapline_support::human;
 
 use crate::{failure::Failure, terminal};
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
-pub use grapline_optimizer::human::{bytes as human_bytes, count as human_count, counted, escape, json};
+pub use grapline_support::human::{bytes as human_bytes, count as human_count, counted, escape, json};
 
 use crate::failure::Failure;
 

@@ -2,9 +2,10 @@
 
 mod common;
 
-use common::Folder;
-use grapline_optimizer::proto::{pb, wire::put_varint};
+use grapline_proto::{pb, wire::put_varint};
 use prost::Message;
+
+use common::Folder;
 
 fn masked_crc(bytes: &[u8]) -> u32 {
     crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8)

@@ -2,12 +2,11 @@
 
 mod common;
 
-use common::{Folder, binary};
-use grapline_optimizer::{
-    Model, ReadOptions,
-    ir::{Constant, DType, Op},
-};
+use grapline_ir::{Constant, DType, Op};
+use grapline_optimizer::{Model, ReadOptions};
 use serde_json::json;
+
+use common::{Folder, binary};
 
 const FLOAT: &str = "attr { key: 'T' value { type: DT_FLOAT } }";
 

@@ -4,8 +4,9 @@
 
 mod common;
 
+use grapline_proto::wire::put_delimited;
+
 use common::{Folder, GRAPH, gzip};
-use grapline_optimizer::proto::wire::put_delimited;
 
 const CAPS: [&str; 2] = ["ulimit -v 1048576", "ulimit -d 1048576"];
 const T: &str = "attr { key: 'T' value { type: DT_FLOAT } }";
@@ -148,7 +149,7 @@ fn a_graph_past_2_gib_is_a_finding() {
     use std::io::Write;
     // A hole in the file, as a field that no reader looks into.
     let (mut head, length) = (common::binary("GraphDef", GRAPH), 1 << 31);
-    grapline_optimizer::proto::wire::put_header(&mut head, 100, length);
+    grapline_proto::wire::put_header(&mut head, 100, length);
     let folder = Folder::new();
     let mut file = std::fs::File::create(folder.path("huge.pb")).unwrap();
     file.write_all(&head).and_then(|()| file.set_len((head.len() + length) as u64)).unwrap();

@@ -205,7 +205,7 @@ fn slices_of_a_wide_concat_and_a_wide_wait_are_simplified_like_narrow_ones() {
     );
     let folder = Folder::with("in.pbtxt", graph);
     folder.succeed("optimize in.pbtxt -o out.pb --fetch y --fixed-batch");
-    let out = <grapline_optimizer::proto::pb::GraphDef as prost::Message>::decode(&folder.read("out.pb")[..]).unwrap();
+    let out = <grapline_proto::pb::GraphDef as prost::Message>::decode(&folder.read("out.pb")[..]).unwrap();
     let inputs = |name: &str| out.node.iter().find(|node| node.name == name).unwrap().input.join(" ");
     (1..WIDTH).for_each(|n| assert_eq!(inputs(&format!("c{n}")), format!("x{n} ^c{}", n - 1)));
     assert_eq!(inputs("y"), format!("x0 ^c{}", WIDTH - 1));

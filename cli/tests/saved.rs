@@ -70,7 +70,7 @@ fn optimizing_a_result_again_changes_nothing() {
 fn fields_from_a_newer_tensorflow_are_kept() {
     let meta = [&binary("MetaGraphDef", &meta_graph("serve", ""))[..], b"\x7a\x05inner"].concat();
     let mut model = b"\x08\x01\x7a\x05outer".to_vec();
-    grapline_optimizer::proto::wire::put_delimited(&mut model, 2, &meta);
+    grapline_proto::wire::put_delimited(&mut model, 2, &meta);
     let folder = Folder::with("in/saved_model.pb", model);
     for flags in ["", "--freeze"] {
         folder.succeed(&format!("optimize in -o out {flags}"));

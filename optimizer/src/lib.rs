@@ -43,49 +43,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod config;
-#[doc(hidden)]
-pub mod human;
-mod model;
-#[doc(hidden)]
-pub mod os;
-mod pipeline;
-#[doc(hidden)]
-pub mod plugin;
-#[doc(hidden)]
-pub mod rewrite;
-#[doc(hidden)]
-pub mod run;
-mod target;
-mod verify;
-
-// What stays compatible.
-pub use config::{Config, ConfigError};
-pub use model::{
-    Destination, FileError, Finish, Finished, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Location,
-    Model, ReadOptions, Surgery, SurgeryError, WeightFormat, Written,
+pub use grapline_model::{
+    Destination, Finish, Finished, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Model, OpCounts,
+    ReadOptions, Surgery, SurgeryError, WeightFormat, Written,
 };
-pub use pipeline::{
-    Event, Explanation, GraphOptimizer, Numerics, OpCounts, Parameters, Pass, PassContext, PassError, PassReport,
-    Pipeline, PipelineError, Registry, Report, Rewrite, RuleInfo, Stop,
+pub use grapline_pipeline::{
+    Config, Event, GraphOptimizer, Parameters, Pass, PassReport, Pipeline, PipelineError, Plugin, PluginError,
+    PluginOptions, Registry, Report, RuleInfo, Stop,
 };
-#[doc(inline)]
-pub use plugin::{Plugin, PluginError, PluginOptions};
-#[doc(inline)]
-pub use run::{RunError, RunOptions};
-pub use target::{Refusal, Target};
-pub use verify::{Outcome, OutputError, Verification, Verifier, VerifyOptions};
-
-// For grapline's own crates.
-#[doc(hidden)]
-pub use self::{
-    model::{
-        OutputFile, SAVED_MODEL_FOLDERS, Stamps, check, check_pages, checkpoint_index, convert, diff,
-        files_of_checkpoint, files_of_model, folder_of_model, inspection,
-    },
-    plugin::{OptimizerInfo, PluginCheck, SampleRun},
-    verify::Stage,
-};
-
-#[doc(hidden)]
-pub use {grapline_eval as eval, grapline_ir as ir, grapline_proto as proto, grapline_shapes as shapes};
+pub use grapline_rewrite::{Explanation, Numerics, PassContext, PassError, Rewrite};
+pub use grapline_support::{ConfigError, FileError, Location};
+pub use grapline_target::{Refusal, Target};
+pub use grapline_verify::{Outcome, OutputError, RunError, RunOptions, Verification, Verifier, VerifyOptions};

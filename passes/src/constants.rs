@@ -1,16 +1,15 @@
 //! Makes and recognizes the constants that rules deal in.
 
-use grapline_optimizer::{
-    eval::{self, Limits},
-    ir::Bool,
-};
+use grapline_eval::Limits;
+use grapline_ir::Bool;
 
 use crate::prelude::*;
 
 /// Runs one kernel on tensors that a rule has at hand. The result may not be much larger than they are.
 pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor, Miss> {
     let bytes: usize = inputs.iter().map(Tensor::byte_size).sum();
-    let outputs = eval::evaluate(operation, inputs, Limits { max_bytes: 8 * bytes + (1 << 16), max_work: u64::MAX });
+    let outputs =
+        grapline_eval::evaluate(operation, inputs, Limits { max_bytes: 8 * bytes + (1 << 16), max_work: u64::MAX });
     outputs.ok().and_then(|outputs| outputs.into_iter().next()).or_miss("the new constant cannot be computed")
 }
 

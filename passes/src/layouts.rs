@@ -1,6 +1,8 @@
 //! What inferred shapes say about broadcasting and reshaping.
 
-use grapline_optimizer::{eval::geometry, ir::Dims, shapes::Dim};
+use grapline_eval::geometry;
+use grapline_ir::Dims;
+use grapline_shapes::Dim;
 
 use crate::{constants, prelude::*};
 

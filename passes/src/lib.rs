@@ -28,15 +28,12 @@ mod remap;
 mod selector;
 mod shape;
 
-use grapline_optimizer::{Pass, Registry, rewrite::RulePass};
+use grapline_pipeline::{Pass, Registry, RulePass};
 
 /// What every rule needs.
 mod prelude {
-    pub use grapline_optimizer::{
-        Numerics,
-        ir::{Constant, DType, Effect, NodeId, Op, Operation, Tensor, Value},
-        rewrite::{Action, Editor, Miss, Operand, OrMiss, Patch, Roots, Rule, ensure},
-    };
+    pub use grapline_ir::{Constant, DType, Effect, NodeId, Op, Operation, Tensor, Value};
+    pub use grapline_rewrite::{Action, Editor, Miss, Numerics, Operand, OrMiss, Patch, Roots, Rule, ensure};
 }
 
 #[doc(hidden)]

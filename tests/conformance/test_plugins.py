@@ -115,7 +115,7 @@ def test_a_c_plugin_gets_tensorflows_answers(bin_dir, tmp_path, model, tensorflo
 def test_the_examples_work_in_both_hosts(bin_dir, tmp_path, name, node, op):
     is_c = name == "drop_reshapes"
     library = build(tmp_path, name, *THEIR_HEADER, *LINK) if is_c else bin_dir / "libgrapline_example_plugin.so"
-    sample = text_format.Parse((ROOT / "optimizer/src/plugin/samples/shapes.pbtxt").read_text(), GraphDef())
+    sample = text_format.Parse((ROOT / "optimizer/pipeline/src/plugin/samples/shapes.pbtxt").read_text(), GraphDef())
     before, theirs, ours = (tmp_path / f"{stem}.pb" for stem in ["before", "theirs", "ours"])
     before.write_bytes(sample.SerializeToString())
     drive("optimize", theirs, "--graph", before, "--plugin", library, "--fetch", "y")

@@ -13,7 +13,7 @@ import pytest
 import tensorflow as tf
 from saved_models import MODELS, X, assert_same, grapline, ops_of, through_python, through_session, traced
 
-PROFILE = (Path(__file__).parents[2] / "optimizer/targets/opencv.yaml").read_text()
+PROFILE = (Path(__file__).parents[2] / "optimizer/target/profiles/opencv.yaml").read_text()
 IMAGE = np.random.default_rng(0).uniform(-1, 1, (2, 17, 16, 3)).astype(np.float32)
 TENSORFLOW_1 = os.environ.get("GRAPLINE_TF1_PYTHON")
 

@@ -6,12 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use grapline_ir::{CustomOps, Program};
 use grapline_optimizer::{
     Config, GraphOptimizer, Interface, Model, Numerics, Pass, PassContext, PassError, Pipeline, Registry, Target,
-    ir::{CustomOps, Program},
-    rewrite::{Rule, RulePass},
 };
 use grapline_passes::{PASSES, registry};
+use grapline_pipeline::RulePass;
+use grapline_rewrite::Rule;
 
 use crate::graph_text::{self, Parsed};
 
@@ -188,7 +189,7 @@ struct AskWhy {
 impl GraphOptimizer for AskWhy {
     fn optimize(&mut self, model: &mut Model, context: &mut PassContext) -> std::result::Result<(), PassError> {
         let mut misses = Vec::new();
-        model.edit_graphs(context, |graph| {
+        model.editor().edit_graphs(context, |graph| {
             misses.extend(graph.find(&self.node).and_then(|id| graph.try_rule(self.rule, id).err()));
             Ok(())
         })?;

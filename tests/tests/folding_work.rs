@@ -9,7 +9,7 @@ struct Leave(u64);
 
 impl GraphOptimizer for Leave {
     fn optimize(&mut self, model: &mut Model, context: &mut PassContext) -> Result<(), PassError> {
-        model.edit_graphs(context, |graph| {
+        model.editor().edit_graphs(context, |graph| {
             graph.spend_work(graph.work_left().saturating_sub(self.0));
             Ok(())
         })

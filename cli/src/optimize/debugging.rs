@@ -2,7 +2,8 @@
 
 use std::{fmt::Write, path::PathBuf};
 
-use grapline_optimizer::{Config, Explanation, Model, Report, proto::did_you_mean};
+use grapline_optimizer::{Config, Explanation, Model, Report};
+use grapline_proto::did_you_mean;
 
 use crate::terminal;
 

@@ -12,7 +12,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use grapline_optimizer::{FreezeOptions, Pipeline, files_of_checkpoint, folder_of_model};
+use grapline_model::{files_of_checkpoint, folder_of_model};
+use grapline_optimizer::{FreezeOptions, Pipeline};
 
 use self::{
     debugging::Debugging, dumps::Dumps, gate::Gate, summary::Summary, surgery::SurgeryOptions, verifying::VerifyFlags,

@@ -94,7 +94,8 @@ impl SurgeryOptions {
         if self.bind.is_empty() {
             return Ok(());
         }
-        let outcome = model.simplify_for_freezing(interface, &mut branch_pipeline(config, pipeline)?);
+        let mut pipeline = branch_pipeline(config, pipeline)?;
+        let outcome = model.simplify_for_freezing(interface, |model| pipeline.run(model).map(drop));
         outcome.map_err(|error| Failure::Pass(format!("{error}, before freezing. No model was written")))
     }
 

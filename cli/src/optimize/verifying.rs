@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use grapline_optimizer::{
-    Destination, Event, Interface, Model, Numerics, Outcome, Pipeline, Stage, Verification, Verifier,
-};
+use grapline_optimizer::{Destination, Event, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier};
+use grapline_verify::Stage;
 
 use crate::{
     comparing::{self, Comparing},

@@ -9,7 +9,7 @@ pub mod signals;
 use std::{fs, io::Write, path::PathBuf, process};
 
 use assert_cmd::Command;
-use grapline_optimizer::proto::text;
+use grapline_proto::text;
 use tempfile::TempDir;
 
 /// `y = -x`, as it is printed.

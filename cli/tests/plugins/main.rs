@@ -15,9 +15,10 @@ mod verification;
 
 use std::{path::Path, process::Command};
 
-use common::{Folder, Printed, binary};
-use grapline_optimizer::proto::pb;
+use grapline_proto::pb;
 use prost::Message;
+
+use common::{Folder, Printed, binary};
 
 const T: &str = "attr { key: 'T' value { type: DT_FLOAT } }";
 const OPTIMIZE: &str = "optimize in.pb -o out.pb --plugin libscripted.so";
@@ -40,8 +41,11 @@ fn negation() -> String {
 }
 
 fn sample(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/../optimizer/src/plugin/samples/{name}.pbtxt", env!("CARGO_MANIFEST_DIR")))
-        .unwrap()
+    std::fs::read_to_string(format!(
+        "{}/../optimizer/pipeline/src/plugin/samples/{name}.pbtxt",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 fn ops(graph: &pb::GraphDef) -> Vec<&str> {

@@ -3,12 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use grapline_optimizer::{
-    ir::{Constant, CustomOps, DType, Graph, NodeId, Op, Operation, PartialShape, Program, Tensor, Value},
-    plugin::protocol::Task,
-    proto::{pb, wire},
-    shapes::{Dim, Shapes},
-};
+use grapline_ir::{Constant, CustomOps, DType, Graph, NodeId, Op, Operation, PartialShape, Program, Tensor, Value};
+use grapline_pipeline::plugin::protocol::Task;
+use grapline_proto::{pb, wire};
+use grapline_shapes::{Dim, Shapes};
 use prost::Message;
 
 /// What `DataType` adds to a type to make a reference to it.

@@ -12,11 +12,9 @@ use std::{
     ptr,
 };
 
-use grapline_optimizer::{
-    plugin::protocol::{Greeting, INIT_GRAPH, INIT_PLUGIN, OptimizerInfo},
-    proto::wire::MAX_MESSAGE_SIZE,
-};
+use grapline_pipeline::plugin::protocol::{Greeting, INIT_GRAPH, INIT_PLUGIN, OptimizerInfo};
 use grapline_plugin_abi::sys::*;
+use grapline_proto::wire::MAX_MESSAGE_SIZE;
 use libloading::os::unix::Library;
 
 use crate::{

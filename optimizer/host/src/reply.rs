@@ -2,10 +2,8 @@
 
 use std::{fs, io, ops::Range};
 
-use grapline_optimizer::{
-    os::Shared,
-    plugin::{protocol::Reply, reply::slim},
-};
+use grapline_pipeline::plugin::{protocol::Reply, reply::slim};
+use grapline_support::os::Shared;
 
 /// `result` is `None` if the plugin said that it had nothing to do.
 pub fn of(input: &[u8], result: Option<&[u8]>) -> io::Result<(Reply, Option<Shared>)> {

@@ -15,11 +15,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use grapline_optimizer::{
-    os::{Channel, Shared, join},
-    plugin::protocol::{Greeting, HOST_ARGUMENT, Registration, Reply, Request},
-    run::protocol::ENGINE_ARGUMENT,
-};
+use grapline_pipeline::plugin::protocol::{Greeting, HOST_ARGUMENT, Registration, Reply, Request};
+use grapline_support::os::{Channel, Shared, join};
+use grapline_verify::run::protocol::ENGINE_ARGUMENT;
 use rustix::{
     event::{PollFd, PollFlags, poll},
     process::{Signal, getpid, kill_process_group, set_parent_process_death_signal, setsid},

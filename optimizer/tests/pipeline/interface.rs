@@ -1,6 +1,7 @@
 //! Fetches, feeds and kept nodes.
 
-use grapline_optimizer::{Config, Interface, Model, Pipeline, Registry, ir::Node};
+use grapline_ir::Node;
+use grapline_optimizer::{Config, Interface, Model, Pipeline, Registry};
 
 use crate::model;
 

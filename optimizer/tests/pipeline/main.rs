@@ -7,11 +7,9 @@ mod own_pass;
 mod rounds;
 mod schedule;
 
-use grapline_optimizer::{
-    Config, GraphOptimizer, Model, Numerics, Pass, PassContext, PassError, Registry,
-    ir::{CustomOps, Program},
-    proto::text,
-};
+use grapline_ir::{CustomOps, Program};
+use grapline_optimizer::{Config, GraphOptimizer, Model, Numerics, Pass, PassContext, PassError, Registry};
+use grapline_proto::text;
 
 /// A pass made of a closure.
 #[derive(Clone)]

@@ -1,9 +1,7 @@
 //! How passes are repeated, checked and undone.
 
-use grapline_optimizer::{
-    Config, Event, Model, Numerics, Pass, PassError, Pipeline, PipelineError, Report, Stop,
-    ir::{Op, Operation},
-};
+use grapline_ir::{Op, Operation};
+use grapline_optimizer::{Config, Event, Model, Numerics, Pass, PassError, Pipeline, PipelineError, Report, Stop};
 
 use crate::{fake, idle, model, registry_of};
 

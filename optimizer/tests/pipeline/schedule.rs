@@ -1,6 +1,7 @@
 //! Which passes a config runs, and what it is warned of.
 
-use grapline_optimizer::{Config, Numerics, Pass, PassContext, Pipeline, Registry, proto::descriptor};
+use grapline_optimizer::{Config, Numerics, Pass, PassContext, Pipeline, Registry};
+use grapline_proto::descriptor;
 use prost_reflect::{FieldDescriptor, Kind};
 
 use crate::{Fake, config, idle, model, registry, registry_of};

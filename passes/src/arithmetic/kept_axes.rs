@@ -1,4 +1,4 @@
-use grapline_optimizer::shapes::Dim;
+use grapline_shapes::Dim;
 
 use super::REDUCTIONS;
 use crate::{layouts, prelude::*};

@@ -33,7 +33,7 @@ mod transposed_product;
 mod transposed_result;
 mod zero_sign;
 
-use grapline_optimizer::rewrite::RulePass;
+use grapline_pipeline::RulePass;
 
 use crate::prelude::*;
 

@@ -1,7 +1,5 @@
-use grapline_optimizer::{
-    eval::geometry::{self, SliceEntry, SliceRange, Span, StridedSlice},
-    shapes::Dim,
-};
+use grapline_eval::geometry::{self, SliceEntry, SliceRange, Span, StridedSlice};
+use grapline_shapes::Dim;
 
 use crate::{layouts, prelude::*};
 

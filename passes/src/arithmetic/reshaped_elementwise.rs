@@ -1,4 +1,4 @@
-use grapline_optimizer::shapes::Dim;
+use grapline_shapes::Dim;
 
 use crate::{layouts::MAX_BIAS_ADD_RANK, prelude::*};
 

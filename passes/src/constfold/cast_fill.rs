@@ -12,7 +12,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let fill = graph.producer(filled, &[Op::Fill])?;
     let [shape, element] = graph.operands(fill)?;
     let element = [graph.tensor(element)?];
-    let is_exact = grapline_optimizer::eval::is_exact(&graph[root], &element);
+    let is_exact = grapline_eval::is_exact(&graph[root], &element);
     ensure(is_exact, "TensorFlow's kernel may round it in another way")?;
     let element = constants::compute(&graph[root], &element)?;
     let dtype = element.dtype();

@@ -1,7 +1,5 @@
-use grapline_optimizer::{
-    eval::{self, EvalError, Limits},
-    rewrite::WEIGHT_FROM,
-};
+use grapline_eval::{EvalError, Limits};
+use grapline_rewrite::WEIGHT_FROM;
 use smallvec::SmallVec;
 
 use super::MAX_SPELLED_OUT;
@@ -19,7 +17,7 @@ const MAX_WORK: u64 = 1 << 32;
 
 fn is_root(op: Op) -> bool {
     // `uniform-fill` has those three, and does not spell them out.
-    eval::supports(op) && !matches!(op, Op::Const | Op::Fill | Op::ZerosLike | Op::OnesLike)
+    grapline_eval::supports(op) && !matches!(op, Op::Const | Op::Fill | Op::ZerosLike | Op::OnesLike)
 }
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -37,7 +35,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(!is_quantization || is_asked_for, "quantized weights stay as they are, unless asked for")?;
 
     let inputs = spelled_out(graph, &constants)?;
-    let is_exact = eval::is_exact(node, &inputs);
+    let is_exact = grapline_eval::is_exact(node, &inputs);
     ensure(
         is_exact || graph.context().numerics() > Numerics::Exact,
         "TensorFlow's kernel may round it in another way",
@@ -57,7 +55,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let room = if may_be_uniform { MAX_SPELLED_OUT } else { graph.room_for_constants(root) };
     let max_work = MAX_WORK.min(graph.work_left());
     let mut limits = Limits { max_bytes: room + 8 * input_bytes, max_work };
-    let outputs = eval::evaluate_within(node, &inputs, &mut limits);
+    let outputs = grapline_eval::evaluate_within(node, &inputs, &mut limits);
     let is_past_total = max_work < MAX_WORK && matches!(outputs, Err(EvalError::TooLarge));
     graph.spend_work(if is_past_total { max_work } else { max_work - limits.max_work });
     let outputs = outputs.map_err(|error| match error {

@@ -1,6 +1,6 @@
 use std::iter::successors;
 
-use grapline_optimizer::ir::Bool;
+use grapline_ir::Bool;
 use smallvec::SmallVec;
 
 use crate::prelude::*;

@@ -8,7 +8,7 @@ mod known_value;
 mod passed_check;
 mod uniform_fill;
 
-use grapline_optimizer::rewrite::RulePass;
+use grapline_pipeline::RulePass;
 
 /// The largest tensor that a new constant may stand for. TensorFlow spells out each constant as it loads a model,
 /// even in a branch that never runs, and holds on to it.

@@ -1,4 +1,4 @@
-use grapline_optimizer::ir::Bool;
+use grapline_ir::Bool;
 
 use crate::prelude::*;
 

@@ -1,4 +1,4 @@
-use grapline_optimizer::ir::{Dims, element_count};
+use grapline_ir::{Dims, element_count};
 
 use super::MAX_SPELLED_OUT;
 use crate::{constants, prelude::*};

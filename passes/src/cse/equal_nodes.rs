@@ -1,6 +1,6 @@
 use std::hash::{Hash, Hasher};
 
-use grapline_optimizer::ir::{AttrValue, Node};
+use grapline_ir::{AttrValue, Node};
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 

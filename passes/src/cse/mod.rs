@@ -5,10 +5,8 @@ mod equal_nodes;
 
 use std::hash::{Hash, Hasher};
 
-use grapline_optimizer::{
-    ir::{Attr, Node, OUTPUT_SHAPES},
-    rewrite::RulePass,
-};
+use grapline_ir::{Attr, Node, OUTPUT_SHAPES};
+use grapline_pipeline::RulePass;
 use smallvec::SmallVec;
 
 use crate::prelude::*;

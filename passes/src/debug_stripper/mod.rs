@@ -1,6 +1,6 @@
 //! `debug_stripper`: the checks and messages that a model was debugged with. It runs only when asked for.
 
-use grapline_optimizer::rewrite::RulePass;
+use grapline_pipeline::RulePass;
 
 use crate::prelude::*;
 

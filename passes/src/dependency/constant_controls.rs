@@ -1,4 +1,4 @@
-use grapline_optimizer::ir::FrameId;
+use grapline_ir::FrameId;
 use smallvec::SmallVec;
 
 use crate::prelude::*;

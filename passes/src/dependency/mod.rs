@@ -7,7 +7,7 @@ mod named_result;
 mod ordering_identity;
 mod unread_nodes;
 
-use grapline_optimizer::rewrite::RulePass;
+use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "dependency",

@@ -1,8 +1,5 @@
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::{Graph, Program},
-    rewrite::{COPIED_BYTES, CallGroup, Calls, body_of},
-};
+use grapline_ir::{Graph, Program};
+use grapline_rewrite::{COPIED_BYTES, CallGroup, Calls, PassContext, ProgramEditor, body_of};
 
 use super::{groups::edit_groups, returned, returned_argument};
 use crate::prelude::*;
@@ -14,8 +11,8 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Model(run),
 };
 
-fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
-    edit_groups(model, context, rule, plan, |program, group, constants| {
+fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
+    edit_groups(editor, context, rule, plan, |program, group, constants| {
         constants.into_iter().for_each(|(argument, value)| group.bind(program, argument, &value));
     });
 }

@@ -1,8 +1,5 @@
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::{Body, Program},
-    rewrite::{Calls, body_of},
-};
+use grapline_ir::{Body, Program};
+use grapline_rewrite::{Calls, PassContext, ProgramEditor, body_of};
 use rustc_hash::FxHashSet;
 
 use crate::prelude::*;
@@ -14,17 +11,17 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Model(run),
 };
 
-fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
-    if model.program().functions().is_empty() {
+fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
+    if editor.functions().is_empty() {
         return;
     }
-    let calls = Calls::of(model.program());
-    for position in 0..model.program().functions().len() {
-        let program = model.program();
+    let calls = Calls::of(editor);
+    for position in 0..editor.functions().len() {
+        let program = &**editor;
         // An exported function's nodes may be known to its callers by name.
         let is_open = calls.is_ordinary(program, position) && !program.functions()[position].is_exported();
         if let Some((awaited, idle)) = is_open.then(|| plan(program, &calls, body_of(program, position))).flatten() {
-            let function = &mut model.program_mut().functions_mut()[position];
+            let function = &mut editor.program_mut().functions_mut()[position];
             function.set_control_results(&awaited);
             function.body_mut().into_iter().for_each(|body| idle.iter().for_each(|&id| body.graph.release(id)));
             context.count(rule.name, 1);

@@ -1,10 +1,7 @@
 use std::hash::Hash;
 
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::Program,
-    rewrite::{CallGroup, Calls, body_of},
-};
+use grapline_ir::Program;
+use grapline_rewrite::{CallGroup, Calls, PassContext, ProgramEditor, body_of};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -23,8 +20,8 @@ pub(super) const RULE: Rule = Rule {
 /// Each round tells apart the variables that differ one iteration later.
 const MAX_ROUNDS: usize = 16;
 
-fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
-    edit_groups(model, context, rule, plan, |program, group, pairs| {
+fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
+    edit_groups(editor, context, rule, plan, |program, group, pairs| {
         pairs.into_iter().for_each(|(argument, original)| group.substitute(program, argument, original));
     });
 }

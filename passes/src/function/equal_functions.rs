@@ -1,8 +1,5 @@
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::{Body, Program},
-    rewrite::{CallKind, Calls, Site, body_of},
-};
+use grapline_ir::{Body, Program};
+use grapline_rewrite::{CallKind, Calls, PassContext, ProgramEditor, Site, body_of};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -19,19 +16,19 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Model(run),
 };
 
-fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
-    if model.program().functions().len() < 2 || model.program().keeps_gradients() {
+fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
+    if editor.functions().len() < 2 || editor.keeps_gradients() {
         return;
     }
-    let calls = Calls::of(model.program());
-    let originals = originals(model.program(), &calls);
-    for site in Site::all(model.program(), &calls) {
-        let Some((kind, functions)) = CallKind::of(&site.graph(model.program())[site.node]) else { continue };
-        let body = functions.last().and_then(|body| model.program().function(&body.name)?.body());
+    let calls = Calls::of(editor);
+    let originals = originals(editor, &calls);
+    for site in Site::all(editor, &calls) {
+        let Some((kind, functions)) = CallKind::of(&site.graph(editor)[site.node]) else { continue };
+        let body = functions.last().and_then(|body| editor.function(&body.name)?.body());
         let stays =
             kind == CallKind::Loop && while_loop::must_stay_whole(context) && body.is_some_and(while_loop::has_form);
         if !stays && functions.iter().any(|function| originals.contains_key(&function.name)) {
-            site.rename_functions(model.program_mut(), |name| originals.get(name).cloned());
+            site.rename_functions(editor.program_mut(), |name| originals.get(name).cloned());
             context.count(rule.name, 1);
         }
     }

@@ -1,10 +1,7 @@
 //! Drives the rules that change what functions take and give.
 
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::Program,
-    rewrite::{CallGroup, Calls, body_of},
-};
+use grapline_ir::Program;
+use grapline_rewrite::{CallGroup, Calls, PassContext, ProgramEditor, body_of};
 use rustc_hash::FxHashMap;
 
 use super::while_loop;
@@ -16,13 +13,13 @@ const MAX_COPIED_BYTES: usize = 1024;
 
 /// Applies what `plan` finds for each group of calls.
 pub(super) fn edit_groups<Plan>(
-    model: &mut Model,
+    editor: &mut ProgramEditor,
     context: &mut PassContext,
     rule: &Rule,
     plan: fn(&Program, &Calls, &CallGroup) -> Option<Plan>,
     apply: fn(&mut Program, &CallGroup, Plan),
 ) {
-    if model.program().functions().is_empty() || model.program().keeps_gradients() {
+    if editor.functions().is_empty() || editor.keeps_gradients() {
         return;
     }
     let keeps_loops = while_loop::must_stay_whole(context);
@@ -31,28 +28,28 @@ pub(super) fn edit_groups<Plan>(
             keeps_loops && group.is_loop && group.bodies.iter().any(|&it| while_loop::has_form(body_of(program, it)));
         (!stays).then(|| plan(program, calls, group)).flatten()
     };
-    let mut edit_owned = |model: &mut Model, calls: &Calls| {
+    let mut edit_owned = |editor: &mut ProgramEditor, calls: &Calls| {
         let mut has_changed = false;
-        for mut group in CallGroup::owning(model.program(), calls) {
-            if let Some(plan) = group.refresh(model.program()).then(|| plan(model.program(), calls, &group)).flatten() {
-                apply(model.program_mut(), &group, plan);
+        for mut group in CallGroup::owning(editor, calls) {
+            if let Some(plan) = group.refresh(editor).then(|| plan(editor, calls, &group)).flatten() {
+                apply(editor.program_mut(), &group, plan);
                 context.count(rule.name, 1);
                 has_changed = true;
             }
         }
         has_changed
     };
-    let mut calls = Calls::of(model.program());
-    if edit_owned(model, &calls) {
-        calls = Calls::of(model.program());
+    let mut calls = Calls::of(editor);
+    if edit_owned(editor, &calls) {
+        calls = Calls::of(editor);
     }
-    let program = model.program();
+    let program = &**editor;
     let mut gainers = CallGroup::singles(program, &calls);
     gainers.retain(|single| can_copy(program, &calls, single) && plan(program, &calls, single).is_some());
     if !gainers.is_empty() {
-        gainers.iter().for_each(|single| copy_shared(model.program_mut(), &calls, single));
-        let calls = Calls::of(model.program());
-        edit_owned(model, &calls);
+        gainers.iter().for_each(|single| copy_shared(editor.program_mut(), &calls, single));
+        let calls = Calls::of(editor);
+        edit_owned(editor, &calls);
     }
 }
 

@@ -1,7 +1,5 @@
-use grapline_optimizer::{
-    ir::{AttrValue, Body, Function, Node},
-    rewrite::asks_for_xla,
-};
+use grapline_ir::{AttrValue, Body, Function, Node};
+use grapline_rewrite::asks_for_xla;
 
 use crate::prelude::*;
 

@@ -10,7 +10,8 @@ mod numbering;
 mod unused_ends;
 mod while_loop;
 
-use grapline_optimizer::{ir::Body, rewrite::RulePass};
+use grapline_ir::Body;
+use grapline_pipeline::RulePass;
 
 use crate::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use grapline_optimizer::ir::{Body, Node};
+use grapline_ir::{Body, Node};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use crate::prelude::*;

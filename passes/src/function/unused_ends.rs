@@ -1,8 +1,5 @@
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::{Body, Program},
-    rewrite::{CallGroup, Calls, body_of},
-};
+use grapline_ir::{Body, Program};
+use grapline_rewrite::{CallGroup, Calls, PassContext, ProgramEditor, body_of};
 
 use super::groups::edit_groups;
 use crate::prelude::*;
@@ -14,8 +11,8 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Model(run),
 };
 
-fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
-    edit_groups(model, context, rule, plan, |program, group, [arguments, results]| {
+fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
+    edit_groups(editor, context, rule, plan, |program, group, [arguments, results]| {
         group.retain(program, &arguments, &results);
     });
 }

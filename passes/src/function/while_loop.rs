@@ -3,7 +3,9 @@
 //! tf2onnx finds the counter and `maximum_iterations` by their places, and the weights of an LSTM among the other
 //! arguments. The TFLite converter cannot lower the lists of two loops that share a body.
 
-use grapline_optimizer::{PassContext, Target, ir::Body};
+use grapline_ir::Body;
+use grapline_rewrite::PassContext;
+use grapline_target::Target;
 
 use super::returned_argument;
 use crate::prelude::*;

@@ -1,9 +1,7 @@
 //! The channels-last form of one node, built up input by input.
 
-use grapline_optimizer::{
-    eval::geometry,
-    ir::{Attr, AttrValue},
-};
+use grapline_eval::geometry;
+use grapline_ir::{Attr, AttrValue};
 
 use crate::{constants, layouts, prelude::*};
 

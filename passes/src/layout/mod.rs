@@ -7,7 +7,8 @@ mod agnostic;
 mod conversion;
 mod sensitive;
 
-use grapline_optimizer::{proto::pb::rewriter_config::CpuLayout, rewrite::RulePass};
+use grapline_pipeline::RulePass;
+use grapline_proto::pb::rewriter_config::CpuLayout;
 
 use crate::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use grapline_optimizer::shapes::Dim;
+use grapline_shapes::Dim;
 
 use crate::{layouts, prelude::*};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grapline_optimizer::proto::Recipe;
+use grapline_proto::Recipe;
 use rayon::prelude::*;
 
 use super::weights::{MIN_ROW, Unaligned};

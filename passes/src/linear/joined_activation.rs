@@ -1,4 +1,4 @@
-use grapline_optimizer::proto::pb::rewriter_config::Toggle;
+use grapline_proto::pb::rewriter_config::Toggle;
 
 use super::chain;
 use crate::prelude::*;

@@ -18,7 +18,7 @@ mod shifted_piece;
 mod step;
 mod weights;
 
-use grapline_optimizer::rewrite::RulePass;
+use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "linear",

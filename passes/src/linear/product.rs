@@ -1,6 +1,6 @@
 //! Convolutions and matrix products, seen alike: data times weights, from input channels to output channels.
 
-use grapline_optimizer::eval::geometry::{Einsum, Label};
+use grapline_eval::geometry::{Einsum, Label};
 
 use super::channels::{self, Axes, LOST};
 use crate::{constants, prelude::*};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use grapline_optimizer::ir::Element;
+use grapline_ir::Element;
 use half::{bf16, f16};
 use num_traits::Float;
 

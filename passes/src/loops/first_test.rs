@@ -1,6 +1,6 @@
 //! Works out the test of a loop on the values that its variables start with.
 
-use grapline_optimizer::ir::{Bool, Graph};
+use grapline_ir::{Bool, Graph};
 
 use crate::{constants::compute, prelude::*};
 

@@ -1,4 +1,4 @@
-use grapline_optimizer::rewrite::Flow;
+use grapline_rewrite::Flow;
 
 use crate::prelude::*;
 

@@ -1,4 +1,5 @@
-use grapline_optimizer::{ir::AttrValue, rewrite::CallKind};
+use grapline_ir::AttrValue;
+use grapline_rewrite::CallKind;
 
 use crate::prelude::*;
 

@@ -17,7 +17,8 @@ mod unchanged_result;
 mod unchanged_variable;
 mod unread_pushes;
 
-use grapline_optimizer::rewrite::{Flow, RulePass};
+use grapline_pipeline::RulePass;
+use grapline_rewrite::Flow;
 
 use crate::prelude::*;
 

@@ -1,7 +1,6 @@
-use grapline_optimizer::rewrite::{CallKind, body_of};
+use grapline_rewrite::{CallKind, body_of};
 
-use crate::function::returned_argument;
-use crate::prelude::*;
+use crate::{function::returned_argument, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "unchanged-result",

@@ -22,10 +22,8 @@ mod simpler_arithmetic;
 mod transposed_operand;
 mod views;
 
-use grapline_optimizer::{
-    ir::{Attr, AttrValue},
-    rewrite::RulePass,
-};
+use grapline_ir::{Attr, AttrValue};
+use grapline_pipeline::RulePass;
 
 use crate::prelude::*;
 

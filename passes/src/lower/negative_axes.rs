@@ -1,4 +1,4 @@
-use grapline_optimizer::eval::geometry::normalize_axis;
+use grapline_eval::geometry::normalize_axis;
 
 use super::check_refused;
 use crate::{layouts, prelude::*};

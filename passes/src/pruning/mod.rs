@@ -5,7 +5,7 @@ mod split_identity_n;
 mod unneeded_nodes;
 mod unreached_functions;
 
-use grapline_optimizer::rewrite::RulePass;
+use grapline_pipeline::RulePass;
 
 pub(crate) use pass_through::bypass;
 

@@ -1,4 +1,4 @@
-use grapline_optimizer::ir::DeviceName;
+use grapline_ir::DeviceName;
 
 use crate::prelude::*;
 

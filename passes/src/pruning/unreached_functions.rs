@@ -1,7 +1,5 @@
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::{AttrValue, Function, Program},
-};
+use grapline_ir::{AttrValue, Function, Program};
+use grapline_rewrite::{PassContext, ProgramEditor};
 use rustc_hash::FxHashMap;
 
 use crate::prelude::*;
@@ -13,15 +11,15 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Model(run),
 };
 
-fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
-    if model.program().functions().is_empty() {
+fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
+    if editor.functions().is_empty() {
         return;
     }
-    let is_reached = reached(model.program());
+    let is_reached = reached(editor);
     let unreached = is_reached.iter().filter(|&&is_reached| !is_reached).count();
     if unreached > 0 {
         let mut verdicts = is_reached.into_iter();
-        model.retain_functions(|_| verdicts.next() == Some(true));
+        editor.retain_functions(|_| verdicts.next() == Some(true));
         context.count(rule.name, unreached as u64);
     }
 }

@@ -3,10 +3,8 @@
 mod fuse_activation;
 mod fuse_bias;
 
-use grapline_optimizer::{
-    ir::{AttrValue, DeviceName},
-    rewrite::RulePass,
-};
+use grapline_ir::{AttrValue, DeviceName};
+use grapline_pipeline::RulePass;
 
 use crate::prelude::*;
 

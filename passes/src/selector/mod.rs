@@ -3,10 +3,8 @@
 mod device_index;
 mod preferred_function;
 
-use grapline_optimizer::{
-    ir::{DeviceName, Node},
-    rewrite::RulePass,
-};
+use grapline_ir::{DeviceName, Node};
+use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "implementation_selector",

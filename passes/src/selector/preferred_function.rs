@@ -1,10 +1,7 @@
 use std::collections::BTreeMap;
 
-use grapline_optimizer::{
-    Model, PassContext,
-    ir::{AttrValue, FuncRef, Function, Program},
-    rewrite::{Calls, Site},
-};
+use grapline_ir::{AttrValue, FuncRef, Function, Program};
+use grapline_rewrite::{Calls, PassContext, ProgramEditor, Site};
 
 use super::may_run_on;
 use crate::prelude::*;
@@ -36,9 +33,9 @@ struct Choice {
     inputs: Vec<Value>,
 }
 
-fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
+fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     let Some(device) = context.device().map(str::to_owned) else { return };
-    let (program, calls) = (model.program(), Calls::of(model.program()));
+    let (program, calls) = (&**editor, Calls::of(&**editor));
     let mut interfaces = BTreeMap::<_, (Vec<usize>, Vec<(Site, usize)>)>::new();
     for (position, function) in program.functions().iter().enumerate() {
         text(function, INTERFACE).into_iter().for_each(|name| interfaces.entry(name).or_default().0.push(position));
@@ -57,7 +54,7 @@ fn run(model: &mut Model, context: &mut PassContext, rule: &Rule) {
         Some((Interface { program, functions: &functions, device: &device }.choose(&sites)?, functions))
     });
     for (choices, functions) in plans.collect::<Vec<_>>() {
-        let program = model.program_mut();
+        let program = editor.program_mut();
         for Choice { site, operation, inputs } in choices {
             site.graph_mut(program).set_inputs(site.node, &inputs);
             site.graph_mut(program).set_operation(site.node, operation);

@@ -3,7 +3,7 @@
 //!
 //! Only a tensor that the node depends on will do: any other might need an input that is not fed.
 
-use grapline_optimizer::shapes::Dim;
+use grapline_shapes::Dim;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

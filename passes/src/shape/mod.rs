@@ -5,7 +5,7 @@ mod fill_like;
 mod first_shape;
 mod reshape_target;
 
-use grapline_optimizer::rewrite::RulePass;
+use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "shape",

@@ -3,11 +3,9 @@
 
 use std::{env, error::Error};
 
-use grapline_optimizer::{
-    Location, Model, ReadOptions,
-    ir::Op,
-    shapes::{Dim, Shapes, has_shape_function},
-};
+use grapline_ir::Op;
+use grapline_optimizer::{Location, Model, ReadOptions};
+use grapline_shapes::{Dim, Shapes, has_shape_function};
 use serde_json::{Map, Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -1,7 +1,7 @@
 //! Mutations of a checkpoint's index that keep its checksums right, since those would stop nearly all others.
 
 use fastrand::Rng;
-use grapline_optimizer::checkpoint_index::{MAGIC, entries, masked};
+use grapline_model::checkpoint_index::{MAGIC, entries, masked};
 use grapline_proto::{descriptor, wire::put_varint};
 
 use super::{bytes, messages};

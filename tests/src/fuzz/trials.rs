@@ -2,14 +2,17 @@
 
 use std::{fs, io, path::Path};
 
+use grapline_inspect::{
+    check::{Check, Policy},
+    diff::{Diff, Values},
+    inspection::Inspection,
+};
 use grapline_ir::{Constant, CustomOps, Program};
 use grapline_optimizer::{
     Config, Destination, Format, FreezeOptions, Interface, Model, Numerics, Pipeline, PipelineError, ReadOptions, Stop,
-    check::{Check, Policy},
-    diff::{Diff, Values},
-    plugin::reply,
 };
 use grapline_passes::registry;
+use grapline_pipeline::plugin::reply;
 use grapline_proto::{pb, text};
 use prost::Message;
 
@@ -33,7 +36,7 @@ pub fn run(target: Target, input: &Input, scratch: &Path) -> Result<bool> {
 
 fn model(file: &Path, size: usize) -> Result<bool> {
     let Ok(before) = Model::read(&file.into(), &ReadOptions::default()) else { return Ok(false) };
-    let _ = (before.warnings(), before.inspect(), Check::of(&before, None, &Policy::default()));
+    let _ = (before.warnings(), Inspection::of(&before), Check::of(&before, None, &Policy::default()));
     let mut model = before.clone();
     if model.preserve(&Interface::default()).is_err() {
         return Ok(false);

@@ -1,9 +1,7 @@
 //! Attrs: those that are written as `{axis=1 padding="SAME"}`, and those that follow from a node's inputs.
 
-use grapline_optimizer::{
-    ir::{AttrValue, DType, FuncRef, Operation},
-    proto::pb,
-};
+use grapline_ir::{AttrValue, DType, FuncRef, Operation};
+use grapline_proto::pb;
 
 use super::{Result, cursor::Cursor, literal};
 

@@ -1,9 +1,7 @@
 //! Types, shapes and constants: `1`, `[[0.5], [2.0]]`, `i64:[1, 2]`, `f32[2,3]:0.0`, `f32[3,3]:~`.
 
-use grapline_optimizer::{
-    eval::{self, Limits},
-    ir::{Bool, Constant, DType, Op, Operation, PartialShape, Tensor},
-};
+use grapline_eval::{self, Limits};
+use grapline_ir::{Bool, Constant, DType, Op, Operation, PartialShape, Tensor};
 
 use super::{Result, cursor::Cursor};
 
@@ -100,7 +98,7 @@ fn vector(dtype: Option<DType>, words: &[String]) -> Result<Tensor> {
 
 fn cast(tensor: Tensor, dtype: DType) -> Result<Tensor> {
     let cast = Operation::new(Op::Cast).with("SrcT", tensor.dtype()).with("DstT", dtype);
-    let outputs = eval::evaluate(&cast, &[tensor], Limits { max_bytes: usize::MAX / 2, max_work: u64::MAX });
+    let outputs = grapline_eval::evaluate(&cast, &[tensor], Limits { max_bytes: usize::MAX / 2, max_work: u64::MAX });
     Ok(outputs.map_err(|error| error.to_string())?.remove(0))
 }
 

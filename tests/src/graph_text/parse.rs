@@ -2,10 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use grapline_optimizer::{
-    ir::{AttrValue, Constant, CustomOp, DType, Op, Operation, Signature},
-    proto::pb::{self, op_def::ArgDef},
-};
+use grapline_ir::{AttrValue, Constant, CustomOp, DType, Op, Operation, Signature};
+use grapline_proto::pb::{self, op_def::ArgDef};
 use prost::Message;
 
 use super::{Result, attrs, cursor::Cursor, literal};

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use grapline_optimizer::ir::{Attr, Graph, Node, Op, Program, Value};
+use grapline_ir::{Attr, Graph, Node, Op, Program, Value};
 
 use super::{attrs, literal};
 

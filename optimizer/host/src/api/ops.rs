@@ -6,17 +6,15 @@ use std::{
     sync::{Mutex, OnceLock, PoisonError},
 };
 
-use grapline_optimizer::{
-    ir::{
-        Op,
-        field::{function, graph, library},
-    },
-    proto::{
-        pb,
-        wire::{self, WireError},
-    },
+use grapline_ir::{
+    Op,
+    field::{function, graph, library},
 };
 use grapline_plugin_abi::sys::*;
+use grapline_proto::{
+    pb,
+    wire::{self, WireError},
+};
 use prost::Message;
 
 use super::{

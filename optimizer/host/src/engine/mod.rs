@@ -6,15 +6,14 @@ mod session;
 use std::{collections::BTreeMap, convert::Infallible, io, path::PathBuf};
 
 use bytes::Bytes;
-use grapline_optimizer::{
-    os::{Channel, Shared},
-    proto::pb,
-    run::protocol::{Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
-};
+use grapline_proto::pb;
+use grapline_support::os::{Channel, Shared};
+use grapline_verify::run::protocol::{Greeting, Reply, Request, Status, decode_tensors, encode_tensors};
 use prost::Message;
 
-pub use self::c_api::set_environment;
 use self::{c_api::Api, session::Session};
+
+pub use self::c_api::set_environment;
 
 /// `paths` are TensorFlow's folder, and then the plugins.
 pub fn serve(channel: &Channel, paths: &[PathBuf]) -> io::Result<Infallible> {

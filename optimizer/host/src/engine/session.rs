@@ -8,11 +8,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use grapline_optimizer::{
-    ir::{DType, Tensor},
-    run::protocol::{Call, Status},
-};
+use grapline_ir::{DType, Tensor};
 use grapline_plugin_abi::sys::{TF_Buffer, TF_INVALID_ARGUMENT, TF_OK};
+use grapline_verify::run::protocol::{Call, Status};
 
 use super::c_api::{Api, Object, Output, Text};
 

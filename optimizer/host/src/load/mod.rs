@@ -14,7 +14,7 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use grapline_optimizer::os::SharedObject;
+use grapline_support::os::SharedObject;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 
 /// The error is in a user's terms.

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use grapline_optimizer::os::Shared;
+use grapline_support::os::Shared;
 use libloading::os::unix::RTLD_LOCAL;
 
 const HEADER_SIZE: usize = 64;

@@ -1,7 +1,5 @@
-use grapline_optimizer::{
-    eval::{self, Limits},
-    rewrite::Cause,
-};
+use grapline_eval::Limits;
+use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
@@ -65,6 +63,7 @@ fn as_row(constant: &Constant, sizes: &[i64]) -> Result<Tensor, Miss> {
         constant.to_tensor(MAX_BYTES).and_then(|it| it.reshaped(own)).or_miss(TOO_LARGE)?,
         constants::int_vector(sizes)?,
     ];
-    let outputs = eval::evaluate(&typed(Op::BroadcastTo), &inputs, Limits { max_bytes: MAX_BYTES, max_work: u64::MAX });
+    let outputs =
+        grapline_eval::evaluate(&typed(Op::BroadcastTo), &inputs, Limits { max_bytes: MAX_BYTES, max_work: u64::MAX });
     outputs.ok().and_then(|outputs| outputs[0].reshaped(&[outputs[0].count()]).ok()).or_miss(TOO_LARGE)
 }

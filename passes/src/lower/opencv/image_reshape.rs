@@ -1,4 +1,4 @@
-use grapline_optimizer::rewrite::Cause;
+use grapline_target::Cause;
 
 use super::{at_misreadings, idle_pool, image_transpose::with_sides_swapped};
 use crate::{

@@ -1,4 +1,4 @@
-use grapline_optimizer::rewrite::{Cause, Misreading};
+use grapline_target::{Cause, Misreading};
 use rustc_hash::FxHashSet;
 
 use super::idle_pool;

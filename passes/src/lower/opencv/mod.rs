@@ -12,7 +12,7 @@ pub(super) mod plain_slices;
 pub(super) mod pooled_reduction;
 pub(super) mod separate_input;
 
-use grapline_optimizer::rewrite::{Cause, Misreading};
+use grapline_target::{Cause, Misreading};
 use rustc_hash::FxHashSet;
 
 use crate::prelude::*;

@@ -1,7 +1,5 @@
-use grapline_optimizer::{
-    eval::geometry::{SliceEntry, SliceRange, StridedSlice},
-    rewrite::Cause,
-};
+use grapline_eval::geometry::{SliceEntry, SliceRange, StridedSlice};
+use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{

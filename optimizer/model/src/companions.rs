@@ -1,0 +1,102 @@
+//! The files that belong to a model besides the one that holds its graphs.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use grapline_support::paths;
+
+use crate::{
+    Model, checkpoint,
+    destination::Container,
+    saved::folder::{self, ASSETS, EXTRA_ASSETS, VARIABLES},
+};
+
+impl Model {
+    /// The prefix of a SavedModel's checkpoint, or of the one that a `.meta` file is named after, if it is there.
+    #[doc(hidden)]
+    pub fn own_checkpoint(&self) -> Option<PathBuf> {
+        let prefix = match &self.source.folder {
+            Some(folder) => folder.join(VARIABLES).join(VARIABLES),
+            None => self.source.path.as_ref().filter(|_| self.container() == Container::MetaGraph)?.with_extension(""),
+        };
+        prefix.with_added_extension("index").exists().then_some(prefix)
+    }
+
+    /// The index and the shards of the checkpoint that is `given`, or else of its own.
+    #[doc(hidden)]
+    pub fn checkpoint_files(&self, given: Option<&Path>) -> Vec<PathBuf> {
+        given
+            .map_or_else(|| self.own_checkpoint().map_or_else(Vec::new, |it| files_of_prefix(&it)), files_of_checkpoint)
+    }
+
+    /// The bytes of its file, its assets, and the checkpoint that is `given`, or else its own.
+    #[doc(hidden)]
+    pub fn total_size(&self, given: Option<&Path>) -> u64 {
+        let files = self.checkpoint_files(given).into_iter().chain(self.asset_files());
+        self.source.size + files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum::<u64>()
+    }
+
+    /// Those in a SavedModel's `assets` and `assets.extra`.
+    #[doc(hidden)]
+    pub fn asset_files(&self) -> Vec<PathBuf> {
+        files_below(self.source.folder.iter().flat_map(|folder| [ASSETS, EXTRA_ASSETS].map(|it| folder.join(it))))
+    }
+
+    /// Whether its own checkpoint has an index and every shard, going by their names.
+    pub(super) fn has_whole_checkpoint(&self) -> bool {
+        let files = self.checkpoint_files(None);
+        let shard_count = |file: &PathBuf| file.extension()?.to_str()?.rsplit_once("-of-")?.1.parse::<usize>().ok();
+        let mut found = BTreeMap::<usize, usize>::new();
+        files.iter().filter_map(shard_count).for_each(|count| *found.entry(count).or_default() += 1);
+        found.iter().any(|(count, found)| count == found)
+    }
+}
+
+/// The folder of the SavedModel that `path` names, if it names one.
+pub fn folder_of_model(path: &Path) -> Option<&Path> {
+    match path.is_dir() {
+        true => folder::model_file(path).map(|_| path),
+        false => folder::is_model_file(path).then(|| paths::folder_of(path)),
+    }
+}
+
+/// All that may be read for the model at `path`. None is opened.
+pub fn files_of_model(path: &Path) -> Vec<PathBuf> {
+    let Some(folder) = folder_of_model(path) else {
+        let prefix = path.extension().filter(|&extension| extension == "meta").map(|_| path.with_extension(""));
+        return [path.to_owned()].into_iter().chain(prefix.iter().flat_map(|it| files_of_prefix(it))).collect();
+    };
+    let files = folder::FILES.iter().map(|name| folder.join(name)).filter(|file| file.is_file());
+    files.chain(files_below(folder::FOLDERS.map(|name| folder.join(name)))).collect()
+}
+
+/// The index and the shards of what a user calls a checkpoint.
+pub fn files_of_checkpoint(path: &Path) -> Vec<PathBuf> {
+    checkpoint::prefix(path).map_or_else(|_| Vec::new(), |prefix| files_of_prefix(&prefix))
+}
+
+pub(super) fn is_part_of_checkpoint(file: &Path, prefix: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default().to_string_lossy();
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let numbers = extension.strip_prefix("data-").and_then(|numbers| numbers.split_once("-of-"));
+    let is_shard = numbers.is_some_and(|(shard, count)| is_number(shard) && is_number(count));
+    file.file_stem() == prefix.file_name() && (extension == "index" || is_shard)
+}
+
+fn files_of_prefix(prefix: &Path) -> Vec<PathBuf> {
+    let nearby = paths::entries(paths::folder_of(prefix)).into_iter();
+    nearby.filter(|path| is_part_of_checkpoint(path, prefix) && path.is_file()).collect()
+}
+
+fn files_below(folders: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let (mut files, mut pending) = (Vec::new(), Vec::from_iter(folders));
+    while let Some(folder) = pending.pop() {
+        let (own, others): (Vec<_>, _) = paths::entries(&folder).into_iter().partition(|path| path.is_file());
+        files.extend(own);
+        // A link to a folder could lead in a circle.
+        pending.extend(others.into_iter().filter(|path| path.is_dir() && !path.is_symlink()));
+    }
+    files
+}

@@ -1,0 +1,158 @@
+//! Says what a file is, and what to do about it if it is no model.
+
+use std::path::Path;
+
+use grapline_proto::{
+    text,
+    wire::{self, Payload},
+};
+use grapline_support::{Location, contents::Contents, paths::entries};
+
+use crate::{checkpoint, destination::Container, saved::folder};
+
+const EXPORT: &str = "export the model as a SavedModel with TensorFlow first";
+
+/// What a known kind of file is, and what to do with it.
+type Verdict = (&'static str, &'static str);
+
+const WITH_GRAPH: &str =
+    "give its .meta file or its graph as the model, with --checkpoint PREFIX; `optimize` also needs --freeze";
+const CUT_SHORT: Verdict = ("truncated or damaged", "fetch or export it again");
+const CHECKPOINT: Verdict = ("part of a checkpoint, which has weights but no graph", WITH_GRAPH);
+const ONNX: Verdict = ("an ONNX model", "give the TensorFlow GraphDef that it was converted from");
+const OP_LIST: Verdict = ("an OpList", "give it to --op-defs, beside a model");
+const CONFIG: Verdict = ("a config", "give it to --config, beside a model");
+const ARCHIVE: Verdict = ("an archive", "unpack it, and give the model in it");
+const WEIGHTS: Verdict = ("a file of weights or arrays from another tool", "give a TensorFlow GraphDef");
+
+/// The message that a file seems to hold, if it is a model.
+pub(super) fn container(contents: &Contents) -> Container {
+    let bytes = &contents.bytes[..];
+    match text::first_word(bytes) {
+        "saved_model_schema_version" | "meta_graphs" => Container::SavedModel,
+        "meta_info_def" | "graph_def" | "saver_def" | "collection_def" | "signature_def" => Container::MetaGraph,
+        _ if contents.is_text() || child(bytes, 1).is_some_and(is_node) => Container::Graph,
+        _ if child(bytes, 2).is_some_and(is_meta_graph) => Container::SavedModel,
+        _ if is_meta_graph(bytes) => Container::MetaGraph,
+        _ => Container::Graph,
+    }
+}
+
+/// The problem with a file of a kind that is known, as a clause that follows its name.
+pub(super) fn foreign(location: &Location, contents: &Contents) -> Option<String> {
+    let bytes = &contents.bytes[..];
+    let by_content = || if contents.is_text() { by_text(bytes) } else { by_fields(bytes) };
+    by_signature(bytes).or_else(|| by_name(location, contents)).or_else(by_content).map(clause)
+}
+
+fn clause((kind, fix): Verdict) -> String {
+    format!("it is {kind}; {fix}")
+}
+
+fn by_signature(bytes: &[u8]) -> Option<Verdict> {
+    let has = |offset: usize, magic: &[u8]| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));
+    let mentions = |name: &[u8]| bytes.windows(name.len()).take(4096).any(|window| window == name);
+    Some(match () {
+        () if has(0, b"version https://git-lfs") => ("a Git LFS pointer", "run `git lfs pull` to fetch the model"),
+        () if has(0, b"\x89HDF") => ("an HDF5 file, such as a Keras .h5 model", EXPORT),
+        () if has(0, b"PK\x03\x04") && (mentions(b"keras_version") || mentions(b"config.json")) => {
+            ("a Keras .keras model", EXPORT)
+        }
+        () if has(0, b"PK\x03\x04") && mentions(b"data.pkl") => ("a PyTorch model", WEIGHTS.1),
+        () if has(4, b"TFL3") => ("a TensorFlow Lite model", ONNX.1),
+        () if has(0, b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f") => {
+            ("a chunked SavedModel (.cpb), which this version does not read", "save it again in one piece")
+        }
+        () if bytes.ends_with(checkpoint::table::MAGIC) => CHECKPOINT,
+        () if has(257, b"ustar") => ARCHIVE,
+        () if [&b"PK\x03\x04"[..], b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"]
+            .iter()
+            .any(|magic| has(0, magic)) =>
+        {
+            ARCHIVE
+        }
+        () if has(0, b"\x93NUMPY") || has(0, b"GGUF") || has(4, b"\0\0\0\0{\"") => WEIGHTS,
+        () if has(12, b"\x09") && mentions(b"brain.Event") => ("a TensorBoard event log", EXPORT),
+        () if has(0, b"\x7fELF") => ("a program or a shared library", WEIGHTS.1),
+        () => return None,
+    })
+}
+
+/// A checkpoint's data is bare numbers, and a meta graph is one long field, so only their names give them away.
+fn by_name(location: &Location, contents: &Contents) -> Option<Verdict> {
+    let Location::Path(path) = location else { return None };
+    let extension = path.extension()?.to_str()?;
+    let is_cut = || !contents.is_text() && wire::fields(&contents.bytes).any(|field| field.is_err());
+    if (extension == "meta" || folder::is_model_file(path)) && is_cut() {
+        return Some(CUT_SHORT);
+    }
+    (extension.starts_with("data-") && extension.contains("-of-")).then_some(CHECKPOINT)
+}
+
+fn by_text(bytes: &[u8]) -> Option<Verdict> {
+    Some(match (text::first_word(bytes), bytes.trim_ascii_start()) {
+        ("model_checkpoint_path", _) => CHECKPOINT,
+        ("ir_version", _) => ONNX,
+        ("op", _) => OP_LIST,
+        ("graph_options" | "optimizers" | "constant_folding", _) => CONFIG,
+        ("item", _) => ("a label map", WEIGHTS.1),
+        (_, [b'<', ..]) => ("an HTML or XML page", "if a download gave it, fetch the raw file instead"),
+        (_, [b'{' | b'[', ..]) => {
+            ("JSON, such as a TensorFlow.js or Keras model", "give a GraphDef in binary or protobuf text")
+        }
+        _ => return None,
+    })
+}
+
+/// Tells messages apart by the fields that they start with, so that a truncated one is known too.
+fn by_fields(bytes: &[u8]) -> Option<Verdict> {
+    let starts_with_number = matches!(wire::fields(bytes).next()?.ok()?.payload, Payload::Varint(_));
+    match () {
+        () if starts_with_number && child(bytes, 7).and_then(|graph| child(graph, 1)).is_some() => Some(ONNX),
+        () if child(bytes, 1).is_some_and(is_op_def) => Some(OP_LIST),
+        () => None,
+    }
+}
+
+fn is_meta_graph(message: &[u8]) -> bool {
+    child(message, 2).and_then(|graph| child(graph, 1)).is_some_and(is_node)
+}
+
+fn is_node(message: &[u8]) -> bool {
+    child(message, 2).is_some_and(is_identifier)
+}
+
+fn is_op_def(message: &[u8]) -> bool {
+    let first_arg = child(message, 2).or_else(|| child(message, 3));
+    child(message, 1).is_some_and(is_identifier) && first_arg.and_then(|arg| child(arg, 1)).is_some_and(is_identifier)
+}
+
+/// Whether this can be the name of an op.
+pub(super) fn is_identifier(name: &[u8]) -> bool {
+    let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-/<>".contains(byte);
+    name.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_') && name.iter().all(is_allowed)
+}
+
+fn child(message: &[u8], number: u32) -> Option<&[u8]> {
+    wire::fields(message).flatten().find(|field| field.number == number)?.bytes().ok()
+}
+
+/// The problem with a folder that is given as a model.
+pub(super) fn folder(path: &Path) -> String {
+    let entries = entries(path);
+    let with_extension =
+        |ends: &[&str]| entries.iter().find(|entry| ends.iter().any(|end| entry.extension() == Some(end.as_ref())));
+    match with_extension(&["pb", "pbtxt", "meta"])
+        .or_else(|| entries.iter().find(|it| folder::model_file(it).is_some()))
+    {
+        Some(model) => format!("it is a folder; did you mean {}?", model.display()),
+        None if with_extension(&["index"]).is_some() => clause(CHECKPOINT),
+        None => "it is a folder with no model in it; give a SavedModel or a GraphDef file".to_owned(),
+    }
+}
+
+/// The problem with a checkpoint's prefix that is given as a model.
+pub(super) fn checkpoint_prefix(path: &Path) -> Option<String> {
+    let is_prefix = !path.exists() && path.with_added_extension("index").is_file();
+    is_prefix.then(|| clause(("the prefix of a checkpoint", WITH_GRAPH)))
+}

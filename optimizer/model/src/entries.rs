@@ -1,0 +1,293 @@
+//! The ways to call a model: its signatures, or the tensors that a user names.
+
+use std::collections::BTreeMap;
+
+use grapline_ir::{Constant, DType, Graph, NodeId, Op, Tensor, Value, split_tensor_name};
+use grapline_proto::{pb, wire::MAX_MESSAGE_SIZE};
+use grapline_support::Location;
+use prost::Message;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{
+    Interface, InterfaceError, Model,
+    freeze::node_name,
+    likely_outputs::{Role, likely_outputs},
+    saved::{
+        mentions::node_of,
+        signatures::{DEFAULT_KEY, parts},
+    },
+};
+
+/// A tensor that is fed or fetched, or an op that is run for its effect.
+#[derive(Debug, Clone)]
+pub struct End {
+    /// Its key in a signature, or else its name in the graph.
+    pub name: String,
+    pub value: Value,
+    /// What a signature declares.
+    pub info: Option<pb::TensorInfo>,
+    pub is_key: bool,
+    /// It is to be fed even if the graph could compute it.
+    pub is_required: bool,
+}
+
+/// One way to call one graph.
+#[derive(Debug, Clone)]
+pub struct Entry<'a> {
+    pub model: &'a Model,
+    pub signature: Option<&'a str>,
+    /// It calls a function of the objects, whose path stands in place of a signature's key.
+    pub is_function: bool,
+    pub method: &'a str,
+    pub inputs: Vec<End>,
+    pub outputs: Vec<End>,
+    pub targets: Vec<End>,
+}
+
+impl End {
+    pub fn of(graph: &Graph, value: Value) -> Self {
+        let name = match (graph[value.node].name(), value.port()) {
+            (name, 0) => name.to_owned(),
+            (name, port) => format!("{name}:{port}"),
+        };
+        Self { name, value, info: None, is_key: false, is_required: false }
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub fn graph(&self) -> &'a Graph {
+        &self.model.program.graph
+    }
+
+    /// The nodes that a call asks for.
+    pub fn roots(&self) -> Vec<NodeId> {
+        self.outputs.iter().chain(&self.targets).map(|end| end.value.node).collect()
+    }
+
+    /// What a message calls it, unless it is the only one of a plain graph.
+    pub fn title(&self) -> Option<String> {
+        Some(format!("the {} {:?}", if self.is_function { "function" } else { "signature" }, self.signature?))
+    }
+
+    /// Where its model was read from.
+    pub fn location(&self) -> Location {
+        self.model.source.path.clone().map_or(Location::Standard, Location::Path)
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.signature == Some(DEFAULT_KEY)
+    }
+
+    /// The value that a signature has for one of its inputs, for callers that give none.
+    pub fn default_of(&self, input: &End) -> Option<Tensor> {
+        let signatures = self.model.meta.iter().flat_map(|meta| meta.signatures());
+        let mut own = signatures.filter(|(key, signature)| match self.signature {
+            Some(own) => own == *key,
+            None => input.info.is_some() && signature.inputs.get(&input.name) == input.info.as_ref(),
+        });
+        let value = own.find_map(|(_, signature)| signature.defaults.get(&input.name))?;
+        Constant::parse(value.encode_to_vec().into())?.to_tensor(MAX_MESSAGE_SIZE).ok()
+    }
+
+    /// For each id, whether a call runs the node when `fed` are given.
+    pub fn needed(&self, fed: &[Value]) -> Vec<bool> {
+        self.needed_nodes(fed).0
+    }
+
+    /// Also lists them.
+    fn needed_nodes(&self, fed: &[Value]) -> (Vec<bool>, Vec<NodeId>) {
+        let (graph, fed) = (self.graph(), FxHashSet::from_iter(fed.iter().copied()));
+        let fetched = self.outputs.iter().filter(|end| !fed.contains(&end.value));
+        let mut pending: Vec<_> = fetched.chain(&self.targets).map(|end| end.value.node).collect();
+        let (mut is_needed, mut needed) = (vec![false; graph.id_bound()], Vec::new());
+        while let Some(id) = pending.pop() {
+            let is_replaced = graph[id].op().is_placeholder() && fed.contains(&id.into());
+            if !is_replaced && !std::mem::replace(&mut is_needed[id.index()], true) {
+                let inputs = graph[id].inputs().iter().filter(|input| !fed.contains(input));
+                pending.extend(inputs.map(|input| input.node).chain(graph[id].controls()));
+                needed.push(id);
+            }
+        }
+        (is_needed, needed)
+    }
+
+    /// Adds the placeholders that the outputs need past the inputs so far. A string with a default is a file's name.
+    pub fn add_placeholders(&mut self, cuts: &[Value]) {
+        let graph = self.graph();
+        let stand_ins = defaults_from_readers(graph);
+        let (is_needed, mut needed) = self.needed_nodes(&[cuts, &stand_ins].concat());
+        let roots = FxHashSet::from_iter(self.roots());
+        let is_read = |value: &Value| {
+            graph.uses_of(*value).any(|used| is_needed[used.node.index()]) || roots.contains(&value.node)
+        };
+        let stand_ins = Vec::from_iter(stand_ins.into_iter().filter(is_read));
+        self.add_inputs(stand_ins.iter().copied());
+        self.inputs.iter_mut().for_each(|input| input.is_required |= stand_ins.binary_search(&input.value).is_ok());
+        let assets = self.model.assets_in(graph);
+        needed.retain(|&id| {
+            let is_path =
+                || graph[id].op() == Op::PlaceholderWithDefault && graph[id].dtype("dtype") == Some(DType::String);
+            graph[id].op().is_placeholder() && !is_path() && !assets.contains_key(&id.into())
+        });
+        needed.sort();
+        self.add_inputs(needed.into_iter().map(Value::from));
+    }
+
+    /// Those that it does not have yet.
+    pub fn add_inputs(&mut self, values: impl IntoIterator<Item = Value>) {
+        let (graph, mut known) = (self.graph(), FxHashSet::from_iter(self.input_values()));
+        self.inputs.extend(values.into_iter().filter(|&value| known.insert(value)).map(|value| End::of(graph, value)));
+    }
+
+    pub fn input_values(&self) -> Vec<Value> {
+        self.inputs.iter().map(|end| end.value).collect()
+    }
+
+    /// For each of `entries`, whether `complete` leaves its inputs as they are. Signatures with the same inputs may
+    /// share most of the graph, so they are tried as one, and then it is false for all if it is for any.
+    pub fn are_complete(entries: &[&Self], complete: impl Fn(&mut Self)) -> Vec<bool> {
+        let keys = Vec::from_iter(
+            entries
+                .iter()
+                .map(|entry| Vec::from_iter(entry.inputs.iter().map(|end| (end.value, &end.name, end.is_required)))),
+        );
+        let mut groups = FxHashMap::<_, Self>::default();
+        for (&entry, key) in entries.iter().zip(&keys) {
+            let whole = groups.entry(key).or_insert_with(|| Self { outputs: vec![], targets: vec![], ..entry.clone() });
+            whole.outputs.extend_from_slice(&entry.outputs);
+            whole.targets.extend_from_slice(&entry.targets);
+        }
+        groups.retain(|key, whole| {
+            complete(whole);
+            whole.inputs.iter().map(|end| end.is_required).eq(key.iter().map(|&(.., is_required)| is_required))
+        });
+        keys.iter().map(|key| groups.contains_key(key)).collect()
+    }
+
+    fn add_output(&mut self, end: End, is_op: bool) {
+        let is_op = is_op || self.graph()[end.value.node].output_count() == Some(0);
+        if is_op { &mut self.targets } else { &mut self.outputs }.push(end);
+    }
+}
+
+impl Model {
+    #[doc(hidden)]
+    pub fn tags(&self) -> &[String] {
+        self.meta.as_ref().map_or(&[], |meta| meta.tags())
+    }
+
+    #[doc(hidden)]
+    pub fn has_meta_graph(&self) -> bool {
+        self.meta.is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn has_variables(&self) -> bool {
+        self.program.graph.nodes().any(|(_, node)| node.op().is_variable())
+    }
+
+    /// An entry with nothing in it yet.
+    #[doc(hidden)]
+    pub fn empty_entry(&self) -> Entry<'_> {
+        Entry {
+            model: self,
+            signature: None,
+            is_function: false,
+            method: "",
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            targets: Vec::new(),
+        }
+    }
+
+    /// Those of this one graph, with only the inputs that they name. The error is a name that the graph lacks.
+    #[doc(hidden)]
+    pub fn signature_entries(&self) -> Vec<Result<Entry<'_>, (&str, String)>> {
+        let keys = self.meta.iter().flat_map(|meta| meta.signature_keys());
+        keys.filter_map(|key| Some(self.signature_entry(key)?.map_err(|name| (key, name)))).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn signature_entry(&self, key: &str) -> Option<Result<Entry<'_>, String>> {
+        let (key, signature) = self.meta.as_ref()?.def.signature_def.get_key_value(key)?;
+        let ends = |infos: &BTreeMap<String, pb::TensorInfo>| {
+            let ends = parts(infos).into_iter().map(|part| {
+                let value = tensor_named(&self.program.graph, part.tensor).ok_or(part.tensor)?;
+                Ok(End { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
+            });
+            ends.collect::<Result<Vec<_>, String>>()
+        };
+        Some(ends(&signature.inputs).and_then(|inputs| {
+            let mut entry =
+                Entry { signature: Some(key), method: &signature.method_name, inputs, ..self.empty_entry() };
+            ends(&signature.outputs)?.into_iter().for_each(|end| entry.add_output(end, false));
+            Ok(entry)
+        }))
+    }
+
+    /// The entry for the fetches of `interface`, if it has any, and the tensors that it says may be fed.
+    #[doc(hidden)]
+    pub fn named_entry(&self, interface: &Interface) -> Result<(Option<Entry<'_>>, Vec<Value>), InterfaceError> {
+        let graph = &self.program.graph;
+        let given = interface.resolve(graph)?;
+        let mut entry = self.empty_entry();
+        for &(id, name) in &given.fetches {
+            let value = id.output(split_tensor_name(name).1.unwrap_or(0) as usize);
+            entry.add_output(End::of(graph, value), name.starts_with('^'));
+        }
+        let read = |&id: &NodeId| graph[id].uses().iter().map(|&used| graph.value_read_by(used));
+        let mut feeds: Vec<_> = given.feeds.iter().flat_map(read).collect();
+        feeds.sort();
+        feeds.dedup();
+        Ok(((!given.fetches.is_empty()).then_some(entry), feeds))
+    }
+
+    /// The values that nothing reads, but for those of savers, initializers and training.
+    #[doc(hidden)]
+    pub fn guessed_entry(&self, is_available: impl Fn(&str) -> bool) -> Entry<'_> {
+        let (graph, mut entry) = (&self.program.graph, self.empty_entry());
+        for (id, role) in likely_outputs(graph) {
+            let node = &graph[id];
+            let is_value = role == Role::Result || role == Role::Other && node.constant().is_some();
+            if is_value && !node.op().is_variable() && (node.is_unused() || is_available(node.name())) {
+                entry.add_output(End::of(graph, id.into()), false);
+            }
+        }
+        entry
+    }
+
+    /// The tensor that stands for a signature's key once the model is frozen into a plain graph.
+    #[doc(hidden)]
+    pub fn frozen_end(&self, key: &str, taken: &[End]) -> Option<Value> {
+        let mut name = node_name(key);
+        loop {
+            let value = tensor_named(&self.program.graph, &name)?;
+            if !taken.iter().any(|end| end.value == value) {
+                return Some(value);
+            }
+            name.push_str("_1");
+        }
+    }
+}
+
+/// The placeholders whose defaults come from a queue or a dataset, which nobody starts when a model is only run.
+fn defaults_from_readers(graph: &Graph) -> Vec<Value> {
+    let is_reader = |op: Op| ["IteratorGetNext", "QueueDequeue"].iter().any(|it| op.name().starts_with(it));
+    let mut pending: Vec<_> = graph.nodes_of(is_reader).map(|(id, _)| id).collect();
+    let (mut seen, mut found) = (vec![false; graph.id_bound()], Vec::new());
+    while let Some(id) = pending.pop() {
+        match graph[id].op() {
+            _ if std::mem::replace(&mut seen[id.index()], true) => {}
+            Op::PlaceholderWithDefault => found.push(id.into()),
+            _ => pending.extend(graph[id].uses().iter().map(|used| used.node)),
+        }
+    }
+    found.sort();
+    found
+}
+
+/// The tensor of a name such as `y` or `y:1`.
+pub fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
+    let (id, port) = (node_of(graph, name)?, split_tensor_name(name).1.unwrap_or(0) as usize);
+    (port == 0 || graph[id].output_count().is_none_or(|count| port < count)).then(|| id.output(port))
+}

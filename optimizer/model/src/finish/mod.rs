@@ -1,0 +1,93 @@
+//! Changes to the way that a model is stored, which come after the passes.
+
+mod rounding;
+mod strip;
+mod weight_uses;
+mod weights;
+
+use grapline_ir::DeviceName;
+use grapline_support::ConfigError;
+use grapline_target::Target;
+
+use crate::Model;
+
+pub use weights::WeightFormat;
+
+/// The last touches to an optimized model. By default there are none.
+#[derive(Debug, Clone, Default)]
+pub struct Finish {
+    device: Option<String>,
+    strips_default_attrs: bool,
+    strips_debug_info: bool,
+    weights: Option<WeightFormat>,
+    target: Option<Target>,
+}
+
+/// What came of [`Model::finish`], a line each.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Finished {
+    pub notes: Vec<String>,
+    /// What was asked for and not done.
+    pub warnings: Vec<String>,
+}
+
+impl Finish {
+    /// Puts every node on a device, such as `/device:GPU:0`.
+    pub fn set_device(self, device: &str) -> Result<Self, ConfigError> {
+        match DeviceName::parse(device).filter(|name| *name != DeviceName::default()) {
+            Some(_) => Ok(Self { device: Some(device.to_owned()), ..self }),
+            None => Err(ConfigError::new(format!("{device:?} is no device; write one such as /device:GPU:0"))),
+        }
+    }
+
+    /// Leaves out each attr that has its default value, which an older TensorFlow may not know.
+    pub fn strip_default_attrs(self) -> Self {
+        Self { strips_default_attrs: true, ..self }
+    }
+
+    /// Leaves out stack traces, nodes' former names and variables' names for debugging.
+    pub fn strip_debug_info(self) -> Self {
+        Self { strips_debug_info: true, ..self }
+    }
+
+    /// Stores large constant weights in fewer bits, which changes results.
+    pub fn store_weights(self, format: WeightFormat) -> Self {
+        Self { weights: Some(format), ..self }
+    }
+
+    /// Stores weights, attrs and constants as `target` needs them, whatever else is asked for.
+    pub fn for_target(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+}
+
+impl Model {
+    /// It comes after the passes, and before [`Self::write`].
+    pub fn finish(&mut self, finish: &Finish) -> Finished {
+        let mut finished = Finished::default();
+        if let Some(format) = finish.weights {
+            weights::store(self, format, finish.target.as_ref(), &mut finished);
+        }
+        if let Some(device) = &finish.device {
+            self.place(Some(device));
+        }
+        if finish.strips_default_attrs {
+            let count = self.strip_default_attrs();
+            finished.notes.push(format!("attrs that had their default values, and are left out: {count}"));
+        }
+        if finish.strips_debug_info && !self.strip_debug_info() {
+            finished.notes.push("the model had no debug info to strip".to_owned());
+        }
+        let edits_all = finish.device.is_some() || finish.strips_default_attrs || finish.strips_debug_info;
+        if edits_all && self.graphs().flat_map(|model| model.program.functions()).any(|it| it.body().is_none()) {
+            finished
+                .warnings
+                .push("functions whose bodies cannot be read keep their devices, attrs and debug info".into());
+        }
+        if let Some(target) = &finish.target {
+            self.for_each_graph(|model| model.program_mut().graphs_mut().for_each(|graph| target.respell(graph)));
+        }
+        finished
+    }
+}

@@ -1,0 +1,58 @@
+//! What a frozen model is for: the nodes that its users and its loader touch.
+
+use grapline_ir::{Graph, NodeId, Op, Operation, Tensor};
+
+use crate::{
+    interface::Resolved,
+    saved::{
+        MetaGraph,
+        mentions::node_of,
+        signatures::{TABLE_INITIALIZERS, parts},
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Ends {
+    pub outputs: Vec<NodeId>,
+    pub feeds: Vec<NodeId>,
+    /// Run once, before all else.
+    pub initializers: Vec<NodeId>,
+    /// Fed with paths, while the initializers run.
+    pub assets: Vec<NodeId>,
+}
+
+impl Ends {
+    pub fn of(graph: &Graph, meta: &MetaGraph, given: &Resolved) -> Self {
+        let mut ends = Self::default();
+        ends.outputs.extend(given.fetches.iter().map(|(id, _)| id).chain(&given.kept));
+        ends.feeds.extend(&given.feeds);
+        for (_, signature) in meta.signatures() {
+            ends.outputs.extend(parts(&signature.outputs).iter().filter_map(|part| node_of(graph, part.tensor)));
+            ends.feeds.extend(parts(&signature.inputs).iter().filter_map(|part| node_of(graph, part.tensor)));
+        }
+        // Without an init op, `tf.saved_model.load` runs the tables' own.
+        let names =
+            meta.init_op().map_or_else(|| meta.node_list(TABLE_INITIALIZERS).to_vec(), |op| vec![op.to_owned()]);
+        ends.initializers.extend(names.iter().filter_map(|name| node_of(graph, name)));
+        ends.assets.extend(meta.assets().iter().filter_map(|(tensor, _)| node_of(graph, tensor)));
+        ends
+    }
+
+    pub fn serving(&self) -> impl Iterator<Item = NodeId> {
+        self.outputs.iter().chain(&self.feeds).copied()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = NodeId> {
+        self.serving().chain(self.initializers.iter().chain(&self.assets).copied())
+    }
+}
+
+/// Without an object graph, `tf.saved_model.load` refuses an init op that depends on a placeholder.
+pub(super) fn give_assets_defaults(graph: &mut Graph, meta: &MetaGraph) {
+    for (tensor, file) in meta.assets() {
+        if let Some(id) = node_of(graph, &tensor).filter(|&id| graph[id].op() == Op::Placeholder) {
+            let name = Tensor::from_strings(&[], vec![file.into()]).expect("a scalar has one element");
+            graph.set_operation(id, Operation::of_constant(name));
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! Turns variables into constants, and leaves of a model only what serving it needs.
+
+mod anonymous;
+mod branches;
+mod custom_ops;
+mod demands;
+mod ends;
+mod loading;
+mod names;
+mod objects;
+mod outcome;
+mod restore;
+mod retype;
+mod signatures;
+mod slices;
+mod state;
+mod substitute;
+mod usage;
+mod variables;
+mod weights;
+
+use std::path::{Path, PathBuf};
+
+use grapline_ir::{Graph, Node, NodeId, Program, Tensor};
+use grapline_support::{human::list, mapped::MappedFile};
+
+use crate::{
+    Format, Interface, Model,
+    checkpoint::Checkpoint,
+    destination::Container,
+    interface::Resolved,
+    saved::{
+        MetaGraph,
+        folder::VARIABLES,
+        mentions::node_of,
+        signatures::{INIT_KEY, TRAIN_KEY},
+    },
+};
+use anonymous::Unnamed;
+use custom_ops::Opened;
+use ends::Ends;
+use objects::Unrestored;
+use restore::Restoration;
+use usage::Usages;
+use variables::{Fate, Variable};
+use weights::Plan;
+
+pub use demands::Demands;
+pub use loading::written_variables;
+pub(super) use loading::{restore_by_names, restore_by_objects};
+pub(super) use names::node_name;
+pub(super) use objects::calls_that_need_objects;
+
+/// What freezing needs besides the model.
+#[derive(Debug, Clone)]
+pub struct FreezeOptions {
+    container: Container,
+    checkpoint: Option<PathBuf>,
+}
+
+impl FreezeOptions {
+    /// For a model that will be written in `format`.
+    pub fn new(format: Format) -> Self {
+        Self { container: format.container(), checkpoint: None }
+    }
+
+    /// Takes the weights from this checkpoint, rather than from a SavedModel's own: its prefix, or its folder.
+    pub fn checkpoint(mut self, path: impl Into<PathBuf>) -> Self {
+        self.checkpoint = Some(path.into());
+        self
+    }
+}
+
+/// Why a model cannot be frozen. The model is then unfit to be written.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("cannot freeze the model: {0}")]
+pub struct FreezeError(String);
+
+impl Model {
+    /// Turns each variable that is only read into a constant, and removes all that neither the signatures nor
+    /// `interface` need. It comes before [`Self::preserve`]. Gives notes for the user, a line each.
+    ///
+    /// The checkpoint's files are mapped into memory, so nothing may write into them while the model lives.
+    pub fn freeze(&mut self, interface: &Interface, options: &FreezeOptions) -> Result<Vec<String>, FreezeError> {
+        let own = self.source.folder.as_ref().map(|folder| folder.join(VARIABLES).join(VARIABLES));
+        let path = options.checkpoint.clone().or(own);
+        let (mut notes, mut files) = (Vec::new(), Vec::new());
+        let is_new_folder = options.container == Container::SavedModel && self.container() != Container::SavedModel;
+        let outcome = self.try_each_graph(|model| {
+            let given = model.resolve(interface).map_err(|error| error.to_string())?;
+            let mut meta = model.meta.take().unwrap_or_default();
+            if is_new_folder && meta.tags().is_empty() {
+                meta.def.meta_info_def.get_or_insert_default().tags.push("serve".to_owned());
+            }
+            let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
+            let program = model.program_mut();
+            let unnamed = anonymous::name_resources(program, &meta);
+            let opened = Opened::open(program)?;
+            freezer.run(program, &mut meta, &given, &unnamed)?;
+            opened.close(program)?;
+            files.extend(freezer.into_mapped_files());
+            model.meta = Some(meta);
+            Ok(())
+        });
+        self.source.size += files.iter().map(|file| file.bytes().len() as u64).sum::<u64>();
+        self.source.mapped.extend(files);
+        outcome.map(|()| notes).map_err(FreezeError)
+    }
+}
+
+/// The freezing of one graph.
+struct Freezer<'a> {
+    options: &'a FreezeOptions,
+    path: Option<&'a Path>,
+    /// Opened when it is first needed.
+    checkpoint: Option<Checkpoint>,
+    notes: &'a mut Vec<String>,
+}
+
+impl Freezer<'_> {
+    fn run(
+        &mut self,
+        program: &mut Program,
+        meta: &mut MetaGraph,
+        given: &Resolved,
+        unnamed: &Unnamed,
+    ) -> Result<(), String> {
+        if self.options.checkpoint.is_some() {
+            self.checkpoint(None)?;
+        }
+        self.settle_signatures(&program.graph, meta, given)?;
+        outcome::check_signatures(program, meta)?;
+        let mut plan = weights::plan_of_saver(program, meta)?;
+        ends::give_assets_defaults(&mut program.graph, meta);
+        let mut names = None;
+        if self.options.container == Container::Graph {
+            names = names::Names::prepare(&mut program.graph, meta);
+        } else {
+            signatures::share_inputs(&mut program.graph, meta, given);
+        }
+        let mut ends = Ends::of(&program.graph, meta, given);
+        let loader_initializes = !ends.initializers.is_empty() && self.options.container != Container::Graph;
+        if ends.initializers.is_empty() && self.options.container == Container::SavedModel {
+            state::take_kept_as_initializers(&program.graph, &mut ends, &given.kept);
+        }
+
+        if let Some(plan) = &mut plan {
+            let is_needed = program.graph.fan_in(ends.all());
+            outcome::check_names(&program.graph, unnamed, plan, &ends)?;
+            self.plan_by_objects(program, meta, plan, &is_needed)?;
+        }
+        let usages = Usages::of(program);
+        let mut variables = variables::needed_variables(program, &usages, &ends);
+        let mut plan = match plan {
+            Some(plan) => plan,
+            None => self.plan_without_saver(program, meta, &variables)?,
+        };
+        variables.iter_mut().for_each(|variable| variable.reconcile(&plan));
+        outcome::check_values(&program.graph, &variables, meta)?;
+        self.notes.extend(outcome::report(&program.graph, &variables, self.options.container)?);
+        let (constants, restorations) = self.load(&mut program.graph, &variables, &mut plan, &ends)?;
+
+        let init = match loader_initializes && restorations.is_empty() {
+            true => None,
+            false => state::join_initializers(&mut program.graph, &ends, &variables, &restorations)?,
+        };
+        state::strip_meta_graph(&program.graph, meta, init);
+        if self.options.container == Container::Graph {
+            (ends.initializers, ends.assets) = Default::default();
+        }
+        ends.initializers.extend(init);
+        substitute::substitute(program, &usages, &ends, &variables, constants)?;
+        self.notes.extend(names.map(|names| names.give(&mut program.graph, meta)));
+        self.report_initializer(&program.graph, meta);
+        program.forget_registered_gradients();
+        Ok(())
+    }
+
+    fn settle_signatures(&mut self, graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Result<(), String> {
+        meta.def.signature_def.remove(TRAIN_KEY);
+        let (has_signature, has_fetch) = (meta.signatures().next().is_some(), !given.fetches.is_empty());
+        match self.options.container {
+            _ if !has_signature && !has_fetch => {
+                return Err(
+                    "it has no signature, so name its outputs with --fetch; `grapline inspect` lists likely ones"
+                        .into(),
+                );
+            }
+            Container::Graph if has_fetch => meta.def.signature_def.retain(|key, _| key == INIT_KEY),
+            Container::Graph => self.notes.extend(signatures::choose_signature(meta)?),
+            Container::SavedModel if !has_signature => self.notes.extend(signatures::add_signature(graph, meta, given)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&mut self, needed_for: Option<&Node>) -> Result<&Checkpoint, String> {
+        let subject = needed_for.map(|node| format!("{:?} needs a checkpoint", node.name())).unwrap_or_default();
+        let checkpoint = match (self.checkpoint.take(), self.path) {
+            (Some(checkpoint), _) => checkpoint,
+            (None, None) => return Err(format!("{subject}; give one with --checkpoint")),
+            (None, Some(path)) => Checkpoint::open(path)
+                .map_err(|error| if subject.is_empty() { error.to_string() } else { format!("{subject}: {error}") })?,
+        };
+        Ok(self.checkpoint.insert(checkpoint))
+    }
+
+    fn into_mapped_files(self) -> impl Iterator<Item = MappedFile> {
+        self.checkpoint.into_iter().flat_map(Checkpoint::into_mapped_files)
+    }
+
+    /// Adds to the saver's `plan` what only `tf.saved_model.load` would restore.
+    fn plan_by_objects(
+        &mut self,
+        program: &mut Program,
+        meta: &MetaGraph,
+        plan: &mut Plan,
+        is_needed: &[bool],
+    ) -> Result<(), String> {
+        let unrestored = Unrestored::of(&program.graph, meta, plan, is_needed);
+        let (Some(first), Some(objects)) = (unrestored.first(), &meta.def.object_graph_def) else { return Ok(()) };
+        let checkpoint = self.checkpoint(Some(&program.graph[first]))?;
+        if let Some(note) = unrestored.restore(program, objects, checkpoint, plan)? {
+            outcome::check_output_shapes(program, meta).map_err(|problem| format!("{problem}, since {note}"))?;
+            self.notes.push(note);
+        }
+        Ok(())
+    }
+
+    fn plan_without_saver(
+        &mut self,
+        program: &Program,
+        meta: &MetaGraph,
+        variables: &[Variable],
+    ) -> Result<Plan, String> {
+        // One that is written may do without a saved value, but must not lose one that is there.
+        let is_saved = self.path.is_some_and(|prefix| prefix.with_added_extension("index").exists());
+        let mut wanting = variables.iter().filter(|variable| is_saved || matches!(variable.fate, Fate::Saved));
+        let first = wanting.next().map(|variable| &program.graph[variable.nodes[0]]);
+        if first.is_none() && self.checkpoint.is_none() {
+            return Ok(Plan::default());
+        }
+        let mut plan = weights::plan_by_names(program, meta, variables, self.checkpoint(first)?);
+        // Looking these up gives the error that says what the checkpoint lacks.
+        for variable in variables.iter().filter(|variable| matches!(variable.fate, Fate::Saved)) {
+            if !variable.nodes.iter().any(|id| plan.contains_key(id)) {
+                plan.extend(weights::by_name(&program.graph, variable.nodes[0]).map(|it| (it.target, vec![it])));
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Reads the values of the variables that go, and adds the nodes that restore the needed resources that stay.
+    fn load(
+        &mut self,
+        graph: &mut Graph,
+        variables: &[Variable],
+        plan: &mut Plan,
+        ends: &Ends,
+    ) -> Result<(Vec<Tensor>, Vec<NodeId>), String> {
+        let mut is_needed = graph.fan_in(ends.all());
+        let mut frozen: Vec<Restoration> = Vec::new();
+        for variable in variables {
+            variable.nodes.iter().for_each(|id| is_needed[id.index()] = true);
+            if matches!(variable.fate, Fate::Saved) {
+                frozen.extend(variable.nodes.iter().filter_map(|id| plan.remove(id)).flatten().last());
+            }
+        }
+        let others = graph.nodes().filter(|(id, _)| is_needed[id.index()]).filter_map(|(id, _)| plan.remove(&id));
+        let others: Vec<_> = others.flatten().collect();
+        if let Some(Restoration { target, operation, .. }) = others.iter().find(|it| !it.is_understood()) {
+            let (name, op) = (graph[*target].name(), operation.op_name());
+            return Err(format!(
+                "its saver restores {name:?} through a {op} that takes more than saved tensors; leave out --freeze"
+            ));
+        }
+        let all: Vec<_> = frozen.iter().chain(&others).collect();
+        let Some(first) = all.first() else { return Ok(Default::default()) };
+        let mut tensors = weights::read(graph, &all, self.checkpoint(Some(&graph[first.target]))?)?.into_iter();
+        let constants = tensors.by_ref().take(frozen.len()).collect();
+        Ok((constants, others.iter().map(|it| state::add_restoration(graph, it, &mut tensors)).collect()))
+    }
+
+    /// Only a SavedModel's loader runs the init op by itself.
+    fn report_initializer(&mut self, graph: &Graph, meta: &MetaGraph) {
+        if self.options.container == Container::SavedModel {
+            return;
+        }
+        let init = meta.init_op().filter(|name| node_of(graph, name).is_some());
+        self.notes.extend(init.map(|name| format!("run {name:?} once before all else, to fill its tables")));
+        let assets = meta.assets().into_iter().filter(|(tensor, _)| node_of(graph, tensor).is_some());
+        let assets = list(&assets.map(|(tensor, file)| format!("{tensor:?} for {file:?}")).collect::<Vec<_>>(), 8);
+        self.notes.extend(assets.map(|assets| format!("its assets stay behind, so feed their paths: {assets}")));
+    }
+}

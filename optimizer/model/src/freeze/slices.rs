@@ -1,0 +1,45 @@
+//! The parts of partitioned variables, as a meta graph without a saver describes them. TensorFlow Hub's modules have none.
+
+use grapline_ir::{Graph, NodeId};
+use grapline_proto::pb::collection_def::Kind;
+use prost::Message;
+use rustc_hash::FxHashMap;
+
+use super::restore::Saved;
+use crate::saved::{MetaGraph, mentions::node_of};
+
+/// Some fields of TensorFlow's message of this name.
+#[derive(Message)]
+struct VariableDef {
+    #[prost(string, tag = "1")]
+    variable_name: String,
+    #[prost(message, optional, tag = "4")]
+    save_slice_info_def: Option<SaveSliceInfoDef>,
+}
+
+#[derive(Message)]
+struct SaveSliceInfoDef {
+    #[prost(string, tag = "1")]
+    full_name: String,
+    #[prost(int64, repeated, tag = "2")]
+    full_shape: Vec<i64>,
+    #[prost(int64, repeated, tag = "3")]
+    var_offset: Vec<i64>,
+    #[prost(int64, repeated, tag = "4")]
+    var_shape: Vec<i64>,
+}
+
+/// For each variable that is a part of a larger one, where a saver would have put it.
+pub(super) fn saved_parts(graph: &Graph, meta: &MetaGraph) -> FxHashMap<NodeId, Saved> {
+    let Some(Kind::BytesList(list)) = meta.def.collection_def.get("variables").and_then(|it| it.kind.as_ref()) else {
+        return FxHashMap::default();
+    };
+    let part = |variable: VariableDef| {
+        let (id, info) = (node_of(graph, &variable.variable_name)?, variable.save_slice_info_def?);
+        let whole: String = info.full_shape.iter().map(|size| format!("{size} ")).collect();
+        let ranges = info.var_offset.iter().zip(&info.var_shape).map(|(start, size)| format!("{start},{size}"));
+        let slice = whole + &Vec::from_iter(ranges).join(":");
+        Some((id, Saved { key: info.full_name.into(), slice, dtype: graph[id].dtype("dtype")? }))
+    };
+    list.value.iter().filter_map(|entry| part(VariableDef::decode(&entry[..]).ok()?)).collect()
+}

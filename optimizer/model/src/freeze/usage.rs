@@ -1,0 +1,199 @@
+//! Follows a variable to all that is done with it, through calls, branches and loops.
+
+use grapline_ir::{DType, Effect, Graph, Node, NodeId, Op, Program, Use, Value};
+use grapline_rewrite::Calls;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// What a node does with a variable that it is given.
+pub(super) enum Step {
+    /// Takes the value of a reference like that of any tensor.
+    Dereferences,
+    /// Has a counterpart that takes the value in place of the variable.
+    Reads,
+    /// Hands the variable on at these outputs.
+    Passes(std::ops::Range<usize>),
+    /// Hands it to its functions, as this argument.
+    Calls(usize),
+    Returns(usize),
+    /// Writes it, and does nothing else.
+    Assigns,
+    /// Writes it in another way, or may.
+    Holds,
+}
+
+pub(super) fn step(graph: &Graph, used: Use) -> Step {
+    use Op::*;
+    let (node, index, value) = (&graph[used.node], used.index(), graph.value_read_by(used));
+    if graph.dtype_of(value) != Some(DType::Resource) {
+        return match node.op() {
+            _ if !node.fits_signature() => Step::Holds,
+            _ if node.input_arg(index).is_some_and(|(arg, _)| !arg.is_ref) => Step::Dereferences,
+            RefSwitch => Step::Passes(0..2),
+            RefEnter | RefIdentity => Step::Passes(0..1),
+            IsVariableInitialized => Step::Reads,
+            Assign | AssignAdd | AssignSub if node.uses().is_empty() => Step::Assigns,
+            _ => Step::Holds,
+        };
+    }
+    match node.op() {
+        _ if !node.fits_signature() || node.input_type(index) != Some(DType::Resource) => Step::Holds,
+        ReadVariableOp | ResourceGatherNd | VariableShape | VarIsInitializedOp => Step::Reads,
+        ResourceGather if node.int("batch_dims") >= Some(0) => Step::Reads,
+        AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp if index == 0 => Step::Assigns,
+        Identity | IdentityN | Enter => Step::Passes(index..index + 1),
+        Switch => Step::Passes(0..2),
+        If | StatelessIf | Case | StatelessCase => index.checked_sub(1).map_or(Step::Holds, Step::Calls),
+        PartitionedCall | StatefulPartitionedCall | While | StatelessWhile | Other => Step::Calls(index),
+        _Retval => node.int("index").and_then(|index| index.try_into().ok()).map_or(Step::Holds, Step::Returns),
+        _ => Step::Holds,
+    }
+}
+
+pub(super) fn is_loop(node: &Node) -> bool {
+    matches!(node.op(), Op::While | Op::StatelessWhile)
+}
+
+/// A node that needs the variable to stay one.
+#[derive(Debug, Clone)]
+pub(super) struct Obstacle {
+    pub node: NodeId,
+    /// Its op, or for a call, the one inside.
+    pub op: String,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Usage {
+    pub obstacles: Vec<Obstacle>,
+    /// The op of the first obstacle that does more than assign.
+    holder: Option<String>,
+    /// The nodes that take its value.
+    readers: Vec<NodeId>,
+    /// The nodes that hand it on, other than calls.
+    carriers: Vec<NodeId>,
+    /// Its value matters inside a function that it is handed to.
+    matters_inside: bool,
+    /// The results of its function that are the variable, in order.
+    pub results: Vec<usize>,
+}
+
+impl Usage {
+    /// Whether anything but the variable itself could tell if it were never written. `is_end` are the outputs.
+    pub fn matters(&self, graph: &Graph, counts: impl Fn(NodeId) -> bool, is_end: impl Fn(NodeId) -> bool) -> bool {
+        let writes: FxHashSet<_> = self.obstacles.iter().map(|it| it.node).collect();
+        let is_call = |id: NodeId| graph[id].op().is_call() || graph[id].op() == Op::Other;
+        let is_asked_for = writes.iter().chain(&self.carriers).any(|&id| !is_call(id) && is_end(id));
+        if self.holder.is_some() || self.matters_inside || is_asked_for {
+            return true;
+        }
+        let (mut pending, mut seen) = (self.readers.clone(), FxHashSet::default());
+        while let Some(id) = pending.pop() {
+            let node = &graph[id];
+            if !counts(id) || !seen.insert(id) || writes.contains(&id) && !is_call(id) {
+                continue;
+            }
+            // A `Switch` also acts through control edges.
+            let decides = node.op().is_control_flow() || node.op() == Op::_Retval;
+            if decides || is_call(id) || is_end(id) || node.effect() > Effect::Reads {
+                return true;
+            }
+            pending.extend(node.uses().iter().map(|used| used.node));
+        }
+        false
+    }
+
+    fn hold(&mut self, node: NodeId, op: &str) {
+        self.obstacles.push(Obstacle { node, op: op.to_owned() });
+        self.holder.get_or_insert_with(|| op.to_owned());
+    }
+}
+
+/// What each function does with each resource that it takes, by its position and the argument's.
+pub(super) struct Usages(FxHashMap<(usize, usize), Usage>);
+
+impl Usages {
+    pub fn of(program: &Program) -> Self {
+        let mut usages = Self(FxHashMap::default());
+        for &position in Calls::of(program).callees_first() {
+            let function = &program.functions()[position];
+            let Some(body) = function.body().filter(|_| !function.is_generic()) else { continue };
+            for (index, &arg) in body.args.iter().enumerate() {
+                if body.graph.dtype_of(arg.into()) == Some(DType::Resource) {
+                    let mut usage = usages.follow(program, &body.graph, arg.into(), |_| true);
+                    usage.matters_inside = usage.matters(&body.graph, |_| true, |_| false);
+                    usages.0.insert((position, index), usage);
+                }
+            }
+        }
+        usages
+    }
+
+    /// What the nodes that `counts` accepts do with `variable`.
+    pub fn follow(&self, program: &Program, graph: &Graph, variable: Value, counts: impl Fn(NodeId) -> bool) -> Usage {
+        let (mut usage, mut pending, mut seen) = (Usage::default(), vec![variable], FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            for used in graph.uses_of(value).filter(|&used| counts(used.node) && seen.insert(used)) {
+                let node = &graph[used.node];
+                let obstacle = |op: &str| Obstacle { node: used.node, op: op.to_owned() };
+                match step(graph, used) {
+                    Step::Dereferences | Step::Reads => usage.readers.push(used.node),
+                    Step::Passes(ports) => {
+                        pending.extend(ports.map(|port| used.node.output(port)));
+                        usage.carriers.push(used.node);
+                    }
+                    Step::Calls(arg) => match self.outputs_of_call(program, node, arg) {
+                        Ok(ports) => {
+                            pending.extend(ports.iter().map(|&port| used.node.output(port)));
+                            let inner = self.inside(program, node, arg);
+                            usage
+                                .obstacles
+                                .extend(inner.iter().find_map(|it| Some(obstacle(&it.obstacles.first()?.op))));
+                            usage.matters_inside |= inner.iter().any(|it| it.matters_inside);
+                        }
+                        Err(op) => usage.hold(used.node, op),
+                    },
+                    Step::Returns(result) => usage.results.push(result),
+                    Step::Assigns => usage.obstacles.push(obstacle(node.op_name())),
+                    Step::Holds => usage.hold(used.node, node.op_name()),
+                }
+            }
+        }
+        usage.results.sort_unstable();
+        usage
+    }
+
+    /// What the functions of `call` do with their argument `arg`.
+    fn inside(&self, program: &Program, call: &Node, arg: usize) -> Vec<&Usage> {
+        let mut usages = Vec::new();
+        call.for_each_function(&mut |name| {
+            usages.extend(program.function_position(name).and_then(|at| self.0.get(&(at, arg))));
+        });
+        usages
+    }
+
+    /// The results of a function that are its argument `arg`, or else the op that needs a variable there.
+    pub fn results_of(&self, function: usize, arg: usize) -> Option<Result<&[usize], &str>> {
+        let usage = self.0.get(&(function, arg))?;
+        Some(usage.holder.as_deref().map_or(Ok(&usage.results), Err))
+    }
+
+    /// The same for a call. Its outputs must be that variable whichever branch runs, and however often a body does.
+    pub fn outputs_of_call<'a>(
+        &'a self,
+        program: &Program,
+        call: &'a Node,
+        arg: usize,
+    ) -> Result<&'a [usize], &'a str> {
+        let results = |name: &str| {
+            program.function_position(name).and_then(|at| self.results_of(at, arg)).unwrap_or(Err(call.op_name()))
+        };
+        if is_loop(call) {
+            let of_attr = |attr| results(&call.func(attr).ok_or(call.op_name())?.name);
+            let (in_condition, in_body) = (of_attr("cond")?, of_attr("body")?);
+            return if in_condition.is_empty() && in_body == [arg] { Ok(in_body) } else { Err(call.op_name()) };
+        }
+        let mut names = Vec::new();
+        call.for_each_function(&mut |name| names.push(name));
+        let all = names.into_iter().map(results).collect::<Result<Vec<_>, _>>()?;
+        all.first().copied().filter(|first| all.iter().all(|other| other == first)).ok_or(call.op_name())
+    }
+}

@@ -1,0 +1,207 @@
+//! The nodes of a model that its users touch, and that must therefore survive.
+
+use grapline_ir::{AttrValue, Graph, Node, NodeId, split_tensor_name};
+use grapline_proto::did_you_mean;
+use wildmatch::WildMatch;
+
+use crate::{
+    Model,
+    freeze::calls_that_need_objects,
+    saved::signatures::{TABLE_INITIALIZERS, parts},
+    table_initializers::table_initializers,
+};
+
+/// Names in the top graph, each `y` or `y:1`, or several separated by commas.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Interface {
+    fetches: Vec<String>,
+    feeds: Vec<String>,
+    keeps: Vec<String>,
+}
+
+impl Interface {
+    /// Adds outputs. With neither these nor a signature, every node that nothing reads is one.
+    pub fn fetch(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.fetches.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds nodes that may be fed, so that nothing is assumed of their values. Placeholders always may.
+    pub fn feed(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.feeds.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds nodes that stay although no output needs them. `*` stands for any text, and `?` for one character.
+    pub fn keep(mut self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.keeps.extend(patterns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Replaces each name, as `graph` would split them, for which `respell` has another.
+    pub(super) fn respell(&mut self, graph: &Graph, respell: impl Fn(&str) -> Option<String>) {
+        for arguments in [&mut self.fetches, &mut self.feeds, &mut self.keeps] {
+            let names = arguments.iter().flat_map(|argument| names_in(graph, argument));
+            *arguments = names.map(|name| respell(name).unwrap_or_else(|| name.to_owned())).collect();
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn has_fetches(&self) -> bool {
+        !self.fetches.is_empty()
+    }
+
+    pub(super) fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
+        let ids = |found: Vec<(NodeId, &str)>| found.into_iter().map(|(id, _)| id).collect();
+        Ok(Resolved {
+            fetches: resolve(graph, "fetch", &self.fetches, find_tensor)?,
+            feeds: ids(resolve(graph, "feed", &self.feeds, find_tensor)?),
+            kept: ids(resolve(graph, "keep", &self.keeps, find_matches)?),
+        })
+    }
+}
+
+/// A name of an [`Interface`] that the model lacks.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("cannot {verb} {name:?}: {problem}")]
+pub struct InterfaceError {
+    verb: &'static str,
+    name: String,
+    problem: String,
+}
+
+/// The nodes of an [`Interface`].
+pub(super) struct Resolved<'a> {
+    /// Each with the text that names it.
+    pub fetches: Vec<(NodeId, &'a str)>,
+    pub feeds: Vec<NodeId>,
+    pub kept: Vec<NodeId>,
+}
+
+impl Resolved<'_> {
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.fetches.iter().map(|(id, _)| id).chain(&self.feeds).chain(&self.kept).copied()
+    }
+}
+
+impl Model {
+    /// Protects `interface` from the passes, and all that the signatures, collections, saver and objects of a
+    /// SavedModel need. Gives the names of the outputs, apart from the signatures'.
+    pub fn preserve(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
+        let mut names = Vec::new();
+        self.try_each_graph(|model| model.preserve_in_graph(interface).map(|own| names = own))?;
+        Ok(names)
+    }
+
+    /// The nodes of `interface`. Where no loader knows how to fill the tables of its outputs, what does so is kept too.
+    pub(super) fn resolve<'a>(&self, interface: &'a Interface) -> Result<Resolved<'a>, InterfaceError> {
+        let graph = &self.program.graph;
+        let mut given = interface.resolve(graph)?;
+        let mut metas = self.meta.iter();
+        let has_init = metas.any(|meta| meta.init_op().is_some() || !meta.node_list(TABLE_INITIALIZERS).is_empty());
+        if !has_init && !given.fetches.is_empty() {
+            let roots = given.fetches.iter().map(|(id, _)| id).chain(&given.kept).copied();
+            given.kept.extend(table_initializers(graph, roots));
+        }
+        Ok(given)
+    }
+
+    fn preserve_in_graph(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
+        let graph = &self.program().graph;
+        let Resolved { fetches: mut outputs, feeds, kept } = self.resolve(interface)?;
+        if outputs.is_empty() && self.signature_keys().is_empty() {
+            outputs = graph
+                .present_nodes()
+                .filter(|(_, node)| node.is_unused())
+                .map(|(id, node)| (id, node.name()))
+                .collect();
+        }
+        let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
+        let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
+
+        let program = self.program_mut();
+        preserved.into_iter().for_each(|id| program.graph.preserve(id));
+        feeds.into_iter().for_each(|id| program.graph.mark_fed(id));
+        for graph in program.graphs_mut() {
+            let is_pinned =
+                |node: &Node| matches!(node.given_attr("_grappler_do_not_remove"), Some(AttrValue::Bool(true)));
+            let pinned: Vec<_> = graph.nodes().filter(|(_, node)| is_pinned(node)).map(|(id, _)| id).collect();
+            pinned.into_iter().for_each(|id| graph.preserve(id));
+        }
+        if let Some(meta) = &self.meta {
+            let calls = calls_that_need_objects(&self.program, meta);
+            calls.into_iter().for_each(|id| self.program.graph.mark_fed(id));
+            meta.preserve(&mut self.program);
+            let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
+            self.fetches.extend(outputs.map(|part| part.tensor.to_owned()));
+        }
+        self.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
+        Ok(names)
+    }
+
+    #[doc(hidden)]
+    pub fn fetches(&self) -> &[String] {
+        &self.fetches
+    }
+
+    #[doc(hidden)]
+    pub fn preserve_by_default(&mut self) {
+        self.preserve(&Interface::default()).expect("an interface without names has no wrong one");
+    }
+}
+
+/// Each node that `arguments` name, with the text that names it.
+fn resolve<'a>(
+    graph: &Graph,
+    verb: &'static str,
+    arguments: &'a [String],
+    find: fn(&Graph, &str) -> Result<Vec<NodeId>, String>,
+) -> Result<Vec<(NodeId, &'a str)>, InterfaceError> {
+    let mut found = Vec::new();
+    for argument in arguments {
+        for name in names_in(graph, argument) {
+            let ids = find(graph, name).map_err(|problem| InterfaceError { verb, name: name.to_owned(), problem })?;
+            found.extend(ids.into_iter().map(|id| (id, name)));
+        }
+    }
+    Ok(found)
+}
+
+fn names_in<'a>(graph: &Graph, argument: &'a str) -> Vec<&'a str> {
+    let mut names: Vec<_> = argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    // An empty argument is more likely an unset shell variable than a wish for the default.
+    if names.is_empty() || graph.find_present(split_tensor_name(argument).0).is_some() {
+        names = vec![argument];
+    }
+    names
+}
+
+pub(super) fn find_tensor(graph: &Graph, name: &str) -> Result<Vec<NodeId>, String> {
+    let (node, port) = split_tensor_name(name.strip_prefix('^').unwrap_or(name));
+    let Some(id) = graph.find_present(node) else {
+        let hint = did_you_mean(node, graph.present_nodes().map(|(_, node)| node.name()));
+        let hint = if hint.is_empty() { "; `grapline inspect` lists the inputs and likely outputs" } else { &hint };
+        return Err(format!("the graph has no node of this name{hint}"));
+    };
+    let op = graph[id].op_name();
+    match (port, graph[id].output_count()) {
+        (Some(_), Some(0)) => Err(format!("this {op} has no outputs; write {node:?}")),
+        (Some(1..), Some(1)) => Err(format!("this {op} has only output 0")),
+        (Some(port), Some(count)) if port as usize >= count => Err(format!("this {op} has outputs 0 to {}", count - 1)),
+        _ => Ok(vec![id]),
+    }
+}
+
+fn find_matches(graph: &Graph, pattern: &str) -> Result<Vec<NodeId>, String> {
+    if !pattern.contains(['*', '?']) {
+        return find_tensor(graph, pattern);
+    }
+    let glob = WildMatch::new(split_tensor_name(pattern).0);
+    let ids: Vec<_> = graph.present_nodes().filter(|(_, node)| glob.matches(node.name())).map(|(id, _)| id).collect();
+    if ids.is_empty() {
+        let hint =
+            did_you_mean(pattern.trim_matches(['*', '?', '/']), graph.present_nodes().map(|(_, node)| node.name()));
+        return Err(format!("no node's whole name matches{hint}"));
+    }
+    Ok(ids)
+}

@@ -1,0 +1,265 @@
+//! From a file to a model.
+
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use grapline_ir::{CustomOps, DecodeError, Program};
+use grapline_proto::{
+    pb,
+    wire::{self, WireError},
+};
+use grapline_support::{FileError, Location, Stamps, contents::Contents, mapped::MappedFile, paths};
+use prost::Message;
+
+use crate::{
+    Format, Model, companions,
+    destination::Container,
+    diagnose, nesting,
+    saved::{self, MetaGraph, Selection, folder},
+};
+
+const NOT_A_GRAPH: &str =
+    "it is not a GraphDef, a MetaGraphDef or a SavedModel, binary or text; give a model that TensorFlow wrote";
+
+/// What reading a model needs besides the file.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    #[doc(hidden)]
+    pub custom_ops: CustomOps,
+    pub(super) selection: Selection,
+    keeps_stored_bytes: bool,
+}
+
+impl ReadOptions {
+    /// Reads only the meta graph that has just these tags. Without any, all are read; `[""]` asks for no tags.
+    pub fn set_tags(&mut self, tags: impl IntoIterator<Item: Into<String>>) {
+        self.selection.tags = tags.into_iter().map(Into::into).collect();
+    }
+
+    /// Keeps only the signatures with these keys. Without any, all are kept.
+    pub fn set_signatures(&mut self, keys: impl IntoIterator<Item: Into<String>>) {
+        self.selection.signatures = keys.into_iter().map(Into::into).collect();
+    }
+
+    /// See [`Model::stored_bytes`].
+    #[doc(hidden)]
+    pub fn keep_stored_bytes(&mut self) {
+        self.keeps_stored_bytes = true;
+    }
+
+    /// Adds signatures for ops that stock TensorFlow lacks, from an `OpList`, binary or text.
+    pub fn add_op_defs(&mut self, location: &Location) -> Result<(), FileError> {
+        let contents = Contents::load(location)?;
+        let (binary, _) = contents.to_binary("OpList").map_err(|error| location.read_error(error))?;
+        let is_named = |op: &pb::OpDef| diagnose::is_identifier(op.name.as_bytes());
+        let list = pb::OpList::decode(binary).ok().filter(|list| !list.op.is_empty() && list.op.iter().all(is_named));
+        self.custom_ops.add(list.ok_or_else(|| {
+            location.read_error("it is not an OpList; give one `op { name: ... }` for each op, as text or binary")
+        })?);
+        Ok(())
+    }
+}
+
+/// The file that a model came from.
+#[derive(Debug, Clone, Default)]
+pub struct Source {
+    pub size: u64,
+    pub format: Option<Format>,
+    pub path: Option<PathBuf>,
+    pub stored: Option<Bytes>,
+    pub stamps: Stamps,
+    /// The size of its message in binary.
+    pub message_size: usize,
+    /// The binary files whose weights can be copied straight to the output.
+    pub mapped: Vec<MappedFile>,
+    /// Of a SavedModel, unless its file came alone.
+    pub folder: Option<PathBuf>,
+    /// Whether the debug info in that folder is to stay behind.
+    pub is_without_debug_files: bool,
+    /// The fields of a `SavedModel` other than its meta graphs.
+    pub rest: Vec<Bytes>,
+}
+
+impl Model {
+    /// Reads a `GraphDef`, a `MetaGraphDef`, or a SavedModel as its folder or its file. The format is told from its content.
+    ///
+    /// A binary file is mapped into memory, so nothing may write into it while the model lives. [`Self::write`] may
+    /// replace it, and fails if anything else has changed it.
+    pub fn read(location: &Location, options: &ReadOptions) -> Result<Self, FileError> {
+        Ok(read(location, options)?.0)
+    }
+
+    /// The format of the file that the model was read from.
+    pub fn source_format(&self) -> Option<Format> {
+        self.source.format
+    }
+
+    /// That file's very bytes, if they were asked for. A pipe cannot be read again.
+    #[doc(hidden)]
+    pub fn stored_bytes(&self) -> Option<&[u8]> {
+        self.source.stored.as_deref()
+    }
+
+    /// The size in bytes of the file that the model was read from. A checkpoint counts once it is frozen in.
+    #[doc(hidden)]
+    pub fn source_size(&self) -> u64 {
+        self.source.size
+    }
+}
+
+/// The model, and the binary message that it was decoded from.
+pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
+    let stamps = Stamps::of(&location.path().map(companions::files_of_model).unwrap_or_default());
+    let outcome = decode_file(location, options);
+    // A change explains whatever seems wrong with the file.
+    stamps.check()?;
+    let (mut model, binary) = outcome?;
+    (model.source.stamps, model.source.message_size) = (stamps, binary.len());
+    Ok((model, binary))
+}
+
+fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
+    let location = &match location {
+        Location::Path(path) if path.is_dir() => {
+            Location::Path(folder::model_file(path).ok_or_else(|| location.read_error(diagnose::folder(path)))?)
+        }
+        Location::Path(path) if let Some(problem) = diagnose::checkpoint_prefix(path) => {
+            return Err(location.read_error(problem));
+        }
+        _ => location.clone(),
+    };
+    let contents = Contents::load(location)?;
+    let container = diagnose::container(&contents);
+    let refuse = |problem: String| match container {
+        Container::Graph => location.read_error(diagnose::foreign(location, &contents).unwrap_or(problem)),
+        _ => location.read_error(problem),
+    };
+    let (binary, is_text) = contents.to_binary(container.message()).map_err(|error| refuse(error.to_string()))?;
+    if binary.is_empty() {
+        return Err(location.read_error("it is empty; check the download or the export that wrote it"));
+    }
+    let mut source = Source { size: contents.size, format: Some(container.format(is_text)), ..Source::default() };
+    let model = match container {
+        Container::Graph => decode_graph(&binary, is_text, options),
+        Container::MetaGraph => decode_meta_graphs(std::slice::from_ref(&binary), options),
+        Container::SavedModel => {
+            saved::split_saved_model(&binary).map_err(Unusable::File).and_then(|(meta_graphs, rest)| {
+                source.rest = rest;
+                decode_meta_graphs(&meta_graphs, options)
+            })
+        }
+    };
+    let mut model = model.map_err(|unusable| match unusable {
+        Unusable::File(problem) => refuse(nesting::excess(&binary).unwrap_or(problem)),
+        Unusable::Graph(fault) => {
+            let mut error = refuse(fault.clone());
+            error.graph_fault = Some(fault);
+            error
+        }
+    })?;
+    if container == Container::Graph && !options.selection.is_everything() {
+        return Err(
+            location.read_error("it is a GraphDef, which has no tags or signatures; leave out --tags and --signature")
+        );
+    }
+    if let Location::Path(path) = location {
+        let is_in_folder = container == Container::SavedModel && folder::is_model_file(path);
+        source.folder = is_in_folder.then(|| paths::folder_of(path).to_owned());
+        source.path = Some(path.clone());
+    }
+    for other in &mut model.others {
+        (other.source.folder, other.source.path) = (source.folder.clone(), source.path.clone());
+    }
+    source.mapped.extend(contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some()));
+    source.stored = options.keeps_stored_bytes.then_some(contents.stored);
+    model.source = source;
+    Ok((model, binary))
+}
+
+/// Why a message is no model.
+pub(super) enum Unusable {
+    File(String),
+    /// It is whole, and its graph cannot be.
+    Graph(String),
+}
+
+impl Unusable {
+    fn new(error: &DecodeError, problem: String) -> Self {
+        match error {
+            DecodeError::InFunction(_, error) => Self::new(error, problem),
+            DecodeError::Cycle(_) | DecodeError::DuplicateNode(_) | DecodeError::DuplicateFunction(_) => {
+                Self::Graph(problem)
+            }
+            _ => Self::File(problem),
+        }
+    }
+}
+
+fn decode_graph(binary: &Bytes, is_text: bool, options: &ReadOptions) -> Result<Model, Unusable> {
+    match Program::decode(binary, &options.custom_ops) {
+        Ok(program) if is_text || is_credible(&program, binary) => Ok(Model::new(program)),
+        Ok(_) => Err(Unusable::File(NOT_A_GRAPH.to_owned())),
+        Err(error) if is_text => Err(Unusable::new(&error, error.to_string())),
+        Err(error) => Err(Unusable::new(&error, explain(&error, binary))),
+    }
+}
+
+pub(super) fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, Unusable> {
+    let mut meta_graphs =
+        messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>().map_err(Unusable::File)?;
+    options.selection.apply(&mut meta_graphs).map_err(Unusable::File)?;
+    let mut models = meta_graphs.into_iter().map(|(mut meta, graph)| {
+        let program = Program::decode(&graph, &meta.custom_ops(&options.custom_ops));
+        let program = program.map_err(|error| Unusable::new(&error, format!("in its graph, {error}")))?;
+        meta.note_contexts(&program.graph);
+        meta.note_captures(&program.graph);
+        Ok(Model { meta: Some(meta), ..Model::new(program) })
+    });
+    let first = models
+        .next()
+        .ok_or_else(|| Unusable::File("it is a SavedModel without a graph; export it again".to_owned()))??;
+    Ok(Model { others: models.collect::<Result<_, _>>()?, ..first })
+}
+
+/// Protobuf takes nearly any bytes for a message with unknown fields, so a graph has to show that it is one.
+fn is_credible(program: &Program, binary: &Bytes) -> bool {
+    if program.graph.node_count() > 0 {
+        return program.graph.nodes().any(|(_, node)| diagnose::is_identifier(node.op_name().as_bytes()));
+    }
+    let is_empty_graph = |graph: pb::GraphDef| {
+        graph.encoded_len() == binary.len() && (graph.versions.is_some() || graph.library.is_some())
+    };
+    !program.functions().is_empty() || pb::GraphDef::decode(binary.clone()).is_ok_and(is_empty_graph)
+}
+
+/// Tells a damaged graph from bytes that never were one.
+fn explain(error: &DecodeError, binary: &[u8]) -> String {
+    match error {
+        DecodeError::Damaged { .. } | DecodeError::Incomplete { .. } if !starts_with_node(binary) => {
+            NOT_A_GRAPH.to_owned()
+        }
+        DecodeError::Damaged { offset, cause: WireError::Truncated } if *offset == intact_size(binary) => {
+            format!("it is truncated: the field at byte {offset} runs past its end; fetch or export it again")
+        }
+        DecodeError::Damaged { .. } => format!("it is damaged: {error}; fetch or export it again"),
+        _ => error.to_string(),
+    }
+}
+
+fn intact_size(message: &[u8]) -> usize {
+    wire::fields(message).flatten().map(|field| field.raw.len()).sum()
+}
+
+/// Whether a node's name and op come first, even if the rest of that node is missing.
+fn starts_with_node(binary: &[u8]) -> bool {
+    let Some(mut node) = binary.strip_prefix(b"\n") else { return false };
+    wire::take_varint(&mut node).is_ok() && {
+        let mut fields = wire::fields(node).flatten();
+        let mut next_is_name = |number| {
+            fields.next().is_some_and(|field| {
+                field.number == number && field.text().is_ok_and(|name| !name.contains(char::is_control))
+            })
+        };
+        next_is_name(1) && next_is_name(2)
+    }
+}

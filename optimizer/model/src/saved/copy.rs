@@ -1,0 +1,138 @@
+//! Copies what belongs to a SavedModel from the input's folder, and says what does not.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use grapline_support::{
+    human::list,
+    os::{self, HeldSignals},
+    output_file,
+};
+
+use super::folder::{self, FILES, FOLDERS, is_within};
+use crate::Written;
+
+/// The folder of a SavedModel that was read.
+pub struct Origin {
+    /// Canonical.
+    pub folder: PathBuf,
+    /// The name of the file that held the graphs.
+    pub file: PathBuf,
+    /// The parts that the output is not to have.
+    pub left_out: Vec<&'static str>,
+    /// Those that the graphs name, within the folder.
+    pub assets: BTreeSet<PathBuf>,
+}
+
+enum Kind {
+    Folder,
+    /// With its real path.
+    File(PathBuf),
+    Link(PathBuf),
+}
+
+/// What is to be copied, each folder before what it holds.
+#[derive(Default)]
+pub(super) struct Copies(Vec<(PathBuf, Kind)>);
+
+impl Copies {
+    /// Nothing outside of the folder is copied. The `output` may lie inside it. `said` is told what stays behind.
+    pub fn choose(origin: &Origin, output: &Path, said: &mut Written) -> io::Result<Self> {
+        let (root, mut foreign, mut models) = (&origin.folder, Vec::new(), Vec::new());
+        let names = folder::walk(root, |name, _| {
+            if root.join(name) == output || is_within(name, &origin.left_out) || output_file::is_temporary(name) {
+                return false;
+            }
+            let belongs = origin.has(name);
+            if !belongs {
+                let is_model = folder::model_file(&root.join(name)).is_some();
+                if is_model { &mut models } else { &mut foreign }.push(format!("{name:?}"));
+            }
+            belongs
+        })?;
+        said.notes
+            .extend(list(&models, 8).map(|it| format!("other models in the input's folder are not copied: {it}")));
+        said.warnings.extend(list(&foreign, 8).map(|names| {
+            format!(
+                "these are no part of a SavedModel, and are not copied: {names}; what is in assets.extra comes along"
+            )
+        }));
+        let mut copies = Vec::new();
+        for (name, own) in names {
+            let kind = match fs::canonicalize(root.join(&name)) {
+                _ if own.is_dir() => Kind::Folder,
+                Ok(real) if real.is_file() && real.starts_with(root) => Kind::File(real),
+                Ok(real) if own.is_symlink() => {
+                    said.warnings
+                        .push(format!("{name:?} is a link to {real:?}, so the output has a link too, not a copy"));
+                    Kind::Link(real)
+                }
+                _ => {
+                    said.warnings.push(format!("{name:?} is neither a file nor a folder, and is left out"));
+                    continue;
+                }
+            };
+            copies.push((name, kind));
+        }
+        Ok(Self(copies))
+    }
+
+    /// Those of files and links.
+    pub fn names(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter(|(_, kind)| !matches!(kind, Kind::Folder)).map(|(name, _)| name.as_path())
+    }
+
+    /// `finish` gets each file and folder once it is filled, with its name.
+    pub fn make(
+        &self,
+        [source, target]: [&Path; 2],
+        held: &HeldSignals,
+        finish: impl Fn(&Path, &File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        for (name, kind) in &self.0 {
+            let copy = target.join(name);
+            let made = match kind {
+                Kind::Folder => fs::create_dir(copy),
+                Kind::File(real) => copy_file(real, &copy, held).and_then(|file| finish(name, &file)),
+                Kind::Link(real) => link(real, &copy),
+            };
+            made.map_err(|error| io::Error::other(format!("{name:?} cannot be copied from the input: {error}")))?;
+        }
+        for (name, _) in self.0.iter().rev().filter(|(_, kind)| matches!(kind, Kind::Folder)) {
+            let copy = os::open_folder(&target.join(name))?;
+            os::apply_mask(&copy, os::mask_of(&source.join(name).metadata()?));
+            finish(name, &copy)?;
+        }
+        Ok(())
+    }
+}
+
+impl Origin {
+    /// A hidden entry, such as `.git`, belongs to the model only as an asset that it names.
+    fn has(&self, name: &Path) -> bool {
+        let is_hidden = name.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_asset = || self.assets.iter().any(|asset| name.starts_with(asset) || asset.starts_with(name));
+        (is_within(name, &FILES) || is_within(name, &FOLDERS)) && (!is_hidden || is_asset())
+    }
+}
+
+/// The kernel copies it, or shares its blocks. In parts, so that an interrupt need not wait for gigabytes of weights.
+fn copy_file(source: &Path, target: &Path, held: &HeldSignals) -> io::Result<File> {
+    const PART: u64 = 64 << 20;
+    let (source, mut target) = (File::open(source)?, File::create_new(target)?);
+    os::copy_mode(&source.metadata()?, &target);
+    while held.check().and_then(|()| io::copy(&mut (&source).take(PART), &mut target))? == PART {}
+    Ok(target)
+}
+
+#[cfg(unix)]
+use std::os::unix::fs::symlink as link;
+
+#[cfg(not(unix))]
+fn link(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::Error::other("it is a link; put what it leads to in its place"))
+}

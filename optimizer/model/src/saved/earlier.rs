@@ -1,0 +1,98 @@
+//! The SavedModel that an output takes the place of. Only its own files are deleted, each by its name.
+
+use std::{
+    cell::LazyCell,
+    collections::BTreeSet,
+    fs::{self, FileType},
+    io,
+    path::{Path, PathBuf},
+};
+
+use grapline_support::{Location, human::list, os, paths::folder_of};
+
+use super::folder::{self, ASSETS, DEBUG, DEBUG_INFO, FILES, FOLDERS, MODEL_FILES, VARIABLES, is_within};
+use crate::{Model, ReadOptions, companions::is_part_of_checkpoint};
+
+/// The entries that go, each folder before what it holds.
+#[derive(Default)]
+pub(super) struct Earlier(Vec<(PathBuf, FileType)>);
+
+impl Earlier {
+    /// All that `root` holds. Fails on what is neither that model's own nor among the names that are `written`.
+    pub fn whole(root: &Path, written: &BTreeSet<&Path>) -> io::Result<Self> {
+        let file = folder::model_file(root).map(|file| PathBuf::from(file.file_name().unwrap_or_default()));
+        // Only its graphs tell its assets from other files, so it is read only if it comes to that.
+        let assets = LazyCell::new(|| {
+            let model = Model::read(&Location::Path(root.to_owned()), &ReadOptions::default());
+            model.map(|model| model.asset_names()).unwrap_or_default()
+        });
+        let mut foreign = Vec::new();
+        let entries = folder::walk(root, |name, kind| {
+            let goes = file.as_ref().is_some_and(|file| {
+                written.contains(name)
+                    || is_own(name, kind, file)
+                    || name.starts_with(ASSETS) && name.ancestors().any(|it| assets.contains(it))
+            });
+            foreign.extend((!goes).then(|| format!("{name:?}")));
+            goes
+        })?;
+        match list(&foreign, 4) {
+            None => Self(entries).checked(root),
+            Some(names) => Err(io::Error::other(format!(
+                "it holds {names} besides a SavedModel, which would be lost; move that away, or give a new name"
+            ))),
+        }
+    }
+
+    /// The model's own files among the `parts` of `root`. Its graphs are in `file`.
+    pub fn parts(root: &Path, file: &Path, parts: &[&str]) -> io::Result<Self> {
+        Self(folder::walk(root, |name, kind| is_within(name, parts) && is_own(name, kind, file))?).checked(root)
+    }
+
+    fn checked(self, root: &Path) -> io::Result<Self> {
+        for (name, _) in &self.0 {
+            let refuse = |problem: &str| Err(io::Error::other(format!("its {name:?} cannot be replaced: {problem}")));
+            if os::is_mount_point(&root.join(name)) {
+                return refuse("it is a mount point; give a new name");
+            } else if let Err(error) = os::check_writable(folder_of(&root.join(name))) {
+                return refuse(&error.to_string());
+            }
+        }
+        Ok(self)
+    }
+
+    /// Those of files and links.
+    pub fn names(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter(|(_, kind)| !kind.is_dir()).map(|(name, _)| name.as_path())
+    }
+
+    pub fn top_names(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|(name, _)| name.as_path()).filter(|name| name.components().count() == 1)
+    }
+
+    /// Deletes them from `root`, where they now are. A folder stays if anything else is in it.
+    pub fn delete(&self, root: &Path) -> io::Result<()> {
+        let mut outcome = Ok(());
+        for (name, kind) in self.0.iter().rev() {
+            let removed =
+                if kind.is_dir() { fs::remove_dir(root.join(name)) } else { fs::remove_file(root.join(name)) };
+            let is_fault =
+                |it: &io::Error| !matches!(it.kind(), io::ErrorKind::NotFound | io::ErrorKind::DirectoryNotEmpty);
+            if let Some(error) = removed.err().filter(is_fault) {
+                outcome = Err(io::Error::other(format!("{name:?} cannot be deleted: {error}")));
+            }
+        }
+        outcome
+    }
+}
+
+/// Whether saving the model in `file` made this entry, its assets aside.
+fn is_own(name: &Path, kind: FileType, file: &Path) -> bool {
+    let is_among = |names: &[&str]| names.iter().any(|&it| name == it);
+    match () {
+        () if kind.is_dir() => is_within(name, &FOLDERS),
+        () if is_among(&MODEL_FILES) => name == file,
+        () if name.parent() == Some(VARIABLES.as_ref()) => is_part_of_checkpoint(name, VARIABLES.as_ref()),
+        () => is_among(&FILES) || name == DEBUG_INFO || kind.is_symlink() && is_among(&[VARIABLES, ASSETS, DEBUG]),
+    }
+}

@@ -1,0 +1,77 @@
+//! What a `MetaGraphDef` and a SavedModel put around a graph.
+
+mod captures;
+mod copy;
+mod decode;
+mod earlier;
+mod encode;
+pub mod folder;
+mod links;
+pub mod mentions;
+mod op_list;
+mod output;
+pub(super) mod parameters;
+mod preserve;
+mod respell;
+pub mod signatures;
+mod swap;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use grapline_proto::pb;
+
+pub(super) use copy::Origin;
+pub(super) use decode::{Selection, split_saved_model, tag_sets};
+pub(super) use encode::join_saved_model;
+pub(super) use output::{Output, Sources};
+
+/// Field numbers, by message.
+mod field {
+    pub const META_GRAPHS: u32 = 2;
+
+    pub mod meta_graph {
+        pub const INFO: u32 = 1;
+        pub const GRAPH: u32 = 2;
+        pub const SAVER: u32 = 3;
+        pub const COLLECTION: u32 = 4;
+        pub const SIGNATURE: u32 = 5;
+        pub const OBJECTS: u32 = 7;
+    }
+    pub mod info {
+        pub const OP_LIST: u32 = 2;
+        pub const TAGS: u32 = 4;
+        pub const STRIPPED_DEFAULTS: u32 = 7;
+        pub const FUNCTION_ALIAS: u32 = 8;
+    }
+    pub mod objects {
+        pub const NODE: u32 = 1;
+        pub const FUNCTION: u32 = 2;
+        pub const CHILD: u32 = 1;
+    }
+}
+
+/// The collections that describe first-generation branches and loops, which `tf.gradients` needs.
+const CONTEXT_COLLECTIONS: [&str; 2] = ["cond_context", "while_context"];
+
+/// A `MetaGraphDef` without its graph.
+#[derive(Debug, Clone, Default)]
+pub struct MetaGraph {
+    /// Open to edits of its signatures, collections and tags, and to losing its saver and its object graph.
+    pub def: pb::MetaGraphDef,
+    pub is_frozen: bool,
+    /// Whether `def` has other objects or records of functions than were read.
+    pub has_edited_objects: bool,
+    /// The message that it was read from, which has the fields that `def` lacks.
+    origin: Bytes,
+    /// Each entry of the [`CONTEXT_COLLECTIONS`], with the tensors that it names.
+    contexts: Vec<(Bytes, Vec<String>)>,
+    /// By the name of a node that gives a resource, the number of the object that it stands for.
+    captures: BTreeMap<String, usize>,
+}
+
+impl MetaGraph {
+    pub fn tags(&self) -> &[String] {
+        self.def.meta_info_def.as_ref().map_or(&[], |info| &info.tags)
+    }
+}

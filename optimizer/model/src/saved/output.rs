@@ -1,0 +1,195 @@
+//! Writes a SavedModel's folder, whole or not at all.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
+
+use grapline_support::{
+    os::{self, HeldSignals},
+    output_file::{self, Access, unwritable},
+    paths::folder_of,
+};
+
+use super::{
+    copy::{Copies, Origin},
+    earlier::Earlier,
+    folder::{self, MODEL_FILES},
+    links,
+    swap::Workspace,
+};
+use crate::Written;
+
+/// A place where a SavedModel may be written. Its path is canonical.
+pub struct Output(PathBuf);
+
+/// What a SavedModel is made of.
+pub struct Sources {
+    /// The name of the file for its graphs.
+    pub file: &'static str,
+    pub origin: Option<Origin>,
+    /// The files that its graphs and frozen weights come from, canonical.
+    pub read: Vec<PathBuf>,
+    /// Shuts out those who cannot read them.
+    pub mask: u32,
+}
+
+impl Output {
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let path = match (fs::canonicalize(path), path.file_name()) {
+            (Ok(path), _) => path,
+            (Err(error), Some(name)) if error.kind() == io::ErrorKind::NotFound => {
+                let parent = folder_of(path);
+                let path = fs::canonicalize(parent).map_err(|error| unwritable(parent, &error))?.join(name);
+                return match path.is_symlink() {
+                    true => Err(io::Error::other("it is a link that leads nowhere; make that folder first")),
+                    false => Ok(Self(path)),
+                };
+            }
+            (Err(error), _) => return Err(error),
+        };
+        if !path.is_dir() {
+            return Err(io::Error::other("it is a file, and a SavedModel is a folder; give another name, or --format"));
+        }
+        let mut is_empty = true;
+        folder::walk(&path, |_, _| {
+            is_empty = false;
+            false
+        })?;
+        if !is_empty && folder::model_file(&path).is_none() {
+            return Err(io::Error::other("it is a folder that holds no SavedModel, so it stays; give a new name"));
+        }
+        Ok(Self(path))
+    }
+
+    /// Finds out early whether a folder can be made there.
+    pub fn check(&self) -> io::Result<()> {
+        if self.0.exists() {
+            return os::check_writable(&self.0).map_err(|error| unwritable(&self.0, &error));
+        }
+        let _held = HeldSignals::begin();
+        Workspace::new(&self.0).map(drop)
+    }
+
+    /// Fails and warns as [`Self::write`] would, and changes nothing.
+    pub fn rehearse(output: Option<&Self>, sources: &Sources, said: &mut Written) -> io::Result<()> {
+        match (output, &sources.origin) {
+            (Some(output), _) => output.plan(sources, said).map(drop),
+            (None, Some(origin)) => Copies::choose(origin, Path::new(""), said).map(drop),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// `fill` writes the graphs. It is the last step that may fail for the sake of the inputs.
+    pub fn write(
+        &self,
+        sources: &Sources,
+        said: &mut Written,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let lock = self.lock()?;
+        let (copies, earlier) = self.plan(sources, said)?;
+        let held = HeldSignals::begin();
+        let deleted = match self.own_origin(sources) {
+            Some(origin) => {
+                let read = Some(self.0.join(&origin.file)).filter(|file| file.exists());
+                let access = Access { earlier: read.or_else(|| folder::model_file(&self.0)), mask: sources.mask };
+                output_file::replace(&self.0.join(sources.file), &access, |file| fill(file).and(held.check()))?;
+                earlier.delete(&self.0)
+            }
+            None => {
+                let workspace = Workspace::new(&self.0)?;
+                self.build(&workspace.new_folder(), sources, &copies, &held, fill)?;
+                held.check()?;
+                workspace.swap(lock.is_some().then_some(&earlier))?
+            }
+        };
+        said.warnings.extend(deleted.err().map(|error| format!("the model is written, but {error}")));
+        Ok(())
+    }
+
+    /// A model that replaces itself needs no copies, so the rest of its folder is not touched.
+    fn own_origin<'a>(&self, sources: &'a Sources) -> Option<&'a Origin> {
+        sources.origin.as_ref().filter(|origin| origin.folder == self.0)
+    }
+
+    fn plan(&self, sources: &Sources, said: &mut Written) -> io::Result<(Copies, Earlier)> {
+        if let Some(origin) = self.own_origin(sources) {
+            return Ok((Copies::default(), self.plan_in_place(origin, sources.file)?));
+        }
+        let copies = sources.origin.as_ref().map(|origin| Copies::choose(origin, &self.0, said));
+        let copies = copies.transpose()?.unwrap_or_default();
+        if !self.0.exists() {
+            return Ok((copies, Earlier::default()));
+        }
+        sources.origin.iter().try_for_each(|it| links::check(&it.folder, |_, real| real.starts_with(&self.0)))?;
+        if let Some(name) = sources.read.iter().find_map(|file| file.strip_prefix(&self.0).ok()) {
+            return Err(io::Error::other(format!("it holds {name:?}, which the run reads; give a new name")));
+        }
+        let earlier = Earlier::whole(&self.0, &copies.names().chain([sources.file.as_ref()]).collect())?;
+        Ok((copies, earlier))
+    }
+
+    fn plan_in_place(&self, origin: &Origin, file: &str) -> io::Result<Earlier> {
+        let mut preferred = MODEL_FILES.into_iter().take_while(|&name| name != file);
+        if let Some(name) = preferred.find(|&name| origin.file != Path::new(name) && self.0.join(name).exists()) {
+            return Err(io::Error::other(format!("TensorFlow would load its {name} instead; give a new name")));
+        }
+        let stale = Vec::from_iter(origin.left_out.iter().copied().filter(|&part| part != file));
+        let earlier = Earlier::parts(&self.0, &origin.file, &stale)?;
+        let going = Vec::from_iter(earlier.names().map(|name| self.0.join(name)));
+        let is_lost = |link: &Path, real: &Path| {
+            !going.iter().any(|it| link.starts_with(it))
+                && going.iter().any(|it| it.starts_with(real) && real != self.0 && real.starts_with(&self.0))
+        };
+        links::check(&self.0, is_lost)?;
+        Ok(earlier)
+    }
+
+    /// `None` if there is no folder yet. Waiting could take for ever, so a second writer is refused.
+    fn lock(&self) -> io::Result<Option<File>> {
+        let folder = match os::open_folder(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            folder => folder?,
+        };
+        // Some file systems cannot lock a folder.
+        let is_taken = matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
+        match is_taken || os::identity(&folder.metadata()?) != os::identity(&self.0.metadata()?) {
+            true => Err(io::Error::other("another run is replacing it; try again once that has ended")),
+            false => Ok(Some(folder)),
+        }
+    }
+
+    /// Each entry gets the owner and the mode of the one that it replaces.
+    fn build(
+        &self,
+        new: &Path,
+        sources: &Sources,
+        copies: &Copies,
+        held: &HeldSignals,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let earlier_file = folder::model_file(&self.0);
+        let owner = earlier_file.as_ref().map(fs::metadata).transpose()?;
+        let finish = |earlier: &Path, made: &File| {
+            match (earlier.metadata(), &owner) {
+                (Ok(it), _) if it.is_dir() == made.metadata()?.is_dir() => os::copy_access(earlier, made)?,
+                (_, Some(owner)) => _ = os::copy_owner(owner, made),
+                _ => {}
+            }
+            output_file::sync(made)
+        };
+        fs::create_dir(new)?;
+        let root = os::open_folder(new)?;
+        os::apply_mask(&root, sources.mask);
+        if let Some(Origin { folder, .. }) = &sources.origin {
+            os::apply_mask(&root, os::mask_of(&folder.metadata()?));
+            copies.make([folder, new], held, |name, made| finish(&self.0.join(name), made))?;
+        }
+        let mut file = os::create_masked(&new.join(sources.file), sources.mask)?;
+        fill(&mut file)?;
+        finish(&earlier_file.unwrap_or_else(|| self.0.join(sources.file)), &file)?;
+        finish(&self.0, &root)
+    }
+}

@@ -1,0 +1,90 @@
+//! Puts a finished SavedModel in its place.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use grapline_support::{
+    os,
+    output_file::{sync_folder, temporary_names, unwritable},
+    paths::{entries, folder_of},
+};
+use tempfile::TempDir;
+
+use super::{earlier::Earlier, folder::MODEL_FILES};
+
+/// A private folder on the output's file system. It is removed when it is dropped.
+pub(super) struct Workspace<'a> {
+    output: &'a Path,
+    temporary: TempDir,
+    is_inside: bool,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(output: &'a Path) -> io::Result<Self> {
+        let is_inside = output.metadata().is_ok_and(|metadata| {
+            !os::can_keep_owner(&metadata)
+                || os::is_mount_point(output)
+                || os::check_writable(folder_of(output)).is_err()
+                || env::current_dir().is_ok_and(|current| current == output)
+        });
+        let place = if is_inside { output } else { folder_of(output) };
+        let temporary = temporary_names().tempdir_in(place).map_err(|error| unwritable(place, &error))?;
+        os::apply_mask(&os::open_folder(temporary.path())?, 0o077);
+        Ok(Self { output, temporary, is_inside })
+    }
+
+    pub fn new_folder(&self) -> PathBuf {
+        self.temporary.path().join("new")
+    }
+
+    /// After an error the output is as it was. The inner result tells whether what was `earlier` there is gone.
+    pub fn swap(mut self, earlier: Option<&Earlier>) -> io::Result<io::Result<()>> {
+        let new = self.new_folder();
+        let Some(earlier) = earlier else {
+            fs::rename(new, self.output)?;
+            sync_folder(folder_of(self.output));
+            return Ok(Ok(()));
+        };
+        let old = match !self.is_inside && os::exchange(&new, self.output).is_ok() {
+            true => new,
+            false => self.swap_entries(earlier)?,
+        };
+        [self.output, folder_of(self.output)].into_iter().for_each(sync_folder);
+        if earlier.delete(&old).is_ok() && fs::remove_dir(&old).is_ok() {
+            return Ok(Ok(()));
+        }
+        self.temporary.disable_cleanup(true);
+        Ok(Err(io::Error::other(format!("some of what was there is left in {}", old.display()))))
+    }
+
+    /// For a folder that has to stay. Its graphs go first and come last, so no loader finds a mix of two models.
+    fn swap_entries(&mut self, earlier: &Earlier) -> io::Result<PathBuf> {
+        let old = self.temporary.path().join("old");
+        fs::create_dir(&old)?;
+        let holds_graphs = |[from, _]: &[PathBuf; 2]| MODEL_FILES.iter().any(|name| from.ends_with(name));
+        let mut moves = Vec::from_iter(earlier.top_names().map(|name| [self.output.join(name), old.join(name)]));
+        moves.sort_by_key(|it| !holds_graphs(it));
+        let into_place = |from: PathBuf| [from.clone(), self.output.join(from.file_name().unwrap_or_default())];
+        let mut coming = Vec::from_iter(entries(&self.new_folder()).into_iter().map(into_place));
+        coming.sort_by_key(holds_graphs);
+        moves.extend(coming);
+        for (done, [from, to]) in moves.iter().enumerate() {
+            let Err(error) = rename_to_free_name(from, to) else { continue };
+            if moves[..done].iter().rev().try_for_each(|[from, to]| rename_to_free_name(to, from)).is_err() {
+                self.temporary.disable_cleanup(true);
+                return Err(io::Error::other(format!("{error}; some of what was there is now in {}", old.display())));
+            }
+            return Err(error);
+        }
+        Ok(old)
+    }
+}
+
+fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
+    match to.symlink_metadata() {
+        Ok(_) => Err(io::Error::other(format!("{} appeared during the run", to.display()))),
+        Err(_) => fs::rename(from, to),
+    }
+}

@@ -1,0 +1,168 @@
+//! What a loader does before a model is first called: it restores variables, and runs initializers.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use grapline_execute::Files;
+use grapline_ir::{Constant, DType, Graph, NodeId, Op, Operation, Program, Tensor, Value};
+use grapline_proto::pb;
+
+use crate::{
+    Model,
+    checkpoint::{Checkpoint, load},
+    entries::tensor_named,
+    freeze::{restore_by_names, restore_by_objects},
+    likely_outputs::{Role, likely_outputs},
+    saved::{MetaGraph, folder::asset_path, mentions::node_of},
+};
+
+/// Ops to run for their effects, with what they are fed.
+#[derive(Debug, Clone, Default)]
+pub struct Step {
+    pub feeds: Vec<(Value, Tensor)>,
+    pub targets: Vec<NodeId>,
+}
+
+/// How a model is to be loaded.
+pub struct Loading<'a> {
+    pub checkpoint: Option<&'a Path>,
+    /// In place of those that would be guessed.
+    pub initializers: &'a [NodeId],
+    /// The model that it was made from, which has the files and the init op that a plain graph has no place for.
+    pub original: &'a Model,
+}
+
+pub struct Startup {
+    pub steps: Vec<Step>,
+    /// The initializers that neither the model nor the user named.
+    pub guessed: Vec<NodeId>,
+    /// Fed to every run.
+    pub assets: Vec<(Value, Tensor)>,
+    asset_paths: Vec<PathBuf>,
+    checkpoint: Option<Checkpoint>,
+}
+
+impl Files for Startup {
+    fn saved_tensor(&self, key: &[u8], slice: &str) -> Result<Tensor, String> {
+        let checkpoint = self.checkpoint.as_ref().ok_or("there is no checkpoint; give one with --checkpoint")?;
+        checkpoint.read(key, slice).map_err(|problem| checkpoint.refusal(&problem))
+    }
+
+    fn asset(&self, wanted: &[u8]) -> Result<Bytes, String> {
+        let path = self.asset_paths.iter().find(|path| path.as_os_str().as_encoded_bytes() == wanted);
+        let path = path.ok_or_else(|| {
+            let wanted = String::from_utf8_lossy(wanted);
+            format!("the built-in engine reads only a SavedModel's assets, and {wanted:?} is none; use --tensorflow")
+        })?;
+        load(path).map(|(bytes, _)| bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    }
+}
+
+impl Model {
+    /// The steps that make `roots` ready to run. `program` is a copy of the model's, and may gain nodes.
+    #[doc(hidden)]
+    pub fn startup(&self, program: &mut Program, roots: &[NodeId], how: &Loading) -> Result<Startup, String> {
+        let graph = &self.program.graph;
+        let described = if self.meta.is_some() { self } else { how.original };
+        let own = described.meta.as_ref().and_then(|meta| node_of(graph, meta.init_op()?));
+        let named: Vec<_> = own.into_iter().chain(how.initializers.iter().copied()).collect();
+        let roots = [roots, &named].concat();
+        // A folder that has lost its files must not pass for whole.
+        let lender = if self.meta.is_some() && self.source.folder.is_some() { self } else { how.original };
+        let path = how.checkpoint.map(Path::to_owned).or(self.own_checkpoint()).or(lender.own_checkpoint());
+        let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
+        let restoring = checkpoint.as_ref().map(|it| self.restoring(program, &roots, it)).transpose()?;
+        let guessed =
+            if named.is_empty() { guess_initializers(graph, &roots, checkpoint.is_some()) } else { Vec::new() };
+        // A user's initializer of all variables must not undo the checkpoint, and a loader's init op may read it.
+        let step = |&id: &NodeId| Step { feeds: Vec::new(), targets: vec![id] };
+        let first = guessed.iter().chain(how.initializers.iter().filter(|&&id| Some(id) != own)).map(step);
+        let restoring = restoring.filter(|step| !step.targets.is_empty());
+        let mut steps: Vec<_> = first.chain(restoring).chain(own.iter().map(step)).collect();
+        let feed = |(value, path): (Value, PathBuf)| (value, path_tensor(&path));
+        let assets: Vec<_> = lender.assets_in(graph).into_iter().map(feed).collect();
+        let asset_paths: Vec<_> = lender.assets_in(&lender.program.graph).into_values().collect();
+        if self.meta.is_none() {
+            asset_paths.iter().for_each(|path| program.graphs_mut().for_each(|graph| point_at(path, graph)));
+        }
+        steps.iter_mut().for_each(|step| step.feeds.extend(assets.iter().cloned()));
+        Ok(Startup { steps, guessed, assets, asset_paths, checkpoint })
+    }
+
+    fn restoring(&self, program: &mut Program, roots: &[NodeId], checkpoint: &Checkpoint) -> Result<Step, String> {
+        let graph = &self.program.graph;
+        let by_saver = |saver: &pb::SaverDef| {
+            let feeds = vec![(tensor_named(graph, &saver.filename_tensor_name)?, path_tensor(checkpoint.prefix()))];
+            Some(Step { feeds, targets: vec![node_of(graph, &saver.restore_op_name)?] })
+        };
+        let none = MetaGraph::default();
+        let meta = self.meta.as_ref().unwrap_or(&none);
+        let Some(mut step) = meta.def.saver_def.as_ref().and_then(by_saver) else {
+            return Ok(Step {
+                feeds: Vec::new(),
+                targets: restore_by_names(program, meta, checkpoint, roots.to_vec())?,
+            });
+        };
+        step.targets.extend(restore_by_objects(program, meta, checkpoint, roots.to_vec())?);
+        Ok(step)
+    }
+
+    /// The path of each asset, after the tensor of `graph` that takes it.
+    pub(super) fn assets_in(&self, graph: &Graph) -> BTreeMap<Value, PathBuf> {
+        let (Some(meta), Some(folder)) = (&self.meta, &self.source.folder) else { return BTreeMap::new() };
+        let place =
+            |(tensor, file): (String, String)| Some((tensor_named(graph, &tensor)?, asset_path(folder, &file)?));
+        meta.assets().into_iter().filter_map(place).collect()
+    }
+}
+
+pub(super) fn path_tensor(path: &Path) -> Tensor {
+    let bytes = path.as_os_str().as_encoded_bytes().to_vec();
+    Tensor::from_strings(&[], vec![bytes.into()]).expect("a scalar has one element")
+}
+
+/// A model that is frozen into a plain graph has only the name of an asset, in a constant.
+fn point_at(asset: &Path, graph: &mut Graph) {
+    let name = Constant::from(path_tensor(asset.file_name().unwrap_or_default().as_ref()));
+    let naming = graph.nodes().filter(|(_, node)| node.constant() == Some(&name)).map(|(id, _)| id);
+    for id in naming.collect::<Vec<_>>() {
+        graph.set_operation(id, Operation::of_constant(path_tensor(asset)));
+    }
+}
+
+/// The ends of the graph that give the tables of `roots` their first values, and the variables if nothing else does.
+fn guess_initializers(graph: &Graph, roots: &[NodeId], has_checkpoint: bool) -> Vec<NodeId> {
+    /// Each costs a walk through the graph.
+    const MOST: usize = 32;
+    let is_needed = graph.fan_in(roots.iter().copied());
+    let is_empty_state = |id: NodeId| match &graph[id] {
+        node if node.op().is_variable() => !has_checkpoint,
+        node => node.inputs().is_empty() && (node.output_type(0) == Some(DType::Resource) || node.may_output_ref(0)),
+    };
+    let mut lacking: Vec<_> =
+        graph.nodes().map(|(id, _)| id).filter(|&id| is_needed[id.index()] && is_empty_state(id)).collect();
+    if lacking.is_empty() {
+        return Vec::new();
+    }
+    let is_candidate = |&(id, role): &(NodeId, Role)| {
+        // What a call of a function does cannot be told from its op.
+        let looks_like_one = role == Role::Init || role == Role::Other && graph[id].name().contains("init");
+        !is_needed[id.index()] && looks_like_one
+    };
+    let mut candidates: Vec<_> = likely_outputs(graph).into_iter().filter(is_candidate).map(|(id, _)| id).collect();
+    candidates.retain(|&id| graph[id].output_count() == Some(0) || graph[id].op() == Op::Assign);
+    candidates.sort_by_key(|&id| (!graph[id].name().contains("init"), graph[id].op() != Op::NoOp, id));
+    let mut chosen = Vec::new();
+    for id in candidates.into_iter().take(MOST) {
+        let runs = graph.fan_in([id]);
+        let needs_input = graph.nodes().any(|(id, node)| runs[id.index()] && node.op() == Op::Placeholder);
+        if !needs_input && lacking.iter().any(|state| runs[state.index()]) {
+            lacking.retain(|state| !runs[state.index()]);
+            chosen.push(id);
+        }
+    }
+    chosen
+}

@@ -1,0 +1,136 @@
+//! Changes to the inputs and outputs of a model, which come before freezing and the passes.
+
+mod annotations;
+mod dead_branches;
+mod lookup;
+mod objects;
+mod operation;
+mod rename;
+mod replace;
+mod signatures;
+mod values;
+
+use crate::{Format, Interface, Model, destination::Container};
+use operation::Operation;
+
+/// Edits to a model's inputs and outputs, each written as on the command line.
+///
+/// A name is a key of a signature, or else a tensor of the top graph, as the model was read.
+#[derive(Debug, Clone)]
+pub struct Surgery {
+    container: Container,
+    will_freeze: bool,
+    requests: Vec<Request>,
+    clears_devices: bool,
+}
+
+#[derive(Debug, Clone)]
+struct Request {
+    kind: Kind,
+    /// `NAME=...`.
+    text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Bind,
+    Input,
+    Rename,
+}
+
+/// Why an edit cannot be made. The model is then unfit to be written.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SurgeryError(String);
+
+impl Surgery {
+    /// For a model that will be written in `format`.
+    pub fn new(format: Format) -> Self {
+        Self { container: format.container(), will_freeze: false, requests: Vec::new(), clears_devices: false }
+    }
+
+    /// Says that [`Model::freeze`] follows, so that a SavedModel's objects need not follow the edits.
+    pub fn before_freezing(self) -> Self {
+        Self { will_freeze: true, ..self }
+    }
+
+    /// Makes tensors constants: `is_training=false`, `sizes=[1,2]`.
+    pub fn bind(self, assignments: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.with(Kind::Bind, assignments)
+    }
+
+    /// Makes tensors placeholders, or gives placeholders other shapes: `x=float32[?,224,224,3]`.
+    pub fn input(self, declarations: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.with(Kind::Input, declarations)
+    }
+
+    /// Renames keys of signatures, or tensors: `output_0=scores`.
+    pub fn rename(self, assignments: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.with(Kind::Rename, assignments)
+    }
+
+    /// Takes every node off its device.
+    pub fn clear_devices(self) -> Self {
+        Self { clears_devices: true, ..self }
+    }
+
+    fn with(mut self, kind: Kind, texts: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.requests.extend(texts.into_iter().map(|text| Request { kind, text: text.into() }));
+        self
+    }
+}
+
+impl Request {
+    /// The name, and what follows the `=`.
+    fn parts(&self) -> Result<(&str, &str), SurgeryError> {
+        let form = match self.kind {
+            Kind::Bind => "write NAME=VALUE, such as is_training=false",
+            Kind::Input => "write NAME=DTYPE[DIMS], such as 'x=float32[?,224,224,3]'",
+            Kind::Rename => "write OLD=NEW, such as output_0=scores",
+        };
+        self.text.split_once('=').map(|(name, rest)| (name.trim(), rest)).ok_or_else(|| self.error(form))
+    }
+
+    fn error(&self, problem: impl std::fmt::Display) -> SurgeryError {
+        const SHOWN: usize = 120;
+        let verb = match self.kind {
+            Kind::Bind => "bind",
+            Kind::Input => "declare the input",
+            Kind::Rename => "rename",
+        };
+        let shown: String = self.text.chars().take(SHOWN).collect();
+        let rest = if shown.len() < self.text.len() { "..." } else { "" };
+        SurgeryError(format!("cannot {verb} {shown:?}{rest}: {problem}"))
+    }
+}
+
+impl Model {
+    /// Makes the edits, in each meta graph that has their names, and has `interface` follow them. It comes before
+    /// [`Self::freeze`] and [`Self::preserve`]. Gives notes for the user, a line each.
+    pub fn operate(&mut self, surgery: &Surgery, interface: &mut Interface) -> Result<Vec<String>, SurgeryError> {
+        for request in &surgery.requests {
+            let name = request.parts()?.0;
+            let mut outcomes = self.graphs().map(|model| lookup::find(model, request.kind, name));
+            if let Some(Err(problem)) = outcomes.next().filter(|_| outcomes.all(|outcome| outcome.is_err())) {
+                return Err(request.error(problem));
+            }
+        }
+        let (mut notes, given) = (Vec::new(), interface.clone());
+        if !surgery.requests.is_empty() {
+            self.try_each_graph(|model| {
+                let mut own = given.clone();
+                for note in Operation::run(model, surgery, &mut own)? {
+                    notes.extend(Some(note).filter(|note| !notes.contains(note)));
+                }
+                if own != given {
+                    *interface = own;
+                }
+                Ok(())
+            })?;
+        }
+        if surgery.clears_devices && self.place(None) == 0 {
+            notes.push("no node had a device to clear".to_owned());
+        }
+        Ok(notes)
+    }
+}

@@ -1,0 +1,109 @@
+//! Finds the nodes whose edges, attrs, types or calls TensorFlow would reject.
+
+pub mod attrs;
+mod calls;
+
+use grapline_ir::{DeviceName, FaultKind, Function, Graph, Node, Operation, Program};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Finding {
+    pub topic: Topic,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Topic {
+    Structure,
+    Ops,
+    Attrs,
+    Types,
+    Functions,
+    Signatures,
+    Checkpoint,
+    Target,
+    Policy,
+}
+
+/// The first fault of a node's edges, attrs, types or calls, in any graph of the program.
+pub fn first_fault(program: &Program) -> Option<String> {
+    let first = |found: Vec<Finding>| found.into_iter().find(|it| it.topic != Topic::Ops).map(|it| it.message);
+    // Real files have stale colocation, which a body is not checked for and no rewrite trips over.
+    first(in_graph(program, &program.graph, true)).or_else(|| {
+        program.functions().iter().find_map(|function| {
+            Some(format!("in the function {:?}, {}", function.name(), first(in_function(program, function))?))
+        })
+    })
+}
+
+/// Whether a body is opaque because it is wrong, rather than beyond the IR.
+pub fn is_fault(why_opaque: &str) -> bool {
+    ["it names a node", "nothing gives", "its arguments or results"].iter().any(|start| why_opaque.starts_with(start))
+}
+
+pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {
+    if let Some(body) = function.body() {
+        return in_graph(program, &body.graph, true);
+    }
+    let mut found = Vec::new();
+    for operation in function.operations() {
+        let lacks = operation.missing_attr().map(|attr| (Topic::Attrs, format!("lacks the attr {attr:?}")));
+        let faults = lacks.into_iter().chain(of_operation(program, operation, true));
+        found.extend(
+            faults.map(|(topic, fault)| Finding { topic, message: format!("a {} {fault}", operation.op_name()) }),
+        );
+    }
+    // In a generic function, the callers decide how many outputs a node has.
+    let names_no_output =
+        |reason: &str| reason.ends_with("one output") && reason.matches(':').count() != 1 && !function.is_generic();
+    let fault = function.why_opaque().filter(|reason| is_fault(reason) || names_no_output(reason));
+    found.extend(fault.map(|reason| Finding { topic: Topic::Structure, message: reason.to_owned() }));
+    found
+}
+
+pub fn in_graph(program: &Program, graph: &Graph, is_body: bool) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for fault in graph.faults() {
+        let topic = match fault.kind {
+            // Only the top graph is imported, and a function may name its caller's nodes.
+            FaultKind::Colocation if is_body => continue,
+            FaultKind::MissingAttr => Topic::Attrs,
+            FaultKind::InputType => Topic::Types,
+            _ => Topic::Structure,
+        };
+        found.push(Finding { topic, message: fault.to_string() });
+    }
+    for (_, node) in graph.present_nodes() {
+        let faults = of_node(graph, node).into_iter().chain(of_operation(program, node, is_body));
+        found
+            .extend(faults.map(|(topic, fault)| Finding { topic, message: format!("node {:?} {fault}", node.name()) }));
+    }
+    found
+}
+
+fn of_operation(program: &Program, operation: &Operation, is_body: bool) -> Vec<(Topic, String)> {
+    let mut faults: Vec<_> = attrs::faults(operation, is_body).into_iter().map(|it| (Topic::Attrs, it)).collect();
+    faults.extend(calls::faults(program, operation).into_iter().map(|fault| (Topic::Functions, fault)));
+    let deprecation = operation.signature().and_then(|signature| signature.definition().deprecation.as_ref());
+    if let Some(version) = deprecation.map(|it| it.version).filter(|&version| program.versions().producer >= version) {
+        faults
+            .push((Topic::Ops, format!("is a {}, which was removed in graph version {version}", operation.op_name())));
+    }
+    faults
+}
+
+fn of_node(graph: &Graph, node: &Node) -> Vec<(Topic, String)> {
+    let mut faults = Vec::new();
+    if let Some(device) = node.device().filter(|device| DeviceName::parse(device).is_none()) {
+        faults.push((Topic::Structure, format!("asks for the device {device:?}, which is no device's name")));
+    }
+    for (index, input) in node.inputs().iter().enumerate() {
+        let source = &graph[input.node];
+        if node.input_arg(index).is_some_and(|(arg, _)| arg.is_ref) && !source.may_output_ref(input.port()) {
+            faults.push((
+                Topic::Types,
+                format!("wants a reference as input {index}, but {:?} gives a value", source.name()),
+            ));
+        }
+    }
+    faults
+}

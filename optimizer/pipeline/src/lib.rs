@@ -1,0 +1,22 @@
+//! Passes, the config that picks them, and the order in which they run.
+
+mod config;
+mod opencv;
+mod parameters;
+mod pipeline;
+pub mod plugin;
+mod plugins;
+mod registry;
+mod report;
+mod rounds;
+mod rule_pass;
+mod schedule;
+mod structure_check;
+
+pub use config::Config;
+pub use parameters::Parameters;
+pub use pipeline::{Event, Pipeline, PipelineError};
+pub use plugin::{OptimizerInfo, Plugin, PluginError, PluginOptions};
+pub use registry::{GraphOptimizer, Pass, Registry, RuleInfo};
+pub use report::{PassReport, Report, Stop};
+pub use rule_pass::RulePass;

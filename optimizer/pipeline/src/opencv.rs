@@ -1,0 +1,96 @@
+//! Holds back the rewrites after which OpenCV would no longer read a graph that it read before.
+//!
+//! OpenCV's faults depend on nodes far apart, and a graph may pass through a form that it misreads on the way to one
+//! that it reads. So rules know nothing of it: the result is judged, and the rewrites at fault are found by bisection.
+
+use std::mem::discriminant;
+
+use grapline_model::Model;
+use grapline_rewrite::{HeldBack, Rewrite};
+use grapline_shapes::Shapes;
+use grapline_target::{Cause, Spelling, Target};
+
+use crate::{PipelineError, Report};
+
+/// Over the number of nodes: at how many nodes a rule is held back singly, before it is held back at all of them.
+const SINGLY_BUDGET: usize = 2048;
+
+/// Runs the passes on a model, up to a number of rewrites.
+type Trial<'a> = dyn FnMut(&mut Model, &HeldBack, Option<u64>) -> Result<Report, PipelineError> + 'a;
+
+/// A model that OpenCV may read rightly.
+pub(super) struct Readable<'a> {
+    pub model: Model,
+    target: &'a Target,
+    /// What is not known to be right in it.
+    doubts: Vec<Cause>,
+    /// How the result is going to be written.
+    spelling: Spelling,
+}
+
+impl<'a> Readable<'a> {
+    pub fn of(model: &Model, target: Option<&'a Target>) -> Option<Self> {
+        let (program, graph) = (model.program(), &model.program().graph);
+        if program.keeps_gradients() || graph.nodes_naming_functions().next().is_some() {
+            return None;
+        }
+        let spelling = if target.is_some() { Spelling::Respelled } else { Spelling::AsWritten };
+        let target = target.unwrap_or_else(|| Target::opencv());
+        if !target.is_opencv() || !target.may_import(graph) {
+            return None;
+        }
+        let doubts = causes(target, model, Spelling::AsWritten);
+        (!doubts.iter().any(|cause| cause.is_certain())).then(|| Self {
+            model: model.clone(),
+            target,
+            doubts,
+            spelling,
+        })
+    }
+
+    /// Whether OpenCV has no more trouble of any kind with `result`.
+    pub fn is_kept_by(&self, result: &Model) -> bool {
+        let count = |causes: &[Cause], kind| causes.iter().filter(|&cause| discriminant(cause) == kind).count();
+        let causes = causes(self.target, result, self.spelling);
+        let kinds = rustc_hash::FxHashSet::from_iter(causes.iter().map(discriminant));
+        kinds.into_iter().all(|kind| count(&causes, kind) <= count(&self.doubts, kind))
+    }
+
+    /// Rewrites without which the result is still read, each of which is needed for that.
+    pub fn rewrites_to_hold_back(&self, run: &mut Trial) -> Result<HeldBack, PipelineError> {
+        let mut try_out = |held: &HeldBack, limit| {
+            let mut result = self.model.clone();
+            run(&mut result, held, limit).map(|report| (self.is_kept_by(&result), report))
+        };
+        let most_singly = (SINGLY_BUDGET / self.model.program().graph.node_count().max(1)).max(1);
+        let mut held = HeldBack::default();
+        while let (false, Report { rewrites, .. }) = try_out(&held, None)? {
+            let (mut harmless, mut harmful) = (0, rewrites);
+            while harmful - harmless > 1 {
+                let middle = harmless.midpoint(harmful);
+                *(if try_out(&held, Some(middle))?.0 { &mut harmless } else { &mut harmful }) = middle;
+            }
+            let Some(Rewrite { rule: Some(rule), node, .. }) = try_out(&held, Some(harmful))?.1.last_rewrite else {
+                break;
+            };
+            let is_frequent = held.0.iter().filter(|(own, _)| *own == rule).count() >= most_singly;
+            if !held.0.insert((rule, node.filter(|_| !is_frequent))) {
+                break;
+            }
+        }
+        // Bisection may have blamed a rewrite whose harm a later one undoes.
+        for entry in held.0.clone() {
+            held.0.remove(&entry);
+            if !try_out(&held, None)?.0 {
+                held.0.insert(entry);
+            }
+        }
+        Ok(held)
+    }
+}
+
+fn causes(target: &Target, model: &Model, spelling: Spelling) -> Vec<Cause> {
+    let (program, graph) = (model.program(), &model.program().graph);
+    let reading = target.read_as_opencv(graph, &Shapes::infer(graph, program), spelling);
+    reading.misreadings.into_iter().map(|misreading| misreading.cause).collect()
+}

@@ -1,0 +1,151 @@
+//! The pipeline as its users see it.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use grapline_ir::DecodeError;
+use grapline_model::Model;
+use grapline_proto::pb;
+use grapline_rewrite::{Explanation, Numerics, Trace};
+use grapline_support::ConfigError;
+
+use crate::{
+    Config, OptimizerInfo, PassReport, Registry, Report,
+    opencv::Readable,
+    plugins::vetoer,
+    rounds::run_rounds,
+    schedule::{Schedule, Step},
+};
+
+/// The passes that a [`Config`] asks for, ready to run.
+pub struct Pipeline {
+    steps: Vec<Step>,
+    warnings: Vec<String>,
+    config: Arc<pb::RewriterConfig>,
+    skipped: BTreeSet<String>,
+    device: Option<String>,
+    trace: Trace,
+}
+
+/// Why a pipeline gave up. The model is then unfit to be written.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PipelineError {
+    /// The pass returned an error, panicked or broke a graph.
+    #[error("the pass {pass:?} failed: {cause}")]
+    Pass { pass: String, cause: String },
+    /// The plugin crashed, hung, gave an error or returned something unusable.
+    #[error("the plugin {pass:?} failed: {cause}")]
+    Plugin { pass: String, cause: String },
+    /// A check after several passes found a structural fault that the input did not have.
+    #[error("a pass broke the graph: {fault}")]
+    Broken { fault: String },
+    /// The input has a fault that TensorFlow refuses too, and rewriting around it led to more.
+    #[error("the model is damaged: {fault}")]
+    Damaged { fault: String },
+    #[error("meta_optimizer_timeout_ms ({milliseconds}) ran out at the pass {pass:?}")]
+    Timeout { pass: String, milliseconds: i64 },
+}
+
+/// What an observer is told while a pipeline runs. Rounds count from 1, and a `total` is of one graph's runs so far.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    #[non_exhaustive]
+    PassStarted { round: u32, pass: &'a str, model: &'a Model },
+    #[non_exhaustive]
+    PassFinished { round: u32, pass: &'a str, model: &'a Model, changes: u64, total: &'a PassReport },
+}
+
+impl From<DecodeError> for PipelineError {
+    fn from(error: DecodeError) -> Self {
+        Self::Broken { fault: error.to_string() }
+    }
+}
+
+impl Pipeline {
+    pub fn new(registry: &Registry, config: &Config) -> Result<Self, ConfigError> {
+        let Schedule { steps, warnings } = Schedule::new(registry, config)?;
+        let explanations = config.explained.iter().map(|node| Explanation::of(node));
+        Ok(Self {
+            steps,
+            warnings,
+            config: Arc::new(config.rewriter.clone()),
+            skipped: config.skipped.clone(),
+            device: config.device.clone(),
+            trace: Trace { limit: config.rewrite_limit, explanations: explanations.collect(), ..Trace::default() },
+        })
+    }
+
+    /// The passes of one round, each with its numerics level. Plugins' vetoes are as for an unplaced graph.
+    pub fn schedule(&self) -> impl Iterator<Item = (&str, Numerics)> {
+        let is_present = |plugin: &OptimizerInfo| self.device.as_ref().is_none_or(|it| *it == plugin.device_type);
+        let allowed = self.steps.iter().filter(move |step| vetoer(step, &self.steps, is_present).is_none());
+        allowed.map(|step| (step.name.as_str(), step.numerics))
+    }
+
+    /// Has the report give the time of each rule, which makes a run slower.
+    #[doc(hidden)]
+    pub fn time_rules(&mut self) {
+        self.trace.is_clock_ready = true;
+    }
+
+    /// What the config asks for that will not happen.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Optimizes `model`. Unless [`Model::preserve`] has said what must stay, every node that nothing reads does.
+    pub fn run(&mut self, model: &mut Model) -> Result<Report, PipelineError> {
+        self.run_observed(model, |_| {})
+    }
+
+    /// Like [`Self::run`], and tells `observer` of each run of a pass.
+    pub fn run_observed(
+        &mut self,
+        model: &mut Model,
+        mut observer: impl FnMut(Event<'_>),
+    ) -> Result<Report, PipelineError> {
+        let mut reports: Vec<Report> = Vec::new();
+        model.try_each_graph(|model| {
+            if !model.program().graph.has_outputs() {
+                model.preserve_by_default();
+            }
+            let mut trace = self.trace.clone();
+            if let Some(earlier) = reports.last() {
+                (trace.count, trace.explanations) = (earlier.rewrites, earlier.explanations.clone());
+            }
+            self.run_on_graph(model, trace, &mut observer).map(|report| reports.push(report))
+        })?;
+        Ok(reports.into_iter().reduce(Report::plus).expect("a model has a graph"))
+    }
+
+    /// Starts over if OpenCV would misread the result of a graph that it reads.
+    fn run_on_graph(
+        &mut self,
+        model: &mut Model,
+        trace: Trace,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Report, PipelineError> {
+        let Self { steps, config, skipped, device, .. } = self;
+        let target = steps.first().and_then(|step| step.target.clone());
+        let is_portable = !steps.is_empty() && steps.iter().all(|step| step.is_portable);
+        let mut run = |model: &mut Model, trace, observer: &mut dyn FnMut(Event<'_>)| {
+            run_rounds(steps, config, skipped, device.as_deref(), trace, model, observer)
+        };
+        let Some(input) = is_portable.then(|| Readable::of(model, target.as_deref())).flatten() else {
+            return run(model, trace, observer);
+        };
+        // A run that stops early makes the rewrites that a whole one does.
+        if trace.limit.is_none() {
+            let report = run(model, trace.clone(), observer)?;
+            if input.is_kept_by(model) {
+                return Ok(report);
+            }
+        }
+        let held_back = input.rewrites_to_hold_back(&mut |model, held_back, limit| {
+            run(model, Trace { held_back: held_back.clone(), limit, ..Trace::default() }, &mut |_| {})
+        })?;
+        *model = input.model;
+        run(model, Trace { held_back, ..trace }, observer)
+    }
+}

@@ -1,0 +1,112 @@
+//! Grappler plugins as passes. Each library is loaded in a child process, never in this one.
+
+mod addresses;
+mod check;
+mod difference;
+mod library;
+pub mod protocol;
+pub mod reply;
+mod search;
+mod step;
+
+use std::{path::PathBuf, rc::Rc, time::Duration};
+
+use grapline_model::ReadOptions;
+
+use crate::{Pass, Registry};
+use library::Library;
+use step::PluginStep;
+
+pub use check::{PluginCheck, SampleRun};
+pub use protocol::OptimizerInfo;
+pub use search::libraries;
+
+/// How libraries are loaded and run.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PluginOptions {
+    /// The `grapline` executable, of this version, that is started for each library.
+    pub host: PathBuf,
+    /// The `tensorflow` package folder, or any folder that holds its libraries.
+    pub tensorflow: Option<PathBuf>,
+    /// How long a library may take to load, and to answer for one graph.
+    pub timeout: Duration,
+}
+
+impl PluginOptions {
+    pub fn new(host: impl Into<PathBuf>) -> Self {
+        Self { host: host.into(), tensorflow: None, timeout: Duration::from_secs(300) }
+    }
+}
+
+/// Why a library is of no use.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PluginError {
+    /// It is no plugin, or something that it needs is missing.
+    #[error("cannot load the plugin {}: {cause}", library.display())]
+    Unloadable { library: PathBuf, cause: String },
+    /// Its own code crashed, hung, gave an error or registered nothing usable.
+    #[error("the plugin {} failed while loading: {cause}", library.display())]
+    Failed { library: PathBuf, cause: String },
+}
+
+/// A loaded library. Its process ends once this is dropped, with the registry and the pipelines that use it.
+pub struct Plugin(Rc<Library>);
+
+impl Plugin {
+    /// Loads a library, or each plugin in a folder in the order of their names.
+    pub fn load(path: impl Into<PathBuf>, options: &PluginOptions) -> Result<Vec<Self>, PluginError> {
+        let path = path.into();
+        let libraries = search::libraries(&path).map_err(|cause| PluginError::Unloadable { library: path, cause })?;
+        libraries.into_iter().map(|path| Ok(Self(Rc::new(Library::load(path, options)?)))).collect()
+    }
+
+    pub fn path(&self) -> &std::path::Path {
+        &self.0.path
+    }
+
+    #[doc(hidden)]
+    pub fn optimizers(&self) -> &[OptimizerInfo] {
+        &self.0.registration.optimizers
+    }
+
+    /// The version of the TensorFlow whose libraries were loaded for it.
+    #[doc(hidden)]
+    pub fn tensorflow_version(&self) -> Option<&str> {
+        self.0.registration.tensorflow_version.as_deref()
+    }
+
+    /// The ops that are registered in its process, and that stock TensorFlow lacks.
+    #[doc(hidden)]
+    pub fn op_names(&self) -> impl Iterator<Item = &str> {
+        self.0.own_ops.op.iter().map(|op| op.name.as_str())
+    }
+
+    /// Makes those ops known in models that have them already.
+    pub fn add_op_defs(&self, options: &mut ReadOptions) {
+        options.custom_ops.add(self.0.own_ops.clone());
+    }
+
+    /// Adds a pass for each optimizer. `name` is then the only one's name, or the `name/` before each of several.
+    pub fn register(&self, name: Option<&str>, registry: &mut Registry) -> Result<(), PluginError> {
+        for (index, info) in self.optimizers().iter().enumerate() {
+            let name = match (name, self.optimizers()) {
+                (None, _) => info.name.clone(),
+                (Some(name), [_]) => name.to_owned(),
+                (Some(name), _) => format!("{name}/{}", info.name),
+            };
+            if registry.is_pass_name(&name) {
+                let cause = format!("there is a pass named {name:?} already; give another with --plugin NAME=LIBRARY");
+                return Err(PluginError::Unloadable { library: self.path().to_owned(), cause });
+            }
+            let (library, own_name) = (self.0.clone(), name.clone());
+            let summary = format!("From the plugin {}.", self.path().display());
+            let pass = Pass::with_parameters(&name, &summary, move |parameters| {
+                Ok(PluginStep::new(library.clone(), index, &own_name, parameters))
+            });
+            registry.register(pass.of_plugin(info.clone()));
+        }
+        Ok(())
+    }
+}

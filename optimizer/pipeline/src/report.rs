@@ -1,0 +1,93 @@
+//! The account of a pipeline's run.
+
+use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
+
+use grapline_model::OpCounts;
+use grapline_rewrite::{Explanation, Rewrite};
+
+/// What a pipeline did to a model, summed over the meta graphs of a SavedModel.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Report {
+    /// One for each name in the schedule, in its order.
+    pub passes: Vec<PassReport>,
+    /// The rounds in which some pass ran.
+    pub rounds: u32,
+    pub stop: Stop,
+    /// What the user may like to know, a line each.
+    pub notes: Vec<String>,
+    /// Those of the run, each once. The config's own are in [`Pipeline::warnings`](super::Pipeline::warnings).
+    pub warnings: Vec<String>,
+    pub before: OpCounts,
+    pub after: OpCounts,
+    /// How many rewrites were made, as [`Config::stop_after`](crate::Config::stop_after) counts them.
+    pub rewrites: u64,
+    /// The one at which that stopped the run.
+    pub last_rewrite: Option<Rewrite>,
+    /// One for each [`Config::explain`](crate::Config::explain).
+    pub explanations: Vec<Explanation>,
+}
+
+/// The sum of all the runs of one pass.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct PassReport {
+    pub name: String,
+    pub runs: u32,
+    pub time: Duration,
+    /// The changes that were kept, by rule.
+    pub changes: BTreeMap<&'static str, u64>,
+    /// The time of each rule that was tried, if rules were timed.
+    #[doc(hidden)]
+    pub rule_times: BTreeMap<&'static str, Duration>,
+    /// Why its last run was undone.
+    pub failure: Option<String>,
+}
+
+/// Why a pipeline ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// No pass has anything left to change.
+    Settled,
+    /// The config's `meta_optimizer_iterations` are done.
+    Iterations,
+    /// Passes were still changing the model after the most rounds that a pipeline runs unasked.
+    RoundLimit,
+    /// The config's `meta_optimizer_timeout_ms` ran out.
+    Timeout,
+    /// No graph has the config's `min_graph_nodes`.
+    TooFewNodes,
+    /// The rewrites that [`Config::stop_after`](crate::Config::stop_after) allows are made.
+    Rewrites,
+}
+
+impl Report {
+    /// `other` went on with the numbering and the explanations of this one.
+    pub(super) fn plus(mut self, other: Self) -> Self {
+        for pass in other.passes {
+            let Some(own) = self.passes.iter_mut().find(|own| own.name == pass.name) else {
+                self.passes.push(pass);
+                continue;
+            };
+            (own.runs, own.time) = (own.runs + pass.runs, own.time + pass.time);
+            own.failure = own.failure.take().or(pass.failure);
+            add_counts(&mut own.changes, pass.changes);
+            add_counts(&mut own.rule_times, pass.rule_times);
+        }
+        (self.rewrites, self.explanations) = (other.rewrites, other.explanations);
+        self.last_rewrite = self.last_rewrite.or(other.last_rewrite);
+        self.rounds = self.rounds.max(other.rounds);
+        self.stop = if self.stop == Stop::Settled { other.stop } else { self.stop };
+        let warnings: Vec<_> = other.warnings.into_iter().filter(|warning| !self.warnings.contains(warning)).collect();
+        self.warnings.extend(warnings);
+        self.before.add(other.before);
+        self.after.add(other.after);
+        self
+    }
+}
+
+pub(super) fn add_counts<K: Ord, N: Default + AddAssign>(total: &mut BTreeMap<K, N>, more: BTreeMap<K, N>) {
+    more.into_iter().for_each(|(key, count)| *total.entry(key).or_default() += count);
+}

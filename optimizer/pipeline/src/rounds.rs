@@ -1,0 +1,346 @@
+//! Runs a schedule in rounds, until nothing changes.
+
+use std::{
+    any::Any,
+    collections::BTreeSet,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use grapline_model::{Model, OpCounts, graph_def::view::sees_its_device};
+use grapline_proto::pb::{self, verifier_config::Toggle};
+use grapline_rewrite::{PassContext, Trace, apply_safeguards};
+
+use crate::{
+    Event, OptimizerInfo, PassReport, PipelineError, Report, Stop,
+    plugins::{Timing, is_asked_for, vetoer},
+    report::add_counts,
+    schedule::Step,
+    structure_check::{StructureCheck, damage_in_input},
+};
+
+/// Guards against passes that undo each other. Real models settle in a handful of rounds.
+const ROUND_LIMIT: u32 = 50;
+/// What one lowering brings in may need another, a few times over.
+const LOWERING_LIMIT: u32 = 12;
+const BROKE_GRAPH: &str = "it broke the graph";
+
+pub(super) fn run_rounds(
+    steps: &mut [Step],
+    config: &Arc<pb::RewriterConfig>,
+    skipped: &BTreeSet<String>,
+    device: Option<&str>,
+    trace: Trace,
+    model: &mut Model,
+    observer: &mut dyn FnMut(Event<'_>),
+) -> Result<Report, PipelineError> {
+    let (before, was_edited) = (OpCounts::of(model.program()), model.program().graph.is_edited());
+    let timeout = u64::try_from(config.meta_optimizer_timeout_ms).ok().filter(|&ms| ms > 0);
+    let mut run = Run {
+        config,
+        skipped,
+        device,
+        trace,
+        deadline: timeout.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms))),
+        verifier: StructureCheck::default(),
+        is_verified: true,
+        passes: Vec::new(),
+        warnings: Vec::new(),
+        round: 0,
+        has_settled: false,
+    };
+    let mut steps = run.without_vetoed(steps, model);
+    for step in &steps {
+        run.report_of(&step.name);
+    }
+    let first_of_last = steps.partition_point(|step| step.timing != Timing::Last);
+    let (repeated, last) = steps.split_at_mut(first_of_last);
+    let mut stop = run.rounds(repeated, model, observer)?;
+    if stop != Stop::Timeout {
+        run.lower_patterns(repeated, model, observer)?;
+    }
+    if stop != Stop::Timeout && !last.is_empty() {
+        stop = run.last_round(last, model, observer)?.unwrap_or(stop);
+    }
+    run.verify(model)?;
+    // A plugin answers for its own result.
+    let has_changes = |step: &Step| run.passes.iter().any(|it| it.name == step.name && !it.changes.is_empty());
+    if was_edited || steps.iter().any(|step| step.plugin.is_none() && has_changes(step)) {
+        apply_safeguards(model.program_mut());
+    }
+    let Run { passes, warnings, round: rounds, trace, .. } = run;
+    let stop = if trace.is_exhausted() { Stop::Rewrites } else { stop };
+    let notes = Vec::from_iter(trace.held_back.note());
+    let Trace { count: rewrites, last: last_rewrite, explanations, .. } = trace;
+    let after = OpCounts::of(model.program());
+    Ok(Report { passes, rounds, stop, notes, warnings, before, after, rewrites, last_rewrite, explanations })
+}
+
+/// The state of one run of a pipeline.
+struct Run<'a> {
+    config: &'a Arc<pb::RewriterConfig>,
+    skipped: &'a BTreeSet<String>,
+    device: Option<&'a str>,
+    trace: Trace,
+    deadline: Option<Instant>,
+    verifier: StructureCheck,
+    is_verified: bool,
+    passes: Vec<PassReport>,
+    warnings: Vec<String>,
+    round: u32,
+    has_settled: bool,
+}
+
+impl Run<'_> {
+    fn without_vetoed<'s>(&mut self, steps: &'s mut [Step], model: &Model) -> Vec<&'s mut Step> {
+        let device = self.device;
+        let is_present = |plugin: &OptimizerInfo| {
+            model.program().graphs().any(|it| sees_its_device(it, &plugin.device_type, device))
+        };
+        let mut is_allowed = Vec::new();
+        for step in &*steps {
+            let plugin = vetoer(step, steps, is_present);
+            if let Some(plugin) = plugin.filter(|_| is_asked_for(&step.name, self.config)) {
+                self.warn(format!("the plugin {plugin:?} vetoes the pass {:?}, so that does not run", step.name));
+            }
+            is_allowed.push(plugin.is_none());
+        }
+        steps.iter_mut().zip(is_allowed).filter_map(|(step, is_allowed)| is_allowed.then_some(step)).collect()
+    }
+
+    fn rounds(
+        &mut self,
+        steps: &mut [&mut Step],
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Stop, PipelineError> {
+        let iterations = u32::try_from(self.config.meta_optimizer_iterations).ok().filter(|&count| count > 0);
+        let mut is_due = vec![true; steps.len()];
+        let mut last_changers = Vec::new();
+        while is_due.contains(&true) {
+            if model.program().graphs().all(|graph| graph.node_count() < self.min_graph_nodes()) {
+                return Ok(Stop::TooFewNodes);
+            } else if iterations == Some(self.round) {
+                return Ok(Stop::Iterations);
+            } else if iterations.is_none() && self.round == ROUND_LIMIT {
+                self.warn(format!(
+                    "stopped after {ROUND_LIMIT} rounds, with the model still being changed by {}; \
+                     set meta_optimizer_iterations for more",
+                    last_changers.join(", ")
+                ));
+                return Ok(Stop::RoundLimit);
+            }
+            self.round += 1;
+            last_changers.clear();
+            for index in 0..steps.len() {
+                if !std::mem::take(&mut is_due[index]) || self.report_of(&steps[index].name).failure.is_some() {
+                    continue;
+                }
+                let step = &mut *steps[index];
+                if step.timing == Timing::TwoRounds && self.round > 2 {
+                    continue;
+                }
+                let changes = self.observed_step(step, model, observer)?;
+                if self.is_late() {
+                    return self.time_out(&step.name);
+                }
+                if changes > 0 {
+                    last_changers.push(step.name.clone());
+                    is_due.fill(true);
+                    is_due[index] = !step.settles_in_one_run;
+                }
+            }
+            if !last_changers.is_empty() && model.analyses_mut().invalidate() {
+                is_due.fill(true);
+            }
+            if is_on(&self.config.post_optimization_verifier_config) {
+                self.verify(model)?;
+            }
+        }
+        Ok(Stop::Settled)
+    }
+
+    /// What OpenCV needs between nodes looks idle to the other passes, so it comes when they are done.
+    fn lower_patterns(
+        &mut self,
+        steps: &mut [&mut Step],
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), PipelineError> {
+        self.has_settled = true;
+        for step in
+            steps.iter_mut().filter(|it| it.serves_target && it.target.as_ref().is_some_and(|it| it.is_opencv()))
+        {
+            for _ in 0..LOWERING_LIMIT {
+                if self.report_of(&step.name).failure.is_some() || self.observed_step(step, model, observer)? == 0 {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a reason to stop only if the time runs out.
+    fn last_round(
+        &mut self,
+        steps: &mut [&mut Step],
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Option<Stop>, PipelineError> {
+        self.round += 1;
+        for step in steps {
+            self.observed_step(step, model, observer)?;
+            if self.is_late() {
+                return self.time_out(&step.name).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    fn observed_step(
+        &mut self,
+        step: &mut Step,
+        model: &mut Model,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<u64, PipelineError> {
+        if self.trace.is_exhausted() {
+            return Ok(0);
+        }
+        if step.plugin.is_some() {
+            // So that a plugin is not blamed for a fault that it was handed.
+            self.verify(model)?;
+        }
+        let round = self.round;
+        observer(Event::PassStarted { round, pass: &step.name, model });
+        let changes = self.step(step, model)?;
+        observer(Event::PassFinished { round, pass: &step.name, model, changes, total: self.report_of(&step.name) });
+        Ok(changes)
+    }
+
+    /// Runs one pass once, and gives the number of changes that were kept.
+    fn step(&mut self, step: &mut Step, model: &mut Model) -> Result<u64, PipelineError> {
+        let started = Instant::now();
+        let backup = self.keeps_going().then(|| model.clone());
+        let mut context = PassContext {
+            numerics: step.numerics,
+            target: step.target.clone(),
+            has_settled: self.has_settled,
+            has_fixed_batch: step.has_fixed_batch,
+            device: self.device.map(str::to_owned),
+            skipped_rules: self.skipped.clone(),
+            min_graph_nodes: self.min_graph_nodes(),
+            rewriter_config: self.config.clone(),
+            deadline: self.deadline,
+            trace: Trace { pass: step.name.clone(), ..self.trace.clone() },
+            ..PassContext::default()
+        };
+        let before = self.trace.snapshots(&model.program().graph);
+        let outcome = self.attempt(step, model, &mut context);
+        if context.trace.count == self.trace.count && !context.counts.is_empty() {
+            context.trace.record(None, None, &model.program().graph, before);
+        }
+        if outcome.is_ok() {
+            self.trace = context.trace;
+        }
+        context.warnings.into_iter().for_each(|warning| self.warn(warning));
+        let (pass, is_late) = (&step.name, self.is_late());
+        let report = self.report_of(pass);
+        report.runs += 1;
+        report.time += started.elapsed();
+        add_counts(&mut report.rule_times, context.rule_times);
+        let Err(cause) = outcome else {
+            context.counts.iter().for_each(|(rule, count)| *report.changes.entry(rule).or_default() += count);
+            return Ok(context.counts.values().sum());
+        };
+        report.failure = Some(cause.clone());
+        match backup {
+            Some(backup) => *model = backup,
+            None if !is_late && step.plugin.is_some() => {
+                return Err(PipelineError::Plugin { pass: pass.clone(), cause });
+            }
+            None if !is_late => {
+                let damage = cause.starts_with(BROKE_GRAPH).then(|| damage_in_input(model.program())).flatten();
+                return Err(damage.unwrap_or(PipelineError::Pass { pass: pass.clone(), cause }));
+            }
+            None => {}
+        }
+        if !is_late {
+            let kind = if step.plugin.is_some() { "plugin" } else { "pass" };
+            self.warn(format!("the {kind} {pass:?} failed, so that run of it is undone and it runs no more: {cause}"));
+        }
+        Ok(0)
+    }
+
+    fn attempt(&mut self, step: &mut Step, model: &mut Model, context: &mut PassContext) -> Result<(), String> {
+        // A model that a panic left half edited is replaced by its backup, or never written.
+        catch_unwind(AssertUnwindSafe(|| step.optimizer.optimize(model, context)))
+            .map_err(|panic| format!("it panicked: {}", panic_text(&*panic)))?
+            .map_err(|error| error.to_string())?;
+        if !context.counts.is_empty() {
+            model.mend_colocation();
+        }
+        self.is_verified = cfg!(debug_assertions)
+            || step.plugin.is_some()
+            || self.keeps_going()
+            || is_on(&self.config.inter_optimizer_verifier_config);
+        if self.is_verified {
+            self.verifier.check(model.program()).map_err(|fault| format!("{BROKE_GRAPH}: {fault}"))?;
+        }
+        Ok(())
+    }
+
+    fn verify(&mut self, model: &Model) -> Result<(), PipelineError> {
+        if std::mem::replace(&mut self.is_verified, true) {
+            return Ok(());
+        }
+        self.verifier
+            .check(model.program())
+            .map_err(|fault| damage_in_input(model.program()).unwrap_or(PipelineError::Broken { fault }))
+    }
+
+    fn time_out(&mut self, pass: &str) -> Result<Stop, PipelineError> {
+        let milliseconds = self.config.meta_optimizer_timeout_ms;
+        let error = PipelineError::Timeout { pass: pass.to_owned(), milliseconds };
+        if !self.keeps_going() {
+            return Err(error);
+        }
+        self.warn(format!("{error}, so the model is only partly optimized"));
+        Ok(Stop::Timeout)
+    }
+
+    fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn keeps_going(&self) -> bool {
+        self.config.fail_on_optimizer_errors == Some(false)
+    }
+
+    fn min_graph_nodes(&self) -> usize {
+        usize::try_from(self.config.min_graph_nodes).unwrap_or(0)
+    }
+
+    fn report_of(&mut self, pass: &str) -> &mut PassReport {
+        let index = self.passes.iter().position(|report| report.name == pass).unwrap_or_else(|| {
+            self.passes.push(PassReport { name: pass.to_owned(), ..PassReport::default() });
+            self.passes.len() - 1
+        });
+        &mut self.passes[index]
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+fn is_on(verifier: &Option<pb::VerifierConfig>) -> bool {
+    verifier.is_some_and(|verifier| verifier.structure_verifier() == Toggle::On)
+}
+
+fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

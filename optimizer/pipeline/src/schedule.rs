@@ -1,0 +1,251 @@
+//! From a config to the passes of a round, with a warning for each wish that is not granted.
+
+use std::sync::Arc;
+
+use grapline_proto::pb::{
+    RewriterConfig,
+    rewriter_config::{CpuLayout, CustomGraphOptimizer, Toggle},
+};
+use grapline_rewrite::Numerics;
+use grapline_support::ConfigError;
+use grapline_target::Target;
+
+use crate::{
+    Config, GraphOptimizer, OptimizerInfo, Parameters, Pass, Registry,
+    config::{Runs, SLOTS, Slot, check_pass_name},
+    plugins::Timing,
+};
+
+/// One place of a pass in a round.
+pub(super) struct Step {
+    pub name: String,
+    pub optimizer: Box<dyn GraphOptimizer>,
+    pub numerics: Numerics,
+    pub target: Option<Arc<Target>>,
+    pub has_fixed_batch: bool,
+    pub settles_in_one_run: bool,
+    pub serves_target: bool,
+    /// Whether it is a pass of rules that runs by default, and so is held to what OpenCV reads.
+    pub is_portable: bool,
+    pub plugin: Option<OptimizerInfo>,
+    pub timing: Timing,
+}
+
+pub(super) struct Schedule {
+    pub steps: Vec<Step>,
+    pub warnings: Vec<String>,
+}
+
+impl Schedule {
+    pub fn new(registry: &Registry, config: &Config) -> Result<Self, ConfigError> {
+        let rewriter = &config.rewriter;
+        let mut schedule = Self { steps: Vec::new(), warnings: config.warnings.clone() };
+        let customs = &rewriter.custom_optimizers;
+        if rewriter.disable_meta_optimizer {
+            if !rewriter.optimizers.is_empty() || !customs.is_empty() {
+                schedule.warn("disable_meta_optimizer is true, so the passes that the config names do not run");
+            }
+            for (name, _) in registry.plugins() {
+                schedule.warn(format!(
+                    "every pass is turned off, so the plugin {name:?} does not run; --passes {name} runs it alone"
+                ));
+            }
+            return Ok(schedule);
+        }
+        let listed = if rewriter.optimizers.is_empty() {
+            schedule.default_order(registry, rewriter)
+        } else {
+            schedule.warn_of_overruled_toggles(rewriter);
+            rewriter.optimizers.iter().map(String::as_str).collect()
+        };
+        // An entry for a pass that has a place already only supplies its parameters.
+        let placed = listed.iter().map(|&name| (name, customs.iter().find(|custom| custom.name == name)));
+        let appended = customs.iter().enumerate().filter(|&(index, custom)| {
+            !listed.contains(&custom.name.as_str()) || customs[..index].iter().any(|other| other.name == custom.name)
+        });
+        let mut places: Vec<_> =
+            placed.chain(appended.map(|(_, custom)| (custom.name.as_str(), Some(custom)))).collect();
+        let for_target = registry.passes().iter().filter(|pass| pass.serves_target() && config.target.is_some());
+        for name in for_target.map(Pass::name).chain(registry.plugins().map(|(name, _)| name)) {
+            if places.iter().all(|&(placed, _)| placed != name) {
+                places.push((name, None));
+            }
+        }
+        for (name, custom) in places {
+            if !config.skipped.contains(name) {
+                schedule.add(name, custom, registry, config)?;
+            }
+        }
+        schedule.steps.sort_by_key(|step| step.timing == Timing::Last);
+        schedule.warn_of_idle_fields(config, registry);
+        Ok(schedule)
+    }
+
+    fn default_order<'a>(&mut self, registry: &'a Registry, config: &RewriterConfig) -> Vec<&'a str> {
+        let mut order: Vec<(&str, bool)> =
+            SLOTS.iter().map(|slot| (slot.pass, self.is_toggled_on(slot, registry, config))).collect();
+        for pass in registry.passes().iter().filter(|pass| Slot::of(pass.name()).is_none()) {
+            let Some(predecessor) = &pass.default_predecessor else { continue };
+            let after = order.iter().position(|(name, _)| name == predecessor).map_or(order.len(), |index| index + 1);
+            let earlier_guests = order[after..].iter().take_while(|(name, _)| Slot::of(name).is_none()).count();
+            order.insert(after + earlier_guests, (pass.name(), true));
+        }
+        order.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).collect()
+    }
+
+    fn is_toggled_on(&mut self, slot: &Slot, registry: &Registry, config: &RewriterConfig) -> bool {
+        let (toggle, Slot { field, pass, .. }) = ((slot.toggle)(config), slot);
+        let why_off = match toggle {
+            Toggle::Default => return slot.runs == Runs::ByDefault && registry.get(pass).is_some(),
+            Toggle::Off => return false,
+            Toggle::Aggressive if slot.runs == Runs::WhenExactlyOn => "as in TensorFlow",
+            Toggle::On | Toggle::Aggressive => return true,
+            Toggle::ExperimentalMlir | Toggle::ExperimentalBoth => "since there is no MLIR here",
+        };
+        self.warn(format!("{field}: {} leaves the pass {pass:?} off, {why_off}; write ON", toggle.as_str_name()));
+        false
+    }
+
+    fn add(
+        &mut self,
+        name: &str,
+        custom: Option<&CustomGraphOptimizer>,
+        registry: &Registry,
+        config: &Config,
+    ) -> Result<(), ConfigError> {
+        check_pass_name(name, registry).map_err(ConfigError::new)?;
+        let slot = Slot::of(name);
+        let Some(pass) = registry.get(name) else {
+            let why = match slot {
+                Some(Slot { runs: Runs::InsideTensorFlow, .. }) => "only makes sense inside a running TensorFlow",
+                _ => "is not implemented yet",
+            };
+            let field = slot.map_or("", |slot| slot.field);
+            self.warn(format!("the pass {name:?} ({field}) {why}, so it does not run"));
+            return Ok(());
+        };
+        if pass.plugin.is_some() && config.rewriter.use_plugin_optimizers() == Toggle::Off {
+            self.warn(format!("use_plugin_optimizers is OFF, so the plugin {name:?} does not run"));
+            return Ok(());
+        }
+        if pass.serves_target() && config.target.is_none() {
+            self.warn(format!("there is no --target, so the pass {name:?} does not run"));
+            return Ok(());
+        }
+        let parameters = Parameters(custom.map(|custom| custom.parameter_map.clone()).unwrap_or_default());
+        if !pass.takes_parameters && !parameters.0.is_empty() {
+            self.warn(format!("the pass {name:?} takes no parameters, so its parameter_map does nothing"));
+        }
+        let optimizer = (pass.factory)(&parameters)
+            .map_err(|error| ConfigError::new(format!("the pass {name:?} rejects its parameter_map: {error}")))?;
+        let is_aggressive = slot.is_some_and(|slot| (slot.toggle)(&config.rewriter) == Toggle::Aggressive);
+        let numerics = config.numerics.unwrap_or(if is_aggressive { Numerics::Fast } else { Numerics::default() });
+        let timing = pass.plugin.as_ref().map_or(Timing::EveryRound, |_| Timing::of_plugin(name, &config.rewriter));
+        let settles_in_one_run = pass.settles_in_one_run || timing == Timing::TwoRounds;
+        self.steps.push(Step {
+            name: name.into(),
+            optimizer,
+            numerics,
+            target: config.target.clone(),
+            has_fixed_batch: config.has_fixed_batch,
+            settles_in_one_run,
+            serves_target: pass.serves_target(),
+            is_portable: !pass.rules().is_empty()
+                && config.rewriter.optimizers.is_empty()
+                && config.rewriter.cpu_layout_conversion() == CpuLayout::NoConversionOnCpu
+                && slot.is_none_or(|slot| slot.runs == Runs::ByDefault),
+            plugin: pass.plugin.clone(),
+            timing,
+        });
+        Ok(())
+    }
+
+    fn warn_of_overruled_toggles(&mut self, config: &RewriterConfig) {
+        for Slot { field, pass, .. } in SLOTS.iter().filter(|slot| slot.is_overruled(config)) {
+            self.warn(format!("{field} does nothing: the list in optimizers decides whether {pass:?} runs"));
+        }
+    }
+
+    fn warn_of_idle_fields(&mut self, Config { rewriter: config, device, .. }: &Config, registry: &Registry) {
+        let has_plugin = registry.plugins().next().is_some();
+        let lacks = |pass| self.steps.iter().all(|step| step.name != pass);
+        let is_asked = |toggle| !matches!(toggle, Toggle::Default | Toggle::Off);
+        let has_timeout = |verifier: Option<grapline_proto::pb::VerifierConfig>| {
+            verifier.is_some_and(|verifier| verifier.verification_timeout_in_ms != 0)
+        };
+        let (no_mlir, no_folding) = ("there is no MLIR here", "the pass \"constfold\" does not run");
+        let untimed = "the verifier always runs to its end";
+        let idle = [
+            (config.disable_tfg_optimizer, "disable_tfg_optimizer", no_mlir),
+            (is_asked(config.experimental_conditional_code_motion()), "experimental_conditional_code_motion", no_mlir),
+            (is_asked(config.use_plugin_optimizers()) && !has_plugin, "use_plugin_optimizers", "no plugin is loaded"),
+            (
+                device.is_some() && !has_plugin && lacks("implementation_selector"),
+                "--device",
+                "no plugin is loaded, and the pass \"implementation_selector\" does not run",
+            ),
+            (
+                !config.memory_optimizer_target_node_name_scope.is_empty() && lacks("memory"),
+                "memory_optimizer_target_node_name_scope",
+                "the pass \"memory\" does not run",
+            ),
+            (
+                config.scoped_allocator_opts.iter().any(|it| !it.enable_op.is_empty()) && lacks("scoped_allocator"),
+                "scoped_allocator_opts",
+                "the pass \"scoped_allocator\" does not run",
+            ),
+            (
+                config.auto_parallel.is_some_and(|options| options.num_replicas != 0) && lacks("autoparallel"),
+                "auto_parallel.num_replicas",
+                "the pass \"autoparallel\" does not run",
+            ),
+            (
+                config.cpu_layout_conversion() != CpuLayout::NoConversionOnCpu && lacks("layout"),
+                "cpu_layout_conversion",
+                "the pass \"layout\" does not run",
+            ),
+            (
+                config.cpu_layout_conversion() == CpuLayout::NhwcToNchw && !lacks("layout"),
+                "cpu_layout_conversion: NHWC_TO_NCHW",
+                "TensorFlow's CPU kernels want the channels last",
+            ),
+            (
+                is_asked(config.layout_optimizer())
+                    && config.cpu_layout_conversion() == CpuLayout::NoConversionOnCpu
+                    && !lacks("layout"),
+                "layout_optimizer",
+                "the pass \"layout\" acts only with cpu_layout_conversion: NCHW_TO_NHWC",
+            ),
+            (
+                config.experimental_disable_compressed_tensor_optimization && lacks("constfold"),
+                "experimental_disable_compressed_tensor_optimization",
+                no_folding,
+            ),
+            (
+                config.experimental_disable_folding_quantization_emulation == Some(false) && lacks("constfold"),
+                "experimental_disable_folding_quantization_emulation",
+                no_folding,
+            ),
+            (
+                has_timeout(config.inter_optimizer_verifier_config),
+                "inter_optimizer_verifier_config.verification_timeout_in_ms",
+                untimed,
+            ),
+            (
+                has_timeout(config.post_optimization_verifier_config),
+                "post_optimization_verifier_config.verification_timeout_in_ms",
+                untimed,
+            ),
+        ];
+        for (_, field, why) in idle.into_iter().filter(|&(is_idle, ..)| is_idle) {
+            self.warn(format!("{field} does nothing: {why}"));
+        }
+    }
+
+    fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Where a report goes, checked before any work is spent.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use grapline_inspect::diff::Section;
+use grapline_support::{OutputFile, human};
+
+use crate::{document::Document, html, markdown};
+
+/// GitHub drops the summary of a step if it is larger.
+const MAX_STEP_SUMMARY: u64 = 1 << 20;
+
+pub struct ReportFile {
+    path: PathBuf,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Json,
+    Markdown,
+    /// Markdown, after what is there.
+    StepSummary,
+    Html,
+}
+
+impl ReportFile {
+    /// `step_summary` is the value of `GITHUB_STEP_SUMMARY`.
+    pub fn new(path: &Path, step_summary: Option<&Path>) -> Result<Self, String> {
+        let check = || {
+            let kind = kind(path, step_summary)?;
+            match OutputFile::of(path)? {
+                OutputFile::File(real) if kind == Kind::StepSummary && real.exists() => append_to(path).map(drop)?,
+                file => file.check()?,
+            }
+            Ok(Self { path: path.to_owned(), kind })
+        };
+        check().map_err(|error| refusal(path, &error))
+    }
+
+    pub(crate) fn write(&self, document: &Document, sections: &[Section]) -> Result<(), String> {
+        let replace = |text: String| OutputFile::of(&self.path)?.write(|file| file.write_all(text.as_bytes()));
+        let outcome = match self.kind {
+            Kind::Json => replace(human::json(document)),
+            Kind::Markdown => replace(markdown::render(document, sections, usize::MAX)),
+            Kind::Html => replace(html::render(document, sections)),
+            Kind::StepSummary => append_to(&self.path).and_then(|mut file| {
+                let used = file.metadata()?.len();
+                // What is there may end in the middle of a line or a table.
+                let gap = if used == 0 { "" } else { "\n\n" };
+                let room = MAX_STEP_SUMMARY.saturating_sub(used + gap.len() as u64) as usize;
+                match markdown::render(document, sections, room) {
+                    text if text.is_empty() => Err(io::Error::other("it is at GitHub's limit of 1 MiB already")),
+                    text => file.write_all(format!("{gap}{text}").as_bytes()),
+                }
+            }),
+        };
+        outcome.map_err(|error| refusal(&self.path, &error))
+    }
+}
+
+fn kind(path: &Path, step_summary: Option<&Path>) -> io::Result<Kind> {
+    // In a container, the variable may not have come along with its file.
+    let is_text = || match path.metadata() {
+        Ok(file) if file.is_file() => file.len() <= MAX_STEP_SUMMARY && fs::read_to_string(path).is_ok(),
+        other => other.is_ok(),
+    };
+    match path.extension().map(|extension| extension.to_string_lossy().to_ascii_lowercase()).as_deref() {
+        _ if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => {
+            Err(io::Error::other("it names a folder; give a file whose name ends in .json, .md or .html"))
+        }
+        _ if step_summary.is_some_and(|summary| OutputFile::real_path(summary) == OutputFile::real_path(path)) => {
+            Ok(Kind::StepSummary)
+        }
+        Some("json") => Ok(Kind::Json),
+        Some("md" | "markdown") => Ok(Kind::Markdown),
+        Some("html" | "htm") => Ok(Kind::Html),
+        None if is_text() => Ok(Kind::StepSummary),
+        _ => Err(io::Error::other(
+            "its name tells no format; end it in .json, .md or .html, or give $GITHUB_STEP_SUMMARY",
+        )),
+    }
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}
+
+fn refusal(path: &Path, error: &io::Error) -> String {
+    format!("cannot write the report {}: {error}", path.display())
+}

@@ -1,0 +1,72 @@
+//! Bar charts, made of plain elements.
+
+use grapline_support::human;
+
+use super::escape;
+use crate::{
+    document::Document,
+    tables::{Measure, duration},
+};
+
+const BARS: usize = 12;
+
+pub fn totals(document: &Document) -> String {
+    let card = |total: &Measure| {
+        let (change, largest) = (total.change(), total.values[0].max(total.values[1]));
+        let change = if change.is_empty() { "no change" } else { &change };
+        let ([before, after], bars) = (total.values.map(total.show), pair(total, largest));
+        format!(
+            "<section class=card><h2>{}</h2><p class=figure><span class=muted>{before} →</span> {after}</p>\
+             <p class=muted>{change}</p>{bars}</section>\n",
+            total.label
+        )
+    };
+    format!("<div class=totals>{}</div>\n", document.totals().iter().map(card).collect::<String>())
+}
+
+pub fn ops_and_passes(document: &Document) -> String {
+    let mut ops = document.ops();
+    ops.retain(|op| op.values[0] != op.values[1]);
+    ops.truncate(BARS);
+    let largest = ops.iter().flat_map(|op| op.values).max().unwrap_or(0);
+    let ops = ops.iter().map(|op| {
+        let [before, after] = op.values.map(op.show);
+        row(op.label, &pair(op, largest), &format!("{before} → <b>{after}</b>"))
+    });
+    let longest = document.passes.iter().map(|pass| pass.seconds).fold(0.0, f64::max);
+    let passes = document.passes.iter().map(|pass| {
+        let (class, result) = match pass.failure {
+            Some(_) => ("failed", "failed".to_owned()),
+            None => ("after", human::counted(pass.changes, "change")),
+        };
+        let bar = format!("<div>{}</div>", bar(class, pass.seconds, longest));
+        row(&pass.name, &bar, &format!("{result}, <b>{}</b>", duration(pass.seconds)))
+    });
+    let legend = "<span class=legend><i class=before></i>before <i class=after></i>after</span>";
+    let charts =
+        [chart(&format!("Ops that changed most {legend}"), ops.collect()), chart("Time by pass", passes.collect())];
+    format!("<div class=charts>{}</div>\n", charts.concat())
+}
+
+fn chart(title: &str, rows: String) -> String {
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("<section class=card><h2>{title}</h2><div class=chart>\n{rows}</div></section>")
+    }
+}
+
+fn row(label: &str, bars: &str, figures: &str) -> String {
+    format!("<span class=name title=\"{0}\">{0}</span>{bars}<span class=number>{figures}</span>\n", escape(label))
+}
+
+fn pair(measure: &Measure, largest: u64) -> String {
+    let [before, after] = measure.values.map(|value| value as f64);
+    format!("<div>{}{}</div>", bar("before", before, largest as f64), bar("after", after, largest as f64))
+}
+
+/// Anything but zero is wide enough to see.
+fn bar(class: &str, value: f64, largest: f64) -> String {
+    let width = if value > 0.0 { (100.0 * value / largest).max(0.5) } else { 0.0 };
+    format!("<div class=\"bar {class}\" style=\"width:{width:.1}%\"></div>")
+}

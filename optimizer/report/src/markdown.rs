@@ -1,0 +1,88 @@
+//! The report for a pull request or a job's summary, in GitHub's and GitLab's Markdown.
+
+use std::fmt::Write;
+
+use grapline_inspect::diff::Section;
+use grapline_support::human;
+
+use crate::{
+    document::Document,
+    tables::{self, Cell, Table},
+};
+
+/// GitHub takes 65,536 characters in a comment. This leaves room for what a job puts around the report.
+const MAX_BYTES: usize = 60_000;
+const MAX_TABLE_BYTES: usize = 8_000;
+const CUT: &str = "The rest is left out for its size. A JSON or HTML report has it all.\n";
+
+/// Empty if not even the verdict fits in `room` bytes.
+pub fn render(document: &Document, sections: &[Section], room: usize) -> String {
+    let (word, sentence) = document.verdict();
+    let input = code(document.input.path.as_deref().unwrap_or_default(), 200);
+    let mut blocks = vec![format!("### grapline optimize {input}\n\n**{word}.** {sentence}\n\n")];
+    blocks.extend(document.error.iter().map(|error| format!("> {}\n\n", code(error, 1500))));
+    let has_rows = |table: &Table| !table.rows.is_empty();
+    blocks.extend(Some(document.totals_table()).filter(has_rows).as_ref().map(body));
+    let findings = document.findings().into_iter().filter(has_rows);
+    blocks.extend(findings.map(|table| format!("#### {}\n\n{}", table.title, body(&table))));
+    let details =
+        [tables::node_changes(sections), tables::other_changes(sections)].into_iter().chain(document.details());
+    let folded =
+        |table: Table| format!("<details><summary>{}</summary>\n\n{}</details>\n\n", table.title, body(&table));
+    blocks.extend(details.filter(has_rows).map(folded));
+
+    let mut text = String::new();
+    for block in blocks {
+        if text.len() + block.len() + CUT.len() > room.min(MAX_BYTES) {
+            return if text.is_empty() { text } else { text + CUT };
+        }
+        text += &block;
+    }
+    text
+}
+
+fn body(Table { head, rows, .. }: &Table) -> String {
+    const MAX_ROWS: usize = 50;
+    let mut text = String::new();
+    if !head.is_empty() {
+        let rule = |cell: &Cell| if matches!(cell, Cell::Number(_)) { " ---: |" } else { " --- |" };
+        _ = writeln!(text, "| {} |\n|{}", head.join(" | "), rows[0].iter().map(rule).collect::<String>());
+    }
+    for (index, row) in rows.iter().enumerate() {
+        if index == MAX_ROWS || text.len() > MAX_TABLE_BYTES {
+            _ = writeln!(text, "\nAnd {} more.", human::count((rows.len() - index) as u64));
+            break;
+        }
+        let cells = row.iter().map(|cell| match cell {
+            Cell::Label(own) | Cell::Number(own) => own.clone(),
+            Cell::Text(text) => code(text, if head.is_empty() { 800 } else { 200 }),
+        });
+        let cells = Vec::from_iter(cells).join(" | ");
+        _ = if head.is_empty() { writeln!(text, "- {cells}") } else { writeln!(text, "| {cells} |") };
+    }
+    text + "\n"
+}
+
+/// Users' text as code, in which no forge looks for markup, mentions, references or emoji.
+fn code(text: &str, max_characters: usize) -> String {
+    let end = text.char_indices().nth(max_characters).map(|(end, _)| end);
+    let text = end.map_or_else(|| human::escape(text), |end| human::escape(&text[..end]) + "…");
+    if text.is_empty() {
+        return text;
+    } else if !text.contains(['`', '|', '<', '@']) && text.trim() == text {
+        return format!("`{text}`");
+    }
+    // Parsers disagree on a backslash before a pipe in a code span. They all read a character reference as text.
+    let mut spelled = String::from("<code>");
+    for (index, character) in text.char_indices() {
+        // GitHub would link an address even here, unless a tag parts it.
+        if character == '@' && text[..index].ends_with(|c: char| !c.is_whitespace() && c != '"') {
+            spelled += "<wbr>";
+        }
+        match character.is_ascii_punctuation() && !"/,;-=".contains(character) {
+            true => _ = write!(spelled, "&#{};", u32::from(character)),
+            false => spelled.push(character),
+        }
+    }
+    spelled + "</code>"
+}

@@ -1,0 +1,163 @@
+//! Gathers what a run does, stage by stage, so that a run which ends early still has a report.
+
+use std::{path::Path, time::Instant};
+
+use grapline_inspect::diff::{Diff, Subject, Values};
+use grapline_model::{Format, Model};
+use grapline_pipeline::{Config, Event, PassReport, Pipeline, PipelineError, Plugin, Registry, Report};
+use grapline_target::Target;
+use grapline_verify::Verification;
+
+use crate::{
+    Digest, ReportFile,
+    document::{self, Changes, Document, File, Outcome, Pass, SCHEMA_VERSION, Size},
+    secrets::Secrets,
+};
+
+pub struct Record {
+    document: Document,
+    secrets: Secrets,
+    started: Instant,
+    plugin_passes: Vec<String>,
+    passes: Vec<PassReport>,
+    /// The pass that has started and not finished, and since when.
+    running: Option<(usize, Instant)>,
+    /// As read, and as optimized. Their weights are shared, not copied.
+    models: [Option<Model>; 2],
+}
+
+impl Record {
+    pub fn new(mut arguments: Vec<String>, input: &Path, output: Option<&Path>, dry_run: bool) -> Self {
+        let secrets = Secrets::take_from(&mut arguments);
+        let document = Document {
+            schema_version: SCHEMA_VERSION,
+            grapline_version: env!("CARGO_PKG_VERSION"),
+            arguments,
+            dry_run,
+            input: named(input),
+            output: output.map(named).unwrap_or_default(),
+            ..Document::default()
+        };
+        let (plugin_passes, passes, models) = Default::default();
+        Self { document, secrets, started: Instant::now(), plugin_passes, passes, running: None, models }
+    }
+
+    /// It has the pipeline time its rules.
+    pub fn configure(&mut self, config: &Config, pipeline: &mut Pipeline, registry: &Registry, plugins: &[Plugin]) {
+        pipeline.time_rules();
+        self.document.config = Some(config.to_json(pipeline));
+        let passes = registry.passes().iter().filter(|pass| pass.is_plugin());
+        self.plugin_passes.extend(passes.map(|pass| pass.name().to_owned()));
+        self.document.plugins.extend(plugins.iter().map(|plugin| document::Plugin {
+            library: hashed(plugin.path()),
+            tensorflow_version: plugin.tensorflow_version().map(str::to_owned),
+            optimizers: plugin.optimizers().iter().map(|optimizer| optimizer.name.clone()).collect(),
+        }));
+    }
+
+    /// The model must have been read with `ReadOptions::keep_stored_bytes`, and `checkpoint` stands in for its own.
+    pub fn read(&mut self, model: &Model, checkpoint: Option<&Path>) {
+        let Document { input, .. } = &mut self.document;
+        (input.format, input.bytes) = (model.source_format(), Some(model.source_size()));
+        input.sha256 = model.stored_bytes().map(Digest::of);
+        self.document.checkpoint = model.checkpoint_files(checkpoint).iter().map(|file| hashed(file)).collect();
+        self.document.before = Some(Size::new(&model.op_counts(), Some(model.source_size())));
+        self.models[0] = Some(model.clone());
+    }
+
+    /// The model is about to go through the passes.
+    pub fn prepared(&mut self, model: &Model, fetches: &[String], notes: &[String]) {
+        (self.document.fetches, self.document.notes) = (fetches.to_vec(), notes.to_vec());
+        self.document.signatures = model.signature_keys().into_iter().map(str::to_owned).collect();
+        self.document.before.iter_mut().for_each(|before| before.bytes = Some(model.source_size()));
+    }
+
+    pub fn observe(&mut self, event: Event) {
+        match event {
+            Event::PassStarted { pass, .. } => {
+                let index = self.passes.iter().position(|known| known.name == pass).unwrap_or_else(|| {
+                    self.passes.push(PassReport::default());
+                    self.passes.len() - 1
+                });
+                pass.clone_into(&mut self.passes[index].name);
+                self.running = Some((index, Instant::now()));
+            }
+            Event::PassFinished { total, .. } => {
+                self.running.take().into_iter().for_each(|(index, _)| self.passes[index] = total.clone());
+            }
+            _ => {}
+        }
+    }
+
+    pub fn pipeline_failed(&mut self, error: &PipelineError) {
+        if let Some((index, started)) = self.running.take() {
+            let pass = &mut self.passes[index];
+            (pass.runs, pass.time) = (pass.runs + 1, pass.time + started.elapsed());
+            pass.failure = Some(match error {
+                PipelineError::Pass { cause, .. } | PipelineError::Plugin { cause, .. } => cause.clone(),
+                _ => error.to_string(),
+            });
+        }
+    }
+
+    /// The model will change no more. `notes` are all that the run has had.
+    pub fn optimized(&mut self, model: &Model, report: &Report, notes: &[String], target: Option<&Target>) {
+        self.passes.clone_from(&report.passes);
+        (self.document.rounds, self.document.stop) = (Some(report.rounds), Some(report.stop));
+        self.document.notes = notes.to_vec();
+        self.document.after = Some(Size::new(&model.op_counts(), None));
+        self.document.target =
+            target.map(|it| document::Target { name: it.name().into(), refusals: it.refusals(model) });
+        self.models[1] = Some(model.clone());
+    }
+
+    pub fn verified(&mut self, verification: &Verification) {
+        self.document.verification = Some(verification.clone());
+    }
+
+    /// The output has been encoded, into `digest`.
+    pub fn measured(&mut self, format: Format, bytes: u64, digest: Digest) {
+        let Document { output, after, .. } = &mut self.document;
+        (output.format, output.bytes, output.sha256) = (Some(format), Some(bytes), Some(digest.finish()));
+        after.iter_mut().for_each(|after| after.bytes = Some(bytes));
+    }
+
+    pub fn written(&mut self, notes: &[String]) {
+        self.document.notes.extend_from_slice(notes);
+        self.document.output_written = true;
+    }
+
+    /// Writes the reports of a run that ends with `failure`, an exit code and its message. Gives what went wrong.
+    pub fn finish(mut self, failure: Option<(u8, &str)>, warnings: Vec<String>, files: &[ReportFile]) -> Vec<String> {
+        let document = &mut self.document;
+        (document.exit_code, document.error) = failure.map_or((0, None), |(code, error)| (code, Some(error.into())));
+        document.outcome = match document.exit_code {
+            0 => Outcome::Success,
+            1 => Outcome::Finding,
+            _ => Outcome::Failure,
+        };
+        (document.warnings, document.seconds) = (warnings, self.started.elapsed().as_secs_f64());
+        document.passes = self.passes.iter().map(|it| Pass::new(it, self.plugin_passes.contains(&it.name))).collect();
+        self.secrets.remove_from(document);
+        // Constants and attrs may hold a secret, or what was computed from one.
+        let values = if self.secrets.is_empty() { Values::Shown } else { Values::Hidden };
+        let diff =
+            self.models[0].as_ref().zip(self.models[1].as_ref()).map(|models| Diff::of_graphs(models.into(), values));
+        document.changes = diff.as_ref().map(|diff| Changes {
+            nodes: diff.nodes(),
+            functions: diff.tally(Subject::Functions),
+            signatures: diff.tally(Subject::Signatures),
+        });
+        let sections = diff.as_ref().map_or(&[][..], |diff| &diff.sections);
+        files.iter().filter_map(|file| file.write(document, sections).err()).collect()
+    }
+}
+
+fn named(path: &Path) -> File {
+    File { path: Some(path.display().to_string()), ..File::default() }
+}
+
+fn hashed(path: &Path) -> File {
+    let (sha256, bytes) = Digest::of_file(path).ok().unzip();
+    File { sha256, bytes, ..named(path) }
+}

@@ -1,0 +1,73 @@
+//! Grappler runs on every model that TensorFlow loads with default settings. This marks the nodes that it would get wrong.
+
+use grapline_ir::{Attr, Effect, Graph, Node, NodeId, Op, Program, Value};
+use grapline_shapes::{Dim, Import};
+
+use crate::Calls;
+
+/// Grappler neither fuses a node with this attr nor drops it.
+const DO_NOT_REMOVE: &str = "_grappler_do_not_remove";
+
+fn protect(graph: &mut Graph, ids: Vec<NodeId>) {
+    for id in ids {
+        if graph[id].given_attr(DO_NOT_REMOVE).is_none() {
+            graph.edit_attrs(id, |operation| operation.set_attr(Attr::new(DO_NOT_REMOVE, true.into())));
+        }
+    }
+}
+
+/// The remapper fuses a product with its bias even where the fused kernel cannot do the same: it has no grouped
+/// convolution, and gives zeros without the bias when there is nothing to sum.
+pub(super) fn prevent_broken_fusions(graph: &mut Graph, import: &Import) {
+    let is_broken_by_fusion = |product: &Node| {
+        let [data, weights] = product.inputs() else { return None };
+        let size =
+            |value: &Value, axis: usize| Some(import.fact(*value).dims()?.get(axis).copied().and_then(Dim::known));
+        Some(match product.op() {
+            Op::Conv2D => product.text("data_format")? == "NHWC" && size(data, 3)?? != size(weights, 2)??,
+            _ => {
+                let axes = [usize::from(!product.flag("transpose_a")?), usize::from(product.flag("transpose_b")?)];
+                size(data, axes[0])?.or(size(weights, axes[1])?).is_none_or(|terms| terms == 0)
+            }
+        })
+    };
+    let products = graph.nodes_of(|op| matches!(op, Op::Conv2D | Op::MatMul));
+    let at_risk =
+        products.filter(|&(_, product)| is_broken_by_fusion(product) == Some(true) && is_newly_biased(graph, product));
+    protect(graph, at_risk.map(|(id, _)| id).collect());
+}
+
+fn is_newly_biased(graph: &Graph, product: &Node) -> bool {
+    let reader_of = |node: &Node| if let [only] = node.uses() { Some(&graph[only.node]) } else { None };
+    let mut readers = std::iter::successors(reader_of(product), |&node| reader_of(node));
+    let reader = readers.find(|node| !matches!(node.op(), Op::Identity | Op::Squeeze));
+    reader.is_some_and(|reader| {
+        matches!(reader.op(), Op::BiasAdd | Op::FusedBatchNorm | Op::FusedBatchNormV2 | Op::FusedBatchNormV3)
+            && !(reader.is_pristine() && product.is_pristine())
+    })
+}
+
+/// A rewrite that stops reading a checked tensor waits for it with a control edge. Grappler takes an `EnsureShape` that
+/// is only waited for to be a no-op, since the op is not stateful.
+pub(super) fn keep_checks(graph: &mut Graph, library: &Program, calls: &Calls) {
+    let is_stateless_check = |node: &Node| {
+        let is_stateless = node.signature().is_some_and(|signature| !signature.definition().is_stateful);
+        is_stateless && calls.effect_of(library, node) == Effect::Checks
+    };
+    let checks =
+        graph.nodes_of(|op| op == Op::EnsureShape || op.is_call()).filter(|(_, node)| is_stateless_check(node));
+    let mut checks: Vec<_> = checks.map(|(id, _)| id).collect();
+    if checks.is_empty() {
+        return;
+    }
+    let mut is_awaited = vec![false; graph.id_bound()];
+    let edited = graph.nodes().filter(|(_, node)| !node.is_pristine());
+    let mut pending: Vec<_> = edited.flat_map(|(_, node)| node.controls()).collect();
+    while let Some(id) = pending.pop() {
+        if !std::mem::replace(&mut is_awaited[id.index()], true) {
+            pending.extend(graph[id].inputs().iter().map(|input| input.node));
+        }
+    }
+    checks.retain(|id| is_awaited[id.index()]);
+    protect(graph, checks);
+}

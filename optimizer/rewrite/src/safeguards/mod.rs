@@ -1,0 +1,44 @@
+//! What keeps rewritten graphs safe from TensorFlow itself, and from those who feed them. It runs once, after the passes.
+
+mod grappler;
+mod import;
+
+use grapline_ir::{Graph, PartialShape, Program};
+use grapline_shapes::{Callees, Import};
+
+use crate::Calls;
+
+/// Follows the name of a constant that a rewrite relied on.
+const FIXED: &str = "/fixed";
+
+/// Graphs that are just as they were read are left alone.
+pub fn apply_safeguards(program: &mut Program) {
+    let calls = Calls::of(program);
+    let mut callees = Callees::of(program);
+    let mut guard = |graph: &mut Graph, library: &Program, arguments: &[PartialShape]| {
+        let import = Import::of(graph, library, arguments, &mut callees);
+        grappler::prevent_broken_fusions(graph, &import);
+        grappler::keep_checks(graph, library, &calls);
+        import::clear_obstacles(graph, &import);
+    };
+    // The import follows calls, so a change inside a function shows in its callers.
+    let mut has_changed = vec![false; program.functions().len()];
+    for &position in calls.callees_first() {
+        let function = &program.functions()[position];
+        has_changed[position] = function.is_edited() || calls.callees(position).any(|callee| has_changed[callee]);
+        if has_changed[position] && !function.is_generic() {
+            let arguments = function.argument_shapes();
+            program.with_body(position, |body, library| guard(&mut body.graph, library, &arguments));
+        }
+    }
+    rename_assumed_constants(&mut program.graph);
+    if program.graph.is_edited() || has_changed.contains(&true) {
+        program.with_graph(|graph, library| guard(graph, library, &[]));
+    }
+}
+
+/// Feeding such a constant would reach its twin's readers too, or miss what was folded. Without its name it is an error.
+fn rename_assumed_constants(graph: &mut Graph) {
+    let is_unsafe = graph.nodes().filter(|(_, node)| node.is_assumed() && !node.is_preserved());
+    graph.rename_all(&is_unsafe.map(|(id, _)| id).collect::<Vec<_>>(), FIXED);
+}

@@ -1,0 +1,74 @@
+//! Keeps `_output_shapes` true, and as exact as they were.
+//!
+//! They are no evidence for a rewrite: `set_shape` writes them, and nothing checks them. But callers trace with them, and
+//! the import needs them. So whatever stands for an output inherits its shape, and no other new node has one.
+
+use grapline_ir::{Attr, DType, NodeId, OUTPUT_SHAPES, Op, Operation, PartialShape, Value};
+
+use crate::Editor;
+
+impl Editor<'_> {
+    /// What the model itself says of a tensor, if anything.
+    fn stated_shape(&self, value: Value) -> Option<PartialShape> {
+        let node = &self[value.node];
+        let own = || match node.op() {
+            Op::Const => Some(self.fact(value).static_shape()),
+            Op::_Arg => self.argument_shapes().get(usize::try_from(node.int("index")?).ok()?).cloned(),
+            op if op.is_placeholder() => {
+                Some(PartialShape(node.declared_shape(self.producer_version()).map(Vec::from)))
+            }
+            _ => None,
+        };
+        node.recorded_shape(value.port()).cloned().or_else(own)
+    }
+
+    /// The recorded shape of `replaced`, if it says more than TensorFlow would know of `successor`.
+    fn shape_lost(&self, replaced: Value, successor: Value) -> Option<&PartialShape> {
+        let shape = self[replaced.node].recorded_shape(replaced.port())?;
+        // What is recorded of a handle may be the shape of its contents.
+        let is_handle = || matches!(self.dtype_of(replaced), Some(DType::Resource | DType::Variant));
+        let is_kept = self[successor.node].recorded_shape(successor.port()) == Some(shape)
+            || is_handle()
+            || self.stated_shape(successor).unwrap_or_default().is_within(shape);
+        (!is_kept).then_some(shape)
+    }
+
+    /// Whether [`Self::pass_shape_on`] may be called. `is_seen_by_others` says that `successor` has other readers,
+    /// to which nothing must be claimed that is not proven.
+    pub(super) fn can_pass_shape_on(&self, replaced: Value, successor: Value, is_seen_by_others: bool) -> bool {
+        let Some(shape) = self.shape_lost(replaced, successor) else { return true };
+        let node = &self[successor.node];
+        let can_record = !(node.is_fed() || node.op() == Op::_Arg || node.op().is_control_flow());
+        let is_true = || self.fact(successor).static_shape().is_within(shape);
+        can_record
+            && self.stated_shape(successor).unwrap_or_default().merged(shape).is_some()
+            && (!is_seen_by_others || is_true())
+    }
+
+    /// Whether the tensor has a reader, or a user outside the graph, that stays when `doomed` go.
+    pub(super) fn is_seen_beyond(&self, value: Value, doomed: &[NodeId]) -> bool {
+        let node = &self[value.node];
+        node.is_preserved() || node.uses().iter().any(|used| !doomed.contains(&used.node))
+    }
+
+    pub(super) fn pass_shape_on(&mut self, replaced: Value, successor: Value) {
+        let lost = self.shape_lost(replaced, successor);
+        if let Some(shape) = lost.and_then(|shape| self.stated_shape(successor).unwrap_or_default().merged(shape)) {
+            self.graph.edit_attrs(successor.node, |operation| operation.record_shape(successor.port(), shape));
+        }
+    }
+
+    /// Gives `operation`, which `id` is to become, the shapes of the outputs that it still has.
+    pub(super) fn inherit_shapes(&self, id: NodeId, operation: &mut Operation) {
+        let (node, count) = (&self[id], operation.output_count().unwrap_or(0));
+        operation.forget_shapes();
+        if count > 0 && node.recorded_shapes().len() == count {
+            let recorded = node.attrs().iter().find(|attr| attr.name() == OUTPUT_SHAPES);
+            recorded.into_iter().for_each(|attr| operation.set_attr(attr.clone()));
+        } else if (0..count).any(|port| node.recorded_shape(port).is_some_and(|shape| shape.0.is_some())) {
+            let shapes: Vec<_> =
+                (0..count).map(|port| node.recorded_shape(port).cloned().unwrap_or_default()).collect();
+            operation.set_attr(Attr::new(OUTPUT_SHAPES, shapes.into()));
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What every layer needs and none owns: text for people, YAML, input and output files, and the operating system.
+
+pub mod contents;
+pub mod human;
+mod location;
+pub mod mapped;
+pub mod os;
+pub mod output_file;
+pub mod paths;
+pub mod stamps;
+pub mod versioned;
+pub mod yaml;
+
+pub use location::{FileError, Location};
+pub use output_file::OutputFile;
+pub use stamps::{Stamps, check_pages};
+
+/// A config that cannot be used. The message names the place, the cause and, where there is one, the fix.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    #[doc(hidden)]
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}

@@ -1,0 +1,192 @@
+//! The groups of ops that TensorFlow and Keras write for one layer, and that OpenCV recognizes.
+
+use std::sync::LazyLock;
+
+use grapline_ir::{Graph, NodeId, Op, Value};
+use rustc_hash::FxHashSet;
+
+use super::network::source;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    BatchNorm,
+    Clip,
+    /// A layer whose sizes come from a `Shape`.
+    ComputedShape,
+    Flatten,
+    L2Normalize,
+    LeakyRelu,
+    MeanVarianceNorm,
+    PRelu,
+    Softmax,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Idiom {
+    pub kind: Kind,
+    pub input: Option<Value>,
+    /// The constants that the layer takes, in the order of the pattern.
+    pub parameters: Vec<Value>,
+    pub members: Vec<NodeId>,
+    /// Whether the importer writes into a constant that another node reads too.
+    pub overwrites_shared: bool,
+    /// Whether the nodes read other tensors where the idiom has its input, which the importer does not check.
+    pub has_stray_input: bool,
+}
+
+#[derive(Clone)]
+enum Pattern {
+    Input,
+    Any,
+    Constant,
+    Parameter,
+    Overwritten,
+    Node(Op, Vec<Pattern>),
+}
+
+fn node<const N: usize>(op: Op, inputs: [Pattern; N]) -> Pattern {
+    Pattern::Node(op, inputs.into())
+}
+
+/// The first that fits counts.
+static PATTERNS: LazyLock<Vec<(Kind, Pattern)>> = LazyLock::new(|| {
+    let shaped = computed_shapes().into_iter().map(|pattern| (Kind::ComputedShape, pattern));
+    functions().into_iter().chain(flattenings().map(|pattern| (Kind::Flatten, pattern))).chain(shaped).collect()
+});
+
+fn functions() -> Vec<(Kind, Pattern)> {
+    use Op::{Add, Exp, Max, Maximum, Mean, Minimum, Mul, Neg, Pow, RealDiv, Relu, Rsqrt, Square, Sub, Sum};
+    use Pattern::{Constant, Input, Overwritten, Parameter};
+    let deviation = || node(Rsqrt, [node(Add, [Constant, Constant])]);
+    let normalized = |scale: Pattern| {
+        node(Add, [node(Mul, [Input, scale.clone()]), node(Sub, [Parameter, node(Mul, [Parameter, scale])])])
+    };
+    let power = || node(Exp, [node(Sub, [Input, node(Max, [Input, Parameter])])]);
+    let norm = node(Maximum, [node(Sum, [node(Square, [Input]), Parameter]), Parameter]);
+    let mean = || node(Mean, [Input, Constant]);
+    let variance = node(Mean, [node(Op::SquaredDifference, [Input, node(Op::StopGradient, [mean()])]), Constant]);
+    let spread = node(Pow, [node(Add, [variance, Parameter]), Constant]);
+    let sloped = |slopes| node(Add, [node(Relu, [Input]), node(Mul, [slopes, node(Relu, [node(Neg, [Input])])])]);
+    vec![
+        (Kind::BatchNorm, normalized(node(Mul, [deviation(), Parameter]))),
+        (Kind::BatchNorm, normalized(deviation())),
+        (Kind::Softmax, node(RealDiv, [power(), node(Sum, [Pattern::Any, Parameter])])),
+        (Kind::Softmax, node(RealDiv, [Pattern::Any, node(Sum, [power(), Parameter])])),
+        (Kind::L2Normalize, node(Mul, [Input, node(Rsqrt, [norm])])),
+        (Kind::MeanVarianceNorm, node(RealDiv, [node(Sub, [Input, mean()]), spread])),
+        (Kind::PRelu, sloped(node(Neg, [Parameter]))),
+        (Kind::PRelu, sloped(Overwritten)),
+        (Kind::Clip, node(Maximum, [node(Minimum, [Input, Parameter]), Parameter])),
+        (Kind::LeakyRelu, node(Maximum, [node(Mul, [Input, Parameter]), Input])),
+    ]
+}
+
+/// Some of the sizes of `shape`.
+fn part_of(shape: Pattern) -> Pattern {
+    node(Op::StridedSlice, [shape, Pattern::Constant, Pattern::Constant, Pattern::Constant])
+}
+
+fn size() -> Pattern {
+    part_of(node(Op::Shape, [Pattern::Any]))
+}
+
+fn flattenings() -> [Pattern; 3] {
+    use Pattern::{Constant, Input};
+    [[size(), Constant], [part_of(Constant), Constant], [Constant, node(Op::Prod, [size(), Constant])]]
+        .map(|sizes| node(Op::Reshape, [Input, node(Op::Pack, sizes)]))
+}
+
+fn computed_shapes() -> Vec<Pattern> {
+    use Op::{Add, Cast, Mul, Pack, Reshape, ResizeBilinear, Shape, Softmax};
+    use Pattern::{Any, Constant, Input, Overwritten, Parameter};
+    let scaled = |factor| node(Mul, [size(), factor]);
+    let divided = || node(Cast, [node(Op::RealDiv, [node(Cast, [size()]), Overwritten])]);
+    let deconvolution = |height: Pattern, width: Pattern| {
+        node(Op::Conv2DBackpropInput, [node(Pack, [size(), height, width, Constant]), Parameter, Input])
+    };
+    let last_size = |begin| node(Op::StridedSlice, [node(Shape, [Any]), begin, Constant, Constant]);
+    let (height, width) = (scaled(Constant), node(Mul, [last_size(Overwritten), Constant]));
+    let classes = node(Op::Slice, [node(Shape, [Any]), node(Pack, [node(Op::Sub, [Constant, Constant])]), Constant]);
+    let flat_softmax = |rows| node(Reshape, [node(Softmax, [node(Reshape, [Input, rows])]), node(Shape, [Any])]);
+    vec![
+        node(Reshape, [Input, node(Pack, [size(), Overwritten, Constant, Constant])]),
+        deconvolution(node(Add, [height.clone(), Constant]), node(Add, [width.clone(), Constant])),
+        deconvolution(height, width),
+        node(ResizeBilinear, [Input, node(Pack, [scaled(Parameter), scaled(Parameter)])]),
+        node(ResizeBilinear, [Input, node(Pack, [divided(), divided()])]),
+        node(ResizeBilinear, [Input, scaled(Overwritten)]),
+        node(Op::ResizeNearestNeighbor, [Input, scaled(Overwritten)]),
+        flat_softmax(Constant),
+        flat_softmax(node(Op::ConcatV2, [Constant, classes, Constant])),
+        node(Reshape, [Input, node(Shape, [Any])]),
+    ]
+}
+
+/// Whether some idiom has this op.
+pub(super) fn has_op(op: Op) -> bool {
+    static OPS: LazyLock<FxHashSet<Op>> = LazyLock::new(|| {
+        let (mut ops, mut pending) = (FxHashSet::default(), Vec::from_iter(PATTERNS.iter().map(|(_, it)| it)));
+        while let Some(pattern) = pending.pop() {
+            if let Pattern::Node(op, inputs) = pattern {
+                ops.insert(*op);
+                pending.extend(inputs);
+            }
+        }
+        ops
+    });
+    OPS.contains(&op)
+}
+
+pub(super) fn ending_at(graph: &Graph, root: NodeId) -> Option<Idiom> {
+    PATTERNS.iter().find_map(|&(kind, ref pattern)| {
+        let (parameters, members) = (Vec::new(), Vec::new());
+        let start = Idiom { kind, input: None, parameters, members, overwrites_shared: false, has_stray_input: false };
+        // Only the ops of a softmax are all imported singly, so for the rest a stray input is a failure either way.
+        matched(graph, pattern, root.into(), start).filter(|idiom| !idiom.has_stray_input || kind == Kind::Softmax)
+    })
+}
+
+/// `idiom`, with what `pattern` finds at `edge`.
+fn matched(graph: &Graph, pattern: &Pattern, edge: Value, mut idiom: Idiom) -> Option<Idiom> {
+    let value = source(graph, edge);
+    let node = &graph[value.node];
+    match pattern {
+        Pattern::Any => {}
+        Pattern::Input => idiom.has_stray_input |= *idiom.input.get_or_insert(value) != value,
+        Pattern::Constant | Pattern::Parameter | Pattern::Overwritten if node.op() != Op::Const => return None,
+        Pattern::Constant => idiom.members.push(value.node),
+        Pattern::Parameter => idiom.parameters.push(value),
+        Pattern::Overwritten => {
+            idiom.overwrites_shared |= node.uses().len() > 1 || graph[edge.node].uses().len() > 1;
+            idiom.parameters.push(value);
+        }
+        Pattern::Node(op, inputs) => {
+            let is_op = node.op() == *op || (node.op(), *op) == (Op::AddV2, Op::Add);
+            if !is_op || node.inputs().len() != inputs.len() {
+                return None;
+            }
+            idiom.members.push(value.node);
+            let each = |operands: &[Value], idiom| {
+                inputs.iter().zip(operands).try_fold(idiom, |idiom, (input, &edge)| matched(graph, input, edge, idiom))
+            };
+            return match (op, node.inputs()) {
+                (Op::Add | Op::Mul | Op::Maximum | Op::Minimum | Op::SquaredDifference, &[a, b]) => {
+                    each(&[a, b], idiom.clone()).or_else(|| each(&[b, a], idiom))
+                }
+                (_, operands) => each(operands, idiom),
+            };
+        }
+    }
+    Some(idiom)
+}
+
+/// Whether the node serves only an `l2_normalize` or a PReLU, which OpenCV runs as one layer.
+pub fn is_in_whole_idiom(graph: &Graph, id: NodeId) -> bool {
+    const MAX_DEPTH: usize = 4;
+    let sole_reader = |&id: &NodeId| match graph[id].uses() {
+        [only] if !graph[id].is_preserved() => Some(only.node),
+        _ => None,
+    };
+    let mut idioms = std::iter::successors(Some(id), sole_reader).take(MAX_DEPTH).filter_map(|it| ending_at(graph, it));
+    idioms.any(|idiom| matches!(idiom.kind, Kind::L2Normalize | Kind::PRelu) && idiom.members.contains(&id))
+}

@@ -1,0 +1,222 @@
+//! What OpenCV 4 makes of a graph.
+//!
+//! Its importer holds images channels first, guesses the layout of each tensor from the `data_format` attrs around it,
+//! merges neighbours, and takes some idioms for one layer. So whether it reads a node rightly depends on other nodes.
+//! Each op has a function here that accepts only the forms that are known to be right.
+
+mod arithmetic;
+mod cause;
+mod fused;
+mod idioms;
+mod layer;
+mod layout;
+mod merging;
+mod network;
+mod pieces;
+mod reshaping;
+mod windows;
+
+use std::sync::LazyLock;
+
+use grapline_ir::{DType, Graph, NodeId, Op, Value};
+use grapline_shapes::Shapes;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Objection, Target, refusals::InputsOf};
+use layer::Layer;
+use layout::{Blob, InputShapes, Layout};
+use network::Network;
+
+pub use cause::Cause;
+pub use idioms::is_in_whole_idiom;
+
+/// A node that OpenCV fails on or gets wrong, or is not known to get right.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Misreading {
+    pub node: NodeId,
+    pub cause: Cause,
+}
+
+/// Whether attrs and constants are judged as they are, or as `Model::finish` will write them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spelling {
+    AsWritten,
+    Respelled,
+}
+
+pub struct Reading {
+    pub misreadings: Vec<Misreading>,
+    /// The nodes that OpenCV takes for a part of an idiom, whatever their ops are.
+    pub in_idioms: FxHashSet<NodeId>,
+}
+
+impl Target {
+    #[doc(hidden)]
+    pub fn opencv() -> &'static Self {
+        static BUILT_IN: LazyLock<Target> = LazyLock::new(|| Target::built_in("opencv").expect("it is built in"));
+        &BUILT_IN
+    }
+
+    /// False if the graph has an op that OpenCV takes neither alone nor in an idiom.
+    #[doc(hidden)]
+    pub fn may_import(&self, graph: &Graph) -> bool {
+        let is_foreign = |op: Op| !(op == Op::NoOp || self.accepts(op.name()) || idioms::has_op(op));
+        graph.nodes_of(is_foreign).next().is_none()
+    }
+
+    #[doc(hidden)]
+    pub fn read_as_opencv(&self, graph: &Graph, shapes: &Shapes, spelling: Spelling) -> Reading {
+        let mut importer = Importer::new(Network::of(graph), shapes, spelling);
+        for id in importer.network.order.clone() {
+            importer.import(self, id);
+        }
+        importer.check_ends();
+        let Importer { mut misreadings, network, .. } = importer;
+        misreadings.retain(|it| !self.own_ops.contains(graph[it.node].op_name()));
+        Reading { misreadings, in_idioms: network.in_idioms() }
+    }
+}
+
+/// The state of an import, which goes on after each misreading as if that were lowered.
+struct Importer<'a> {
+    network: Network<'a>,
+    shapes: &'a Shapes,
+    spelling: Spelling,
+    /// By node.
+    blobs: Vec<Blob>,
+    /// Whether the model itself has its channels first, so that images go in and out as they are.
+    is_channels_first: bool,
+    /// For [`Blob::inputs_read`].
+    input_bits: FxHashMap<NodeId, u64>,
+    input_shapes: InputShapes,
+    /// Pairs of a node and a reader that the importer makes one layer of.
+    merges: FxHashSet<(NodeId, NodeId)>,
+    misreadings: Vec<Misreading>,
+}
+
+impl<'a> Importer<'a> {
+    fn new(network: Network<'a>, shapes: &'a Shapes, spelling: Spelling) -> Self {
+        let mut importer = Self {
+            blobs: vec![Blob::default(); network.graph.id_bound()],
+            network,
+            shapes,
+            spelling,
+            is_channels_first: false,
+            input_bits: FxHashMap::default(),
+            input_shapes: InputShapes::Unknown,
+            merges: FxHashSet::default(),
+            misreadings: Vec::new(),
+        };
+        importer.spread_layouts();
+        importer
+    }
+
+    fn import(&mut self, target: &Target, id: NodeId) {
+        if let Some(cause) = self.objection(target, id) {
+            self.note(id, cause);
+            self.blobs[id.index()] = self.usual_blob(id);
+        } else if !self.network.is_constant(id.into()) {
+            let mut layer = Layer { importer: self, id, node: &self.network.graph[id], blob: self.usual_blob(id) };
+            let (verdict, blob) = (layer.read(), layer.blob);
+            self.blobs[id.index()] = blob;
+            self.settle_order(id);
+            verdict.err().into_iter().for_each(|cause| self.blame(id, cause));
+            self.note_merges(id);
+        }
+        self.blobs[id.index()].inputs_read = self.inputs_read_by(id);
+    }
+
+    /// What is wrong with the node alone.
+    fn objection(&self, target: &Target, id: NodeId) -> Option<Cause> {
+        let (graph, node) = (self.network.graph, &self.network.graph[id]);
+        if self.network.idiom(id).is_some() {
+            return None;
+        }
+        match target.objection(node, &InputsOf { graph, node, shapes: &|| self.shapes }) {
+            // A profile can only approximate these two.
+            None | Some(Objection::Limit("logits" | "squeeze_dims", _)) if node.fits_signature() => None,
+            Some(Objection::Limit("is_training", _)) => Some(Cause::Untested),
+            // It gives `x - c` for `c - x`, which a square hides.
+            Some(Objection::Limit("x", _)) if node.op() == Op::Sub => Some(Cause::Untested),
+            _ => Some(Cause::Refused),
+        }
+    }
+
+    fn note(&mut self, node: NodeId, cause: Cause) {
+        self.misreadings.push(Misreading { node, cause });
+    }
+
+    /// Notes a misreading where it can be lowered, which may be before the node that shows it.
+    fn blame(&mut self, id: NodeId, cause: Cause) {
+        let inputs = Vec::from_iter(self.network.computed_inputs(id));
+        if inputs.iter().any(|&input| self.shapes.of(input).rank().is_none()) && cause.needs_shapes() {
+            return self.note(id, Cause::UnknownRank);
+        }
+        if cause.needs_shapes()
+            && let Some(origin) = inputs.iter().find_map(|input| self.blobs[input.node.index()].reordered_by)
+        {
+            return self.note(origin, Cause::Reordered);
+        }
+        if cause != Cause::Layout {
+            return self.note(id, cause);
+        }
+        let (known, is_channels_first) = (self.misreadings.len(), self.is_channels_first);
+        for input in inputs {
+            let is_image = self.sizes(input).len() == 4;
+            let layout = &mut self.blobs[input.node.index()].layout;
+            if is_image && *layout != Layout::ChannelsLast && !is_channels_first {
+                *layout = Layout::ChannelsLast;
+                self.note(id, Cause::UnmarkedImage(input));
+            }
+        }
+        match self.misreadings.len() > known {
+            true if self.sizes(id.into()).len() == 4 => self.blobs[id.index()].layout = Layout::ChannelsLast,
+            true => {}
+            false => self.note(id, Cause::Axes),
+        }
+    }
+
+    fn check_ends(&mut self) {
+        let graph = self.network.graph;
+        for (end, value) in self.network.outputs.clone() {
+            if self.network.is_constant(value) || graph[value.node].op() == Op::Placeholder {
+                self.note(end, Cause::NoLayer);
+            } else if value.port() > 0 || end == value.node && graph[end].op() == Op::Split {
+                self.note(value.node, Cause::LaterOutput);
+            } else if self.shapes.of(value).rank().is_none() {
+                self.note(end, Cause::UnknownRank);
+            } else if let Some(origin) = self.blobs[value.node.index()].reordered_by {
+                // The importer puts the axes of a reshaped image in order in a layer that nothing reads.
+                let is_last = origin == value.node && graph[origin].op() == Op::Reshape;
+                let is_mended = is_last && self.network.readers(origin).is_empty() && self.has_loose_permute(origin);
+                self.note(origin, if is_mended { Cause::RenamedOutput } else { Cause::Reordered });
+            }
+        }
+        for (id, node) in graph.nodes() {
+            if node.is_fed() && node.op() != Op::Placeholder {
+                self.note(id, Cause::InnerFeed);
+            } else if node.op() == Op::NoOp && node.controls().len() == 0 {
+                self.note(id, Cause::Refused);
+            } else if node.controls().len() > 0 && !matches!(node.op(), Op::NoOp | Op::Identity | Op::Const) {
+                self.note(id, Cause::ControlInput);
+            }
+        }
+        self.check_input_shapes();
+    }
+
+    /// `None` for a size that is not known. A tensor of unknown rank is taken for an image.
+    fn sizes(&self, value: Value) -> Vec<Option<i64>> {
+        self.shapes.of(value).dims().map_or(vec![None; 4], |dims| dims.iter().map(|dim| dim.known()).collect())
+    }
+
+    fn check_dtype(&self, id: NodeId) -> Result<(), Cause> {
+        match self.network.graph.dtype_of(id.into()) {
+            Some(DType::F32) => Ok(()),
+            _ => Err(Cause::NotFloat32),
+        }
+    }
+}
+
+fn require(condition: bool, otherwise: Cause) -> Result<(), Cause> {
+    if condition { Ok(()) } else { Err(otherwise) }
+}

@@ -1,0 +1,195 @@
+//! Looks at the tensors on the way to the outputs, since a deep network can shrink a fault until its outputs hide it.
+//!
+//! A tensor that differs need not be a fault. A rewrite may have given its name another value and made up for that
+//! later, or the model may have magnified rounding. So the second model is run again in *lockstep*: each float tensor
+//! that both have is compared, and then replaced by the first model's. What differs then was made in that one step.
+
+use grapline_ir::{DType, Op, Operation, Tensor, Value};
+use rustc_hash::FxHashMap;
+
+use crate::{
+    distance::Distance,
+    pair::Pair,
+    run::{
+        engine::Computed,
+        numbers::{Random, from_numbers, is_inexact, plain, to_numbers},
+        prepared::Feeds,
+    },
+};
+
+/// A difference that shrinks by more than this in one step, and to no more than rounding, was made up for.
+const ABRUPT: f64 = 1000.0;
+/// A step may differ by this many times what changing the last bits of its inputs does to it.
+const NOISE_MARGIN: f64 = 16.0;
+
+/// What the tensors of one run show.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Finding {
+    /// No step differs by more than rounding.
+    Rounding,
+    /// The graphs part at this one of the common tensors.
+    Fault(usize, Distance),
+    /// It takes only the last steps before the outputs to part them, or nothing could be told.
+    Other,
+}
+
+/// One run of both models.
+pub(super) struct Evidence<'a> {
+    pair: &'a Pair<'a>,
+    feeds: &'a Feeds,
+    first: &'a Computed,
+    /// For each common tensor that both computed, in one shape.
+    free: Vec<Option<Distance>>,
+    outputs: &'a [Distance],
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(pair: &'a Pair, feeds: &'a Feeds, results: &'a [Computed; 2], outputs: &'a [Distance]) -> Self {
+        let mut evidence = Self { pair, feeds, first: &results[0], free: Vec::new(), outputs };
+        evidence.free = evidence.distances(&results[1].watched);
+        evidence
+    }
+
+    pub fn count(&self) -> usize {
+        self.free.iter().flatten().count()
+    }
+
+    fn distances(&self, others: &[Option<Tensor>]) -> Vec<Option<Distance>> {
+        use rayon::prelude::*;
+        let numerics = self.pair.options.numerics;
+        let measure = |(a, b): (&Option<Tensor>, &Option<Tensor>)| {
+            let (a, b) = a.as_ref().zip(b.as_ref()).filter(|(a, b)| a.shape() == b.shape())?;
+            Some(Distance::between(a, b, numerics))
+        };
+        self.first.watched.par_iter().zip(others).map(measure).collect()
+    }
+
+    fn dtype(&self, at: usize) -> DType {
+        self.first.watched[at].as_ref().map_or(DType::Bool, Tensor::dtype)
+    }
+
+    fn exceeds(&self, at: usize, distance: &Option<Distance>) -> bool {
+        distance.is_some_and(|it| !self.pair.tolerances.of_step(self.pair.common[0][at], self.dtype(at)).allows(&it))
+    }
+
+    /// The first common tensor whose difference is not made up for later.
+    pub fn first_difference(&self) -> Option<usize> {
+        let carries = self.carrying(&[]);
+        (0..self.free.len()).find(|&at| carries[at] && self.exceeds(at, &self.free[at]))
+    }
+
+    /// Runs nothing if the outputs agree and no tensor is in doubt.
+    pub fn examine(&self, outputs_agree: bool) -> Finding {
+        let carries = self.carrying(&[]);
+        let forced: Vec<_> = (0..self.free.len())
+            .filter(|&at| carries[at] && self.free[at].is_some() && is_inexact(self.dtype(at)))
+            .collect();
+        let mut doubtful: Vec<_> = forced.iter().copied().filter(|&at| self.exceeds(at, &self.free[at])).collect();
+        if outputs_agree && doubtful.is_empty() {
+            return Finding::Rounding;
+        }
+        let Some(lockstep) = self.lockstep(1, &forced, &mut Tensor::clone) else { return Finding::Other };
+        let steps = self.distances(&lockstep.watched);
+        let carries = self.carrying(&steps);
+        doubtful.retain(|&at| carries[at] && self.exceeds(at, &steps[at]));
+        let (entry, numerics) = (&self.pair.sides[0].entry, self.pair.options.numerics);
+        let output_error =
+            |other: &Computed, at: usize| Distance::between(&self.first.outputs[at], &other.outputs[at], numerics);
+        let mut outputs: Vec<_> = (0..entry.outputs.len()).map(|at| (at, output_error(&lockstep, at))).collect();
+        outputs.retain(|(at, it)| {
+            !self.pair.tolerances.of_output(entry.outputs[*at].value, self.first.outputs[*at].dtype()).allows(it)
+        });
+
+        let mut random = Random::new(self.pair.options.run.seed, "noise");
+        let wants_noise = numerics != grapline_rewrite::Numerics::Exact && doubtful.len() + outputs.len() > 0;
+        if let Some(noisy) = wants_noise.then(|| self.lockstep(0, &forced, &mut |it| nudged(it, &mut random))).flatten()
+        {
+            let is_noise =
+                |step: &Distance, noise: &Distance| noise.error.is_finite() && step.error <= NOISE_MARGIN * noise.error;
+            let noise = self.distances(&noisy.watched);
+            doubtful.retain(|&at| !steps[at].zip(noise[at]).is_some_and(|(step, noise)| is_noise(&step, &noise)));
+            outputs.retain(|(at, step)| !is_noise(step, &output_error(&noisy, *at)));
+        }
+        match doubtful.first() {
+            Some(&at) => Finding::Fault(at, steps[at].unwrap_or_default()),
+            None if outputs.is_empty() => Finding::Rounding,
+            None => Finding::Other,
+        }
+    }
+
+    /// For each common tensor, whether its difference reaches an output or fades by degrees. `steps` are the
+    /// distances in lockstep: a step that differs there, and not in the free run, undoes a difference before it.
+    fn carrying(&self, steps: &[Option<Distance>]) -> Vec<bool> {
+        let entry = &self.pair.sides[1].entry;
+        let graph = entry.graph();
+        let places: FxHashMap<Value, usize> = self.pair.common[1].iter().copied().zip(0..).collect();
+        // The strongest difference that carries, among the nearest common tensors after each tensor.
+        let mut onward: FxHashMap<Value, f64> = FxHashMap::default();
+        let raise = |onward: &mut FxHashMap<Value, f64>, value, strength: f64| {
+            onward.entry(value).and_modify(|it| *it = it.max(strength)).or_insert(strength);
+        };
+        entry.outputs.iter().zip(self.outputs).for_each(|(end, it)| raise(&mut onward, end.value, it.strength()));
+        let mut carries = vec![true; self.free.len()];
+        for id in graph.topological_order().into_iter().rev() {
+            let mut strongest = 0.0f64;
+            let read = graph[id].uses().iter().map(|&used| graph.value_read_by(used).port());
+            let ports = graph[id].output_count().unwrap_or_else(|| read.max().map_or(1, |port| port + 1));
+            for value in (0..ports).map(|port| id.output(port)) {
+                let mut strength = onward.get(&value).copied().unwrap_or(0.0);
+                if let Some((at, own)) = places.get(&value).and_then(|&at| Some((at, self.free[at]?))) {
+                    let rounding = self.pair.tolerances.of_step(self.pair.common[0][at], DType::F32).relative;
+                    carries[at] =
+                        !self.exceeds(at, &self.free[at]) || strength > rounding || strength * ABRUPT >= own.strength();
+                    let step = steps.get(at).copied().flatten();
+                    let undoes = self.exceeds(at, &step) && step.is_some_and(|step| step.error > 4.0 * own.error);
+                    if is_inexact(self.dtype(at)) {
+                        strength = if carries[at] && !undoes { own.strength() } else { 0.0 };
+                    }
+                }
+                strongest = strongest.max(strength);
+            }
+            // What goes round a first-generation loop comes out at any of its exits.
+            let strongest = if graph[id].op().is_next_iteration() {
+                self.outputs.iter().map(Distance::strength).fold(0.0, f64::max)
+            } else {
+                strongest
+            };
+            graph[id].inputs().iter().for_each(|&input| raise(&mut onward, input, strongest));
+        }
+        carries
+    }
+
+    /// Runs one side with the first model's tensors, as `alter` gives them, in place of the `forced` ones.
+    fn lockstep(&self, side: usize, forced: &[usize], alter: &mut dyn FnMut(&Tensor) -> Tensor) -> Option<Computed> {
+        let (prepared, common) = (&self.pair.sides[side], &self.pair.common[side]);
+        let (mut program, mut step) = (prepared.program.clone(), prepared.step(self.feeds));
+        step.feeds.iter_mut().for_each(|(_, tensor)| *tensor = alter(tensor));
+        let graph = &mut program.graph;
+        for &at in forced {
+            let (value, tensor) = (common[at], self.first.watched[at].as_ref()?);
+            let readers: Vec<_> = graph.uses_of(value).collect();
+            let fed = graph.add("lockstep", Operation::new(Op::Placeholder).with("dtype", tensor.dtype()), &[]);
+            let copy = graph.add("lockstep", Operation::new(Op::Identity).with("T", tensor.dtype()), &[fed.into()]);
+            graph.add_control(copy, value.node);
+            readers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), copy.into()));
+            step.feeds.push((fed.into(), alter(tensor)));
+        }
+        prepared.open_variant(self.pair.engine, &program).ok()?.run(&step, &prepared.fetches(), common).ok()
+    }
+}
+
+/// With the last bits changed. Whole numbers stay, since they may be sizes or indices.
+fn nudged(tensor: &Tensor, random: &mut Random) -> Tensor {
+    let step = match plain(tensor.dtype()) {
+        DType::F64 => f64::EPSILON,
+        DType::F32 => f32::EPSILON.into(),
+        DType::F16 => 2f64.powi(-10),
+        DType::BF16 => 2f64.powi(-7),
+        _ => return tensor.clone(),
+    };
+    let mut nudge = |number: f64| {
+        if number.fract() == 0.0 { number } else { number * (1.0 + if random.next() & 1 == 0 { step } else { -step }) }
+    };
+    let numbers = to_numbers(tensor).map(|numbers| numbers.into_iter().map(&mut nudge).collect());
+    numbers.and_then(|numbers| from_numbers(tensor.dtype(), tensor.shape(), numbers)).unwrap_or_else(|| tensor.clone())
+}

@@ -1,0 +1,126 @@
+//! Compares the functions that `tf.saved_model.load` runs. The top graph may hold other copies of them, or none.
+
+use grapline_model::{
+    Model,
+    entries::{End, Entry},
+    object_calls::{Caller, Trace},
+};
+use grapline_support::human::list;
+
+use crate::{
+    Outcome, Verification, Verifier, compare_entries,
+    run::{engine::Engine, inputs::Given, state::reaches},
+    sequence::Call,
+    verdict::Verdict,
+};
+
+/// Besides the signatures. Keras saves several for each layer, and each costs as much as a signature.
+const MOST_FUNCTIONS: usize = 16;
+/// Nobody asked for such a function to be called, least of all with a made-up path.
+const FILE_WRITERS: [&str; 6] =
+    ["WriteFile", "Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", "CreateSummaryFileWriter"];
+
+impl Verifier {
+    /// Whether the functions of its objects are the only way to call a graph.
+    pub(super) fn has_only_objects(&self, graph: &Model) -> bool {
+        graph.has_objects() && graph.signature_entries().is_empty() && !self.options.run.interface.has_fetches()
+    }
+
+    /// A function that cannot be compared is only noted, if the model has another way in.
+    pub(super) fn compare_objects(
+        &self,
+        models: [&Model; 2],
+        engine: &Engine,
+        all: &mut Verification,
+    ) -> Result<(), String> {
+        let is_vital = self.has_only_objects(models[0]);
+        let [ours, theirs] = models.map(Model::traces);
+        if ours.is_empty() || !models[1].has_objects() {
+            let problem =
+                "the model has no signature, and the two have no function in common; name outputs with --fetch";
+            all.conclude(if is_vital { Err(Verdict::inconclusive(problem.to_owned(), Vec::new())) } else { Ok(()) });
+            return Ok(());
+        }
+        let (chosen, far) = ours.split_at(ours.len().min(ours.partition_point(|it| it.is_signature) + MOST_FUNCTIONS));
+        let mut callers = models.map(|model| Caller::new(model, self.options.run.checkpoint.as_deref()));
+        let (mut added, mut doubts) = (Vec::new(), Vec::new());
+        let doubt = |trace: &Trace, why: &str| {
+            Verdict::inconclusive(format!("the function {:?} was not compared: {why}", trace.path), Vec::new())
+        };
+        for trace in chosen {
+            match partner(trace, &ours, &theirs) {
+                Some(other) => match callers[0].add(trace).zip(callers[1].add(other)) {
+                    Some(ends) => added.push((trace, ends)),
+                    None => doubts.push(doubt(trace, "it takes or has captured an object that cannot be supplied")),
+                },
+                None if is_vital || trace.is_signature => {
+                    all.conclude(Err(Verdict::of_interfaces(&format!("the function {:?} is gone", trace.path))));
+                    return Ok(());
+                }
+                None => doubts.push(doubt(trace, "the second model lacks it")),
+            }
+        }
+        let (mut calls, nothing) = (Vec::<Call>::new(), Given::default());
+        for (trace, (before, after)) in added {
+            let entries = [callers[0].entry(trace, before), callers[1].entry(trace, after)];
+            let [was, is] = entries.each_ref().map(|entry| types(entry, trace.is_signature));
+            if was != is {
+                let problem = format!("the function {:?} was {was}, and is {is}", trace.path);
+                all.conclude(Err(Verdict::of_interfaces(&problem)));
+                return Ok(());
+            } else if !trace.is_signature && entries.iter().any(writes_files) {
+                doubts.push(doubt(trace, "it writes files"));
+                continue;
+            }
+            let given = if is_vital || trace.is_signature { &self.given } else { &nothing };
+            let (account, verdict, feeds) = match compare_entries(entries.clone(), given, engine, &self.options) {
+                Err(problem) if !is_vital => (Verification::default(), Err(doubt(trace, &problem)), Vec::new()),
+                compared => compared?,
+            };
+            all.absorb(account);
+            match verdict {
+                Ok(()) => calls.push(Call { entries, feeds }),
+                Err(verdict) if verdict.outcome == Outcome::Mismatch => {
+                    all.conclude(Err(verdict));
+                    return Ok(());
+                }
+                Err(verdict) => doubts.push(Verdict { ops: verdict.ops, ..doubt(trace, &verdict.problem) }),
+            }
+        }
+        if is_vital {
+            // It refuses an array that no function takes.
+            let mut entries = Vec::from_iter(calls.iter().map(|call| call.entries[0].clone()));
+            self.given.complete(&mut entries, &[]).or_else(|it| if doubts.is_empty() { Err(it) } else { Ok(()) })?;
+        }
+        doubts.extend(super::sequence::compare(&calls, engine, &self.options)?.err());
+        for verdict in doubts {
+            match is_vital || verdict.outcome == Outcome::Mismatch {
+                true => all.conclude(Err(verdict)),
+                false => all.note(verdict.problem),
+            }
+        }
+        if let Some(names) = list(&Vec::from_iter(far.iter().map(|trace| format!("{:?}", trace.path))), 3) {
+            all.note(format!("only the {MOST_FUNCTIONS} functions nearest the root object were compared, not {names}"));
+        }
+        Ok(())
+    }
+}
+
+/// The trace of the other model that the same call selects.
+fn partner<'a>(trace: &Trace, ours: &[Trace], theirs: &'a [Trace<'a>]) -> Option<&'a Trace<'a>> {
+    let is_only = |all: &[Trace]| all.iter().filter(|it| it.path == trace.path).count() == 1;
+    let are_only = is_only(ours) && is_only(theirs);
+    theirs.iter().find(|it| it.path == trace.path && (are_only || it.takes_the_same(trace)))
+}
+
+/// As in `(float32, int32) -> (float32)`.
+fn types(entry: &Entry, has_keys: bool) -> String {
+    let dtype = |end: &End| entry.graph().dtype_of(end.value).map(|it| it.to_string()).unwrap_or_default();
+    let input = |end: &End| if has_keys { format!("{}: {}", end.name, dtype(end)) } else { dtype(end) };
+    let (inputs, outputs) = (entry.inputs.iter().map(input), entry.outputs.iter().map(dtype));
+    format!("({}) -> ({})", Vec::from_iter(inputs).join(", "), Vec::from_iter(outputs).join(", "))
+}
+
+fn writes_files(entry: &Entry) -> bool {
+    reaches(entry.model.program(), entry.roots(), |_, node| FILE_WRITERS.contains(&node.op_name()))
+}

@@ -1,0 +1,91 @@
+//! Tensors in `.npy` and `.npz` files.
+
+mod npy;
+
+use std::{
+    io::{self, Cursor, Read, Write},
+    path::Path,
+};
+
+use bytes::Bytes;
+use grapline_ir::Tensor;
+use grapline_support::{FileError, Location, OutputFile};
+use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
+
+pub(crate) enum Arrays {
+    One(Tensor),
+    Named(Vec<(String, Tensor)>),
+}
+
+/// The format is told from the content.
+pub(crate) fn read(path: &Path) -> Result<Arrays, FileError> {
+    let arrays = std::fs::read(path).map_err(|error| error.to_string()).and_then(|bytes| match bytes {
+        _ if bytes.starts_with(npy::MAGIC) => npy::decode(&bytes.into()).map(Arrays::One),
+        _ if bytes.starts_with(b"PK") => unzip(&bytes).map(Arrays::Named),
+        _ => Err("it is neither a .npy nor a .npz file; write one with numpy.save or numpy.savez".to_owned()),
+    });
+    arrays.map_err(|problem| Location::Path(path.into()).read_error(problem))
+}
+
+fn unzip(bytes: &[u8]) -> Result<Vec<(String, Tensor)>, String> {
+    /// As for a model that is unzipped.
+    const MOST_BYTES: u64 = 1 << 31;
+    let damaged = |error: &dyn std::fmt::Display| format!("it is truncated or damaged ({error}); save it again");
+    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
+    let mut arrays = Vec::new();
+    for index in 0..archive.len() {
+        let member = archive.by_index(index).map_err(|error| damaged(&error))?;
+        let name = String::from_utf8_lossy(member.name_raw()).into_owned();
+        if member.size() > MOST_BYTES {
+            return Err(format!("its {name:?} is past the limit of 2 GiB; save that as a .npy file"));
+        }
+        let mut data = Vec::new();
+        member.take(MOST_BYTES).read_to_end(&mut data).map_err(|error| damaged(&error))?;
+        let tensor = npy::decode(&Bytes::from(data)).map_err(|problem| format!("in its {name:?}: {problem}"))?;
+        arrays.push((name.strip_suffix(".npy").unwrap_or(&name).to_owned(), tensor));
+    }
+    Ok(arrays)
+}
+
+/// A file that outputs can be saved in.
+pub struct ArrayFile {
+    location: Location,
+    target: OutputFile,
+    is_archive: bool,
+}
+
+impl ArrayFile {
+    /// Finds out, before work is spent, whether it can be written.
+    pub fn new(path: &Path) -> Result<Self, FileError> {
+        let location = Location::Path(path.into());
+        let is_archive = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("npz") => true,
+            Some("npy") => false,
+            _ => return Err(location.write_error("end its name in .npz, or in .npy for one output")),
+        };
+        let target = OutputFile::of(path).and_then(|target| target.check().map(|()| target));
+        Ok(Self { target: target.map_err(|error| location.write_error(error))?, location, is_archive })
+    }
+
+    /// After an error, an earlier file is as it was.
+    pub fn write(&self, arrays: &[(String, Tensor)]) -> Result<(), FileError> {
+        let bytes = match arrays {
+            _ if self.is_archive => zip(arrays),
+            [(_, only)] => npy::encode(only).map_err(io::Error::other),
+            _ => Err(io::Error::other(format!("it holds one array, and there are {}; write a .npz", arrays.len()))),
+        };
+        let written = bytes.and_then(|bytes| self.target.write(|file| file.write_all(&bytes)));
+        written.map_err(|error| self.location.write_error(error))
+    }
+}
+
+fn zip(arrays: &[(String, Tensor)]) -> io::Result<Vec<u8>> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, tensor) in arrays {
+        let data = npy::encode(tensor).map_err(|problem| io::Error::other(format!("for {name:?}, {problem}")))?;
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+        archive.start_file(format!("{name}.npy"), options.large_file(data.len() >= u32::MAX as usize))?;
+        archive.write_all(&data)?;
+    }
+    Ok(archive.finish()?.into_inner())
+}

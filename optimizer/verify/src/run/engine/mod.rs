@@ -1,0 +1,135 @@
+//! The two things that can run a graph, behind one interface.
+
+mod built_in;
+pub mod protocol;
+mod tensorflow;
+
+use std::fmt;
+
+use grapline_ir::{Program, Tensor, Value};
+use grapline_model::startup::{Startup, Step};
+
+use super::RunOptions;
+use tensorflow::TensorFlow;
+
+pub(crate) enum Engine {
+    BuiltIn,
+    TensorFlow(TensorFlow),
+}
+
+/// A loaded graph, whose variables and tables last from run to run.
+pub(crate) trait Session {
+    /// `watched` are tensors that the run computes in any case.
+    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, Stop>;
+}
+
+pub(crate) struct Computed {
+    pub outputs: Vec<Tensor>,
+    /// `None` for one that was not computed, or that there was no room for.
+    pub watched: Vec<Option<Tensor>>,
+}
+
+/// Why a run gave no result.
+#[derive(Debug, Clone)]
+pub(crate) enum Stop {
+    /// The model's own doing, which other inputs may avoid.
+    Raised(Raise),
+    Unsupported {
+        ops: Vec<String>,
+        message: String,
+    },
+    /// The run takes more memory or work than the engine allows.
+    TooLarge(String),
+    /// The engine crashed or hung.
+    Broken(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Raise {
+    pub node: Option<String>,
+    pub op: Option<String>,
+    /// The node of the top graph that it is, or that called it.
+    pub top: Option<String>,
+    pub message: String,
+    /// It comes from an op that is there to fail.
+    pub is_check: bool,
+}
+
+impl Engine {
+    /// The outer error is one of usage.
+    pub fn start(options: &RunOptions) -> Result<Result<Self, Stop>, String> {
+        let Some((hosting, folder)) = options.hosting.as_ref().and_then(|it| Some((it, it.tensorflow.as_ref()?)))
+        else {
+            return Ok(Ok(Self::BuiltIn));
+        };
+        Ok(TensorFlow::start(folder, &options.plugins, hosting)?.map(Self::TensorFlow))
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::BuiltIn => "built-in".to_owned(),
+            Self::TensorFlow(tensorflow) => format!("TensorFlow {}", tensorflow.version),
+        }
+    }
+
+    pub fn open<'a>(&'a self, program: &'a Program, startup: &'a Startup) -> Result<Box<dyn Session + 'a>, Stop> {
+        Ok(match self {
+            Self::BuiltIn => {
+                Box::new(grapline_execute::Session::new(program).with_limits(built_in::limits()).with_files(startup))
+            }
+            Self::TensorFlow(tensorflow) => Box::new(tensorflow.open(program)?),
+        })
+    }
+}
+
+impl Stop {
+    /// Whether other inputs may do better.
+    pub fn depends_on_inputs(&self) -> bool {
+        matches!(self, Self::Raised(_) | Self::TooLarge(_))
+    }
+
+    /// No input has a part in loading a model, so there is no point in trying others.
+    pub fn at_start(self) -> Self {
+        match self {
+            Self::Raised(_) => Self::Unsupported { ops: self.ops(), message: format!("as it is loaded, {self}") },
+            other => other,
+        }
+    }
+
+    /// Adds the fix, where the model itself failed.
+    pub fn with_advice(mut self, has_made_up_inputs: bool) -> Self {
+        if let Self::Raised(Raise { message, .. }) = &mut self {
+            let lacks_state =
+                ["initialized", "not find variable", "has no value"].iter().any(|it| message.contains(it));
+            message.truncate(message.trim_end_matches('.').len());
+            message.push_str(match (lacks_state, has_made_up_inputs) {
+                (true, _) => "; give its state with --checkpoint or --init",
+                (_, true) => "; no inputs were found on which it runs, so give some with --inputs",
+                _ => "",
+            });
+        }
+        self
+    }
+
+    pub fn ops(&self) -> Vec<String> {
+        match self {
+            Self::Raised(raise) => raise.op.iter().cloned().collect(),
+            Self::Unsupported { ops, .. } => ops.clone(),
+            Self::TooLarge(_) | Self::Broken(_) => Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Raised(Raise { node: Some(node), op, message, .. }) => {
+                write!(f, "the {} {node:?} fails: {message}", op.as_deref().unwrap_or("node"))
+            }
+            Self::Raised(Raise { message, .. })
+            | Self::Unsupported { message, .. }
+            | Self::TooLarge(message)
+            | Self::Broken(message) => f.write_str(message),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! TensorFlow in a child process, as its parent sees it.
+
+use std::{
+    cell::{Cell, RefCell},
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use grapline_ir::{Program, Tensor, Value};
+use grapline_model::startup::Step;
+use grapline_pipeline::{PluginOptions, plugin::libraries};
+use grapline_support::os::{Process, Shared};
+
+use super::{
+    Computed, Raise, Session, Stop,
+    protocol::{Call, ENGINE_ARGUMENT, Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
+};
+
+/// One process serves every session.
+pub(crate) struct TensorFlow {
+    pub version: String,
+    process: RefCell<Process>,
+    timeout: Duration,
+    sessions: Cell<u32>,
+}
+
+impl TensorFlow {
+    /// A folder or a plugin that is of no use is the outer error, and a crash the inner one.
+    pub fn start(folder: &Path, plugins: &[PathBuf], options: &PluginOptions) -> Result<Result<Self, Stop>, String> {
+        let mut paths = vec![folder.to_owned()];
+        for path in plugins {
+            paths.extend(
+                libraries(path).map_err(|cause| format!("cannot load the plugin {}: {cause}", path.display()))?,
+            );
+        }
+        let arguments: Vec<_> =
+            [OsStr::new(ENGINE_ARGUMENT)].into_iter().chain(paths.iter().map(|it| it.as_ref())).collect();
+        let mut process = Process::start(&options.host, &arguments)
+            .map_err(|error| format!("{} does not start to host TensorFlow: {error}", options.host.display()))?;
+        Ok(match process.receive::<Greeting>(options.timeout) {
+            Ok((version, _)) => {
+                Ok(Self { version: version?, process: process.into(), timeout: options.timeout, sessions: 0.into() })
+            }
+            Err(cause) => Err(broken(cause)),
+        })
+    }
+
+    pub fn open<'a>(&'a self, program: &'a Program) -> Result<impl Session + 'a, Stop> {
+        let session = Remote { tensorflow: self, program, number: self.sessions.replace(self.sessions.get() + 1) };
+        session.ask(&Request::Open(session.number), &program.encode().into_pieces())?;
+        Ok(session)
+    }
+}
+
+fn broken(cause: impl std::fmt::Display) -> Stop {
+    Stop::Broken(format!("TensorFlow gave no answer: {cause}"))
+}
+
+struct Remote<'a> {
+    tensorflow: &'a TensorFlow,
+    program: &'a Program,
+    number: u32,
+}
+
+impl Remote<'_> {
+    fn ask(&self, request: &Request, attachment: &[Bytes]) -> Result<Bytes, Stop> {
+        let mut process = self.tensorflow.process.borrow_mut();
+        process.send(request, &[Shared::new(attachment).map_err(broken)?]).map_err(broken)?;
+        let (reply, attachment) = process.receive::<Reply>(self.tensorflow.timeout).map_err(broken)?;
+        reply.map(|()| attachment).map_err(|status| self.explain(&status))
+    }
+
+    fn call(&self, step: &Step, fetches: &[Value]) -> Result<Vec<Tensor>, Stop> {
+        let graph = &self.program.graph;
+        let name = |value: &Value| (graph[value.node].name().to_owned(), value.port());
+        let call = Call {
+            feeds: step.feeds.iter().map(|(value, _)| name(value)).collect(),
+            fetches: fetches.iter().map(name).collect(),
+            targets: step.targets.iter().map(|&id| graph[id].name().to_owned()).collect(),
+        };
+        let fed = encode_tensors(step.feeds.iter().map(|(_, tensor)| tensor.clone()));
+        let tensors = decode_tensors(&self.ask(&Request::Run(self.number, call), &fed)?);
+        tensors.filter(|tensors| tensors.len() == fetches.len()).ok_or_else(|| broken("its results are damaged"))
+    }
+
+    /// A status has nothing but its text to say where it arose.
+    fn explain(&self, Status { code, message }: &Status) -> Stop {
+        const RESOURCE_EXHAUSTED: i32 = 8;
+        const CHECKS: [&str; 3] = ["assertion failed", "Tensor had ", "is not compatible with expected shape"];
+        let after = |start: &str, ends: &[char]| Some(message.split_once(start)?.1.split(ends).next()?.to_owned());
+        let lacking = [("Op type not registered '", '\''), ("to support Op '", '\''), ("No registered '", '\'')];
+        let summary = message.lines().map(str::trim).find(|line| !line.is_empty() && !line.contains("root error(s)"));
+        let summary = summary.unwrap_or_default().to_owned();
+        if let Some(op) = lacking.iter().find_map(|(start, end)| after(start, &[*end])) {
+            let message = format!("TensorFlow has no kernel for {op}, or none for its dtypes; load one with --plugin");
+            return Stop::Unsupported { ops: vec![op], message };
+        } else if *code == RESOURCE_EXHAUSTED {
+            return Stop::TooLarge(format!("TensorFlow ran out of memory: {summary}"));
+        }
+        let node = after("{{node ", &['}']);
+        let mut found = self.program.graphs().filter_map(|graph| Some(&graph[graph.find(node.as_ref()?)?]));
+        let op = found.next().map(|node| node.op_name().to_owned());
+        Stop::Raised(Raise {
+            top: node.clone(),
+            node,
+            op,
+            message: summary,
+            is_check: CHECKS.iter().any(|it| message.contains(it)),
+        })
+    }
+}
+
+impl Session for Remote<'_> {
+    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, Stop> {
+        match self.call(step, &[fetches, watched].concat()) {
+            Ok(mut outputs) => {
+                let watched = outputs.split_off(fetches.len()).into_iter().map(Some).collect();
+                Ok(Computed { outputs, watched })
+            }
+            // One lay in a branch that was not taken, which cannot always be foreseen.
+            Err(Stop::Raised(raise)) if !watched.is_empty() && raise.message.contains("does not have value") => {
+                Ok(Computed { outputs: self.call(step, fetches)?, watched: vec![None; watched.len()] })
+            }
+            Err(stop) => Err(stop),
+        }
+    }
+}
+
+impl Drop for Remote<'_> {
+    fn drop(&mut self) {
+        // A process that is gone has nothing left to free.
+        let _ = self.tensorflow.process.borrow_mut().send(&Request::Close(self.number), &[]);
+    }
+}

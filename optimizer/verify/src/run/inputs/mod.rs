@@ -1,0 +1,285 @@
+//! The inputs of each run: those that are given, and valid random ones for the rest.
+
+mod given;
+mod hints;
+mod keys;
+mod search;
+mod setback;
+mod slot;
+mod text;
+mod values;
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use grapline_ir::{DType, Tensor};
+use grapline_model::entries::Entry;
+
+use self::{
+    hints::Survey,
+    search::{Plan, Search, is_affordable, shape_of},
+    slot::{Need, Slot},
+    values::{Choice, Sources, Style},
+};
+use super::{
+    engine::Stop,
+    numbers::{Random, Tally},
+    prepared::Feeds,
+};
+
+pub(crate) use self::{given::Given, hints::constant_behind, keys::Keys};
+
+/// The runs that are made unless the user says how many.
+const RUNS: usize = 3;
+/// How many more plans are tried once one has run, though with results that show nothing.
+const TRIES_AFTER_HOLLOW: usize = 24;
+/// Such a try may take long to fail.
+const TRIES_AFTER_TOO_LARGE: usize = 6;
+
+/// What came of running a model on one set of inputs.
+#[derive(Debug, Clone)]
+pub(crate) enum Attempt {
+    Ran,
+    /// Its outputs hold NaN, and no finite number but 0.
+    AllNan,
+    /// Its outputs have no elements.
+    Empty,
+    Stopped(Stop),
+}
+
+impl Attempt {
+    pub fn of(outputs: &[Tensor]) -> Self {
+        let tallies: Vec<_> = outputs.iter().map(Tally::of).collect();
+        match () {
+            () if tallies.iter().any(|tally| tally.telling > 0) => Self::Ran,
+            () if tallies.iter().any(|tally| tally.nans > 0) => Self::AllNan,
+            () if !outputs.is_empty() && outputs.iter().all(|tensor| tensor.count() == 0) => Self::Empty,
+            () => Self::Ran,
+        }
+    }
+}
+
+pub(crate) struct Inputs<'a> {
+    entry: &'a Entry<'a>,
+    survey: Survey<'a>,
+    slots: Vec<Slot>,
+    given: Vec<Feeds>,
+    /// For each slot, indices that it is to hold.
+    rows: Vec<Vec<usize>>,
+    words: Vec<Bytes>,
+    pub keys: Keys,
+    seed: u64,
+    /// The first plan that worked.
+    base: Option<Plan>,
+    /// The values that booleans were given in runs that worked, each after its slot.
+    truths: BTreeSet<(usize, bool)>,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(entry: &'a Entry<'a>, given: &Given, seed: u64) -> Result<Self, String> {
+        let survey = Survey::of(entry.model.program());
+        let slots: Vec<_> = entry.inputs.iter().map(|end| Slot::of(entry, end, &survey)).collect::<Result<_, _>>()?;
+        let has_strings = slots.iter().any(|slot| slot.dtype == DType::String);
+        let words = if has_strings { text::vocabulary(entry.model.program()) } else { Vec::new() };
+        let (given, rows) = (given.feeds(entry, &slots)?, vec![Vec::new(); slots.len()]);
+        Ok(Self {
+            entry,
+            survey,
+            slots,
+            given,
+            rows,
+            words,
+            keys: Keys::default(),
+            seed,
+            base: None,
+            truths: BTreeSet::new(),
+        })
+    }
+
+    /// Random indices would miss a change in a few rows of a large table, so they are aimed at those in which the
+    /// table of `other`, whose inputs are ours in the same order, differs.
+    pub fn aim_at_differences(&mut self, other: &Entry) {
+        if self.slots.iter().all(|slot| slot.hints.table.is_none()) {
+            return;
+        }
+        let survey = Survey::of(other.model.program());
+        for ((slot, end), rows) in self.slots.iter().zip(&other.inputs).zip(&mut self.rows) {
+            let tables = slot.hints.table.as_ref().zip(survey.hints(end.value, slot.dtype).table);
+            *rows = tables.and_then(|(ours, theirs)| hints::differing_rows(ours, &theirs)).unwrap_or_default();
+        }
+    }
+
+    /// The names of the inputs that a run makes up, whatever is given.
+    pub fn made_up(&self) -> Vec<&str> {
+        let is_lacking = |at: &usize| self.given.is_empty() || self.given.iter().any(|set| set[*at].is_none());
+        let lacking = (0..self.slots.len()).filter(is_lacking).map(|at| &self.slots[at]);
+        lacking.filter(|slot| slot.is_required()).map(|slot| slot.name.as_str()).collect()
+    }
+
+    /// Enough for each given set, each style, and each combination of a few booleans.
+    pub fn default_runs(&self) -> usize {
+        match self.made_up().is_empty() && !self.given.is_empty() {
+            true => self.given.len(),
+            false => self.given.len().max(RUNS).max(1 << self.switches().count().min(3)),
+        }
+    }
+
+    /// The booleans that were made up with one value only, and that value.
+    pub fn one_sided(&self) -> impl Iterator<Item = (&str, bool)> {
+        let lonely = self.truths.iter().filter(|&&(at, truth)| !self.truths.contains(&(at, !truth)));
+        lonely.map(|&(at, truth)| (self.slots[at].name.as_str(), truth))
+    }
+
+    fn switches(&self) -> impl Iterator<Item = usize> {
+        (0..self.slots.len()).filter(|&at| self.slots[at].dtype == DType::Bool)
+    }
+
+    /// Tries inputs for the run of this number until some work. Gives the best that came of it.
+    pub fn attempt<E>(&mut self, run: usize, mut call: impl FnMut(&Feeds) -> Result<Attempt, E>) -> Result<Attempt, E> {
+        // More runs than complete sets can only be random ones.
+        let is_spare = run >= self.given.len() && self.made_up().is_empty();
+        let nothing = vec![None; self.slots.len()];
+        let given = self.given.get(run % self.given.len().max(1)).filter(|_| !is_spare).unwrap_or(&nothing);
+        let first = self.first_plan(given);
+        let (mut ladder, mut search) = match self.base.as_ref().filter(|_| self.given.is_empty()) {
+            Some(base) => (self.variations(base, run).into_iter(), None),
+            None if run == 0 => (Vec::new().into_iter(), Some(Search::new(&self.slots, first))),
+            None => (self.variations(&first, run).into_iter(), Some(Search::new(&self.slots, first))),
+        };
+        let (mut best, mut tries_left, mut last_feeds) = (None::<(usize, Attempt)>, usize::MAX, None);
+        while let Some(plan) = ladder.next().or_else(|| search.as_mut()?.next()).filter(|_| tries_left > 0) {
+            // Zeros get round a NaN, and show no more than it does.
+            let has_zeros = plan.iter().any(|choice| matches!(choice.style, Style::Zeros | Style::Bits));
+            if has_zeros && matches!(best, Some((_, Attempt::AllNan))) {
+                continue;
+            }
+            let feeds = match self.feeds(&plan, given, run) {
+                Ok(feeds) if last_feeds.as_ref() == Some(&feeds) => continue,
+                Ok(feeds) => last_feeds.insert(feeds),
+                Err(stop) => return Ok(Attempt::Stopped(stop)),
+            };
+            let attempt = call(feeds)?;
+            let may_be_cut_off =
+                |at: usize| self.slots[at].need == Need::Computed && feeds[at].is_none() && self.given.is_empty();
+            match attempt {
+                Attempt::Ran => {
+                    let switches = self.switches().filter(|&at| feeds[at].as_ref().is_some_and(|it| it.count() == 1));
+                    let truths =
+                        Vec::from_iter(switches.filter(|&at| given[at].is_none()).map(|at| (at, plan[at].truth)));
+                    self.truths.extend(truths);
+                    self.base.get_or_insert(plan);
+                    return Ok(attempt);
+                }
+                Attempt::AllNan | Attempt::Empty => tries_left = tries_left.min(TRIES_AFTER_HOLLOW),
+                Attempt::Stopped(Stop::Raised(_)) => {}
+                Attempt::Stopped(Stop::TooLarge(_)) => tries_left = tries_left.min(TRIES_AFTER_TOO_LARGE),
+                Attempt::Stopped(Stop::Unsupported { .. }) if (0..feeds.len()).any(may_be_cut_off) => {}
+                Attempt::Stopped(_) => return Ok(attempt),
+            }
+            tries_left -= 1;
+            let setback = self.setback(&attempt, given);
+            search.iter_mut().for_each(|search| search.learn(plan.clone(), &setback));
+            if best.as_ref().is_none_or(|(progress, _)| setback.progress > *progress) {
+                best = Some((setback.progress, attempt));
+            }
+        }
+        let too_large = || {
+            Attempt::Stopped(Stop::Broken(
+                "an input has over 2^28 elements, too many to make up; give it with --inputs".into(),
+            ))
+        };
+        Ok(best.map_or_else(too_large, |(_, attempt)| attempt))
+    }
+
+    fn first_plan(&self, given: &Feeds) -> Plan {
+        const LARGE: i64 = 1 << 14;
+        let is_large = |slot: &Slot| {
+            slot.shape.iter().flatten().fold(1, |count: i64, size| count.saturating_mul(size.saturating_abs())) >= LARGE
+        };
+        let open = |axis| {
+            self.slots.iter().zip(given).find_map(|(slot, tensor)| {
+                tensor.as_ref()?.shape().get(axis).copied().filter(|_| slot.fixed_size(axis).is_none())
+            })
+        };
+        let batch = open(0).unwrap_or(if self.slots.iter().any(is_large) { 1 } else { 2 });
+        let size = open(1).unwrap_or(if self.slots.iter().any(|slot| slot.hints.is_image) { 32 } else { 8 });
+        let choice = |(slot, given): (&Slot, &Option<Tensor>)| {
+            let is_setting = slot.dtype == DType::Bool || slot.hints.steers;
+            let likely = if slot.is_rate() { Some(0) } else { slot.hints.rank };
+            let rank = slot.shape.as_ref().map(Vec::len).or(likely).unwrap_or(if is_setting { 0 } else { 2 });
+            let is_fed = slot.is_required() || slot.need == Need::Computed && self.given.is_empty();
+            Choice {
+                shape: shape_of(slot, rank, batch, size),
+                style: Style::Unit,
+                truth: false,
+                is_fed: is_fed && given.is_none(),
+            }
+        };
+        self.slots.iter().zip(given).map(choice).collect()
+    }
+
+    /// Plans for a later run, from the one that differs most from `base` down to that itself.
+    fn variations(&self, base: &Plan, run: usize) -> Vec<Plan> {
+        let mut switched = base.clone();
+        for (slot, choice) in self.slots.iter().zip(&mut switched).filter(|_| self.given.is_empty()) {
+            choice.is_fed = match slot.need {
+                Need::Required | Need::Default => true,
+                Need::Computed => run % RUNS != 2,
+            };
+        }
+        // Each has both values within two runs, and the first three have every combination within eight.
+        for (place, at) in self.switches().enumerate() {
+            switched[at].truth ^= (run & 1 == 1) ^ (place % 3 > 0 && run >> (place % 3) & 1 == 1);
+        }
+        let styled = |plan: &Plan| {
+            let style = [Style::Unit, Style::Signed, Style::Wide][run % RUNS];
+            let restyle =
+                |it: &Choice| Choice { style: if it.style == Style::Unit { style } else { it.style }, ..it.clone() };
+            plan.iter().map(restyle).collect::<Plan>()
+        };
+        let resized = |plan: &Plan| {
+            let mut plan = plan.clone();
+            for (slot, choice) in self.slots.iter().zip(&mut plan).filter(|_| self.given.is_empty()) {
+                let rank = choice.shape.len();
+                for (axis, size) in
+                    choice.shape.iter_mut().enumerate().filter(|(axis, _)| slot.size_at(*axis, rank).is_none())
+                {
+                    *size = match (run % RUNS, axis) {
+                        (1, _) => *size + 1 + axis % 3,
+                        (2, 0) => 1,
+                        _ => *size,
+                    };
+                }
+            }
+            plan
+        };
+        let mut plans = vec![
+            resized(&styled(&switched)),
+            styled(&switched),
+            resized(&switched),
+            switched,
+            styled(base),
+            base.clone(),
+        ];
+        plans.retain(|plan| is_affordable(&self.slots, plan));
+        plans
+    }
+
+    fn feeds(&self, plan: &Plan, given: &Feeds, run: usize) -> Result<Feeds, Stop> {
+        let open_sizes = self.slots.iter().zip(plan).flat_map(|(slot, choice)| {
+            choice.shape.iter().enumerate().skip(1).filter(|(axis, _)| *axis == 1 || slot.fixed_size(*axis).is_none())
+        });
+        let length = open_sizes.map(|(_, &size)| size).filter(|&size| size > 1).min().unwrap_or(4);
+        let feed = |at: usize| {
+            let slot = &self.slots[at];
+            let sources = Sources { words: &self.words, keys: &self.keys, rows: &self.rows[at], length, run };
+            if given[at].is_some() || !plan[at].is_fed {
+                return Ok(given[at].clone());
+            }
+            let mut random = Random::new(self.seed, &format!("{run} {}", slot.name));
+            let refuse = || Stop::Broken(format!("no {} can be made up for the input {:?}", slot.dtype, slot.name));
+            values::make(slot, &plan[at], &sources, &mut random).map(Some).ok_or_else(refuse)
+        };
+        (0..plan.len()).map(feed).collect()
+    }
+}

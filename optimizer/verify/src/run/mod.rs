@@ -1,0 +1,129 @@
+//! Runs a model on given or made-up inputs, in the built-in engine or in TensorFlow.
+
+mod arrays;
+pub(crate) mod engine;
+pub(crate) mod inputs;
+pub(crate) mod numbers;
+mod options;
+pub(crate) mod prepared;
+pub(crate) mod print;
+pub(crate) mod state;
+
+use std::convert::Infallible;
+
+use grapline_ir::{Tensor, Value};
+use grapline_model::{Interface, Model, entries::Entry};
+
+use self::{
+    engine::{Engine, Stop},
+    inputs::{Attempt, Given, Inputs},
+    prepared::{Feeds, Prepared},
+};
+
+pub use self::{
+    arrays::ArrayFile,
+    engine::protocol,
+    options::{RunError, RunOptions},
+    print::{tensor_text, tensor_type},
+};
+
+/// What one run of a model took and gave, by name.
+#[derive(Debug, Default)]
+pub struct Ran {
+    pub engine: String,
+    pub inputs: Vec<(String, Tensor)>,
+    pub outputs: Vec<(String, Tensor)>,
+    pub notes: Vec<String>,
+}
+
+/// Runs the fetches, or else the default signature, or else all that nothing reads.
+pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
+    let unrunnable = |stop: Stop| RunError::Unrunnable(format!("the model cannot be run: {stop}"));
+    let mut given = Given::read(&options.inputs)?;
+    if given.set_count() > 1 {
+        return Err(RunError::Usage("a run takes one .npz file; put all its inputs in that".to_owned()));
+    }
+    let mut entries = [only_entry(model, options)?];
+    given.complete(&mut entries, &[])?;
+    let [entry] = entries;
+    given.add_defaults(&entry);
+    let prepared = Prepared::new(entry, model, options)?;
+    let mut inputs = Inputs::new(&prepared.entry, &given, options.seed)?;
+    let engine = Engine::start(options)?.map_err(unrunnable)?;
+    let is_stateful = state::writes_state(&prepared.program, prepared.entry.roots());
+    let (mut session, mut last) = (None, None::<(Feeds, _)>);
+    let Ok(attempt) = inputs.attempt::<Infallible>(0, |feeds| {
+        let opened = session.take().map_or_else(|| prepared.open(&engine).map_err(Stop::at_start), Ok);
+        let computed = opened.and_then(|it| session.insert(it).run(&prepared.step(feeds), &prepared.fetches(), &[]));
+        // What a try did to the state is not to show in the next.
+        session.take_if(|_| is_stateful);
+        let attempt =
+            computed.as_ref().map_or_else(|stop| Attempt::Stopped(stop.clone()), |it| Attempt::of(&it.outputs));
+        if let (Ok(computed), true) = (computed, last.is_none() || matches!(attempt, Attempt::Ran)) {
+            last = Some((feeds.clone(), computed.outputs));
+        }
+        Ok(attempt)
+    });
+    let (feeds, outputs) = match (last, attempt) {
+        (Some(last), _) => last,
+        (None, Attempt::Stopped(stop)) => return Err(unrunnable(stop.with_advice(!inputs.made_up().is_empty()))),
+        (None, _) => unreachable!("a run that was not stopped has outputs"),
+    };
+    let entry = &prepared.entry;
+    let made_up = Some(inputs.made_up()).filter(|names| !names.is_empty());
+    let made_up = made_up.map(|names| format!("{names:?} had random values, from the seed {}", options.seed));
+    Ok(Ran {
+        engine: engine.name(),
+        inputs: entry.inputs.iter().zip(feeds).filter_map(|(end, tensor)| Some((end.name.clone(), tensor?))).collect(),
+        outputs: entry.outputs.iter().map(|end| end.name.clone()).zip(outputs).collect(),
+        notes: prepared.note().into_iter().chain(made_up).collect(),
+    })
+}
+
+fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, String> {
+    if model.graphs().count() > 1 {
+        let tags = Vec::from_iter(model.graphs().map(|graph| graph.tags().join(",")));
+        return Err(format!("the model has several graphs; choose among {tags:?} with --tags"));
+    }
+    let (mut entries, _) = entries_of(model, options, |_| true)?;
+    let chosen =
+        entries.iter().position(|entry| entry.signature.is_none()).or(entries.iter().position(Entry::is_default));
+    match chosen.or((entries.len() == 1).then_some(0)) {
+        Some(at) => {
+            // Fetched tensors can be fed by the keys of the one signature too.
+            let keyed = entries.iter().find(|entry| entry.is_default()).unwrap_or(&entries[0]).inputs.clone();
+            let mut entry = entries.swap_remove(at);
+            if entry.signature.is_none() {
+                let is_needed = entry.needed(&[]);
+                entry.inputs.extend(keyed.into_iter().filter(|end| is_needed[end.value.node.index()]));
+            }
+            Ok(entry)
+        }
+        None => Err(format!("choose among the signatures {:?} with --signature", model.signature_keys())),
+    }
+}
+
+/// The signatures of one graph and then its fetches, or without either the ends that are `available`. Also gives the
+/// tensors that may be fed.
+pub(crate) fn entries_of<'m>(
+    model: &'m Model,
+    options: &RunOptions,
+    is_available: impl Fn(&str) -> bool,
+) -> Result<(Vec<Entry<'m>>, Vec<Value>), String> {
+    let (named, feeds) = model.named_entry(&options.interface).map_err(|error| error.to_string())?;
+    let initializers = model.named_entry(&Interface::default().fetch(&options.initializers));
+    initializers.map_err(|error| error.to_string().replacen("fetch", "run", 1))?;
+    let broken = |(key, name)| {
+        format!("the signature {key:?} names {name:?}, which the graph lacks; choose another with --signature")
+    };
+    let mut entries = model.signature_entries().into_iter().collect::<Result<Vec<_>, _>>().map_err(broken)?;
+    entries.extend(named);
+    if entries.is_empty() {
+        entries.push(
+            Some(model.guessed_entry(is_available))
+                .filter(|entry| !entry.outputs.is_empty())
+                .ok_or("nothing in the model looks like an output; name one with --fetch")?,
+        );
+    }
+    Ok((entries, feeds))
+}

@@ -1,0 +1,105 @@
+//! Calls the signatures in turn, in one session of each model, since one may read what another wrote.
+
+use grapline_ir::Tensor;
+use grapline_model::entries::Entry;
+
+use crate::{
+    VerifyOptions,
+    distance::Distance,
+    pair::Pair,
+    run::{
+        engine::{Engine, Session, Stop},
+        prepared::Feeds,
+        state::writes_state,
+    },
+    trial::difference,
+    verdict::Verdict,
+};
+
+/// One way to call both models, with the inputs on which they agreed when it was called alone.
+pub(super) struct Call<'a> {
+    pub entries: [Entry<'a>; 2],
+    pub feeds: Vec<Feeds>,
+}
+
+/// The calls are of one graph. The outer error is one of usage.
+pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) -> Result<Result<(), Verdict>, String> {
+    let calls = Vec::from_iter(calls.iter().filter(|call| !call.feeds.is_empty()));
+    let Some(first) = calls.first() else { return Ok(Ok(())) };
+    // The runs of a plain graph have followed each other already.
+    if calls.len() == 1 && first.feeds.len() > 1 && !first.entries[0].model.has_meta_graph() {
+        return Ok(Ok(()));
+    }
+    let whole = [0, 1].map(|side| {
+        let mut whole = first.entries[side].model.empty_entry();
+        for entry in calls.iter().map(|call| &call.entries[side]) {
+            whole.outputs.extend(entry.outputs.iter().cloned());
+            whole.targets.extend(entry.targets.iter().cloned());
+        }
+        whole
+    });
+    let writes = |entries: &[Entry; 2]| entries.iter().any(|it| writes_state(it.model.program(), it.roots()));
+    let any_writes = writes(&whole);
+    let writers = Vec::from_iter(calls.iter().copied().filter(|call| any_writes && writes(&call.entries)));
+    if writers.is_empty() {
+        return Ok(Ok(()));
+    }
+    let (pair, turns) = (Pair::new(whole, engine, options)?, schedule(&calls, &writers));
+    Ok(play(&pair, &turns, 1).map_err(|verdict| match play(&pair, &turns, 0) {
+        Ok(()) => verdict.allowing_for(&pair.draws),
+        Err(_) => verdict.of_unsteady_model(),
+    }))
+}
+
+/// Each call with the number of its inputs.
+fn schedule<'c, 'a>(calls: &[&'c Call<'a>], writers: &[&'c Call<'a>]) -> Vec<(&'c Call<'a>, usize)> {
+    const MOST_PAIRS: usize = 128;
+    // The first inputs come again, to look up what was stored under them.
+    let sets = (0..calls.iter().map(|call| call.feeds.len()).max().unwrap_or(0)).chain([0]);
+    let rounds = sets.flat_map(|set| calls.iter().map(move |&call| (call, set)));
+    // In a round, one writer may undo what another did before any call has read it.
+    let pairs = writers.iter().flat_map(|&writer| calls.iter().map(move |&call| [(writer, 0), (call, 0)]));
+    rounds.chain(pairs.take(if writers.len() > 1 { MOST_PAIRS } else { 0 }).flatten()).collect()
+}
+
+/// Compares the first model with the one on the side `other`.
+fn play(pair: &Pair, turns: &[(&Call, usize)], other: usize) -> Result<(), Verdict> {
+    let mut sessions: [Option<Box<dyn Session>>; 2] = [None, None];
+    for (number, &(call, set)) in turns.iter().enumerate() {
+        let (entry, feeds) = (&call.entries[0], &call.feeds[set % call.feeds.len()]);
+        let mut run = |at: usize, side: usize| -> Result<Vec<Tensor>, Stop> {
+            let (prepared, entry) = (&pair.sides[side], &call.entries[side]);
+            let session = sessions[at].take().map_or_else(|| prepared.open(pair.engine), Ok)?;
+            let fetches = Vec::from_iter(entry.outputs.iter().map(|end| end.value));
+            Ok(sessions[at].insert(session).run(&prepared.step_of(entry, feeds), &fetches, &[])?.outputs)
+        };
+        let title = entry.title().map(|title| format!(" of {title}")).unwrap_or_default();
+        let place = format!("with the state that {number} earlier calls left, in a call{title}");
+        match (run(0, 0), run(1, other)) {
+            (Ok(before), Ok(after)) => {
+                for ((end, a), b) in entry.outputs.iter().zip(&before).zip(&after) {
+                    let distance = Distance::between(a, b, pair.options.numerics);
+                    let error = pair.error_of(&end.name, end.value, a, &distance);
+                    if !error.passed {
+                        let how = difference([a, b], &distance, &error);
+                        return Err(Verdict::mismatch(format!("{place}, the output {:?} {how}", end.name), None));
+                    }
+                }
+            }
+            (Ok(_), Err(ref stop @ Stop::Raised(ref raise))) => {
+                let problem = format!("{place}, the first model runs, and in the second {stop}");
+                return Err(Verdict::mismatch(problem, raise.node.clone()));
+            }
+            (Err(ref stop @ Stop::Raised(ref raise)), Ok(_)) if raise.is_check && !pair.options.checks_may_go => {
+                let problem = format!("a check is gone: {place}, the second model runs, and in the first {stop}");
+                return Err(Verdict::mismatch(problem, raise.node.clone()));
+            }
+            // A call that fails may have done any part of its writes.
+            (Err(stop), _) if stop.depends_on_inputs() => sessions = [None, None],
+            (Err(stop), _) | (_, Err(stop)) => {
+                return Err(Verdict::inconclusive(format!("{place}, a model cannot be run: {stop}"), stop.ops()));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,34 +1,17 @@
 //! The `grapline` command: arguments, terminal output and exit codes.
 
-mod check;
-mod comparing;
-mod completions;
-mod convert;
-mod diff;
-mod failure;
-mod files;
-mod inputs;
-mod inspect;
-mod names;
-mod optimize;
-mod passes;
-mod pipeline;
-mod pipeline_options;
-mod places;
-mod plugin;
-mod plugin_options;
-mod progress;
-mod reports;
-mod run;
-mod run_options;
-mod target;
-mod terminal;
-mod threads;
-mod verify;
+mod commands;
+mod flags;
+mod ui;
 
-use std::{num::NonZero, process::ExitCode};
+use std::{env, num::NonZero, panic, process::ExitCode};
 
 use clap::{Parser, Subcommand};
+use commands::{check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify};
+use grapline_model::InputWatch;
+use grapline_optimizer::Failure;
+use grapline_support::{human::panic_text, os, with_threads};
+use ui::terminal;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -60,30 +43,49 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// Rust's own, for a panic.
+const PANICKED: u8 = 101;
+
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     grapline_plugin_host::serve_if_asked();
     let command = Cli::parse().command;
-    inputs::prepare();
-    threads::start(match &command {
-        Command::Optimize(args) => args.threads,
-        Command::Inspect(_) | Command::Passes(_) | Command::Completions(_) => Some(NonZero::<usize>::MIN),
-        _ => None,
-    });
-    let outcome = inputs::blame_changes(|| match command {
-        Command::Optimize(args) => optimize::run(*args),
-        Command::Verify(args) => verify::run(*args),
-        Command::Run(args) => run::run(args),
-        Command::Passes(args) => passes::run(args),
-        Command::Plugin(args) => plugin::run(args),
-        Command::Inspect(args) => inspect::run(args),
-        Command::Diff(args) => diff::run(args),
-        Command::Check(args) => check::run(*args),
-        Command::Convert(args) => convert::run(args),
-        Command::Completions(args) => completions::run(args),
-    });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(),
+    os::survive_truncation();
+    // A panic in a pass, or one that a changing input causes, is reported as an error.
+    if env::var_os("RUST_BACKTRACE").is_none() {
+        panic::set_hook(Box::new(|_| {}));
     }
+    let (code, message) = match panic::catch_unwind(|| command.run()) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(failure)) => (failure.exit_code(), failure.to_string()),
+        Err(panic) => (PANICKED, format!("grapline panicked: {}; RUST_BACKTRACE=1 shows where", panic_text(&*panic))),
+    };
+    if !message.is_empty() {
+        terminal::error(&message);
+    }
+    ExitCode::from(code)
+}
+
+impl Command {
+    fn run(self) -> Result<(), Failure> {
+        match self {
+            Self::Optimize(args) => optimize::run(*args),
+            Self::Verify(args) => reading_models(None, |inputs| verify::run(*args, inputs)),
+            Self::Run(args) => reading_models(None, |inputs| run::run(args, inputs)),
+            Self::Inspect(args) => reading_models(NonZero::new(1), |inputs| inspect::run(args, inputs)),
+            Self::Diff(args) => reading_models(None, |inputs| diff::run(args, inputs)),
+            Self::Check(args) => reading_models(None, |inputs| check::run(*args, inputs)),
+            Self::Convert(args) => reading_models(None, |_| convert::run(args)),
+            Self::Plugin(args) => reading_models(None, |_| plugin::run(args)),
+            Self::Passes(args) => passes::run(args),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+fn reading_models(
+    threads: Option<NonZero<usize>>,
+    work: impl FnOnce(&InputWatch) -> Result<(), Failure> + Send,
+) -> Result<(), Failure> {
+    with_threads(threads, || InputWatch::during(work))
 }

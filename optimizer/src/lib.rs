@@ -1,7 +1,7 @@
 //! The engine of grapline. It knows no pass by name: `grapline_passes::registry()` has the built-in ones.
 //!
-//! Read a [`Model`], say what must stay with an [`Interface`], run the [`Pipeline`] that a [`Config`] asks for, and
-//! write the model.
+//! A [`Job`] is all of `grapline optimize` in one call. For single steps, read a [`Model`], say what must stay with an
+//! [`Interface`], run the [`Pipeline`] that a [`Config`] asks for, and write the model.
 //!
 //! # A pass of your own
 //!
@@ -43,6 +43,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod failure;
+mod job;
+
+pub use failure::Failure;
 pub use grapline_model::{
     Destination, Finish, Finished, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Model, OpCounts,
     ReadOptions, Surgery, SurgeryError, WeightFormat, Written,
@@ -55,3 +59,4 @@ pub use grapline_rewrite::{Explanation, Numerics, PassContext, PassError, Rewrit
 pub use grapline_support::{ConfigError, FileError, Location};
 pub use grapline_target::{Refusal, Target};
 pub use grapline_verify::{Outcome, OutputError, RunError, RunOptions, Verification, Verifier, VerifyOptions};
+pub use job::{Job, JobEvent, JobReport, Phase};

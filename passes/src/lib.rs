@@ -1,14 +1,15 @@
 //! The built-in passes of grapline. `grapline_optimizer` shows how to register one of your own beside them.
 //!
 //! ```
-//! use grapline_optimizer::{Config, Interface, Model, Pipeline, ReadOptions};
+//! use grapline_optimizer::Job;
 //!
-//! # let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/classifier.pb");
-//! let mut model = Model::read(&path.into(), &ReadOptions::default())?;
-//! model.preserve(&Interface::default())?;
-//! let report = Pipeline::new(&grapline_passes::registry(), &Config::default())?.run(&mut model)?;
-//! assert!(report.after.graph.values().sum::<usize>() < report.before.graph.values().sum());
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let (input, output) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/classifier.pb"), folder.path().join("a.pb"));
+//! let mut job = Job::new(input, output);
+//! job.verify = true;
+//! let report = job.run(grapline_passes::registry, |_| {});
+//! assert_eq!(report.failure, None);
+//! assert!(report.pipeline.is_some_and(|passes| passes.after.total() < passes.before.total()));
 //! ```
 
 mod arithmetic;
@@ -28,7 +29,7 @@ mod remap;
 mod selector;
 mod shape;
 
-use grapline_pipeline::{Pass, Registry, RulePass};
+use grapline_pipeline::{Pass, PassRole, Registry, RulePass};
 
 /// What every rule needs.
 mod prelude {
@@ -57,12 +58,16 @@ pub const PASSES: &[RulePass] = &[
 /// Every built-in pass.
 pub fn registry() -> Registry {
     let mut registry = Registry::new();
+    let resolve_branches = [pruning::PASS, function::PASS, constfold::PASS, loops::PASS, dependency::PASS];
     for pass in PASSES.iter().map(|&pass| Pass::from(pass)) {
-        // Grappler has no passes like these two, so no toggle gives them a place.
-        registry.register(match pass.name() {
-            name if name == linear::PASS.name => pass.by_default_after(arithmetic::PASS.name),
-            name if name == lower::PASS.name => pass.for_target(),
-            _ => pass,
+        let is = |other: &RulePass| other.name == pass.name();
+        registry.register(match () {
+            // Grappler has no pass like it, so no toggle gives it a place.
+            () if is(&linear::PASS) => pass.by_default_after(arithmetic::PASS.name),
+            () if is(&lower::PASS) => pass.with_role(PassRole::LowersForTarget),
+            () if is(&debug_stripper::PASS) => pass.with_role(PassRole::RemovesChecks),
+            () if resolve_branches.iter().any(is) => pass.with_role(PassRole::ResolvesBranches),
+            () => pass,
         });
     }
     registry

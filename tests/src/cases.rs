@@ -11,7 +11,7 @@ use grapline_optimizer::{
     Config, GraphOptimizer, Interface, Model, Numerics, Pass, PassContext, PassError, Pipeline, Registry, Target,
 };
 use grapline_passes::{PASSES, registry};
-use grapline_pipeline::RulePass;
+use grapline_pipeline::{PassRole, RulePass};
 use grapline_rewrite::Rule;
 
 use crate::graph_text::{self, Parsed};
@@ -161,7 +161,11 @@ impl Case {
         }
         if let Some((pass, rule)) = self.rule {
             config.set_passes(&[pass.name], &registry)?;
-            for other in registry.passes().iter().filter(|other| other.serves_target() && other.name() != pass.name) {
+            for other in registry
+                .passes()
+                .iter()
+                .filter(|other| other.has_role(PassRole::LowersForTarget) && other.name() != pass.name)
+            {
                 config.skip(other.name(), &registry)?;
             }
             for other in pass.rules.iter().filter(|other| other.name != rule.name) {

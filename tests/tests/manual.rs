@@ -25,7 +25,9 @@ fn manual() -> String {
         let (name, summary) = (pass.name(), pass.summary());
         let when = match place(name) {
             Some(_) => "On by default.",
-            None if pass.serves_target() => "Runs with [`--target`](deployment.md#targets).",
+            None if pass.has_role(grapline_pipeline::PassRole::LowersForTarget) => {
+                "Runs with [`--target`](deployment.md#targets)."
+            }
             None => "Runs only when asked for.",
         };
         let toggle = pass.toggle().map(|field| format!(" Config field: `{field}`.")).unwrap_or_default();

@@ -10,7 +10,7 @@ use grapline_support::{FileError, Location, output_file::OutputFile};
 use crate::saved::{Output, folder};
 
 /// An encoding of a model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Format {

@@ -14,6 +14,7 @@ pub mod likely_outputs;
 mod nesting;
 pub mod object_calls;
 mod op_counts;
+mod places;
 mod provenance;
 mod read;
 mod reread;
@@ -25,6 +26,7 @@ mod surgery;
 mod table_initializers;
 pub mod validate;
 mod warnings;
+mod watch;
 mod write;
 
 use std::collections::BTreeSet;
@@ -41,9 +43,11 @@ pub use freeze::written_variables;
 pub use freeze::{FreezeError, FreezeOptions};
 pub use interface::{Interface, InterfaceError};
 pub use op_counts::{OpCounts, operations, operations_in};
+pub use places::Places;
 pub use read::ReadOptions;
 pub use saved::folder::FOLDERS as SAVED_MODEL_FOLDERS;
 pub use surgery::{Surgery, SurgeryError};
+pub use watch::InputWatch;
 pub use write::{Written, convert};
 
 /// A model in memory.

@@ -17,6 +17,6 @@ pub use config::Config;
 pub use parameters::Parameters;
 pub use pipeline::{Event, Pipeline, PipelineError};
 pub use plugin::{OptimizerInfo, Plugin, PluginError, PluginOptions};
-pub use registry::{GraphOptimizer, Pass, Registry, RuleInfo};
+pub use registry::{GraphOptimizer, Pass, PassRole, Registry, RuleInfo};
 pub use report::{PassReport, Report, Stop};
 pub use rule_pass::RulePass;

@@ -63,7 +63,18 @@ pub struct Pass {
     pub(super) default_predecessor: Option<String>,
     pub(super) settles_in_one_run: bool,
     pub(super) plugin: Option<OptimizerInfo>,
-    serves_target: bool,
+    role: Option<PassRole>,
+}
+
+/// What the engine has to know of a pass, since it knows none by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PassRole {
+    /// It runs whenever the config has a target, after the other built-in passes unless it is listed.
+    LowersForTarget,
+    /// It helps to remove a branch whose predicate is bound, and so also runs before freezing.
+    ResolvesBranches,
+    /// It is meant to remove checks, so its result may run where the input fails.
+    RemovesChecks,
 }
 
 /// One rewrite of a pass, which can be turned off by its name.
@@ -97,7 +108,7 @@ impl Pass {
             default_predecessor: None,
             settles_in_one_run: false,
             plugin: None,
-            serves_target: false,
+            role: None,
         }
     }
 
@@ -120,15 +131,18 @@ impl Pass {
         self
     }
 
-    /// Has the pass run whenever the config has a target, after the other built-in ones unless it is listed.
     #[doc(hidden)]
-    pub fn for_target(self) -> Self {
-        Self { serves_target: true, ..self }
+    pub fn with_role(self, role: PassRole) -> Self {
+        Self { role: Some(role), ..self }
     }
 
     #[doc(hidden)]
-    pub fn serves_target(&self) -> bool {
-        self.serves_target
+    pub fn has_role(&self, role: PassRole) -> bool {
+        self.role == Some(role)
+    }
+
+    pub(crate) fn serves_target(&self) -> bool {
+        self.has_role(PassRole::LowersForTarget)
     }
 
     pub(crate) fn of_plugin(self, info: OptimizerInfo) -> Self {

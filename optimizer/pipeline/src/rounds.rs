@@ -1,7 +1,6 @@
 //! Runs a schedule in rounds, until nothing changes.
 
 use std::{
-    any::Any,
     collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
@@ -11,6 +10,7 @@ use std::{
 use grapline_model::{Model, OpCounts, graph_def::view::sees_its_device};
 use grapline_proto::pb::{self, verifier_config::Toggle};
 use grapline_rewrite::{PassContext, Trace, apply_safeguards};
+use grapline_support::human::panic_text;
 
 use crate::{
     Event, OptimizerInfo, PassReport, PipelineError, Report, Stop,
@@ -338,9 +338,4 @@ impl Run<'_> {
 
 fn is_on(verifier: &Option<pb::VerifierConfig>) -> bool {
     verifier.is_some_and(|verifier| verifier.structure_verifier() == Toggle::On)
-}
-
-fn panic_text(panic: &(dyn Any + Send)) -> &str {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

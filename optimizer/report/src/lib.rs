@@ -12,3 +12,4 @@ mod tables;
 pub use digest::Digest;
 pub use file::ReportFile;
 pub use record::Record;
+pub use secrets::Secrets;

@@ -11,7 +11,7 @@ use grapline_verify::Verification;
 use crate::{
     Digest, ReportFile,
     document::{self, Changes, Document, File, Outcome, Pass, SCHEMA_VERSION, Size},
-    secrets::Secrets,
+    secrets::{Secrets, mask_arguments},
 };
 
 pub struct Record {
@@ -27,8 +27,14 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(mut arguments: Vec<String>, input: &Path, output: Option<&Path>, dry_run: bool) -> Self {
-        let secrets = Secrets::take_from(&mut arguments);
+    pub fn new(
+        mut arguments: Vec<String>,
+        secrets: Secrets,
+        input: &Path,
+        output: Option<&Path>,
+        dry_run: bool,
+    ) -> Self {
+        mask_arguments(&mut arguments);
         let document = Document {
             schema_version: SCHEMA_VERSION,
             grapline_version: env!("CARGO_PKG_VERSION"),
@@ -128,9 +134,9 @@ impl Record {
     }
 
     /// Writes the reports of a run that ends with `failure`, an exit code and its message. Gives what went wrong.
-    pub fn finish(mut self, failure: Option<(u8, &str)>, warnings: Vec<String>, files: &[ReportFile]) -> Vec<String> {
+    pub fn finish(mut self, failure: Option<(u8, String)>, warnings: Vec<String>, files: &[ReportFile]) -> Vec<String> {
         let document = &mut self.document;
-        (document.exit_code, document.error) = failure.map_or((0, None), |(code, error)| (code, Some(error.into())));
+        (document.exit_code, document.error) = failure.map_or((0, None), |(code, error)| (code, Some(error)));
         document.outcome = match document.exit_code {
             0 => Outcome::Success,
             1 => Outcome::Finding,

@@ -18,22 +18,11 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// Takes them out of the command line.
-    pub fn take_from(arguments: &mut [String]) -> Self {
-        let (mut secrets, mut pending) = (Self::default(), None);
-        for argument in arguments {
-            let joined =
-                || FLAGS.into_iter().find(|flag| argument.strip_prefix(flag).is_some_and(|it| it.starts_with('=')));
-            match pending.take().map(|flag| (flag, 0)).or_else(|| joined().map(|flag| (flag, flag.len() + 1))) {
-                Some((flag, start)) => {
-                    let (name, value) = argument[start..].split_once('=').unwrap_or(("", &argument[start..]));
-                    secrets.given.push((flag, name.to_owned(), value.to_owned()));
-                    argument.replace_range(argument.len() - value.len().., MASK);
-                }
-                None => pending = FLAGS.into_iter().find(|flag| flag == argument),
-            }
-        }
-        secrets
+    /// Each is `NAME=VALUE`.
+    pub fn new(bind: &[String], plugin_options: &[String]) -> Self {
+        let all = bind.iter().map(|it| (BIND, it)).chain(plugin_options.iter().map(|it| (PLUGIN_OPTION, it)));
+        let split = all.map(|(flag, assignment)| (flag, name_and_value(assignment)));
+        Self { given: split.map(|(flag, (name, value))| (flag, name.to_owned(), value.to_owned())).collect() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,6 +73,22 @@ impl Secrets {
         all.sort_by_key(|text| std::cmp::Reverse(text.len()));
         all
     }
+}
+
+/// Masks the values in a command line.
+pub fn mask_arguments(arguments: &mut [String]) {
+    let mut follows_flag = false;
+    for argument in arguments {
+        let joined = || FLAGS.into_iter().find_map(|flag| argument.strip_prefix(flag)?.strip_prefix('='));
+        match std::mem::take(&mut follows_flag).then_some(argument.as_str()).or_else(joined) {
+            Some(assignment) => argument.replace_range(argument.len() - name_and_value(assignment).1.len().., MASK),
+            None => follows_flag = FLAGS.contains(&argument.as_str()),
+        }
+    }
+}
+
+fn name_and_value(assignment: &str) -> (&str, &str) {
+    assignment.split_once('=').unwrap_or(("", assignment))
 }
 
 fn without_cause(error: &str) -> Option<String> {

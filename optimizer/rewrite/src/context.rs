@@ -22,7 +22,8 @@ impl PassError {
 }
 
 /// How far a rewrite may change float results.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Numerics {
     /// Bit-identical results, denormals aside.
     Exact,

@@ -75,6 +75,11 @@ pub fn list(items: &[String], shown: usize) -> Option<String> {
     }
 }
 
+pub fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

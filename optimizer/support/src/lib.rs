@@ -8,12 +8,14 @@ pub mod os;
 pub mod output_file;
 pub mod paths;
 pub mod stamps;
+mod threads;
 pub mod versioned;
 pub mod yaml;
 
 pub use location::{FileError, Location};
 pub use output_file::OutputFile;
 pub use stamps::{Stamps, check_pages};
+pub use threads::with_threads;
 
 /// A config that cannot be used. The message names the place, the cause and, where there is one, the fix.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -35,12 +35,12 @@ impl Location {
 
     #[doc(hidden)]
     pub fn read_error(&self, problem: impl fmt::Display) -> FileError {
-        FileError { message: format!("cannot read {}: {problem}", self.name_or("standard input")), graph_fault: None }
+        FileError::new(format!("cannot read {}: {problem}", self.name_or("standard input")))
     }
 
     #[doc(hidden)]
     pub fn write_error(&self, problem: impl fmt::Display) -> FileError {
-        FileError { message: format!("cannot write {}: {problem}", self.name_or("standard output")), graph_fault: None }
+        FileError::new(format!("cannot write {}: {problem}", self.name_or("standard output")))
     }
 
     fn name_or(&self, standard: &str) -> String {
@@ -56,4 +56,11 @@ pub struct FileError {
     /// The cause, if the file is whole and holds a graph that cannot be, such as one with a cycle.
     #[doc(hidden)]
     pub graph_fault: Option<String>,
+}
+
+impl FileError {
+    #[doc(hidden)]
+    pub fn new(message: String) -> Self {
+        Self { message, graph_fault: None }
+    }
 }

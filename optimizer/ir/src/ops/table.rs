@@ -47,69 +47,6 @@ impl Op {
         let end = *ends.get(self as usize + 1)?;
         Some(ends[self as usize] as usize..end as usize)
     }
-
-    #[inline]
-    pub fn is_placeholder(self) -> bool {
-        matches!(self, Op::Placeholder | Op::PlaceholderV2 | Op::PlaceholderWithDefault)
-    }
-
-    /// Declares a reference variable or a resource variable.
-    #[inline]
-    pub fn is_variable(self) -> bool {
-        matches!(self, Op::Variable | Op::VariableV2 | Op::VarHandleOp)
-    }
-
-    /// Sends its input to one output, and leaves the others dead.
-    #[inline]
-    pub fn is_switch(self) -> bool {
-        matches!(self, Op::Switch | Op::RefSwitch | Op::_SwitchN)
-    }
-
-    /// Runs when any one data input is alive.
-    #[inline]
-    pub fn is_merge(self) -> bool {
-        matches!(self, Op::Merge | Op::RefMerge | Op::_XlaMerge)
-    }
-
-    #[inline]
-    pub fn is_enter(self) -> bool {
-        matches!(self, Op::Enter | Op::RefEnter)
-    }
-
-    #[inline]
-    pub fn is_exit(self) -> bool {
-        matches!(self, Op::Exit | Op::RefExit)
-    }
-
-    #[inline]
-    pub fn is_next_iteration(self) -> bool {
-        matches!(self, Op::NextIteration | Op::RefNextIteration)
-    }
-
-    /// Part of first-generation control flow: it decides where, how often or whether its readers run.
-    #[inline]
-    pub fn is_control_flow(self) -> bool {
-        self.is_switch()
-            || self.is_merge()
-            || self.is_enter()
-            || self.is_exit()
-            || self.is_next_iteration()
-            || matches!(self, Op::LoopCond | Op::ControlTrigger)
-    }
-
-    /// Does nothing but run the functions that its attrs name.
-    #[inline]
-    pub fn is_call(self) -> bool {
-        use Op::*;
-        matches!(self, PartitionedCall | StatefulPartitionedCall | If | StatelessIf | Case | StatelessCase)
-            || matches!(self, While | StatelessWhile)
-    }
-
-    /// Overwrites the buffer of its first input, though that is no reference.
-    #[inline]
-    pub fn writes_in_place(self) -> bool {
-        matches!(self, Op::InplaceAdd | Op::InplaceSub | Op::InplaceUpdate | Op::_ParallelConcatUpdate)
-    }
 }
 
 #[cfg(test)]

@@ -18,7 +18,8 @@ use super::{
 use crate::Model;
 
 /// What `float32` weights are stored as.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum WeightFormat {
     Float16,

@@ -2,6 +2,7 @@
 
 mod envelope;
 mod fields;
+mod ignored;
 mod plugins;
 mod print;
 mod read;

@@ -62,6 +62,22 @@ impl Plugin {
         libraries.into_iter().map(|path| Ok(Self(Rc::new(Library::load(path, options)?)))).collect()
     }
 
+    /// Like [`Self::load`], for libraries that are to be registered under `name`. That takes a single one.
+    #[doc(hidden)]
+    pub fn load_as(
+        name: Option<&str>,
+        path: &std::path::Path,
+        options: &PluginOptions,
+    ) -> Result<Vec<Self>, PluginError> {
+        match (name, Self::load(path, options)?) {
+            (Some(name), plugins) if plugins.len() > 1 => Err(PluginError::Unloadable {
+                library: path.to_owned(),
+                cause: format!("{name}= names one library, but the folder has {}; give each on its own", plugins.len()),
+            }),
+            (_, plugins) => Ok(plugins),
+        }
+    }
+
     pub fn path(&self) -> &std::path::Path {
         &self.0.path
     }

@@ -1,0 +1,39 @@
+//! `grapline convert`.
+
+use std::path::PathBuf;
+
+use grapline_model::Places;
+use grapline_optimizer::Failure;
+
+use crate::{
+    flags::files::{OutputFormat, Selection},
+    ui::terminal,
+};
+
+/// Write a model in another encoding, and change nothing else
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grapline convert model.pb -o model.pbtxt
+  grapline convert model.pb -o - --format pbtxt | less
+  grapline convert saved -o readable --format saved-model-text")]
+pub struct Args {
+    /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
+    model: PathBuf,
+    /// NAME.pb or NAME.pbtxt for a GraphDef, NAME.meta, or else a SavedModel folder; - is standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    format: OutputFormat,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let destination = args.format.destination(&args.output)?;
+    Places::new(&args.model, None, [""; 0]).take_for_model(&args.output)?;
+    let written =
+        grapline_model::convert(&args.model.into(), &args.selection.narrow(Default::default()), &destination)?;
+    written.warnings.iter().for_each(|warning| terminal::warning(warning));
+    written.notes.iter().for_each(|note| terminal::note(note));
+    Ok(())
+}

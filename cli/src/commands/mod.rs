@@ -1,0 +1,12 @@
+//! A module for each command: it parses, calls the library and prints.
+
+pub mod check;
+pub mod completions;
+pub mod convert;
+pub mod diff;
+pub mod inspect;
+pub mod optimize;
+pub mod passes;
+pub mod plugin;
+pub mod run;
+pub mod verify;

@@ -1,0 +1,188 @@
+//! `grapline optimize`.
+
+use std::{env, num::NonZero, path::PathBuf};
+
+use grapline_optimizer::{Failure, Job, JobReport, Outcome};
+
+use crate::{
+    flags::{
+        comparing::Comparing,
+        files::{OpDefs, OutputFormat, Selection, TargetOption},
+        names::Names,
+        pipeline::PipelineOptions,
+        plugins::Plugins,
+        running::Feeding,
+        surgery::SurgeryOptions,
+    },
+    ui::{explanations, progress::Progress, summary::Summary, terminal, verification},
+};
+
+/// Rewrite a model into a smaller one that computes the same
+#[derive(clap::Args)]
+#[command(
+    override_usage = "grapline optimize [OPTIONS] <MODEL> -o <OUT>\n       grapline optimize [OPTIONS] --print-config"
+)]
+#[command(after_help = "Examples:
+  grapline optimize model.pb -o small.pb --fetch logits
+  grapline optimize model.pb -o small.pb --fetch boxes,scores --feed is_training --keep 'metrics/*'
+  grapline optimize model.pb -o small.pb --passes constfold,pruning --numerics exact
+  grapline optimize model.pb -o small.pb --config rewriter.yaml --set debug_stripper=ON
+  grapline optimize model.pb -o fused.pb --fetch logits --plugin libvendor.so
+  grapline optimize saved -o small
+  grapline optimize saved -o frozen.pb --freeze --signature serving_default
+  grapline optimize saved -o frozen.pb --freeze --bind training=false --input 'x=[1,224,224,3]' --target opencv
+  grapline optimize --print-config > rewriter.yaml")]
+#[command(group = clap::ArgGroup::new("weight_users").args(["freeze", "verify"]).multiple(true))]
+pub struct Args {
+    /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
+    #[arg(required_unless_present = "print_config")]
+    model: Option<PathBuf>,
+    /// NAME.pb or NAME.pbtxt for a GraphDef, NAME.meta, or else a SavedModel folder; - is standard output
+    #[arg(short, long, value_name = "OUT", required_unless_present_any = ["print_config", "dry_run"])]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    format: OutputFormat,
+    #[command(flatten)]
+    op_defs: OpDefs,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+    /// Print warnings and errors only
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    names: Names,
+    #[command(flatten)]
+    deploy: Deploy,
+    #[command(flatten)]
+    surgery: SurgeryOptions,
+    #[command(flatten)]
+    pipeline: PipelineOptions,
+    /// Print the config in effect and its schedule, and do nothing else
+    #[arg(long)]
+    print_config: bool,
+    #[command(flatten)]
+    plugins: Plugins,
+    #[command(flatten)]
+    ci: Ci,
+    #[command(flatten)]
+    verification: VerifyFlags,
+    #[command(flatten)]
+    debugging: Debugging,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "SavedModels and deployment")]
+struct Deploy {
+    /// Turn variables into constants, and drop all that serving does not need
+    #[arg(long)]
+    freeze: bool,
+    /// The weights to freeze or verify with: a checkpoint's prefix or folder [default: a SavedModel's own]
+    #[arg(long, value_name = "PREFIX", requires = "weight_users")]
+    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    target: TargetOption,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "CI")]
+struct Ci {
+    /// Write a report of the run, however it ends: NAME.json, NAME.md, NAME.html or $GITHUB_STEP_SUMMARY. May be repeated
+    #[arg(long, value_name = "FILE", conflicts_with = "print_config")]
+    report: Vec<PathBuf>,
+    /// Do all but write the model; -o is then optional
+    #[arg(long)]
+    dry_run: bool,
+    /// After any warning, write no model and exit with 1
+    #[arg(long)]
+    deny_warnings: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Verification")]
+struct VerifyFlags {
+    /// Run the model before and after, and write nothing unless the two agree. With --tensorflow, that runs it
+    #[arg(long)]
+    verify: bool,
+    #[command(flatten)]
+    feeding: Feeding,
+    #[command(flatten)]
+    comparing: Comparing,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Debugging")]
+struct Debugging {
+    /// Say which rules removed or changed this node, or why they declined. May be repeated
+    #[arg(long, value_name = "NODE")]
+    explain: Vec<String>,
+    /// Write the graph into this folder after each run of a pass that changes it
+    #[arg(long, value_name = "DIR")]
+    dump_dir: Option<PathBuf>,
+    /// Stop after this many rewrites, and name the last
+    #[arg(long, value_name = "N")]
+    stop_after: Option<u64>,
+}
+
+impl From<Args> for Job {
+    fn from(args: Args) -> Self {
+        let Args { names, deploy, ci, verification: VerifyFlags { verify, feeding, comparing }, debugging, .. } = args;
+        let mut job = Self::default();
+        (job.model, job.output, job.format) = (args.model.unwrap_or_default(), args.output, args.format.format());
+        (job.op_defs, job.threads) = (args.op_defs.op_defs, args.threads);
+        (job.fetch, job.feed, job.keep) = (names.fetch, names.feed, names.keep);
+        (job.freeze, job.checkpoint, job.target) = (deploy.freeze, deploy.checkpoint, deploy.target.target);
+        (job.tags, job.signature) = (deploy.selection.tags, deploy.selection.signature);
+        args.surgery.apply(&mut job);
+        args.pipeline.apply(&mut job);
+        args.plugins.apply(&mut job);
+        (job.report, job.dry_run, job.deny_warnings) = (ci.report, ci.dry_run, ci.deny_warnings);
+        (job.verify, job.inputs) = (verify, feeding.inputs());
+        (job.seed, job.init) = (feeding.seed, feeding.init);
+        (job.runs, job.outputs_only) = (comparing.runs, comparing.outputs_only);
+        (job.rtol, job.atol) = (comparing.rtol, comparing.atol);
+        (job.explain, job.dump_dir, job.stop_after) = (debugging.explain, debugging.dump_dir, debugging.stop_after);
+        job.arguments = env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
+        job.step_summary = env::var_os("GITHUB_STEP_SUMMARY").map(PathBuf::from);
+        job
+    }
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let (prints_config, is_quiet, job) = (args.print_config, args.quiet, Job::from(args));
+    let progress = Progress::start(is_quiet || prints_config);
+    if prints_config {
+        return terminal::to_stdout(
+            &job.describe_config(grapline_passes::registry(), |event| progress.observe(event))?,
+        );
+    }
+    let mut report = job.run(grapline_passes::registry, |event| progress.observe(event));
+    drop(progress);
+    print(&job, &report, is_quiet);
+    let failure = report.failure.take();
+    // The process is about to end, which frees a large graph far sooner than its destructors would.
+    std::mem::forget(report);
+    failure.map_or(Ok(()), Err)
+}
+
+fn print(job: &Job, report: &JobReport, is_quiet: bool) {
+    if let JobReport { written: Some(written), pipeline: Some(passes), model: Some(model), notes, .. } = report {
+        if !is_quiet {
+            let (signatures, bytes) = (&model.signature_keys(), [model.source_size(), written.bytes]);
+            let default_outputs = (job.fetch.is_empty() && signatures.is_empty()).then_some(&*report.outputs);
+            terminal::to_stderr(&Summary { report: passes, notes, signatures, default_outputs, bytes }.to_string());
+            report.verification.iter().for_each(|it| terminal::to_stderr(&format!("\n{}", verification::account(it))));
+            terminal::to_stderr(if job.dry_run { "\nNo model was written, as --dry-run says.\n" } else { "" });
+        }
+        terminal::to_stderr(&explanations::answers(passes, model, job.stop_after));
+    }
+    let failed = report.verification.iter().filter(|it| it.outcome != Outcome::Passed);
+    failed.for_each(|it| terminal::to_stderr(&verification::account(it)));
+    if !report.refusals.is_empty() {
+        let lines = report.refusals.iter().map(|it| format!("  {}\n", terminal::escape(&it.to_string())));
+        terminal::to_stderr(&format!("\n{}", lines.collect::<String>()));
+    }
+    report.report_errors.iter().for_each(|error| terminal::error(error));
+}

@@ -1,0 +1,88 @@
+//! `grapline verify`.
+
+use std::path::PathBuf;
+
+use grapline_model::InputWatch;
+use grapline_optimizer::{Failure, Interface, Verifier};
+
+use crate::{
+    flags::{
+        comparing::Comparing,
+        files::{OpDefs, Selection},
+        pipeline::Level,
+        running::{EngineChoice, Feeding},
+    },
+    ui::{terminal, verification::account},
+};
+
+/// Check that two models have the same interface and compute the same
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grapline verify model.pb small.pb --fetch logits
+  grapline verify saved frozen.pb --inputs batch1.npz --inputs batch2.npz
+  grapline verify model.pb fused.pb --fetch logits --tensorflow TF_DIR --plugin libvendor.so")]
+pub struct Args {
+    /// The original model, in any format
+    before: PathBuf,
+    /// The model that is to take its place
+    after: PathBuf,
+    /// An output. It adds to the signatures' [default: with neither, the results that nothing reads]
+    #[arg(long, value_name = "NAME")]
+    fetch: Vec<String>,
+    /// A node besides the placeholders that may be fed
+    #[arg(long, value_name = "NAME")]
+    feed: Vec<String>,
+    #[command(flatten)]
+    feeding: Feeding,
+    #[command(flatten)]
+    comparing: Comparing,
+    /// The level at which AFTER was made, which sets the default tolerance [default: safe]
+    #[arg(long, value_enum, value_name = "LEVEL", ignore_case = true)]
+    numerics: Option<Level>,
+    /// The values of the variables of both: a checkpoint's prefix or folder [default: each model's own]
+    #[arg(long, value_name = "PREFIX")]
+    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    op_defs: OpDefs,
+    /// Print the account as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print errors only
+    #[arg(short, long, conflicts_with = "json")]
+    quiet: bool,
+    #[command(flatten)]
+    engine: EngineChoice,
+}
+
+#[derive(serde::Serialize)]
+struct Document<'a> {
+    schema_version: u32,
+    #[serde(flatten)]
+    verification: &'a grapline_optimizer::Verification,
+}
+
+pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
+    if [&args.before, &args.after].iter().all(|path| path.as_os_str() == "-") {
+        return Err(Failure::Input("the two models cannot both come from standard input".to_owned()));
+    }
+    let interface = Interface::default().fetch(&args.fetch).feed(&args.feed);
+    let mut options = args.comparing.options(args.feeding.options(interface, args.checkpoint.as_ref()));
+    options.numerics = args.numerics.map(Into::into).unwrap_or_default();
+    args.engine.configure(&mut options.run)?;
+    let whole = args.op_defs.read_options()?;
+    let before = inputs.read(&args.before, &args.selection.narrow(whole.clone()), args.checkpoint.as_deref())?;
+    // That it lacks a signature is a finding, and a frozen graph has none.
+    let after = inputs.read(&args.after, &whole, None)?;
+    let verification = Verifier::new(options)?.compare(&before, &after)?;
+    inputs.check_unchanged()?;
+    if args.json {
+        terminal::to_stdout(&terminal::json(&Document { schema_version: 1, verification: &verification }))?;
+    } else if !args.quiet {
+        terminal::to_stdout(&account(&verification))?;
+    }
+    // The process is about to end, which frees a large graph far sooner than its destructors would.
+    std::mem::forget((before, after));
+    Failure::of_verification(&verification, "").map_or(Ok(()), Err)
+}

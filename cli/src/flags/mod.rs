@@ -1,0 +1,9 @@
+//! The groups of flags that commands share.
+
+pub mod comparing;
+pub mod files;
+pub mod names;
+pub mod pipeline;
+pub mod plugins;
+pub mod running;
+pub mod surgery;

@@ -1,0 +1,60 @@
+//! The flags that say which passes run, and how.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use grapline_optimizer::{Job, Numerics};
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Pipeline (flags win over the config file)")]
+pub struct PipelineOptions {
+    /// A RewriterConfig, or a ConfigProto that holds one: YAML, JSON, text proto or binary
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Set one field of the config, such as remapping=ON. May be repeated
+    #[arg(long, value_name = "FIELD=VALUE")]
+    set: Vec<String>,
+    /// Run just these passes, in this order. `grapline passes` lists them
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    passes: Option<Vec<String>>,
+    /// Turn off a pass or a rule. May be repeated
+    #[arg(long, value_name = "PASS|RULE", value_delimiter = ',')]
+    skip: Vec<String>,
+    /// How far float results may change [default: safe]
+    #[arg(long, value_enum, value_name = "LEVEL", ignore_case = true)]
+    numerics: Option<Level>,
+    /// Rely on the batch size that inputs declare. Feeding another may then give wrong results
+    #[arg(long)]
+    fixed_batch: bool,
+    /// Undo a pass that fails, warn, and go on without it
+    #[arg(long)]
+    keep_going: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Level {
+    /// Bit-identical results
+    Exact,
+    /// Also the rounding that comes of folding constants and scales
+    Safe,
+    /// Also the usual fast-math identities
+    Fast,
+}
+
+impl From<Level> for Numerics {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Exact => Self::Exact,
+            Level::Safe => Self::Safe,
+            Level::Fast => Self::Fast,
+        }
+    }
+}
+
+impl PipelineOptions {
+    pub fn apply(self, job: &mut Job) {
+        (job.config, job.set, job.passes, job.skip) = (self.config, self.set, self.passes, self.skip);
+        job.numerics = self.numerics.map(Into::into);
+        (job.fixed_batch, job.keep_going) = (self.fixed_batch, self.keep_going);
+    }
+}

@@ -1,0 +1,46 @@
+//! The result of a verification, for `verify` and `optimize --verify`.
+
+use grapline_optimizer::{Outcome, Verification};
+
+use super::terminal::{Align, escape, human_count, table};
+
+/// The outputs that are listed; the worst come first.
+const SHOWN: usize = 12;
+
+/// The error of each output, and the notes.
+pub fn account(verification: &Verification) -> String {
+    let Verification { engine, runs, seed, inner_tensors, .. } = verification;
+    let mut text = match verification.outcome {
+        Outcome::Passed => format!(
+            "Verified in {runs} run{}, with {} inner tensor{} compared too (engine: {}, seed: {seed}).\n",
+            if *runs == 1 { "" } else { "s" },
+            human_count(*inner_tensors as u64),
+            if *inner_tensors == 1 { "" } else { "s" },
+            escape(engine)
+        ),
+        _ if verification.outputs.is_empty() => String::new(),
+        _ => format!("Not verified (engine: {}, seed: {seed}).\n", escape(engine)),
+    };
+    let mut outputs = Vec::from_iter(&verification.outputs);
+    outputs.sort_by(|a, b| a.passed.cmp(&b.passed).then(b.relative_error.total_cmp(&a.relative_error)));
+    let number = |number: f64| if number == 0.0 { "0".to_owned() } else { format!("{number:.1e}") };
+    let rows = outputs.iter().take(SHOWN).map(|output| {
+        [
+            output.signature.iter().fold(output.name.clone(), |name, key| format!("{key}: {name}")),
+            output.dtype.clone(),
+            number(output.absolute_error),
+            number(output.relative_error),
+            number(output.relative_tolerance),
+            if output.passed { "" } else { "differs" }.to_owned(),
+        ]
+    });
+    if !outputs.is_empty() {
+        let heading = ["output", "dtype", "worst error", "relative", "allowed", ""].map(str::to_owned);
+        let columns = [Align::Left, Align::Left, Align::Right, Align::Right, Align::Right, Align::Left];
+        text += &table(columns, [heading].into_iter().chain(rows));
+    }
+    if outputs.len() > SHOWN {
+        text += &format!("  and {} more\n", outputs.len() - SHOWN);
+    }
+    text + &verification.notes.iter().map(|note| format!("note: {}\n", escape(note))).collect::<String>()
+}

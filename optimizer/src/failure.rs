@@ -1,0 +1,94 @@
+//! How a job fails, and the exit code that says so.
+
+use crate::{
+    ConfigError, FileError, FreezeError, InterfaceError, Outcome, PipelineError, PluginError, RunError, SurgeryError,
+    Verification,
+};
+
+/// Why a [`Job`](crate::Job) failed. The message names the cause and, where there is one, the fix.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// A check found something.
+    #[error("{0}")]
+    Finding(String),
+    /// Bad options, config or input, or an I/O error.
+    #[error("{0}")]
+    Input(String),
+    /// A pass or a plugin failed.
+    #[error("{0}")]
+    Pass(String),
+    /// A model could not be run, so nothing is known of its results.
+    #[error("{0}")]
+    Unrunnable(String),
+}
+
+impl Failure {
+    /// That of the `grapline` command.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Finding(_) => 1,
+            Self::Input(_) => 2,
+            Self::Pass(_) => 3,
+            Self::Unrunnable(_) => 4,
+        }
+    }
+
+    /// `None` if it passed. `ending` is added to the message.
+    #[doc(hidden)]
+    pub fn of_verification(verification: &Verification, ending: &str) -> Option<Self> {
+        let problem = verification.problem.as_deref().unwrap_or_default();
+        match verification.outcome {
+            Outcome::Passed => None,
+            Outcome::Mismatch => Some(Self::Finding(format!("mismatch: {problem}{ending}"))),
+            _ => Some(Self::Unrunnable(format!("cannot verify: {problem}{ending}"))),
+        }
+    }
+}
+
+macro_rules! input_failures {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::Input(error.to_string())
+            }
+        }
+    )*};
+}
+
+input_failures!(ConfigError, FileError, FreezeError, InterfaceError, SurgeryError);
+
+impl From<PluginError> for Failure {
+    fn from(error: PluginError) -> Self {
+        match error {
+            PluginError::Failed { .. } => Self::Pass(error.to_string()),
+            _ => Self::Input(error.to_string()),
+        }
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Unrunnable(message) => Self::Unrunnable(message),
+            _ => Self::Input(error.to_string()),
+        }
+    }
+}
+
+impl From<PipelineError> for Failure {
+    fn from(error: PipelineError) -> Self {
+        let fix = match &error {
+            PipelineError::Pass { pass, .. } | PipelineError::Plugin { pass, .. } => {
+                &format!("Leave it out with --skip {pass}, or undo it with --keep-going")
+            }
+            PipelineError::Timeout { .. } => "Allow more time, or take the work done so far with --keep-going",
+            PipelineError::Damaged { .. } => {
+                "`grapline check` lists its faults; --keep-going leaves out the passes that trip over them"
+            }
+            _ => "--keep-going finds that pass and undoes it",
+        };
+        let message = format!("{error}. No model was written. {fix}");
+        if matches!(error, PipelineError::Damaged { .. }) { Self::Input(message) } else { Self::Pass(message) }
+    }
+}

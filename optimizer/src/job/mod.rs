@@ -1,0 +1,121 @@
+//! The whole of `grapline optimize` as one call.
+
+mod dumps;
+mod report;
+mod reports;
+mod run;
+mod setup;
+mod verification;
+
+use std::{num::NonZero, path::PathBuf, time::Duration};
+
+use grapline_support::with_threads;
+pub use report::{JobEvent, JobReport, Phase};
+use run::Run;
+use serde::{Deserialize, Serialize};
+
+use crate::{Failure, Format, Numerics, Registry, WeightFormat};
+
+/// What to do with one model. Each field is the flag of `grapline optimize` that has its name, and messages name it as
+/// that flag.
+///
+/// A job keeps no state outside itself, so several may run side by side.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Job {
+    pub model: PathBuf,
+    /// Only a dry run may lack it.
+    pub output: Option<PathBuf>,
+    pub format: Option<Format>,
+    pub op_defs: Vec<PathBuf>,
+    pub threads: Option<NonZero<usize>>,
+
+    pub fetch: Vec<String>,
+    pub feed: Vec<String>,
+    pub keep: Vec<String>,
+
+    pub freeze: bool,
+    pub checkpoint: Option<PathBuf>,
+    pub tags: Vec<String>,
+    pub signature: Vec<String>,
+    pub target: Option<PathBuf>,
+
+    pub bind: Vec<String>,
+    pub input: Vec<String>,
+    pub rename: Vec<String>,
+    pub clear_devices: bool,
+    pub set_device: Option<String>,
+    pub strip_default_attrs: bool,
+    pub strip_debug_info: bool,
+    pub store_weights: Option<WeightFormat>,
+
+    pub config: Option<PathBuf>,
+    pub set: Vec<String>,
+    pub passes: Option<Vec<String>>,
+    pub skip: Vec<String>,
+    pub numerics: Option<Numerics>,
+    pub fixed_batch: bool,
+    pub keep_going: bool,
+
+    /// Libraries or folders, each after the name that it is to have.
+    pub plugin: Vec<(Option<String>, PathBuf)>,
+    pub plugin_option: Vec<String>,
+    pub plugin_timeout: Option<Duration>,
+    pub device: Option<String>,
+    pub tensorflow: Option<PathBuf>,
+
+    pub report: Vec<PathBuf>,
+    pub dry_run: bool,
+    pub deny_warnings: bool,
+
+    pub verify: bool,
+    /// `.npz` files, and `.npy` files after the name of their input.
+    pub inputs: Vec<(Option<String>, PathBuf)>,
+    pub seed: Option<u64>,
+    pub init: Vec<String>,
+    pub runs: Option<NonZero<usize>>,
+    pub rtol: Option<f64>,
+    pub atol: Option<f64>,
+    pub outputs_only: bool,
+
+    pub explain: Vec<String>,
+    pub dump_dir: Option<PathBuf>,
+    pub stop_after: Option<u64>,
+
+    /// No flag: the `grapline` executable that hosts plugins. By default it is looked for on the `PATH`.
+    pub plugin_host: Option<PathBuf>,
+    /// No flag: the command line, for reports to quote.
+    pub arguments: Vec<String>,
+    /// No flag: the value of `GITHUB_STEP_SUMMARY`. A report at that path is added to what is there.
+    pub step_summary: Option<PathBuf>,
+}
+
+impl Job {
+    pub fn new(model: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
+        Self { model: model.into(), output: Some(output.into()), ..Self::default() }
+    }
+
+    /// Reads, edits, freezes, optimizes, verifies and writes the model, in a thread pool of its own. There is a report
+    /// however it ends.
+    ///
+    /// `registry` makes the passes, as `grapline_passes::registry` does.
+    pub fn run(
+        &self,
+        registry: impl FnOnce() -> Registry + Send,
+        mut observer: impl FnMut(JobEvent) + Send,
+    ) -> JobReport {
+        with_threads(self.threads, || Run::new(self, &mut observer).complete(registry()))
+    }
+
+    /// The config in effect as YAML, headed by its schedule. No model is read.
+    pub fn describe_config(&self, registry: Registry, mut observer: impl FnMut(JobEvent)) -> Result<String, Failure> {
+        let mut run = Run::new(self, &mut observer);
+        let setup = run.set_up(registry)?;
+        run.check_warnings()?;
+        let passes = setup.pipeline.schedule().map(|(pass, numerics)| format!("#   {pass} ({numerics})\n"));
+        let passes: String = passes.collect();
+        let heading = if passes.is_empty() { "No pass runs." } else { "The passes of each round, and their numerics:" };
+        Ok(format!("# {heading}\n{passes}{}", setup.config.to_yaml()))
+    }
+}

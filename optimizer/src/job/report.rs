@@ -1,0 +1,61 @@
+//! What a job tells while it runs, and when it has ended.
+
+use std::fmt;
+
+use crate::{Event, Failure, Model, Refusal, Report, Verification, Written};
+
+/// What an observer is told while a [`Job`](crate::Job) runs.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum JobEvent<'a> {
+    Started(Phase),
+    Pipeline(Event<'a>),
+    Warning(&'a str),
+}
+
+/// The steps of a job other than its passes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    Reading,
+    Freezing,
+    Verifying,
+    /// Looking for the pass that caused a mismatch.
+    Bisecting,
+    Writing,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Reading => "reading",
+            Self::Freezing => "freezing",
+            Self::Verifying => "verifying",
+            Self::Bisecting => "looking for the cause",
+            Self::Writing => "writing",
+        })
+    }
+}
+
+/// What a [`Job`](crate::Job) did. What it did not get to is `None` or empty.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+#[must_use = "the job may have failed"]
+pub struct JobReport {
+    /// `None` if the job succeeded. A model that the target refuses is written, and is a failure too.
+    pub failure: Option<Failure>,
+    /// Why report files were not written, where that is not the failure itself.
+    pub report_errors: Vec<String>,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    /// The names of the outputs, apart from the signatures'.
+    pub outputs: Vec<String>,
+    pub pipeline: Option<Report>,
+    /// The optimized model.
+    pub model: Option<Model>,
+    pub verification: Option<Verification>,
+    /// What the target does not accept in the optimized model.
+    pub refusals: Vec<Refusal>,
+    /// In a dry run, what would have been written.
+    pub written: Option<Written>,
+}

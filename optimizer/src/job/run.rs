@@ -1,0 +1,245 @@
+//! The steps of a job, in their order.
+
+use std::{io, path::Path};
+
+use grapline_model::{InputWatch, Places, files_of_checkpoint, folder_of_model};
+use grapline_proto::did_you_mean;
+use grapline_report::Digest;
+use grapline_support::human::counted;
+
+use super::{
+    Job, JobEvent, JobReport, Phase,
+    dumps::{self, Dumps},
+    reports::Reports,
+    setup::Setup,
+    verification::Baseline,
+};
+use crate::{Destination, Failure, Format, FreezeOptions, Interface, Model, Registry, Report, Target, Written};
+
+/// One run of a job.
+pub(super) struct Run<'a> {
+    job: &'a Job,
+    observer: &'a mut dyn FnMut(JobEvent),
+    report: JobReport,
+    files: Reports,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(job: &'a Job, observer: &'a mut dyn FnMut(JobEvent)) -> Self {
+        Self { job, observer, report: JobReport::default(), files: Reports::default() }
+    }
+
+    pub fn complete(mut self, registry: Registry) -> JobReport {
+        let job = self.job;
+        let mut places = Places::new(&job.model, job.checkpoint.as_deref(), job.other_files());
+        let for_model = job.output.iter().try_for_each(|output| places.take_for_model(output));
+        let outcome = Reports::open(job, &mut places).and_then(|files| {
+            self.files = files;
+            InputWatch::during(|inputs| {
+                let setup = self.set_up(registry)?;
+                let destination =
+                    job.output.as_ref().map(|path| Destination::new(path.into(), job.format)).transpose()?;
+                for_model?;
+                let is_dump = |file: &Path| dumps::step_of(file).is_some();
+                job.dump_dir.iter().try_for_each(|folder| places.check_folder(folder, "the dumps in", is_dump))?;
+                let is_in_place = !job.dry_run && job.output.as_ref().is_some_and(|path| places.is_model(path));
+                self.process(setup, destination, is_in_place, inputs)
+            })
+        });
+        self.report.failure = outcome.err();
+        self.files.write(&mut self.report);
+        self.report
+    }
+
+    pub fn set_up(&mut self, registry: Registry) -> Result<Setup, Failure> {
+        self.warn(&self.job.check_options()?);
+        let mut setup = Setup::new(self.job, registry)?;
+        self.files.note(|record| record.configure(&setup.config, &mut setup.pipeline, &setup.registry, &setup.plugins));
+        self.warn(setup.pipeline.warnings());
+        Ok(setup)
+    }
+
+    fn process(
+        &mut self,
+        mut setup: Setup,
+        destination: Option<Destination>,
+        is_in_place: bool,
+        inputs: &InputWatch,
+    ) -> Result<(), Failure> {
+        let job = self.job;
+        if destination.is_none() && !job.dry_run {
+            return Err(Failure::Input("give an output, or --dry-run".to_owned()));
+        } else if is_in_place && job.freeze {
+            check_freezes_own_weights(job)?;
+        }
+        let mut model = self.read(&setup, inputs)?;
+        let format = job.format.or(model.source_format()).unwrap_or(Format::Binary);
+        let destination = destination.unwrap_or_else(|| Destination::unnamed(format));
+        let (mut interface, counts_as_read) = (job.interface(), job.edits_graph().then(|| model.op_counts()));
+        self.report.notes = model.operate(&job.surgery(destination.format()), &mut interface)?;
+        let mut baseline = job.verify.then(|| Baseline::new(job, &setup, &model, &interface)).transpose()?;
+        if job.freeze {
+            self.freeze(&mut model, &interface, &setup, destination.format())?;
+        }
+        model.check_fits(&destination)?;
+        self.report.outputs = model.preserve(&interface)?;
+        self.files.note(|record| record.prepared(&model, &self.report.outputs, &self.report.notes));
+
+        baseline.iter_mut().for_each(|baseline| baseline.before_passes = Some(model.clone()));
+        let mut report = self.run_passes(&mut model, &mut setup)?;
+        if job.store_weights.is_some() {
+            baseline.iter_mut().for_each(|baseline| baseline.before_rounding = Some(model.clone()));
+        }
+        let finished = model.finish(&setup.finish);
+        self.warn(&finished.warnings);
+        self.report.notes.extend(finished.notes);
+        report.before = counts_as_read.unwrap_or(report.before);
+        report.after = job.store_weights.map_or(report.after, |_| model.op_counts());
+        self.files.note(|record| record.optimized(&model, &report, &self.report.notes, setup.target.as_ref()));
+        self.report.pipeline = Some(report);
+
+        let outcome = self.verify(baseline, &model, &destination, &mut setup).and_then(|()| {
+            let target = setup.target.as_ref();
+            // What the refusals suggest would need the model as it was.
+            self.check_target(target.filter(|_| is_in_place), &model, "the model is not replaced, since")?;
+            let written = self.write(&model, &destination, inputs)?;
+            self.report.notes.extend_from_slice(&written.notes);
+            self.report.written = Some(written);
+            self.check_target(target.filter(|_| !is_in_place), &model, "the model is optimized, but")
+        });
+        self.report.model = Some(model);
+        outcome
+    }
+
+    fn read(&mut self, setup: &Setup, inputs: &InputWatch) -> Result<Model, Failure> {
+        self.start(Phase::Reading);
+        let (mut options, checkpoint) = (self.job.read_options(&setup.plugins)?, self.job.checkpoint.as_deref());
+        self.files.note(|_| options.keep_stored_bytes());
+        let model = inputs.read(&self.job.model, &options, checkpoint)?;
+        self.files.note(|record| record.read(&model, checkpoint));
+        self.warn(&model.warnings());
+        Ok(model)
+    }
+
+    fn freeze(
+        &mut self,
+        model: &mut Model,
+        interface: &Interface,
+        setup: &Setup,
+        format: Format,
+    ) -> Result<(), Failure> {
+        self.start(Phase::Freezing);
+        // A write in a branch that `bind` rules out must not keep a variable from being frozen.
+        if !self.job.bind.is_empty() {
+            let mut pipeline = setup.branch_pipeline()?;
+            let outcome = model.simplify_for_freezing(interface, |model| pipeline.run(model).map(drop));
+            outcome.map_err(|error| Failure::Pass(format!("{error}, before freezing. No model was written")))?;
+        }
+        let options = self.job.checkpoint.iter().fold(FreezeOptions::new(format), FreezeOptions::checkpoint);
+        self.report.notes.extend(model.freeze(interface, &options)?);
+        Ok(())
+    }
+
+    fn run_passes(&mut self, model: &mut Model, setup: &mut Setup) -> Result<Report, Failure> {
+        let mut dumps = Dumps::start(self.job.dump_dir.as_deref(), model, &setup.registry)?;
+        self.warn(&dumps.warnings);
+        let names =
+            if self.job.explain.is_empty() { Vec::new() } else { model.node_names().map(str::to_owned).collect() };
+        let outcome = setup.pipeline.run_observed(model, |event| {
+            dumps.observe(event);
+            self.files.note(|record| record.observe(event));
+            (self.observer)(JobEvent::Pipeline(event));
+        });
+        let mut report = outcome.inspect_err(|error| self.files.note(|record| record.pipeline_failed(error)))?;
+        dumps.finish()?;
+        self.report.notes.append(&mut report.notes);
+        self.warn(&report.warnings);
+        for unknown in report.explanations.extract_if(.., |it| it.changes.is_empty() && !names.contains(&it.node)) {
+            let (node, hint) = (&unknown.node, did_you_mean(&unknown.node, &names));
+            self.warn(&[format!("cannot explain {node:?}: the model never has a node of this name{hint}")]);
+        }
+        Ok(report)
+    }
+
+    fn verify(
+        &mut self,
+        baseline: Option<Baseline>,
+        model: &Model,
+        destination: &Destination,
+        setup: &mut Setup,
+    ) -> Result<(), Failure> {
+        let Some(baseline) = baseline else { return Ok(()) };
+        self.start(Phase::Verifying);
+        let verification = baseline.compare(model, destination, &mut setup.pipeline, self.observer)?;
+        self.files.note(|record| record.verified(&verification));
+        super::verification::require_passed(self.report.verification.insert(verification))
+    }
+
+    fn check_target(&mut self, target: Option<&Target>, model: &Model, outcome: &str) -> Result<(), Failure> {
+        let Some(target) = target else { return Ok(()) };
+        self.report.refusals = target.refusals(model);
+        match self.report.refusals.len() as u64 {
+            0 => Ok(()),
+            count => Err(Failure::Finding(format!(
+                "{outcome} the target {target} does not accept it in the {} above. --freeze, --bind, \
+                 --input with fixed sizes, or an earlier --fetch may remove them",
+                counted(count, "place")
+            ))),
+        }
+    }
+
+    fn write(&mut self, model: &Model, destination: &Destination, inputs: &InputWatch) -> Result<Written, Failure> {
+        self.start(Phase::Writing);
+        inputs.check_unchanged()?;
+        let Job { dry_run, deny_warnings, .. } = *self.job;
+        // Writing has warnings of its own, and a report has the hash of what may never be in a file.
+        if dry_run || deny_warnings || self.files.is_wanted() {
+            let mut digest = Digest::default();
+            let out: &mut dyn io::Write = if self.files.is_wanted() { &mut digest } else { &mut io::sink() };
+            let rehearsed = model.rehearse(destination, out)?;
+            self.files.note(|record| record.measured(destination.format(), rehearsed.bytes, digest));
+            if dry_run || deny_warnings {
+                self.warn(&rehearsed.warnings);
+                self.check_warnings()?;
+            }
+            if dry_run {
+                inputs.check_unchanged()?;
+                return Ok(rehearsed);
+            }
+        }
+        let written = model.write(destination)?;
+        self.files.note(|record| record.written(&written.notes));
+        self.warn(&written.warnings);
+        Ok(written)
+    }
+
+    pub fn check_warnings(&self) -> Result<(), Failure> {
+        let warnings = match self.report.warnings.len() {
+            count if count == 0 || !self.job.deny_warnings => return Ok(()),
+            1 => "a warning".to_owned(),
+            count => format!("{count} warnings"),
+        };
+        Err(Failure::Finding(format!("--deny-warnings is given, and the run had {warnings}. No model was written")))
+    }
+
+    fn start(&mut self, phase: Phase) {
+        (self.observer)(JobEvent::Started(phase));
+    }
+
+    fn warn(&mut self, warnings: &[String]) {
+        warnings.iter().for_each(|warning| (self.observer)(JobEvent::Warning(warning)));
+        self.report.warnings.extend_from_slice(warnings);
+    }
+}
+
+/// Freezing a SavedModel in place deletes its checkpoint, which is a loss unless those are the weights that it froze.
+fn check_freezes_own_weights(Job { model, checkpoint, .. }: &Job) -> Result<(), Failure> {
+    let (Some(folder), Some(checkpoint)) = (folder_of_model(model), checkpoint) else { return Ok(()) };
+    let own = folder.join("variables/variables.index");
+    if own.is_file() && !files_of_checkpoint(checkpoint).iter().any(|file| Places::are_same(file, &own)) {
+        return Err(Failure::Input(format!(
+            "cannot freeze {model:?} in place with --checkpoint, since its own weights would be lost; give a new name"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! From a job's options to the objects that do its work.
+
+use std::path::PathBuf;
+
+use grapline_pipeline::PassRole;
+
+use super::Job;
+use crate::{
+    Config, ConfigError, Failure, FileError, Finish, Format, Interface, Numerics, Pipeline, Plugin, PluginOptions,
+    ReadOptions, Registry, Surgery, Target,
+};
+
+/// All that can be checked before the model is read.
+pub(super) struct Setup {
+    pub registry: Registry,
+    pub plugins: Vec<Plugin>,
+    pub config: Config,
+    pub target: Option<Target>,
+    pub finish: Finish,
+    pub pipeline: Pipeline,
+}
+
+impl Setup {
+    pub fn new(job: &Job, mut registry: Registry) -> Result<Self, Failure> {
+        let mut plugins = Vec::new();
+        for (name, path) in &job.plugin {
+            let loaded = Plugin::load_as(name.as_deref(), path, &job.plugin_options())?;
+            loaded.iter().try_for_each(|plugin| plugin.register(name.as_deref(), &mut registry))?;
+            plugins.extend(loaded);
+        }
+        let mut config = job.to_config(&registry)?;
+        let target = job.target.as_ref().map(Target::load).transpose()?;
+        target.iter().for_each(|target| config.set_target(target.clone()));
+        let finish = job.finish(target.clone())?;
+        let pipeline = Pipeline::new(&registry, &config)?;
+        Ok(Self { registry, plugins, config, target, finish, pipeline })
+    }
+
+    pub fn scheduled(&self, role: PassRole) -> Vec<&str> {
+        let passes = self.registry.passes().iter().filter(|pass| pass.has_role(role)).map(|pass| pass.name());
+        passes.filter(|&name| self.pipeline.schedule().any(|(pass, _)| pass == name)).collect()
+    }
+
+    /// The scheduled passes that resolve branches, under the same limits.
+    pub fn branch_pipeline(&self) -> Result<Pipeline, ConfigError> {
+        let (registry, mut config) = (&self.registry, self.config.clone());
+        config.set_passes(&self.scheduled(PassRole::ResolvesBranches), registry)?;
+        for pass in registry.passes().iter().filter(|it| it.is_plugin() || it.has_role(PassRole::LowersForTarget)) {
+            config.skip(pass.name(), registry)?;
+        }
+        // `stop_after` counts the rewrites of the main run, which must start from the same model each time.
+        config.stop_after(u64::MAX);
+        config.set_numerics(Numerics::Exact);
+        Pipeline::new(registry, &config)
+    }
+}
+
+impl Job {
+    /// The config file with the options that win over it. The target is left out.
+    #[doc(hidden)]
+    pub fn to_config(&self, registry: &Registry) -> Result<Config, ConfigError> {
+        let mut config = match &self.config {
+            Some(path) => Config::read(&path.into(), registry)?,
+            None => Config::default(),
+        };
+        self.set.iter().try_for_each(|assignment| config.set(assignment, registry))?;
+        self.passes.iter().try_for_each(|passes| config.set_passes(&trimmed(passes), registry))?;
+        trimmed(&self.skip).into_iter().try_for_each(|name| config.skip(name, registry))?;
+        self.numerics.into_iter().for_each(|numerics| config.set_numerics(numerics));
+        if self.fixed_batch {
+            config.fix_batch();
+        }
+        if self.keep_going {
+            config.keep_going();
+        }
+        self.plugin_option.iter().try_for_each(|option| config.set_plugin_option(option, registry))?;
+        self.device.iter().try_for_each(|device| config.set_device(device))?;
+        self.explain.iter().for_each(|node| config.explain(node));
+        self.stop_after.into_iter().for_each(|count| config.stop_after(count));
+        Ok(config)
+    }
+
+    /// Refuses options that contradict each other, and gives a warning for each that has no effect.
+    pub(super) fn check_options(&self) -> Result<Vec<String>, Failure> {
+        let compares = self.runs.is_some() || self.rtol.or(self.atol).is_some() || self.outputs_only;
+        let feeds = !self.inputs.is_empty() || self.seed.is_some() || !self.init.is_empty();
+        let is_tolerance = |number: &f64| number.is_finite() && *number >= 0.0;
+        let conflicts = [
+            (
+                self.model == *"-" && self.config.as_ref() == Some(&self.model),
+                "the model and the config cannot both come from standard input",
+            ),
+            (
+                (compares || feeds) && !self.verify,
+                "--inputs, --seed, --init, --runs, --rtol, --atol and --outputs-only need --verify",
+            ),
+            (!self.rtol.iter().chain(&self.atol).all(is_tolerance), "--rtol and --atol take a number from 0 up"),
+            (self.checkpoint.is_some() && !self.freeze && !self.verify, "--checkpoint needs --freeze or --verify"),
+            (self.clear_devices && self.set_device.is_some(), "give --clear-devices or --set-device, not both"),
+        ];
+        if let Some((_, conflict)) = conflicts.into_iter().find(|&(applies, _)| applies) {
+            return Err(Failure::Input(conflict.to_owned()));
+        }
+        let needs_plugin = self.plugin.is_empty() && !(self.verify && self.tensorflow.is_some());
+        let flags = [("--tensorflow", self.tensorflow.is_some()), ("--plugin-timeout", self.plugin_timeout.is_some())];
+        let ignored = flags.into_iter().filter(|&(_, is_given)| is_given && needs_plugin);
+        Ok(ignored.map(|(flag, _)| format!("{flag} does nothing without --plugin")).collect())
+    }
+
+    /// The files that the job reads, other than the model's and the checkpoint's.
+    pub(super) fn other_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let named = self.inputs.iter().chain(&self.plugin).map(|(_, path)| path);
+        self.config.iter().chain(&self.target).chain(&self.op_defs).chain(named)
+    }
+
+    pub(super) fn plugin_options(&self) -> PluginOptions {
+        let mut options = PluginOptions::new(self.plugin_host.clone().unwrap_or_else(|| "grapline".into()));
+        options.tensorflow.clone_from(&self.tensorflow);
+        options.timeout = self.plugin_timeout.unwrap_or(options.timeout);
+        options
+    }
+
+    pub(super) fn read_options(&self, plugins: &[Plugin]) -> Result<ReadOptions, FileError> {
+        let mut options = ReadOptions::default();
+        self.op_defs.iter().try_for_each(|file| options.add_op_defs(&file.into()))?;
+        plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut options));
+        options.set_tags(self.tags.iter().map(|tag| tag.trim()));
+        options.set_signatures(&self.signature);
+        Ok(options)
+    }
+
+    pub(super) fn interface(&self) -> Interface {
+        Interface::default().fetch(&self.fetch).feed(&self.feed).keep(&self.keep)
+    }
+
+    /// Whether nodes are added or removed before the passes.
+    pub(super) fn edits_graph(&self) -> bool {
+        self.freeze || [&self.bind, &self.input, &self.rename].iter().any(|edits| !edits.is_empty())
+    }
+
+    pub(super) fn surgery(&self, format: Format) -> Surgery {
+        let surgery = Surgery::new(format).bind(&self.bind).input(&self.input).rename(&self.rename);
+        let surgery = if self.freeze { surgery.before_freezing() } else { surgery };
+        if self.clear_devices { surgery.clear_devices() } else { surgery }
+    }
+
+    fn finish(&self, target: Option<Target>) -> Result<Finish, ConfigError> {
+        let finish = target.into_iter().fold(Finish::default(), Finish::for_target);
+        let finish = self.store_weights.into_iter().fold(finish, Finish::store_weights);
+        let finish = if self.strip_default_attrs { finish.strip_default_attrs() } else { finish };
+        let finish = if self.strip_debug_info { finish.strip_debug_info() } else { finish };
+        self.set_device.iter().try_fold(finish, |finish, device| finish.set_device(device))
+    }
+}
+
+fn trimmed(names: &[String]) -> Vec<&str> {
+    names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect()
+}

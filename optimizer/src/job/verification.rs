@@ -1,0 +1,85 @@
+//! Checks a job's result against its input.
+
+use grapline_pipeline::PassRole;
+use grapline_verify::Stage;
+
+use super::{Job, JobEvent, Phase, setup::Setup};
+use crate::{
+    Destination, Event, Failure, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier, VerifyOptions,
+};
+
+// The steps around the passes, as causes of a mismatch.
+const FREEZING: &str = "--freeze";
+const WRITING: &str = "the edits after the passes, or writing";
+const ROUNDING: &str = "--store-weights";
+
+/// What is kept of a job's early steps.
+pub(super) struct Baseline {
+    verifier: Verifier,
+    original: Model,
+    pub before_passes: Option<Model>,
+    /// Only if weights are to lose precision.
+    pub before_rounding: Option<Model>,
+}
+
+impl Baseline {
+    /// `model` has had its surgery, and is not yet frozen.
+    pub fn new(job: &Job, setup: &Setup, model: &Model, interface: &Interface) -> Result<Self, Failure> {
+        let mut options = VerifyOptions::default();
+        let run = &mut options.run;
+        (run.interface, run.checkpoint) = (interface.clone(), job.checkpoint.clone());
+        (run.inputs, run.seed, run.initializers) = (job.inputs.clone(), job.seed.unwrap_or(0), job.init.clone());
+        run.hosting = job.tensorflow.as_ref().map(|_| job.plugin_options());
+        run.plugins = job.plugin.iter().map(|(_, path)| path.clone()).collect();
+        (options.runs, options.outputs_only) = (job.runs, job.outputs_only);
+        (options.relative_tolerance, options.absolute_tolerance) = (job.rtol, job.atol);
+        options.numerics = setup.pipeline.schedule().map(|(_, numerics)| numerics).max().unwrap_or(Numerics::Exact);
+        options.checks_may_go = !setup.scheduled(PassRole::RemovesChecks).is_empty();
+        Ok(Self {
+            verifier: Verifier::new(options)?,
+            original: model.clone(),
+            before_passes: None,
+            before_rounding: None,
+        })
+    }
+
+    pub fn compare(
+        mut self,
+        model: &Model,
+        destination: &Destination,
+        pipeline: &mut Pipeline,
+        observer: &mut dyn FnMut(JobEvent),
+    ) -> Result<Verification, Failure> {
+        let written = self.before_rounding.as_ref().unwrap_or(model).as_written(destination)?;
+        let mut verification = self.verifier.compare(&self.original, &written)?;
+        if verification.outcome == Outcome::Mismatch {
+            observer(JobEvent::Started(Phase::Bisecting));
+            verification.culprit = self.culprit(destination, pipeline);
+        } else if verification.outcome == Outcome::Passed && self.before_rounding.is_some() {
+            verification = self.verifier.measure_loss(&self.original, &model.as_written(destination)?, verification)?;
+            verification.culprit = (verification.outcome == Outcome::Mismatch).then(|| ROUNDING.to_owned());
+        }
+        Ok(verification)
+    }
+
+    /// Runs the passes again, so that a job which passes need not keep a copy after each.
+    fn culprit(&mut self, destination: &Destination, pipeline: &mut Pipeline) -> Option<String> {
+        let (mut model, format) = (self.before_passes.take()?, destination.format());
+        let mut stages = Stage::of(FREEZING, &model, format);
+        let outcome = pipeline.run_observed(&mut model, |event| {
+            if let Event::PassFinished { pass, model, changes: 1.., .. } = event {
+                stages.extend(Stage::of(pass, model, format));
+            }
+        });
+        outcome.ok().map(|_| self.verifier.culprit(&self.original, &stages).unwrap_or(WRITING).to_owned())
+    }
+}
+
+pub(super) fn require_passed(verification: &Verification) -> Result<(), Failure> {
+    let cause = match verification.culprit.as_deref() {
+        Some(step @ (FREEZING | WRITING | ROUNDING)) => format!(". The cause is {step}"),
+        Some(pass) => format!(". The cause is the pass or plugin {pass:?}; --skip {pass} leaves it out"),
+        None => String::new(),
+    };
+    Failure::of_verification(verification, &format!("{cause}. No model was written")).map_or(Ok(()), Err)
+}

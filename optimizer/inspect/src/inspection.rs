@@ -5,7 +5,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use grapline_ir::{DType, Function, Graph, Node, Op, Operation, PartialShape, Program};
+use grapline_ir::{DType, Function, Graph, Node, Op, Operation, PartialShape};
 use grapline_model::{
     Format, Model,
     likely_outputs::likely_outputs,

@@ -5,19 +5,15 @@ use std::collections::VecDeque;
 use grapline_ir::{NodeId, Op};
 use rustc_hash::FxHashMap;
 
-use crate::{Action, Editor, HeldBack, Miss, Numerics, PassContext, PassError, ProgramEditor, Rule, ensure};
+use crate::{Action, Editor, PassContext, PassError, ProgramEditor, Rule};
 
 /// Tries the rules until none applies. At a node, earlier ones are tried first.
-pub fn run_rules(
-    rules: &'static [Rule],
-    program: &mut ProgramEditor,
-    context: &mut PassContext,
-) -> Result<(), PassError> {
+pub fn run_rules(rules: &[Rule], program: &mut ProgramEditor, context: &mut PassContext) -> Result<(), PassError> {
     let is_allowed = |rule: &&Rule| rule.numerics <= context.numerics() && !context.skips(rule.name);
     let mut rules = RuleSet { rules: rules.iter().filter(is_allowed).collect(), by_op: FxHashMap::default() };
     program.edit_graphs(context, |editor| rules.run(editor))?;
     for rule in rules.rules {
-        if let (Action::Model(run), false) = (rule.action, context.trace.is_exhausted()) {
+        if let (Action::Program(run), false) = (rule.action, context.trace.is_exhausted()) {
             let (before, count) = (context.trace.snapshots(&program.graph), context.counts.get(rule.name).copied());
             let started = context.start_clock();
             run(program, context, rule);
@@ -31,13 +27,12 @@ pub fn run_rules(
 }
 
 /// The rules that may run, indexed by root op as ops are met.
-struct RuleSet {
-    rules: Vec<&'static Rule>,
-    /// A bit for each rule.
-    by_op: FxHashMap<Op, u128>,
+struct RuleSet<'a> {
+    rules: Vec<&'a Rule>,
+    by_op: FxHashMap<Op, Vec<&'a Rule>>,
 }
 
-impl RuleSet {
+impl<'a> RuleSet<'a> {
     /// Visits each node after its predecessors, and again whenever something next to it changes.
     fn run(&mut self, editor: &mut Editor) -> Result<(), PassError> {
         for rule in &self.rules {
@@ -47,7 +42,7 @@ impl RuleSet {
                 editor.context.stop_clock(rule.name, started);
             }
         }
-        if editor.touched.is_empty() && !editor.may_have(|op| self.candidates(op).next().is_some()) {
+        if editor.touched.is_empty() && !editor.may_have(|op| !self.candidates(op).is_empty()) {
             return Ok(());
         }
         let mut worklist = Worklist::new(editor.order(), editor.id_bound());
@@ -61,7 +56,7 @@ impl RuleSet {
             if is_stale && editor.reconsider(id) {
                 editor[id].successors().for_each(|user| worklist.push(user));
             }
-            if let Some(rule) = self.rewrite(editor, id) {
+            if let Some(rule) = self.candidates(editor[id].op()).iter().find(|rule| editor.try_rule(rule, id).is_ok()) {
                 editor.context.check_deadline()?;
                 editor.touched.drain(..).rev().for_each(|id| worklist.push(id));
                 rewrites_left = rewrites_left.checked_sub(1).ok_or_else(|| {
@@ -72,58 +67,10 @@ impl RuleSet {
         Ok(())
     }
 
-    fn rewrite(&mut self, editor: &mut Editor, id: NodeId) -> Option<&'static Rule> {
-        self.candidates(editor[id].op()).find(|rule| editor.try_rule(rule, id).is_ok())
-    }
-
     #[inline]
-    fn candidates(&mut self, op: Op) -> impl Iterator<Item = &'static Rule> {
+    fn candidates(&mut self, op: Op) -> &[&'a Rule] {
         let Self { rules, by_op } = self;
-        let mut rooted = *by_op.entry(op).or_insert_with(|| {
-            let rooted = rules.iter().enumerate().filter(|(_, rule)| rule.is_rooted_at(op));
-            rooted.fold(0, |bits, (index, _)| bits | 1 << index)
-        });
-        std::iter::from_fn(move || {
-            let next = rules.get(rooted.trailing_zeros() as usize)?;
-            rooted &= rooted - 1;
-            Some(*next)
-        })
-    }
-}
-
-impl Editor<'_> {
-    /// Applies one rule at one node, or says why it does not apply.
-    pub fn try_rule(&mut self, rule: &Rule, root: NodeId) -> Result<(), Miss> {
-        self.attempt(rule, root, |editor| match rule.action {
-            Action::Patch(_, propose) => {
-                editor.check_replaceable(root)?;
-                let patch = propose(editor, root)?;
-                editor.apply(root, if rule.numerics == Numerics::Exact { patch } else { patch.inexact() })
-            }
-            Action::Edit(_, edit) => edit(editor, root),
-            Action::Graph(_) | Action::Model(_) => Err(Miss("the rule looks at more than one node")),
-        })
-    }
-
-    /// Every rewrite goes through here, to be counted and explained, or held back once the run is to stop.
-    pub fn attempt(
-        &mut self,
-        rule: &Rule,
-        root: NodeId,
-        edit: impl FnOnce(&mut Self) -> Result<(), Miss>,
-    ) -> Result<(), Miss> {
-        ensure(!self.context.trace.is_exhausted(), "the run is to stop")?;
-        let before = self.context.trace.snapshots(self.graph);
-        let started = self.context.start_clock();
-        let is_held_back = self.context.trace.held_back.has(rule.name, self.graph[root].name());
-        let outcome = ensure(!is_held_back, HeldBack::REASON).and_then(|()| edit(self));
-        self.context.stop_clock(rule.name, started);
-        let (trace, name) = (&mut self.context.trace, self.graph[root].name());
-        match outcome {
-            Ok(()) => trace.record(Some(rule.name), Some(name), self.graph, before),
-            Err(miss) => trace.record_refusal(rule.name, name, miss.0),
-        }
-        outcome.inspect(|()| self.context.count(rule.name, 1))
+        by_op.entry(op).or_insert_with(|| rules.iter().copied().filter(|rule| rule.is_rooted_at(op)).collect())
     }
 }
 

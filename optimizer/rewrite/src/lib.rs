@@ -3,54 +3,44 @@
 //! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients, static shapes and the size
 //! of the model are looked after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
 
-mod aliasing;
+mod analysis;
 mod apply;
-mod branches;
-mod bypass;
-mod call_edits;
-mod call_group;
-mod calls;
-mod condition;
+mod checks;
 mod context;
-mod copies;
 mod driver;
 mod editor;
-mod flow;
-mod gelu;
-mod gradient_paths;
-mod gradients;
-mod growth;
-mod inline;
-mod loops;
-mod lowering;
 mod patch;
-mod pieces;
-mod program_editor;
-mod query;
-mod rounding;
+mod program;
+mod rewiring;
 mod rule;
 mod safeguards;
-mod static_shapes;
-mod target;
-mod tensor_array;
 mod trace;
-mod traits;
-mod waits;
 
-pub use call_group::{CallGroup, CallKind, Site, body_of};
-pub use calls::{Calls, asks_for_xla};
+pub use analysis::{
+    calls::{Calls, asks_for_xla},
+    condition::Condition,
+    flow::{Flow, edges_of},
+};
+pub use checks::{
+    gradients::is_differentiable,
+    growth::{COPIED_BYTES, WEIGHT_FROM, stored_size},
+    lowering::check_runs_whole,
+    target::target_allows,
+};
 pub use context::{Numerics, PassContext, PassError};
 pub use driver::run_rules;
-pub use editor::Editor;
-pub(crate) use editor::Inferred;
-pub use flow::Flow;
-pub use gradients::is_differentiable;
-pub(crate) use growth::Budget;
-pub use growth::{COPIED_BYTES, WEIGHT_FROM};
-pub use loops::LoopVariable;
+pub use editor::{
+    Editor,
+    waits::{Controls, Wait, Waits},
+};
 pub use patch::{Operand, Patch};
-pub use program_editor::{Analyses, ProgramEditor, call_sites};
-pub(crate) use rounding::Discontinuities;
-pub use rule::{Action, Miss, OrMiss, Roots, Rule, ensure};
+pub use program::{
+    Analyses, ProgramEditor,
+    call_group::{CallGroup, CallKind, Site, body_of},
+    call_sites,
+    patch::{FunctionPatch, NewCall},
+};
+pub use rewiring::Rewiring;
+pub use rule::{Action, Miss, OpSet, OrMiss, Roots, Rule, ensure};
 pub use safeguards::apply_safeguards;
 pub use trace::{Explanation, HeldBack, Rewrite, Trace};

@@ -1,7 +1,9 @@
-//! A proposed replacement for the outputs of one node.
+//! What a rule returns: the change that it proposes at one node, its root.
 
-use grapline_ir::{Constant, Node, NodeId, Operation, Value};
+use grapline_ir::{AttrValue, Constant, Node, NodeId, Operation, Value};
 use smallvec::SmallVec;
+
+use crate::Rewiring;
 
 /// A tensor in a patch: one that the graph has, or an output of a node that the patch adds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,24 +36,47 @@ impl From<NodeId> for Operand {
 }
 
 #[derive(Debug)]
-pub(super) struct NewNode {
+pub(crate) struct NewNode {
     /// Follows the root's name in the node's own.
     pub role: &'static str,
     pub operation: Operation,
     pub inputs: SmallVec<[Operand; 4]>,
 }
 
-/// New nodes, and what stands for each output of the root. It may read only what the root depends on.
+/// A change that is no replacement of the root's outputs.
+#[derive(Debug)]
+pub(crate) enum Edit {
+    /// Sorted.
+    RemoveControls(Vec<NodeId>),
+    RemoveUnneeded,
+    RemoveUnread,
+    MergeInto(NodeId),
+    Inline {
+        function: usize,
+        bindings: Vec<(String, AttrValue)>,
+    },
+    Interpose {
+        value: Value,
+        role: &'static str,
+        operation: Operation,
+    },
+    Rewire(Rewiring),
+    /// The replacement of another node, which goes with the root's.
+    Paired(NodeId, Patch),
+}
+
+/// Most patches are new nodes, and what stands for each output of the root. They may read only what the root depends on.
 #[derive(Debug, Default)]
 pub struct Patch {
-    pub(super) nodes: SmallVec<[NewNode; 1]>,
+    pub(crate) nodes: SmallVec<[NewNode; 1]>,
     /// `None` where the patch has nothing to offer, which is fine if nothing reads that output.
-    pub(super) outputs: SmallVec<[Option<Operand>; 1]>,
-    pub(super) answers_for_effect: bool,
-    pub(super) may_leave_root: bool,
-    pub(super) may_bloat: bool,
-    pub(super) rounds_otherwise: bool,
-    pub(super) only_moves_axes: bool,
+    pub(crate) outputs: SmallVec<[Option<Operand>; 1]>,
+    pub(crate) edit: Option<Box<Edit>>,
+    pub(crate) preserves_effects: bool,
+    pub(crate) allows_partial: bool,
+    pub(crate) allows_growth: bool,
+    pub(crate) is_inexact: bool,
+    pub(crate) changes_only_layout: bool,
 }
 
 impl Patch {
@@ -61,14 +86,53 @@ impl Patch {
 
     /// The root gives what `value` gives.
     pub fn forward(value: Value) -> Self {
-        Self::new().giving(value)
+        Self::new().with_output(value)
     }
 
     /// The root's outputs are these constants.
     pub fn constants(values: impl IntoIterator<Item = impl Into<Constant>>) -> Self {
         let mut patch = Self::new();
         let outputs: SmallVec<[_; 1]> = values.into_iter().map(|value| Some(patch.constant("value", value))).collect();
-        patch.giving_each(outputs)
+        patch.with_outputs(outputs)
+    }
+
+    /// Removes these control inputs of the root. The rule vouches that they order nothing.
+    pub fn remove_controls(sources: impl IntoIterator<Item = NodeId>) -> Self {
+        let mut sources = Vec::from_iter(sources);
+        sources.sort_unstable();
+        Edit::RemoveControls(sources).into()
+    }
+
+    /// Removes a root that no preserved node needs, with the nodes that use it.
+    pub fn remove_unneeded() -> Self {
+        Edit::RemoveUnneeded.into()
+    }
+
+    /// Removes a root that only control edges leave. What waited for it waits for its inputs.
+    pub fn remove_unread() -> Self {
+        Edit::RemoveUnread.into()
+    }
+
+    /// Hands the root's users to `original`, which computes the same.
+    pub fn merge_into(original: NodeId) -> Self {
+        Edit::MergeInto(original).into()
+    }
+
+    /// Replaces a call with the body of the function at this position of the library, with `bindings` for its attrs.
+    /// It must have no TF1 control flow, and no effect but those that its results and control results wait for.
+    pub fn inline(function: usize, bindings: Vec<(String, AttrValue)>) -> Self {
+        Edit::Inline { function, bindings }.into()
+    }
+
+    /// Has all the readers of `value` read it through `operation`, which must forward it unchanged.
+    pub fn interpose(value: Value, role: &'static str, operation: Operation) -> Self {
+        Edit::Interpose { value, role, operation }.into()
+    }
+
+    /// Replaces `other` too, where neither replacement is right alone. The root must have no control input to lose.
+    #[must_use]
+    pub fn together_with(self, other: NodeId, patch: Self) -> Self {
+        Self { edit: Some(Box::new(Edit::Paired(other, patch))), ..self }
     }
 
     /// Adds a node, and returns its first output. Its operands must be in the graph or the patch already.
@@ -94,20 +158,20 @@ impl Patch {
 
     /// Ends the patch: the root becomes this op, with these inputs, and keeps its name.
     #[must_use]
-    pub fn becoming(mut self, operation: Operation, inputs: impl IntoIterator<Item = impl Into<Operand>>) -> Self {
+    pub fn replace_root(mut self, operation: Operation, inputs: impl IntoIterator<Item = impl Into<Operand>>) -> Self {
         let (index, count) = (self.nodes.len(), operation.output_count().unwrap_or(1));
         self.add("new", operation, inputs);
-        self.giving_each((0..count).map(|port| Some(Operand::New { index, port })))
+        self.with_outputs((0..count).map(|port| Some(Operand::New { index, port })))
     }
 
     /// Ends the patch: `output` stands for the root's first output.
     #[must_use]
-    pub fn giving(self, output: impl Into<Operand>) -> Self {
-        self.giving_each([Some(output.into())])
+    pub fn with_output(self, output: impl Into<Operand>) -> Self {
+        self.with_outputs([Some(output.into())])
     }
 
     #[must_use]
-    pub fn giving_each(mut self, outputs: impl IntoIterator<Item = Option<Operand>>) -> Self {
+    pub fn with_outputs(mut self, outputs: impl IntoIterator<Item = Option<Operand>>) -> Self {
         self.outputs = outputs.into_iter().collect();
         self
     }
@@ -115,41 +179,41 @@ impl Patch {
     /// Vouches that the root's own effect is kept by the patch, or can never be seen. Without this only a pure root
     /// is replaced.
     #[must_use]
-    pub fn answering_for_effect(mut self) -> Self {
-        self.answers_for_effect = true;
+    pub fn preserves_effects(mut self) -> Self {
+        self.preserves_effects = true;
         self
     }
 
     /// Makes the patch worth applying to the readers that it can serve, though a pure root stays for others.
     #[must_use]
-    pub fn even_in_part(mut self) -> Self {
-        self.may_leave_root = true;
+    pub fn allow_partial(mut self) -> Self {
+        self.allows_partial = true;
         self
     }
 
     /// Lifts the bound on new constants, for a rewrite that the user asked for.
     #[must_use]
-    pub fn at_any_size(mut self) -> Self {
-        self.may_bloat = true;
+    pub fn allow_growth(mut self) -> Self {
+        self.allows_growth = true;
         self
     }
 
     /// Says that floats may come out rounded in another way. Such a patch is declined where that could flip an integer.
     #[must_use]
     pub fn inexact(mut self) -> Self {
-        self.rounds_otherwise = true;
+        self.is_inexact = true;
         self
     }
 
     /// Says that the root stays the op that it is, in another layout that its neighbours take in their turn.
     #[must_use]
-    pub fn in_another_layout(mut self) -> Self {
-        self.only_moves_axes = true;
+    pub fn changes_only_layout(mut self) -> Self {
+        self.changes_only_layout = true;
         self
     }
 
     /// Every tensor of the graph that the patch reads.
-    pub(super) fn reads(&self) -> impl Iterator<Item = Value> {
+    pub(crate) fn reads(&self) -> impl Iterator<Item = Value> {
         let operands = self.nodes.iter().flat_map(|node| &node.inputs).chain(self.outputs.iter().flatten());
         operands.filter_map(|operand| match operand {
             Operand::Existing(value) => Some(*value),
@@ -158,7 +222,7 @@ impl Patch {
     }
 
     /// The tensors of the graph that `output` is computed from.
-    pub(super) fn reads_for(&self, output: Operand) -> SmallVec<[Value; 4]> {
+    pub(crate) fn reads_for(&self, output: Operand) -> SmallVec<[Value; 4]> {
         let (mut reads, mut visited) = (SmallVec::new(), SmallVec::<[usize; 8]>::new());
         let mut pending: SmallVec<[Operand; 8]> = [output].into_iter().collect();
         while let Some(operand) = pending.pop() {
@@ -172,5 +236,17 @@ impl Patch {
             }
         }
         reads
+    }
+}
+
+impl From<Edit> for Patch {
+    fn from(edit: Edit) -> Self {
+        Self { edit: Some(Box::new(edit)), ..Self::default() }
+    }
+}
+
+impl From<Rewiring> for Patch {
+    fn from(rewiring: Rewiring) -> Self {
+        Edit::Rewire(rewiring).into()
     }
 }

@@ -15,24 +15,25 @@ pub struct Rule {
     pub action: Action,
 }
 
+/// How a rule finds its work. None edits a graph itself.
 #[derive(Debug, Clone, Copy)]
 pub enum Action {
-    /// Looks at one node, its root, and offers a [`Patch`] or says why not. Nearly every rule is of this kind.
+    /// Looks at one node whose outputs may be replaced, and returns a patch or says why not. Most rules do.
     Patch(Roots, fn(&Editor, NodeId) -> Result<Patch, Miss>),
-    /// Has the editor make one of its own edits at the root.
-    Edit(Roots, fn(&mut Editor, NodeId) -> Result<(), Miss>),
-    /// Needs the whole graph. It runs before the rules with roots, and edits inside [`Editor::attempt`].
+    /// The same for a rule about edges, which is also tried on fed nodes and on TF1 control flow.
+    Edges(Roots, fn(&Editor, NodeId) -> Result<Patch, Miss>),
+    /// Walks the graph itself, and hands each patch to [`Editor::attempt`]. It runs before the rules with roots.
     Graph(fn(&mut Editor, &Rule)),
-    /// Needs the whole model. It runs last.
-    Model(fn(&mut ProgramEditor, &mut PassContext, &Rule)),
+    /// Looks at all functions, and hands each patch to [`ProgramEditor::apply`]. It runs last.
+    Program(fn(&mut ProgramEditor, &mut PassContext, &Rule)),
 }
 
 impl Rule {
     pub fn is_rooted_at(&self, op: Op) -> bool {
         match self.action {
-            Action::Patch(Roots::Ops(ops), _) | Action::Edit(Roots::Ops(ops), _) => ops.contains(&op),
-            Action::Patch(Roots::Where(accepts), _) | Action::Edit(Roots::Where(accepts), _) => accepts(op),
-            Action::Graph(_) | Action::Model(_) => false,
+            Action::Patch(Roots::Ops(ops), _) | Action::Edges(Roots::Ops(ops), _) => ops.contains(&op),
+            Action::Patch(Roots::Where(accepts), _) | Action::Edges(Roots::Where(accepts), _) => accepts(op),
+            Action::Graph(_) | Action::Program(_) => false,
         }
     }
 }
@@ -42,6 +43,29 @@ impl Rule {
 pub enum Roots {
     Ops(&'static [Op]),
     Where(fn(Op) -> bool),
+}
+
+/// A list of ops, or a property such as `Op::is_matmul`.
+pub trait OpSet {
+    fn has(&self, op: Op) -> bool;
+}
+
+impl OpSet for &[Op] {
+    fn has(&self, op: Op) -> bool {
+        self.contains(&op)
+    }
+}
+
+impl<const N: usize> OpSet for &[Op; N] {
+    fn has(&self, op: Op) -> bool {
+        self.contains(&op)
+    }
+}
+
+impl<F: Fn(Op) -> bool> OpSet for F {
+    fn has(&self, op: Op) -> bool {
+        self(op)
+    }
 }
 
 /// Why a rewrite was declined, in words for the user.

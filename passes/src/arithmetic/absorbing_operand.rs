@@ -18,6 +18,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         }
         ensure(layouts::fits_into(graph, absorbing, other), "each operand may broadcast the other")?;
         let like = if wanted == 0.0 { Op::ZerosLike } else { Op::OnesLike };
-        Ok(Patch::new().becoming(typed(graph, like, other)?, [other]))
+        Ok(Patch::new().replace_root(typed(graph, like, other)?, [other]))
     })
 }

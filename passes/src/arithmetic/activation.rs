@@ -23,7 +23,7 @@ fn leaky_relu(graph: &Editor, x: Value, scaled: Value) -> Result<Patch, Miss> {
         let alpha = constants::uniform_number(graph, slope).or_miss("the slope is not one number")? as f32;
         ensure((f32::MIN_POSITIVE..=1.0).contains(&alpha), "the slope is not between 0 and 1")?;
         ensure(layouts::fits_into(graph, slope, x), "the slope may broadcast the other operand")?;
-        Ok(Patch::new().becoming(typed(graph, Op::LeakyRelu, x)?.with("alpha", alpha), [x]))
+        Ok(Patch::new().replace_root(typed(graph, Op::LeakyRelu, x)?.with("alpha", alpha), [x]))
     })
 }
 
@@ -31,5 +31,5 @@ fn relu6(graph: &Editor, rectified: Value, bound: Value) -> Result<Patch, Miss> 
     let [x] = graph.operands(graph.sole_producer(rectified, &[Op::Relu])?)?;
     ensure(constants::uniform_number(graph, bound) == Some(6.0), "the bound is not 6")?;
     ensure(layouts::fits_into(graph, bound, x), "the bound may broadcast the other operand")?;
-    Ok(Patch::new().becoming(typed(graph, Op::Relu6, x)?, [x]))
+    Ok(Patch::new().replace_root(typed(graph, Op::Relu6, x)?, [x]))
 }

@@ -25,7 +25,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_direct = matches!(last, DType::F32 | DType::F64 | DType::Bool)
         || last.is_integer() && (middle.is_integer() || first == DType::Bool);
     ensure(is_direct && graph[root].flag("Truncate") == Some(false), "one Cast might give another result")?;
-    Ok(Patch::new().becoming(graph[root].operation().clone().with("SrcT", first), [source]))
+    Ok(Patch::new().replace_root(graph[root].operation().clone().with("SrcT", first), [source]))
 }
 
 fn holds_every_value(wide: DType, narrow: DType) -> bool {

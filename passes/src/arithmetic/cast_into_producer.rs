@@ -22,5 +22,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(fits && matches!(graph.dtype(input)?, DType::I32 | DType::I64), "an index may not fit in both types")?;
         "output_type"
     };
-    Ok(Patch::new().becoming(node.operation().clone().with(attr, wanted), node.inputs().iter().copied()))
+    Ok(Patch::new().replace_root(node.operation().clone().with(attr, wanted), node.inputs().iter().copied()))
 }

@@ -36,7 +36,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             ensure(operands != pieces, "no operand is empty, or a Concat along the same axis that only it reads")?;
             let operation = graph[root].operation().clone().with("N", operands.len() as i64);
             operands.extend(graph[root].inputs().last());
-            Ok(Patch::new().becoming(operation, operands))
+            Ok(Patch::new().replace_root(operation, operands))
         }
     }
 }

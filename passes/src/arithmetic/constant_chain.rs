@@ -28,7 +28,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(gathered.count() <= count, "the constants would broadcast each other")?;
     let mut patch = Patch::new();
     let gathered = patch.constant("gathered", gathered);
-    Ok(patch.becoming(typed(graph, graph[inner_node].op(), inner.variable)?, [inner.variable.into(), gathered]))
+    Ok(patch.replace_root(typed(graph, graph[inner_node].op(), inner.variable)?, [inner.variable.into(), gathered]))
 }
 
 /// Whether `(x * a) * b` has the bits of `x * (a * b)`: `b` only moves the exponent, and the same way as `a`, so that

@@ -15,17 +15,15 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let is_number = constants::uniform_number(graph, value) == Some(number);
         ensure(is_number && layouts::fits_into(graph, value, other), "its constant is another, or may broadcast")
     };
-    let call = |op, x: Value| Ok(Patch::new().becoming(typed(graph, op, x)?, [x]));
+    let call = |op, x: Value| Ok(Patch::new().replace_root(typed(graph, op, x)?, [x]));
     let argument_of = |op, value| Ok(graph[graph.sole_producer(value, &[op])?].inputs()[0]);
     match graph[root].op() {
         Op::Log if graph[inputs[0].node].op() == Op::Softmax => {
             call(Op::LogSoftmax, argument_of(Op::Softmax, inputs[0])?)
         }
-        Op::Log => {
-            in_either_order(graph.operands(graph.sole_producer(inputs[0], &[Op::Add, Op::AddV2])?)?, |x, one| {
-                is(1.0, one, x).and_then(|()| call(Op::Log1p, x))
-            })
-        }
+        Op::Log => in_either_order(graph.operands(graph.sole_producer(inputs[0], Op::is_add)?)?, |x, one| {
+            is(1.0, one, x).and_then(|()| call(Op::Log1p, x))
+        }),
         Op::Sub => is(1.0, inputs[1], inputs[0]).and_then(|()| call(Op::Expm1, argument_of(Op::Exp, inputs[0])?)),
         Op::RealDiv => is(1.0, inputs[0], inputs[1]).and_then(|()| call(Op::Rsqrt, argument_of(Op::Sqrt, inputs[1])?)),
         _ => {

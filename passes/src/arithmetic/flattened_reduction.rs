@@ -4,7 +4,7 @@ pub(super) const RULE: Rule = Rule {
     name: "flattened-reduction",
     summary: "Reduces over all axes of a tensor, in place of flattening it first.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(super::REDUCTIONS), propose),
+    action: Action::Patch(Roots::Where(Op::is_reduction), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -16,5 +16,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let all_axes: Vec<_> = (0..graph.dims(source)?.len() as i64).collect();
     let mut patch = Patch::new();
     let axes = patch.constant("axes", constants::int_vector(&all_axes)?);
-    Ok(patch.becoming(graph[root].operation().clone().with("Tidx", DType::I32), [source.into(), axes]))
+    Ok(patch.replace_root(graph[root].operation().clone().with("Tidx", DType::I32), [source.into(), axes]))
 }

@@ -4,26 +4,7 @@ pub(super) const RULE: Rule = Rule {
     name: "implicit-broadcast",
     summary: "Leaves to an elementwise op the broadcasting that a Fill, BroadcastTo, Tile or ZerosLike before it spelled out.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Ops(&[
-            Op::Add,
-            Op::AddV2,
-            Op::Sub,
-            Op::Mul,
-            Op::RealDiv,
-            Op::SquaredDifference,
-            Op::Equal,
-            Op::NotEqual,
-            Op::Less,
-            Op::LessEqual,
-            Op::Greater,
-            Op::GreaterEqual,
-            Op::LogicalAnd,
-            Op::LogicalOr,
-            Op::SelectV2,
-        ]),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(|op| op.is_broadcasting() && op.is_position_independent()), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -39,7 +20,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             let is_supported =
                 graph.dtype(inputs[index]).is_ok_and(|it| it.is_float() || it.is_signed_integer() || it == DType::Bool);
             ensure(is_simple && is_supported, "TensorFlow may not be able to broadcast it")?;
-            ensure(graph[root].flag("incompatible_shape_error") != Some(false), "it accepts shapes that do not fit")?;
+            ensure(!graph[root].accepts_incompatible_shapes(), "it accepts shapes that do not fit")?;
             // Grappler multiplies by the reciprocal of a constant divisor, and moves a constant factor into weights.
             let is_divisor = graph[root].op() == Op::RealDiv && index == 1;
             let number = constants::uniform_number(graph, inputs[index]);
@@ -53,7 +34,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
                 Spread::Scalar(element) => patch.constant("scalar", element),
                 Spread::Tensor(small) => small.into(),
             };
-            return Ok(patch.becoming(graph[root].operation().clone(), operands));
+            return Ok(patch.replace_root(graph[root].operation().clone(), operands));
         }
     }
     outcome

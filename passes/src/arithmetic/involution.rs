@@ -6,7 +6,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "Cancels two Neg, LogicalNot, Invert, Conj or equal ReverseV2 ops in a row; two Reciprocal ops under `fast`.",
     numerics: Numerics::Exact,
     action: Action::Patch(
-        Roots::Ops(&[Op::Neg, Op::LogicalNot, Op::Invert, Op::Conj, Op::ReverseV2, Op::Reciprocal]),
+        Roots::Where(|op| op.is_involution() || matches!(op, Op::ReverseV2 | Op::Reciprocal)),
         propose,
     ),
 };

@@ -4,33 +4,16 @@ pub(super) const RULE: Rule = Rule {
     name: "keeps-shape",
     summary: "Removes a Reshape, Slice, Pad, Tile, Transpose, reduction or the like that leaves its input as it is.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Ops(&[
-            Op::Reshape,
-            Op::Squeeze,
-            Op::BroadcastTo,
-            Op::Slice,
-            Op::StridedSlice,
-            Op::Pad,
-            Op::PadV2,
-            Op::MirrorPad,
-            Op::Tile,
-            Op::Split,
-            Op::SplitV,
-            Op::Transpose,
-            Op::ReverseV2,
-            Op::GatherV2,
-            Op::Sum,
-            Op::Mean,
-            Op::Prod,
-            Op::Max,
-            Op::Min,
-            Op::All,
-            Op::Any,
-        ]),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(is_root), propose),
 };
+
+fn is_root(op: Op) -> bool {
+    use Op::*;
+    op.is_pad()
+        || op.is_reduction()
+        || matches!(op, Reshape | Squeeze | BroadcastTo | Tile | Transpose | ReverseV2)
+        || matches!(op, Slice | StridedSlice | Split | SplitV | GatherV2)
+}
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     use Op::*;
@@ -40,7 +23,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let has_same_shape = || layouts::have_same_shape(graph, input, root.into());
     let is_idle = match op {
         Split | SplitV => node.int("num_split") == Some(1),
-        Pad | PadV2 | MirrorPad => second()?.iter().all(|&padding| padding == 0),
+        _ if op.is_pad() => second()?.iter().all(|&padding| padding == 0),
         Tile => has_same_shape() || second()?.iter().all(|&times| times == 1),
         Transpose => layouts::is_identity(&layouts::permutation_of(graph, root)?),
         ReverseV2 => second()?.iter().all(|&axis| has_size_one(graph, input, axis)),
@@ -49,7 +32,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         }
         GatherV2 => has_same_shape() && node.int("batch_dims") == Some(0) && is_in_order(graph, node.inputs()[1]),
         // With nothing to reduce, TensorFlow's kernel returns its input.
-        Sum | Mean | Prod | Max | Min | All | Any => has_same_shape() || second()?.is_empty(),
+        _ if op.is_reduction() => has_same_shape() || second()?.is_empty(),
         Reshape => has_same_shape() || reshapes_to_own_shape(graph, input, node.inputs()[1]),
         _ => has_same_shape(),
     };

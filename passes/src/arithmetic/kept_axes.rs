@@ -1,18 +1,17 @@
 use grapline_shapes::Dim;
 
-use super::REDUCTIONS;
 use crate::{layouts, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "kept-axes",
     summary: "Lets a reduction keep or drop the axes that it reduces, in place of the Reshape, ExpandDims or Squeeze after it.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::Reshape, Op::ExpandDims, Op::Squeeze]), propose),
+    action: Action::Patch(Roots::Where(Op::only_reshapes), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let reduction = graph.sole_producer(graph[root].inputs()[0], REDUCTIONS)?;
-    let ([source, axes], keeps) = (graph.operands(reduction)?, graph[reduction].flag("keep_dims") == Some(false));
+    let reduction = graph.sole_producer(graph[root].inputs()[0], Op::is_reduction)?;
+    let ([source, axes], keeps) = (graph.operands(reduction)?, graph[reduction].keep_dims() == Some(false));
     let reduced = graph.ints(axes)?.into_iter().map(|axis| layouts::axis_of(graph, source, axis));
     let reduced = reduced.collect::<Result<Vec<_>, _>>()?;
     let sizes = graph.dims(source)?.iter().enumerate();
@@ -22,5 +21,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         sizes.eq(graph.dims(root.into())?.iter().copied()),
         "it is not known to put back or drop just the reduced axes",
     )?;
-    Ok(Patch::new().becoming(graph[reduction].operation().clone().with("keep_dims", keeps), [source, axes]))
+    Ok(Patch::new().replace_root(graph[reduction].operation().clone().with("keep_dims", keeps), [source, axes]))
 }

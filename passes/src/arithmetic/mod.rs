@@ -73,8 +73,6 @@ pub(crate) const PASS: RulePass = RulePass {
     ],
 };
 
-const REDUCTIONS: &[Op] = &[Op::Sum, Op::Mean, Op::Prod, Op::Max, Op::Min, Op::All, Op::Any];
-
 fn is_fast(graph: &Editor) -> bool {
     graph.context().numerics() == Numerics::Fast
 }

@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     use Op::*;
     let [input] = graph.operands(root)?;
-    let comparison = graph.sole_producer(input, &[Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual])?;
+    let comparison = graph.sole_producer(input, Op::is_comparison)?;
     let operands: [_; 2] = graph.operands(comparison)?;
     let opposite = match graph[comparison].op() {
         Equal => NotEqual,
@@ -23,5 +23,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     };
     let is_total = matches!(opposite, Equal | NotEqual) || graph.dtype(operands[0])?.is_integer();
     ensure(is_total || is_fast(graph), "with NaN, a comparison and its opposite are both false")?;
-    Ok(Patch::new().becoming(graph[comparison].operation().clone().with_op(opposite), operands))
+    Ok(Patch::new().replace_root(graph[comparison].operation().clone().with_op(opposite), operands))
 }

@@ -12,13 +12,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;
     let negated = |value| Ok::<_, Miss>(graph[graph.sole_producer(value, &[Op::Neg])?].inputs()[0]);
     match graph[root].op() {
-        Op::Add | Op::AddV2 => {
-            in_either_order(
-                [left, right],
-                |a, b| Ok(Patch::new().becoming(typed(graph, Op::Sub, a)?, [a, negated(b)?])),
-            )
-        }
-        Op::Sub => Ok(Patch::new().becoming(typed(graph, addition(graph), left)?, [left, negated(right)?])),
+        Op::Add | Op::AddV2 => in_either_order([left, right], |a, b| {
+            Ok(Patch::new().replace_root(typed(graph, Op::Sub, a)?, [a, negated(b)?]))
+        }),
+        Op::Sub => Ok(Patch::new().replace_root(typed(graph, addition(graph), left)?, [left, negated(right)?])),
         op => {
             // The most negative integer is its own negation, and complex products have zeros to change the sign of.
             let dtype = graph.dtype(left)?;
@@ -33,7 +30,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
                 }
             };
             let operands = [opposite(left)?, opposite(right)?];
-            Ok(patch.becoming(graph[root].operation().clone(), operands))
+            Ok(patch.replace_root(graph[root].operation().clone(), operands))
         }
     }
 }

@@ -29,13 +29,10 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    use Op::*;
     let [left, right] = graph.operands(root)?;
-    match graph[root].op() {
-        Add | AddV2 | Mul | LogicalAnd | LogicalOr | BitwiseOr | BitwiseXor => {
-            in_either_order([left, right], |kept, other| without(graph, root, kept, other))
-        }
-        _ => without(graph, root, left, right),
+    match graph[root].op().is_commutative() {
+        true => in_either_order([left, right], |kept, other| without(graph, root, kept, other)),
+        false => without(graph, root, left, right),
     }
 }
 

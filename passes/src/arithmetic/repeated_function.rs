@@ -4,22 +4,7 @@ pub(super) const RULE: Rule = Rule {
     name: "repeated-function",
     summary: "Drops one of two functions in a row where the other makes it idle, as in `Relu(Relu(x))` or `Abs(Neg(x))`.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Ops(&[
-            Op::Relu,
-            Op::Relu6,
-            Op::Abs,
-            Op::Square,
-            Op::Sign,
-            Op::Floor,
-            Op::Ceil,
-            Op::Round,
-            Op::Rint,
-            Op::ZerosLike,
-            Op::OnesLike,
-        ]),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(|op| op.is_idempotent() || op == Op::Square), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -29,12 +14,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(dtype.is_float() || dtype.is_integer(), "its type is not a real one")?;
     ensure(graph.is_plain(input.node), "its input may be fed, or has an effect")?;
     match (outer, inner) {
-        (Relu, Relu | Relu6) | (Relu6, Relu6) | (Abs, Abs) | (Sign, Sign) => Ok(Patch::forward(input)),
-        (Floor | Ceil | Round | Rint, Floor | Ceil | Round | Rint) => Ok(Patch::forward(input)),
+        _ if outer == inner && outer.is_idempotent() => Ok(Patch::forward(input)),
+        _ if outer.rounds_to_integer() && inner.rounds_to_integer() => Ok(Patch::forward(input)),
+        (Relu, Relu6) => Ok(Patch::forward(input)),
         // An integer square can wrap around.
         (Abs, Square | Exp | Sigmoid) if dtype.is_float() => Ok(Patch::forward(input)),
         (Relu6, Relu) | (Abs, Neg) | (Square, Neg | Abs) | (ZerosLike | OnesLike, ZerosLike | OnesLike) => {
-            Ok(Patch::new().becoming(graph[root].operation().clone(), graph.operands::<1>(input.node)?))
+            Ok(Patch::new().replace_root(graph[root].operation().clone(), graph.operands::<1>(input.node)?))
         }
         _ => Err(Miss("the function before it makes a difference")),
     }

@@ -11,9 +11,7 @@ pub(super) const RULE: Rule = Rule {
 const MAX_CHAIN: usize = 8;
 
 fn may_only_reshape(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Reshape | Squeeze | ExpandDims | Transpose | Pack | Unpack | StridedSlice)
-        || super::REDUCTIONS.contains(&op)
+    op.only_reshapes() || op.is_reduction() || matches!(op, Op::Transpose | Op::Pack | Op::Unpack | Op::StridedSlice)
 }
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -31,12 +29,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let [_, target] = graph.operands(root)?;
         let is_safe = graph[middle.node].op() != Op::Reshape || ignores_input_shape(graph, target, source);
         ensure(is_safe, "for an empty tensor, its -1 could come to mean another size")?;
-        return Ok(Patch::new().becoming(graph[root].operation().clone(), [source, target]));
+        return Ok(Patch::new().replace_root(graph[root].operation().clone(), [source, target]));
     }
     ensure(graph.has_one_reader(middle.node), "its input is needed elsewhere too")?;
     let mut patch = Patch::new();
     let target = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.becoming(layouts::reshape(graph.dtype(source)?), [source.into(), target]))
+    Ok(patch.replace_root(layouts::reshape(graph.dtype(source)?), [source.into(), target]))
 }
 
 /// The input of a node that gives the same elements in the same order.
@@ -46,7 +44,7 @@ fn reshaped_input(graph: &Editor, id: NodeId) -> Option<Value> {
     let long_axes = |value| Some(graph.fact(value).dims()?.iter().filter(|dim| dim.known() != Some(1)));
     let keeps_long_axes = || Some(long_axes(input)?.eq(long_axes(id.into())?));
     let only_reshapes = match node.op() {
-        Op::Reshape | Op::Squeeze | Op::ExpandDims => true,
+        op if op.only_reshapes() => true,
         Op::Pack => node.inputs().len() == 1,
         Op::Unpack => node.int("num") == Some(1),
         Op::Transpose => {

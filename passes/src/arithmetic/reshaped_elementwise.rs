@@ -12,26 +12,17 @@ pub(super) const RULE: Rule = Rule {
 const MAX_OPS: usize = 16;
 
 /// Each element keeps its place in memory, so even a kernel that approximates treats it as before.
-fn is_unary(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Neg | Abs | Square | Sqrt | Rsqrt | Exp | Log | Erf | Erfc | Tanh | Sigmoid | Softplus | Cast)
-        || matches!(op, Relu | Relu6 | LeakyRelu | Elu | Selu)
-}
-
-fn is_binary(op: Op) -> bool {
-    matches!(op, Op::Add | Op::AddV2 | Op::BiasAdd | Op::Sub | Op::Mul | Op::RealDiv)
-}
-
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [input, _] = graph.operands(root)?;
-    ensure(is_unary(graph[input.node].op()) || is_binary(graph[input.node].op()), "its input is not elementwise")?;
+    let op = graph[input.node].op();
+    ensure(op.is_elementwise() || op == Op::BiasAdd, "its input is not elementwise")?;
     let (inner, outer) = (graph.dims(input)?, graph.dims(root.into())?);
     let mut region = Region { graph, inner, outer, patch: Patch::new(), copies: Vec::new() };
     let result = region.copy(input, 0)?;
     let is_inside = |id: NodeId| id == root || region.copies.iter().any(|&(original, _)| original == id);
     let is_private = |id: NodeId| !graph[id].is_preserved() && graph[id].uses().iter().all(|used| is_inside(used.node));
     ensure(region.copies.iter().all(|&(id, _)| is_private(id)), "a tensor between the two is needed elsewhere too")?;
-    Ok(region.patch.giving(result))
+    Ok(region.patch.with_output(result))
 }
 
 /// The elementwise ops before the root, which work in the `inner` shape, and their copies in the `outer` one.
@@ -59,10 +50,11 @@ impl Region<'_> {
         if node.op() == Op::Reshape && graph.dims(node.inputs()[0])? == self.outer {
             return Ok(node.inputs()[0].into());
         }
-        let is_real = node.dtype("T").is_none_or(|dtype| !dtype.is_complex());
-        let is_channels_last = node.op() != Op::BiasAdd
-            || node.text("data_format") == Some("NHWC") && (2..=MAX_BIAS_ADD_RANK).contains(&self.outer.len());
-        let is_elementwise = is_unary(node.op()) || is_binary(node.op()) && is_channels_last;
+        let is_elementwise = node.op().is_elementwise()
+            || node.op() == Op::BiasAdd
+                && node.is_channels_last()
+                && (2..=MAX_BIAS_ADD_RANK).contains(&self.outer.len());
+        let is_real = node.inputs().len() == 1 || node.dtype("T").is_none_or(|dtype| !dtype.is_complex());
         ensure(is_elementwise && is_real, "an operand does not come from a tensor of the root's shape")?;
         ensure(depth + self.copies.len() < MAX_OPS, "there are too many ops between the two")?;
         let operands: Vec<_> =

@@ -3,41 +3,27 @@ use crate::{constants, layouts, prelude::*};
 
 pub(super) const RULE: Rule = Rule {
     name: "sink-transpose",
-    summary: "Moves a Transpose past an elementwise op, where it then meets another. Relu needs `safe`, and Exp, its kin and a Cast of floats to integers `fast`.",
+    summary: "Moves a Transpose past an elementwise op, where it then meets another. Ops such as Relu and Exp need `safe`, and a Cast of floats to integers `fast`.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Where(|op| is_exact(op) || picks_a_zero(op) || is_approximate(op)), propose),
+    action: Action::Patch(Roots::Where(|op| op.is_elementwise() && !op.is_identity()), propose),
 };
 
 /// How many nodes to look at for the Transpose that makes the move worth while.
 const SEARCH_LIMIT: usize = 32;
 
-fn is_exact(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Add | AddV2 | Sub | Mul | RealDiv | SquaredDifference | Neg | Abs | Square | Sign)
-        || matches!(op, LeakyRelu | Floor | Ceil | Round | Cast | LogicalAnd | LogicalOr | LogicalNot)
-        || matches!(op, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual | SelectV2)
-}
-
-/// Between 0.0 and -0.0, which one these pick depends on the width of the CPU's vectors and on the size of the tensor.
-fn picks_a_zero(op: Op) -> bool {
-    matches!(op, Op::Relu | Op::Relu6 | Op::Maximum | Op::Minimum)
-}
-
-/// TensorFlow computes the last few elements of a tensor with other code, so where an element stands can matter.
-fn is_approximate(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Exp | Log | Tanh | Sigmoid | Sqrt | Rsqrt | Erf | Elu | Selu | Softplus | Pow)
+/// Whether each element gets the same bits wherever it lies in the tensor.
+fn is_exact(node: &Operation) -> bool {
+    let dtype = node.input_type(node.input_count().unwrap_or(1).saturating_sub(1));
+    dtype.is_some_and(|it| !it.is_complex() && (!it.is_float() || node.op().is_position_independent()))
 }
 
 fn may_pass(graph: &Editor, id: NodeId) -> bool {
     let node = &graph[id];
     graph.is_plain(id)
-        && (is_exact(node.op())
-            || picks_a_zero(node.op()) && graph.context().numerics() > Numerics::Exact
-            || is_approximate(node.op()) && is_fast(graph))
+        && node.op().is_elementwise()
+        && (is_exact(node) || graph.context().numerics() > Numerics::Exact)
         && (!layouts::casts_by_position(node) || is_fast(graph))
-        && node.flag("incompatible_shape_error") != Some(false)
-        && node.dtype("T").is_none_or(|dtype| !dtype.is_complex())
+        && !node.accepts_incompatible_shapes()
 }
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -60,7 +46,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     operation.retain_attrs(|attr| !attr.name().starts_with('_'));
     let result = patch.add("untransposed", operation, operands);
     let order = patch.constant("perm", layouts::permutation_tensor(&order));
-    Ok(patch.becoming(layouts::transpose(graph.dtype(root.into())?), [result, order]))
+    let patch = patch.replace_root(layouts::transpose(graph.dtype(root.into())?), [result, order]);
+    Ok(if is_exact(&graph[root]) || graph[root].op().picks_either_zero() { patch } else { patch.inexact() })
 }
 
 /// A tensor that `order` turns into `value`, as far as broadcasting can tell.

@@ -4,7 +4,7 @@ pub(super) const RULE: Rule = Rule {
     name: "split-of-join",
     summary: "Replaces the outputs of an Unpack or a Split with the tensors that a Pack or a Concat had joined.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::Unpack, Op::Split, Op::SplitV]), propose),
+    action: Action::Patch(Roots::Where(Op::is_split), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -19,7 +19,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     };
     let has_same_pieces = graph[root].op() == Op::Unpack || pieces.iter().enumerate().all(fits);
     ensure(has_same_pieces, "its pieces are not known to have the same sizes")?;
-    Ok(Patch::new().giving_each(pieces.iter().map(|&piece| Some(piece.into()))))
+    Ok(Patch::new().with_outputs(pieces.iter().map(|&piece| Some(piece.into()))))
 }
 
 /// What an `Unpack`, `Split` or `SplitV` takes apart, and along which axis.

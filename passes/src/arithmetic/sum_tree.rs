@@ -29,5 +29,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     }
     ensure(terms.len() > graph[root].inputs().len(), "no term is a sum that only it reads")?;
     ensure(terms.len() <= MAX_TERMS, "the sum is long enough")?;
-    Ok(Patch::new().becoming(Operation::new(Op::AddN).with("T", dtype).with("N", terms.len() as i64), terms))
+    Ok(Patch::new().replace_root(Operation::new(Op::AddN).with("T", dtype).with("N", terms.len() as i64), terms))
 }

@@ -19,5 +19,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     }
     let mut patch = Patch::new();
     let order = patch.constant("perm", layouts::permutation_tensor(&both));
-    Ok(patch.becoming(layouts::transpose(graph.dtype(source)?), [source.into(), order]))
+    Ok(patch.replace_root(layouts::transpose(graph.dtype(source)?), [source.into(), order]))
 }

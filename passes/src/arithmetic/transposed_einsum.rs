@@ -52,5 +52,5 @@ fn with_terms(graph: &Editor, einsum: NodeId, terms: &[Vec<char>], operands: &[V
     let output = words.pop().unwrap_or_default();
     let equation = format!("{}->{output}", words.join(","));
     Patch::new()
-        .becoming(graph[einsum].operation().clone().with("equation", equation.as_str()), operands.iter().copied())
+        .replace_root(graph[einsum].operation().clone().with("equation", equation.as_str()), operands.iter().copied())
 }

@@ -4,7 +4,7 @@ pub(super) const RULE: Rule = Rule {
     name: "transposed-product",
     summary: "Has a matrix product transpose its own operand. TensorFlow may then add up the products in another order.",
     numerics: Numerics::Safe,
-    action: Action::Patch(Roots::Ops(&[Op::MatMul, Op::BatchMatMul, Op::BatchMatMulV2, Op::BatchMatMulV3]), propose),
+    action: Action::Patch(Roots::Where(Op::is_matmul), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -15,7 +15,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let flag = check_swap(graph, node, transpose)?[index];
         operands[index] = graph[transpose].inputs()[0];
         let flipped = !node.flag(flag).or_miss("its flags are not booleans")?;
-        Ok(Patch::new().becoming(node.operation().clone().with(flag, flipped), operands))
+        Ok(Patch::new().replace_root(node.operation().clone().with(flag, flipped), operands))
     };
     absorb(0).or_else(|miss: Miss| absorb(1).map_err(|_| miss))
 }
@@ -27,9 +27,7 @@ pub(super) fn check_swap(graph: &Editor, product: &Operation, transpose: NodeId)
     ensure(rank >= 2, "its operand is not a matrix")?;
     order.swap(rank - 2, rank - 1);
     ensure(layouts::is_identity(&order), "the Transpose moves more than the last two axes")?;
-    if product.op() == Op::MatMul {
-        return Ok(["transpose_a", "transpose_b"]);
-    }
-    ensure(!graph.dtype(transpose.into())?.is_complex(), "the flag would conjugate too")?;
-    Ok(["adj_x", "adj_y"])
+    let conjugates = product.op().is_batch_matmul() && graph.dtype(transpose.into())?.is_complex();
+    ensure(!conjugates, "the flag would conjugate too")?;
+    Ok(product.transpose_attrs())
 }

@@ -10,11 +10,12 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [result, _] = graph.operands(root)?;
-    let product = graph.sole_producer(result, &[Op::MatMul, Op::BatchMatMul, Op::BatchMatMulV2])?;
+    let product = graph.sole_producer(result, Op::is_matmul)?;
     let (node, [left, right]) = (&graph[product], graph.operands(product)?);
+    ensure(graph.dtype(left)? == graph.dtype(right)?, "the operands have different dtypes")?;
     let [first, second] =
         transposed_product::check_swap(graph, node, root)?.map(|name| (name, node.flag(name) == Some(true)));
     let mut swapped = node.operation().clone().with(first.0, !second.1).with(second.0, !first.1);
     swapped.retain_attrs(|attr| !attr.name().starts_with("grad_"));
-    Ok(Patch::new().becoming(swapped, [right, left]))
+    Ok(Patch::new().replace_root(swapped, [right, left]))
 }

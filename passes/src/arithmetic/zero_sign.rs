@@ -51,17 +51,15 @@ fn treatment(graph: &Editor, reader: NodeId, index: usize) -> Treatment {
         Abs | Square | SquaredDifference | Exp | Sigmoid | Softmax | Softplus | Cos | IsNan | IsInf | IsFinite => {
             Treatment::Loses
         }
-        Less | LessEqual | Greater | GreaterEqual | Equal | NotEqual | ArgMax | ArgMin => Treatment::Loses,
-        Shape | ShapeN | Size | Rank | ZerosLike | OnesLike => Treatment::Loses,
+        op if op.is_comparison() || op.reads_only_shape() => Treatment::Loses,
+        ArgMax | ArgMin | ZerosLike | OnesLike => Treatment::Loses,
         Cast if node.dtype("DstT").is_some_and(|to| to.is_integer() || to == DType::Bool) => Treatment::Loses,
         Add | AddV2 | BiasAdd if constants::has_no_zero(graph, node.inputs()[1 - index]) => Treatment::Loses,
         Add | AddV2 | AddN | BiasAdd | Sub | Mul | Neg | Maximum | Minimum | Relu | Relu6 | LeakyRelu | Tanh => {
             Treatment::Carries
         }
-        MatMul | BatchMatMul | BatchMatMulV2 | Einsum | Conv2D | Conv3D | DepthwiseConv2dNative => Treatment::Carries,
-        MaxPool | AvgPool | Sum | Mean | Max | Min | Select | SelectV2 | Identity | StopGradient => Treatment::Carries,
-        Reshape | Squeeze | ExpandDims | Transpose | Pad | Tile | Slice | StridedSlice | GatherV2 => Treatment::Carries,
-        ConcatV2 | Pack | Unpack | Split | SplitV => Treatment::Carries,
+        op if op.is_matmul() || op.is_convolution() || op.moves_data() => Treatment::Carries,
+        Einsum | MaxPool | AvgPool | Sum | Mean | Max | Min => Treatment::Carries,
         RealDiv if index == 0 => Treatment::Carries,
         _ => Treatment::MayShow,
     }

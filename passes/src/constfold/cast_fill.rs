@@ -20,5 +20,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
     let mut patch = Patch::new();
     let element = patch.constant("value", element);
-    Ok(patch.becoming(graph[fill].operation().clone().with("T", dtype), [shape.into(), element]))
+    Ok(patch.replace_root(graph[fill].operation().clone().with("T", dtype), [shape.into(), element]))
 }

@@ -36,7 +36,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (mut patch, shape) = (Patch::new(), graph[id].inputs()[0]);
     let fill = Operation::new(Op::Fill).with("T", result.dtype()).with("index_type", graph.dtype(shape)?);
     let result = patch.constant("value", result);
-    Ok(patch.becoming(fill, [shape.into(), result]))
+    Ok(patch.replace_root(fill, [shape.into(), result]))
 }
 
 /// The one input that is no constant scalar.

@@ -75,9 +75,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let outputs =
         outputs.into_iter().zip(is_read).map(|(output, is_read)| is_read.then(|| patch.constant("value", output)));
     let outputs: SmallVec<[_; 1]> = outputs.collect();
-    let patch = patch.giving_each(outputs).even_in_part();
+    let patch = patch.with_outputs(outputs).allow_partial();
     let patch = if is_exact { patch } else { patch.inexact() };
-    Ok(if is_quantization { patch.at_any_size() } else { patch })
+    Ok(if is_quantization { patch.allow_growth() } else { patch })
 }
 
 /// A few bytes can stand for a large tensor, and a node can have thousands of inputs.
@@ -102,13 +102,12 @@ fn spelled_out(graph: &Editor, constants: &[&Constant]) -> Result<SmallVec<[Tens
 
 /// Folding these would turn a small model into a large one, or hide from a converter how it was quantized.
 fn emulates_quantization(node: &Operation, inputs: &[&Constant]) -> bool {
-    let name = node.op().name();
     let widens_weight = || {
         let (from, to) = (inputs.first()?.dtype(), node.dtype("DstT")?);
         Some(to.is_float() && from.size()? <= 2 && from.size() < to.size() && inputs[0].count() >= WEIGHT_FROM)
     };
     match node.op() {
         Op::Cast => widens_weight() == Some(true) && inputs[0].dtype() != DType::Bool,
-        op => op == Op::Dequantize || name.starts_with("FakeQuant") || name.starts_with("QuantizeAndDequantize"),
+        op => op == Op::Dequantize || op.is_fake_quantization(),
     }
 }

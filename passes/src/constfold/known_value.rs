@@ -21,7 +21,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let passes_on = graph[root].op() == Op::Identity && graph[graph[root].inputs()[0].node].op().is_control_flow();
     ensure(!passes_on, "it marks a branch or a loop")?;
     ensure(!is_handed_on(graph, root), "XLA knows a loop invariant by its being handed on")?;
-    Ok(patch.giving_each(outputs).even_in_part())
+    Ok(patch.with_outputs(outputs).allow_partial())
 }
 
 /// Whether the node is one of the copies between a function's argument and its result.

@@ -18,7 +18,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             let condition = graph.tensor(checked)?;
             let holds = condition.elements::<Bool>().is_some_and(|bits| condition.rank() == 0 && bits[0].get());
             ensure(holds, "it always fails")?;
-            Patch::new().becoming(Operation::new(Op::NoOp), [] as [Operand; 0])
+            Patch::new().replace_root(Operation::new(Op::NoOp), [] as [Operand; 0])
         }
         Op::EnsureShape => {
             if let Some(wanted) = &graph[root].shape("shape").or_miss("it names no shape")?.0 {
@@ -34,5 +34,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             Patch::forward(checked)
         }
     };
-    Ok(patch.answering_for_effect())
+    Ok(patch.preserves_effects())
 }

@@ -17,7 +17,7 @@ pub(super) const RULE: Rule = Rule {
 const SAMPLE: usize = 64;
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    if !graph.may_have(|op| matches!(op, Op::Const | Op::HostConst)) {
+    if !graph.may_have(Op::is_const) {
         return;
     }
     let (mut by_sample, mut by_content) = (FxHashMap::default(), FxHashMap::default());

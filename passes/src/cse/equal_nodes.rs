@@ -55,9 +55,7 @@ fn may_merge(graph: &Editor, id: NodeId) -> bool {
     use Op::*;
     let (node, op) = (&graph[id], graph[id].op());
     let repeats_itself = match graph.effect(id) {
-        Effect::Pure | Effect::Checks => {
-            !op.is_control_flow() || op == Switch || node.flag("is_constant") == Some(true)
-        }
+        Effect::Pure | Effect::Checks => !op.is_control_flow() || op == Switch || node.is_constant_enter(),
         // Two reads that are ready at the same moment may as well happen at it.
         Effect::Reads => matches!(op, ReadVariableOp | ResourceGather | LookupTableFindV2 | LookupTableSizeV2),
         Effect::Writes => false,
@@ -69,16 +67,9 @@ fn may_merge(graph: &Editor, id: NodeId) -> bool {
 }
 
 fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {
-    use Op::*;
-    let mut inputs = SmallVec::from_slice(node.inputs());
-    let commutes = match node.op() {
-        Equal | NotEqual | LogicalAnd | LogicalOr | BitwiseAnd | BitwiseOr | BitwiseXor => true,
-        Add | AddV2 | Mul | SquaredDifference => node.dtype("T").is_some_and(|it| it.is_integer() || it.is_float()),
-        // Among floats, the order decides between 0.0 and -0.0.
-        Maximum | Minimum => node.dtype("T").is_some_and(DType::is_integer),
-        _ => false,
-    };
-    if commutes {
+    let (mut inputs, op) = (SmallVec::from_slice(node.inputs()), node.op());
+    let commutes_in = |dtype: DType| dtype.is_integer() || dtype.is_float() && !op.picks_either_zero();
+    if op.is_commutative() && (op.is_comparison() || node.dtype("T").is_none_or(commutes_in)) {
         inputs.sort_unstable();
     }
     inputs

@@ -44,11 +44,7 @@ fn sorted_controls(node: &Node) -> SmallVec<[NodeId; 4]> {
 fn merge(graph: &mut Editor, rule: &Rule, node: NodeId, earlier: NodeId) -> NodeId {
     let keeps_later = graph[node].is_preserved() && !graph[earlier].is_preserved();
     let (duplicate, original) = if keeps_later { (earlier, node) } else { (node, earlier) };
-    let merged = graph.attempt(rule, duplicate, |graph| {
-        graph.check_merging(duplicate, original)?;
-        graph.merge_duplicate(duplicate, original);
-        Ok(())
-    });
+    let merged = graph.attempt(rule, duplicate, |_| Ok(Patch::merge_into(original)));
     // A preserved node takes in fewer twins than another.
     if merged.is_ok() {
         original

@@ -30,10 +30,10 @@ fn hands_on_its_input(op: Op) -> bool {
 /// The node stays as one that does nothing, so what waits for it still waits for the effects before it.
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let patch = if is_message(graph[root].op()) {
-        Patch::new().becoming(Operation::new(Op::NoOp), [] as [Operand; 0])
+        Patch::new().replace_root(Operation::new(Op::NoOp), [] as [Operand; 0])
     } else {
         let identity = Operation::new(Op::Identity).with("T", graph.dtype(root.into())?);
-        Patch::new().becoming(identity, [graph[root].inputs()[0]])
+        Patch::new().replace_root(identity, [graph[root].inputs()[0]])
     };
-    Ok(patch.answering_for_effect())
+    Ok(patch.preserves_effects())
 }

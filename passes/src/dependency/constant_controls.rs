@@ -7,13 +7,13 @@ pub(super) const RULE: Rule = Rule {
     name: "constant-controls",
     summary: "Drops a control input of a constant when all its readers wait for that node anyway.",
     numerics: Numerics::Exact,
-    action: Action::Edit(Roots::Ops(&[Op::Const]), edit),
+    action: Action::Edges(Roots::Ops(&[Op::Const]), propose),
 };
 
 /// Each pair of a control input and a reader costs one search.
 const MAX_PAIRS: usize = 64;
 
-fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let node = &graph[root];
     ensure(node.controls().len() > 0, "it has no control input")?;
     ensure(
@@ -28,6 +28,5 @@ fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     let is_idle = |&source: &NodeId| node.uses().iter().all(|used| waits_anyway(used.node, source));
     let idle: SmallVec<[NodeId; 4]> = node.controls().filter(is_idle).collect();
     ensure(!idle.is_empty(), "a reader waits for its control inputs only through it")?;
-    graph.drop_controls(root, |source| idle.contains(&source));
-    Ok(())
+    Ok(Patch::remove_controls(idle))
 }

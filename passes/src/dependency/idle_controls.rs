@@ -1,20 +1,17 @@
-use rustc_hash::FxHashSet;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "idle-controls",
     summary: "Drops a control edge from a node that always runs and has no effect before it.",
     numerics: Numerics::Exact,
-    action: Action::Edit(Roots::Where(|_| true), edit),
+    action: Action::Edges(Roots::Where(|_| true), propose),
 };
 
-fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph[root].controls().len() > 0, "it has no control input")?;
     // What an unknown op makes of its control inputs is unknown too, so it is written back as it came.
     ensure(graph[root].fits_signature(), "its op is unknown, or it does not fit the op's signature")?;
-    let idle: FxHashSet<_> = graph[root].controls().filter(|&source| graph.is_inert(source)).collect();
+    let idle: Vec<_> = graph[root].controls().filter(|&source| graph.is_inert(source)).collect();
     ensure(!idle.is_empty(), "each control input follows an effect, a branch or a loop")?;
-    graph.drop_controls(root, |source| idle.contains(&source));
-    Ok(())
+    Ok(Patch::remove_controls(idle))
 }

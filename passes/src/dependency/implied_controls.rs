@@ -32,11 +32,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
 fn drop_edges(graph: &mut Editor, rule: &Rule, mut implied: Vec<(NodeId, NodeId)>) {
     implied.sort_unstable();
     for edges in implied.chunk_by(|a, b| a.0 == b.0) {
-        let (target, sources): (NodeId, FxHashSet<_>) = (edges[0].0, edges.iter().map(|edge| edge.1).collect());
-        _ = graph.attempt(rule, target, |graph| {
-            graph.drop_controls(target, |source| sources.contains(&source));
-            Ok(())
-        });
+        _ = graph.attempt(rule, edges[0].0, |_| Ok(Patch::remove_controls(edges.iter().map(|&(_, source)| source))));
     }
 }
 

@@ -20,5 +20,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_placed_alike =
         source.device() == graph[root].device() && source.colocated_with().eq(graph[root].colocated_with());
     ensure(is_placed_alike, "the two are placed differently")?;
-    Ok(Patch::new().becoming(source.operation().clone(), source.inputs().iter().copied()))
+    Ok(Patch::new().replace_root(source.operation().clone(), source.inputs().iter().copied()))
 }

@@ -1,25 +1,20 @@
 use grapline_ir::{Graph, Program};
-use grapline_rewrite::{COPIED_BYTES, CallGroup, Calls, PassContext, ProgramEditor, body_of};
+use grapline_rewrite::{COPIED_BYTES, CallGroup, Calls, FunctionPatch, body_of};
 
-use super::{groups::edit_groups, returned, returned_argument};
+use super::{groups::at_each_group, returned, returned_argument};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "constant-arguments",
     summary: "Moves a constant into the functions that all calls pass it to, or that a While hands it round unchanged.",
     numerics: Numerics::Exact,
-    action: Action::Model(run),
+    action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
 
-fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
-    edit_groups(editor, context, rule, plan, |program, group, constants| {
-        constants.into_iter().for_each(|(argument, value)| group.bind(program, argument, &value));
-    });
-}
-
-fn plan(program: &Program, _: &Calls, group: &CallGroup) -> Option<Vec<(usize, Constant)>> {
+fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
     let constants = (0..group.argument_count).filter_map(|it| Some((it, constant_for(program, group, it)?.clone())));
-    Some(constants.collect::<Vec<_>>()).filter(|constants| !constants.is_empty())
+    let constants = Vec::from_iter(constants);
+    (!constants.is_empty()).then_some(FunctionPatch::BindArguments(group, constants))
 }
 
 fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) -> Option<&'p Constant> {

@@ -1,5 +1,5 @@
 use grapline_ir::{Body, Program};
-use grapline_rewrite::{Calls, PassContext, ProgramEditor, body_of};
+use grapline_rewrite::{Calls, FunctionPatch, PassContext, ProgramEditor, body_of};
 use rustc_hash::FxHashSet;
 
 use crate::prelude::*;
@@ -8,22 +8,21 @@ pub(super) const RULE: Rule = Rule {
     name: "control-results",
     summary: "Drops the control results that have no effect behind them, and names the effects in place of a node that only waits for them.",
     numerics: Numerics::Exact,
-    action: Action::Model(run),
+    action: Action::Program(run),
 };
 
 fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     if editor.functions().is_empty() {
         return;
     }
-    let calls = Calls::of(editor);
+    let calls = editor.calls();
     for position in 0..editor.functions().len() {
         let program = &**editor;
         // An exported function's nodes may be known to its callers by name.
         let is_open = calls.is_ordinary(program, position) && !program.functions()[position].is_exported();
-        if let Some((awaited, idle)) = is_open.then(|| plan(program, &calls, body_of(program, position))).flatten() {
-            let function = &mut editor.program_mut().functions_mut()[position];
-            function.set_control_results(&awaited);
-            function.body_mut().into_iter().for_each(|body| idle.iter().for_each(|&id| body.graph.release(id)));
+        if let Some((results, released)) = is_open.then(|| plan(program, &calls, body_of(program, position))).flatten()
+        {
+            editor.apply(FunctionPatch::SetControlResults { function: position, results, released });
             context.count(rule.name, 1);
         }
     }
@@ -43,9 +42,7 @@ fn plan(program: &Program, calls: &Calls, body: &Body) -> Option<(Vec<NodeId>, V
     }
     let is_idle = |&id: &NodeId| {
         let only_waits = graph[id].uses().is_empty() || graph[id].op() == Op::Identity;
-        is_pure(id)
-            && (only_waits || !follows_effect[id.index()])
-            && graph[id].given_attr("_grappler_do_not_remove").is_none()
+        is_pure(id) && (only_waits || !follows_effect[id.index()]) && !graph[id].is_marked_do_not_remove()
     };
     let mut pending: Vec<_> = body.control_results.iter().rev().map(|&(_, id)| id).collect();
     let idle: Vec<_> = pending.iter().copied().filter(|id| is_idle(id) && graph[*id].op() != Op::_Arg).collect();

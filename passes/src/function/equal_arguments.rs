@@ -1,11 +1,11 @@
 use std::hash::Hash;
 
 use grapline_ir::Program;
-use grapline_rewrite::{CallGroup, Calls, PassContext, ProgramEditor, body_of};
+use grapline_rewrite::{CallGroup, Calls, FunctionPatch, body_of};
 use rustc_hash::FxHashMap;
 
 use super::{
-    groups::edit_groups,
+    groups::at_each_group,
     numbering::{self, Numbering},
 };
 use crate::prelude::*;
@@ -14,20 +14,14 @@ pub(super) const RULE: Rule = Rule {
     name: "equal-arguments",
     summary: "Lets a function read one of several arguments, or loop variables, that are always equal.",
     numerics: Numerics::Exact,
-    action: Action::Model(run),
+    action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
 
 /// Each round tells apart the variables that differ one iteration later.
 const MAX_ROUNDS: usize = 16;
 
-fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
-    edit_groups(editor, context, rule, plan, |program, group, pairs| {
-        pairs.into_iter().for_each(|(argument, original)| group.substitute(program, argument, original));
-    });
-}
-
 /// Each argument that is read, with an earlier one that equals it.
-fn plan(program: &Program, _: &Calls, group: &CallGroup) -> Option<Vec<(usize, usize)>> {
+fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
     let mut classes = classes_by((0..group.argument_count).map(|argument| {
         let passed: Vec<_> = group.passed(program, argument).collect();
         // Callers note by position which handles a function writes to.
@@ -51,7 +45,7 @@ fn plan(program: &Program, _: &Calls, group: &CallGroup) -> Option<Vec<(usize, u
                 && group.sites.iter().any(|it| it.graph(program).uses_of(it.node.output(argument)).next().is_some())
     };
     let pairs: Vec<_> = classes.into_iter().enumerate().filter(|&(it, first)| it != first && is_read(it)).collect();
-    (!pairs.is_empty()).then_some(pairs)
+    (!pairs.is_empty()).then_some(FunctionPatch::MergeArguments(group, pairs))
 }
 
 /// For each key, the place of the first that equals it.

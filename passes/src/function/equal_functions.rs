@@ -1,5 +1,5 @@
 use grapline_ir::{Body, Program};
-use grapline_rewrite::{CallKind, Calls, PassContext, ProgramEditor, Site, body_of};
+use grapline_rewrite::{CallKind, Calls, FunctionPatch, PassContext, ProgramEditor, Site, body_of};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -13,14 +13,14 @@ pub(super) const RULE: Rule = Rule {
     name: "equal-functions",
     summary: "Makes calls share one of several functions that differ only in names.",
     numerics: Numerics::Exact,
-    action: Action::Model(run),
+    action: Action::Program(run),
 };
 
 fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     if editor.functions().len() < 2 || editor.keeps_gradients() {
         return;
     }
-    let calls = Calls::of(editor);
+    let calls = editor.calls();
     let originals = originals(editor, &calls);
     for site in Site::all(editor, &calls) {
         let Some((kind, functions)) = CallKind::of(&site.graph(editor)[site.node]) else { continue };
@@ -28,7 +28,7 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
         let stays =
             kind == CallKind::Loop && while_loop::must_stay_whole(context) && body.is_some_and(while_loop::has_form);
         if !stays && functions.iter().any(|function| originals.contains_key(&function.name)) {
-            site.rename_functions(editor.program_mut(), |name| originals.get(name).cloned());
+            editor.apply(FunctionPatch::Retarget(site, &originals));
             context.count(rule.name, 1);
         }
     }

@@ -7,13 +7,13 @@ pub(super) const RULE: Rule = Rule {
     name: "inline",
     summary: "Replaces a call with a copy of the function's body, named `call/node`. `fast` ignores `_noinline`, and a target without calls every such mark.",
     numerics: Numerics::Exact,
-    action: Action::Edit(Roots::Ops(&[Op::PartitionedCall, Op::StatefulPartitionedCall, Op::Other]), edit),
+    action: Action::Edges(Roots::Ops(&[Op::PartitionedCall, Op::StatefulPartitionedCall, Op::Other]), propose),
 };
 
 /// Each level of calls adds a scope to the names inside, so a long chain of calls would take cubic space.
 const MAX_SCOPES: usize = 64;
 
-fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let call = &graph[root];
     let (name, mut bindings) = match call.func("f").filter(|_| call.op() != Op::Other) {
         Some(function) => (function.name.as_str(), function.attrs.clone()),
@@ -30,7 +30,7 @@ fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
     graph.calls().check_no_shared_generator(position)?;
     let defaults = function.signature().attrs().filter_map(|(name, default)| Some((name.to_owned(), default?.clone())));
     bindings.extend(defaults);
-    graph.inline(root, position, &bindings)
+    Ok(Patch::inline(position, bindings))
 }
 
 /// Attrs by which a call or a function asks to stay whole.

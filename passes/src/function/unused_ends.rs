@@ -1,24 +1,18 @@
 use grapline_ir::{Body, Program};
-use grapline_rewrite::{CallGroup, Calls, PassContext, ProgramEditor, body_of};
+use grapline_rewrite::{CallGroup, Calls, FunctionPatch, body_of};
 
-use super::groups::edit_groups;
+use super::groups::at_each_group;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unused-ends",
     summary: "Drops the arguments, results and loop variables that nothing needs, those that only feed each other included.",
     numerics: Numerics::Exact,
-    action: Action::Model(run),
+    action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
 
-fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
-    edit_groups(editor, context, rule, plan, |program, group, [arguments, results]| {
-        group.retain(program, &arguments, &results);
-    });
-}
-
 /// Which arguments and results to keep, unless that is all of them.
-fn plan(program: &Program, calls: &Calls, group: &CallGroup) -> Option<[Vec<bool>; 2]> {
+fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
     let mut needs = Needs::new(program, group);
     for site in &group.sites {
         let graph = site.graph(program);
@@ -45,7 +39,11 @@ fn plan(program: &Program, calls: &Calls, group: &CallGroup) -> Option<[Vec<bool
         }
     }
     let Needs { arguments, results, .. } = needs;
-    (arguments.contains(&false) || results.contains(&false)).then_some([arguments, results])
+    (arguments.contains(&false) || results.contains(&false)).then_some(FunctionPatch::RetainSignature {
+        group,
+        arguments,
+        results,
+    })
 }
 
 /// What is needed so far, in all the functions of a group.
@@ -104,7 +102,7 @@ impl<'p> Needs<'p> {
             let (body, graph) = (*body, &body.graph);
             let is_effect = |&id: &NodeId| {
                 !is_needed[id.index()]
-                    && !matches!(graph[id].op(), Op::_Arg | Op::_Retval)
+                    && !graph[id].op().is_arg_or_retval()
                     && (graph[id].is_preserved() || calls.effect_of(program, &graph[id]) > Effect::Reads)
             };
             let mut later: Vec<_> = graph.nodes().map(|(id, _)| id).filter(is_effect).collect();

@@ -3,27 +3,14 @@
 use super::conversion::{Conversion, to_first, to_last, untransposed};
 use crate::{layouts, prelude::*};
 
-fn is_elementwise(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Identity | StopGradient | Snapshot | Cast | ZerosLike | OnesLike | AddN | SelectV2 | ClipByValue)
-        || matches!(op, Relu | Relu6 | LeakyRelu | Elu | Selu | Softplus | Softsign | Sigmoid | Tanh | Erf | Erfc)
-        || matches!(op, Abs | Neg | Sign | Floor | Ceil | Round | Rint | Square | Sqrt | Rsqrt | Reciprocal | Inv)
-        || matches!(op, Exp | Expm1 | Log | Log1p | Sin | Cos | Tan | Sinh | Cosh | Asin | Acos | Atan | Asinh)
-        || matches!(op, Add | AddV2 | Sub | Mul | MulNoNan | Div | RealDiv | DivNoNan | FloorDiv | FloorMod | Pow)
-        || matches!(op, Maximum | Minimum | SquaredDifference | IsNan | IsInf | IsFinite)
-        || matches!(op, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual)
-        || matches!(op, LogicalAnd | LogicalOr | LogicalNot | FakeQuantWithMinMaxArgs | FakeQuantWithMinMaxVars)
-        || matches!(op, ReluGrad | Relu6Grad | LeakyReluGrad | EluGrad | SeluGrad | SigmoidGrad | TanhGrad)
-}
-
 pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     use Op::*;
     let (node, count) = (&graph[root], graph[root].inputs().len());
     let found = node.inputs().iter().find_map(|&input| untransposed(graph, input));
     let (_, rank) = found.or_miss("no input has had its channels moved")?;
     let mut conversion = Conversion::new(graph, root, rank);
-    if is_elementwise(node.op()) {
-        ensure(node.flag("incompatible_shape_error") != Some(false), "it may give a scalar")?;
+    if node.op().is_elementwise() {
+        ensure(!node.accepts_incompatible_shapes(), "it may give a scalar")?;
         let is_fast = graph.context().numerics() == Numerics::Fast;
         ensure(is_fast || !layouts::casts_by_position(node), "its result may depend on where an element stands")?;
         (0..count).try_for_each(|index| conversion.move_operand(index))?;
@@ -40,13 +27,13 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     match node.op() {
         Concat | Split => _ = conversion.move_axes(0)?,
         ConcatV2 | SplitV | ReverseV2 | Cumsum => _ = conversion.move_axes(count - 1)?,
-        Pad | PadV2 | MirrorPad | Tile => conversion.move_entries(1)?,
+        op if op.is_pad() || op == Tile => conversion.move_entries(1)?,
         Slice => (1..3).try_for_each(|index| conversion.move_entries(index))?,
         StridedSlice => move_ranges(&mut conversion)?,
         SpaceToBatchND | BatchToSpaceND => move_blocks(&mut conversion)?,
-        Sum | Mean | Prod | Max | Min | All | Any | ArgMax | ArgMin => {
+        op if op.is_reduction() || matches!(op, ArgMax | ArgMin) => {
             let axes = conversion.move_axes(1)?;
-            if node.flag("keep_dims") != Some(true) {
+            if node.keep_dims() != Some(true) {
                 return conversion.finish_without(&axes);
             }
         }

@@ -130,12 +130,12 @@ impl<'a> Conversion<'a> {
         let entries = self.patch.add("channels_last", self.operation, self.inputs);
         let (gather, [order, axis]) = gather(self.graph.dtype(self.root.into())?, &to_first(self.rank));
         let inputs = [entries, self.patch.constant("order", order), self.patch.constant("axis", axis)];
-        Ok(self.patch.becoming(gather, inputs))
+        Ok(self.patch.replace_root(gather, inputs))
     }
 
     pub fn finish_with(mut self, moved: usize, order: &[usize]) -> Result<Patch, Miss> {
         if moved == 0 {
-            return Ok(self.patch.becoming(self.operation, self.inputs));
+            return Ok(self.patch.replace_root(self.operation, self.inputs));
         }
         let (graph, root) = (self.graph, self.root);
         let converted = self.patch.add("channels_last", self.operation.clone(), self.inputs.iter().copied());
@@ -145,7 +145,7 @@ impl<'a> Conversion<'a> {
             let (output, dtype) = (converted.at_port(port), graph.dtype(root.output(port))?);
             outputs.push(Some(if port < moved { self.transposed(output, dtype, order) } else { output }));
         }
-        Ok(self.patch.giving_each(outputs))
+        Ok(self.patch.with_outputs(outputs))
     }
 
     fn transposed(&mut self, tensor: Operand, dtype: DType, order: &[usize]) -> Operand {

@@ -35,7 +35,7 @@ fn convert(graph: &mut Editor, rule: &Rule) {
     for id in graph.order() {
         let propose = match () {
             _ if graph[id].is_removed() => continue,
-            _ if sensitive::is_channels_first(&graph[id]) => sensitive::propose,
+            _ if graph[id].is_channels_first() => sensitive::propose,
             _ if has_begun && may_follow => agnostic::propose,
             _ => continue,
         };
@@ -43,7 +43,7 @@ fn convert(graph: &mut Editor, rule: &Rule) {
             // The editor sees to it that variables are looked at after the same waits.
             ensure(graph.effect(id) <= Effect::Reads, "it has an effect")?;
             let patch = propose(graph, id)?;
-            graph.apply(id, patch.answering_for_effect().in_another_layout())
+            Ok(patch.preserves_effects().changes_only_layout())
         });
         has_begun |= outcome.is_ok();
     }

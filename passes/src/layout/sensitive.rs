@@ -3,42 +3,25 @@
 use super::conversion::{Conversion, to_last};
 use crate::prelude::*;
 
-pub(super) fn is_channels_first(operation: &Operation) -> bool {
-    matches!(operation.text("data_format"), Some("NCHW" | "NCDHW"))
-}
-
 /// The inputs that are tensors in the layout, and those that have an entry for each axis.
 fn inputs_of(op: Op) -> Option<(&'static [usize], &'static [usize])> {
     use Op::*;
     Some(match op {
-        Conv2D | Conv3D | DepthwiseConv2dNative | MaxPool | MaxPool3D | AvgPool | AvgPool3D => (&[0], &[]),
-        FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | BiasAdd | BiasAddGrad => (&[0], &[]),
-        DepthToSpace | SpaceToDepth => (&[0], &[]),
+        _ if op.is_convolution() || op.is_batch_norm() => (&[0], &[]),
+        MaxPool | MaxPool3D | AvgPool | AvgPool3D | BiasAdd | BiasAddGrad | DepthToSpace | SpaceToDepth => (&[0], &[]),
         MaxPoolV2 => (&[0], &[1, 2]),
-        Conv2DBackpropInput | Conv3DBackpropInputV2 | DepthwiseConv2dNativeBackpropInput => (&[2], &[0]),
+        _ if op.is_conv_backprop_input() => (&[2], &[0]),
+        _ if op.is_conv_backprop_filter() => (&[0, 2], &[]),
+        _ if op.is_batch_norm_grad() => (&[0, 1], &[]),
         AvgPoolGrad | AvgPool3DGrad => (&[1], &[0]),
         MaxPoolGrad | MaxPool3DGrad => (&[0, 1, 2], &[]),
-        FusedBatchNormGrad | FusedBatchNormGradV2 | FusedBatchNormGradV3 => (&[0, 1], &[]),
-        _ if gives_filter(op) => (&[0, 2], &[]),
         _ => return Option::None,
     })
 }
 
-fn gives_filter(op: Op) -> bool {
-    matches!(op, Op::Conv2DBackpropFilter | Op::Conv3DBackpropFilterV2 | Op::DepthwiseConv2dNativeBackpropFilter)
-}
-
-fn is_batch_norm(op: Op) -> bool {
-    op.name().starts_with("FusedBatchNorm")
-}
-
 fn sums_over_batch(operation: &Operation) -> bool {
-    match operation.op() {
-        Op::FusedBatchNorm | Op::FusedBatchNormV2 | Op::FusedBatchNormV3 => {
-            operation.flag("is_training") != Some(false)
-        }
-        op => op == Op::BiasAddGrad || is_batch_norm(op),
-    }
+    let op = operation.op();
+    op == Op::BiasAddGrad || op.is_batch_norm_grad() || op.is_batch_norm() && operation.is_training() != Some(false)
 }
 
 pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -47,7 +30,9 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let format = node.text("data_format").unwrap_or_default();
     let rank = match graph.dims(node.inputs()[tensors[0]]) {
         // These take more ranks than the format has letters.
-        Err(miss) if matches!(op, Op::BiasAdd | Op::BiasAddGrad) || is_batch_norm(op) => return Err(miss),
+        Err(miss) if matches!(op, Op::BiasAdd | Op::BiasAddGrad) || op.is_batch_norm() || op.is_batch_norm_grad() => {
+            return Err(miss);
+        }
         dims => dims.map_or(format.len(), <[_]>::len),
     };
     ensure((3..=5).contains(&rank), "its rank is not 3, 4 or 5")?;
@@ -74,5 +59,5 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             conversion.move_entries(index)?;
         }
     }
-    conversion.finish(usize::from(op != Op::BiasAddGrad && !gives_filter(op)))
+    conversion.finish(usize::from(op != Op::BiasAddGrad && !op.is_conv_backprop_filter()))
 }

@@ -1,7 +1,7 @@
 use super::{
     chain::{self, Chain, Link, MAX_LINKS},
     channels::{self, Towards, VIEWS},
-    product::{PRODUCTS, Product},
+    product::{Product, is_product},
 };
 use crate::{constants, prelude::*};
 
@@ -9,13 +9,13 @@ pub(super) const RULE: Rule = Rule {
     name: "bias-add",
     summary: "Turns the addition of a number a channel to a convolution or matrix product into a BiasAdd right after it, ahead of any Reshape or Transpose.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::Sub, Op::BiasAdd, Op::BiasAddV1]), propose),
+    action: Action::Patch(Roots::Where(|op| op.is_add() || op.is_bias_add() || op == Op::Sub), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;
     with_bias(graph, root, left, right).or_else(|miss| match graph[root].op() {
-        Op::Add | Op::AddV2 => with_bias(graph, root, right, left).map_err(|_| miss),
+        op if op.is_add() => with_bias(graph, root, right, left).map_err(|_| miss),
         _ => Err(miss),
     })
 }
@@ -34,7 +34,7 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         !is_dilated || graph.constant(bias).is_ok(),
         "the TFLite converter needs a variable bias after BatchToSpaceND",
     )?;
-    let product = Product::of(graph, graph.producer(source, PRODUCTS)?)?;
+    let product = Product::of(graph, graph.producer(source, is_product)?)?;
     ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it follows the product already")?;
     let (operation, shape) = product.bias_operation(graph)?;
     ensure(
@@ -47,7 +47,7 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
     let dims = graph.dims(tensor)?;
     let given = graph.fact(bias).known_shape().or_miss("the bias's shape is unknown")?;
     let mut aligned = given.to_vec();
-    if graph[root].text("data_format") == Some("NCHW") {
+    if graph[root].is_channels_first() {
         aligned.resize(dims.len().saturating_sub(1), 1);
     }
     let fits = dims.len().checked_sub(aligned.len()).is_some_and(|missing| {
@@ -67,7 +67,7 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
     };
     let biased = patch.add("biased", operation, [source.into(), bias]);
     let result = views.add_views(graph, &mut patch, biased);
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }
 
 fn vector(graph: &Editor, constant: Value) -> Result<Tensor, Miss> {

@@ -39,7 +39,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     if let Some((squeeze, expansion)) = squeeze.zip(expansion) {
         dilations.insert(added_axis(graph, expansion, squeeze)?, 1);
     }
-    let channel = if node.text("data_format") == Some("NCHW") { 1 } else { 3 };
+    let channel = if node.is_channels_first() { 1 } else { 3 };
     let first_channel = if channel == 1 { 1 } else { rank - 1 };
     let is_cropped =
         |axis: usize| graph.fact(crops).known_elements().is_none_or(|all| all[2 * axis - 2..2 * axis] != [0, 0]);
@@ -60,7 +60,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let result = patch.add("product", node.operation().clone().with("dilations", dilations), [data, filter.into()]);
     let result = bias.map_or(result, |bias| patch.add_like("biased", &graph[bias], result));
     let result = squeeze.map_or(result, |squeeze| patch.add_like("view", &graph[squeeze], result));
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }
 
 /// The padding that is not cropped again, before and after each blocked axis.

@@ -2,7 +2,7 @@ use super::{
     affine::{self, Affine},
     chain::{self, Chain, Link, MAX_LINKS},
     channels::Towards,
-    product::{PRODUCTS, Product},
+    product::{Product, is_product},
     step::Step,
     weights,
 };
@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
     name: "fold-input",
     summary: "Folds a constant scale before a convolution or matrix product into its weights, and a small shift before an unpadded one into its bias. Half precision needs `fast`.",
     numerics: Numerics::Safe,
-    action: Action::Patch(Roots::Ops(PRODUCTS), propose),
+    action: Action::Patch(Roots::Where(is_product), propose),
 };
 
 /// A larger shift may be there to centre the data. Without it, the product would sum large terms that cancel.
@@ -53,7 +53,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     if affine.shifts() {
         result = product.add_bias(graph, &mut patch, result, weights::applied_to(graph, &product, &affine.shift)?)?;
     }
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }
 
 fn plan(graph: &Editor, product: &Product, chain: &Chain) -> Result<Affine, Miss> {

@@ -2,8 +2,8 @@ use super::{
     affine::{self, Affine},
     chain::{self, Chain, Link, MAX_LINKS},
     channels::{Towards, VIEWS},
-    product::{PRODUCTS, Product},
-    step::{STEPS, Step},
+    product::{Product, is_product},
+    step::{Step, is_step},
     weights,
 };
 use crate::prelude::*;
@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
     name: "fold-output",
     summary: "Folds the batch norms, constant scales and shifts after a convolution or matrix product into its weights and one BiasAdd. Half precision needs `fast`.",
     numerics: Numerics::Safe,
-    action: Action::Patch(Roots::Ops(STEPS), propose),
+    action: Action::Patch(Roots::Where(is_step), propose),
 };
 
 struct Fold {
@@ -39,13 +39,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             product.add_bias(graph, &mut patch, result, affine::spelled_out(&affine.shift, sizes.iter().product()))?;
     }
     let result = chain.add_views(graph, &mut patch, result);
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }
 
 fn plan(graph: &Editor, root: NodeId) -> Result<Fold, Miss> {
     let mut links = vec![Link::Step(Step::of(graph, root)?)];
     let mut source = links[0].input(graph).node;
-    while graph.producer(source.into(), PRODUCTS).is_err() {
+    while graph.producer(source.into(), is_product).is_err() {
         let link = Link::of(graph, source)?;
         ensure(graph.has_one_reader(source), "a tensor on the way from the product is needed elsewhere too")?;
         ensure(links.len() < MAX_LINKS, "no product comes shortly before it")?;

@@ -1,3 +1,5 @@
+use grapline_ir::Padding;
+
 use super::weights;
 use crate::{constants, layouts, prelude::*};
 
@@ -5,10 +7,7 @@ pub(super) const RULE: Rule = Rule {
     name: "padded-window",
     summary: "Drops a zero Pad before a convolution or a max pool where `SAME` padding does the same. Weights that may not be finite, and pools of floats, need `fast`.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Ops(&[Op::Conv2D, Op::Conv3D, Op::DepthwiseConv2dNative, Op::MaxPool, Op::MaxPool3D]),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(|op| op.is_convolution() || matches!(op, Op::MaxPool | Op::MaxPool3D)), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -16,7 +15,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     // A one-dimensional layer is padded before it gets its second axis.
     let expansion = graph.sole_producer(node.inputs()[0], &[Op::ExpandDims]).ok();
     let pad = graph.producer(graph[expansion.unwrap_or(root)].inputs()[0], &[Op::Pad, Op::PadV2])?;
-    ensure(node.text("padding") == Some("VALID"), "it has padding of its own")?;
+    ensure(node.padding() == Some(Padding::Valid), "it has padding of its own")?;
     let is_zero = |&fill: &Value| constants::uniform_number(graph, fill).is_some_and(|fill| fill.to_bits() == 0);
     ensure(graph[pad].inputs().get(2).is_none_or(is_zero), "the padding is not zero")?;
 
@@ -28,7 +27,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let axis = layouts::axis_of(graph, expansion.into(), graph.int(graph[expansion].inputs()[1])?)?;
         axes.insert(axis.min(axes.len()), (Some(1), [0, 0]));
     }
-    let strides = node.ints("strides").unwrap_or_default();
+    let strides = node.strides().unwrap_or_default();
     let is_same = axes.len() == reaches.len()
         && strides.len() == reaches.len()
         && (0..axes.len()).all(|at| equals_same(axes[at].0, axes[at].1, reaches[at], strides[at]) == Some(true));
@@ -37,9 +36,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let ends_short = |at: usize| axes[at].0.is_some_and(|size| (size - 1) % strides[at] > reaches[at]);
     ensure(axes.len() < 5 || !(0..axes.len()).any(ends_short), "SAME would shift its windows")?;
     // tf2onnx leaves the padding of unknown sizes to ONNX Runtime, which cannot work it out for a dilated window.
-    let is_dilated =
-        node.attr("dilations").is_some() && node.ints("dilations").is_some_and(|it| it.iter().any(|&rate| rate != 1));
-    let is_portable = !is_dilated || axes[1..].iter().all(|(size, _)| size.is_some());
+    let is_portable = !node.is_dilated() || axes[1..].iter().all(|(size, _)| size.is_some());
     let is_for_tensorflow = graph.context().target().is_some_and(|target| target.is_tensorflow());
     ensure(is_portable || is_for_tensorflow, "tf2onnx needs known sizes to pad a dilated convolution")?;
     check_zeros_are_idle(graph, root, source)?;
@@ -47,7 +44,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut patch = Patch::new();
     let data = expansion.map_or(source.into(), |expansion| patch.add_like("view", &graph[expansion], source));
     let inputs = std::iter::once(data).chain(node.inputs()[1..].iter().map(|&input| input.into()));
-    Ok(patch.becoming(node.operation().clone().with("padding", "SAME"), inputs))
+    Ok(patch.replace_root(node.operation().clone().with("padding", "SAME"), inputs))
 }
 
 /// How many elements the window spans on each axis of the input.
@@ -57,9 +54,9 @@ fn reaches(graph: &Editor, id: NodeId) -> Option<Vec<i64>> {
     let Some(&filter) = node.inputs().get(1) else {
         return node.ints("ksize").filter(|sizes| sizes.get(channel) == Some(&1)).map(<[i64]>::to_vec);
     };
-    let (mut sizes, dilations) = (graph.fact(filter).dims()?.iter(), node.ints("dilations")?);
+    let (mut sizes, dilations) = (graph.fact(filter).dims()?.iter(), node.dilations()?);
     // Some depthwise kernels obey dilations and others ignore them.
-    if node.op() == Op::DepthwiseConv2dNative && dilations.iter().any(|&dilation| dilation != 1) {
+    if node.op() == Op::DepthwiseConv2dNative && node.is_dilated() {
         return None;
     }
     let reach = |(axis, &dilation): (usize, &i64)| match axis == 0 || axis == channel {

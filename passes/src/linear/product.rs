@@ -1,23 +1,14 @@
 //! Convolutions and matrix products, seen alike: data times weights, from input channels to output channels.
 
 use grapline_eval::geometry::{Einsum, Label};
+use grapline_ir::Padding;
 
 use super::channels::{self, Axes, LOST};
 use crate::{constants, prelude::*};
 
-pub(super) const PRODUCTS: &[Op] = &[
-    Op::Conv2D,
-    Op::Conv3D,
-    Op::DepthwiseConv2dNative,
-    Op::Conv2DBackpropInput,
-    Op::Conv3DBackpropInputV2,
-    Op::DepthwiseConv2dNativeBackpropInput,
-    Op::MatMul,
-    Op::BatchMatMul,
-    Op::BatchMatMulV2,
-    Op::BatchMatMulV3,
-    Op::Einsum,
-];
+pub(super) fn is_product(op: Op) -> bool {
+    op.is_convolution() || op.is_conv_backprop_input() || op.is_matmul() || op == Op::Einsum
+}
 
 /// Far more than any layer has, and few enough to keep a number for each.
 pub(super) const MAX_CHANNELS: usize = 1 << 20;
@@ -43,9 +34,7 @@ impl Product {
     pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
         let dtype = graph.dtype(node.into())?;
         let product = match graph[node].op() {
-            Op::MatMul | Op::BatchMatMul | Op::BatchMatMulV2 | Op::BatchMatMulV3 | Op::Einsum => {
-                Self::of_matrices(graph, node, dtype)
-            }
+            op if op.is_matmul() || op == Op::Einsum => Self::of_matrices(graph, node, dtype),
             _ => Self::of_convolution(graph, node, dtype),
         };
         let mut product = product.or_miss("the product's ranks or axes are not known")?;
@@ -75,9 +64,9 @@ impl Product {
             DepthwiseConv2dNativeBackpropInput => (2, from..rank, from..to),
             _ => (2, to..rank, from..to),
         };
-        let is_unpadded = match graph[node].text("padding")? {
-            "SAME" => channels::count(&filter[..from]) == Some(1),
-            other => other == "VALID",
+        let is_unpadded = match graph[node].padding()? {
+            Padding::Same => channels::count(&filter[..from]) == Some(1),
+            other => other == Padding::Valid,
         };
         let [input, output] = [input, output].map(|in_weights| Side { in_weights, in_tensor: channel..channel + 1 });
         let uses_every_weight = data_index == 0 && is_unpadded;
@@ -144,9 +133,7 @@ impl Product {
     fn survives_fusion(&self, graph: &Editor) -> bool {
         let node = &graph[self.node];
         let size = |input: usize, axis: usize| graph.fact(node.inputs()[input]).dims()?.get(axis).copied();
-        let is_fused = |reader: Op| {
-            matches!(reader, Op::BiasAdd | Op::FusedBatchNorm | Op::FusedBatchNormV2 | Op::FusedBatchNormV3)
-        };
+        let is_fused = |reader: Op| reader == Op::BiasAdd || reader.is_batch_norm();
         let is_safe = match node.op() {
             Op::Conv2D => size(0, 3).is_some() && size(0, 3) == size(1, 2),
             Op::MatMul => {
@@ -174,13 +161,11 @@ impl Product {
 
 /// Any matrix product as an `Einsum`.
 fn equation(operation: &Operation) -> Option<String> {
-    let (batch, left, right) = match operation.op() {
-        Op::Einsum => return operation.text("equation").map(str::to_owned),
-        Op::MatMul => ("", "transpose_a", "transpose_b"),
-        _ => ("...", "adj_x", "adj_y"),
-    };
-    let left = if operation.flag(left)? { "ji" } else { "ij" };
-    let right = if operation.flag(right)? { "kj" } else { "jk" };
+    if operation.op() == Op::Einsum {
+        return operation.text("equation").map(str::to_owned);
+    }
+    let ([left, right], batch) = (operation.transposes()?, if operation.op().is_batch_matmul() { "..." } else { "" });
+    let (left, right) = (if left { "ji" } else { "ij" }, if right { "kj" } else { "jk" });
     Some(format!("{batch}{left},{batch}{right}->{batch}ik"))
 }
 

@@ -1,7 +1,7 @@
 use super::{
     affine::{self, Affine},
     chain,
-    product::{PRODUCTS, Product},
+    product::{Product, is_product},
     step::Step,
 };
 use crate::{layouts, prelude::*};
@@ -10,22 +10,18 @@ pub(super) const RULE: Rule = Rule {
     name: "shifted-piece",
     summary: "Folds a constant added to one piece of a Split, such as an LSTM's forget bias, into the bias before the Split.",
     numerics: Numerics::Safe,
-    action: Action::Edit(Roots::Ops(&[Op::Add, Op::AddV2]), edit),
+    action: Action::Patch(Roots::Where(Op::is_add), propose),
 };
 
-/// One patch replaces one node, and here the sum has to go in the same step as the bias takes it over.
-fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let step = Step::of(graph, root)?;
     ensure(graph[root].output_type(0).is_some(), "its type is unknown")?;
-    let (bias, patch) = propose(graph, root, &step)?;
-    graph.check_gradients(root, &Patch::forward(step.input))?;
-    graph.apply(bias, patch)?;
-    graph.apply(root, Patch::forward(step.input)).expect("a plain node can be bypassed if it leaves no wait behind");
-    Ok(())
+    let (bias, patch) = shifted_bias(graph, root, &step)?;
+    Ok(Patch::forward(step.input).together_with(bias, patch))
 }
 
 /// The BiasAdd, and what it becomes.
-fn propose(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Patch), Miss> {
+fn shifted_bias(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Patch), Miss> {
     let split = graph.producer(step.input, &[Op::Split])?;
     let is_private = !graph[split].is_preserved() && graph.uses_of(step.input).all(|used| used.node == root);
     ensure(is_private, "the piece is needed elsewhere too")?;
@@ -38,7 +34,7 @@ fn propose(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Patch),
     let [axis, whole] = graph.operands(split)?;
     let bias = graph.sole_producer(whole, &[Op::BiasAdd])?;
     let bias_step = Step::of(graph, bias)?;
-    let product = Product::of(graph, graph.producer(bias_step.input, PRODUCTS)?)?;
+    let product = Product::of(graph, graph.producer(bias_step.input, is_product)?)?;
     chain::check_precision(graph, product.dtype)?;
     let (axes, axis) = (&product.output.in_tensor, layouts::axis_of(graph, whole, graph.int(axis)?)?);
     ensure(*axes == (axis..axis + 1), "it is not the channels that are split")?;
@@ -52,7 +48,7 @@ fn propose(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Patch),
 
     let mut patch = Patch::new();
     let biased = product.add_bias(graph, &mut patch, product.node.into(), joined.shift)?;
-    Ok((bias, patch.giving(biased)))
+    Ok((bias, patch.with_output(biased)))
 }
 
 /// Whether a constant waits for nothing, or only for nodes that stay, as one in a loop does.

@@ -7,23 +7,15 @@ use super::{
 };
 use crate::{layouts, prelude::*};
 
-pub(super) const STEPS: &[Op] = &[
-    Op::Add,
-    Op::AddV2,
-    Op::Sub,
-    Op::Mul,
-    Op::Div,
-    Op::RealDiv,
-    Op::Neg,
-    Op::BiasAdd,
-    Op::BiasAddV1,
-    Op::FusedBatchNorm,
-    Op::FusedBatchNormV2,
-    Op::FusedBatchNormV3,
-    Op::BatchNormWithGlobalNormalization,
-];
+pub(super) fn is_step(op: Op) -> bool {
+    use Op::*;
+    op.is_add()
+        || op.is_bias_add()
+        || op.is_batch_norm()
+        || matches!(op, Sub | Mul | Div | RealDiv | Neg | BatchNormWithGlobalNormalization)
+}
 
-/// One of [`STEPS`], all of whose operands but one are constants.
+/// Such an op, all of whose operands but one are constants.
 pub(super) struct Step {
     node: NodeId,
     pub input: Value,
@@ -33,13 +25,13 @@ impl Step {
     pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
         use Op::*;
         let (op, inputs) = (graph[node].op(), graph[node].inputs());
-        ensure(STEPS.contains(&op) && graph.is_plain(node), "its input is no plain product, scale or shift")?;
+        ensure(is_step(op) && graph.is_plain(node), "its input is no plain product, scale or shift")?;
         let index = usize::from(matches!(op, Add | AddV2 | Sub | Mul) && graph.constant(inputs[0]).is_ok());
         for (_, &operand) in inputs.iter().enumerate().filter(|&(at, _)| at != index) {
             graph.constant(operand)?;
         }
-        if matches!(op, FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3) {
-            ensure(graph[node].flag("is_training") == Some(false), "the batch norm is in training mode")?;
+        if op.is_batch_norm() {
+            ensure(graph[node].is_training() == Some(false), "the batch norm is in training mode")?;
             let is_result = |&used| graph.value_read_by(used).port() == 0;
             let gives_only_result = !graph[node].is_preserved() && graph[node].uses().iter().all(is_result);
             ensure(gives_only_result, "the batch norm's other outputs may be read")?;
@@ -77,7 +69,7 @@ impl Step {
         let mut shape = graph.constant(constant)?.shape().to_vec();
         if matches!(node.op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Div | Op::RealDiv) {
             ensure(layouts::fits_into(graph, constant, self.input), "a constant may broadcast the tensor")?;
-        } else if node.text("data_format").is_some_and(|format| format.starts_with("NC")) {
+        } else if node.is_channels_first() {
             shape.resize(graph.dims(self.input)?.len().saturating_sub(1), 1);
         }
         let count = graph.constant(constant)?.count();

@@ -1,3 +1,5 @@
+use grapline_rewrite::Rewiring;
+
 use super::handle_users;
 use crate::prelude::*;
 
@@ -5,10 +7,10 @@ pub(super) const RULE: Rule = Rule {
     name: "array-rows",
     summary: "Replaces a TensorArray that only holds the rows of one tensor with a Gather from that tensor.",
     numerics: Numerics::Exact,
-    action: Action::Edit(Roots::Ops(&[Op::TensorArrayV3]), edit),
+    action: Action::Edges(Roots::Ops(&[Op::TensorArrayV3]), propose),
 };
 
-fn edit(graph: &mut Editor, array: NodeId) -> Result<(), Miss> {
+fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
     let users = handle_users(graph, array.into(), &[Op::Enter])?;
     ensure(users.iter().all(|&id| graph[id].fits_signature()), "a user does not fit its op's signature")?;
     let (reads, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|&id| graph[id].op() == Op::TensorArrayReadV3);
@@ -33,12 +35,31 @@ fn edit(graph: &mut Editor, array: NodeId) -> Result<(), Miss> {
     let count = graph.dims(rows)?.first().copied().or_miss("it is filled from a scalar")?;
     ensure(graph.fact(size).elements() == Some(&[count]), "it may have more elements than there are rows")?;
     ensure(counts_from_zero(graph, indices), "the rows may be in another order")?;
-    graph.gather_rows(array, scatter, &reads)
+    ensure(!graph.keeps_gradients(), "TensorFlow derives the array's gradient from its form")?;
+    graph.check_target_has(Op::Gather)?;
+
+    let mut rewiring = Rewiring::default();
+    let (identity, name) =
+        (Operation::new(Op::Identity).with("T", dtype), |id: NodeId| format!("{}/rows", graph[id].name()));
+    let controls = rewiring.anchors(&graph.lost_waits(scatter, &[rows], &[scatter, array]), scatter);
+    let rows = rewiring.add(scatter, name(scatter), identity, &[rows.into()], &controls);
+    for read in reads {
+        let [_, index, flow] = graph.operands(read)?;
+        let enters = std::iter::successors(Some(flow.node), |&id| Some(graph[id].inputs().first()?.node));
+        let enters = Vec::from_iter(enters.take_while(|&id| id != scatter));
+        let entered = enters.into_iter().rev().fold(rows, |outside, enter| {
+            rewiring.add(enter, name(enter), graph[enter].operation().clone().with("T", dtype), &[outside], &[])
+        });
+        let gather = Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", DType::I32);
+        let controls = Vec::from_iter(graph[read].controls().map(Operand::from));
+        rewiring.replace(read, gather, &[entered, index.into()], &controls);
+    }
+    Ok(rewiring.into())
 }
 
 /// What comes into loops as `value`, with no control input on its way.
 fn outside(graph: &Editor, mut value: Value) -> Value {
-    let is_bare = |id: NodeId| graph[id].flag("is_constant") == Some(true) && graph[id].controls().len() == 0;
+    let is_bare = |id: NodeId| graph[id].is_constant_enter() && graph[id].controls().len() == 0;
     while graph.producer(value, &[Op::Enter]).is_ok_and(is_bare) {
         value = graph[value.node].inputs()[0];
     }

@@ -1,16 +1,19 @@
-use super::uncopied;
+use super::{identity_after, uncopied};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "idle-branch",
     summary: "Removes a Merge that joins the two outputs of one Switch.",
     numerics: Numerics::Exact,
-    action: Action::Edit(Roots::Ops(&[Op::Merge]), edit),
+    action: Action::Edges(Roots::Ops(&[Op::Merge]), propose),
 };
 
-fn edit(graph: &mut Editor, root: NodeId) -> Result<(), Miss> {
+fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [a, b] = graph.operands(root)?.map(|input| uncopied(graph, input));
     ensure(a.node == b.node && a != b, "its inputs are not the two outputs of one Switch")?;
     let switch = graph.producer(a, &[Op::Switch])?;
-    graph.rejoin(root, switch)
+    let (node, [data, _]) = (&graph[root], graph.operands(switch)?);
+    ensure(!node.is_preserved() && graph.uses_of(root.output(1)).next().is_none(), "its value_index may be read")?;
+    ensure(node.controls().len() == 0, "its control inputs would make it dead")?;
+    Ok(identity_after(root, data, graph.dtype(data)?, &graph.lost_waits(switch, &[data], &[])))
 }

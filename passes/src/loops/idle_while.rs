@@ -5,7 +5,7 @@ pub(super) const RULE: Rule = Rule {
     name: "idle-while",
     summary: "Removes a While whose condition is false from the start.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::While, Op::StatelessWhile]), propose),
+    action: Action::Patch(Roots::Where(Op::is_while), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -19,5 +19,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_plain = |id: NodeId| body.graph[id].effect() == Effect::Pure && body.graph[id].fits_signature();
     first_test::check_false(&body.graph, body.graph[result].inputs()[0], &start, &is_plain)?;
     let copies = Operation::new(Op::IdentityN).with("T", node.dtypes("T").or_miss("it has no types")?.to_vec());
-    Ok(Patch::new().becoming(copies, node.inputs().iter().copied()).answering_for_effect())
+    Ok(Patch::new().replace_root(copies, node.inputs().iter().copied()).preserves_effects())
 }

@@ -1,5 +1,5 @@
 use grapline_ir::AttrValue;
-use grapline_rewrite::CallKind;
+use grapline_rewrite::{CallKind, check_runs_whole};
 
 use crate::prelude::*;
 
@@ -7,7 +7,7 @@ pub(super) const RULE: Rule = Rule {
     name: "known-branch",
     summary: "Makes a plain call of an If or a Case whose predicate is known, or whose branches are all one function.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::If, Op::StatelessIf, Op::Case, Op::StatelessCase]), propose),
+    action: Action::Patch(Roots::Where(Op::is_if_or_case), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -17,16 +17,16 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let last = branches.last().or_miss("it has no branch")?;
     let taken = match node.op() {
         _ if branches.iter().all(|branch| branch == last) => *last,
-        Op::If | Op::StatelessIf => branches[usize::from(graph.truth(selector)?)],
+        op if op.is_if() => branches[usize::from(graph.truth(selector)?)],
         // Any index that is out of range picks the last branch.
         _ => *usize::try_from(graph.known_scalar(selector)?).ok().and_then(|index| branches.get(index)).unwrap_or(last),
     };
-    graph.check_runs_whole(root, &taken.name)?;
+    check_runs_whole(graph, root, &taken.name)?;
     let position = graph.library().function_position(&taken.name);
     position.into_iter().try_for_each(|position| graph.calls().check_no_shared_generator(position))?;
     let is_stateless = matches!(node.op(), Op::StatelessIf | Op::StatelessCase);
     let call = Operation::new(if is_stateless { Op::PartitionedCall } else { Op::StatefulPartitionedCall });
     let types = |name| node.attr(name).cloned().unwrap_or(AttrValue::EmptyList);
     let call = call.with("Tin", types("Tin")).with("Tout", types("Tout")).with("f", taken.clone());
-    Ok(Patch::new().becoming(call, arguments.iter().copied()).answering_for_effect())
+    Ok(Patch::new().replace_root(call, arguments.iter().copied()).preserves_effects())
 }

@@ -19,7 +19,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             "its elements are not numbers, or its index no scalar",
         )?;
         let gather = Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", DType::I32);
-        return Ok(Patch::new().becoming(gather, [tensor, second]));
+        return Ok(Patch::new().replace_root(gather, [tensor, second]));
     }
     // An empty list gets its shape from what is declared.
     let has_rows =

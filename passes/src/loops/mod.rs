@@ -11,6 +11,7 @@ mod implied_gates;
 mod known_branch;
 mod known_select;
 mod list_of_tensor;
+mod loop_variable;
 mod spare_switch;
 mod twin_counters;
 mod unchanged_result;
@@ -18,7 +19,7 @@ mod unchanged_variable;
 mod unread_pushes;
 
 use grapline_pipeline::RulePass;
-use grapline_rewrite::Flow;
+use grapline_rewrite::{Flow, Rewiring, Wait};
 
 use crate::prelude::*;
 
@@ -44,29 +45,37 @@ pub(crate) const PASS: RulePass = RulePass {
     ],
 };
 
-/// Tries `edit` at each node of these ops, in order.
-fn at_each(graph: &mut Editor, rule: &Rule, ops: &[Op], mut edit: impl FnMut(&mut Editor, NodeId) -> Result<(), Miss>) {
+/// A node with more edges than this is not searched for one that implies another.
+const MAX_EDGES: usize = 256;
+
+/// Tries `propose` at each node of these ops, in order.
+fn at_each(
+    graph: &mut Editor,
+    rule: &Rule,
+    ops: &[Op],
+    mut propose: impl FnMut(&Editor, NodeId) -> Result<Patch, Miss>,
+) {
     if !graph.may_have(|op| ops.contains(&op)) {
         return;
     }
     for id in graph.order() {
         if !graph[id].is_removed() && ops.contains(&graph[id].op()) {
-            _ = graph.attempt(rule, id, |graph| edit(graph, id));
+            _ = graph.attempt(rule, id, |graph| propose(graph, id));
         }
     }
 }
 
-/// [`at_each`], for an edit that asks when nodes are alive.
+/// [`at_each`], for a rule that asks when nodes are alive.
 fn with_flow(
     graph: &mut Editor,
     rule: &Rule,
     ops: &[Op],
-    mut edit: impl FnMut(&mut Editor, &Flow, NodeId) -> Result<(), Miss>,
+    mut propose: impl FnMut(&Editor, &Flow, NodeId) -> Result<Patch, Miss>,
 ) {
     if graph.may_have(|op| ops.contains(&op))
         && let Some(flow) = Flow::of(graph)
     {
-        at_each(graph, rule, ops, |graph, id| edit(graph, &flow, id));
+        at_each(graph, rule, ops, |graph, id| propose(graph, &flow, id));
     }
 }
 
@@ -98,4 +107,19 @@ fn handle_users(graph: &Editor, handle: Value, relays: &[Op]) -> Result<Vec<Node
     }
     users.sort_unstable();
     Ok(users)
+}
+
+/// Whether the node does nothing at all if one input is dead. A call that TensorFlow inlines may do a part.
+fn needs_all_inputs(graph: &Editor, id: NodeId) -> bool {
+    let (node, op) = (&graph[id], graph[id].op());
+    let sees_deadness = op.is_merge() || matches!(op, Op::ControlTrigger | Op::Send | Op::_Send | Op::_HostSend);
+    graph.output_implies_done(id) && node.fits_signature() && !sees_deadness
+}
+
+/// Makes `root` an `Identity` of `input` that also has these waits.
+fn identity_after(root: NodeId, input: Value, dtype: DType, waits: &[Wait]) -> Patch {
+    let mut rewiring = Rewiring::default();
+    let controls = rewiring.anchors(waits, root);
+    rewiring.replace(root, Operation::new(Op::Identity).with("T", dtype), &[input.into()], &controls);
+    rewiring.into()
 }

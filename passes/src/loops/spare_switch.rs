@@ -1,6 +1,6 @@
-use grapline_rewrite::Flow;
+use grapline_rewrite::{Flow, Rewiring, Wait, edges_of};
 
-use super::at_each;
+use super::{MAX_EDGES, at_each, needs_all_inputs};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -17,7 +17,33 @@ fn run(graph: &mut Editor, rule: &Rule) {
         at_each(graph, rule, &[Op::Switch], |graph, id| {
             let [data, _] = graph.operands(id)?;
             ensure(!wants_constant || graph.constant(data).is_ok(), "it has to wait its turn")?;
-            graph.bypass_switch(&flow, id)
+            propose(graph, &flow, id)
         });
     }
+}
+
+fn propose(graph: &Editor, flow: &Flow, switch: NodeId) -> Result<Patch, Miss> {
+    let (node, [data, predicate]) = (&graph[switch], graph.operands(switch)?);
+    flow.check_frame(graph, switch)?;
+    ensure(graph.is_plain(switch) && !node.is_preserved(), "it is fetched, fed or kept, or reads a variable")?;
+    ensure(node.controls().len() + node.control_users().len() == 0, "it has control edges")?;
+    ensure(graph[predicate.node].op() != Op::LoopCond && !node.uses().is_empty(), "it belongs to a loop")?;
+    // Another `Switch` on this predicate may take it from before a copy, and so not wait for what the copy does.
+    let is_copy = matches!(graph[predicate.node].op(), Op::Identity | Op::Switch | Op::LogicalNot | Op::Enter);
+    // And if the predicate is known, there need be no other.
+    let is_awaited = !is_copy && graph.truth(predicate).is_err();
+    ensure(is_awaited || flow.behind(predicate.node) == Effect::Pure, "its predicate follows an effect")?;
+    for &used in node.uses() {
+        let reader = &graph[used.node];
+        ensure(needs_all_inputs(graph, used.node) && !reader.op().is_control_flow(), "a reader needs it to be dead")?;
+        ensure(reader.device() == graph[data.node].device(), "it keeps a tensor from being sent in vain")?;
+        let others = edges_of(graph, used.node).take(MAX_EDGES).filter(|edge| edge.node() != switch);
+        let alive = flow.when_all(others.chain([Wait::Value(data)]));
+        let is_implied = !alive.is_never() && alive.implies(&flow.when_given(graph.value_read_by(used)));
+        ensure(is_implied, "only it puts a reader in the branch")?;
+    }
+    let mut rewiring = Rewiring::default();
+    rewiring.redirect_readers(switch, &[Some(data.into()); 2]);
+    rewiring.remove_if_unused(switch);
+    Ok(rewiring.into())
 }

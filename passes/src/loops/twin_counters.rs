@@ -1,6 +1,6 @@
 use rustc_hash::FxHashMap;
 
-use super::{uncopied, with_flow};
+use super::{loop_variable::loop_variable, uncopied, with_flow};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -13,9 +13,9 @@ pub(super) const RULE: Rule = Rule {
 fn run(graph: &mut Editor, rule: &Rule) {
     let mut counters = FxHashMap::default();
     with_flow(graph, rule, &[Op::Merge], |graph, flow, id| {
-        let variable = graph.loop_variable(flow, id)?;
+        let variable = loop_variable(graph, flow, id)?;
         let ([initial], [returning]) = (graph.operands(variable.enter)?, graph.operands(variable.next)?);
-        let sum = graph.producer(uncopied(graph, returning), &[Op::Add, Op::AddV2])?;
+        let sum = graph.producer(uncopied(graph, returning), Op::is_add)?;
         let [counter, step] = graph.operands(sum)?;
         ensure(uncopied(graph, counter) == variable.switch.output(1), "it is not a counter")?;
         ensure(graph.constant(step)?.shape().is_empty(), "its step is not a scalar")?;
@@ -23,7 +23,6 @@ fn run(graph: &mut Editor, rule: &Rule) {
         let first = *counters.entry((variable.test, initial, graph.int(step)?)).or_insert(id);
         ensure(first != id && !graph[first].is_removed(), "no earlier counter is like it")?;
         ensure(graph[id].device() == graph[first].device(), "the counters are on different devices")?;
-        graph.merge_duplicate(id, first);
-        Ok(())
+        Ok(Patch::merge_into(first))
     });
 }

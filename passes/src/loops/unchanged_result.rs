@@ -27,5 +27,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     };
     let outputs: Vec<_> = (0..node.output_count().unwrap_or(0)).map(source).collect();
     ensure(outputs.iter().any(Option::is_some), "no output is just an input")?;
-    Ok(Patch::new().giving_each(outputs).even_in_part())
+    Ok(Patch::new().with_outputs(outputs).allow_partial())
 }

@@ -17,7 +17,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
             _ = graph.attempt(rule, push, |graph| {
                 ensure(is_unread, "something else uses the stack")?;
                 let [_, element] = graph.operands(push)?;
-                graph.apply(push, Patch::forward(element).answering_for_effect())
+                Ok(Patch::forward(element).preserves_effects())
             });
         }
     }

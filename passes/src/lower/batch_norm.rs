@@ -14,5 +14,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_planar = matches!(node.text("data_format"), Some("NHWC" | "NCHW"));
     ensure(is_planar && graph.fact(node.inputs()[0]).rank().is_none_or(|rank| rank == 4), "it is three-dimensional")?;
     let older = [Op::FusedBatchNormV2, Op::FusedBatchNorm].map(|op| recast(node, op));
-    Ok(Patch::new().becoming(first_accepted(graph, root, older)?, node.inputs().iter().copied()))
+    Ok(Patch::new().replace_root(first_accepted(graph, root, older)?, node.inputs().iter().copied()))
 }

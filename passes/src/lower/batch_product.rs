@@ -5,7 +5,7 @@ pub(super) const RULE: Rule = Rule {
     name: "older-product",
     summary: "Turns a BatchMatMulV3 or V2 that casts and broadcasts nothing into an older version, or into a MatMul. Laying a batch out as the rows of one matrix needs `safe`.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::BatchMatMulV3, Op::BatchMatMulV2, Op::BatchMatMul]), propose),
+    action: Action::Patch(Roots::Where(Op::is_batch_matmul), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -23,7 +23,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         unbroadcast().and_then(|()| recast(&typed, Op::BatchMatMul)),
     ];
     match first_accepted(graph, root, candidates) {
-        Ok(operation) => Ok(Patch::new().becoming(operation, [left, right])),
+        Ok(operation) => Ok(Patch::new().replace_root(operation, [left, right])),
         Err(_) if batch(right) == Ok(&[]) && plain().is_err() => as_rows(graph, root, matmul(&typed, dtype)?),
         Err(miss) => Err(miss),
     }
@@ -47,5 +47,5 @@ fn as_rows(graph: &Editor, root: NodeId, matmul: Operation) -> Result<Patch, Mis
     let rows = patch.add("rows", layouts::reshape(dtype), [left.into(), tall]);
     let product = patch.add("product", matmul, [rows, right.into()]);
     let shape = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.becoming(layouts::reshape(dtype), [product, shape]))
+    Ok(patch.replace_root(layouts::reshape(dtype), [product, shape]))
 }

@@ -21,7 +21,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     }
     let mut patch = Patch::new();
     let [low, high] = range.map(|end| patch.constant("bound", Tensor::scalar(end)));
-    Ok(patch.becoming(Operation::new(Op::ClipByValue).with("T", DType::F32), [source.into(), low, high]))
+    Ok(patch.replace_root(Operation::new(Op::ClipByValue).with("T", DType::F32), [source.into(), low, high]))
 }
 
 /// The tensor, and the range that the node holds it to.

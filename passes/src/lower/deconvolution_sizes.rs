@@ -21,10 +21,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         Ok(patch.add("size", of_ints(Op::Slice).with("Index", DType::I32), [shape, begin, one]))
     };
     let mut parts = vec![size(data, 0)?, sides.into(), size(filter, 2)?];
-    if graph[root].text("data_format") == Some("NCHW") {
+    if graph[root].is_channels_first() {
         parts.swap(1, 2);
     }
     parts.push(patch.constant("axis", Tensor::scalar(0i32)));
     let sizes = patch.add("sizes", of_ints(Op::ConcatV2).with("N", 3), parts);
-    Ok(patch.becoming(graph[root].operation().clone(), [sizes, filter.into(), data.into()]))
+    Ok(patch.replace_root(graph[root].operation().clone(), [sizes, filter.into(), data.into()]))
 }

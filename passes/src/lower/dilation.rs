@@ -1,3 +1,5 @@
+use grapline_rewrite::target_allows;
+
 use super::check_refused;
 use crate::{constants, prelude::*};
 
@@ -12,12 +14,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let (node, [data, filter]) = (&graph[root], graph.operands(root)?);
     let plain = node.operation().clone().with("dilations", vec![1; 4]).with("padding", "VALID");
-    let (Some(&[1, rows, columns, 1]), Some("NHWC")) = (node.ints("dilations"), node.text("data_format")) else {
+    let (Some(&[1, rows, columns, 1]), Some("NHWC")) = (node.dilations(), node.text("data_format")) else {
         return Err(Miss("its channels are not last"));
     };
     let is_dilated = rows.min(columns) >= 1 && (2..1 << 16).contains(&rows.max(columns));
-    ensure(is_dilated && graph.target_allows(&plain, &[data, filter]), "it is refused for another reason")?;
-    ensure(node.ints("strides") == Some(&[1; 4]), "it has a stride")?;
+    ensure(is_dilated && target_allows(graph, &plain, &[data, filter]), "it is refused for another reason")?;
+    ensure(node.strides() == Some(&[1; 4]), "it has a stride")?;
     ensure(node.text("padding") != Some("EXPLICIT"), "its padding is explicit")?;
 
     let size = |value, axis: usize| {
@@ -50,5 +52,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (paddings, crops) = (pairs(&mut patch, "paddings", &paddings)?, pairs(&mut patch, "crops", &crops)?);
     let blocks = patch.add("blocks", typed(Op::SpaceToBatchND), [data, block, paddings]);
     let product = patch.add("product", plain, [blocks, filter.into()]);
-    Ok(patch.becoming(typed(Op::BatchToSpaceND), [product, block, crops]))
+    Ok(patch.replace_root(typed(Op::BatchToSpaceND), [product, block, crops]))
 }

@@ -1,3 +1,5 @@
+use grapline_rewrite::target_allows;
+
 use super::check_refused;
 use crate::{constants, layouts, prelude::*};
 
@@ -12,7 +14,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let ([logits], dtype) = (graph.operands(root)?, graph.dtype(root.into())?);
     let dims = graph.dims(logits)?;
-    ensure(dims.len() > 2 && graph.target_allows(&graph[root], &[]), "it is refused for another reason")?;
+    ensure(dims.len() > 2 && target_allows(graph, &graph[root], &[]), "it is refused for another reason")?;
     let classes =
         dims[dims.len() - 1].known().filter(|&size| size > 0).or_miss("the length of its rows is not known")?;
 
@@ -21,5 +23,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let rows = patch.add("rows", layouts::reshape(dtype), [logits.into(), flat]);
     let rows = patch.add_like("flat", &graph[root], rows);
     let shape = patch.constant("shape", layouts::reshape_target(dims)?);
-    Ok(patch.becoming(layouts::reshape(dtype), [rows, shape]))
+    Ok(patch.replace_root(layouts::reshape(dtype), [rows, shape]))
 }

@@ -1,3 +1,5 @@
+use grapline_rewrite::target_allows;
+
 use super::check_refused;
 use crate::prelude::*;
 
@@ -20,7 +22,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     };
     let (all, each) = (size(data, channel)?, size(filter, 2)?);
     let groups = all / each;
-    ensure(groups > 1 && graph.target_allows(node, &[data]), "it is refused for another reason")?;
+    ensure(groups > 1 && target_allows(graph, node, &[data]), "it is refused for another reason")?;
     ensure(all % each == 0 && size(filter, 3)? % groups == 0, "its channels do not divide into groups")?;
     ensure(groups <= MAX_GROUPS, "it has too many groups")?;
 
@@ -31,5 +33,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let filters = patch.add("filters", split, [last, filter.into()]);
     let mut group = |port| patch.add("group", node.operation().clone(), [inputs.at_port(port), filters.at_port(port)]);
     let results = Vec::from_iter((0..groups as usize).map(&mut group).chain([channel]));
-    Ok(patch.becoming(Operation::new(Op::ConcatV2).with("T", dtype).with("N", groups), results))
+    Ok(patch.replace_root(Operation::new(Op::ConcatV2).with("T", dtype).with("N", groups), results))
 }

@@ -24,6 +24,7 @@ mod views;
 
 use grapline_ir::{Attr, AttrValue};
 use grapline_pipeline::RulePass;
+use grapline_rewrite::target_allows;
 
 use crate::prelude::*;
 
@@ -94,7 +95,7 @@ fn first_accepted(
     let mut reason = Miss(NONE_ACCEPTED);
     for candidate in candidates {
         match candidate {
-            Ok(operation) if graph.target_allows(&operation, graph[root].inputs()) => return Ok(operation),
+            Ok(operation) if target_allows(graph, &operation, graph[root].inputs()) => return Ok(operation),
             Ok(_) => {}
             Err(miss) if reason.0 == NONE_ACCEPTED => reason = miss,
             Err(_) => {}

@@ -7,7 +7,7 @@ pub(super) const RULE: Rule = Rule {
     name: "positive-permutation",
     summary: "Counts the axes of a Transpose from the start.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::Transpose, Op::ConjugateTranspose]), propose),
+    action: Action::Patch(Roots::Where(Op::is_transpose), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -22,5 +22,5 @@ pub(super) fn counted_from_start(graph: &Editor, root: NodeId) -> Result<Patch, 
     let order: Option<Vec<_>> = order.iter().map(|&axis| normalize_axis(axis, order.len())).collect();
     let mut patch = Patch::new();
     let order = patch.constant("order", layouts::permutation_tensor(&order.or_miss("an axis is out of range")?));
-    Ok(patch.becoming(graph[root].operation().clone().with("Tperm", DType::I32), [source.into(), order]))
+    Ok(patch.replace_root(graph[root].operation().clone().with("Tperm", DType::I32), [source.into(), order]))
 }

@@ -69,5 +69,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         _ => {}
     }
     // A check still checks, and a call runs the same functions.
-    Ok(Patch::new().becoming(operation, inputs).answering_for_effect())
+    Ok(Patch::new().replace_root(operation, inputs).preserves_effects())
 }

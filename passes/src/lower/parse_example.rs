@@ -31,5 +31,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         }
     }
     inputs.extend(defaults.iter().map(|&default| Operand::from(default)));
-    Ok(patch.becoming(operation, inputs))
+    Ok(patch.replace_root(operation, inputs))
 }

@@ -12,5 +12,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let (mut patch, source) = (Patch::new(), graph[root].inputs()[0]);
     let shape = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.becoming(layouts::reshape(graph.dtype(source)?), [source.into(), shape]))
+    Ok(patch.replace_root(layouts::reshape(graph.dtype(source)?), [source.into(), shape]))
 }

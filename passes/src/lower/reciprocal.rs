@@ -15,8 +15,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let typed = |op| Operation::new(op).with("T", dtype);
     if let Ok([dividend, divisor]) = graph.operands(root) {
         let inverse = patch.add("inverse", typed(Op::Reciprocal), [divisor]);
-        return Ok(patch.becoming(typed(Op::Mul), [inverse, dividend.into()]));
+        return Ok(patch.replace_root(typed(Op::Mul), [inverse, dividend.into()]));
     }
     let square_root = patch.add("root", typed(Op::Sqrt), graph.operands::<1>(root)?);
-    Ok(patch.becoming(typed(Op::Reciprocal), [square_root]))
+    Ok(patch.replace_root(typed(Op::Reciprocal), [square_root]))
 }

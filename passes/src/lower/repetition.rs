@@ -25,7 +25,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let run = product(&given[axis..]).or_miss("the size of what it repeats is not known")?;
 
     let before = |value: &Value| {
-        let view = graph.producer(*value, &[Op::Reshape, Op::ExpandDims, Op::Squeeze]).ok()?;
+        let view = graph.producer(*value, Op::only_reshapes).ok()?;
         graph[view].inputs().first().copied()
     };
     let scaled = |image: Value| match sizes(graph, image).ok()?[..] {
@@ -47,7 +47,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let resize = Operation::new(Op::ResizeNearestNeighbor).with("T", dtype).with("half_pixel_centers", true);
     let resized = patch.add("resized", resize, [image, sides]);
     let result = reshaped(&mut patch, resized, dtype, &sizes(graph, root.into())?)?;
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }
 
 /// The image whose pixels were repeated to make this one, so that one resize does for both sides.

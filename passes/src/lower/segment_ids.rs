@@ -14,6 +14,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph.dtype(ids)? == DType::I64, "it is refused for another reason")?;
     let mut patch = Patch::new();
     let ids = patch.add("ids", Operation::new(Op::Cast).with("SrcT", DType::I64).with("DstT", DType::I32), [ids]);
-    Ok(patch
-        .becoming(graph[root].operation().clone().with("Tsegmentids", DType::I32), [data.into(), indices.into(), ids]))
+    Ok(patch.replace_root(
+        graph[root].operation().clone().with("Tsegmentids", DType::I32),
+        [data.into(), indices.into(), ids],
+    ))
 }

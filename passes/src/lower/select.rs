@@ -29,5 +29,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let broadcast = Operation::new(Op::BroadcastTo).with("T", graph.dtype(operand)?);
         inputs.push(patch.add("broadcast", broadcast, [operand.into(), shape]));
     }
-    Ok(patch.becoming(recast(&graph[root], Op::Select)?, inputs))
+    Ok(patch.replace_root(recast(&graph[root], Op::Select)?, inputs))
 }

@@ -1,3 +1,5 @@
+use grapline_rewrite::target_allows;
+
 use super::check_refused;
 use crate::prelude::*;
 
@@ -21,11 +23,11 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         _ => return Err(Miss("its type is neither float32 nor float64")),
     };
     let typed = |op| Operation::new(op).with("T", dtype);
-    let add = typed(if graph.target_allows(&typed(AddV2), node.inputs()) { AddV2 } else { Add });
+    let add = typed(if target_allows(graph, &typed(AddV2), node.inputs()) { AddV2 } else { Add });
 
     let mut patch = Patch::new();
     let difference = |patch: &mut Patch, a: Value, b: Value| -> (Operation, [Operand; 2]) {
-        if graph.target_allows(&typed(Sub), &[a, b]) {
+        if target_allows(graph, &typed(Sub), &[a, b]) {
             return (typed(Sub), [a.into(), b.into()]);
         }
         let factor = patch.constant("factor", minus_one.clone());
@@ -43,5 +45,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         (BiasAdd | AddN, &[a, b]) => (add.clone(), [a.into(), b.into()]),
         _ => return Err(Miss("TensorFlow sums more than two operands in its own order")),
     };
-    Ok(patch.becoming(operation, inputs))
+    Ok(patch.replace_root(operation, inputs))
 }

@@ -1,3 +1,5 @@
+use grapline_rewrite::target_allows;
+
 use super::check_refused;
 use crate::{layouts, prelude::*};
 
@@ -14,7 +16,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_transposed = ["transpose_a", "transpose_b"].map(|attr| node.flag(attr) == Some(true));
     let plain = node.operation().clone().with("transpose_a", false).with("transpose_b", false);
     ensure(
-        is_transposed.contains(&true) && graph.target_allows(&plain, &operands),
+        is_transposed.contains(&true) && target_allows(graph, &plain, &operands),
         "it is refused for another reason",
     )?;
 
@@ -24,5 +26,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         true => patch.add("transposed", layouts::transpose(dtype), [operands[index].into(), order]),
         false => operands[index].into(),
     });
-    Ok(patch.becoming(plain, inputs))
+    Ok(patch.replace_root(plain, inputs))
 }

@@ -8,5 +8,5 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    Ok(Patch::new().giving_each(graph[root].inputs().iter().map(|&input| Some(input.into()))))
+    Ok(Patch::new().with_outputs(graph[root].inputs().iter().map(|&input| Some(input.into()))))
 }

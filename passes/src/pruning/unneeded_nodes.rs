@@ -11,10 +11,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
     let is_needed = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
     for id in graph.order().into_iter().rev() {
         if !is_needed[id.index()] && !graph[id].is_removed() {
-            _ = graph.attempt(rule, id, |graph| {
-                graph.remove_unneeded(id);
-                Ok(())
-            });
+            _ = graph.attempt(rule, id, |_| Ok(Patch::remove_unneeded()));
         }
     }
 }

@@ -1,5 +1,5 @@
 use grapline_ir::{AttrValue, Function, Program};
-use grapline_rewrite::{PassContext, ProgramEditor};
+use grapline_rewrite::{FunctionPatch, PassContext, ProgramEditor};
 use rustc_hash::FxHashMap;
 
 use crate::prelude::*;
@@ -8,7 +8,7 @@ pub(super) const RULE: Rule = Rule {
     name: "unreached-functions",
     summary: "Removes each function that is not exported, and that no node, gradient or other reached function refers to.",
     numerics: Numerics::Exact,
-    action: Action::Model(run),
+    action: Action::Program(run),
 };
 
 fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
@@ -18,8 +18,7 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     let is_reached = reached(editor);
     let unreached = is_reached.iter().filter(|&&is_reached| !is_reached).count();
     if unreached > 0 {
-        let mut verdicts = is_reached.into_iter();
-        editor.retain_functions(|_| verdicts.next() == Some(true));
+        editor.apply(FunctionPatch::RetainFunctions(is_reached));
         context.count(rule.name, unreached as u64);
     }
 }

@@ -27,5 +27,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(alpha > 0.0 && alpha <= 1.0, "the slope is not between 0 and 1")?;
         fused = fused.with("leakyrelu_alpha", alpha);
     }
-    Ok(Patch::new().becoming(fused, product.inputs().iter().copied()))
+    Ok(Patch::new().replace_root(fused, product.inputs().iter().copied()))
 }

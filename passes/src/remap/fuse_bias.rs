@@ -23,7 +23,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         fused
     } else {
         ensure(matches!(dtype, DType::F32 | DType::F64), "the fused kernel lacks this type")?;
-        let is_channels_last = [product, root].iter().all(|&id| graph[id].text("data_format") == Some("NHWC"));
+        let is_channels_last = [product, root].iter().all(|&id| graph[id].is_channels_last());
         ensure(is_channels_last, "the fused kernel needs the channels last")?;
         let depth = graph.dims(data)?.last().and_then(|depth| usize::try_from(depth.known()?).ok());
         ensure(depth.is_some() && depth.as_ref() == sizes.get(2), "the convolution may have groups")?;
@@ -32,5 +32,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(has_pixels || node.text("padding") != Some("EXPLICIT"), "it may pad an empty image")?;
         node.operation().clone().with_op(Op::_FusedConv2D).with("TArgs", vec![dtype])
     };
-    Ok(Patch::new().becoming(with_fused_ops(fused.with("num_args", 1), &[Op::BiasAdd]), [data, weights, bias]))
+    Ok(Patch::new().replace_root(with_fused_ops(fused.with("num_args", 1), &[Op::BiasAdd]), [data, weights, bias]))
 }

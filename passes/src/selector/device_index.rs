@@ -13,5 +13,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(may_run_on(&graph[root], device), "it is placed on another type of device")?;
     let names = graph[root].strings("device_names").or_miss("it lists no devices")?;
     let index = names.iter().position(|name| name.eq_ignore_ascii_case(device.as_bytes())).unwrap_or(names.len());
-    Ok(Patch::constants([Tensor::scalar(index as i32)]).answering_for_effect())
+    Ok(Patch::constants([Tensor::scalar(index as i32)]).preserves_effects())
 }

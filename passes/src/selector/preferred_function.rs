@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use grapline_ir::{AttrValue, FuncRef, Function, Program};
-use grapline_rewrite::{Calls, PassContext, ProgramEditor, Site};
+use grapline_ir::{AttrValue, FuncRef, Function, OUTPUT_SHAPES, Program};
+use grapline_rewrite::{FunctionPatch, NewCall, PassContext, ProgramEditor, Site};
 
 use super::may_run_on;
 use crate::prelude::*;
@@ -10,13 +10,14 @@ pub(super) const RULE: Rule = Rule {
     name: "preferred-function",
     summary: "Among functions with one `api_implements`, calls those that prefer the named device, and lifts the mark so that they can be inlined.",
     numerics: Numerics::Exact,
-    action: Action::Model(run),
+    action: Action::Program(run),
 };
 
 const INTERFACE: &str = "api_implements";
 const DEVICE: &str = "api_preferred_device";
 /// A forward function names its backward one, and the other way round.
 const PARTNERS: [&str; 2] = ["backward_function_name", "forward_function_name"];
+const MARKS: [&str; 4] = [INTERFACE, DEVICE, PARTNERS[0], PARTNERS[1]];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -26,16 +27,9 @@ enum Role {
     Backward,
 }
 
-/// A call as it is to be.
-struct Choice {
-    site: Site,
-    operation: Operation,
-    inputs: Vec<Value>,
-}
-
 fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     let Some(device) = context.device().map(str::to_owned) else { return };
-    let (program, calls) = (&**editor, Calls::of(&**editor));
+    let (calls, program) = (editor.calls(), &**editor);
     let mut interfaces = BTreeMap::<_, (Vec<usize>, Vec<(Site, usize)>)>::new();
     for (position, function) in program.functions().iter().enumerate() {
         text(function, INTERFACE).into_iter().for_each(|name| interfaces.entry(name).or_default().0.push(position));
@@ -53,21 +47,10 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
         (references == sites.len() && !sites.is_empty() && functions.iter().all(is_open)).then_some(())?;
         Some((Interface { program, functions: &functions, device: &device }.choose(&sites)?, functions))
     });
-    for (choices, functions) in plans.collect::<Vec<_>>() {
-        let program = editor.program_mut();
-        for Choice { site, operation, inputs } in choices {
-            site.graph_mut(program).set_inputs(site.node, &inputs);
-            site.graph_mut(program).set_operation(site.node, operation);
-        }
-        for function in functions {
-            marks().for_each(|mark| program.functions_mut()[function].set_attr(mark, None));
-        }
+    for (calls, functions) in plans.collect::<Vec<_>>() {
+        editor.apply(FunctionPatch::ReplaceCalls { calls, functions, removed_attrs: &MARKS });
         context.count(rule.name, 1);
     }
-}
-
-fn marks() -> impl Iterator<Item = &'static str> {
-    [INTERFACE, DEVICE].into_iter().chain(PARTNERS)
 }
 
 struct Interface<'a> {
@@ -78,7 +61,7 @@ struct Interface<'a> {
 
 impl Interface<'_> {
     /// `None` unless every call can be changed, since a forward and a backward call only work as a pair.
-    fn choose(&self, sites: &[(Site, usize)]) -> Option<Vec<Choice>> {
+    fn choose(&self, sites: &[(Site, usize)]) -> Option<Vec<NewCall>> {
         sites.iter().map(|&(site, callee)| self.choice(site, &self.program.functions()[callee], sites)).collect()
     }
 
@@ -93,7 +76,7 @@ impl Interface<'_> {
         Some(self.preferred(Role::Inference)?.signature().definition().output_arg.len())
     }
 
-    fn choice(&self, site: Site, callee: &Function, sites: &[(Site, usize)]) -> Option<Choice> {
+    fn choice(&self, site: Site, callee: &Function, sites: &[(Site, usize)]) -> Option<NewCall> {
         let (graph, chosen) = (site.graph(self.program), self.preferred(role(callee))?);
         let (call, ([arguments, results], [old_arguments, old_results])) =
             (&graph[site.node], (types(chosen)?, types(callee)?));
@@ -128,18 +111,14 @@ impl Interface<'_> {
         (passed == arguments && results.get(..common_results)? == old_results.get(..common_results)?).then_some(())?;
         let mut operation = call.operation().clone();
         let is_stale =
-            |name| ["_output_shapes", "_read_only_resource_inputs"].contains(&name) && chosen.name() != callee.name();
-        let stale: Vec<_> = call
-            .attrs()
-            .iter()
-            .map(|it| it.name())
-            .filter(|&it| is_stale(it) || marks().any(|mark| mark == it))
-            .collect();
+            |name| [OUTPUT_SHAPES, "_read_only_resource_inputs"].contains(&name) && chosen.name() != callee.name();
+        let stale: Vec<_> =
+            call.attrs().iter().map(|it| it.name()).filter(|&it| is_stale(it) || MARKS.contains(&it)).collect();
         operation.retain_attrs(|attr| !stale.contains(&attr.name()));
         let function = FuncRef { name: chosen.name().to_owned(), attrs: Vec::new() };
         let op = if chosen.signature().definition().is_stateful { Op::StatefulPartitionedCall } else { call.op() };
         let operation = operation.with_op(op).with("f", function).with("Tin", arguments).with("Tout", results);
-        Some(Choice { site, operation, inputs })
+        Some(NewCall { site, operation, inputs })
     }
 }
 

@@ -50,7 +50,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
             _ = graph.attempt(rule, id, |graph| {
                 let tensors = [Some(source.origin), source.measured].into_iter().flatten();
                 let (tensor, start) = find_run(graph, id, tensors)?;
-                graph.apply(id, propose(graph, id, tensor, start)?)
+                propose(graph, id, tensor, start)
             });
         }
     }
@@ -131,12 +131,12 @@ fn propose(graph: &Editor, root: NodeId, tensor: Value, start: usize) -> Result<
         ),
     };
     if is_whole {
-        return Ok(patch.giving(shape));
+        return Ok(patch.with_output(shape));
     }
     let mut operands = vec![shape];
     for (role, bound) in [("begin", start), ("end", start + count), ("strides", 1)] {
         operands.push(patch.constant(role, constants::int_vector(&[bound as i64])?));
     }
     let slice = Operation::new(Op::StridedSlice).with("T", dtype).with("Index", DType::I32);
-    Ok(patch.becoming(if rank == 0 { slice.with("shrink_axis_mask", 1) } else { slice }, operands))
+    Ok(patch.replace_root(if rank == 0 { slice.with("shrink_axis_mask", 1) } else { slice }, operands))
 }

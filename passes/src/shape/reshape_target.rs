@@ -12,5 +12,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph.constant(target).is_err(), "its target is a constant already")?;
     let mut patch = Patch::new();
     let target = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.becoming(layouts::reshape(graph.dtype(input)?), [input.into(), target]))
+    Ok(patch.replace_root(layouts::reshape(graph.dtype(input)?), [input.into(), target]))
 }

@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 use super::{AttrValue, Effect, Op, effect};
 use crate::DType;
 
+/// A custom op whose `OpDef` has this attr, with the default `true`, has no effect. TensorFlow allows no such name.
+const PURE: &str = "_pure";
+
 #[derive(Debug, Clone)]
 pub struct Signature {
     definition: pb::OpDef,
@@ -18,11 +21,16 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// The signature of a custom op or a function. It says nothing of effects, so every one is assumed.
-    pub fn new(definition: pb::OpDef) -> Self {
+    /// The signature of a custom op or a function. It may have any effect, unless it declares itself pure.
+    pub fn new(mut definition: pb::OpDef) -> Self {
+        let is_true = |attr: pb::op_def::AttrDef| attr.default_value.map(AttrValue::from) == Some(true.into());
+        let is_declared_pure = definition.attr.extract_if(.., |attr| attr.name == PURE).last().is_some_and(is_true);
+        let is_pure = is_declared_pure
+            && !definition.is_stateful
+            && !definition.input_arg.iter().chain(&definition.output_arg).any(|arg| arg.is_ref);
         let defaults = definition.attr.iter().map(|attr| attr.default_value.clone().map(AttrValue::from)).collect();
         let has_ref_output = definition.output_arg.iter().any(|arg| arg.is_ref);
-        Self { definition, defaults, effect: Effect::Writes, has_ref_output }
+        Self { definition, defaults, effect: if is_pure { Effect::Pure } else { Effect::Writes }, has_ref_output }
     }
 
     pub(super) fn of_stock_op(op: Op, definition: pb::OpDef) -> Self {

@@ -1,12 +1,9 @@
 //! Grappler runs on every model that TensorFlow loads with default settings. This marks the nodes that it would get wrong.
 
-use grapline_ir::{Attr, Effect, Graph, Node, NodeId, Op, Program, Value};
+use grapline_ir::{Attr, DO_NOT_REMOVE, Effect, Graph, Node, NodeId, Op, Program, Value};
 use grapline_shapes::{Dim, Import};
 
 use crate::Calls;
-
-/// Grappler neither fuses a node with this attr nor drops it.
-const DO_NOT_REMOVE: &str = "_grappler_do_not_remove";
 
 fn protect(graph: &mut Graph, ids: Vec<NodeId>) {
     for id in ids {
@@ -24,10 +21,10 @@ pub(super) fn prevent_broken_fusions(graph: &mut Graph, import: &Import) {
         let size =
             |value: &Value, axis: usize| Some(import.fact(*value).dims()?.get(axis).copied().and_then(Dim::known));
         Some(match product.op() {
-            Op::Conv2D => product.text("data_format")? == "NHWC" && size(data, 3)?? != size(weights, 2)??,
+            Op::Conv2D => product.is_channels_last() && size(data, 3)?? != size(weights, 2)??,
             _ => {
-                let axes = [usize::from(!product.flag("transpose_a")?), usize::from(product.flag("transpose_b")?)];
-                size(data, axes[0])?.or(size(weights, axes[1])?).is_none_or(|terms| terms == 0)
+                let [left, right] = product.transposes()?;
+                size(data, (!left).into())?.or(size(weights, right.into())?).is_none_or(|terms| terms == 0)
             }
         })
     };
@@ -42,8 +39,7 @@ fn is_newly_biased(graph: &Graph, product: &Node) -> bool {
     let mut readers = std::iter::successors(reader_of(product), |&node| reader_of(node));
     let reader = readers.find(|node| !matches!(node.op(), Op::Identity | Op::Squeeze));
     reader.is_some_and(|reader| {
-        matches!(reader.op(), Op::BiasAdd | Op::FusedBatchNorm | Op::FusedBatchNormV2 | Op::FusedBatchNormV3)
-            && !(reader.is_pristine() && product.is_pristine())
+        (reader.op() == Op::BiasAdd || reader.op().is_batch_norm()) && !(reader.is_pristine() && product.is_pristine())
     })
 }
 

@@ -1,5 +1,6 @@
 //! What keeps rewritten graphs safe from TensorFlow itself, and from those who feed them. It runs once, after the passes.
 
+mod constants;
 mod grappler;
 mod import;
 
@@ -20,6 +21,11 @@ pub fn apply_safeguards(program: &mut Program) {
         grappler::prevent_broken_fusions(graph, &import);
         grappler::keep_checks(graph, library, &calls);
         import::clear_obstacles(graph, &import);
+        if !calls.discontinuities.is_empty() {
+            constants::hide_from_grappler(graph, |value| {
+                calls.discontinuities.is_reached_by(library.lent_body(), value)
+            });
+        }
     };
     // The import follows calls, so a change inside a function shows in its callers.
     let mut has_changed = vec![false; program.functions().len()];

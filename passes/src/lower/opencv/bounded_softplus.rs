@@ -19,5 +19,5 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let curve = patch.add("curve", typed(Op::Softplus), [bounded]);
     let excess = patch.add("excess", typed(Op::Sub), [x.into(), high]);
     let rest = patch.add("rest", typed(Op::Relu), [excess]);
-    Ok(patch.becoming(typed(Op::AddV2), [curve, rest]))
+    Ok(patch.replace_root(typed(Op::AddV2), [curve, rest]))
 }

@@ -52,7 +52,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     if !is_in_place {
         result = reshaped(&mut patch, result, DType::F32, &whole)?;
     }
-    Ok(patch.giving(result).at_any_size())
+    Ok(patch.with_output(result).allow_growth())
 }
 
 /// The constant, broadcast to these last sizes, as a vector.

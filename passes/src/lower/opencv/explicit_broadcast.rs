@@ -28,7 +28,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
         *operand = broadcast(&mut patch, value.into(), sizes(graph, value)?, &wanted)?;
     }
     ensure(operands != given.map(Operand::from), "its computed operands have the result's shape")?;
-    Ok(patch.becoming(graph[root].operation().clone(), operands))
+    Ok(patch.replace_root(graph[root].operation().clone(), operands))
 }
 
 fn broadcast(patch: &mut Patch, mut tensor: Operand, mut own: Vec<Size>, wanted: &[Size]) -> Result<Operand, Miss> {

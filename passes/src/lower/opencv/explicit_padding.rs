@@ -16,12 +16,12 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let (node, [data, filter]) = (&graph[root], graph.operands(root)?);
-    ensure(node.text("data_format") == Some("NHWC"), "its channels are not last")?;
+    ensure(node.is_channels_last(), "its channels are not last")?;
     let weights = graph.constant(filter)?.leading_values().ok().and_then(|weights| weights.to_floats());
     ensure(weights.is_some_and(|all| all.iter().all(|it| it.is_finite())), "a weight may give NaN with zero")?;
     let (sides, window) = (sizes(graph, data)?, sizes(graph, filter)?);
     let margins = |axis: usize| {
-        let stride = *node.ints("strides")?.get(axis).filter(|&&stride| stride > 0)?;
+        let stride = *node.strides()?.get(axis).filter(|&&stride| stride > 0)?;
         let total = ((*window.get(axis - 1)?)? - 1 - ((*sides.get(axis)?)? - 1) % stride).max(0);
         Some([total / 2, total - total / 2])
     };
@@ -31,5 +31,5 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let mut patch = Patch::new();
     let margins = patch.constant("margins", margins.reshaped(&[4, 2]).or_miss("a size is out of range")?);
     let padded = patch.add("padded", typed(Op::Pad), [data.into(), margins]);
-    Ok(patch.becoming(node.operation().clone().with("padding", "VALID"), [padded, filter.into()]))
+    Ok(patch.replace_root(node.operation().clone().with("padding", "VALID"), [padded, filter.into()]))
 }

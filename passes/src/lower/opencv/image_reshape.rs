@@ -28,7 +28,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let &[batch, height, width, channels] = &wanted[..] else {
         ensure(graph[root].op() != Op::Reshape, "it makes no image")?;
         let result = view(&mut patch, source.into(), &wanted)?;
-        return Ok(patch.giving(result));
+        return Ok(patch.with_output(result));
     };
     let mut image = source.into();
     let is_pixel = [height, width] == [ONE; 2];
@@ -38,7 +38,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
         image = view(&mut patch, image, &pixel)?;
     }
     if is_pixel {
-        return Ok(patch.giving(image));
+        return Ok(patch.with_output(image));
     }
     image = patch.add("image", idle_pool(), [image]);
     // OpenCV takes a target that starts with two of 1 and -1 for a single pixel.
@@ -50,5 +50,5 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
         let column = view(&mut patch, image, &[batch, width, ONE, channels])?;
         with_sides_swapped(&mut patch, column)
     };
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }

@@ -33,7 +33,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
         }
         _ => return Err(Miss("it does not have four axes")),
     };
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }
 
 /// Exchanges the height and the width, by the two permutations that OpenCV has for it.

@@ -38,5 +38,5 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     }
     let joined = if let [only] = rows[..] { only } else { concatenated(&mut patch, rows, 3) };
     let result = reshaped(&mut patch, joined, DType::F32, &wanted)?;
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }

@@ -18,7 +18,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
             && graph.dtype(image) == Ok(DType::F32)
             && seen.insert(image)
         {
-            _ = graph.attempt(rule, node, |graph| graph.interpose(image, "image", idle_pool()));
+            _ = graph.attempt(rule, node, |_| Ok(Patch::interpose(image, "image", idle_pool())));
         }
     }
 }

@@ -28,7 +28,7 @@ fn at_misreadings(
     for Misreading { node, cause } in graph.misreadings() {
         let is_float = !graph[node].is_removed() && graph.dtype(node.into()) == Ok(DType::F32);
         if is_float && graph[node].fits_signature() && is_wanted(graph[node].op(), cause) && seen.insert(node) {
-            _ = graph.attempt(rule, node, |graph| graph.apply(node, propose(graph, node, cause)?));
+            _ = graph.attempt(rule, node, |graph| propose(graph, node, cause));
         }
     }
 }

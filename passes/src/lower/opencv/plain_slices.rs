@@ -56,7 +56,7 @@ fn spelled_out(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     if is_reshaped {
         result = reshaped(&mut patch, result, DType::F32, &sizes(graph, root.into())?)?;
     }
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }
 
 fn pieces(graph: &Editor, root: NodeId, source: Value, axis: i64) -> Result<Patch, Miss> {
@@ -71,7 +71,7 @@ fn pieces(graph: &Editor, root: NodeId, source: Value, axis: i64) -> Result<Patc
         outputs.push(Some(if is_unpacked { reshaped(&mut patch, piece, DType::F32, &wanted)? } else { piece }));
         begin += length;
     }
-    Ok(patch.giving_each(outputs))
+    Ok(patch.with_outputs(outputs))
 }
 
 fn sliced(patch: &mut Patch, source: Value, ranges: &[SliceRange]) -> Result<Operand, Miss> {

@@ -49,5 +49,5 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     if wanted != held || result == source.into() {
         result = reshaped(&mut patch, result, DType::F32, &wanted)?;
     }
-    Ok(patch.giving(result))
+    Ok(patch.with_output(result))
 }

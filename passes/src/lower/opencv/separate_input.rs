@@ -37,5 +37,5 @@ fn propose(graph: &Editor, root: NodeId, cause: Cause) -> Result<Patch, Miss> {
         }
     };
     let inputs = inputs.iter().enumerate().map(|(at, &input)| if at == index { separate } else { input.into() });
-    Ok(patch.becoming(graph[root].operation().clone(), inputs).at_any_size())
+    Ok(patch.replace_root(graph[root].operation().clone(), inputs).allow_growth())
 }

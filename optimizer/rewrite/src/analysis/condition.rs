@@ -1,0 +1,79 @@
+//! The condition under which a node or a tensor of first-generation control flow is alive.
+
+use grapline_ir::Value;
+use smallvec::SmallVec;
+
+use crate::editor::waits::Wait;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Term {
+    /// A predicate has this value.
+    Is(Value, bool),
+    /// All that is known is that this is alive when it is.
+    Alive(Wait),
+}
+
+/// Holds exactly when all its terms do, which are sorted. `None` never holds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Condition(Option<SmallVec<[Term; 2]>>);
+
+impl Condition {
+    pub const ALWAYS: Self = Self(Some(SmallVec::new_const()));
+    pub const NEVER: Self = Self(None);
+
+    pub fn opaque(wait: Wait) -> Self {
+        Self::ALWAYS.with(Term::Alive(wait))
+    }
+
+    pub fn is_never(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Bounds the work at each node: one with a longer condition gets an opaque one.
+    pub fn is_too_long(&self) -> bool {
+        self.terms().len() > 24
+    }
+
+    fn terms(&self) -> &[Term] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    #[must_use]
+    pub fn with(self, term: Term) -> Self {
+        let Some(mut terms) = self.0 else { return self };
+        if matches!(term, Term::Is(predicate, truth) if terms.contains(&Term::Is(predicate, !truth))) {
+            return Self::NEVER;
+        }
+        if let Err(place) = terms.binary_search(&term) {
+            terms.insert(place, term);
+        }
+        Self(Some(terms))
+    }
+
+    #[must_use]
+    pub fn and(self, other: &Self) -> Self {
+        if other.is_never() { Self::NEVER } else { other.terms().iter().fold(self, |all, &term| all.with(term)) }
+    }
+
+    pub fn implies(&self, other: &Self) -> bool {
+        self.is_never() || !other.is_never() && other.terms().iter().all(|term| self.terms().contains(term))
+    }
+
+    /// That any of `choices` holds. Where terms cannot say so, `otherwise` stands for what they miss.
+    pub fn any(mut choices: Vec<Self>, otherwise: Term) -> Self {
+        choices.retain(|choice| !choice.is_never());
+        let Some(first) = choices.first() else { return Self::NEVER };
+        let is_shared = |term: &Term| choices.iter().all(|choice| choice.terms().contains(term));
+        let shared = Self(Some(first.terms().iter().copied().filter(is_shared).collect()));
+        let is_choice = |term| choices.contains(&shared.clone().with(term));
+        let has_both_sides = |term: &Term| match *term {
+            Term::Is(predicate, _) => is_choice(Term::Is(predicate, true)) && is_choice(Term::Is(predicate, false)),
+            Term::Alive(_) => false,
+        };
+        if choices.contains(&shared) || first.terms().iter().any(has_both_sides) {
+            shared
+        } else {
+            shared.with(otherwise)
+        }
+    }
+}

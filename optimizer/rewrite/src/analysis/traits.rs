@@ -1,0 +1,157 @@
+//! What each node means for ordering and aliasing, given all that comes before it.
+
+use grapline_ir::{Effect, FrameId, Frames, Graph, Node, NodeId, Op, Program};
+
+use crate::{
+    Calls,
+    analysis::aliasing::{ignores_contents, overwritten},
+    checks::gradients::may_carry_gradient,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Traits {
+    /// The op's own, or more: a node that looks at a variable's buffer reads state, and a malformed one may do anything.
+    pub effect: Effect,
+    /// Waiting for the node tells nothing: it always runs, outside any loop, after nothing but pure computation and
+    /// reads that no write comes after.
+    pub is_inert: bool,
+    /// An output may share its buffer with a reference variable, and so change after it was produced.
+    pub is_volatile: bool,
+    /// The node comes after a `Switch`, so it may be dead.
+    pub is_conditional: bool,
+    /// The model is still to be trained, and a gradient may flow back through an output.
+    pub carries_gradient: bool,
+    pub frame: FrameId,
+}
+
+impl Traits {
+    const UNKNOWN: Self = Self {
+        effect: Effect::Writes,
+        is_inert: false,
+        is_volatile: true,
+        is_conditional: true,
+        carries_gradient: true,
+        frame: FrameId::ROOT,
+    };
+}
+
+/// Rewrites only take dependencies away, so an entry that is out of date errs on the safe side.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TraitTable {
+    traits: Vec<Traits>,
+    /// Nodes whose output buffer an in-place op overwrites.
+    overwritten: Vec<NodeId>,
+    /// By id, for the nodes that were there at the start: whether no write follows the node.
+    is_after_writes: Vec<bool>,
+}
+
+impl TraitTable {
+    pub fn of(graph: &Graph, order: &[NodeId], library: &Program, calls: &Calls) -> Self {
+        let traits = vec![Traits::UNKNOWN; graph.id_bound()];
+        let overwritten = overwritten(graph, library, calls.aliasing);
+        let mut table = Self { traits, overwritten, is_after_writes: Vec::new() };
+        let frames = Frames::of(graph);
+        let mut back_edge_sources = Vec::new();
+        for &id in order {
+            table.update(graph, library, calls, id, frames.of_outputs(id));
+            if graph[id].op().is_next_iteration() {
+                back_edge_sources.push(id);
+            }
+        }
+        table.spread_volatility(graph, back_edge_sources);
+        if order.iter().any(|&id| table.get(id).effect == Effect::Reads) {
+            // Whoever calls a function may write once it has returned.
+            let writers = order.iter().copied().filter(|&id| table.get(id).effect == Effect::Writes);
+            table.is_after_writes = graph.fan_in(writers).into_iter().map(|precedes_one| !precedes_one).collect();
+            for &id in order {
+                table.traits[id.index()].is_inert = table.is_inert(graph, id, table.get(id).effect);
+            }
+        }
+        table
+    }
+
+    fn is_inert(&self, graph: &Graph, id: NodeId, effect: Effect) -> bool {
+        let (node, op) = (&graph[id], graph[id].op());
+        let orders_nothing = match effect {
+            Effect::Pure => true,
+            Effect::Reads if op.is_variable() => true,
+            // Each run of it changes what the next one gives.
+            Effect::Reads if node.is_seeded() && (node.is_preserved() || !node.uses().is_empty()) => false,
+            Effect::Reads => self.is_after_writes.get(id.index()) == Some(&true),
+            Effect::Checks | Effect::Writes => false,
+        };
+        orders_nothing && !op.is_control_flow() && node.predecessors().all(|source| self.get(source).is_inert)
+    }
+
+    #[inline]
+    pub fn get(&self, id: NodeId) -> Traits {
+        self.traits[id.index()]
+    }
+
+    /// Works out the traits of a node from those of its predecessors.
+    pub fn update(&mut self, graph: &Graph, library: &Program, calls: &Calls, id: NodeId, frame: FrameId) {
+        if self.traits.len() < graph.id_bound() {
+            self.traits.resize(graph.id_bound(), Traits::UNKNOWN);
+        }
+        let (node, op) = (&graph[id], graph[id].op());
+        let is_opaque =
+            !node.fits_signature() || has_special_kernel(node) || self.overwritten.binary_search(&id).is_ok();
+        let mut effect = if is_opaque { Effect::Writes } else { calls.effect_of(library, node) };
+        let mut is_volatile = node.may_output_ref(0)
+            || op == Op::_Arg && calls.aliasing.passes_variable
+            || self.overwritten.binary_search(&id).is_ok();
+        for &input in node.inputs() {
+            if self.get(input.node).is_volatile && !graph.is_back_edge(input.node, id) {
+                let is_ref = graph[input.node].may_output_ref(input.port());
+                is_volatile |= op.may_forward_input();
+                if is_ref || !ignores_contents(op) {
+                    effect = effect.max(Effect::Reads);
+                }
+            }
+        }
+        let is_inert = self.is_inert(graph, id, effect);
+        let is_conditional = op.is_switch()
+            || may_give_dead_outputs(library, calls, node)
+            || node.predecessors().any(|source| self.get(source).is_conditional);
+        let carries_gradient = library.keeps_gradients()
+            && may_carry_gradient(
+                node,
+                effect,
+                node.inputs().iter().any(|input| self.get(input.node).carries_gradient),
+            );
+        self.traits[id.index()] = Traits { effect, is_inert, is_volatile, is_conditional, carries_gradient, frame };
+    }
+
+    /// Carries volatility around loops, which the walk in order could not.
+    fn spread_volatility(&mut self, graph: &Graph, mut pending: Vec<NodeId>) {
+        pending.retain(|&id| self.get(id).is_volatile);
+        while let Some(id) = pending.pop() {
+            for reader in graph[id].uses().iter().map(|used| used.node) {
+                let (op, traits) = (graph[reader].op(), &mut self.traits[reader.index()]);
+                if !ignores_contents(op) {
+                    traits.effect = traits.effect.max(Effect::Reads);
+                }
+                if op.may_forward_input() && !std::mem::replace(&mut traits.is_volatile, true) {
+                    pending.push(reader);
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn may_give_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
+    let mut may = node.op().is_recv();
+    if (node.op() == Op::Other || node.op().is_call()) && node.effect() != Effect::Pure {
+        node.for_each_function(&mut |name| {
+            may |= library.function_position(name).is_none_or(|function| calls.may_give_dead_results(function));
+        });
+    }
+    may
+}
+
+/// Marks that pick another kernel, or tie the node to a compiled cluster whose borders must stay as they are.
+pub(crate) fn has_special_kernel(node: &Node) -> bool {
+    const MARKS: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
+    let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));
+    node.has_marks() && names.any(|name| MARKS.iter().any(|mark| name.starts_with(mark)))
+}

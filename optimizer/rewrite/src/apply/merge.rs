@@ -1,0 +1,53 @@
+//! Merges a node with another that computes the same.
+
+use grapline_ir::{DType, Effect, NodeId, Op, Operation};
+
+use crate::{
+    Editor, Miss,
+    apply::static_shapes::{can_pass_shape_on, pass_shape_on},
+    checks::gradients::check_merging_keeps_gradients,
+    ensure,
+};
+
+/// Hands all the users of `duplicate` to `original`, which does the same with the same inputs, and removes it
+/// unless it is preserved.
+pub(super) fn merge_duplicate(editor: &mut Editor, duplicate: NodeId, original: NodeId) {
+    for port in 0..editor[duplicate].recorded_shapes().len().min(editor[original].output_count().unwrap_or(0)) {
+        pass_shape_on(editor, duplicate.output(port), original.output(port));
+    }
+    editor.assume_constant(original);
+    while let Some(&used) = editor[duplicate].uses().last() {
+        editor.graph.set_input(used.node, used.index(), original.output(editor.value_read_by(used).port()));
+        editor.touched.push(used.node);
+    }
+    for user in editor[duplicate].control_users().collect::<Vec<_>>() {
+        editor.graph.remove_control(user, duplicate);
+        editor.graph.add_control(user, original);
+    }
+    if !editor[duplicate].is_preserved() {
+        editor.budget.refund(&editor.graph[duplicate]);
+        editor.sweep(vec![duplicate]);
+    } else if let Some(dtype) = identity_type(editor, duplicate) {
+        editor.turn_into(duplicate, Operation::new(Op::Identity).with("T", dtype), &[original.into()], &[]);
+    }
+}
+
+/// Checks that [`merge_duplicate`] would change something, and nothing that a gradient relies on.
+pub(super) fn check_merging(editor: &Editor, duplicate: NodeId, original: NodeId) -> Result<(), Miss> {
+    check_merging_keeps_gradients(editor, duplicate, original)?;
+    let (node, is_recorded) = (&editor[duplicate], !editor[original].recorded_shapes().is_empty());
+    let mut ports = 0..node.recorded_shapes().len();
+    let keeps_shapes =
+        ports.all(|port| can_pass_shape_on(editor, duplicate.output(port), original.output(port), is_recorded));
+    ensure(keeps_shapes, "its static shape says more than its twin's")?;
+    let is_named_constant = editor.is_feedable_constant(original) && editor[original].is_preserved();
+    ensure(!is_named_constant || node.is_unused(), "its twin keeps its name, and feeding that would change both")?;
+    let gains = !node.is_preserved() || !node.is_unused() || identity_type(editor, duplicate).is_some();
+    ensure(gains, "both are fetched or kept")
+}
+
+/// The type of the `Identity` that could keep the name of a preserved duplicate, and would be cheaper than it.
+fn identity_type(editor: &Editor, id: NodeId) -> Option<DType> {
+    let is_costly = editor.effect(id) == Effect::Pure && !matches!(editor[id].op(), Op::Const | Op::Identity);
+    editor.dtype_of(id.into()).filter(|_| is_costly && editor[id].output_count() == Some(1))
+}

@@ -1,0 +1,58 @@
+//! Removes nodes and control edges.
+
+use grapline_ir::{Effect, NodeId, Op, Operation};
+use rustc_hash::FxHashSet;
+
+use crate::{
+    Editor, Miss, Waits,
+    apply::bypass::{check_users_can_wait, dissolve},
+    ensure,
+};
+
+/// Removes a node that nothing preserved needs, with the other such nodes that use it.
+pub(super) fn remove_unneeded(editor: &mut Editor, id: NodeId) {
+    let mut group = vec![id];
+    // In a loop, every node has a user.
+    if !editor[id].is_unused() {
+        let mut seen = FxHashSet::from_iter([id]);
+        let mut next = 0;
+        while let Some(&member) = group.get(next) {
+            next += 1;
+            group.extend(editor[member].successors().filter(|&user| seen.insert(user)));
+        }
+    }
+    assert!(!group.iter().any(|&member| editor[member].is_preserved()), "a preserved node needs it");
+    editor.graph.remove_all(&group);
+}
+
+/// `sources` are sorted.
+pub(super) fn remove_controls(editor: &mut Editor, id: NodeId, sources: &[NodeId]) {
+    let mut dropped = Vec::new();
+    editor.graph.retain_controls(id, |_, source| {
+        let is_removed = sources.binary_search(&source).is_ok();
+        dropped.extend(is_removed.then_some(source));
+        !is_removed
+    });
+    editor.touched.push(id);
+    editor.touched.extend(&dropped);
+    editor.sweep(dropped);
+}
+
+/// Removes a node that only control edges leave, or else cuts it down to a `NoOp`.
+pub(super) fn remove_unread(editor: &mut Editor, id: NodeId) -> Result<(), Miss> {
+    let node = &editor[id];
+    ensure(node.uses().is_empty(), "its output is read")?;
+    ensure(!node.is_preserved(), "it is fetched, fed or kept")?;
+    ensure(editor.effect(id) <= Effect::Reads && !node.op().is_control_flow(), "it has an effect")?;
+    let waits: Waits = editor.lost_waits(id, &[], &editor.doomed(id, &[]));
+    editor.check_anchors(&waits, id)?;
+    match check_users_can_wait(editor, id, &waits) {
+        Ok(()) => dissolve(editor, id, &waits),
+        Err(miss) if editor[id].op() == Op::NoOp => return Err(miss),
+        Err(_) => {
+            let controls = editor.anchors(&waits, id);
+            editor.turn_into(id, Operation::new(Op::NoOp), &[], &controls);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Keeps rounding from flipping an integer.
+//!
+//! `conv(mask) / 49` is exactly 1 where the mask is full, and a hair less once the division is folded into the weights.
+//! A `Floor` after it turns that hair into a whole step. So no inexact rewrite is made of a tensor that reaches a
+//! discontinuous op through elementwise and data-moving ops alone, in any function.
+
+use grapline_ir::{DType, Graph, Node, NodeId, Op, Program, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{CallKind, Editor, Miss, Numerics, Patch, ensure};
+
+/// How many nodes that were added since the survey are followed. Past that, the rewrite is declined.
+const SEARCH_LIMIT: usize = 256;
+
+/// The position of a function, or `None` for the top graph.
+type Place = Option<usize>;
+
+/// The float tensors of a program that reach a discontinuous op.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Discontinuities {
+    reaching: FxHashSet<(Place, Value)>,
+    /// For each graph, the first id that was not surveyed.
+    id_bounds: FxHashMap<Place, usize>,
+}
+
+impl Discontinuities {
+    pub fn is_empty(&self) -> bool {
+        self.reaching.is_empty()
+    }
+
+    pub fn is_reached_by(&self, place: Place, value: Value) -> bool {
+        self.reaching.contains(&(place, value))
+    }
+
+    pub fn of(program: &Program) -> Self {
+        let graph_at =
+            |place: Place| place.map_or(Some(&program.graph), |at| Some(&program.functions()[at].body()?.graph));
+        let places = [None].into_iter().chain((0..program.functions().len()).map(Some));
+        let graphs: Vec<_> = places.filter_map(|place| Some((place, graph_at(place)?))).collect();
+        let mut pending = Vec::new();
+        for &(place, graph) in &graphs {
+            for (_, node) in graph.nodes_of(Op::is_discontinuous).filter(|&(id, _)| is_discontinuous(graph, id)) {
+                // Of a safe division, only a divisor of zero is a special case.
+                let operands = floats_read(graph, node).skip(usize::from(node.op() == Op::DivNoNan));
+                pending.extend(operands.map(|input| (place, input)));
+            }
+        }
+        if pending.is_empty() {
+            return Self::default();
+        }
+        let mut callers = vec![Vec::new(); program.functions().len()];
+        for &(place, graph) in &graphs {
+            for (_, call) in graph.nodes_naming_functions() {
+                callees(program, call).for_each(|callee| callers[callee].push((place, call)));
+            }
+        }
+        let mut reaching = FxHashSet::default();
+        while let Some((place, value)) = pending.pop() {
+            let Some(graph) = graph_at(place).filter(|_| reaching.insert((place, value))) else { continue };
+            let node = &graph[value.node];
+            if let (Op::_Arg, Some(function), Some(index)) = (node.op(), place, node.int("index")) {
+                for &(caller, call) in &callers[function] {
+                    let kind = CallKind::of(call).map_or(CallKind::Plain, |(kind, _)| kind);
+                    pending.extend(call.inputs().get(kind.skipped() + index as usize).map(|&input| (caller, input)));
+                    // A loop variable is the result of the iteration before.
+                    pending.extend(results(program, call, index as usize).filter(|_| kind == CallKind::Loop));
+                }
+            } else if node.op().is_call() || node.op() == Op::Other {
+                pending.extend(results(program, node, value.port()));
+                let is_loop = node.op().is_while();
+                pending.extend(node.inputs().get(value.port()).filter(|_| is_loop).map(|&input| (place, input)));
+            } else if node.op() == Op::IdentityN {
+                pending.extend(node.inputs().get(value.port()).map(|&input| (place, input)));
+            } else if hands_on_rounding(node.op()) {
+                pending.extend(floats_read(graph, node).map(|input| (place, input)));
+            }
+        }
+        Self { reaching, id_bounds: graphs.iter().map(|&(place, graph)| (place, graph.id_bound())).collect() }
+    }
+}
+
+pub(crate) fn check_rounding(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
+    let matters = patch.is_inexact && editor.context().numerics() < Numerics::Fast;
+    let reason = "its result reaches a Floor, a comparison or a Cast to integers, which rounding could flip";
+    ensure(!matters || !reaches_discontinuity(editor, root), reason)
+}
+
+fn reaches_discontinuity(editor: &Editor, root: NodeId) -> bool {
+    let (Discontinuities { reaching, id_bounds }, place) =
+        (&editor.calls().discontinuities, editor.library().lent_body());
+    let Some(&surveyed) = id_bounds.get(&place) else { return false };
+    let (mut pending, mut steps) = (vec![root], 0);
+    while let Some(id) = pending.pop() {
+        if (0..editor[id].output_count().unwrap_or(0)).any(|port| reaching.contains(&(place, id.output(port)))) {
+            return true;
+        }
+        for reader in editor[id].uses().iter().map(|used| used.node).filter(|_| id.index() >= surveyed) {
+            steps += 1;
+            // The survey does not say which of their inputs these stand for.
+            let is_boundary = editor[reader].op() == Op::_Retval || editor[reader].op().is_call();
+            if steps > SEARCH_LIMIT || is_boundary || is_discontinuous(editor, reader) {
+                return true;
+            }
+            pending.extend(hands_on_rounding(editor[reader].op()).then_some(reader));
+        }
+    }
+    false
+}
+
+fn callees<'a>(program: &'a Program, call: &'a Node) -> impl Iterator<Item = usize> {
+    let mut names = Vec::new();
+    call.for_each_function(&mut |name| names.push(name));
+    names.into_iter().filter_map(|name| program.function_position(name))
+}
+
+/// What the functions of a call return for one of its outputs.
+fn results<'a>(program: &'a Program, call: &'a Node, port: usize) -> impl Iterator<Item = (Place, Value)> {
+    callees(program, call).filter_map(move |function| {
+        let body = program.functions()[function].body()?;
+        Some((Some(function), *body.graph[*body.results.get(port)?].inputs().first()?))
+    })
+}
+
+/// Lists and the flows of `TensorArray`s count, since they stand for the floats in them.
+fn floats_read<'a>(graph: &'a Graph, node: &'a Node) -> impl Iterator<Item = Value> {
+    let may_round = |dtype: DType| dtype.is_float() || dtype.is_complex() || dtype == DType::Variant;
+    node.inputs().iter().copied().filter(move |&input| graph.dtype_of(input).is_none_or(may_round))
+}
+
+fn is_discontinuous(graph: &Graph, id: NodeId) -> bool {
+    let node = &graph[id];
+    match node.op() {
+        Op::Cast => node.dtype("DstT").is_none_or(|to| !to.is_float() && !to.is_complex()),
+        op if op.is_ordering() => !is_activation(graph, node),
+        op => op.is_discontinuous(),
+    }
+}
+
+/// Whether a comparison with zero only picks between two sides that meet there, as in `where(x > 0, x, slope * x)`.
+fn is_activation(graph: &Graph, comparison: &Node) -> bool {
+    let is_zero = |value: Value| {
+        let values = graph[value.node].constant().filter(|it| it.count() == 1).and_then(|it| it.leading_values().ok());
+        graph[value.node].op() == Op::ZerosLike || values.and_then(|it| it.to_floats()).is_some_and(|it| it == [0.0])
+    };
+    let x = match *comparison.inputs() {
+        [x, zero] | [zero, x] if is_zero(zero) => x,
+        _ => return false,
+    };
+    let vanishes_with_x = |&side: &Value| {
+        let node = &graph[side.node];
+        side == x || is_zero(side) || node.op() == Op::Mul && node.inputs().contains(&x)
+    };
+    let is_continuous = |reader: &Node| {
+        matches!(reader.op(), Op::Select | Op::SelectV2) && reader.inputs().iter().skip(1).all(vanishes_with_x)
+    };
+    let mut readers = comparison.uses().iter().map(|used| &graph[used.node]);
+    !comparison.is_preserved() && readers.all(is_continuous)
+}
+
+/// Whether each element of the result is made of one element of each input.
+fn hands_on_rounding(op: Op) -> bool {
+    use Op::*;
+    op.is_elementwise() && !matches!(op, ZerosLike | OnesLike)
+        || op.is_bias_add()
+        || op.is_batch_norm()
+        || op.moves_data()
+        || op.is_control_flow()
+        || op.is_tensor_list()
+        || op.is_tensor_array()
+        || matches!(op, PlaceholderWithDefault | EnsureShape | CheckNumerics | CheckNumericsV2 | Print)
+        || matches!(op, ScatterNd | TensorScatterAdd | TensorScatterSub | TensorScatterMax | TensorScatterMin)
+        || matches!(op, Max | Min | MaxPool | MaxPoolV2 | MaxPool3D | TopKV2)
+}

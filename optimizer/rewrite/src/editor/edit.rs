@@ -1,0 +1,127 @@
+//! The primitive edits that patches are applied with. Each keeps the editor's analyses up to date.
+
+use grapline_ir::{FrameId, Node, NodeId, OUTPUT_SHAPES, Op, Operation, Value};
+use smallvec::SmallVec;
+
+use super::{
+    Editor,
+    waits::{Controls, Wait},
+};
+use crate::apply::static_shapes::inherit_shapes;
+
+/// Attrs that describe what a node computed, and so do not pass to what it becomes.
+const STALE_ATTRS: [&str; 4] =
+    [OUTPUT_SHAPES, "_gradient_op_type", "_read_only_resource_inputs", "_lower_using_switch_merge"];
+
+impl Editor<'_> {
+    /// Gives each reader of `root` what stands for the output that it read, with the control inputs for that.
+    pub(crate) fn redirect_readers(&mut self, root: NodeId, outputs: &[Option<(Value, Controls)>]) {
+        for used in SmallVec::<[_; 8]>::from_slice(self[root].uses()) {
+            let Some(Some((value, controls))) = outputs.get(self.value_read_by(used).port()) else { continue };
+            self.graph.set_input(used.node, used.index(), *value);
+            controls.iter().for_each(|&source| self.graph.add_control(used.node, source));
+            self.touched.push(used.node);
+        }
+    }
+
+    pub(crate) fn anchors(&mut self, waits: &[Wait], replaced: NodeId) -> Controls {
+        waits.iter().map(|&wait| self.anchor(wait, replaced)).collect()
+    }
+
+    /// Gives a node another op and other inputs, with the same meaning.
+    pub(crate) fn turn_into(&mut self, id: NodeId, mut operation: Operation, inputs: &[Value], controls: &[NodeId]) {
+        inherit_shapes(self, id, &mut operation);
+        for attr in self[id].attrs().iter().filter(|attr| attr.name().starts_with('_')) {
+            if !STALE_ATTRS.contains(&attr.name()) {
+                operation.set_attr(attr.clone());
+            }
+        }
+        let former: Vec<_> = self[id].predecessors().collect();
+        self.graph.set_operation(id, operation);
+        self.graph.set_inputs(id, inputs);
+        self.graph.clear_controls(id);
+        controls.iter().for_each(|&source| self.graph.add_control(id, source));
+        self.reconsider(id);
+        self.touched.push(id);
+        self.touched.extend(self.graph[id].uses().iter().map(|used| used.node));
+        self.sweep(former);
+    }
+
+    /// Brings what is known of a node up to date with its inputs. True if its readers may learn from that.
+    pub(crate) fn reconsider(&mut self, id: NodeId) -> bool {
+        let before = self.traits.get(id);
+        // Only a walk over the whole graph sees what comes round a loop.
+        if !self[id].op().is_merge() {
+            self.traits.update(self.graph, self.library, self.calls, id, before.frame);
+        }
+        self.refresh_shapes(id) || self.traits.get(id) != before
+    }
+
+    fn refresh_shapes(&mut self, id: NodeId) -> bool {
+        self.inferred.shapes.get_mut().is_some_and(|shapes| shapes.refresh(self.graph, self.library, id))
+    }
+
+    /// Adds a node on the device, and in the frame, of `neighbour`.
+    pub(crate) fn add_beside(
+        &mut self,
+        neighbour: NodeId,
+        name: &str,
+        mut operation: Operation,
+        inputs: &[Value],
+        controls: &[NodeId],
+    ) -> NodeId {
+        // A copy of another node's operation has that node's shapes.
+        operation.forget_shapes();
+        if let Some(colocation) = self[neighbour].attrs().iter().find(|attr| attr.name() == Node::COLOCATION_ATTR) {
+            operation.set_attr(colocation.clone());
+        }
+        let id = self.graph.add(name, operation, inputs);
+        self.graph.set_device(id, self[neighbour].device().cloned());
+        controls.iter().for_each(|&source| self.graph.add_control(id, source));
+        self.admit(id, self.frame(neighbour));
+        id
+    }
+
+    /// Works out what is known of a node that was just added, with its edges.
+    pub(crate) fn admit(&mut self, id: NodeId, frame: FrameId) {
+        self.traits.update(self.graph, self.library, self.calls, id, frame);
+        self.refresh_shapes(id);
+        self.touched.push(id);
+    }
+
+    /// Removes the candidates that nothing uses any more, and in turn what only they used.
+    pub(crate) fn sweep(&mut self, mut candidates: Vec<NodeId>) {
+        while let Some(id) = candidates.pop() {
+            let node = &self.graph[id];
+            if node.is_removed() {
+                continue;
+            }
+            if node.is_unused() && !node.is_preserved() {
+                candidates.extend(node.predecessors());
+                self.graph.remove(id);
+            } else if let [only] = node.uses() {
+                // Many rules ask that an operand has no other reader.
+                self.touched.push(only.node);
+            } else if node.uses().is_empty() {
+                self.touched.push(id);
+            }
+        }
+    }
+
+    /// Notes that more than the readers of a constant now depends on its value.
+    pub(crate) fn assume_constant(&mut self, id: NodeId) {
+        if self.is_feedable_constant(id) {
+            self.graph.mark_assumed(id);
+        }
+    }
+
+    /// A node from which a control edge gives `wait`. An `Identity` is added for that if need be.
+    pub(crate) fn anchor(&mut self, wait: Wait, replaced: NodeId) -> NodeId {
+        let Some(value) = self.value_to_anchor(wait) else { return wait.node() };
+        self.existing_anchor(value, replaced).unwrap_or_else(|| {
+            let dtype = self.dtype_of(value).expect("the anchor was checked");
+            let name = format!("{}/output_{}", self[value.node].name(), value.port());
+            self.add_beside(value.node, &name, Operation::new(Op::Identity).with("T", dtype), &[value], &[])
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! One graph under rewriting, with what is known about it kept up to date.
+
+mod edit;
+mod pieces;
+mod query;
+pub(crate) mod waits;
+
+use std::{cell::OnceCell, mem::take, ops::Deref, rc::Rc};
+
+use grapline_ir::{Effect, FrameId, Graph, NodeId, PartialShape, Program, Value};
+use grapline_shapes::{Arguments, Fact, Shapes};
+
+use crate::{
+    Action, Calls, Flow, HeldBack, Miss, Numerics, PassContext, Patch, Rule,
+    analysis::traits::TraitTable,
+    apply::{apply, outputs::check_replaceable},
+    checks::growth::Budget,
+    editor::pieces::Measured,
+    ensure,
+};
+
+/// What stays true of a graph from one pass to the next, since rewrites keep the value of every output.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Inferred {
+    /// For a function's body, what holds at every call.
+    arguments: Arguments,
+    shapes: OnceCell<Shapes>,
+    /// Good for as long as the graph has this revision.
+    survey: Option<(u64, Vec<NodeId>, TraitTable)>,
+}
+
+impl Inferred {
+    pub fn has_shapes(&self) -> bool {
+        self.shapes.get().is_some()
+    }
+
+    pub fn given(arguments: Arguments) -> Self {
+        Self { arguments, ..Self::default() }
+    }
+
+    pub fn set_arguments(&mut self, arguments: Arguments) {
+        self.arguments = arguments;
+    }
+
+    /// Saves inferring them again.
+    pub fn adopt(&self, shapes: Option<Shapes>) {
+        shapes.into_iter().for_each(|shapes| _ = self.shapes.set(shapes));
+    }
+}
+
+/// Reads as a [`Graph`], and changes only through [`Self::attempt`].
+pub struct Editor<'a> {
+    pub(crate) graph: &'a mut Graph,
+    pub(crate) budget: &'a mut Budget,
+    pub(crate) traits: TraitTable,
+    /// Nodes whose inputs or readers have changed, and that rules should see again.
+    pub(crate) touched: Vec<NodeId>,
+    pub(crate) context: &'a mut PassContext,
+    /// With the revision that it describes.
+    pub(crate) flow: Option<(u64, Option<Rc<Flow>>)>,
+    pub(crate) measured: Measured,
+    library: &'a Program,
+    calls: &'a Calls,
+    inferred: &'a mut Inferred,
+    argument_shapes: OnceCell<Vec<PartialShape>>,
+    order: Vec<NodeId>,
+    order_revision: u64,
+    first_revision: u64,
+}
+
+impl Drop for Editor<'_> {
+    fn drop(&mut self) {
+        if self.graph.revision() == self.first_revision {
+            self.inferred.survey = Some((self.first_revision, take(&mut self.order), take(&mut self.traits)));
+        }
+    }
+}
+
+impl Deref for Editor<'_> {
+    type Target = Graph;
+
+    #[inline]
+    fn deref(&self) -> &Graph {
+        self.graph
+    }
+}
+
+impl<'a> Editor<'a> {
+    pub(crate) fn new(
+        graph: &'a mut Graph,
+        (library, calls): (&'a Program, &'a Calls),
+        inferred: &'a mut Inferred,
+        budget: &'a mut Budget,
+        context: &'a mut PassContext,
+    ) -> Self {
+        let survey = inferred.survey.take().filter(|(revision, ..)| *revision == graph.revision());
+        let (first_revision, order, traits) = survey.unwrap_or_else(|| {
+            let order = graph.topological_order();
+            let traits = TraitTable::of(graph, &order, library, calls);
+            (graph.revision(), order, traits)
+        });
+        let (touched, order_revision) = (Vec::new(), first_revision);
+        Self {
+            graph,
+            budget,
+            traits,
+            touched,
+            context,
+            flow: None,
+            measured: Measured::default(),
+            library,
+            calls,
+            inferred,
+            argument_shapes: OnceCell::new(),
+            order,
+            order_revision,
+            first_revision,
+        }
+    }
+
+    pub fn context(&self) -> &PassContext {
+        self.context
+    }
+
+    /// The model's functions. Its top graph is not to be had through this.
+    pub fn library(&self) -> &'a Program {
+        self.library
+    }
+
+    pub fn calls(&self) -> &'a Calls {
+        self.calls
+    }
+
+    /// The nodes, each after its predecessors.
+    pub fn order(&mut self) -> Vec<NodeId> {
+        if self.order_revision != self.graph.revision() {
+            (self.order, self.order_revision) = (self.graph.topological_order(), self.graph.revision());
+        }
+        self.order.clone()
+    }
+
+    /// The effect of running the node here, which counts what its functions do and any variable that it looks at.
+    #[inline]
+    pub fn effect(&self, id: NodeId) -> Effect {
+        self.traits.get(id).effect
+    }
+
+    /// Whether waiting for the node tells nothing: it always runs, outside any loop, with no effect before it.
+    #[inline]
+    pub fn is_inert(&self, id: NodeId) -> bool {
+        self.traits.get(id).is_inert
+    }
+
+    /// Whether the node comes after a `Switch`, so that it may be dead.
+    pub fn is_conditional(&self, id: NodeId) -> bool {
+        self.traits.get(id).is_conditional
+    }
+
+    /// Whether the tensor may share its buffer with a reference variable, and so change after it was produced.
+    pub fn is_volatile(&self, value: Value) -> bool {
+        self.traits.get(value.node).is_volatile
+    }
+
+    /// The loop frame of the node's outputs.
+    pub fn frame(&self, id: NodeId) -> FrameId {
+        self.traits.get(id).frame
+    }
+
+    /// Inferred when first asked for.
+    pub fn shapes(&self) -> &Shapes {
+        self.inferred.shapes.get_or_init(|| Shapes::infer_given(self.graph, self.library, &self.inferred.arguments))
+    }
+
+    pub fn fact(&self, value: Value) -> &Fact {
+        self.shapes().of(value)
+    }
+
+    /// The static shapes of a function's arguments. Empty for the top graph.
+    pub(crate) fn argument_shapes(&self) -> &[PartialShape] {
+        let function = self.library.lent_body().map(|position| &self.library.functions()[position]);
+        self.argument_shapes.get_or_init(|| function.map(|function| function.argument_shapes()).unwrap_or_default())
+    }
+
+    /// TensorFlow lets any tensor of a top graph be fed, and people do feed constants.
+    pub(crate) fn is_feedable_constant(&self, id: NodeId) -> bool {
+        self[id].constant().is_some() && self.library.lent_body().is_none()
+    }
+
+    /// Applies one rule at one node, or says why it does not apply.
+    pub fn try_rule(&mut self, rule: &Rule, root: NodeId) -> Result<(), Miss> {
+        self.attempt(rule, root, |editor| match rule.action {
+            Action::Patch(_, propose) => {
+                check_replaceable(editor, root)?;
+                let patch = propose(editor, root)?;
+                Ok(if rule.numerics == Numerics::Exact { patch } else { patch.inexact() })
+            }
+            Action::Edges(_, propose) => propose(editor, root),
+            Action::Graph(_) | Action::Program(_) => Err(Miss("the rule looks at more than one node")),
+        })
+    }
+
+    /// Applies the patch that `propose` gives. Every rewrite goes through here, to be counted
+    /// and explained, or held back once the run is to stop.
+    pub fn attempt(
+        &mut self,
+        rule: &Rule,
+        root: NodeId,
+        propose: impl FnOnce(&Self) -> Result<Patch, Miss>,
+    ) -> Result<(), Miss> {
+        ensure(!self.context.trace.is_exhausted(), "the run is to stop")?;
+        let before = self.context.trace.snapshots(self.graph);
+        let started = self.context.start_clock();
+        let is_held_back = self.context.trace.held_back.has(rule.name, self.graph[root].name());
+        let outcome = ensure(!is_held_back, HeldBack::REASON)
+            .and_then(|()| propose(self))
+            .and_then(|patch| apply(self, root, patch));
+        self.context.stop_clock(rule.name, started);
+        let (trace, name) = (&mut self.context.trace, self.graph[root].name());
+        match outcome {
+            Ok(()) => trace.record(Some(rule.name), Some(name), self.graph, before),
+            Err(miss) => trace.record_refusal(rule.name, name, miss.0),
+        }
+        outcome.inspect(|()| self.context.count(rule.name, 1))
+    }
+}

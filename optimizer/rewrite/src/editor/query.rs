@@ -1,0 +1,178 @@
+//! The questions that rules ask of a graph. None looks through a fed tensor or an effect.
+
+use grapline_ir::{Constant, DType, Effect, NodeId, Op, Tensor, Value};
+use grapline_shapes::Dim;
+use grapline_target::{Misreading, Spelling, is_in_whole_idiom};
+use smallvec::SmallVec;
+
+use crate::{
+    Editor, Miss, OpSet, OrMiss, asks_for_xla,
+    checks::{
+        gradients::shapes_gradient,
+        growth::{DOOMED_LIMIT, SMALL_WORK, room_after},
+        target::{REFUSED, target_allows},
+    },
+    ensure, is_differentiable,
+};
+
+/// Axes, permutations and the like are never longer.
+const SMALL_BYTES: usize = 4096;
+
+impl Editor<'_> {
+    /// The data inputs of a node that has exactly `N`.
+    pub fn operands<const N: usize>(&self, id: NodeId) -> Result<[Value; N], Miss> {
+        self[id].inputs().try_into().or_miss("it has another number of inputs")
+    }
+
+    /// Whether the node's outputs are just what its op makes of its inputs.
+    pub fn is_plain(&self, id: NodeId) -> bool {
+        self.effect(id) == Effect::Pure && !self[id].is_fed() && !shapes_gradient(self, id)
+    }
+
+    /// Whether XLA compiles the node, which then needs a kernel there.
+    pub fn is_compiled(&self, id: NodeId) -> bool {
+        asks_for_xla(self[id].attrs()) || self.library().lent_body().is_some_and(|body| self.calls().is_compiled(body))
+    }
+
+    /// The node that gives `value`, if it is a plain one of these ops.
+    pub fn producer(&self, value: Value, ops: impl OpSet) -> Result<NodeId, Miss> {
+        ensure(ops.has(self[value.node].op()), "its input comes from another kind of op")?;
+        ensure(self.is_plain(value.node), "its input may be fed, or has an effect")?;
+        Ok(value.node)
+    }
+
+    /// Like [`Self::producer`], for a node that goes away with its one reader.
+    pub fn sole_producer(&self, value: Value, ops: impl OpSet) -> Result<NodeId, Miss> {
+        let id = self.producer(value, ops)?;
+        ensure(self.has_one_reader(id), "its input is needed elsewhere too")?;
+        Ok(id)
+    }
+
+    /// Whether one node alone reads this one, and it is not preserved.
+    pub fn has_one_reader(&self, id: NodeId) -> bool {
+        let mut readers = self[id].uses().iter().map(|used| used.node);
+        !self[id].is_preserved() && readers.next().is_some_and(|first| readers.all(|reader| reader == first))
+    }
+
+    /// The value of a constant, which may have come into a loop unchanged.
+    pub fn constant(&self, mut value: Value) -> Result<&Constant, Miss> {
+        while self[value.node].op() == Op::Enter && self.is_plain(value.node) && self[value.node].is_constant_enter() {
+            value = self[value.node].inputs()[0];
+        }
+        let constant = self[value.node].constant().filter(|_| self.is_plain(value.node) && value.port() == 0);
+        constant.or_miss("an input is not a constant")
+    }
+
+    /// A constant with all its elements, if it is small or stores them all.
+    pub fn tensor(&self, value: Value) -> Result<Tensor, Miss> {
+        self.constant(value)?.to_tensor(SMALL_BYTES).or_miss("a constant is damaged, or too large to spell out")
+    }
+
+    /// The elements of a short integer constant.
+    pub fn ints(&self, value: Value) -> Result<Vec<i64>, Miss> {
+        ensure(self.constant(value)?.count() <= SMALL_BYTES / 8, "a constant is too long")?;
+        self.tensor(value)?.to_ints().or_miss("a constant does not hold integers")
+    }
+
+    /// The one element of an integer constant.
+    pub fn int(&self, value: Value) -> Result<i64, Miss> {
+        let [only] = self.ints(value)?[..] else { return Err(Miss("a constant has more than one element")) };
+        Ok(only)
+    }
+
+    pub fn dtype(&self, value: Value) -> Result<DType, Miss> {
+        self.dtype_of(value).or_miss("a type is unknown")
+    }
+
+    pub fn dims(&self, value: Value) -> Result<&[Dim], Miss> {
+        self.fact(value).dims().or_miss("a rank is unknown")
+    }
+
+    /// The value of a scalar of whole numbers or booleans, be it a constant or inferred from shapes.
+    pub fn known_scalar(&self, value: Value) -> Result<i64, Miss> {
+        let fact = self.fact(value);
+        let elements = fact.known_elements().filter(|_| fact.rank() == Some(0) && !self.is_volatile(value));
+        elements.and_then(|elements| elements.first().copied()).ok_or(Miss("its predicate is not a known scalar"))
+    }
+
+    pub fn truth(&self, predicate: Value) -> Result<bool, Miss> {
+        Ok(self.known_scalar(predicate)? != 0)
+    }
+
+    /// For the `Merge` of a loop variable, its `Enter` and its `NextIteration`.
+    pub fn ends_of(&self, merge: NodeId) -> Option<(NodeId, NodeId)> {
+        let &[a, b] = self[merge].inputs() else { return None };
+        let (enter, next) = if self[a.node].op().is_enter() { (a.node, b.node) } else { (b.node, a.node) };
+        let enters_once = self[enter].op().is_enter() && !self[enter].is_constant_enter();
+        (enters_once && self.is_back_edge(next, merge)).then_some((enter, next))
+    }
+
+    /// Whether the model is still to be trained. Patches, inlining and merging see to that by themselves. A rule that
+    /// changes what a function or a loop takes or gives must ask.
+    pub fn keeps_gradients(&self) -> bool {
+        self.library().keeps_gradients()
+    }
+
+    /// Whether a gradient that has to be kept may flow back through the tensor.
+    pub fn carries_gradient(&self, value: Value) -> bool {
+        self.traits.get(value.node).carries_gradient && is_differentiable(self.dtype_of(value))
+    }
+
+    /// The scalar operations that folding may still take.
+    pub fn work_left(&self) -> u64 {
+        self.budget.work.get().max(SMALL_WORK)
+    }
+
+    pub fn spend_work(&self, work: u64) {
+        self.budget.work.update(|left| left.saturating_sub(work));
+    }
+
+    /// The most bytes of constants that a patch for `root` may bring, if it reads nothing.
+    pub fn room_for_constants(&self, root: NodeId) -> usize {
+        room_after(self, &self.doomed(root, &[]))
+    }
+
+    /// `root`, and nodes that nothing needs once the root is replaced by something that reads only `kept`.
+    pub fn doomed(&self, root: NodeId, kept: &[NodeId]) -> SmallVec<[NodeId; 8]> {
+        let mut doomed: SmallVec<[NodeId; 8]> = [root].into_iter().collect();
+        let mut next = 0;
+        while let Some(&id) = doomed.get(next) {
+            next += 1;
+            for source in self[id].predecessors().take(DOOMED_LIMIT) {
+                let node = &self[source];
+                if doomed.len() < DOOMED_LIMIT
+                    && self.effect(source) <= Effect::Reads
+                    && !node.is_preserved()
+                    && !node.op().is_control_flow()
+                    && node
+                        .successors()
+                        .take(DOOMED_LIMIT + 1)
+                        .enumerate()
+                        .all(|(i, user)| i < DOOMED_LIMIT && doomed.contains(&user))
+                    && !doomed.contains(&source)
+                    && !kept.contains(&source)
+                {
+                    doomed.push(source);
+                }
+            }
+        }
+        doomed
+    }
+
+    /// Whether there is a target, and it does not accept the node.
+    pub fn is_refused(&self, id: NodeId) -> bool {
+        let is_opencv = || self.context.target().is_some_and(|target| target.is_opencv());
+        !(target_allows(self, &self[id], self[id].inputs()) || is_opencv() && is_in_whole_idiom(self, id))
+    }
+
+    /// What the target, if it is OpenCV, gets wrong in the graph. There is nothing until the other passes are done.
+    pub fn misreadings(&self) -> Vec<Misreading> {
+        let target = self.context.target().filter(|target| target.is_opencv() && self.context.has_settled);
+        let reading = target.map(|target| target.read_as_opencv(self, self.shapes(), Spelling::Respelled));
+        reading.map(|reading| reading.misreadings).unwrap_or_default()
+    }
+
+    pub fn check_target_has(&self, op: Op) -> Result<(), Miss> {
+        ensure(self.context.target().is_none_or(|target| target.accepts(op.name())), REFUSED)
+    }
+}

@@ -1,0 +1,183 @@
+//! What a node waits for, and how to keep that when it stops reading an input.
+//!
+//! An edge carries more than a tensor. The reader runs after the effects behind the edge, in the edge's loop frame,
+//! and is dead when the edge is. Whatever of this a rewrite would lose comes back as a control edge.
+
+use grapline_ir::{Effect, NodeId, Op, Value};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::{Editor, Miss, checks::lowering::is_lowered, ensure};
+
+/// How many nodes one search looks at. Giving up early only costs a control edge that was not needed.
+const SEARCH_LIMIT: usize = 48;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Wait {
+    /// What a control edge from the node gives.
+    Node(NodeId),
+    /// One output, where having it differs from waiting for its node.
+    Value(Value),
+}
+
+pub type Waits = SmallVec<[Wait; 4]>;
+
+/// The sources of control edges.
+pub type Controls = SmallVec<[NodeId; 4]>;
+
+impl Wait {
+    pub fn node(self) -> NodeId {
+        match self {
+            Self::Node(node) | Self::Value(Value { node, .. }) => node,
+        }
+    }
+}
+
+impl Editor<'_> {
+    /// Whether reading an output of the node gives all that a control edge from it would.
+    ///
+    /// A fed node need not run at all, and once TensorFlow inlines a call, its outputs do not wait for its effects.
+    pub fn output_implies_done(&self, id: NodeId) -> bool {
+        !(self[id].is_fed() || self[id].op().is_call() || self[id].op() == Op::Other)
+    }
+
+    /// Whether a node that is alive and done proves the same of all its predecessors, in its own frame and iteration.
+    pub fn implies_predecessors(&self, id: NodeId) -> bool {
+        let op = self[id].op();
+        self.output_implies_done(id) && (!op.is_control_flow() || op.is_switch() || op == Op::LoopCond)
+    }
+
+    pub fn wait_for(&self, value: Value) -> Wait {
+        let op = self[value.node].op();
+        match op.is_switch() || op.is_recv() || !self.output_implies_done(value.node) {
+            true => Wait::Value(value),
+            false => Wait::Node(value.node),
+        }
+    }
+
+    pub fn waits_of(&self, id: NodeId) -> impl Iterator<Item = Wait> {
+        self[id].inputs().iter().map(|&input| self.wait_for(input)).chain(self[id].controls().map(Wait::Node))
+    }
+
+    /// Whether `reader` would still wait for `source` if it did not wait for `except`, nor any node between did.
+    pub fn waits_without(&self, reader: NodeId, except: NodeId, source: NodeId) -> bool {
+        self.implied_by(self.waits_of(reader), except).contains(&Wait::Node(source))
+    }
+
+    /// What follows from `given`, by paths that avoid `except`.
+    fn implied_by(&self, given: impl Iterator<Item = Wait>, except: NodeId) -> FxHashSet<Wait> {
+        let mut queue: Vec<Wait> = given.filter(|wait| !self.is_inert(wait.node())).collect();
+        let mut implied: FxHashSet<Wait> = queue.iter().copied().collect();
+        let mut next = 0;
+        while let Some(node) = queue.get(next).map(|wait| wait.node()).filter(|_| next < SEARCH_LIMIT) {
+            next += 1;
+            if self.output_implies_done(node) {
+                implied.insert(Wait::Node(node));
+            }
+            if node != except && self.implies_predecessors(node) {
+                let earlier = self.waits_of(node).take(SEARCH_LIMIT).filter(|wait| !self.is_inert(wait.node()));
+                queue.extend(earlier.filter(|&wait| implied.insert(wait)));
+            }
+        }
+        implied
+    }
+
+    /// What `root` waits for that a replacement which reads only `reads` would not.
+    ///
+    /// `doomed` are the nodes that go with the root. Nothing waits for those, only for what they waited for.
+    pub fn lost_waits(&self, root: NodeId, reads: &[Value], doomed: &[NodeId]) -> Waits {
+        self.lost_among(self.waits_of(root), root, reads, doomed)
+    }
+
+    /// Like [`Self::lost_waits`], given `waits` that amount to all that the root waits for.
+    pub(crate) fn lost_among(
+        &self,
+        waits: impl Iterator<Item = Wait>,
+        root: NodeId,
+        reads: &[Value],
+        doomed: &[NodeId],
+    ) -> Waits {
+        let mut lost = Waits::new();
+        let mut pending: Vec<Wait> = waits.filter(|wait| !self.is_inert(wait.node())).collect();
+        if reads.len() <= SEARCH_LIMIT {
+            pending.retain(|&wait| !reads.iter().any(|&read| self.wait_for(read) == wait));
+        }
+        if pending.is_empty() {
+            return lost;
+        }
+        pending.reverse();
+        let mut settled = self.implied_by(reads.iter().map(|&read| self.wait_for(read)), root);
+        while let Some(wait) = pending.pop() {
+            let node = wait.node();
+            if self.is_inert(node) || settled.contains(&wait) {
+                continue;
+            }
+            let is_constant = self.is_pure_step(node) && self[node].op() == Op::Const;
+            if doomed.contains(&node) || is_constant && self[node].controls().len() <= SEARCH_LIMIT {
+                pending.extend(self.waits_of(node));
+            } else if !self.adds_nothing(wait, &settled) {
+                lost.push(wait);
+            }
+            settled.insert(wait);
+        }
+        lost
+    }
+
+    /// Whether `wait` is pure computation on things that are `settled`.
+    fn adds_nothing(&self, wait: Wait, settled: &FxHashSet<Wait>) -> bool {
+        let mut seen: SmallVec<[Wait; 16]> = [wait].into_iter().collect();
+        let mut next = 0;
+        while let Some(&wait) = seen.get(next) {
+            next += 1;
+            if !self.is_pure_step(wait.node()) {
+                return false;
+            }
+            for earlier in self.waits_of(wait.node()) {
+                if !self.is_inert(earlier.node()) && !settled.contains(&earlier) && !seen.contains(&earlier) {
+                    seen.push(earlier);
+                    if seen.len() > SEARCH_LIMIT {
+                        return false;
+                    }
+                }
+            }
+        }
+        true
+    }
+
+    /// A node that is done, as far as anyone can tell, as soon as its predecessors are.
+    fn is_pure_step(&self, id: NodeId) -> bool {
+        self.effect(id) == Effect::Pure && !self[id].op().is_control_flow() && !self[id].is_fed()
+    }
+
+    /// Checks that [`Self::anchor`] will succeed for each wait, without the help of `replaced`.
+    pub(crate) fn check_anchors(&self, waits: &[Wait], replaced: NodeId) -> Result<(), Miss> {
+        for &wait in waits {
+            if let Some(value) = self.value_to_anchor(wait)
+                && self.existing_anchor(value, replaced).is_none()
+            {
+                ensure(self[replaced].op() != Op::Identity, "control edges need it, to follow one output of a node")?;
+                let is_readable = self.dtype_of(value).is_some() && !self[value.node].may_output_ref(value.port());
+                ensure(is_readable, "it follows an output that no control edge can stand for")?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn value_to_anchor(&self, wait: Wait) -> Option<Value> {
+        match wait {
+            // Waiting for a whole call is more than waiting for one output, unless TensorFlow lowers it.
+            Wait::Value(value) if is_lowered(self, value.node) => Some(value),
+            Wait::Value(value) if !self[value.node].op().is_call() || self[value.node].is_fed() => Some(value),
+            _ => None,
+        }
+    }
+
+    pub(super) fn existing_anchor(&self, value: Value, replaced: NodeId) -> Option<NodeId> {
+        let readers = self[value.node].uses().iter().take(SEARCH_LIMIT).map(|used| used.node);
+        let is_anchor = |&id: &NodeId| {
+            let node = &self[id];
+            node.op() == Op::Identity && node.inputs() == [value] && node.controls().len() == 0 && !node.is_fed()
+        };
+        readers.filter(|&id| id != replaced).filter(is_anchor).min()
+    }
+}

@@ -1,0 +1,82 @@
+//! Takes inputs and outputs off a call node, and keeps the attrs that describe them in step.
+
+use grapline_ir::{Attr, AttrValue, Graph, Node, NodeId, OUTPUT_SHAPES, Op, Operation, Value};
+
+use crate::analysis::traits::has_special_kernel;
+
+const SHAPE_ATTRS: [&str; 2] = ["output_shapes", OUTPUT_SHAPES];
+const READ_ONLY_INPUTS: &str = "_read_only_resource_inputs";
+/// How many outputs a loop had before those for its gradient were added.
+const ORIGINAL_OUTPUTS: &str = "_num_original_outputs";
+
+/// Whether all that may describe an input or an output by its position is known.
+pub(crate) fn can_change(call: &Node) -> bool {
+    let is_known = |attr: &Attr| {
+        let name = attr.name();
+        !name.starts_with('_')
+            || !attr.value().may_be_list()
+            || [OUTPUT_SHAPES, READ_ONLY_INPUTS, Node::COLOCATION_ATTR].contains(&name)
+    };
+    call.fits_signature() && !call.is_fed() && !has_special_kernel(call) && call.attrs().iter().all(|it| is_known(it))
+}
+
+/// The call still waits for the inputs that it loses. Which of those waits are idle is for other rules to find.
+pub(crate) fn retain_ends(graph: &mut Graph, call: NodeId, arguments: &[bool], results: &[bool]) {
+    let inputs = graph[call].inputs().to_vec();
+    let keeps_input = [&vec![true; inputs.len() - arguments.len()][..], arguments].concat();
+    graph.set_inputs(call, &kept(&inputs, &keeps_input));
+    for (&input, _) in inputs.iter().zip(&keeps_input).filter(|(_, is_kept)| !**is_kept) {
+        if graph[input.node].constant().is_some() {
+            graph.mark_assumed(input.node);
+        }
+        let source = anchor(graph, input);
+        graph.add_control(call, source);
+    }
+    let ports = new_places(results);
+    for used in graph[call].uses().to_vec() {
+        graph.set_input(used.node, used.index(), call.output(ports[graph.value_read_by(used).port()]));
+    }
+    let (former, places) = (graph[call].operation(), new_places(&keeps_input));
+    let mut operation = former.clone();
+    operation.retain_attrs(|attr| !SHAPE_ATTRS.contains(&attr.name()));
+    for attr in former.attrs() {
+        let value: Option<AttrValue> = match (attr.name(), attr.value()) {
+            ("Tin" | "T", AttrValue::Types(dtypes)) if dtypes.len() == arguments.len() => {
+                Some(kept(dtypes, arguments).into())
+            }
+            ("Tout", AttrValue::Types(dtypes)) => Some(kept(dtypes, results).into()),
+            (name, shapes) if SHAPE_ATTRS.contains(&name) => shapes.shapes_among(results),
+            (READ_ONLY_INPUTS, AttrValue::Ints(indices)) => {
+                let indices = indices.iter().map(|&index| index as usize);
+                let indices = indices.filter(|&index| keeps_input.get(index) == Some(&true));
+                Some(indices.map(|index| places[index] as i64).collect::<Vec<_>>().into())
+            }
+            (ORIGINAL_OUTPUTS, AttrValue::Int(count)) => {
+                Some((results.iter().take(*count as usize).filter(|&&is_kept| is_kept).count() as i64).into())
+            }
+            _ => None,
+        };
+        value.into_iter().for_each(|value| operation.set_attr(Attr::new(attr.name(), value)));
+    }
+    // This also drops the node's full type, which TensorFlow infers anew.
+    graph.set_operation(call, operation);
+}
+
+fn kept<T: Clone>(items: &[T], is_kept: &[bool]) -> Vec<T> {
+    items.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(item, _)| item.clone()).collect()
+}
+
+fn new_places(is_kept: &[bool]) -> Vec<usize> {
+    is_kept.iter().scan(0, |count, &is_kept| Some(std::mem::replace(count, *count + usize::from(is_kept)))).collect()
+}
+
+/// A node from which a control edge gives what reading `value` did.
+fn anchor(graph: &mut Graph, value: Value) -> NodeId {
+    let (node, op) = (&graph[value.node], graph[value.node].op());
+    let is_own_wait = op.is_switch() || op.is_recv() || op.is_call() || op == Op::Other || node.is_fed();
+    let Some(dtype) = graph.dtype_of(value).filter(|_| is_own_wait) else { return value.node };
+    let (name, device) = (format!("{}/output_{}", node.name(), value.port()), node.device().cloned());
+    let id = graph.add(&name, Operation::new(Op::Identity).with("T", dtype), &[value]);
+    graph.set_device(id, device);
+    id
+}

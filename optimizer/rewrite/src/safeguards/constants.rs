@@ -1,0 +1,36 @@
+//! Keeps Grappler from flipping an integer with a constant that it did not have before, such as a frozen variable.
+//!
+//! It turns a division by a constant into a multiplication, regroups sums and products around one, and moves a constant
+//! factor into a filter. It does not look through an `Identity` that it may not remove.
+
+use grapline_ir::{DO_NOT_REMOVE, Graph, Node, Op, Operation, Value};
+
+pub(super) fn hide_from_grappler(graph: &mut Graph, reaches_discontinuity: impl Fn(Value) -> bool) {
+    let mut exposed = Vec::new();
+    for (id, node) in graph.nodes().filter(|&(id, _)| reaches_discontinuity(id.into())) {
+        let constants = node.inputs().iter().enumerate().filter_map(|(index, &input)| {
+            let source = &graph[input.node];
+            let dtype = source.constant().filter(|_| !(source.is_pristine() && node.is_pristine()))?.dtype();
+            ((dtype.is_float() || dtype.is_complex()) && is_rewritten(graph, node, index)).then_some((id, index, dtype))
+        });
+        exposed.extend(constants);
+    }
+    for (id, index, dtype) in exposed {
+        let identity = Operation::new(Op::Identity).with("T", dtype).with(DO_NOT_REMOVE, true);
+        let name = format!("{}/opaque_input_{index}", graph[id].name());
+        let identity = graph.add(&name, identity, &[graph[id].inputs()[index]]);
+        graph.set_device(identity, graph[id].device().cloned());
+        graph.set_input(id, index, identity.into());
+    }
+}
+
+/// Whether Grappler may change the node's rounding if this input is a constant.
+fn is_rewritten(graph: &Graph, node: &Node, index: usize) -> bool {
+    let is_sum = |op: Op| op.is_add() || op.is_bias_add() || op == Op::Sub;
+    let is_product = |op: Op| matches!(op, Op::Mul | Op::Div | Op::RealDiv) || op.is_convolution();
+    let follows = |is_kin: &dyn Fn(Op) -> bool| node.inputs().iter().any(|input| is_kin(graph[input.node].op()));
+    match node.op() {
+        Op::Div | Op::RealDiv | Op::Xdivy | Op::Pow if index == 1 => true,
+        op => is_sum(op) && follows(&is_sum) || is_product(op) && follows(&is_product),
+    }
+}

@@ -5,17 +5,16 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use grapline_ir::{DType, Function, Graph, Node, Op, Operation, PartialShape, Program};
+use grapline_ir::{DType, Function, Graph, Node, Op, Operation, PartialShape};
 use grapline_model::{
     Format, Model,
-    likely_outputs::likely_outputs,
-    operations, operations_in,
+    analysis::{likely_outputs, operations, operations_in},
     saved::{MetaGraph, signatures::parts},
 };
 use grapline_proto::pb;
 use serde::Serialize;
 
-pub use grapline_model::likely_outputs::Role;
+pub use grapline_model::analysis::Role;
 
 const SCHEMA_VERSION: u32 = 1;
 

@@ -6,9 +6,9 @@ use wildmatch::WildMatch;
 
 use crate::{
     Model,
+    analysis::table_initializers,
     freeze::calls_that_need_objects,
     saved::signatures::{TABLE_INITIALIZERS, parts},
-    table_initializers::table_initializers,
 };
 
 /// Names in the top graph, each `y` or `y:1`, or several separated by commas.
@@ -51,7 +51,8 @@ impl Interface {
         !self.fetches.is_empty()
     }
 
-    pub(super) fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
+    #[doc(hidden)]
+    pub fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
         let ids = |found: Vec<(NodeId, &str)>| found.into_iter().map(|(id, _)| id).collect();
         Ok(Resolved {
             fetches: resolve(graph, "fetch", &self.fetches, find_tensor)?,
@@ -71,7 +72,7 @@ pub struct InterfaceError {
 }
 
 /// The nodes of an [`Interface`].
-pub(super) struct Resolved<'a> {
+pub struct Resolved<'a> {
     /// Each with the text that names it.
     pub fetches: Vec<(NodeId, &'a str)>,
     pub feeds: Vec<NodeId>,
@@ -84,70 +85,55 @@ impl Resolved<'_> {
     }
 }
 
-impl Model {
-    /// Protects `interface` from the passes, and all that the signatures, collections, saver and objects of a
-    /// SavedModel need. Gives the names of the outputs, apart from the signatures'.
-    pub fn preserve(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
-        let mut names = Vec::new();
-        self.try_each_graph(|model| model.preserve_in_graph(interface).map(|own| names = own))?;
-        Ok(names)
-    }
+pub(crate) fn preserve(model: &mut Model, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
+    let mut names = Vec::new();
+    model.try_each_graph(|model| preserve_in_graph(model, interface).map(|own| names = own))?;
+    Ok(names)
+}
 
-    /// The nodes of `interface`. Where no loader knows how to fill the tables of its outputs, what does so is kept too.
-    pub(super) fn resolve<'a>(&self, interface: &'a Interface) -> Result<Resolved<'a>, InterfaceError> {
-        let graph = &self.program.graph;
-        let mut given = interface.resolve(graph)?;
-        let mut metas = self.meta.iter();
-        let has_init = metas.any(|meta| meta.init_op().is_some() || !meta.node_list(TABLE_INITIALIZERS).is_empty());
-        if !has_init && !given.fetches.is_empty() {
-            let roots = given.fetches.iter().map(|(id, _)| id).chain(&given.kept).copied();
-            given.kept.extend(table_initializers(graph, roots));
-        }
-        Ok(given)
+/// The nodes of `interface`. Where no loader knows how to fill the tables of its outputs, what does so is kept too.
+pub(crate) fn resolve_with_initializers<'a>(
+    model: &Model,
+    interface: &'a Interface,
+) -> Result<Resolved<'a>, InterfaceError> {
+    let graph = &model.program.graph;
+    let mut given = interface.resolve(graph)?;
+    let mut metas = model.meta.iter();
+    let has_init = metas.any(|meta| meta.init_op().is_some() || !meta.node_list(TABLE_INITIALIZERS).is_empty());
+    if !has_init && !given.fetches.is_empty() {
+        let roots = given.fetches.iter().map(|(id, _)| id).chain(&given.kept).copied();
+        given.kept.extend(table_initializers(graph, roots));
     }
+    Ok(given)
+}
 
-    fn preserve_in_graph(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
-        let graph = &self.program().graph;
-        let Resolved { fetches: mut outputs, feeds, kept } = self.resolve(interface)?;
-        if outputs.is_empty() && self.signature_keys().is_empty() {
-            outputs = graph
-                .present_nodes()
-                .filter(|(_, node)| node.is_unused())
-                .map(|(id, node)| (id, node.name()))
-                .collect();
-        }
-        let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
-        let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
-
-        let program = self.program_mut();
-        preserved.into_iter().for_each(|id| program.graph.preserve(id));
-        feeds.into_iter().for_each(|id| program.graph.mark_fed(id));
-        for graph in program.graphs_mut() {
-            let is_pinned =
-                |node: &Node| matches!(node.given_attr("_grappler_do_not_remove"), Some(AttrValue::Bool(true)));
-            let pinned: Vec<_> = graph.nodes().filter(|(_, node)| is_pinned(node)).map(|(id, _)| id).collect();
-            pinned.into_iter().for_each(|id| graph.preserve(id));
-        }
-        if let Some(meta) = &self.meta {
-            let calls = calls_that_need_objects(&self.program, meta);
-            calls.into_iter().for_each(|id| self.program.graph.mark_fed(id));
-            meta.preserve(&mut self.program);
-            let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
-            self.fetches.extend(outputs.map(|part| part.tensor.to_owned()));
-        }
-        self.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
-        Ok(names)
+fn preserve_in_graph(model: &mut Model, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
+    let graph = &model.program().graph;
+    let Resolved { fetches: mut outputs, feeds, kept } = resolve_with_initializers(model, interface)?;
+    if outputs.is_empty() && model.signature_keys().is_empty() {
+        outputs =
+            graph.present_nodes().filter(|(_, node)| node.is_unused()).map(|(id, node)| (id, node.name())).collect();
     }
+    let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
+    let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
 
-    #[doc(hidden)]
-    pub fn fetches(&self) -> &[String] {
-        &self.fetches
+    let program = model.program_mut();
+    preserved.into_iter().for_each(|id| program.graph.preserve(id));
+    feeds.into_iter().for_each(|id| program.graph.mark_fed(id));
+    for graph in program.graphs_mut() {
+        let is_pinned = |node: &Node| matches!(node.given_attr("_grappler_do_not_remove"), Some(AttrValue::Bool(true)));
+        let pinned: Vec<_> = graph.nodes().filter(|(_, node)| is_pinned(node)).map(|(id, _)| id).collect();
+        pinned.into_iter().for_each(|id| graph.preserve(id));
     }
-
-    #[doc(hidden)]
-    pub fn preserve_by_default(&mut self) {
-        self.preserve(&Interface::default()).expect("an interface without names has no wrong one");
+    if let Some(meta) = &model.meta {
+        let calls = calls_that_need_objects(&model.program, meta);
+        calls.into_iter().for_each(|id| model.program.graph.mark_fed(id));
+        meta.preserve(&mut model.program);
+        let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
+        model.fetches.extend(outputs.map(|part| part.tensor.to_owned()));
     }
+    model.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
+    Ok(names)
 }
 
 /// Each node that `arguments` name, with the text that names it.

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::{DType, Op, PartialShape, Value};
-use grapline_model::{
-    Model,
-    entries::{End, Entry, tensor_named},
-};
+use grapline_model::Model;
+
+use crate::run::entry::{End, Entry, frozen_end, signature_entry, tensor_named};
 
 /// The graph of `after` that stands for `graph`. The error, here and below, is how the interfaces differ.
 pub(super) fn graph_for<'m>(graph: &Model, after: &'m Model) -> Result<&'m Model, String> {
@@ -19,11 +18,11 @@ pub(super) fn graph_for<'m>(graph: &Model, after: &'m Model) -> Result<&'m Model
 /// The entry of `after` with the inputs, outputs and targets of `entry`, in their order.
 pub(super) fn entry_for<'m>(entry: &Entry, after: &'m Model) -> Result<Entry<'m>, String> {
     let own = match entry.signature {
-        Some(key) if after.has_meta_graph() => Some(signature_for(entry, key, after)?),
+        Some(key) if after.meta.is_some() => Some(signature_for(entry, key, after)?),
         Some(_) => frozen(entry, after),
         None => None,
     };
-    let mut found = own.clone().unwrap_or_else(|| after.empty_entry());
+    let mut found = own.clone().unwrap_or_else(|| Entry::empty(after));
     let pair = |kind: &str, ends: &[End], keyed: &[End]| {
         let keyed = BTreeMap::from_iter(keyed.iter().rev().map(|end| (&end.name, end)));
         let find = |end: &End| {
@@ -77,7 +76,7 @@ pub(super) fn same_tensor(entry: &Entry, value: Value, other: &Entry) -> Option<
 }
 
 fn signature_for<'m>(entry: &Entry, key: &str, after: &'m Model) -> Result<Entry<'m>, String> {
-    let found = after.signature_entry(key).ok_or_else(|| format!("the signature {key:?} is gone"))?;
+    let found = signature_entry(after, key).ok_or_else(|| format!("the signature {key:?} is gone"))?;
     let found = found.map_err(|name| format!("the signature {key:?} names {name:?}, which is gone"))?;
     let keys = |ends: &[End]| Vec::from_iter(ends.iter().filter(|end| end.is_key).map(|end| end.name.clone()));
     let sides = [("inputs", &entry.inputs, &found.inputs), ("outputs", &entry.outputs, &found.outputs)];
@@ -95,12 +94,12 @@ fn frozen<'m>(entry: &Entry, after: &'m Model) -> Option<Entry<'m>> {
     let keyed: Vec<_> = entry.inputs.iter().filter(|end| end.is_key).collect();
     for (at, end) in keyed.iter().copied().chain(&entry.outputs).enumerate() {
         let twin = keyed.iter().take(at).position(|other| at < keyed.len() && other.value == end.value);
-        let value = twin.map(|twin| ends[twin].value).or_else(|| after.frozen_end(&end.name, &ends))?;
+        let value = twin.map(|twin| ends[twin].value).or_else(|| frozen_end(after, &end.name, &ends))?;
         ends.push(End { value, ..end.clone() });
     }
     let outputs = ends.split_off(keyed.len());
     let are_placeholders = ends.iter().all(|end| after.program().graph[end.value.node].op().is_placeholder());
-    (are_placeholders && !after.has_variables()).then(|| Entry { inputs: ends, outputs, ..after.empty_entry() })
+    (are_placeholders && !after.has_variables()).then(|| Entry { inputs: ends, outputs, ..Entry::empty(after) })
 }
 
 /// What the graph and the signature declare of a tensor.

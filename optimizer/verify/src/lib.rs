@@ -17,22 +17,18 @@ mod together;
 mod trial;
 mod verdict;
 
-use grapline_model::{
-    Format, Model,
-    entries::{Entry, tensor_named},
-};
-pub use options::VerifyOptions;
-pub use run::{RunError, RunOptions};
+use grapline_model::{Format, Model};
 
+use self::{pair::Pair, runs::Compared, sequence::Call, verdict::Verdict};
 use crate::run::{
     engine::{Engine, Stop},
     entries_of,
+    entry::{Entry, tensor_named},
     inputs::Given,
 };
-use pair::Pair;
-use runs::Compared;
-use sequence::Call;
-use verdict::Verdict;
+
+pub use options::VerifyOptions;
+pub use run::{RunError, RunOptions};
 
 pub use result::{Outcome, OutputError, Verification};
 
@@ -52,7 +48,7 @@ pub struct Stage {
 impl Stage {
     /// One for each graph of a model that is to be written in `format`.
     pub fn of(pass: &str, model: &Model, format: Format) -> Vec<Self> {
-        model.graphs().map(|graph| Self { pass: pass.to_owned(), model: graph.alone(format) }).collect()
+        model.graphs().map(|graph| Self { pass: pass.to_owned(), model: graph.single_graph(format) }).collect()
     }
 }
 
@@ -146,7 +142,7 @@ impl Verifier {
         let is_only = before.graphs().count() == 1;
         before.graphs().find_map(|graph| {
             let (graph, own) = (
-                graph.alone(Format::Meta),
+                graph.single_graph(Format::Meta),
                 stages.iter().filter(|stage| is_only || stage.model.tags() == graph.tags()),
             );
             let differs =
@@ -163,7 +159,7 @@ impl Verifier {
         }
         let is_available = |name: &str| tensor_named(&other.program().graph, name).is_some();
         let (mut entries, may_be_fed) = entries_of(graph, &self.options.run, is_available)?;
-        if !other.has_meta_graph() && entries.len() > 1 {
+        if other.meta.is_none() && entries.len() > 1 {
             let one =
                 entries.iter().position(|it| it.signature.is_none()).or(entries.iter().position(Entry::is_default));
             let keys = graph.signature_keys();
@@ -198,7 +194,7 @@ fn compare_entries(
     if verdict.is_err() || options.outputs_only || !has_calls {
         return Ok((account, verdict, feeds));
     }
-    let mut models = [0, 1].map(|side| entries[side].model.alone(Format::Meta));
+    let mut models = [0, 1].map(|side| entries[side].model.single_graph(Format::Meta));
     if [0, 1].map(|side| flatten::flatten(models[side].program_mut(), entries[side].roots())) == [false; 2] {
         return Ok((account, verdict, feeds));
     }

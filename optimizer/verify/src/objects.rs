@@ -1,15 +1,17 @@
 //! Compares the functions that `tf.saved_model.load` runs. The top graph may hold other copies of them, or none.
 
-use grapline_model::{
-    Model,
-    entries::{End, Entry},
-    object_calls::{Caller, Trace},
-};
+use grapline_model::Model;
 use grapline_support::human::list;
 
 use crate::{
     Outcome, Verification, Verifier, compare_entries,
-    run::{engine::Engine, inputs::Given, state::reaches},
+    run::{
+        call_objects::{Caller, Trace, traces},
+        engine::Engine,
+        entry::{End, Entry, signature_entries},
+        inputs::Given,
+        state::reaches,
+    },
     sequence::Call,
     verdict::Verdict,
 };
@@ -23,7 +25,9 @@ const FILE_WRITERS: [&str; 6] =
 impl Verifier {
     /// Whether the functions of its objects are the only way to call a graph.
     pub(super) fn has_only_objects(&self, graph: &Model) -> bool {
-        graph.has_objects() && graph.signature_entries().is_empty() && !self.options.run.interface.has_fetches()
+        graph.object_graph().is_some()
+            && signature_entries(graph).is_empty()
+            && !self.options.run.interface.has_fetches()
     }
 
     /// A function that cannot be compared is only noted, if the model has another way in.
@@ -34,8 +38,8 @@ impl Verifier {
         all: &mut Verification,
     ) -> Result<(), String> {
         let is_vital = self.has_only_objects(models[0]);
-        let [ours, theirs] = models.map(Model::traces);
-        if ours.is_empty() || !models[1].has_objects() {
+        let [ours, theirs] = models.map(traces);
+        if ours.is_empty() || models[1].object_graph().is_none() {
             let problem =
                 "the model has no signature, and the two have no function in common; name outputs with --fetch";
             all.conclude(if is_vital { Err(Verdict::inconclusive(problem.to_owned(), Vec::new())) } else { Ok(()) });

@@ -1,7 +1,7 @@
 //! One way to call two models, with all that they have in common.
 
 use grapline_ir::{Op, Operation, Program, Tensor, Value};
-use grapline_model::{entries::Entry, written_variables};
+use grapline_model::freeze::written_variables;
 use rustc_hash::FxHashSet;
 
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     distance::{Distance, Tolerances},
     draws::{self, Draws},
     interface::same_tensor,
-    run::{engine::Engine, prepared::Prepared, state::writes_state},
+    run::{engine::Engine, entry::Entry, prepared::Prepared, state::writes_state},
 };
 
 /// Each array has the first model's part, and then the second's.

@@ -1,7 +1,6 @@
 //! Calls the signatures in turn, in one session of each model, since one may read what another wrote.
 
 use grapline_ir::Tensor;
-use grapline_model::entries::Entry;
 
 use crate::{
     VerifyOptions,
@@ -9,6 +8,7 @@ use crate::{
     pair::Pair,
     run::{
         engine::{Engine, Session, Stop},
+        entry::Entry,
         prepared::Feeds,
         state::writes_state,
     },
@@ -27,11 +27,11 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) 
     let calls = Vec::from_iter(calls.iter().filter(|call| !call.feeds.is_empty()));
     let Some(first) = calls.first() else { return Ok(Ok(())) };
     // The runs of a plain graph have followed each other already.
-    if calls.len() == 1 && first.feeds.len() > 1 && !first.entries[0].model.has_meta_graph() {
+    if calls.len() == 1 && first.feeds.len() > 1 && first.entries[0].model.meta.is_none() {
         return Ok(Ok(()));
     }
     let whole = [0, 1].map(|side| {
-        let mut whole = first.entries[side].model.empty_entry();
+        let mut whole = Entry::empty(first.entries[side].model);
         for entry in calls.iter().map(|call| &call.entries[side]) {
             whole.outputs.extend(entry.outputs.iter().cloned());
             whole.targets.extend(entry.targets.iter().cloned());

@@ -4,13 +4,13 @@
 //! signatures are compared one by one.
 
 use grapline_ir::Op;
-use grapline_model::entries::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::{
     Verification, Verifier, VerifyOptions,
     run::{
         engine::Engine,
+        entry::Entry,
         state::{reaches, writes_state},
     },
     runs::Compared,
@@ -49,7 +49,7 @@ impl Verifier {
     }
 
     fn compare_group(&self, group: &[&[Entry; 2]], engine: &Engine) -> Option<Vec<Compared>> {
-        let mut whole = group[0].each_ref().map(|entry| entry.model.empty_entry());
+        let mut whole = group[0].each_ref().map(|entry| Entry::empty(entry.model));
         // For each pair, the places of its inputs among those of the whole.
         let (mut places, mut known) = (Vec::new(), FxHashMap::default());
         for [before, after] in group {

@@ -1,7 +1,6 @@
 //! Runs both models of a pair on the same inputs, and keeps the account.
 
 use grapline_ir::{Tensor, Value};
-use grapline_model::startup::Step;
 use grapline_rewrite::Numerics;
 
 use crate::{
@@ -16,6 +15,7 @@ use crate::{
         numbers::Tally,
         prepared::Feeds,
         print::{speller, tensor_type},
+        startup::Step,
     },
     verdict::Verdict,
 };

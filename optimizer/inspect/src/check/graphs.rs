@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use grapline_ir::{Function, Op, Operation, Program};
 use grapline_model::{
-    Model, operations_in, reached_functions,
+    Model,
+    analysis::{operations_in, reached_functions},
     validate::{attrs, in_function, in_graph, is_fault},
 };
 use grapline_proto::did_you_mean;

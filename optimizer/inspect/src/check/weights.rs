@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use grapline_model::{
-    Model,
+    Container, Model,
     checkpoint::{self, Checkpoint},
-    destination::Container,
-    freeze::Demands,
+    files::own_checkpoint,
+    freeze::{Demands, restores_variables},
 };
 use grapline_support::{FileError, Location};
 use rayon::prelude::*;
@@ -17,7 +17,7 @@ use super::{Check, Topic};
 impl Check {
     pub(super) fn weights(&mut self, model: &Model, given: Option<&Path>) -> Result<(), FileError> {
         let given = given.map(|path| checkpoint::prefix(path).map_err(|it| Location::from(path).read_error(it)));
-        let Some(prefix) = given.transpose()?.or_else(|| model.own_checkpoint()) else {
+        let Some(prefix) = given.transpose()?.or_else(|| own_checkpoint(model)) else {
             self.without_checkpoint(model);
             return Ok(());
         };
@@ -29,7 +29,7 @@ impl Check {
     }
 
     fn without_checkpoint(&mut self, model: &Model) {
-        if model.container() == Container::Graph || !model.graphs().any(Model::restores_variables) {
+        if model.container() == Container::Graph || !model.graphs().any(restores_variables) {
             return;
         }
         match model.source.folder {

@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use grapline_ir::Constant;
 use grapline_model::{
-    Model,
+    Container, Model,
     checkpoint::{self, Checkpoint},
-    destination::Container,
+    files::{asset_files, own_checkpoint},
     spell,
 };
 use grapline_support::{FileError, Location, human};
@@ -18,7 +18,7 @@ use super::{Entry, paired, weights};
 const VALUE_SUFFIX: &str = "/.ATTRIBUTES/VARIABLE_VALUE";
 
 pub(super) fn variables(models: [&Model; 2], notes: &mut Vec<String>) -> Result<Vec<Entry>, FileError> {
-    let prefixes = models.map(Model::own_checkpoint);
+    let prefixes = models.map(own_checkpoint);
     // A lone meta graph's variables are somewhere else, which is not to have none.
     let is_unknown = |side: usize| {
         prefixes[side].is_none() && models[side].container() != Container::Graph && models[side].source.folder.is_none()
@@ -65,7 +65,7 @@ pub(super) fn assets(models: [&Model; 2]) -> Result<Vec<Entry>, FileError> {
     let mut files: [BTreeMap<String, PathBuf>; 2] = Default::default();
     for (side, folder) in [a, b].into_iter().enumerate() {
         let name = |path: &PathBuf| path.strip_prefix(folder).unwrap_or(path).display().to_string();
-        files[side].extend(models[side].asset_files().into_iter().map(|path| (name(&path), path)));
+        files[side].extend(asset_files(models[side]).into_iter().map(|path| (name(&path), path)));
     }
     let load = |path: &PathBuf| checkpoint::load(path).map_err(|error| Location::Path(path.clone()).read_error(error));
     let mut entries = Vec::new();

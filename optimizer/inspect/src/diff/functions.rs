@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use grapline_ir::{AttrValue, Function, Graph, PartialShape, Program};
-use grapline_model::{operations_in, spell};
+use grapline_model::{analysis::operations_in, spell};
 use grapline_proto::pb;
 use grapline_support::human;
 use prost::Message;

@@ -91,7 +91,7 @@ impl<'a> Diff<'a> {
     /// Leaves out the files beside the graphs.
     pub fn of_graphs(models: [&'a Model; 2], values: Values) -> Self {
         let mut diff = Self { sections: Vec::new(), notes: Vec::new(), values };
-        if models.iter().all(|model| model.others.is_empty()) {
+        if models.iter().all(|model| model.graphs().count() == 1) {
             diff.add_meta_graph(models, "");
         } else {
             let by_tags = models.map(|model| model.graphs().map(|it| (tags(it.meta.as_ref()), it)).collect());

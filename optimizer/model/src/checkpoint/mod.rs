@@ -18,8 +18,10 @@ use grapline_proto::{did_you_mean, pb};
 use grapline_support::{FileError, Location, contents, mapped::MappedFile};
 use prost::Message;
 
-use slices::Region;
-use table::{masked, take_size};
+use self::{
+    slices::Region,
+    table::{masked, take_size},
+};
 
 pub use location::prefix;
 

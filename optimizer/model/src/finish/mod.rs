@@ -11,7 +11,8 @@ use grapline_target::Target;
 
 use crate::Model;
 
-pub use weights::WeightFormat;
+pub(crate) use self::strip::place;
+pub use self::weights::WeightFormat;
 
 /// The last touches to an optimized model. By default there are none.
 #[derive(Debug, Clone, Default)]
@@ -62,32 +63,27 @@ impl Finish {
     }
 }
 
-impl Model {
-    /// It comes after the passes, and before [`Self::write`].
-    pub fn finish(&mut self, finish: &Finish) -> Finished {
-        let mut finished = Finished::default();
-        if let Some(format) = finish.weights {
-            weights::store(self, format, finish.target.as_ref(), &mut finished);
-        }
-        if let Some(device) = &finish.device {
-            self.place(Some(device));
-        }
-        if finish.strips_default_attrs {
-            let count = self.strip_default_attrs();
-            finished.notes.push(format!("attrs that had their default values, and are left out: {count}"));
-        }
-        if finish.strips_debug_info && !self.strip_debug_info() {
-            finished.notes.push("the model had no debug info to strip".to_owned());
-        }
-        let edits_all = finish.device.is_some() || finish.strips_default_attrs || finish.strips_debug_info;
-        if edits_all && self.graphs().flat_map(|model| model.program.functions()).any(|it| it.body().is_none()) {
-            finished
-                .warnings
-                .push("functions whose bodies cannot be read keep their devices, attrs and debug info".into());
-        }
-        if let Some(target) = &finish.target {
-            self.for_each_graph(|model| model.program_mut().graphs_mut().for_each(|graph| target.respell(graph)));
-        }
-        finished
+pub(crate) fn apply(model: &mut Model, finish: &Finish) -> Finished {
+    let mut finished = Finished::default();
+    if let Some(format) = finish.weights {
+        weights::store(model, format, finish.target.as_ref(), &mut finished);
     }
+    if let Some(device) = &finish.device {
+        strip::place(model, Some(device));
+    }
+    if finish.strips_default_attrs {
+        let count = strip::strip_default_attrs(model);
+        finished.notes.push(format!("attrs that had their default values, and are left out: {count}"));
+    }
+    if finish.strips_debug_info && !strip::strip_debug_info(model) {
+        finished.notes.push("the model had no debug info to strip".to_owned());
+    }
+    let edits_all = finish.device.is_some() || finish.strips_default_attrs || finish.strips_debug_info;
+    if edits_all && model.graphs().flat_map(|model| model.program.functions()).any(|it| it.body().is_none()) {
+        finished.warnings.push("functions whose bodies cannot be read keep their devices, attrs and debug info".into());
+    }
+    if let Some(target) = &finish.target {
+        model.for_each_graph(|model| model.program_mut().graphs_mut().for_each(|graph| target.respell(graph)));
+    }
+    finished
 }

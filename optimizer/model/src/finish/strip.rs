@@ -10,76 +10,71 @@ use crate::{Model, saved::folder::DEBUG};
 
 const DEBUG_NAME: &str = "debug_name";
 
-impl Model {
-    /// Puts every node on `device`, or on none. Gives the number that were elsewhere.
-    pub(crate) fn place(&mut self, device: Option<&str>) -> usize {
-        let shared: Option<Arc<str>> = device.map(Into::into);
-        self.for_each_graph(|model| {
-            let Some(meta) = &mut model.meta else { return };
-            for object in meta.def.object_graph_def.iter_mut().flat_map(|objects| &mut objects.nodes) {
-                let own = match &mut object.kind {
-                    Some(Kind::Variable(variable)) => &mut variable.device,
-                    Some(Kind::Resource(resource)) => &mut resource.device,
-                    _ => continue,
-                };
-                if !own.is_empty() {
-                    (*own, meta.has_edited_objects) = (device.unwrap_or_default().to_owned(), true);
-                }
+/// Puts every node on `device`, or on none. Gives the number that were elsewhere.
+pub(crate) fn place(model: &mut Model, device: Option<&str>) -> usize {
+    let shared: Option<Arc<str>> = device.map(Into::into);
+    model.for_each_graph(|model| {
+        let Some(meta) = &mut model.meta else { return };
+        for object in meta.def.object_graph_def.iter_mut().flat_map(|objects| &mut objects.nodes) {
+            let own = match &mut object.kind {
+                Some(Kind::Variable(variable)) => &mut variable.device,
+                Some(Kind::Resource(resource)) => &mut resource.device,
+                _ => continue,
+            };
+            if !own.is_empty() {
+                (*own, meta.has_edited_objects) = (device.unwrap_or_default().to_owned(), true);
             }
-        });
-        self.edit_nodes(
-            |node| usize::from(node.device() != shared.as_ref()),
-            |graph, id| graph.set_device(id, shared.clone()),
-        )
-    }
+        }
+    });
+    edit_nodes(
+        model,
+        |node| usize::from(node.device() != shared.as_ref()),
+        |graph, id| graph.set_device(id, shared.clone()),
+    )
+}
 
-    /// Gives the number of attrs that go.
-    pub(super) fn strip_default_attrs(&mut self) -> usize {
-        self.for_each_graph(|model| {
-            model
-                .meta
-                .iter_mut()
-                .for_each(|it| it.def.meta_info_def.get_or_insert_default().stripped_default_attrs = true);
-        });
-        let defaults = |node: &Node| {
-            let attrs = node.attrs().iter().filter(|attr| is_default(node, attr.name(), attr.value()));
-            Vec::from_iter(attrs.cloned())
-        };
-        self.edit_nodes(
-            |node| defaults(node).len(),
-            |graph, id| {
-                let going = defaults(&graph[id]);
-                graph.edit_attrs(id, |operation| {
-                    operation.retain_attrs(|attr| going.iter().all(|it| it.name() != attr.name()))
-                });
-            },
-        )
-    }
+/// Gives the number of attrs that go.
+pub(super) fn strip_default_attrs(model: &mut Model) -> usize {
+    model.for_each_graph(|model| {
+        model.meta.iter_mut().for_each(|it| it.def.meta_info_def.get_or_insert_default().stripped_default_attrs = true);
+    });
+    let defaults = |node: &Node| {
+        let attrs = node.attrs().iter().filter(|attr| is_default(node, attr.name(), attr.value()));
+        Vec::from_iter(attrs.cloned())
+    };
+    edit_nodes(
+        model,
+        |node| defaults(node).len(),
+        |graph, id| {
+            let going = defaults(&graph[id]);
+            graph.edit_attrs(id, |operation| {
+                operation.retain_attrs(|attr| going.iter().all(|it| it.name() != attr.name()))
+            });
+        },
+    )
+}
 
-    /// True if there was any.
-    pub(super) fn strip_debug_info(&mut self) -> bool {
-        let is_named =
-            |node: &Node| usize::from(node.op().signature().is_some() && node.given_attr(DEBUG_NAME).is_some());
-        let unname =
-            |graph: &mut Graph, id| graph.edit_attrs(id, |it| it.retain_attrs(|attr| attr.name() != DEBUG_NAME));
-        let mut had_any = self.edit_nodes(is_named, unname) > 0;
-        self.for_each_graph(|model| had_any |= model.program_mut().forget_debug_info());
-        self.source.is_without_debug_files = true;
-        had_any || self.source.folder.as_ref().is_some_and(|folder| folder.join(DEBUG).exists())
-    }
+/// True if there was any.
+pub(super) fn strip_debug_info(model: &mut Model) -> bool {
+    let is_named = |node: &Node| usize::from(node.op().signature().is_some() && node.given_attr(DEBUG_NAME).is_some());
+    let unname = |graph: &mut Graph, id| graph.edit_attrs(id, |it| it.retain_attrs(|attr| attr.name() != DEBUG_NAME));
+    let mut had_any = edit_nodes(model, is_named, unname) > 0;
+    model.for_each_graph(|model| had_any |= model.program_mut().forget_debug_info());
+    model.source.is_without_debug_files = true;
+    had_any || model.source.folder.as_ref().is_some_and(|folder| folder.join(DEBUG).exists())
+}
 
-    /// Edits each node, in any graph or function, for which `count` is not 0. Gives the sum of the counts.
-    fn edit_nodes(&mut self, count: impl Fn(&Node) -> usize, edit: impl Fn(&mut Graph, NodeId)) -> usize {
-        let mut total = 0;
-        self.for_each_graph(|model| {
-            for graph in model.program_mut().graphs_mut() {
-                let nodes = graph.present_nodes().map(|(id, node)| (id, count(node)));
-                for (id, count) in Vec::from_iter(nodes.filter(|&(_, count)| count > 0)) {
-                    edit(graph, id);
-                    total += count;
-                }
+/// Edits each node, in any graph or function, for which `count` is not 0. Gives the sum of the counts.
+fn edit_nodes(model: &mut Model, count: impl Fn(&Node) -> usize, edit: impl Fn(&mut Graph, NodeId)) -> usize {
+    let mut total = 0;
+    model.for_each_graph(|model| {
+        for graph in model.program_mut().graphs_mut() {
+            let nodes = graph.present_nodes().map(|(id, node)| (id, count(node)));
+            for (id, count) in Vec::from_iter(nodes.filter(|&(_, count)| count > 0)) {
+                edit(graph, id);
+                total += count;
             }
-        });
-        total
-    }
+        }
+    });
+    total
 }

@@ -76,7 +76,7 @@ pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Tar
             }
         }
     });
-    let has_variables = model.graphs().any(|it| it.program.graph.nodes().any(|(_, node)| node.op().is_variable()));
+    let has_variables = model.graphs().any(Model::has_variables);
     tally.report(format, has_variables, finished);
 }
 

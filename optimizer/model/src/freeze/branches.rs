@@ -10,42 +10,38 @@ use super::{
 };
 use crate::{Interface, Model, saved::MetaGraph};
 
-impl Model {
-    /// Runs `simplify` if [`Self::freeze`] would leave variables, and then forgets what had to stay for that run.
-    #[doc(hidden)]
-    pub fn simplify_for_freezing<E: From<DecodeError>>(
-        &mut self,
-        interface: &Interface,
-        mut simplify: impl FnMut(&mut Self) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.try_each_graph(|model| {
-            if !model.keeps_variables(interface) {
-                return Ok(());
-            }
-            let meta = model.meta.clone();
-            // The passes would hide which object a resource is, and freezing must know that to refuse one.
-            if meta.as_ref().is_some_and(|meta| !name_resources(model.program_mut(), meta).surely.is_empty()) {
-                return Ok(());
-            }
-            // Neither objects nor gradients outlive freezing, so they need not hold the passes back.
-            model.meta.iter_mut().for_each(|meta| (meta.is_frozen, meta.def.object_graph_def) = (true, None));
-            model.preserve(interface).expect("its names were found");
-            let graph = &mut model.program_mut().graph;
-            let restores =
-                graph.nodes().filter(|(_, it)| matches!(it.op(), Op::Restore | Op::RestoreV2 | Op::RestoreSlice));
-            graph.fan_out(restores.map(|(id, _)| id)).into_iter().for_each(|id| graph.mark_fed(id));
-            simplify(model)?;
+pub(crate) fn simplify_for_freezing<E: From<DecodeError>>(
+    model: &mut Model,
+    interface: &Interface,
+    mut simplify: impl FnMut(&mut Model) -> Result<(), E>,
+) -> Result<(), E> {
+    model.try_each_graph(|model| {
+        if !keeps_variables(model, interface) {
+            return Ok(());
+        }
+        let meta = model.meta.clone();
+        // The passes would hide which object a resource is, and freezing must know that to refuse one.
+        if meta.as_ref().is_some_and(|meta| !name_resources(model.program_mut(), meta).surely.is_empty()) {
+            return Ok(());
+        }
+        // Neither objects nor gradients outlive freezing, so they need not hold the passes back.
+        model.meta.iter_mut().for_each(|meta| (meta.is_frozen, meta.def.object_graph_def) = (true, None));
+        model.preserve(interface).expect("its names were found");
+        let graph = &mut model.program_mut().graph;
+        let restores =
+            graph.nodes().filter(|(_, it)| matches!(it.op(), Op::Restore | Op::RestoreV2 | Op::RestoreSlice));
+        graph.fan_out(restores.map(|(id, _)| id)).into_iter().for_each(|id| graph.mark_fed(id));
+        simplify(model)?;
 
-            model.program = Program::decode(&model.program.encode().into_bytes(), model.program.custom_ops())?;
-            (model.meta, model.analyses, model.fetches) = (meta, Default::default(), Vec::new());
-            Ok(())
-        })
-    }
+        model.program = Program::decode(&model.program.encode().into_bytes(), model.program.custom_ops())?;
+        (model.meta, model.analyses, model.fetches) = (meta, Default::default(), Vec::new());
+        Ok(())
+    })
+}
 
-    fn keeps_variables(&self, interface: &Interface) -> bool {
-        let Ok(given) = interface.resolve(&self.program.graph) else { return false };
-        let ends = Ends::of(&self.program.graph, self.meta.as_ref().unwrap_or(&MetaGraph::default()), &given);
-        let variables = needed_variables(&self.program, &Usages::of(&self.program), &ends);
-        variables.iter().any(|variable| matches!(variable.fate, Fate::Stays(_)))
-    }
+fn keeps_variables(model: &Model, interface: &Interface) -> bool {
+    let Ok(given) = interface.resolve(&model.program.graph) else { return false };
+    let ends = Ends::of(&model.program.graph, model.meta.as_ref().unwrap_or(&MetaGraph::default()), &given);
+    let variables = needed_variables(&model.program, &Usages::of(&model.program), &ends);
+    variables.iter().any(|variable| matches!(variable.fate, Fate::Stays(_)))
 }

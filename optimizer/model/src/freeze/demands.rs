@@ -56,3 +56,8 @@ impl<'a> Demands<'a> {
         self.restorations.par_iter().filter(is_readable).filter_map(problem).collect()
     }
 }
+
+/// Whether the saver of this meta graph restores anything from a checkpoint.
+pub fn restores_variables(model: &Model) -> bool {
+    Demands::of_saver(model).is_some_and(|demands| demands.keys().next().is_some())
+}

@@ -15,7 +15,7 @@ use super::{
 use crate::{checkpoint::Checkpoint, saved::MetaGraph};
 
 /// For a graph without a saver: adds nodes that give the variables which `outputs` need their saved values.
-pub(crate) fn restore_by_names(
+pub fn restore_by_names(
     program: &mut Program,
     meta: &MetaGraph,
     checkpoint: &Checkpoint,
@@ -28,7 +28,7 @@ pub(crate) fn restore_by_names(
 }
 
 /// Gives `outputs` the state that `tf.saved_model.load` would, and the saver does not. Gives the nodes to run with it.
-pub(crate) fn restore_by_objects(
+pub fn restore_by_objects(
     program: &mut Program,
     meta: &MetaGraph,
     checkpoint: &Checkpoint,

@@ -24,11 +24,20 @@ use std::path::{Path, PathBuf};
 use grapline_ir::{Graph, Node, NodeId, Program, Tensor};
 use grapline_support::{human::list, mapped::MappedFile};
 
+use self::{
+    anonymous::Unnamed,
+    custom_ops::Opened,
+    ends::Ends,
+    objects::Unrestored,
+    restore::Restoration,
+    usage::Usages,
+    variables::{Fate, Variable},
+    weights::Plan,
+};
 use crate::{
-    Format, Interface, Model,
+    Container, Format, Interface, Model,
     checkpoint::Checkpoint,
-    destination::Container,
-    interface::Resolved,
+    interface::{Resolved, resolve_with_initializers},
     saved::{
         MetaGraph,
         folder::VARIABLES,
@@ -36,20 +45,13 @@ use crate::{
         signatures::{INIT_KEY, TRAIN_KEY},
     },
 };
-use anonymous::Unnamed;
-use custom_ops::Opened;
-use ends::Ends;
-use objects::Unrestored;
-use restore::Restoration;
-use usage::Usages;
-use variables::{Fate, Variable};
-use weights::Plan;
 
-pub use demands::Demands;
-pub use loading::written_variables;
-pub(super) use loading::{restore_by_names, restore_by_objects};
-pub(super) use names::node_name;
-pub(super) use objects::calls_that_need_objects;
+pub(crate) use self::{branches::simplify_for_freezing, objects::calls_that_need_objects};
+pub use self::{
+    demands::{Demands, restores_variables},
+    loading::{restore_by_names, restore_by_objects, written_variables},
+    names::node_name,
+};
 
 /// What freezing needs besides the model.
 #[derive(Debug, Clone)]
@@ -76,36 +78,34 @@ impl FreezeOptions {
 #[error("cannot freeze the model: {0}")]
 pub struct FreezeError(String);
 
-impl Model {
-    /// Turns each variable that is only read into a constant, and removes all that neither the signatures nor
-    /// `interface` need. It comes before [`Self::preserve`]. Gives notes for the user, a line each.
-    ///
-    /// The checkpoint's files are mapped into memory, so nothing may write into them while the model lives.
-    pub fn freeze(&mut self, interface: &Interface, options: &FreezeOptions) -> Result<Vec<String>, FreezeError> {
-        let own = self.source.folder.as_ref().map(|folder| folder.join(VARIABLES).join(VARIABLES));
-        let path = options.checkpoint.clone().or(own);
-        let (mut notes, mut files) = (Vec::new(), Vec::new());
-        let is_new_folder = options.container == Container::SavedModel && self.container() != Container::SavedModel;
-        let outcome = self.try_each_graph(|model| {
-            let given = model.resolve(interface).map_err(|error| error.to_string())?;
-            let mut meta = model.meta.take().unwrap_or_default();
-            if is_new_folder && meta.tags().is_empty() {
-                meta.def.meta_info_def.get_or_insert_default().tags.push("serve".to_owned());
-            }
-            let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
-            let program = model.program_mut();
-            let unnamed = anonymous::name_resources(program, &meta);
-            let opened = Opened::open(program)?;
-            freezer.run(program, &mut meta, &given, &unnamed)?;
-            opened.close(program)?;
-            files.extend(freezer.into_mapped_files());
-            model.meta = Some(meta);
-            Ok(())
-        });
-        self.source.size += files.iter().map(|file| file.bytes().len() as u64).sum::<u64>();
-        self.source.mapped.extend(files);
-        outcome.map(|()| notes).map_err(FreezeError)
-    }
+pub(crate) fn freeze(
+    model: &mut Model,
+    interface: &Interface,
+    options: &FreezeOptions,
+) -> Result<Vec<String>, FreezeError> {
+    let own = model.source.folder.as_ref().map(|folder| folder.join(VARIABLES).join(VARIABLES));
+    let path = options.checkpoint.clone().or(own);
+    let (mut notes, mut files) = (Vec::new(), Vec::new());
+    let is_new_folder = options.container == Container::SavedModel && model.container() != Container::SavedModel;
+    let outcome = model.try_each_graph(|model| {
+        let given = resolve_with_initializers(model, interface).map_err(|error| error.to_string())?;
+        let mut meta = model.meta.take().unwrap_or_default();
+        if is_new_folder && meta.tags().is_empty() {
+            meta.def.meta_info_def.get_or_insert_default().tags.push("serve".to_owned());
+        }
+        let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
+        let program = model.program_mut();
+        let unnamed = anonymous::name_resources(program, &meta);
+        let opened = Opened::open(program)?;
+        freezer.run(program, &mut meta, &given, &unnamed)?;
+        opened.close(program)?;
+        files.extend(freezer.into_mapped_files());
+        model.meta = Some(meta);
+        Ok(())
+    });
+    model.source.size += files.iter().map(|file| file.bytes().len() as u64).sum::<u64>();
+    model.source.mapped.extend(files);
+    outcome.map(|()| notes).map_err(FreezeError)
 }
 
 /// The freezing of one graph.

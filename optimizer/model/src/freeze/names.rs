@@ -84,7 +84,7 @@ fn add_output(graph: &mut Graph, name: &str, value: Value) -> NodeId {
 }
 
 /// A key may be any text, and a node's name may not.
-pub(crate) fn node_name(key: &str) -> String {
+pub fn node_name(key: &str) -> String {
     let name: String =
         key.chars().map(|c| if c.is_ascii_alphanumeric() || "_./-".contains(c) { c } else { '_' }).collect();
     if name.starts_with(|c: char| c.is_ascii_alphanumeric()) { name } else { format!("key{name}") }

@@ -11,7 +11,7 @@ use super::{
     weights::Plan,
 };
 use crate::{
-    destination::Container,
+    Container,
     saved::{
         MetaGraph,
         mentions::value_of,

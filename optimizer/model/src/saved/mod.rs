@@ -1,30 +1,23 @@
 //! What a `MetaGraphDef` and a SavedModel put around a graph.
 
 mod captures;
-mod copy;
 mod decode;
-mod earlier;
 mod encode;
 pub mod folder;
-mod links;
 pub mod mentions;
 mod op_list;
-mod output;
 pub(super) mod parameters;
 mod preserve;
 mod respell;
 pub mod signatures;
-mod swap;
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use grapline_proto::pb;
 
-pub(super) use copy::Origin;
 pub(super) use decode::{Selection, split_saved_model, tag_sets};
 pub(super) use encode::join_saved_model;
-pub(super) use output::{Output, Sources};
 
 /// Field numbers, by message.
 mod field {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::operations;
 use grapline_ir::{Operation, Program};
 use grapline_proto::{pb, wire};
 use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::encode::{Change, rewritten};
+use crate::analysis::operations;
 
 const OP: u32 = 1;
 

@@ -10,8 +10,8 @@ mod replace;
 mod signatures;
 mod values;
 
-use crate::{Format, Interface, Model, destination::Container};
-use operation::Operation;
+use self::operation::Operation;
+use crate::{Container, Format, Interface, Model, finish::place};
 
 /// Edits to a model's inputs and outputs, each written as on the command line.
 ///
@@ -104,33 +104,33 @@ impl Request {
     }
 }
 
-impl Model {
-    /// Makes the edits, in each meta graph that has their names, and has `interface` follow them. It comes before
-    /// [`Self::freeze`] and [`Self::preserve`]. Gives notes for the user, a line each.
-    pub fn operate(&mut self, surgery: &Surgery, interface: &mut Interface) -> Result<Vec<String>, SurgeryError> {
-        for request in &surgery.requests {
-            let name = request.parts()?.0;
-            let mut outcomes = self.graphs().map(|model| lookup::find(model, request.kind, name));
-            if let Some(Err(problem)) = outcomes.next().filter(|_| outcomes.all(|outcome| outcome.is_err())) {
-                return Err(request.error(problem));
-            }
+pub(crate) fn apply(
+    model: &mut Model,
+    surgery: &Surgery,
+    interface: &mut Interface,
+) -> Result<Vec<String>, SurgeryError> {
+    for request in &surgery.requests {
+        let name = request.parts()?.0;
+        let mut outcomes = model.graphs().map(|model| lookup::find(model, request.kind, name));
+        if let Some(Err(problem)) = outcomes.next().filter(|_| outcomes.all(|outcome| outcome.is_err())) {
+            return Err(request.error(problem));
         }
-        let (mut notes, given) = (Vec::new(), interface.clone());
-        if !surgery.requests.is_empty() {
-            self.try_each_graph(|model| {
-                let mut own = given.clone();
-                for note in Operation::run(model, surgery, &mut own)? {
-                    notes.extend(Some(note).filter(|note| !notes.contains(note)));
-                }
-                if own != given {
-                    *interface = own;
-                }
-                Ok(())
-            })?;
-        }
-        if surgery.clears_devices && self.place(None) == 0 {
-            notes.push("no node had a device to clear".to_owned());
-        }
-        Ok(notes)
     }
+    let (mut notes, given) = (Vec::new(), interface.clone());
+    if !surgery.requests.is_empty() {
+        model.try_each_graph(|model| {
+            let mut own = given.clone();
+            for note in Operation::run(model, surgery, &mut own)? {
+                notes.extend(Some(note).filter(|note| !notes.contains(note)));
+            }
+            if own != given {
+                *interface = own;
+            }
+            Ok(())
+        })?;
+    }
+    if surgery.clears_devices && place(model, None) == 0 {
+        notes.push("no node had a device to clear".to_owned());
+    }
+    Ok(notes)
 }

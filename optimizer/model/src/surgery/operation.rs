@@ -11,8 +11,7 @@ use super::{
     lookup::{self, Found},
 };
 use crate::{
-    Interface, Model,
-    destination::Container,
+    Container, Interface, Model,
     saved::{MetaGraph, mentions::node_of},
 };
 

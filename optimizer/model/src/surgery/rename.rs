@@ -9,7 +9,7 @@ use super::{
     operation::{Edit, Operation},
 };
 use crate::{
-    destination::Container,
+    Container,
     saved::{mentions::value_of, signatures::parts},
 };
 

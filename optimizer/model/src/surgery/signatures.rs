@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{Constant, Graph, NodeId, PartialShape};
+use grapline_ir::{Constant, Graph, PartialShape};
 use grapline_proto::pb::{self, tensor_info::Encoding};
 use grapline_shapes::Shapes;
 
 use super::{operation::Operation, rename::Keys};
 use crate::{
-    destination::Container,
+    Container,
+    analysis::node_mask,
     saved::{
         mentions::{node_of, value_of},
         parameters,
@@ -66,13 +67,13 @@ impl Operation<'_> {
 
     fn reshaping(&self) -> Reshaping {
         let graph = &self.program.graph;
-        let marks = |nodes: Vec<NodeId>| {
-            let mut marks = vec![false; graph.id_bound()];
-            nodes.into_iter().for_each(|id| marks[id.index()] = true);
-            marks
-        };
-        let is_reached = marks(graph.fan_out(self.replacements.iter().map(|it| it.new)));
-        Reshaping { shapes: Shapes::infer(graph, self.program), is_reached, is_loosened: marks(self.loosened()) }
+
+        let is_reached = node_mask(graph, graph.fan_out(self.replacements.iter().map(|it| it.new)));
+        Reshaping {
+            shapes: Shapes::infer(graph, self.program),
+            is_reached,
+            is_loosened: node_mask(graph, self.loosened()),
+        }
     }
 
     /// Drops the inputs that are bound or cut off, and adds those of cuts. Gives the bound values.

@@ -1,21 +1,25 @@
 //! Runs a model on given or made-up inputs, in the built-in engine or in TensorFlow.
 
 mod arrays;
+pub(crate) mod call_objects;
 pub(crate) mod engine;
+pub(crate) mod entry;
 pub(crate) mod inputs;
 pub(crate) mod numbers;
 mod options;
 pub(crate) mod prepared;
 pub(crate) mod print;
+pub(crate) mod startup;
 pub(crate) mod state;
 
 use std::convert::Infallible;
 
 use grapline_ir::{Tensor, Value};
-use grapline_model::{Interface, Model, entries::Entry};
+use grapline_model::{Interface, Model};
 
 use self::{
     engine::{Engine, Stop},
+    entry::{Entry, guessed_entry, named_entry, signature_entries},
     inputs::{Attempt, Given, Inputs},
     prepared::{Feeds, Prepared},
 };
@@ -110,17 +114,17 @@ pub(crate) fn entries_of<'m>(
     options: &RunOptions,
     is_available: impl Fn(&str) -> bool,
 ) -> Result<(Vec<Entry<'m>>, Vec<Value>), String> {
-    let (named, feeds) = model.named_entry(&options.interface).map_err(|error| error.to_string())?;
-    let initializers = model.named_entry(&Interface::default().fetch(&options.initializers));
+    let (named, feeds) = named_entry(model, &options.interface).map_err(|error| error.to_string())?;
+    let initializers = named_entry(model, &Interface::default().fetch(&options.initializers));
     initializers.map_err(|error| error.to_string().replacen("fetch", "run", 1))?;
     let broken = |(key, name)| {
         format!("the signature {key:?} names {name:?}, which the graph lacks; choose another with --signature")
     };
-    let mut entries = model.signature_entries().into_iter().collect::<Result<Vec<_>, _>>().map_err(broken)?;
+    let mut entries = signature_entries(model).into_iter().collect::<Result<Vec<_>, _>>().map_err(broken)?;
     entries.extend(named);
     if entries.is_empty() {
         entries.push(
-            Some(model.guessed_entry(is_available))
+            Some(guessed_entry(model, is_available))
                 .filter(|entry| !entry.outputs.is_empty())
                 .ok_or("nothing in the model looks like an output; name one with --fetch")?,
         );

@@ -1,17 +1,15 @@
 //! One way to call a model, made ready for an engine.
 
 use grapline_ir::{FrameId, Frames, NodeId, Op, Program, Tensor, Value};
-use grapline_model::{
-    Model,
-    entries::{Entry, tensor_named},
-    startup::{Loading, Startup, Step},
-};
+use grapline_model::Model;
 use rustc_hash::FxHashSet;
 
 use super::{
     RunOptions,
     engine::{Engine, Session, Stop},
+    entry::{Entry, tensor_named},
     numbers::Tally,
+    startup::{Loading, Startup, Step, startup},
 };
 
 /// A tensor for each input of an entry, or `None` where the graph computes it.
@@ -33,7 +31,7 @@ impl<'m> Prepared<'m> {
         let found = options.initializers.iter().filter_map(|name| tensor_named(entry.graph(), name));
         let initializers = Vec::from_iter(found.map(|value| value.node));
         let how = Loading { checkpoint: options.checkpoint.as_deref(), initializers: &initializers, original };
-        let startup = entry.model.startup(&mut program, &entry.roots(), &how)?;
+        let startup = startup(entry.model, &mut program, &entry.roots(), &how)?;
         Ok(Self { entry, program, startup, initializers })
     }
 

@@ -2,11 +2,11 @@
 
 use grapline_execute::{ErrorKind, Limits, RunError};
 use grapline_ir::{Effect, Op, Operation, Tensor, Value};
-use grapline_model::startup::Step;
 use grapline_support::{human::list, os};
 use rustc_hash::FxHashMap;
 
 use super::{Computed, Raise, Session, Stop};
+use crate::run::startup::Step;
 
 /// Watching a tensor keeps it from being freed.
 const MOST_WATCHED_BYTES: usize = 1 << 30;

@@ -7,10 +7,10 @@ mod tensorflow;
 use std::fmt;
 
 use grapline_ir::{Program, Tensor, Value};
-use grapline_model::startup::{Startup, Step};
 
+use self::tensorflow::TensorFlow;
 use super::RunOptions;
-use tensorflow::TensorFlow;
+use crate::run::startup::{Startup, Step};
 
 pub(crate) enum Engine {
     BuiltIn,

@@ -9,7 +9,6 @@ use std::{
 
 use bytes::Bytes;
 use grapline_ir::{Program, Tensor, Value};
-use grapline_model::startup::Step;
 use grapline_pipeline::{PluginOptions, plugin::libraries};
 use grapline_support::os::{Process, Shared};
 
@@ -17,6 +16,7 @@ use super::{
     Computed, Raise, Session, Stop,
     protocol::{Call, ENGINE_ARGUMENT, Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
 };
+use crate::run::startup::Step;
 
 /// One process serves every session.
 pub(crate) struct TensorFlow {

@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor, Value};
-use grapline_model::entries::{Entry, tensor_named};
 use grapline_proto::did_you_mean;
 use grapline_support::Location;
 
 use super::slot::Slot;
 use crate::run::{
     arrays::{self, Arrays},
+    entry::{Entry, tensor_named},
     numbers::{cast, is_inexact, plain, retyped},
     prepared::Feeds,
 };

@@ -6,9 +6,8 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use grapline_ir::{DType, NodeId, Op, Operation, Tensor, Value};
-use grapline_model::startup::Step;
 
-use crate::run::{engine::Engine, prepared::Prepared};
+use crate::run::{engine::Engine, prepared::Prepared, startup::Step};
 
 /// Keys of either type, in order.
 #[derive(Default)]

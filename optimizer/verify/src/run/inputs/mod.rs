@@ -13,7 +13,6 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor};
-use grapline_model::entries::Entry;
 
 use self::{
     hints::Survey,
@@ -26,6 +25,7 @@ use super::{
     numbers::{Random, Tally},
     prepared::Feeds,
 };
+use crate::run::entry::Entry;
 
 pub(crate) use self::{given::Given, hints::constant_behind, keys::Keys};
 

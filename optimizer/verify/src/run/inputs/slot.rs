@@ -1,9 +1,9 @@
 //! An input, with all that is known of it.
 
 use grapline_ir::{AttrValue, DType, Op, PartialShape};
-use grapline_model::entries::{End, Entry};
 
 use super::hints::{Hints, Survey};
+use crate::run::entry::{End, Entry};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Need {

@@ -3,24 +3,25 @@
 use std::collections::BTreeMap;
 
 use grapline_ir::{Constant, DType, Graph, NodeId, Op, Tensor, Value, split_tensor_name};
-use grapline_proto::{pb, wire::MAX_MESSAGE_SIZE};
-use grapline_support::Location;
-use prost::Message;
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::{
+use grapline_model::{
     Interface, InterfaceError, Model,
+    analysis::{Role, likely_outputs},
     freeze::node_name,
-    likely_outputs::{Role, likely_outputs},
     saved::{
         mentions::node_of,
         signatures::{DEFAULT_KEY, parts},
     },
 };
+use grapline_proto::{pb, wire::MAX_MESSAGE_SIZE};
+use grapline_support::Location;
+use prost::Message;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::startup::assets_in;
 
 /// A tensor that is fed or fetched, or an op that is run for its effect.
 #[derive(Debug, Clone)]
-pub struct End {
+pub(crate) struct End {
     /// Its key in a signature, or else its name in the graph.
     pub name: String,
     pub value: Value,
@@ -33,7 +34,7 @@ pub struct End {
 
 /// One way to call one graph.
 #[derive(Debug, Clone)]
-pub struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub model: &'a Model,
     pub signature: Option<&'a str>,
     /// It calls a function of the objects, whose path stands in place of a signature's key.
@@ -55,8 +56,14 @@ impl End {
 }
 
 impl<'a> Entry<'a> {
+    /// An entry with no inputs or outputs yet.
+    pub fn empty(model: &'a Model) -> Self {
+        let (inputs, outputs, targets) = Default::default();
+        Self { model, signature: None, is_function: false, method: "", inputs, outputs, targets }
+    }
+
     pub fn graph(&self) -> &'a Graph {
-        &self.model.program.graph
+        &self.model.program().graph
     }
 
     /// The nodes that a call asks for.
@@ -123,7 +130,7 @@ impl<'a> Entry<'a> {
         let stand_ins = Vec::from_iter(stand_ins.into_iter().filter(is_read));
         self.add_inputs(stand_ins.iter().copied());
         self.inputs.iter_mut().for_each(|input| input.is_required |= stand_ins.binary_search(&input.value).is_ok());
-        let assets = self.model.assets_in(graph);
+        let assets = assets_in(self.model, graph);
         needed.retain(|&id| {
             let is_path =
                 || graph[id].op() == Op::PlaceholderWithDefault && graph[id].dtype("dtype") == Some(DType::String);
@@ -170,103 +177,69 @@ impl<'a> Entry<'a> {
     }
 }
 
-impl Model {
-    #[doc(hidden)]
-    pub fn tags(&self) -> &[String] {
-        self.meta.as_ref().map_or(&[], |meta| meta.tags())
-    }
+/// Those of this one graph, with only the inputs that they name. The error is a name that the graph lacks.
+pub(crate) fn signature_entries(model: &Model) -> Vec<Result<Entry<'_>, (&str, String)>> {
+    let keys = model.meta.iter().flat_map(|meta| meta.signature_keys());
+    keys.filter_map(|key| Some(signature_entry(model, key)?.map_err(|name| (key, name)))).collect()
+}
 
-    #[doc(hidden)]
-    pub fn has_meta_graph(&self) -> bool {
-        self.meta.is_some()
-    }
+pub(crate) fn signature_entry<'m>(model: &'m Model, key: &str) -> Option<Result<Entry<'m>, String>> {
+    let (key, signature) = model.meta.as_ref()?.def.signature_def.get_key_value(key)?;
+    let ends = |infos: &BTreeMap<String, pb::TensorInfo>| {
+        let ends = parts(infos).into_iter().map(|part| {
+            let value = tensor_named(&model.program().graph, part.tensor).ok_or(part.tensor)?;
+            Ok(End { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
+        });
+        ends.collect::<Result<Vec<_>, String>>()
+    };
+    Some(ends(&signature.inputs).and_then(|inputs| {
+        let mut entry = Entry { signature: Some(key), method: &signature.method_name, inputs, ..Entry::empty(model) };
+        ends(&signature.outputs)?.into_iter().for_each(|end| entry.add_output(end, false));
+        Ok(entry)
+    }))
+}
 
-    #[doc(hidden)]
-    pub fn has_variables(&self) -> bool {
-        self.program.graph.nodes().any(|(_, node)| node.op().is_variable())
+/// The entry for the fetches of `interface`, if it has any, and the tensors that it says may be fed.
+pub(crate) fn named_entry<'m>(
+    model: &'m Model,
+    interface: &Interface,
+) -> Result<(Option<Entry<'m>>, Vec<Value>), InterfaceError> {
+    let graph = &model.program().graph;
+    let given = interface.resolve(graph)?;
+    let mut entry = Entry::empty(model);
+    for &(id, name) in &given.fetches {
+        let value = id.output(split_tensor_name(name).1.unwrap_or(0) as usize);
+        entry.add_output(End::of(graph, value), name.starts_with('^'));
     }
+    let read = |&id: &NodeId| graph[id].uses().iter().map(|&used| graph.value_read_by(used));
+    let mut feeds: Vec<_> = given.feeds.iter().flat_map(read).collect();
+    feeds.sort();
+    feeds.dedup();
+    Ok(((!given.fetches.is_empty()).then_some(entry), feeds))
+}
 
-    /// An entry with nothing in it yet.
-    #[doc(hidden)]
-    pub fn empty_entry(&self) -> Entry<'_> {
-        Entry {
-            model: self,
-            signature: None,
-            is_function: false,
-            method: "",
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            targets: Vec::new(),
+/// The values that nothing reads, but for those of savers, initializers and training.
+pub(crate) fn guessed_entry(model: &Model, is_available: impl Fn(&str) -> bool) -> Entry<'_> {
+    let (graph, mut entry) = (&model.program().graph, Entry::empty(model));
+    for (id, role) in likely_outputs(graph) {
+        let node = &graph[id];
+        let is_value = role == Role::Result || role == Role::Other && node.constant().is_some();
+        if is_value && !node.op().is_variable() && (node.is_unused() || is_available(node.name())) {
+            entry.add_output(End::of(graph, id.into()), false);
         }
     }
+    entry
+}
 
-    /// Those of this one graph, with only the inputs that they name. The error is a name that the graph lacks.
-    #[doc(hidden)]
-    pub fn signature_entries(&self) -> Vec<Result<Entry<'_>, (&str, String)>> {
-        let keys = self.meta.iter().flat_map(|meta| meta.signature_keys());
-        keys.filter_map(|key| Some(self.signature_entry(key)?.map_err(|name| (key, name)))).collect()
-    }
-
-    #[doc(hidden)]
-    pub fn signature_entry(&self, key: &str) -> Option<Result<Entry<'_>, String>> {
-        let (key, signature) = self.meta.as_ref()?.def.signature_def.get_key_value(key)?;
-        let ends = |infos: &BTreeMap<String, pb::TensorInfo>| {
-            let ends = parts(infos).into_iter().map(|part| {
-                let value = tensor_named(&self.program.graph, part.tensor).ok_or(part.tensor)?;
-                Ok(End { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
-            });
-            ends.collect::<Result<Vec<_>, String>>()
-        };
-        Some(ends(&signature.inputs).and_then(|inputs| {
-            let mut entry =
-                Entry { signature: Some(key), method: &signature.method_name, inputs, ..self.empty_entry() };
-            ends(&signature.outputs)?.into_iter().for_each(|end| entry.add_output(end, false));
-            Ok(entry)
-        }))
-    }
-
-    /// The entry for the fetches of `interface`, if it has any, and the tensors that it says may be fed.
-    #[doc(hidden)]
-    pub fn named_entry(&self, interface: &Interface) -> Result<(Option<Entry<'_>>, Vec<Value>), InterfaceError> {
-        let graph = &self.program.graph;
-        let given = interface.resolve(graph)?;
-        let mut entry = self.empty_entry();
-        for &(id, name) in &given.fetches {
-            let value = id.output(split_tensor_name(name).1.unwrap_or(0) as usize);
-            entry.add_output(End::of(graph, value), name.starts_with('^'));
+/// The tensor that stands for a signature's key once the model is frozen into a plain graph.
+pub(crate) fn frozen_end(model: &Model, key: &str, taken: &[End]) -> Option<Value> {
+    let mut name = node_name(key);
+    loop {
+        let value = tensor_named(&model.program().graph, &name)?;
+        if !taken.iter().any(|end| end.value == value) {
+            return Some(value);
         }
-        let read = |&id: &NodeId| graph[id].uses().iter().map(|&used| graph.value_read_by(used));
-        let mut feeds: Vec<_> = given.feeds.iter().flat_map(read).collect();
-        feeds.sort();
-        feeds.dedup();
-        Ok(((!given.fetches.is_empty()).then_some(entry), feeds))
-    }
-
-    /// The values that nothing reads, but for those of savers, initializers and training.
-    #[doc(hidden)]
-    pub fn guessed_entry(&self, is_available: impl Fn(&str) -> bool) -> Entry<'_> {
-        let (graph, mut entry) = (&self.program.graph, self.empty_entry());
-        for (id, role) in likely_outputs(graph) {
-            let node = &graph[id];
-            let is_value = role == Role::Result || role == Role::Other && node.constant().is_some();
-            if is_value && !node.op().is_variable() && (node.is_unused() || is_available(node.name())) {
-                entry.add_output(End::of(graph, id.into()), false);
-            }
-        }
-        entry
-    }
-
-    /// The tensor that stands for a signature's key once the model is frozen into a plain graph.
-    #[doc(hidden)]
-    pub fn frozen_end(&self, key: &str, taken: &[End]) -> Option<Value> {
-        let mut name = node_name(key);
-        loop {
-            let value = tensor_named(&self.program.graph, &name)?;
-            if !taken.iter().any(|end| end.value == value) {
-                return Some(value);
-            }
-            name.push_str("_1");
-        }
+        name.push_str("_1");
     }
 }
 
@@ -287,7 +260,7 @@ fn defaults_from_readers(graph: &Graph) -> Vec<Value> {
 }
 
 /// The tensor of a name such as `y` or `y:1`.
-pub fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
+pub(crate) fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
     let (id, port) = (node_of(graph, name)?, split_tensor_name(name).1.unwrap_or(0) as usize);
     (port == 0 || graph[id].output_count().is_none_or(|count| port < count)).then(|| id.output(port))
 }

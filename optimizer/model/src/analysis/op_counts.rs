@@ -17,16 +17,13 @@ pub struct OpCounts {
     pub function_count: usize,
 }
 
-impl Model {
-    /// Counts its nodes as they are now.
-    pub fn op_counts(&self) -> OpCounts {
-        let mut total = OpCounts::default();
-        self.graphs().for_each(|model| total.add(OpCounts::of(model.program())));
+impl OpCounts {
+    pub(crate) fn of_model(model: &Model) -> Self {
+        let mut total = Self::default();
+        model.graphs().for_each(|model| total.add(Self::of(model.program())));
         total
     }
-}
 
-impl OpCounts {
     /// All nodes, in the top graph and in functions.
     pub fn total(&self) -> u64 {
         self.graph.values().chain(self.in_functions.values()).sum::<usize>() as u64

@@ -1,5 +1,7 @@
 //! From a file to a model.
 
+mod diagnose;
+
 use std::path::PathBuf;
 
 use bytes::Bytes;
@@ -12,9 +14,8 @@ use grapline_support::{FileError, Location, Stamps, contents::Contents, mapped::
 use prost::Message;
 
 use crate::{
-    Format, Model, companions,
-    destination::Container,
-    diagnose, nesting,
+    Container, Format, Model,
+    files::files_of_model,
     saved::{self, MetaGraph, Selection, folder},
 };
 
@@ -26,7 +27,7 @@ const NOT_A_GRAPH: &str =
 pub struct ReadOptions {
     #[doc(hidden)]
     pub custom_ops: CustomOps,
-    pub(super) selection: Selection,
+    pub(crate) selection: Selection,
     keeps_stored_bytes: bool,
 }
 
@@ -80,36 +81,9 @@ pub struct Source {
     pub rest: Vec<Bytes>,
 }
 
-impl Model {
-    /// Reads a `GraphDef`, a `MetaGraphDef`, or a SavedModel as its folder or its file. The format is told from its content.
-    ///
-    /// A binary file is mapped into memory, so nothing may write into it while the model lives. [`Self::write`] may
-    /// replace it, and fails if anything else has changed it.
-    pub fn read(location: &Location, options: &ReadOptions) -> Result<Self, FileError> {
-        Ok(read(location, options)?.0)
-    }
-
-    /// The format of the file that the model was read from.
-    pub fn source_format(&self) -> Option<Format> {
-        self.source.format
-    }
-
-    /// That file's very bytes, if they were asked for. A pipe cannot be read again.
-    #[doc(hidden)]
-    pub fn stored_bytes(&self) -> Option<&[u8]> {
-        self.source.stored.as_deref()
-    }
-
-    /// The size in bytes of the file that the model was read from. A checkpoint counts once it is frozen in.
-    #[doc(hidden)]
-    pub fn source_size(&self) -> u64 {
-        self.source.size
-    }
-}
-
 /// The model, and the binary message that it was decoded from.
-pub(super) fn read(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
-    let stamps = Stamps::of(&location.path().map(companions::files_of_model).unwrap_or_default());
+pub(crate) fn read(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
+    let stamps = Stamps::of(&location.path().map(files_of_model).unwrap_or_default());
     let outcome = decode_file(location, options);
     // A change explains whatever seems wrong with the file.
     stamps.check()?;
@@ -150,7 +124,7 @@ fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Byt
         }
     };
     let mut model = model.map_err(|unusable| match unusable {
-        Unusable::File(problem) => refuse(nesting::excess(&binary).unwrap_or(problem)),
+        Unusable::File(problem) => refuse(diagnose::excess_nesting(&binary).unwrap_or(problem)),
         Unusable::Graph(fault) => {
             let mut error = refuse(fault.clone());
             error.graph_fault = Some(fault);
@@ -177,7 +151,7 @@ fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Byt
 }
 
 /// Why a message is no model.
-pub(super) enum Unusable {
+pub(crate) enum Unusable {
     File(String),
     /// It is whole, and its graph cannot be.
     Graph(String),
@@ -204,7 +178,7 @@ fn decode_graph(binary: &Bytes, is_text: bool, options: &ReadOptions) -> Result<
     }
 }
 
-pub(super) fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, Unusable> {
+pub(crate) fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, Unusable> {
     let mut meta_graphs =
         messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>().map_err(Unusable::File)?;
     options.selection.apply(&mut meta_graphs).map_err(Unusable::File)?;

@@ -8,26 +8,27 @@ use std::{
 use bytes::Bytes;
 use grapline_execute::Files;
 use grapline_ir::{Constant, DType, Graph, NodeId, Op, Operation, Program, Tensor, Value};
-use grapline_proto::pb;
-
-use crate::{
+use grapline_model::{
     Model,
+    analysis::{Role, likely_outputs},
     checkpoint::{Checkpoint, load},
-    entries::tensor_named,
+    files::own_checkpoint,
     freeze::{restore_by_names, restore_by_objects},
-    likely_outputs::{Role, likely_outputs},
     saved::{MetaGraph, folder::asset_path, mentions::node_of},
 };
+use grapline_proto::pb;
+
+use super::entry::tensor_named;
 
 /// Ops to run for their effects, with what they are fed.
 #[derive(Debug, Clone, Default)]
-pub struct Step {
+pub(crate) struct Step {
     pub feeds: Vec<(Value, Tensor)>,
     pub targets: Vec<NodeId>,
 }
 
 /// How a model is to be loaded.
-pub struct Loading<'a> {
+pub(crate) struct Loading<'a> {
     pub checkpoint: Option<&'a Path>,
     /// In place of those that would be guessed.
     pub initializers: &'a [NodeId],
@@ -35,7 +36,7 @@ pub struct Loading<'a> {
     pub original: &'a Model,
 }
 
-pub struct Startup {
+pub(crate) struct Startup {
     pub steps: Vec<Step>,
     /// The initializers that neither the model nor the user named.
     pub guessed: Vec<NodeId>,
@@ -61,65 +62,62 @@ impl Files for Startup {
     }
 }
 
-impl Model {
-    /// The steps that make `roots` ready to run. `program` is a copy of the model's, and may gain nodes.
-    #[doc(hidden)]
-    pub fn startup(&self, program: &mut Program, roots: &[NodeId], how: &Loading) -> Result<Startup, String> {
-        let graph = &self.program.graph;
-        let described = if self.meta.is_some() { self } else { how.original };
-        let own = described.meta.as_ref().and_then(|meta| node_of(graph, meta.init_op()?));
-        let named: Vec<_> = own.into_iter().chain(how.initializers.iter().copied()).collect();
-        let roots = [roots, &named].concat();
-        // A folder that has lost its files must not pass for whole.
-        let lender = if self.meta.is_some() && self.source.folder.is_some() { self } else { how.original };
-        let path = how.checkpoint.map(Path::to_owned).or(self.own_checkpoint()).or(lender.own_checkpoint());
-        let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
-        let restoring = checkpoint.as_ref().map(|it| self.restoring(program, &roots, it)).transpose()?;
-        let guessed =
-            if named.is_empty() { guess_initializers(graph, &roots, checkpoint.is_some()) } else { Vec::new() };
-        // A user's initializer of all variables must not undo the checkpoint, and a loader's init op may read it.
-        let step = |&id: &NodeId| Step { feeds: Vec::new(), targets: vec![id] };
-        let first = guessed.iter().chain(how.initializers.iter().filter(|&&id| Some(id) != own)).map(step);
-        let restoring = restoring.filter(|step| !step.targets.is_empty());
-        let mut steps: Vec<_> = first.chain(restoring).chain(own.iter().map(step)).collect();
-        let feed = |(value, path): (Value, PathBuf)| (value, path_tensor(&path));
-        let assets: Vec<_> = lender.assets_in(graph).into_iter().map(feed).collect();
-        let asset_paths: Vec<_> = lender.assets_in(&lender.program.graph).into_values().collect();
-        if self.meta.is_none() {
-            asset_paths.iter().for_each(|path| program.graphs_mut().for_each(|graph| point_at(path, graph)));
-        }
-        steps.iter_mut().for_each(|step| step.feeds.extend(assets.iter().cloned()));
-        Ok(Startup { steps, guessed, assets, asset_paths, checkpoint })
+/// The steps that make `roots` ready to run. `program` is a copy of the model's, and may gain nodes.
+pub(crate) fn startup(
+    model: &Model,
+    program: &mut Program,
+    roots: &[NodeId],
+    how: &Loading,
+) -> Result<Startup, String> {
+    let graph = &model.program().graph;
+    let described = if model.meta.is_some() { model } else { how.original };
+    let own = described.meta.as_ref().and_then(|meta| node_of(graph, meta.init_op()?));
+    let named: Vec<_> = own.into_iter().chain(how.initializers.iter().copied()).collect();
+    let roots = [roots, &named].concat();
+    // A folder that has lost its files must not pass for whole.
+    let lender = if model.meta.is_some() && model.source.folder.is_some() { model } else { how.original };
+    let path = how.checkpoint.map(Path::to_owned).or(own_checkpoint(model)).or(own_checkpoint(lender));
+    let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
+    let restoring = checkpoint.as_ref().map(|it| restoring(model, program, &roots, it)).transpose()?;
+    let guessed = if named.is_empty() { guess_initializers(graph, &roots, checkpoint.is_some()) } else { Vec::new() };
+    // A user's initializer of all variables must not undo the checkpoint, and a loader's init op may read it.
+    let step = |&id: &NodeId| Step { feeds: Vec::new(), targets: vec![id] };
+    let first = guessed.iter().chain(how.initializers.iter().filter(|&&id| Some(id) != own)).map(step);
+    let restoring = restoring.filter(|step| !step.targets.is_empty());
+    let mut steps: Vec<_> = first.chain(restoring).chain(own.iter().map(step)).collect();
+    let feed = |(value, path): (Value, PathBuf)| (value, path_tensor(&path));
+    let assets: Vec<_> = assets_in(lender, graph).into_iter().map(feed).collect();
+    let asset_paths: Vec<_> = assets_in(lender, &lender.program().graph).into_values().collect();
+    if model.meta.is_none() {
+        asset_paths.iter().for_each(|path| program.graphs_mut().for_each(|graph| point_at(path, graph)));
     }
-
-    fn restoring(&self, program: &mut Program, roots: &[NodeId], checkpoint: &Checkpoint) -> Result<Step, String> {
-        let graph = &self.program.graph;
-        let by_saver = |saver: &pb::SaverDef| {
-            let feeds = vec![(tensor_named(graph, &saver.filename_tensor_name)?, path_tensor(checkpoint.prefix()))];
-            Some(Step { feeds, targets: vec![node_of(graph, &saver.restore_op_name)?] })
-        };
-        let none = MetaGraph::default();
-        let meta = self.meta.as_ref().unwrap_or(&none);
-        let Some(mut step) = meta.def.saver_def.as_ref().and_then(by_saver) else {
-            return Ok(Step {
-                feeds: Vec::new(),
-                targets: restore_by_names(program, meta, checkpoint, roots.to_vec())?,
-            });
-        };
-        step.targets.extend(restore_by_objects(program, meta, checkpoint, roots.to_vec())?);
-        Ok(step)
-    }
-
-    /// The path of each asset, after the tensor of `graph` that takes it.
-    pub(super) fn assets_in(&self, graph: &Graph) -> BTreeMap<Value, PathBuf> {
-        let (Some(meta), Some(folder)) = (&self.meta, &self.source.folder) else { return BTreeMap::new() };
-        let place =
-            |(tensor, file): (String, String)| Some((tensor_named(graph, &tensor)?, asset_path(folder, &file)?));
-        meta.assets().into_iter().filter_map(place).collect()
-    }
+    steps.iter_mut().for_each(|step| step.feeds.extend(assets.iter().cloned()));
+    Ok(Startup { steps, guessed, assets, asset_paths, checkpoint })
 }
 
-pub(super) fn path_tensor(path: &Path) -> Tensor {
+fn restoring(model: &Model, program: &mut Program, roots: &[NodeId], checkpoint: &Checkpoint) -> Result<Step, String> {
+    let graph = &model.program().graph;
+    let by_saver = |saver: &pb::SaverDef| {
+        let feeds = vec![(tensor_named(graph, &saver.filename_tensor_name)?, path_tensor(checkpoint.prefix()))];
+        Some(Step { feeds, targets: vec![node_of(graph, &saver.restore_op_name)?] })
+    };
+    let none = MetaGraph::default();
+    let meta = model.meta.as_ref().unwrap_or(&none);
+    let Some(mut step) = meta.def.saver_def.as_ref().and_then(by_saver) else {
+        return Ok(Step { feeds: Vec::new(), targets: restore_by_names(program, meta, checkpoint, roots.to_vec())? });
+    };
+    step.targets.extend(restore_by_objects(program, meta, checkpoint, roots.to_vec())?);
+    Ok(step)
+}
+
+/// The path of each asset, after the tensor of `graph` that takes it.
+pub(crate) fn assets_in(model: &Model, graph: &Graph) -> BTreeMap<Value, PathBuf> {
+    let (Some(meta), Some(folder)) = (&model.meta, &model.source.folder) else { return BTreeMap::new() };
+    let place = |(tensor, file): (String, String)| Some((tensor_named(graph, &tensor)?, asset_path(folder, &file)?));
+    meta.assets().into_iter().filter_map(place).collect()
+}
+
+pub(crate) fn path_tensor(path: &Path) -> Tensor {
     let bytes = path.as_os_str().as_encoded_bytes().to_vec();
     Tensor::from_strings(&[], vec![bytes.into()]).expect("a scalar has one element")
 }

@@ -6,19 +6,22 @@ use std::{
 };
 
 use grapline_ir::{DType, FuncRef, NodeId, Op, Operation, PartialShape, Tensor, Value};
+use grapline_model::{
+    Format, Model,
+    checkpoint::Checkpoint,
+    files::own_checkpoint,
+    saved::{mentions::node_of, signatures::INIT_COLLECTIONS},
+};
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure};
 use rustc_hash::FxHashMap;
 
-use crate::{
-    Format, Model,
-    checkpoint::Checkpoint,
-    entries::{End, Entry, tensor_named},
-    saved::{mentions::node_of, signatures::INIT_COLLECTIONS},
+use super::{
+    entry::{End, Entry, tensor_named},
     startup::path_tensor,
 };
 
 /// One trace of a function among a model's objects.
-pub struct Trace<'m> {
+pub(crate) struct Trace<'m> {
     /// The attributes that lead to it, as in `encoder.call`.
     pub path: String,
     pub is_signature: bool,
@@ -35,62 +38,50 @@ impl Trace<'_> {
     }
 }
 
-impl Model {
-    fn objects(&self) -> Option<&pb::SavedObjectGraph> {
-        self.meta.as_ref()?.def.object_graph_def.as_ref()
-    }
-
-    #[doc(hidden)]
-    pub fn has_objects(&self) -> bool {
-        self.objects().is_some()
-    }
-
-    /// The signatures first, and then the others by their distance from the root.
-    #[doc(hidden)]
-    pub fn traces(&self) -> Vec<Trace<'_>> {
-        let Some(objects) = self.objects() else { return Vec::new() };
-        let (mut traces, keys) = (Vec::new(), self.signature_keys());
-        let (mut pending, mut seen) = (VecDeque::from([(0, String::new())]), vec![false; objects.nodes.len()]);
-        while let Some((id, path)) = pending.pop_front() {
-            let Some(object) = objects.nodes.get(id) else { continue };
-            let key = path.strip_prefix("signatures.");
-            // Two signatures may be one object.
-            if key.map_or_else(|| std::mem::replace(&mut seen[id], true), |key| !keys.contains(&key)) {
+/// The signatures first, and then the others by their distance from the root.
+pub(crate) fn traces(model: &Model) -> Vec<Trace<'_>> {
+    let Some(objects) = model.object_graph() else { return Vec::new() };
+    let (mut traces, keys) = (Vec::new(), model.signature_keys());
+    let (mut pending, mut seen) = (VecDeque::from([(0, String::new())]), vec![false; objects.nodes.len()]);
+    while let Some((id, path)) = pending.pop_front() {
+        let Some(object) = objects.nodes.get(id) else { continue };
+        let key = path.strip_prefix("signatures.");
+        // Two signatures may be one object.
+        if key.map_or_else(|| std::mem::replace(&mut seen[id], true), |key| !keys.contains(&key)) {
+            continue;
+        }
+        let (names, keywords) = match &object.kind {
+            Some(Kind::Function(function)) => (&function.concrete_functions[..], &[][..]),
+            Some(Kind::BareConcreteFunction(bare)) => {
+                (std::slice::from_ref(&bare.concrete_function_name), &bare.argument_keywords[..])
+            }
+            Some(Kind::UserObject(_)) if key.is_none() => {
+                let dot = if path.is_empty() { "" } else { "." };
+                let children = object.children.iter();
+                pending.extend(children.map(|it| (it.node_id as usize, format!("{path}{dot}{}", it.local_name))));
                 continue;
             }
-            let (names, keywords) = match &object.kind {
-                Some(Kind::Function(function)) => (&function.concrete_functions[..], &[][..]),
-                Some(Kind::BareConcreteFunction(bare)) => {
-                    (std::slice::from_ref(&bare.concrete_function_name), &bare.argument_keywords[..])
-                }
-                Some(Kind::UserObject(_)) if key.is_none() => {
-                    let dot = if path.is_empty() { "" } else { "." };
-                    let children = object.children.iter();
-                    pending.extend(children.map(|it| (it.node_id as usize, format!("{path}{dot}{}", it.local_name))));
-                    continue;
-                }
-                // The functions of a resource are the loader's own.
-                _ => continue,
-            };
-            traces.extend(names.iter().filter_map(|name| {
-                let record = objects.concrete_functions.get(name)?;
-                Some(Trace { path: path.clone(), is_signature: key.is_some(), name, keywords, record })
-            }));
-        }
-        traces.sort_by_key(|trace| !trace.is_signature);
-        traces
+            // The functions of a resource are the loader's own.
+            _ => continue,
+        };
+        traces.extend(names.iter().filter_map(|name| {
+            let record = objects.concrete_functions.get(name)?;
+            Some(Trace { path: path.clone(), is_signature: key.is_some(), name, keywords, record })
+        }));
     }
+    traces.sort_by_key(|trace| !trace.is_signature);
+    traces
 }
 
 /// The ends of a call that was added to a top graph.
-pub struct Added {
+pub(crate) struct Added {
     inputs: Vec<End>,
     outputs: Vec<End>,
     call: End,
 }
 
 /// A copy of a model that gains calls of its traces.
-pub struct Caller<'m> {
+pub(crate) struct Caller<'m> {
     original: &'m Model,
     model: Model,
     /// The prefix of the checkpoint, and the key of each variable.
@@ -102,15 +93,15 @@ impl<'m> Caller<'m> {
     pub fn new(original: &'m Model, checkpoint: Option<&Path>) -> Self {
         let read = |path: std::path::PathBuf| {
             let checkpoint = Checkpoint::open(&path).ok()?;
-            Some((path_tensor(checkpoint.prefix()), checkpoint.variable_keys(original.objects()?).ok()?))
+            Some((path_tensor(checkpoint.prefix()), checkpoint.variable_keys(original.object_graph()?).ok()?))
         };
-        let saved = checkpoint.map(Path::to_owned).or(original.own_checkpoint()).and_then(read);
-        Self { original, model: original.alone(Format::Meta), saved, variables: BTreeMap::new() }
+        let saved = checkpoint.map(Path::to_owned).or(own_checkpoint(original)).and_then(read);
+        Self { original, model: original.single_graph(Format::Meta), saved, variables: BTreeMap::new() }
     }
 
     /// `None` if it takes more than plain tensors, or has captured what cannot be found.
     pub fn add(&mut self, trace: &Trace) -> Option<Added> {
-        let body = self.original.program.function(trace.name).filter(|it| !it.is_generic())?.body()?;
+        let body = self.original.program().function(trace.name).filter(|it| !it.is_generic())?.body()?;
         let dtypes = |ids: &[NodeId]| ids.iter().map(|&id| body.graph[id].dtype("T")).collect::<Option<Vec<_>>>();
         let (takes, gives) = (dtypes(&body.args)?, dtypes(&body.results)?);
         let count = takes.len().checked_sub(trace.record.bound_inputs.len())?;
@@ -146,12 +137,12 @@ impl<'m> Caller<'m> {
 
     pub fn entry<'a>(&'a self, trace: &'a Trace, Added { inputs, outputs, call }: Added) -> Entry<'a> {
         let (signature, targets) = (Some(trace.path.as_str()), vec![call]);
-        Entry { signature, is_function: true, inputs, outputs, targets, ..self.model.empty_entry() }
+        Entry { signature, is_function: true, inputs, outputs, targets, ..Entry::empty(&self.model) }
     }
 
     /// The tensor that stands for the object of this number.
     fn captured(&mut self, id: usize) -> Option<Value> {
-        let (objects, graph) = (self.original.objects()?, &self.original.program.graph);
+        let (objects, graph) = (self.original.object_graph()?, &self.original.program().graph);
         let object = objects.nodes.get(id)?;
         match object.kind.as_ref()? {
             Kind::Constant(constant) => tensor_named(graph, &constant.operation),
@@ -170,7 +161,7 @@ impl<'m> Caller<'m> {
                 let Kind::Function(creator) = objects.nodes.get(creator.node_id as usize)?.kind.as_ref()? else {
                     return None;
                 };
-                let creator = self.original.program.function(creator.concrete_functions.first()?)?;
+                let creator = self.original.program().function(creator.concrete_functions.first()?)?;
                 let name = creator.operations().find_map(|it| it.text("shared_name").filter(|it| !it.is_empty()))?;
                 graph.nodes().find(|(_, node)| node.text("shared_name") == Some(name)).map(|(id, _)| id.into())
             }
@@ -187,20 +178,25 @@ impl<'m> Caller<'m> {
         let text = |text: &str| Tensor::from_strings(&[1], vec![text.to_owned().into()]).ok();
         let constants = [prefix.clone(), text(key)?, text("")?];
 
-        let Model { program, meta: Some(meta), .. } = &mut self.model else { return None };
-        let (graph, part) = (&mut program.graph, format!("{name}/restore"));
+        let init_op = self.model.meta.as_ref()?.init_op().map(str::to_owned);
+        let (graph, part) = (&mut self.model.program_mut().graph, format!("{name}/restore"));
         let handle = Operation::new(Op::VarHandleOp).with("dtype", dtype).with("shape", shape);
         let handle = Value::from(graph.add(&name, handle.with("shared_name", key.as_str()), &[]));
         let constants = constants.map(|it| Value::from(graph.add(&part, Operation::of_constant(it), &[])));
         let value = graph.add(&part, Operation::new(Op::RestoreV2).with("dtypes", vec![dtype]), &constants);
         let assign =
             graph.add(&part, Operation::new(Op::AssignVariableOp).with("dtype", dtype), &[handle, value.into()]);
-        match meta.init_op() {
-            Some(init) => graph.add_control(node_of(graph, init)?, assign),
+        match init_op {
+            Some(init) => graph.add_control(node_of(graph, &init)?, assign),
             None => {
                 let list = pb::collection_def::NodeList { value: vec![graph[assign].name().to_owned()] };
                 let kind = Some(pb::collection_def::Kind::NodeList(list));
-                meta.def.collection_def.insert(INIT_COLLECTIONS[0].to_owned(), pb::CollectionDef { kind });
+                self.model
+                    .meta
+                    .as_mut()?
+                    .def
+                    .collection_def
+                    .insert(INIT_COLLECTIONS[0].to_owned(), pb::CollectionDef { kind });
             }
         }
         self.variables.insert(id, handle);

@@ -1,5 +1,8 @@
 //! The files that belong to a model besides the one that holds its graphs.
 
+mod places;
+mod watch;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -8,50 +11,42 @@ use std::{
 use grapline_support::paths;
 
 use crate::{
-    Model, checkpoint,
-    destination::Container,
+    Container, Model, checkpoint,
     saved::folder::{self, ASSETS, EXTRA_ASSETS, VARIABLES},
 };
 
-impl Model {
-    /// The prefix of a SavedModel's checkpoint, or of the one that a `.meta` file is named after, if it is there.
-    #[doc(hidden)]
-    pub fn own_checkpoint(&self) -> Option<PathBuf> {
-        let prefix = match &self.source.folder {
-            Some(folder) => folder.join(VARIABLES).join(VARIABLES),
-            None => self.source.path.as_ref().filter(|_| self.container() == Container::MetaGraph)?.with_extension(""),
-        };
-        prefix.with_added_extension("index").exists().then_some(prefix)
-    }
+pub use self::{places::Places, watch::InputWatch};
 
-    /// The index and the shards of the checkpoint that is `given`, or else of its own.
-    #[doc(hidden)]
-    pub fn checkpoint_files(&self, given: Option<&Path>) -> Vec<PathBuf> {
-        given
-            .map_or_else(|| self.own_checkpoint().map_or_else(Vec::new, |it| files_of_prefix(&it)), files_of_checkpoint)
-    }
+/// The prefix of a SavedModel's checkpoint, or of the one that a `.meta` file is named after, if it is there.
+pub fn own_checkpoint(model: &Model) -> Option<PathBuf> {
+    let prefix = match &model.source.folder {
+        Some(folder) => folder.join(VARIABLES).join(VARIABLES),
+        None => model.source.path.as_ref().filter(|_| model.container() == Container::MetaGraph)?.with_extension(""),
+    };
+    prefix.with_added_extension("index").exists().then_some(prefix)
+}
 
-    /// The bytes of its file, its assets, and the checkpoint that is `given`, or else its own.
-    #[doc(hidden)]
-    pub fn total_size(&self, given: Option<&Path>) -> u64 {
-        let files = self.checkpoint_files(given).into_iter().chain(self.asset_files());
-        self.source.size + files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum::<u64>()
-    }
+pub(crate) fn checkpoint_files(model: &Model, given: Option<&Path>) -> Vec<PathBuf> {
+    given.map_or_else(|| own_checkpoint(model).map_or_else(Vec::new, |it| files_of_prefix(&it)), files_of_checkpoint)
+}
 
-    /// Those in a SavedModel's `assets` and `assets.extra`.
-    #[doc(hidden)]
-    pub fn asset_files(&self) -> Vec<PathBuf> {
-        files_below(self.source.folder.iter().flat_map(|folder| [ASSETS, EXTRA_ASSETS].map(|it| folder.join(it))))
-    }
+pub(crate) fn total_size(model: &Model, given: Option<&Path>) -> u64 {
+    let files = checkpoint_files(model, given).into_iter().chain(asset_files(model));
+    model.source.size + files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum::<u64>()
+}
 
-    /// Whether its own checkpoint has an index and every shard, going by their names.
-    pub(super) fn has_whole_checkpoint(&self) -> bool {
-        let files = self.checkpoint_files(None);
-        let shard_count = |file: &PathBuf| file.extension()?.to_str()?.rsplit_once("-of-")?.1.parse::<usize>().ok();
-        let mut found = BTreeMap::<usize, usize>::new();
-        files.iter().filter_map(shard_count).for_each(|count| *found.entry(count).or_default() += 1);
-        found.iter().any(|(count, found)| count == found)
-    }
+/// Those in a SavedModel's `assets` and `assets.extra`.
+pub fn asset_files(model: &Model) -> Vec<PathBuf> {
+    files_below(model.source.folder.iter().flat_map(|folder| [ASSETS, EXTRA_ASSETS].map(|it| folder.join(it))))
+}
+
+/// Whether its own checkpoint has an index and every shard, going by their names.
+pub(crate) fn has_whole_checkpoint(model: &Model) -> bool {
+    let files = checkpoint_files(model, None);
+    let shard_count = |file: &PathBuf| file.extension()?.to_str()?.rsplit_once("-of-")?.1.parse::<usize>().ok();
+    let mut found = BTreeMap::<usize, usize>::new();
+    files.iter().filter_map(shard_count).for_each(|count| *found.entry(count).or_default() += 1);
+    found.iter().any(|(count, found)| count == found)
 }
 
 /// The folder of the SavedModel that `path` names, if it names one.
@@ -63,7 +58,7 @@ pub fn folder_of_model(path: &Path) -> Option<&Path> {
 }
 
 /// All that may be read for the model at `path`. None is opened.
-pub fn files_of_model(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn files_of_model(path: &Path) -> Vec<PathBuf> {
     let Some(folder) = folder_of_model(path) else {
         let prefix = path.extension().filter(|&extension| extension == "meta").map(|_| path.with_extension(""));
         return [path.to_owned()].into_iter().chain(prefix.iter().flat_map(|it| files_of_prefix(it))).collect();
@@ -77,7 +72,7 @@ pub fn files_of_checkpoint(path: &Path) -> Vec<PathBuf> {
     checkpoint::prefix(path).map_or_else(|_| Vec::new(), |prefix| files_of_prefix(&prefix))
 }
 
-pub(super) fn is_part_of_checkpoint(file: &Path, prefix: &Path) -> bool {
+pub(crate) fn is_part_of_checkpoint(file: &Path, prefix: &Path) -> bool {
     let extension = file.extension().unwrap_or_default().to_string_lossy();
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let numbers = extension.strip_prefix("data-").and_then(|numbers| numbers.split_once("-of-"));

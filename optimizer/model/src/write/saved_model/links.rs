@@ -7,7 +7,7 @@ use std::{
 
 use grapline_support::paths::entries;
 
-use super::folder::{FILES, FOLDERS, is_within};
+use crate::saved::folder::{FILES, FOLDERS, is_within};
 
 /// Each path that a chain of links leads through. Those of a link that resolves come to an end.
 fn stations(link: &Path) -> impl Iterator<Item = PathBuf> {

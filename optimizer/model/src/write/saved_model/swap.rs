@@ -12,7 +12,8 @@ use grapline_support::{
 };
 use tempfile::TempDir;
 
-use super::{earlier::Earlier, folder::MODEL_FILES};
+use super::earlier::Earlier;
+use crate::saved::folder::MODEL_FILES;
 
 /// A private folder on the output's file system. It is removed when it is dropped.
 pub(super) struct Workspace<'a> {

@@ -28,7 +28,7 @@ impl InputWatch {
     /// `checkpoint` stands in for the model's own.
     pub fn read(&self, path: &Path, options: &ReadOptions, checkpoint: Option<&Path>) -> Result<Model, FileError> {
         self.stamps().extend(checkpoint.map(|checkpoint| Stamps::of(&files_of_checkpoint(checkpoint))));
-        Model::read(&path.into(), options).inspect(|model| self.stamps().push(model.stamps().clone()))
+        Model::read(&path.into(), options).inspect(|model| self.stamps().push(model.source.stamps.clone()))
     }
 
     /// Call it after the work, and before reporting any result.

@@ -13,8 +13,10 @@ use grapline_support::{
     output_file,
 };
 
-use super::folder::{self, FILES, FOLDERS, is_within};
-use crate::Written;
+use crate::{
+    Written,
+    saved::folder::{self, FILES, FOLDERS, is_within},
+};
 
 /// The folder of a SavedModel that was read.
 pub struct Origin {

@@ -1,5 +1,10 @@
 //! Writes a SavedModel's folder, whole or not at all.
 
+mod copy;
+mod earlier;
+mod links;
+mod swap;
+
 use std::{
     fs::{self, File, TryLockError},
     io,
@@ -12,14 +17,13 @@ use grapline_support::{
     paths::folder_of,
 };
 
-use super::{
-    copy::{Copies, Origin},
-    earlier::Earlier,
-    folder::{self, MODEL_FILES},
-    links,
-    swap::Workspace,
+use self::{copy::Copies, earlier::Earlier, swap::Workspace};
+use crate::{
+    Written,
+    saved::folder::{self, MODEL_FILES},
 };
-use crate::Written;
+
+pub(super) use self::copy::Origin;
 
 /// A place where a SavedModel may be written. Its path is canonical.
 pub struct Output(PathBuf);
@@ -73,7 +77,7 @@ impl Output {
     }
 
     /// Fails and warns as [`Self::write`] would, and changes nothing.
-    pub fn rehearse(output: Option<&Self>, sources: &Sources, said: &mut Written) -> io::Result<()> {
+    pub fn dry_run(output: Option<&Self>, sources: &Sources, said: &mut Written) -> io::Result<()> {
         match (output, &sources.origin) {
             (Some(output), _) => output.plan(sources, said).map(drop),
             (None, Some(origin)) => Copies::choose(origin, Path::new(""), said).map(drop),

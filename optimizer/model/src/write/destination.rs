@@ -7,7 +7,8 @@ use std::{
 
 use grapline_support::{FileError, Location, output_file::OutputFile};
 
-use crate::saved::{Output, folder};
+use super::saved_model::Output;
+use crate::saved::folder;
 
 /// An encoding of a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -57,7 +58,7 @@ impl Container {
 }
 
 impl Format {
-    pub(super) fn container(self) -> Container {
+    pub(crate) fn container(self) -> Container {
         match self {
             Self::Binary | Self::Text => Container::Graph,
             Self::Meta | Self::MetaText => Container::MetaGraph,

@@ -10,8 +10,12 @@ use std::{
 
 use grapline_support::{Location, human::list, os, paths::folder_of};
 
-use super::folder::{self, ASSETS, DEBUG, DEBUG_INFO, FILES, FOLDERS, MODEL_FILES, VARIABLES, is_within};
-use crate::{Model, ReadOptions, companions::is_part_of_checkpoint};
+use crate::{
+    Model, ReadOptions,
+    files::is_part_of_checkpoint,
+    saved::folder::{self, ASSETS, DEBUG, DEBUG_INFO, FILES, FOLDERS, MODEL_FILES, VARIABLES, is_within},
+    write::provenance::asset_names,
+};
 
 /// The entries that go, each folder before what it holds.
 #[derive(Default)]
@@ -24,7 +28,7 @@ impl Earlier {
         // Only its graphs tell its assets from other files, so it is read only if it comes to that.
         let assets = LazyCell::new(|| {
             let model = Model::read(&Location::Path(root.to_owned()), &ReadOptions::default());
-            model.map(|model| model.asset_names()).unwrap_or_default()
+            model.map(|model| asset_names(&model)).unwrap_or_default()
         });
         let mut foreign = Vec::new();
         let entries = folder::walk(root, |name, kind| {

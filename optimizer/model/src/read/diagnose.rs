@@ -8,7 +8,7 @@ use grapline_proto::{
 };
 use grapline_support::{Location, contents::Contents, paths::entries};
 
-use crate::{checkpoint, destination::Container, saved::folder};
+use crate::{Container, checkpoint, saved::folder};
 
 const EXPORT: &str = "export the model as a SavedModel with TensorFlow first";
 
@@ -155,4 +155,18 @@ pub(super) fn folder(path: &Path) -> String {
 pub(super) fn checkpoint_prefix(path: &Path) -> Option<String> {
     let is_prefix = !path.exists() && path.with_added_extension("index").is_file();
     is_prefix.then(|| clause(("the prefix of a checkpoint", WITH_GRAPH)))
+}
+
+/// Tells a binary message that is nested too deeply from a corrupt one. prost reports both in the same way.
+pub(super) fn excess_nesting(message: &[u8]) -> Option<String> {
+    /// As in protobuf's own parsers.
+    const MAX_DEPTH: usize = 100;
+    let mut open = vec![wire::fields(message)];
+    while open.len() <= MAX_DEPTH {
+        match open.last_mut()?.next() {
+            Some(Ok(field)) => open.extend(field.bytes().map(wire::fields)),
+            _ => drop(open.pop()),
+        }
+    }
+    Some(format!("its messages nest past the limit of {MAX_DEPTH} levels, which TensorFlow has too"))
 }

@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 
 use grapline_support::{FileError, OutputFile, os};
 
-use crate::{SAVED_MODEL_FOLDERS, files_of_checkpoint, files_of_model, folder_of_model};
+use crate::{
+    files::files_of_model,
+    files_of_checkpoint, folder_of_model,
+    saved::folder::{BINARY_FILE, FOLDERS, TEXT_FILE},
+};
 
 const MODEL: &str = "the model";
 const READ: &str = "a file that the run reads";
@@ -45,7 +49,7 @@ impl Places {
     /// `others` are the further files that the run reads.
     pub fn new(model: &Path, checkpoint: Option<&Path>, others: impl IntoIterator<Item: AsRef<Path>>) -> Self {
         let folder = folder_of_model(model);
-        let parts = folder.iter().flat_map(|folder| SAVED_MODEL_FOLDERS.map(|part| folder.join(part)));
+        let parts = folder.iter().flat_map(|folder| FOLDERS.map(|part| folder.join(part)));
         let own = files_of_model(model).into_iter().chain(parts).map(|path| (Place::read(&path), MODEL));
         // The file that names a folder's latest checkpoint has no extension, so it would pass for a step summary.
         let states = checkpoint.into_iter().chain([model]).flat_map(|path| path.ancestors().take(2));
@@ -53,7 +57,7 @@ impl Places {
         read.extend(checkpoint.into_iter().flat_map(files_of_checkpoint));
         read.extend(others.into_iter().map(|path| path.as_ref().to_owned()));
         let read = read.iter().map(|path| (Place::read(path), READ)).filter(|(place, _)| place.real.is_file());
-        let graphs = folder.iter().flat_map(|folder| ["saved_model.pb", "saved_model.pbtxt"].map(|it| folder.join(it)));
+        let graphs = folder.iter().flat_map(|folder| [BINARY_FILE, TEXT_FILE].map(|it| folder.join(it)));
         let model = [model.to_owned()].into_iter().chain(folder.map(Path::to_owned)).chain(graphs);
         Self { taken: own.chain(read).collect(), model: model.map(|path| Place::read(&path)).collect() }
     }

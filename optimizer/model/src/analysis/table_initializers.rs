@@ -3,16 +3,18 @@
 use grapline_ir::{DType, Effect, Graph, Node, NodeId, Op};
 use rustc_hash::FxHashMap;
 
+use super::node_mask;
+
 /// For each table that `roots` need and do not fill: the ops that group its initializers, as `init_all_tables` does, or
 /// else its one initializer.
-pub(super) fn table_initializers(graph: &Graph, roots: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
+pub(crate) fn table_initializers(graph: &Graph, roots: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
     let tables = tables(graph);
     if tables.is_empty() {
         return Vec::new();
     }
     let is_needed = graph.fan_in(roots);
     let is_other_work =
-        marks(graph, graph.fan_out(graph.nodes().filter(|(_, it)| is_other_work(graph, it)).map(|it| it.0)));
+        node_mask(graph, graph.fan_out(graph.nodes().filter(|(_, it)| is_other_work(graph, it)).map(|it| it.0)));
     let (mut writers, mut sole) = (Vec::new(), Vec::new());
     for handles in tables.iter().filter(|handles| handles.iter().any(|id| is_needed[id.index()])) {
         let users = handles.iter().flat_map(|&id| graph[id].uses()).map(|used| used.node);
@@ -57,10 +59,4 @@ fn is_other_work(graph: &Graph, node: &Node) -> bool {
     let name = node.op().name();
     let takes_variable = || node.inputs().first().is_some_and(|input| graph[input.node].op().is_variable());
     name.starts_with("Restore") || name.starts_with("Save") || node.effect() == Effect::Writes && takes_variable()
-}
-
-fn marks(graph: &Graph, nodes: Vec<NodeId>) -> Vec<bool> {
-    let mut marks = vec![false; graph.id_bound()];
-    nodes.into_iter().for_each(|id| marks[id.index()] = true);
-    marks
 }

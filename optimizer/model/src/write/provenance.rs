@@ -1,0 +1,95 @@
+//! What an output owes to the files that its model was read from: that they are unchanged, and no more widely readable.
+
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use grapline_support::{
+    FileError,
+    mapped::MappedFile,
+    os,
+    output_file::OutputFile,
+    stamps::{Stamp, check_pages},
+};
+
+use super::saved_model::{Origin, Sources};
+use crate::{
+    Format, Model,
+    files::{files_of_model, has_whole_checkpoint},
+    freeze::restores_variables,
+    saved::{MetaGraph, folder},
+};
+
+pub(super) fn check_unchanged(model: &Model) -> Result<(), FileError> {
+    model.source.stamps.check()?;
+    mapped_stamps(model).try_for_each(Stamp::check_contents)?;
+    check_pages()
+}
+
+/// A model that has taken the place of its input may be written again.
+pub(super) fn note_written(model: &Model, output: &Path) {
+    let (Some(input), output) = (&model.source.path, OutputFile::real_path(output)) else { return };
+    if model.source.folder.iter().chain([input]).any(|own| OutputFile::real_path(own) == output) {
+        model.source.stamps.renew(&files_of_model(input));
+    }
+}
+
+/// A umask that shuts out those who cannot read the files that its graphs and frozen weights come from.
+fn mask_of_files(model: &Model) -> u32 {
+    let variables = model.source.folder.iter().filter(|_| model.is_frozen()).map(|it| it.join(folder::VARIABLES));
+    let own = mask_of(model.source.path.iter().cloned().chain(variables).filter(|it| it.is_file() || it.is_dir()));
+    mapped_stamps(model).fold(own, |mask, stamp| mask | stamp.mask())
+}
+
+/// The same for a file that lies outside of the input's folder.
+pub(super) fn mask(model: &Model) -> u32 {
+    mask_of_files(model) | mask_of(model.source.folder.iter().cloned())
+}
+
+pub(super) fn sources(model: &Model, format: Format, is_as_read: bool) -> io::Result<Sources> {
+    let mut left_out = folder::MODEL_FILES.to_vec();
+    left_out.extend((!is_as_read).then_some(folder::FINGERPRINT));
+    left_out.extend(model.source.is_without_debug_files.then_some(folder::DEBUG));
+    if model.is_frozen() {
+        left_out.extend([folder::VARIABLES, folder::KERAS_METADATA]);
+    }
+    let file = model.source.path.as_deref().and_then(Path::file_name).unwrap_or_default().into();
+    let folder = model.source.folder.as_ref().map(fs::canonicalize).transpose()?;
+    let read = model.source.path.as_deref().into_iter().chain(mapped_stamps(model).map(Stamp::path));
+    Ok(Sources {
+        file: if format.is_text() { folder::TEXT_FILE } else { folder::BINARY_FILE },
+        origin: folder.map(|folder| Origin { folder, file, left_out, assets: asset_names(model) }),
+        read: read.filter_map(|path| fs::canonicalize(path).ok()).collect(),
+        mask: mask_of_files(model),
+    })
+}
+
+/// The paths, within a SavedModel's folder, of the assets that the graphs name.
+pub(super) fn asset_names(model: &Model) -> BTreeSet<PathBuf> {
+    let assets = model.meta_graphs().flat_map(MetaGraph::assets);
+    assets.filter_map(|(_, file)| folder::asset_path(Path::new(""), &file)).collect()
+}
+
+/// What the graphs load, and was not in the input's folder to be copied.
+pub(super) fn missing_files(model: &Model) -> Vec<String> {
+    let folder = model.source.folder.as_deref();
+    let is_there = |file: &str| folder.and_then(|it| folder::asset_path(it, file)).is_some_and(|it| it.exists());
+    let assets = model.meta_graphs().flat_map(MetaGraph::assets).filter(|(_, file)| !is_there(file));
+    let mut missing: Vec<_> = assets.map(|(_, file)| format!("the asset {file:?}")).collect();
+    let lacks_checkpoint = match folder {
+        Some(_) => !has_whole_checkpoint(model) && model.graphs().any(restores_variables),
+        None => model.meta_graphs().any(|meta| meta.def.saver_def.is_some()),
+    };
+    missing.extend(lacks_checkpoint.then(|| "the checkpoint, or a part of it,".to_owned()));
+    missing.iter().map(|file| format!("{file} is not in a folder of the input, so the output lacks it")).collect()
+}
+
+fn mapped_stamps(model: &Model) -> impl Iterator<Item = &Stamp> {
+    model.source.mapped.iter().filter_map(MappedFile::stamp)
+}
+
+fn mask_of(paths: impl Iterator<Item = PathBuf>) -> u32 {
+    paths.filter_map(|path| path.metadata().ok()).fold(0, |mask, metadata| mask | os::mask_of(&metadata))
+}

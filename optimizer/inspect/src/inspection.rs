@@ -221,7 +221,7 @@ fn output(node: &Node, role: Role) -> Output {
 }
 
 fn constant(node: &Operation) -> Option<Parameters> {
-    let value = node.tensor("value").filter(|_| matches!(node.op(), Op::Const | Op::HostConst))?;
+    let value = node.tensor("value").filter(|_| node.op().is_const())?;
     Some(Parameters::of_tensor(value.count() as u64, value.dtype().size(), value.stored_size()))
 }
 

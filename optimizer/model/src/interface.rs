@@ -1,6 +1,6 @@
 //! The nodes of a model that its users touch, and that must therefore survive.
 
-use grapline_ir::{AttrValue, Graph, Node, NodeId, split_tensor_name};
+use grapline_ir::{Graph, NodeId, split_tensor_name};
 use grapline_proto::did_you_mean;
 use wildmatch::WildMatch;
 
@@ -121,8 +121,8 @@ fn preserve_in_graph(model: &mut Model, interface: &Interface) -> Result<Vec<Str
     preserved.into_iter().for_each(|id| program.graph.preserve(id));
     feeds.into_iter().for_each(|id| program.graph.mark_fed(id));
     for graph in program.graphs_mut() {
-        let is_pinned = |node: &Node| matches!(node.given_attr("_grappler_do_not_remove"), Some(AttrValue::Bool(true)));
-        let pinned: Vec<_> = graph.nodes().filter(|(_, node)| is_pinned(node)).map(|(id, _)| id).collect();
+        let pinned: Vec<_> =
+            graph.nodes().filter(|(_, node)| node.is_marked_do_not_remove()).map(|(id, _)| id).collect();
         pinned.into_iter().for_each(|id| graph.preserve(id));
     }
     if let Some(meta) = &model.meta {

@@ -1,6 +1,6 @@
 //! How far apart two tensors are, and how far they may be.
 
-use grapline_ir::{DType, Graph, Node, Program, Tensor, Value};
+use grapline_ir::{DType, Graph, Node, Op, Program, Tensor, Value};
 use grapline_rewrite::Numerics;
 
 use crate::{
@@ -148,7 +148,7 @@ fn safe_tolerance(dtype: DType) -> f64 {
 
 /// For each node, the tolerance of its own outputs. A weight that is only stored coarsely brings no rounding.
 fn coarsest(graph: &Graph) -> Vec<f64> {
-    let is_stored = |node: &Node| node.inputs().is_empty() || matches!(node.op_name(), "Identity" | "ReadVariableOp");
+    let is_stored = |node: &Node| node.inputs().is_empty() || matches!(node.op(), Op::Identity | Op::ReadVariableOp);
     let mut by_node = vec![0.0; graph.id_bound()];
     for (id, node) in graph.nodes().filter(|(_, node)| !is_stored(node)) {
         let dtypes = (0..node.output_count().unwrap_or(0)).filter_map(|port| node.output_type(port));

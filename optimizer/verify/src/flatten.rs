@@ -28,7 +28,7 @@ pub(super) fn flatten(program: &mut Program, roots: Vec<NodeId>) -> bool {
 
 fn body_of<'a>(call: &Node, library: &'a Program) -> Option<&'a Body> {
     let name = match call.op() {
-        Op::PartitionedCall | Op::StatefulPartitionedCall => &call.func("f")?.name,
+        op if op.is_partitioned_call() => &call.func("f")?.name,
         Op::Other => call.op_name(),
         _ => return None,
     };
@@ -53,7 +53,7 @@ fn open(graph: &mut Graph, call: NodeId, body: &Body) -> Option<Vec<NodeId>> {
             Some(&at) => (Operation::new(Op::Identity).with("T", argument_types[at]), vec![arguments[at]]),
             None => (node.operation().clone(), Vec::from_iter(node.inputs().iter().map(|&it| copied(&copies, it)))),
         };
-        operation.retain_attrs(|attr| attr.name() != "_class");
+        operation.retain_attrs(|attr| attr.name() != Node::COLOCATION_ATTR);
         let copy = graph.add(&format!("{prefix}/{}", node.name()), operation, &inputs);
         let first = waits.iter().copied().filter(|_| node.inputs().is_empty());
         first.chain(node.controls().map(|it| copies[it.index()])).for_each(|source| graph.add_control(copy, source));

@@ -1,5 +1,6 @@
 //! Compares the functions that `tf.saved_model.load` runs. The top graph may hold other copies of them, or none.
 
+use grapline_ir::Op;
 use grapline_model::Model;
 use grapline_support::human::list;
 
@@ -18,9 +19,6 @@ use crate::{
 
 /// Besides the signatures. Keras saves several for each layer, and each costs as much as a signature.
 const MOST_FUNCTIONS: usize = 16;
-/// Nobody asked for such a function to be called, least of all with a made-up path.
-const FILE_WRITERS: [&str; 6] =
-    ["WriteFile", "Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", "CreateSummaryFileWriter"];
 
 impl Verifier {
     /// Whether the functions of its objects are the only way to call a graph.
@@ -125,6 +123,9 @@ fn types(entry: &Entry, has_keys: bool) -> String {
     format!("({}) -> ({})", Vec::from_iter(inputs).join(", "), Vec::from_iter(outputs).join(", "))
 }
 
+/// Such a function is not called, since the user did not ask for it and its path would be random.
 fn writes_files(entry: &Entry) -> bool {
-    reaches(entry.model.program(), entry.roots(), |_, node| FILE_WRITERS.contains(&node.op_name()))
+    let writes =
+        |op: Op| op.is_save() || matches!(op, Op::WriteFile | Op::MergeV2Checkpoints | Op::CreateSummaryFileWriter);
+    reaches(entry.model.program(), entry.roots(), |_, node| writes(node.op()))
 }

@@ -1,6 +1,6 @@
 //! What only TensorFlow's importer trips over. No pass does, so these say nothing about why one failed.
 
-use grapline_ir::{AttrValue, Function, Graph, MAX_RANK, Node, Op, PartialShape, Program};
+use grapline_ir::{AttrValue, Function, Graph, MAX_RANK, Node, OUTPUT_SHAPES, PartialShape, Program};
 use grapline_proto::wire::MAX_MESSAGE_SIZE;
 use rustc_hash::FxHashMap;
 
@@ -41,8 +41,7 @@ pub(super) fn in_function(function: &Function) -> Vec<Finding> {
 }
 
 fn in_graph(graph: &Graph, function: Option<&Function>) -> Vec<Finding> {
-    let own =
-        graph.present_nodes().filter(|(_, node)| function.is_none() || !matches!(node.op(), Op::_Arg | Op::_Retval));
+    let own = graph.present_nodes().filter(|(_, node)| function.is_none() || !node.op().is_arg_or_retval());
     let mut found = Vec::new();
     for (_, node) in own {
         let of_name = name_fault(node.name(), function.is_some()).map(|fault| (Topic::Structure, fault));
@@ -63,7 +62,7 @@ fn name_fault(name: &str, is_in_function: bool) -> Option<String> {
 fn attr_faults<'a>(node: &'a Node, function: Option<&'a Function>) -> impl Iterator<Item = String> {
     node.attrs().iter().filter_map(move |attr| {
         let name = attr.name();
-        let is_too_few = |count| name == "_output_shapes" && function.is_none() && node.output_count() > Some(count);
+        let is_too_few = |count| name == OUTPUT_SHAPES && function.is_none() && node.output_count() > Some(count);
         let problem = match attr.value() {
             AttrValue::Shape(shape) if !is_possible(shape) => "a shape that no tensor can have",
             AttrValue::Shapes(shapes) if !name.starts_with('_') && !shapes.iter().all(is_possible) => {

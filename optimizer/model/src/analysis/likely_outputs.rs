@@ -72,6 +72,7 @@ fn facts_of(node: &Node, facts: &[Facts]) -> Facts {
 }
 
 fn own_role(node: &Node) -> Option<Role> {
+    // By name, so that custom ops which follow the same conventions count too.
     let op = node.op_name();
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| op.starts_with(prefix));
     let calls = |part| node.func("f").is_some_and(|function| function.name.contains(part));
@@ -97,11 +98,7 @@ fn brings_data_in(node: &Node) -> bool {
     match node.op() {
         // A saver's file name is one of these.
         Op::PlaceholderWithDefault => node.dtype("dtype") != Some(DType::String),
-        op => {
-            op.is_placeholder()
-                || node.is_absent()
-                || ["IteratorGetNext", "QueueDequeue"].iter().any(|start| op.name().starts_with(start))
-        }
+        op => op.is_placeholder() || node.is_absent() || op.reads_input_pipeline(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{Function, Op, Operation, Program};
+use grapline_ir::{Function, Operation, Program};
 use rustc_hash::FxHashMap;
 
 use crate::Model;
@@ -65,7 +65,7 @@ fn count<'a>(operations: impl Iterator<Item = &'a Operation>) -> BTreeMap<String
 
 /// Those that the file has, so without the ones that stand for arguments and results.
 pub fn operations_in(function: &Function) -> impl Iterator<Item = &Operation> {
-    function.operations().filter(|operation| !matches!(operation.op(), Op::_Arg | Op::_Retval))
+    function.operations().filter(|operation| !operation.op().is_arg_or_retval())
 }
 
 pub fn operations(program: &Program) -> impl Iterator<Item = &Operation> {

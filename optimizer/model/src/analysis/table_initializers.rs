@@ -20,7 +20,7 @@ pub(crate) fn table_initializers(graph: &Graph, roots: impl Iterator<Item = Node
         let users = handles.iter().flat_map(|&id| graph[id].uses()).map(|used| used.node);
         let users =
             Vec::from_iter(users.filter(|&id| graph[id].effect() == Effect::Writes && !is_other_work[id.index()]));
-        let fillers = Vec::from_iter(users.iter().copied().filter(|&id| fills_table(&graph[id])));
+        let fillers = Vec::from_iter(users.iter().copied().filter(|&id| graph[id].op().initializes_table()));
         if !fillers.iter().any(|id| is_needed[id.index()]) {
             writers.extend(users.into_iter().filter(|id| !is_needed[id.index()]));
             sole.extend(fillers.first().filter(|_| fillers.len() == 1));
@@ -41,8 +41,8 @@ pub(crate) fn table_initializers(graph: &Graph, roots: impl Iterator<Item = Node
 /// The nodes of each table. The resource of a custom op counts as one.
 fn tables(graph: &Graph) -> Vec<Vec<NodeId>> {
     let mut tables = FxHashMap::<_, Vec<_>>::default();
-    for (id, node) in graph.nodes_of(|op| op.name().contains("HashTable") || op == Op::Other || op.is_call()) {
-        if node.op().name().contains("HashTable") || node.output_type(0) == Some(DType::Resource) {
+    for (id, node) in graph.nodes_of(|op| op.is_table() || op == Op::Other || op.is_call()) {
+        if node.op().is_table() || node.output_type(0) == Some(DType::Resource) {
             let name = node.text("shared_name").filter(|name| !name.is_empty()).unwrap_or(node.name());
             tables.entry((node.text("container").unwrap_or_default(), name)).or_default().push(id);
         }
@@ -50,13 +50,11 @@ fn tables(graph: &Graph) -> Vec<Vec<NodeId>> {
     tables.into_values().collect()
 }
 
-fn fills_table(node: &Node) -> bool {
-    ["InitializeTable", "LookupTableImport"].iter().any(|start| node.op().name().starts_with(start))
-}
-
 /// A saver's work, or a write to a variable, which an op that only fills tables does not wait for.
 fn is_other_work(graph: &Graph, node: &Node) -> bool {
-    let name = node.op().name();
     let takes_variable = || node.inputs().first().is_some_and(|input| graph[input.node].op().is_variable());
-    name.starts_with("Restore") || name.starts_with("Save") || node.effect() == Effect::Writes && takes_variable()
+    // The prefix also covers `SaveDataset`.
+    node.op().is_restore()
+        || node.op().name().starts_with("Save")
+        || node.effect() == Effect::Writes && takes_variable()
 }

@@ -28,12 +28,12 @@ pub(super) fn channels_of_weight(program: &Program, graph: &Graph, weight: Value
         for used in graph.uses_of(value) {
             steps = Some(steps + 1).filter(|&steps| steps <= SEARCH_LIMIT)?;
             let reader = &graph[used.node];
-            let is_set = |attrs: [&str; 2]| attrs.iter().any(|attr| reader.flag(attr) == Some(true));
+
             let along = match (reader.op(), used.index()) {
                 (DepthwiseConv2dNative, 1) => Channels::LastTwo,
                 (Gather | GatherV2, 0) => Channels::First,
-                (MatMul | _FusedMatMul | BatchMatMul | BatchMatMulV2 | BatchMatMulV3, index @ (0 | 1)) => {
-                    let is_transposed = is_set([["transpose_a", "adj_x"], ["transpose_b", "adj_y"]][index]);
+                (op, index @ (0 | 1)) if op.is_matmul() || op == _FusedMatMul => {
+                    let is_transposed = reader.flag(reader.transpose_attrs()[index]) == Some(true);
                     if is_transposed == (index == 1) { Channels::First } else { Channels::Last }
                 }
                 (Conv | Conv2D | Conv3D | _FusedConv2D | Conv2DBackpropInput | Conv3DBackpropInputV2, 1)

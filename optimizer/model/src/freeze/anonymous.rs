@@ -77,7 +77,7 @@ fn creator(program: &Program, id: NodeId) -> Option<(Place, &Operation)> {
         let node = &graph[value.node];
         value = match node.op() {
             Op::Identity | Op::IdentityN | Op::_Retval => *node.inputs().get(value.port())?,
-            Op::PartitionedCall | Op::StatefulPartitionedCall => {
+            op if op.is_partitioned_call() => {
                 function = program.function_position(&node.func("f")?.name);
                 let body = program.functions()[function?].body()?;
                 graph = &body.graph;

@@ -1,6 +1,6 @@
 //! Takes out the branches that are never taken, where their writes would keep variables from being frozen.
 
-use grapline_ir::{DecodeError, Op, Program};
+use grapline_ir::{DecodeError, Program};
 
 use super::{
     anonymous::name_resources,
@@ -28,8 +28,7 @@ pub(crate) fn simplify_for_freezing<E: From<DecodeError>>(
         model.meta.iter_mut().for_each(|meta| (meta.is_frozen, meta.def.object_graph_def) = (true, None));
         model.preserve(interface).expect("its names were found");
         let graph = &mut model.program_mut().graph;
-        let restores =
-            graph.nodes().filter(|(_, it)| matches!(it.op(), Op::Restore | Op::RestoreV2 | Op::RestoreSlice));
+        let restores = graph.nodes().filter(|(_, it)| it.op().is_restore());
         graph.fan_out(restores.map(|(id, _)| id)).into_iter().for_each(|id| graph.mark_fed(id));
         simplify(model)?;
 

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{Graph, NodeId, Op, PartialShape, Program};
+use grapline_ir::{Graph, NodeId, OUTPUT_SHAPES, Op, PartialShape, Program};
 use grapline_proto::pb::{self, saved_object::Kind};
 use grapline_support::human::list;
 use rustc_hash::FxHashSet;
@@ -76,9 +76,9 @@ impl Unrestored {
 }
 
 fn forget_shapes(graph: &mut Graph) {
-    let recorded = graph.nodes().filter(|(_, node)| node.given_attr("_output_shapes").is_some()).map(|(id, _)| id);
+    let recorded = graph.nodes().filter(|(_, node)| node.given_attr(OUTPUT_SHAPES).is_some()).map(|(id, _)| id);
     for id in recorded.collect::<Vec<_>>() {
-        graph.edit_attrs(id, |operation| operation.retain_attrs(|attr| attr.name() != "_output_shapes"));
+        graph.edit_attrs(id, |operation| operation.forget_shapes());
     }
 }
 

@@ -107,7 +107,7 @@ impl Search<'_> {
     /// Records a call or a restoration. True for a call.
     fn note(&mut self, node: &Node, inputs: Vec<Source>, is_derived: bool) -> bool {
         let name = match node.op() {
-            Op::PartitionedCall | Op::StatefulPartitionedCall => node.func("f").map_or("", |function| &function.name),
+            op if op.is_partitioned_call() => node.func("f").map_or("", |function| &function.name),
             _ => node.op_name(),
         };
         let top = &self.program.graph;

@@ -5,13 +5,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use grapline_ir::{
-    AttrValue, Body, Bool, CustomOp, DType, FuncRef, Graph, NodeId, Op, Operation, PartialShape, Program, Signature,
-    Tensor, Value,
+    AttrValue, Body, Bool, CustomOp, DType, FuncRef, Graph, NodeId, OUTPUT_SHAPES, Op, Operation, PartialShape,
+    Program, Signature, Tensor, Value,
 };
 use grapline_proto::pb::{self, attr_value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::usage::{Step, Usages, is_loop, step};
+use super::usage::{Step, Usages, step};
 
 /// What a frozen variable holds.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -111,7 +111,7 @@ impl Variants<'_> {
             let signature = Some(Arc::new(Signature::new(self.signature(library, position, &args, &name))));
             operation = Operation::custom(Arc::new(CustomOp { name, signature }));
             node.attrs().iter().for_each(|attr| operation.set_attr(attr.clone()));
-        } else if is_loop(node) {
+        } else if node.op().is_while() {
             operation = with_types(operation, "T", &args);
         } else {
             operation = with_types(with_types(operation, "Tin", &args), "Tout", &outputs);
@@ -124,7 +124,7 @@ impl Variants<'_> {
             let value = match (attr.name(), attr.value()) {
                 (_, AttrValue::Func(function)) => variant(function).into(),
                 (_, AttrValue::Funcs(functions)) => AttrValue::Funcs(functions.iter().map(&mut variant).collect()),
-                ("output_shapes" | "_output_shapes", AttrValue::Shapes(shapes)) => {
+                ("output_shapes" | OUTPUT_SHAPES, AttrValue::Shapes(shapes)) => {
                     replaced(shapes, &outputs, |held| held.shape.clone()).into()
                 }
                 ("_read_only_resource_inputs", AttrValue::Ints(indices)) => {

@@ -42,15 +42,11 @@ pub(super) fn step(graph: &Graph, used: Use) -> Step {
         AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp if index == 0 => Step::Assigns,
         Identity | IdentityN | Enter => Step::Passes(index..index + 1),
         Switch => Step::Passes(0..2),
-        If | StatelessIf | Case | StatelessCase => index.checked_sub(1).map_or(Step::Holds, Step::Calls),
-        PartitionedCall | StatefulPartitionedCall | While | StatelessWhile | Other => Step::Calls(index),
+        op if op.is_if_or_case() => index.checked_sub(1).map_or(Step::Holds, Step::Calls),
+        op if op.is_call() || op == Other => Step::Calls(index),
         _Retval => node.int("index").and_then(|index| index.try_into().ok()).map_or(Step::Holds, Step::Returns),
         _ => Step::Holds,
     }
-}
-
-pub(super) fn is_loop(node: &Node) -> bool {
-    matches!(node.op(), Op::While | Op::StatelessWhile)
 }
 
 /// A node that needs the variable to stay one.
@@ -186,7 +182,7 @@ impl Usages {
         let results = |name: &str| {
             program.function_position(name).and_then(|at| self.results_of(at, arg)).unwrap_or(Err(call.op_name()))
         };
-        if is_loop(call) {
+        if call.op().is_while() {
             let of_attr = |attr| results(&call.func(attr).ok_or(call.op_name())?.name);
             let (in_condition, in_body) = (of_attr("cond")?, of_attr("body")?);
             return if in_condition.is_empty() && in_body == [arg] { Ok(in_body) } else { Err(call.op_name()) };

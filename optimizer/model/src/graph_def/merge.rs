@@ -122,7 +122,7 @@ impl Changes {
 /// What a `FunctionDef` cannot say.
 fn unfit_for_body(graph: &Graph, id: NodeId, old: Option<&Node>) -> Option<String> {
     let node = &graph[id];
-    let is_boundary = |node: &Node| matches!(node.op(), Op::_Arg | Op::_Retval);
+    let is_boundary = |node: &Node| node.op().is_arg_or_retval();
     let is_as_before = |old: &Node| {
         (old.op(), old.dtype("T"), old.int("index")) == (node.op(), node.dtype("T"), node.int("index"))
             && node.controls().len() == 0

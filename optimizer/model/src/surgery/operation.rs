@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use grapline_ir::{Constant, Graph, NodeId, Program, Value, split_tensor_name};
+use grapline_ir::{Constant, DO_NOT_REMOVE, Graph, NodeId, Program, Value, split_tensor_name};
 use grapline_shapes::Shapes;
 use rustc_hash::FxHashMap;
 
@@ -137,7 +137,7 @@ impl<'a> Operation<'a> {
             Some(1) => self.moved(id.into()).node,
             _ => id,
         });
-        let pinned = self.before.nodes().filter(|(_, node)| node.given_attr("_grappler_do_not_remove").is_some());
+        let pinned = self.before.nodes().filter(|(_, node)| node.given_attr(DO_NOT_REMOVE).is_some());
         let mut ends: Vec<_> = named.chain(pinned.map(|(id, _)| id)).chain(kept).chain(fed).collect();
         ends.extend(&self.kept);
 

@@ -1,6 +1,6 @@
 //! Checks the values of attrs against their op's signature.
 
-use grapline_ir::{AttrValue, Op, Operation, TensorError};
+use grapline_ir::{AttrValue, Operation, TensorError};
 use grapline_proto::pb::{self, attr_value::Value as Kind};
 
 use crate::{same::is_same_value, spell};
@@ -21,7 +21,7 @@ pub(super) fn faults(operation: &Operation, is_in_function: bool) -> Vec<String>
         faults
             .extend(wanted.map(|it| format!("has {} for the attr {name:?}, and {op} wants {it}", spell::value(value))));
     }
-    if matches!(operation.op(), Op::Const | Op::HostConst) {
+    if operation.op().is_const() {
         faults.extend(constant_fault(operation));
     }
     faults

@@ -27,7 +27,7 @@ fn fault(program: &Program, operation: &Operation, attr: &str, FuncRef { name, .
         return (!is_op && !is_optional).then(|| format!("calls {name:?}, which is not in the function library"));
     };
     let (arguments, results) = match operation.op() {
-        Op::While | Op::StatelessWhile => (operation.dtypes("T"), operation.dtypes("T").filter(|_| attr == "body")),
+        op if op.is_while() => (operation.dtypes("T"), operation.dtypes("T").filter(|_| attr == "body")),
         op if op.is_call() => (operation.dtypes("Tin"), operation.dtypes("Tout")),
         _ => return None,
     };

@@ -245,8 +245,7 @@ pub(crate) fn frozen_end(model: &Model, key: &str, taken: &[End]) -> Option<Valu
 
 /// The placeholders whose defaults come from a queue or a dataset, which nobody starts when a model is only run.
 fn defaults_from_readers(graph: &Graph) -> Vec<Value> {
-    let is_reader = |op: Op| ["IteratorGetNext", "QueueDequeue"].iter().any(|it| op.name().starts_with(it));
-    let mut pending: Vec<_> = graph.nodes_of(is_reader).map(|(id, _)| id).collect();
+    let mut pending: Vec<_> = graph.nodes_of(Op::reads_input_pipeline).map(|(id, _)| id).collect();
     let (mut seen, mut found) = (vec![false; graph.id_bound()], Vec::new());
     while let Some(id) = pending.pop() {
         match graph[id].op() {

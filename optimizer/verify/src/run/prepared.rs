@@ -103,7 +103,7 @@ impl<'m> Prepared<'m> {
                     has_values && read.contains(value) && !node.may_output_ref(value.port()) && !inputs.contains(value)
                 };
                 // A state's handle or a loop's flow stands for something else.
-                let ports = if node.op_name().starts_with("TensorArray") && node.op() != Op::TensorArrayGatherV3 {
+                let ports = if node.op().is_tensor_array() && node.op() != Op::TensorArrayGatherV3 {
                     0
                 } else {
                     node.output_count().unwrap_or(0)

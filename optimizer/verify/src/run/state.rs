@@ -39,7 +39,7 @@ fn is_write(program: &Program, graph: &Graph, node: &Node) -> bool {
         }
         op if op.is_control_flow() => return false,
         // These last for one run.
-        _ if ["TensorArray", "Stack"].iter().any(|family| node.op_name().starts_with(family)) => return false,
+        op if op.is_tensor_array() || op.name().starts_with("Stack") => return false,
         _ => false,
     };
     // A call is judged by its functions, if they can be seen into.

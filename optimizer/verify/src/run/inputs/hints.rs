@@ -112,9 +112,9 @@ impl<'a> Survey<'a> {
     fn argument(&self, call: &Node, index: usize) -> Option<(usize, Value)> {
         let (name, index) = match call.op() {
             Op::Other => (call.op_name(), index),
-            Op::PartitionedCall | Op::StatefulPartitionedCall => (call.func("f")?.name.as_str(), index),
-            Op::If | Op::StatelessIf => (call.func("then_branch")?.name.as_str(), index.checked_sub(1)?),
-            Op::While | Op::StatelessWhile => (call.func("body")?.name.as_str(), index),
+            op if op.is_partitioned_call() => (call.func("f")?.name.as_str(), index),
+            op if op.is_if() => (call.func("then_branch")?.name.as_str(), index.checked_sub(1)?),
+            op if op.is_while() => (call.func("body")?.name.as_str(), index),
             _ => return None,
         };
         let at = self.program.function_position(name)?;
@@ -125,11 +125,11 @@ impl<'a> Survey<'a> {
 fn steers(op: Op, index: usize) -> bool {
     use Op::*;
     match op {
-        Enter | LoopCond | While | StatelessWhile | Range | LinSpace => true,
+        Enter | LoopCond | Range | LinSpace => true,
         Fill | TensorArrayV3 | RandomUniform | RandomStandardNormal | TruncatedNormal => index == 0,
         Tile | Reshape | BroadcastTo | Pad | PadV2 | MirrorPad | TopKV2 | OneHot | TensorListReserve => index == 1,
         ResizeBilinear | ResizeNearestNeighbor | ResizeBicubic | ResizeArea | ReverseSequence => index == 1,
-        _ => false,
+        _ => op.is_while(),
     }
 }
 
@@ -177,11 +177,9 @@ impl Reader<'_> {
             }
             (GatherV2 | Gather | ReverseV2 | TensorListFromTensor | TensorListGetItem, 0) => (false, true),
             (Pack | ConcatV2, _) | (Split, 1) => (false, true),
-            (Pad | PadV2 | MirrorPad | Max | Min | Sum | Prod | Mean, 0) => (false, false),
+            (op, 0) if op.is_pad() || matches!(op, Max | Min | Sum | Prod | Mean) => (false, false),
             (BiasAdd | ClipByValue, 0) => (true, false),
-            _ if is_elementwise()
-                && !matches!(self.node.op(), BatchMatMul | BatchMatMulV2 | BatchMatMulV3 | ZerosLike | OnesLike) =>
-            {
+            (op, _) if is_elementwise() && !op.is_batch_matmul() && !matches!(op, ZerosLike | OnesLike) => {
                 (true, false)
             }
             _ => return None,
@@ -190,33 +188,30 @@ impl Reader<'_> {
 
     fn hint_shape(&self, hints: &mut Hints) {
         use {Op::*, Option::None};
-        let flag = |name| self.node.flag(name) == Some(true);
+        let [transpose_a, transpose_b] = self.node.transposes().unwrap_or_default();
         let channels = if self.node.text("data_format") == Some("NCHW") { 2 } else { 0 };
         let (rank, size) = match (self.node.op(), self.index) {
             (Conv2D | DepthwiseConv2dNative | _FusedConv2D, 0) => {
                 (Some(4), self.size(1, 2).map(|size| (channels, size)))
             }
             (Conv3D, 0) => (Some(5), self.size(1, 3).map(|size| (0, size))),
-            (FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3, 0) => {
-                (Some(4), self.size(1, 0).map(|size| (channels, size)))
-            }
+            (op, 0) if op.is_batch_norm() => (Some(4), self.size(1, 0).map(|size| (channels, size))),
             (MaxPool | AvgPool | ResizeBilinear | ResizeNearestNeighbor, 0) => (Some(4), None),
             (MatMul | _FusedMatMul, 0) => {
-                (Some(2), self.size(1, flag("transpose_b").into()).map(|size| (flag("transpose_a").into(), size)))
+                (Some(2), self.size(1, transpose_b.into()).map(|size| (transpose_a.into(), size)))
             }
             (MatMul | _FusedMatMul, 1) => {
-                (Some(2), self.size(0, (!flag("transpose_a")).into()).map(|size| ((!flag("transpose_b")).into(), size)))
+                (Some(2), self.size(0, (!transpose_a).into()).map(|size| ((!transpose_b).into(), size)))
             }
-            (BatchMatMul | BatchMatMulV2, 0) if !flag("adj_x") => {
-                (None, self.size(1, -2 + i64::from(flag("adj_y"))).map(|size| (0, size)))
+            (op, 0) if op.is_batch_matmul() && !transpose_a => {
+                (None, self.size(1, -2 + i64::from(transpose_b)).map(|size| (0, size)))
             }
             (BiasAdd, 0) => (None, self.size(1, 0).map(|size| (channels, size))),
             (BiasAdd, 1) | (_FusedMatMul | _FusedConv2D, 2) => (Some(1), None),
             (Conv2D | DepthwiseConv2dNative | _FusedConv2D, 1) => (Some(4), None),
             (Transpose, 0) => (self.size(1, 0), None),
-            (Switch, 1) | (If | StatelessIf | Case | StatelessCase | Assert | DecodeWav | ParseSingleExample, 0) => {
-                (Some(0), None)
-            }
+            (op, 0) if op.is_if_or_case() => (Some(0), None),
+            (Switch, 1) | (Assert | DecodeWav | ParseSingleExample, 0) => (Some(0), None),
             (DecodeJpeg | DecodePng | DecodeImage, 0) | (Range, _) => (Some(0), None),
             (ParseExample | ParseExampleV2 | StringSplit | StringSplitV2, 0) | (ReverseSequence, 1) => (Some(1), None),
             (Add | AddV2 | Sub | Mul | RealDiv | Maximum | Minimum | SquaredDifference, own @ 0..=1) => {
@@ -240,7 +235,7 @@ impl Reader<'_> {
             (OneHot, 0) => self.number(1).and_then(|depth| depth.try_into().ok()),
             (UnsortedSegmentSum | UnsortedSegmentMax, 1) => self.number(2).and_then(|count| count.try_into().ok()),
             (SparseSoftmaxCrossEntropyWithLogits | InTopK | InTopKV2, 1) => self.size(0, -1),
-            (Case | StatelessCase, 0) => Some(4),
+            (op, 0) if op.is_case() => Some(4),
             _ => None,
         };
         if let Some(bound) = bound.filter(|&bound| bound > 0 && hints.bound.is_none_or(|known| bound < known)) {

@@ -1,6 +1,6 @@
 //! An input, with all that is known of it.
 
-use grapline_ir::{AttrValue, DType, Op, PartialShape};
+use grapline_ir::{DType, Op, PartialShape};
 
 use super::hints::{Hints, Survey};
 use crate::run::entry::{End, Entry};
@@ -40,10 +40,7 @@ impl Slot {
         };
         let declared = node.declared_shape(graph.producer_version()).filter(|_| node.op().is_placeholder());
         let in_signature = end.info.as_ref().and_then(|info| PartialShape::from(info.tensor_shape.as_ref()?).0);
-        let recorded = match node.given_attr("_output_shapes") {
-            Some(AttrValue::Shapes(shapes)) => shapes.get(end.value.port()).and_then(|shape| shape.0.clone()),
-            _ => None,
-        };
+        let recorded = node.recorded_shapes().get(end.value.port()).and_then(|shape| shape.0.clone());
         let inferred = survey.shape_of(if node.op() == Op::PlaceholderWithDefault {
             node.inputs().first().copied()
         } else {

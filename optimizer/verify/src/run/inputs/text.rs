@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 use flate2::{Compression, Crc, write::ZlibEncoder};
-use grapline_ir::{AttrValue, DType, Graph, Node, Op, Program, Value};
+use grapline_ir::{DType, Graph, Node, Op, Program, Value};
 use grapline_proto::wire::put_delimited;
 
 use super::hints::constant_behind;
@@ -100,10 +100,7 @@ fn features(graph: &Graph, node: &Node) -> Option<Vec<Feature>> {
         Op::ParseExampleV2 => strings(node.inputs().get(2..5)?)?,
         _ => [node.strings("sparse_keys")?, node.strings("dense_keys")?].concat(),
     };
-    let shapes = match node.attr("dense_shapes") {
-        Some(AttrValue::Shapes(shapes)) => &shapes[..],
-        _ => &[],
-    };
+    let shapes = node.shapes("dense_shapes").unwrap_or_default();
     let count = |index: usize| {
         let sizes = index.checked_sub(sparse.len()).and_then(|index| shapes.get(index)?.0.as_ref());
         sizes

@@ -174,3 +174,17 @@ fn each_of_many_signatures_is_held_to_account() {
     folder.write("after.meta", before.replace("input: 'x50'", "input: 'x51'"));
     assert!(folder.exit_with(1, "verify before.meta after.meta").stderr.contains("the signature \"s50\""));
 }
+
+#[test]
+fn only_missing_state_is_answered_with_the_checkpoint_flag() {
+    let graph = "
+        node { name: 'v' op: 'VariableV2' attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: 'shape' value { shape {} } } }
+        node { name: 'read' op: 'Neg' input: 'v' attr { key: 'T' value { type: DT_FLOAT } } }
+        node { name: 'no' op: 'Const' attr { key: 'dtype' value { type: DT_BOOL } }
+               attr { key: 'value' value { tensor { dtype: DT_BOOL tensor_shape {} bool_val: false } } } }
+        node { name: 'switch' op: 'Switch' input: 'no' input: 'no' attr { key: 'T' value { type: DT_BOOL } } }";
+    let folder = Folder::with("in.pbtxt", graph);
+    assert!(fail(&folder, "run in.pbtxt --fetch read", 4).contains("--checkpoint"));
+    let dead = fail(&folder, "run in.pbtxt --fetch switch:1", 4);
+    assert!(dead.contains("not taken") && !dead.contains("--checkpoint"), "{dead}");
+}

@@ -71,6 +71,14 @@ pub struct InterfaceError {
     problem: String,
 }
 
+impl InterfaceError {
+    /// For a name that was given for another purpose, such as an op to `run`.
+    #[doc(hidden)]
+    pub fn with_verb(self, verb: &'static str) -> Self {
+        Self { verb, ..self }
+    }
+}
+
 /// The nodes of an [`Interface`].
 pub struct Resolved<'a> {
     /// Each with the text that names it.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use grapline_ir::{DType, Op, PartialShape, Value};
 use grapline_model::Model;
 
-use crate::run::entry::{End, Entry, frozen_end, signature_entry, tensor_named};
+use crate::run::entry::{End, Entry, MissingTensor, frozen_end, signature_entry, tensor_named};
 
 /// The graph of `after` that stands for `graph`. The error, here and below, is how the interfaces differ.
 pub(super) fn graph_for<'m>(graph: &Model, after: &'m Model) -> Result<&'m Model, String> {
@@ -77,7 +77,8 @@ pub(super) fn same_tensor(entry: &Entry, value: Value, other: &Entry) -> Option<
 
 fn signature_for<'m>(entry: &Entry, key: &str, after: &'m Model) -> Result<Entry<'m>, String> {
     let found = signature_entry(after, key).ok_or_else(|| format!("the signature {key:?} is gone"))?;
-    let found = found.map_err(|name| format!("the signature {key:?} names {name:?}, which is gone"))?;
+    let found =
+        found.map_err(|MissingTensor { name, .. }| format!("the signature {key:?} names {name:?}, which is gone"))?;
     let keys = |ends: &[End]| Vec::from_iter(ends.iter().filter(|end| end.is_key).map(|end| end.name.clone()));
     let sides = [("inputs", &entry.inputs, &found.inputs), ("outputs", &entry.outputs, &found.outputs)];
     if let Some((kind, was, is)) = sides.iter().find(|(_, was, is)| keys(was) != keys(is)) {

@@ -45,10 +45,9 @@ fn run_all(pair: &Pair, inputs: &mut Inputs, trial: &mut Trial, given_sets: usiz
             Attempt::AllNan | Attempt::Empty => hollow_runs += 1,
             Attempt::Stopped(stop) => {
                 let stop = stop.with_advice(!inputs.made_up().is_empty());
-                let verdict = Verdict::inconclusive(
-                    format!("the first model cannot be run{}: {stop}", signature.replace(" of ", " through ")),
-                    stop.ops(),
-                );
+                let through = entry.title().map(|title| format!(" through {title}")).unwrap_or_default();
+                let verdict =
+                    Verdict::inconclusive(format!("the first model cannot be run{through}: {stop}"), stop.ops());
                 // Where a whole search has failed, another would too.
                 let is_hopeless = failures.len() == run && run + 1 >= given_sets;
                 if is_hopeless || !stop.depends_on_inputs() {

@@ -7,7 +7,7 @@ use crate::{
     distance::Distance,
     pair::Pair,
     run::{
-        engine::{Engine, Session, Stop},
+        engine::{Cause, Engine, Session, Stop},
         entry::Entry,
         prepared::Feeds,
         state::writes_state,
@@ -86,13 +86,9 @@ fn play(pair: &Pair, turns: &[(&Call, usize)], other: usize) -> Result<(), Verdi
                     }
                 }
             }
-            (Ok(_), Err(ref stop @ Stop::Raised(ref raise))) => {
-                let problem = format!("{place}, the first model runs, and in the second {stop}");
-                return Err(Verdict::mismatch(problem, raise.node.clone()));
-            }
-            (Err(ref stop @ Stop::Raised(ref raise)), Ok(_)) if raise.is_check && !pair.options.checks_may_go => {
-                let problem = format!("a check is gone: {place}, the second model runs, and in the first {stop}");
-                return Err(Verdict::mismatch(problem, raise.node.clone()));
+            (Ok(_), Err(Stop::Raised(raise))) => return Err(Verdict::second_model_fails(&place, &raise)),
+            (Err(Stop::Raised(raise)), Ok(_)) if raise.cause == Cause::FailedCheck && !pair.options.checks_may_go => {
+                return Err(Verdict::check_is_gone(&place, &raise));
             }
             // A call that fails may have done any part of its writes.
             (Err(stop), _) if stop.depends_on_inputs() => sessions = [None, None],

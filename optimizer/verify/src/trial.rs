@@ -10,7 +10,7 @@ use crate::{
     pair::Pair,
     parting,
     run::{
-        engine::{Computed, Session, Stop},
+        engine::{Cause, Computed, Session, Stop},
         inputs::Attempt,
         numbers::Tally,
         prepared::Feeds,
@@ -99,12 +99,11 @@ impl<'a> Trial<'a> {
     /// Nothing is promised of inputs on which a model fails, but that a check which fails goes on failing.
     fn after_failure(&mut self, stop: Stop, feeds: &Feeds, place: &str) -> Result<Attempt, Verdict> {
         if let Stop::Raised(raise) = &stop
-            && raise.is_check
+            && raise.cause == Cause::FailedCheck
             && !self.pair.options.checks_may_go
             && self.compute(1, feeds).is_ok()
         {
-            let problem = format!("a check is gone: {place}, the second model runs, and in the first {stop}");
-            return Err(Verdict::mismatch(problem, raise.node.clone()));
+            return Err(Verdict::check_is_gone(place, raise));
         }
         if self.pair.has_state() {
             (self.sessions, self.age) = ([None, None], 0);
@@ -123,10 +122,7 @@ impl<'a> Trial<'a> {
                     format!("the second model has no {name:?} to give it its state, and {stop}; keep that with --keep");
                 Verdict::inconclusive(problem, stop.ops())
             }
-            (Stop::Raised(raise), None) => Verdict::mismatch(
-                format!("{place}, the first model runs, and in the second {stop}"),
-                raise.node.clone(),
-            ),
+            (Stop::Raised(raise), None) => Verdict::second_model_fails(place, raise),
             _ => Verdict::inconclusive(format!("the second model cannot be run: {stop}"), stop.ops()),
         }
     }

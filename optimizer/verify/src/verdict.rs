@@ -2,7 +2,7 @@
 
 use grapline_support::human::list;
 
-use crate::{Outcome, draws::Draws};
+use crate::{Outcome, draws::Draws, run::engine::Raise};
 
 #[derive(Debug, Clone)]
 pub(super) struct Verdict {
@@ -15,6 +15,17 @@ pub(super) struct Verdict {
 impl Verdict {
     pub fn mismatch(problem: String, node: Option<String>) -> Self {
         Self { outcome: Outcome::Mismatch, problem, node, ops: Vec::new() }
+    }
+
+    /// The first model runs, and the second raises an error. `place` names the run.
+    pub fn second_model_fails(place: &str, raise: &Raise) -> Self {
+        Self::mismatch(format!("{place}, the first model runs, and in the second {raise}"), raise.node.clone())
+    }
+
+    /// A check fails in the first model, and the second model runs.
+    pub fn check_is_gone(place: &str, raise: &Raise) -> Self {
+        let problem = format!("a check is gone: {place}, the second model runs, and in the first {raise}");
+        Self::mismatch(problem, raise.node.clone())
     }
 
     pub fn of_interfaces(problem: &str) -> Self {

@@ -6,7 +6,7 @@ use grapline_ir::{Function, Op, Operation, Program};
 use grapline_model::{
     Model,
     analysis::{operations_in, reached_functions},
-    validate::{attrs, in_function, in_graph, is_fault},
+    validate::{Opaque, attrs, in_function, in_graph},
 };
 use grapline_proto::did_you_mean;
 use grapline_support::human::{self, list};
@@ -31,8 +31,9 @@ impl Check {
                 true => self.findings.extend(found),
                 false => harmless.extend(found.map(|finding| finding.message)),
             }
-            let limit = function.why_opaque().filter(|reason| !is_fault(reason));
-            unchecked.extend(limit.map(|reason| format!("{:?} ({reason})", function.name())));
+            if let Some(Opaque::Unsupported(reason)) = Opaque::of(function) {
+                unchecked.push(format!("{:?} ({reason})", function.name()));
+            }
         }
         self.warnings
             .extend(list(&harmless, 2).map(|faults| format!("functions that nothing calls have faults: {faults}")));

@@ -35,9 +35,26 @@ pub fn first_fault(program: &Program) -> Option<String> {
     })
 }
 
-/// Whether a body is opaque because it is wrong, rather than beyond the IR.
-pub fn is_fault(why_opaque: &str) -> bool {
-    ["it names a node", "nothing gives", "its arguments or results"].iter().any(|start| why_opaque.starts_with(start))
+/// Why the IR could not decode a function's body.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Opaque<'a> {
+    /// TensorFlow would reject it too.
+    Invalid(&'a str),
+    /// It may be valid, but the IR cannot represent it.
+    Unsupported(&'a str),
+}
+
+impl<'a> Opaque<'a> {
+    /// The IR gives the reason only as text. This is the one place that depends on its wording.
+    pub fn of(function: &'a Function) -> Option<Self> {
+        const INVALID: [&str; 3] = ["it names a node", "nothing gives", "its arguments or results"];
+        let reason = function.why_opaque()?;
+        // In a generic function, the callers decide how many outputs a node has.
+        let names_no_output =
+            reason.ends_with("one output") && reason.matches(':').count() != 1 && !function.is_generic();
+        let is_invalid = names_no_output || INVALID.iter().any(|start| reason.starts_with(start));
+        Some(if is_invalid { Self::Invalid(reason) } else { Self::Unsupported(reason) })
+    }
 }
 
 pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {
@@ -52,11 +69,9 @@ pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {
             faults.map(|(topic, fault)| Finding { topic, message: format!("a {} {fault}", operation.op_name()) }),
         );
     }
-    // In a generic function, the callers decide how many outputs a node has.
-    let names_no_output =
-        |reason: &str| reason.ends_with("one output") && reason.matches(':').count() != 1 && !function.is_generic();
-    let fault = function.why_opaque().filter(|reason| is_fault(reason) || names_no_output(reason));
-    found.extend(fault.map(|reason| Finding { topic: Topic::Structure, message: reason.to_owned() }));
+    if let Some(Opaque::Invalid(reason)) = Opaque::of(function) {
+        found.push(Finding { topic: Topic::Structure, message: reason.to_owned() });
+    }
     found
 }
 

@@ -45,6 +45,12 @@ pub(crate) struct Entry<'a> {
     pub targets: Vec<End>,
 }
 
+/// A signature names a tensor that the graph does not have.
+pub(crate) struct MissingTensor<'a> {
+    pub signature: &'a str,
+    pub name: &'a str,
+}
+
 impl End {
     pub fn of(graph: &Graph, value: Value) -> Self {
         let name = match (graph[value.node].name(), value.port()) {
@@ -177,20 +183,21 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Those of this one graph, with only the inputs that they name. The error is a name that the graph lacks.
-pub(crate) fn signature_entries(model: &Model) -> Vec<Result<Entry<'_>, (&str, String)>> {
+/// An entry for each signature of this meta graph, with only the inputs that the signature names.
+pub(crate) fn signature_entries(model: &Model) -> Vec<Result<Entry<'_>, MissingTensor<'_>>> {
     let keys = model.meta.iter().flat_map(|meta| meta.signature_keys());
-    keys.filter_map(|key| Some(signature_entry(model, key)?.map_err(|name| (key, name)))).collect()
+    keys.filter_map(|key| signature_entry(model, key)).collect()
 }
 
-pub(crate) fn signature_entry<'m>(model: &'m Model, key: &str) -> Option<Result<Entry<'m>, String>> {
+pub(crate) fn signature_entry<'m>(model: &'m Model, key: &str) -> Option<Result<Entry<'m>, MissingTensor<'m>>> {
     let (key, signature) = model.meta.as_ref()?.def.signature_def.get_key_value(key)?;
-    let ends = |infos: &BTreeMap<String, pb::TensorInfo>| {
+    let ends = |infos: &'m BTreeMap<String, pb::TensorInfo>| {
         let ends = parts(infos).into_iter().map(|part| {
-            let value = tensor_named(&model.program().graph, part.tensor).ok_or(part.tensor)?;
+            let value = tensor_named(&model.program().graph, part.tensor)
+                .ok_or(MissingTensor { signature: key, name: part.tensor })?;
             Ok(End { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
         });
-        ends.collect::<Result<Vec<_>, String>>()
+        ends.collect::<Result<Vec<_>, _>>()
     };
     Some(ends(&signature.inputs).and_then(|inputs| {
         let mut entry = Entry { signature: Some(key), method: &signature.method_name, inputs, ..Entry::empty(model) };

@@ -19,7 +19,7 @@ use grapline_model::{Interface, Model};
 
 use self::{
     engine::{Engine, Stop},
-    entry::{Entry, guessed_entry, named_entry, signature_entries},
+    entry::{Entry, MissingTensor, guessed_entry, named_entry, signature_entries},
     inputs::{Attempt, Given, Inputs},
     prepared::{Feeds, Prepared},
 };
@@ -116,8 +116,8 @@ pub(crate) fn entries_of<'m>(
 ) -> Result<(Vec<Entry<'m>>, Vec<Value>), String> {
     let (named, feeds) = named_entry(model, &options.interface).map_err(|error| error.to_string())?;
     let initializers = named_entry(model, &Interface::default().fetch(&options.initializers));
-    initializers.map_err(|error| error.to_string().replacen("fetch", "run", 1))?;
-    let broken = |(key, name)| {
+    initializers.map_err(|error| error.with_verb("run").to_string())?;
+    let broken = |MissingTensor { signature: key, name }| {
         format!("the signature {key:?} names {name:?}, which the graph lacks; choose another with --signature")
     };
     let mut entries = signature_entries(model).into_iter().collect::<Result<Vec<_>, _>>().map_err(broken)?;

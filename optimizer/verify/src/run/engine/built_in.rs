@@ -5,7 +5,7 @@ use grapline_ir::{Effect, Op, Operation, Tensor, Value};
 use grapline_support::{human::list, os};
 use rustc_hash::FxHashMap;
 
-use super::{Computed, Raise, Session, Stop};
+use super::{Cause, Computed, Raise, Session, Stop};
 use crate::run::startup::Step;
 
 /// Watching a tensor keeps it from being freed.
@@ -44,13 +44,22 @@ impl Session for grapline_execute::Session<'_> {
                 Err(Stop::TooLarge(format!("{error} (a run may take {most}); {OTHER_ENGINE}")))
             }
             Err(RunError { node, op, mut callers, reason, .. }) => Err(Stop::Raised(Raise {
-                is_check: Op::from_name(&op).is_some_and(|op| Operation::new(op).effect() == Effect::Checks),
+                cause: cause(&op, &reason),
                 top: callers.pop().or_else(|| Some(node.clone())),
                 node: Some(node),
                 op: Some(op),
                 message: reason,
             })),
         }
+    }
+}
+
+/// The interpreter has one kind for all the errors that a model raises, so the text has to tell them apart.
+fn cause(op: &str, reason: &str) -> Cause {
+    match Op::from_name(op) {
+        _ if reason.ends_with("\" has no value") || reason.ends_with("not initialized") => Cause::Uninitialized,
+        Some(op) if Operation::new(op).effect() == Effect::Checks => Cause::FailedCheck,
+        _ => Cause::Other,
     }
 }
 

@@ -9,7 +9,7 @@ use std::fmt;
 use grapline_ir::{Program, Tensor, Value};
 
 use self::tensorflow::TensorFlow;
-use super::RunOptions;
+use super::{RunError, RunOptions};
 use crate::run::startup::{Startup, Step};
 
 pub(crate) enum Engine {
@@ -51,13 +51,21 @@ pub(crate) struct Raise {
     /// The node of the top graph that it is, or that called it.
     pub top: Option<String>,
     pub message: String,
-    /// It comes from an op that is there to fail.
-    pub is_check: bool,
+    pub cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// An op whose job is to fail on bad values, such as `Assert`.
+    FailedCheck,
+    /// A variable or a table was used before it was initialized.
+    Uninitialized,
+    Other,
 }
 
 impl Engine {
-    /// The outer error is one of usage.
-    pub fn start(options: &RunOptions) -> Result<Result<Self, Stop>, String> {
+    /// Invalid options are the outer error. An engine that crashes as it starts is the inner one.
+    pub fn start(options: &RunOptions) -> Result<Result<Self, Stop>, RunError> {
         let Some((hosting, folder)) = options.hosting.as_ref().and_then(|it| Some((it, it.tensorflow.as_ref()?)))
         else {
             return Ok(Ok(Self::BuiltIn));
@@ -98,12 +106,10 @@ impl Stop {
 
     /// Adds the fix, where the model itself failed.
     pub fn with_advice(mut self, has_made_up_inputs: bool) -> Self {
-        if let Self::Raised(Raise { message, .. }) = &mut self {
-            let lacks_state =
-                ["initialized", "not find variable", "has no value"].iter().any(|it| message.contains(it));
+        if let Self::Raised(Raise { message, cause, .. }) = &mut self {
             message.truncate(message.trim_end_matches('.').len());
-            message.push_str(match (lacks_state, has_made_up_inputs) {
-                (true, _) => "; give its state with --checkpoint or --init",
+            message.push_str(match (cause, has_made_up_inputs) {
+                (Cause::Uninitialized, _) => "; give its state with --checkpoint or --init",
                 (_, true) => "; no inputs were found on which it runs, so give some with --inputs",
                 _ => "",
             });
@@ -123,13 +129,17 @@ impl Stop {
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Raised(Raise { node: Some(node), op, message, .. }) => {
-                write!(f, "the {} {node:?} fails: {message}", op.as_deref().unwrap_or("node"))
-            }
-            Self::Raised(Raise { message, .. })
-            | Self::Unsupported { message, .. }
-            | Self::TooLarge(message)
-            | Self::Broken(message) => f.write_str(message),
+            Self::Raised(raise) => raise.fmt(f),
+            Self::Unsupported { message, .. } | Self::TooLarge(message) | Self::Broken(message) => f.write_str(message),
+        }
+    }
+}
+
+impl fmt::Display for Raise {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.node {
+            Some(node) => write!(f, "the {} {node:?} fails: {}", self.op.as_deref().unwrap_or("node"), self.message),
+            None => f.write_str(&self.message),
         }
     }
 }

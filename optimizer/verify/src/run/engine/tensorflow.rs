@@ -13,7 +13,7 @@ use grapline_pipeline::{PluginOptions, plugin::libraries};
 use grapline_support::os::{Process, Shared};
 
 use super::{
-    Computed, Raise, Session, Stop,
+    Cause, Computed, Raise, Session, Stop,
     protocol::{Call, ENGINE_ARGUMENT, Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
 };
 use crate::run::startup::Step;
@@ -89,6 +89,7 @@ impl Remote<'_> {
     fn explain(&self, Status { code, message }: &Status) -> Stop {
         const RESOURCE_EXHAUSTED: i32 = 8;
         const CHECKS: [&str; 3] = ["assertion failed", "Tensor had ", "is not compatible with expected shape"];
+        const UNINITIALIZED: [&str; 3] = ["uninitialized", "not initialized", "not find variable"];
         let after = |start: &str, ends: &[char]| Some(message.split_once(start)?.1.split(ends).next()?.to_owned());
         let lacking = [("Op type not registered '", '\''), ("to support Op '", '\''), ("No registered '", '\'')];
         let summary = message.lines().map(str::trim).find(|line| !line.is_empty() && !line.contains("root error(s)"));
@@ -102,13 +103,13 @@ impl Remote<'_> {
         let node = after("{{node ", &['}']);
         let mut found = self.program.graphs().filter_map(|graph| Some(&graph[graph.find(node.as_ref()?)?]));
         let op = found.next().map(|node| node.op_name().to_owned());
-        Stop::Raised(Raise {
-            top: node.clone(),
-            node,
-            op,
-            message: summary,
-            is_check: CHECKS.iter().any(|it| message.contains(it)),
-        })
+        let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
+        let cause = match () {
+            () if says(&CHECKS) => Cause::FailedCheck,
+            () if says(&UNINITIALIZED) => Cause::Uninitialized,
+            () => Cause::Other,
+        };
+        Stop::Raised(Raise { top: node.clone(), node, op, message: summary, cause })
     }
 }
 

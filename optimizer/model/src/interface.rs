@@ -5,10 +5,7 @@ use grapline_proto::did_you_mean;
 use wildmatch::WildMatch;
 
 use crate::{
-    Model,
-    analysis::table_initializers,
-    freeze::calls_that_need_objects,
-    saved::signatures::{TABLE_INITIALIZERS, parts},
+    Model, analysis::table_initializers, freeze::calls_that_need_objects, saved::signatures::TABLE_INITIALIZERS,
 };
 
 /// Names in the top graph, each `y` or `y:1`, or several separated by commas.
@@ -137,8 +134,8 @@ fn preserve_in_graph(model: &mut Model, interface: &Interface) -> Result<Vec<Str
         let calls = calls_that_need_objects(&model.program, meta);
         calls.into_iter().for_each(|id| model.program.graph.mark_fed(id));
         meta.preserve(&mut model.program);
-        let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
-        model.fetches.extend(outputs.map(|part| part.tensor.to_owned()));
+
+        model.fetches.extend(meta.output_parts().map(|part| part.tensor.to_owned()));
     }
     model.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
     Ok(names)

@@ -4,16 +4,6 @@ use grapline_ir::{AttrValue, Constant, DType, FuncRef, Tensor};
 use grapline_proto::pb::attr_value::Value as Kind;
 use grapline_support::human;
 
-/// `label: old -> new`, unless the two are the same.
-pub fn change(label: &str, sides: [Option<String>; 2]) -> Option<String> {
-    match sides {
-        [old, new] if old == new => None,
-        [None, Some(new)] => Some(format!("{label} added: {new}")),
-        [Some(old), None] => Some(format!("{label} removed: {old}")),
-        [old, new] => Some(format!("{label}: {} -> {}", old?, new?)),
-    }
-}
-
 pub fn list<T>(items: &[T], shown: usize, spell: impl Fn(&T) -> String) -> String {
     let mut parts: Vec<_> = items.iter().take(shown).map(spell).collect();
     parts.extend((items.len() > shown).then(|| format!("and {} more", human::count((items.len() - shown) as u64))));

@@ -5,6 +5,8 @@
 //! that both have is compared, and then replaced by the first model's. What differs then was made in that one step.
 
 use grapline_ir::{DType, Op, Operation, Tensor, Value};
+use grapline_rewrite::Numerics;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -55,7 +57,6 @@ impl<'a> Evidence<'a> {
     }
 
     fn distances(&self, others: &[Option<Tensor>]) -> Vec<Option<Distance>> {
-        use rayon::prelude::*;
         let numerics = self.pair.options.numerics;
         let measure = |(a, b): (&Option<Tensor>, &Option<Tensor>)| {
             let (a, b) = a.as_ref().zip(b.as_ref()).filter(|(a, b)| a.shape() == b.shape())?;
@@ -101,7 +102,7 @@ impl<'a> Evidence<'a> {
         });
 
         let mut random = Random::new(self.pair.options.run.seed, "noise");
-        let wants_noise = numerics != grapline_rewrite::Numerics::Exact && doubtful.len() + outputs.len() > 0;
+        let wants_noise = numerics != Numerics::Exact && doubtful.len() + outputs.len() > 0;
         if let Some(noisy) = wants_noise.then(|| self.lockstep(0, &forced, &mut |it| nudged(it, &mut random))).flatten()
         {
             let is_noise =

@@ -18,6 +18,7 @@ mod trial;
 mod verdict;
 
 use grapline_model::{Format, Model};
+use grapline_support::human::list;
 
 use self::{pair::Pair, runs::Compared, sequence::Call, verdict::Verdict};
 use crate::run::{
@@ -27,10 +28,11 @@ use crate::run::{
     inputs::Given,
 };
 
-pub use options::VerifyOptions;
-pub use run::{RunError, RunOptions};
-
-pub use result::{Outcome, OutputError, Verification};
+pub use self::{
+    options::VerifyOptions,
+    result::{Outcome, OutputError, Verification},
+    run::{RunError, RunOptions},
+};
 
 /// Compares models with each other, in one engine and on the same inputs.
 pub struct Verifier {
@@ -171,10 +173,7 @@ impl Verifier {
             && only.signature.is_none()
             && !self.options.run.interface.has_fetches()
         {
-            let names = grapline_support::human::list(
-                &Vec::from_iter(only.outputs.iter().map(|end| format!("{:?}", end.name))),
-                4,
-            );
+            let names = list(&Vec::from_iter(only.outputs.iter().map(|end| format!("{:?}", end.name))), 4);
             notes.extend(names.map(|names| format!("with no --fetch, the outputs that were compared are {names}")));
         }
         self.given.complete(&mut entries, &may_be_fed)?;

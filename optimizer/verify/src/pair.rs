@@ -1,5 +1,7 @@
 //! One way to call two models, with all that they have in common.
 
+use std::collections::BTreeSet;
+
 use grapline_ir::{Op, Operation, Program, Tensor, Value};
 use grapline_model::freeze::written_variables;
 use rustc_hash::FxHashSet;
@@ -43,7 +45,7 @@ impl<'a> Pair<'a> {
             let ids = written_variables(side.entry.model.program(), side.entry.roots());
             Vec::from_iter(ids.into_iter().map(|id| side.entry.graph()[id].name().to_owned()))
         };
-        let names = std::collections::BTreeSet::from_iter([written(&before), written(&after)].concat());
+        let names = BTreeSet::from_iter([written(&before), written(&after)].concat());
         let read = |name: String| {
             Some((name.clone(), [reader(&mut before.program, &name)?, reader(&mut after.program, &name)?]))
         };

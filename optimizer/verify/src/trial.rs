@@ -12,7 +12,7 @@ use crate::{
     run::{
         engine::{Cause, Computed, Session, Stop},
         inputs::Attempt,
-        numbers::Tally,
+        numbers::{Tally, is_inexact},
         prepared::Feeds,
         print::{speller, tensor_type},
         startup::Step,
@@ -245,7 +245,7 @@ pub(super) fn difference([a, b]: [&Tensor; 2], distance: &Distance, error: &Outp
         rest / size
     });
     let element = format!("at {index:?} it was {} and is {}", speller(a)(distance.at), speller(b)(distance.at));
-    match distance.error.is_finite() && crate::run::numbers::is_inexact(a.dtype()) {
+    match distance.error.is_finite() && is_inexact(a.dtype()) {
         true => format!(
             "is off by {:.2e}, which is {:.2e} of its largest magnitude, where {:e} is allowed: {element}",
             error.absolute_error, error.relative_error, error.relative_tolerance

@@ -1,6 +1,6 @@
 //! Checks the nodes of a model's top graph and of its functions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::{Function, Op, Operation, Program};
 use grapline_model::{
@@ -55,16 +55,16 @@ impl Check {
         operations: impl Iterator<Item = (&'a Operation, (&'a str, &'a str))>,
         policy: &Policy,
     ) {
-        let (mut unknown, mut custom, mut strays) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let (mut unknown, mut custom, mut strays) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         for (operation, place) in operations {
             let op = operation.op_name();
-            strays.extend(attrs::undeclared(operation).map(|attr| ((op, attr), ())));
+            strays.extend(attrs::undeclared(operation).map(|attr| (op, attr)));
             if operation.op() != Op::Other || program.function(op).is_some() {
                 continue;
             }
             match (operation.signature(), policy.target.as_ref().is_some_and(|target| target.accepts(op))) {
                 (_, true) => {}
-                (Some(_), _) => _ = custom.insert(op, ()),
+                (Some(_), _) => _ = custom.insert(op),
                 (None, _) => unknown.entry(op).or_insert((0, place)).0 += 1,
             }
         }
@@ -78,10 +78,10 @@ impl Check {
             let nodes = human::counted(count, "node");
             self.find(Topic::Ops, format!("there is no op or function {op:?} ({nodes}, first {place}{name:?}){hint}"));
         }
-        let custom: Vec<_> = custom.into_keys().map(|op| format!("{op:?}")).collect();
+        let custom: Vec<_> = custom.into_iter().map(|op| format!("{op:?}")).collect();
         self.warnings
             .extend(list(&custom, 8).map(|ops| format!("it loads only with a library for the custom ops {ops}")));
-        let strays: Vec<_> = strays.into_keys().map(|(op, attr)| format!("{attr:?} of {op}")).collect();
+        let strays: Vec<_> = strays.into_iter().map(|(op, attr)| format!("{attr:?} of {op}")).collect();
         self.warnings
             .extend(list(&strays, 5).map(|attrs| format!("TensorFlow ignores attrs that it does not know: {attrs}")));
     }

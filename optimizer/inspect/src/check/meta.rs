@@ -3,8 +3,13 @@
 use std::path::Path;
 
 use grapline_ir::{DType, Graph, Program, split_tensor_name};
-use grapline_model::saved::{MetaGraph, folder::asset_path, mentions::node_of, signatures::parts};
-use grapline_proto::{did_you_mean, pb};
+use grapline_model::saved::{
+    MetaGraph,
+    folder::asset_path,
+    mentions::node_of,
+    signatures::{concrete_functions, parts},
+};
+use grapline_proto::did_you_mean;
 
 use super::{Check, Topic};
 
@@ -58,7 +63,7 @@ impl Check {
         for child in objects.clone().flat_map(|object| &object.children).filter(|it| !ids.contains(&it.node_id)) {
             self.find(Topic::Signatures, format!("the saved object {:?} is not in the object graph", child.local_name));
         }
-        for name in objects.filter_map(|object| object.kind.as_ref()).flat_map(functions_of) {
+        for name in objects.filter_map(|object| object.kind.as_ref()).flat_map(concrete_functions) {
             if program.function(name).is_none() {
                 self.find(
                     Topic::Functions,
@@ -75,7 +80,7 @@ impl Check {
         let problem = match node_of(graph, name).map(|id| &graph[id]) {
             None => {
                 let wants_hint = self.findings.len() < HINTS;
-                let nodes = graph.nodes().take_while(|_| wants_hint).filter(|(_, node)| !node.is_absent());
+                let nodes = graph.present_nodes().take_while(|_| wants_hint);
                 format!("is not in the graph{}", did_you_mean(node, nodes.map(|(_, node)| node.name())))
             }
             Some(node) if port.zip(node.output_count()).is_some_and(|(port, count)| port as usize >= count) => {
@@ -90,15 +95,5 @@ impl Check {
             },
         };
         self.find(Topic::Signatures, format!("{user} names {name:?}, which {problem}"));
-    }
-}
-
-fn functions_of(kind: &pb::saved_object::Kind) -> &[String] {
-    match kind {
-        pb::saved_object::Kind::Function(function) => &function.concrete_functions,
-        pb::saved_object::Kind::BareConcreteFunction(function) => {
-            std::slice::from_ref(&function.concrete_function_name)
-        }
-        _ => &[],
     }
 }

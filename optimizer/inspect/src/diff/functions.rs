@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use grapline_ir::{AttrValue, Function, Graph, PartialShape, Program};
-use grapline_model::{analysis::operations_in, spell};
+use grapline_model::{analysis::operations_in, saved::signatures::partial_shape, spell};
 use grapline_proto::pb;
 use grapline_support::human;
 use prost::Message;
@@ -103,7 +103,7 @@ fn argument(arg: &pb::op_def::ArgDef) -> String {
         if arg.r#type == 0 { format!("${}{}", arg.type_attr, arg.type_list_attr) } else { spell::dtype(arg.r#type) };
     let times = if arg.number_attr.is_empty() { String::new() } else { format!("${} * ", arg.number_attr) };
     let held = |it: &pb::resource_handle_proto::DtypeAndShape| {
-        let shape = it.shape.as_ref().map_or(PartialShape(None), Into::into);
+        let shape = partial_shape(&it.shape);
         format!(" of {}{}", spell::dtype(it.dtype), spell::value(&AttrValue::Shape(shape)))
     };
     let held: String = arg.handle_data.iter().map(held).collect();

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::Graph;
 use grapline_model::{Model, saved::MetaGraph, spell};
-use grapline_support::FileError;
+use grapline_support::{FileError, human};
 
 pub use scopes::Scope;
 
@@ -193,8 +193,7 @@ impl std::fmt::Display for Tally {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let counts = [(self.added, "added"), (self.removed, "removed"), (self.changed, "changed")];
         let parts = counts.into_iter().filter(|&(count, _)| count > 0);
-        let parts: Vec<_> =
-            parts.map(|(count, verb)| format!("{} {verb}", grapline_support::human::count(count))).collect();
+        let parts: Vec<_> = parts.map(|(count, verb)| format!("{} {verb}", human::count(count))).collect();
         f.write_str(&if parts.is_empty() { "no change".to_owned() } else { parts.join(", ") })
     }
 }
@@ -215,5 +214,15 @@ fn paired<K: Ord, V>(maps: [BTreeMap<K, V>; 2]) -> BTreeMap<K, [Option<V>; 2]> {
 
 /// A line for each label whose text is not the same on both sides.
 fn differing_texts(texts: [BTreeMap<String, String>; 2]) -> Vec<String> {
-    paired(texts).into_iter().filter_map(|(label, sides)| spell::change(&label, sides)).collect()
+    paired(texts).into_iter().filter_map(|(label, sides)| change_line(&label, sides)).collect()
+}
+
+/// `label: old -> new`, unless the two are the same.
+fn change_line(label: &str, sides: [Option<String>; 2]) -> Option<String> {
+    match sides {
+        [old, new] if old == new => None,
+        [None, Some(new)] => Some(format!("{label} added: {new}")),
+        [Some(old), None] => Some(format!("{label} removed: {old}")),
+        [old, new] => Some(format!("{label}: {} -> {}", old?, new?)),
+    }
 }

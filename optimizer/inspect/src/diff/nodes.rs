@@ -9,19 +9,17 @@ use grapline_model::{
 };
 use grapline_support::human;
 
-use super::{Change, Entry, Values, paired, weights};
+use super::{Change, Entry, Values, change_line, paired, weights};
 
 pub(super) fn compare(graphs: [&Graph; 2], values: Values) -> Vec<Entry> {
-    let is_listed = |node: &Node| !node.is_absent();
-    let twin = |side: usize, node: &Node| graphs[side].find(node.name()).filter(|&id| is_listed(&graphs[side][id]));
     let mut entries = Vec::new();
-    for (id, node) in graphs[0].nodes().filter(|(_, node)| is_listed(node)) {
-        entries.extend(match twin(1, node) {
+    for (id, node) in graphs[0].present_nodes() {
+        entries.extend(match graphs[1].find_present(node.name()) {
             Some(twin) => changed([(graphs[0], id), (graphs[1], twin)], values),
             None => Some(one_sided(node, Change::Removed, Values::Shown)),
         });
     }
-    let added = graphs[1].nodes().filter(|(_, node)| is_listed(node) && twin(0, node).is_none());
+    let added = graphs[1].present_nodes().filter(|(_, node)| graphs[0].find_present(node.name()).is_none());
     entries.extend(added.map(|(_, node)| one_sided(node, Change::Added, values)));
     entries
 }
@@ -40,7 +38,7 @@ fn changed(sides: [(&Graph, NodeId); 2], values: Values) -> Option<Entry> {
     }
     let [old, new] = [a, b].map(|node| node.device().map_or("", |device| device));
     if old != new && DeviceName::parse(old).is_none_or(|old| Some(old) != DeviceName::parse(new)) {
-        details.extend(spell::change("device", [a, b].map(|node| Some(node.device()?.to_string()))));
+        details.extend(change_line("device", [a, b].map(|node| Some(node.device()?.to_string()))));
     }
     details.extend(attrs(sides, values));
     let change = if details.is_empty() { Change::Rewired } else { Change::Changed };
@@ -88,7 +86,7 @@ pub(super) fn attr(name: &str, values: [Option<&AttrValue>; 2]) -> Option<String
             Some(format!("{name}: {}", weights::difference([a, b])?))
         }
         [Some(a), Some(b)] if is_equivalent(a, b) => None,
-        _ => spell::change(name, values.map(|value| value.map(spell::value)))
+        _ => change_line(name, values.map(|value| value.map(spell::value)))
             .or_else(|| Some(format!("{name}: differs in a part that is too long to show"))),
     }
 }

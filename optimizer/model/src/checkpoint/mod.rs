@@ -6,7 +6,7 @@ mod slices;
 pub mod table;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, btree_map::Entry},
     io,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -64,7 +64,7 @@ impl Checkpoint {
         format!("the checkpoint {} will not do: {problem}", self.prefix.display())
     }
 
-    pub fn has(&self, key: &[u8]) -> bool {
+    pub(crate) fn has(&self, key: &[u8]) -> bool {
         self.entries.contains_key(key)
     }
 
@@ -80,7 +80,7 @@ impl Checkpoint {
     }
 
     /// The files whose bytes the tensors share.
-    pub fn into_mapped_files(self) -> impl Iterator<Item = MappedFile> {
+    pub(crate) fn into_mapped_files(self) -> impl Iterator<Item = MappedFile> {
         self.shards.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().filter_map(|(_, mapped)| mapped)
     }
 
@@ -144,7 +144,6 @@ impl Checkpoint {
     }
 
     fn shard(&self, id: i32, path: &Path) -> io::Result<Bytes> {
-        use std::collections::btree_map::Entry;
         Ok(match self.shards.lock().unwrap_or_else(PoisonError::into_inner).entry(id) {
             Entry::Occupied(known) => known.get().0.clone(),
             Entry::Vacant(slot) => slot.insert(load(path)?).0.clone(),

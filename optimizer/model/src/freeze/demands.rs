@@ -2,6 +2,7 @@
 
 use grapline_ir::Graph;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::{
     restore::{self, Restoration},
@@ -30,8 +31,7 @@ impl<'a> Demands<'a> {
         restorations.retain(|it| it.saved().next().is_some());
         // A graph may also restore from other checkpoints, to start training from.
         let is_possible = |it: &Restoration| it.saved().all(|saved| checkpoint.has(&saved.key));
-        let served: rustc_hash::FxHashSet<_> =
-            restorations.iter().filter(|it| is_possible(it)).map(|it| it.target).collect();
+        let served: FxHashSet<_> = restorations.iter().filter(|it| is_possible(it)).map(|it| it.target).collect();
         restorations.retain(|it| is_possible(it) || !served.contains(&it.target));
         if restorations.is_empty() {
             let variables = graph.nodes().filter(|(_, node)| node.op().is_variable());

@@ -4,11 +4,7 @@ use grapline_ir::{Graph, NodeId, Op, Operation, Tensor};
 
 use crate::{
     interface::Resolved,
-    saved::{
-        MetaGraph,
-        mentions::node_of,
-        signatures::{TABLE_INITIALIZERS, parts},
-    },
+    saved::{MetaGraph, mentions::node_of, signatures::TABLE_INITIALIZERS},
 };
 
 #[derive(Default)]
@@ -26,10 +22,8 @@ impl Ends {
         let mut ends = Self::default();
         ends.outputs.extend(given.fetches.iter().map(|(id, _)| id).chain(&given.kept));
         ends.feeds.extend(&given.feeds);
-        for (_, signature) in meta.signatures() {
-            ends.outputs.extend(parts(&signature.outputs).iter().filter_map(|part| node_of(graph, part.tensor)));
-            ends.feeds.extend(parts(&signature.inputs).iter().filter_map(|part| node_of(graph, part.tensor)));
-        }
+        ends.outputs.extend(meta.output_parts().filter_map(|part| node_of(graph, part.tensor)));
+        ends.feeds.extend(meta.input_parts().filter_map(|part| node_of(graph, part.tensor)));
         // Without an init op, `tf.saved_model.load` runs the tables' own.
         let names =
             meta.init_op().map_or_else(|| meta.node_list(TABLE_INITIALIZERS).to_vec(), |op| vec![op.to_owned()]);

@@ -128,7 +128,7 @@ impl Freezer<'_> {
         if self.options.checkpoint.is_some() {
             self.checkpoint(None)?;
         }
-        self.settle_signatures(&program.graph, meta, given)?;
+        self.choose_signatures(&program.graph, meta, given)?;
         outcome::check_signatures(program, meta)?;
         let mut plan = weights::plan_of_saver(program, meta)?;
         ends::give_assets_defaults(&mut program.graph, meta);
@@ -176,7 +176,7 @@ impl Freezer<'_> {
         Ok(())
     }
 
-    fn settle_signatures(&mut self, graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Result<(), String> {
+    fn choose_signatures(&mut self, graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Result<(), String> {
         meta.def.signature_def.remove(TRAIN_KEY);
         let (has_signature, has_fetch) = (meta.signatures().next().is_some(), !given.fetches.is_empty());
         match self.options.container {

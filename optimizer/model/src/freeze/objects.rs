@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{Graph, NodeId, OUTPUT_SHAPES, Op, PartialShape, Program};
+use grapline_ir::{Graph, NodeId, OUTPUT_SHAPES, Op, Program};
 use grapline_proto::pb::{self, saved_object::Kind};
 use grapline_support::human::list;
 use rustc_hash::FxHashSet;
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     checkpoint::Checkpoint,
-    saved::{MetaGraph, mentions::node_of, signatures::parts},
+    saved::{MetaGraph, mentions::node_of, signatures::partial_shape},
 };
 
 /// The handles of each variable among the objects, by its number, if the saver leaves one of them without a value.
@@ -53,7 +53,7 @@ impl Unrestored {
             let (Some(Kind::Variable(variable)), Some(key)) = (kind, keys.get(object)) else { continue };
             let first = handles.iter().copied().find(|id| plan.contains_key(id)).unwrap_or(handles[0]);
             let Some(dtype) = graph[first].dtype("dtype") else { continue };
-            let shape = variable.shape.as_ref().map_or(PartialShape(None), PartialShape::from);
+            let shape = partial_shape(&variable.shape);
             let name = identity(&graph[first], graph[first].name()).2;
             let mut operation = graph[first].operation().clone().with("shared_name", name).with("shape", shape.clone());
             operation.retain_attrs(|attr| !attr.name().starts_with('_'));
@@ -88,8 +88,8 @@ pub(crate) fn calls_that_need_objects(program: &Program, meta: &MetaGraph) -> Ve
     if meta.captures(graph).next().is_none() {
         return Vec::new();
     }
-    let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
-    let is_needed = graph.fan_in(outputs.filter_map(|part| node_of(graph, part.tensor)));
+
+    let is_needed = graph.fan_in(meta.output_parts().filter_map(|part| node_of(graph, part.tensor)));
     // A saver that cannot be followed, for a custom op's sake, counts as restoring all that it takes.
     let Ok(Some(plan)) = weights::plan_of_saver(program, meta) else { return Vec::new() };
     let anonymous = meta.captures(graph).map(|(id, _)| id).filter(|&id| gives_anonymous_resource(program, id));

@@ -58,7 +58,7 @@ pub(super) fn check_output_shapes(program: &Program, meta: &MetaGraph) -> Result
         let mut sizes = declared.iter().zip(dims).filter_map(|(&size, dim)| Some((size, dim.known()?)));
         Some(declared.len() != dims.len() || sizes.any(|(size, own)| size >= 0 && size != own))
     };
-    let mut outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
+    let mut outputs = meta.output_parts();
     let Some(part) = outputs.find(|part| is_false(part) == Some(true)) else { return Ok(()) };
     Err(format!("the output {:?} does not have the shape that its signature declares", part.key))
 }

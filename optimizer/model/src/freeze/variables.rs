@@ -83,12 +83,12 @@ pub(super) fn needed_variables(program: &Program, usages: &Usages, ends: &Ends) 
         let counts = |user: NodeId| is_needed[user.index()];
         let uses: Vec<_> = nodes.iter().map(|&id| usages.follow(program, graph, id.into(), counts)).collect();
         let obstacles: Vec<_> = uses.iter().flat_map(|usage| &usage.obstacles).collect();
+        let is_in_function = in_functions.contains(&identity);
+        let is_handle_exposed = nodes.iter().any(|id| graph[*id].op() == Op::VarHandleOp && exposed.contains(id));
         let is_variable_served = nodes.iter().any(|id| is_served[id.index()]);
         let fate = match &obstacles[..] {
-            _ if in_functions.contains(&identity) => Fate::Stays("a function opens it by its name".to_owned()),
-            _ if nodes.iter().any(|id| graph[*id].op() == Op::VarHandleOp && exposed.contains(id)) => {
-                Fate::Stays("its handle is an input or an output".to_owned())
-            }
+            _ if is_in_function => Fate::Stays("a function opens it by its name".to_owned()),
+            _ if is_handle_exposed => Fate::Stays("its handle is an input or an output".to_owned()),
             [] => Fate::Saved,
             [only]
                 if !is_served[only.node.index()]
@@ -101,14 +101,11 @@ pub(super) fn needed_variables(program: &Program, usages: &Usages, ends: &Ends) 
                 None => format!("under the init op, {}", describe(graph, first)),
             }),
         };
-        let is_open = in_functions.contains(&identity) || nodes.iter().any(|id| exposed.contains(id));
+        let is_open = is_in_function || nodes.iter().any(|id| exposed.contains(id));
         let is_held_by_output = obstacles.iter().any(|it| is_served[it.node.index()]);
         let matters = |usage: &Usage| usage.matters(graph, counts, |id| exposed.contains(&id));
         let is_idle = is_held_by_output && !is_open && !uses.iter().any(matters);
-        let is_given = in_functions.contains(&identity)
-            || nodes
-                .iter()
-                .any(|id| ends.feeds.contains(id) || graph[*id].op() == Op::VarHandleOp && exposed.contains(id));
+        let is_given = is_in_function || is_handle_exposed || nodes.iter().any(|id| ends.feeds.contains(id));
         let origin = match () {
             _ if !is_variable_served || is_given || obstacles.iter().any(|it| is_run_first[it.node.index()]) => {
                 Origin::Other

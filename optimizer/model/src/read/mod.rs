@@ -67,18 +67,18 @@ pub struct Source {
     pub size: u64,
     pub format: Option<Format>,
     pub path: Option<PathBuf>,
-    pub stored: Option<Bytes>,
-    pub stamps: Stamps,
+    pub(crate) stored: Option<Bytes>,
+    pub(crate) stamps: Stamps,
     /// The size of its message in binary.
     pub message_size: usize,
     /// The binary files whose weights can be copied straight to the output.
-    pub mapped: Vec<MappedFile>,
+    pub(crate) mapped: Vec<MappedFile>,
     /// Of a SavedModel, unless its file came alone.
     pub folder: Option<PathBuf>,
     /// Whether the debug info in that folder is to stay behind.
-    pub is_without_debug_files: bool,
+    pub(crate) is_without_debug_files: bool,
     /// The fields of a `SavedModel` other than its meta graphs.
-    pub rest: Vec<Bytes>,
+    pub(crate) rest: Vec<Bytes>,
 }
 
 /// The model, and the binary message that it was decoded from.

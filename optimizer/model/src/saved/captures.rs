@@ -6,7 +6,7 @@ use super::MetaGraph;
 
 impl MetaGraph {
     /// To be called before the graph is edited, while it has those calls.
-    pub fn note_captures(&mut self, graph: &Graph) {
+    pub(crate) fn note_captures(&mut self, graph: &Graph) {
         let mut captures = std::mem::take(&mut self.captures);
         for (_, call) in graph.nodes_of(Op::is_call) {
             let bound = call.inputs().iter().rev().zip(self.bound_objects(call).iter().rev());
@@ -17,7 +17,7 @@ impl MetaGraph {
     }
 
     /// The numbers of the objects that `tf.saved_model.load` passes for the last inputs of `call`.
-    pub fn bound_objects(&self, call: &Node) -> &[i32] {
+    pub(crate) fn bound_objects(&self, call: &Node) -> &[i32] {
         let record = || self.def.object_graph_def.as_ref()?.concrete_functions.get(&call.func("f")?.name);
         record().map_or(&[], |record| &record.bound_inputs)
     }

@@ -32,7 +32,7 @@ pub(crate) fn split_saved_model(message: &Bytes) -> Result<(Vec<Bytes>, Vec<Byte
 
 impl MetaGraph {
     /// Gives the encoded `GraphDef` too.
-    pub fn decode(message: &Bytes) -> Result<(Self, Bytes), String> {
+    pub(crate) fn decode(message: &Bytes) -> Result<(Self, Bytes), String> {
         let (mut def, mut graph_parts) = (pb::MetaGraphDef::default(), Vec::new());
         for field in wire::fields(message) {
             match field.map_err(|_| DAMAGED)? {
@@ -49,7 +49,7 @@ impl MetaGraph {
     }
 
     /// `given`, and the signatures of the other custom ops that the meta graph lists.
-    pub fn custom_ops(&self, given: &CustomOps) -> CustomOps {
+    pub(crate) fn custom_ops(&self, given: &CustomOps) -> CustomOps {
         let listed = self.def.meta_info_def.iter().flat_map(|info| &info.stripped_op_list).flat_map(|list| &list.op);
         let mut ops = given.clone();
         ops.add(pb::OpList { op: listed.filter(|op| given.get(&op.name).is_none()).cloned().collect() });
@@ -57,7 +57,7 @@ impl MetaGraph {
     }
 
     /// To be called before the graph is edited, while a name can still be told from other text.
-    pub fn note_contexts(&mut self, graph: &Graph) {
+    pub(crate) fn note_contexts(&mut self, graph: &Graph) {
         let collections = CONTEXT_COLLECTIONS.iter().filter_map(|key| self.def.collection_def.get(*key));
         for collection in collections {
             if let Some(pb::collection_def::Kind::BytesList(list)) = &collection.kind {

@@ -28,7 +28,7 @@ pub(crate) fn join_saved_model(meta_graphs: impl Iterator<Item = Rope>, rest: &[
 }
 
 impl MetaGraph {
-    pub fn encode(&self, program: &Program) -> Rope {
+    pub(crate) fn encode(&self, program: &Program) -> Rope {
         let mut out = Rope::default();
         wire::put_delimited(out.tail(), meta_graph::INFO, &self.encode_info(program));
         out.put_message(meta_graph::GRAPH, program.encode());

@@ -6,35 +6,35 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-pub const BINARY_FILE: &str = "saved_model.pb";
-pub const TEXT_FILE: &str = "saved_model.pbtxt";
-pub const CHUNKED_FILE: &str = "saved_model.cpb";
+pub(crate) const BINARY_FILE: &str = "saved_model.pb";
+pub(crate) const TEXT_FILE: &str = "saved_model.pbtxt";
+pub(crate) const CHUNKED_FILE: &str = "saved_model.cpb";
 /// In the order in which TensorFlow looks for them.
-pub const MODEL_FILES: [&str; 3] = [BINARY_FILE, TEXT_FILE, CHUNKED_FILE];
-pub const FINGERPRINT: &str = "fingerprint.pb";
-pub const KERAS_METADATA: &str = "keras_metadata.pb";
-pub const VARIABLES: &str = "variables";
-pub const ASSETS: &str = "assets";
-pub const EXTRA_ASSETS: &str = "assets.extra";
-pub const DEBUG: &str = "debug";
-pub const DEBUG_INFO: &str = "debug/saved_model_debug_info.pb";
+pub(crate) const MODEL_FILES: [&str; 3] = [BINARY_FILE, TEXT_FILE, CHUNKED_FILE];
+pub(crate) const FINGERPRINT: &str = "fingerprint.pb";
+pub(crate) const KERAS_METADATA: &str = "keras_metadata.pb";
+pub(crate) const VARIABLES: &str = "variables";
+pub(crate) const ASSETS: &str = "assets";
+pub(crate) const EXTRA_ASSETS: &str = "assets.extra";
+pub(crate) const DEBUG: &str = "debug";
+pub(crate) const DEBUG_INFO: &str = "debug/saved_model_debug_info.pb";
 
 /// The files that TensorFlow, Keras, TensorFlow Hub and TF-Agents put at the top of the folder.
-pub const FILES: [&str; 7] =
+pub(crate) const FILES: [&str; 7] =
     [BINARY_FILE, TEXT_FILE, CHUNKED_FILE, FINGERPRINT, KERAS_METADATA, "tfhub_module.pb", "policy_specs.pbtxt"];
-pub const FOLDERS: [&str; 4] = [VARIABLES, ASSETS, EXTRA_ASSETS, DEBUG];
+pub(crate) const FOLDERS: [&str; 4] = [VARIABLES, ASSETS, EXTRA_ASSETS, DEBUG];
 
 /// The file that TensorFlow would read, if the folder is a SavedModel.
-pub fn model_file(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn model_file(folder: &Path) -> Option<PathBuf> {
     MODEL_FILES.into_iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-pub fn is_model_file(path: &Path) -> bool {
+pub(crate) fn is_model_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == BINARY_FILE || name == TEXT_FILE)
 }
 
 /// Whether `name` is one of `parts`, or lies in one.
-pub fn is_within(name: &Path, parts: &[&str]) -> bool {
+pub(crate) fn is_within(name: &Path, parts: &[&str]) -> bool {
     parts.iter().any(|part| name.starts_with(part))
 }
 
@@ -46,7 +46,10 @@ pub fn asset_path(folder: &Path, name: &str) -> Option<PathBuf> {
 
 /// The entries below `root` that `takes` wants, by their names within it, each folder before what it holds. No link is
 /// followed.
-pub fn walk(root: &Path, mut takes: impl FnMut(&Path, FileType) -> bool) -> io::Result<Vec<(PathBuf, FileType)>> {
+pub(crate) fn walk(
+    root: &Path,
+    mut takes: impl FnMut(&Path, FileType) -> bool,
+) -> io::Result<Vec<(PathBuf, FileType)>> {
     let (mut taken, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = pending.pop() {
         let named =

@@ -16,11 +16,11 @@ pub fn node_of(graph: &Graph, name: &str) -> Option<NodeId> {
     graph.find_present(split_tensor_name(name.strip_prefix('^').unwrap_or(name)).0)
 }
 
-pub fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {
+pub(crate) fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {
     Some(node_of(graph, tensor)?.output(split_tensor_name(tensor).1.unwrap_or(0) as usize))
 }
 
-pub fn in_collection(collection: &pb::CollectionDef, graph: &Graph) -> Vec<NodeId> {
+pub(crate) fn in_collection(collection: &pb::CollectionDef, graph: &Graph) -> Vec<NodeId> {
     let names: Vec<&str> = match &collection.kind {
         Some(Kind::NodeList(list)) => list.value.iter().map(String::as_str).collect(),
         Some(Kind::BytesList(list)) => list.value.iter().flat_map(|entry| in_bytes(entry, graph)).collect(),

@@ -52,9 +52,9 @@ const CONTEXT_COLLECTIONS: [&str; 2] = ["cond_context", "while_context"];
 pub struct MetaGraph {
     /// Open to edits of its signatures, collections and tags, and to losing its saver and its object graph.
     pub def: pb::MetaGraphDef,
-    pub is_frozen: bool,
+    pub(crate) is_frozen: bool,
     /// Whether `def` has other objects or records of functions than were read.
-    pub has_edited_objects: bool,
+    pub(crate) has_edited_objects: bool,
     /// The message that it was read from, which has the fields that `def` lacks.
     origin: Bytes,
     /// Each entry of the [`CONTEXT_COLLECTIONS`], with the tensors that it names.

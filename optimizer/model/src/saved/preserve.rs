@@ -10,12 +10,12 @@ use grapline_rewrite::is_differentiable;
 use super::{
     CONTEXT_COLLECTIONS, MetaGraph,
     mentions::{in_collection, node_of},
-    signatures::parts,
+    signatures::{concrete_functions, parts},
 };
 
 impl MetaGraph {
     /// To be called once all else that must stay is marked.
-    pub fn preserve(&self, program: &mut Program) {
+    pub(crate) fn preserve(&self, program: &mut Program) {
         let (kept, fed) = self.named_nodes(&program.graph);
         kept.into_iter().for_each(|id| program.graph.preserve(id));
         fed.into_iter().for_each(|id| program.graph.mark_fed(id));
@@ -29,7 +29,7 @@ impl MetaGraph {
     }
 
     /// The nodes to keep, and those that may be fed.
-    pub fn named_nodes(&self, graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
+    pub(crate) fn named_nodes(&self, graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
         let (mut kept, mut fed) = (self.object_constants(graph), Vec::new());
         for signature in self.def.signature_def.values() {
             kept.extend(parts(&signature.outputs).iter().filter_map(|part| node_of(graph, part.tensor)));
@@ -59,7 +59,7 @@ impl MetaGraph {
     }
 
     /// The constants that `tf.saved_model.load` takes from the top graph.
-    pub fn object_constants(&self, graph: &Graph) -> Vec<NodeId> {
+    pub(crate) fn object_constants(&self, graph: &Graph) -> Vec<NodeId> {
         let constant = |object: &pb::SavedObject| match &object.kind {
             Some(Kind::Constant(constant)) => node_of(graph, &constant.operation),
             _ => None,
@@ -85,15 +85,13 @@ fn preserve_objects(objects: &pb::SavedObjectGraph, program: &mut Program) {
     objects.concrete_functions.keys().for_each(|function| _ = program.export(function));
     for kind in objects.nodes.iter().filter_map(|object| object.kind.as_ref()) {
         match kind {
-            Kind::Function(function) => function.concrete_functions.iter().for_each(|name| _ = program.export(name)),
-            Kind::BareConcreteFunction(function) => _ = program.export(&function.concrete_function_name),
             // A custom gradient reads it.
             Kind::CapturedTensor(tensor) => {
                 if let Some(body) = program.export(&tensor.concrete_function).and_then(|function| function.body_mut()) {
                     node_of(&body.graph, &tensor.name).into_iter().for_each(|id| body.graph.mark_fed(id));
                 }
             }
-            Kind::Constant(_) | Kind::UserObject(_) | Kind::Asset(_) | Kind::Variable(_) | Kind::Resource(_) => {}
+            _ => concrete_functions(kind).iter().for_each(|name| _ = program.export(name)),
         }
     }
 }

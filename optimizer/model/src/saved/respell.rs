@@ -17,7 +17,7 @@ use super::{
 type Respell<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl MetaGraph {
-    pub fn respell_mentions(&mut self, before: &Graph, after: &Graph, respell: Respell) {
+    pub(crate) fn respell_mentions(&mut self, before: &Graph, after: &Graph, respell: Respell) {
         let update = |name: &mut String| respell(name).into_iter().for_each(|new| *name = new);
         let in_bytes =
             |entry: &mut Bytes| *entry = respelled(entry, before, respell, 0).map_or(entry.clone(), Bytes::from);

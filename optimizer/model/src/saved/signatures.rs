@@ -9,16 +9,16 @@ use prost::Message;
 use super::MetaGraph;
 
 /// The signature that is none: its one output is the op that a loader runs first.
-pub const INIT_KEY: &str = "__saved_model_init_op";
+pub(crate) const INIT_KEY: &str = "__saved_model_init_op";
 /// Nor is this one: its output is the op that takes a step of training.
-pub const TRAIN_KEY: &str = "__saved_model_train_op";
+pub(crate) const TRAIN_KEY: &str = "__saved_model_train_op";
 pub const DEFAULT_KEY: &str = "serving_default";
 /// Where older meta graphs have that op. A loader takes the first that it finds.
 pub const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
-pub const TABLE_INITIALIZERS: &str = "table_initializer";
-pub const ASSET_COLLECTION: &str = "saved_model_assets";
+pub(crate) const TABLE_INITIALIZERS: &str = "table_initializer";
+pub(crate) const ASSET_COLLECTION: &str = "saved_model_assets";
 
-pub fn is_reserved(key: &str) -> bool {
+pub(crate) fn is_reserved(key: &str) -> bool {
     key == INIT_KEY || key == TRAIN_KEY
 }
 
@@ -53,7 +53,27 @@ pub fn parts(infos: &BTreeMap<String, pb::TensorInfo>) -> Vec<Part<'_>> {
     parts
 }
 
-pub fn tensor_info(graph: &Graph, value: Value) -> pb::TensorInfo {
+/// The id of the object that holds the signatures, and this signature's index among its children.
+pub(crate) fn signature_child(objects: &pb::SavedObjectGraph, key: &str) -> Option<(usize, usize)> {
+    let map = objects.nodes.first()?.children.iter().find(|child| child.local_name == "signatures")?.node_id as usize;
+    Some((map, objects.nodes.get(map)?.children.iter().position(|child| child.local_name == key)?))
+}
+
+/// The names of the concrete functions that calling an object can run.
+pub fn concrete_functions(kind: &pb::saved_object::Kind) -> &[String] {
+    match kind {
+        pb::saved_object::Kind::Function(function) => &function.concrete_functions,
+        pb::saved_object::Kind::BareConcreteFunction(bare) => std::slice::from_ref(&bare.concrete_function_name),
+        _ => &[],
+    }
+}
+
+/// An absent shape is an unknown one.
+pub fn partial_shape(shape: &Option<pb::TensorShapeProto>) -> PartialShape {
+    shape.as_ref().map_or(PartialShape(None), PartialShape::from)
+}
+
+pub(crate) fn tensor_info(graph: &Graph, value: Value) -> pb::TensorInfo {
     let node = &graph[value.node];
     let shape = node.declared_shape(graph.producer_version()).filter(|_| node.op().is_placeholder());
     let name = match node.output_count() {
@@ -73,17 +93,24 @@ impl MetaGraph {
         self.def.signature_def.iter().map(|(key, it)| (key.as_str(), it)).filter(|(key, _)| !is_reserved(key))
     }
 
+    /// The dense input tensors of all the [signatures](Self::signatures).
+    pub(crate) fn input_parts(&self) -> impl Iterator<Item = Part<'_>> {
+        self.signatures().flat_map(|(_, signature)| parts(&signature.inputs))
+    }
+
+    pub(crate) fn output_parts(&self) -> impl Iterator<Item = Part<'_>> {
+        self.signatures().flat_map(|(_, signature)| parts(&signature.outputs))
+    }
+
     pub fn signature_keys(&self) -> impl Iterator<Item = &str> {
         self.signatures().map(|(key, _)| key)
     }
 
     /// The name of the function that `tf.saved_model.load` runs for a signature.
-    pub fn signature_function(&self, key: &str) -> Option<&str> {
-        let nodes = &self.def.object_graph_def.as_ref()?.nodes;
-        let child = |parent: &pb::SavedObject, name: &str| {
-            nodes.get(parent.children.iter().find(|child| child.local_name == name)?.node_id as usize)
-        };
-        match child(child(nodes.first()?, "signatures")?, key)?.kind.as_ref()? {
+    pub(crate) fn signature_function(&self, key: &str) -> Option<&str> {
+        let objects = self.def.object_graph_def.as_ref()?;
+        let (map, child) = signature_child(objects, key)?;
+        match objects.nodes.get(objects.nodes[map].children[child].node_id as usize)?.kind.as_ref()? {
             pb::saved_object::Kind::BareConcreteFunction(function) => Some(&function.concrete_function_name),
             _ => None,
         }

@@ -3,6 +3,7 @@
 //! No pass believes these annotations, but TensorFlow does.
 
 use grapline_ir::{Attr, DType, Function, Graph, NodeId, OUTPUT_SHAPES, PartialShape};
+use grapline_proto::pb::op_def::ArgDef;
 
 use super::operation::Operation;
 
@@ -58,7 +59,7 @@ fn without_shapes(function: &Function) -> Option<Function> {
     Some(function.variant(body, |definition| {
         definition.attr.remove("_input_shapes");
         let signature = definition.signature.get_or_insert_default();
-        let is_tensor = |arg: &grapline_proto::pb::op_def::ArgDef| arg.r#type != DType::Resource.number();
+        let is_tensor = |arg: &ArgDef| arg.r#type != DType::Resource.number();
         for (index, _) in (0..).zip(&signature.input_arg).filter(|(_, arg)| is_tensor(arg)) {
             definition.arg_attr.get_mut(&index).and_then(|attrs| attrs.attr.remove(OUTPUT_SHAPES));
         }

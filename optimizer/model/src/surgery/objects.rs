@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{
-    self as ir, AttrValue, Body, Constant, DType, FuncRef, Function, Graph, OUTPUT_SHAPES, Op, PartialShape, Value,
-};
+use grapline_ir::{self as ir, AttrValue, Body, Constant, DType, FuncRef, Function, Graph, OUTPUT_SHAPES, Op, Value};
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure, tensor_info::Encoding};
 
 use super::{operation::Operation, signatures::Change};
-use crate::freeze::calls_that_need_objects;
+use crate::{
+    freeze::calls_that_need_objects,
+    saved::signatures::{concrete_functions, partial_shape, signature_child},
+};
 
 const UNUSUAL: &str = "its function does not take and give plain tensors by their keys";
 
@@ -69,18 +70,10 @@ impl Operation<'_> {
     }
 }
 
-/// The object that holds the signatures, and the place of this one among its children.
-fn signature_child(objects: &pb::SavedObjectGraph, key: &str) -> Option<(usize, usize)> {
-    let map = objects.nodes.first()?.children.iter().find(|child| child.local_name == "signatures")?.node_id as usize;
-    Some((map, objects.nodes.get(map)?.children.iter().position(|child| child.local_name == key)?))
-}
-
 fn names_function(object: &pb::SavedObject, name: &str) -> bool {
     match &object.kind {
-        Some(Kind::Function(function)) => function.concrete_functions.iter().any(|it| it == name),
-        Some(Kind::BareConcreteFunction(function)) => function.concrete_function_name == name,
         Some(Kind::CapturedTensor(tensor)) => tensor.concrete_function == name,
-        _ => false,
+        kind => kind.iter().flat_map(concrete_functions).any(|function| function == name),
     }
 }
 
@@ -143,7 +136,7 @@ impl<'a> Wiring<'a> {
             definition.arg_attr = self.renumbered(&definition.arg_attr);
             definition.resource_arg_unique_id = self.renumbered(&definition.resource_arg_unique_id);
             for (index, (key, info)) in (0..).zip(&change.new.inputs) {
-                let shape = info.tensor_shape.as_ref().map_or(PartialShape(None), PartialShape::from);
+                let shape = partial_shape(&info.tensor_shape);
                 let attrs =
                     [(OUTPUT_SHAPES, AttrValue::from(vec![shape])), ("_user_specified_name", key.as_str().into())];
                 let attr = attrs.iter().map(|(name, value)| (name.to_string(), value.to_proto())).collect();

@@ -8,10 +8,7 @@ use super::{
     SurgeryError,
     operation::{Edit, Operation},
 };
-use crate::{
-    Container,
-    saved::{mentions::value_of, signatures::parts},
-};
+use crate::{Container, saved::mentions::value_of};
 
 /// The new name of each key that gets one.
 pub(super) type Keys = BTreeMap<String, String>;
@@ -53,7 +50,7 @@ impl Operation<'_> {
         } else if !self.surgery.will_freeze || self.surgery.container != Container::Graph {
             return Vec::new();
         }
-        let ends = self.meta.signatures().flat_map(|(_, it)| parts(&it.inputs).into_iter().chain(parts(&it.outputs)));
+        let ends = self.meta.input_parts().chain(self.meta.output_parts());
         let is_named = |tensor| value_of(&self.before, tensor).is_some_and(|value| edit.found.values == [value]);
         ends.filter(|part| is_named(part.tensor)).map(|part| part.key).collect()
     }
@@ -95,13 +92,12 @@ impl Operation<'_> {
     }
 
     fn is_input(&self, value: Value) -> bool {
-        let mut inputs = self.meta.signatures().flat_map(|(_, signature)| parts(&signature.inputs));
-        self.fed.contains(&value.node) || inputs.any(|part| value_of(&self.before, part.tensor) == Some(value))
+        self.fed.contains(&value.node)
+            || self.meta.input_parts().any(|part| value_of(&self.before, part.tensor) == Some(value))
     }
 
     fn is_in_signature(&self, value: Value) -> bool {
-        let mut outputs = self.meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
-        self.is_input(value) || outputs.any(|part| value_of(&self.before, part.tensor) == Some(value))
+        self.is_input(value) || self.meta.output_parts().any(|part| value_of(&self.before, part.tensor) == Some(value))
     }
 
     fn holds_state(&self, id: NodeId) -> bool {

@@ -8,10 +8,7 @@ use super::{
     values,
 };
 use crate::{
-    saved::{
-        mentions::{node_of, value_of},
-        signatures::parts,
-    },
+    saved::mentions::{node_of, value_of},
     spell,
 };
 
@@ -34,8 +31,7 @@ impl Operation<'_> {
     fn check_replaceable(&self, old: Value, kind: Kind) -> Result<(), String> {
         let (graph, node) = (&self.before, &self.before[old.node]);
         let is_old = |tensor: &str| value_of(graph, tensor) == Some(old);
-        let inputs: Vec<_> = self.meta.signatures().flat_map(|(_, signature)| parts(&signature.inputs)).collect();
-        let inputs: Vec<_> = inputs.iter().filter(|part| is_old(part.tensor)).collect();
+        let inputs: Vec<_> = self.meta.input_parts().filter(|part| is_old(part.tensor)).collect();
         let saver = self.meta.def.saver_def.iter().flat_map(|it| [&it.save_tensor_name, &it.restore_op_name]);
         let loader_ops = saver.map(String::as_str).chain(self.meta.init_op()).filter_map(|name| node_of(graph, name));
 

@@ -13,7 +13,7 @@ use crate::{
     saved::{
         mentions::{node_of, value_of},
         parameters,
-        signatures::{parts, tensor_info},
+        signatures::{partial_shape, parts, tensor_info},
     },
 };
 
@@ -127,7 +127,7 @@ impl Operation<'_> {
 
 fn update_shape(graph: &Graph, info: &mut pb::TensorInfo, reshaping: &Reshaping) {
     let is_loosened = |tensor: &str| node_of(graph, tensor).is_some_and(|id| reshaping.is_loosened[id.index()]);
-    let stated = info.tensor_shape.as_ref().map_or(PartialShape(None), PartialShape::from);
+    let stated = partial_shape(&info.tensor_shape);
     let shape = match &mut info.encoding {
         Some(Encoding::Name(tensor)) => {
             let Some(value) = value_of(graph, tensor).filter(|it| reshaping.is_reached[it.node.index()]) else {

@@ -68,18 +68,19 @@ fn has_type(value: &AttrValue, declared: &str) -> bool {
 /// What the op wants instead.
 fn unmet_limit(declared: &pb::op_def::AttrDef, value: &AttrValue) -> Option<String> {
     use AttrValue::*;
-    let (size, unit) = match value {
-        Int(value) => (Some(*value), ""),
-        EmptyList => (Some(0), " in the list"),
-        Strings(list) => (Some(list.len() as i64), " in the list"),
-        Ints(list) => (Some(list.len() as i64), " in the list"),
-        Floats(list) => (Some(list.len() as i64), " in the list"),
-        Bools(list) => (Some(list.len() as i64), " in the list"),
-        Types(list) => (Some(list.len() as i64), " in the list"),
-        Shapes(list) => (Some(list.len() as i64), " in the list"),
-        Funcs(list) => (Some(list.len() as i64), " in the list"),
-        _ => (None, ""),
+    let size = match value {
+        Int(value) => Some(*value),
+        EmptyList => Some(0),
+        Strings(list) => Some(list.len() as i64),
+        Ints(list) => Some(list.len() as i64),
+        Floats(list) => Some(list.len() as i64),
+        Bools(list) => Some(list.len() as i64),
+        Types(list) => Some(list.len() as i64),
+        Shapes(list) => Some(list.len() as i64),
+        Funcs(list) => Some(list.len() as i64),
+        _ => None,
     };
+    let unit = if matches!(value, Int(_)) { "" } else { " in the list" };
     if declared.has_minimum && size.is_some_and(|size| size < declared.minimum) {
         return Some(format!("at least {}{unit}", declared.minimum));
     }

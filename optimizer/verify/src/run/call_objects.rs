@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use grapline_ir::{DType, FuncRef, NodeId, Op, Operation, PartialShape, Tensor, Value};
@@ -10,13 +10,17 @@ use grapline_model::{
     Format, Model,
     checkpoint::Checkpoint,
     files::own_checkpoint,
-    saved::{mentions::node_of, signatures::INIT_COLLECTIONS},
+    saved::{
+        mentions::node_of,
+        signatures::{INIT_COLLECTIONS, partial_shape},
+    },
 };
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure};
 use rustc_hash::FxHashMap;
 
 use super::{
     entry::{End, Entry, tensor_named},
+    numbers::has_elements,
     startup::path_tensor,
 };
 
@@ -91,7 +95,7 @@ pub(crate) struct Caller<'m> {
 
 impl<'m> Caller<'m> {
     pub fn new(original: &'m Model, checkpoint: Option<&Path>) -> Self {
-        let read = |path: std::path::PathBuf| {
+        let read = |path: PathBuf| {
             let checkpoint = Checkpoint::open(&path).ok()?;
             Some((path_tensor(checkpoint.prefix()), checkpoint.variable_keys(original.object_graph()?).ok()?))
         };
@@ -106,7 +110,7 @@ impl<'m> Caller<'m> {
         let (takes, gives) = (dtypes(&body.args)?, dtypes(&body.results)?);
         let count = takes.len().checked_sub(trace.record.bound_inputs.len())?;
         let bound = trace.record.bound_inputs.iter().map(|&id| self.captured(id as usize));
-        let bound = bound.collect::<Option<Vec<_>>>().filter(|_| takes[..count].iter().all(is_plain))?;
+        let bound = bound.collect::<Option<Vec<_>>>().filter(|_| takes[..count].iter().copied().all(has_elements))?;
 
         let graph = &mut self.model.program_mut().graph;
         let end = |name: String, value| End { name, value, info: None, is_key: true, is_required: true };
@@ -130,7 +134,7 @@ impl<'m> Caller<'m> {
         let specs = tensor_specs(&trace.record.output_signature, gives.len());
         let name =
             |at: usize| specs.get(at).map(|it| it.name.clone()).filter(|it| trace.is_signature && !it.is_empty());
-        let outputs = (0..gives.len()).filter(|&at| is_plain(&gives[at]));
+        let outputs = (0..gives.len()).filter(|&at| has_elements(gives[at]));
         let outputs = outputs.map(|at| end(name(at).unwrap_or_else(|| format!("output_{at}")), call.output(at)));
         Some(Added { inputs, outputs: outputs.collect(), call: End::of(graph, call.into()) })
     }
@@ -174,7 +178,7 @@ impl<'m> Caller<'m> {
         let (prefix, keys) = self.saved.as_ref()?;
         let key = keys.get(&id)?;
         let (name, dtype) = (scope(key.split("/.ATTRIBUTES").next()?), DType::from_number(variable.dtype)?);
-        let shape = variable.shape.as_ref().map_or(PartialShape(None), PartialShape::from);
+        let shape = partial_shape(&variable.shape);
         let text = |text: &str| Tensor::from_strings(&[1], vec![text.to_owned().into()]).ok();
         let constants = [prefix.clone(), text(key)?, text("")?];
 
@@ -202,10 +206,6 @@ impl<'m> Caller<'m> {
         self.variables.insert(id, handle);
         Some(handle)
     }
-}
-
-fn is_plain(dtype: &DType) -> bool {
-    dtype.size().is_some() || *dtype == DType::String
 }
 
 /// A name for the nodes of an object.

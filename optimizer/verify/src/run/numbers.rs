@@ -74,6 +74,11 @@ pub(crate) fn from_numbers(dtype: DType, shape: &[usize], numbers: Vec<f64>) -> 
     retyped(&cast(&Tensor::vector(numbers), plain(dtype))?, dtype, shape)
 }
 
+/// False for a resource or a variant, whose tensors cannot be fed or compared.
+pub(crate) fn has_elements(dtype: DType) -> bool {
+    dtype.size().is_some() || dtype == DType::String
+}
+
 pub(crate) fn is_inexact(dtype: DType) -> bool {
     dtype.is_float() || dtype.is_complex()
 }

@@ -8,7 +8,7 @@ use super::{
     RunOptions,
     engine::{Engine, Session, Stop},
     entry::{Entry, tensor_named},
-    numbers::Tally,
+    numbers::{Tally, has_elements},
     startup::{Loading, Startup, Step, startup},
 };
 
@@ -97,9 +97,7 @@ impl<'m> Prepared<'m> {
             facts[id.index()] = (facts[id.index()].0 || varies || node.op().is_exit(), depth);
             if facts[id.index()].0 && depth == 0 && frames.of_outputs(id) == FrameId::ROOT {
                 let is_plain = |value: &Value| {
-                    let has_values = graph
-                        .dtype_of(*value)
-                        .is_some_and(|it| it.size().is_some() || it == grapline_ir::DType::String);
+                    let has_values = graph.dtype_of(*value).is_some_and(has_elements);
                     has_values && read.contains(value) && !node.may_output_ref(value.port()) && !inputs.contains(value)
                 };
                 // A state's handle or a loop's flow stands for something else.

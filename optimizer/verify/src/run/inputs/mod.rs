@@ -178,7 +178,7 @@ impl<'a> Inputs<'a> {
             }
             tries_left -= 1;
             let setback = self.setback(&attempt, given);
-            search.iter_mut().for_each(|search| search.learn(plan.clone(), &setback));
+            search.iter_mut().for_each(|search| search.learn(&plan, &setback));
             if best.as_ref().is_none_or(|(progress, _)| setback.progress > *progress) {
                 best = Some((setback.progress, attempt));
             }

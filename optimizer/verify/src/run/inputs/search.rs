@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use grapline_ir::DType;
 use rustc_hash::FxHashSet;
 
 use super::{
@@ -51,7 +52,7 @@ pub(super) struct Search<'a> {
     slots: &'a [Slot],
     queue: VecDeque<Plan>,
     tried: FxHashSet<Plan>,
-    best: Option<(Plan, usize)>,
+    best_progress: Option<usize>,
     /// The plans one step from the best, and from others that got as far.
     neighbours: Vec<Plan>,
     /// Those heard so far. Another one from the same node may mean that an earlier one is settled.
@@ -66,7 +67,7 @@ impl<'a> Search<'a> {
             slots,
             queue: [first].into(),
             tried: FxHashSet::default(),
-            best: None,
+            best_progress: None,
             neighbours: Vec::new(),
             complaints: FxHashSet::default(),
             random,
@@ -86,18 +87,18 @@ impl<'a> Search<'a> {
         None
     }
 
-    pub fn learn(&mut self, plan: Plan, setback: &Setback) {
+    pub fn learn(&mut self, plan: &Plan, setback: &Setback) {
         let is_news = self.complaints.insert(setback.complaint.clone());
-        match self.best.as_ref().map(|(_, progress)| setback.progress.cmp(progress)) {
+        match self.best_progress.map(|best| setback.progress.cmp(&best)) {
             Some(std::cmp::Ordering::Less) => {}
             Some(std::cmp::Ordering::Equal) => {
-                let mut more = self.neighbours_of(&plan, setback);
+                let mut more = self.neighbours_of(plan, setback);
                 more.truncate(MOST_TRIES);
                 if is_news { self.queue.extend(more) } else { self.neighbours.extend(more) }
             }
             _ => {
-                (self.queue, self.neighbours) = (self.neighbours_of(&plan, setback).into(), Vec::new());
-                self.best = Some((plan, setback.progress));
+                (self.queue, self.neighbours) = (self.neighbours_of(plan, setback).into(), Vec::new());
+                self.best_progress = Some(setback.progress);
             }
         }
     }
@@ -137,7 +138,7 @@ impl<'a> Search<'a> {
             });
         }
         setback.sizes.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
-        vary(&groups, &|slot, choice| choice.truth ^= slot.dtype == grapline_ir::DType::Bool);
+        vary(&groups, &|slot, choice| choice.truth ^= slot.dtype == DType::Bool);
         for style in STYLES {
             vary(&groups, &|slot, choice| {
                 choice.style = if slot.dtype.size().is_some() { style } else { choice.style }

@@ -83,14 +83,8 @@ pub(super) fn make(text: Option<&Text>, words: &[Bytes], numbers: &[i64], random
 fn features(graph: &Graph, node: &Node) -> Option<Vec<Feature>> {
     let strings = |values: &[Value]| {
         let tensors = values.iter().map(|&value| constant_behind(graph, value)?.to_tensor(1 << 20).ok());
-        Some(
-            tensors
-                .collect::<Option<Vec<_>>>()?
-                .iter()
-                .flat_map(|it| it.strings().unwrap_or_default())
-                .cloned()
-                .collect::<Vec<_>>(),
-        )
+        let tensors: Vec<_> = tensors.collect::<Option<_>>()?;
+        Some(Vec::from_iter(tensors.iter().flat_map(|it| it.strings().unwrap_or_default()).cloned()))
     };
     let types = |name| node.dtypes(name).unwrap_or_default();
     let (sparse, dense, ragged) = (types("sparse_types"), types("Tdense"), types("ragged_value_types"));

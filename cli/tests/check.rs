@@ -1,4 +1,4 @@
-//! `grapline check`. The conformance suite asks TensorFlow about the same faults.
+//! `grapline check`. The conformance suite asks TensorFlow about the same errors.
 
 mod common;
 
@@ -11,7 +11,7 @@ fn finds(folder: &Folder, arguments: &str, finding: &str) {
 }
 
 #[test]
-fn each_fault_of_a_graph_is_a_finding() {
+fn each_error_in_a_graph_is_a_finding() {
     let cases = include_str!("data/faults.txt").split("\n== ").collect::<Vec<_>>();
     let folder = Folder::with("in.pbtxt", cases[0]);
     assert_eq!(folder.succeed("check in.pbtxt --deny-warnings").stdout, "");
@@ -68,7 +68,7 @@ fn what_a_saved_model_names_must_be_there() {
         finds(&folder, "text", finding);
     };
     damaged("sed -i 's/\"find_word:0\"/\"find_ward:0\"/' *.pbtxt", "is not in the graph; did you mean \"find_word\"?");
-    damaged("sed -i 's/\"find_word:0\"/\"find_word:1\"/' *.pbtxt", "is no output of that Placeholder");
+    damaged("sed -i 's/\"find_word:0\"/\"find_word:1\"/' *.pbtxt", "is not an output of that Placeholder");
     damaged("sed -i 's/function_name: \"__/function_name: \"/' *.pbtxt", "a saved object calls \"inference_");
     damaged("rm assets/words.txt", "the asset \"words.txt\" is not in");
     damaged("rm -r variables", "it has no variables/variables.index");
@@ -148,10 +148,10 @@ fn folding_that_only_a_second_run_has_room_for_is_no_finding() {
 fn a_function_with_many_callers_is_inlined_everywhere_or_nowhere() {
     let float = "attr { key: 'T' value { type: DT_FLOAT } }";
     let step = |n| format!("node_def {{ name: 'n{n}' op: 'Sin' input: 'n{}:y:0' {float} }}", n - 1);
-    let ends = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'r' type: DT_FLOAT }";
+    let tensors = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'r' type: DT_FLOAT }";
     let body =
         format!("node_def {{ name: 'n0' op: 'Sin' input: 'a' {float} }}{}", (1..300).map(step).collect::<String>());
-    let function = format!("signature {{ name: 'f' {ends} }} ret {{ key: 'r' value: 'n299:y:0' }} {body}");
+    let function = format!("signature {{ name: 'f' {tensors} }} ret {{ key: 'r' value: 'n299:y:0' }} {body}");
     for (count, calls_left) in [(4, 0), (80, 80)] {
         let input = |n| if n == 0 { "x".into() } else { format!("c{}", n - 1) };
         let calls: String =

@@ -127,17 +127,17 @@ fn an_edit_that_cannot_be_made_says_why() {
         ("--bind x=[1,2]", "it has the shape [2,2], and the value [2]"),
         ("--bind x=0 --input x=[2,2]", "another --bind or --input names the same tensor"),
         ("--bind x=0 --feed x", "--feed names it too"),
-        ("--bind sin=0", "it lies inside a branch or a loop"),
+        ("--bind sin=0", "it is inside a branch or a loop"),
         ("--input x=int32[2,2]", "its dtype is float32, not int32"),
-        ("--input x=float[2,2]", "\"float\" is no dtype; did you mean"),
+        ("--input x=float[2,2]", "\"float\" is not a dtype; did you mean"),
         ("--input x=[2,a]", "\"a\" is neither a size nor ?"),
         ("--input halves:2=[2]", "this Unpack has outputs 0 to 1"),
         ("--rename y=", "the new name is empty"),
-        ("--rename y=_y", "a node's name starts with"),
+        ("--rename y=_y", "a node's name must start with"),
         ("--rename y=x", "has that name; rename that one too"),
         ("--rename y=a --rename x=a", "another --rename has the same old or new name"),
         ("--rename y=a --rename y:0=b", "another --rename names the same tensor"),
-        ("--set-device gpu", "\"gpu\" is no device"),
+        ("--set-device gpu", "\"gpu\" is not a valid device name"),
         ("--target opencv4", "did you mean \"opencv\"?"),
         ("--target in.pbtxt", "cannot read in.pbtxt: "),
     ] {
@@ -162,7 +162,7 @@ fn a_signature_follows_its_keys_and_shapes() {
     folder.refuse("optimize module -o out --bind saver_filename=a", "the saver or the init op needs it");
     folder.refuse(
         "optimize module -o out --bind wordz=a",
-        "no signature has this key, and no node this name; did you mean",
+        "it is neither a signature key nor a node name; did you mean",
     );
 }
 
@@ -178,15 +178,15 @@ fn devices_are_cleared_or_set() {
 #[test]
 fn default_attrs_and_debug_info_are_stripped_in_functions_too() {
     let flag = |name, value| format!("attr {{ key: '{name}' value {{ b: {value} }} }}");
-    let product = format!(
+    let matmul = format!(
         "name: 'y' op: 'MatMul' input: ['x', 'x'] {FLOAT} {} {} experimental_debug_info {{ original_node_names: 'old' }}",
         flag("transpose_a", true),
         flag("grad_a", false)
     );
-    let ends = "input_arg { name: 'x' type: DT_FLOAT } output_arg { name: 'z' type: DT_FLOAT }";
+    let tensors = "input_arg { name: 'x' type: DT_FLOAT } output_arg { name: 'z' type: DT_FLOAT }";
     let function =
-        format!("signature {{ name: 'f' {ends} }} node_def {{ {product} }} ret {{ key: 'z' value: 'y:product:0' }}");
-    let rest = format!("node {{ {product} }} library {{ function {{ {function} }} }} debug_info {{ files: 'old.py' }}");
+        format!("signature {{ name: 'f' {tensors} }} node_def {{ {matmul} }} ret {{ key: 'z' value: 'y:product:0' }}");
+    let rest = format!("node {{ {matmul} }} library {{ function {{ {function} }} }} debug_info {{ files: 'old.py' }}");
     let folder = with_graph(&[placeholder("x", "DT_FLOAT", &[2, 2]), rest]);
     let counts = |flags: &str| {
         nodes_after(&folder, &format!("--passes= {flags}"));
@@ -213,8 +213,8 @@ fn only_weights_that_bear_it_are_stored_in_fewer_bits() {
         matrix("anchors", |index| wave(index + 1)),
     ];
     let mut nodes = vec![placeholder("x", "DT_FLOAT", &[32, 32]), node("shifted", "Sub", &["x", "anchors"], FLOAT)];
-    let product = |name| node(&format!("times_{name}"), "MatMul", &["x", name], FLOAT);
-    nodes.extend(["plain", "huge", "tiny", "infinite", "ids"].map(product).into_iter().chain(constants));
+    let matmul = |name| node(&format!("times_{name}"), "MatMul", &["x", name], FLOAT);
+    nodes.extend(["plain", "huge", "tiny", "infinite", "ids"].map(matmul).into_iter().chain(constants));
     let folder = with_graph(&nodes);
     let stored_as = |file: &str, dtype: DType| {
         let model = read(&folder, file);
@@ -230,10 +230,10 @@ fn only_weights_that_bear_it_are_stored_in_fewer_bits() {
         "storing 1 weight as float16 saves 2.0 kB, from 4.1 kB to 2.0 kB",
         "the largest error is 2.44e-4 in one element",
         "would overflow: \"huge\"",
-        "would lose too much: \"tiny\"",
+        "would lose too much precision: \"tiny\"",
         "hold NaN or an infinity: \"infinite\"",
         "may be ids: \"ids\"",
-        "read by more than products and lookups: \"anchors\"",
+        "read by ops other than MatMuls, convolutions and lookups: \"anchors\"",
     ] {
         assert!(said.contains(line), "{line:?} is not in {said}");
     }
@@ -248,7 +248,7 @@ fn only_weights_that_bear_it_are_stored_in_fewer_bits() {
         assert_eq!([stored_as(file, dtype), stored_as("again.pb", dtype)], [expected; 2]);
     }
     let said = folder.succeed("optimize in.pbtxt -o out.pb -q --store-weights float16 --target opencv").stderr;
-    assert!(said.contains("the target has no op to widen float16 weights, so they stay as they are; it takes int8"));
+    assert!(said.contains("the target has no op to dequantize float16 weights, so they stay as they are; it takes int8"));
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn after_edit(model: &str, old: &str, new: &str) -> String {
 }
 
 #[test]
-fn spelling_is_no_difference() {
+fn encoding_and_order_are_not_differences() {
     let folder = Folder::with("before.pbtxt", BEFORE);
     folder.write(
         "after.pbtxt",

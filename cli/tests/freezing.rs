@@ -14,8 +14,8 @@ fn with_models() -> Folder {
 
 /// A SavedModel of `y = -x`, in text, with a meta graph for each of `tags`.
 fn negation(tags: &[&str], in_signature: &str, more: &str) -> Folder {
-    let ends = "inputs { key: 'x' value { name: 'x:0' } } outputs { key: 'y' value { name: 'y:0' } }";
-    let signature = format!("signature_def {{ key: 'f' value {{ {ends} {in_signature} }} }}");
+    let tensors = "inputs { key: 'x' value { name: 'x:0' } } outputs { key: 'y' value { name: 'y:0' } }";
+    let signature = format!("signature_def {{ key: 'f' value {{ {tensors} {in_signature} }} }}");
     let meta = |tags: &&str| {
         format!("meta_graphs {{ meta_info_def {{ {tags} }} graph_def {{ {GRAPH} }} {signature} {more} }}")
     };

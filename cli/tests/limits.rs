@@ -124,12 +124,12 @@ fn a_tiny_file_with_a_huge_tensor_allocates_nothing() {
 /// A graph that calls `f0`. Each function calls the one that `callee` gives twice, or negates if there is none.
 fn calls(count: usize, callee: impl Fn(usize) -> Option<usize>) -> Folder {
     let function = |number| {
-        let ends = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'y' type: DT_FLOAT }";
+        let tensors = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'y' type: DT_FLOAT }";
         let (op, attr) = callee(number).map_or(("Neg".to_owned(), T), |callee| (format!("f{callee}"), ""));
         let nodes = [("b", "a"), ("c", "b:y:0")]
             .map(|(name, input)| format!("node_def {{ name: '{name}' op: '{op}' input: '{input}' {attr} }}"));
         let body = format!("{} ret {{ key: 'y' value: 'c:y:0' }}", nodes.concat());
-        format!("function {{ signature {{ name: 'f{number}' {ends} }} {body} }}")
+        format!("function {{ signature {{ name: 'f{number}' {tensors} }} {body} }}")
     };
     let library = String::from_iter((0..count).map(function));
     Folder::with("in.pbtxt", format!("{GRAPH} node {{ name: 'z' op: 'f0' input: 'y' }} library {{ {library} }}"))

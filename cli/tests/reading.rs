@@ -126,7 +126,7 @@ fn op_defs_make_an_op_known_and_a_function_readable() {
 }
 
 #[test]
-fn a_fault_that_a_pass_spreads_is_put_down_to_the_input() {
+fn an_error_that_a_pass_propagates_is_blamed_on_the_input() {
     let int = "attr { key: 'T' value { type: DT_INT32 } }";
     let nodes =
         format!("node {{ name: 'i' op: 'Identity' input: 'x' {int} }} node {{ name: 'z' op: 'Neg' input: 'i' {int} }}");

@@ -88,11 +88,11 @@ fn tags_and_signatures_choose_and_say_what_there_is() {
     folder.succeed("optimize in -o one.meta --tags eval");
     assert_eq!(each(&folder.inspect("one.meta")["meta_graphs"], "tags"), json!([["eval"]]));
     folder.refuse("optimize in -o one.pb", "choose among \"serve\" and \"eval\" with --tags");
-    folder.refuse("inspect in --tags serve,gpu", "no meta graph has just the tags \"serve,gpu\"");
+    folder.refuse("inspect in --tags serve,gpu", "no meta graph has exactly the tags \"serve,gpu\"");
     folder.refuse("inspect in --signature predict", "it has no signature \"predict\", only [\"f\"]");
     assert!(folder.succeed("convert one.meta -o one.pb").stderr.contains("a GraphDef holds no signatures"));
     folder.refuse("inspect one.pb --tags eval", "it is a GraphDef, which has no tags");
-    folder.refuse("optimize one.pb -o one.onnx", "its name asks for a SavedModel");
+    folder.refuse("optimize one.pb -o one.onnx", "its name implies a SavedModel");
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn nothing_outside_the_folder_is_copied() {
     std::os::unix::fs::symlink("../../outside", folder.path("in/assets/link")).unwrap();
     std::os::unix::fs::symlink(".", folder.path("in/assets/loop")).unwrap();
     let said = folder.succeed("optimize in -o out").stderr;
-    assert!(said.contains("the asset \"../../outside\" is not in a folder of the input"), "{said}");
+    assert!(said.contains("the asset \"../../outside\" is missing from the input's folder"), "{said}");
     assert!(said.contains("\"assets/link\" is a link to"), "{said}");
     assert!(folder.path("out/assets/link").is_symlink() && folder.path("out/assets/loop").is_symlink());
 }

@@ -46,9 +46,9 @@ fn no_input_gets_a_key_that_python_cannot_take() {
     folder.succeed("optimize module -o out --rename y=class --rename x=a-b");
     folder.succeed("optimize module -o out.pb --freeze --rename x=in");
 
-    let ends = "inputs { key: 'a_b' value { name: 'y:0' } } inputs { key: 'x' value { name: 'x:0' } }
+    let tensors = "inputs { key: 'a_b' value { name: 'y:0' } } inputs { key: 'x' value { name: 'x:0' } }
         inputs { key: 'if' value { name: 'x:0' } } outputs { key: 'y' value { name: 'y:0' } }";
-    let meta = format!("graph_def {{ {GRAPH} }} signature_def {{ key: 'f' value {{ {ends} }} }}");
+    let meta = format!("graph_def {{ {GRAPH} }} signature_def {{ key: 'f' value {{ {tensors} }} }}");
     folder.write("two/saved_model.pbtxt", format!("meta_graphs {{ {meta} }}"));
     folder.refuse("optimize two -o out2 --rename x=a-b", "would both be the Python parameter \"a_b\"");
     // A key that the model came with is not held against the edit.

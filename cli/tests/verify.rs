@@ -146,10 +146,10 @@ fn with_signatures(ops: &[&str]) -> String {
         let [dtype, t] = ["dtype", "T"].map(|key| format!("attr {{ key: '{key}' value {{ type: DT_FLOAT }} }}"));
         nodes += &format!("node {{ name: 'x{n}' op: 'Placeholder' {dtype} }}");
         nodes += &format!("node {{ name: 'y{n}' op: '{op}' input: 'x{n}' {t} }}");
-        let ends = format!(
+        let tensors = format!(
             "inputs {{ key: 'x' value {{ name: 'x{n}:0' }} }} outputs {{ key: 'y' value {{ name: 'y{n}:0' }} }}"
         );
-        signatures += &format!("signature_def {{ key: 's{n}' value {{ {ends} }} }}");
+        signatures += &format!("signature_def {{ key: 's{n}' value {{ {tensors} }} }}");
     }
     format!("graph_def {{ {nodes} }} {signatures}")
 }

@@ -13,7 +13,7 @@ from saved_models import LOADERS, SPEC, X, assert_same, grapline, through_python
 from tensorflow.python.distribute.sharded_variable import ShardedVariable
 from tensorflow.python.trackable.resource import TrackableResource
 from test_freeze import run_graph, variables_of
-from test_surgery import first_generation
+from test_surgery import tf1_session
 
 tf1 = tf.compat.v1
 CALLS = [("serving_default", {"x": X})]
@@ -192,7 +192,7 @@ def test_ops_without_a_signature(bin_dir: Path, tmp_path: Path) -> None:
 def test_a_hub_module_of_the_first_format(bin_dir: Path, tmp_path: Path) -> None:
     """It has no tags and no saver, and its embeddings are partitioned."""
     (tmp_path / "in/variables").mkdir(parents=True)
-    with first_generation() as session:
+    with tf1_session() as session:
         rows = tf1.get_variable("rows", [5, 3], partitioner=tf1.fixed_size_partitioner(2))
         calls = tf1.get_variable("calls", initializer=7.0)
         ids = tf1.placeholder(tf.int32, [None])

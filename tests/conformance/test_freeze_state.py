@@ -1,4 +1,4 @@
-"""State that freezing cannot simply turn into constants: tables, idle variables, and variables without a value."""
+"""State that freezing cannot simply turn into constants: tables, write-only variables, and variables without a value."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from saved_models import LOADERS, X, assert_same, grapline, ops_of, through_session, traced
 from test_freeze import VARIABLE_OPS, run_graph, variables_of
-from test_surgery import first_generation
+from test_surgery import tf1_session
 
 tf1 = tf.compat.v1
 ROWS = tf.TensorSpec([None, 3])
@@ -33,7 +33,7 @@ def test_a_dense_table_is_restored(bin_dir: Path, tmp_path: Path, load: Callable
 @pytest.mark.parametrize("use_resource", [False, True])
 @pytest.mark.parametrize("use", ["read", "added to", "initialized"])
 def test_local_variables(bin_dir: Path, tmp_path: Path, use: str, use_resource: bool) -> None:
-    with first_generation() as session:
+    with tf1_session() as session:
         x, w = tf1.placeholder(tf.float32, [None, 3]), tf1.Variable(X)
         local = tf1.Variable(tf.reduce_sum(w), collections=["local_variables"], name="own", use_resource=use_resource)
         y = x * (local.assign_add(1.0) if use == "added to" else local)
@@ -51,7 +51,7 @@ def test_the_seed_of_unused_dropout_goes(bin_dir: Path, tmp_path: Path, layer: s
     model = keras.Sequential([keras.Input([2, 3], name="x"), recurrent])
     model.export(str(tmp_path / "in"), verbose=False)
     said = grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out.pb", "--freeze", "--verify")
-    assert "their writes go" in said and not ops_of(tmp_path / "out.pb") & {*VARIABLE_OPS, "StatelessRandomUniformV2"}
+    assert "their writes are removed" in said and not ops_of(tmp_path / "out.pb") & {*VARIABLE_OPS, "StatelessRandomUniformV2"}
     assert_same(np.array(model(X[None])), run_graph(tmp_path / "out.pb", "output_0:0", {"x:0": X[None]}))
 
 
@@ -97,7 +97,7 @@ def count_and_pass_on(x: Any, count: Any, other: Any) -> Any:
         (count_and_pass_on, ["count", "other"]),
     ],
 )
-def test_only_idle_variables_go(
+def test_only_write_only_variables_are_dropped(
     bin_dir: Path, tmp_path: Path, serve: Callable, left: list[str], passes: list[str]
 ) -> None:
     root = tf.Module()
@@ -110,8 +110,8 @@ def test_only_idle_variables_go(
 
 
 @pytest.mark.parametrize("use_resource", [False, True])
-def test_an_idle_write_in_a_first_generation_branch(bin_dir: Path, tmp_path: Path, use_resource: bool) -> None:
-    with first_generation() as session:
+def test_an_unobserved_write_in_a_tf1_branch(bin_dir: Path, tmp_path: Path, use_resource: bool) -> None:
+    with tf1_session() as session:
         x, count = tf1.placeholder(tf.float32, [None, 3]), tf1.Variable(0, use_resource=use_resource)
 
         def counted() -> Any:

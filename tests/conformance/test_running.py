@@ -85,7 +85,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_inputs_are_made_up_on_which_tensorflow_runs(bin_dir, tmp_path, name):
+def test_inputs_are_generated_on_which_tensorflow_runs(bin_dir, tmp_path, name):
     graph = save(tmp_path / "graph.pb", MODELS[name])
     assert "Verified in 3 runs" in call(
         bin_dir / "grapline", "optimize", graph, "--dry-run", "--fetch=y", "--verify", *TENSORFLOW

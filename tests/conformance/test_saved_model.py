@@ -129,7 +129,7 @@ def test_a_custom_gradient_is_the_one_that_was_written(trainable):
 
 
 @pytest.mark.parametrize("name", ["references", "resources"])
-def test_gradients_of_a_first_generation_graph(bin_dir, saved, tmp_path, name):
+def test_gradients_of_a_tf1_graph(bin_dir, saved, tmp_path, name):
     def run(folder):
         with tf.Graph().as_default() as graph, tf1.Session(config=oracle.plain_config()) as session:
             signature = tf1.saved_model.loader.load(session, ["serve"], str(folder)).signature_def["serving_default"]

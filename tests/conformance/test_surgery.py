@@ -16,7 +16,7 @@ FREEZING = pytest.mark.parametrize("freeze", [[], ["--freeze"]], ids=["trainable
 
 
 @contextlib.contextmanager
-def first_generation():
+def tf1_session():
     tf1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default(), tf1.Session(config=oracle.plain_config()) as session:
@@ -48,7 +48,7 @@ def centered(x, average, is_training):
 @pytest.mark.parametrize("use_resource", [False, True])
 @pytest.mark.parametrize("source", ["model.meta", "model.pb"])
 def test_a_training_graph_is_bound_cut_and_frozen(bin_dir, tmp_path, source, use_resource):
-    with first_generation() as session:
+    with tf1_session() as session:
         rows = tf1.data.make_one_shot_iterator(tf.data.Dataset.from_tensors((np.int32([1, 2]), X)))
         _, x = rows.get_next()
         is_training = tf1.placeholder_with_default(True, [], name="is_training")
@@ -142,7 +142,7 @@ def test_a_renamed_input_keeps_its_collections_and_gradients(bin_dir, saved, tmp
     grapline(bin_dir, "optimize", saved("references"), "-o", tmp_path / "out", "--rename=x=rows", "--bind=n=5")
 
     def gradient(folder, name, feeds):
-        with first_generation() as session:
+        with tf1_session() as session:
             y = tf1.saved_model.loader.load(session, ["serve"], str(folder)).signature_def["serving_default"].outputs
             y, x = map(session.graph.get_tensor_by_name, (y["y"].name, name))
             return session.run(tf.gradients(y, x), {x: X, **feeds})
@@ -153,7 +153,7 @@ def test_a_renamed_input_keeps_its_collections_and_gradients(bin_dir, saved, tmp
 @FREEZING
 @pytest.mark.parametrize("load", LOADERS)
 def test_a_signature_is_cut_behind_its_parser(bin_dir, tmp_path, load, freeze):
-    with first_generation() as session:
+    with tf1_session() as session:
         text = tf1.placeholder(tf.string, [None], name="text")
         features = {"a": tf.io.FixedLenFeature([3], tf.float32), "b": tf.io.FixedLenFeature([3], tf.float32)}
         a, b = tf.io.parse_example(text, features).values()
@@ -181,7 +181,7 @@ def test_a_signature_is_cut_behind_its_parser(bin_dir, tmp_path, load, freeze):
     ],
 )
 def test_a_bound_value_is_the_one_that_would_be_fed(bin_dir, tmp_path, dtype, text, value):
-    with first_generation() as session:
+    with tf1_session() as session:
         want = session.run(tf.identity(tf1.placeholder(dtype, name="x"), name="y"), {"x:0": value})
         (tmp_path / "in.pb").write_bytes(session.graph_def.SerializeToString())
     grapline(bin_dir, "optimize", tmp_path / "in.pb", "-o", tmp_path / "out.pb", f"--bind=x={text}")
@@ -215,8 +215,8 @@ def test_stored_weights_are_small_and_close(bin_dir, tmp_path, dtype, share, tol
 
 
 @pytest.mark.parametrize("load", LOADERS)
-def test_keys_that_are_made_up_suit_python(bin_dir: Path, tmp_path: Path, load: Callable) -> None:
-    with first_generation() as session:
+def test_generated_keys_suit_python(bin_dir: Path, tmp_path: Path, load: Callable) -> None:
+    with tf1_session() as session:
         a, b, c = (tf1.placeholder(tf.float32, [], name) for name in ["in", "a-b", "a_b"])
         y = tf.add(tf.negative(a, name="class") * b, c, name="y")
         tf1.saved_model.simple_save(session, str(tmp_path / "in"), {"a": a, "b": b, "c": c}, {"y": y})
@@ -231,7 +231,7 @@ def test_keys_that_are_made_up_suit_python(bin_dir: Path, tmp_path: Path, load: 
 
 
 def test_a_branch_for_another_rank_still_loads(bin_dir: Path, tmp_path: Path) -> None:
-    with first_generation() as session:
+    with tf1_session() as session:
         x = tf1.placeholder(tf.float32, None)
         y = tf.cond(tf.equal(tf.rank(x), 3), lambda: tf.squeeze(x, [2]), lambda: x * x)
         narrow, wide = tf.raw_ops.Switch(data=x, pred=tf.equal(tf.rank(x), 3))
@@ -240,7 +240,7 @@ def test_a_branch_for_another_rank_still_loads(bin_dir: Path, tmp_path: Path) ->
     grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out", "--input=x=[2,3]", "--verify")
     for load in LOADERS:
         assert_same([{"y": X * X, "z": X}], load(tmp_path / "out", [("serving_default", {"x": X})]))
-    with first_generation() as session:
+    with tf1_session() as session:
         tf1.saved_model.loader.load(session, ["serve"], str(tmp_path / "out"))
         x, y = (session.graph.get_tensor_by_name(tensor.name) for tensor in (x, y))
         assert_same([2 * X], session.run(tf.gradients(y, x), {x: X}))

@@ -114,7 +114,7 @@ def save(folder: Path, build: Builder, is_faulty: bool = False) -> Path:
         (default_of_a_table, 'the signature "find"'),
     ],
 )
-def test_a_fault_is_found_and_an_equal_model_passes(
+def test_an_error_is_found_and_an_equal_model_passes(
     bin_dir: Path, tmp_path: Path, build: Builder, complaint: str
 ) -> None:
     grapline = bin_dir / "grapline"
@@ -125,7 +125,7 @@ def test_a_fault_is_found_and_an_equal_model_passes(
         assert complaint in call(grapline, "verify", model, faulty, *engine, code=1)
 
 
-def test_a_fault_in_the_library_is_found_beside_a_sound_inlined_copy(bin_dir: Path, tmp_path: Path) -> None:
+def test_an_error_in_the_library_is_found_beside_a_sound_inlined_copy(bin_dir: Path, tmp_path: Path) -> None:
     def build(root: Any, *_: object) -> dict[str, Any]:
         root.w = tf.Variable([1.0, 2.0, 3.0])
         return {"serve": traced(lambda x: tf.tanh(x * root.w), VECTOR)}

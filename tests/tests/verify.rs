@@ -43,7 +43,7 @@ fn fading(first: &str) -> String {
 #[test]
 fn a_change_that_the_outputs_hide_is_found() {
     let graph = fading("bias = f32[4]:0.5; h0 = AddV2(x, bias)");
-    let verification = differs(&graph, ["0.5", "0.501"], "on the way to the outputs");
+    let verification = differs(&graph, ["0.5", "0.501"], "an intermediate tensor is off");
     assert_eq!(verification.first_difference.as_deref(), Some("bias"));
     assert!(verification.outputs[0].passed);
     let changed = graph.replace("0.5", "0.501");
@@ -55,11 +55,11 @@ fn a_change_that_the_outputs_hide_is_found() {
 fn so_is_one_in_a_function() {
     let body = fading("h0 = AddV2(x, 0.5)").replace("x = Placeholder f32[?,4]", "fn f(x: f32)");
     let graph = format!("{body}; return y; x = Placeholder f32[?,4]; y = PartitionedCall(x) {{f=f}}");
-    assert!(differs(&graph, ["0.5", "0.501"], "on the way to the outputs").problem.unwrap().contains("\"y/h0\""));
+    assert!(differs(&graph, ["0.5", "0.501"], "an intermediate tensor is off").problem.unwrap().contains("\"y/h0\""));
 }
 
 #[test]
-fn a_name_may_get_another_value_if_that_is_made_up_for() {
+fn an_intermediate_tensor_may_change_if_a_later_op_compensates() {
     for [a, b] in [["2.0", "3.0"], ["1.0", "6.0"], ["1.9999", "3.00015"]] {
         let scaled = |[a, b]: [&str; 2]| fading(&format!("a = Mul(x, {a}); r = Relu(a); h0 = Mul(r, {b})"));
         passes(&scaled(["2.0", "3.0"]), &scaled([a, b]));
@@ -98,7 +98,7 @@ fn indices_fit_their_table_and_find_the_row_that_changed() {
     let table =
         |odd| format!("[{}]", Vec::from_iter((0..5000).map(|row| if row == 1234 { odd } else { "1.0" })).join(","));
     let graph = format!("ids = Placeholder i32[?,?]; table = {}; y = GatherV2(table, ids, 0)", table("7.0"));
-    assert_eq!(differs(&graph, ["7.0", "8.0"], "another value").first_difference.as_deref(), Some("table"));
+    assert_eq!(differs(&graph, ["7.0", "8.0"], "has a different value").first_difference.as_deref(), Some("table"));
 }
 
 #[test]
@@ -129,8 +129,8 @@ fn a_check_must_go_on_failing_and_nothing_else_may_start_to() {
     differs(checked, ["CheckNumerics(root) {message=\"root\"}", "Identity(root)"], "a check is gone");
     let unchecked = "x = Placeholder f32[8]; y = Sqrt(x)";
     assert!(compare_with(unchecked, checked, |_| {}).problem.unwrap().contains("in the second the CheckNumerics"));
-    let idle = "x = Placeholder f32[?]; r = Reshape(x, [2]); y = Neg(x) ^r";
-    passes(idle, "x = Placeholder f32[?]; y = Neg(x)");
+    let unused_reshape = "x = Placeholder f32[?]; r = Reshape(x, [2]); y = Neg(x) ^r";
+    passes(unused_reshape, "x = Placeholder f32[?]; y = Neg(x)");
 }
 
 #[test]

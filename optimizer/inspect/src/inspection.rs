@@ -1,4 +1,4 @@
-//! What a model takes, gives and holds.
+//! A summary of a model's inputs, outputs and contents.
 //!
 //! These types are the JSON of `grapline inspect`, which `docs/inspect.md` describes. Fields may be added; any other
 //! change needs a new `SCHEMA_VERSION`.
@@ -25,7 +25,7 @@ pub struct Inspection {
     /// `None` for a model that came from no file.
     pub format: Option<Format>,
     pub file_bytes: u64,
-    /// None for a `GraphDef`. All the fields below but `warnings` describe the first.
+    /// Empty for a `GraphDef`. All the fields below except `warnings` describe the first meta graph.
     pub meta_graphs: Vec<MetaGraphInfo>,
     pub versions: Versions,
     /// In the top graph.
@@ -64,7 +64,7 @@ pub struct SignatureInfo {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct SignatureTensor {
-    /// For a part of a sparse or composite tensor, it ends in `/` and which part.
+    /// A component of a sparse or composite tensor adds `/` and its name.
     pub key: String,
     pub tensor: String,
     pub dtype: Option<&'static str>,
@@ -107,7 +107,7 @@ pub struct OpCount {
     pub nodes: u64,
 }
 
-/// Totals that stop at `u64::MAX`.
+/// Totals, which saturate at `u64::MAX`.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 #[non_exhaustive]
 pub struct Parameters {
@@ -120,7 +120,7 @@ pub struct Parameters {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct DeviceCount {
-    /// `None` for the nodes that ask for none.
+    /// `None` for the nodes without a device.
     pub device: Option<String>,
     pub nodes: u64,
 }
@@ -132,7 +132,7 @@ pub struct FunctionInfo {
     pub arguments: u64,
     pub results: u64,
     pub nodes: u64,
-    /// Whether the body could not be understood, and so is never changed.
+    /// Whether the body could not be decoded, and so is never changed.
     pub opaque: bool,
 }
 

@@ -1,4 +1,4 @@
-//! `inspect`, `diff` and `check`: what reads a model and changes nothing.
+//! `inspect`, `diff` and `check`: the commands that read a model and change nothing.
 
 pub mod check;
 pub mod diff;

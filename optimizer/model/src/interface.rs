@@ -1,4 +1,4 @@
-//! The nodes of a model that its users touch, and that must therefore survive.
+//! The fetches, feeds and kept nodes that must survive optimization.
 
 use grapline_ir::{Graph, NodeId, split_tensor_name};
 use grapline_proto::did_you_mean;
@@ -17,29 +17,29 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Adds outputs. With neither these nor a signature, every node that nothing reads is one.
+    /// Adds outputs. Without these or a signature, every node that nothing reads is an output.
     pub fn fetch(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.fetches.extend(names.into_iter().map(Into::into));
         self
     }
 
-    /// Adds nodes that may be fed, so that nothing is assumed of their values. Placeholders always may.
+    /// Adds nodes that may be fed, so that nothing is assumed about their values. Placeholders always may be.
     pub fn feed(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.feeds.extend(names.into_iter().map(Into::into));
         self
     }
 
-    /// Adds nodes that stay although no output needs them. `*` stands for any text, and `?` for one character.
+    /// Adds nodes to keep although no output needs them. `*` matches any text, and `?` one character.
     pub fn keep(mut self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.keeps.extend(patterns.into_iter().map(Into::into));
         self
     }
 
-    /// Replaces each name, as `graph` would split them, for which `respell` has another.
-    pub(super) fn respell(&mut self, graph: &Graph, respell: impl Fn(&str) -> Option<String>) {
+    /// Replaces each name for which `rename` returns a new one. `graph` decides how comma-separated lists split.
+    pub(super) fn rename(&mut self, graph: &Graph, rename: impl Fn(&str) -> Option<String>) {
         for arguments in [&mut self.fetches, &mut self.feeds, &mut self.keeps] {
             let names = arguments.iter().flat_map(|argument| names_in(graph, argument));
-            *arguments = names.map(|name| respell(name).unwrap_or_else(|| name.to_owned())).collect();
+            *arguments = names.map(|name| rename(name).unwrap_or_else(|| name.to_owned())).collect();
         }
     }
 
@@ -59,7 +59,7 @@ impl Interface {
     }
 }
 
-/// A name of an [`Interface`] that the model lacks.
+/// A name in an [`Interface`] that the model does not have.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("cannot {verb} {name:?}: {problem}")]
 pub struct InterfaceError {
@@ -78,7 +78,7 @@ impl InterfaceError {
 
 /// The nodes of an [`Interface`].
 pub struct Resolved<'a> {
-    /// Each with the text that names it.
+    /// Each node, with the name as it was given.
     pub fetches: Vec<(NodeId, &'a str)>,
     pub feeds: Vec<NodeId>,
     pub kept: Vec<NodeId>,
@@ -96,7 +96,7 @@ pub(crate) fn preserve(model: &mut Model, interface: &Interface) -> Result<Vec<S
     Ok(names)
 }
 
-/// The nodes of `interface`. Where no loader knows how to fill the tables of its outputs, what does so is kept too.
+/// Resolves `interface`. If the model has no init op, the initializers of the tables that its outputs use are kept too.
 pub(crate) fn resolve_with_initializers<'a>(
     model: &Model,
     interface: &'a Interface,
@@ -141,7 +141,7 @@ fn preserve_in_graph(model: &mut Model, interface: &Interface) -> Result<Vec<Str
     Ok(names)
 }
 
-/// Each node that `arguments` name, with the text that names it.
+/// Each node that `arguments` name, with the name as it was given.
 fn resolve<'a>(
     graph: &Graph,
     verb: &'static str,
@@ -160,7 +160,7 @@ fn resolve<'a>(
 
 fn names_in<'a>(graph: &Graph, argument: &'a str) -> Vec<&'a str> {
     let mut names: Vec<_> = argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
-    // An empty argument is more likely an unset shell variable than a wish for the default.
+    // An empty argument is probably an unset shell variable, so it is an error rather than the default.
     if names.is_empty() || graph.find_present(split_tensor_name(argument).0).is_some() {
         names = vec![argument];
     }
@@ -192,7 +192,7 @@ fn find_matches(graph: &Graph, pattern: &str) -> Result<Vec<NodeId>, String> {
     if ids.is_empty() {
         let hint =
             did_you_mean(pattern.trim_matches(['*', '?', '/']), graph.present_nodes().map(|(_, node)| node.name()));
-        return Err(format!("no node's whole name matches{hint}"));
+        return Err(format!("no node's full name matches{hint}"));
     }
     Ok(ids)
 }

@@ -4,6 +4,7 @@
 
 pub mod analysis;
 pub mod checkpoint;
+pub mod display;
 pub mod files;
 mod finish;
 pub mod freeze;
@@ -13,7 +14,6 @@ mod model;
 mod read;
 pub mod same;
 pub mod saved;
-pub mod spell;
 mod surgery;
 pub mod validate;
 mod write;

@@ -13,7 +13,7 @@ pub fn is_same_value(a: &AttrValue, b: &AttrValue) -> bool {
     }
 }
 
-/// Those that either node spells out, each once, with its value in both: the given one, or else the default.
+/// Each attr that either node sets, with its value in both: the explicit one, or else the default.
 pub fn paired_attrs<'a>(a: &'a Node, b: &'a Node) -> Vec<(&'a str, [Option<&'a AttrValue>; 2])> {
     let mut pairs = BTreeMap::<_, [_; 2]>::new();
     for (side, node) in [a, b].into_iter().enumerate() {
@@ -23,7 +23,7 @@ pub fn paired_attrs<'a>(a: &'a Node, b: &'a Node) -> Vec<(&'a str, [Option<&'a A
     pairs.into_iter().map(|(name, [x, y])| (name, [or_default(a, name, x), or_default(b, name, y)])).collect()
 }
 
-/// An attr whose value, given or default, is not the same in both.
+/// The first attr whose value, explicit or default, differs.
 pub fn differing_attr<'a>(a: &'a Node, b: &'a Node) -> Option<&'a str> {
     let differs = |[a, b]: [Option<&AttrValue>; 2]| !a.zip(b).is_some_and(|(a, b)| is_same_value(a, b));
     paired_attrs(a, b).into_iter().find(|&(_, values)| differs(values)).map(|(name, _)| name)
@@ -33,7 +33,7 @@ pub fn data_inputs((graph, id): (&Graph, NodeId)) -> Vec<(&str, usize)> {
     graph[id].inputs().iter().map(|input| (graph[input.node].name(), input.port())).collect()
 }
 
-/// Sorted, since their order means nothing.
+/// Sorted, since their order does not matter.
 pub fn control_inputs((graph, id): (&Graph, NodeId)) -> Vec<&str> {
     let mut controls: Vec<_> = graph[id].controls().map(|source| graph[source].name()).collect();
     controls.sort_unstable();

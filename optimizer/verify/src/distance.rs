@@ -5,14 +5,15 @@ use grapline_rewrite::Numerics;
 
 use crate::{
     VerifyOptions,
-    run::numbers::{is_inexact, plain, to_numbers},
+    run::numbers::{is_inexact, storage_dtype, to_numbers},
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Distance {
-    /// The largest difference. Infinite for another dtype or shape, and for a NaN, an infinity or a string of its own.
+    /// The largest absolute difference. Infinite if the dtypes, shapes or strings differ, or the positions of NaNs or
+    /// infinities.
     pub error: f64,
-    /// The element that has it.
+    /// The index of the element with that difference.
     pub at: usize,
     /// The largest finite magnitude in the first tensor.
     pub scale: f64,
@@ -33,14 +34,14 @@ impl Distance {
             return Self::of_floats(&a, &b, f32::MIN_POSITIVE.into(), numerics);
         }
         let Some((x, y)) = to_numbers(a).zip(to_numbers(b)) else { return unlike(0) };
-        let least = if plain(a.dtype()) == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+        let least = if storage_dtype(a.dtype()) == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
         let mut distance = Self::of_floats(&x, &y, least, numerics);
         distance.at /= x.len() / a.count();
         // Large integers may differ by less than a float can tell.
         if a.dtype().is_integer() { Self { error: distance.error.max(1.0), ..distance } } else { distance }
     }
 
-    /// A difference below `least` is one of denormals, which some kernels flush.
+    /// A difference below `least` is denormal, and is ignored since some kernels flush those to zero.
     fn of_floats<T: Copy + Into<f64>>(a: &[T], b: &[T], least: f64, numerics: Numerics) -> Self {
         let mut distance = Self::default();
         for (at, (&a, &b)) in a.iter().zip(b).enumerate() {
@@ -67,7 +68,7 @@ impl Distance {
         if self.error == 0.0 { 0.0 } else { self.error / self.scale }
     }
 
-    /// From 0 to 1, how unlike the elements that differ are.
+    /// The error relative to the elements that differ, from 0 to 1.
     pub fn strength(&self) -> f64 {
         if self.error == 0.0 { 0.0 } else { (self.error / self.local_scale).min(1.0) }
     }
@@ -85,7 +86,7 @@ impl Tolerance {
     }
 }
 
-/// The tolerance of each tensor of a graph. By default it is that of the coarsest float on the way to it.
+/// The tolerance of each tensor of a graph. By default it is that of the least precise float dtype upstream.
 pub(super) struct Tolerances<'a> {
     options: &'a VerifyOptions,
     by_node: Vec<f64>,
@@ -93,8 +94,8 @@ pub(super) struct Tolerances<'a> {
 
 impl<'a> Tolerances<'a> {
     pub fn of(program: &Program, options: &'a VerifyOptions) -> Self {
-        let in_functions = program.graphs().skip(1).flat_map(coarsest).fold(0.0, f64::max);
-        let mut by_node = coarsest(&program.graph);
+        let in_functions = program.graphs().skip(1).flat_map(own_tolerances).fold(0.0, f64::max);
+        let mut by_node = own_tolerances(&program.graph);
         for id in program.graph.topological_order() {
             let node = &program.graph[id];
             let own =
@@ -125,7 +126,7 @@ impl<'a> Tolerances<'a> {
         Tolerance { relative: relative_tolerance.unwrap_or(default), absolute: absolute_tolerance.unwrap_or(0.0) }
     }
 
-    /// For the few ops between two tensors that both graphs have, in which far less rounding adds up.
+    /// For the few ops between two common tensors, which accumulate far less rounding error.
     pub fn of_step(&self, value: Value, dtype: DType) -> Tolerance {
         let whole = self.of_output(value, dtype);
         if self.options.relative_tolerance.is_some() {
@@ -137,7 +138,7 @@ impl<'a> Tolerances<'a> {
 }
 
 fn safe_tolerance(dtype: DType) -> f64 {
-    match plain(dtype) {
+    match storage_dtype(dtype) {
         DType::F64 => 1e-9,
         DType::F32 => 1e-4,
         DType::F16 => 1e-2,
@@ -146,8 +147,8 @@ fn safe_tolerance(dtype: DType) -> f64 {
     }
 }
 
-/// For each node, the tolerance of its own outputs. A weight that is only stored coarsely brings no rounding.
-fn coarsest(graph: &Graph) -> Vec<f64> {
+/// For each node, the tolerance of its own outputs. A weight that is only stored in low precision adds no rounding.
+fn own_tolerances(graph: &Graph) -> Vec<f64> {
     let is_stored = |node: &Node| node.inputs().is_empty() || matches!(node.op(), Op::Identity | Op::ReadVariableOp);
     let mut by_node = vec![0.0; graph.id_bound()];
     for (id, node) in graph.nodes().filter(|(_, node)| !is_stored(node)) {

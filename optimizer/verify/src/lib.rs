@@ -1,19 +1,19 @@
 //! Compares two models: their interfaces, and what they compute.
 
 mod distance;
-mod draws;
-mod flatten;
-mod inner;
+mod divergence;
+mod groups;
+mod inline;
 mod interface;
+mod intermediates;
 mod objects;
 mod options;
 mod pair;
-mod parting;
+mod random_ops;
 mod result;
 pub mod run;
 mod runs;
 mod sequence;
-mod together;
 mod trial;
 mod verdict;
 
@@ -22,7 +22,7 @@ use grapline_support::human::list;
 
 use self::{pair::Pair, runs::Compared, sequence::Call, verdict::Verdict};
 use crate::run::{
-    engine::{Engine, Stop},
+    engine::{Engine, RunFailure},
     entries_of,
     entry::{Entry, tensor_named},
     inputs::Given,
@@ -38,10 +38,10 @@ pub use self::{
 pub struct Verifier {
     options: VerifyOptions,
     given: Given,
-    engine: Result<Engine, Stop>,
+    engine: Result<Engine, RunFailure>,
 }
 
-/// One graph of a model, as a pass left it.
+/// A snapshot of one meta graph after a pass.
 pub struct Stage {
     pass: String,
     model: Model,
@@ -60,7 +60,7 @@ impl Verifier {
         Ok(Self { given: Given::read(&options.run.inputs)?, engine: Engine::start(&options.run)?, options })
     }
 
-    /// Whether `after` can be used in place of `before`. A model that cannot be run is an outcome, and no error.
+    /// Checks whether `after` can replace `before`. A model that cannot be run is an [`Outcome`], not an error.
     pub fn compare(&self, before: &Model, after: &Model) -> Result<Verification, RunError> {
         let engine = self.engine.as_ref().map_or_else(|_| "TensorFlow".to_owned(), Engine::name);
         let mut all =
@@ -89,12 +89,12 @@ impl Verifier {
             Err(stop) => return Ok(all.with(Verdict::inconclusive(stop.to_string(), Vec::new()))),
         };
         for (models, pairs, is_complete) in graphs {
-            let (mut calls, passed) = (Vec::new(), self.compare_together(&pairs, &is_complete, engine));
+            let (mut calls, passed) = (Vec::new(), self.compare_in_groups(&pairs, &is_complete, engine));
             for (entries, passed) in pairs.into_iter().zip(passed) {
                 let alone = || compare_entries(entries.clone(), &self.given, engine, &self.options);
-                let (account, verdict, feeds) = passed.map_or_else(alone, Ok)?;
+                let (summary, verdict, feeds) = passed.map_or_else(alone, Ok)?;
                 calls.extend(verdict.is_ok().then_some(Call { entries, feeds }));
-                all.absorb(account);
+                all.absorb(summary);
                 all.conclude(verdict);
                 if all.outcome == Outcome::Mismatch {
                     return Ok(all);
@@ -111,18 +111,18 @@ impl Verifier {
         Ok(all)
     }
 
-    /// Goes on from a comparison that `passed` to the same model with `coarser` weights. How far its outputs move is
-    /// noted, and is a mismatch only past a tolerance that was given.
+    /// After a comparison that `passed`, measures the error of the same model with `quantized` weights. The error is
+    /// noted, and is a mismatch only past a tolerance that the user gave.
     #[doc(hidden)]
     pub fn measure_loss(
         &mut self,
         before: &Model,
-        coarser: &Model,
+        quantized: &Model,
         mut passed: Verification,
     ) -> Result<Verification, RunError> {
         let lossy = VerifyOptions { outputs_only: true, is_lossy: true, ..self.options.clone() };
         let strict = std::mem::replace(&mut self.options, lossy);
-        let measured = self.compare(before, coarser);
+        let measured = self.compare(before, quantized);
         self.options = strict;
         let measured = measured?;
         if measured.outcome != Outcome::Passed {
@@ -138,7 +138,7 @@ impl Verifier {
         Ok(passed)
     }
 
-    /// The first of the passes behind `stages`, which are in order, whose result no longer matches `before`.
+    /// Bisects `stages`, which are in order, for the first pass whose result no longer matches `before`.
     #[doc(hidden)]
     pub fn culprit<'s>(&self, before: &Model, stages: &'s [Stage]) -> Option<&'s str> {
         let is_only = before.graphs().count() == 1;
@@ -154,7 +154,7 @@ impl Verifier {
         })
     }
 
-    /// The ways to call `graph` that `other` is meant to have too.
+    /// The entry points of `graph` that `other` should have too.
     fn entries<'m>(&self, graph: &'m Model, other: &Model, notes: &mut Vec<String>) -> Result<Vec<Entry<'m>>, String> {
         if self.has_only_objects(graph) {
             return Ok(Vec::new());
@@ -173,7 +173,7 @@ impl Verifier {
             && only.signature.is_none()
             && !self.options.run.interface.has_fetches()
         {
-            let names = list(&Vec::from_iter(only.outputs.iter().map(|end| format!("{:?}", end.name))), 4);
+            let names = list(&Vec::from_iter(only.outputs.iter().map(|endpoint| format!("{:?}", endpoint.name))), 4);
             notes.extend(names.map(|names| format!("with no --fetch, the outputs that were compared are {names}")));
         }
         self.given.complete(&mut entries, &may_be_fed)?;
@@ -181,45 +181,45 @@ impl Verifier {
     }
 }
 
-/// The models run as they are. If that passes they run again with their calls opened, for the tensors in those.
+/// Runs the models as they are. If they agree, runs them again with calls inlined, to compare the tensors inside.
 fn compare_entries(
     entries: [Entry; 2],
     given: &Given,
     engine: &Engine,
     options: &VerifyOptions,
 ) -> Result<Compared, String> {
-    let (mut account, verdict, feeds) = runs::compare(&Pair::new(entries.clone(), engine, options)?, given)?;
+    let (mut summary, verdict, feeds) = runs::compare(&Pair::new(entries.clone(), engine, options)?, given)?;
     let has_calls = entries.iter().any(|entry| !entry.model.program().functions().is_empty());
     if verdict.is_err() || options.outputs_only || !has_calls {
-        return Ok((account, verdict, feeds));
+        return Ok((summary, verdict, feeds));
     }
     let mut models = [0, 1].map(|side| entries[side].model.single_graph(Format::Meta));
-    if [0, 1].map(|side| flatten::flatten(models[side].program_mut(), entries[side].roots())) == [false; 2] {
-        return Ok((account, verdict, feeds));
+    if [0, 1].map(|side| inline::inline_calls(models[side].program_mut(), entries[side].roots())) == [false; 2] {
+        return Ok((summary, verdict, feeds));
     }
-    let opened = [0, 1].map(|side| Entry { model: &models[side], ..entries[side].clone() });
-    let (inner, verdict, _) = runs::compare(&Pair::new(opened, engine, options)?, given)?;
-    account.inner_tensors = account.inner_tensors.max(inner.inner_tensors);
+    let inlined = [0, 1].map(|side| Entry { model: &models[side], ..entries[side].clone() });
+    let (inner, verdict, _) = runs::compare(&Pair::new(inlined, engine, options)?, given)?;
+    summary.inner_tensors = summary.inner_tensors.max(inner.inner_tensors);
     let counts = |verdict: &Verdict| verdict.outcome == Outcome::Mismatch || options.is_for_group;
-    Ok((account, verdict.err().filter(counts).map_or(Ok(()), Err), feeds))
+    Ok((summary, verdict.err().filter(counts).map_or(Ok(()), Err), feeds))
 }
 
 impl Verification {
-    /// Adds the account of one way to call the models.
-    fn absorb(&mut self, account: Self) {
-        (self.runs, self.inner_tensors) = (self.runs + account.runs, self.inner_tensors + account.inner_tensors);
-        self.outputs.extend(account.outputs);
-        account.notes.into_iter().for_each(|note| self.note(note));
+    /// Adds the results of one entry point.
+    fn absorb(&mut self, summary: Self) {
+        (self.runs, self.inner_tensors) = (self.runs + summary.runs, self.inner_tensors + summary.inner_tensors);
+        self.outputs.extend(summary.outputs);
+        summary.notes.into_iter().for_each(|note| self.note(note));
     }
 
     fn note(&mut self, note: String) {
         self.notes.extend(Some(note).filter(|it| !self.notes.contains(it)));
     }
 
-    /// The first problem stands, but that a mismatch outranks what could not be run.
+    /// Keeps the first problem, except that a mismatch replaces an inconclusive outcome.
     fn conclude(&mut self, verdict: Result<(), Verdict>) {
-        let is_news = |it: &Verdict| self.outcome == Outcome::Passed || it.outcome == Outcome::Mismatch;
-        if let Some(verdict) = verdict.err().filter(is_news) {
+        let is_new = |it: &Verdict| self.outcome == Outcome::Passed || it.outcome == Outcome::Mismatch;
+        if let Some(verdict) = verdict.err().filter(is_new) {
             *self = std::mem::take(self).with(verdict);
         }
     }

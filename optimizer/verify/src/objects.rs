@@ -1,4 +1,5 @@
-//! Compares the functions that `tf.saved_model.load` runs. The top graph may hold other copies of them, or none.
+//! Compares the object graph's functions, which `tf.saved_model.load` runs. The top graph may hold other copies, or
+//! none.
 
 use grapline_ir::Op;
 use grapline_model::Model;
@@ -9,7 +10,7 @@ use crate::{
     run::{
         call_objects::{Caller, Trace, traces},
         engine::Engine,
-        entry::{End, Entry, signature_entries},
+        entry::{Endpoint, Entry, signature_entries},
         inputs::Given,
         state::reaches,
     },
@@ -17,49 +18,53 @@ use crate::{
     verdict::Verdict,
 };
 
-/// Besides the signatures. Keras saves several for each layer, and each costs as much as a signature.
-const MOST_FUNCTIONS: usize = 16;
+/// Not counting the signatures. Keras saves several for each layer, and each costs as much as a signature.
+const MAX_FUNCTIONS: usize = 16;
 
 impl Verifier {
-    /// Whether the functions of its objects are the only way to call a graph.
+    /// Whether the object graph's functions are the only entry points.
     pub(super) fn has_only_objects(&self, graph: &Model) -> bool {
         graph.object_graph().is_some()
             && signature_entries(graph).is_empty()
             && !self.options.run.interface.has_fetches()
     }
 
-    /// A function that cannot be compared is only noted, if the model has another way in.
+    /// A function that cannot be compared gives only a note, if the model has another entry point.
     pub(super) fn compare_objects(
         &self,
         models: [&Model; 2],
         engine: &Engine,
         all: &mut Verification,
     ) -> Result<(), String> {
-        let is_vital = self.has_only_objects(models[0]);
+        let is_only_entry = self.has_only_objects(models[0]);
         let [ours, theirs] = models.map(traces);
         if ours.is_empty() || models[1].object_graph().is_none() {
             let problem =
                 "the model has no signature, and the two have no function in common; name outputs with --fetch";
-            all.conclude(if is_vital { Err(Verdict::inconclusive(problem.to_owned(), Vec::new())) } else { Ok(()) });
+            all.conclude(if is_only_entry {
+                Err(Verdict::inconclusive(problem.to_owned(), Vec::new()))
+            } else {
+                Ok(())
+            });
             return Ok(());
         }
-        let (chosen, far) = ours.split_at(ours.len().min(ours.partition_point(|it| it.is_signature) + MOST_FUNCTIONS));
+        let (chosen, far) = ours.split_at(ours.len().min(ours.partition_point(|it| it.is_signature) + MAX_FUNCTIONS));
         let mut callers = models.map(|model| Caller::new(model, self.options.run.checkpoint.as_deref()));
-        let (mut added, mut doubts) = (Vec::new(), Vec::new());
-        let doubt = |trace: &Trace, why: &str| {
+        let (mut added, mut problems) = (Vec::new(), Vec::new());
+        let skipped = |trace: &Trace, why: &str| {
             Verdict::inconclusive(format!("the function {:?} was not compared: {why}", trace.path), Vec::new())
         };
         for trace in chosen {
             match partner(trace, &ours, &theirs) {
                 Some(other) => match callers[0].add(trace).zip(callers[1].add(other)) {
-                    Some(ends) => added.push((trace, ends)),
-                    None => doubts.push(doubt(trace, "it takes or has captured an object that cannot be supplied")),
+                    Some(endpoints) => added.push((trace, endpoints)),
+                    None => problems.push(skipped(trace, "it takes or has captured an object that cannot be supplied")),
                 },
-                None if is_vital || trace.is_signature => {
+                None if is_only_entry || trace.is_signature => {
                     all.conclude(Err(Verdict::of_interfaces(&format!("the function {:?} is gone", trace.path))));
                     return Ok(());
                 }
-                None => doubts.push(doubt(trace, "the second model lacks it")),
+                None => problems.push(skipped(trace, "the second model lacks it")),
             }
         }
         let (mut calls, nothing) = (Vec::<Call>::new(), Given::default());
@@ -71,38 +76,38 @@ impl Verifier {
                 all.conclude(Err(Verdict::of_interfaces(&problem)));
                 return Ok(());
             } else if !trace.is_signature && entries.iter().any(writes_files) {
-                doubts.push(doubt(trace, "it writes files"));
+                problems.push(skipped(trace, "it writes files"));
                 continue;
             }
-            let given = if is_vital || trace.is_signature { &self.given } else { &nothing };
-            let (account, verdict, feeds) = match compare_entries(entries.clone(), given, engine, &self.options) {
-                Err(problem) if !is_vital => (Verification::default(), Err(doubt(trace, &problem)), Vec::new()),
+            let given = if is_only_entry || trace.is_signature { &self.given } else { &nothing };
+            let (summary, verdict, feeds) = match compare_entries(entries.clone(), given, engine, &self.options) {
+                Err(problem) if !is_only_entry => (Verification::default(), Err(skipped(trace, &problem)), Vec::new()),
                 compared => compared?,
             };
-            all.absorb(account);
+            all.absorb(summary);
             match verdict {
                 Ok(()) => calls.push(Call { entries, feeds }),
                 Err(verdict) if verdict.outcome == Outcome::Mismatch => {
                     all.conclude(Err(verdict));
                     return Ok(());
                 }
-                Err(verdict) => doubts.push(Verdict { ops: verdict.ops, ..doubt(trace, &verdict.problem) }),
+                Err(verdict) => problems.push(Verdict { ops: verdict.ops, ..skipped(trace, &verdict.problem) }),
             }
         }
-        if is_vital {
-            // It refuses an array that no function takes.
+        if is_only_entry {
+            // This rejects an input array that no function takes.
             let mut entries = Vec::from_iter(calls.iter().map(|call| call.entries[0].clone()));
-            self.given.complete(&mut entries, &[]).or_else(|it| if doubts.is_empty() { Err(it) } else { Ok(()) })?;
+            self.given.complete(&mut entries, &[]).or_else(|it| if problems.is_empty() { Err(it) } else { Ok(()) })?;
         }
-        doubts.extend(super::sequence::compare(&calls, engine, &self.options)?.err());
-        for verdict in doubts {
-            match is_vital || verdict.outcome == Outcome::Mismatch {
+        problems.extend(super::sequence::compare(&calls, engine, &self.options)?.err());
+        for verdict in problems {
+            match is_only_entry || verdict.outcome == Outcome::Mismatch {
                 true => all.conclude(Err(verdict)),
                 false => all.note(verdict.problem),
             }
         }
         if let Some(names) = list(&Vec::from_iter(far.iter().map(|trace| format!("{:?}", trace.path))), 3) {
-            all.note(format!("only the {MOST_FUNCTIONS} functions nearest the root object were compared, not {names}"));
+            all.note(format!("only the {MAX_FUNCTIONS} functions nearest the root object were compared, not {names}"));
         }
         Ok(())
     }
@@ -117,8 +122,11 @@ fn partner<'a>(trace: &Trace, ours: &[Trace], theirs: &'a [Trace<'a>]) -> Option
 
 /// As in `(float32, int32) -> (float32)`.
 fn types(entry: &Entry, has_keys: bool) -> String {
-    let dtype = |end: &End| entry.graph().dtype_of(end.value).map(|it| it.to_string()).unwrap_or_default();
-    let input = |end: &End| if has_keys { format!("{}: {}", end.name, dtype(end)) } else { dtype(end) };
+    let dtype =
+        |endpoint: &Endpoint| entry.graph().dtype_of(endpoint.value).map(|it| it.to_string()).unwrap_or_default();
+    let input = |endpoint: &Endpoint| {
+        if has_keys { format!("{}: {}", endpoint.name, dtype(endpoint)) } else { dtype(endpoint) }
+    };
     let (inputs, outputs) = (entry.inputs.iter().map(input), entry.outputs.iter().map(dtype));
     format!("({}) -> ({})", Vec::from_iter(inputs).join(", "), Vec::from_iter(outputs).join(", "))
 }

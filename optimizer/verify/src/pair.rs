@@ -1,4 +1,4 @@
-//! One way to call two models, with all that they have in common.
+//! One entry point of two models, prepared for comparison.
 
 use std::collections::BTreeSet;
 
@@ -9,19 +9,19 @@ use rustc_hash::FxHashSet;
 use crate::{
     OutputError, VerifyOptions,
     distance::{Distance, Tolerances},
-    draws::{self, Draws},
     interface::same_tensor,
+    random_ops::{self, RandomOps},
     run::{engine::Engine, entry::Entry, prepared::Prepared, state::writes_state},
 };
 
 /// Each array has the first model's part, and then the second's.
 pub(super) struct Pair<'a> {
     pub sides: [Prepared<'a>; 2],
-    /// The tensors of one name on the way to the outputs, in the order of the first graph.
+    /// The intermediate tensors that have the same name in both, in the order of the first graph.
     pub common: [Vec<Value>; 2],
     /// The variables that a call may write, as their names and the tensors that read them.
     pub variables: Vec<(String, [Value; 2])>,
-    pub draws: Draws,
+    pub random_ops: RandomOps,
     /// A call may write a variable, a table or another resource.
     pub writes_state: bool,
     pub tolerances: Tolerances<'a>,
@@ -55,16 +55,19 @@ impl<'a> Pair<'a> {
             let first = side.startup.steps.iter().flat_map(|step| step.targets.iter().copied());
             side.program.graph.fan_in(first.chain(side.entry.roots()))
         });
-        let draws =
-            draws::fix([&mut before.program, &mut after.program], [&is_needed[0], &is_needed[1]], options.run.seed);
+        let random_ops = random_ops::make_repeatable(
+            [&mut before.program, &mut after.program],
+            [&is_needed[0], &is_needed[1]],
+            options.run.seed,
+        );
         let tolerances = Tolerances::of(original.program(), options);
         let writes_state = [&before, &after].iter().any(|it| writes_state(it.entry.model.program(), it.entry.roots()));
-        Ok(Self { sides: [before, after], common, variables, draws, writes_state, tolerances, options, engine })
+        Ok(Self { sides: [before, after], common, variables, random_ops, writes_state, tolerances, options, engine })
     }
 
-    /// Whether a run may leave something behind for the next.
+    /// Whether a run may affect the next one.
     pub fn has_state(&self) -> bool {
-        self.writes_state || !self.variables.is_empty() || self.draws.have_state
+        self.writes_state || !self.variables.is_empty() || self.random_ops.have_state
     }
 
     pub fn error_of(&self, name: &str, value: Value, tensor: &Tensor, distance: &Distance) -> OutputError {

@@ -1,8 +1,8 @@
-//! What came of comparing two models.
+//! The result of comparing two models.
 
 use serde::Serialize;
 
-/// The account of a comparison of two models.
+/// The result of comparing two models.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Verification {
@@ -14,17 +14,17 @@ pub struct Verification {
     pub seed: u64,
     /// Each output, and each variable that the runs write.
     pub outputs: Vec<OutputError>,
-    /// How many tensors on the way to the outputs both models have, and were compared too.
+    /// How many intermediate tensors were compared too.
     pub inner_tensors: usize,
     /// Why it did not pass, as a sentence without its full stop.
     pub problem: Option<String>,
-    /// The first node at which the two graphs part.
+    /// The first node at which the two graphs diverge.
     pub first_difference: Option<String>,
-    /// The pass or plugin after which they first do.
+    /// The pass or plugin after which they first diverge.
     pub culprit: Option<String>,
     /// The ops that cannot be run, or that made the outputs NaN.
     pub blamed_ops: Vec<String>,
-    /// What a user should know of how much was checked, a line each.
+    /// What was skipped or guessed, one line each.
     pub notes: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ pub struct OutputError {
     pub dtype: String,
     /// The largest difference of two elements. Infinite, so `null` in JSON, if they differ in another way.
     pub absolute_error: f64,
-    /// That, as a part of the tensor's largest magnitude.
+    /// The absolute error, as a fraction of the tensor's largest magnitude.
     pub relative_error: f64,
     /// The difference may be `absolute_tolerance` plus `relative_tolerance` times that magnitude.
     pub absolute_tolerance: f64,

@@ -7,7 +7,7 @@ use crate::{
     distance::Distance,
     pair::Pair,
     run::{
-        engine::{Cause, Engine, Session, Stop},
+        engine::{Cause, Engine, RunFailure, Session},
         entry::Entry,
         prepared::Feeds,
         state::writes_state,
@@ -16,17 +16,17 @@ use crate::{
     verdict::Verdict,
 };
 
-/// One way to call both models, with the inputs on which they agreed when it was called alone.
+/// An entry point of both models, with the inputs on which they agreed when it was called alone.
 pub(super) struct Call<'a> {
     pub entries: [Entry<'a>; 2],
     pub feeds: Vec<Feeds>,
 }
 
-/// The calls are of one graph. The outer error is one of usage.
+/// The calls belong to one meta graph. The outer error is a usage error.
 pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) -> Result<Result<(), Verdict>, String> {
     let calls = Vec::from_iter(calls.iter().filter(|call| !call.feeds.is_empty()));
     let Some(first) = calls.first() else { return Ok(Ok(())) };
-    // The runs of a plain graph have followed each other already.
+    // A `GraphDef`'s runs have already shared one session.
     if calls.len() == 1 && first.feeds.len() > 1 && first.entries[0].model.meta.is_none() {
         return Ok(Ok(()));
     }
@@ -46,20 +46,20 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) 
     }
     let (pair, turns) = (Pair::new(whole, engine, options)?, schedule(&calls, &writers));
     Ok(play(&pair, &turns, 1).map_err(|verdict| match play(&pair, &turns, 0) {
-        Ok(()) => verdict.allowing_for(&pair.draws),
-        Err(_) => verdict.of_unsteady_model(),
+        Ok(()) => verdict.allowing_for(&pair.random_ops),
+        Err(_) => verdict.of_nondeterministic_model(),
     }))
 }
 
-/// Each call with the number of its inputs.
+/// The order of the calls, each with the index of its set of inputs.
 fn schedule<'c, 'a>(calls: &[&'c Call<'a>], writers: &[&'c Call<'a>]) -> Vec<(&'c Call<'a>, usize)> {
-    const MOST_PAIRS: usize = 128;
+    const MAX_PAIRS: usize = 128;
     // The first inputs come again, to look up what was stored under them.
     let sets = (0..calls.iter().map(|call| call.feeds.len()).max().unwrap_or(0)).chain([0]);
     let rounds = sets.flat_map(|set| calls.iter().map(move |&call| (call, set)));
     // In a round, one writer may undo what another did before any call has read it.
     let pairs = writers.iter().flat_map(|&writer| calls.iter().map(move |&call| [(writer, 0), (call, 0)]));
-    rounds.chain(pairs.take(if writers.len() > 1 { MOST_PAIRS } else { 0 }).flatten()).collect()
+    rounds.chain(pairs.take(if writers.len() > 1 { MAX_PAIRS } else { 0 }).flatten()).collect()
 }
 
 /// Compares the first model with the one on the side `other`.
@@ -67,28 +67,30 @@ fn play(pair: &Pair, turns: &[(&Call, usize)], other: usize) -> Result<(), Verdi
     let mut sessions: [Option<Box<dyn Session>>; 2] = [None, None];
     for (number, &(call, set)) in turns.iter().enumerate() {
         let (entry, feeds) = (&call.entries[0], &call.feeds[set % call.feeds.len()]);
-        let mut run = |at: usize, side: usize| -> Result<Vec<Tensor>, Stop> {
+        let mut run = |at: usize, side: usize| -> Result<Vec<Tensor>, RunFailure> {
             let (prepared, entry) = (&pair.sides[side], &call.entries[side]);
             let session = sessions[at].take().map_or_else(|| prepared.open(pair.engine), Ok)?;
-            let fetches = Vec::from_iter(entry.outputs.iter().map(|end| end.value));
+            let fetches = Vec::from_iter(entry.outputs.iter().map(|endpoint| endpoint.value));
             Ok(sessions[at].insert(session).run(&prepared.step_of(entry, feeds), &fetches, &[])?.outputs)
         };
         let title = entry.title().map(|title| format!(" of {title}")).unwrap_or_default();
         let place = format!("with the state that {number} earlier calls left, in a call{title}");
         match (run(0, 0), run(1, other)) {
             (Ok(before), Ok(after)) => {
-                for ((end, a), b) in entry.outputs.iter().zip(&before).zip(&after) {
+                for ((endpoint, a), b) in entry.outputs.iter().zip(&before).zip(&after) {
                     let distance = Distance::between(a, b, pair.options.numerics);
-                    let error = pair.error_of(&end.name, end.value, a, &distance);
+                    let error = pair.error_of(&endpoint.name, endpoint.value, a, &distance);
                     if !error.passed {
                         let how = difference([a, b], &distance, &error);
-                        return Err(Verdict::mismatch(format!("{place}, the output {:?} {how}", end.name), None));
+                        return Err(Verdict::mismatch(format!("{place}, the output {:?} {how}", endpoint.name), None));
                     }
                 }
             }
-            (Ok(_), Err(Stop::Raised(raise))) => return Err(Verdict::second_model_fails(&place, &raise)),
-            (Err(Stop::Raised(raise)), Ok(_)) if raise.cause == Cause::FailedCheck && !pair.options.checks_may_go => {
-                return Err(Verdict::check_is_gone(&place, &raise));
+            (Ok(_), Err(RunFailure::Raised(raise))) => return Err(Verdict::second_model_fails(&place, &raise)),
+            (Err(RunFailure::Raised(raise)), Ok(_))
+                if raise.cause == Cause::FailedCheck && !pair.options.checks_may_go =>
+            {
+                return Err(Verdict::check_was_removed(&place, &raise));
             }
             // A call that fails may have done any part of its writes.
             (Err(stop), _) if stop.depends_on_inputs() => sessions = [None, None],

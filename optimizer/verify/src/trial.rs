@@ -1,4 +1,4 @@
-//! Runs both models of a pair on the same inputs, and keeps the account.
+//! Runs both models of a pair on the same inputs, and accumulates the results.
 
 use grapline_ir::{Tensor, Value};
 use grapline_rewrite::Numerics;
@@ -6,35 +6,35 @@ use grapline_rewrite::Numerics;
 use crate::{
     OutputError, Verification,
     distance::Distance,
-    inner::{Evidence, Finding},
+    divergence,
+    intermediates::{Evidence, Finding},
     pair::Pair,
-    parting,
     run::{
-        engine::{Cause, Computed, Session, Stop},
+        engine::{Cause, Computed, RunFailure, Session},
         inputs::Attempt,
         numbers::{Tally, is_inexact},
         prepared::Feeds,
-        print::{speller, tensor_type},
+        print::{element_formatter, tensor_type},
         startup::Step,
     },
     verdict::Verdict,
 };
 
 /// Enough for each combination of three booleans.
-const MOST_KEPT: usize = 8;
+const MAX_KEPT: usize = 8;
 
 pub(super) struct Trial<'a> {
     pair: &'a Pair<'a>,
     sessions: [Option<Box<dyn Session + 'a>>; 2],
-    /// The runs that the sessions have behind them.
+    /// The number of runs since the sessions were opened.
     age: usize,
-    /// Has the runs, the outputs and the inner tensors.
-    pub account: Verification,
-    /// The runs whose outputs differ by nothing but magnified rounding, each with its errors.
-    pub set_aside: Vec<(Verdict, Vec<OutputError>)>,
+    /// Accumulates the run count, the output errors and the count of intermediate tensors.
+    pub summary: Verification,
+    /// The runs whose outputs differ only by amplified rounding, each with its errors.
+    pub rounding_only: Vec<(Verdict, Vec<OutputError>)>,
     /// For each output, whether any run gave a number in it.
     pub has_numbers: Vec<bool>,
-    /// Inputs on which all came out as NaN.
+    /// Inputs on which every output was NaN.
     pub all_nan: Option<Feeds>,
     /// The inputs of the first few runs that count.
     pub agreed: Vec<Feeds>,
@@ -43,20 +43,20 @@ pub(super) struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(pair: &'a Pair<'a>) -> Self {
         let has_numbers = vec![false; pair.sides[0].entry.outputs.len()];
-        let account = Verification::default();
+        let summary = Verification::default();
         Self {
             pair,
             sessions: [None, None],
             age: 0,
-            account,
-            set_aside: Vec::new(),
+            summary,
+            rounding_only: Vec::new(),
             has_numbers,
             all_nan: None,
             agreed: Vec::new(),
         }
     }
 
-    /// Gives what came of the first model. `place` names the run.
+    /// Returns the first model's result. `place` names the run in messages.
     pub fn run(&mut self, feeds: &Feeds, place: &str) -> Result<Attempt, Verdict> {
         let before = self.compute(0, feeds);
         if self.pair.options.is_for_group && !before.as_ref().is_ok_and(|before| self.shows_all(before)) {
@@ -76,34 +76,34 @@ impl<'a> Trial<'a> {
             self.all_nan.get_or_insert_with(|| feeds.clone());
         }
         let counts = self.compare(feeds, &[before, after], place)? && matches!(attempt, Attempt::Ran);
-        self.account.runs += u32::from(counts);
-        self.agreed.extend((counts && self.agreed.len() < MOST_KEPT).then(|| feeds.clone()));
+        self.summary.runs += u32::from(counts);
+        self.agreed.extend((counts && self.agreed.len() < MAX_KEPT).then(|| feeds.clone()));
         Ok(attempt)
     }
 
-    /// Whether no output by itself would have called for other inputs, and no tensor went unwatched.
+    /// Whether every output is informative by itself, and every watched tensor was returned.
     fn shows_all(&self, computed: &Computed) -> bool {
-        let is_telling = |output| matches!(Attempt::of(std::slice::from_ref(output)), Attempt::Ran);
+        let is_informative = |output| matches!(Attempt::of(std::slice::from_ref(output)), Attempt::Ran);
         !self.pair.has_state()
-            && computed.outputs.iter().all(is_telling)
+            && computed.outputs.iter().all(is_informative)
             && computed.watched.iter().all(Option::is_some)
     }
 
-    fn compute(&mut self, side: usize, feeds: &Feeds) -> Result<Computed, Stop> {
+    fn compute(&mut self, side: usize, feeds: &Feeds) -> Result<Computed, RunFailure> {
         let prepared = &self.pair.sides[side];
         let session = self.sessions[side].take().map_or_else(|| prepared.open(self.pair.engine), Ok);
         let session = session.map_err(|stop| if side == 0 { stop.at_start() } else { stop })?;
         self.sessions[side].insert(session).run(&prepared.step(feeds), &prepared.fetches(), &self.pair.common[side])
     }
 
-    /// Nothing is promised of inputs on which a model fails, but that a check which fails goes on failing.
-    fn after_failure(&mut self, stop: Stop, feeds: &Feeds, place: &str) -> Result<Attempt, Verdict> {
-        if let Stop::Raised(raise) = &stop
+    /// The models may differ on inputs where the first fails, except that a failing check must still fail.
+    fn after_failure(&mut self, stop: RunFailure, feeds: &Feeds, place: &str) -> Result<Attempt, Verdict> {
+        if let RunFailure::Raised(raise) = &stop
             && raise.cause == Cause::FailedCheck
             && !self.pair.options.checks_may_go
             && self.compute(1, feeds).is_ok()
         {
-            return Err(Verdict::check_is_gone(place, raise));
+            return Err(Verdict::check_was_removed(place, raise));
         }
         if self.pair.has_state() {
             (self.sessions, self.age) = ([None, None], 0);
@@ -111,18 +111,18 @@ impl<'a> Trial<'a> {
         Ok(Attempt::Stopped(stop))
     }
 
-    fn second_failed(&self, stop: &Stop, place: &str) -> Verdict {
+    fn second_failed(&self, stop: &RunFailure, place: &str) -> Verdict {
         let [before, after] = &self.pair.sides;
         let mut first = before.startup.guessed.iter().chain(&before.initializers);
         let lost = first.find(|&&id| after.program.graph.find(before.program.graph[id].name()).is_none());
         match (stop, lost) {
-            (Stop::Raised(_), Some(&id)) => {
+            (RunFailure::Raised(_), Some(&id)) => {
                 let name = before.program.graph[id].name();
                 let problem =
-                    format!("the second model has no {name:?} to give it its state, and {stop}; keep that with --keep");
+                    format!("the second model has no {name:?} to initialize it, and {stop}; keep that with --keep");
                 Verdict::inconclusive(problem, stop.ops())
             }
-            (Stop::Raised(raise), None) => Verdict::second_model_fails(place, raise),
+            (RunFailure::Raised(raise), None) => Verdict::second_model_fails(place, raise),
             _ => Verdict::inconclusive(format!("the second model cannot be run: {stop}"), stop.ops()),
         }
     }
@@ -131,8 +131,13 @@ impl<'a> Trial<'a> {
     fn compare(&mut self, feeds: &Feeds, results: &[Computed; 2], place: &str) -> Result<bool, Verdict> {
         let (pair, variables) = (self.pair, self.read_variables());
         let [before, after] = [0, 1].map(|side| &pair.sides[side].entry);
-        let outputs = before.outputs.iter().zip(&after.outputs).enumerate().map(|(at, (end, other))| {
-            ("output", &end.name, [end.value, other.value], [&results[0].outputs[at], &results[1].outputs[at]])
+        let outputs = before.outputs.iter().zip(&after.outputs).enumerate().map(|(at, (endpoint, other))| {
+            (
+                "output",
+                &endpoint.name,
+                [endpoint.value, other.value],
+                [&results[0].outputs[at], &results[1].outputs[at]],
+            )
         });
         let variables =
             variables.iter().map(|(at, [a, b])| ("variable", &pair.variables[*at].0, pair.variables[*at].1, [a, b]));
@@ -148,8 +153,8 @@ impl<'a> Trial<'a> {
 
         let evidence = Evidence::new(pair, feeds, results, &distances[..before.outputs.len()]);
         let looks_inside = !pair.options.outputs_only;
-        self.account.inner_tensors = self.account.inner_tensors.max(if looks_inside { evidence.count() } else { 0 });
-        // Lockstep starts from a new session, which lacks what earlier runs did.
+        self.summary.inner_tensors = self.summary.inner_tensors.max(if looks_inside { evidence.count() } else { 0 });
+        // Lockstep starts a new session, which lacks the state from earlier runs.
         let can_repeat = self.age == 1 || !pair.has_state();
         let finding = if can_repeat && (looks_inside || worst.is_some()) {
             evidence.examine(worst.is_none())
@@ -158,10 +163,10 @@ impl<'a> Trial<'a> {
         };
         let common = |at: usize| [pair.common[0][at], pair.common[1][at]];
         let (problem, values) = match (worst, finding) {
-            (None, Finding::Fault(at, step)) => {
+            (None, Finding::Mismatch(at, step)) => {
                 let problem = format!(
-                    "{place}, a tensor on the way to the outputs is off by {:.2e}, which is {:.2e} of its largest \
-                     magnitude, though the outputs are within the tolerance (--outputs-only goes by them alone)",
+                    "{place}, an intermediate tensor is off by {:.2e}, which is {:.2e} of its largest \
+                     magnitude, though the outputs are within the tolerance (--outputs-only compares only the outputs)",
                     step.error,
                     step.relative()
                 );
@@ -173,7 +178,7 @@ impl<'a> Trial<'a> {
             }
             (Some(at), _) => {
                 let (kind, name, values, tensors) = all[at];
-                let first = if let Finding::Fault(at, _) = finding { Some(at) } else { evidence.first_difference() };
+                let first = if let Finding::Mismatch(at, _) = finding { Some(at) } else { evidence.first_difference() };
                 let how = difference(tensors, &distances[at], &errors[at]);
                 (
                     format!("{place}, the {kind} {name:?} {how}"),
@@ -181,17 +186,18 @@ impl<'a> Trial<'a> {
                 )
             }
         };
-        let (node, parting) = values.map(|values| parting::describe(pair, values)).unzip();
-        let mut verdict = Verdict::mismatch([problem].into_iter().chain(parting).collect::<Vec<_>>().join(". "), node);
+        let (node, divergence) = values.map(|values| divergence::describe(pair, values)).unzip();
+        let mut verdict =
+            Verdict::mismatch([problem].into_iter().chain(divergence).collect::<Vec<_>>().join(". "), node);
         let may_round = !pair.options.is_for_group
             && pair.tolerances.is_default()
             && pair.options.numerics != Numerics::Exact
             && !pair.has_state();
         if may_round && matches!(finding, Finding::Rounding) {
             if !self.repeats(0, feeds, &results[0]) {
-                verdict = verdict.of_unsteady_model();
+                verdict = verdict.of_nondeterministic_model();
             } else if self.repeats(1, feeds, &results[1]) {
-                self.set_aside.push((verdict, errors));
+                self.rounding_only.push((verdict, errors));
                 return Ok(false);
             }
         }
@@ -199,7 +205,7 @@ impl<'a> Trial<'a> {
         Err(verdict)
     }
 
-    /// Each that has a value in both models, after its place among those of the pair.
+    /// The variables that have a value in both models, each with its index in the pair.
     fn read_variables(&mut self) -> Vec<(usize, [Tensor; 2])> {
         let mut read = |side: usize, value: Value| {
             self.sessions[side].as_mut()?.run(&Step::default(), &[value], &[]).ok()?.outputs.pop()
@@ -208,33 +214,39 @@ impl<'a> Trial<'a> {
         all.filter_map(|(at, (_, values))| Some((at, [read(0, values[0])?, read(1, values[1])?]))).collect()
     }
 
-    /// Whether a new session of one model gives what it gave. If not, it has state that no op tells of, or is random.
+    /// Whether a new session of one model gives the same outputs. If not, it has hidden state or is nondeterministic.
     fn repeats(&self, side: usize, feeds: &Feeds, given: &Computed) -> bool {
         let (pair, prepared) = (self.pair, &self.pair.sides[side]);
         let again =
             prepared.open(pair.engine).and_then(|mut it| it.run(&prepared.step(feeds), &prepared.fetches(), &[]));
         again.is_ok_and(|again| {
-            pair.sides[0].entry.outputs.iter().zip(given.outputs.iter().zip(&again.outputs)).all(|(end, (a, b))| {
-                pair.tolerances.of_output(end.value, a.dtype()).allows(&Distance::between(a, b, pair.options.numerics))
-            })
+            pair.sides[0].entry.outputs.iter().zip(given.outputs.iter().zip(&again.outputs)).all(
+                |(endpoint, (a, b))| {
+                    pair.tolerances.of_output(endpoint.value, a.dtype()).allows(&Distance::between(
+                        a,
+                        b,
+                        pair.options.numerics,
+                    ))
+                },
+            )
         })
     }
 
-    /// Keeps the worse of each.
+    /// Keeps the worst error of each output.
     pub fn record(&mut self, errors: Vec<OutputError>) {
         for (at, error) in errors.into_iter().enumerate() {
-            match self.account.outputs.get_mut(at).filter(|known| known.name == error.name) {
+            match self.summary.outputs.get_mut(at).filter(|known| known.name == error.name) {
                 Some(known) if (!error.passed, error.relative_error) > (!known.passed, known.relative_error) => {
                     *known = error
                 }
                 Some(_) => {}
-                None => self.account.outputs.push(error),
+                None => self.summary.outputs.push(error),
             }
         }
     }
 }
 
-/// As the end of a sentence about the tensor.
+/// Describes the difference, as a phrase that follows the tensor's name.
 pub(super) fn difference([a, b]: [&Tensor; 2], distance: &Distance, error: &OutputError) -> String {
     if (a.dtype(), a.shape()) != (b.dtype(), b.shape()) {
         return format!("was {} and is {}", tensor_type(a), tensor_type(b));
@@ -244,7 +256,11 @@ pub(super) fn difference([a, b]: [&Tensor; 2], distance: &Distance, error: &Outp
         *place = rest % size;
         rest / size
     });
-    let element = format!("at {index:?} it was {} and is {}", speller(a)(distance.at), speller(b)(distance.at));
+    let element = format!(
+        "at {index:?} it was {} and is {}",
+        element_formatter(a)(distance.at),
+        element_formatter(b)(distance.at)
+    );
     match distance.error.is_finite() && is_inexact(a.dtype()) {
         true => format!(
             "is off by {:.2e}, which is {:.2e} of its largest magnitude, where {:e} is allowed: {element}",

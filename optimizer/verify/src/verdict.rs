@@ -1,8 +1,8 @@
-//! Why a comparison ends without a pass.
+//! Why a comparison did not pass.
 
 use grapline_support::human::list;
 
-use crate::{Outcome, draws::Draws, run::engine::Raise};
+use crate::{Outcome, random_ops::RandomOps, run::engine::RaisedError};
 
 #[derive(Debug, Clone)]
 pub(super) struct Verdict {
@@ -18,12 +18,12 @@ impl Verdict {
     }
 
     /// The first model runs, and the second raises an error. `place` names the run.
-    pub fn second_model_fails(place: &str, raise: &Raise) -> Self {
+    pub fn second_model_fails(place: &str, raise: &RaisedError) -> Self {
         Self::mismatch(format!("{place}, the first model runs, and in the second {raise}"), raise.node.clone())
     }
 
     /// A check fails in the first model, and the second model runs.
-    pub fn check_is_gone(place: &str, raise: &Raise) -> Self {
+    pub fn check_was_removed(place: &str, raise: &RaisedError) -> Self {
         let problem = format!("a check is gone: {place}, the second model runs, and in the first {raise}");
         Self::mismatch(problem, raise.node.clone())
     }
@@ -36,21 +36,23 @@ impl Verdict {
         Self { outcome: Outcome::Inconclusive, problem, node: None, ops }
     }
 
-    /// Two models that are the same may differ by a random op that has no partner.
-    pub fn allowing_for(self, draws: &Draws) -> Self {
-        let ops = Vec::from_iter(draws.unpaired.iter().cloned());
+    /// Makes a mismatch inconclusive if a random op has no match, since equivalent models may then differ.
+    pub fn allowing_for(self, random_ops: &RandomOps) -> Self {
+        let ops = Vec::from_iter(random_ops.unpaired.iter().cloned());
         match list(&ops, 4) {
-            Some(names) => self.doubted(&format!("the draws of {names} cannot be paired with the other model's"), ops),
+            Some(names) => {
+                self.made_inconclusive(&format!("the random ops {names} cannot be paired with the other model's"), ops)
+            }
             None => self,
         }
     }
 
-    /// Nor does a difference tell anything if the first model differs from itself.
-    pub fn of_unsteady_model(self) -> Self {
-        self.doubted("the first model does not repeat its own when it is loaded again", Vec::new())
+    /// Makes a mismatch inconclusive, for a first model whose results are not repeatable.
+    pub fn of_nondeterministic_model(self) -> Self {
+        self.made_inconclusive("the first model's own results change when it is loaded again", Vec::new())
     }
 
-    fn doubted(self, reason: &str, ops: Vec<String>) -> Self {
+    fn made_inconclusive(self, reason: &str, ops: Vec<String>) -> Self {
         match self.outcome {
             Outcome::Mismatch => Self::inconclusive(format!("the results differ, but {reason}: {}", self.problem), ops),
             _ => self,

@@ -36,7 +36,7 @@ impl Check {
             }
         }
         self.warnings
-            .extend(list(&harmless, 2).map(|faults| format!("functions that nothing calls have faults: {faults}")));
+            .extend(list(&harmless, 2).map(|errors| format!("functions that nothing calls have errors: {errors}")));
         self.warnings
             .extend(list(&unchecked, 2).map(|names| format!("edges are not checked in the functions {names}")));
 
@@ -55,10 +55,10 @@ impl Check {
         operations: impl Iterator<Item = (&'a Operation, (&'a str, &'a str))>,
         policy: &Policy,
     ) {
-        let (mut unknown, mut custom, mut strays) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut unknown, mut custom, mut undeclared) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         for (operation, place) in operations {
             let op = operation.op_name();
-            strays.extend(attrs::undeclared(operation).map(|attr| (op, attr)));
+            undeclared.extend(attrs::undeclared(operation).map(|attr| (op, attr)));
             if operation.op() != Op::Other || program.function(op).is_some() {
                 continue;
             }
@@ -69,7 +69,7 @@ impl Check {
             }
         }
         for (index, (op, (count, (place, name)))) in unknown.into_iter().enumerate() {
-            /// A search for near misses is slow, and a file that is no model has no end of unknown ops.
+            /// Searching for a similar name is slow, and a file that is not a model may have very many unknown ops.
             const HINTS: usize = 20;
             let functions = program.functions().iter().map(Function::name).filter(|name| !name.starts_with(op));
             let names = Op::all().iter().map(|op| op.name()).chain(functions);
@@ -81,8 +81,9 @@ impl Check {
         let custom: Vec<_> = custom.into_iter().map(|op| format!("{op:?}")).collect();
         self.warnings
             .extend(list(&custom, 8).map(|ops| format!("it loads only with a library for the custom ops {ops}")));
-        let strays: Vec<_> = strays.into_iter().map(|(op, attr)| format!("{attr:?} of {op}")).collect();
-        self.warnings
-            .extend(list(&strays, 5).map(|attrs| format!("TensorFlow ignores attrs that it does not know: {attrs}")));
+        let undeclared: Vec<_> = undeclared.into_iter().map(|(op, attr)| format!("{attr:?} of {op}")).collect();
+        self.warnings.extend(
+            list(&undeclared, 5).map(|attrs| format!("TensorFlow ignores attrs that it does not know: {attrs}")),
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! What only TensorFlow's importer trips over. No pass does, so these say nothing about why one failed.
+//! Errors that only TensorFlow's importer rejects. They affect no pass, so they never explain why a pass failed.
 
 use grapline_ir::{AttrValue, Function, Graph, MAX_RANK, Node, OUTPUT_SHAPES, PartialShape, Program};
 use grapline_proto::wire::MAX_MESSAGE_SIZE;
@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Finding, Topic};
 
-/// The version of graphs that TensorFlow 2.22 reads.
+/// The `GraphDef` version of TensorFlow 2.22.
 const GRAPH_VERSION: i32 = 2474;
 
 fn finding(topic: Topic, message: String) -> Finding {
@@ -44,14 +44,14 @@ fn in_graph(graph: &Graph, function: Option<&Function>) -> Vec<Finding> {
     let own = graph.present_nodes().filter(|(_, node)| function.is_none() || !node.op().is_arg_or_retval());
     let mut found = Vec::new();
     for (_, node) in own {
-        let of_name = name_fault(node.name(), function.is_some()).map(|fault| (Topic::Structure, fault));
-        let faults = of_name.into_iter().chain(attr_faults(node, function).map(|fault| (Topic::Attrs, fault)));
-        found.extend(faults.map(|(topic, fault)| finding(topic, format!("node {:?} {fault}", node.name()))));
+        let of_name = name_error(node.name(), function.is_some()).map(|error| (Topic::Structure, error));
+        let errors = of_name.into_iter().chain(attr_errors(node, function).map(|error| (Topic::Attrs, error)));
+        found.extend(errors.map(|(topic, error)| finding(topic, format!("node {:?} {error}", node.name()))));
     }
     found
 }
 
-fn name_fault(name: &str, is_in_function: bool) -> Option<String> {
+fn name_error(name: &str, is_in_function: bool) -> Option<String> {
     let fits = |(index, c): (usize, char)| {
         c.is_ascii_alphanumeric() || c == '.' || c == '_' && is_in_function || index > 0 && "_/->".contains(c)
     };
@@ -59,14 +59,14 @@ fn name_fault(name: &str, is_in_function: bool) -> Option<String> {
     Some(format!("has {character:?} in its name, where TensorFlow does not allow it"))
 }
 
-fn attr_faults<'a>(node: &'a Node, function: Option<&'a Function>) -> impl Iterator<Item = String> {
+fn attr_errors<'a>(node: &'a Node, function: Option<&'a Function>) -> impl Iterator<Item = String> {
     node.attrs().iter().filter_map(move |attr| {
         let name = attr.name();
         let is_too_few = |count| name == OUTPUT_SHAPES && function.is_none() && node.output_count() > Some(count);
         let problem = match attr.value() {
-            AttrValue::Shape(shape) if !is_possible(shape) => "a shape that no tensor can have",
+            AttrValue::Shape(shape) if !is_possible(shape) => "an invalid shape",
             AttrValue::Shapes(shapes) if !name.starts_with('_') && !shapes.iter().all(is_possible) => {
-                "a shape that no tensor can have"
+                "an invalid shape"
             }
             AttrValue::Shapes(shapes) if is_too_few(shapes.len()) => "fewer shapes than outputs",
             AttrValue::EmptyList if is_too_few(0) => "fewer shapes than outputs",

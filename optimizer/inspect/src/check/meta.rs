@@ -1,4 +1,4 @@
-//! Checks that what a meta graph names is there.
+//! Checks that the tensors, files and functions that a meta graph names exist.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use grapline_ir::{DType, Graph, Program, split_tensor_name};
 use grapline_model::saved::{
     MetaGraph,
     folder::asset_path,
-    mentions::node_of,
+    references::node_of,
     signatures::{concrete_functions, parts},
 };
 use grapline_proto::did_you_mean;
@@ -47,7 +47,7 @@ impl Check {
             }
         }
         let objects = meta.def.object_graph_def.iter().flat_map(|objects| &objects.nodes);
-        // A session lets this pass, and `tf.saved_model.load` does not.
+        // The session loader accepts this, but `tf.saved_model.load` does not.
         for function in program.functions().iter().filter(|_| meta.def.object_graph_def.is_some()) {
             let is_lacking = |output: &&String| {
                 function.body().is_some_and(|body| body.control_results.iter().all(|(name, _)| name != *output))
@@ -74,7 +74,7 @@ impl Check {
     }
 
     fn tensor(&mut self, graph: &Graph, user: &str, name: &str, dtype: Option<DType>) {
-        /// A search for near misses reads every name in the graph.
+        /// Searching for a similar name reads every name in the graph.
         const HINTS: usize = 20;
         let (node, port) = split_tensor_name(name);
         let problem = match node_of(graph, name).map(|id| &graph[id]) {
@@ -84,10 +84,10 @@ impl Check {
                 format!("is not in the graph{}", did_you_mean(node, nodes.map(|(_, node)| node.name())))
             }
             Some(node) if port.zip(node.output_count()).is_some_and(|(port, count)| port as usize >= count) => {
-                format!("is no output of that {}", node.op_name())
+                format!("is not an output of that {}", node.op_name())
             }
             Some(node) => match (dtype, node.output_type(port.unwrap_or(0) as usize)) {
-                // TensorFlow goes by the tensor, and its own examples have this.
+                // Only a warning: TensorFlow uses the tensor's dtype, and its own example models have this mismatch.
                 (Some(declared), Some(own)) if declared != own => {
                     return self.warnings.push(format!("{user} is declared as {declared}, but {name:?} is {own}"));
                 }

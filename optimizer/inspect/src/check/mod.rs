@@ -19,14 +19,14 @@ pub use policy_file::parse_size;
 
 #[derive(Debug, Default)]
 pub struct Check {
-    /// By topic, each once.
+    /// Sorted by topic, without duplicates.
     pub findings: Vec<Finding>,
-    /// What TensorFlow lets pass, and what could not be checked.
+    /// What TensorFlow accepts anyway, and what could not be checked.
     pub warnings: Vec<String>,
 }
 
 impl Check {
-    /// `checkpoint` stands in for the model's own. It is an error if there is none at that path.
+    /// `checkpoint` replaces the model's own. It is an error if there is none at that path.
     pub fn of(model: &Model, checkpoint: Option<&Path>, policy: &Policy) -> Result<Self, FileError> {
         let mut check = Self::default();
         check.findings.extend(loading::in_file(model.source.message_size));
@@ -43,11 +43,11 @@ impl Check {
         Ok(check)
     }
 
-    /// The finding that a model could not be read for, if its file is whole and its graph is at fault.
+    /// Turns a read error into a finding, if the file is intact and its graph is invalid.
     pub fn of_unreadable(error: FileError) -> Result<Self, FileError> {
         let mut check = Self::default();
         check.find(Topic::Structure, error.graph_fault.clone().ok_or(error)?);
-        check.warnings.push("nothing else can be checked until that is mended".to_owned());
+        check.warnings.push("nothing else can be checked until that is fixed".to_owned());
         Ok(check)
     }
 

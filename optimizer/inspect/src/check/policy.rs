@@ -1,4 +1,4 @@
-//! What a team asks of a model beyond being valid.
+//! A team's own requirements for a model, beyond validity.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -19,7 +19,7 @@ pub struct Policy {
     pub banned_ops: Vec<String>,
     pub max_ops: Option<u64>,
     pub max_bytes: Option<u64>,
-    /// Whether the passes must find nothing to change, which [`Check::add_rewrites`] is told.
+    /// Whether the passes must find nothing to change. The caller runs them, and calls [`Check::add_rewrites`].
     pub is_optimized: bool,
 }
 
@@ -49,7 +49,7 @@ impl Check {
         if banned.is_empty() {
             if !stock.clone().any(|op| glob.matches(op)) {
                 let hint = did_you_mean(pattern, stock);
-                self.warnings.push(format!("the banned {pattern:?} is no op of TensorFlow's{hint}"));
+                self.warnings.push(format!("the banned {pattern:?} is not a TensorFlow op{hint}"));
             }
             return;
         }
@@ -74,7 +74,7 @@ impl Check {
         }
     }
 
-    /// Takes the report of a pipeline that ran on the model, which was to be optimized already.
+    /// Adds a finding if the pipeline changed a model that should already be optimized.
     pub fn add_rewrites(&mut self, report: &Report) {
         let rules =
             report.passes.iter().flat_map(|pass| pass.changes.iter().map(move |(rule, n)| (&pass.name, rule, *n)));

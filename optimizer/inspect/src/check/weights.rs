@@ -1,4 +1,4 @@
-//! Checks that a checkpoint is whole, and has what the model restores from it.
+//! Checks that a checkpoint is intact, and has the tensors that the model restores from it.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use grapline_model::{
     Container, Model,
     checkpoint::{self, Checkpoint},
     files::own_checkpoint,
-    freeze::{Demands, restores_variables},
+    freeze::{CheckpointRequirements, restores_variables},
 };
 use grapline_support::{FileError, Location};
 use rayon::prelude::*;
@@ -42,13 +42,14 @@ impl Check {
     }
 
     fn with_checkpoint(&mut self, model: &Model, checkpoint: &Checkpoint) {
-        let (mut problems, mut demanded) = (Vec::new(), FxHashSet::default());
+        let (mut problems, mut required) = (Vec::new(), FxHashSet::default());
         for model in model.graphs() {
-            let demands = Demands::of_saver(model).unwrap_or_else(|| Demands::by_names(model, checkpoint));
-            problems.extend(demands.unmet(checkpoint));
-            demanded.extend(demands.keys().map(<[u8]>::to_vec));
+            let requirements = CheckpointRequirements::of_saver(model)
+                .unwrap_or_else(|| CheckpointRequirements::by_names(model, checkpoint));
+            problems.extend(requirements.unmet(checkpoint));
+            required.extend(requirements.keys().map(<[u8]>::to_vec));
         }
-        let is_unread = |key: &&[u8]| !demanded.contains(*key) && checkpoint.checksum_if_opaque(key).is_none();
+        let is_unread = |key: &&[u8]| !required.contains(*key) && checkpoint.checksum_if_opaque(key).is_none();
         let rest: Vec<_> = checkpoint.keys().filter(is_unread).collect();
         let damage =
             |key: &[u8]| Some(format!("in {}, {}", checkpoint.prefix().display(), checkpoint.read(key, "").err()?));

@@ -6,20 +6,20 @@ use grapline_ir::Constant;
 use grapline_model::{
     Container, Model,
     checkpoint::{self, Checkpoint},
+    display,
     files::{asset_files, own_checkpoint},
-    spell,
 };
 use grapline_support::{FileError, Location, human};
 use rayon::prelude::*;
 
 use super::{Entry, paired, weights};
 
-/// What ends the key of each variable that TensorFlow 2 saves.
+/// The suffix of each variable's key in a TF2 checkpoint.
 const VALUE_SUFFIX: &str = "/.ATTRIBUTES/VARIABLE_VALUE";
 
 pub(super) fn variables(models: [&Model; 2], notes: &mut Vec<String>) -> Result<Vec<Entry>, FileError> {
     let prefixes = models.map(own_checkpoint);
-    // A lone meta graph's variables are somewhere else, which is not to have none.
+    // A meta graph without a checkpoint beside it may still have variables elsewhere.
     let is_unknown = |side: usize| {
         prefixes[side].is_none() && models[side].container() != Container::Graph && models[side].source.folder.is_none()
     };
@@ -50,7 +50,7 @@ fn variable(key: &[u8], sides: [Option<&Checkpoint>; 2]) -> Result<Option<Entry>
     };
     let [Some(a), Some(b)] = sides else {
         let value = sides.into_iter().flatten().next().map(read).transpose()?.flatten();
-        return Ok(Some(Entry::one_sided(name, &sides, "variable", value.iter().map(spell::tensor).collect())));
+        return Ok(Some(Entry::one_sided(name, &sides, "variable", value.iter().map(display::tensor).collect())));
     };
     let detail = match (read(a)?, read(b)?) {
         (Some(a), Some(b)) => weights::difference([&a, &b]),
@@ -59,7 +59,7 @@ fn variable(key: &[u8], sides: [Option<&Checkpoint>; 2]) -> Result<Option<Entry>
     Ok(Entry::changed(name, "variable", Vec::from_iter(detail)))
 }
 
-/// Where both models are folders. Otherwise the meta graphs' lists of assets tell all that is known.
+/// Only if both models are folders. Otherwise only the meta graphs' asset lists can be compared.
 pub(super) fn assets(models: [&Model; 2]) -> Result<Vec<Entry>, FileError> {
     let [Some(a), Some(b)] = models.map(|model| model.source.folder.as_deref()) else { return Ok(Vec::new()) };
     let mut files: [BTreeMap<String, PathBuf>; 2] = Default::default();

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{AttrValue, Function, Graph, PartialShape, Program};
-use grapline_model::{analysis::operations_in, saved::signatures::partial_shape, spell};
+use grapline_ir::{AttrValue, Function, Graph, Program};
+use grapline_model::{analysis::operations_in, display, saved::signatures::partial_shape};
 use grapline_proto::pb;
 use grapline_support::human;
 use prost::Message;
@@ -25,7 +25,7 @@ impl<'a> Diff<'a> {
             if let (Some(old), Some(new)) = (a.body(), b.body()) {
                 let graphs = [&old.graph, &new.graph];
                 self.add(Subject::Body, title, nodes::compare(graphs, self.values), Some(graphs));
-            } else if let (Some(old), Some(new)) = (as_spelled(programs[0], a), as_spelled(programs[1], b)) {
+            } else if let (Some(old), Some(new)) = (raw_body(programs[0], a), raw_body(programs[1], b)) {
                 self.add(Subject::Body, title, nodes::compare([&old, &new], self.values), None);
             } else if definition(a).node_def != definition(b).node_def {
                 details.push("its body differs".to_owned());
@@ -36,7 +36,7 @@ impl<'a> Diff<'a> {
     }
 }
 
-/// By name, or else by name without the number that TensorFlow ends it with, which is another in each export.
+/// Pairs functions by name, or else by name without TensorFlow's numeric suffix, which differs in each export.
 fn pairs(programs: [&Program; 2]) -> Vec<[Option<&Function>; 2]> {
     let by_name = paired(programs.map(|program| program.functions().iter().map(|it| (it.name(), it)).collect()));
     let (mut pairs, mut by_stem) = (Vec::new(), BTreeMap::<&str, [Vec<&Function>; 2]>::new());
@@ -63,16 +63,16 @@ fn definition(function: &Function) -> pb::FunctionDef {
     pb::FunctionDef::decode(function.encode().into_bytes()).unwrap_or_default()
 }
 
-/// The nodes of any body, even an opaque one. An input is just its text, as the name of an absent node.
-fn as_spelled(program: &Program, function: &Function) -> Option<Graph> {
+/// The nodes of any body, even an opaque one. Inputs are not resolved: each is the name of an absent node.
+fn raw_body(program: &Program, function: &Function) -> Option<Graph> {
     let graph = pb::GraphDef { node: definition(function).node_def, ..Default::default() };
     program.decode_nodes(&graph.encode_to_vec().into()).ok()
 }
 
-/// How all but the nodes changed.
+/// The changes to everything except the nodes.
 fn outline(functions: [&Function; 2]) -> Vec<String> {
     let definitions = functions.map(definition);
-    // In a graph, a node stands for each result.
+    // A decoded body has `_Retval` nodes, which are compared with the other nodes.
     let has_results = functions.iter().any(|function| function.body().is_none());
     let mut details = differing_texts(definitions.each_ref().map(|definition| texts(definition, has_results)));
     for (label, values) in paired(definitions.each_ref().map(attrs)) {
@@ -100,11 +100,11 @@ fn texts(definition: &pb::FunctionDef, has_results: bool) -> BTreeMap<String, St
 
 fn argument(arg: &pb::op_def::ArgDef) -> String {
     let dtype =
-        if arg.r#type == 0 { format!("${}{}", arg.type_attr, arg.type_list_attr) } else { spell::dtype(arg.r#type) };
+        if arg.r#type == 0 { format!("${}{}", arg.type_attr, arg.type_list_attr) } else { display::dtype(arg.r#type) };
     let times = if arg.number_attr.is_empty() { String::new() } else { format!("${} * ", arg.number_attr) };
     let held = |it: &pb::resource_handle_proto::DtypeAndShape| {
         let shape = partial_shape(&it.shape);
-        format!(" of {}{}", spell::dtype(it.dtype), spell::value(&AttrValue::Shape(shape)))
+        format!(" of {}{}", display::dtype(it.dtype), display::value(&AttrValue::Shape(shape)))
     };
     let held: String = arg.handle_data.iter().map(held).collect();
     format!("{} ({times}{dtype}{held}{})", arg.name, if arg.is_ref { " reference" } else { "" })

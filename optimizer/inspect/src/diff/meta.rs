@@ -1,11 +1,11 @@
-//! Compares what surrounds two graphs.
+//! Compares the signatures, collections and other metadata of two graphs.
 
 use std::collections::BTreeMap;
 
 use grapline_ir::{AttrValue, Constant, PartialShape, Program};
 use grapline_model::{
+    display,
     saved::{MetaGraph, signatures::parts},
-    spell,
 };
 use grapline_proto::pb::{self, collection_def::Kind};
 use grapline_support::human;
@@ -41,7 +41,7 @@ fn signature_texts(signature: &pb::SignatureDef) -> BTreeMap<String, String> {
 
 fn declared_type(info: &pb::TensorInfo) -> String {
     let shape = info.tensor_shape.as_ref().map(PartialShape::from);
-    spell::dtype(info.dtype) + &shape.map(|shape| spell::shape(shape.0.as_deref())).unwrap_or_default()
+    display::dtype(info.dtype) + &shape.map(|shape| display::shape(shape.0.as_deref())).unwrap_or_default()
 }
 
 fn defaults(signature: &pb::SignatureDef) -> BTreeMap<&String, AttrValue> {
@@ -53,7 +53,7 @@ fn plain(tensor: &str) -> &str {
     tensor.strip_suffix(":0").unwrap_or(tensor)
 }
 
-pub(super) fn surroundings(metas: [&MetaGraph; 2], programs: [&Program; 2]) -> Vec<Entry> {
+pub(super) fn metadata(metas: [&MetaGraph; 2], programs: [&Program; 2]) -> Vec<Entry> {
     let mut entries = Vec::new();
     for ((kind, name), sides) in paired([0, 1].map(|side| items(metas[side], programs[side]))) {
         entries.extend(match &sides {
@@ -71,7 +71,7 @@ pub(super) fn surroundings(metas: [&MetaGraph; 2], programs: [&Program; 2]) -> V
 #[derive(PartialEq)]
 struct Item {
     text: String,
-    /// All that the text leaves out.
+    /// The data that `text` does not show.
     rest: Vec<u8>,
 }
 

@@ -1,4 +1,4 @@
-//! What differs between two models, by meaning and not by spelling.
+//! Compares two models, ignoring differences of encoding and order.
 
 mod files;
 mod functions;
@@ -10,20 +10,20 @@ mod weights;
 use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::Graph;
-use grapline_model::{Model, saved::MetaGraph, spell};
+use grapline_model::{Model, saved::MetaGraph};
 use grapline_support::{FileError, human};
 
 pub use scopes::Scope;
 
 pub struct Diff<'a> {
-    /// None is empty.
+    /// No section is empty.
     pub sections: Vec<Section<'a>>,
     /// What was not compared, or does not count as a difference.
     pub notes: Vec<String>,
     values: Values,
 }
 
-/// Whether details tell what the second model's constants and attrs hold.
+/// Whether details show the values of the second model's constants and attrs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Values {
     Shown,
@@ -45,7 +45,7 @@ pub enum Subject {
     Graph,
     Variables,
     Functions,
-    /// Of a function that both models have.
+    /// The nodes of a function that both models have.
     Body,
     Other,
 }
@@ -60,13 +60,13 @@ pub struct Entry {
     pub details: Vec<String>,
 }
 
-/// In the order of how much each tells a reader.
+/// From the most informative to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     Changed,
     Added,
     Removed,
-    /// Changed in its inputs alone, which mostly follows from another change.
+    /// Only its inputs changed, which is usually a result of another change.
     Rewired,
 }
 
@@ -78,7 +78,7 @@ pub struct Tally {
 }
 
 impl<'a> Diff<'a> {
-    /// Compares all of two models. It fails if a checkpoint or an asset cannot be read.
+    /// Compares two whole models. It fails if a checkpoint or an asset cannot be read.
     pub fn of(models: [&'a Model; 2]) -> Result<Self, FileError> {
         let mut diff = Self::of_graphs(models, Values::Shown);
         let variables = files::variables(models, &mut diff.notes)?;
@@ -88,7 +88,7 @@ impl<'a> Diff<'a> {
         Ok(diff)
     }
 
-    /// Leaves out the files beside the graphs.
+    /// Leaves out checkpoints and asset files.
     pub fn of_graphs(models: [&'a Model; 2], values: Values) -> Self {
         let mut diff = Self { sections: Vec::new(), notes: Vec::new(), values };
         if models.iter().all(|model| model.graphs().count() == 1) {
@@ -108,7 +108,7 @@ impl<'a> Diff<'a> {
         diff
     }
 
-    /// Of the nodes of the top graph, and of the functions that both models have.
+    /// Counts the changed nodes of the top graph, and of the functions that both models have.
     pub fn nodes(&self) -> Tally {
         let graphs = self.sections.iter().filter(|it| matches!(it.subject, Subject::Graph | Subject::Body));
         Tally::of(graphs.flat_map(|section| &section.entries))
@@ -126,9 +126,9 @@ impl<'a> Diff<'a> {
         self.add(Subject::Signatures, format!("Signatures{suffix}"), meta::signatures(metas), None);
         self.add(Subject::Graph, format!("Graph{suffix}"), nodes::compare(graphs, self.values), Some(graphs));
         self.add_functions(programs, suffix);
-        self.add(Subject::Other, format!("Around the graph{suffix}"), meta::surroundings(metas, programs), None);
+        self.add(Subject::Other, format!("Metadata{suffix}"), meta::metadata(metas, programs), None);
         let [before, after] = programs.map(|program| program.versions().producer);
-        let note = format!("the producer version goes from {before} to {after}, which alone is no difference");
+        let note = format!("the producer version goes from {before} to {after}, which does not count as a difference");
         self.notes.extend(Some(note).filter(|note| before != after && !self.notes.contains(note)));
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use grapline_ir::{AttrValue, DeviceName, FuncRef, Graph, Node, NodeId, Op};
 use grapline_model::{
+    display,
     same::{control_inputs, data_inputs, is_same_value, paired_attrs},
-    spell,
 };
 use grapline_support::human;
 
@@ -25,8 +25,8 @@ pub(super) fn compare(graphs: [&Graph; 2], values: Values) -> Vec<Entry> {
 }
 
 fn one_sided(node: &Node, change: Change, values: Values) -> Entry {
-    let spell = if values == Values::Shown { spell::tensor } else { spell::tensor_type };
-    let details = Vec::from_iter(node.tensor("value").map(spell));
+    let format_item = if values == Values::Shown { display::tensor } else { display::tensor_type };
+    let details = Vec::from_iter(node.tensor("value").map(format_item));
     Entry { name: node.name().to_owned(), change, kind: node.op_name().to_owned(), details }
 }
 
@@ -61,7 +61,7 @@ fn attrs(sides: [(&Graph, NodeId); 2], values: Values) -> Vec<String> {
             {
                 None
             }
-            // That another op has other attrs goes without saying.
+            // A different op has different attrs, which is not worth listing.
             [None, _] | [_, None] if !is_same_op && name != "value" => None,
             both if values == Values::Hidden => attr(name, both).map(|_| format!("{name}: differs")),
             both => attr(name, both),
@@ -71,7 +71,7 @@ fn attrs(sides: [(&Graph, NodeId); 2], values: Values) -> Vec<String> {
     if declares_shape {
         // What an empty shape means depends on the graph's version.
         let [old, new] = sides.map(|(graph, id)| graph[id].declared_shape(graph.producer_version()));
-        let line = (old != new).then(|| format!("shape: {} -> {}", spell::shape(old), spell::shape(new)));
+        let line = (old != new).then(|| format!("shape: {} -> {}", display::shape(old), display::shape(new)));
         lines.extend(line.map(|line| ("shape", line)));
     }
     lines.sort_unstable();
@@ -86,12 +86,12 @@ pub(super) fn attr(name: &str, values: [Option<&AttrValue>; 2]) -> Option<String
             Some(format!("{name}: {}", weights::difference([a, b])?))
         }
         [Some(a), Some(b)] if is_equivalent(a, b) => None,
-        _ => change_line(name, values.map(|value| value.map(spell::value)))
+        _ => change_line(name, values.map(|value| value.map(display::value)))
             .or_else(|| Some(format!("{name}: differs in a part that is too long to show"))),
     }
 }
 
-/// Text cannot tell one NaN from another, so neither does a diff.
+/// The text format cannot tell one NaN from another, so neither does a diff.
 fn is_equivalent(a: &AttrValue, b: &AttrValue) -> bool {
     let float = |(a, b): (&f32, &f32)| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
     let function = |(a, b): (&FuncRef, &FuncRef)| {
@@ -119,13 +119,13 @@ fn inputs(sides: [(&Graph, NodeId); 2]) -> Vec<String> {
         let rest = moved.count() as u64;
         lines.extend((rest > 0).then(|| format!("and {}", human::counted(rest, "more input"))));
     } else {
-        let [old, new] = [old, new].map(|inputs| spell::list(&inputs, SHOWN, tensor));
+        let [old, new] = [old, new].map(|inputs| display::list(&inputs, SHOWN, tensor));
         lines.push(format!("inputs: {old} -> {new}"));
     }
     let [old, new] = sides.map(control_inputs);
     for (verb, own, other) in [("removed", &old, &new), ("added", &new, &old)] {
         let only: Vec<_> = own.iter().filter(|name| other.binary_search(name).is_err()).collect();
-        let names = || spell::list(&only, SHOWN, |name| name.to_string());
+        let names = || display::list(&only, SHOWN, |name| name.to_string());
         lines.extend((!only.is_empty()).then(|| format!("control inputs {verb}: {}", names())));
     }
     lines

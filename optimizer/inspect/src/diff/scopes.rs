@@ -7,7 +7,7 @@ use grapline_support::human;
 use super::{Change, Entry, Section, Tally};
 
 pub struct Scope<'a> {
-    /// With its last `/`; empty for names that have none.
+    /// Includes the trailing `/`; empty for names without a scope.
     pub prefix: &'a str,
     pub entries: Vec<&'a Entry>,
 }
@@ -18,13 +18,14 @@ impl Section<'_> {
         grouped(&self.entries, usize::MAX)
     }
 
-    /// At most this many scopes, as deep as that allows while each has a few entries, and the entries that fit in none of them.
+    /// At most `limit` scopes, as deep as possible while each has a few entries, and the entries that fit in none of
+    /// them.
     pub fn outer_scopes(&self, limit: usize) -> (Vec<Scope<'_>>, Vec<&Entry>) {
         /// Deeper scopes make nothing easier to read, and each depth costs a pass over the names.
         const MAX_DEPTH: usize = 8;
         let mut scopes = grouped(&self.entries, 1);
         for depth in 2..=MAX_DEPTH {
-            // One scope around nearly all, such as the model's name, tells nothing.
+            // One scope around nearly everything, such as the model's name, is not informative.
             let is_lopsided = scopes.iter().any(|scope| 4 * scope.entries.len() > 3 * self.entries.len());
             let deeper = grouped(&self.entries, depth);
             if deeper.len() > limit.min(self.entries.len() / 4) && !is_lopsided {
@@ -47,7 +48,7 @@ impl<'a> Scope<'a> {
         Tally::of(self.entries.iter().copied())
     }
 
-    /// The most telling entries that fit in this many lines, but at least one; and the rest.
+    /// The most informative entries that fit in this many lines, but at least one; and the rest.
     pub fn split(&self, lines: usize) -> (Vec<&'a Entry>, Vec<&'a Entry>) {
         let (mut entries, mut seen) = (self.entries.clone(), BTreeMap::<_, usize>::new());
         // One of each kind comes before a second of any.

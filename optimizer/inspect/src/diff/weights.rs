@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use grapline_ir::{Constant, DType, Tensor};
-use grapline_model::spell;
+use grapline_model::display;
 use grapline_support::human::{self, number};
 
 /// Elements are widened this many at a time, so that a large tensor is never copied.
@@ -16,12 +16,12 @@ pub(super) fn difference(sides: [&Constant; 2]) -> Option<String> {
         return None;
     }
     let distance = (a.shape() == b.shape()).then(|| Distance::between(sides)).flatten();
-    let [old, new] = sides.map(spell::tensor_type);
+    let [old, new] = sides.map(display::tensor_type);
     if old != new {
-        let retyped = format!("{} -> {}", spell::tensor(a), spell::tensor(b));
+        let retyped = format!("{} -> {}", display::tensor(a), display::tensor(b));
         return Some(distance.map_or(retyped, |distance| format!("{old} -> {new}, {}", distance.describe(a.count()))));
     }
-    match (distance, sides.map(spell::few_values)) {
+    match (distance, sides.map(display::few_values)) {
         (Some(Distance { differing: 0, .. }), _) => None,
         (distance, [Some(old), Some(new)]) if old != new => {
             let gap = distance.filter(|it| it.largest_gap > 0.0).map(|it| number(it.largest_gap));
@@ -37,7 +37,7 @@ struct Distance {
     differing: u64,
     /// Between finite values.
     largest_gap: f64,
-    /// Of the first tensor's finite values.
+    /// Among the first tensor's finite values.
     largest_magnitude: f64,
     /// Differing values that are NaN or infinite on a side.
     not_finite: u64,
@@ -47,18 +47,18 @@ impl Distance {
     /// Of tensors of one shape. `None` if their elements cannot be compared.
     fn between(sides: [&Constant; 2]) -> Option<Self> {
         let stored = [sides[0].leading_values().ok()?, sides[1].leading_values().ok()?];
-        let (spelled_out, count) = (stored[0].count().max(stored[1].count()), sides[0].count());
+        let (stored_count, count) = (stored[0].count().max(stored[1].count()), sides[0].count());
         let mut distance = Self::default();
-        for start in (0..spelled_out).step_by(CHUNK) {
-            distance.add(&stored, start..spelled_out.min(start + CHUNK), 1)?;
+        for start in (0..stored_count).step_by(CHUNK) {
+            distance.add(&stored, start..stored_count.min(start + CHUNK), 1)?;
         }
-        if count > spelled_out {
-            distance.add(&stored, spelled_out..spelled_out + 1, (count - spelled_out) as u64)?;
+        if count > stored_count {
+            distance.add(&stored, stored_count..stored_count + 1, (count - stored_count) as u64)?;
         }
         Some(distance)
     }
 
-    /// Takes in the elements of `range`, each of which stands for this many `times`.
+    /// Accumulates the elements in `range`, each counted `times` times.
     fn add(&mut self, stored: &[Tensor; 2], range: Range<usize>, times: u64) -> Option<()> {
         let [a, b] = [part(&stored[0], range.clone())?, part(&stored[1], range.clone())?];
         if let (Some(a), Some(b)) = (a.to_ints(), b.to_ints()) {
@@ -81,7 +81,7 @@ impl Distance {
         Some(())
     }
 
-    /// One element, of one part or two. All NaNs are one value, and the two zeros are two.
+    /// Accumulates one real or complex element. All NaNs are equal, and 0.0 differs from -0.0.
     fn add_float(&mut self, a: &[f64], b: &[f64], times: u64) {
         let (mut differs, mut is_finite) = (false, true);
         for (&a, &b) in a.iter().zip(b) {
@@ -114,7 +114,7 @@ impl Distance {
     }
 }
 
-/// Some elements of a vector whose last one repeats without end.
+/// A range of a stored vector, whose last element repeats indefinitely.
 fn part(vector: &Tensor, range: Range<usize>) -> Option<Tensor> {
     let (shape, last) = ([range.len()], vector.count().checked_sub(1)?);
     if let Some(strings) = vector.strings() {
@@ -146,7 +146,7 @@ mod tests {
     }
 
     #[test]
-    fn repeated_values_are_counted_without_being_spelled_out() {
+    fn repeated_values_are_counted_without_being_expanded() {
         let filled = |value: f32| Constant::filled(&[1 << 20, 1 << 20], &Tensor::scalar(value)).unwrap();
         assert_eq!(
             between(filled(2.0), filled(2.5)).unwrap(),

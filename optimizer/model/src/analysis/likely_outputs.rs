@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use grapline_ir::{DType, Graph, Node, NodeId, Op};
 
-/// What an end of a graph seems to be for, from the likeliest output to the least.
+/// What an output node seems to be for, from the likeliest model output to the least likely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -18,20 +18,21 @@ pub enum Role {
     Training,
     /// Saving and restoring checkpoints.
     Saver,
-    /// Giving variables and tables their first values.
+    /// Initializers of variables and tables.
     Init,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Facts {
-    /// Set for the machinery around a model, and for all that follows from it.
-    machinery: Option<Role>,
-    follows_from_input: bool,
-    /// The longest path to the node.
+    /// Set for training, saver, summary and initializer nodes, and for everything downstream of them.
+    auxiliary_role: Option<Role>,
+    depends_on_input: bool,
+    /// The length of the longest path to the node.
     depth: u32,
 }
 
-/// The nodes that nothing reads, and the results that only machinery reads, with the likeliest output first.
+/// The nodes that nothing reads, and the results that only training, savers, summaries or initializers read. The
+/// likeliest output comes first.
 pub fn likely_outputs(graph: &Graph) -> Vec<(NodeId, Role)> {
     let mut facts = vec![Facts::default(); graph.id_bound()];
     for id in graph.topological_order() {
@@ -40,35 +41,34 @@ pub fn likely_outputs(graph: &Graph) -> Vec<(NodeId, Role)> {
     let of = |id: NodeId| facts[id.index()];
     let mut outputs = Vec::new();
     for (id, node) in graph.present_nodes() {
-        let role = of(id).machinery.unwrap_or(if computes_a_value(node) { Role::Result } else { Role::Other });
-        let ends_the_model = role == Role::Result
-            && of(id).follows_from_input
-            && node.successors().all(|next| of(next).machinery.is_some());
-        if node.is_unused() || ends_the_model {
+        let role = of(id).auxiliary_role.unwrap_or(if computes_a_value(node) { Role::Result } else { Role::Other });
+        let is_last_result = role == Role::Result
+            && of(id).depends_on_input
+            && node.successors().all(|next| of(next).auxiliary_role.is_some());
+        if node.is_unused() || is_last_result {
             outputs.push((id, role));
         }
     }
-    outputs
-        .sort_by_key(|&(id, role)| (role, Reverse((of(id).follows_from_input, graph[id].is_unused(), of(id).depth))));
+    outputs.sort_by_key(|&(id, role)| (role, Reverse((of(id).depends_on_input, graph[id].is_unused(), of(id).depth))));
     outputs
 }
 
 fn facts_of(node: &Node, facts: &[Facts]) -> Facts {
     let data = || node.inputs().iter().map(|input| facts[input.node.index()]);
     let all = || node.predecessors().map(|id| facts[id.index()]);
-    let follows_from_input = brings_data_in(node) || data().any(|input| input.follows_from_input);
+    let depends_on_input = is_data_source(node) || data().any(|input| input.depends_on_input);
     // A result may wait for an update of the model's state, and is still a result.
-    let inherited = match follows_from_input {
-        true => data().filter_map(|input| input.machinery).min(),
-        false => all().filter_map(|input| input.machinery).min(),
+    let inherited = match depends_on_input {
+        true => data().filter_map(|input| input.auxiliary_role).min(),
+        false => all().filter_map(|input| input.auxiliary_role).min(),
     };
     let depth = all().map(|input| input.depth + 1).max().unwrap_or(0);
-    let machinery = match own_role(node) {
+    let auxiliary_role = match own_role(node) {
         Some(Role::Init) if node.op() != Op::Assign && node.op() != Op::AssignVariableOp => Some(Role::Init),
-        Some(Role::Init) => inherited.or(Some(if follows_from_input { Role::Training } else { Role::Init })),
+        Some(Role::Init) => inherited.or(Some(if depends_on_input { Role::Training } else { Role::Init })),
         own => own.or(inherited),
     };
-    Facts { machinery, follows_from_input, depth }
+    Facts { auxiliary_role, depends_on_input, depth }
 }
 
 fn own_role(node: &Node) -> Option<Role> {
@@ -94,9 +94,9 @@ fn own_role(node: &Node) -> Option<Role> {
     })
 }
 
-fn brings_data_in(node: &Node) -> bool {
+fn is_data_source(node: &Node) -> bool {
     match node.op() {
-        // A saver's file name is one of these.
+        // A saver's file name is a string placeholder with a default.
         Op::PlaceholderWithDefault => node.dtype("dtype") != Some(DType::String),
         op => op.is_placeholder() || node.is_absent() || op.reads_input_pipeline(),
     }

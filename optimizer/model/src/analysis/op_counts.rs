@@ -12,7 +12,7 @@ use crate::Model;
 #[non_exhaustive]
 pub struct OpCounts {
     pub graph: BTreeMap<String, usize>,
-    /// Each body counted once.
+    /// Each function body is counted once.
     pub in_functions: BTreeMap<String, usize>,
     pub function_count: usize,
 }
@@ -29,7 +29,7 @@ impl OpCounts {
         self.graph.values().chain(self.in_functions.values()).sum::<usize>() as u64
     }
 
-    /// The same, by op.
+    /// All nodes, counted by op.
     pub fn by_op(&self) -> BTreeMap<&str, u64> {
         let mut counts = BTreeMap::new();
         for (op, &count) in self.graph.iter().chain(&self.in_functions) {
@@ -63,7 +63,7 @@ fn count<'a>(operations: impl Iterator<Item = &'a Operation>) -> BTreeMap<String
     counts.into_iter().map(|(op, count)| (op.to_owned(), count)).collect()
 }
 
-/// Those that the file has, so without the ones that stand for arguments and results.
+/// The operations that a function has in the file, so without `_Arg` and `_Retval`.
 pub fn operations_in(function: &Function) -> impl Iterator<Item = &Operation> {
     function.operations().filter(|operation| !operation.op().is_arg_or_retval())
 }

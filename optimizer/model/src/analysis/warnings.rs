@@ -1,4 +1,4 @@
-//! What in a model limits the work that can be done on it.
+//! Warns of the parts of a model that cannot be optimized.
 
 use grapline_ir::Op;
 use grapline_support::human::list;

@@ -1,4 +1,4 @@
-//! From what a user calls a checkpoint to the prefix of its files.
+//! Resolves a checkpoint path (a prefix, one of its files, or a folder) to its prefix.
 
 use std::path::{Path, PathBuf};
 
@@ -30,14 +30,16 @@ pub fn prefix(path: &Path) -> Result<PathBuf, String> {
     let prefixes: Vec<_> = nearby.iter().filter(|it| it.extension().is_some_and(|end| end == "index")).collect();
     match prefixes[..] {
         [only] if path.is_dir() => Ok(only.with_extension("")),
-        [.., last] => {
-            Err(format!("it is not one checkpoint; give a prefix, such as {}", last.with_extension("").display()))
-        }
-        [] => Err("there is no checkpoint there; give the path of its .index file, without that ending".into()),
+        [.., last] => Err(format!(
+            "it does not name a single checkpoint; give a prefix, such as {}",
+            last.with_extension("").display()
+        )),
+        [] => Err("there is no checkpoint there; give the path of its .index file, without the extension".into()),
     }
 }
 
-/// The one that the folder's `checkpoint` file names. Only its last part counts, since the folder may have moved.
+/// The checkpoint that the folder's `checkpoint` file names. Only the last path component is used, since the folder may
+/// have moved.
 fn latest(folder: &Path) -> Option<PathBuf> {
     let (text, _) = load(&folder.join("checkpoint")).ok()?;
     let state = pb::CheckpointState::decode(&text::parse("CheckpointState", &text).ok()?[..]).ok()?;

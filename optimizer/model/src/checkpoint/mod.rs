@@ -31,7 +31,7 @@ pub struct Checkpoint {
     prefix: PathBuf,
     entries: BTreeMap<Vec<u8>, Bytes>,
     shard_count: i32,
-    /// Those that were needed so far.
+    /// The shards that have been opened so far.
     shards: Mutex<BTreeMap<i32, (Bytes, Option<MappedFile>)>>,
 }
 
@@ -60,31 +60,31 @@ impl Checkpoint {
     }
 
     /// The message for a `problem` with one of its tensors.
-    pub fn refusal(&self, problem: &str) -> String {
-        format!("the checkpoint {} will not do: {problem}", self.prefix.display())
+    pub fn error_message(&self, problem: &str) -> String {
+        format!("the checkpoint {} cannot be used: {problem}", self.prefix.display())
     }
 
     pub(crate) fn has(&self, key: &[u8]) -> bool {
         self.entries.contains_key(key)
     }
 
-    /// Those of whole tensors. A slice's starts with a zero.
+    /// The keys of whole tensors. A slice's key starts with a zero byte.
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
         self.entries.keys().map(Vec::as_slice).filter(|key| !key.starts_with(&[0]))
     }
 
-    /// For a tensor that [`Self::read`] cannot give, such as the state of an iterator.
+    /// The checksum of a tensor that [`Self::read`] cannot decode, such as an iterator's state.
     pub fn checksum_if_opaque(&self, key: &[u8]) -> Option<u32> {
         let (entry, dtype, _) = self.entry(key)?;
         matches!(dtype, DType::Variant | DType::Resource).then_some(entry.crc32c)
     }
 
-    /// The files whose bytes the tensors share.
+    /// The mapped shards, whose bytes the tensors share.
     pub(crate) fn into_mapped_files(self) -> impl Iterator<Item = MappedFile> {
         self.shards.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().filter_map(|(_, mapped)| mapped)
     }
 
-    /// The tensor `key`, or the part of it that a saver's `slice` describes, with its checksums verified.
+    /// Reads the tensor `key`, or the part that a saver's `slice` spec describes, and verifies its checksums.
     pub fn read(&self, key: &[u8], slice: &str) -> Result<Tensor, String> {
         let name = String::from_utf8_lossy(key);
         if !self.has(key) {
@@ -98,7 +98,9 @@ impl Checkpoint {
             _ if slice.is_empty() => slices::whole(&shape),
             Some((expected, region)) if expected == shape => region,
             _ => {
-                return Err(format!("its {name:?} has the shape {shape:?}, and the model asks for the part {slice:?}"));
+                return Err(format!(
+                    "its {name:?} has the shape {shape:?}, and the model asks for the slice {slice:?}"
+                ));
             }
         };
         let mut pieces: Vec<(Region, Tensor)> = Vec::new();
@@ -152,14 +154,15 @@ impl Checkpoint {
 }
 
 pub fn load(path: &Path) -> io::Result<(Bytes, Option<MappedFile>)> {
-    // Opening a pipe would wait for ever.
+    // Opening a pipe would block forever.
     match path.metadata()?.is_file() {
         true => contents::open(path),
-        false => Err(io::Error::other("it is not a plain file")),
+        false => Err(io::Error::other("it is not a regular file")),
     }
 }
 
-/// All the lengths, their checksum, and then all the strings. The checksum of the whole counts lengths as 32 bits.
+/// Decodes a string tensor: all the lengths, their checksum, and then all the strings. The overall checksum takes each
+/// length as 32 bits.
 fn strings(bytes: &Bytes, shape: &[usize]) -> Option<(Tensor, u32)> {
     let mut rest = &bytes[..];
     let lengths: Vec<usize> = (0..element_count(shape)?).map(|_| take_size(&mut rest)).collect::<Option<_>>()?;

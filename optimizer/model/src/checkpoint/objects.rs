@@ -1,4 +1,4 @@
-//! A checkpoint's own record of the objects that it was saved from.
+//! The object graph that is stored in a checkpoint.
 
 use std::collections::VecDeque;
 
@@ -11,15 +11,17 @@ use super::{Checkpoint, FETCH_AGAIN};
 const RECORD: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
 
 impl Checkpoint {
-    /// The key of each variable among `objects`, by its number. As in Python, the names of attributes lead to it.
+    /// The checkpoint key of each variable in `objects`, by object id. As in Python, objects are matched by attribute
+    /// names.
     pub fn variable_keys(&self, objects: &pb::SavedObjectGraph) -> Result<FxHashMap<usize, String>, String> {
         let mut keys = FxHashMap::default();
         if !self.has(RECORD) {
             return Ok(keys);
         }
-        let record = self.read(RECORD, "").map_err(|problem| self.refusal(&problem))?;
+        let record = self.read(RECORD, "").map_err(|problem| self.error_message(&problem))?;
         let record = record.strings().and_then(|it| pb::TrackableObjectGraph::decode(&it.first()?[..]).ok());
-        let record = record.ok_or_else(|| self.refusal(&format!("its object graph is damaged; {FETCH_AGAIN}")))?;
+        let record =
+            record.ok_or_else(|| self.error_message(&format!("its object graph is damaged; {FETCH_AGAIN}")))?;
         let mut children = FxHashMap::default();
         for (parent, saved) in record.nodes.iter().enumerate() {
             children.extend(saved.children.iter().map(|it| ((parent, &it.local_name), it.node_id as usize)));

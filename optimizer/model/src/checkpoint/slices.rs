@@ -1,11 +1,11 @@
-//! Parts of a tensor. A partitioned variable is stored in some, and may be restored in others.
+//! Tensor slices. A partitioned variable may be restored in other slices than it was saved in.
 
 use std::ops::Range;
 
 use grapline_ir::{Tensor, element_count};
 use grapline_proto::pb::{self, tensor_slice_proto::extent::HasLengthHack};
 
-/// A range of each axis.
+/// A range for each axis.
 pub(super) type Region = Vec<Range<usize>>;
 
 pub(super) fn whole(shape: &[usize]) -> Region {
@@ -28,7 +28,7 @@ fn within(shape: &[usize], extents: impl ExactSizeIterator<Item = (i64, Option<i
     extents.zip(shape).map(range).collect()
 }
 
-/// Reads a saver's `"4 5 0,2:-"`: the whole shape, then a start and a length or `-` for each axis.
+/// Parses a slice spec such as `"4 5 0,2:-"`: the full shape, then a start and a length, or `-`, for each axis.
 pub(super) fn parse(text: &str) -> Option<(Vec<usize>, Region)> {
     let (shape, extents) = text.trim().rsplit_once(' ')?;
     let shape: Vec<usize> = shape.split_whitespace().map(|size| size.parse().ok()).collect::<Option<_>>()?;
@@ -48,7 +48,7 @@ pub(super) fn region_of(slice: &pb::TensorSliceProto, shape: &[usize]) -> Option
     within(shape, extents(slice))
 }
 
-/// Where the index has a slice of the tensor `name`. The encoding makes keys sort as their parts do.
+/// The index key for a slice of the tensor `name`. The encoding preserves the sort order of its parts.
 pub(super) fn key_of(name: &[u8], slice: &pb::TensorSliceProto) -> Vec<u8> {
     let mut key = vec![0];
     for &byte in name {
@@ -61,7 +61,7 @@ pub(super) fn key_of(name: &[u8], slice: &pb::TensorSliceProto) -> Vec<u8> {
     key.push(digits.len() as u8);
     key.extend(digits);
     for number in extents(slice).flat_map(|(start, length)| [start, length.unwrap_or(-1)]) {
-        // Of its `size` bytes, the first `size` bits tell the size, and the next one the sign.
+        // Of its `size` bytes, the first `size` bits encode the size, and the next bit the sign.
         let magnitude_bits = 64 - (if number < 0 { !number } else { number }).leading_zeros() as usize;
         let size = magnitude_bits / 7 + 1;
         let marked = i128::from(number) ^ (((1 << size) - 1) << (7 * size));
@@ -98,7 +98,7 @@ pub(super) fn assemble(wanted: &Region, pieces: &[(Region, Tensor)]) -> Option<T
     Tensor::from_bytes(dtype, &shape, bytes.into()).ok()
 }
 
-/// Each stretch of elements that lies in one run in both regions: its place in `wanted`, and its range in `piece`.
+/// Each run of elements that is contiguous in both regions: its offset in `wanted`, and its range in `piece`.
 fn rows(wanted: &Region, piece: &Region) -> impl Iterator<Item = (usize, Range<usize>)> {
     let common = overlap(wanted, piece);
     let outer = (0..common.len()).rfind(|&axis| wanted[axis] != piece[axis]).unwrap_or(0);

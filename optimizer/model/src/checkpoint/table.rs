@@ -7,10 +7,10 @@ use grapline_proto::wire::take_varint;
 
 pub const MAGIC: &[u8] = b"\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 const FOOTER_SIZE: usize = 48;
-/// Keys share their beginnings and blocks may be compressed, so a table unfolds, but never by this factor.
+/// Shared key prefixes and compressed blocks make a table grow when decoded, but a valid one never by this factor.
 const MAX_GROWTH: usize = 256;
 
-/// As TensorFlow stores a CRC-32C, so that the checksum of a checksum is no weaker.
+/// TensorFlow's masked form of a CRC-32C, which keeps a checksum over data that contains checksums strong.
 pub fn masked(crc: u32) -> u32 {
     crc.rotate_right(15).wrapping_add(0xa282_ead8)
 }
@@ -29,7 +29,7 @@ pub fn entries(file: &[u8]) -> Option<BTreeMap<Vec<u8>, Bytes>> {
 
 struct Table<'a> {
     file: &'a [u8],
-    /// How many bytes may still be unfolded.
+    /// How many more bytes may be decoded.
     room: usize,
 }
 

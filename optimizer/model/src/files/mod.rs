@@ -1,4 +1,4 @@
-//! The files that belong to a model besides the one that holds its graphs.
+//! Finds the files that belong to a model, and guards them against changes during a run.
 
 mod places;
 mod watch;
@@ -17,7 +17,7 @@ use crate::{
 
 pub use self::{places::Places, watch::InputWatch};
 
-/// The prefix of a SavedModel's checkpoint, or of the one that a `.meta` file is named after, if it is there.
+/// The checkpoint prefix of a SavedModel, or the one that a `.meta` file is named after, if it exists.
 pub fn own_checkpoint(model: &Model) -> Option<PathBuf> {
     let prefix = match &model.source.folder {
         Some(folder) => folder.join(VARIABLES).join(VARIABLES),
@@ -35,12 +35,12 @@ pub(crate) fn total_size(model: &Model, given: Option<&Path>) -> u64 {
     model.source.size + files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum::<u64>()
 }
 
-/// Those in a SavedModel's `assets` and `assets.extra`.
+/// The files in a SavedModel's `assets` and `assets.extra`.
 pub fn asset_files(model: &Model) -> Vec<PathBuf> {
     files_below(model.source.folder.iter().flat_map(|folder| [ASSETS, EXTRA_ASSETS].map(|it| folder.join(it))))
 }
 
-/// Whether its own checkpoint has an index and every shard, going by their names.
+/// Whether the model's own checkpoint has an index and every shard, judging by file names.
 pub(crate) fn has_whole_checkpoint(model: &Model) -> bool {
     let files = checkpoint_files(model, None);
     let shard_count = |file: &PathBuf| file.extension()?.to_str()?.rsplit_once("-of-")?.1.parse::<usize>().ok();
@@ -57,7 +57,7 @@ pub fn folder_of_model(path: &Path) -> Option<&Path> {
     }
 }
 
-/// All that may be read for the model at `path`. None is opened.
+/// Every file that may be read for the model at `path`. None is opened.
 pub(crate) fn files_of_model(path: &Path) -> Vec<PathBuf> {
     let Some(folder) = folder_of_model(path) else {
         let prefix = path.extension().filter(|&extension| extension == "meta").map(|_| path.with_extension(""));
@@ -67,7 +67,7 @@ pub(crate) fn files_of_model(path: &Path) -> Vec<PathBuf> {
     files.chain(files_below(folder::FOLDERS.map(|name| folder.join(name)))).collect()
 }
 
-/// The index and the shards of what a user calls a checkpoint.
+/// The index and the shards of the checkpoint at `path`: a prefix, one of its files, or a folder.
 pub fn files_of_checkpoint(path: &Path) -> Vec<PathBuf> {
     checkpoint::prefix(path).map_or_else(|_| Vec::new(), |prefix| files_of_prefix(&prefix))
 }
@@ -90,7 +90,7 @@ fn files_below(folders: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
     while let Some(folder) = pending.pop() {
         let (own, others): (Vec<_>, _) = paths::entries(&folder).into_iter().partition(|path| path.is_file());
         files.extend(own);
-        // A link to a folder could lead in a circle.
+        // A symlink to a folder could form a cycle.
         pending.extend(others.into_iter().filter(|path| path.is_dir() && !path.is_symlink()));
     }
     files

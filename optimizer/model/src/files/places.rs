@@ -1,4 +1,4 @@
-//! Keeps what a run writes off what it reads, and off its other outputs.
+//! Stops a run from overwriting its inputs, or one of its outputs with another.
 
 use std::path::{Path, PathBuf};
 
@@ -13,10 +13,10 @@ use crate::{
 const MODEL: &str = "the model";
 const READ: &str = "a file that the run reads";
 
-/// The files and folders that a run has a use for.
+/// The files and folders that a run reads or writes.
 pub struct Places {
     taken: Vec<(Place, &'static str)>,
-    /// What an output may be in order to replace the model.
+    /// The paths at which an output replaces the input model.
     model: Vec<Place>,
 }
 
@@ -26,7 +26,7 @@ struct Place {
 }
 
 impl Place {
-    /// `stream` is what `-` stands for.
+    /// `stream` is the device that `-` stands for.
     fn of(path: &Path, stream: &str) -> Self {
         let path = if path == "-" { stream.as_ref() } else { path };
         Self { real: OutputFile::real_path(path), identity: path.metadata().ok().and_then(|it| os::identity(&it)) }
@@ -46,12 +46,12 @@ impl Place {
 }
 
 impl Places {
-    /// `others` are the further files that the run reads.
+    /// `others` are the other files that the run reads.
     pub fn new(model: &Path, checkpoint: Option<&Path>, others: impl IntoIterator<Item: AsRef<Path>>) -> Self {
         let folder = folder_of_model(model);
         let parts = folder.iter().flat_map(|folder| FOLDERS.map(|part| folder.join(part)));
         let own = files_of_model(model).into_iter().chain(parts).map(|path| (Place::read(&path), MODEL));
-        // The file that names a folder's latest checkpoint has no extension, so it would pass for a step summary.
+        // The `checkpoint` state file has no extension, so it could be mistaken for a step summary.
         let states = checkpoint.into_iter().chain([model]).flat_map(|path| path.ancestors().take(2));
         let mut read = Vec::from_iter(states.map(|folder| folder.join("checkpoint")));
         read.extend(checkpoint.into_iter().flat_map(files_of_checkpoint));
@@ -62,8 +62,8 @@ impl Places {
         Self { taken: own.chain(read).collect(), model: model.map(|path| Place::read(&path)).collect() }
     }
 
-    /// A model may replace the one that it was made from, and nothing else that the run reads. The place is taken even
-    /// if it is refused.
+    /// Claims the path of the output model, which may replace the input model but no other file that the run reads. The
+    /// path is claimed even after an error.
     pub fn take_for_model(&mut self, output: &Path) -> Result<(), FileError> {
         let place = Place::written(output);
         let clash = self.clash(&place).filter(|_| !self.is_model(output));
@@ -76,7 +76,7 @@ impl Places {
         self.model.iter().any(|model| model.is(&Place::written(output)))
     }
 
-    /// `role` is what the file is to the run, such as "the report".
+    /// Claims the path of another output. `role` names it in messages, such as "the report".
     pub fn take_for_file(&mut self, path: &Path, role: &'static str) -> Result<(), FileError> {
         let place = Place::written(path);
         refuse(path, &format!("{role} "), self.clash(&place))?;
@@ -84,7 +84,7 @@ impl Places {
         Ok(())
     }
 
-    /// For a folder in which the run writes and deletes the files that `is_ours` says.
+    /// Checks a folder in which the run writes and deletes the files that `is_ours` accepts.
     pub fn check_folder(&self, folder: &Path, role: &str, is_ours: impl Fn(&Path) -> bool) -> Result<(), FileError> {
         let real = OutputFile::real_path(folder);
         let clash = self.taken.iter().find_map(|(other, role)| match () {

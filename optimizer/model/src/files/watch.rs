@@ -1,4 +1,4 @@
-//! Sees to it that no result counts if a model's files change during the run.
+//! Discards a run's result if a model's files change during the run.
 
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -10,7 +10,7 @@ use grapline_support::{FileError, Stamps, check_pages};
 
 use crate::{Model, ReadOptions, files_of_checkpoint};
 
-/// The files of the models that were read through it.
+/// Watches the files of the models that are read through it.
 #[derive(Default)]
 pub struct InputWatch(Mutex<Vec<Stamps>>);
 
@@ -25,7 +25,7 @@ impl InputWatch {
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 
-    /// `checkpoint` stands in for the model's own.
+    /// `checkpoint` replaces the model's own.
     pub fn read(&self, path: &Path, options: &ReadOptions, checkpoint: Option<&Path>) -> Result<Model, FileError> {
         self.stamps().extend(checkpoint.map(|checkpoint| Stamps::of(&files_of_checkpoint(checkpoint))));
         Model::read(&path.into(), options).inspect(|model| self.stamps().push(model.source.stamps.clone()))

@@ -1,6 +1,6 @@
 //! Changes to the way that a model is stored, which come after the passes.
 
-mod rounding;
+mod quantize;
 mod strip;
 mod weight_uses;
 mod weights;
@@ -14,7 +14,7 @@ use crate::Model;
 pub(crate) use self::strip::place;
 pub use self::weights::WeightFormat;
 
-/// The last touches to an optimized model. By default there are none.
+/// Storage options that apply after the passes. By default there are none.
 #[derive(Debug, Clone, Default)]
 pub struct Finish {
     device: Option<String>,
@@ -24,12 +24,12 @@ pub struct Finish {
     target: Option<Target>,
 }
 
-/// What came of [`Model::finish`], a line each.
+/// The messages from [`Model::finish`], one line each.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Finished {
     pub notes: Vec<String>,
-    /// What was asked for and not done.
+    /// What was requested but not done.
     pub warnings: Vec<String>,
 }
 
@@ -38,16 +38,18 @@ impl Finish {
     pub fn set_device(self, device: &str) -> Result<Self, ConfigError> {
         match DeviceName::parse(device).filter(|name| *name != DeviceName::default()) {
             Some(_) => Ok(Self { device: Some(device.to_owned()), ..self }),
-            None => Err(ConfigError::new(format!("{device:?} is no device; write one such as /device:GPU:0"))),
+            None => {
+                Err(ConfigError::new(format!("{device:?} is not a valid device name; write one such as /device:GPU:0")))
+            }
         }
     }
 
-    /// Leaves out each attr that has its default value, which an older TensorFlow may not know.
+    /// Removes each attr that has its default value, since an older TensorFlow may not know the attr.
     pub fn strip_default_attrs(self) -> Self {
         Self { strips_default_attrs: true, ..self }
     }
 
-    /// Leaves out stack traces, nodes' former names and variables' names for debugging.
+    /// Removes stack traces, original node names and the `debug_name` of variables.
     pub fn strip_debug_info(self) -> Self {
         Self { strips_debug_info: true, ..self }
     }
@@ -73,7 +75,7 @@ pub(crate) fn apply(model: &mut Model, finish: &Finish) -> Finished {
     }
     if finish.strips_default_attrs {
         let count = strip::strip_default_attrs(model);
-        finished.notes.push(format!("attrs that had their default values, and are left out: {count}"));
+        finished.notes.push(format!("default-valued attrs removed: {count}"));
     }
     if finish.strips_debug_info && !strip::strip_debug_info(model) {
         finished.notes.push("the model had no debug info to strip".to_owned());

@@ -1,4 +1,4 @@
-//! Takes devices, default attrs and debug info off every node.
+//! Sets or clears devices, and strips default attrs and debug info.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::{Model, saved::folder::DEBUG};
 
 const DEBUG_NAME: &str = "debug_name";
 
-/// Puts every node on `device`, or on none. Gives the number that were elsewhere.
+/// Puts every node on `device`, or on none. Returns the number of nodes that moved.
 pub(crate) fn place(model: &mut Model, device: Option<&str>) -> usize {
     let shared: Option<Arc<str>> = device.map(Into::into);
     model.for_each_graph(|model| {
@@ -33,7 +33,7 @@ pub(crate) fn place(model: &mut Model, device: Option<&str>) -> usize {
     )
 }
 
-/// Gives the number of attrs that go.
+/// Returns the number of attrs removed.
 pub(super) fn strip_default_attrs(model: &mut Model) -> usize {
     model.for_each_graph(|model| {
         model.meta.iter_mut().for_each(|it| it.def.meta_info_def.get_or_insert_default().stripped_default_attrs = true);
@@ -54,7 +54,7 @@ pub(super) fn strip_default_attrs(model: &mut Model) -> usize {
     )
 }
 
-/// True if there was any.
+/// Returns whether there was any.
 pub(super) fn strip_debug_info(model: &mut Model) -> bool {
     let is_named = |node: &Node| usize::from(node.op().signature().is_some() && node.given_attr(DEBUG_NAME).is_some());
     let unname = |graph: &mut Graph, id| graph.edit_attrs(id, |it| it.retain_attrs(|attr| attr.name() != DEBUG_NAME));
@@ -64,7 +64,7 @@ pub(super) fn strip_debug_info(model: &mut Model) -> bool {
     had_any || model.source.folder.as_ref().is_some_and(|folder| folder.join(DEBUG).exists())
 }
 
-/// Edits each node, in any graph or function, for which `count` is not 0. Gives the sum of the counts.
+/// Edits each node, in any graph or function, for which `count` is not 0. Returns the sum of the counts.
 fn edit_nodes(model: &mut Model, count: impl Fn(&Node) -> usize, edit: impl Fn(&mut Graph, NodeId)) -> usize {
     let mut total = 0;
     model.for_each_graph(|model| {

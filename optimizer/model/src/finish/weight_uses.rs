@@ -1,6 +1,7 @@
 //! Tells a weight from other constants by what reads it.
 //!
-//! Products and embeddings bear a small error in a weight. Anchors, masks, thresholds and tables of positions may not.
+//! MatMuls, convolutions and embeddings tolerate a small error in a weight. Anchors, masks, thresholds and position
+//! tables may not.
 
 use grapline_ir::{Graph, Op, Program, Value};
 use grapline_rewrite::CallKind;
@@ -8,7 +9,7 @@ use grapline_rewrite::CallKind;
 /// How many readers are looked at before giving up.
 const SEARCH_LIMIT: usize = 4096;
 
-/// The axes along which the elements of a weight may differ much in size.
+/// The axes along which the elements of a weight may differ widely in magnitude.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Channels {
     First,
@@ -20,7 +21,7 @@ pub(super) enum Channels {
 pub(super) fn channels_of_weight(program: &Program, graph: &Graph, weight: Value) -> Option<Channels> {
     use Op::*;
     let (mut channels, mut pending, mut steps) = (Option::None, vec![(graph, weight, Option::None)], 0);
-    // In a loop's body, the weight may be handed on as the same variable.
+    // A loop body may return the weight as the same loop variable.
     while let Some((graph, value, loop_variable)) = pending.pop() {
         if graph[value.node].is_preserved() && graph[value.node].op() != _Arg {
             return Option::None;

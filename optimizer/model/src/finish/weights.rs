@@ -1,4 +1,4 @@
-//! Stores weights in fewer bits, with the ops that widen them again as the model runs.
+//! Stores weights in fewer bits, and adds the ops that dequantize them at run time.
 //!
 //! Constant folding leaves those ops alone from [`MIN_ELEMENTS`] on, so a later run keeps the saving.
 
@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::{
     Finished,
-    rounding::{Error, Rounded},
+    quantize::{Error, Quantized},
     weight_uses::{Channels, channels_of_weight},
 };
 use crate::Model;
@@ -49,7 +49,7 @@ struct Tally {
     largest_error: f64,
     /// The greatest relative error, and the weight that has it.
     worst: (f64, String),
-    /// The large constants that stay, by the reason.
+    /// The large constants that stay `float32`, by reason.
     left: BTreeMap<&'static str, Vec<String>>,
 }
 
@@ -58,7 +58,7 @@ pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Tar
         let fix = if Form::of(WeightFormat::Int8, target).is_some() { "; it takes int8" } else { "" };
         return finished
             .warnings
-            .push(format!("the target has no op to widen {format} weights, so they stay as they are{fix}"));
+            .push(format!("the target has no op to dequantize {format} weights, so they stay as they are{fix}"));
     };
     let mut tally = Tally::default();
     model.for_each_graph(|model| {
@@ -67,9 +67,9 @@ pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Tar
             let round = |&(id, channels): &(NodeId, Option<Channels>)| (id, form.round(graph, id, channels));
             for (id, outcome) in candidates.par_iter().map(round).collect::<Vec<_>>() {
                 match outcome {
-                    Ok((rounded, error)) => {
-                        tally.add(graph, id, &rounded, error);
-                        put_in_place(graph, id, rounded);
+                    Ok((quantized, error)) => {
+                        tally.add(graph, id, &quantized, error);
+                        put_in_place(graph, id, quantized);
                     }
                     Err(reason) => tally.left.entry(reason).or_default().push(format!("{:?}", graph[id].name())),
                 }
@@ -84,7 +84,7 @@ pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Tar
 fn candidates(program: &Program, graph: &Graph) -> Vec<(NodeId, Option<Channels>)> {
     let large = graph.nodes().filter(|(_, node)| {
         let value = node.constant().filter(|value| value.dtype() == DType::F32 && value.shape().len() >= 2);
-        // Those that store one value for many elements are small already.
+        // A constant that stores one repeated value is small already.
         value.is_some_and(|value| value.count() >= MIN_ELEMENTS && value.stored_size() / 4 >= value.count())
     });
     large.map(|(id, _)| (id, channels_of_weight(program, graph, id.into()))).collect()
@@ -94,7 +94,7 @@ fn cast(from: DType) -> Operation {
     Operation::new(Op::Cast).with("SrcT", from).with("DstT", DType::F32)
 }
 
-fn product() -> Operation {
+fn mul() -> Operation {
     Operation::new(Op::Mul).with("T", DType::F32)
 }
 
@@ -107,7 +107,7 @@ impl Form {
         let allows = |operation: Operation| target.is_none_or(|target| target.allows(&operation, &()));
         match format {
             WeightFormat::Float16 => allows(cast(DType::F16)).then_some(Self::Half),
-            WeightFormat::Int8 if allows(cast(DType::I8)) && allows(product()) => Some(Self::Scaled),
+            WeightFormat::Int8 if allows(cast(DType::I8)) && allows(mul()) => Some(Self::Scaled),
             WeightFormat::Int8 => allows(dequantize()).then_some(Self::Ranged),
         }
     }
@@ -117,49 +117,49 @@ impl Form {
         if self == Self::Half { 1e-3 } else { 5e-2 }
     }
 
-    fn round(self, graph: &Graph, id: NodeId, channels: Option<Channels>) -> Result<(Rounded, Error), &'static str> {
-        let channels = channels.ok_or("are fetched, or read by more than products and lookups")?;
+    fn round(self, graph: &Graph, id: NodeId, channels: Option<Channels>) -> Result<(Quantized, Error), &'static str> {
+        let channels = channels.ok_or("are fetched, or read by ops other than MatMuls, convolutions and lookups")?;
         let tensor = graph[id].constant().and_then(|value| value.to_tensor(0).ok()).ok_or("are damaged")?;
         let (values, shape) = (tensor.elements::<f32>().ok_or("are damaged")?, tensor.shape());
         if !values.iter().all(|value| value.is_finite()) {
             return Err("hold NaN or an infinity");
         }
-        let (rounded, error) = match self {
-            Self::Half => Rounded::half(&values, shape),
-            Self::Scaled => Rounded::scaled(&values, shape, channels),
-            Self::Ranged => Rounded::ranged(&values, shape),
+        let (quantized, error) = match self {
+            Self::Half => Quantized::half(&values, shape),
+            Self::Scaled => Quantized::scaled(&values, shape, channels),
+            Self::Ranged => Quantized::ranged(&values, shape),
         };
         if !error.relative().is_finite() {
             Err("would overflow")
         } else if error.largest > 0.0 && values.iter().all(|value| value.fract() == 0.0) {
             Err("hold whole numbers, which may be ids")
         } else if error.relative() > self.tolerance() {
-            Err("would lose too much")
+            Err("would lose too much precision")
         } else {
-            Ok((rounded, error))
+            Ok((quantized, error))
         }
     }
 }
 
-/// The node keeps its name, and becomes the last op that widens the weight.
-fn put_in_place(graph: &mut Graph, id: NodeId, rounded: Rounded) {
+/// The node keeps its name, and becomes the last op of the dequantization.
+fn put_in_place(graph: &mut Graph, id: NodeId, quantized: Quantized) {
     let controls: Vec<_> = graph[id].controls().collect();
     let add = |graph: &mut Graph, role: &str, operation: Operation, inputs: &[Value]| -> Value {
         let new = graph.add(&format!("{}/{role}", graph[id].name()), operation, inputs);
         graph.set_device(new, graph[id].device().cloned());
-        // These put a constant in its branch or loop.
+        // The control inputs keep a constant in its TF1 branch or loop.
         controls.iter().filter(|_| inputs.is_empty()).for_each(|&source| graph.add_control(new, source));
         new.into()
     };
     let constant = |graph: &mut Graph, role, value: Tensor| add(graph, role, Operation::of_constant(value), &[]);
-    let (mut operation, inputs) = match rounded {
-        Rounded::Half(values) => (cast(DType::F16), vec![constant(graph, "stored", values)]),
-        Rounded::Scaled { steps, scales } => {
+    let (mut operation, inputs) = match quantized {
+        Quantized::Half(values) => (cast(DType::F16), vec![constant(graph, "stored", values)]),
+        Quantized::Scaled { steps, scales } => {
             let steps = constant(graph, "stored", steps);
-            (product(), vec![add(graph, "widened", cast(DType::I8), &[steps]), constant(graph, "scale", scales)])
+            (mul(), vec![add(graph, "widened", cast(DType::I8), &[steps]), constant(graph, "scale", scales)])
         }
-        Rounded::Ranged { steps, least, greatest } => {
-            let parts = [("stored", steps), ("min", Tensor::scalar(least)), ("max", Tensor::scalar(greatest))];
+        Quantized::Ranged { steps, min, max } => {
+            let parts = [("stored", steps), ("min", Tensor::scalar(min)), ("max", Tensor::scalar(max))];
             (dequantize(), parts.map(|(role, value)| constant(graph, role, value)).into())
         }
     };
@@ -170,10 +170,10 @@ fn put_in_place(graph: &mut Graph, id: NodeId, rounded: Rounded) {
 }
 
 impl Tally {
-    fn add(&mut self, graph: &Graph, id: NodeId, rounded: &Rounded, error: Error) {
+    fn add(&mut self, graph: &Graph, id: NodeId, quantized: &Quantized, error: Error) {
         self.count += 1;
         self.bytes[0] += graph[id].constant().map_or(0, |value| value.count() * size_of::<f32>());
-        self.bytes[1] += rounded.byte_size();
+        self.bytes[1] += quantized.byte_size();
         self.largest_error = self.largest_error.max(error.largest);
         if error.relative() > self.worst.0 || self.count == 1 {
             self.worst = (error.relative(), graph[id].name().to_owned());

@@ -1,25 +1,25 @@
-//! Resources without a name. `tf.saved_model.load` makes each once, and the top graph makes a new one in every run.
+//! Anonymous resources. `tf.saved_model.load` creates each once, but the top graph creates a new one in every run.
 
 use grapline_ir::{Graph, NodeId, Op, Operation, Program, Value};
 use rustc_hash::FxHashMap;
 
 use crate::saved::MetaGraph;
 
-/// The `shared_name` that stands for one which is made up when the node runs.
+/// The `shared_name` that tells TensorFlow to generate a unique name at run time.
 pub(super) const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
-/// A node, after the position of its function if it is not in the top graph.
+/// A node, with the position of its function if it is not in the top graph.
 type Place = (Option<usize>, NodeId);
 
-/// The nodes of the top graph whose resources may not outlast a run.
+/// The nodes of the top graph whose resources cannot be named, and so may not outlive a run.
 #[derive(Default)]
 pub(super) struct Unnamed {
-    pub surely: Vec<NodeId>,
-    /// Those of custom ops that take no name.
-    pub perhaps: Vec<NodeId>,
+    pub anonymous: Vec<NodeId>,
+    /// Custom ops that have no `shared_name` attr.
+    pub maybe_anonymous: Vec<NodeId>,
 }
 
-/// Gives a name to each anonymous resource that stands for an object. Gives those that can have none.
+/// Sets a `shared_name` on each anonymous resource of the object graph. Returns those that cannot have one.
 pub(super) fn name_resources(program: &mut Program, meta: &MetaGraph) -> Unnamed {
     let (mut unnamed, mut owners) = (Unnamed::default(), FxHashMap::default());
     let made = meta.captures(&program.graph).filter_map(|(id, object)| {
@@ -29,17 +29,17 @@ pub(super) fn name_resources(program: &mut Program, meta: &MetaGraph) -> Unnamed
     for (id, object, (function, node), operation) in made.collect::<Vec<_>>() {
         if !is_anonymous(&operation) {
             let is_nameless = operation.op() == Op::Other && operation.signature().is_some() && !takes_name(&operation);
-            unnamed.perhaps.extend(is_nameless.then_some(id));
+            unnamed.maybe_anonymous.extend(is_nameless.then_some(id));
             continue;
         }
         let name = format!("object_{object}/{}", operation.op_name());
-        // One name in a function cannot serve two objects.
+        // A node in a function cannot be named for two objects.
         match with_name(operation, &name).filter(|_| *owners.entry((function, node)).or_insert(object) == object) {
             Some(named) => match function.and_then(|at| program.functions_mut()[at].body_mut()) {
                 Some(body) => body.graph.set_operation(node, named),
                 None => program.graph.set_operation(node, named),
             },
-            None => unnamed.surely.push(id),
+            None => unnamed.anonymous.push(id),
         }
     }
     unnamed
@@ -68,12 +68,12 @@ fn with_name(operation: Operation, name: &str) -> Option<Operation> {
     (takes_name(&operation) || operation.attr("shared_name").is_some()).then(|| operation.with("shared_name", name))
 }
 
-/// The node that makes the resource of `id`. A model that was loaded and saved again makes it inside calls.
+/// The node that creates the resource of `id`. In a model that was loaded and saved again, it is inside calls.
 fn creator(program: &Program, id: NodeId) -> Option<(Place, &Operation)> {
-    /// Each saving adds two calls. This also ends a function that calls itself.
-    const MOST_STEPS: usize = 256;
+    /// Each save adds two levels of calls. The limit also stops at a recursive function.
+    const MAX_STEPS: usize = 256;
     let (mut function, mut graph, mut value): (_, &Graph, _) = (None, &program.graph, Value::from(id));
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let node = &graph[value.node];
         value = match node.op() {
             Op::Identity | Op::IdentityN | Op::_Retval => *node.inputs().get(value.port())?,

@@ -1,12 +1,12 @@
-//! Takes out the branches that are never taken, where their writes would keep variables from being frozen.
+//! Removes dead branches before freezing, where their writes would keep variables from being frozen.
 
 use grapline_ir::{DecodeError, Program};
 
 use super::{
     anonymous::name_resources,
-    ends::Ends,
+    endpoints::Endpoints,
     usage::Usages,
-    variables::{Fate, needed_variables},
+    variables::{FreezeDecision, needed_variables},
 };
 use crate::{Interface, Model, saved::MetaGraph};
 
@@ -20,11 +20,11 @@ pub(crate) fn simplify_for_freezing<E: From<DecodeError>>(
             return Ok(());
         }
         let meta = model.meta.clone();
-        // The passes would hide which object a resource is, and freezing must know that to refuse one.
-        if meta.as_ref().is_some_and(|meta| !name_resources(model.program_mut(), meta).surely.is_empty()) {
+        // The passes would hide which object a resource belongs to, which freezing needs in order to report it.
+        if meta.as_ref().is_some_and(|meta| !name_resources(model.program_mut(), meta).anonymous.is_empty()) {
             return Ok(());
         }
-        // Neither objects nor gradients outlive freezing, so they need not hold the passes back.
+        // Freezing drops the object graph and gradients, so they need not restrict the passes.
         model.meta.iter_mut().for_each(|meta| (meta.is_frozen, meta.def.object_graph_def) = (true, None));
         model.preserve(interface).expect("its names were found");
         let graph = &mut model.program_mut().graph;
@@ -40,7 +40,7 @@ pub(crate) fn simplify_for_freezing<E: From<DecodeError>>(
 
 fn keeps_variables(model: &Model, interface: &Interface) -> bool {
     let Ok(given) = interface.resolve(&model.program.graph) else { return false };
-    let ends = Ends::of(&model.program.graph, model.meta.as_ref().unwrap_or(&MetaGraph::default()), &given);
-    let variables = needed_variables(&model.program, &Usages::of(&model.program), &ends);
-    variables.iter().any(|variable| matches!(variable.fate, Fate::Stays(_)))
+    let endpoints = Endpoints::of(&model.program.graph, model.meta.as_ref().unwrap_or(&MetaGraph::default()), &given);
+    let variables = needed_variables(&model.program, &Usages::of(&model.program), &endpoints);
+    variables.iter().any(|variable| matches!(variable.decision, FreezeDecision::KeepVariable(_)))
 }

@@ -1,7 +1,7 @@
-//! Lets freezing follow variables through functions that hold ops without a signature.
+//! Lets freezing follow variables through functions that contain ops without an `OpDef`.
 //!
-//! A body names each output that it reads, which is enough to link it and to write it back. It does not tell the order
-//! of an op's outputs, which inlining needs, so the passes get these functions opaque again.
+//! A body names each output that it reads, which is enough to decode it and to write it back. It does not give the
+//! order of an op's outputs, which inlining needs, so these functions are made opaque again before the passes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,31 +12,31 @@ use grapline_ir::{AttrValue, CustomOp, CustomOps, Function, Operation, Program};
 use grapline_proto::pb;
 use prost::Message;
 
-/// The ops that have a made-up signature for now.
-pub(super) struct Opened(BTreeSet<String>);
+/// The unknown ops that temporarily have a stub signature.
+pub(super) struct StubSignatures(BTreeSet<String>);
 
-impl Opened {
-    /// Gives a body to each function that lacks one only for the outputs of unknown ops.
-    pub fn open(program: &mut Program) -> Result<Self, String> {
+impl StubSignatures {
+    /// Decodes each function that is opaque only because it reads the outputs of unknown ops.
+    pub fn add(program: &mut Program) -> Result<Self, String> {
         let list = signatures_from_use(program);
-        let opened = Self(list.op.iter().map(|op| op.name.clone()).collect());
+        let stubs = Self(list.op.iter().map(|op| op.name.clone()).collect());
         let mut ops = program.custom_ops().clone();
         ops.add(list);
-        let holds_one = |function: &Function| function.operations().any(|it| opened.0.contains(it.op_name()));
+        let holds_one = |function: &Function| function.operations().any(|it| stubs.0.contains(it.op_name()));
         read_again(program, &ops, |function| function.body().is_none() && holds_one(function))?;
-        Ok(opened)
+        Ok(stubs)
     }
 
-    pub fn close(self, program: &mut Program) -> Result<(), String> {
+    pub fn remove(self, program: &mut Program) -> Result<(), String> {
         if self.0.is_empty() {
             return Ok(());
         }
-        let is_made_up = |it: &Operation| it.signature().is_some() && self.0.contains(it.op_name());
+        let is_stub = |it: &Operation| it.signature().is_some() && self.0.contains(it.op_name());
         let ops = program.custom_ops().clone();
-        read_again(program, &ops, |function| function.operations().any(is_made_up))?;
+        read_again(program, &ops, |function| function.operations().any(is_stub))?;
         // The op that restores a resource is copied into the top graph.
         let graph = &mut program.graph;
-        for id in Vec::from_iter(graph.nodes().filter(|(_, node)| is_made_up(node)).map(|(id, _)| id)) {
+        for id in Vec::from_iter(graph.nodes().filter(|(_, node)| is_stub(node)).map(|(id, _)| id)) {
             let name = graph[id].op_name().to_owned();
             let mut operation = Operation::custom(Arc::new(CustomOp { name, signature: None }));
             graph[id].attrs().iter().for_each(|attr| operation.set_attr(attr.clone()));
@@ -50,7 +50,7 @@ impl Opened {
 fn signatures_from_use(program: &Program) -> pb::OpList {
     let opaque = Vec::from_iter(program.functions().iter().filter(|function| function.body().is_none()));
     let unknown = if opaque.is_empty() { BTreeSet::new() } else { program.unknown_ops() };
-    let (mut lengths, mut vague) = (BTreeMap::<&str, BTreeMap<String, i64>>::new(), BTreeSet::new());
+    let (mut lengths, mut unknown_length) = (BTreeMap::<&str, BTreeMap<String, i64>>::new(), BTreeSet::new());
     for function in opaque.into_iter().filter(|it| it.operations().any(|it| unknown.contains(it.op_name()))) {
         let Ok(function) = pb::FunctionDef::decode(function.encode().into_bytes()) else { continue };
         let ops = function.node_def.iter().filter_map(|node| Some((node.name.as_str(), *unknown.get(&*node.op)?)));
@@ -64,19 +64,19 @@ fn signatures_from_use(program: &Program) -> pb::OpList {
                     let length = lengths.entry(op).or_default().entry(name.to_owned()).or_default();
                     *length = (*length).max(i64::from(index) + 1);
                 }
-                // A whole list, of any length.
-                None => _ = vague.insert(op),
+                // A reference to a whole list, whose length is unknown.
+                None => _ = unknown_length.insert(op),
             }
         }
     }
-    let known = lengths.into_iter().filter(|(op, _)| !vague.contains(op));
+    let known = lengths.into_iter().filter(|(op, _)| !unknown_length.contains(op));
     pb::OpList { op: known.map(|(op, outputs)| signature(op, outputs)).collect() }
 }
 
 fn signature(op: &str, outputs: BTreeMap<String, i64>) -> pb::OpDef {
     let mut definition = pb::OpDef { name: op.to_owned(), is_stateful: true, ..Default::default() };
     for (name, length) in outputs {
-        // No real attr has a colon.
+        // The colon avoids a clash with any real attr.
         let (number_attr, default_value) = (format!("{name}:length"), Some(AttrValue::from(length).to_proto()));
         let r#type = "int".to_owned();
         let attr = pb::op_def::AttrDef { name: number_attr.clone(), r#type, default_value, ..Default::default() };
@@ -86,7 +86,7 @@ fn signature(op: &str, outputs: BTreeMap<String, i64>) -> pb::OpDef {
     definition
 }
 
-/// Decodes the functions that `is_chosen` accepts anew, with the signatures `ops`.
+/// Decodes the functions that `is_chosen` accepts again, with the signatures in `ops`.
 fn read_again(program: &mut Program, ops: &CustomOps, is_chosen: impl Fn(&Function) -> bool) -> Result<(), String> {
     let chosen = Vec::from_iter(program.functions().iter().map(is_chosen));
     if !chosen.contains(&true) {

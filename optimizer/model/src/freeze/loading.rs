@@ -1,33 +1,33 @@
-//! What freezing knows of variables, lent to those who run a model.
+//! Freezing's analysis of variables, reused to restore them when a model is run.
 
 use grapline_ir::{NodeId, Program};
 
 use super::{
     anonymous,
-    ends::Ends,
+    endpoints::Endpoints,
     objects::Unrestored,
     restore::Restoration,
     state::add_restoration,
     usage::Usages,
-    variables::{Fate, needed_variables},
+    variables::{FreezeDecision, needed_variables},
     weights,
 };
 use crate::{checkpoint::Checkpoint, saved::MetaGraph};
 
-/// For a graph without a saver: adds nodes that give the variables which `outputs` need their saved values.
+/// For a graph without a saver: adds nodes that restore the variables which `outputs` need, and returns them.
 pub fn restore_by_names(
     program: &mut Program,
     meta: &MetaGraph,
     checkpoint: &Checkpoint,
     outputs: Vec<NodeId>,
 ) -> Result<Vec<NodeId>, String> {
-    let variables = needed_variables(program, &Usages::of(program), &Ends { outputs, ..Ends::default() });
+    let variables = needed_variables(program, &Usages::of(program), &Endpoints { outputs, ..Endpoints::default() });
     let mut plan = weights::plan_by_names(program, meta, &variables, checkpoint);
     let nodes = variables.iter().flat_map(|variable| &variable.nodes);
     add_restorations(program, nodes.filter_map(|id| plan.remove(id)).flatten().collect(), checkpoint)
 }
 
-/// Gives `outputs` the state that `tf.saved_model.load` would, and the saver does not. Gives the nodes to run with it.
+/// Adds nodes that restore the state which `tf.saved_model.load` restores and the saver does not. Returns them.
 pub fn restore_by_objects(
     program: &mut Program,
     meta: &MetaGraph,
@@ -60,6 +60,6 @@ fn add_restorations(
 
 /// A node for each variable that computing `outputs` may write.
 pub fn written_variables(program: &Program, outputs: Vec<NodeId>) -> Vec<NodeId> {
-    let variables = needed_variables(program, &Usages::of(program), &Ends { outputs, ..Ends::default() });
-    variables.iter().filter(|it| matches!(it.fate, Fate::Stays(_))).map(|it| it.nodes[0]).collect()
+    let variables = needed_variables(program, &Usages::of(program), &Endpoints { outputs, ..Endpoints::default() });
+    variables.iter().filter(|it| matches!(it.decision, FreezeDecision::KeepVariable(_))).map(|it| it.nodes[0]).collect()
 }

@@ -1,14 +1,14 @@
-//! Turns variables into constants, and leaves of a model only what serving it needs.
+//! Turns variables into constants, and removes everything that serving does not need.
 
 mod anonymous;
 mod branches;
+mod checks;
 mod custom_ops;
-mod demands;
-mod ends;
+mod endpoints;
 mod loading;
 mod names;
 mod objects;
-mod outcome;
+mod requirements;
 mod restore;
 mod retype;
 mod signatures;
@@ -26,12 +26,12 @@ use grapline_support::{human::list, mapped::MappedFile};
 
 use self::{
     anonymous::Unnamed,
-    custom_ops::Opened,
-    ends::Ends,
+    custom_ops::StubSignatures,
+    endpoints::Endpoints,
     objects::Unrestored,
     restore::Restoration,
     usage::Usages,
-    variables::{Fate, Variable},
+    variables::{FreezeDecision, Variable},
     weights::Plan,
 };
 use crate::{
@@ -41,19 +41,19 @@ use crate::{
     saved::{
         MetaGraph,
         folder::VARIABLES,
-        mentions::node_of,
+        references::node_of,
         signatures::{INIT_KEY, TRAIN_KEY},
     },
 };
 
 pub(crate) use self::{branches::simplify_for_freezing, objects::calls_that_need_objects};
 pub use self::{
-    demands::{Demands, restores_variables},
     loading::{restore_by_names, restore_by_objects, written_variables},
     names::node_name,
+    requirements::{CheckpointRequirements, restores_variables},
 };
 
-/// What freezing needs besides the model.
+/// Options for [`Model::freeze`].
 #[derive(Debug, Clone)]
 pub struct FreezeOptions {
     container: Container,
@@ -73,7 +73,7 @@ impl FreezeOptions {
     }
 }
 
-/// Why a model cannot be frozen. The model is then unfit to be written.
+/// Why a model cannot be frozen. The model must not be written afterwards.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("cannot freeze the model: {0}")]
 pub struct FreezeError(String);
@@ -96,9 +96,9 @@ pub(crate) fn freeze(
         let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
         let program = model.program_mut();
         let unnamed = anonymous::name_resources(program, &meta);
-        let opened = Opened::open(program)?;
+        let stubs = StubSignatures::add(program)?;
         freezer.run(program, &mut meta, &given, &unnamed)?;
-        opened.close(program)?;
+        stubs.remove(program)?;
         files.extend(freezer.into_mapped_files());
         model.meta = Some(meta);
         Ok(())
@@ -108,7 +108,7 @@ pub(crate) fn freeze(
     outcome.map(|()| notes).map_err(FreezeError)
 }
 
-/// The freezing of one graph.
+/// Freezes one meta graph.
 struct Freezer<'a> {
     options: &'a FreezeOptions,
     path: Option<&'a Path>,
@@ -129,48 +129,48 @@ impl Freezer<'_> {
             self.checkpoint(None)?;
         }
         self.choose_signatures(&program.graph, meta, given)?;
-        outcome::check_signatures(program, meta)?;
+        checks::check_signatures(program, meta)?;
         let mut plan = weights::plan_of_saver(program, meta)?;
-        ends::give_assets_defaults(&mut program.graph, meta);
+        endpoints::give_assets_defaults(&mut program.graph, meta);
         let mut names = None;
         if self.options.container == Container::Graph {
             names = names::Names::prepare(&mut program.graph, meta);
         } else {
             signatures::share_inputs(&mut program.graph, meta, given);
         }
-        let mut ends = Ends::of(&program.graph, meta, given);
-        let loader_initializes = !ends.initializers.is_empty() && self.options.container != Container::Graph;
-        if ends.initializers.is_empty() && self.options.container == Container::SavedModel {
-            state::take_kept_as_initializers(&program.graph, &mut ends, &given.kept);
+        let mut endpoints = Endpoints::of(&program.graph, meta, given);
+        let loader_initializes = !endpoints.initializers.is_empty() && self.options.container != Container::Graph;
+        if endpoints.initializers.is_empty() && self.options.container == Container::SavedModel {
+            state::take_kept_as_initializers(&program.graph, &mut endpoints, &given.kept);
         }
 
         if let Some(plan) = &mut plan {
-            let is_needed = program.graph.fan_in(ends.all());
-            outcome::check_names(&program.graph, unnamed, plan, &ends)?;
+            let is_needed = program.graph.fan_in(endpoints.all());
+            checks::check_names(&program.graph, unnamed, plan, &endpoints)?;
             self.plan_by_objects(program, meta, plan, &is_needed)?;
         }
         let usages = Usages::of(program);
-        let mut variables = variables::needed_variables(program, &usages, &ends);
+        let mut variables = variables::needed_variables(program, &usages, &endpoints);
         let mut plan = match plan {
             Some(plan) => plan,
             None => self.plan_without_saver(program, meta, &variables)?,
         };
         variables.iter_mut().for_each(|variable| variable.reconcile(&plan));
-        outcome::check_values(&program.graph, &variables, meta)?;
-        self.notes.extend(outcome::report(&program.graph, &variables, self.options.container)?);
-        let (constants, restorations) = self.load(&mut program.graph, &variables, &mut plan, &ends)?;
+        checks::check_values(&program.graph, &variables, meta)?;
+        self.notes.extend(checks::report(&program.graph, &variables, self.options.container)?);
+        let (constants, restorations) = self.load(&mut program.graph, &variables, &mut plan, &endpoints)?;
 
         let init = match loader_initializes && restorations.is_empty() {
             true => None,
-            false => state::join_initializers(&mut program.graph, &ends, &variables, &restorations)?,
+            false => state::join_initializers(&mut program.graph, &endpoints, &variables, &restorations)?,
         };
         state::strip_meta_graph(&program.graph, meta, init);
         if self.options.container == Container::Graph {
-            (ends.initializers, ends.assets) = Default::default();
+            (endpoints.initializers, endpoints.assets) = Default::default();
         }
-        ends.initializers.extend(init);
-        substitute::substitute(program, &usages, &ends, &variables, constants)?;
-        self.notes.extend(names.map(|names| names.give(&mut program.graph, meta)));
+        endpoints.initializers.extend(init);
+        substitute::substitute(program, &usages, &endpoints, &variables, constants)?;
+        self.notes.extend(names.map(|names| names.apply(&mut program.graph, meta)));
         self.report_initializer(&program.graph, meta);
         program.forget_registered_gradients();
         Ok(())
@@ -221,7 +221,7 @@ impl Freezer<'_> {
         let (Some(first), Some(objects)) = (unrestored.first(), &meta.def.object_graph_def) else { return Ok(()) };
         let checkpoint = self.checkpoint(Some(&program.graph[first]))?;
         if let Some(note) = unrestored.restore(program, objects, checkpoint, plan)? {
-            outcome::check_output_shapes(program, meta).map_err(|problem| format!("{problem}, since {note}"))?;
+            checks::check_output_shapes(program, meta).map_err(|problem| format!("{problem}, since {note}"))?;
             self.notes.push(note);
         }
         Ok(())
@@ -233,16 +233,18 @@ impl Freezer<'_> {
         meta: &MetaGraph,
         variables: &[Variable],
     ) -> Result<Plan, String> {
-        // One that is written may do without a saved value, but must not lose one that is there.
+        // A variable that is written does not need a saved value, but must get one that exists.
         let is_saved = self.path.is_some_and(|prefix| prefix.with_added_extension("index").exists());
-        let mut wanting = variables.iter().filter(|variable| is_saved || matches!(variable.fate, Fate::Saved));
-        let first = wanting.next().map(|variable| &program.graph[variable.nodes[0]]);
+        let mut needing_value =
+            variables.iter().filter(|variable| is_saved || matches!(variable.decision, FreezeDecision::FromCheckpoint));
+        let first = needing_value.next().map(|variable| &program.graph[variable.nodes[0]]);
         if first.is_none() && self.checkpoint.is_none() {
             return Ok(Plan::default());
         }
         let mut plan = weights::plan_by_names(program, meta, variables, self.checkpoint(first)?);
-        // Looking these up gives the error that says what the checkpoint lacks.
-        for variable in variables.iter().filter(|variable| matches!(variable.fate, Fate::Saved)) {
+        // These lookups will fail, with an error that names the missing tensor.
+        for variable in variables.iter().filter(|variable| matches!(variable.decision, FreezeDecision::FromCheckpoint))
+        {
             if !variable.nodes.iter().any(|id| plan.contains_key(id)) {
                 plan.extend(weights::by_name(&program.graph, variable.nodes[0]).map(|it| (it.target, vec![it])));
             }
@@ -250,19 +252,19 @@ impl Freezer<'_> {
         Ok(plan)
     }
 
-    /// Reads the values of the variables that go, and adds the nodes that restore the needed resources that stay.
+    /// Reads the values of the variables to freeze, and adds nodes that restore the needed resources that remain.
     fn load(
         &mut self,
         graph: &mut Graph,
         variables: &[Variable],
         plan: &mut Plan,
-        ends: &Ends,
+        endpoints: &Endpoints,
     ) -> Result<(Vec<Tensor>, Vec<NodeId>), String> {
-        let mut is_needed = graph.fan_in(ends.all());
+        let mut is_needed = graph.fan_in(endpoints.all());
         let mut frozen: Vec<Restoration> = Vec::new();
         for variable in variables {
             variable.nodes.iter().for_each(|id| is_needed[id.index()] = true);
-            if matches!(variable.fate, Fate::Saved) {
+            if matches!(variable.decision, FreezeDecision::FromCheckpoint) {
                 frozen.extend(variable.nodes.iter().filter_map(|id| plan.remove(id)).flatten().last());
             }
         }
@@ -287,9 +289,9 @@ impl Freezer<'_> {
             return;
         }
         let init = meta.init_op().filter(|name| node_of(graph, name).is_some());
-        self.notes.extend(init.map(|name| format!("run {name:?} once before all else, to fill its tables")));
+        self.notes.extend(init.map(|name| format!("run {name:?} once before anything else, to initialize its tables")));
         let assets = meta.assets().into_iter().filter(|(tensor, _)| node_of(graph, tensor).is_some());
         let assets = list(&assets.map(|(tensor, file)| format!("{tensor:?} for {file:?}")).collect::<Vec<_>>(), 8);
-        self.notes.extend(assets.map(|assets| format!("its assets stay behind, so feed their paths: {assets}")));
+        self.notes.extend(assets.map(|assets| format!("its assets are not copied, so feed their paths: {assets}")));
     }
 }

@@ -1,4 +1,4 @@
-//! Names the inputs and outputs of a plain graph after the keys of its signature.
+//! Names the inputs and outputs of a frozen `GraphDef` after the keys of its signature.
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
@@ -6,7 +6,7 @@ use grapline_ir::{Graph, NodeId, Op, Operation, Value};
 
 use crate::saved::{
     MetaGraph,
-    mentions::value_of,
+    references::value_of,
     signatures::{INIT_KEY, Part, parts, tensor_info},
 };
 
@@ -17,7 +17,7 @@ pub(super) struct Names {
 }
 
 impl Names {
-    /// Adds the nodes that are missing. The others keep their names for now, so that messages can use those.
+    /// Adds the missing nodes. The others keep their names for now, so that errors show names that the user knows.
     pub fn prepare(graph: &mut Graph, meta: &mut MetaGraph) -> Option<Self> {
         let (_, signature) = meta.signatures().next()?;
         let resolve = |infos| {
@@ -45,17 +45,18 @@ impl Names {
         Some(names)
     }
 
-    /// Renames the nodes, and says what they are called.
-    pub fn give(self, graph: &mut Graph, meta: &mut MetaGraph) -> String {
+    /// Renames the nodes. Returns a note that lists the new names.
+    pub fn apply(self, graph: &mut Graph, meta: &mut MetaGraph) -> String {
         self.inputs.iter().chain(&self.outputs).for_each(|(name, id)| graph.rename(*id, name));
         self.update_signature(graph, meta);
-        let list = |ends: &[(String, NodeId)]| format!("{:?}", Vec::from_iter(ends.iter().map(|(name, _)| name)));
+        let list =
+            |endpoints: &[(String, NodeId)]| format!("{:?}", Vec::from_iter(endpoints.iter().map(|(name, _)| name)));
         format!("the graph's inputs are {}, and its outputs {}", list(&self.inputs), list(&self.outputs))
     }
 
     fn update_signature(&self, graph: &Graph, meta: &mut MetaGraph) {
-        let infos = |ends: &[(String, NodeId)]| {
-            ends.iter().map(|(name, id)| (name.clone(), tensor_info(graph, (*id).into()))).collect()
+        let infos = |endpoints: &[(String, NodeId)]| {
+            endpoints.iter().map(|(name, id)| (name.clone(), tensor_info(graph, (*id).into()))).collect()
         };
         for (_, signature) in meta.def.signature_def.iter_mut().filter(|(key, _)| *key != INIT_KEY) {
             (signature.inputs, signature.outputs) = (infos(&self.inputs), infos(&self.outputs));
@@ -63,7 +64,7 @@ impl Names {
     }
 }
 
-/// A placeholder for an input, which may have been computed by default.
+/// The placeholder for an input. If the graph computes that tensor, it is cut there.
 fn cut(graph: &mut Graph, value: Value) -> NodeId {
     let Some(dtype) = graph.dtype_of(value).filter(|_| !graph[value.node].op().is_placeholder()) else {
         return value.node;
@@ -83,7 +84,7 @@ fn add_output(graph: &mut Graph, name: &str, value: Value) -> NodeId {
     }
 }
 
-/// A key may be any text, and a node's name may not.
+/// Makes a valid node name from a signature key, which may be any text.
 pub fn node_name(key: &str) -> String {
     let name: String =
         key.chars().map(|c| if c.is_ascii_alphanumeric() || "_./-".contains(c) { c } else { '_' }).collect();

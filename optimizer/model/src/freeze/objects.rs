@@ -1,4 +1,4 @@
-//! State that only `tf.saved_model.load` gives a model, since it goes by the object graph and not by the saver.
+//! State that only `tf.saved_model.load` restores, since it uses the object graph rather than the saver.
 //!
 //! For a Keras 3 model, `tf.saved_model.save` writes a saver that restores other variables than the signatures read.
 
@@ -12,15 +12,15 @@ use rustc_hash::FxHashSet;
 use super::{
     anonymous::gives_anonymous_resource,
     restore::Saved,
-    variables::identity,
+    variables::resource_key,
     weights::{self, Plan},
 };
 use crate::{
     checkpoint::Checkpoint,
-    saved::{MetaGraph, mentions::node_of, signatures::partial_shape},
+    saved::{MetaGraph, references::node_of, signatures::partial_shape},
 };
 
-/// The handles of each variable among the objects, by its number, if the saver leaves one of them without a value.
+/// By object id, the handles of each variable that has a needed handle which the saver does not restore.
 pub(super) struct Unrestored(BTreeMap<usize, Vec<NodeId>>);
 
 impl Unrestored {
@@ -38,8 +38,8 @@ impl Unrestored {
         self.0.values().next().map(|ids| ids[0])
     }
 
-    /// Makes one variable of each object's handles, and adds its restoration to `plan`. Gives a note for the user if
-    /// that changes the shape of a variable, and so perhaps those of the outputs.
+    /// Merges each object's handles into one variable, and adds its restoration to `plan`. Returns a note for the user
+    /// if that changes the shape of a variable, and so perhaps those of the outputs.
     pub fn restore(
         &self,
         program: &mut Program,
@@ -54,7 +54,7 @@ impl Unrestored {
             let first = handles.iter().copied().find(|id| plan.contains_key(id)).unwrap_or(handles[0]);
             let Some(dtype) = graph[first].dtype("dtype") else { continue };
             let shape = partial_shape(&variable.shape);
-            let name = identity(&graph[first], graph[first].name()).2;
+            let name = resource_key(&graph[first], graph[first].name()).2;
             let mut operation = graph[first].operation().clone().with("shared_name", name).with("shape", shape.clone());
             operation.retain_attrs(|attr| !attr.name().starts_with('_'));
             for &id in handles {
@@ -65,7 +65,7 @@ impl Unrestored {
             plan.entry(first).or_insert_with(|| vec![weights::assignment(graph, first, saved)]);
         }
         let Some(shards) = list(&shards, 5) else { return Ok(None) };
-        // They were recorded for the shapes of the shards.
+        // The recorded shapes were those of the shards.
         program.graphs_mut().for_each(forget_shapes);
         Ok(Some(format!(
             "as in `tf.saved_model.load`, each of these shards gets the whole of its ShardedVariable, so results may \
@@ -82,7 +82,7 @@ fn forget_shapes(graph: &mut Graph) {
     }
 }
 
-/// The signatures' calls that take such state. They are the only record of which object each resource is.
+/// The signatures' calls that take such state. They are the only record of which object each resource belongs to.
 pub(crate) fn calls_that_need_objects(program: &Program, meta: &MetaGraph) -> Vec<NodeId> {
     let graph = &program.graph;
     if meta.captures(graph).next().is_none() {
@@ -90,7 +90,7 @@ pub(crate) fn calls_that_need_objects(program: &Program, meta: &MetaGraph) -> Ve
     }
 
     let is_needed = graph.fan_in(meta.output_parts().filter_map(|part| node_of(graph, part.tensor)));
-    // A saver that cannot be followed, for a custom op's sake, counts as restoring all that it takes.
+    // If the saver cannot be analyzed, assume that it restores everything that it takes.
     let Ok(Some(plan)) = weights::plan_of_saver(program, meta) else { return Vec::new() };
     let anonymous = meta.captures(graph).map(|(id, _)| id).filter(|&id| gives_anonymous_resource(program, id));
     let unrestored = Unrestored::of(graph, meta, &plan, &is_needed).0.into_values().flatten();

@@ -1,4 +1,4 @@
-//! Works out from a saver's restore op which tensor of a checkpoint goes where. Names alone do not tell.
+//! Traces a saver's restore op to find which checkpoint tensor goes to which resource. Names alone are not enough.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 #[derive(Debug, Clone)]
 pub(super) struct Saved {
     pub key: Bytes,
-    /// As a saver describes the part; empty for the whole.
+    /// A saver's slice spec; empty for the whole tensor.
     pub slice: String,
     pub dtype: DType,
 }
@@ -24,7 +24,7 @@ pub(super) enum Source {
     Unknown,
 }
 
-/// An op that gives a variable, a table or another resource its saved state.
+/// An op that restores the saved state of a variable, a table or another resource.
 #[derive(Debug, Clone)]
 pub(super) struct Restoration {
     /// The resource's node in the top graph.
@@ -51,14 +51,14 @@ impl Restoration {
     }
 }
 
-/// All that running `restore_op` restores; without one, all that any node does. `None` if the calls never end.
+/// Everything that `restore_op` restores, or without one, that any node does. `None` if calls recurse without end.
 pub(super) fn restorations(program: &Program, restore_op: Option<NodeId>) -> Option<Vec<Restoration>> {
     let top = &program.graph;
     let runs = restore_op.map(|op| top.fan_in([op]));
     let mut order = top.topological_order();
     order.retain(|id| runs.as_ref().is_none_or(|runs| runs[id.index()]));
     let mut search = Search { program, found: Vec::new(), calls: Vec::new() };
-    // An op that takes the checkpoint's path, or anything else that is fed, cannot do without the checkpoint.
+    // An op that takes the checkpoint's path, or any other fed value, cannot be replayed from constants.
     let fed = order.iter().filter(|&&id| restore_op.is_some() && top[id].op().is_placeholder());
     let fed = fed.map(|&id| (id.into(), Source::Unknown)).collect();
     search.visit(top, order, fed);
@@ -104,7 +104,7 @@ impl Search<'_> {
         }
     }
 
-    /// Records a call or a restoration. True for a call.
+    /// Records a call or a restoration. Returns true for a call.
     fn note(&mut self, node: &Node, inputs: Vec<Source>, is_derived: bool) -> bool {
         let name = match node.op() {
             op if op.is_partitioned_call() => node.func("f").map_or("", |function| &function.name),

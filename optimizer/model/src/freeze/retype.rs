@@ -1,6 +1,7 @@
-//! Makes values flow where variables did.
+//! Rewrites the users of a frozen variable to take its value instead of its handle.
 //!
-//! A weight stays in the top graph, stored once. A function that took its handle gets a variant that takes its value.
+//! A weight stays in the top graph, stored once. A function that took its handle gets a specialized copy, or variant,
+//! that takes its value.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,20 +12,24 @@ use grapline_ir::{
 use grapline_proto::pb::{self, attr_value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::usage::{Step, Usages, step};
+use super::usage::{Usages, UseKind, use_kind};
 
-/// What a frozen variable holds.
+/// The dtype and shape of a frozen variable.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) struct Held {
+pub(super) struct ValueType {
     pub dtype: DType,
     pub shape: PartialShape,
 }
 
-/// By the number of an input, an output, an argument or a result.
-type Places = BTreeMap<usize, Held>;
+/// By the index of an input, an output, an argument or a result.
+type ValueTypes = BTreeMap<usize, ValueType>;
 
-/// Rewrites all that uses `variables`, which may at most be assigned. Their own nodes are left to the caller.
-pub(super) fn retype(program: &mut Program, usages: &Usages, variables: FxHashMap<Value, Held>) -> Result<(), String> {
+/// Rewrites all the users of `variables`, which may only read or assign them. The caller replaces the variable nodes.
+pub(super) fn retype(
+    program: &mut Program,
+    usages: &Usages,
+    variables: FxHashMap<Value, ValueType>,
+) -> Result<(), String> {
     // Each function has one variant, or a few if it is called with variables of other shapes.
     let limit = 4096 + 16 * program.functions().len();
     let mut variants =
@@ -36,13 +41,14 @@ pub(super) fn retype(program: &mut Program, usages: &Usages, variables: FxHashMa
         }
         let original = &program.functions()[position];
         let mut body = original.body().expect("a variable was followed through it").clone();
-        let handles = args.iter().map(|(&index, held)| (body.args[index].into(), held.clone())).collect();
+        let handles = args.iter().map(|(&index, value_type)| (body.args[index].into(), value_type.clone())).collect();
         variants.retype_graph(&mut body.graph, program, handles);
-        args.iter().for_each(|(&index, held)| set_type(&mut body.graph, body.args[index], held.dtype));
-        drop_awaited_reads(&mut body);
-        let (signature, awaited) = (variants.signature(program, position, &args, &name), body.control_results.clone());
+        args.iter().for_each(|(&index, value_type)| set_type(&mut body.graph, body.args[index], value_type.dtype));
+        drop_read_control_outputs(&mut body);
+        let (signature, control_results) =
+            (variants.signature(program, position, &args, &name), body.control_results.clone());
         let variant = original.variant(body, |header| {
-            let control_output = awaited.into_iter().map(|(name, _)| name).collect();
+            let control_output = control_results.into_iter().map(|(name, _)| name).collect();
             header.signature = Some(pb::OpDef { control_output, ..signature });
             forget_handles(header, &args);
         });
@@ -54,41 +60,41 @@ pub(super) fn retype(program: &mut Program, usages: &Usages, variables: FxHashMa
 struct Variants<'a> {
     usages: &'a Usages,
     /// By the original's position and the arguments that are values.
-    names: FxHashMap<(usize, Places), String>,
+    names: FxHashMap<(usize, ValueTypes), String>,
     taken: FxHashSet<String>,
-    pending: Vec<(usize, Places, String)>,
+    pending: Vec<(usize, ValueTypes, String)>,
 }
 
 impl Variants<'_> {
-    fn retype_graph(&mut self, graph: &mut Graph, library: &Program, mut frozen: FxHashMap<Value, Held>) {
-        // Planned first, since what a node does is told from the types that it has now.
-        let mut plan: BTreeMap<NodeId, Vec<(usize, Step, Held)>> = BTreeMap::new();
+    fn retype_graph(&mut self, graph: &mut Graph, library: &Program, mut frozen: FxHashMap<Value, ValueType>) {
+        // Plan before editing, since classifying a use depends on the current dtypes.
+        let mut plan: BTreeMap<NodeId, Vec<(usize, UseKind, ValueType)>> = BTreeMap::new();
         let mut pending: Vec<Value> = frozen.keys().copied().collect();
         while let Some(value) = pending.pop() {
-            let held = frozen[&value].clone();
+            let value_type = frozen[&value].clone();
             for used in graph.uses_of(value) {
-                let step = step(graph, used);
-                let ports = match &step {
-                    Step::Passes(ports) => ports.clone().collect(),
-                    Step::Calls(arg) => self.outputs(library, graph, used.node, *arg).to_vec(),
-                    Step::Reads | Step::Assigns | Step::Returns(_) => Vec::new(),
-                    Step::Dereferences | Step::Holds => continue,
+                let use_kind = use_kind(graph, used);
+                let ports = match &use_kind {
+                    UseKind::Forwards(ports) => ports.clone().collect(),
+                    UseKind::Calls(arg) => self.outputs(library, graph, used.node, *arg).to_vec(),
+                    UseKind::Reads | UseKind::Assigns | UseKind::Returns(_) => Vec::new(),
+                    UseKind::Dereferences | UseKind::NeedsVariable => continue,
                 };
                 let outputs = ports.into_iter().map(|port| used.node.output(port));
-                pending.extend(outputs.filter(|&output| frozen.insert(output, held.clone()).is_none()));
-                plan.entry(used.node).or_default().push((used.index(), step, held.clone()));
+                pending.extend(outputs.filter(|&output| frozen.insert(output, value_type.clone()).is_none()));
+                plan.entry(used.node).or_default().push((used.index(), use_kind, value_type.clone()));
             }
         }
-        for (id, steps) in plan {
-            let inputs: Places = steps.iter().map(|(index, _, held)| (*index, held.clone())).collect();
-            match &steps[0] {
-                (_, Step::Reads, held) => read_value(graph, id, held.dtype),
-                (_, Step::Assigns, held) => drop_write(graph, id, held.dtype),
-                (index, Step::Calls(arg), _) => self.retype_call(graph, library, id, &inputs, index - arg),
+        for (id, uses) in plan {
+            let inputs: ValueTypes = uses.iter().map(|(index, _, value_type)| (*index, value_type.clone())).collect();
+            match &uses[0] {
+                (_, UseKind::Reads, value_type) => read_value(graph, id, value_type.dtype),
+                (_, UseKind::Assigns, value_type) => drop_write(graph, id, value_type.dtype),
+                (index, UseKind::Calls(arg), _) => self.retype_call(graph, library, id, &inputs, index - arg),
                 _ if graph[id].op() == Op::IdentityN => {
                     graph.set_operation(id, with_types(graph[id].operation().clone(), "T", &inputs));
                 }
-                (.., held) => set_type(graph, id, held.dtype),
+                (.., value_type) => set_type(graph, id, value_type.dtype),
             }
         }
     }
@@ -98,11 +104,11 @@ impl Variants<'_> {
     }
 
     /// `skipped` inputs come before the functions' arguments.
-    fn retype_call(&mut self, graph: &mut Graph, library: &Program, call: NodeId, inputs: &Places, skipped: usize) {
-        let args: Places = inputs.iter().map(|(index, held)| (index - skipped, held.clone())).collect();
-        let mut outputs = Places::new();
-        for (&arg, held) in &args {
-            outputs.extend(self.outputs(library, graph, call, arg).iter().map(|&port| (port, held.clone())));
+    fn retype_call(&mut self, graph: &mut Graph, library: &Program, call: NodeId, inputs: &ValueTypes, skipped: usize) {
+        let args: ValueTypes = inputs.iter().map(|(index, value_type)| (index - skipped, value_type.clone())).collect();
+        let mut outputs = ValueTypes::new();
+        for (&arg, value_type) in &args {
+            outputs.extend(self.outputs(library, graph, call, arg).iter().map(|&port| (port, value_type.clone())));
         }
         let node = &graph[call];
         let mut operation = node.operation().clone();
@@ -125,7 +131,7 @@ impl Variants<'_> {
                 (_, AttrValue::Func(function)) => variant(function).into(),
                 (_, AttrValue::Funcs(functions)) => AttrValue::Funcs(functions.iter().map(&mut variant).collect()),
                 ("output_shapes" | OUTPUT_SHAPES, AttrValue::Shapes(shapes)) => {
-                    replaced(shapes, &outputs, |held| held.shape.clone()).into()
+                    replaced(shapes, &outputs, |value_type| value_type.shape.clone()).into()
                 }
                 ("_read_only_resource_inputs", AttrValue::Ints(indices)) => {
                     let is_resource = |index: &i64| !inputs.contains_key(&(*index as usize));
@@ -138,7 +144,7 @@ impl Variants<'_> {
         graph.set_operation(call, operation);
     }
 
-    fn name(&mut self, library: &Program, position: usize, args: &Places) -> String {
+    fn name(&mut self, library: &Program, position: usize, args: &ValueTypes) -> String {
         let name = self.names.entry((position, args.clone())).or_insert_with(|| {
             let base = format!("{}_frozen", library.functions()[position].name());
             let mut numbered = [base.clone()].into_iter().chain((self.taken.len()..).map(|n| format!("{base}_{n}")));
@@ -150,32 +156,33 @@ impl Variants<'_> {
         name.clone()
     }
 
-    fn signature(&self, library: &Program, position: usize, args: &Places, name: &str) -> pb::OpDef {
+    fn signature(&self, library: &Program, position: usize, args: &ValueTypes, name: &str) -> pb::OpDef {
         let mut signature = library.functions()[position].signature().definition().clone();
         signature.name = name.to_owned();
-        let retype = |arg: &mut pb::op_def::ArgDef, held: &Held| {
-            *arg = pb::op_def::ArgDef { name: arg.name.clone(), r#type: held.dtype.number(), ..Default::default() };
+        let retype = |arg: &mut pb::op_def::ArgDef, value_type: &ValueType| {
+            *arg =
+                pb::op_def::ArgDef { name: arg.name.clone(), r#type: value_type.dtype.number(), ..Default::default() };
         };
-        for (&index, held) in args {
-            retype(&mut signature.input_arg[index], held);
+        for (&index, value_type) in args {
+            retype(&mut signature.input_arg[index], value_type);
             let results = self.usages.results_of(position, index).and_then(Result::ok).unwrap_or_default();
-            results.iter().for_each(|&result| retype(&mut signature.output_arg[result], held));
+            results.iter().for_each(|&result| retype(&mut signature.output_arg[result], value_type));
         }
         signature
     }
 }
 
-fn replaced<T: Clone>(list: &[T], places: &Places, of: impl Fn(&Held) -> T) -> Vec<T> {
+fn replaced<T: Clone>(list: &[T], places: &ValueTypes, of: impl Fn(&ValueType) -> T) -> Vec<T> {
     list.iter().enumerate().map(|(index, old)| places.get(&index).map_or_else(|| old.clone(), &of)).collect()
 }
 
-fn with_types(mut operation: Operation, attr: &str, places: &Places) -> Operation {
-    let dtypes = replaced(operation.dtypes(attr).unwrap_or_default(), places, |held| held.dtype);
+fn with_types(mut operation: Operation, attr: &str, places: &ValueTypes) -> Operation {
+    let dtypes = replaced(operation.dtypes(attr).unwrap_or_default(), places, |value_type| value_type.dtype);
     operation.forget_shapes();
     operation.with(attr, dtypes)
 }
 
-/// For a node that hands its input on.
+/// For a node that forwards its input.
 fn set_type(graph: &mut Graph, id: NodeId, dtype: DType) {
     let op = match graph[id].op() {
         Op::RefSwitch => Op::Switch,
@@ -217,7 +224,8 @@ fn read_value(graph: &mut Graph, id: NodeId, dtype: DType) {
     graph.set_operation(id, operation);
 }
 
-/// What is left has the same inputs, so it is in the same branch and loop for those that wait for it.
+/// An `IdentityN` of the same inputs stays in the same TF1 branch and loop, for the nodes that have a control edge from
+/// it.
 fn drop_write(graph: &mut Graph, id: NodeId, dtype: DType) {
     graph.set_operation(id, Operation::new(Op::IdentityN).with("T", vec![dtype; 2]));
 }
@@ -232,8 +240,8 @@ fn wait_for_variable(graph: &mut Graph, constant: NodeId, reader: NodeId, dtype:
     }
 }
 
-/// A call waits for its reads so that they come before later writes. Of a constant there are none.
-fn drop_awaited_reads(body: &mut Body) {
+/// Reads are control outputs so that they come before later writes. A constant is never written.
+fn drop_read_control_outputs(body: &mut Body) {
     let graph = &body.graph;
     let is_former_read = |id: NodeId| {
         matches!(graph[id].op(), Op::Identity | Op::GatherV2 | Op::GatherNd | Op::Shape)
@@ -244,14 +252,14 @@ fn drop_awaited_reads(body: &mut Body) {
     body.control_results.retain(|(_, id)| !is_former_read(*id));
 }
 
-/// Drops what a function's header says of handles that are values now, and of functions that could stand in for it.
-fn forget_handles(header: &mut pb::FunctionDef, args: &Places) {
+/// Drops a function's metadata about handles that are now values, and about its alternative implementations.
+fn forget_handles(header: &mut pb::FunctionDef, args: &ValueTypes) {
     header.arg_attr.retain(|&index, _| !args.contains_key(&(index as usize)));
     header.resource_arg_unique_id.retain(|&index, _| !args.contains_key(&(index as usize)));
     for name in ["api_implements", "api_preferred_device", "forward_function_name", "backward_function_name"] {
         header.attr.remove(name);
     }
     if let Some(attr_value::Value::List(list)) = header.attr.get_mut("_input_shapes").and_then(|it| it.value.as_mut()) {
-        list.shape = replaced(&list.shape, args, |held| (&held.shape).into());
+        list.shape = replaced(&list.shape, args, |value_type| (&value_type.shape).into());
     }
 }

@@ -1,36 +1,36 @@
-//! The signatures that a frozen model ends up with.
+//! Chooses and builds the signatures of a frozen model.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::{Graph, NodeId, Op};
 use grapline_proto::pb::{self, tensor_info::Encoding};
 
-use super::ends::Ends;
+use super::endpoints::Endpoints;
 use crate::{
     interface::Resolved,
     saved::{
-        MetaGraph,
-        mentions::{node_of, value_of},
-        parameters,
+        MetaGraph, parameters,
+        references::{node_of, value_of},
         signatures::{DEFAULT_KEY, INIT_KEY, parts, tensor_info},
     },
 };
 
-/// Makes a signature of the user's names, for a graph that has none. Gives a note for each key that is no such name.
+/// Builds a signature from the fetches and feeds, for a graph that has none. Returns a note for each key that differs
+/// from its node's name.
 pub(super) fn add_signature(graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Vec<String> {
     let is_needed = graph.fan_in(given.fetches.iter().map(|(id, _)| *id));
     let placeholders = graph.nodes().filter(|(id, node)| is_needed[id.index()] && is_required_input(node.op()));
     let inputs = placeholders.map(|(id, _)| id).chain(given.feeds.iter().copied()).map(|id| graph[id].name());
     let entry = |name: &str| Some((name.to_owned(), tensor_info(graph, value_of(graph, name)?)));
-    let (mut keyed, mut unfit, mut notes) = (BTreeMap::new(), Vec::new(), Vec::new());
-    // Backwards, so that of `a-b` and `a_b` the second keeps its name.
+    let (mut keyed, mut invalid, mut notes) = (BTreeMap::new(), Vec::new(), Vec::new());
+    // In reverse, so that of `a-b` and `a_b` the second keeps its name.
     for (name, info) in BTreeSet::from_iter(inputs).into_iter().rev().filter_map(entry) {
         match parameters::problem(&name, keyed.keys()) {
             None => drop(keyed.insert(name, info)),
-            Some(problem) => unfit.push((name, info, problem)),
+            Some(problem) => invalid.push((name, info, problem)),
         }
     }
-    for (name, info, problem) in unfit {
+    for (name, info, problem) in invalid {
         let key = parameters::free_key(&name, keyed.keys());
         notes.push(format!("the input {name:?} has the key {key:?}, since for `tf.saved_model.load` {problem}"));
         keyed.insert(key, info);
@@ -49,7 +49,7 @@ pub(super) fn is_required_input(op: Op) -> bool {
     matches!(op, Op::Placeholder | Op::PlaceholderV2)
 }
 
-/// Leaves one signature, since a plain graph has room for no more. Gives a note if there was a choice.
+/// Keeps one signature, since a `GraphDef` can hold no more. Returns a note if there was a choice.
 pub(super) fn choose_signature(meta: &mut MetaGraph) -> Result<Option<String>, String> {
     let keys: Vec<_> = meta.signature_keys().map(str::to_owned).collect();
     if keys.len() < 2 {
@@ -66,17 +66,17 @@ pub(super) fn choose_signature(meta: &mut MetaGraph) -> Result<Option<String>, S
     )))
 }
 
-/// Gives signatures one placeholder for an input that they have in common, so that what they compute alike is merged.
+/// Makes signatures share the placeholder of a common input, so that their common subgraphs can be merged.
 /// Exporters often write one function under two keys. The default signature keeps its names.
 pub(super) fn share_inputs(graph: &mut Graph, meta: &mut MetaGraph, given: &Resolved) {
     let mut keys: Vec<_> = meta.signature_keys().map(str::to_owned).collect();
     keys.sort_by_key(|key| key != DEFAULT_KEY);
-    // A placeholder may change hands only if just one signature has anything to do with it.
-    let others = Ends::of(graph, meta, given).initializers.into_iter().chain(given.nodes());
+    // A placeholder may be replaced only if a single signature uses it.
+    let others = Endpoints::of(graph, meta, given).initializers.into_iter().chain(given.nodes());
     let mut users: Vec<usize> = graph.fan_in(others).into_iter().map(|is_used| 2 * usize::from(is_used)).collect();
     for (_, signature) in meta.signatures() {
-        let ends = parts(&signature.inputs).into_iter().chain(parts(&signature.outputs));
-        let is_used = graph.fan_in(ends.filter_map(|part| node_of(graph, part.tensor)));
+        let endpoints = parts(&signature.inputs).into_iter().chain(parts(&signature.outputs));
+        let is_used = graph.fan_in(endpoints.filter_map(|part| node_of(graph, part.tensor)));
         users.iter_mut().zip(is_used).for_each(|(count, is_used)| *count += usize::from(is_used));
     }
     let mut shared = BTreeMap::new();

@@ -1,4 +1,5 @@
-//! The parts of partitioned variables, as a meta graph without a saver describes them. TensorFlow Hub's modules have none.
+//! The slices of partitioned variables, from the `variables` collection. TF1 Hub modules have no saver to describe
+//! them.
 
 use grapline_ir::{Graph, NodeId};
 use grapline_proto::pb::collection_def::Kind;
@@ -6,7 +7,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::restore::Saved;
-use crate::saved::{MetaGraph, mentions::node_of};
+use crate::saved::{MetaGraph, references::node_of};
 
 /// Some fields of TensorFlow's message of this name.
 #[derive(Message)]
@@ -29,7 +30,7 @@ struct SaveSliceInfoDef {
     var_shape: Vec<i64>,
 }
 
-/// For each variable that is a part of a larger one, where a saver would have put it.
+/// For each slice of a partitioned variable, its checkpoint key and slice spec.
 pub(super) fn saved_parts(graph: &Graph, meta: &MetaGraph) -> FxHashMap<NodeId, Saved> {
     let Some(Kind::BytesList(list)) = meta.def.collection_def.get("variables").and_then(|it| it.kind.as_ref()) else {
         return FxHashMap::default();

@@ -1,17 +1,17 @@
-//! Gives what stays stateful its saved state without a checkpoint: the init op assigns it from constants.
+//! Restores the remaining stateful resources without a checkpoint: the init op assigns them from constants.
 
 use grapline_ir::{Effect, Graph, NodeId, Op, Operation, PartialShape, Tensor, Value};
 use grapline_proto::pb::{self, collection_def};
 
 use super::{
-    ends::Ends,
+    endpoints::Endpoints,
     restore::{Restoration, Source},
     signatures::is_required_input,
-    variables::{Fate, Variable},
+    variables::{FreezeDecision, Variable},
 };
 use crate::saved::{
     MetaGraph,
-    mentions::in_collection,
+    references::in_collection,
     signatures::{ASSET_COLLECTION, INIT_COLLECTIONS, INIT_KEY, TABLE_INITIALIZERS},
 };
 
@@ -37,11 +37,12 @@ pub(super) fn add_restoration(
         };
         let dtype = constant.dtype();
         let mut value = graph.add(&format!("{name}/value"), Operation::of_constant(constant), &[]);
-        // The op has only ever seen the unknown shapes of `RestoreV2`, and may reject the true ones: a dense table's.
+        // Hide the shape. The op has only seen the unknown shapes of `RestoreV2`, and a dense table's import rejects
+        // the true ones.
         if restoration.assigned().is_none() && matches!(source, Source::Saved(_)) {
-            let veil =
+            let hide_shape =
                 Operation::new(Op::PlaceholderWithDefault).with("dtype", dtype).with("shape", PartialShape(None));
-            value = graph.add(&format!("{name}/unshaped"), veil, &[value.into()]);
+            value = graph.add(&format!("{name}/unshaped"), hide_shape, &[value.into()]);
         }
         inputs.push(value.into());
     }
@@ -52,42 +53,44 @@ pub(super) fn add_restoration(
     id
 }
 
-/// A graph without a meta graph has no init op but what the user keeps and needs no input for.
-pub(super) fn take_kept_as_initializers(graph: &Graph, ends: &mut Ends, kept: &[NodeId]) {
+/// For a graph without an init op, the `--keep` ops that need no input become its initializers.
+pub(super) fn take_kept_as_initializers(graph: &Graph, endpoints: &mut Endpoints, kept: &[NodeId]) {
     let mut needs_input = vec![false; graph.id_bound()];
     for id in graph.topological_order() {
         let node = &graph[id];
         needs_input[id.index()] = is_required_input(node.op()) || node.predecessors().any(|it| needs_input[it.index()]);
     }
-    ends.initializers
+    endpoints
+        .initializers
         .extend(kept.iter().filter(|id| !needs_input[id.index()] && graph[**id].output_count() == Some(0)));
 }
 
-/// Makes one init op of the restorations and, after them, of the initializers. `None` if nothing is to be done.
+/// Builds one init op that runs the restorations and then the initializers. `None` if there is nothing to run.
 pub(super) fn join_initializers(
     graph: &mut Graph,
-    ends: &Ends,
+    endpoints: &Endpoints,
     variables: &[Variable],
     restorations: &[NodeId],
 ) -> Result<Option<NodeId>, String> {
     let (is_served, is_run) =
-        (graph.fan_in(ends.outputs.iter().copied()), graph.fan_in(ends.initializers.iter().copied()));
+        (graph.fan_in(endpoints.outputs.iter().copied()), graph.fan_in(endpoints.initializers.iter().copied()));
     let has_effect = |id: &NodeId| graph[*id].effect() > Effect::Reads;
     let mut later: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|id| is_run[id.index()]).collect();
-    // Each of those variables accounts for one effect, which is about to go.
-    let going = variables.iter().filter(|variable| matches!(variable.fate, Fate::Initialized(..))).count();
-    if later.iter().copied().filter(has_effect).count() <= going && restorations.is_empty() {
+    // Each of these variables accounts for one side effect, which freezing removes.
+    let removed =
+        variables.iter().filter(|variable| matches!(variable.decision, FreezeDecision::FromInitializer(..))).count();
+    if later.iter().copied().filter(has_effect).count() <= removed && restorations.is_empty() {
         return Ok(None);
     }
     let init = graph.add(INIT_NAME, Operation::new(Op::NoOp), &[]);
     if graph.find(INIT_NAME).is_none_or(|id| is_served.get(id.index()) != Some(&true)) {
         graph.rename(init, INIT_NAME);
     }
-    ends.initializers.iter().chain(restorations).for_each(|&id| graph.add_control(init, id));
+    endpoints.initializers.iter().chain(restorations).for_each(|&id| graph.add_control(init, id));
     if restorations.is_empty() {
         return Ok(Some(init));
     }
-    // The first node on each path from restored state has to wait.
+    // The first node on each path from restored state must wait for the restore.
     let is_restored = graph.fan_in(restorations.iter().copied());
     let restored = graph.add("restored", Operation::new(Op::NoOp), &[]);
     restorations.iter().for_each(|&id| graph.add_control(restored, id));
@@ -105,7 +108,7 @@ pub(super) fn join_initializers(
     Ok(Some(init))
 }
 
-/// Drops the collections that name nodes, but for those that a loader needs. `init` replaces the init op.
+/// Drops the collections that name nodes, except those that a loader needs. `init` replaces the init op.
 pub(super) fn strip_meta_graph(graph: &Graph, meta: &mut MetaGraph, init: Option<NodeId>) {
     let name = init.map(|id| graph[id].name()).or(meta.init_op()).map(str::to_owned);
     meta.def.collection_def.retain(|key, collection| {

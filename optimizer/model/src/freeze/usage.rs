@@ -1,55 +1,57 @@
-//! Follows a variable to all that is done with it, through calls, branches and loops.
+//! Finds every use of a variable, through calls, branches and loops.
 
 use grapline_ir::{DType, Effect, Graph, Node, NodeId, Op, Program, Use, Value};
 use grapline_rewrite::Calls;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// What a node does with a variable that it is given.
-pub(super) enum Step {
-    /// Takes the value of a reference like that of any tensor.
+/// What a node does with a variable that it takes as an input.
+pub(super) enum UseKind {
+    /// Reads a ref variable like any other tensor.
     Dereferences,
-    /// Has a counterpart that takes the value in place of the variable.
+    /// Reads it, with an op that has a counterpart which takes the value.
     Reads,
-    /// Hands the variable on at these outputs.
-    Passes(std::ops::Range<usize>),
-    /// Hands it to its functions, as this argument.
+    /// Forwards it to these outputs.
+    Forwards(std::ops::Range<usize>),
+    /// Passes it to its functions, as this argument.
     Calls(usize),
     Returns(usize),
     /// Writes it, and does nothing else.
     Assigns,
-    /// Writes it in another way, or may.
-    Holds,
+    /// May write it in another way, or needs it to be a variable.
+    NeedsVariable,
 }
 
-pub(super) fn step(graph: &Graph, used: Use) -> Step {
+pub(super) fn use_kind(graph: &Graph, used: Use) -> UseKind {
     use Op::*;
     let (node, index, value) = (&graph[used.node], used.index(), graph.value_read_by(used));
     if graph.dtype_of(value) != Some(DType::Resource) {
         return match node.op() {
-            _ if !node.fits_signature() => Step::Holds,
-            _ if node.input_arg(index).is_some_and(|(arg, _)| !arg.is_ref) => Step::Dereferences,
-            RefSwitch => Step::Passes(0..2),
-            RefEnter | RefIdentity => Step::Passes(0..1),
-            IsVariableInitialized => Step::Reads,
-            Assign | AssignAdd | AssignSub if node.uses().is_empty() => Step::Assigns,
-            _ => Step::Holds,
+            _ if !node.fits_signature() => UseKind::NeedsVariable,
+            _ if node.input_arg(index).is_some_and(|(arg, _)| !arg.is_ref) => UseKind::Dereferences,
+            RefSwitch => UseKind::Forwards(0..2),
+            RefEnter | RefIdentity => UseKind::Forwards(0..1),
+            IsVariableInitialized => UseKind::Reads,
+            Assign | AssignAdd | AssignSub if node.uses().is_empty() => UseKind::Assigns,
+            _ => UseKind::NeedsVariable,
         };
     }
     match node.op() {
-        _ if !node.fits_signature() || node.input_type(index) != Some(DType::Resource) => Step::Holds,
-        ReadVariableOp | ResourceGatherNd | VariableShape | VarIsInitializedOp => Step::Reads,
-        ResourceGather if node.int("batch_dims") >= Some(0) => Step::Reads,
-        AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp if index == 0 => Step::Assigns,
-        Identity | IdentityN | Enter => Step::Passes(index..index + 1),
-        Switch => Step::Passes(0..2),
-        op if op.is_if_or_case() => index.checked_sub(1).map_or(Step::Holds, Step::Calls),
-        op if op.is_call() || op == Other => Step::Calls(index),
-        _Retval => node.int("index").and_then(|index| index.try_into().ok()).map_or(Step::Holds, Step::Returns),
-        _ => Step::Holds,
+        _ if !node.fits_signature() || node.input_type(index) != Some(DType::Resource) => UseKind::NeedsVariable,
+        ReadVariableOp | ResourceGatherNd | VariableShape | VarIsInitializedOp => UseKind::Reads,
+        ResourceGather if node.int("batch_dims") >= Some(0) => UseKind::Reads,
+        AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp if index == 0 => UseKind::Assigns,
+        Identity | IdentityN | Enter => UseKind::Forwards(index..index + 1),
+        Switch => UseKind::Forwards(0..2),
+        op if op.is_if_or_case() => index.checked_sub(1).map_or(UseKind::NeedsVariable, UseKind::Calls),
+        op if op.is_call() || op == Other => UseKind::Calls(index),
+        _Retval => {
+            node.int("index").and_then(|index| index.try_into().ok()).map_or(UseKind::NeedsVariable, UseKind::Returns)
+        }
+        _ => UseKind::NeedsVariable,
     }
 }
 
-/// A node that needs the variable to stay one.
+/// A node that prevents freezing the variable.
 #[derive(Debug, Clone)]
 pub(super) struct Obstacle {
     pub node: NodeId,
@@ -61,24 +63,29 @@ pub(super) struct Obstacle {
 pub(super) struct Usage {
     pub obstacles: Vec<Obstacle>,
     /// The op of the first obstacle that does more than assign.
-    holder: Option<String>,
+    blocking_op: Option<String>,
     /// The nodes that take its value.
     readers: Vec<NodeId>,
-    /// The nodes that hand it on, other than calls.
-    carriers: Vec<NodeId>,
-    /// Its value matters inside a function that it is handed to.
-    matters_inside: bool,
-    /// The results of its function that are the variable, in order.
+    /// The nodes that forward it, other than calls.
+    forwarders: Vec<NodeId>,
+    /// Its value is observable inside a function that it is passed to.
+    is_observable_inside: bool,
+    /// The indices of the function results that return the variable, in order.
     pub results: Vec<usize>,
 }
 
 impl Usage {
-    /// Whether anything but the variable itself could tell if it were never written. `is_end` are the outputs.
-    pub fn matters(&self, graph: &Graph, counts: impl Fn(NodeId) -> bool, is_end: impl Fn(NodeId) -> bool) -> bool {
+    /// Whether dropping its writes could change an output or another side effect. `is_endpoint` accepts the outputs.
+    pub fn is_observable(
+        &self,
+        graph: &Graph,
+        counts: impl Fn(NodeId) -> bool,
+        is_endpoint: impl Fn(NodeId) -> bool,
+    ) -> bool {
         let writes: FxHashSet<_> = self.obstacles.iter().map(|it| it.node).collect();
         let is_call = |id: NodeId| graph[id].op().is_call() || graph[id].op() == Op::Other;
-        let is_asked_for = writes.iter().chain(&self.carriers).any(|&id| !is_call(id) && is_end(id));
-        if self.holder.is_some() || self.matters_inside || is_asked_for {
+        let is_asked_for = writes.iter().chain(&self.forwarders).any(|&id| !is_call(id) && is_endpoint(id));
+        if self.blocking_op.is_some() || self.is_observable_inside || is_asked_for {
             return true;
         }
         let (mut pending, mut seen) = (self.readers.clone(), FxHashSet::default());
@@ -89,7 +96,7 @@ impl Usage {
             }
             // A `Switch` also acts through control edges.
             let decides = node.op().is_control_flow() || node.op() == Op::_Retval;
-            if decides || is_call(id) || is_end(id) || node.effect() > Effect::Reads {
+            if decides || is_call(id) || is_endpoint(id) || node.effect() > Effect::Reads {
                 return true;
             }
             pending.extend(node.uses().iter().map(|used| used.node));
@@ -97,13 +104,13 @@ impl Usage {
         false
     }
 
-    fn hold(&mut self, node: NodeId, op: &str) {
+    fn block(&mut self, node: NodeId, op: &str) {
         self.obstacles.push(Obstacle { node, op: op.to_owned() });
-        self.holder.get_or_insert_with(|| op.to_owned());
+        self.blocking_op.get_or_insert_with(|| op.to_owned());
     }
 }
 
-/// What each function does with each resource that it takes, by its position and the argument's.
+/// How each function uses each resource argument, by function position and argument index.
 pub(super) struct Usages(FxHashMap<(usize, usize), Usage>);
 
 impl Usages {
@@ -115,7 +122,7 @@ impl Usages {
             for (index, &arg) in body.args.iter().enumerate() {
                 if body.graph.dtype_of(arg.into()) == Some(DType::Resource) {
                     let mut usage = usages.follow(program, &body.graph, arg.into(), |_| true);
-                    usage.matters_inside = usage.matters(&body.graph, |_| true, |_| false);
+                    usage.is_observable_inside = usage.is_observable(&body.graph, |_| true, |_| false);
                     usages.0.insert((position, index), usage);
                 }
             }
@@ -123,33 +130,33 @@ impl Usages {
         usages
     }
 
-    /// What the nodes that `counts` accepts do with `variable`.
+    /// How the nodes that `counts` accepts use `variable`.
     pub fn follow(&self, program: &Program, graph: &Graph, variable: Value, counts: impl Fn(NodeId) -> bool) -> Usage {
         let (mut usage, mut pending, mut seen) = (Usage::default(), vec![variable], FxHashSet::default());
         while let Some(value) = pending.pop() {
             for used in graph.uses_of(value).filter(|&used| counts(used.node) && seen.insert(used)) {
                 let node = &graph[used.node];
                 let obstacle = |op: &str| Obstacle { node: used.node, op: op.to_owned() };
-                match step(graph, used) {
-                    Step::Dereferences | Step::Reads => usage.readers.push(used.node),
-                    Step::Passes(ports) => {
+                match use_kind(graph, used) {
+                    UseKind::Dereferences | UseKind::Reads => usage.readers.push(used.node),
+                    UseKind::Forwards(ports) => {
                         pending.extend(ports.map(|port| used.node.output(port)));
-                        usage.carriers.push(used.node);
+                        usage.forwarders.push(used.node);
                     }
-                    Step::Calls(arg) => match self.outputs_of_call(program, node, arg) {
+                    UseKind::Calls(arg) => match self.outputs_of_call(program, node, arg) {
                         Ok(ports) => {
                             pending.extend(ports.iter().map(|&port| used.node.output(port)));
                             let inner = self.inside(program, node, arg);
                             usage
                                 .obstacles
                                 .extend(inner.iter().find_map(|it| Some(obstacle(&it.obstacles.first()?.op))));
-                            usage.matters_inside |= inner.iter().any(|it| it.matters_inside);
+                            usage.is_observable_inside |= inner.iter().any(|it| it.is_observable_inside);
                         }
-                        Err(op) => usage.hold(used.node, op),
+                        Err(op) => usage.block(used.node, op),
                     },
-                    Step::Returns(result) => usage.results.push(result),
-                    Step::Assigns => usage.obstacles.push(obstacle(node.op_name())),
-                    Step::Holds => usage.hold(used.node, node.op_name()),
+                    UseKind::Returns(result) => usage.results.push(result),
+                    UseKind::Assigns => usage.obstacles.push(obstacle(node.op_name())),
+                    UseKind::NeedsVariable => usage.block(used.node, node.op_name()),
                 }
             }
         }
@@ -166,13 +173,13 @@ impl Usages {
         usages
     }
 
-    /// The results of a function that are its argument `arg`, or else the op that needs a variable there.
+    /// The results of a function that return its argument `arg`. The error is an op that needs it to be a variable.
     pub fn results_of(&self, function: usize, arg: usize) -> Option<Result<&[usize], &str>> {
         let usage = self.0.get(&(function, arg))?;
-        Some(usage.holder.as_deref().map_or(Ok(&usage.results), Err))
+        Some(usage.blocking_op.as_deref().map_or(Ok(&usage.results), Err))
     }
 
-    /// The same for a call. Its outputs must be that variable whichever branch runs, and however often a body does.
+    /// The same for a call. Its outputs must be that variable whichever branch runs, and for any number of iterations.
     pub fn outputs_of_call<'a>(
         &'a self,
         program: &Program,

@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{
     checkpoint::Checkpoint,
-    saved::{MetaGraph, mentions::node_of},
+    saved::{MetaGraph, references::node_of},
 };
 
-/// By the node of each resource, how it gets its saved state.
+/// How each resource is restored, by its node.
 pub(super) type Plan = FxHashMap<NodeId, Vec<Restoration>>;
 
 /// `None` without a saver.
@@ -25,14 +25,16 @@ pub(super) fn plan_of_saver(program: &Program, meta: &MetaGraph) -> Result<Optio
         return Ok(None);
     }
     let mut plan = Plan::default();
-    for restoration in restore::restorations(program, restore_op).ok_or("its saver calls functions without end")? {
+    for restoration in
+        restore::restorations(program, restore_op).ok_or("its saver calls functions recursively without end")?
+    {
         plan.entry(restoration.target).or_default().push(restoration);
     }
     Ok(Some(plan))
 }
 
-/// Without a saver to go by, a variable is looked up by its name or that of the whole that it is a part of, or else as
-/// any node of the graph restores it.
+/// Without a saver, a variable is looked up by its name or as a slice of a partitioned variable, or else by any restore
+/// op in the graph.
 pub(super) fn plan_by_names(
     program: &Program,
     meta: &MetaGraph,
@@ -70,7 +72,7 @@ pub(super) fn assignment(graph: &Graph, target: NodeId, saved: Saved) -> Restora
     Restoration { target, operation, inputs: [Source::TopGraph(target.into()), Source::Saved(saved)].into() }
 }
 
-/// The tensors that `restorations` take, in their order. All cores verify checksums.
+/// Reads the tensors that `restorations` take, in order. Checksums are verified in parallel.
 pub(super) fn read(
     graph: &Graph,
     restorations: &[&Restoration],
@@ -82,7 +84,7 @@ pub(super) fn read(
         tensor.and_then(|tensor| check_fit(graph, restoration, saved, tensor)).map_err(|problem| {
             let node = &graph[restoration.target];
             let kind = if node.op().is_variable() { "variable" } else { node.op_name() };
-            format!("for the {kind} {:?}, {}", node.name(), checkpoint.refusal(&problem))
+            format!("for the {kind} {:?}, {}", node.name(), checkpoint.error_message(&problem))
         })
     };
     // In order, so that the error is the same on any number of threads.
@@ -94,7 +96,7 @@ fn check_fit(graph: &Graph, restoration: &Restoration, saved: &Saved, tensor: Te
     let is_value = node.op().is_variable() && restoration.assigned().is_some();
     let dtype = node.dtype("dtype").filter(|_| is_value).unwrap_or(saved.dtype);
     let declared = node.shape("shape").and_then(|shape| shape.0.as_deref()).filter(|_| is_value);
-    // The oldest op writes an unknown shape as a scalar's.
+    // The original `Variable` op encodes an unknown shape as a scalar's.
     let declared = declared.filter(|sizes| !(sizes.is_empty() && node.op() == Op::Variable));
     let fits = |sizes: &[i64]| {
         sizes.len() == tensor.rank() && sizes.iter().zip(tensor.shape()).all(|(&a, &b)| a < 0 || a as usize == b)

@@ -1,4 +1,4 @@
-//! Carries what a plugin changed over to the model's own graph. Every other node stays as it was, bit for bit.
+//! Merges a plugin's changes into the model's graph. Every other node stays as it was, bit for bit.
 
 use std::sync::Arc;
 
@@ -7,12 +7,12 @@ use grapline_ir::{AttrValue, DeviceName, Graph, Node, NodeId, Op, Program, split
 use super::view::View;
 use crate::same::{differing_attr, have_same_inputs, is_same_value};
 
-/// What a plugin made of a [`View`].
+/// The differences between a [`View`] and the graph that a plugin returned.
 pub struct Changes {
     pub result: Graph,
-    /// The nodes of the result that are new or differ, by name, each with the node of that name that was shown.
+    /// The new and changed nodes of the result, sorted by name, each with its namesake in the view.
     pub nodes: Vec<(NodeId, Option<NodeId>)>,
-    /// Ids of the model.
+    /// Node ids in the model's graph.
     pub removed: Vec<NodeId>,
 }
 
@@ -34,7 +34,7 @@ impl Changes {
         Self { removed: removed.map(|(id, _)| id).collect(), nodes, result }
     }
 
-    /// Finds what the verifier of graphs would not, and what [`Self::apply`] could not carry out.
+    /// Finds the errors that the graph verifier would miss, and the changes that [`Self::apply`] cannot make.
     pub fn check(&self, view: &View, fetches: &[String], program: &Program, is_body: bool) -> Result<(), String> {
         let (shown, result) = (&view.graph, &self.result);
         if let Some(&id) = self.removed.iter().find(|&&id| shown[id].is_preserved()) {
@@ -75,8 +75,8 @@ impl Changes {
             } else if let Some(device) = node.device().filter(|&device| old.and_then(Node::device) != Some(device))
                 && DeviceName::parse(device).is_none()
             {
-                return broke(node, format!("has the device {device:?}, which is no device's name"));
-            } else if is_body && let Some(detail) = unfit_for_body(result, id, old) {
+                return broke(node, format!("has the device {device:?}, which is not a valid device name"));
+            } else if is_body && let Some(detail) = invalid_in_function(result, id, old) {
                 return broke(node, detail);
             }
         }
@@ -94,9 +94,9 @@ impl Changes {
             let has_new_op = shown.is_none_or(|shown| shown.op_name() != node.op_name());
             let is_unmoved = shown.is_some_and(|shown| shown.device() == node.device());
             let request = if is_unmoved { graph[own].device().cloned() } else { view.request_for(node) };
-            graph.set_device(own, if has_new_op { pinned_if_need_be(node, request) } else { request });
+            graph.set_device(own, if has_new_op { pin_internal_op(node, request) } else { request });
             if let Some(shown) = shown.filter(|shown| has_new_op || differing_attr(node, shown).is_some()) {
-                // Defaults that were only written out for the plugin go again.
+                // Remove the defaults that were only filled in for the plugin.
                 let mut operation = node.operation().clone();
                 operation.retain_attrs(|attr| {
                     let was_shown = shown.given_attr(attr.name()).is_some_and(|it| is_same_value(it, attr.value()));
@@ -119,8 +119,8 @@ impl Changes {
     }
 }
 
-/// What a `FunctionDef` cannot say.
-fn unfit_for_body(graph: &Graph, id: NodeId, old: Option<&Node>) -> Option<String> {
+/// Why a changed node cannot be part of a `FunctionDef`.
+fn invalid_in_function(graph: &Graph, id: NodeId, old: Option<&Node>) -> Option<String> {
     let node = &graph[id];
     let is_boundary = |node: &Node| node.op().is_arg_or_retval();
     let is_as_before = |old: &Node| {
@@ -138,9 +138,9 @@ fn unfit_for_body(graph: &Graph, id: NodeId, old: Option<&Node>) -> Option<Strin
     })
 }
 
-/// TensorFlow finds a device that has a kernel for a public op, or for a vendor's. Its own internal ops have kernels
-/// on several devices that each take only some values of the attrs, so those stay on the type that they were made for.
-fn pinned_if_need_be(node: &Node, request: Option<Arc<str>>) -> Option<Arc<str>> {
+/// TensorFlow can place a public or a vendor op by itself. Its internal ops have kernels that accept different attr
+/// values on each device, so they are pinned to the device type that they were created for.
+fn pin_internal_op(node: &Node, request: Option<Arc<str>>) -> Option<Arc<str>> {
     let parse = |device: Option<&Arc<str>>| DeviceName::parse(device.map_or("", |text| text));
     match (parse(request.as_ref()), parse(node.device())) {
         (Some(asked @ DeviceName { kind: None, .. }), Some(DeviceName { kind: kind @ Some(_), .. }))

@@ -1,4 +1,4 @@
-//! A plugin's contract, `GraphDef` in and `GraphDef` out, for a pass that lives in the caller's own program.
+//! Edits a model as a plugin does, `GraphDef` in and `GraphDef` out. Plugins and in-process passes share this.
 
 pub mod merge;
 pub mod view;
@@ -19,7 +19,7 @@ pub(crate) fn edit_graph_def(
     let shown = view.encode(model.program()).flat_map(Rope::into_pieces).collect::<Vec<_>>().concat();
     let edited = edit(&shown).map_err(|error| PassError::new(error.to_string()))?;
     let result = model.program().decode_nodes(&edited.into());
-    let result = result.map_err(|error| PassError::new(format!("its result is no usable GraphDef: {error}")))?;
+    let result = result.map_err(|error| PassError::new(format!("its result is not a valid GraphDef: {error}")))?;
     let changes = Changes::between(&view, result);
     changes.check(&view, model.fetches(), model.program(), false).map_err(PassError::new)?;
     let count = changes.nodes.len() + changes.removed.len();

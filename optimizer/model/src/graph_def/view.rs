@@ -1,4 +1,4 @@
-//! A graph as TensorFlow would show it to a plugin: every node placed, and every default attr written out.
+//! A graph as TensorFlow would pass it to a plugin: every node placed, and every default attr filled in.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 pub struct View {
     /// Its nodes have the ids that they have in the model.
     pub graph: Graph,
-    /// For each device that is shown, the vaguest request that it stands for.
+    /// For each full device name in the view, the least specific device request that maps to it.
     requests: FxHashMap<Arc<str>, Option<Arc<str>>>,
 }
 
@@ -18,7 +18,7 @@ impl View {
         Self { graph: original.clone(), requests: FxHashMap::default() }
     }
 
-    /// `signatures` overrule our own, since a plugin expects the attrs of the TensorFlow that it was built for.
+    /// `signatures` override ours, since a plugin expects the attrs of the TensorFlow version that it was built for.
     pub fn new(original: &Graph, unplaced_type: &str, signatures: &FxHashMap<String, Signature>) -> Self {
         let mut view = Self::as_it_is(original);
         let mut devices = FxHashMap::default();
@@ -47,14 +47,14 @@ impl View {
             index: name.index.or(Some(0)),
         });
         let shown: Arc<str> = whole.map_or_else(|| text.into(), |name| name.to_string().into());
-        let vaguest = self.requests.entry(shown.clone()).or_insert_with(|| request.cloned());
-        if text.len() < vaguest.as_ref().map_or(0, |other| other.len()) {
-            *vaguest = request.cloned();
+        let least_specific = self.requests.entry(shown.clone()).or_insert_with(|| request.cloned());
+        if text.len() < least_specific.as_ref().map_or(0, |other| other.len()) {
+            *least_specific = request.cloned();
         }
         shown
     }
 
-    /// What to write for the device of a node that the plugin has added or moved.
+    /// The device request to store for a node that the plugin has added or moved.
     pub fn request_for(&self, node: &Node) -> Option<Arc<str>> {
         node.device().and_then(|shown| self.requests.get(shown).cloned().unwrap_or(Some(shown.clone())))
     }

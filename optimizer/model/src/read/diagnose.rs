@@ -1,4 +1,4 @@
-//! Says what a file is, and what to do about it if it is no model.
+//! Detects a file's format. For a file that is not a model, says what it is and what to do.
 
 use std::path::Path;
 
@@ -12,18 +12,18 @@ use crate::{Container, checkpoint, saved::folder};
 
 const EXPORT: &str = "export the model as a SavedModel with TensorFlow first";
 
-/// What a known kind of file is, and what to do with it.
-type Verdict = (&'static str, &'static str);
+/// What kind of file it is, and how to fix that.
+type Diagnosis = (&'static str, &'static str);
 
 const WITH_GRAPH: &str =
     "give its .meta file or its graph as the model, with --checkpoint PREFIX; `optimize` also needs --freeze";
-const CUT_SHORT: Verdict = ("truncated or damaged", "fetch or export it again");
-const CHECKPOINT: Verdict = ("part of a checkpoint, which has weights but no graph", WITH_GRAPH);
-const ONNX: Verdict = ("an ONNX model", "give the TensorFlow GraphDef that it was converted from");
-const OP_LIST: Verdict = ("an OpList", "give it to --op-defs, beside a model");
-const CONFIG: Verdict = ("a config", "give it to --config, beside a model");
-const ARCHIVE: Verdict = ("an archive", "unpack it, and give the model in it");
-const WEIGHTS: Verdict = ("a file of weights or arrays from another tool", "give a TensorFlow GraphDef");
+const TRUNCATED: Diagnosis = ("truncated or damaged", "fetch or export it again");
+const CHECKPOINT: Diagnosis = ("part of a checkpoint, which has weights but no graph", WITH_GRAPH);
+const ONNX: Diagnosis = ("an ONNX model", "give the TensorFlow GraphDef that it was converted from");
+const OP_LIST: Diagnosis = ("an OpList", "pass it to --op-defs, together with a model");
+const CONFIG: Diagnosis = ("a config", "pass it to --config, together with a model");
+const ARCHIVE: Diagnosis = ("an archive", "unpack it, and give the model in it");
+const WEIGHTS: Diagnosis = ("a file of weights or arrays from another tool", "give a TensorFlow GraphDef");
 
 /// The message that a file seems to hold, if it is a model.
 pub(super) fn container(contents: &Contents) -> Container {
@@ -38,18 +38,18 @@ pub(super) fn container(contents: &Contents) -> Container {
     }
 }
 
-/// The problem with a file of a kind that is known, as a clause that follows its name.
-pub(super) fn foreign(location: &Location, contents: &Contents) -> Option<String> {
+/// The error for a recognized kind of file that is not a model. It follows the file's name in the message.
+pub(super) fn not_a_model(location: &Location, contents: &Contents) -> Option<String> {
     let bytes = &contents.bytes[..];
     let by_content = || if contents.is_text() { by_text(bytes) } else { by_fields(bytes) };
-    by_signature(bytes).or_else(|| by_name(location, contents)).or_else(by_content).map(clause)
+    by_magic(bytes).or_else(|| by_name(location, contents)).or_else(by_content).map(message)
 }
 
-fn clause((kind, fix): Verdict) -> String {
+fn message((kind, fix): Diagnosis) -> String {
     format!("it is {kind}; {fix}")
 }
 
-fn by_signature(bytes: &[u8]) -> Option<Verdict> {
+fn by_magic(bytes: &[u8]) -> Option<Diagnosis> {
     let has = |offset: usize, magic: &[u8]| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));
     let mentions = |name: &[u8]| bytes.windows(name.len()).take(4096).any(|window| window == name);
     Some(match () {
@@ -61,7 +61,7 @@ fn by_signature(bytes: &[u8]) -> Option<Verdict> {
         () if has(0, b"PK\x03\x04") && mentions(b"data.pkl") => ("a PyTorch model", WEIGHTS.1),
         () if has(4, b"TFL3") => ("a TensorFlow Lite model", ONNX.1),
         () if has(0, b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f") => {
-            ("a chunked SavedModel (.cpb), which this version does not read", "save it again in one piece")
+            ("a chunked SavedModel (.cpb), which this version does not read", "save it again without chunking")
         }
         () if bytes.ends_with(checkpoint::table::MAGIC) => CHECKPOINT,
         () if has(257, b"ustar") => ARCHIVE,
@@ -78,18 +78,18 @@ fn by_signature(bytes: &[u8]) -> Option<Verdict> {
     })
 }
 
-/// A checkpoint's data is bare numbers, and a meta graph is one long field, so only their names give them away.
-fn by_name(location: &Location, contents: &Contents) -> Option<Verdict> {
+/// A checkpoint shard is raw numbers, and a meta graph is one long field, so only the file name identifies them.
+fn by_name(location: &Location, contents: &Contents) -> Option<Diagnosis> {
     let Location::Path(path) = location else { return None };
     let extension = path.extension()?.to_str()?;
-    let is_cut = || !contents.is_text() && wire::fields(&contents.bytes).any(|field| field.is_err());
-    if (extension == "meta" || folder::is_model_file(path)) && is_cut() {
-        return Some(CUT_SHORT);
+    let is_truncated = || !contents.is_text() && wire::fields(&contents.bytes).any(|field| field.is_err());
+    if (extension == "meta" || folder::is_model_file(path)) && is_truncated() {
+        return Some(TRUNCATED);
     }
     (extension.starts_with("data-") && extension.contains("-of-")).then_some(CHECKPOINT)
 }
 
-fn by_text(bytes: &[u8]) -> Option<Verdict> {
+fn by_text(bytes: &[u8]) -> Option<Diagnosis> {
     Some(match (text::first_word(bytes), bytes.trim_ascii_start()) {
         ("model_checkpoint_path", _) => CHECKPOINT,
         ("ir_version", _) => ONNX,
@@ -104,8 +104,8 @@ fn by_text(bytes: &[u8]) -> Option<Verdict> {
     })
 }
 
-/// Tells messages apart by the fields that they start with, so that a truncated one is known too.
-fn by_fields(bytes: &[u8]) -> Option<Verdict> {
+/// Identifies a message by its first fields, so that a truncated one is recognized too.
+fn by_fields(bytes: &[u8]) -> Option<Diagnosis> {
     let starts_with_number = matches!(wire::fields(bytes).next()?.ok()?.payload, Payload::Varint(_));
     match () {
         () if starts_with_number && child(bytes, 7).and_then(|graph| child(graph, 1)).is_some() => Some(ONNX),
@@ -137,24 +137,25 @@ fn child(message: &[u8], number: u32) -> Option<&[u8]> {
     wire::fields(message).flatten().find(|field| field.number == number)?.bytes().ok()
 }
 
-/// The problem with a folder that is given as a model.
+/// The error for a folder that is not a SavedModel.
 pub(super) fn folder(path: &Path) -> String {
     let entries = entries(path);
-    let with_extension =
-        |ends: &[&str]| entries.iter().find(|entry| ends.iter().any(|end| entry.extension() == Some(end.as_ref())));
+    let with_extension = |extensions: &[&str]| {
+        entries.iter().find(|entry| extensions.iter().any(|extension| entry.extension() == Some(extension.as_ref())))
+    };
     match with_extension(&["pb", "pbtxt", "meta"])
         .or_else(|| entries.iter().find(|it| folder::model_file(it).is_some()))
     {
         Some(model) => format!("it is a folder; did you mean {}?", model.display()),
-        None if with_extension(&["index"]).is_some() => clause(CHECKPOINT),
+        None if with_extension(&["index"]).is_some() => message(CHECKPOINT),
         None => "it is a folder with no model in it; give a SavedModel or a GraphDef file".to_owned(),
     }
 }
 
-/// The problem with a checkpoint's prefix that is given as a model.
+/// The error for a checkpoint prefix that is given in place of a model.
 pub(super) fn checkpoint_prefix(path: &Path) -> Option<String> {
     let is_prefix = !path.exists() && path.with_added_extension("index").is_file();
-    is_prefix.then(|| clause(("the prefix of a checkpoint", WITH_GRAPH)))
+    is_prefix.then(|| message(("the prefix of a checkpoint", WITH_GRAPH)))
 }
 
 /// Tells a binary message that is nested too deeply from a corrupt one. prost reports both in the same way.

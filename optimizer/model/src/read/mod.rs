@@ -1,4 +1,4 @@
-//! From a file to a model.
+//! Reads a model from a file, a folder or standard input.
 
 mod diagnose;
 
@@ -22,7 +22,7 @@ use crate::{
 const NOT_A_GRAPH: &str =
     "it is not a GraphDef, a MetaGraphDef or a SavedModel, binary or text; give a model that TensorFlow wrote";
 
-/// What reading a model needs besides the file.
+/// Options for [`Model::read`].
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
     #[doc(hidden)]
@@ -32,12 +32,12 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// Reads only the meta graph that has just these tags. Without any, all are read; `[""]` asks for no tags.
+    /// Reads only the meta graph with exactly these tags. By default all are read; `[""]` selects an untagged one.
     pub fn set_tags(&mut self, tags: impl IntoIterator<Item: Into<String>>) {
         self.selection.tags = tags.into_iter().map(Into::into).collect();
     }
 
-    /// Keeps only the signatures with these keys. Without any, all are kept.
+    /// Keeps only the signatures with these keys. By default all are kept.
     pub fn set_signatures(&mut self, keys: impl IntoIterator<Item: Into<String>>) {
         self.selection.signatures = keys.into_iter().map(Into::into).collect();
     }
@@ -69,13 +69,13 @@ pub struct Source {
     pub path: Option<PathBuf>,
     pub(crate) stored: Option<Bytes>,
     pub(crate) stamps: Stamps,
-    /// The size of its message in binary.
+    /// The size of its message in the binary format.
     pub message_size: usize,
     /// The binary files whose weights can be copied straight to the output.
     pub(crate) mapped: Vec<MappedFile>,
-    /// Of a SavedModel, unless its file came alone.
+    /// A SavedModel's folder, unless its file was read from outside one.
     pub folder: Option<PathBuf>,
-    /// Whether the debug info in that folder is to stay behind.
+    /// Whether to leave that folder's debug info out of the output.
     pub(crate) is_without_debug_files: bool,
     /// The fields of a `SavedModel` other than its meta graphs.
     pub(crate) rest: Vec<Bytes>,
@@ -85,7 +85,7 @@ pub struct Source {
 pub(crate) fn read(location: &Location, options: &ReadOptions) -> Result<(Model, Bytes), FileError> {
     let stamps = Stamps::of(&location.path().map(files_of_model).unwrap_or_default());
     let outcome = decode_file(location, options);
-    // A change explains whatever seems wrong with the file.
+    // A file that changed while it was read explains any decoding error.
     stamps.check()?;
     let (mut model, binary) = outcome?;
     (model.source.stamps, model.source.message_size) = (stamps, binary.len());
@@ -105,7 +105,7 @@ fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Byt
     let contents = Contents::load(location)?;
     let container = diagnose::container(&contents);
     let refuse = |problem: String| match container {
-        Container::Graph => location.read_error(diagnose::foreign(location, &contents).unwrap_or(problem)),
+        Container::Graph => location.read_error(diagnose::not_a_model(location, &contents).unwrap_or(problem)),
         _ => location.read_error(problem),
     };
     let (binary, is_text) = contents.to_binary(container.message()).map_err(|error| refuse(error.to_string()))?;
@@ -117,17 +117,17 @@ fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Byt
         Container::Graph => decode_graph(&binary, is_text, options),
         Container::MetaGraph => decode_meta_graphs(std::slice::from_ref(&binary), options),
         Container::SavedModel => {
-            saved::split_saved_model(&binary).map_err(Unusable::File).and_then(|(meta_graphs, rest)| {
+            saved::split_saved_model(&binary).map_err(ReadError::File).and_then(|(meta_graphs, rest)| {
                 source.rest = rest;
                 decode_meta_graphs(&meta_graphs, options)
             })
         }
     };
-    let mut model = model.map_err(|unusable| match unusable {
-        Unusable::File(problem) => refuse(diagnose::excess_nesting(&binary).unwrap_or(problem)),
-        Unusable::Graph(fault) => {
-            let mut error = refuse(fault.clone());
-            error.graph_fault = Some(fault);
+    let mut model = model.map_err(|error| match error {
+        ReadError::File(problem) => refuse(diagnose::excess_nesting(&binary).unwrap_or(problem)),
+        ReadError::Graph(problem) => {
+            let mut error = refuse(problem.clone());
+            error.graph_fault = Some(problem);
             error
         }
     })?;
@@ -150,14 +150,14 @@ fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Byt
     Ok((model, binary))
 }
 
-/// Why a message is no model.
-pub(crate) enum Unusable {
+/// Why a message could not be decoded as a model.
+pub(crate) enum ReadError {
     File(String),
-    /// It is whole, and its graph cannot be.
+    /// The file is intact, but its graph is invalid.
     Graph(String),
 }
 
-impl Unusable {
+impl ReadError {
     fn new(error: &DecodeError, problem: String) -> Self {
         match error {
             DecodeError::InFunction(_, error) => Self::new(error, problem),
@@ -169,34 +169,34 @@ impl Unusable {
     }
 }
 
-fn decode_graph(binary: &Bytes, is_text: bool, options: &ReadOptions) -> Result<Model, Unusable> {
+fn decode_graph(binary: &Bytes, is_text: bool, options: &ReadOptions) -> Result<Model, ReadError> {
     match Program::decode(binary, &options.custom_ops) {
-        Ok(program) if is_text || is_credible(&program, binary) => Ok(Model::new(program)),
-        Ok(_) => Err(Unusable::File(NOT_A_GRAPH.to_owned())),
-        Err(error) if is_text => Err(Unusable::new(&error, error.to_string())),
-        Err(error) => Err(Unusable::new(&error, explain(&error, binary))),
+        Ok(program) if is_text || looks_like_graph(&program, binary) => Ok(Model::new(program)),
+        Ok(_) => Err(ReadError::File(NOT_A_GRAPH.to_owned())),
+        Err(error) if is_text => Err(ReadError::new(&error, error.to_string())),
+        Err(error) => Err(ReadError::new(&error, explain(&error, binary))),
     }
 }
 
-pub(crate) fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, Unusable> {
+pub(crate) fn decode_meta_graphs(messages: &[Bytes], options: &ReadOptions) -> Result<Model, ReadError> {
     let mut meta_graphs =
-        messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>().map_err(Unusable::File)?;
-    options.selection.apply(&mut meta_graphs).map_err(Unusable::File)?;
+        messages.iter().map(MetaGraph::decode).collect::<Result<Vec<_>, _>>().map_err(ReadError::File)?;
+    options.selection.apply(&mut meta_graphs).map_err(ReadError::File)?;
     let mut models = meta_graphs.into_iter().map(|(mut meta, graph)| {
         let program = Program::decode(&graph, &meta.custom_ops(&options.custom_ops));
-        let program = program.map_err(|error| Unusable::new(&error, format!("in its graph, {error}")))?;
+        let program = program.map_err(|error| ReadError::new(&error, format!("in its graph, {error}")))?;
         meta.note_contexts(&program.graph);
         meta.note_captures(&program.graph);
         Ok(Model { meta: Some(meta), ..Model::new(program) })
     });
     let first = models
         .next()
-        .ok_or_else(|| Unusable::File("it is a SavedModel without a graph; export it again".to_owned()))??;
+        .ok_or_else(|| ReadError::File("it is a SavedModel without a graph; export it again".to_owned()))??;
     Ok(Model { others: models.collect::<Result<_, _>>()?, ..first })
 }
 
-/// Protobuf takes nearly any bytes for a message with unknown fields, so a graph has to show that it is one.
-fn is_credible(program: &Program, binary: &Bytes) -> bool {
+/// Protobuf accepts nearly any bytes as a message with unknown fields, so decoding alone proves little.
+fn looks_like_graph(program: &Program, binary: &Bytes) -> bool {
     if program.graph.node_count() > 0 {
         return program.graph.nodes().any(|(_, node)| diagnose::is_identifier(node.op_name().as_bytes()));
     }
@@ -206,7 +206,7 @@ fn is_credible(program: &Program, binary: &Bytes) -> bool {
     !program.functions().is_empty() || pb::GraphDef::decode(binary.clone()).is_ok_and(is_empty_graph)
 }
 
-/// Tells a damaged graph from bytes that never were one.
+/// Tells a corrupt graph from a file that never was one.
 fn explain(error: &DecodeError, binary: &[u8]) -> String {
     match error {
         DecodeError::Damaged { .. } | DecodeError::Incomplete { .. } if !starts_with_node(binary) => {

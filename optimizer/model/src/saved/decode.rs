@@ -1,4 +1,4 @@
-//! Takes a `SavedModel` and its meta graphs apart.
+//! Decodes a `SavedModel` and its meta graphs.
 
 use std::collections::BTreeSet;
 
@@ -10,13 +10,13 @@ use prost::Message;
 use super::{
     CONTEXT_COLLECTIONS, MetaGraph,
     field::{META_GRAPHS, meta_graph},
-    mentions,
+    references,
     signatures::is_reserved,
 };
 
 const DAMAGED: &str = "it is truncated or damaged; fetch or export it again";
 
-/// The encoded meta graphs of a `SavedModel`, and its other fields whole.
+/// The encoded meta graphs of a `SavedModel`, and its other fields as raw bytes.
 pub(crate) fn split_saved_model(message: &Bytes) -> Result<(Vec<Bytes>, Vec<Bytes>), String> {
     let (mut meta_graphs, mut rest) = (Vec::new(), Vec::new());
     for field in wire::fields(message) {
@@ -31,7 +31,7 @@ pub(crate) fn split_saved_model(message: &Bytes) -> Result<(Vec<Bytes>, Vec<Byte
 }
 
 impl MetaGraph {
-    /// Gives the encoded `GraphDef` too.
+    /// Also returns the encoded `GraphDef`.
     pub(crate) fn decode(message: &Bytes) -> Result<(Self, Bytes), String> {
         let (mut def, mut graph_parts) = (pb::MetaGraphDef::default(), Vec::new());
         for field in wire::fields(message) {
@@ -56,19 +56,19 @@ impl MetaGraph {
         ops
     }
 
-    /// To be called before the graph is edited, while a name can still be told from other text.
+    /// Call this before the graph is edited, while node names can still be told from other strings.
     pub(crate) fn note_contexts(&mut self, graph: &Graph) {
         let collections = CONTEXT_COLLECTIONS.iter().filter_map(|key| self.def.collection_def.get(*key));
         for collection in collections {
             if let Some(pb::collection_def::Kind::BytesList(list)) = &collection.kind {
-                let names = |context| mentions::in_bytes(context, graph).into_iter().map(str::to_owned).collect();
+                let names = |context| references::in_bytes(context, graph).into_iter().map(str::to_owned).collect();
                 self.contexts.extend(list.value.iter().map(|context| (context.clone(), names(context))));
             }
         }
     }
 }
 
-/// The parts of a model that the user asked for. An empty list asks for all.
+/// The meta graph and the signatures that the user selected. An empty list selects all.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Selection {
     pub tags: Vec<String>,
@@ -88,7 +88,7 @@ impl Selection {
             let is_wanted = |meta: &MetaGraph| set(meta.tags()) == set(&self.tags);
             let Some(position) = meta_graphs.iter().position(|(meta, _)| is_wanted(meta)) else {
                 let present = tag_sets(meta_graphs.iter().map(|(meta, _)| meta));
-                return Err(format!("no meta graph has just the tags {:?}; it has {present}", self.tags.join(",")));
+                return Err(format!("no meta graph has exactly the tags {:?}; it has {present}", self.tags.join(",")));
             };
             *meta_graphs = vec![meta_graphs.swap_remove(position)];
         }
@@ -106,7 +106,7 @@ impl Selection {
     }
 }
 
-/// As `--tags` takes them.
+/// Formats each meta graph's tags as `--tags` takes them.
 pub(crate) fn tag_sets<'a>(meta_graphs: impl Iterator<Item = &'a MetaGraph>) -> String {
     Vec::from_iter(meta_graphs.map(|meta| format!("{:?}", meta.tags().join(",")))).join(" and ")
 }

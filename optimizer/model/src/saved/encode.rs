@@ -1,4 +1,4 @@
-//! Puts a meta graph back together. A field that has not changed is written as it was read.
+//! Encodes a meta graph. A field that has not changed is written as it was read.
 
 use bytes::Bytes;
 use grapline_ir::{Graph, Program, split_tensor_name};
@@ -81,7 +81,7 @@ impl MetaGraph {
         out
     }
 
-    /// `tf.saved_model.load` takes its signatures from an object, which must lose those that the meta graph has lost.
+    /// `tf.saved_model.load` takes the signatures from an object, so dropped signatures must be removed there too.
     fn encode_objects(&self, origin: &[u8]) -> Vec<u8> {
         use pb::{saved_object::Kind::UserObject, trackable_object_graph::trackable_object::ObjectReference};
         let mut nodes = self.def.object_graph_def.iter().flat_map(|graph| &graph.nodes);
@@ -98,7 +98,8 @@ impl MetaGraph {
         })
     }
 
-    /// TensorFlow loads no context that names a missing tensor. Those that gradients need were left whole.
+    /// TensorFlow cannot load a control flow context that names a missing tensor. Those that gradients need were
+    /// preserved.
     fn drop_broken_contexts(&self, def: &mut pb::MetaGraphDef, graph: &Graph) {
         let exists = |name: &String| {
             let (node, port) = split_tensor_name(name);
@@ -117,7 +118,7 @@ impl MetaGraph {
     }
 }
 
-/// `def`, with the bytes of `origin` for each object and record of a function that has not changed.
+/// Encodes `def`, reusing the bytes of `origin` for each unchanged object and concrete function.
 fn edited_objects(def: &pb::SavedObjectGraph, origin: &[u8]) -> Vec<u8> {
     let (mut nodes, mut unwritten) = (def.nodes.iter(), def.concrete_functions.clone());
     let mut out = rewritten(origin, |number, payload| match number {
@@ -137,7 +138,7 @@ fn edited_objects(def: &pb::SavedObjectGraph, origin: &[u8]) -> Vec<u8> {
     out
 }
 
-/// Takes the collection or signature that `field` encodes out of `def`, if it is there just so.
+/// Removes the collection or signature that `field` encodes from `def`, if it is unchanged there.
 fn take_if_unchanged(def: &mut pb::MetaGraphDef, field: Field) -> bool {
     let Ok(mut read) = pb::MetaGraphDef::decode(field.raw) else { return false };
     match (read.collection_def.pop_first(), read.signature_def.pop_first()) {
@@ -155,7 +156,7 @@ pub(super) enum Change {
     Replace(Vec<u8>),
 }
 
-/// `message` with a change to each field that is a string or a message, given its number and payload.
+/// Copies `message`, applying `change` to the number and payload of each length-delimited field.
 pub(super) fn rewritten(message: &[u8], mut change: impl FnMut(u32, &[u8]) -> Change) -> Vec<u8> {
     let mut out = Vec::with_capacity(message.len());
     for field in wire::fields(message).flatten() {

@@ -44,7 +44,7 @@ pub fn asset_path(folder: &Path, name: &str) -> Option<PathBuf> {
     is_inside.then(|| folder.join(ASSETS).join(name))
 }
 
-/// The entries below `root` that `takes` wants, by their names within it, each folder before what it holds. No link is
+/// The entries below `root` that `takes` accepts, as relative paths, each folder before its contents. Symlinks are not
 /// followed.
 pub(crate) fn walk(
     root: &Path,
@@ -58,7 +58,7 @@ pub(crate) fn walk(
             .and_then(|entries| entries.map(named).collect::<io::Result<Vec<_>>>())
             .map_err(|error| io::Error::other(format!("{} cannot be listed: {error}", root.join(&folder).display())))?;
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        // A volume has this from the start.
+        // A fresh file system has this folder at its root.
         entries.retain(|(name, kind)| name != "lost+found" && takes(name, *kind));
         pending.extend(entries.iter().filter(|(_, kind)| kind.is_dir()).map(|(name, _)| name.clone()));
         taken.extend(entries);

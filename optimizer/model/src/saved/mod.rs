@@ -1,14 +1,14 @@
-//! What a `MetaGraphDef` and a SavedModel put around a graph.
+//! The parts of a `MetaGraphDef` and a SavedModel other than the graph.
 
 mod captures;
 mod decode;
 mod encode;
 pub mod folder;
-pub mod mentions;
 mod op_list;
 pub(super) mod parameters;
 mod preserve;
-mod respell;
+pub mod references;
+mod rename;
 pub mod signatures;
 
 use std::collections::BTreeMap;
@@ -44,22 +44,22 @@ mod field {
     }
 }
 
-/// The collections that describe first-generation branches and loops, which `tf.gradients` needs.
+/// The collections that describe TF1 conds and while loops, which `tf.gradients` needs.
 const CONTEXT_COLLECTIONS: [&str; 2] = ["cond_context", "while_context"];
 
 /// A `MetaGraphDef` without its graph.
 #[derive(Debug, Clone, Default)]
 pub struct MetaGraph {
-    /// Open to edits of its signatures, collections and tags, and to losing its saver and its object graph.
+    /// Its signatures, collections and tags may be edited, and its saver and object graph removed.
     pub def: pb::MetaGraphDef,
     pub(crate) is_frozen: bool,
-    /// Whether `def` has other objects or records of functions than were read.
+    /// Whether the objects or concrete functions in `def` have changed since it was read.
     pub(crate) has_edited_objects: bool,
     /// The message that it was read from, which has the fields that `def` lacks.
     origin: Bytes,
     /// Each entry of the [`CONTEXT_COLLECTIONS`], with the tensors that it names.
     contexts: Vec<(Bytes, Vec<String>)>,
-    /// By the name of a node that gives a resource, the number of the object that it stands for.
+    /// The object id for each node that outputs a resource, by node name.
     captures: BTreeMap<String, usize>,
 }
 

@@ -1,4 +1,4 @@
-//! Keeps a meta graph's `stripped_op_list` true: the signature of each op in use, and of no other.
+//! Updates a meta graph's `stripped_op_list` to hold the `OpDef` of each op in use, and no other.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,7 @@
-//! Protects all that TensorFlow's two loaders look for by name.
+//! Preserves every node and function that TensorFlow's two loaders look up by name.
 //!
-//! The older one runs the top graph. `tf.saved_model.load` runs the functions that the object graph names, if there is
-//! one, and takes only constants from the top graph. A node that must stay just as it is counts as fed.
+//! The session loader runs the top graph. `tf.saved_model.load` runs the functions of the object graph, if there is
+//! one, and takes only constants from the top graph. A node that must not change at all is marked as fed.
 
 use grapline_ir::{Graph, NodeId, Op, Program};
 use grapline_proto::pb::{self, collection_def, saved_object::Kind};
@@ -9,12 +9,12 @@ use grapline_rewrite::is_differentiable;
 
 use super::{
     CONTEXT_COLLECTIONS, MetaGraph,
-    mentions::{in_collection, node_of},
+    references::{in_collection, node_of},
     signatures::{concrete_functions, parts},
 };
 
 impl MetaGraph {
-    /// To be called once all else that must stay is marked.
+    /// Call this after all other preserved nodes are marked.
     pub(crate) fn preserve(&self, program: &mut Program) {
         let (kept, fed) = self.named_nodes(&program.graph);
         kept.into_iter().for_each(|id| program.graph.preserve(id));
@@ -50,7 +50,7 @@ impl MetaGraph {
                 _ => kept.extend(named),
             }
         }
-        // An old description of a resource variable names no read, and the loader guesses this one.
+        // An old `VariableDef` of a resource variable names no read op, so the loader guesses this name.
         let handles = kept.iter().filter(|&&id| graph[id].op() == Op::VarHandleOp);
         let reads: Vec<_> =
             handles.filter_map(|&id| graph.find(&format!("{}/Read/ReadVariableOp", graph[id].name()))).collect();
@@ -67,7 +67,7 @@ impl MetaGraph {
         self.def.object_graph_def.iter().flat_map(|objects| &objects.nodes).filter_map(constant).collect()
     }
 
-    /// `tf.gradients` needs every node of a first-generation branch or loop to be the one that its context lists.
+    /// `tf.gradients` needs the nodes of a TF1 cond or while loop to be exactly those that its context lists.
     fn pin_differentiable_contexts(&self, graph: &mut Graph) {
         let is_needed = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
         for (_, names) in &self.contexts {

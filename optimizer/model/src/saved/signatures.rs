@@ -1,4 +1,4 @@
-//! The ways into a meta graph: its signatures, its init op and its assets.
+//! A meta graph's signatures, init op and assets.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,12 @@ use prost::Message;
 
 use super::MetaGraph;
 
-/// The signature that is none: its one output is the op that a loader runs first.
+/// A pseudo-signature, whose one output is the init op.
 pub(crate) const INIT_KEY: &str = "__saved_model_init_op";
-/// Nor is this one: its output is the op that takes a step of training.
+/// A pseudo-signature, whose one output is the train op.
 pub(crate) const TRAIN_KEY: &str = "__saved_model_train_op";
 pub const DEFAULT_KEY: &str = "serving_default";
-/// Where older meta graphs have that op. A loader takes the first that it finds.
+/// The collections that hold the init op in older meta graphs. A loader takes the first that it finds.
 pub const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
 pub(crate) const TABLE_INITIALIZERS: &str = "table_initializer";
 pub(crate) const ASSET_COLLECTION: &str = "saved_model_assets";
@@ -24,7 +24,7 @@ pub(crate) fn is_reserved(key: &str) -> bool {
 
 /// One dense tensor of a signature's inputs or outputs.
 pub struct Part<'a> {
-    /// The key, and for a part of a sparse or composite tensor, `/` and which part.
+    /// The signature key. A component of a sparse or composite tensor adds `/` and its name.
     pub key: String,
     pub tensor: &'a str,
     /// Its dtype and shape, where the signature gives them.
@@ -88,7 +88,7 @@ pub(crate) fn tensor_info(graph: &Graph, value: Value) -> pb::TensorInfo {
 }
 
 impl MetaGraph {
-    /// Those that users call.
+    /// The signatures that users call, so without the init op and the train op.
     pub fn signatures(&self) -> impl Iterator<Item = (&str, &pb::SignatureDef)> {
         self.def.signature_def.iter().map(|(key, it)| (key.as_str(), it)).filter(|(key, _)| !is_reserved(key))
     }

@@ -1,13 +1,13 @@
-//! Keeps what a model says of its shapes from contradicting an input that has another one now.
+//! Removes shape annotations that may contradict an input's new shape.
 //!
-//! No pass believes these annotations, but TensorFlow does.
+//! No pass trusts these annotations, but TensorFlow does.
 
 use grapline_ir::{Attr, DType, Function, Graph, NodeId, OUTPUT_SHAPES, PartialShape};
 use grapline_proto::pb::op_def::ArgDef;
 
-use super::operation::Operation;
+use super::editor::Editor;
 
-impl Operation<'_> {
+impl Editor<'_> {
     /// The nodes whose outputs may now have shapes that they could not have before.
     pub(super) fn loosened(&self) -> Vec<NodeId> {
         self.program.graph.fan_out(self.replacements.iter().filter(|it| it.is_loosened).map(|it| it.new))
@@ -39,7 +39,7 @@ impl Operation<'_> {
 fn forget_in_nodes(graph: &mut Graph, nodes: Vec<NodeId>) {
     for id in nodes {
         let node = &graph[id];
-        // A loop without this list would be taken to keep the shapes of its inputs.
+        // Without this list, a loop's outputs would be assumed to keep the shapes of its inputs.
         let results = node.shapes("output_shapes").filter(|shapes| node.op().is_call() && !shapes.is_empty());
         let results = results.map(|shapes| Attr::new("output_shapes", vec![PartialShape(None); shapes.len()].into()));
         if results.is_some() || node.given_attr(OUTPUT_SHAPES).is_some() {
@@ -51,7 +51,7 @@ fn forget_in_nodes(graph: &mut Graph, nodes: Vec<NodeId>) {
     }
 }
 
-/// What is said of variables still holds.
+/// The annotations of resource arguments are still valid, and are kept.
 fn without_shapes(function: &Function) -> Option<Function> {
     let mut body = function.body()?.clone();
     let nodes = body.graph.nodes().map(|(id, _)| id).collect();
@@ -63,7 +63,7 @@ fn without_shapes(function: &Function) -> Option<Function> {
         for (index, _) in (0..).zip(&signature.input_arg).filter(|(_, arg)| is_tensor(arg)) {
             definition.arg_attr.get_mut(&index).and_then(|attrs| attrs.attr.remove(OUTPUT_SHAPES));
         }
-        let ends = signature.input_arg.iter_mut().chain(&mut signature.output_arg);
-        ends.filter(|arg| is_tensor(arg)).for_each(|arg| arg.handle_data.clear());
+        let tensors = signature.input_arg.iter_mut().chain(&mut signature.output_arg);
+        tensors.filter(|arg| is_tensor(arg)).for_each(|arg| arg.handle_data.clear());
     }))
 }

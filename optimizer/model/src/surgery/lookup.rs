@@ -1,4 +1,4 @@
-//! What the name in a request stands for.
+//! Resolves the name in a request to tensors.
 
 use grapline_ir::{Value, split_tensor_name};
 use grapline_proto::{did_you_mean, pb::tensor_info::Encoding};
@@ -7,11 +7,11 @@ use super::Kind;
 use crate::{
     Model,
     interface::find_tensor,
-    saved::{MetaGraph, mentions::value_of},
+    saved::{MetaGraph, references::value_of},
 };
 
 pub(super) struct Found {
-    /// For a key, a tensor of each signature that has it, unless that is sparse or composite.
+    /// For a signature key, its tensor in each signature that has it, unless that is sparse or composite.
     pub values: Vec<Value>,
     pub is_key: bool,
 }
@@ -51,11 +51,11 @@ pub(super) fn find(model: &Model, kind: Kind, name: &str) -> Result<Found, Strin
             let key_hint = did_you_mean(name, entries.iter().map(|(key, _)| key));
             return Err(match outcome {
                 _ if model.program.graphs().skip(1).any(|body| body.find(node).is_some()) => {
-                    "it lies inside a function; optimize the model once, which inlines it, and then edit the result"
+                    "it is inside a function; optimize the model once, which inlines it, and then edit the result"
                         .into()
                 }
                 Err(problem) if key_hint.is_empty() => problem,
-                _ => format!("no signature has this key, and no node this name{key_hint}"),
+                _ => format!("it is neither a signature key nor a node name{key_hint}"),
             });
         }
     };

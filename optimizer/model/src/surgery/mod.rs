@@ -2,15 +2,15 @@
 
 mod annotations;
 mod dead_branches;
+mod editor;
 mod lookup;
 mod objects;
-mod operation;
 mod rename;
 mod replace;
 mod signatures;
 mod values;
 
-use self::operation::Operation;
+use self::editor::Editor;
 use crate::{Container, Format, Interface, Model, finish::place};
 
 /// Edits to a model's inputs and outputs, each written as on the command line.
@@ -38,7 +38,7 @@ enum Kind {
     Rename,
 }
 
-/// Why an edit cannot be made. The model is then unfit to be written.
+/// Why an edit cannot be made. The model must not be written afterwards.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct SurgeryError(String);
@@ -49,17 +49,17 @@ impl Surgery {
         Self { container: format.container(), will_freeze: false, requests: Vec::new(), clears_devices: false }
     }
 
-    /// Says that [`Model::freeze`] follows, so that a SavedModel's objects need not follow the edits.
+    /// Declares that [`Model::freeze`] follows, so that a SavedModel's object graph need not be updated.
     pub fn before_freezing(self) -> Self {
         Self { will_freeze: true, ..self }
     }
 
-    /// Makes tensors constants: `is_training=false`, `sizes=[1,2]`.
+    /// Replaces tensors with constants: `is_training=false`, `sizes=[1,2]`.
     pub fn bind(self, assignments: impl IntoIterator<Item: Into<String>>) -> Self {
         self.with(Kind::Bind, assignments)
     }
 
-    /// Makes tensors placeholders, or gives placeholders other shapes: `x=float32[?,224,224,3]`.
+    /// Replaces tensors with placeholders, or changes the shapes of placeholders: `x=float32[?,224,224,3]`.
     pub fn input(self, declarations: impl IntoIterator<Item: Into<String>>) -> Self {
         self.with(Kind::Input, declarations)
     }
@@ -69,7 +69,7 @@ impl Surgery {
         self.with(Kind::Rename, assignments)
     }
 
-    /// Takes every node off its device.
+    /// Clears the device of every node.
     pub fn clear_devices(self) -> Self {
         Self { clears_devices: true, ..self }
     }
@@ -120,7 +120,7 @@ pub(crate) fn apply(
     if !surgery.requests.is_empty() {
         model.try_each_graph(|model| {
             let mut own = given.clone();
-            for note in Operation::run(model, surgery, &mut own)? {
+            for note in Editor::run(model, surgery, &mut own)? {
                 notes.extend(Some(note).filter(|note| !notes.contains(note)));
             }
             if own != given {

@@ -1,40 +1,41 @@
-//! Has the function that `tf.saved_model.load` runs for a signature follow that signature.
+//! Updates the function that `tf.saved_model.load` runs for a signature, after that signature has changed.
 //!
-//! Its arguments and results are in the order of their keys. So the signature gets a new function, which has them in
-//! the new order, holds the bound values, and calls the old one.
+//! Its arguments and results are sorted by key. So the signature gets a wrapper function, which has them in the new
+//! order, holds the bound values, and calls the old function.
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{self as ir, AttrValue, Body, Constant, DType, FuncRef, Function, Graph, OUTPUT_SHAPES, Op, Value};
+use grapline_ir::{AttrValue, Body, Constant, DType, FuncRef, Function, Graph, OUTPUT_SHAPES, Op, Operation, Value};
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure, tensor_info::Encoding};
 
-use super::{operation::Operation, signatures::Change};
+use super::{editor::Editor, signatures::Change};
 use crate::{
     freeze::calls_that_need_objects,
     saved::signatures::{concrete_functions, partial_shape, signature_child},
 };
 
-const UNUSUAL: &str = "its function does not take and give plain tensors by their keys";
+const UNSUPPORTED: &str = "its function does not take and return dense tensors by key";
 
-/// Where the new function's arguments and results are among the old one's.
+/// Maps the wrapper's arguments and results to those of the old function.
 struct Wiring<'a> {
     arguments: Vec<usize>,
     constants: Vec<(usize, &'a Constant)>,
     results: Vec<usize>,
 }
 
-impl Operation<'_> {
+impl Editor<'_> {
     pub(super) fn update_object(&mut self, change: &Change) -> Result<(), &'static str> {
-        // The top graph goes on calling the old function, whose record tells which objects that call takes.
+        // The top graph still calls the old function, whose `SavedConcreteFunction` says which objects that call
+        // captures.
         let needs_record = !calls_that_need_objects(self.program, self.meta).is_empty();
         let Some(objects) = &mut self.meta.def.object_graph_def else { return Ok(()) };
         let Some((map, child)) = signature_child(objects, change.key) else { return Ok(()) };
         let id = objects.nodes[map].children[child].node_id as usize;
-        let mut object = objects.nodes.get(id).cloned().ok_or(UNUSUAL)?;
-        let Some(Kind::BareConcreteFunction(bare)) = &mut object.kind else { return Err(UNUSUAL) };
+        let mut object = objects.nodes.get(id).cloned().ok_or(UNSUPPORTED)?;
+        let Some(Kind::BareConcreteFunction(bare)) = &mut object.kind else { return Err(UNSUPPORTED) };
         let old_name = bare.concrete_function_name.clone();
-        let mut record = objects.concrete_functions.get(&old_name).cloned().ok_or(UNUSUAL)?;
-        let position = self.program.function_position(&old_name).ok_or(UNUSUAL)?;
+        let mut record = objects.concrete_functions.get(&old_name).cloned().ok_or(UNSUPPORTED)?;
+        let position = self.program.function_position(&old_name).ok_or(UNSUPPORTED)?;
         if !change.new.defaults.is_empty() {
             return Err("its inputs have default values");
         }
@@ -99,9 +100,9 @@ impl<'a> Wiring<'a> {
         let (old, definition) = (change.old, function.signature().definition());
         let Some(Structure::DictValue(outputs)) = record.output_signature.as_ref().and_then(|it| it.kind.as_ref())
         else {
-            return Err(UNUSUAL);
+            return Err(UNSUPPORTED);
         };
-        let is_usual =
+        let is_supported =
             old.inputs.values().chain(old.outputs.values()).all(|it| matches!(it.encoding, Some(Encoding::Name(_))))
                 && keywords.len() == old.inputs.len()
                 && keywords.len() + record.bound_inputs.len() == definition.input_arg.len()
@@ -109,23 +110,23 @@ impl<'a> Wiring<'a> {
                 && old.outputs.len() == definition.output_arg.len()
                 && function.body().is_some()
                 && !function.is_generic();
-        if !is_usual {
-            return Err(UNUSUAL);
+        if !is_supported {
+            return Err(UNSUPPORTED);
         }
         let becomes = |old: &String, new: &String| change.keys.get(old).unwrap_or(old) == new;
         let argument = |new| keywords.iter().position(|old| !change.bound.contains_key(old) && becomes(old, new));
-        let inputs = change.new.inputs.keys().map(argument).collect::<Option<Vec<_>>>().ok_or(UNUSUAL)?;
+        let inputs = change.new.inputs.keys().map(argument).collect::<Option<Vec<_>>>().ok_or(UNSUPPORTED)?;
         let results = change.new.outputs.keys().map(|new| old.outputs.keys().position(|old| becomes(old, new)));
         Ok(Self {
             arguments: inputs.into_iter().chain(keywords.len()..definition.input_arg.len()).collect(),
             constants: keywords.iter().enumerate().filter_map(|(at, key)| Some((at, change.bound.get(key)?))).collect(),
-            results: results.collect::<Option<_>>().ok_or(UNUSUAL)?,
+            results: results.collect::<Option<_>>().ok_or(UNSUPPORTED)?,
         })
     }
 
-    /// `copy` is the function called `callee`, under the name that the new one is to have.
+    /// `copy` is a copy of the function `callee`, with the wrapper's name.
     fn wrapper(&self, copy: &Function, callee: &str, change: &Change) -> Result<Function, &'static str> {
-        let body = self.body(copy, callee).ok_or(UNUSUAL)?;
+        let body = self.body(copy, callee).ok_or(UNSUPPORTED)?;
         let control_outputs = body.control_results.iter().map(|(name, _)| name.clone()).collect();
         Ok(copy.variant(body, |definition| {
             let signature = definition.signature.get_or_insert_default();
@@ -158,28 +159,27 @@ impl<'a> Wiring<'a> {
         let (takes, gives): (Option<Vec<_>>, Option<Vec<_>>) =
             (dtypes(&definition.input_arg), dtypes(&definition.output_arg));
         let (takes, gives) = (takes?, gives?);
-        let end = |op, index: usize, dtype: DType| ir::Operation::new(op).with("T", dtype).with("index", index as i64);
+        let boundary = |op, index: usize, dtype: DType| Operation::new(op).with("T", dtype).with("index", index as i64);
 
         let mut graph = Graph::new(copy.body()?.graph.producer_version());
         let (mut args, mut inputs) = (Vec::new(), vec![None::<Value>; takes.len()]);
         for (index, &old) in self.arguments.iter().enumerate() {
-            args.push(graph.add_named(&definition.input_arg[old].name, end(Op::_Arg, index, takes[old]))?);
+            args.push(graph.add_named(&definition.input_arg[old].name, boundary(Op::_Arg, index, takes[old]))?);
             inputs[old] = Some(args[index].into());
         }
         for &(old, constant) in &self.constants {
-            inputs[old] = Some(graph.add("bound", ir::Operation::of_constant(constant.clone()), &[]).into());
+            inputs[old] = Some(graph.add("bound", Operation::of_constant(constant.clone()), &[]).into());
         }
         let op = if definition.is_stateful { Op::StatefulPartitionedCall } else { Op::PartitionedCall };
-        let call = ir::Operation::new(op).with("f", FuncRef { name: callee.to_owned(), attrs: Vec::new() });
+        let call = Operation::new(op).with("f", FuncRef { name: callee.to_owned(), attrs: Vec::new() });
         let inputs: Vec<_> = inputs.into_iter().collect::<Option<_>>()?;
         let call = graph.add(op.name(), call.with("Tin", takes).with("Tout", gives.clone()), &inputs);
 
         let mut results = Vec::new();
         for (index, &old) in self.results.iter().enumerate() {
-            let result =
-                graph.add("Identity", ir::Operation::new(Op::Identity).with("T", gives[old]), &[call.output(old)]);
+            let result = graph.add("Identity", Operation::new(Op::Identity).with("T", gives[old]), &[call.output(old)]);
             let name = format!("{}_RetVal", definition.output_arg[old].name);
-            results.push(graph.add(&name, end(Op::_Retval, index, gives[old]), &[result.into()]));
+            results.push(graph.add(&name, boundary(Op::_Retval, index, gives[old]), &[result.into()]));
         }
         let control_results = Vec::from_iter(definition.is_stateful.then(|| (graph[call].name().to_owned(), call)));
         args.iter().chain(&results).chain(control_results.iter().map(|(_, id)| id)).for_each(|&id| graph.preserve(id));

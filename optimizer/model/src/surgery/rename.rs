@@ -1,19 +1,19 @@
-//! Gives nodes and the keys of signatures other names.
+//! Renames nodes and signature keys.
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{self as ir, NodeId, Op, Value};
+use grapline_ir::{NodeId, Op, Operation, Value};
 
 use super::{
     SurgeryError,
-    operation::{Edit, Operation},
+    editor::{Edit, Editor},
 };
-use crate::{Container, saved::mentions::value_of};
+use crate::{Container, saved::references::value_of};
 
-/// The new name of each key that gets one.
+/// Maps old signature keys to new ones.
 pub(super) type Keys = BTreeMap<String, String>;
 
-impl Operation<'_> {
+impl Editor<'_> {
     /// Renames the nodes, all at once, so that two may swap names. The keys are left to the caller.
     pub(super) fn rename(&mut self, edits: &[&Edit]) -> Result<Keys, SurgeryError> {
         let (mut keys, mut nodes) = (Keys::new(), Vec::new());
@@ -43,16 +43,16 @@ impl Operation<'_> {
         Ok(keys)
     }
 
-    /// A frozen GraphDef names its ends after their keys.
+    /// A frozen `GraphDef` names its inputs and outputs after their keys, so there a tensor's keys are renamed with it.
     fn keys_to_rename(&self, edit: &Edit) -> Vec<String> {
         if edit.found.is_key {
             return vec![edit.name.to_owned()];
         } else if !self.surgery.will_freeze || self.surgery.container != Container::Graph {
             return Vec::new();
         }
-        let ends = self.meta.input_parts().chain(self.meta.output_parts());
+        let tensors = self.meta.input_parts().chain(self.meta.output_parts());
         let is_named = |tensor| value_of(&self.before, tensor).is_some_and(|value| edit.found.values == [value]);
-        ends.filter(|part| is_named(part.tensor)).map(|part| part.key).collect()
+        tensors.filter(|part| is_named(part.tensor)).map(|part| part.key).collect()
     }
 
     /// A key's tensor is renamed with it if it has the same name, or if the output is to have no keys.
@@ -67,9 +67,9 @@ impl Operation<'_> {
         let is_legal = name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_./-".contains(c));
         if !is_legal {
-            return Err("a node's name starts with a letter, a digit or a dot, and goes on with those and _ / -".into());
+            return Err("a node's name must start with a letter, a digit or a dot, and may also contain _ / -".into());
         }
-        let (value, is_input, is_end) = (self.moved(old), self.is_input(old), self.is_in_signature(old));
+        let (value, is_input, is_in_signature) = (self.moved(old), self.is_input(old), self.is_in_signature(old));
         if self.holds_state(value.node) {
             return Err(
                 "a variable, a table or a saved constant is found by its name; name a tensor that reads it".into()
@@ -83,11 +83,11 @@ impl Operation<'_> {
                 return Err("it is one of several outputs, and may be fed; make it a placeholder with --input".into());
             }
             self.kept.extend(Some(id).filter(|id| self.named.contains(id) && self.before[*id].is_unused()));
-            id = graph.add("output", ir::Operation::new(Op::Identity).with("T", dtype), &[value]);
+            id = graph.add("output", Operation::new(Op::Identity).with("T", dtype), &[value]);
             self.moves.insert(old, id.into());
         }
-        // Whatever is given a name is wanted.
-        self.kept.extend(Some(id).filter(|_| !is_end));
+        // A renamed tensor is kept, since the user evidently wants it.
+        self.kept.extend(Some(id).filter(|_| !is_in_signature));
         Ok(id)
     }
 
@@ -104,10 +104,14 @@ impl Operation<'_> {
         self.program.graph[id].attr("shared_name").is_some() || self.meta.object_constants(&self.before).contains(&id)
     }
 
-    /// Any other node gives way, and gets a number after its name.
+    /// Whether users or loaders look this node up by name. Any other node gives up its name, and gets a numeric suffix.
     fn is_known_by_name(&self, id: NodeId) -> bool {
         let node = &self.program.graph[id];
-        let is_end = (0..node.output_count().unwrap_or(1)).any(|port| self.is_in_signature(id.output(port)));
-        node.op().is_placeholder() || node.is_absent() || self.named.contains(&id) || is_end || self.holds_state(id)
+        let is_in_signature = (0..node.output_count().unwrap_or(1)).any(|port| self.is_in_signature(id.output(port)));
+        node.op().is_placeholder()
+            || node.is_absent()
+            || self.named.contains(&id)
+            || is_in_signature
+            || self.holds_state(id)
     }
 }

@@ -1,21 +1,21 @@
-//! Puts a constant or a placeholder in the place of a tensor.
+//! Replaces a tensor with a constant or a placeholder.
 
-use grapline_ir::{self as ir, Attr, Constant, DType, Graph, NodeId, Op, PartialShape, Value};
+use grapline_ir::{Attr, Constant, DType, Graph, NodeId, Op, Operation, PartialShape, Value, element_count};
 
 use super::{
     Kind,
-    operation::{Edit, Operation, Replacement},
+    editor::{Edit, Editor, Replacement},
     values,
 };
 use crate::{
-    saved::mentions::{node_of, value_of},
-    spell,
+    display,
+    saved::references::{node_of, value_of},
 };
 
-/// The most elements that one bound value is repeated to.
+/// The largest tensor that a bound scalar is broadcast to, in elements.
 const MAX_FILLED: usize = 1 << 28;
 
-impl Operation<'_> {
+impl Editor<'_> {
     pub(super) fn replace(&mut self, edit: &Edit) -> Result<(), String> {
         for &old in &edit.found.values {
             self.check_replaceable(old, edit.request.kind)?;
@@ -48,9 +48,9 @@ impl Operation<'_> {
         } else if inputs.is_empty() && graph.fan_in(loader_ops)[old.node.index()] {
             "the saver or the init op needs it"
         } else if inputs.is_empty() && self.has_objects() {
-            "it is no input of a signature, and `tf.saved_model.load` would not see the change; add --freeze"
+            "it is not an input of a signature, and `tf.saved_model.load` would not see the change; add --freeze"
         } else if is_inside_control_flow(graph, old.node) {
-            "it lies inside a branch or a loop; name a tensor before or after that"
+            "it is inside a branch or a loop; name a tensor before or after that"
         } else {
             return Ok(());
         };
@@ -70,18 +70,18 @@ impl Operation<'_> {
         let (value, shape) = (values::tensor(text, dtype)?, self.shape_before(old));
         let own_shape = PartialShape(Some(value.shape().iter().map(|&size| size as i64).collect()));
         let full: Option<Vec<usize>> = shape.0.iter().flatten().map(|&size| usize::try_from(size).ok()).collect();
-        let constant = match full.filter(|full| ir::element_count(full).is_some_and(|count| count <= MAX_FILLED)) {
+        let constant = match full.filter(|full| element_count(full).is_some_and(|count| count <= MAX_FILLED)) {
             _ if own_shape.is_within(&shape) => Constant::from(value),
             Some(full) if value.rank() == 0 => Constant::filled(&full, &value).map_err(|error| error.to_string())?,
             _ => {
                 return Err(format!(
                     "it has the shape {}, and the value {}",
-                    spell::shape(shape.0.as_deref()),
-                    spell::shape(own_shape.0.as_deref())
+                    display::shape(shape.0.as_deref()),
+                    display::shape(own_shape.0.as_deref())
                 ));
             }
         };
-        let new = self.put_in_place(old, ir::Operation::of_constant(constant.clone()));
+        let new = self.substitute(old, Operation::of_constant(constant.clone()));
         let is_loosened = !self.before[old.node].op().is_placeholder();
         Ok(Replacement { old, new, constant: Some(constant), is_loosened })
     }
@@ -96,7 +96,7 @@ impl Operation<'_> {
         let shape = given_shape.unwrap_or_else(|| was.clone());
         let is_within_former = shape.is_within(&was);
         if !is_within_former {
-            let (name, was) = (self.before[old.node].name(), spell::shape(was.0.as_deref()));
+            let (name, was) = (self.before[old.node].name(), display::shape(was.0.as_deref()));
             self.notes.push(format!(
                 "{name:?} had the shape {was}; sizes that the model holds as constants, such as a Reshape's, stay as they are"
             ));
@@ -108,17 +108,17 @@ impl Operation<'_> {
             });
             return Ok(Replacement { old, new: old.node, constant: None, is_loosened: !is_within_former });
         }
-        let declared = format!("{dtype}{}", spell::shape(shape.0.as_deref()));
-        let new = self.put_in_place(old, ir::Operation::new(Op::Placeholder).with("dtype", dtype).with("shape", shape));
+        let declared = format!("{dtype}{}", display::shape(shape.0.as_deref()));
+        let new = self.substitute(old, Operation::new(Op::Placeholder).with("dtype", dtype).with("shape", shape));
         let (tensor, name) =
             (format!("{}:{}", self.before[old.node].name(), old.port()), self.program.graph[new].name());
         self.notes.push(format!("the graph is cut at {tensor:?}, which is now the placeholder {name:?}, {declared}"));
-        // The annotations after it may say more than inference knows.
+        // Downstream annotations may be more specific than shape inference was, so they may be wrong now.
         Ok(Replacement { old, new, constant: None, is_loosened: true })
     }
 
-    /// The node for a first output takes the name of the old one.
-    fn put_in_place(&mut self, old: Value, operation: ir::Operation) -> NodeId {
+    /// The replacement for output 0 takes over the old node's name.
+    fn substitute(&mut self, old: Value, operation: Operation) -> NodeId {
         let (graph, name) = (&mut self.program.graph, self.before[old.node].name());
         let suffix = if old.port() == 0 { "new".to_owned() } else { old.port().to_string() };
         let new = graph.add(&format!("{name}_{suffix}"), operation, &[]);
@@ -140,7 +140,7 @@ impl Operation<'_> {
     }
 }
 
-/// Whether the node's outputs belong to a first-generation branch or loop, so that they are dead or repeated.
+/// Whether the node is inside a TF1 cond or while loop, where its outputs may be dead or computed many times.
 fn is_inside_control_flow(graph: &Graph, id: NodeId) -> bool {
     let mut depths = vec![0usize; graph.id_bound()];
     for id in graph.topological_order() {

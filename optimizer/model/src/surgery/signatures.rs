@@ -1,4 +1,4 @@
-//! Has the signatures follow the graph: their inputs, their shapes and their keys.
+//! Updates the inputs, shapes and keys of signatures to match the edited graph.
 
 use std::collections::BTreeMap;
 
@@ -6,18 +6,18 @@ use grapline_ir::{Constant, Graph, PartialShape};
 use grapline_proto::pb::{self, tensor_info::Encoding};
 use grapline_shapes::Shapes;
 
-use super::{operation::Operation, rename::Keys};
+use super::{editor::Editor, rename::Keys};
 use crate::{
     Container,
     analysis::node_mask,
     saved::{
-        mentions::{node_of, value_of},
         parameters,
+        references::{node_of, value_of},
         signatures::{partial_shape, parts, tensor_info},
     },
 };
 
-/// What became of one signature.
+/// The change to one signature.
 pub(super) struct Change<'a> {
     pub key: &'a str,
     pub old: &'a pb::SignatureDef,
@@ -27,15 +27,15 @@ pub(super) struct Change<'a> {
     pub bound: &'a BTreeMap<String, Constant>,
 }
 
-/// What the new shapes of inputs mean for other tensors.
+/// The effect of the new input shapes on other tensors.
 struct Reshaping {
     shapes: Shapes,
     is_reached: Vec<bool>,
     is_loosened: Vec<bool>,
 }
 
-impl Operation<'_> {
-    /// To be called once the signatures have the new names of their tensors.
+impl Editor<'_> {
+    /// Call this once the signatures have the new names of their tensors.
     pub(super) fn update_signatures(&mut self, keys: &Keys) -> Result<(), String> {
         let signatures: Vec<_> = self.meta.signatures().map(|(key, it)| (key.to_owned(), it.clone())).collect();
         let reshaping = (!signatures.is_empty() && !self.replacements.is_empty()).then(|| self.reshaping());
@@ -76,7 +76,7 @@ impl Operation<'_> {
         }
     }
 
-    /// Drops the inputs that are bound or cut off, and adds those of cuts. Gives the bound values.
+    /// Drops the inputs that are bound or no longer needed, and adds the new placeholders. Returns the bound values.
     fn update_inputs(&mut self, key: &str, signature: &mut pb::SignatureDef) -> BTreeMap<String, Constant> {
         let graph = &self.program.graph;
         let nodes_of = |infos| Vec::from_iter(parts(infos).iter().filter_map(|part| node_of(graph, part.tensor)));
@@ -147,7 +147,7 @@ fn update_shape(graph: &Graph, info: &mut pb::TensorInfo, reshaping: &Reshaping)
     info.tensor_shape = shape.as_ref().map(Into::into).or(info.tensor_shape.take());
 }
 
-/// Fails if `tf.saved_model.load` would trip over the key `input`.
+/// Fails if `tf.saved_model.load` would reject the key `input`.
 fn check_loads(key: &str, signature: &pb::SignatureDef, input: &str) -> Result<(), String> {
     let (own, others): (BTreeMap<_, _>, _) = signature.inputs.clone().into_iter().partition(|(key, _)| key == input);
     let others: Vec<_> = parts(&others).into_iter().map(|part| part.key).collect();
@@ -161,7 +161,7 @@ fn check_loads(key: &str, signature: &pb::SignatureDef, input: &str) -> Result<(
     ))
 }
 
-/// Fails with a key that would come twice.
+/// The error is a duplicate key.
 fn rekeyed<T>(entries: BTreeMap<String, T>, keys: &Keys) -> Result<BTreeMap<String, T>, String> {
     let mut renamed = BTreeMap::new();
     for (key, entry) in entries {

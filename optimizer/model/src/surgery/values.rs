@@ -1,4 +1,4 @@
-//! The values and shapes that users write.
+//! Parses the values of `--bind` and the shapes of `--input`.
 
 use grapline_eval::{Limits, evaluate};
 use grapline_ir::{Bool, DType, Op, Operation, PartialShape, Tensor, element_count};
@@ -12,7 +12,7 @@ pub(super) fn declaration(text: &str) -> Result<(Option<DType>, Option<PartialSh
         "" if dims.is_empty() => return Err("give a dtype, a shape or both, such as float32[?,3]".to_owned()),
         "" => None,
         name => Some(DType::from_name(name).ok_or_else(|| {
-            format!("{name:?} is no dtype{}", did_you_mean(name, DType::ALL.iter().map(|dtype| dtype.name())))
+            format!("{name:?} is not a dtype{}", did_you_mean(name, DType::ALL.iter().map(|dtype| dtype.name())))
         })?),
     };
     Ok((dtype, (!dims.is_empty()).then(|| shape(dims)).transpose()?))
@@ -103,7 +103,7 @@ fn real(data: &Data) -> Option<f64> {
     match data {
         Data::Int(value) => Some(*value as f64),
         Data::Float(value) => Some(*value),
-        // Such as `nan` and `-inf`, but no digits that overflow.
+        // Accepts `nan` and `-inf`, but not a number that overflows.
         Data::Text(text) => text.parse().ok().filter(|it: &f64| it.is_finite() || !text.contains(char::is_numeric)),
         _ => None,
     }

@@ -3,13 +3,13 @@
 use grapline_ir::{AttrValue, Operation, TensorError};
 use grapline_proto::pb::{self, attr_value::Value as Kind};
 
-use crate::{same::is_same_value, spell};
+use crate::{display, same::is_same_value};
 
-/// Each as a clause about the node.
-pub(super) fn faults(operation: &Operation, is_in_function: bool) -> Vec<String> {
+/// Each error is a phrase that follows the node's name.
+pub(super) fn errors(operation: &Operation, is_in_function: bool) -> Vec<String> {
     let (op, declared) = (operation.op_name(), operation.signature().map_or(&[][..], |it| &it.definition().attr));
     let default = |name| operation.signature()?.default(name);
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     for (declared, value) in declared.iter().filter_map(|it| Some((it, operation.given_attr(&it.name)?))) {
         let wanted = match value {
             AttrValue::Placeholder(_) if is_in_function => None,
@@ -18,16 +18,17 @@ pub(super) fn faults(operation: &Operation, is_in_function: bool) -> Vec<String>
             _ => unmet_limit(declared, value),
         };
         let name = &declared.name;
-        faults
-            .extend(wanted.map(|it| format!("has {} for the attr {name:?}, and {op} wants {it}", spell::value(value))));
+        errors.extend(
+            wanted.map(|it| format!("has {} for the attr {name:?}, and {op} wants {it}", display::value(value))),
+        );
     }
     if operation.op().is_const() {
-        faults.extend(constant_fault(operation));
+        errors.extend(constant_error(operation));
     }
-    faults
+    errors
 }
 
-/// Those that are neither the op's nor, with their `_`, TensorFlow's own.
+/// The attrs that the op does not declare, except TensorFlow's internal ones, which start with `_`.
 pub fn undeclared(operation: &Operation) -> impl Iterator<Item = &str> {
     let is_undeclared = |name: &&str| operation.signature().is_some_and(|it| it.attrs().all(|(own, _)| own != *name));
     operation.attrs().iter().map(|attr| attr.name()).filter(|name| !name.starts_with('_')).filter(is_undeclared)
@@ -58,14 +59,14 @@ fn has_type(value: &AttrValue, declared: &str) -> bool {
             None => return declared.starts_with("list("),
             Some(Kind::List(list)) if list.tensor.is_empty() => return false,
             Some(Kind::List(_)) => "list(tensor)",
-            // A reference type, or a tensor without a whole shape and a dtype.
+            // A ref dtype, or a tensor without a fully defined shape and a dtype.
             Some(_) => return false,
         },
     };
     own == declared
 }
 
-/// What the op wants instead.
+/// The minimum or the allowed values that `value` violates.
 fn unmet_limit(declared: &pb::op_def::AttrDef, value: &AttrValue) -> Option<String> {
     use AttrValue::*;
     let size = match value {
@@ -93,14 +94,14 @@ fn unmet_limit(declared: &pb::op_def::AttrDef, value: &AttrValue) -> Option<Stri
         Strings(texts) => texts.iter().all(|text| list.s.contains(text)),
         _ => true,
     };
-    (!is_allowed).then(|| format!("one of {}", spell::value(&allowed.clone().into())))
+    (!is_allowed).then(|| format!("one of {}", display::value(&allowed.clone().into())))
 }
 
-fn constant_fault(operation: &Operation) -> Option<String> {
+fn constant_error(operation: &Operation) -> Option<String> {
     let (value, dtype) = (operation.tensor("value")?, operation.dtype("dtype")?);
     if value.dtype() != dtype {
-        return Some(format!("has the dtype {dtype}, but holds {}", spell::tensor_type(value)));
+        return Some(format!("has the dtype {dtype}, but holds {}", display::tensor_type(value)));
     }
     let is_malformed = value.leading_values() == Err(TensorError::Malformed);
-    is_malformed.then(|| format!("holds data that does not fit {}", spell::tensor_type(value)))
+    is_malformed.then(|| format!("holds data that does not fit {}", display::tensor_type(value)))
 }

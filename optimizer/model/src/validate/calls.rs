@@ -3,11 +3,11 @@
 use grapline_ir::{AttrValue, DType, FuncRef, Op, Operation, Program};
 use grapline_proto::pb::op_def::ArgDef;
 
-use crate::spell;
+use crate::display;
 
-/// Each as a clause about the node.
-pub(super) fn faults(program: &Program, operation: &Operation) -> Vec<String> {
-    let mut faults = Vec::new();
+/// Each error is a phrase that follows the node's name.
+pub(super) fn errors(program: &Program, operation: &Operation) -> Vec<String> {
+    let mut errors = Vec::new();
     // An attr that starts with `_` is a hint.
     for attr in operation.attrs().iter().filter(|attr| !attr.name().starts_with('_')) {
         let callees = match attr.value() {
@@ -15,12 +15,12 @@ pub(super) fn faults(program: &Program, operation: &Operation) -> Vec<String> {
             AttrValue::Funcs(callees) => callees,
             _ => continue,
         };
-        faults.extend(callees.iter().filter_map(|callee| fault(program, operation, attr.name(), callee)));
+        errors.extend(callees.iter().filter_map(|callee| error(program, operation, attr.name(), callee)));
     }
-    faults
+    errors
 }
 
-fn fault(program: &Program, operation: &Operation, attr: &str, FuncRef { name, .. }: &FuncRef) -> Option<String> {
+fn error(program: &Program, operation: &Operation, attr: &str, FuncRef { name, .. }: &FuncRef) -> Option<String> {
     let Some(function) = program.function(name) else {
         let is_op = Op::from_name(name).is_some() || program.custom_ops().get(name).is_some();
         let is_optional = name.is_empty() && !operation.op().is_call();
@@ -32,12 +32,14 @@ fn fault(program: &Program, operation: &Operation, attr: &str, FuncRef { name, .
         _ => return None,
     };
     let definition = function.signature().definition();
-    let misfit = |role: &str, given: Option<&[DType]>, declared: &[ArgDef]| {
+    let mismatch = |role: &str, given: Option<&[DType]>, declared: &[ArgDef]| {
         let fixed = |arg: &ArgDef| DType::from_number(arg.r#type).filter(|_| arg.number_attr.is_empty());
         let (given, declared) = (given?, declared.iter().map(fixed).collect::<Option<Vec<_>>>()?);
-        let spelled = |dtypes: &[DType]| spell::list(dtypes, 12, DType::to_string);
-        (given != declared)
-            .then(|| format!("calls {name:?} with the {role} {}, but it has {}", spelled(given), spelled(&declared)))
+        let formatted = |dtypes: &[DType]| display::list(dtypes, 12, DType::to_string);
+        (given != declared).then(|| {
+            format!("calls {name:?} with the {role} {}, but it has {}", formatted(given), formatted(&declared))
+        })
     };
-    misfit("arguments", arguments, &definition.input_arg).or_else(|| misfit("results", results, &definition.output_arg))
+    mismatch("arguments", arguments, &definition.input_arg)
+        .or_else(|| mismatch("results", results, &definition.output_arg))
 }

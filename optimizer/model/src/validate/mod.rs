@@ -24,10 +24,10 @@ pub enum Topic {
     Policy,
 }
 
-/// The first fault of a node's edges, attrs, types or calls, in any graph of the program.
+/// The first error in a node's edges, attrs, types or calls, in any graph of the program.
 pub fn first_fault(program: &Program) -> Option<String> {
     let first = |found: Vec<Finding>| found.into_iter().find(|it| it.topic != Topic::Ops).map(|it| it.message);
-    // Real files have stale colocation, which a body is not checked for and no rewrite trips over.
+    // Checked as a function body, to skip colocation: real files have stale entries, and they affect no rewrite.
     first(in_graph(program, &program.graph, true)).or_else(|| {
         program.functions().iter().find_map(|function| {
             Some(format!("in the function {:?}, {}", function.name(), first(in_function(program, function))?))
@@ -64,9 +64,9 @@ pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {
     let mut found = Vec::new();
     for operation in function.operations() {
         let lacks = operation.missing_attr().map(|attr| (Topic::Attrs, format!("lacks the attr {attr:?}")));
-        let faults = lacks.into_iter().chain(of_operation(program, operation, true));
+        let errors = lacks.into_iter().chain(of_operation(program, operation, true));
         found.extend(
-            faults.map(|(topic, fault)| Finding { topic, message: format!("a {} {fault}", operation.op_name()) }),
+            errors.map(|(topic, error)| Finding { topic, message: format!("a {} {error}", operation.op_name()) }),
         );
     }
     if let Some(Opaque::Invalid(reason)) = Opaque::of(function) {
@@ -77,48 +77,48 @@ pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {
 
 pub fn in_graph(program: &Program, graph: &Graph, is_body: bool) -> Vec<Finding> {
     let mut found = Vec::new();
-    for fault in graph.faults() {
-        let topic = match fault.kind {
+    for error in graph.faults() {
+        let topic = match error.kind {
             // Only the top graph is imported, and a function may name its caller's nodes.
             FaultKind::Colocation if is_body => continue,
             FaultKind::MissingAttr => Topic::Attrs,
             FaultKind::InputType => Topic::Types,
             _ => Topic::Structure,
         };
-        found.push(Finding { topic, message: fault.to_string() });
+        found.push(Finding { topic, message: error.to_string() });
     }
     for (_, node) in graph.present_nodes() {
-        let faults = of_node(graph, node).into_iter().chain(of_operation(program, node, is_body));
+        let errors = of_node(graph, node).into_iter().chain(of_operation(program, node, is_body));
         found
-            .extend(faults.map(|(topic, fault)| Finding { topic, message: format!("node {:?} {fault}", node.name()) }));
+            .extend(errors.map(|(topic, error)| Finding { topic, message: format!("node {:?} {error}", node.name()) }));
     }
     found
 }
 
 fn of_operation(program: &Program, operation: &Operation, is_body: bool) -> Vec<(Topic, String)> {
-    let mut faults: Vec<_> = attrs::faults(operation, is_body).into_iter().map(|it| (Topic::Attrs, it)).collect();
-    faults.extend(calls::faults(program, operation).into_iter().map(|fault| (Topic::Functions, fault)));
+    let mut errors: Vec<_> = attrs::errors(operation, is_body).into_iter().map(|it| (Topic::Attrs, it)).collect();
+    errors.extend(calls::errors(program, operation).into_iter().map(|error| (Topic::Functions, error)));
     let deprecation = operation.signature().and_then(|signature| signature.definition().deprecation.as_ref());
     if let Some(version) = deprecation.map(|it| it.version).filter(|&version| program.versions().producer >= version) {
-        faults
+        errors
             .push((Topic::Ops, format!("is a {}, which was removed in graph version {version}", operation.op_name())));
     }
-    faults
+    errors
 }
 
 fn of_node(graph: &Graph, node: &Node) -> Vec<(Topic, String)> {
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     if let Some(device) = node.device().filter(|device| DeviceName::parse(device).is_none()) {
-        faults.push((Topic::Structure, format!("asks for the device {device:?}, which is no device's name")));
+        errors.push((Topic::Structure, format!("asks for the device {device:?}, which is not a valid device name")));
     }
     for (index, input) in node.inputs().iter().enumerate() {
         let source = &graph[input.node];
         if node.input_arg(index).is_some_and(|(arg, _)| arg.is_ref) && !source.may_output_ref(input.port()) {
-            faults.push((
+            errors.push((
                 Topic::Types,
                 format!("wants a reference as input {index}, but {:?} gives a value", source.name()),
             ));
         }
     }
-    faults
+    errors
 }

@@ -10,15 +10,15 @@ use grapline_proto::{Piece, Rope};
 use grapline_support::mapped::MappedFile;
 use positioned_io::WriteAt;
 
-/// It stays in a core's cache from when it is filled until the kernel has copied it.
+/// Small enough to stay in a core's cache until the kernel has copied it.
 const BLOCK: usize = 256 << 10;
-/// Fewer are written before other threads could start.
+/// Fewer blocks than this are written before other threads could start.
 const PARALLEL_FROM: usize = 8;
 /// A file takes one write at a time, so more threads would only wait.
 const MAX_WRITERS: usize = 4;
 
 pub(super) struct Blocks<'a> {
-    /// Each with the offset of its end.
+    /// Each piece, with the offset of its end.
     pieces: Vec<(Piece, usize)>,
     size: usize,
     inputs: &'a [MappedFile],
@@ -39,7 +39,7 @@ impl<'a> Blocks<'a> {
         (0..self.count()).try_for_each(|index| out.write_all(self.fill(index, &mut buffer)?))
     }
 
-    /// Fills an empty file. While one thread writes a block, others put the next ones together.
+    /// Fills an empty file. While one thread writes a block, others assemble the next ones.
     pub fn write_to_file(&self, out: &mut File) -> io::Result<()> {
         if self.count() < PARALLEL_FROM {
             return self.write_in_order(out);

@@ -30,7 +30,7 @@ pub enum Format {
     SavedModelText,
 }
 
-/// The message that a file holds. Each has the one before it inside.
+/// The top-level protobuf message of a file. Each contains the one before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Container {
     Graph,
@@ -75,12 +75,12 @@ pub(super) const BINARY_ON_TERMINAL: &str =
     "it is a terminal, and the model is binary; redirect it, or add --format pbtxt";
 pub(super) const FOLDER_ON_STREAM: &str = "a SavedModel is a folder; give its name";
 
-/// A place and a format to write a model in, checked before any work is spent on the model.
+/// An output location and format, validated before any work is spent on the model.
 #[derive(Debug, Clone)]
 pub struct Destination {
     pub(super) location: Location,
     format: Format,
-    /// False for a model that is only rehearsed, and has no place.
+    /// False for a dry run without an output path.
     pub(super) is_named: bool,
 }
 
@@ -99,7 +99,7 @@ impl Destination {
         Ok(Self { format: format.map_err(|error| location.write_error(error))?, location, is_named: true })
     }
 
-    /// For a model that is only rehearsed.
+    /// For a dry run without an output path.
     #[doc(hidden)]
     pub fn unnamed(format: Format) -> Self {
         Self { location: Location::Path("the output".into()), format, is_named: false }

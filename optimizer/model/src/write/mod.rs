@@ -1,4 +1,4 @@
-//! From a model to a file or a folder.
+//! Writes a model to a file, a folder or standard output.
 
 mod blocks;
 mod destination;
@@ -39,15 +39,15 @@ use crate::{
 pub use self::destination::{Container, Destination, Format};
 pub(crate) use self::reread::as_written;
 
-/// What came of writing a model.
+/// The result of [`Model::write`].
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Written {
-    /// For a SavedModel, of the one file that holds its graphs.
+    /// The size written. For a SavedModel, only that of the file that holds its graphs.
     pub bytes: u64,
-    /// What the format could not hold, a line each.
+    /// What the format could not hold, one line each.
     pub warnings: Vec<String>,
-    /// What else a user may want to know, a line each.
+    /// Other information for the user, one line each.
     pub notes: Vec<String>,
 }
 
@@ -63,7 +63,7 @@ pub fn convert(location: &Location, options: &ReadOptions, destination: &Destina
 
 pub(crate) fn write(model: &Model, destination: &Destination) -> Result<Written, FileError> {
     let mut written = write_message(model, message(model, destination)?, destination, false)?;
-    written.warnings.extend(left_behind(model, destination.format().container()));
+    written.warnings.extend(format_loss_warning(model, destination.format().container()));
     Ok(written)
 }
 
@@ -83,7 +83,7 @@ pub(crate) fn dry_run(model: &Model, destination: &Destination, out: &mut dyn Wr
         Output::dry_run(output.as_ref(), &sources, &mut written).map_err(refuse)?;
         written.warnings.extend(missing_files(model));
     }
-    written.warnings.extend(left_behind(model, format.container()));
+    written.warnings.extend(format_loss_warning(model, format.container()));
     Ok(written)
 }
 
@@ -100,7 +100,7 @@ fn message(model: &Model, destination: &Destination) -> Result<Rope, FileError> 
 pub(crate) fn check_fits(model: &Model, destination: &Destination) -> Result<(), FileError> {
     let problem = match destination.format().container() {
         Container::SavedModel if model.container() == Container::SavedModel || model.is_frozen() => return Ok(()),
-        Container::SavedModel => "its name asks for a SavedModel, which only --freeze makes of this input; \
+        Container::SavedModel => "its name implies a SavedModel, which needs --freeze for this input; \
             end the name in .pb, .pbtxt or .meta"
             .to_owned(),
         _ if model.others.is_empty() => return Ok(()),
@@ -112,7 +112,7 @@ pub(crate) fn check_fits(model: &Model, destination: &Destination) -> Result<(),
     Err(destination.location.write_error(problem))
 }
 
-fn left_behind(model: &Model, container: Container) -> Option<String> {
+fn format_loss_warning(model: &Model, container: Container) -> Option<String> {
     let warning = match (model.container(), container) {
         _ if model.is_frozen() => return None,
         (Container::SavedModel, Container::Graph) => {
@@ -152,7 +152,7 @@ fn write_message(
         (Some(path), _) => write_file(model, message, path, &mut writer),
     };
     match (result, location.path()) {
-        // A reader that has seen enough, such as `head`, is no failure.
+        // A reader that closes the pipe early, such as `head`, is not an error.
         (Err(error), _) if error.kind() != io::ErrorKind::BrokenPipe => {
             check_unchanged(model)?;
             return Err(error.downcast().unwrap_or_else(|error| location.write_error(error)));
@@ -163,7 +163,7 @@ fn write_message(
     Ok(writer.written)
 }
 
-/// What a pipe has been given cannot be taken back, so the inputs are checked before as well as after.
+/// A write to a pipe cannot be undone, so the inputs are checked before as well as after.
 fn while_unchanged(model: &Model, fill: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     let check = || check_unchanged(model).map_err(io::Error::other);
     check().and_then(|()| fill()).and_then(|()| check())
@@ -182,15 +182,15 @@ fn write_file(model: &Model, message: Rope, path: &Path, writer: &mut Writer) ->
 }
 
 fn write_folder(model: &Model, message: Rope, path: &Path, is_as_read: bool, writer: &mut Writer) -> io::Result<()> {
-    let (sources, mut said) = (sources(model, writer.format, is_as_read)?, Written::default());
+    let (sources, mut folder_notes) = (sources(model, writer.format, is_as_read)?, Written::default());
     let missing = missing_files(model);
-    Output::at(path)?.write(&sources, &mut said, |file| {
+    Output::at(path)?.write(&sources, &mut folder_notes, |file| {
         while_unchanged(model, || writer.fill_file(message, file))?;
-        // A file that went before it was copied would leave a gap.
+        // A file that was deleted before it was copied would be missing from the output.
         sources.origin.iter().try_for_each(|_| model.source.stamps.check_all_there().map_err(io::Error::other))
     })?;
-    writer.written.warnings.extend(said.warnings.into_iter().chain(missing));
-    writer.written.notes = said.notes;
+    writer.written.warnings.extend(folder_notes.warnings.into_iter().chain(missing));
+    writer.written.notes = folder_notes.notes;
     Ok(())
 }
 
@@ -219,7 +219,7 @@ impl Writer<'_> {
         let losses =
             text::print(self.format.container().message(), message, &mut out).map_err(|error| match error {
                 PrintError::Io(error) => error,
-                _ => io::Error::other(format!("the model has no text form, since {error}")),
+                _ => io::Error::other(format!("the model cannot be written as text, since {error}")),
             })?;
         self.written.warnings.extend(losses.iter().map(|(loss, places)| {
             let places = if *places == 1 { "1 place".to_owned() } else { format!("{places} places") };

@@ -1,4 +1,4 @@
-//! What an output owes to the files that its model was read from: that they are unchanged, and no more widely readable.
+//! Ties an output to its source files: they must be unchanged, and the output must be no more widely readable.
 
 use std::{
     collections::BTreeSet,
@@ -28,7 +28,7 @@ pub(super) fn check_unchanged(model: &Model) -> Result<(), FileError> {
     check_pages()
 }
 
-/// A model that has taken the place of its input may be written again.
+/// Refreshes the stamps after a model has replaced its own input, so that it can be written again.
 pub(super) fn note_written(model: &Model, output: &Path) {
     let (Some(input), output) = (&model.source.path, OutputFile::real_path(output)) else { return };
     if model.source.folder.iter().chain([input]).any(|own| OutputFile::real_path(own) == output) {
@@ -36,14 +36,14 @@ pub(super) fn note_written(model: &Model, output: &Path) {
     }
 }
 
-/// A umask that shuts out those who cannot read the files that its graphs and frozen weights come from.
+/// A umask that excludes users who cannot read the source files of the graphs and frozen weights.
 fn mask_of_files(model: &Model) -> u32 {
     let variables = model.source.folder.iter().filter(|_| model.is_frozen()).map(|it| it.join(folder::VARIABLES));
     let own = mask_of(model.source.path.iter().cloned().chain(variables).filter(|it| it.is_file() || it.is_dir()));
     mapped_stamps(model).fold(own, |mask, stamp| mask | stamp.mask())
 }
 
-/// The same for a file that lies outside of the input's folder.
+/// The same for an output outside the input's folder, so that folder's mode counts too.
 pub(super) fn mask(model: &Model) -> u32 {
     mask_of_files(model) | mask_of(model.source.folder.iter().cloned())
 }
@@ -72,7 +72,7 @@ pub(super) fn asset_names(model: &Model) -> BTreeSet<PathBuf> {
     assets.filter_map(|(_, file)| folder::asset_path(Path::new(""), &file)).collect()
 }
 
-/// What the graphs load, and was not in the input's folder to be copied.
+/// A warning for each file that the graphs load and that was not in the input's folder to be copied.
 pub(super) fn missing_files(model: &Model) -> Vec<String> {
     let folder = model.source.folder.as_deref();
     let is_there = |file: &str| folder.and_then(|it| folder::asset_path(it, file)).is_some_and(|it| it.exists());
@@ -83,7 +83,7 @@ pub(super) fn missing_files(model: &Model) -> Vec<String> {
         None => model.meta_graphs().any(|meta| meta.def.saver_def.is_some()),
     };
     missing.extend(lacks_checkpoint.then(|| "the checkpoint, or a part of it,".to_owned()));
-    missing.iter().map(|file| format!("{file} is not in a folder of the input, so the output lacks it")).collect()
+    missing.iter().map(|file| format!("{file} is missing from the input's folder, so the output lacks it")).collect()
 }
 
 fn mapped_stamps(model: &Model) -> impl Iterator<Item = &Stamp> {

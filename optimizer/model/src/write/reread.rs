@@ -1,4 +1,4 @@
-//! A model as its reader will get it.
+//! Encodes a model and decodes it again, so that verification sees what a consumer will.
 
 use grapline_ir::Program;
 use grapline_proto::text;
@@ -6,7 +6,7 @@ use grapline_support::FileError;
 
 use crate::{
     Container, Destination, Model, ReadOptions,
-    read::{Unusable, decode_meta_graphs},
+    read::{ReadError, decode_meta_graphs},
     saved::split_saved_model,
 };
 
@@ -22,13 +22,13 @@ pub(crate) fn as_written(model: &Model, destination: &Destination) -> Result<Mod
     let decoded = match (format.container(), bytes.into()) {
         (Container::Graph, bytes) => Program::decode(&bytes, &options.custom_ops)
             .map(Model::new)
-            .map_err(|error| Unusable::File(error.to_string())),
+            .map_err(|error| ReadError::File(error.to_string())),
         (Container::MetaGraph, bytes) => decode_meta_graphs(&[bytes], &options),
         (Container::SavedModel, bytes) => {
-            split_saved_model(&bytes).map_err(Unusable::File).and_then(|(all, _)| decode_meta_graphs(&all, &options))
+            split_saved_model(&bytes).map_err(ReadError::File).and_then(|(all, _)| decode_meta_graphs(&all, &options))
         }
     };
-    let mut decoded = decoded.map_err(|(Unusable::File(problem) | Unusable::Graph(problem))| refuse(problem))?;
+    let mut decoded = decoded.map_err(|(ReadError::File(problem) | ReadError::Graph(problem))| refuse(problem))?;
     decoded.others.iter_mut().for_each(|other| other.source = model.source.clone());
     let meta = decoded.meta.take().or_else(|| model.meta_in(format));
     Ok(Model { source: model.source.clone(), meta, ..decoded })

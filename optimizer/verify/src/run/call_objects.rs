@@ -1,4 +1,5 @@
-//! The functions that `tf.saved_model.load` runs in place of the top graph, made callable from it.
+//! Makes the object graph's functions callable from the top graph. `tf.saved_model.load` runs those instead of the top
+//! graph.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -11,7 +12,7 @@ use grapline_model::{
     checkpoint::Checkpoint,
     files::own_checkpoint,
     saved::{
-        mentions::node_of,
+        references::node_of,
         signatures::{INIT_COLLECTIONS, partial_shape},
     },
 };
@@ -19,14 +20,14 @@ use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Str
 use rustc_hash::FxHashMap;
 
 use super::{
-    entry::{End, Entry, tensor_named},
+    entry::{Endpoint, Entry, tensor_named},
     numbers::has_elements,
     startup::path_tensor,
 };
 
-/// One trace of a function among a model's objects.
+/// A concrete function (one trace of a `tf.function`) in the object graph.
 pub(crate) struct Trace<'m> {
-    /// The attributes that lead to it, as in `encoder.call`.
+    /// Its attribute path from the root object, such as `encoder.call`.
     pub path: String,
     pub is_signature: bool,
     name: &'m str,
@@ -42,7 +43,7 @@ impl Trace<'_> {
     }
 }
 
-/// The signatures first, and then the others by their distance from the root.
+/// The signatures first, and then the other traces by their distance from the root object.
 pub(crate) fn traces(model: &Model) -> Vec<Trace<'_>> {
     let Some(objects) = model.object_graph() else { return Vec::new() };
     let (mut traces, keys) = (Vec::new(), model.signature_keys());
@@ -65,7 +66,7 @@ pub(crate) fn traces(model: &Model) -> Vec<Trace<'_>> {
                 pending.extend(children.map(|it| (it.node_id as usize, format!("{path}{dot}{}", it.local_name))));
                 continue;
             }
-            // The functions of a resource are the loader's own.
+            // A resource's functions are only for the loader.
             _ => continue,
         };
         traces.extend(names.iter().filter_map(|name| {
@@ -77,14 +78,14 @@ pub(crate) fn traces(model: &Model) -> Vec<Trace<'_>> {
     traces
 }
 
-/// The ends of a call that was added to a top graph.
+/// The inputs and outputs of a call that was added to the top graph.
 pub(crate) struct Added {
-    inputs: Vec<End>,
-    outputs: Vec<End>,
-    call: End,
+    inputs: Vec<Endpoint>,
+    outputs: Vec<Endpoint>,
+    call: Endpoint,
 }
 
-/// A copy of a model that gains calls of its traces.
+/// A copy of a model, to which calls of its traces are added.
 pub(crate) struct Caller<'m> {
     original: &'m Model,
     model: Model,
@@ -103,7 +104,7 @@ impl<'m> Caller<'m> {
         Self { original, model: original.single_graph(Format::Meta), saved, variables: BTreeMap::new() }
     }
 
-    /// `None` if it takes more than plain tensors, or has captured what cannot be found.
+    /// `None` if the function takes a resource or a variant, or has captured an object that cannot be found.
     pub fn add(&mut self, trace: &Trace) -> Option<Added> {
         let body = self.original.program().function(trace.name).filter(|it| !it.is_generic())?.body()?;
         let dtypes = |ids: &[NodeId]| ids.iter().map(|&id| body.graph[id].dtype("T")).collect::<Option<Vec<_>>>();
@@ -113,7 +114,7 @@ impl<'m> Caller<'m> {
         let bound = bound.collect::<Option<Vec<_>>>().filter(|_| takes[..count].iter().copied().all(has_elements))?;
 
         let graph = &mut self.model.program_mut().graph;
-        let end = |name: String, value| End { name, value, info: None, is_key: true, is_required: true };
+        let endpoint = |name: String, value| Endpoint { name, value, info: None, is_key: true, is_required: true };
         let specs = tensor_specs(&trace.record.canonicalized_input_signature, count);
         let mut inputs = Vec::new();
         for (at, argument) in body.args[..count].iter().map(|&id| &body.graph[id]).enumerate() {
@@ -122,9 +123,9 @@ impl<'m> Caller<'m> {
             let shape = spec.and_then(|spec| spec.shape.as_ref()).map_or(PartialShape(None), PartialShape::from);
             let placeholder = Operation::new(Op::Placeholder).with("dtype", takes[at]).with("shape", shape);
             let id = graph.add(&format!("{}/{}", scope(&trace.path), argument.name()), placeholder, &[]);
-            inputs.push(end(name.map_or(argument.name(), String::as_str).to_owned(), id.into()));
+            inputs.push(endpoint(name.map_or(argument.name(), String::as_str).to_owned(), id.into()));
         }
-        let arguments = Vec::from_iter(inputs.iter().map(|end| end.value).chain(bound));
+        let arguments = Vec::from_iter(inputs.iter().map(|endpoint| endpoint.value).chain(bound));
         let call = Operation::new(Op::StatefulPartitionedCall).with("Tin", takes).with("Tout", gives.clone());
         let call = call.with("f", FuncRef { name: trace.name.to_owned(), attrs: Vec::new() });
         let call = graph.add(&scope(&trace.path), call, &arguments);
@@ -135,8 +136,8 @@ impl<'m> Caller<'m> {
         let name =
             |at: usize| specs.get(at).map(|it| it.name.clone()).filter(|it| trace.is_signature && !it.is_empty());
         let outputs = (0..gives.len()).filter(|&at| has_elements(gives[at]));
-        let outputs = outputs.map(|at| end(name(at).unwrap_or_else(|| format!("output_{at}")), call.output(at)));
-        Some(Added { inputs, outputs: outputs.collect(), call: End::of(graph, call.into()) })
+        let outputs = outputs.map(|at| endpoint(name(at).unwrap_or_else(|| format!("output_{at}")), call.output(at)));
+        Some(Added { inputs, outputs: outputs.collect(), call: Endpoint::of(graph, call.into()) })
     }
 
     pub fn entry<'a>(&'a self, trace: &'a Trace, Added { inputs, outputs, call }: Added) -> Entry<'a> {
@@ -144,7 +145,7 @@ impl<'m> Caller<'m> {
         Entry { signature, is_function: true, inputs, outputs, targets, ..Entry::empty(&self.model) }
     }
 
-    /// The tensor that stands for the object of this number.
+    /// The tensor for the captured object with this id.
     fn captured(&mut self, id: usize) -> Option<Value> {
         let (objects, graph) = (self.original.object_graph()?, &self.original.program().graph);
         let object = objects.nodes.get(id)?;
@@ -159,7 +160,7 @@ impl<'m> Caller<'m> {
             {
                 Some(node.into())
             }
-            // The top graph has made and filled one of the same name.
+            // The top graph creates and initializes a resource with the same `shared_name`.
             Kind::Resource(_) => {
                 let creator = object.children.iter().find(|child| child.local_name == "_create_resource")?;
                 let Kind::Function(creator) = objects.nodes.get(creator.node_id as usize)?.kind.as_ref()? else {
@@ -173,7 +174,8 @@ impl<'m> Caller<'m> {
         }
     }
 
-    /// The top graph need not have a variable for each object. So, as in Python, a new one is restored by its key.
+    /// The top graph may have no variable for this object. So, as Python does, this creates one and restores it by its
+    /// checkpoint key.
     fn add_variable(&mut self, id: usize, variable: &pb::SavedVariable) -> Option<Value> {
         let (prefix, keys) = self.saved.as_ref()?;
         let key = keys.get(&id)?;
@@ -208,12 +210,12 @@ impl<'m> Caller<'m> {
     }
 }
 
-/// A name for the nodes of an object.
+/// A name scope for the nodes of an object.
 fn scope(path: &str) -> String {
     format!("objects/{}", path.replace(|c: char| !c.is_ascii_alphanumeric() && !"./".contains(c), "_"))
 }
 
-/// In the order of `tf.nest.flatten`. There are none unless they account for all `count` tensors.
+/// In the order of `tf.nest.flatten`. Empty unless there is a spec for each of the `count` tensors.
 fn tensor_specs(structure: &Option<pb::StructuredValue>, count: usize) -> Vec<&pb::TensorSpecProto> {
     let (mut specs, mut pending) = (Vec::new(), Vec::from_iter(structure));
     while let Some(value) = pending.pop() {

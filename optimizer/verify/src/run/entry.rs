@@ -1,4 +1,4 @@
-//! The ways to call a model: its signatures, or the tensors that a user names.
+//! A model's entry points: its signatures, or the tensors that the user names.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use grapline_model::{
     analysis::{Role, likely_outputs},
     freeze::node_name,
     saved::{
-        mentions::node_of,
+        references::node_of,
         signatures::{DEFAULT_KEY, parts},
     },
 };
@@ -19,30 +19,30 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::startup::assets_in;
 
-/// A tensor that is fed or fetched, or an op that is run for its effect.
+/// An input or output tensor, or a target op that is run for its side effect.
 #[derive(Debug, Clone)]
-pub(crate) struct End {
+pub(crate) struct Endpoint {
     /// Its key in a signature, or else its name in the graph.
     pub name: String,
     pub value: Value,
-    /// What a signature declares.
+    /// The dtype and shape that a signature declares.
     pub info: Option<pb::TensorInfo>,
     pub is_key: bool,
-    /// It is to be fed even if the graph could compute it.
+    /// It must be fed even if the graph could compute it.
     pub is_required: bool,
 }
 
-/// One way to call one graph.
+/// An entry point: the inputs, outputs and targets of one call of one graph.
 #[derive(Debug, Clone)]
 pub(crate) struct Entry<'a> {
     pub model: &'a Model,
     pub signature: Option<&'a str>,
-    /// It calls a function of the objects, whose path stands in place of a signature's key.
+    /// It calls a function of the object graph, and `signature` holds that function's attribute path.
     pub is_function: bool,
     pub method: &'a str,
-    pub inputs: Vec<End>,
-    pub outputs: Vec<End>,
-    pub targets: Vec<End>,
+    pub inputs: Vec<Endpoint>,
+    pub outputs: Vec<Endpoint>,
+    pub targets: Vec<Endpoint>,
 }
 
 /// A signature names a tensor that the graph does not have.
@@ -51,7 +51,7 @@ pub(crate) struct MissingTensor<'a> {
     pub name: &'a str,
 }
 
-impl End {
+impl Endpoint {
     pub fn of(graph: &Graph, value: Value) -> Self {
         let name = match (graph[value.node].name(), value.port()) {
             (name, 0) => name.to_owned(),
@@ -72,12 +72,12 @@ impl<'a> Entry<'a> {
         &self.model.program().graph
     }
 
-    /// The nodes that a call asks for.
+    /// The nodes that a call fetches or runs.
     pub fn roots(&self) -> Vec<NodeId> {
-        self.outputs.iter().chain(&self.targets).map(|end| end.value.node).collect()
+        self.outputs.iter().chain(&self.targets).map(|endpoint| endpoint.value.node).collect()
     }
 
-    /// What a message calls it, unless it is the only one of a plain graph.
+    /// Its name in messages. `None` unless it is a signature or a function.
     pub fn title(&self) -> Option<String> {
         Some(format!("the {} {:?}", if self.is_function { "function" } else { "signature" }, self.signature?))
     }
@@ -91,8 +91,8 @@ impl<'a> Entry<'a> {
         self.signature == Some(DEFAULT_KEY)
     }
 
-    /// The value that a signature has for one of its inputs, for callers that give none.
-    pub fn default_of(&self, input: &End) -> Option<Tensor> {
+    /// The signature's default value for this input.
+    pub fn default_of(&self, input: &Endpoint) -> Option<Tensor> {
         let signatures = self.model.meta.iter().flat_map(|meta| meta.signatures());
         let mut own = signatures.filter(|(key, signature)| match self.signature {
             Some(own) => own == *key,
@@ -102,16 +102,16 @@ impl<'a> Entry<'a> {
         Constant::parse(value.encode_to_vec().into())?.to_tensor(MAX_MESSAGE_SIZE).ok()
     }
 
-    /// For each id, whether a call runs the node when `fed` are given.
+    /// For each node id, whether a call runs that node when the tensors in `fed` are fed.
     pub fn needed(&self, fed: &[Value]) -> Vec<bool> {
         self.needed_nodes(fed).0
     }
 
-    /// Also lists them.
+    /// The same, and a list of those nodes.
     fn needed_nodes(&self, fed: &[Value]) -> (Vec<bool>, Vec<NodeId>) {
         let (graph, fed) = (self.graph(), FxHashSet::from_iter(fed.iter().copied()));
-        let fetched = self.outputs.iter().filter(|end| !fed.contains(&end.value));
-        let mut pending: Vec<_> = fetched.chain(&self.targets).map(|end| end.value.node).collect();
+        let fetched = self.outputs.iter().filter(|endpoint| !fed.contains(&endpoint.value));
+        let mut pending: Vec<_> = fetched.chain(&self.targets).map(|endpoint| endpoint.value.node).collect();
         let (mut is_needed, mut needed) = (vec![false; graph.id_bound()], Vec::new());
         while let Some(id) = pending.pop() {
             let is_replaced = graph[id].op().is_placeholder() && fed.contains(&id.into());
@@ -124,7 +124,8 @@ impl<'a> Entry<'a> {
         (is_needed, needed)
     }
 
-    /// Adds the placeholders that the outputs need past the inputs so far. A string with a default is a file's name.
+    /// Adds as inputs the placeholders that the outputs still need when `cuts` are fed. A string placeholder with a
+    /// default is a file name, and is skipped.
     pub fn add_placeholders(&mut self, cuts: &[Value]) {
         let graph = self.graph();
         let stand_ins = defaults_from_readers(graph);
@@ -146,24 +147,23 @@ impl<'a> Entry<'a> {
         self.add_inputs(needed.into_iter().map(Value::from));
     }
 
-    /// Those that it does not have yet.
+    /// Skips those that are already inputs.
     pub fn add_inputs(&mut self, values: impl IntoIterator<Item = Value>) {
         let (graph, mut known) = (self.graph(), FxHashSet::from_iter(self.input_values()));
-        self.inputs.extend(values.into_iter().filter(|&value| known.insert(value)).map(|value| End::of(graph, value)));
+        self.inputs
+            .extend(values.into_iter().filter(|&value| known.insert(value)).map(|value| Endpoint::of(graph, value)));
     }
 
     pub fn input_values(&self) -> Vec<Value> {
-        self.inputs.iter().map(|end| end.value).collect()
+        self.inputs.iter().map(|endpoint| endpoint.value).collect()
     }
 
-    /// For each of `entries`, whether `complete` leaves its inputs as they are. Signatures with the same inputs may
-    /// share most of the graph, so they are tried as one, and then it is false for all if it is for any.
+    /// For each of `entries`, whether `complete` leaves its inputs unchanged. Signatures with the same inputs may share
+    /// most of the graph, so they are tested as a group, which is complete only if all of them are.
     pub fn are_complete(entries: &[&Self], complete: impl Fn(&mut Self)) -> Vec<bool> {
-        let keys = Vec::from_iter(
-            entries
-                .iter()
-                .map(|entry| Vec::from_iter(entry.inputs.iter().map(|end| (end.value, &end.name, end.is_required)))),
-        );
+        let keys = Vec::from_iter(entries.iter().map(|entry| {
+            Vec::from_iter(entry.inputs.iter().map(|endpoint| (endpoint.value, &endpoint.name, endpoint.is_required)))
+        }));
         let mut groups = FxHashMap::<_, Self>::default();
         for (&entry, key) in entries.iter().zip(&keys) {
             let whole = groups.entry(key).or_insert_with(|| Self { outputs: vec![], targets: vec![], ..entry.clone() });
@@ -172,14 +172,18 @@ impl<'a> Entry<'a> {
         }
         groups.retain(|key, whole| {
             complete(whole);
-            whole.inputs.iter().map(|end| end.is_required).eq(key.iter().map(|&(.., is_required)| is_required))
+            whole
+                .inputs
+                .iter()
+                .map(|endpoint| endpoint.is_required)
+                .eq(key.iter().map(|&(.., is_required)| is_required))
         });
         keys.iter().map(|key| groups.contains_key(key)).collect()
     }
 
-    fn add_output(&mut self, end: End, is_op: bool) {
-        let is_op = is_op || self.graph()[end.value.node].output_count() == Some(0);
-        if is_op { &mut self.targets } else { &mut self.outputs }.push(end);
+    fn add_output(&mut self, endpoint: Endpoint, is_op: bool) {
+        let is_op = is_op || self.graph()[endpoint.value.node].output_count() == Some(0);
+        if is_op { &mut self.targets } else { &mut self.outputs }.push(endpoint);
     }
 }
 
@@ -191,22 +195,22 @@ pub(crate) fn signature_entries(model: &Model) -> Vec<Result<Entry<'_>, MissingT
 
 pub(crate) fn signature_entry<'m>(model: &'m Model, key: &str) -> Option<Result<Entry<'m>, MissingTensor<'m>>> {
     let (key, signature) = model.meta.as_ref()?.def.signature_def.get_key_value(key)?;
-    let ends = |infos: &'m BTreeMap<String, pb::TensorInfo>| {
-        let ends = parts(infos).into_iter().map(|part| {
+    let endpoints = |infos: &'m BTreeMap<String, pb::TensorInfo>| {
+        let endpoints = parts(infos).into_iter().map(|part| {
             let value = tensor_named(&model.program().graph, part.tensor)
                 .ok_or(MissingTensor { signature: key, name: part.tensor })?;
-            Ok(End { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
+            Ok(Endpoint { name: part.key, value, info: part.info.cloned(), is_key: true, is_required: true })
         });
-        ends.collect::<Result<Vec<_>, _>>()
+        endpoints.collect::<Result<Vec<_>, _>>()
     };
-    Some(ends(&signature.inputs).and_then(|inputs| {
+    Some(endpoints(&signature.inputs).and_then(|inputs| {
         let mut entry = Entry { signature: Some(key), method: &signature.method_name, inputs, ..Entry::empty(model) };
-        ends(&signature.outputs)?.into_iter().for_each(|end| entry.add_output(end, false));
+        endpoints(&signature.outputs)?.into_iter().for_each(|endpoint| entry.add_output(endpoint, false));
         Ok(entry)
     }))
 }
 
-/// The entry for the fetches of `interface`, if it has any, and the tensors that it says may be fed.
+/// The entry for the fetches of `interface`, if it has any, and the tensors that it allows to be fed.
 pub(crate) fn named_entry<'m>(
     model: &'m Model,
     interface: &Interface,
@@ -216,7 +220,7 @@ pub(crate) fn named_entry<'m>(
     let mut entry = Entry::empty(model);
     for &(id, name) in &given.fetches {
         let value = id.output(split_tensor_name(name).1.unwrap_or(0) as usize);
-        entry.add_output(End::of(graph, value), name.starts_with('^'));
+        entry.add_output(Endpoint::of(graph, value), name.starts_with('^'));
     }
     let read = |&id: &NodeId| graph[id].uses().iter().map(|&used| graph.value_read_by(used));
     let mut feeds: Vec<_> = given.feeds.iter().flat_map(read).collect();
@@ -225,32 +229,32 @@ pub(crate) fn named_entry<'m>(
     Ok(((!given.fetches.is_empty()).then_some(entry), feeds))
 }
 
-/// The values that nothing reads, but for those of savers, initializers and training.
+/// An entry whose outputs are the tensors that nothing reads, except those of savers, initializers and training.
 pub(crate) fn guessed_entry(model: &Model, is_available: impl Fn(&str) -> bool) -> Entry<'_> {
     let (graph, mut entry) = (&model.program().graph, Entry::empty(model));
     for (id, role) in likely_outputs(graph) {
         let node = &graph[id];
         let is_value = role == Role::Result || role == Role::Other && node.constant().is_some();
         if is_value && !node.op().is_variable() && (node.is_unused() || is_available(node.name())) {
-            entry.add_output(End::of(graph, id.into()), false);
+            entry.add_output(Endpoint::of(graph, id.into()), false);
         }
     }
     entry
 }
 
-/// The tensor that stands for a signature's key once the model is frozen into a plain graph.
-pub(crate) fn frozen_end(model: &Model, key: &str, taken: &[End]) -> Option<Value> {
+/// The tensor that a signature's key names once the model is frozen into a `GraphDef`.
+pub(crate) fn frozen_tensor(model: &Model, key: &str, taken: &[Endpoint]) -> Option<Value> {
     let mut name = node_name(key);
     loop {
         let value = tensor_named(&model.program().graph, &name)?;
-        if !taken.iter().any(|end| end.value == value) {
+        if !taken.iter().any(|endpoint| endpoint.value == value) {
             return Some(value);
         }
         name.push_str("_1");
     }
 }
 
-/// The placeholders whose defaults come from a queue or a dataset, which nobody starts when a model is only run.
+/// The placeholders whose defaults come from a queue or a dataset. Nothing starts those here, so they must be fed.
 fn defaults_from_readers(graph: &Graph) -> Vec<Value> {
     let mut pending: Vec<_> = graph.nodes_of(Op::reads_input_pipeline).map(|(id, _)| id).collect();
     let (mut seen, mut found) = (vec![false; graph.id_bound()], Vec::new());

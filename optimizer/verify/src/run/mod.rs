@@ -1,4 +1,4 @@
-//! Runs a model on given or made-up inputs, in the built-in engine or in TensorFlow.
+//! Runs a model on given or generated inputs, in the built-in engine or in TensorFlow.
 
 mod arrays;
 pub(crate) mod call_objects;
@@ -18,7 +18,7 @@ use grapline_ir::{Tensor, Value};
 use grapline_model::{Interface, Model};
 
 use self::{
-    engine::{Engine, Stop},
+    engine::{Engine, RunFailure},
     entry::{Entry, MissingTensor, guessed_entry, named_entry, signature_entries},
     inputs::{Attempt, Given, Inputs},
     prepared::{Feeds, Prepared},
@@ -31,7 +31,7 @@ pub use self::{
     print::{tensor_text, tensor_type},
 };
 
-/// What one run of a model took and gave, by name.
+/// The inputs and outputs of one run, by name.
 #[derive(Debug, Default)]
 pub struct Ran {
     pub engine: String,
@@ -40,9 +40,9 @@ pub struct Ran {
     pub notes: Vec<String>,
 }
 
-/// Runs the fetches, or else the default signature, or else all that nothing reads.
+/// Runs the fetches, or else the default signature, or else the guessed outputs.
 pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
-    let unrunnable = |stop: Stop| RunError::Unrunnable(format!("the model cannot be run: {stop}"));
+    let unrunnable = |stop: RunFailure| RunError::Unrunnable(format!("the model cannot be run: {stop}"));
     let mut given = Given::read(&options.inputs)?;
     if given.set_count() > 1 {
         return Err(RunError::Usage("a run takes one .npz file; put all its inputs in that".to_owned()));
@@ -57,9 +57,9 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     let is_stateful = state::writes_state(&prepared.program, prepared.entry.roots());
     let (mut session, mut last) = (None, None::<(Feeds, _)>);
     let Ok(attempt) = inputs.attempt::<Infallible>(0, |feeds| {
-        let opened = session.take().map_or_else(|| prepared.open(&engine).map_err(Stop::at_start), Ok);
-        let computed = opened.and_then(|it| session.insert(it).run(&prepared.step(feeds), &prepared.fetches(), &[]));
-        // What a try did to the state is not to show in the next.
+        let loaded = session.take().map_or_else(|| prepared.open(&engine).map_err(RunFailure::at_start), Ok);
+        let computed = loaded.and_then(|it| session.insert(it).run(&prepared.step(feeds), &prepared.fetches(), &[]));
+        // One attempt's state must not affect the next.
         session.take_if(|_| is_stateful);
         let attempt =
             computed.as_ref().map_or_else(|stop| Attempt::Stopped(stop.clone()), |it| Attempt::of(&it.outputs));
@@ -70,17 +70,22 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     });
     let (feeds, outputs) = match (last, attempt) {
         (Some(last), _) => last,
-        (None, Attempt::Stopped(stop)) => return Err(unrunnable(stop.with_advice(!inputs.made_up().is_empty()))),
+        (None, Attempt::Stopped(stop)) => return Err(unrunnable(stop.with_advice(!inputs.generated().is_empty()))),
         (None, _) => unreachable!("a run that was not stopped has outputs"),
     };
     let entry = &prepared.entry;
-    let made_up = Some(inputs.made_up()).filter(|names| !names.is_empty());
-    let made_up = made_up.map(|names| format!("{names:?} had random values, from the seed {}", options.seed));
+    let generated = Some(inputs.generated()).filter(|names| !names.is_empty());
+    let generated = generated.map(|names| format!("{names:?} had random values, from the seed {}", options.seed));
     Ok(Ran {
         engine: engine.name(),
-        inputs: entry.inputs.iter().zip(feeds).filter_map(|(end, tensor)| Some((end.name.clone(), tensor?))).collect(),
-        outputs: entry.outputs.iter().map(|end| end.name.clone()).zip(outputs).collect(),
-        notes: prepared.note().into_iter().chain(made_up).collect(),
+        inputs: entry
+            .inputs
+            .iter()
+            .zip(feeds)
+            .filter_map(|(endpoint, tensor)| Some((endpoint.name.clone(), tensor?)))
+            .collect(),
+        outputs: entry.outputs.iter().map(|endpoint| endpoint.name.clone()).zip(outputs).collect(),
+        notes: prepared.note().into_iter().chain(generated).collect(),
     })
 }
 
@@ -99,7 +104,7 @@ fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, S
             let mut entry = entries.swap_remove(at);
             if entry.signature.is_none() {
                 let is_needed = entry.needed(&[]);
-                entry.inputs.extend(keyed.into_iter().filter(|end| is_needed[end.value.node.index()]));
+                entry.inputs.extend(keyed.into_iter().filter(|endpoint| is_needed[endpoint.value.node.index()]));
             }
             Ok(entry)
         }
@@ -107,8 +112,8 @@ fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, S
     }
 }
 
-/// The signatures of one graph and then its fetches, or without either the ends that are `available`. Also gives the
-/// tensors that may be fed.
+/// The entries for a meta graph's signatures and then for the fetches. Without either, the guessed outputs that are
+/// available. Also returns the tensors that may be fed.
 pub(crate) fn entries_of<'m>(
     model: &'m Model,
     options: &RunOptions,
@@ -117,10 +122,10 @@ pub(crate) fn entries_of<'m>(
     let (named, feeds) = named_entry(model, &options.interface).map_err(|error| error.to_string())?;
     let initializers = named_entry(model, &Interface::default().fetch(&options.initializers));
     initializers.map_err(|error| error.with_verb("run").to_string())?;
-    let broken = |MissingTensor { signature: key, name }| {
+    let missing = |MissingTensor { signature: key, name }| {
         format!("the signature {key:?} names {name:?}, which the graph lacks; choose another with --signature")
     };
-    let mut entries = signature_entries(model).into_iter().collect::<Result<Vec<_>, _>>().map_err(broken)?;
+    let mut entries = signature_entries(model).into_iter().collect::<Result<Vec<_>, _>>().map_err(missing)?;
     entries.extend(named);
     if entries.is_empty() {
         entries.push(

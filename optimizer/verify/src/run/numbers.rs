@@ -8,7 +8,7 @@ use grapline_ir::{DType, Op, Operation, Tensor};
 pub(crate) struct Random(u64);
 
 impl Random {
-    /// A sequence of its own for each `purpose`.
+    /// Each `purpose` gets its own sequence.
     pub fn new(seed: u64, purpose: &str) -> Self {
         let mut random = Self(seed);
         purpose.bytes().for_each(|byte| random.0 = random.next() ^ u64::from(byte));
@@ -22,7 +22,7 @@ impl Random {
         mixed ^ (mixed >> 31)
     }
 
-    /// Strictly between the two.
+    /// A number strictly between `low` and `high`.
     pub fn between(&mut self, low: f64, high: f64) -> f64 {
         low + (high - low) * ((self.next() >> 12) as f64 + 0.5) / (1u64 << 52) as f64
     }
@@ -33,7 +33,7 @@ impl Random {
 }
 
 /// The plain dtype that a quantized or complex one is stored as.
-pub(crate) fn plain(dtype: DType) -> DType {
+pub(crate) fn storage_dtype(dtype: DType) -> DType {
     match dtype {
         DType::QI8 => DType::I8,
         DType::QU8 => DType::U8,
@@ -55,7 +55,7 @@ pub(crate) fn cast(tensor: &Tensor, dtype: DType) -> Option<Tensor> {
     if tensor.dtype() == dtype {
         return Some(tensor.clone());
     } else if dtype.is_quantized() {
-        return retyped(&cast(tensor, plain(dtype))?, dtype, tensor.shape());
+        return retyped(&cast(tensor, storage_dtype(dtype))?, dtype, tensor.shape());
     }
     let operation = Operation::new(Op::Cast).with("SrcT", tensor.dtype()).with("DstT", dtype);
     let limits = Limits { max_bytes: isize::MAX as usize, max_work: u64::MAX };
@@ -64,14 +64,14 @@ pub(crate) fn cast(tensor: &Tensor, dtype: DType) -> Option<Tensor> {
 
 /// A complex element is two numbers.
 pub(crate) fn to_numbers(tensor: &Tensor) -> Option<Vec<f64>> {
-    let dtype = plain(tensor.dtype());
+    let dtype = storage_dtype(tensor.dtype());
     let flat = retyped(tensor, dtype, &[tensor.byte_size() / dtype.size()?])?;
     flat.to_floats().or_else(|| cast(&flat, DType::F64)?.to_floats())
 }
 
 /// The reverse of [`to_numbers`].
 pub(crate) fn from_numbers(dtype: DType, shape: &[usize], numbers: Vec<f64>) -> Option<Tensor> {
-    retyped(&cast(&Tensor::vector(numbers), plain(dtype))?, dtype, shape)
+    retyped(&cast(&Tensor::vector(numbers), storage_dtype(dtype))?, dtype, shape)
 }
 
 /// False for a resource or a variant, whose tensors cannot be fed or compared.
@@ -83,19 +83,19 @@ pub(crate) fn is_inexact(dtype: DType) -> bool {
     dtype.is_float() || dtype.is_complex()
 }
 
-/// How much a tensor shows of the model that computed it.
+/// Counts the elements of an output that are useful for a comparison.
 pub(crate) struct Tally {
     pub nans: usize,
-    /// All its elements, but for the floats that are 0, infinite or NaN.
-    pub telling: usize,
+    /// All its elements, except the floats that are 0, infinite or NaN.
+    pub informative: usize,
 }
 
 impl Tally {
     pub fn of(tensor: &Tensor) -> Self {
         let Some(numbers) = is_inexact(tensor.dtype()).then(|| to_numbers(tensor)).flatten() else {
-            return Self { nans: 0, telling: tensor.count() };
+            return Self { nans: 0, informative: tensor.count() };
         };
         let count = |is_one: fn(f64) -> bool| numbers.iter().filter(|&&number| is_one(number)).count();
-        Self { nans: count(f64::is_nan), telling: count(|number| number.is_finite() && number != 0.0) }
+        Self { nans: count(f64::is_nan), informative: count(|number| number.is_finite() && number != 0.0) }
     }
 }

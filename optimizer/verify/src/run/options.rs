@@ -1,4 +1,4 @@
-//! What running a model needs besides the model.
+//! Options and errors for running a model.
 
 use std::path::PathBuf;
 
@@ -13,9 +13,9 @@ pub struct RunOptions {
     pub interface: Interface,
     /// The values of variables, in place of a SavedModel's own.
     pub checkpoint: Option<PathBuf>,
-    /// Ops to run once first. Without any, they are the model's init op, or else guessed.
+    /// Ops to run once, first. By default the model's init op is run, or else initializers are guessed.
     pub initializers: Vec<String>,
-    /// `.npz` files, and `.npy` files after the name of their input. What they lack is made up.
+    /// `.npz` files, and `.npy` files with the name of their input. Missing inputs are generated.
     pub inputs: Vec<(Option<String>, PathBuf)>,
     pub seed: u64,
     /// If this names a TensorFlow, that runs the model, in a child process.

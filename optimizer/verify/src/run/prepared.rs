@@ -1,4 +1,4 @@
-//! One way to call a model, made ready for an engine.
+//! An entry point with its startup steps, ready for an engine.
 
 use grapline_ir::{FrameId, Frames, NodeId, Op, Program, Tensor, Value};
 use grapline_model::Model;
@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{
     RunOptions,
-    engine::{Engine, Session, Stop},
+    engine::{Engine, RunFailure, Session},
     entry::{Entry, tensor_named},
     numbers::{Tally, has_elements},
     startup::{Loading, Startup, Step, startup},
@@ -20,12 +20,13 @@ pub(crate) struct Prepared<'m> {
     /// A copy with the same ids, which may be edited before it is opened.
     pub program: Program,
     pub startup: Startup,
-    /// Those that the user named.
+    /// The initializers that the user named.
     pub initializers: Vec<NodeId>,
 }
 
 impl<'m> Prepared<'m> {
-    /// `original` is the model itself, or the one that it was made from. Initializers that only that has are left out.
+    /// `original` is the model itself, or the one that it was made from. Initializers that only the original has are
+    /// skipped.
     pub fn new(entry: Entry<'m>, original: &Model, options: &RunOptions) -> Result<Self, String> {
         let mut program = entry.model.program().clone();
         let found = options.initializers.iter().filter_map(|name| tensor_named(entry.graph(), name));
@@ -35,12 +36,16 @@ impl<'m> Prepared<'m> {
         Ok(Self { entry, program, startup, initializers })
     }
 
-    pub fn open<'a>(&'a self, engine: &'a Engine) -> Result<Box<dyn Session + 'a>, Stop> {
+    pub fn open<'a>(&'a self, engine: &'a Engine) -> Result<Box<dyn Session + 'a>, RunFailure> {
         self.open_variant(engine, &self.program)
     }
 
-    /// `program` is a copy of ours with other edges.
-    pub fn open_variant<'a>(&'a self, engine: &'a Engine, program: &'a Program) -> Result<Box<dyn Session + 'a>, Stop> {
+    /// `program` is an edited copy of ours, with the same node ids.
+    pub fn open_variant<'a>(
+        &'a self,
+        engine: &'a Engine,
+        program: &'a Program,
+    ) -> Result<Box<dyn Session + 'a>, RunFailure> {
         let mut session = engine.open(program, &self.startup)?;
         self.startup.steps.iter().try_for_each(|step| session.run(step, &[], &[]).map(drop))?;
         Ok(session)
@@ -52,30 +57,31 @@ impl<'m> Prepared<'m> {
 
     /// `entry` is a part of ours.
     pub fn step_of(&self, entry: &Entry, feeds: &Feeds) -> Step {
-        let given = entry.inputs.iter().zip(feeds).filter_map(|(end, tensor)| Some((end.value, tensor.clone()?)));
+        let given =
+            entry.inputs.iter().zip(feeds).filter_map(|(endpoint, tensor)| Some((endpoint.value, tensor.clone()?)));
         let mut feeds: Vec<_> = given.chain(self.startup.assets.iter().cloned()).collect();
         // Two keys of a signature may name one tensor.
         feeds.sort_by_key(|(value, _)| *value);
         feeds.dedup_by_key(|(value, _)| *value);
-        Step { feeds, targets: entry.targets.iter().map(|end| end.value.node).collect() }
+        Step { feeds, targets: entry.targets.iter().map(|endpoint| endpoint.value.node).collect() }
     }
 
     pub fn fetches(&self) -> Vec<Value> {
-        self.entry.outputs.iter().map(|end| end.value).collect()
+        self.entry.outputs.iter().map(|endpoint| endpoint.value).collect()
     }
 
-    /// What the user did not ask for, and should know of.
+    /// A note that names the guessed initializers.
     pub fn note(&self) -> Option<String> {
         let names: Vec<_> = self.startup.guessed.iter().map(|&id| self.program.graph[id].name()).collect();
-        (!names.is_empty()).then(|| format!("{names:?} ran first, to give the model its state; --init names other ops"))
+        (!names.is_empty()).then(|| format!("{names:?} ran first, to initialize the model; --init names other ops"))
     }
 
-    /// In order, the tensors that follow from the inputs and that every call computes once, whichever inputs it feeds.
+    /// In topological order, the tensors that depend on the inputs and that every call computes exactly once.
     pub fn inner_tensors(&self) -> Vec<Value> {
         let graph = self.entry.graph();
         let inputs = self.entry.input_values();
         let (is_needed, frames) = (self.entry.needed(&inputs), Frames::of(graph));
-        // For each node, whether it follows from an input, and how many branches it lies in.
+        // For each node, whether it depends on an input, and its depth in TF1 branches.
         let mut facts = vec![(false, 0u32); graph.id_bound()];
         inputs.iter().for_each(|input| facts[input.node.index()].0 = true);
         let (inputs, mut tensors) = (FxHashSet::from_iter(inputs), Vec::new());
@@ -93,14 +99,14 @@ impl<'m> Prepared<'m> {
                 }
                 _ => depth,
             };
-            // What a loop takes in on a later turn has not been seen yet.
+            // A loop's back edges have not been visited yet, so its exits are assumed to depend on an input.
             facts[id.index()] = (facts[id.index()].0 || varies || node.op().is_exit(), depth);
             if facts[id.index()].0 && depth == 0 && frames.of_outputs(id) == FrameId::ROOT {
                 let is_plain = |value: &Value| {
                     let has_values = graph.dtype_of(*value).is_some_and(has_elements);
                     has_values && read.contains(value) && !node.may_output_ref(value.port()) && !inputs.contains(value)
                 };
-                // A state's handle or a loop's flow stands for something else.
+                // A TensorArray's handle and flow are not data.
                 let ports = if node.op().is_tensor_array() && node.op() != Op::TensorArrayGatherV3 {
                     0
                 } else {

@@ -1,4 +1,4 @@
-//! What a loader does before a model is first called: it restores variables, and runs initializers.
+//! What a loader does before the first call of a model: it restores variables and runs initializers.
 
 use std::{
     collections::BTreeMap,
@@ -14,13 +14,13 @@ use grapline_model::{
     checkpoint::{Checkpoint, load},
     files::own_checkpoint,
     freeze::{restore_by_names, restore_by_objects},
-    saved::{MetaGraph, folder::asset_path, mentions::node_of},
+    saved::{MetaGraph, folder::asset_path, references::node_of},
 };
 use grapline_proto::pb;
 
 use super::entry::tensor_named;
 
-/// Ops to run for their effects, with what they are fed.
+/// Ops to run for their side effects, with their feeds.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Step {
     pub feeds: Vec<(Value, Tensor)>,
@@ -30,9 +30,9 @@ pub(crate) struct Step {
 /// How a model is to be loaded.
 pub(crate) struct Loading<'a> {
     pub checkpoint: Option<&'a Path>,
-    /// In place of those that would be guessed.
+    /// The user's `--init` ops, which replace the guessed ones.
     pub initializers: &'a [NodeId],
-    /// The model that it was made from, which has the files and the init op that a plain graph has no place for.
+    /// The model that this one was made from. It supplies the files and the init op that a `GraphDef` cannot hold.
     pub original: &'a Model,
 }
 
@@ -49,20 +49,20 @@ pub(crate) struct Startup {
 impl Files for Startup {
     fn saved_tensor(&self, key: &[u8], slice: &str) -> Result<Tensor, String> {
         let checkpoint = self.checkpoint.as_ref().ok_or("there is no checkpoint; give one with --checkpoint")?;
-        checkpoint.read(key, slice).map_err(|problem| checkpoint.refusal(&problem))
+        checkpoint.read(key, slice).map_err(|problem| checkpoint.error_message(&problem))
     }
 
     fn asset(&self, wanted: &[u8]) -> Result<Bytes, String> {
         let path = self.asset_paths.iter().find(|path| path.as_os_str().as_encoded_bytes() == wanted);
         let path = path.ok_or_else(|| {
             let wanted = String::from_utf8_lossy(wanted);
-            format!("the built-in engine reads only a SavedModel's assets, and {wanted:?} is none; use --tensorflow")
+            format!("the built-in engine reads only a SavedModel's assets, and {wanted:?} is not one; use --tensorflow")
         })?;
         load(path).map(|(bytes, _)| bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))
     }
 }
 
-/// The steps that make `roots` ready to run. `program` is a copy of the model's, and may gain nodes.
+/// The steps that initialize the state which `roots` need. `program` is a copy of the model's, and may gain nodes.
 pub(crate) fn startup(
     model: &Model,
     program: &mut Program,
@@ -74,22 +74,23 @@ pub(crate) fn startup(
     let own = described.meta.as_ref().and_then(|meta| node_of(graph, meta.init_op()?));
     let named: Vec<_> = own.into_iter().chain(how.initializers.iter().copied()).collect();
     let roots = [roots, &named].concat();
-    // A folder that has lost its files must not pass for whole.
-    let lender = if model.meta.is_some() && model.source.folder.is_some() { model } else { how.original };
-    let path = how.checkpoint.map(Path::to_owned).or(own_checkpoint(model)).or(own_checkpoint(lender));
+    // A SavedModel that has lost its files must not borrow the original's.
+    let file_source = if model.meta.is_some() && model.source.folder.is_some() { model } else { how.original };
+    let path = how.checkpoint.map(Path::to_owned).or(own_checkpoint(model)).or(own_checkpoint(file_source));
     let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
     let restoring = checkpoint.as_ref().map(|it| restoring(model, program, &roots, it)).transpose()?;
     let guessed = if named.is_empty() { guess_initializers(graph, &roots, checkpoint.is_some()) } else { Vec::new() };
-    // A user's initializer of all variables must not undo the checkpoint, and a loader's init op may read it.
+    // The user's initializers run before the restore, so as not to undo it. The init op runs after, since it may read
+    // variables.
     let step = |&id: &NodeId| Step { feeds: Vec::new(), targets: vec![id] };
     let first = guessed.iter().chain(how.initializers.iter().filter(|&&id| Some(id) != own)).map(step);
     let restoring = restoring.filter(|step| !step.targets.is_empty());
     let mut steps: Vec<_> = first.chain(restoring).chain(own.iter().map(step)).collect();
     let feed = |(value, path): (Value, PathBuf)| (value, path_tensor(&path));
-    let assets: Vec<_> = assets_in(lender, graph).into_iter().map(feed).collect();
-    let asset_paths: Vec<_> = assets_in(lender, &lender.program().graph).into_values().collect();
+    let assets: Vec<_> = assets_in(file_source, graph).into_iter().map(feed).collect();
+    let asset_paths: Vec<_> = assets_in(file_source, &file_source.program().graph).into_values().collect();
     if model.meta.is_none() {
-        asset_paths.iter().for_each(|path| program.graphs_mut().for_each(|graph| point_at(path, graph)));
+        asset_paths.iter().for_each(|path| program.graphs_mut().for_each(|graph| use_asset_path(path, graph)));
     }
     steps.iter_mut().for_each(|step| step.feeds.extend(assets.iter().cloned()));
     Ok(Startup { steps, guessed, assets, asset_paths, checkpoint })
@@ -110,7 +111,7 @@ fn restoring(model: &Model, program: &mut Program, roots: &[NodeId], checkpoint:
     Ok(step)
 }
 
-/// The path of each asset, after the tensor of `graph` that takes it.
+/// The path of each asset, by the tensor of `graph` that is fed with it.
 pub(crate) fn assets_in(model: &Model, graph: &Graph) -> BTreeMap<Value, PathBuf> {
     let (Some(meta), Some(folder)) = (&model.meta, &model.source.folder) else { return BTreeMap::new() };
     let place = |(tensor, file): (String, String)| Some((tensor_named(graph, &tensor)?, asset_path(folder, &file)?));
@@ -122,8 +123,8 @@ pub(crate) fn path_tensor(path: &Path) -> Tensor {
     Tensor::from_strings(&[], vec![bytes.into()]).expect("a scalar has one element")
 }
 
-/// A model that is frozen into a plain graph has only the name of an asset, in a constant.
-fn point_at(asset: &Path, graph: &mut Graph) {
+/// A frozen `GraphDef` holds only an asset's file name, in a constant. This replaces it with the full path.
+fn use_asset_path(asset: &Path, graph: &mut Graph) {
     let name = Constant::from(path_tensor(asset.file_name().unwrap_or_default().as_ref()));
     let naming = graph.nodes().filter(|(_, node)| node.constant() == Some(&name)).map(|(id, _)| id);
     for id in naming.collect::<Vec<_>>() {
@@ -131,10 +132,10 @@ fn point_at(asset: &Path, graph: &mut Graph) {
     }
 }
 
-/// The ends of the graph that give the tables of `roots` their first values, and the variables if nothing else does.
+/// Guesses the ops that initialize the tables that `roots` need, and the variables too if there is no checkpoint.
 fn guess_initializers(graph: &Graph, roots: &[NodeId], has_checkpoint: bool) -> Vec<NodeId> {
-    /// Each costs a walk through the graph.
-    const MOST: usize = 32;
+    /// Each candidate costs a walk through the graph.
+    const LIMIT: usize = 32;
     let is_needed = graph.fan_in(roots.iter().copied());
     let is_empty_state = |id: NodeId| match &graph[id] {
         node if node.op().is_variable() => !has_checkpoint,
@@ -146,7 +147,7 @@ fn guess_initializers(graph: &Graph, roots: &[NodeId], has_checkpoint: bool) -> 
         return Vec::new();
     }
     let is_candidate = |&(id, role): &(NodeId, Role)| {
-        // What a call of a function does cannot be told from its op.
+        // A function call's op does not say what it does, so this goes by the name.
         let looks_like_one = role == Role::Init || role == Role::Other && graph[id].name().contains("init");
         !is_needed[id.index()] && looks_like_one
     };
@@ -154,7 +155,7 @@ fn guess_initializers(graph: &Graph, roots: &[NodeId], has_checkpoint: bool) -> 
     candidates.retain(|&id| graph[id].output_count() == Some(0) || graph[id].op() == Op::Assign);
     candidates.sort_by_key(|&id| (!graph[id].name().contains("init"), graph[id].op() != Op::NoOp, id));
     let mut chosen = Vec::new();
-    for id in candidates.into_iter().take(MOST) {
+    for id in candidates.into_iter().take(LIMIT) {
         let runs = graph.fan_in([id]);
         let needs_input = graph.nodes().any(|(id, node)| runs[id.index()] && node.op() == Op::Placeholder);
         if !needs_input && lacking.iter().any(|state| runs[state.index()]) {

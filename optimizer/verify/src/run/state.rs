@@ -1,4 +1,4 @@
-//! Whether a call leaves something behind for the next one.
+//! Finds out whether a call changes state that a later call can see.
 
 use grapline_ir::{DType, Effect, Graph, Node, NodeId, Op, Program};
 
@@ -7,7 +7,7 @@ pub(crate) fn writes_state(program: &Program, roots: Vec<NodeId>) -> bool {
     reaches(program, roots, |graph, node| is_write(program, graph, node))
 }
 
-/// Whether `roots` need such a node, in the top graph or in a function.
+/// Whether `roots` need a node that `is_wanted` accepts, in the top graph or in a function.
 pub(crate) fn reaches(program: &Program, roots: Vec<NodeId>, is_wanted: impl Fn(&Graph, &Node) -> bool) -> bool {
     let is_needed = program.graph.fan_in(roots);
     let (mut pending, mut seen) = (vec![(&program.graph, true)], vec![false; program.functions().len()]);
@@ -42,7 +42,7 @@ fn is_write(program: &Program, graph: &Graph, node: &Node) -> bool {
         op if op.is_tensor_array() || op.name().starts_with("Stack") => return false,
         _ => false,
     };
-    // A call is judged by its functions, if they can be seen into.
+    // A call is judged by its functions, unless they are opaque.
     let mut is_suspect = !is_call;
     node.for_each_function(&mut |name| is_suspect |= program.function(name).is_some_and(|it| it.body().is_none()));
     let is_state = |(index, &input)| {

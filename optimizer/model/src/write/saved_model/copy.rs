@@ -1,4 +1,4 @@
-//! Copies what belongs to a SavedModel from the input's folder, and says what does not.
+//! Copies a SavedModel's files from the input's folder, and warns of the files that are not part of it.
 
 use std::{
     collections::BTreeSet,
@@ -24,9 +24,9 @@ pub struct Origin {
     pub folder: PathBuf,
     /// The name of the file that held the graphs.
     pub file: PathBuf,
-    /// The parts that the output is not to have.
+    /// The parts to leave out of the output.
     pub left_out: Vec<&'static str>,
-    /// Those that the graphs name, within the folder.
+    /// The assets that the graphs name, relative to the folder.
     pub assets: BTreeSet<PathBuf>,
 }
 
@@ -37,13 +37,13 @@ enum Kind {
     Link(PathBuf),
 }
 
-/// What is to be copied, each folder before what it holds.
+/// The entries to copy, each folder before its contents.
 #[derive(Default)]
 pub(super) struct Copies(Vec<(PathBuf, Kind)>);
 
 impl Copies {
-    /// Nothing outside of the folder is copied. The `output` may lie inside it. `said` is told what stays behind.
-    pub fn choose(origin: &Origin, output: &Path, said: &mut Written) -> io::Result<Self> {
+    /// Nothing outside the folder is copied. `output` may lie inside it. Skipped entries are reported in `written`.
+    pub fn choose(origin: &Origin, output: &Path, written: &mut Written) -> io::Result<Self> {
         let (root, mut foreign, mut models) = (&origin.folder, Vec::new(), Vec::new());
         let names = folder::walk(root, |name, _| {
             if root.join(name) == output || is_within(name, &origin.left_out) || output_file::is_temporary(name) {
@@ -56,12 +56,11 @@ impl Copies {
             }
             belongs
         })?;
-        said.notes
+        written
+            .notes
             .extend(list(&models, 8).map(|it| format!("other models in the input's folder are not copied: {it}")));
-        said.warnings.extend(list(&foreign, 8).map(|names| {
-            format!(
-                "these are no part of a SavedModel, and are not copied: {names}; what is in assets.extra comes along"
-            )
+        written.warnings.extend(list(&foreign, 8).map(|names| {
+            format!("these are not part of a SavedModel, and are not copied: {names}; put extra files in assets.extra")
         }));
         let mut copies = Vec::new();
         for (name, own) in names {
@@ -69,12 +68,13 @@ impl Copies {
                 _ if own.is_dir() => Kind::Folder,
                 Ok(real) if real.is_file() && real.starts_with(root) => Kind::File(real),
                 Ok(real) if own.is_symlink() => {
-                    said.warnings
+                    written
+                        .warnings
                         .push(format!("{name:?} is a link to {real:?}, so the output has a link too, not a copy"));
                     Kind::Link(real)
                 }
                 _ => {
-                    said.warnings.push(format!("{name:?} is neither a file nor a folder, and is left out"));
+                    written.warnings.push(format!("{name:?} is neither a file nor a folder, and is left out"));
                     continue;
                 }
             };
@@ -83,12 +83,12 @@ impl Copies {
         Ok(Self(copies))
     }
 
-    /// Those of files and links.
+    /// The names of the files and symlinks.
     pub fn names(&self) -> impl Iterator<Item = &Path> {
         self.0.iter().filter(|(_, kind)| !matches!(kind, Kind::Folder)).map(|(name, _)| name.as_path())
     }
 
-    /// `finish` gets each file and folder once it is filled, with its name.
+    /// `finish` is called with each file and folder once it is complete.
     pub fn make(
         &self,
         [source, target]: [&Path; 2],
@@ -122,7 +122,7 @@ impl Origin {
     }
 }
 
-/// The kernel copies it, or shares its blocks. In parts, so that an interrupt need not wait for gigabytes of weights.
+/// The kernel copies or reflinks the file, in chunks, so that an interrupt need not wait for gigabytes of weights.
 fn copy_file(source: &Path, target: &Path, held: &HeldSignals) -> io::Result<File> {
     const PART: u64 = 64 << 20;
     let (source, mut target) = (File::open(source)?, File::create_new(target)?);
@@ -136,5 +136,5 @@ use std::os::unix::fs::symlink as link;
 
 #[cfg(not(unix))]
 fn link(_: &Path, _: &Path) -> io::Result<()> {
-    Err(io::Error::other("it is a link; put what it leads to in its place"))
+    Err(io::Error::other("it is a link; replace it with its target"))
 }

@@ -1,7 +1,7 @@
-//! Writes a SavedModel's folder, whole or not at all.
+//! Writes a SavedModel's folder atomically.
 
 mod copy;
-mod earlier;
+mod existing;
 mod links;
 mod swap;
 
@@ -17,7 +17,7 @@ use grapline_support::{
     paths::folder_of,
 };
 
-use self::{copy::Copies, earlier::Earlier, swap::Workspace};
+use self::{copy::Copies, existing::ExistingModel, swap::Workspace};
 use crate::{
     Written,
     saved::folder::{self, MODEL_FILES},
@@ -25,7 +25,7 @@ use crate::{
 
 pub(super) use self::copy::Origin;
 
-/// A place where a SavedModel may be written. Its path is canonical.
+/// A folder where a SavedModel may be written. Its path is canonical.
 pub struct Output(PathBuf);
 
 /// What a SavedModel is made of.
@@ -35,7 +35,7 @@ pub struct Sources {
     pub origin: Option<Origin>,
     /// The files that its graphs and frozen weights come from, canonical.
     pub read: Vec<PathBuf>,
-    /// Shuts out those who cannot read them.
+    /// A umask that excludes users who cannot read those files.
     pub mask: u32,
 }
 
@@ -47,7 +47,7 @@ impl Output {
                 let parent = folder_of(path);
                 let path = fs::canonicalize(parent).map_err(|error| unwritable(parent, &error))?.join(name);
                 return match path.is_symlink() {
-                    true => Err(io::Error::other("it is a link that leads nowhere; make that folder first")),
+                    true => Err(io::Error::other("it is a dangling symlink; create its target folder first")),
                     false => Ok(Self(path)),
                 };
             }
@@ -62,12 +62,14 @@ impl Output {
             false
         })?;
         if !is_empty && folder::model_file(&path).is_none() {
-            return Err(io::Error::other("it is a folder that holds no SavedModel, so it stays; give a new name"));
+            return Err(io::Error::other(
+                "it is a folder that holds no SavedModel, so it is not replaced; give a new name",
+            ));
         }
         Ok(Self(path))
     }
 
-    /// Finds out early whether a folder can be made there.
+    /// Checks early that the folder can be written.
     pub fn check(&self) -> io::Result<()> {
         if self.0.exists() {
             return os::check_writable(&self.0).map_err(|error| unwritable(&self.0, &error));
@@ -77,39 +79,39 @@ impl Output {
     }
 
     /// Fails and warns as [`Self::write`] would, and changes nothing.
-    pub fn dry_run(output: Option<&Self>, sources: &Sources, said: &mut Written) -> io::Result<()> {
+    pub fn dry_run(output: Option<&Self>, sources: &Sources, written: &mut Written) -> io::Result<()> {
         match (output, &sources.origin) {
-            (Some(output), _) => output.plan(sources, said).map(drop),
-            (None, Some(origin)) => Copies::choose(origin, Path::new(""), said).map(drop),
+            (Some(output), _) => output.plan(sources, written).map(drop),
+            (None, Some(origin)) => Copies::choose(origin, Path::new(""), written).map(drop),
             (None, None) => Ok(()),
         }
     }
 
-    /// `fill` writes the graphs. It is the last step that may fail for the sake of the inputs.
+    /// `fill` writes the graphs. It is the last step that can fail because an input has changed.
     pub fn write(
         &self,
         sources: &Sources,
-        said: &mut Written,
+        written: &mut Written,
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> io::Result<()> {
         let lock = self.lock()?;
-        let (copies, earlier) = self.plan(sources, said)?;
+        let (copies, existing) = self.plan(sources, written)?;
         let held = HeldSignals::begin();
         let deleted = match self.own_origin(sources) {
             Some(origin) => {
                 let read = Some(self.0.join(&origin.file)).filter(|file| file.exists());
                 let access = Access { earlier: read.or_else(|| folder::model_file(&self.0)), mask: sources.mask };
                 output_file::replace(&self.0.join(sources.file), &access, |file| fill(file).and(held.check()))?;
-                earlier.delete(&self.0)
+                existing.delete(&self.0)
             }
             None => {
                 let workspace = Workspace::new(&self.0)?;
                 self.build(&workspace.new_folder(), sources, &copies, &held, fill)?;
                 held.check()?;
-                workspace.swap(lock.is_some().then_some(&earlier))?
+                workspace.swap(lock.is_some().then_some(&existing))?
             }
         };
-        said.warnings.extend(deleted.err().map(|error| format!("the model is written, but {error}")));
+        written.warnings.extend(deleted.err().map(|error| format!("the model is written, but {error}")));
         Ok(())
     }
 
@@ -118,40 +120,40 @@ impl Output {
         sources.origin.as_ref().filter(|origin| origin.folder == self.0)
     }
 
-    fn plan(&self, sources: &Sources, said: &mut Written) -> io::Result<(Copies, Earlier)> {
+    fn plan(&self, sources: &Sources, written: &mut Written) -> io::Result<(Copies, ExistingModel)> {
         if let Some(origin) = self.own_origin(sources) {
             return Ok((Copies::default(), self.plan_in_place(origin, sources.file)?));
         }
-        let copies = sources.origin.as_ref().map(|origin| Copies::choose(origin, &self.0, said));
+        let copies = sources.origin.as_ref().map(|origin| Copies::choose(origin, &self.0, written));
         let copies = copies.transpose()?.unwrap_or_default();
         if !self.0.exists() {
-            return Ok((copies, Earlier::default()));
+            return Ok((copies, ExistingModel::default()));
         }
         sources.origin.iter().try_for_each(|it| links::check(&it.folder, |_, real| real.starts_with(&self.0)))?;
         if let Some(name) = sources.read.iter().find_map(|file| file.strip_prefix(&self.0).ok()) {
             return Err(io::Error::other(format!("it holds {name:?}, which the run reads; give a new name")));
         }
-        let earlier = Earlier::whole(&self.0, &copies.names().chain([sources.file.as_ref()]).collect())?;
-        Ok((copies, earlier))
+        let existing = ExistingModel::whole(&self.0, &copies.names().chain([sources.file.as_ref()]).collect())?;
+        Ok((copies, existing))
     }
 
-    fn plan_in_place(&self, origin: &Origin, file: &str) -> io::Result<Earlier> {
+    fn plan_in_place(&self, origin: &Origin, file: &str) -> io::Result<ExistingModel> {
         let mut preferred = MODEL_FILES.into_iter().take_while(|&name| name != file);
         if let Some(name) = preferred.find(|&name| origin.file != Path::new(name) && self.0.join(name).exists()) {
             return Err(io::Error::other(format!("TensorFlow would load its {name} instead; give a new name")));
         }
         let stale = Vec::from_iter(origin.left_out.iter().copied().filter(|&part| part != file));
-        let earlier = Earlier::parts(&self.0, &origin.file, &stale)?;
-        let going = Vec::from_iter(earlier.names().map(|name| self.0.join(name)));
+        let existing = ExistingModel::parts(&self.0, &origin.file, &stale)?;
+        let deleted = Vec::from_iter(existing.names().map(|name| self.0.join(name)));
         let is_lost = |link: &Path, real: &Path| {
-            !going.iter().any(|it| link.starts_with(it))
-                && going.iter().any(|it| it.starts_with(real) && real != self.0 && real.starts_with(&self.0))
+            !deleted.iter().any(|it| link.starts_with(it))
+                && deleted.iter().any(|it| it.starts_with(real) && real != self.0 && real.starts_with(&self.0))
         };
         links::check(&self.0, is_lost)?;
-        Ok(earlier)
+        Ok(existing)
     }
 
-    /// `None` if there is no folder yet. Waiting could take for ever, so a second writer is refused.
+    /// `None` if there is no folder yet. Waiting could block forever, so a second writer gets an error.
     fn lock(&self) -> io::Result<Option<File>> {
         let folder = match os::open_folder(&self.0) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -174,11 +176,11 @@ impl Output {
         held: &HeldSignals,
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> io::Result<()> {
-        let earlier_file = folder::model_file(&self.0);
-        let owner = earlier_file.as_ref().map(fs::metadata).transpose()?;
-        let finish = |earlier: &Path, made: &File| {
-            match (earlier.metadata(), &owner) {
-                (Ok(it), _) if it.is_dir() == made.metadata()?.is_dir() => os::copy_access(earlier, made)?,
+        let existing_file = folder::model_file(&self.0);
+        let owner = existing_file.as_ref().map(fs::metadata).transpose()?;
+        let finish = |existing: &Path, made: &File| {
+            match (existing.metadata(), &owner) {
+                (Ok(it), _) if it.is_dir() == made.metadata()?.is_dir() => os::copy_access(existing, made)?,
                 (_, Some(owner)) => _ = os::copy_owner(owner, made),
                 _ => {}
             }
@@ -193,7 +195,7 @@ impl Output {
         }
         let mut file = os::create_masked(&new.join(sources.file), sources.mask)?;
         fill(&mut file)?;
-        finish(&earlier_file.unwrap_or_else(|| self.0.join(sources.file)), &file)?;
+        finish(&existing_file.unwrap_or_else(|| self.0.join(sources.file)), &file)?;
         finish(&self.0, &root)
     }
 }

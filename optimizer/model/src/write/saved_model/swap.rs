@@ -1,4 +1,4 @@
-//! Puts a finished SavedModel in its place.
+//! Moves a finished SavedModel into place.
 
 use std::{
     env, fs, io,
@@ -12,7 +12,7 @@ use grapline_support::{
 };
 use tempfile::TempDir;
 
-use super::earlier::Earlier;
+use super::existing::ExistingModel;
 use crate::saved::folder::MODEL_FILES;
 
 /// A private folder on the output's file system. It is removed when it is dropped.
@@ -40,32 +40,33 @@ impl<'a> Workspace<'a> {
         self.temporary.path().join("new")
     }
 
-    /// After an error the output is as it was. The inner result tells whether what was `earlier` there is gone.
-    pub fn swap(mut self, earlier: Option<&Earlier>) -> io::Result<io::Result<()>> {
+    /// After an error the output is unchanged. The inner result says whether the `existing` model was fully deleted.
+    pub fn swap(mut self, existing: Option<&ExistingModel>) -> io::Result<io::Result<()>> {
         let new = self.new_folder();
-        let Some(earlier) = earlier else {
+        let Some(existing) = existing else {
             fs::rename(new, self.output)?;
             sync_folder(folder_of(self.output));
             return Ok(Ok(()));
         };
         let old = match !self.is_inside && os::exchange(&new, self.output).is_ok() {
             true => new,
-            false => self.swap_entries(earlier)?,
+            false => self.swap_entries(existing)?,
         };
         [self.output, folder_of(self.output)].into_iter().for_each(sync_folder);
-        if earlier.delete(&old).is_ok() && fs::remove_dir(&old).is_ok() {
+        if existing.delete(&old).is_ok() && fs::remove_dir(&old).is_ok() {
             return Ok(Ok(()));
         }
         self.temporary.disable_cleanup(true);
-        Ok(Err(io::Error::other(format!("some of what was there is left in {}", old.display()))))
+        Ok(Err(io::Error::other(format!("some of the previous model's files are left in {}", old.display()))))
     }
 
-    /// For a folder that has to stay. Its graphs go first and come last, so no loader finds a mix of two models.
-    fn swap_entries(&mut self, earlier: &Earlier) -> io::Result<PathBuf> {
+    /// For a folder that cannot be renamed. The graphs move out first and in last, so no loader sees a mix of two
+    /// models.
+    fn swap_entries(&mut self, existing: &ExistingModel) -> io::Result<PathBuf> {
         let old = self.temporary.path().join("old");
         fs::create_dir(&old)?;
         let holds_graphs = |[from, _]: &[PathBuf; 2]| MODEL_FILES.iter().any(|name| from.ends_with(name));
-        let mut moves = Vec::from_iter(earlier.top_names().map(|name| [self.output.join(name), old.join(name)]));
+        let mut moves = Vec::from_iter(existing.top_names().map(|name| [self.output.join(name), old.join(name)]));
         moves.sort_by_key(|it| !holds_graphs(it));
         let into_place = |from: PathBuf| [from.clone(), self.output.join(from.file_name().unwrap_or_default())];
         let mut coming = Vec::from_iter(entries(&self.new_folder()).into_iter().map(into_place));
@@ -75,7 +76,10 @@ impl<'a> Workspace<'a> {
             let Err(error) = rename_to_free_name(from, to) else { continue };
             if moves[..done].iter().rev().try_for_each(|[from, to]| rename_to_free_name(to, from)).is_err() {
                 self.temporary.disable_cleanup(true);
-                return Err(io::Error::other(format!("{error}; some of what was there is now in {}", old.display())));
+                return Err(io::Error::other(format!(
+                    "{error}; some of the previous model's files are now in {}",
+                    old.display()
+                )));
             }
             return Err(error);
         }

@@ -17,7 +17,7 @@ pub(crate) enum Arrays {
     Named(Vec<(String, Tensor)>),
 }
 
-/// The format is told from the content.
+/// The format is detected from the content.
 pub(crate) fn read(path: &Path) -> Result<Arrays, FileError> {
     let arrays = std::fs::read(path).map_err(|error| error.to_string()).and_then(|bytes| match bytes {
         _ if bytes.starts_with(npy::MAGIC) => npy::decode(&bytes.into()).map(Arrays::One),
@@ -28,19 +28,19 @@ pub(crate) fn read(path: &Path) -> Result<Arrays, FileError> {
 }
 
 fn unzip(bytes: &[u8]) -> Result<Vec<(String, Tensor)>, String> {
-    /// As for a model that is unzipped.
-    const MOST_BYTES: u64 = 1 << 31;
+    /// The same limit as for a gzipped model.
+    const MAX_BYTES: u64 = 1 << 31;
     let damaged = |error: &dyn std::fmt::Display| format!("it is truncated or damaged ({error}); save it again");
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
     let mut arrays = Vec::new();
     for index in 0..archive.len() {
         let member = archive.by_index(index).map_err(|error| damaged(&error))?;
         let name = String::from_utf8_lossy(member.name_raw()).into_owned();
-        if member.size() > MOST_BYTES {
+        if member.size() > MAX_BYTES {
             return Err(format!("its {name:?} is past the limit of 2 GiB; save that as a .npy file"));
         }
         let mut data = Vec::new();
-        member.take(MOST_BYTES).read_to_end(&mut data).map_err(|error| damaged(&error))?;
+        member.take(MAX_BYTES).read_to_end(&mut data).map_err(|error| damaged(&error))?;
         let tensor = npy::decode(&Bytes::from(data)).map_err(|problem| format!("in its {name:?}: {problem}"))?;
         arrays.push((name.strip_suffix(".npy").unwrap_or(&name).to_owned(), tensor));
     }
@@ -55,7 +55,7 @@ pub struct ArrayFile {
 }
 
 impl ArrayFile {
-    /// Finds out, before work is spent, whether it can be written.
+    /// Checks early that the file can be written.
     pub fn new(path: &Path) -> Result<Self, FileError> {
         let location = Location::Path(path.into());
         let is_archive = match path.extension().and_then(|extension| extension.to_str()) {
@@ -67,7 +67,7 @@ impl ArrayFile {
         Ok(Self { target: target.map_err(|error| location.write_error(error))?, location, is_archive })
     }
 
-    /// After an error, an earlier file is as it was.
+    /// After an error, an existing file is unchanged.
     pub fn write(&self, arrays: &[(String, Tensor)]) -> Result<(), FileError> {
         let bytes = match arrays {
             _ if self.is_archive => zip(arrays),

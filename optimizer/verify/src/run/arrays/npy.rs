@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor, element_count};
 
-use crate::run::numbers::{cast, plain, retyped};
+use crate::run::numbers::{cast, retyped, storage_dtype};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const DAMAGED: &str = "it is truncated or damaged; save it again with numpy.save";
@@ -34,9 +34,9 @@ pub(super) fn decode(file: &Bytes) -> Result<Tensor, String> {
     let code = description.trim_start_matches(['<', '>', '|', '=']);
     let dtype = CODES.iter().find(|(known, _)| *known == code).map(|&(_, dtype)| dtype);
     let length = code.get(1..).and_then(|digits| digits.parse::<usize>().ok());
-    // The bytes of an element, and of the words in it that have a byte order.
+    // The size of an element, and of the words in it that need byte swapping.
     let (size, word) = match (dtype, code.chars().next(), length) {
-        (Some(dtype), _, Some(size)) => (size, plain(dtype).size().unwrap_or(1)),
+        (Some(dtype), _, Some(size)) => (size, storage_dtype(dtype).size().unwrap_or(1)),
         (_, Some('S' | 'V'), Some(size)) => (size, 1),
         (_, Some('U'), Some(characters)) => (characters.checked_mul(4).ok_or(DAMAGED)?, 4),
         (_, Some('O'), _) => return Err("it holds pickled objects; save strings with .astype(bytes)".into()),
@@ -105,7 +105,7 @@ fn string(code: &str, element: &[u8]) -> Option<Bytes> {
 pub(super) fn encode(tensor: &Tensor) -> Result<Vec<u8>, String> {
     let stored = match tensor.dtype() {
         DType::BF16 => cast(tensor, DType::F32),
-        dtype if dtype.is_quantized() => retyped(tensor, plain(dtype), tensor.shape()),
+        dtype if dtype.is_quantized() => retyped(tensor, storage_dtype(dtype), tensor.shape()),
         _ => None,
     };
     let tensor = stored.as_ref().unwrap_or(tensor);

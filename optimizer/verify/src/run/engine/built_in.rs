@@ -5,11 +5,11 @@ use grapline_ir::{Effect, Op, Operation, Tensor, Value};
 use grapline_support::{human::list, os};
 use rustc_hash::FxHashMap;
 
-use super::{Cause, Computed, Raise, Session, Stop};
+use super::{Cause, Computed, RaisedError, RunFailure, Session};
 use crate::run::startup::Step;
 
 /// Watching a tensor keeps it from being freed.
-const MOST_WATCHED_BYTES: usize = 1 << 30;
+const MAX_WATCHED_BYTES: usize = 1 << 30;
 const OTHER_ENGINE: &str = "--tensorflow DIR runs the model in TensorFlow";
 
 /// Under a memory cap, one op may take a quarter of it, since its inputs and a second model need room too.
@@ -19,9 +19,9 @@ pub(super) fn limits() -> Limits {
 }
 
 impl Session for grapline_execute::Session<'_> {
-    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, Stop> {
+    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, RunFailure> {
         let places: FxHashMap<_, _> = watched.iter().zip(0..).collect();
-        let (mut seen, mut room) = (vec![None; watched.len()], MOST_WATCHED_BYTES);
+        let (mut seen, mut room) = (vec![None; watched.len()], MAX_WATCHED_BYTES);
         let mut keep = |value: Value, tensor: &Tensor| {
             if let Some((&place, left)) = places.get(&value).zip(room.checked_sub(tensor.byte_size())) {
                 (seen[place], room) = (Some(tensor.clone()), left);
@@ -41,9 +41,9 @@ impl Session for grapline_execute::Session<'_> {
                     max_bytes.div_ceil(1 << 20),
                     max_work.ilog2()
                 );
-                Err(Stop::TooLarge(format!("{error} (a run may take {most}); {OTHER_ENGINE}")))
+                Err(RunFailure::TooLarge(format!("{error} (a run may take {most}); {OTHER_ENGINE}")))
             }
-            Err(RunError { node, op, mut callers, reason, .. }) => Err(Stop::Raised(Raise {
+            Err(RunError { node, op, mut callers, reason, .. }) => Err(RunFailure::Raised(RaisedError {
                 cause: cause(&op, &reason),
                 top: callers.pop().or_else(|| Some(node.clone())),
                 node: Some(node),
@@ -63,8 +63,8 @@ fn cause(op: &str, reason: &str) -> Cause {
     }
 }
 
-/// Names all the ops that are in the way, and not just the first.
-fn unsupported(error: &RunError, mut ops: Vec<String>) -> Stop {
+/// Names all the unsupported ops, not just the first.
+fn unsupported(error: &RunError, mut ops: Vec<String>) -> RunFailure {
     let problem = match list(&ops, 12).filter(|_| ops.contains(&error.op)) {
         Some(all) => format!("the built-in engine has no kernel for {all}"),
         None => {
@@ -72,5 +72,5 @@ fn unsupported(error: &RunError, mut ops: Vec<String>) -> Stop {
             error.to_string()
         }
     };
-    Stop::Unsupported { ops, message: format!("{problem}; {OTHER_ENGINE}") }
+    RunFailure::Unsupported { ops, message: format!("{problem}; {OTHER_ENGINE}") }
 }

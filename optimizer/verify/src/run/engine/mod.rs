@@ -1,4 +1,4 @@
-//! The two things that can run a graph, behind one interface.
+//! One interface to the two engines that can run a graph: the built-in interpreter and TensorFlow.
 
 mod built_in;
 pub mod protocol;
@@ -19,8 +19,8 @@ pub(crate) enum Engine {
 
 /// A loaded graph, whose variables and tables last from run to run.
 pub(crate) trait Session {
-    /// `watched` are tensors that the run computes in any case.
-    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, Stop>;
+    /// `watched` are intermediate tensors to return too. They cause no extra computation.
+    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, RunFailure>;
 }
 
 pub(crate) struct Computed {
@@ -31,9 +31,9 @@ pub(crate) struct Computed {
 
 /// Why a run gave no result.
 #[derive(Debug, Clone)]
-pub(crate) enum Stop {
-    /// The model's own doing, which other inputs may avoid.
-    Raised(Raise),
+pub(crate) enum RunFailure {
+    /// The model raised an error, which other inputs may avoid.
+    Raised(RaisedError),
     Unsupported {
         ops: Vec<String>,
         message: String,
@@ -41,14 +41,14 @@ pub(crate) enum Stop {
     /// The run takes more memory or work than the engine allows.
     TooLarge(String),
     /// The engine crashed or hung.
-    Broken(String),
+    Failed(String),
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Raise {
+pub(crate) struct RaisedError {
     pub node: Option<String>,
     pub op: Option<String>,
-    /// The node of the top graph that it is, or that called it.
+    /// The node in the top graph: the failing node itself, or the call that led to it.
     pub top: Option<String>,
     pub message: String,
     pub cause: Cause,
@@ -65,7 +65,7 @@ pub(crate) enum Cause {
 
 impl Engine {
     /// Invalid options are the outer error. An engine that crashes as it starts is the inner one.
-    pub fn start(options: &RunOptions) -> Result<Result<Self, Stop>, RunError> {
+    pub fn start(options: &RunOptions) -> Result<Result<Self, RunFailure>, RunError> {
         let Some((hosting, folder)) = options.hosting.as_ref().and_then(|it| Some((it, it.tensorflow.as_ref()?)))
         else {
             return Ok(Ok(Self::BuiltIn));
@@ -80,7 +80,7 @@ impl Engine {
         }
     }
 
-    pub fn open<'a>(&'a self, program: &'a Program, startup: &'a Startup) -> Result<Box<dyn Session + 'a>, Stop> {
+    pub fn open<'a>(&'a self, program: &'a Program, startup: &'a Startup) -> Result<Box<dyn Session + 'a>, RunFailure> {
         Ok(match self {
             Self::BuiltIn => {
                 Box::new(grapline_execute::Session::new(program).with_limits(built_in::limits()).with_files(startup))
@@ -90,13 +90,13 @@ impl Engine {
     }
 }
 
-impl Stop {
+impl RunFailure {
     /// Whether other inputs may do better.
     pub fn depends_on_inputs(&self) -> bool {
         matches!(self, Self::Raised(_) | Self::TooLarge(_))
     }
 
-    /// No input has a part in loading a model, so there is no point in trying others.
+    /// For a failure while loading. No input affects that, so there is no point in trying others.
     pub fn at_start(self) -> Self {
         match self {
             Self::Raised(_) => Self::Unsupported { ops: self.ops(), message: format!("as it is loaded, {self}") },
@@ -104,12 +104,12 @@ impl Stop {
         }
     }
 
-    /// Adds the fix, where the model itself failed.
-    pub fn with_advice(mut self, has_made_up_inputs: bool) -> Self {
-        if let Self::Raised(Raise { message, cause, .. }) = &mut self {
+    /// Appends the fix to an error that the model raised.
+    pub fn with_advice(mut self, has_generated_inputs: bool) -> Self {
+        if let Self::Raised(RaisedError { message, cause, .. }) = &mut self {
             message.truncate(message.trim_end_matches('.').len());
-            message.push_str(match (cause, has_made_up_inputs) {
-                (Cause::Uninitialized, _) => "; give its state with --checkpoint or --init",
+            message.push_str(match (cause, has_generated_inputs) {
+                (Cause::Uninitialized, _) => "; initialize it with --checkpoint or --init",
                 (_, true) => "; no inputs were found on which it runs, so give some with --inputs",
                 _ => "",
             });
@@ -121,21 +121,21 @@ impl Stop {
         match self {
             Self::Raised(raise) => raise.op.iter().cloned().collect(),
             Self::Unsupported { ops, .. } => ops.clone(),
-            Self::TooLarge(_) | Self::Broken(_) => Vec::new(),
+            Self::TooLarge(_) | Self::Failed(_) => Vec::new(),
         }
     }
 }
 
-impl fmt::Display for Stop {
+impl fmt::Display for RunFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Raised(raise) => raise.fmt(f),
-            Self::Unsupported { message, .. } | Self::TooLarge(message) | Self::Broken(message) => f.write_str(message),
+            Self::Unsupported { message, .. } | Self::TooLarge(message) | Self::Failed(message) => f.write_str(message),
         }
     }
 }
 
-impl fmt::Display for Raise {
+impl fmt::Display for RaisedError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.node {
             Some(node) => write!(f, "the {} {node:?} fails: {}", self.op.as_deref().unwrap_or("node"), self.message),

@@ -1,4 +1,4 @@
-//! What is said to the process that runs TensorFlow.
+//! The messages exchanged with the child process that runs TensorFlow.
 
 use bytes::Bytes;
 use grapline_ir::{Constant, Tensor};
@@ -11,7 +11,7 @@ pub const ENGINE_ARGUMENT: &str = concat!("--host-tensorflow-for-", env!("CARGO_
 /// The child's first message: TensorFlow's version, or why it does not load.
 pub type Greeting = Result<String, String>;
 
-/// The answer to each request but `Close`.
+/// The reply to each request except `Close`.
 pub type Reply = Result<(), Status>;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,12 +20,12 @@ pub struct Status {
     pub message: String,
 }
 
-/// Each has the number of its session.
+/// Each carries a session id.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Attached: the `GraphDef`.
     Open(u32),
-    /// Attached: the tensors to feed, and to the reply those that were fetched.
+    /// Attached: the tensors to feed. The reply has the fetched tensors attached.
     Run(u32, Call),
     Close(u32),
 }
@@ -38,7 +38,7 @@ pub struct Call {
     pub targets: Vec<String>,
 }
 
-/// The pieces of a message with a `TensorProto` for each.
+/// Encodes a message with one `TensorProto` for each tensor, in pieces.
 pub fn encode_tensors(tensors: impl IntoIterator<Item = Tensor>) -> Vec<Bytes> {
     let mut pieces = Vec::new();
     for tensor in tensors {

@@ -1,4 +1,4 @@
-//! TensorFlow in a child process, as its parent sees it.
+//! The client for TensorFlow, which runs in a child process.
 
 use std::{
     cell::{Cell, RefCell},
@@ -13,7 +13,7 @@ use grapline_pipeline::{PluginOptions, plugin::libraries};
 use grapline_support::os::{Process, Shared};
 
 use super::{
-    Cause, Computed, Raise, Session, Stop,
+    Cause, Computed, RaisedError, RunFailure, Session,
     protocol::{Call, ENGINE_ARGUMENT, Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
 };
 use crate::run::startup::Step;
@@ -27,8 +27,12 @@ pub(crate) struct TensorFlow {
 }
 
 impl TensorFlow {
-    /// A folder or a plugin that is of no use is the outer error, and a crash the inner one.
-    pub fn start(folder: &Path, plugins: &[PathBuf], options: &PluginOptions) -> Result<Result<Self, Stop>, String> {
+    /// An unusable folder or plugin is the outer error, and a crash the inner one.
+    pub fn start(
+        folder: &Path,
+        plugins: &[PathBuf],
+        options: &PluginOptions,
+    ) -> Result<Result<Self, RunFailure>, String> {
         let mut paths = vec![folder.to_owned()];
         for path in plugins {
             paths.extend(
@@ -38,24 +42,24 @@ impl TensorFlow {
         let arguments: Vec<_> =
             [OsStr::new(ENGINE_ARGUMENT)].into_iter().chain(paths.iter().map(|it| it.as_ref())).collect();
         let mut process = Process::start(&options.host, &arguments)
-            .map_err(|error| format!("{} does not start to host TensorFlow: {error}", options.host.display()))?;
+            .map_err(|error| format!("{} cannot be started to host TensorFlow: {error}", options.host.display()))?;
         Ok(match process.receive::<Greeting>(options.timeout) {
             Ok((version, _)) => {
                 Ok(Self { version: version?, process: process.into(), timeout: options.timeout, sessions: 0.into() })
             }
-            Err(cause) => Err(broken(cause)),
+            Err(cause) => Err(crashed(cause)),
         })
     }
 
-    pub fn open<'a>(&'a self, program: &'a Program) -> Result<impl Session + 'a, Stop> {
+    pub fn open<'a>(&'a self, program: &'a Program) -> Result<impl Session + 'a, RunFailure> {
         let session = Remote { tensorflow: self, program, number: self.sessions.replace(self.sessions.get() + 1) };
         session.ask(&Request::Open(session.number), &program.encode().into_pieces())?;
         Ok(session)
     }
 }
 
-fn broken(cause: impl std::fmt::Display) -> Stop {
-    Stop::Broken(format!("TensorFlow gave no answer: {cause}"))
+fn crashed(cause: impl std::fmt::Display) -> RunFailure {
+    RunFailure::Failed(format!("TensorFlow did not respond: {cause}"))
 }
 
 struct Remote<'a> {
@@ -65,14 +69,14 @@ struct Remote<'a> {
 }
 
 impl Remote<'_> {
-    fn ask(&self, request: &Request, attachment: &[Bytes]) -> Result<Bytes, Stop> {
+    fn ask(&self, request: &Request, attachment: &[Bytes]) -> Result<Bytes, RunFailure> {
         let mut process = self.tensorflow.process.borrow_mut();
-        process.send(request, &[Shared::new(attachment).map_err(broken)?]).map_err(broken)?;
-        let (reply, attachment) = process.receive::<Reply>(self.tensorflow.timeout).map_err(broken)?;
+        process.send(request, &[Shared::new(attachment).map_err(crashed)?]).map_err(crashed)?;
+        let (reply, attachment) = process.receive::<Reply>(self.tensorflow.timeout).map_err(crashed)?;
         reply.map(|()| attachment).map_err(|status| self.explain(&status))
     }
 
-    fn call(&self, step: &Step, fetches: &[Value]) -> Result<Vec<Tensor>, Stop> {
+    fn call(&self, step: &Step, fetches: &[Value]) -> Result<Vec<Tensor>, RunFailure> {
         let graph = &self.program.graph;
         let name = |value: &Value| (graph[value.node].name().to_owned(), value.port());
         let call = Call {
@@ -82,11 +86,11 @@ impl Remote<'_> {
         };
         let fed = encode_tensors(step.feeds.iter().map(|(_, tensor)| tensor.clone()));
         let tensors = decode_tensors(&self.ask(&Request::Run(self.number, call), &fed)?);
-        tensors.filter(|tensors| tensors.len() == fetches.len()).ok_or_else(|| broken("its results are damaged"))
+        tensors.filter(|tensors| tensors.len() == fetches.len()).ok_or_else(|| crashed("its results are damaged"))
     }
 
-    /// A status has nothing but its text to say where it arose.
-    fn explain(&self, Status { code, message }: &Status) -> Stop {
+    /// Classifies a TensorFlow status. Only its text says which node failed, and why.
+    fn explain(&self, Status { code, message }: &Status) -> RunFailure {
         const RESOURCE_EXHAUSTED: i32 = 8;
         const CHECKS: [&str; 3] = ["assertion failed", "Tensor had ", "is not compatible with expected shape"];
         const UNINITIALIZED: [&str; 3] = ["uninitialized", "not initialized", "not find variable"];
@@ -96,9 +100,9 @@ impl Remote<'_> {
         let summary = summary.unwrap_or_default().to_owned();
         if let Some(op) = lacking.iter().find_map(|(start, end)| after(start, &[*end])) {
             let message = format!("TensorFlow has no kernel for {op}, or none for its dtypes; load one with --plugin");
-            return Stop::Unsupported { ops: vec![op], message };
+            return RunFailure::Unsupported { ops: vec![op], message };
         } else if *code == RESOURCE_EXHAUSTED {
-            return Stop::TooLarge(format!("TensorFlow ran out of memory: {summary}"));
+            return RunFailure::TooLarge(format!("TensorFlow ran out of memory: {summary}"));
         }
         let node = after("{{node ", &['}']);
         let mut found = self.program.graphs().filter_map(|graph| Some(&graph[graph.find(node.as_ref()?)?]));
@@ -109,19 +113,19 @@ impl Remote<'_> {
             () if says(&UNINITIALIZED) => Cause::Uninitialized,
             () => Cause::Other,
         };
-        Stop::Raised(Raise { top: node.clone(), node, op, message: summary, cause })
+        RunFailure::Raised(RaisedError { top: node.clone(), node, op, message: summary, cause })
     }
 }
 
 impl Session for Remote<'_> {
-    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, Stop> {
+    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, RunFailure> {
         match self.call(step, &[fetches, watched].concat()) {
             Ok(mut outputs) => {
                 let watched = outputs.split_off(fetches.len()).into_iter().map(Some).collect();
                 Ok(Computed { outputs, watched })
             }
-            // One lay in a branch that was not taken, which cannot always be foreseen.
-            Err(Stop::Raised(raise)) if !watched.is_empty() && raise.message.contains("does not have value") => {
+            // A watched tensor was in a dead branch, which cannot always be predicted.
+            Err(RunFailure::Raised(raise)) if !watched.is_empty() && raise.message.contains("does not have value") => {
                 Ok(Computed { outputs: self.call(step, fetches)?, watched: vec![None; watched.len()] })
             }
             Err(stop) => Err(stop),

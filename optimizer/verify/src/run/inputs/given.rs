@@ -11,7 +11,7 @@ use super::slot::Slot;
 use crate::run::{
     arrays::{self, Arrays},
     entry::{Entry, tensor_named},
-    numbers::{cast, is_inexact, plain, retyped},
+    numbers::{cast, is_inexact, retyped, storage_dtype},
     prepared::Feeds,
 };
 
@@ -23,7 +23,7 @@ struct Array {
     file: Location,
 }
 
-/// A set of arrays for each run: those of one archive, and all that came alone.
+/// A set of arrays for each run: those of one `.npz` file, and all the `.npy` files.
 #[derive(Default)]
 pub(crate) struct Given(Vec<Vec<Array>>);
 
@@ -40,7 +40,9 @@ impl Given {
                         .collect(),
                 ),
                 (_, Some(name)) => {
-                    return Err(file.read_error(format!("it names its arrays itself; leave out {name}=")).to_string());
+                    return Err(file
+                        .read_error(format!("a .npz file has its own array names; leave out {name}="))
+                        .to_string());
                 }
             }
         }
@@ -55,11 +57,11 @@ impl Given {
         self.0.len()
     }
 
-    /// Completes the inputs of each entry: with what the arrays name, `may_be_fed`, and the placeholders left over.
+    /// Adds to each entry's inputs the tensors that the arrays name, `may_be_fed`, and the remaining placeholders.
     pub fn complete(&self, entries: &mut [Entry], may_be_fed: &[Value]) -> Result<(), String> {
         let complete = |entry: &mut Entry| {
             let (mut cuts, own) =
-                (entry.input_values(), BTreeSet::from_iter(entry.inputs.iter().map(|end| &*end.name)));
+                (entry.input_values(), BTreeSet::from_iter(entry.inputs.iter().map(|endpoint| &*endpoint.name)));
             let is_needed = entry.needed(&cuts);
             let named = |set: &Vec<Array>| {
                 let loose = set.iter().filter_map(|array| array.name.as_deref()).filter(|name| !own.contains(name));
@@ -81,7 +83,7 @@ impl Given {
         else {
             return Ok(());
         };
-        let inputs = BTreeSet::from_iter(entries.iter().flat_map(|entry| &entry.inputs).map(|end| &end.name));
+        let inputs = BTreeSet::from_iter(entries.iter().flat_map(|entry| &entry.inputs).map(|endpoint| &endpoint.name));
         let hint = match did_you_mean(name, &inputs) {
             hint if hint.is_empty() => format!("; its inputs are {:?}", Vec::from_iter(inputs)),
             hint => hint,
@@ -91,13 +93,14 @@ impl Given {
 
     /// Adds the signature's default value for each input that no array is given for.
     pub fn add_defaults(&mut self, entry: &Entry) {
-        let defaults = Vec::from_iter(entry.inputs.iter().map(|end| entry.default_of(end)));
+        let defaults = Vec::from_iter(entry.inputs.iter().map(|endpoint| entry.default_of(endpoint)));
         if defaults.iter().all(Option::is_none) {
             return;
         }
         self.0.resize_with(self.0.len().max(1), Vec::new);
-        let required = entry.inputs.iter().zip(&defaults).filter(|(end, value)| end.is_required && value.is_none());
-        let required = Vec::from_iter(required.map(|(end, _)| &end.name));
+        let required =
+            entry.inputs.iter().zip(&defaults).filter(|(endpoint, value)| endpoint.is_required && value.is_none());
+        let required = Vec::from_iter(required.map(|(endpoint, _)| &endpoint.name));
         let only = match (&required[..], &entry.inputs[..]) {
             ([only], _) => Some(*only),
             (_, [only]) => Some(&only.name),
@@ -146,8 +149,9 @@ impl Given {
 }
 
 fn position(entry: &Entry, name: &str) -> Option<usize> {
-    let by_tensor = || entry.inputs.iter().position(|end| Some(end.value) == tensor_named(entry.graph(), name));
-    entry.inputs.iter().position(|end| end.name == name).or_else(by_tensor)
+    let by_tensor =
+        || entry.inputs.iter().position(|endpoint| Some(endpoint.value) == tensor_named(entry.graph(), name));
+    entry.inputs.iter().position(|endpoint| endpoint.name == name).or_else(by_tensor)
 }
 
 fn fit(tensor: &Tensor, slot: &Slot) -> Result<Tensor, String> {
@@ -170,7 +174,7 @@ fn convert(tensor: &Tensor, dtype: DType) -> Option<Tensor> {
         // NumPy saves it as raw bytes.
         (Some(strings), DType::BF16) => Tensor::from_bytes(dtype, tensor.shape(), Bytes::from(strings.concat())).ok(),
         (Some(_), _) | (_, DType::String) => None,
-        _ if dtype.is_quantized() => retyped(&convert(tensor, plain(dtype))?, dtype, tensor.shape()),
+        _ if dtype.is_quantized() => retyped(&convert(tensor, storage_dtype(dtype))?, dtype, tensor.shape()),
         _ if tensor.dtype().is_complex() && !dtype.is_complex() => None,
         _ if is_inexact(dtype) => cast(tensor, dtype),
         _ => cast(tensor, dtype).filter(|it| cast(it, DType::F64) == cast(tensor, DType::F64)),

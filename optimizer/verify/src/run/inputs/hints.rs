@@ -1,4 +1,4 @@
-//! What the ops that read an input tell of the values that it should have. None of it is sure.
+//! Guesses valid shapes and values for an input from the ops that read it.
 
 use std::collections::VecDeque;
 
@@ -8,38 +8,38 @@ use rustc_hash::FxHashSet;
 
 use super::text::Text;
 
-/// The tensors that are looked at for one input.
-const MOST_STEPS: usize = 400;
+/// The limit on the tensors that are visited for one input.
+const MAX_STEPS: usize = 400;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Hints {
     pub rank: Option<usize>,
-    /// Each after its axis, counted from the last.
+    /// Pairs of an axis, counted from the last, and its size.
     pub sizes: Vec<(usize, usize)>,
-    /// Windows slide over it, and shrink it.
+    /// It feeds a convolution or a pooling op, so it must not be too small.
     pub is_image: bool,
     /// Its elements are indices, below this.
     pub bound: Option<usize>,
-    /// The constant whose rows they pick.
+    /// The constant that they index into.
     pub table: Option<Constant>,
-    /// It may decide a size or the turns of a loop, so that large values would never finish.
-    pub steers: bool,
+    /// It may control a size or a loop's trip count, so a run with large values would never finish.
+    pub controls_size: bool,
     /// Its elements are looked up in a table.
     pub is_key: bool,
     pub text: Option<Text>,
 }
 
 /// The shapes of all the graphs of a program.
-pub(super) struct Survey<'a> {
+pub(super) struct ProgramShapes<'a> {
     program: &'a Program,
     top: Shapes,
     sites: std::cell::OnceCell<CallSites>,
     bodies: Vec<std::cell::OnceCell<Shapes>>,
 }
 
-/// A tensor that follows from the input.
+/// A tensor that is derived from the input.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Trail {
+struct Derived {
     /// The position of the function that it is in.
     function: Option<usize>,
     value: Value,
@@ -47,7 +47,7 @@ struct Trail {
     has_values: bool,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ProgramShapes<'a> {
     pub fn of(program: &'a Program) -> Self {
         let bodies = program.functions().iter().map(|_| Default::default()).collect();
         Self { program, top: Shapes::infer(&program.graph, program), sites: Default::default(), bodies }
@@ -70,45 +70,45 @@ impl<'a> Survey<'a> {
 
     pub fn hints(&self, input: Value, dtype: DType) -> Hints {
         let mut hints = Hints::default();
-        let mut pending = VecDeque::from([Trail { function: None, value: input, has_shape: true, has_values: true }]);
+        let mut pending = VecDeque::from([Derived { function: None, value: input, has_shape: true, has_values: true }]);
         let mut seen = FxHashSet::default();
-        while let Some(trail) = pending.pop_front().filter(|_| seen.len() < MOST_STEPS) {
-            let (graph, shapes) = self.scope(trail.function);
-            for used in graph.uses_of(trail.value).take(if seen.insert(trail) { MOST_STEPS } else { 0 }) {
+        while let Some(derived) = pending.pop_front().filter(|_| seen.len() < MAX_STEPS) {
+            let (graph, shapes) = self.scope(derived.function);
+            for used in graph.uses_of(derived.value).take(if seen.insert(derived) { MAX_STEPS } else { 0 }) {
                 let (node, index) = (&graph[used.node], used.index());
                 let reader = Reader { graph, shapes, node, index };
-                if trail.has_shape {
+                if derived.has_shape {
                     reader.hint_shape(&mut hints);
                 }
-                if trail.has_values && dtype == DType::String {
+                if derived.has_values && dtype == DType::String {
                     hints.text = hints.text.take().or_else(|| Text::read_by(graph, node, index));
-                } else if trail.has_values {
+                } else if derived.has_values {
                     reader.hint_bound(&mut hints);
                 }
-                hints.is_key |= trail.has_values && index == 1 && node.op_name().starts_with("LookupTable");
-                hints.steers |= steers(node.op(), index);
+                hints.is_key |= derived.has_values && index == 1 && node.op_name().starts_with("LookupTable");
+                hints.controls_size |= controls_size(node.op(), index);
                 if let Some((has_shape, has_values)) = reader.passes_on() {
-                    let (has_shape, has_values) = (has_shape && trail.has_shape, has_values && trail.has_values);
+                    let (has_shape, has_values) = (has_shape && derived.has_shape, has_values && derived.has_values);
                     let ports =
                         if node.op() == Op::IdentityN { index..index + 1 } else { 0..node.output_count().unwrap_or(1) };
-                    pending.extend(ports.map(|port| Trail {
+                    pending.extend(ports.map(|port| Derived {
                         value: used.node.output(port),
                         has_shape,
                         has_values,
-                        ..trail
+                        ..derived
                     }));
                 }
-                pending.extend(self.argument(node, index).map(|(at, value)| Trail {
+                pending.extend(self.argument(node, index).map(|(at, value)| Derived {
                     function: Some(at),
                     value,
-                    ..trail
+                    ..derived
                 }));
             }
         }
         hints
     }
 
-    /// The function that a call hands this input to, and what it is there.
+    /// The function that a call passes this input to, and the argument that it becomes.
     fn argument(&self, call: &Node, index: usize) -> Option<(usize, Value)> {
         let (name, index) = match call.op() {
             Op::Other => (call.op_name(), index),
@@ -122,7 +122,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn steers(op: Op, index: usize) -> bool {
+fn controls_size(op: Op, index: usize) -> bool {
     use Op::*;
     match op {
         Enter | LoopCond | Range | LinSpace => true,
@@ -133,7 +133,7 @@ fn steers(op: Op, index: usize) -> bool {
     }
 }
 
-/// A node that reads a trail at one of its inputs.
+/// A node that reads a derived tensor at one of its inputs.
 struct Reader<'a> {
     graph: &'a Graph,
     shapes: &'a Shapes,
@@ -146,7 +146,7 @@ impl Reader<'_> {
         Some(self.shapes.of(*self.node.inputs().get(index)?))
     }
 
-    /// Of an operand, or of the variable that it is the handle of. A negative axis counts from the end.
+    /// The size of an axis of an operand, or of the variable behind a handle. A negative axis counts from the end.
     fn size(&self, index: usize, axis: i64) -> Option<usize> {
         let fact = self.fact(index)?;
         let dims = fact
@@ -161,7 +161,7 @@ impl Reader<'_> {
         self.fact(index)?.known_elements()?.first().copied()
     }
 
-    /// Whether the outputs keep the shape and the values of the trail; `None` if they have little to do with them.
+    /// Whether the outputs keep the input's shape, and its values. `None` if the search should stop at this node.
     fn passes_on(&self) -> Option<(bool, bool)> {
         use {Op::*, Option::None};
         let is_elementwise = || {
@@ -246,7 +246,7 @@ impl Reader<'_> {
     }
 }
 
-/// The constant that a tensor is, or is a copy of.
+/// The constant behind a tensor, looking through `Identity` nodes.
 pub(crate) fn constant_behind(graph: &Graph, value: Value) -> Option<&Constant> {
     let copied =
         |value: &Value| graph[value.node].inputs().first().copied().filter(|_| graph[value.node].op() == Op::Identity);

@@ -1,6 +1,7 @@
-//! The keys of two models' tables. No other made-up input would be likely to hit one.
+//! The keys of two models' lookup tables, which random inputs would be unlikely to hit.
 //!
-//! They are read from the loaded tables, so it is all one whether an asset, a constant or a checkpoint held them.
+//! They are exported from the loaded tables, so it does not matter whether an asset, a constant or a checkpoint held
+//! them.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +20,7 @@ pub(super) struct Pool {
 #[derive(Default)]
 pub(crate) struct Keys {
     pub(super) all: Pool,
-    /// Those that one model lacks, or has another value for.
+    /// Those that one model lacks, or has a different value for.
     pub(super) differing: Pool,
 }
 
@@ -38,7 +39,7 @@ impl Keys {
         Self { all: Pool::of(ours.iter()), differing: Pool::of(ours.symmetric_difference(&theirs)) }
     }
 
-    /// What the element of this number is drawn from. Every third is no key, so that the default is compared too.
+    /// The pools to draw element `turn` from. Every third element gets none, so that the default value is compared too.
     pub(super) fn pools(&self, turn: usize) -> impl Iterator<Item = &Pool> {
         [&self.differing, &self.all].into_iter().skip(turn % 3)
     }
@@ -51,7 +52,7 @@ impl Pool {
             match key {
                 Key::Number(number) => pool.numbers.push(*number),
                 Key::Word(word) => {
-                    // A model may spell a number before it looks it up.
+                    // A model may convert a number to a string before it looks it up.
                     pool.numbers.extend(str::from_utf8(word).ok().and_then(|it| it.parse::<i64>().ok()));
                     pool.words.push(word.clone());
                 }
@@ -61,7 +62,7 @@ impl Pool {
     }
 }
 
-/// Of all the tables that a call needs. One that cannot be read is left out.
+/// The entries of all the tables that a call needs. A table that cannot be exported is skipped.
 fn rows(side: &Prepared, engine: &Engine) -> BTreeSet<Row> {
     let graph = side.entry.graph();
     let is_needed = graph.fan_in(side.entry.roots());
@@ -77,7 +78,7 @@ fn rows(side: &Prepared, engine: &Engine) -> BTreeSet<Row> {
     let mut program = side.program.clone();
     let add = |(table, export): (NodeId, _)| {
         let id = program.graph.add("keys", export, &[table.into()]);
-        // A dense table's inputs are the keys that mark its free buckets, which it refuses to look up.
+        // A dense table's inputs are its empty and deleted keys, which cannot be looked up.
         [&[id.output(0), id.output(1)], graph[table].inputs()].concat()
     };
     let fetches = Vec::from_iter(exports.into_iter().map(add));

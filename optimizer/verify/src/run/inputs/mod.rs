@@ -1,10 +1,10 @@
 //! The inputs of each run: those that are given, and valid random ones for the rest.
 
+mod failure;
 mod given;
 mod hints;
 mod keys;
 mod search;
-mod setback;
 mod slot;
 mod text;
 mod values;
@@ -15,13 +15,13 @@ use bytes::Bytes;
 use grapline_ir::{DType, Tensor};
 
 use self::{
-    hints::Survey,
+    hints::ProgramShapes,
     search::{Plan, Search, is_affordable, shape_of},
     slot::{Need, Slot},
-    values::{Choice, Sources, Style},
+    values::{Choice, Sources, ValueRange},
 };
 use super::{
-    engine::Stop,
+    engine::RunFailure,
     numbers::{Random, Tally},
     prepared::Feeds,
 };
@@ -29,29 +29,29 @@ use crate::run::entry::Entry;
 
 pub(crate) use self::{given::Given, hints::constant_behind, keys::Keys};
 
-/// The runs that are made unless the user says how many.
+/// The default number of runs.
 const RUNS: usize = 3;
-/// How many more plans are tried once one has run, though with results that show nothing.
-const TRIES_AFTER_HOLLOW: usize = 24;
-/// Such a try may take long to fail.
+/// How many more plans are tried after one has given only NaN or empty outputs.
+const TRIES_AFTER_UNINFORMATIVE: usize = 24;
+/// The same after a run exceeded the engine's limits, which can take long.
 const TRIES_AFTER_TOO_LARGE: usize = 6;
 
-/// What came of running a model on one set of inputs.
+/// The result of running a model on one set of inputs.
 #[derive(Debug, Clone)]
 pub(crate) enum Attempt {
     Ran,
-    /// Its outputs hold NaN, and no finite number but 0.
+    /// Its outputs hold NaN, and no finite number other than 0.
     AllNan,
     /// Its outputs have no elements.
     Empty,
-    Stopped(Stop),
+    Stopped(RunFailure),
 }
 
 impl Attempt {
     pub fn of(outputs: &[Tensor]) -> Self {
         let tallies: Vec<_> = outputs.iter().map(Tally::of).collect();
         match () {
-            () if tallies.iter().any(|tally| tally.telling > 0) => Self::Ran,
+            () if tallies.iter().any(|tally| tally.informative > 0) => Self::Ran,
             () if tallies.iter().any(|tally| tally.nans > 0) => Self::AllNan,
             () if !outputs.is_empty() && outputs.iter().all(|tensor| tensor.count() == 0) => Self::Empty,
             () => Self::Ran,
@@ -61,30 +61,31 @@ impl Attempt {
 
 pub(crate) struct Inputs<'a> {
     entry: &'a Entry<'a>,
-    survey: Survey<'a>,
+    shapes: ProgramShapes<'a>,
     slots: Vec<Slot>,
     given: Vec<Feeds>,
-    /// For each slot, indices that it is to hold.
+    /// For each slot, indices that its values should include.
     rows: Vec<Vec<usize>>,
     words: Vec<Bytes>,
     pub keys: Keys,
     seed: u64,
     /// The first plan that worked.
     base: Option<Plan>,
-    /// The values that booleans were given in runs that worked, each after its slot.
+    /// Pairs of a boolean slot and a value that it had in a successful run.
     truths: BTreeSet<(usize, bool)>,
 }
 
 impl<'a> Inputs<'a> {
     pub fn new(entry: &'a Entry<'a>, given: &Given, seed: u64) -> Result<Self, String> {
-        let survey = Survey::of(entry.model.program());
-        let slots: Vec<_> = entry.inputs.iter().map(|end| Slot::of(entry, end, &survey)).collect::<Result<_, _>>()?;
+        let shapes = ProgramShapes::of(entry.model.program());
+        let slots: Vec<_> =
+            entry.inputs.iter().map(|endpoint| Slot::of(entry, endpoint, &shapes)).collect::<Result<_, _>>()?;
         let has_strings = slots.iter().any(|slot| slot.dtype == DType::String);
         let words = if has_strings { text::vocabulary(entry.model.program()) } else { Vec::new() };
         let (given, rows) = (given.feeds(entry, &slots)?, vec![Vec::new(); slots.len()]);
         Ok(Self {
             entry,
-            survey,
+            shapes,
             slots,
             given,
             rows,
@@ -96,60 +97,60 @@ impl<'a> Inputs<'a> {
         })
     }
 
-    /// Random indices would miss a change in a few rows of a large table, so they are aimed at those in which the
-    /// table of `other`, whose inputs are ours in the same order, differs.
+    /// Random indices would miss a change in a few rows of a large embedding, so this aims them at the rows that differ
+    /// in `other`. Its inputs must be in the same order as ours.
     pub fn aim_at_differences(&mut self, other: &Entry) {
         if self.slots.iter().all(|slot| slot.hints.table.is_none()) {
             return;
         }
-        let survey = Survey::of(other.model.program());
-        for ((slot, end), rows) in self.slots.iter().zip(&other.inputs).zip(&mut self.rows) {
-            let tables = slot.hints.table.as_ref().zip(survey.hints(end.value, slot.dtype).table);
+        let shapes = ProgramShapes::of(other.model.program());
+        for ((slot, endpoint), rows) in self.slots.iter().zip(&other.inputs).zip(&mut self.rows) {
+            let tables = slot.hints.table.as_ref().zip(shapes.hints(endpoint.value, slot.dtype).table);
             *rows = tables.and_then(|(ours, theirs)| hints::differing_rows(ours, &theirs)).unwrap_or_default();
         }
     }
 
-    /// The names of the inputs that a run makes up, whatever is given.
-    pub fn made_up(&self) -> Vec<&str> {
+    /// The names of the required inputs that some run has to generate.
+    pub fn generated(&self) -> Vec<&str> {
         let is_lacking = |at: &usize| self.given.is_empty() || self.given.iter().any(|set| set[*at].is_none());
         let lacking = (0..self.slots.len()).filter(is_lacking).map(|at| &self.slots[at]);
         lacking.filter(|slot| slot.is_required()).map(|slot| slot.name.as_str()).collect()
     }
 
-    /// Enough for each given set, each style, and each combination of a few booleans.
+    /// Enough for each given set, each range of values, and each combination of a few booleans.
     pub fn default_runs(&self) -> usize {
-        match self.made_up().is_empty() && !self.given.is_empty() {
+        match self.generated().is_empty() && !self.given.is_empty() {
             true => self.given.len(),
-            false => self.given.len().max(RUNS).max(1 << self.switches().count().min(3)),
+            false => self.given.len().max(RUNS).max(1 << self.booleans().count().min(3)),
         }
     }
 
-    /// The booleans that were made up with one value only, and that value.
+    /// The generated booleans that only ever had one value, and that value.
     pub fn one_sided(&self) -> impl Iterator<Item = (&str, bool)> {
-        let lonely = self.truths.iter().filter(|&&(at, truth)| !self.truths.contains(&(at, !truth)));
-        lonely.map(|&(at, truth)| (self.slots[at].name.as_str(), truth))
+        let single = self.truths.iter().filter(|&&(at, truth)| !self.truths.contains(&(at, !truth)));
+        single.map(|&(at, truth)| (self.slots[at].name.as_str(), truth))
     }
 
-    fn switches(&self) -> impl Iterator<Item = usize> {
+    fn booleans(&self) -> impl Iterator<Item = usize> {
         (0..self.slots.len()).filter(|&at| self.slots[at].dtype == DType::Bool)
     }
 
-    /// Tries inputs for the run of this number until some work. Gives the best that came of it.
+    /// Tries inputs for this run until some work. Returns the best attempt.
     pub fn attempt<E>(&mut self, run: usize, mut call: impl FnMut(&Feeds) -> Result<Attempt, E>) -> Result<Attempt, E> {
-        // More runs than complete sets can only be random ones.
-        let is_spare = run >= self.given.len() && self.made_up().is_empty();
+        // Runs beyond the given, complete sets use random inputs.
+        let is_spare = run >= self.given.len() && self.generated().is_empty();
         let nothing = vec![None; self.slots.len()];
         let given = self.given.get(run % self.given.len().max(1)).filter(|_| !is_spare).unwrap_or(&nothing);
         let first = self.first_plan(given);
-        let (mut ladder, mut search) = match self.base.as_ref().filter(|_| self.given.is_empty()) {
+        let (mut variations, mut search) = match self.base.as_ref().filter(|_| self.given.is_empty()) {
             Some(base) => (self.variations(base, run).into_iter(), None),
             None if run == 0 => (Vec::new().into_iter(), Some(Search::new(&self.slots, first))),
             None => (self.variations(&first, run).into_iter(), Some(Search::new(&self.slots, first))),
         };
         let (mut best, mut tries_left, mut last_feeds) = (None::<(usize, Attempt)>, usize::MAX, None);
-        while let Some(plan) = ladder.next().or_else(|| search.as_mut()?.next()).filter(|_| tries_left > 0) {
-            // Zeros get round a NaN, and show no more than it does.
-            let has_zeros = plan.iter().any(|choice| matches!(choice.style, Style::Zeros | Style::Bits));
+        while let Some(plan) = variations.next().or_else(|| search.as_mut()?.next()).filter(|_| tries_left > 0) {
+            // Zeros avoid a NaN, but test no more than it does.
+            let has_zeros = plan.iter().any(|choice| matches!(choice.range, ValueRange::Zeros | ValueRange::Bits));
             if has_zeros && matches!(best, Some((_, Attempt::AllNan))) {
                 continue;
             }
@@ -163,29 +164,29 @@ impl<'a> Inputs<'a> {
                 |at: usize| self.slots[at].need == Need::Computed && feeds[at].is_none() && self.given.is_empty();
             match attempt {
                 Attempt::Ran => {
-                    let switches = self.switches().filter(|&at| feeds[at].as_ref().is_some_and(|it| it.count() == 1));
+                    let booleans = self.booleans().filter(|&at| feeds[at].as_ref().is_some_and(|it| it.count() == 1));
                     let truths =
-                        Vec::from_iter(switches.filter(|&at| given[at].is_none()).map(|at| (at, plan[at].truth)));
+                        Vec::from_iter(booleans.filter(|&at| given[at].is_none()).map(|at| (at, plan[at].truth)));
                     self.truths.extend(truths);
                     self.base.get_or_insert(plan);
                     return Ok(attempt);
                 }
-                Attempt::AllNan | Attempt::Empty => tries_left = tries_left.min(TRIES_AFTER_HOLLOW),
-                Attempt::Stopped(Stop::Raised(_)) => {}
-                Attempt::Stopped(Stop::TooLarge(_)) => tries_left = tries_left.min(TRIES_AFTER_TOO_LARGE),
-                Attempt::Stopped(Stop::Unsupported { .. }) if (0..feeds.len()).any(may_be_cut_off) => {}
+                Attempt::AllNan | Attempt::Empty => tries_left = tries_left.min(TRIES_AFTER_UNINFORMATIVE),
+                Attempt::Stopped(RunFailure::Raised(_)) => {}
+                Attempt::Stopped(RunFailure::TooLarge(_)) => tries_left = tries_left.min(TRIES_AFTER_TOO_LARGE),
+                Attempt::Stopped(RunFailure::Unsupported { .. }) if (0..feeds.len()).any(may_be_cut_off) => {}
                 Attempt::Stopped(_) => return Ok(attempt),
             }
             tries_left -= 1;
-            let setback = self.setback(&attempt, given);
-            search.iter_mut().for_each(|search| search.learn(&plan, &setback));
-            if best.as_ref().is_none_or(|(progress, _)| setback.progress > *progress) {
-                best = Some((setback.progress, attempt));
+            let failure = self.failure(&attempt, given);
+            search.iter_mut().for_each(|search| search.learn(&plan, &failure));
+            if best.as_ref().is_none_or(|(progress, _)| failure.progress > *progress) {
+                best = Some((failure.progress, attempt));
             }
         }
         let too_large = || {
-            Attempt::Stopped(Stop::Broken(
-                "an input has over 2^28 elements, too many to make up; give it with --inputs".into(),
+            Attempt::Stopped(RunFailure::Failed(
+                "an input has over 2^28 elements, too many to generate; give it with --inputs".into(),
             ))
         };
         Ok(best.map_or_else(too_large, |(_, attempt)| attempt))
@@ -204,13 +205,13 @@ impl<'a> Inputs<'a> {
         let batch = open(0).unwrap_or(if self.slots.iter().any(is_large) { 1 } else { 2 });
         let size = open(1).unwrap_or(if self.slots.iter().any(|slot| slot.hints.is_image) { 32 } else { 8 });
         let choice = |(slot, given): (&Slot, &Option<Tensor>)| {
-            let is_setting = slot.dtype == DType::Bool || slot.hints.steers;
+            let is_setting = slot.dtype == DType::Bool || slot.hints.controls_size;
             let likely = if slot.is_rate() { Some(0) } else { slot.hints.rank };
             let rank = slot.shape.as_ref().map(Vec::len).or(likely).unwrap_or(if is_setting { 0 } else { 2 });
             let is_fed = slot.is_required() || slot.need == Need::Computed && self.given.is_empty();
             Choice {
                 shape: shape_of(slot, rank, batch, size),
-                style: Style::Unit,
+                range: ValueRange::Unit,
                 truth: false,
                 is_fed: is_fed && given.is_none(),
             }
@@ -218,7 +219,7 @@ impl<'a> Inputs<'a> {
         self.slots.iter().zip(given).map(choice).collect()
     }
 
-    /// Plans for a later run, from the one that differs most from `base` down to that itself.
+    /// Plans for a later run, from the one that differs most from `base` down to `base` itself.
     fn variations(&self, base: &Plan, run: usize) -> Vec<Plan> {
         let mut switched = base.clone();
         for (slot, choice) in self.slots.iter().zip(&mut switched).filter(|_| self.given.is_empty()) {
@@ -227,14 +228,16 @@ impl<'a> Inputs<'a> {
                 Need::Computed => run % RUNS != 2,
             };
         }
-        // Each has both values within two runs, and the first three have every combination within eight.
-        for (place, at) in self.switches().enumerate() {
+        // Each boolean has both values within two runs, and the first three have every combination within eight.
+        for (place, at) in self.booleans().enumerate() {
             switched[at].truth ^= (run & 1 == 1) ^ (place % 3 > 0 && run >> (place % 3) & 1 == 1);
         }
         let styled = |plan: &Plan| {
-            let style = [Style::Unit, Style::Signed, Style::Wide][run % RUNS];
-            let restyle =
-                |it: &Choice| Choice { style: if it.style == Style::Unit { style } else { it.style }, ..it.clone() };
+            let range = [ValueRange::Unit, ValueRange::Signed, ValueRange::Wide][run % RUNS];
+            let restyle = |it: &Choice| Choice {
+                range: if it.range == ValueRange::Unit { range } else { it.range },
+                ..it.clone()
+            };
             plan.iter().map(restyle).collect::<Plan>()
         };
         let resized = |plan: &Plan| {
@@ -265,7 +268,7 @@ impl<'a> Inputs<'a> {
         plans
     }
 
-    fn feeds(&self, plan: &Plan, given: &Feeds, run: usize) -> Result<Feeds, Stop> {
+    fn feeds(&self, plan: &Plan, given: &Feeds, run: usize) -> Result<Feeds, RunFailure> {
         let open_sizes = self.slots.iter().zip(plan).flat_map(|(slot, choice)| {
             choice.shape.iter().enumerate().skip(1).filter(|(axis, _)| *axis == 1 || slot.fixed_size(*axis).is_none())
         });
@@ -277,7 +280,8 @@ impl<'a> Inputs<'a> {
                 return Ok(given[at].clone());
             }
             let mut random = Random::new(self.seed, &format!("{run} {}", slot.name));
-            let refuse = || Stop::Broken(format!("no {} can be made up for the input {:?}", slot.dtype, slot.name));
+            let refuse =
+                || RunFailure::Failed(format!("no {} can be generated for the input {:?}", slot.dtype, slot.name));
             values::make(slot, &plan[at], &sources, &mut random).map(Some).ok_or_else(refuse)
         };
         (0..plan.len()).map(feed).collect()

@@ -1,4 +1,5 @@
-//! Looks for sizes and values on which a model runs. Each try that gets further into the graph is built upon.
+//! Searches for input shapes and values on which a model runs, building on each attempt that gets further into the
+//! graph.
 
 use std::collections::VecDeque;
 
@@ -7,34 +8,35 @@ use rustc_hash::FxHashSet;
 
 use super::{
     slot::{Need, Slot},
-    values::{Choice, Style},
+    values::{Choice, ValueRange},
 };
 use crate::run::numbers::Random;
 
 /// A choice for each slot.
 pub(super) type Plan = Vec<Choice>;
 
-const MOST_TRIES: usize = 400;
-/// Of one input, unless it declares more.
-const MOST_ELEMENTS: usize = 1 << 22;
-/// The batch size, and that of every other open axis.
+const MAX_TRIES: usize = 400;
+/// For one input, unless its declared shape has more.
+const MAX_ELEMENTS: usize = 1 << 22;
+/// Pairs of a batch size and a size for every other unknown axis.
 const UNIFORM_SIZES: [(usize, usize); 8] = [(1, 8), (2, 32), (1, 64), (1, 1), (2, 2), (3, 3), (1, 224), (4, 4)];
 const COMMON_SIZES: [usize; 10] = [1, 2, 3, 4, 16, 32, 100, 128, 299, 16_000];
-const STYLES: [Style; 6] = [Style::Ones, Style::Zeros, Style::Bits, Style::Unit, Style::Signed, Style::Wide];
+const RANGES: [ValueRange; 6] =
+    [ValueRange::Ones, ValueRange::Zeros, ValueRange::Bits, ValueRange::Unit, ValueRange::Signed, ValueRange::Wide];
 
-/// A try that did not work.
-pub(super) struct Setback {
+/// What a failed attempt tells the search.
+pub(super) struct FailedAttempt {
     /// How far into the graph it got.
     pub progress: usize,
-    /// What went wrong, without the numbers.
-    pub complaint: String,
+    /// The error message, without its numbers.
+    pub error_text: String,
     /// For each slot, whether it may be to blame.
     pub suspects: Vec<bool>,
-    /// The sizes that the failing op has to do with.
+    /// The sizes that appear in the error or around the failing op.
     pub sizes: Vec<usize>,
 }
 
-/// The shape with the given size for an open first axis, and for each other open one.
+/// The shape with `batch` for an unknown first axis, and `size` for each other unknown one.
 pub(super) fn shape_of(slot: &Slot, rank: usize, batch: usize, size: usize) -> Vec<usize> {
     (0..rank).map(|axis| slot.size_at(axis, rank).unwrap_or(if axis == 0 { batch } else { size })).collect()
 }
@@ -44,7 +46,7 @@ pub(super) fn is_affordable(slots: &[Slot], plan: &Plan) -> bool {
     slots.iter().zip(plan).all(|(slot, choice)| {
         let fixed = count(&mut (0..choice.shape.len()).filter_map(|axis| slot.fixed_size(axis)));
         !choice.is_fed
-            || count(&mut choice.shape.iter().copied()) <= fixed.saturating_mul(2).clamp(MOST_ELEMENTS, 1 << 28)
+            || count(&mut choice.shape.iter().copied()) <= fixed.saturating_mul(2).clamp(MAX_ELEMENTS, 1 << 28)
     })
 }
 
@@ -55,8 +57,8 @@ pub(super) struct Search<'a> {
     best_progress: Option<usize>,
     /// The plans one step from the best, and from others that got as far.
     neighbours: Vec<Plan>,
-    /// Those heard so far. Another one from the same node may mean that an earlier one is settled.
-    complaints: FxHashSet<String>,
+    /// The errors seen so far. A new one from the same node may mean that an earlier one is fixed.
+    seen_errors: FxHashSet<String>,
     random: Random,
 }
 
@@ -69,13 +71,13 @@ impl<'a> Search<'a> {
             tried: FxHashSet::default(),
             best_progress: None,
             neighbours: Vec::new(),
-            complaints: FxHashSet::default(),
+            seen_errors: FxHashSet::default(),
             random,
         }
     }
 
     pub fn next(&mut self) -> Option<Plan> {
-        while self.tried.len() < MOST_TRIES {
+        while self.tried.len() < MAX_TRIES {
             let plan = self.queue.pop_front().or_else(|| {
                 let at = self.random.below(self.neighbours.len());
                 (at < self.neighbours.len()).then(|| self.neighbours.swap_remove(at))
@@ -87,28 +89,28 @@ impl<'a> Search<'a> {
         None
     }
 
-    pub fn learn(&mut self, plan: &Plan, setback: &Setback) {
-        let is_news = self.complaints.insert(setback.complaint.clone());
-        match self.best_progress.map(|best| setback.progress.cmp(&best)) {
+    pub fn learn(&mut self, plan: &Plan, failure: &FailedAttempt) {
+        let is_new = self.seen_errors.insert(failure.error_text.clone());
+        match self.best_progress.map(|best| failure.progress.cmp(&best)) {
             Some(std::cmp::Ordering::Less) => {}
             Some(std::cmp::Ordering::Equal) => {
-                let mut more = self.neighbours_of(plan, setback);
-                more.truncate(MOST_TRIES);
-                if is_news { self.queue.extend(more) } else { self.neighbours.extend(more) }
+                let mut more = self.neighbours_of(plan, failure);
+                more.truncate(MAX_TRIES);
+                if is_new { self.queue.extend(more) } else { self.neighbours.extend(more) }
             }
             _ => {
-                (self.queue, self.neighbours) = (self.neighbours_of(plan, setback).into(), Vec::new());
-                self.best_progress = Some(setback.progress);
+                (self.queue, self.neighbours) = (self.neighbours_of(plan, failure).into(), Vec::new());
+                self.best_progress = Some(failure.progress);
             }
         }
     }
 
     /// The likeliest first.
-    fn neighbours_of(&self, plan: &Plan, setback: &Setback) -> Vec<Plan> {
-        const MOST_SUSPECTS: usize = 12;
-        let all: Vec<_> = (0..plan.len()).filter(|&at| setback.suspects[at]).collect();
-        // All at once keeps them consistent with each other.
-        let groups = [all.clone()].into_iter().chain(all.iter().take(MOST_SUSPECTS).map(|&at| vec![at]));
+    fn neighbours_of(&self, plan: &Plan, failure: &FailedAttempt) -> Vec<Plan> {
+        const MAX_SUSPECTS: usize = 12;
+        let all: Vec<_> = (0..plan.len()).filter(|&at| failure.suspects[at]).collect();
+        // Changing all the suspects at once keeps them consistent with each other.
+        let groups = [all.clone()].into_iter().chain(all.iter().take(MAX_SUSPECTS).map(|&at| vec![at]));
         let groups: Vec<_> = groups.collect();
         let mut plans = Vec::new();
         let mut vary = |groups: &[Vec<usize>], edit: &dyn Fn(&Slot, &mut Choice)| {
@@ -137,11 +139,11 @@ impl<'a> Search<'a> {
                 }
             });
         }
-        setback.sizes.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
+        failure.sizes.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
         vary(&groups, &|slot, choice| choice.truth ^= slot.dtype == DType::Bool);
-        for style in STYLES {
+        for range in RANGES {
             vary(&groups, &|slot, choice| {
-                choice.style = if slot.dtype.size().is_some() { style } else { choice.style }
+                choice.range = if slot.dtype.size().is_some() { range } else { choice.range }
             });
         }
         COMMON_SIZES.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));

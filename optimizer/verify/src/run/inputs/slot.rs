@@ -2,8 +2,8 @@
 
 use grapline_ir::{DType, Op, PartialShape};
 
-use super::hints::{Hints, Survey};
-use crate::run::entry::{End, Entry};
+use super::hints::{Hints, ProgramShapes};
+use crate::run::entry::{Endpoint, Entry};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Need {
@@ -19,44 +19,44 @@ pub(super) struct Slot {
     pub name: String,
     pub dtype: DType,
     pub need: Need,
-    /// The shape that a placeholder insists on.
+    /// The shape that a placeholder declares.
     pub declared: Option<Vec<i64>>,
-    /// The shape to go by, with -1 for a size that is open.
+    /// The best known shape, with -1 for an unknown size.
     pub shape: Option<Vec<i64>>,
     pub hints: Hints,
 }
 
 impl Slot {
-    pub fn of(entry: &Entry, end: &End, survey: &Survey) -> Result<Self, String> {
+    pub fn of(entry: &Entry, endpoint: &Endpoint, shapes: &ProgramShapes) -> Result<Self, String> {
         let graph = entry.graph();
-        let node = &graph[end.value.node];
-        let dtype = graph.dtype_of(end.value).or_else(|| DType::from_number(end.info.as_ref()?.dtype));
-        let dtype = dtype.ok_or_else(|| format!("the dtype of the input {:?} is unknown", end.name))?;
+        let node = &graph[endpoint.value.node];
+        let dtype = graph.dtype_of(endpoint.value).or_else(|| DType::from_number(endpoint.info.as_ref()?.dtype));
+        let dtype = dtype.ok_or_else(|| format!("the dtype of the input {:?} is unknown", endpoint.name))?;
         let need = match node.op() {
-            _ if end.is_required => Need::Required,
+            _ if endpoint.is_required => Need::Required,
             Op::PlaceholderWithDefault => Need::Default,
             op if op.is_placeholder() => Need::Required,
             _ => Need::Computed,
         };
         let declared = node.declared_shape(graph.producer_version()).filter(|_| node.op().is_placeholder());
-        let in_signature = end.info.as_ref().and_then(|info| PartialShape::from(info.tensor_shape.as_ref()?).0);
-        let recorded = node.recorded_shapes().get(end.value.port()).and_then(|shape| shape.0.clone());
-        let inferred = survey.shape_of(if node.op() == Op::PlaceholderWithDefault {
+        let in_signature = endpoint.info.as_ref().and_then(|info| PartialShape::from(info.tensor_shape.as_ref()?).0);
+        let recorded = node.recorded_shapes().get(endpoint.value.port()).and_then(|shape| shape.0.clone());
+        let inferred = shapes.shape_of(if node.op() == Op::PlaceholderWithDefault {
             node.inputs().first().copied()
         } else {
-            Some(end.value)
+            Some(endpoint.value)
         });
-        let hints = survey.hints(end.value, dtype);
+        let hints = shapes.hints(endpoint.value, dtype);
         let declared = declared.map(<[i64]>::to_vec);
         let shape = [declared.clone(), in_signature, inferred, recorded].into_iter().flatten().reduce(merge);
-        Ok(Self { name: end.name.clone(), dtype, need, declared, shape, hints })
+        Ok(Self { name: endpoint.name.clone(), dtype, need, declared, shape, hints })
     }
 
     pub fn is_required(&self) -> bool {
         self.need == Need::Required
     }
 
-    /// Whether its name says that it is a probability, as those of dropout are.
+    /// Whether its name suggests a probability, such as a dropout rate.
     pub fn is_rate(&self) -> bool {
         self.dtype.is_float() && self.is_named(&["keep", "rate", "prob", "drop"])
     }

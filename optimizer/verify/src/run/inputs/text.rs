@@ -1,4 +1,4 @@
-//! Strings that the ops which decode them accept.
+//! Generates string inputs that the ops which parse them accept.
 
 use std::io::Write;
 
@@ -16,8 +16,8 @@ pub(super) enum Text {
     Number,
     /// A `tf.train.Example`.
     Example(Vec<Feature>),
-    Sound,
-    Picture,
+    Wav,
+    Png,
     /// Words with spaces between them.
     Sentence,
 }
@@ -35,38 +35,38 @@ impl Text {
             _ if index > 0 => return None,
             Op::StringToNumber => Self::Number,
             Op::ParseExample | Op::ParseExampleV2 | Op::ParseSingleExample => Self::Example(features(graph, node)?),
-            Op::DecodeWav => Self::Sound,
+            Op::DecodeWav => Self::Wav,
             // Each of these decodes any of the formats.
-            Op::DecodePng | Op::DecodeJpeg | Op::DecodeImage => Self::Picture,
+            Op::DecodePng | Op::DecodeJpeg | Op::DecodeImage => Self::Png,
             Op::StringSplit | Op::StringSplitV2 | Op::StringLower | Op::StaticRegexReplace => Self::Sentence,
             _ => return None,
         })
     }
 }
 
-/// Short strings that the model holds itself, as the keys of its tables are.
+/// The short string constants that the model passes to its tables, which are likely to be keys.
 pub(super) fn vocabulary(program: &Program) -> Vec<Bytes> {
-    const MOST: usize = 1000;
-    const MOST_BYTES: usize = 64;
+    const LIMIT: usize = 1000;
+    const MAX_BYTES: usize = 64;
     let mut words = Vec::from(["a", "b", "the", "1", "word"].map(Bytes::from));
     for graph in program.graphs() {
         let is_key = |node: &Node| {
             let mut readers = node.uses().iter().map(|used| &graph[used.node]);
-            // What a dense table is made from marks its free buckets.
+            // A dense table's inputs are its empty and deleted keys.
             !readers.clone().any(|it| it.op_name().starts_with("MutableDenseHashTable"))
                 && readers.any(|it| it.op_name().contains("Table") || it.op().is_call())
         };
         let constants = graph.nodes().filter(|(_, node)| is_key(node)).filter_map(|(_, node)| node.constant());
         let tensors = constants.filter(|it| it.dtype() == DType::String).filter_map(|it| it.leading_values().ok());
         for tensor in tensors {
-            let short = tensor.strings().unwrap_or_default().iter().filter(|word| word.len() <= MOST_BYTES);
-            words.extend(short.take(MOST).cloned());
+            let short = tensor.strings().unwrap_or_default().iter().filter(|word| word.len() <= MAX_BYTES);
+            words.extend(short.take(LIMIT).cloned());
         }
     }
     words
 }
 
-/// `numbers`, if there are any, are the integers of a record.
+/// `numbers`, if there are any, are the integers to use in numeric strings and examples.
 pub(super) fn make(text: Option<&Text>, words: &[Bytes], numbers: &[i64], random: &mut Random) -> Bytes {
     let word = |random: &mut Random| words[random.below(words.len())].clone();
     match text {
@@ -75,8 +75,8 @@ pub(super) fn make(text: Option<&Text>, words: &[Bytes], numbers: &[i64], random
         Some(Text::Number) => numbers[random.below(numbers.len())].to_string().into(),
         Some(Text::Sentence) => Vec::from_iter((0..=random.below(4)).map(|_| word(random))).join(&b' ').into(),
         Some(Text::Example(features)) => example(features, words, numbers, random).into(),
-        Some(Text::Sound) => sound(random).into(),
-        Some(Text::Picture) => picture(random).into(),
+        Some(Text::Wav) => wav(random).into(),
+        Some(Text::Png) => png(random).into(),
     }
 }
 
@@ -137,7 +137,7 @@ fn example(features: &[Feature], words: &[Bytes], numbers: &[i64], random: &mut 
 }
 
 /// A second of noise, as a WAV file with one channel of 16 bits.
-fn sound(random: &mut Random) -> Vec<u8> {
+fn wav(random: &mut Random) -> Vec<u8> {
     const RATE: u32 = 16_000;
     let samples: Vec<u8> = (0..RATE).flat_map(|_| (random.next() as i16 / 2).to_le_bytes()).collect();
     let [whole, format, rate, bytes] = [36 + 2 * RATE, 16, RATE, 2 * RATE].map(u32::to_le_bytes);
@@ -146,7 +146,7 @@ fn sound(random: &mut Random) -> Vec<u8> {
 }
 
 /// Noise in colour, as a PNG file.
-fn picture(random: &mut Random) -> Vec<u8> {
+fn png(random: &mut Random) -> Vec<u8> {
     const SIDE: u32 = 64;
     const ROW: u32 = 1 + 3 * SIDE;
     let chunk = |body: &[u8]| {

@@ -4,17 +4,17 @@ use bytes::Bytes;
 use grapline_ir::{DType, Tensor};
 
 use super::{keys::Keys, slot::Slot, text};
-use crate::run::numbers::{Random, from_numbers, is_inexact, plain};
+use crate::run::numbers::{Random, from_numbers, is_inexact, storage_dtype};
 
-/// A range of values. Each finds faults that the others hide.
+/// A range of values. Each finds errors that the others hide.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Style {
+pub(super) enum ValueRange {
     /// Floats from 0 to 1, and small positive integers.
     Unit,
     Signed,
     /// Large enough to saturate, as pixels from 0 to 255 are.
     Wide,
-    /// These suit what nothing else does.
+    /// These three are fallbacks, for when no other range works.
     Ones,
     Zeros,
     Bits,
@@ -24,7 +24,7 @@ pub(super) enum Style {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Choice {
     pub shape: Vec<usize>,
-    pub style: Style,
+    pub range: ValueRange,
     /// For a boolean with one element.
     pub truth: bool,
     pub is_fed: bool,
@@ -34,9 +34,9 @@ pub(super) struct Choice {
 pub(super) struct Sources<'a> {
     pub words: &'a [Bytes],
     pub keys: &'a Keys,
-    /// Indices that are to be among them.
+    /// Indices that the values should include.
     pub rows: &'a [usize],
-    /// No sequence is longer.
+    /// The longest valid sequence length.
     pub length: usize,
     pub run: usize,
 }
@@ -47,19 +47,19 @@ pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut
         let strings = (0..count).map(|at| {
             let turn = at + sources.run;
             let keys = sources.keys.pools(turn).map(|pool| &pool.words[..]).find(|words| !words.is_empty());
-            // A number in a record may as well be an index, so it is a key only where the models differ.
+            // An integer feature may also be an index, so table keys are used for it only where the models differ.
             let numbers = if turn.is_multiple_of(3) { &sources.keys.differing.numbers[..] } else { &[] };
             text::make(slot.hints.text.as_ref(), keys.unwrap_or(sources.words), numbers, random)
         });
         return Tensor::from_strings(&choice.shape, strings.collect()).ok();
     }
-    let (low, high, is_whole) = range(slot, choice, count, sources.length);
+    let (low, high, is_whole) = bounds(slot, choice, count, sources.length);
     let draw = |_| if is_whole { random.between(low, high + 1.0).floor() } else { random.between(low, high) };
     let mut numbers: Vec<_> = (0..count * (1 + usize::from(slot.dtype.is_complex()))).map(draw).collect();
     if slot.hints.bound.is_some() && high > low && !slot.dtype.is_complex() {
-        // Index 0 often stands for padding, and the last is the likeliest to be lost.
+        // Include the last index: it is the likeliest to be lost, while index 0 is often padding.
         if let [_, .., last] = &mut numbers[..] {
-            *last = if choice.style == Style::Signed { low } else { high };
+            *last = if choice.range == ValueRange::Signed { low } else { high };
         }
         let start = random.below(sources.rows.len());
         let rows = sources.rows.iter().cycle().skip(start).take(sources.rows.len().min(count.div_ceil(2)));
@@ -76,14 +76,14 @@ pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut
     from_numbers(slot.dtype, &choice.shape, numbers)
 }
 
-/// Keys of tables, each after the element that it is to be.
+/// Pairs of an element index and the table key to put there.
 fn draw_keys(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut Random) -> Vec<(usize, i64)> {
     let (hints, keys) = (&slot.hints, sources.keys);
-    // It may reach a table by a way that the hints do not follow, which is worth a try if the tables differ.
+    // It may reach a table by a path that the hints do not follow, which is worth a try if the tables differ.
     let may_be_key = slot.dtype.is_integer() && hints.bound.is_none() && !keys.differing.numbers.is_empty();
-    let is_free = matches!(choice.style, Style::Unit | Style::Signed | Style::Wide);
+    let is_free = matches!(choice.range, ValueRange::Unit | ValueRange::Signed | ValueRange::Wide);
     let count =
-        if is_free && (hints.is_key || may_be_key && !hints.steers) { choice.shape.iter().product() } else { 0 };
+        if is_free && (hints.is_key || may_be_key && !hints.controls_size) { choice.shape.iter().product() } else { 0 };
     let draw = |at: usize| {
         let pool = keys.pools(at + sources.run).find(|pool| !pool.numbers.is_empty())?;
         let key = pool.numbers[random.below(pool.numbers.len())];
@@ -93,8 +93,8 @@ fn draw_keys(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut Rando
 }
 
 /// The least and the greatest value, and whether all are whole numbers.
-fn range(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64, bool) {
-    let dtype = plain(slot.dtype);
+fn bounds(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64, bool) {
+    let dtype = storage_dtype(slot.dtype);
     let whole = |low: f64, high: f64| {
         let bits = 8 * dtype.size().unwrap_or(1) as i32 - i32::from(dtype.is_signed_integer());
         let (least, most) = if dtype.is_integer() {
@@ -104,32 +104,32 @@ fn range(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64
         };
         (low.max(least), high.min(most), true)
     };
-    match (choice.style, slot.hints.bound) {
+    match (choice.range, slot.hints.bound) {
         _ if dtype == DType::Bool && count == 1 => whole(f64::from(choice.truth), f64::from(choice.truth)),
-        // A factor of 1 or more may keep a loop going for ever.
-        (style, None) if is_inexact(dtype) && count <= 4 && slot.hints.steers => match style {
+        // A factor of 1 or more may keep a loop running forever.
+        (range, None) if is_inexact(dtype) && count <= 4 && slot.hints.controls_size => match range {
             _ if slot.is_named(&["size", "width", "height"]) => whole(16.0, 32.0),
-            Style::Zeros => (0.0, 0.01, false),
+            ValueRange::Zeros => (0.0, 0.01, false),
             _ => (0.5, 0.9, false),
         },
-        (Style::Zeros, _) => whole(0.0, 0.0),
-        (Style::Ones, _) => whole(1.0, 1.0),
-        (Style::Bits, _) => whole(0.0, 1.0),
+        (ValueRange::Zeros, _) => whole(0.0, 0.0),
+        (ValueRange::Ones, _) => whole(1.0, 1.0),
+        (ValueRange::Bits, _) => whole(0.0, 1.0),
         _ if dtype == DType::Bool => whole(0.0, 1.0),
         (_, Some(bound)) => whole(0.0, bound as f64 - 1.0),
-        _ if is_inexact(dtype) => match choice.style {
+        _ if is_inexact(dtype) => match choice.range {
             _ if count <= 4 && slot.is_rate() => (0.5, 0.9, false),
-            Style::Signed => (-2.0, 2.0, false),
+            ValueRange::Signed => (-2.0, 2.0, false),
             // Half precision overflows too soon for more.
-            Style::Wide if dtype == DType::F16 => (-8.0, 8.0, false),
-            Style::Wide => (-255.0, 255.0, false),
+            ValueRange::Wide if dtype == DType::F16 => (-8.0, 8.0, false),
+            ValueRange::Wide => (-255.0, 255.0, false),
             _ => (0.0, 1.0, false),
         },
         _ if slot.is_named(&["mask"]) => whole(0.0, 1.0),
-        _ if slot.hints.steers || slot.is_named(&["len"]) => whole(1.0, length.clamp(1, 8) as f64),
+        _ if slot.hints.controls_size || slot.is_named(&["len"]) => whole(1.0, length.clamp(1, 8) as f64),
         _ if dtype == DType::U8 => whole(0.0, 255.0),
-        (Style::Signed, _) => whole(-4.0, 4.0),
-        (Style::Wide, _) => whole(-100.0, 100.0),
+        (ValueRange::Signed, _) => whole(-4.0, 4.0),
+        (ValueRange::Wide, _) => whole(-100.0, 100.0),
         _ => whole(1.0, 4.0),
     }
 }

@@ -1,4 +1,4 @@
-//! Has all that a meta graph says of nodes follow their new names.
+//! Updates a `MetaGraphDef`'s node references after a rename.
 
 use bytes::Bytes;
 use grapline_ir::Graph;
@@ -10,20 +10,21 @@ use grapline_proto::{
 use super::{
     MetaGraph,
     encode::{Change, rewritten},
-    mentions::{MAX_DEPTH, node_of},
+    references::{MAX_DEPTH, node_of},
 };
 
-/// Gives the new spelling of a name such as `y:1`, if it has one.
-type Respell<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// Returns the new form of a name such as `y:1`, if it changes.
+type Rename<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl MetaGraph {
-    pub(crate) fn respell_mentions(&mut self, before: &Graph, after: &Graph, respell: Respell) {
-        let update = |name: &mut String| respell(name).into_iter().for_each(|new| *name = new);
+    pub(crate) fn rename_references(&mut self, before: &Graph, after: &Graph, rename: Rename) {
+        let update = |name: &mut String| rename(name).into_iter().for_each(|new| *name = new);
         let in_bytes =
-            |entry: &mut Bytes| *entry = respelled(entry, before, respell, 0).map_or(entry.clone(), Bytes::from);
+            |entry: &mut Bytes| *entry = renamed(entry, before, rename, 0).map_or(entry.clone(), Bytes::from);
         let def = &mut self.def;
-        let ends = def.signature_def.values_mut().flat_map(|it| it.inputs.values_mut().chain(it.outputs.values_mut()));
-        let mut infos: Vec<&mut pb::TensorInfo> = ends.collect();
+        let tensors =
+            def.signature_def.values_mut().flat_map(|it| it.inputs.values_mut().chain(it.outputs.values_mut()));
+        let mut infos: Vec<&mut pb::TensorInfo> = tensors.collect();
         infos.extend(def.asset_file_def.iter_mut().filter_map(|asset| asset.tensor_info.as_mut()));
         while let Some(info) = infos.pop() {
             match &mut info.encoding {
@@ -48,7 +49,7 @@ impl MetaGraph {
                 Some(Kind::BytesList(list)) => list.value.iter_mut().for_each(in_bytes),
                 Some(Kind::AnyList(list)) => {
                     for entry in list.value.iter_mut().filter(|entry| !entry.type_url.ends_with(".GraphDef")) {
-                        respelled(&entry.value, before, respell, 0).into_iter().for_each(|new| entry.value = new);
+                        renamed(&entry.value, before, rename, 0).into_iter().for_each(|new| entry.value = new);
                     }
                 }
                 _ => {}
@@ -59,14 +60,14 @@ impl MetaGraph {
     }
 }
 
-/// A string or a message of any schema with the names in it respelled, or `None` if none changes.
-fn respelled(bytes: &[u8], graph: &Graph, respell: Respell, depth: usize) -> Option<Vec<u8>> {
+/// Renames the nodes that a string or a message of any schema refers to. `None` if nothing changes.
+fn renamed(bytes: &[u8], graph: &Graph, rename: Rename, depth: usize) -> Option<Vec<u8>> {
     match str::from_utf8(bytes) {
-        Ok(name) if node_of(graph, name).is_some() => respell(name).map(String::into_bytes),
+        Ok(name) if node_of(graph, name).is_some() => rename(name).map(String::into_bytes),
         _ if depth == MAX_DEPTH || wire::fields(bytes).any(|field| field.is_err()) => None,
         _ => {
             let inner =
-                |_, payload: &[u8]| respelled(payload, graph, respell, depth + 1).map_or(Change::Keep, Change::Replace);
+                |_, payload: &[u8]| renamed(payload, graph, rename, depth + 1).map_or(Change::Keep, Change::Replace);
             Some(rewritten(bytes, inner)).filter(|new| new != bytes)
         }
     }

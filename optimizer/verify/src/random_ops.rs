@@ -1,7 +1,7 @@
-//! Makes the random ops of two models draw the same numbers, and no two ops of one model.
+//! Makes matching random ops in two models produce the same numbers, and different ops different numbers.
 //!
-//! An op is known by its name, or by its seeds if it has any. One that was inlined has the name that it had in its
-//! function, after a prefix.
+//! Ops are matched by their seeds if they have any, or else by name. An inlined op has its name from the function,
+//! after a prefix.
 
 use std::collections::BTreeSet;
 
@@ -9,20 +9,20 @@ use grapline_ir::{DType, Effect, Graph, Node, NodeId, Op, Operation, Program, Te
 
 use crate::run::numbers::{Random, from_numbers};
 
-/// The numbers that an op goes through before it repeats them. A prime, so that no two rows are alike.
+/// The length of an op's table of random numbers. A prime, so that the rows of a tensor differ.
 const PERIOD: usize = 4099;
 
 #[derive(Default)]
-pub(super) struct Draws {
+pub(super) struct RandomOps {
     pub count: usize,
-    /// Ops whose draws may differ between two models that are the same.
+    /// Ops without a match, which may give different numbers in two equivalent models.
     pub unpaired: BTreeSet<String>,
-    /// Some keep a generator from run to run.
+    /// Some op keeps its generator's state from run to run.
     pub have_state: bool,
 }
 
-/// Ids stay what they are. `is_needed` is for the top graphs.
-pub(super) fn fix(programs: [&mut Program; 2], is_needed: [&[bool]; 2], seed: u64) -> Draws {
+/// Node ids do not change. `is_needed` applies to the top graphs.
+pub(super) fn make_repeatable(programs: [&mut Program; 2], is_needed: [&[bool]; 2], seed: u64) -> RandomOps {
     let names = |graph: &Graph| {
         Vec::from_iter(graph.nodes().filter(|(_, node)| is_random(node)).map(|(_, node)| node.name().to_owned()))
     };
@@ -37,7 +37,7 @@ pub(super) fn fix(programs: [&mut Program; 2], is_needed: [&[bool]; 2], seed: u6
             false => format!("{} {}", node.op_name(), endings.find(|it| in_functions.contains(*it)).unwrap_or(name)),
         }
     };
-    let (mut draws, mut known) = (Draws::default(), BTreeSet::new());
+    let (mut random_ops, mut known) = (RandomOps::default(), BTreeSet::new());
     for (side, program) in programs.into_iter().enumerate() {
         for (position, graph) in program.graphs_mut().enumerate() {
             let random =
@@ -51,20 +51,20 @@ pub(super) fn fix(programs: [&mut Program; 2], is_needed: [&[bool]; 2], seed: u6
                 }
                 let is_new = known.insert(key);
                 // The calls of a function share one generator, and its inlined copies do not.
-                draws.unpaired.extend((side == 1 && is_new || !is_replaced && position > 0).then_some(op));
-                draws.have_state |= !is_replaced;
-                draws.count += usize::from(side == 0);
+                random_ops.unpaired.extend((side == 1 && is_new || !is_replaced && position > 0).then_some(op));
+                random_ops.have_state |= !is_replaced;
+                random_ops.count += usize::from(side == 0);
             }
         }
     }
-    draws
+    random_ops
 }
 
 fn is_random(node: &Node) -> bool {
     node.effect() > Effect::Pure && node.op() != Op::Other && node.attr("seed2").is_some()
 }
 
-/// Puts a lookup in a table of draws in place of one of the plain distributions.
+/// Replaces a uniform or normal random op with a lookup in a fixed table of random numbers.
 fn replace(graph: &mut Graph, id: NodeId, random: &mut Random) -> Option<()> {
     let (op, inputs, dtype) = (graph[id].op(), graph[id].inputs().to_vec(), graph.dtype_of(id.into())?);
     let index = graph[id].fits_signature().then(|| graph[id].dtype("T"))??;
@@ -72,7 +72,7 @@ fn replace(graph: &mut Graph, id: NodeId, random: &mut Random) -> Option<()> {
         (-2.0 * random.between(0.0, 1.0).ln()).sqrt() * random.between(0.0, std::f64::consts::TAU).cos()
     };
     let draw = |_| match op {
-        // Even the coarsest dtype must not round it up to 1.
+        // Even the least precise dtype must not round it up to 1.
         Op::RandomUniform => Some(random.between(0.0, 0.99)),
         Op::RandomUniformInt => Some(random.below(1 << 30) as f64),
         Op::RandomStandardNormal => Some(normal(random)),

@@ -1,4 +1,4 @@
-//! The surgery on one meta graph, step by step.
+//! Applies the edits to one meta graph.
 
 use std::cell::OnceCell;
 
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Container, Interface, Model,
-    saved::{MetaGraph, mentions::node_of},
+    saved::{MetaGraph, references::node_of},
 };
 
 /// A request whose name this graph has.
@@ -33,8 +33,8 @@ pub(super) struct Replacement {
     pub is_loosened: bool,
 }
 
-/// Ids stay the same throughout, so those of `before` are those of the graph under edit.
-pub(super) struct Operation<'a> {
+/// Node ids do not change, so an id in `before` is also valid in the edited graph.
+pub(super) struct Editor<'a> {
     pub surgery: &'a Surgery,
     pub program: &'a mut Program,
     pub meta: &'a mut MetaGraph,
@@ -44,14 +44,14 @@ pub(super) struct Operation<'a> {
     pub named: Vec<NodeId>,
     pub fed: Vec<NodeId>,
     pub replacements: Vec<Replacement>,
-    /// The tensors that stand for others now, wherever those are mentioned.
+    /// The new tensor for each old one, to be used in every reference to it.
     pub moves: FxHashMap<Value, Value>,
-    /// Nodes that must stay, although nothing may name them.
+    /// Nodes that must stay, even if nothing names them.
     pub kept: Vec<NodeId>,
     pub notes: Vec<String>,
 }
 
-impl<'a> Operation<'a> {
+impl<'a> Editor<'a> {
     pub fn run(model: &mut Model, surgery: &Surgery, interface: &mut Interface) -> Result<Vec<String>, SurgeryError> {
         let mut edits = Vec::new();
         for request in &surgery.requests {
@@ -60,23 +60,22 @@ impl<'a> Operation<'a> {
             edits.extend(found.map(|found| Edit { request, name, argument, found }));
         }
         let (renames, replacements): (Vec<_>, Vec<_>) = edits.iter().partition(|it| it.request.kind == Kind::Rename);
-        take_new_names_for_old(interface, &model.program.graph, &renames);
+        map_new_names_to_old(interface, &model.program.graph, &renames);
 
         let mut meta = model.meta.take();
         let stays_trainable = !surgery.will_freeze && meta.as_ref().is_some_and(|meta| !meta.is_frozen);
         let mut no_meta = MetaGraph::default();
-        let mut operation =
-            Operation::new(surgery, model.program_mut(), meta.as_mut().unwrap_or(&mut no_meta), interface)?;
-        replacements.iter().try_for_each(|edit| operation.replace(edit).map_err(|it| edit.request.error(it)))?;
-        let keys = operation.rename(&renames)?;
-        operation.follow_names(interface);
-        operation.forget_stale_shapes();
-        operation.update_signatures(&keys).map_err(SurgeryError)?;
+        let mut editor = Editor::new(surgery, model.program_mut(), meta.as_mut().unwrap_or(&mut no_meta), interface)?;
+        replacements.iter().try_for_each(|edit| editor.replace(edit).map_err(|it| edit.request.error(it)))?;
+        let keys = editor.rename(&renames)?;
+        editor.update_references(interface);
+        editor.forget_stale_shapes();
+        editor.update_signatures(&keys).map_err(SurgeryError)?;
         if stays_trainable {
-            operation.shield_dead_branches();
+            editor.hide_shapes_from_dead_branches();
         }
-        operation.remove_cut_off();
-        let notes = operation.notes;
+        editor.remove_cut_off();
+        let notes = editor.notes;
         model.meta = meta;
         Ok(notes)
     }
@@ -103,21 +102,21 @@ impl<'a> Operation<'a> {
         self.shapes_before.get_or_init(|| Shapes::infer(&self.before, self.program))
     }
 
-    /// Whether `tf.saved_model.load` is going to run the functions of the objects, and not the top graph.
+    /// Whether `tf.saved_model.load` will run the object graph's functions rather than the top graph.
     pub fn has_objects(&self) -> bool {
         self.meta.def.object_graph_def.is_some()
             && !self.surgery.will_freeze
             && self.surgery.container != Container::Graph
     }
 
-    /// What stands for `value` now.
+    /// The tensor that now replaces `value`, or `value` itself.
     pub fn moved(&self, value: Value) -> Value {
         self.moves.get(&value).copied().unwrap_or(value)
     }
 
-    fn follow_names(&mut self, interface: &mut Interface) {
+    fn update_references(&mut self, interface: &mut Interface) {
         let (before, graph, moves) = (&self.before, &self.program.graph, &self.moves);
-        let respell = |name: &str| {
+        let rename = |name: &str| {
             let (mark, tensor) = name.split_at(usize::from(name.starts_with('^')));
             let port = split_tensor_name(tensor).1;
             let old = node_of(before, tensor)?.output(port.unwrap_or(0) as usize);
@@ -125,12 +124,13 @@ impl<'a> Operation<'a> {
             let port = port.map(|_| format!(":{}", new.port())).unwrap_or_default();
             Some(format!("{mark}{}{port}", graph[new.node].name())).filter(|new| new != name)
         };
-        self.meta.respell_mentions(before, graph, &respell);
-        interface.respell(before, respell);
+        self.meta.rename_references(before, graph, &rename);
+        interface.rename(before, rename);
         *interface = std::mem::take(interface).keep(self.kept.iter().map(|&id| graph[id].name()));
     }
 
-    /// Removes what only a replaced tensor needed. Else it would count as an output, or as an input to be kept.
+    /// Removes the nodes that only a replaced tensor needed. They would otherwise count as outputs, or as inputs to
+    /// keep.
     fn remove_cut_off(&mut self) {
         let (kept, fed) = self.meta.named_nodes(&self.program.graph);
         let named = self.named.iter().map(|&id| match self.before[id].output_count() {
@@ -138,11 +138,11 @@ impl<'a> Operation<'a> {
             _ => id,
         });
         let pinned = self.before.nodes().filter(|(_, node)| node.given_attr(DO_NOT_REMOVE).is_some());
-        let mut ends: Vec<_> = named.chain(pinned.map(|(id, _)| id)).chain(kept).chain(fed).collect();
-        ends.extend(&self.kept);
+        let mut roots: Vec<_> = named.chain(pinned.map(|(id, _)| id)).chain(kept).chain(fed).collect();
+        roots.extend(&self.kept);
 
         let graph = &mut self.program.graph;
-        let is_needed = graph.fan_in(ends);
+        let is_needed = graph.fan_in(roots);
         let is_upstream = graph.fan_in(
             self.replacements
                 .iter()
@@ -150,19 +150,19 @@ impl<'a> Operation<'a> {
                 .filter(|&id| self.replacements.iter().all(|other| other.new != id)),
         );
         let is_cut_off = |id: &NodeId| is_upstream[id.index()] && !is_needed[id.index()];
-        let mut going = graph.fan_out(graph.nodes().map(|(id, _)| id).filter(is_cut_off));
-        // A constant that nothing reads was an input, and is not to become an output.
-        let is_idle = |id: &NodeId| graph[*id].is_unused() && !is_needed[id.index()];
+        let mut removed = graph.fan_out(graph.nodes().map(|(id, _)| id).filter(is_cut_off));
+        // An unused bound constant was an input, and must not become an output.
+        let is_unused = |id: &NodeId| graph[*id].is_unused() && !is_needed[id.index()];
         let constants = self.replacements.iter().filter(|it| it.constant.is_some()).map(|it| it.new);
-        going.extend(constants.filter(is_idle));
-        graph.remove_all(&going);
+        removed.extend(constants.filter(is_unused));
+        graph.remove_all(&removed);
         graph.mend_colocation();
     }
 }
 
-/// Lets `--fetch` give the name that a tensor is going to have.
-fn take_new_names_for_old(interface: &mut Interface, graph: &Graph, renames: &[&Edit]) {
-    interface.respell(graph, |name| {
+/// Lets `--fetch` use a tensor's new name, by mapping it back to the old one.
+fn map_new_names_to_old(interface: &mut Interface, graph: &Graph, renames: &[&Edit]) {
+    interface.rename(graph, |name| {
         let node = split_tensor_name(name).0;
         let edit = renames.iter().find(|edit| edit.argument.trim() == node && graph.find(node).is_none())?;
         let old = edit.found.values.first()?;

@@ -1,24 +1,24 @@
-//! The forms that a weight can be stored in, and the error that each makes.
+//! Quantizes a weight, and measures the error.
 
 use grapline_ir::{DType, Tensor};
 use half::f16;
 
 use super::weight_uses::Channels;
 
-/// A scale has to serve this many elements to be worth its four bytes.
+/// A scale must cover this many elements to be worth its four bytes.
 const MIN_PER_SCALE: usize = 8;
 
-/// A weight in fewer bits.
-pub(super) enum Rounded {
-    /// Times nothing.
+/// A quantized weight.
+pub(super) enum Quantized {
+    /// `float16`, with no scale.
     Half(Tensor),
-    /// Signed steps, and the size of a step for each channel.
+    /// Symmetric `int8`, with a scale for each channel.
     Scaled { steps: Tensor, scales: Tensor },
-    /// Steps from the least value to the greatest, as `Dequantize` takes them.
-    Ranged { steps: Tensor, least: f32, greatest: f32 },
+    /// `quint8` over the range from the minimum to the maximum, as `Dequantize` takes it.
+    Ranged { steps: Tensor, min: f32, max: f32 },
 }
 
-/// How far the elements of a weight have moved.
+/// The quantization error of one weight.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Error {
     pub largest: f64,
@@ -40,7 +40,7 @@ impl Error {
     }
 }
 
-impl Rounded {
+impl Quantized {
     pub fn byte_size(&self) -> usize {
         match self {
             Self::Half(values) => values.byte_size(),
@@ -81,7 +81,7 @@ impl Rounded {
         (Self::Scaled { steps, scales: Tensor::new(&scale_shape, scales) }, error)
     }
 
-    /// The range holds zero and ends on whole steps, so that consumers agree however they round its ends.
+    /// The range includes zero and ends on whole steps, so that consumers agree however they round its bounds.
     pub fn ranged(values: &[f32], shape: &[usize]) -> (Self, Error) {
         let (low, high) = values.iter().fold((0f32, 0f32), |(low, high), &value| (low.min(value), high.max(value)));
         let scale = ((high - low) / 254.0).max(f32::MIN_POSITIVE);
@@ -92,6 +92,6 @@ impl Rounded {
             step
         });
         let steps = Tensor::from_words(DType::QU8, shape, steps.collect()).expect("there is a step for each element");
-        (Self::Ranged { steps, least: first * scale, greatest: (first + 255.0) * scale }, error)
+        (Self::Ranged { steps, min: first * scale, max: (first + 255.0) * scale }, error)
     }
 }

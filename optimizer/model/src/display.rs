@@ -1,11 +1,11 @@
-//! Values as short text.
+//! Formats attrs, shapes and tensors as short text for messages.
 
 use grapline_ir::{AttrValue, Constant, DType, FuncRef, Tensor};
 use grapline_proto::pb::attr_value::Value as Kind;
 use grapline_support::human;
 
-pub fn list<T>(items: &[T], shown: usize, spell: impl Fn(&T) -> String) -> String {
-    let mut parts: Vec<_> = items.iter().take(shown).map(spell).collect();
+pub fn list<T>(items: &[T], shown: usize, format_item: impl Fn(&T) -> String) -> String {
+    let mut parts: Vec<_> = items.iter().take(shown).map(format_item).collect();
     parts.extend((items.len() > shown).then(|| format!("and {} more", human::count((items.len() - shown) as u64))));
     format!("[{}]", parts.join(", "))
 }
@@ -42,7 +42,7 @@ pub fn value(value: &AttrValue) -> String {
         AttrValue::Opaque(opaque) => match opaque.value {
             None => "no value".to_owned(),
             Some(Kind::Type(number)) => dtype(number),
-            Some(Kind::Tensor(_)) => "a tensor without a dtype or a whole shape of at most 254 axes".to_owned(),
+            Some(Kind::Tensor(_)) => "a tensor without a dtype or a fully defined shape of at most 254 axes".to_owned(),
             Some(_) => "a list of tensors or unknown dtypes".to_owned(),
         },
     }
@@ -69,7 +69,7 @@ pub fn tensor_type(constant: &Constant) -> String {
     format!("{}[{}]", constant.dtype(), Vec::from_iter(constant.shape().iter().map(usize::to_string)).join(","))
 }
 
-/// Its type, and its values if they are few.
+/// Its dtype and shape, and its values if there are few.
 pub fn tensor(constant: &Constant) -> String {
     tensor_type(constant) + &few_values(constant).map(|values| format!(" {values}")).unwrap_or_default()
 }

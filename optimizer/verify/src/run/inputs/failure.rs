@@ -1,36 +1,36 @@
-//! What a try that did not work tells the search.
+//! Extracts hints for the search from a failed attempt.
 
 use grapline_ir::Op;
 
-use super::{Attempt, Inputs, constant_behind, search::Setback};
-use crate::run::{engine::Stop, prepared::Feeds};
+use super::{Attempt, Inputs, constant_behind, search::FailedAttempt};
+use crate::run::{engine::RunFailure, prepared::Feeds};
 
 impl Inputs<'_> {
-    pub(super) fn setback(&self, attempt: &Attempt, given: &Feeds) -> Setback {
+    pub(super) fn failure(&self, attempt: &Attempt, given: &Feeds) -> FailedAttempt {
         let graph = self.entry.graph();
-        let mut setback = Setback {
+        let mut failure = FailedAttempt {
             progress: 0,
-            complaint: String::new(),
+            error_text: String::new(),
             suspects: given.iter().map(Option::is_none).collect(),
             sizes: Vec::new(),
         };
-        let Attempt::Stopped(Stop::Raised(raise)) = attempt else {
-            return Setback {
+        let Attempt::Stopped(RunFailure::Raised(raise)) = attempt else {
+            return FailedAttempt {
                 progress: if matches!(attempt, Attempt::AllNan | Attempt::Empty) { usize::MAX } else { 0 },
-                ..setback
+                ..failure
             };
         };
-        setback.complaint = raise.message.replace(|c: char| !c.is_alphabetic(), "");
+        failure.error_text = raise.message.replace(|c: char| !c.is_alphabetic(), "");
         let mut sizes: Vec<i64> = raise.message.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect();
         if let Some(id) = raise.top.as_ref().and_then(|name| graph.find(name)) {
-            setback.progress = graph.topological_order().iter().position(|&other| other == id).unwrap_or(0);
+            failure.progress = graph.topological_order().iter().position(|&other| other == id).unwrap_or(0);
             let is_upstream = graph.fan_in([id]);
-            for (is_suspect, end) in setback.suspects.iter_mut().zip(&self.entry.inputs) {
-                *is_suspect &= is_upstream[end.value.node.index()];
+            for (is_suspect, endpoint) in failure.suspects.iter_mut().zip(&self.entry.inputs) {
+                *is_suspect &= is_upstream[endpoint.value.node.index()];
             }
             for &value in graph[id].inputs().iter().take(4) {
-                sizes.extend(self.survey.shape_of(Some(value)).into_iter().flatten());
-                // The target of a reshape, which may be put together from constants and a batch size.
+                sizes.extend(self.shapes.shape_of(Some(value)).into_iter().flatten());
+                // A `Reshape`'s target shape may be assembled from constants and a batch size.
                 let source = &graph[value.node];
                 let parts = if matches!(source.op(), Op::Pack | Op::ConcatV2) { source.inputs() } else { &[value] };
                 let ints = |&part| constant_behind(graph, part)?.to_tensor(64).ok()?.to_ints();
@@ -40,9 +40,9 @@ impl Inputs<'_> {
             }
         }
         for size in sizes.into_iter().filter(|size| (1..1 << 20).contains(size)) {
-            setback.sizes.extend(Some(size as usize).filter(|size| !setback.sizes.contains(size)));
+            failure.sizes.extend(Some(size as usize).filter(|size| !failure.sizes.contains(size)));
         }
-        setback.sizes.truncate(12);
-        setback
+        failure.sizes.truncate(12);
+        failure
     }
 }

@@ -1,7 +1,7 @@
-//! Compares many signatures in the same runs, since each comparison costs as much as the whole model is large.
+//! Compares many signatures in shared runs, since the cost of each comparison grows with the size of the whole model.
 //!
-//! That only ever confirms. If anything in a run would call for a second look, the group is halved, and in the end its
-//! signatures are compared one by one.
+//! A group can only pass. If anything in a run needs a closer look, the group is halved, until its signatures are
+//! compared one by one.
 
 use grapline_ir::Op;
 use rustc_hash::FxHashMap;
@@ -16,13 +16,13 @@ use crate::{
     runs::Compared,
 };
 
-/// Fewer are compared one by one.
-const FEWEST: usize = 16;
+/// Smaller groups are compared one by one.
+const MIN_GROUP_SIZE: usize = 16;
 
 impl Verifier {
-    /// The result of each pair that passed in a group. `is_complete` tells those whose second entry needs no input
-    /// besides its own, which another signature might feed.
-    pub(super) fn compare_together(
+    /// The result of each pair that passed in a group. `is_complete` marks the pairs whose second entry needs no extra
+    /// input, which another signature in the group might feed by accident.
+    pub(super) fn compare_in_groups(
         &self,
         pairs: &[[Entry; 2]],
         is_complete: &[bool],
@@ -30,14 +30,14 @@ impl Verifier {
     ) -> Vec<Option<Compared>> {
         let is_plain = |entry: &Entry| {
             let takes_placeholders =
-                entry.inputs.iter().all(|end| entry.graph()[end.value.node].op() == Op::Placeholder);
+                entry.inputs.iter().all(|endpoint| entry.graph()[endpoint.value.node].op() == Op::Placeholder);
             takes_placeholders && entry.signature.is_some() && entry.targets.is_empty()
         };
         let fits = |&at: &usize| self.given.set_count() == 0 && is_complete[at] && pairs[at].iter().all(is_plain);
         let candidates = Vec::from_iter((0..pairs.len()).filter(fits));
         let (mut results, mut pending) = (Vec::from_iter(pairs.iter().map(|_| None)), vec![&candidates[..]]);
         while let Some(group) = pending.pop() {
-            if group.len() < FEWEST {
+            if group.len() < MIN_GROUP_SIZE {
                 continue;
             }
             match self.compare_group(&Vec::from_iter(group.iter().map(|&at| &pairs[at])), engine) {
@@ -50,7 +50,7 @@ impl Verifier {
 
     fn compare_group(&self, group: &[&[Entry; 2]], engine: &Engine) -> Option<Vec<Compared>> {
         let mut whole = group[0].each_ref().map(|entry| Entry::empty(entry.model));
-        // For each pair, the places of its inputs among those of the whole.
+        // For each pair, the indices of its inputs in the combined entry.
         let (mut places, mut known) = (Vec::new(), FxHashMap::default());
         for [before, after] in group {
             places.push(Vec::from_iter(before.inputs.iter().zip(&after.inputs).map(|(ours, theirs)| {
@@ -63,25 +63,25 @@ impl Verifier {
             whole[0].outputs.extend_from_slice(&before.outputs);
             whole[1].outputs.extend_from_slice(&after.outputs);
         }
-        // One `Switch` would keep the calls of all from being opened.
-        let must_part = |entry: &Entry| {
+        // One `Switch` would prevent inlining for the whole group.
+        let must_split = |entry: &Entry| {
             let program = entry.model.program();
             writes_state(program, entry.roots())
                 || !program.functions().is_empty() && reaches(program, entry.roots(), |_, node| node.op().is_switch())
         };
-        if whole.iter().any(must_part) {
+        if whole.iter().any(must_split) {
             return None;
         }
         let options = VerifyOptions { is_for_group: true, ..self.options.clone() };
-        let (mut account, verdict, feeds) = super::compare_entries(whole, &self.given, engine, &options).ok()?;
-        verdict.ok().filter(|()| account.notes.is_empty())?;
-        let mut errors = account.outputs.into_iter();
+        let (mut summary, verdict, feeds) = super::compare_entries(whole, &self.given, engine, &options).ok()?;
+        verdict.ok().filter(|()| summary.notes.is_empty())?;
+        let mut errors = summary.outputs.into_iter();
         let each = group.iter().zip(places).map(|([entry, _], places)| {
             let mut outputs = Vec::from_iter(errors.by_ref().take(entry.outputs.len()));
             outputs.iter_mut().for_each(|error| error.signature = entry.signature.map(str::to_owned));
-            let inner_tensors = std::mem::take(&mut account.inner_tensors);
+            let inner_tensors = std::mem::take(&mut summary.inner_tensors);
             let own = feeds.iter().map(|all| places.iter().map(|&at| all[at].clone()).collect());
-            (Verification { runs: account.runs, inner_tensors, outputs, ..Default::default() }, Ok(()), own.collect())
+            (Verification { runs: summary.runs, inner_tensors, outputs, ..Default::default() }, Ok(()), own.collect())
         });
         Some(each.collect())
     }

@@ -1,4 +1,4 @@
-//! The SavedModel that an output takes the place of. Only its own files are deleted, each by its name.
+//! The existing SavedModel that an output replaces. Only its own files are deleted, each by name.
 
 use std::{
     cell::LazyCell,
@@ -17,33 +17,33 @@ use crate::{
     write::provenance::asset_names,
 };
 
-/// The entries that go, each folder before what it holds.
+/// The entries to delete, each folder before its contents.
 #[derive(Default)]
-pub(super) struct Earlier(Vec<(PathBuf, FileType)>);
+pub(super) struct ExistingModel(Vec<(PathBuf, FileType)>);
 
-impl Earlier {
-    /// All that `root` holds. Fails on what is neither that model's own nor among the names that are `written`.
+impl ExistingModel {
+    /// Everything in `root`. Fails on an entry that neither belongs to that model nor is among the `written` names.
     pub fn whole(root: &Path, written: &BTreeSet<&Path>) -> io::Result<Self> {
         let file = folder::model_file(root).map(|file| PathBuf::from(file.file_name().unwrap_or_default()));
-        // Only its graphs tell its assets from other files, so it is read only if it comes to that.
+        // Only its graphs tell its assets from other files, so the model is read lazily.
         let assets = LazyCell::new(|| {
             let model = Model::read(&Location::Path(root.to_owned()), &ReadOptions::default());
             model.map(|model| asset_names(&model)).unwrap_or_default()
         });
         let mut foreign = Vec::new();
         let entries = folder::walk(root, |name, kind| {
-            let goes = file.as_ref().is_some_and(|file| {
+            let is_deleted = file.as_ref().is_some_and(|file| {
                 written.contains(name)
                     || is_own(name, kind, file)
                     || name.starts_with(ASSETS) && name.ancestors().any(|it| assets.contains(it))
             });
-            foreign.extend((!goes).then(|| format!("{name:?}")));
-            goes
+            foreign.extend((!is_deleted).then(|| format!("{name:?}")));
+            is_deleted
         })?;
         match list(&foreign, 4) {
             None => Self(entries).checked(root),
             Some(names) => Err(io::Error::other(format!(
-                "it holds {names} besides a SavedModel, which would be lost; move that away, or give a new name"
+                "it holds {names} besides a SavedModel, which would be lost; move that elsewhere, or give a new name"
             ))),
         }
     }
@@ -65,7 +65,7 @@ impl Earlier {
         Ok(self)
     }
 
-    /// Those of files and links.
+    /// The names of the files and symlinks.
     pub fn names(&self) -> impl Iterator<Item = &Path> {
         self.0.iter().filter(|(_, kind)| !kind.is_dir()).map(|(name, _)| name.as_path())
     }
@@ -74,15 +74,15 @@ impl Earlier {
         self.0.iter().map(|(name, _)| name.as_path()).filter(|name| name.components().count() == 1)
     }
 
-    /// Deletes them from `root`, where they now are. A folder stays if anything else is in it.
+    /// Deletes them from `root`, their current location. A folder stays if anything else is in it.
     pub fn delete(&self, root: &Path) -> io::Result<()> {
         let mut outcome = Ok(());
         for (name, kind) in self.0.iter().rev() {
             let removed =
                 if kind.is_dir() { fs::remove_dir(root.join(name)) } else { fs::remove_file(root.join(name)) };
-            let is_fault =
+            let is_failure =
                 |it: &io::Error| !matches!(it.kind(), io::ErrorKind::NotFound | io::ErrorKind::DirectoryNotEmpty);
-            if let Some(error) = removed.err().filter(is_fault) {
+            if let Some(error) = removed.err().filter(is_failure) {
                 outcome = Err(io::Error::other(format!("{name:?} cannot be deleted: {error}")));
             }
         }
@@ -90,7 +90,7 @@ impl Earlier {
     }
 }
 
-/// Whether saving the model in `file` made this entry, its assets aside.
+/// Whether this entry is part of the model in `file`, not counting its assets.
 fn is_own(name: &Path, kind: FileType, file: &Path) -> bool {
     let is_among = |names: &[&str]| names.iter().any(|&it| name == it);
     match () {

@@ -1,7 +1,7 @@
 //! Finds the nodes that collections name.
 //!
-//! Any library may put its own messages in a collection. So this needs no schema: every string in an entry counts,
-//! at any depth, if a node has that name.
+//! Any library may put its own messages in a collection, so this uses no schema: any string in an entry, at any depth,
+//! is a reference if a node has that name.
 
 use grapline_ir::{Graph, NodeId, Value, split_tensor_name};
 use grapline_proto::{
@@ -25,7 +25,7 @@ pub(crate) fn in_collection(collection: &pb::CollectionDef, graph: &Graph) -> Ve
         Some(Kind::NodeList(list)) => list.value.iter().map(String::as_str).collect(),
         Some(Kind::BytesList(list)) => list.value.iter().flat_map(|entry| in_bytes(entry, graph)).collect(),
         Some(Kind::AnyList(list)) => {
-            // The names in a graph are its own.
+            // The names in an embedded graph refer to its own nodes.
             let entries = list.value.iter().filter(|entry| !entry.type_url.ends_with(".GraphDef"));
             entries.flat_map(|entry| in_bytes(&entry.value, graph)).collect()
         }

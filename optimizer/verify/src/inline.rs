@@ -1,26 +1,27 @@
-//! Puts the bodies of functions in place of their calls, so that the tensors in them can be watched.
+//! Inlines function calls, so that the tensors inside them can be compared.
 //!
-//! This is not the inliner of the passes, which is under test. It only gives the copies the same names, `call/node`.
+//! This is separate from the passes' inliner, which is under test. It gives the copies the same names, `call/node`.
 
 use grapline_ir::{Body, Graph, Node, NodeId, Op, Operation, Program, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Calls that multiply are left alone past this.
-const MOST_COPIES: usize = 1 << 20;
+/// Inlining stops after this many nodes, since nested calls can grow exponentially.
+const MAX_COPIES: usize = 1 << 20;
 
-/// Opens the calls that `roots` need, and those inside them. False if there are none. Ids stay what they are.
-pub(super) fn flatten(program: &mut Program, roots: Vec<NodeId>) -> bool {
+/// Inlines the calls that `roots` need, recursively. Returns false if there are none. Node ids do not change.
+pub(super) fn inline_calls(program: &mut Program, roots: Vec<NodeId>) -> bool {
     program.with_graph(|graph, library| {
         let is_needed = graph.fan_in(roots);
         let mut pending: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|id| is_needed[id.index()]).collect();
-        // A call in a first-generation branch or loop keeps its whole body there, and the copies would not.
+        // A call in a TF1 branch or loop runs its whole body there, which the inlined nodes would not.
         if pending.iter().any(|&id| graph[id].op().is_switch()) {
             return false;
         }
         let first_copy = graph.id_bound();
-        while let Some(call) = pending.pop().filter(|_| graph.id_bound() < first_copy + MOST_COPIES) {
-            pending
-                .extend(body_of(&graph[call], library).and_then(|body| open(graph, call, body)).into_iter().flatten());
+        while let Some(call) = pending.pop().filter(|_| graph.id_bound() < first_copy + MAX_COPIES) {
+            pending.extend(
+                body_of(&graph[call], library).and_then(|body| inline_call(graph, call, body)).into_iter().flatten(),
+            );
         }
         graph.id_bound() > first_copy
     })
@@ -37,8 +38,8 @@ fn body_of<'a>(call: &Node, library: &'a Program) -> Option<&'a Body> {
     (is_plain && body.args.len() == call.inputs().len() && !body.results.is_empty()).then_some(body)
 }
 
-/// The call becomes an `IdentityN` of its results. Gives the copies.
-fn open(graph: &mut Graph, call: NodeId, body: &Body) -> Option<Vec<NodeId>> {
+/// The call becomes an `IdentityN` of its results. Returns the new nodes.
+fn inline_call(graph: &mut Graph, call: NodeId, body: &Body) -> Option<Vec<NodeId>> {
     let returned: Vec<_> =
         body.results.iter().map(|&id| body.graph[id].inputs().first().copied()).collect::<Option<_>>()?;
     let types: Vec<_> = returned.iter().map(|&value| body.graph.dtype_of(value)).collect::<Option<_>>()?;

@@ -1,4 +1,4 @@
-//! Tells what becomes of the variables, and refuses what would not work.
+//! Reports which variables are frozen, and rejects a model that would not work once frozen.
 
 use grapline_ir::{Graph, PartialShape, Program};
 use grapline_shapes::Shapes;
@@ -6,15 +6,15 @@ use grapline_support::human::list;
 
 use super::{
     anonymous::Unnamed,
-    ends::Ends,
-    variables::{Fate, Origin, Variable},
+    endpoints::Endpoints,
+    variables::{FreezeDecision, ValueSource, Variable},
     weights::Plan,
 };
 use crate::{
     Container,
     saved::{
         MetaGraph,
-        mentions::value_of,
+        references::value_of,
         signatures::{Part, parts},
     },
 };
@@ -23,7 +23,7 @@ fn names<'a>(graph: &Graph, variables: impl Iterator<Item = &'a Variable>) -> Op
     list(&Vec::from_iter(variables.map(|variable| format!("{:?}", graph[variable.nodes[0]].name()))), 5)
 }
 
-/// Fails if a signature is there only for its effects. A frozen model runs just what the outputs need.
+/// Fails if a signature exists only for its side effects. A frozen model runs only what its outputs need.
 pub(super) fn check_signatures(program: &Program, meta: &MetaGraph) -> Result<(), String> {
     let mut without_outputs = meta.signatures().filter(|(_, signature)| parts(&signature.outputs).is_empty());
     let is_stateful = |key| {
@@ -38,9 +38,9 @@ pub(super) fn check_signatures(program: &Program, meta: &MetaGraph) -> Result<()
 }
 
 /// Fails if an output needs a resource that would be empty in each run.
-pub(super) fn check_names(graph: &Graph, unnamed: &Unnamed, plan: &Plan, ends: &Ends) -> Result<(), String> {
-    let is_served = graph.fan_in(ends.outputs.iter().copied());
-    let mut lost = unnamed.surely.iter().chain(unnamed.perhaps.iter().filter(|id| plan.contains_key(id)));
+pub(super) fn check_names(graph: &Graph, unnamed: &Unnamed, plan: &Plan, endpoints: &Endpoints) -> Result<(), String> {
+    let is_served = graph.fan_in(endpoints.outputs.iter().copied());
+    let mut lost = unnamed.anonymous.iter().chain(unnamed.maybe_anonymous.iter().filter(|id| plan.contains_key(id)));
     let Some(&id) = lost.find(|id| is_served[id.index()]) else { return Ok(()) };
     Err(format!(
         "the resource {:?} has no shared_name, so only `tf.saved_model.load` keeps its state. Ask for outputs that do \
@@ -52,22 +52,24 @@ pub(super) fn check_names(graph: &Graph, unnamed: &Unnamed, plan: &Plan, ends: &
 /// Fails if an output cannot have the shape that its signature declares. TensorFlow would not load that.
 pub(super) fn check_output_shapes(program: &Program, meta: &MetaGraph) -> Result<(), String> {
     let shapes = Shapes::infer(&program.graph, program);
-    let is_false = |part: &Part| {
+    let is_mismatch = |part: &Part| {
         let declared = PartialShape::from(part.info?.tensor_shape.as_ref()?).0?;
         let dims = shapes.of(value_of(&program.graph, part.tensor)?).dims()?;
         let mut sizes = declared.iter().zip(dims).filter_map(|(&size, dim)| Some((size, dim.known()?)));
         Some(declared.len() != dims.len() || sizes.any(|(size, own)| size >= 0 && size != own))
     };
     let mut outputs = meta.output_parts();
-    let Some(part) = outputs.find(|part| is_false(part) == Some(true)) else { return Ok(()) };
+    let Some(part) = outputs.find(|part| is_mismatch(part) == Some(true)) else { return Ok(()) };
     Err(format!("the output {:?} does not have the shape that its signature declares", part.key))
 }
 
 /// Fails if an output needs a variable that would have no value.
 pub(super) fn check_values(graph: &Graph, variables: &[Variable], meta: &MetaGraph) -> Result<(), String> {
-    // With objects, `tf.saved_model.load` restores each variable, so no signature is meant to give it its first value.
+    // With an object graph, `tf.saved_model.load` restores every variable, so no signature is meant to initialize one.
     let has_objects = meta.def.object_graph_def.is_some();
-    let is_empty = |it: &&Variable| it.origin == Origin::Nothing || has_objects && it.origin == Origin::Output;
+    let is_empty = |it: &&Variable| {
+        it.value_source == ValueSource::Nothing || has_objects && it.value_source == ValueSource::Output
+    };
     let Some(empty) = names(graph, variables.iter().filter(is_empty)) else { return Ok(()) };
     let fix = match has_objects {
         true => "The checkpoint's object graph lacks them too; give the --checkpoint that was saved from this model",
@@ -77,12 +79,17 @@ pub(super) fn check_values(graph: &Graph, variables: &[Variable], meta: &MetaGra
     Err(format!("neither the saver nor the init op gives these variables a value: {empty}. {fix}"))
 }
 
-/// Gives the notes.
+/// Returns notes on dropped writes and on variables that remain. Fails if the output format cannot hold those.
 pub(super) fn report(graph: &Graph, variables: &[Variable], container: Container) -> Result<Vec<String>, String> {
-    let idle = names(graph, variables.iter().filter(|it| it.is_idle && matches!(it.fate, Fate::Saved)));
-    let mut notes = Vec::from_iter(idle.map(|idle| format!("no output depends on these, so their writes go: {idle}")));
-    let described = |variable: &Variable| match &variable.fate {
-        Fate::Stays(reason) => Some(format!("{:?} ({reason})", graph[variable.nodes[0]].name())),
+    let write_only = names(
+        graph,
+        variables.iter().filter(|it| it.is_write_only && matches!(it.decision, FreezeDecision::FromCheckpoint)),
+    );
+    let mut notes = Vec::from_iter(
+        write_only.map(|write_only| format!("no output depends on these, so their writes are removed: {write_only}")),
+    );
+    let described = |variable: &Variable| match &variable.decision {
+        FreezeDecision::KeepVariable(reason) => Some(format!("{:?} ({reason})", graph[variable.nodes[0]].name())),
         _ => None,
     };
     let Some(left) = list(&variables.iter().filter_map(described).collect::<Vec<_>>(), 5) else { return Ok(notes) };
@@ -90,7 +97,10 @@ pub(super) fn report(graph: &Graph, variables: &[Variable], container: Container
         notes.push(format!("these stay variables, which the init op sets to any saved values: {left}"));
         return Ok(notes);
     }
-    let fix = match variables.iter().all(|it| it.is_held_by_output || !matches!(it.fate, Fate::Stays(_))) {
+    let fix = match variables
+        .iter()
+        .all(|it| it.is_blocked_by_output || !matches!(it.decision, FreezeDecision::KeepVariable(_)))
+    {
         true => {
             "Write a folder, or ask for outputs that only read them, with --signature or --fetch. If an input such as \
              `training` turns the writes on, give it a value with --bind"

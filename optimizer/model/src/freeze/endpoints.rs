@@ -1,35 +1,35 @@
-//! What a frozen model is for: the nodes that its users and its loader touch.
+//! The nodes that a frozen model must keep: its inputs, outputs, initializers and assets.
 
 use grapline_ir::{Graph, NodeId, Op, Operation, Tensor};
 
 use crate::{
     interface::Resolved,
-    saved::{MetaGraph, mentions::node_of, signatures::TABLE_INITIALIZERS},
+    saved::{MetaGraph, references::node_of, signatures::TABLE_INITIALIZERS},
 };
 
 #[derive(Default)]
-pub(super) struct Ends {
+pub(super) struct Endpoints {
     pub outputs: Vec<NodeId>,
     pub feeds: Vec<NodeId>,
-    /// Run once, before all else.
+    /// Run once, before anything else.
     pub initializers: Vec<NodeId>,
     /// Fed with paths, while the initializers run.
     pub assets: Vec<NodeId>,
 }
 
-impl Ends {
+impl Endpoints {
     pub fn of(graph: &Graph, meta: &MetaGraph, given: &Resolved) -> Self {
-        let mut ends = Self::default();
-        ends.outputs.extend(given.fetches.iter().map(|(id, _)| id).chain(&given.kept));
-        ends.feeds.extend(&given.feeds);
-        ends.outputs.extend(meta.output_parts().filter_map(|part| node_of(graph, part.tensor)));
-        ends.feeds.extend(meta.input_parts().filter_map(|part| node_of(graph, part.tensor)));
-        // Without an init op, `tf.saved_model.load` runs the tables' own.
+        let mut endpoints = Self::default();
+        endpoints.outputs.extend(given.fetches.iter().map(|(id, _)| id).chain(&given.kept));
+        endpoints.feeds.extend(&given.feeds);
+        endpoints.outputs.extend(meta.output_parts().filter_map(|part| node_of(graph, part.tensor)));
+        endpoints.feeds.extend(meta.input_parts().filter_map(|part| node_of(graph, part.tensor)));
+        // Without an init op, `tf.saved_model.load` runs the table initializers.
         let names =
             meta.init_op().map_or_else(|| meta.node_list(TABLE_INITIALIZERS).to_vec(), |op| vec![op.to_owned()]);
-        ends.initializers.extend(names.iter().filter_map(|name| node_of(graph, name)));
-        ends.assets.extend(meta.assets().iter().filter_map(|(tensor, _)| node_of(graph, tensor)));
-        ends
+        endpoints.initializers.extend(names.iter().filter_map(|name| node_of(graph, name)));
+        endpoints.assets.extend(meta.assets().iter().filter_map(|(tensor, _)| node_of(graph, tensor)));
+        endpoints
     }
 
     pub fn serving(&self) -> impl Iterator<Item = NodeId> {
@@ -41,7 +41,7 @@ impl Ends {
     }
 }
 
-/// Without an object graph, `tf.saved_model.load` refuses an init op that depends on a placeholder.
+/// Without an object graph, `tf.saved_model.load` rejects an init op that depends on a placeholder.
 pub(super) fn give_assets_defaults(graph: &mut Graph, meta: &MetaGraph) {
     for (tensor, file) in meta.assets() {
         if let Some(id) = node_of(graph, &tensor).filter(|&id| graph[id].op() == Op::Placeholder) {

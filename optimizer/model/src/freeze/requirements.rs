@@ -1,4 +1,4 @@
-//! What a model asks of a checkpoint, for those who check one without freezing it.
+//! The tensors that a model needs from a checkpoint, for checking one without freezing.
 
 use grapline_ir::Graph;
 use rayon::prelude::*;
@@ -9,14 +9,14 @@ use super::{
     slices::saved_parts,
     weights,
 };
-use crate::{Model, checkpoint::Checkpoint, saved::mentions::node_of};
+use crate::{Model, checkpoint::Checkpoint, saved::references::node_of};
 
-pub struct Demands<'a> {
+pub struct CheckpointRequirements<'a> {
     graph: &'a Graph,
     restorations: Vec<Restoration>,
 }
 
-impl<'a> Demands<'a> {
+impl<'a> CheckpointRequirements<'a> {
     /// `None` without a saver.
     pub fn of_saver(model: &'a Model) -> Option<Self> {
         let graph = &model.program.graph;
@@ -24,12 +24,13 @@ impl<'a> Demands<'a> {
         Some(Self { graph, restorations: restore::restorations(&model.program, Some(restore_op))? })
     }
 
-    /// What any node restores; if none does, each variable under its own name, or as a part of a larger one.
+    /// Uses the graph's restore ops. Without any, each variable is looked up by its name, or as a slice of a
+    /// partitioned variable.
     pub fn by_names(model: &'a Model, checkpoint: &Checkpoint) -> Self {
         let graph = &model.program.graph;
         let mut restorations = restore::restorations(&model.program, None).unwrap_or_default();
         restorations.retain(|it| it.saved().next().is_some());
-        // A graph may also restore from other checkpoints, to start training from.
+        // A graph may also restore from other checkpoints, for a warm start.
         let is_possible = |it: &Restoration| it.saved().all(|saved| checkpoint.has(&saved.key));
         let served: FxHashSet<_> = restorations.iter().filter(|it| is_possible(it)).map(|it| it.target).collect();
         restorations.retain(|it| is_possible(it) || !served.contains(&it.target));
@@ -48,7 +49,7 @@ impl<'a> Demands<'a> {
         self.restorations.iter().flat_map(Restoration::saved).map(|saved| &saved.key[..])
     }
 
-    /// A line for each tensor that is missing, damaged, or of another dtype or shape.
+    /// A message for each tensor that is missing, corrupt, or of the wrong dtype or shape.
     pub fn unmet(&self, checkpoint: &Checkpoint) -> Vec<String> {
         let is_readable =
             |it: &&Restoration| it.saved().all(|saved| checkpoint.checksum_if_opaque(&saved.key).is_none());
@@ -59,5 +60,5 @@ impl<'a> Demands<'a> {
 
 /// Whether the saver of this meta graph restores anything from a checkpoint.
 pub fn restores_variables(model: &Model) -> bool {
-    Demands::of_saver(model).is_some_and(|demands| demands.keys().next().is_some())
+    CheckpointRequirements::of_saver(model).is_some_and(|requirements| requirements.keys().next().is_some())
 }

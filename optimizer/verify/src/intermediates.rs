@@ -1,8 +1,8 @@
-//! Looks at the tensors on the way to the outputs, since a deep network can shrink a fault until its outputs hide it.
+//! Compares intermediate tensors, since a deep network can attenuate an error until it is invisible in the outputs.
 //!
-//! A tensor that differs need not be a fault. A rewrite may have given its name another value and made up for that
-//! later, or the model may have magnified rounding. So the second model is run again in *lockstep*: each float tensor
-//! that both have is compared, and then replaced by the first model's. What differs then was made in that one step.
+//! A tensor that differs is not always an error. A rewrite may have changed the value under that name and compensated
+//! later, or the model may amplify rounding. So the second model is run again in *lockstep*: each float tensor that
+//! both have is compared, and then replaced by the first model's. Any difference then comes from that one step.
 
 use grapline_ir::{DType, Op, Operation, Tensor, Value};
 use grapline_rewrite::Numerics;
@@ -14,14 +14,14 @@ use crate::{
     pair::Pair,
     run::{
         engine::Computed,
-        numbers::{Random, from_numbers, is_inexact, plain, to_numbers},
+        numbers::{Random, from_numbers, is_inexact, storage_dtype, to_numbers},
         prepared::Feeds,
     },
 };
 
-/// A difference that shrinks by more than this in one step, and to no more than rounding, was made up for.
+/// A difference that shrinks by more than this factor in one step, down to rounding, was compensated for.
 const ABRUPT: f64 = 1000.0;
-/// A step may differ by this many times what changing the last bits of its inputs does to it.
+/// A step may differ by this many times the effect of perturbing the last bits of its inputs.
 const NOISE_MARGIN: f64 = 16.0;
 
 /// What the tensors of one run show.
@@ -29,9 +29,9 @@ const NOISE_MARGIN: f64 = 16.0;
 pub(super) enum Finding {
     /// No step differs by more than rounding.
     Rounding,
-    /// The graphs part at this one of the common tensors.
-    Fault(usize, Distance),
-    /// It takes only the last steps before the outputs to part them, or nothing could be told.
+    /// The graphs diverge at the common tensor with this index.
+    Mismatch(usize, Distance),
+    /// They diverge only after the last common tensor, or the lockstep run failed.
     Other,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Evidence<'a> {
     pair: &'a Pair<'a>,
     feeds: &'a Feeds,
     first: &'a Computed,
-    /// For each common tensor that both computed, in one shape.
+    /// The distance in the normal run, for each common tensor that both computed with the same shape.
     free: Vec<Option<Distance>>,
     outputs: &'a [Distance],
 }
@@ -73,26 +73,26 @@ impl<'a> Evidence<'a> {
         distance.is_some_and(|it| !self.pair.tolerances.of_step(self.pair.common[0][at], self.dtype(at)).allows(&it))
     }
 
-    /// The first common tensor whose difference is not made up for later.
+    /// The first common tensor whose difference is not compensated for later.
     pub fn first_difference(&self) -> Option<usize> {
-        let carries = self.carrying(&[]);
-        (0..self.free.len()).find(|&at| carries[at] && self.exceeds(at, &self.free[at]))
+        let propagates = self.propagating(&[]);
+        (0..self.free.len()).find(|&at| propagates[at] && self.exceeds(at, &self.free[at]))
     }
 
-    /// Runs nothing if the outputs agree and no tensor is in doubt.
+    /// Runs in lockstep to classify the differences, unless the outputs and all the tensors agree.
     pub fn examine(&self, outputs_agree: bool) -> Finding {
-        let carries = self.carrying(&[]);
+        let propagates = self.propagating(&[]);
         let forced: Vec<_> = (0..self.free.len())
-            .filter(|&at| carries[at] && self.free[at].is_some() && is_inexact(self.dtype(at)))
+            .filter(|&at| propagates[at] && self.free[at].is_some() && is_inexact(self.dtype(at)))
             .collect();
-        let mut doubtful: Vec<_> = forced.iter().copied().filter(|&at| self.exceeds(at, &self.free[at])).collect();
-        if outputs_agree && doubtful.is_empty() {
+        let mut suspects: Vec<_> = forced.iter().copied().filter(|&at| self.exceeds(at, &self.free[at])).collect();
+        if outputs_agree && suspects.is_empty() {
             return Finding::Rounding;
         }
         let Some(lockstep) = self.lockstep(1, &forced, &mut Tensor::clone) else { return Finding::Other };
         let steps = self.distances(&lockstep.watched);
-        let carries = self.carrying(&steps);
-        doubtful.retain(|&at| carries[at] && self.exceeds(at, &steps[at]));
+        let propagates = self.propagating(&steps);
+        suspects.retain(|&at| propagates[at] && self.exceeds(at, &steps[at]));
         let (entry, numerics) = (&self.pair.sides[0].entry, self.pair.options.numerics);
         let output_error =
             |other: &Computed, at: usize| Distance::between(&self.first.outputs[at], &other.outputs[at], numerics);
@@ -102,35 +102,40 @@ impl<'a> Evidence<'a> {
         });
 
         let mut random = Random::new(self.pair.options.run.seed, "noise");
-        let wants_noise = numerics != Numerics::Exact && doubtful.len() + outputs.len() > 0;
-        if let Some(noisy) = wants_noise.then(|| self.lockstep(0, &forced, &mut |it| nudged(it, &mut random))).flatten()
+        let wants_noise = numerics != Numerics::Exact && suspects.len() + outputs.len() > 0;
+        if let Some(noisy) =
+            wants_noise.then(|| self.lockstep(0, &forced, &mut |it| perturbed(it, &mut random))).flatten()
         {
             let is_noise =
                 |step: &Distance, noise: &Distance| noise.error.is_finite() && step.error <= NOISE_MARGIN * noise.error;
             let noise = self.distances(&noisy.watched);
-            doubtful.retain(|&at| !steps[at].zip(noise[at]).is_some_and(|(step, noise)| is_noise(&step, &noise)));
+            suspects.retain(|&at| !steps[at].zip(noise[at]).is_some_and(|(step, noise)| is_noise(&step, &noise)));
             outputs.retain(|(at, step)| !is_noise(step, &output_error(&noisy, *at)));
         }
-        match doubtful.first() {
-            Some(&at) => Finding::Fault(at, steps[at].unwrap_or_default()),
+        match suspects.first() {
+            Some(&at) => Finding::Mismatch(at, steps[at].unwrap_or_default()),
             None if outputs.is_empty() => Finding::Rounding,
             None => Finding::Other,
         }
     }
 
-    /// For each common tensor, whether its difference reaches an output or fades by degrees. `steps` are the
-    /// distances in lockstep: a step that differs there, and not in the free run, undoes a difference before it.
-    fn carrying(&self, steps: &[Option<Distance>]) -> Vec<bool> {
+    /// For each common tensor, whether its difference reaches an output or fades gradually. `steps` are the distances
+    /// in lockstep: a step that differs there, but not in the normal run, cancels an earlier difference.
+    fn propagating(&self, steps: &[Option<Distance>]) -> Vec<bool> {
         let entry = &self.pair.sides[1].entry;
         let graph = entry.graph();
         let places: FxHashMap<Value, usize> = self.pair.common[1].iter().copied().zip(0..).collect();
-        // The strongest difference that carries, among the nearest common tensors after each tensor.
+        // For each tensor, the strongest propagating difference among the nearest common tensors downstream.
         let mut onward: FxHashMap<Value, f64> = FxHashMap::default();
         let raise = |onward: &mut FxHashMap<Value, f64>, value, strength: f64| {
             onward.entry(value).and_modify(|it| *it = it.max(strength)).or_insert(strength);
         };
-        entry.outputs.iter().zip(self.outputs).for_each(|(end, it)| raise(&mut onward, end.value, it.strength()));
-        let mut carries = vec![true; self.free.len()];
+        entry
+            .outputs
+            .iter()
+            .zip(self.outputs)
+            .for_each(|(endpoint, it)| raise(&mut onward, endpoint.value, it.strength()));
+        let mut propagates = vec![true; self.free.len()];
         for id in graph.topological_order().into_iter().rev() {
             let mut strongest = 0.0f64;
             let read = graph[id].uses().iter().map(|&used| graph.value_read_by(used).port());
@@ -139,17 +144,17 @@ impl<'a> Evidence<'a> {
                 let mut strength = onward.get(&value).copied().unwrap_or(0.0);
                 if let Some((at, own)) = places.get(&value).and_then(|&at| Some((at, self.free[at]?))) {
                     let rounding = self.pair.tolerances.of_step(self.pair.common[0][at], DType::F32).relative;
-                    carries[at] =
+                    propagates[at] =
                         !self.exceeds(at, &self.free[at]) || strength > rounding || strength * ABRUPT >= own.strength();
                     let step = steps.get(at).copied().flatten();
                     let undoes = self.exceeds(at, &step) && step.is_some_and(|step| step.error > 4.0 * own.error);
                     if is_inexact(self.dtype(at)) {
-                        strength = if carries[at] && !undoes { own.strength() } else { 0.0 };
+                        strength = if propagates[at] && !undoes { own.strength() } else { 0.0 };
                     }
                 }
                 strongest = strongest.max(strength);
             }
-            // What goes round a first-generation loop comes out at any of its exits.
+            // A TF1 loop variable may affect any of the loop's exits.
             let strongest = if graph[id].op().is_next_iteration() {
                 self.outputs.iter().map(Distance::strength).fold(0.0, f64::max)
             } else {
@@ -157,7 +162,7 @@ impl<'a> Evidence<'a> {
             };
             graph[id].inputs().iter().for_each(|&input| raise(&mut onward, input, strongest));
         }
-        carries
+        propagates
     }
 
     /// Runs one side with the first model's tensors, as `alter` gives them, in place of the `forced` ones.
@@ -179,18 +184,18 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// With the last bits changed. Whole numbers stay, since they may be sizes or indices.
-fn nudged(tensor: &Tensor, random: &mut Random) -> Tensor {
-    let step = match plain(tensor.dtype()) {
+/// Perturbs the last bits of each element. Whole numbers are kept, since they may be sizes or indices.
+fn perturbed(tensor: &Tensor, random: &mut Random) -> Tensor {
+    let step = match storage_dtype(tensor.dtype()) {
         DType::F64 => f64::EPSILON,
         DType::F32 => f32::EPSILON.into(),
         DType::F16 => 2f64.powi(-10),
         DType::BF16 => 2f64.powi(-7),
         _ => return tensor.clone(),
     };
-    let mut nudge = |number: f64| {
+    let mut perturb = |number: f64| {
         if number.fract() == 0.0 { number } else { number * (1.0 + if random.next() & 1 == 0 { step } else { -step }) }
     };
-    let numbers = to_numbers(tensor).map(|numbers| numbers.into_iter().map(&mut nudge).collect());
+    let numbers = to_numbers(tensor).map(|numbers| numbers.into_iter().map(&mut perturb).collect());
     numbers.and_then(|numbers| from_numbers(tensor.dtype(), tensor.shape(), numbers)).unwrap_or_else(|| tensor.clone())
 }

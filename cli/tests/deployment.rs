@@ -160,10 +160,8 @@ fn a_signature_follows_its_keys_and_shapes() {
     }
     folder.refuse("optimize module -o out --bind StatefulPartitionedCall=1", "would not see the change; add --freeze");
     folder.refuse("optimize module -o out --bind saver_filename=a", "the saver or the init op needs it");
-    folder.refuse(
-        "optimize module -o out --bind wordz=a",
-        "it is neither a signature key nor a node name; did you mean",
-    );
+    folder
+        .refuse("optimize module -o out --bind wordz=a", "it is neither a signature key nor a node name; did you mean");
 }
 
 #[test]
@@ -248,7 +246,9 @@ fn only_weights_that_bear_it_are_stored_in_fewer_bits() {
         assert_eq!([stored_as(file, dtype), stored_as("again.pb", dtype)], [expected; 2]);
     }
     let said = folder.succeed("optimize in.pbtxt -o out.pb -q --store-weights float16 --target opencv").stderr;
-    assert!(said.contains("the target has no op to dequantize float16 weights, so they stay as they are; it takes int8"));
+    assert!(
+        said.contains("the target has no op to dequantize float16 weights, so they stay as they are; it takes int8")
+    );
 }
 
 #[test]

@@ -188,3 +188,12 @@ fn only_missing_state_is_answered_with_the_checkpoint_flag() {
     let dead = fail(&folder, "run in.pbtxt --fetch switch:1", 4);
     assert!(dead.contains("not taken") && !dead.contains("--checkpoint"), "{dead}");
 }
+
+#[test]
+fn a_signature_that_cannot_be_run_is_named_as_it_is() {
+    let meta = "graph_def { node { name: 'y' op: 'Mystery' } }
+        signature_def { key: 'sum of rows' value { outputs { key: 'y' value { name: 'y:0' } } } }";
+    let printed = Folder::with("in.pbtxt", meta).exit_with(4, "verify in.pbtxt in.pbtxt");
+    let said = printed.stdout + &printed.stderr;
+    assert!(said.contains("cannot be run through the signature \"sum of rows\""), "{said}");
+}

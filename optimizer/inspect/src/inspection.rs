@@ -9,7 +9,7 @@ use grapline_ir::{DType, Function, Graph, Node, Op, Operation, PartialShape};
 use grapline_model::{
     Format, Model,
     analysis::{likely_outputs, operations, operations_in},
-    saved::{MetaGraph, signatures::parts},
+    saved::{MetaGraph, parts},
 };
 use grapline_proto::pb;
 use serde::Serialize;

@@ -4,9 +4,7 @@ use grapline_ir::{Graph, NodeId, split_tensor_name};
 use grapline_proto::did_you_mean;
 use wildmatch::WildMatch;
 
-use crate::{
-    Model, analysis::table_initializers, freeze::calls_that_need_objects, saved::signatures::TABLE_INITIALIZERS,
-};
+use crate::{Model, analysis::table_initializers, freeze::calls_that_need_objects, saved::TABLE_INITIALIZERS};
 
 /// Names in the top graph, each `y` or `y:1`, or several separated by commas.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -116,8 +114,8 @@ fn preserve_in_graph(model: &mut Model, interface: &Interface) -> Result<Vec<Str
     let graph = &model.program().graph;
     let Resolved { fetches: mut outputs, feeds, kept } = resolve_with_initializers(model, interface)?;
     if outputs.is_empty() && model.signature_keys().is_empty() {
-        outputs =
-            graph.present_nodes().filter(|(_, node)| node.is_unused()).map(|(id, node)| (id, node.name())).collect();
+        let unused = graph.present_nodes().filter(|(_, node)| node.is_unused());
+        outputs = unused.map(|(id, node)| (id, node.name())).collect();
     }
     let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
     let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();

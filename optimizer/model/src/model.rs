@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use grapline_ir::{DecodeError, Function, Program};
+use grapline_ir::{DecodeError, Function, Graph, Program};
 use grapline_proto::pb;
 use grapline_rewrite::{Analyses, PassError, ProgramEditor};
 use grapline_support::{FileError, Location};
@@ -222,7 +222,7 @@ impl Model {
         &self.program
     }
 
-    /// For edits of any kind: all that was inferred about the model is forgotten.
+    /// For arbitrary edits. It invalidates all cached analyses.
     #[doc(hidden)]
     pub fn program_mut(&mut self) -> &mut Program {
         self.analyses.invalidate();
@@ -239,15 +239,15 @@ impl Model {
         &mut self.analyses
     }
 
-    /// Repairs colocation with nodes that are gone. No value or shape changes, so what was inferred still holds.
+    /// Fixes colocation with removed nodes. No value or shape changes, so what was inferred still holds.
     #[doc(hidden)]
     pub fn mend_colocation(&mut self) {
-        self.program.graphs_mut().for_each(grapline_ir::Graph::mend_colocation);
+        self.program.graphs_mut().for_each(Graph::mend_colocation);
     }
 
     // Meta graphs
 
-    /// A model for each meta graph.
+    /// Each meta graph as a model, starting with this one.
     #[doc(hidden)]
     pub fn graphs(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(&self.others)
@@ -258,7 +258,7 @@ impl Model {
         self.graphs().filter_map(|model| model.meta.as_ref())
     }
 
-    /// Runs `edit` on each meta graph, as a model that has no other.
+    /// Runs `edit` on each meta graph, as a model with only that graph.
     #[doc(hidden)]
     pub fn try_each_graph<E>(&mut self, mut edit: impl FnMut(&mut Self) -> Result<(), E>) -> Result<(), E> {
         let mut others = std::mem::take(&mut self.others);

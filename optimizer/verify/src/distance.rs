@@ -10,8 +10,7 @@ use crate::{
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Distance {
-    /// The largest absolute difference. Infinite if the dtypes, shapes or strings differ, or the positions of NaNs or
-    /// infinities.
+    /// The largest absolute difference. Infinite if dtypes, shapes, strings, NaNs or infinities do not match.
     pub error: f64,
     /// The index of the element with that difference.
     pub at: usize,
@@ -129,11 +128,8 @@ impl<'a> Tolerances<'a> {
     /// For the few ops between two common tensors, which accumulate far less rounding error.
     pub fn of_step(&self, value: Value, dtype: DType) -> Tolerance {
         let whole = self.of_output(value, dtype);
-        if self.options.relative_tolerance.is_some() {
-            whole
-        } else {
-            Tolerance { relative: whole.relative / 10.0, ..whole }
-        }
+        let divisor = if self.options.relative_tolerance.is_some() { 1.0 } else { 10.0 };
+        Tolerance { relative: whole.relative / divisor, ..whole }
     }
 }
 

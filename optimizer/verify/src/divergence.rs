@@ -23,13 +23,11 @@ pub(super) fn describe(pair: &Pair, values: [Value; 2]) -> (String, String) {
         is_same_step || *is_value || theirs.len() == 1 && node.name() == name && is_alone
     });
     match edited {
-        Some((node, (what, _))) if node.name() == name => {
-            (name.to_owned(), format!("The graphs first differ at {name:?}, which {what}"))
+        Some((node, (what, _))) => {
+            let changed = node.name();
+            let effect = if changed == name { String::new() } else { format!(", and that affects {name:?}") };
+            (changed.to_owned(), format!("The graphs first differ at {changed:?}, which {what}{effect}"))
         }
-        Some((node, (what, _))) => (
-            node.name().to_owned(),
-            format!("The graphs first differ at {:?}, which {what}, and that affects {name:?}", node.name()),
-        ),
         None => {
             let nodes =
                 Vec::from_iter(theirs.iter().map(|&id| format!("the {} {:?}", after[id].op_name(), after[id].name())));

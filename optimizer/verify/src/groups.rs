@@ -9,8 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     Verification, Verifier, VerifyOptions,
     run::{
-        engine::Engine,
-        entry::Entry,
+        Engine, Entry,
         state::{reaches, writes_state},
     },
     runs::Compared,

@@ -19,9 +19,8 @@ pub(super) fn inline_calls(program: &mut Program, roots: Vec<NodeId>) -> bool {
         }
         let first_copy = graph.id_bound();
         while let Some(call) = pending.pop().filter(|_| graph.id_bound() < first_copy + MAX_COPIES) {
-            pending.extend(
-                body_of(&graph[call], library).and_then(|body| inline_call(graph, call, body)).into_iter().flatten(),
-            );
+            let copies = body_of(&graph[call], library).and_then(|body| inline_call(graph, call, body));
+            pending.extend(copies.into_iter().flatten());
         }
         graph.id_bound() > first_copy
     })

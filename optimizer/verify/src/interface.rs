@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use grapline_ir::{DType, Op, PartialShape, Value};
 use grapline_model::Model;
 
-use crate::run::entry::{Endpoint, Entry, MissingTensor, frozen_tensor, signature_entry, tensor_named};
+use crate::run::{
+    Endpoint, Entry,
+    entry::{MissingTensor, frozen_tensor, signature_entry, tensor_named},
+};
 
 /// The meta graph of `after` that corresponds to `graph`. Each error in this file describes an interface mismatch.
 pub(super) fn graph_for<'m>(graph: &Model, after: &'m Model) -> Result<&'m Model, String> {

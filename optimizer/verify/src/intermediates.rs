@@ -13,9 +13,8 @@ use crate::{
     distance::Distance,
     pair::Pair,
     run::{
-        engine::Computed,
+        Computed, Feeds,
         numbers::{Random, from_numbers, is_inexact, storage_dtype, to_numbers},
-        prepared::Feeds,
     },
 };
 
@@ -130,11 +129,7 @@ impl<'a> Evidence<'a> {
         let raise = |onward: &mut FxHashMap<Value, f64>, value, strength: f64| {
             onward.entry(value).and_modify(|it| *it = it.max(strength)).or_insert(strength);
         };
-        entry
-            .outputs
-            .iter()
-            .zip(self.outputs)
-            .for_each(|(endpoint, it)| raise(&mut onward, endpoint.value, it.strength()));
+        entry.outputs.iter().zip(self.outputs).for_each(|(output, it)| raise(&mut onward, output.value, it.strength()));
         let mut propagates = vec![true; self.free.len()];
         for id in graph.topological_order().into_iter().rev() {
             let mut strongest = 0.0f64;

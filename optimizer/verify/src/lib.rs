@@ -21,12 +21,7 @@ use grapline_model::{Format, Model};
 use grapline_support::human::list;
 
 use self::{pair::Pair, runs::Compared, sequence::Call, verdict::Verdict};
-use crate::run::{
-    engine::{Engine, RunFailure},
-    entries_of,
-    entry::{Entry, tensor_named},
-    inputs::Given,
-};
+use crate::run::{Engine, Entry, Given, RunFailure, entries_of, entry::tensor_named};
 
 pub use self::{
     options::VerifyOptions,
@@ -143,13 +138,11 @@ impl Verifier {
     pub fn culprit<'s>(&self, before: &Model, stages: &'s [Stage]) -> Option<&'s str> {
         let is_only = before.graphs().count() == 1;
         before.graphs().find_map(|graph| {
-            let (graph, own) = (
-                graph.single_graph(Format::Meta),
-                stages.iter().filter(|stage| is_only || stage.model.tags() == graph.tags()),
-            );
+            let graph = graph.single_graph(Format::Meta);
+            let own = Vec::from_iter(stages.iter().filter(|stage| is_only || stage.model.tags() == graph.tags()));
             let differs =
                 |stage: &Stage| self.compare(&graph, &stage.model).is_ok_and(|it| it.outcome == Outcome::Mismatch);
-            let own: Vec<_> = own.collect();
+
             own.get(own.partition_point(|stage| !differs(stage))).map(|stage| stage.pass.as_str())
         })
     }

@@ -1,5 +1,4 @@
-//! Compares the object graph's functions, which `tf.saved_model.load` runs. The top graph may hold other copies, or
-//! none.
+//! Compares the object graph's functions, which `tf.saved_model.load` runs. The top graph may hold other copies.
 
 use grapline_ir::Op;
 use grapline_model::Model;
@@ -8,10 +7,9 @@ use grapline_support::human::list;
 use crate::{
     Outcome, Verification, Verifier, compare_entries,
     run::{
+        Endpoint, Engine, Entry, Given,
         call_objects::{Caller, Trace, traces},
-        engine::Engine,
-        entry::{Endpoint, Entry, signature_entries},
-        inputs::Given,
+        entry::signature_entries,
         state::reaches,
     },
     sequence::Call,

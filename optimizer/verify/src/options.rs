@@ -11,8 +11,7 @@ use crate::RunOptions;
 #[non_exhaustive]
 pub struct VerifyOptions {
     pub run: RunOptions,
-    /// The number of runs for each signature. By default, enough for the given inputs, and at least three with random
-    /// ones.
+    /// Runs for each signature. By default, enough for the given inputs, and at least three with random ones.
     pub runs: Option<NonZero<usize>>,
     /// The level at which the second model was made, which sets the default tolerance.
     pub numerics: Numerics,
@@ -21,8 +20,7 @@ pub struct VerifyOptions {
     pub absolute_tolerance: Option<f64>,
     /// Skips the intermediate tensors.
     pub outputs_only: bool,
-    /// Lets the second model run where a check such as `Assert` fails in the first, since checks were stripped on
-    /// purpose.
+    /// Lets the second model run where a check such as `Assert` fails in the first, as after `debug_stripper`.
     pub checks_may_go: bool,
     /// With no tolerance given, any finite error passes.
     pub(super) is_lossy: bool,

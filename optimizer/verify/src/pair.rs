@@ -11,10 +11,10 @@ use crate::{
     distance::{Distance, Tolerances},
     interface::same_tensor,
     random_ops::{self, RandomOps},
-    run::{engine::Engine, entry::Entry, prepared::Prepared, state::writes_state},
+    run::{Engine, Entry, Prepared, state::writes_state},
 };
 
-/// Each array has the first model's part, and then the second's.
+/// In each array of two, index 0 is for the first model and index 1 for the second.
 pub(super) struct Pair<'a> {
     pub sides: [Prepared<'a>; 2],
     /// The intermediate tensors that have the same name in both, in the order of the first graph.
@@ -55,11 +55,8 @@ impl<'a> Pair<'a> {
             let first = side.startup.steps.iter().flat_map(|step| step.targets.iter().copied());
             side.program.graph.fan_in(first.chain(side.entry.roots()))
         });
-        let random_ops = random_ops::make_repeatable(
-            [&mut before.program, &mut after.program],
-            [&is_needed[0], &is_needed[1]],
-            options.run.seed,
-        );
+        let programs = [&mut before.program, &mut after.program];
+        let random_ops = random_ops::make_repeatable(programs, [&is_needed[0], &is_needed[1]], options.run.seed);
         let tolerances = Tolerances::of(original.program(), options);
         let writes_state = [&before, &after].iter().any(|it| writes_state(it.entry.model.program(), it.entry.roots()));
         Ok(Self { sides: [before, after], common, variables, random_ops, writes_state, tolerances, options, engine })

@@ -5,10 +5,7 @@ use grapline_support::human::list;
 use crate::{
     Verification,
     pair::Pair,
-    run::{
-        inputs::{Attempt, Given, Inputs, Keys},
-        prepared::Feeds,
-    },
+    run::{Attempt, Feeds, Given, Inputs, Keys},
     trial::Trial,
     verdict::Verdict,
 };

@@ -6,12 +6,7 @@ use crate::{
     VerifyOptions,
     distance::Distance,
     pair::Pair,
-    run::{
-        engine::{Cause, Engine, RunFailure, Session},
-        entry::Entry,
-        prepared::Feeds,
-        state::writes_state,
-    },
+    run::{Cause, Engine, Entry, Feeds, RunFailure, Session, state::writes_state},
     trial::difference,
     verdict::Verdict,
 };
@@ -70,19 +65,19 @@ fn play(pair: &Pair, turns: &[(&Call, usize)], other: usize) -> Result<(), Verdi
         let mut run = |at: usize, side: usize| -> Result<Vec<Tensor>, RunFailure> {
             let (prepared, entry) = (&pair.sides[side], &call.entries[side]);
             let session = sessions[at].take().map_or_else(|| prepared.open(pair.engine), Ok)?;
-            let fetches = Vec::from_iter(entry.outputs.iter().map(|endpoint| endpoint.value));
+            let fetches = Vec::from_iter(entry.outputs.iter().map(|output| output.value));
             Ok(sessions[at].insert(session).run(&prepared.step_of(entry, feeds), &fetches, &[])?.outputs)
         };
         let title = entry.title().map(|title| format!(" of {title}")).unwrap_or_default();
         let place = format!("with the state that {number} earlier calls left, in a call{title}");
         match (run(0, 0), run(1, other)) {
             (Ok(before), Ok(after)) => {
-                for ((endpoint, a), b) in entry.outputs.iter().zip(&before).zip(&after) {
+                for ((output, a), b) in entry.outputs.iter().zip(&before).zip(&after) {
                     let distance = Distance::between(a, b, pair.options.numerics);
-                    let error = pair.error_of(&endpoint.name, endpoint.value, a, &distance);
+                    let error = pair.error_of(&output.name, output.value, a, &distance);
                     if !error.passed {
                         let how = difference([a, b], &distance, &error);
-                        return Err(Verdict::mismatch(format!("{place}, the output {:?} {how}", endpoint.name), None));
+                        return Err(Verdict::mismatch(format!("{place}, the output {:?} {how}", output.name), None));
                     }
                 }
             }

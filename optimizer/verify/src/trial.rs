@@ -10,12 +10,9 @@ use crate::{
     intermediates::{Evidence, Finding},
     pair::Pair,
     run::{
-        engine::{Cause, Computed, RunFailure, Session},
-        inputs::Attempt,
+        Attempt, Cause, Computed, Feeds, RunFailure, Session, Step,
         numbers::{Tally, is_inexact},
-        prepared::Feeds,
         print::{element_formatter, tensor_type},
-        startup::Step,
     },
     verdict::Verdict,
 };
@@ -43,17 +40,8 @@ pub(super) struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(pair: &'a Pair<'a>) -> Self {
         let has_numbers = vec![false; pair.sides[0].entry.outputs.len()];
-        let summary = Verification::default();
-        Self {
-            pair,
-            sessions: [None, None],
-            age: 0,
-            summary,
-            rounding_only: Vec::new(),
-            has_numbers,
-            all_nan: None,
-            agreed: Vec::new(),
-        }
+        let (sessions, summary, rounding_only, all_nan, agreed) = Default::default();
+        Self { pair, sessions, age: 0, summary, rounding_only, has_numbers, all_nan, agreed }
     }
 
     /// Returns the first model's result. `place` names the run in messages.
@@ -131,23 +119,16 @@ impl<'a> Trial<'a> {
     fn compare(&mut self, feeds: &Feeds, results: &[Computed; 2], place: &str) -> Result<bool, Verdict> {
         let (pair, variables) = (self.pair, self.read_variables());
         let [before, after] = [0, 1].map(|side| &pair.sides[side].entry);
-        let outputs = before.outputs.iter().zip(&after.outputs).enumerate().map(|(at, (endpoint, other))| {
-            (
-                "output",
-                &endpoint.name,
-                [endpoint.value, other.value],
-                [&results[0].outputs[at], &results[1].outputs[at]],
-            )
+        let outputs = before.outputs.iter().zip(&after.outputs).enumerate().map(|(at, (output, other))| {
+            ("output", &output.name, [output.value, other.value], [&results[0].outputs[at], &results[1].outputs[at]])
         });
         let variables =
             variables.iter().map(|(at, [a, b])| ("variable", &pair.variables[*at].0, pair.variables[*at].1, [a, b]));
         let all: Vec<_> = outputs.chain(variables).collect();
         let distances: Vec<_> = all.iter().map(|(.., [a, b])| Distance::between(a, b, pair.options.numerics)).collect();
-        let errors: Vec<_> = all
-            .iter()
-            .zip(&distances)
-            .map(|((_, name, values, tensors), it)| pair.error_of(name, values[0], tensors[0], it))
-            .collect();
+        let errors = all.iter().zip(&distances);
+        let errors =
+            Vec::from_iter(errors.map(|((_, name, values, [a, _]), it)| pair.error_of(name, values[0], a, it)));
         let failed = (0..errors.len()).filter(|&at| !errors[at].passed);
         let worst = failed.rev().max_by(|&a, &b| errors[a].relative_error.total_cmp(&errors[b].relative_error));
 
@@ -180,10 +161,8 @@ impl<'a> Trial<'a> {
                 let (kind, name, values, tensors) = all[at];
                 let first = if let Finding::Mismatch(at, _) = finding { Some(at) } else { evidence.first_difference() };
                 let how = difference(tensors, &distances[at], &errors[at]);
-                (
-                    format!("{place}, the {kind} {name:?} {how}"),
-                    first.map(common).or((kind == "output").then_some(values)),
-                )
+                let values = first.map(common).or((kind == "output").then_some(values));
+                (format!("{place}, the {kind} {name:?} {how}"), values)
             }
         };
         let (node, divergence) = values.map(|values| divergence::describe(pair, values)).unzip();
@@ -220,15 +199,10 @@ impl<'a> Trial<'a> {
         let again =
             prepared.open(pair.engine).and_then(|mut it| it.run(&prepared.step(feeds), &prepared.fetches(), &[]));
         again.is_ok_and(|again| {
-            pair.sides[0].entry.outputs.iter().zip(given.outputs.iter().zip(&again.outputs)).all(
-                |(endpoint, (a, b))| {
-                    pair.tolerances.of_output(endpoint.value, a.dtype()).allows(&Distance::between(
-                        a,
-                        b,
-                        pair.options.numerics,
-                    ))
-                },
-            )
+            pair.sides[0].entry.outputs.iter().zip(given.outputs.iter().zip(&again.outputs)).all(|(output, (a, b))| {
+                let distance = Distance::between(a, b, pair.options.numerics);
+                pair.tolerances.of_output(output.value, a.dtype()).allows(&distance)
+            })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use grapline_support::human::list;
 
-use crate::{Outcome, random_ops::RandomOps, run::engine::RaisedError};
+use crate::{Outcome, random_ops::RandomOps, run::RaisedError};
 
 #[derive(Debug, Clone)]
 pub(super) struct Verdict {

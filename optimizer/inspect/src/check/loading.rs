@@ -9,14 +9,10 @@ use super::{Finding, Topic};
 /// The `GraphDef` version of TensorFlow 2.22.
 const GRAPH_VERSION: i32 = 2474;
 
-fn finding(topic: Topic, message: String) -> Finding {
-    Finding { topic, message }
-}
-
 pub(super) fn in_file(message_size: usize) -> Option<Finding> {
     let fix = "TensorFlow cannot load it, so keep its weights in variables";
     let message = format!("the model has {message_size} bytes in binary, past protobuf's limit of 2 GiB; {fix}");
-    (message_size > MAX_MESSAGE_SIZE).then(|| finding(Topic::Structure, message))
+    (message_size > MAX_MESSAGE_SIZE).then_some(Finding { topic: Topic::Structure, message })
 }
 
 pub(super) fn in_program(program: &Program) -> Vec<Finding> {
@@ -24,13 +20,13 @@ pub(super) fn in_program(program: &Program) -> Vec<Finding> {
     if versions.producer < 0 || versions.min_consumer > GRAPH_VERSION || versions.bad_consumers.contains(&GRAPH_VERSION)
     {
         let message = format!("the graph's `versions` rule out TensorFlow 2.22, which has the version {GRAPH_VERSION}");
-        found.push(finding(Topic::Structure, message));
+        found.push(Finding { topic: Topic::Structure, message });
     }
     let mut gradients = FxHashMap::default();
     for (function, gradient) in program.gradients().filter_map(|(function, gradient)| Some((function?, gradient))) {
         if let Some(other) = gradients.insert(function, gradient).filter(|&other| other != gradient) {
-            found
-                .push(finding(Topic::Functions, format!("{function:?} has two gradients, {other:?} and {gradient:?}")));
+            let message = format!("{function:?} has two gradients, {other:?} and {gradient:?}");
+            found.push(Finding { topic: Topic::Functions, message });
         }
     }
     found
@@ -46,7 +42,8 @@ fn in_graph(graph: &Graph, function: Option<&Function>) -> Vec<Finding> {
     for (_, node) in own {
         let of_name = name_error(node.name(), function.is_some()).map(|error| (Topic::Structure, error));
         let errors = of_name.into_iter().chain(attr_errors(node, function).map(|error| (Topic::Attrs, error)));
-        found.extend(errors.map(|(topic, error)| finding(topic, format!("node {:?} {error}", node.name()))));
+        found
+            .extend(errors.map(|(topic, error)| Finding { topic, message: format!("node {:?} {error}", node.name()) }));
     }
     found
 }

@@ -3,12 +3,7 @@
 use std::path::Path;
 
 use grapline_ir::{DType, Graph, Program, split_tensor_name};
-use grapline_model::saved::{
-    MetaGraph,
-    folder::asset_path,
-    references::node_of,
-    signatures::{concrete_functions, parts},
-};
+use grapline_model::saved::{MetaGraph, concrete_functions, folder::asset_path, node_of, parts};
 use grapline_proto::did_you_mean;
 
 use super::{Check, Topic};
@@ -20,12 +15,8 @@ impl Check {
             for (role, infos) in [("input", &signature.inputs), ("output", &signature.outputs)] {
                 for part in parts(infos) {
                     let dtype = part.info.and_then(|info| DType::from_number(info.dtype));
-                    self.tensor(
-                        graph,
-                        &format!("the {role} {:?} of the signature {key:?}", part.key),
-                        part.tensor,
-                        dtype,
-                    );
+                    let user = format!("the {role} {:?} of the signature {key:?}", part.key);
+                    self.tensor(graph, &user, part.tensor, dtype);
                 }
             }
         }
@@ -53,10 +44,8 @@ impl Check {
                 function.body().is_some_and(|body| body.control_results.iter().all(|(name, _)| name != *output))
             };
             for output in function.signature().definition().control_output.iter().filter(is_lacking) {
-                self.find(
-                    Topic::Functions,
-                    format!("{:?} gives no node for its control output {output:?}", function.name()),
-                );
+                let message = format!("{:?} gives no node for its control output {output:?}", function.name());
+                self.find(Topic::Functions, message);
             }
         }
         let ids = 0..objects.clone().count() as i32;
@@ -65,10 +54,8 @@ impl Check {
         }
         for name in objects.filter_map(|object| object.kind.as_ref()).flat_map(concrete_functions) {
             if program.function(name).is_none() {
-                self.find(
-                    Topic::Functions,
-                    format!("a saved object calls {name:?}, which is not in the function library"),
-                );
+                let message = format!("a saved object calls {name:?}, which is not in the function library");
+                self.find(Topic::Functions, message);
             }
         }
     }

@@ -67,10 +67,8 @@ impl Check {
         for (op, mut places) in banned {
             let nodes = human::counted(places.len() as u64, "node");
             places.dedup();
-            self.find(
-                Topic::Policy,
-                format!("{op} is banned, and it has {nodes}: {}", list(&places, 3).unwrap_or_default()),
-            );
+            let message = format!("{op} is banned, and it has {nodes}: {}", list(&places, 3).unwrap_or_default());
+            self.find(Topic::Policy, message);
         }
     }
 
@@ -84,10 +82,8 @@ impl Check {
             rules.iter().map(|(pass, rule, count)| format!("{pass}/{rule} ({})", human::count(*count))).collect();
         if let Some(rules) = list(&rules, 4) {
             let [before, after] = [&report.before, &report.after].map(|counts| human::count(counts.total()));
-            self.find(
-                Topic::Policy,
-                format!("it is not optimized: the passes take it from {before} to {after} ops, by {rules}"),
-            );
+            let message = format!("it is not optimized: the passes take it from {before} to {after} ops, by {rules}");
+            self.find(Topic::Policy, message);
         }
     }
 }

@@ -32,11 +32,9 @@ impl Check {
         if model.container() == Container::Graph || !model.graphs().any(restores_variables) {
             return;
         }
+        let problem = "its saver restores variables, but it has no variables/variables.index";
         match model.source.folder {
-            Some(_) => self.find(
-                Topic::Checkpoint,
-                "its saver restores variables, but it has no variables/variables.index".into(),
-            ),
+            Some(_) => self.find(Topic::Checkpoint, problem.into()),
             None => self.warnings.push("its variables are not checked; give a checkpoint with --checkpoint".to_owned()),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use grapline_ir::{AttrValue, Function, Graph, Program};
-use grapline_model::{analysis::operations_in, display, saved::signatures::partial_shape};
+use grapline_model::{analysis::operations_in, display, saved::partial_shape};
 use grapline_proto::pb;
 use grapline_support::human;
 use prost::Message;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use grapline_ir::{AttrValue, Constant, PartialShape, Program};
 use grapline_model::{
     display,
-    saved::{MetaGraph, signatures::parts},
+    saved::{MetaGraph, parts},
 };
 use grapline_proto::pb::{self, collection_def::Kind};
 use grapline_support::human;
@@ -100,12 +100,8 @@ fn items(meta: &MetaGraph, program: &Program) -> BTreeMap<(&'static str, String)
         add("meta graph", "saver", text, format!("{settings:?}").into());
     }
     if let Some(objects) = &meta.def.object_graph_def {
-        add(
-            "meta graph",
-            "object graph",
-            human::counted(objects.nodes.len() as u64, "object"),
-            objects.encode_to_vec(),
-        );
+        let count = human::counted(objects.nodes.len() as u64, "object");
+        add("meta graph", "object graph", count, objects.encode_to_vec());
     }
     for (function, alias) in meta.def.meta_info_def.iter().flat_map(|info| &info.function_aliases) {
         add("function alias", function, alias.clone(), Vec::new());

@@ -148,12 +148,8 @@ impl Entry {
 
     /// `None` without details.
     fn changed(name: &str, kind: &str, details: Vec<String>) -> Option<Self> {
-        (!details.is_empty()).then(|| Self {
-            name: name.to_owned(),
-            change: Change::Changed,
-            kind: kind.to_owned(),
-            details,
-        })
+        let (name, kind) = (name.to_owned(), kind.to_owned());
+        (!details.is_empty()).then_some(Self { name, change: Change::Changed, kind, details })
     }
 }
 

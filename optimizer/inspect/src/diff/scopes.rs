@@ -18,8 +18,7 @@ impl Section<'_> {
         grouped(&self.entries, usize::MAX)
     }
 
-    /// At most `limit` scopes, as deep as possible while each has a few entries, and the entries that fit in none of
-    /// them.
+    /// At most `limit` scopes, as deep as possible while each has a few entries. Also returns the leftover entries.
     pub fn outer_scopes(&self, limit: usize) -> (Vec<Scope<'_>>, Vec<&Entry>) {
         /// Deeper scopes make nothing easier to read, and each depth costs a pass over the names.
         const MAX_DEPTH: usize = 8;

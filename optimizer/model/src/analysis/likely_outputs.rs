@@ -31,8 +31,7 @@ struct Facts {
     depth: u32,
 }
 
-/// The nodes that nothing reads, and the results that only training, savers, summaries or initializers read. The
-/// likeliest output comes first.
+/// The nodes that nothing reads, and the results that only training, savers and the like read, likeliest first.
 pub fn likely_outputs(graph: &Graph) -> Vec<(NodeId, Role)> {
     let mut facts = vec![Facts::default(); graph.id_bound()];
     for id in graph.topological_order() {

@@ -18,12 +18,8 @@ pub(crate) use self::{table_initializers::table_initializers, warnings::warnings
 /// The functions that the top graph or the object graph can call, directly or not, in library order.
 pub fn reached_functions(model: &Model) -> impl Iterator<Item = &Function> {
     let program = model.program();
-    let mut pending: Vec<&str> = model
-        .object_graph()
-        .into_iter()
-        .flat_map(|objects| objects.concrete_functions.keys())
-        .map(String::as_str)
-        .collect();
+    let exported = model.object_graph().into_iter().flat_map(|objects| objects.concrete_functions.keys());
+    let mut pending = Vec::from_iter(exported.map(String::as_str));
     program.graph.nodes().for_each(|(_, node)| node.for_each_function(&mut |name| pending.push(name)));
     let mut is_reached = vec![false; program.functions().len()];
     while let Some(name) = pending.pop() {

@@ -38,8 +38,7 @@ pub fn prefix(path: &Path) -> Result<PathBuf, String> {
     }
 }
 
-/// The checkpoint that the folder's `checkpoint` file names. Only the last path component is used, since the folder may
-/// have moved.
+/// The checkpoint that the `checkpoint` file names. Only its file name is used, since the folder may have moved.
 fn latest(folder: &Path) -> Option<PathBuf> {
     let (text, _) = load(&folder.join("checkpoint")).ok()?;
     let state = pb::CheckpointState::decode(&text::parse("CheckpointState", &text).ok()?[..]).ok()?;

@@ -11,8 +11,7 @@ use super::{Checkpoint, FETCH_AGAIN};
 const RECORD: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
 
 impl Checkpoint {
-    /// The checkpoint key of each variable in `objects`, by object id. As in Python, objects are matched by attribute
-    /// names.
+    /// The checkpoint key of each variable, by object id. As in Python, objects are matched by attribute names.
     pub fn variable_keys(&self, objects: &pb::SavedObjectGraph) -> Result<FxHashMap<usize, String>, String> {
         let mut keys = FxHashMap::default();
         if !self.has(RECORD) {
@@ -31,10 +30,9 @@ impl Checkpoint {
             let Some((object, saved)) = objects.nodes.get(own).zip(record.nodes.get(theirs)) else { continue };
             let value = saved.attributes.iter().find(|it| it.name == "VARIABLE_VALUE");
             keys.extend(value.map(|value| (own, value.checkpoint_key.clone())));
-            let matched = object
-                .children
-                .iter()
-                .filter_map(|child| Some((child.node_id as usize, *children.get(&(theirs, &child.local_name))?)));
+            let matched = object.children.iter();
+            let matched =
+                matched.filter_map(|it| Some((it.node_id as usize, *children.get(&(theirs, &it.local_name))?)));
             pending.extend(matched.filter(|(own, _)| seen.insert(*own)));
         }
         Ok(keys)

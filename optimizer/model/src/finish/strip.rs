@@ -26,32 +26,25 @@ pub(crate) fn place(model: &mut Model, device: Option<&str>) -> usize {
             }
         }
     });
-    edit_nodes(
-        model,
-        |node| usize::from(node.device() != shared.as_ref()),
-        |graph, id| graph.set_device(id, shared.clone()),
-    )
+    let moves = |node: &Node| usize::from(node.device() != shared.as_ref());
+    edit_nodes(model, moves, |graph, id| graph.set_device(id, shared.clone()))
 }
 
 /// Returns the number of attrs removed.
 pub(super) fn strip_default_attrs(model: &mut Model) -> usize {
     model.for_each_graph(|model| {
-        model.meta.iter_mut().for_each(|it| it.def.meta_info_def.get_or_insert_default().stripped_default_attrs = true);
+        let Some(meta) = &mut model.meta else { return };
+        meta.def.meta_info_def.get_or_insert_default().stripped_default_attrs = true;
     });
     let defaults = |node: &Node| {
         let attrs = node.attrs().iter().filter(|attr| is_default(node, attr.name(), attr.value()));
         Vec::from_iter(attrs.cloned())
     };
-    edit_nodes(
-        model,
-        |node| defaults(node).len(),
-        |graph, id| {
-            let going = defaults(&graph[id]);
-            graph.edit_attrs(id, |operation| {
-                operation.retain_attrs(|attr| going.iter().all(|it| it.name() != attr.name()))
-            });
-        },
-    )
+    let strip = |graph: &mut Graph, id| {
+        let removed = defaults(&graph[id]);
+        graph.edit_attrs(id, |it| it.retain_attrs(|attr| removed.iter().all(|it| it.name() != attr.name())));
+    };
+    edit_nodes(model, |node| defaults(node).len(), strip)
 }
 
 /// Returns whether there was any.

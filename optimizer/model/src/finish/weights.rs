@@ -56,9 +56,8 @@ struct Tally {
 pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Target>, finished: &mut Finished) {
     let Some(form) = Form::of(format, target) else {
         let fix = if Form::of(WeightFormat::Int8, target).is_some() { "; it takes int8" } else { "" };
-        return finished
-            .warnings
-            .push(format!("the target has no op to dequantize {format} weights, so they stay as they are{fix}"));
+        let warning = format!("the target has no op to dequantize {format} weights, so they stay as they are{fix}");
+        return finished.warnings.push(warning);
     };
     let mut tally = Tally::default();
     model.for_each_graph(|model| {
@@ -76,8 +75,8 @@ pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Tar
             }
         }
     });
-    let has_variables = model.graphs().any(Model::has_variables);
-    tally.report(format, has_variables, finished);
+
+    tally.report(format, model.graphs().any(Model::has_variables), finished);
 }
 
 /// The large constants, each with its channels if it is a weight.
@@ -184,9 +183,8 @@ impl Tally {
         let Self { count, bytes: [before, after], largest_error, worst: (relative, name), left } = self;
         if count == 0 {
             let fix = if has_variables { "; --freeze makes constants of variables" } else { "" };
-            finished
-                .warnings
-                .push(format!("the model has no large float32 constant that can be stored as {format}{fix}"));
+            let warning = format!("the model has no large float32 constant that can be stored as {format}{fix}");
+            finished.warnings.push(warning);
         } else {
             let [saved, before, after] = [before - after, before, after].map(|bytes| human::bytes(bytes as u64));
             let (weights, percent) = (human::counted(count as u64, "weight"), 100.0 * relative);
@@ -196,9 +194,8 @@ impl Tally {
             ]);
         }
         for (reason, names) in left {
-            finished
-                .notes
-                .extend(list(&names, 3).map(|names| format!("these stay float32, since they {reason}: {names}")));
+            let note = list(&names, 3).map(|names| format!("these stay float32, since they {reason}: {names}"));
+            finished.notes.extend(note);
         }
     }
 }

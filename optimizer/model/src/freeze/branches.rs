@@ -2,12 +2,7 @@
 
 use grapline_ir::{DecodeError, Program};
 
-use super::{
-    anonymous::name_resources,
-    endpoints::Endpoints,
-    usage::Usages,
-    variables::{FreezeDecision, needed_variables},
-};
+use super::{anonymous::name_resources, endpoints::Endpoints, usage::Usages, variables::needed_variables};
 use crate::{Interface, Model, saved::MetaGraph};
 
 pub(crate) fn simplify_for_freezing<E: From<DecodeError>>(
@@ -42,5 +37,5 @@ fn keeps_variables(model: &Model, interface: &Interface) -> bool {
     let Ok(given) = interface.resolve(&model.program.graph) else { return false };
     let endpoints = Endpoints::of(&model.program.graph, model.meta.as_ref().unwrap_or(&MetaGraph::default()), &given);
     let variables = needed_variables(&model.program, &Usages::of(&model.program), &endpoints);
-    variables.iter().any(|variable| matches!(variable.decision, FreezeDecision::KeepVariable(_)))
+    variables.iter().any(|variable| variable.is_kept())
 }

@@ -12,11 +12,7 @@ use super::{
 };
 use crate::{
     Container,
-    saved::{
-        MetaGraph,
-        references::value_of,
-        signatures::{Part, parts},
-    },
+    saved::{MetaGraph, Part, parts, value_of},
 };
 
 fn names<'a>(graph: &Graph, variables: impl Iterator<Item = &'a Variable>) -> Option<String> {
@@ -81,13 +77,9 @@ pub(super) fn check_values(graph: &Graph, variables: &[Variable], meta: &MetaGra
 
 /// Returns notes on dropped writes and on variables that remain. Fails if the output format cannot hold those.
 pub(super) fn report(graph: &Graph, variables: &[Variable], container: Container) -> Result<Vec<String>, String> {
-    let write_only = names(
-        graph,
-        variables.iter().filter(|it| it.is_write_only && matches!(it.decision, FreezeDecision::FromCheckpoint)),
-    );
-    let mut notes = Vec::from_iter(
-        write_only.map(|write_only| format!("no output depends on these, so their writes are removed: {write_only}")),
-    );
+    let write_only = names(graph, variables.iter().filter(|it| it.is_write_only && it.is_from_checkpoint()));
+    let note = write_only.map(|names| format!("no output depends on these, so their writes are removed: {names}"));
+    let mut notes = Vec::from_iter(note);
     let described = |variable: &Variable| match &variable.decision {
         FreezeDecision::KeepVariable(reason) => Some(format!("{:?} ({reason})", graph[variable.nodes[0]].name())),
         _ => None,
@@ -97,10 +89,7 @@ pub(super) fn report(graph: &Graph, variables: &[Variable], container: Container
         notes.push(format!("these stay variables, which the init op sets to any saved values: {left}"));
         return Ok(notes);
     }
-    let fix = match variables
-        .iter()
-        .all(|it| it.is_blocked_by_output || !matches!(it.decision, FreezeDecision::KeepVariable(_)))
-    {
+    let fix = match variables.iter().all(|it| it.is_blocked_by_output || !it.is_kept()) {
         true => {
             "Write a folder, or ask for outputs that only read them, with --signature or --fetch. If an input such as \
              `training` turns the writes on, give it a value with --bind"

@@ -4,7 +4,7 @@ use grapline_ir::{Graph, NodeId, Op, Operation, Tensor};
 
 use crate::{
     interface::Resolved,
-    saved::{MetaGraph, references::node_of, signatures::TABLE_INITIALIZERS},
+    saved::{MetaGraph, TABLE_INITIALIZERS, node_of},
 };
 
 #[derive(Default)]

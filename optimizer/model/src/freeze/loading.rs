@@ -3,14 +3,8 @@
 use grapline_ir::{NodeId, Program};
 
 use super::{
-    anonymous,
-    endpoints::Endpoints,
-    objects::Unrestored,
-    restore::Restoration,
-    state::add_restoration,
-    usage::Usages,
-    variables::{FreezeDecision, needed_variables},
-    weights,
+    anonymous, endpoints::Endpoints, objects::Unrestored, restore::Restoration, state::add_restoration, usage::Usages,
+    variables::needed_variables, weights,
 };
 use crate::{checkpoint::Checkpoint, saved::MetaGraph};
 
@@ -61,5 +55,5 @@ fn add_restorations(
 /// A node for each variable that computing `outputs` may write.
 pub fn written_variables(program: &Program, outputs: Vec<NodeId>) -> Vec<NodeId> {
     let variables = needed_variables(program, &Usages::of(program), &Endpoints { outputs, ..Endpoints::default() });
-    variables.iter().filter(|it| matches!(it.decision, FreezeDecision::KeepVariable(_))).map(|it| it.nodes[0]).collect()
+    variables.iter().filter(|it| it.is_kept()).map(|it| it.nodes[0]).collect()
 }

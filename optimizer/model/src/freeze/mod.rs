@@ -25,25 +25,14 @@ use grapline_ir::{Graph, Node, NodeId, Program, Tensor};
 use grapline_support::{human::list, mapped::MappedFile};
 
 use self::{
-    anonymous::Unnamed,
-    custom_ops::StubSignatures,
-    endpoints::Endpoints,
-    objects::Unrestored,
-    restore::Restoration,
-    usage::Usages,
-    variables::{FreezeDecision, Variable},
-    weights::Plan,
+    anonymous::Unnamed, custom_ops::StubSignatures, endpoints::Endpoints, objects::Unrestored, restore::Restoration,
+    usage::Usages, variables::Variable, weights::Plan,
 };
 use crate::{
     Container, Format, Interface, Model,
     checkpoint::Checkpoint,
     interface::{Resolved, resolve_with_initializers},
-    saved::{
-        MetaGraph,
-        folder::VARIABLES,
-        references::node_of,
-        signatures::{INIT_KEY, TRAIN_KEY},
-    },
+    saved::{INIT_KEY, MetaGraph, TRAIN_KEY, folder::VARIABLES, node_of},
 };
 
 pub(crate) use self::{branches::simplify_for_freezing, objects::calls_that_need_objects};
@@ -235,16 +224,14 @@ impl Freezer<'_> {
     ) -> Result<Plan, String> {
         // A variable that is written does not need a saved value, but must get one that exists.
         let is_saved = self.path.is_some_and(|prefix| prefix.with_added_extension("index").exists());
-        let mut needing_value =
-            variables.iter().filter(|variable| is_saved || matches!(variable.decision, FreezeDecision::FromCheckpoint));
+        let mut needing_value = variables.iter().filter(|variable| is_saved || variable.is_from_checkpoint());
         let first = needing_value.next().map(|variable| &program.graph[variable.nodes[0]]);
         if first.is_none() && self.checkpoint.is_none() {
             return Ok(Plan::default());
         }
         let mut plan = weights::plan_by_names(program, meta, variables, self.checkpoint(first)?);
         // These lookups will fail, with an error that names the missing tensor.
-        for variable in variables.iter().filter(|variable| matches!(variable.decision, FreezeDecision::FromCheckpoint))
-        {
+        for variable in variables.iter().filter(|variable| variable.is_from_checkpoint()) {
             if !variable.nodes.iter().any(|id| plan.contains_key(id)) {
                 plan.extend(weights::by_name(&program.graph, variable.nodes[0]).map(|it| (it.target, vec![it])));
             }
@@ -264,7 +251,7 @@ impl Freezer<'_> {
         let mut frozen: Vec<Restoration> = Vec::new();
         for variable in variables {
             variable.nodes.iter().for_each(|id| is_needed[id.index()] = true);
-            if matches!(variable.decision, FreezeDecision::FromCheckpoint) {
+            if variable.is_from_checkpoint() {
                 frozen.extend(variable.nodes.iter().filter_map(|id| plan.remove(id)).flatten().last());
             }
         }

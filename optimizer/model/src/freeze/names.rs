@@ -4,11 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use grapline_ir::{Graph, NodeId, Op, Operation, Value};
 
-use crate::saved::{
-    MetaGraph,
-    references::value_of,
-    signatures::{INIT_KEY, Part, parts, tensor_info},
-};
+use crate::saved::{INIT_KEY, MetaGraph, Part, parts, tensor_info, value_of};
 
 /// A node for each input and output of the one signature, with the name that it is to have.
 pub(super) struct Names {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     checkpoint::Checkpoint,
-    saved::{MetaGraph, references::node_of, signatures::partial_shape},
+    saved::{MetaGraph, node_of, partial_shape},
 };
 
 /// By object id, the handles of each variable that has a needed handle which the saver does not restore.

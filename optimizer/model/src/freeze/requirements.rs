@@ -9,7 +9,7 @@ use super::{
     slices::saved_parts,
     weights,
 };
-use crate::{Model, checkpoint::Checkpoint, saved::references::node_of};
+use crate::{Model, checkpoint::Checkpoint, saved::node_of};
 
 pub struct CheckpointRequirements<'a> {
     graph: &'a Graph,
@@ -24,8 +24,7 @@ impl<'a> CheckpointRequirements<'a> {
         Some(Self { graph, restorations: restore::restorations(&model.program, Some(restore_op))? })
     }
 
-    /// Uses the graph's restore ops. Without any, each variable is looked up by its name, or as a slice of a
-    /// partitioned variable.
+    /// Uses the graph's restore ops. Without any, each variable is looked up by its name, or as a slice.
     pub fn by_names(model: &'a Model, checkpoint: &Checkpoint) -> Self {
         let graph = &model.program.graph;
         let mut restorations = restore::restorations(&model.program, None).unwrap_or_default();

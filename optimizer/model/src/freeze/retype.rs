@@ -224,8 +224,7 @@ fn read_value(graph: &mut Graph, id: NodeId, dtype: DType) {
     graph.set_operation(id, operation);
 }
 
-/// An `IdentityN` of the same inputs stays in the same TF1 branch and loop, for the nodes that have a control edge from
-/// it.
+/// An `IdentityN` of the same inputs stays in the same TF1 branch and loop, so its control edges remain valid.
 fn drop_write(graph: &mut Graph, id: NodeId, dtype: DType) {
     graph.set_operation(id, Operation::new(Op::IdentityN).with("T", vec![dtype; 2]));
 }

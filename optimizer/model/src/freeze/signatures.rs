@@ -8,15 +8,10 @@ use grapline_proto::pb::{self, tensor_info::Encoding};
 use super::endpoints::Endpoints;
 use crate::{
     interface::Resolved,
-    saved::{
-        MetaGraph, parameters,
-        references::{node_of, value_of},
-        signatures::{DEFAULT_KEY, INIT_KEY, parts, tensor_info},
-    },
+    saved::{DEFAULT_KEY, INIT_KEY, MetaGraph, node_of, nodes_of, parameters, tensor_info, value_of},
 };
 
-/// Builds a signature from the fetches and feeds, for a graph that has none. Returns a note for each key that differs
-/// from its node's name.
+/// Builds a signature from the fetches and feeds. Returns a note for each key that differs from its node's name.
 pub(super) fn add_signature(graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Vec<String> {
     let is_needed = graph.fan_in(given.fetches.iter().map(|(id, _)| *id));
     let placeholders = graph.nodes().filter(|(id, node)| is_needed[id.index()] && is_required_input(node.op()));
@@ -69,21 +64,21 @@ pub(super) fn choose_signature(meta: &mut MetaGraph) -> Result<Option<String>, S
 /// Makes signatures share the placeholder of a common input, so that their common subgraphs can be merged.
 /// Exporters often write one function under two keys. The default signature keeps its names.
 pub(super) fn share_inputs(graph: &mut Graph, meta: &mut MetaGraph, given: &Resolved) {
+    let endpoint_nodes =
+        |graph: &Graph, it: &pb::SignatureDef| [nodes_of(graph, &it.inputs), nodes_of(graph, &it.outputs)].concat();
     let mut keys: Vec<_> = meta.signature_keys().map(str::to_owned).collect();
     keys.sort_by_key(|key| key != DEFAULT_KEY);
     // A placeholder may be replaced only if a single signature uses it.
     let others = Endpoints::of(graph, meta, given).initializers.into_iter().chain(given.nodes());
     let mut users: Vec<usize> = graph.fan_in(others).into_iter().map(|is_used| 2 * usize::from(is_used)).collect();
     for (_, signature) in meta.signatures() {
-        let endpoints = parts(&signature.inputs).into_iter().chain(parts(&signature.outputs));
-        let is_used = graph.fan_in(endpoints.filter_map(|part| node_of(graph, part.tensor)));
+        let is_used = graph.fan_in(endpoint_nodes(graph, signature));
         users.iter_mut().zip(is_used).for_each(|(count, is_used)| *count += usize::from(is_used));
     }
     let mut shared = BTreeMap::new();
     for key in keys {
         let Some(signature) = meta.def.signature_def.get_mut(&key) else { continue };
-        let named = parts(&signature.inputs).into_iter().chain(parts(&signature.outputs));
-        let named: Vec<_> = named.filter_map(|part| node_of(graph, part.tensor)).collect();
+        let named = endpoint_nodes(graph, signature);
         for (input, info) in &mut signature.inputs {
             let Some(Encoding::Name(tensor)) = &mut info.encoding else { continue };
             let is_private = |id: &NodeId| {
@@ -96,10 +91,9 @@ pub(super) fn share_inputs(graph: &mut Graph, meta: &mut MetaGraph, given: &Reso
             let first =
                 *shared.entry((input.clone(), node.dtype("dtype"), shape, node.device().cloned())).or_insert(own);
             if first != own && node.controls().len() + node.control_users().len() + graph[first].controls().len() == 0 {
-                node.uses()
-                    .to_vec()
-                    .into_iter()
-                    .for_each(|used| graph.set_input(used.node, used.index(), first.into()));
+                for used in node.uses().to_vec() {
+                    graph.set_input(used.node, used.index(), first.into());
+                }
                 *tensor = format!("{}:0", graph[first].name());
             }
         }

@@ -1,5 +1,4 @@
-//! The slices of partitioned variables, from the `variables` collection. TF1 Hub modules have no saver to describe
-//! them.
+//! Reads the slices of partitioned variables from the `variables` collection, for TF1 Hub modules, which have no saver.
 
 use grapline_ir::{Graph, NodeId};
 use grapline_proto::pb::collection_def::Kind;
@@ -7,7 +6,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::restore::Saved;
-use crate::saved::{MetaGraph, references::node_of};
+use crate::saved::{MetaGraph, node_of};
 
 /// Some fields of TensorFlow's message of this name.
 #[derive(Message)]

@@ -9,11 +9,7 @@ use super::{
     signatures::is_required_input,
     variables::{FreezeDecision, Variable},
 };
-use crate::saved::{
-    MetaGraph,
-    references::in_collection,
-    signatures::{ASSET_COLLECTION, INIT_COLLECTIONS, INIT_KEY, TABLE_INITIALIZERS},
-};
+use crate::saved::{ASSET_COLLECTION, INIT_COLLECTIONS, INIT_KEY, MetaGraph, TABLE_INITIALIZERS, in_collection};
 
 /// As `tf.tables_initializer` names it.
 const INIT_NAME: &str = "init_all_tables";
@@ -37,8 +33,7 @@ pub(super) fn add_restoration(
         };
         let dtype = constant.dtype();
         let mut value = graph.add(&format!("{name}/value"), Operation::of_constant(constant), &[]);
-        // Hide the shape. The op has only seen the unknown shapes of `RestoreV2`, and a dense table's import rejects
-        // the true ones.
+        // The op has only seen `RestoreV2`'s unknown shapes, and a dense table's import rejects the true ones.
         if restoration.assigned().is_none() && matches!(source, Source::Saved(_)) {
             let hide_shape =
                 Operation::new(Op::PlaceholderWithDefault).with("dtype", dtype).with("shape", PartialShape(None));
@@ -60,9 +55,8 @@ pub(super) fn take_kept_as_initializers(graph: &Graph, endpoints: &mut Endpoints
         let node = &graph[id];
         needs_input[id.index()] = is_required_input(node.op()) || node.predecessors().any(|it| needs_input[it.index()]);
     }
-    endpoints
-        .initializers
-        .extend(kept.iter().filter(|id| !needs_input[id.index()] && graph[**id].output_count() == Some(0)));
+    let is_initializer = |id: &&NodeId| !needs_input[id.index()] && graph[**id].output_count() == Some(0);
+    endpoints.initializers.extend(kept.iter().filter(is_initializer));
 }
 
 /// Builds one init op that runs the restorations and then the initializers. `None` if there is nothing to run.

@@ -41,11 +41,8 @@ pub(super) fn substitute(
             }
             FreezeDecision::FromInitializer(_, value) => {
                 let Some(dtype) = graph[variable.nodes[0]].dtype("dtype") else { continue };
-                (
-                    ValueType { dtype, shape: PartialShape(None) },
-                    Operation::new(Op::Identity).with("T", dtype),
-                    Some(value),
-                )
+                let identity = Operation::new(Op::Identity).with("T", dtype);
+                (ValueType { dtype, shape: PartialShape(None) }, identity, Some(value))
             }
         };
         for &id in variable.nodes.iter().filter(|id| is_needed[id.index()]) {

@@ -147,9 +147,8 @@ impl Usages {
                         Ok(ports) => {
                             pending.extend(ports.iter().map(|&port| used.node.output(port)));
                             let inner = self.inside(program, node, arg);
-                            usage
-                                .obstacles
-                                .extend(inner.iter().find_map(|it| Some(obstacle(&it.obstacles.first()?.op))));
+                            let first = inner.iter().find_map(|it| it.obstacles.first());
+                            usage.obstacles.extend(first.map(|it| obstacle(&it.op)));
                             usage.is_observable_inside |= inner.iter().any(|it| it.is_observable_inside);
                         }
                         Err(op) => usage.block(used.node, op),

@@ -43,6 +43,14 @@ pub(super) enum FreezeDecision {
 }
 
 impl Variable {
+    pub fn is_kept(&self) -> bool {
+        matches!(self.decision, FreezeDecision::KeepVariable(_))
+    }
+
+    pub fn is_from_checkpoint(&self) -> bool {
+        matches!(self.decision, FreezeDecision::FromCheckpoint)
+    }
+
     /// Revises the decision according to how the saver restores the variable.
     pub fn reconcile(&mut self, plan: &Plan) {
         let mut restorations = self.nodes.iter().filter_map(|id| plan.get(id)).flatten().peekable();

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     checkpoint::Checkpoint,
-    saved::{MetaGraph, references::node_of},
+    saved::{MetaGraph, node_of},
 };
 
 /// How each resource is restored, by its node.
@@ -33,8 +33,7 @@ pub(super) fn plan_of_saver(program: &Program, meta: &MetaGraph) -> Result<Optio
     Ok(Some(plan))
 }
 
-/// Without a saver, a variable is looked up by its name or as a slice of a partitioned variable, or else by any restore
-/// op in the graph.
+/// Without a saver, a variable is looked up as a slice or by its name, or else by any restore op in the graph.
 pub(super) fn plan_by_names(
     program: &Program,
     meta: &MetaGraph,

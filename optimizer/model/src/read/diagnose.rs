@@ -23,6 +23,7 @@ const ONNX: Diagnosis = ("an ONNX model", "give the TensorFlow GraphDef that it 
 const OP_LIST: Diagnosis = ("an OpList", "pass it to --op-defs, together with a model");
 const CONFIG: Diagnosis = ("a config", "pass it to --config, together with a model");
 const ARCHIVE: Diagnosis = ("an archive", "unpack it, and give the model in it");
+const ARCHIVE_MAGICS: [&[u8]; 5] = [b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"];
 const WEIGHTS: Diagnosis = ("a file of weights or arrays from another tool", "give a TensorFlow GraphDef");
 
 /// The message that a file seems to hold, if it is a model.
@@ -65,12 +66,7 @@ fn by_magic(bytes: &[u8]) -> Option<Diagnosis> {
         }
         () if bytes.ends_with(checkpoint::table::MAGIC) => CHECKPOINT,
         () if has(257, b"ustar") => ARCHIVE,
-        () if [&b"PK\x03\x04"[..], b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"]
-            .iter()
-            .any(|magic| has(0, magic)) =>
-        {
-            ARCHIVE
-        }
+        () if ARCHIVE_MAGICS.iter().any(|magic| has(0, magic)) => ARCHIVE,
         () if has(0, b"\x93NUMPY") || has(0, b"GGUF") || has(4, b"\0\0\0\0{\"") => WEIGHTS,
         () if has(12, b"\x09") && mentions(b"brain.Event") => ("a TensorBoard event log", EXPORT),
         () if has(0, b"\x7fELF") => ("a program or a shared library", WEIGHTS.1),

@@ -10,8 +10,7 @@ use prost::Message;
 use super::{
     CONTEXT_COLLECTIONS, MetaGraph,
     field::{META_GRAPHS, meta_graph},
-    references,
-    signatures::is_reserved,
+    is_reserved, references,
 };
 
 const DAMAGED: &str = "it is truncated or damaged; fetch or export it again";

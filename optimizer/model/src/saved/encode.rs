@@ -98,8 +98,7 @@ impl MetaGraph {
         })
     }
 
-    /// TensorFlow cannot load a control flow context that names a missing tensor. Those that gradients need were
-    /// preserved.
+    /// TensorFlow cannot load a control flow context that names a missing tensor. Those for gradients are intact.
     fn drop_broken_contexts(&self, def: &mut pb::MetaGraphDef, graph: &Graph) {
         let exists = |name: &String| {
             let (node, port) = split_tensor_name(name);

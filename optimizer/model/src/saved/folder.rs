@@ -44,8 +44,7 @@ pub fn asset_path(folder: &Path, name: &str) -> Option<PathBuf> {
     is_inside.then(|| folder.join(ASSETS).join(name))
 }
 
-/// The entries below `root` that `takes` accepts, as relative paths, each folder before its contents. Symlinks are not
-/// followed.
+/// The entries below `root` that `takes` accepts, as relative paths, parents first. Symlinks are not followed.
 pub(crate) fn walk(
     root: &Path,
     mut takes: impl FnMut(&Path, FileType) -> bool,

@@ -7,17 +7,20 @@ pub mod folder;
 mod op_list;
 pub(super) mod parameters;
 mod preserve;
-pub mod references;
+mod references;
 mod rename;
-pub mod signatures;
+mod signatures;
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use grapline_proto::pb;
 
-pub(super) use decode::{Selection, split_saved_model, tag_sets};
-pub(super) use encode::join_saved_model;
+pub(crate) use self::{
+    decode::{Selection, split_saved_model, tag_sets},
+    encode::join_saved_model,
+};
+pub use self::{references::*, signatures::*};
 
 /// Field numbers, by message.
 mod field {

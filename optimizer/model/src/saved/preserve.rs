@@ -7,11 +7,7 @@ use grapline_ir::{Graph, NodeId, Op, Program};
 use grapline_proto::pb::{self, collection_def, saved_object::Kind};
 use grapline_rewrite::is_differentiable;
 
-use super::{
-    CONTEXT_COLLECTIONS, MetaGraph,
-    references::{in_collection, node_of},
-    signatures::{concrete_functions, parts},
-};
+use super::{CONTEXT_COLLECTIONS, MetaGraph, concrete_functions, in_collection, node_of, nodes_of};
 
 impl MetaGraph {
     /// Call this after all other preserved nodes are marked.
@@ -32,8 +28,8 @@ impl MetaGraph {
     pub(crate) fn named_nodes(&self, graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
         let (mut kept, mut fed) = (self.object_constants(graph), Vec::new());
         for signature in self.def.signature_def.values() {
-            kept.extend(parts(&signature.outputs).iter().filter_map(|part| node_of(graph, part.tensor)));
-            fed.extend(parts(&signature.inputs).iter().filter_map(|part| node_of(graph, part.tensor)));
+            kept.extend(nodes_of(graph, &signature.outputs));
+            fed.extend(nodes_of(graph, &signature.inputs));
         }
         fed.extend(self.assets().iter().filter_map(|(tensor, _)| node_of(graph, tensor)));
         if let Some(saver) = &self.def.saver_def {

@@ -8,9 +8,9 @@ use grapline_proto::{
 };
 
 use super::{
-    MetaGraph,
+    MAX_DEPTH, MetaGraph,
     encode::{Change, rewritten},
-    references::{MAX_DEPTH, node_of},
+    node_of,
 };
 
 /// Returns the new form of a name such as `y:1`, if it changes.

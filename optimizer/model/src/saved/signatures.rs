@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{DType, Graph, PartialShape, Value};
+use grapline_ir::{DType, Graph, NodeId, PartialShape, Value};
 use grapline_proto::pb::{self, collection_def::Kind, tensor_info::Encoding};
 use prost::Message;
 
-use super::MetaGraph;
+use super::{MetaGraph, node_of};
 
 /// A pseudo-signature, whose one output is the init op.
 pub(crate) const INIT_KEY: &str = "__saved_model_init_op";
@@ -71,6 +71,11 @@ pub fn concrete_functions(kind: &pb::saved_object::Kind) -> &[String] {
 /// An absent shape is an unknown one.
 pub fn partial_shape(shape: &Option<pb::TensorShapeProto>) -> PartialShape {
     shape.as_ref().map_or(PartialShape(None), PartialShape::from)
+}
+
+/// The nodes of the tensors in `infos` that the graph has.
+pub(crate) fn nodes_of(graph: &Graph, infos: &BTreeMap<String, pb::TensorInfo>) -> Vec<NodeId> {
+    parts(infos).iter().filter_map(|part| node_of(graph, part.tensor)).collect()
 }
 
 pub(crate) fn tensor_info(graph: &Graph, value: Value) -> pb::TensorInfo {

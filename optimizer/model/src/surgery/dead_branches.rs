@@ -34,8 +34,7 @@ impl Editor<'_> {
         let name = format!("{}/former_shape", graph[switch].name());
         let barrier =
             Operation::new(Op::PlaceholderWithDefault).with("dtype", graph.dtype_of(data)?).with("shape", was);
-        // Before the `Switch` if possible, since `tf.gradients` needs a branch to hold only the nodes that its context
-        // lists.
+        // Before the `Switch` if possible: `tf.gradients` needs a branch to hold only the nodes that its context lists.
         if graph.uses_of(live).next().is_none() {
             let barrier = graph.add(&name, barrier, &[data]);
             graph.set_input(switch, 0, barrier.into());

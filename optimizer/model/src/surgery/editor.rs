@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Container, Interface, Model,
-    saved::{MetaGraph, references::node_of},
+    saved::{MetaGraph, node_of},
 };
 
 /// A request whose name this graph has.
@@ -129,8 +129,7 @@ impl<'a> Editor<'a> {
         *interface = std::mem::take(interface).keep(self.kept.iter().map(|&id| graph[id].name()));
     }
 
-    /// Removes the nodes that only a replaced tensor needed. They would otherwise count as outputs, or as inputs to
-    /// keep.
+    /// Removes the nodes that only a replaced tensor needed, which would otherwise count as outputs or inputs.
     fn remove_cut_off(&mut self) {
         let (kept, fed) = self.meta.named_nodes(&self.program.graph);
         let named = self.named.iter().map(|&id| match self.before[id].output_count() {
@@ -143,12 +142,8 @@ impl<'a> Editor<'a> {
 
         let graph = &mut self.program.graph;
         let is_needed = graph.fan_in(roots);
-        let is_upstream = graph.fan_in(
-            self.replacements
-                .iter()
-                .map(|it| it.old.node)
-                .filter(|&id| self.replacements.iter().all(|other| other.new != id)),
-        );
+        let is_replaced = |&id: &NodeId| self.replacements.iter().all(|other| other.new != id);
+        let is_upstream = graph.fan_in(self.replacements.iter().map(|it| it.old.node).filter(is_replaced));
         let is_cut_off = |id: &NodeId| is_upstream[id.index()] && !is_needed[id.index()];
         let mut removed = graph.fan_out(graph.nodes().map(|(id, _)| id).filter(is_cut_off));
         // An unused bound constant was an input, and must not become an output.

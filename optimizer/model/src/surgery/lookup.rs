@@ -7,7 +7,7 @@ use super::Kind;
 use crate::{
     Model,
     interface::find_tensor,
-    saved::{MetaGraph, references::value_of},
+    saved::{MetaGraph, value_of},
 };
 
 pub(super) struct Found {

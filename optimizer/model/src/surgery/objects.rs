@@ -11,7 +11,7 @@ use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Str
 use super::{editor::Editor, signatures::Change};
 use crate::{
     freeze::calls_that_need_objects,
-    saved::signatures::{concrete_functions, partial_shape, signature_child},
+    saved::{concrete_functions, partial_shape, signature_child},
 };
 
 const UNSUPPORTED: &str = "its function does not take and return dense tensors by key";
@@ -25,8 +25,7 @@ struct Wiring<'a> {
 
 impl Editor<'_> {
     pub(super) fn update_object(&mut self, change: &Change) -> Result<(), &'static str> {
-        // The top graph still calls the old function, whose `SavedConcreteFunction` says which objects that call
-        // captures.
+        // The top graph still calls the old function, whose record says which objects that call captures.
         let needs_record = !calls_that_need_objects(self.program, self.meta).is_empty();
         let Some(objects) = &mut self.meta.def.object_graph_def else { return Ok(()) };
         let Some((map, child)) = signature_child(objects, change.key) else { return Ok(()) };
@@ -147,10 +146,8 @@ impl<'a> Wiring<'a> {
     }
 
     fn renumbered<T: Clone>(&self, by_argument: &BTreeMap<u32, T>) -> BTreeMap<u32, T> {
-        (0..)
-            .zip(&self.arguments)
-            .filter_map(|(new, &old)| Some((new, by_argument.get(&(old as u32))?.clone())))
-            .collect()
+        let arguments = (0..).zip(&self.arguments);
+        arguments.filter_map(|(new, &old)| Some((new, by_argument.get(&(old as u32))?.clone()))).collect()
     }
 
     fn body(&self, copy: &Function, callee: &str) -> Option<Body> {

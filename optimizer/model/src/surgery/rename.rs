@@ -8,7 +8,7 @@ use super::{
     SurgeryError,
     editor::{Edit, Editor},
 };
-use crate::{Container, saved::references::value_of};
+use crate::{Container, saved::value_of};
 
 /// Maps old signature keys to new ones.
 pub(super) type Keys = BTreeMap<String, String>;

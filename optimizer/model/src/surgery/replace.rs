@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     display,
-    saved::references::{node_of, value_of},
+    saved::{node_of, value_of},
 };
 
 /// The largest tensor that a bound scalar is broadcast to, in elements.
@@ -74,11 +74,8 @@ impl Editor<'_> {
             _ if own_shape.is_within(&shape) => Constant::from(value),
             Some(full) if value.rank() == 0 => Constant::filled(&full, &value).map_err(|error| error.to_string())?,
             _ => {
-                return Err(format!(
-                    "it has the shape {}, and the value {}",
-                    display::shape(shape.0.as_deref()),
-                    display::shape(own_shape.0.as_deref())
-                ));
+                let [declared, own] = [shape, own_shape].map(|it| display::shape(it.0.as_deref()));
+                return Err(format!("it has the shape {declared}, and the value {own}"));
             }
         };
         let new = self.substitute(old, Operation::of_constant(constant.clone()));

@@ -10,11 +10,7 @@ use super::{editor::Editor, rename::Keys};
 use crate::{
     Container,
     analysis::node_mask,
-    saved::{
-        parameters,
-        references::{node_of, value_of},
-        signatures::{partial_shape, parts, tensor_info},
-    },
+    saved::{node_of, nodes_of, parameters, partial_shape, parts, tensor_info, value_of},
 };
 
 /// The change to one signature.
@@ -79,15 +75,14 @@ impl Editor<'_> {
     /// Drops the inputs that are bound or no longer needed, and adds the new placeholders. Returns the bound values.
     fn update_inputs(&mut self, key: &str, signature: &mut pb::SignatureDef) -> BTreeMap<String, Constant> {
         let graph = &self.program.graph;
-        let nodes_of = |infos| Vec::from_iter(parts(infos).iter().filter_map(|part| node_of(graph, part.tensor)));
-        let is_needed = graph.fan_in(nodes_of(&signature.outputs));
+
+        let is_needed = graph.fan_in(nodes_of(graph, &signature.outputs));
         let met: Vec<_> = self.replacements.iter().filter(|it| is_needed[it.new.index()]).collect();
         let was_needed = graph.fan_in(met.iter().map(|it| it.old.node));
 
         let (mut bound, mut fed, mut cut_off) = (BTreeMap::new(), Vec::new(), Vec::new());
         for (name, info) in &signature.inputs {
-            let entry = BTreeMap::from([(name.clone(), info.clone())]);
-            let nodes = Vec::from_iter(parts(&entry).iter().filter_map(|part| node_of(graph, part.tensor)));
+            let nodes = nodes_of(graph, &BTreeMap::from([(name.clone(), info.clone())]));
             let constant = self.replacements.iter().find(|it| nodes == [it.new]).and_then(|it| it.constant.clone());
             if let Some(constant) = constant {
                 bound.insert(name.clone(), constant);

@@ -114,10 +114,8 @@ fn of_node(graph: &Graph, node: &Node) -> Vec<(Topic, String)> {
     for (index, input) in node.inputs().iter().enumerate() {
         let source = &graph[input.node];
         if node.input_arg(index).is_some_and(|(arg, _)| arg.is_ref) && !source.may_output_ref(input.port()) {
-            errors.push((
-                Topic::Types,
-                format!("wants a reference as input {index}, but {:?} gives a value", source.name()),
-            ));
+            let error = format!("wants a reference as input {index}, but {:?} gives a value", source.name());
+            errors.push((Topic::Types, error));
         }
     }
     errors

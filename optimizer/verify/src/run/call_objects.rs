@@ -1,5 +1,4 @@
-//! Makes the object graph's functions callable from the top graph. `tf.saved_model.load` runs those instead of the top
-//! graph.
+//! Makes the object graph's functions, which `tf.saved_model.load` runs, callable from the top graph.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -11,10 +10,7 @@ use grapline_model::{
     Format, Model,
     checkpoint::Checkpoint,
     files::own_checkpoint,
-    saved::{
-        references::node_of,
-        signatures::{INIT_COLLECTIONS, partial_shape},
-    },
+    saved::{INIT_COLLECTIONS, node_of, partial_shape},
 };
 use grapline_proto::pb::{self, saved_object::Kind, structured_value::Kind as Structure};
 use rustc_hash::FxHashMap;
@@ -174,8 +170,7 @@ impl<'m> Caller<'m> {
         }
     }
 
-    /// The top graph may have no variable for this object. So, as Python does, this creates one and restores it by its
-    /// checkpoint key.
+    /// The top graph may lack this variable. So, as Python does, this creates one and restores it by its key.
     fn add_variable(&mut self, id: usize, variable: &pb::SavedVariable) -> Option<Value> {
         let (prefix, keys) = self.saved.as_ref()?;
         let key = keys.get(&id)?;
@@ -197,12 +192,8 @@ impl<'m> Caller<'m> {
             None => {
                 let list = pb::collection_def::NodeList { value: vec![graph[assign].name().to_owned()] };
                 let kind = Some(pb::collection_def::Kind::NodeList(list));
-                self.model
-                    .meta
-                    .as_mut()?
-                    .def
-                    .collection_def
-                    .insert(INIT_COLLECTIONS[0].to_owned(), pb::CollectionDef { kind });
+                let meta = self.model.meta.as_mut()?;
+                meta.def.collection_def.insert(INIT_COLLECTIONS[0].to_owned(), pb::CollectionDef { kind });
             }
         }
         self.variables.insert(id, handle);

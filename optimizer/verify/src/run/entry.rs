@@ -7,10 +7,7 @@ use grapline_model::{
     Interface, InterfaceError, Model,
     analysis::{Role, likely_outputs},
     freeze::node_name,
-    saved::{
-        references::node_of,
-        signatures::{DEFAULT_KEY, parts},
-    },
+    saved::{DEFAULT_KEY, node_of, parts},
 };
 use grapline_proto::{pb, wire::MAX_MESSAGE_SIZE};
 use grapline_support::Location;
@@ -161,9 +158,8 @@ impl<'a> Entry<'a> {
     /// For each of `entries`, whether `complete` leaves its inputs unchanged. Signatures with the same inputs may share
     /// most of the graph, so they are tested as a group, which is complete only if all of them are.
     pub fn are_complete(entries: &[&Self], complete: impl Fn(&mut Self)) -> Vec<bool> {
-        let keys = Vec::from_iter(entries.iter().map(|entry| {
-            Vec::from_iter(entry.inputs.iter().map(|endpoint| (endpoint.value, &endpoint.name, endpoint.is_required)))
-        }));
+        let key = |input: &Endpoint| (input.value, input.name.clone(), input.is_required);
+        let keys = Vec::from_iter(entries.iter().map(|entry| Vec::from_iter(entry.inputs.iter().map(key))));
         let mut groups = FxHashMap::<_, Self>::default();
         for (&entry, key) in entries.iter().zip(&keys) {
             let whole = groups.entry(key).or_insert_with(|| Self { outputs: vec![], targets: vec![], ..entry.clone() });
@@ -172,11 +168,7 @@ impl<'a> Entry<'a> {
         }
         groups.retain(|key, whole| {
             complete(whole);
-            whole
-                .inputs
-                .iter()
-                .map(|endpoint| endpoint.is_required)
-                .eq(key.iter().map(|&(.., is_required)| is_required))
+            whole.inputs.iter().map(|input| input.is_required).eq(key.iter().map(|&(.., is_required)| is_required))
         });
         keys.iter().map(|key| groups.contains_key(key)).collect()
     }

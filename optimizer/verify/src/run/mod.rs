@@ -2,14 +2,14 @@
 
 mod arrays;
 pub(crate) mod call_objects;
-pub(crate) mod engine;
+mod engine;
 pub(crate) mod entry;
 pub(crate) mod inputs;
 pub(crate) mod numbers;
 mod options;
-pub(crate) mod prepared;
+mod prepared;
 pub(crate) mod print;
-pub(crate) mod startup;
+mod startup;
 pub(crate) mod state;
 
 use std::convert::Infallible;
@@ -17,18 +17,20 @@ use std::convert::Infallible;
 use grapline_ir::{Tensor, Value};
 use grapline_model::{Interface, Model};
 
-use self::{
-    engine::{Engine, RunFailure},
-    entry::{Entry, MissingTensor, guessed_entry, named_entry, signature_entries},
-    inputs::{Attempt, Given, Inputs},
-    prepared::{Feeds, Prepared},
-};
+use self::entry::{MissingTensor, guessed_entry, named_entry, signature_entries};
 
 pub use self::{
     arrays::ArrayFile,
     engine::protocol,
     options::{RunError, RunOptions},
     print::{tensor_text, tensor_type},
+};
+pub(crate) use self::{
+    engine::{Cause, Computed, Engine, RaisedError, RunFailure, Session},
+    entry::{Endpoint, Entry},
+    inputs::{Attempt, Given, Inputs, Keys},
+    prepared::{Feeds, Prepared},
+    startup::Step,
 };
 
 /// The inputs and outputs of one run, by name.
@@ -76,15 +78,11 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     let entry = &prepared.entry;
     let generated = Some(inputs.generated()).filter(|names| !names.is_empty());
     let generated = generated.map(|names| format!("{names:?} had random values, from the seed {}", options.seed));
+    let names = |endpoints: &[Endpoint]| Vec::from_iter(endpoints.iter().map(|it| it.name.clone())).into_iter();
     Ok(Ran {
         engine: engine.name(),
-        inputs: entry
-            .inputs
-            .iter()
-            .zip(feeds)
-            .filter_map(|(endpoint, tensor)| Some((endpoint.name.clone(), tensor?)))
-            .collect(),
-        outputs: entry.outputs.iter().map(|endpoint| endpoint.name.clone()).zip(outputs).collect(),
+        inputs: names(&entry.inputs).zip(feeds).filter_map(|(name, tensor)| Some((name, tensor?))).collect(),
+        outputs: names(&entry.outputs).zip(outputs).collect(),
         notes: prepared.note().into_iter().chain(generated).collect(),
     })
 }
@@ -104,7 +102,7 @@ fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, S
             let mut entry = entries.swap_remove(at);
             if entry.signature.is_none() {
                 let is_needed = entry.needed(&[]);
-                entry.inputs.extend(keyed.into_iter().filter(|endpoint| is_needed[endpoint.value.node.index()]));
+                entry.inputs.extend(keyed.into_iter().filter(|input| is_needed[input.value.node.index()]));
             }
             Ok(entry)
         }
@@ -128,11 +126,8 @@ pub(crate) fn entries_of<'m>(
     let mut entries = signature_entries(model).into_iter().collect::<Result<Vec<_>, _>>().map_err(missing)?;
     entries.extend(named);
     if entries.is_empty() {
-        entries.push(
-            Some(guessed_entry(model, is_available))
-                .filter(|entry| !entry.outputs.is_empty())
-                .ok_or("nothing in the model looks like an output; name one with --fetch")?,
-        );
+        let guessed = Some(guessed_entry(model, is_available)).filter(|entry| !entry.outputs.is_empty());
+        entries.push(guessed.ok_or("nothing in the model looks like an output; name one with --fetch")?);
     }
     Ok((entries, feeds))
 }

@@ -25,8 +25,7 @@ pub(crate) struct Prepared<'m> {
 }
 
 impl<'m> Prepared<'m> {
-    /// `original` is the model itself, or the one that it was made from. Initializers that only the original has are
-    /// skipped.
+    /// `original` is the model itself, or the one that it was made from. Initializers that the model lacks are skipped.
     pub fn new(entry: Entry<'m>, original: &Model, options: &RunOptions) -> Result<Self, String> {
         let mut program = entry.model.program().clone();
         let found = options.initializers.iter().filter_map(|name| tensor_named(entry.graph(), name));
@@ -107,11 +106,8 @@ impl<'m> Prepared<'m> {
                     has_values && read.contains(value) && !node.may_output_ref(value.port()) && !inputs.contains(value)
                 };
                 // A TensorArray's handle and flow are not data.
-                let ports = if node.op().is_tensor_array() && node.op() != Op::TensorArrayGatherV3 {
-                    0
-                } else {
-                    node.output_count().unwrap_or(0)
-                };
+                let is_flow = node.op().is_tensor_array() && node.op() != Op::TensorArrayGatherV3;
+                let ports = if is_flow { 0 } else { node.output_count().unwrap_or(0) };
                 tensors.extend((0..ports).map(|port| id.output(port)).filter(is_plain));
             }
         }

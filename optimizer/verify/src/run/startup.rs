@@ -14,7 +14,7 @@ use grapline_model::{
     checkpoint::{Checkpoint, load},
     files::own_checkpoint,
     freeze::{restore_by_names, restore_by_objects},
-    saved::{MetaGraph, folder::asset_path, references::node_of},
+    saved::{MetaGraph, folder::asset_path, node_of},
 };
 use grapline_proto::pb;
 
@@ -80,8 +80,7 @@ pub(crate) fn startup(
     let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
     let restoring = checkpoint.as_ref().map(|it| restoring(model, program, &roots, it)).transpose()?;
     let guessed = if named.is_empty() { guess_initializers(graph, &roots, checkpoint.is_some()) } else { Vec::new() };
-    // The user's initializers run before the restore, so as not to undo it. The init op runs after, since it may read
-    // variables.
+    // Initializers run before the restore, so as not to undo it. The init op runs after: it may read variables.
     let step = |&id: &NodeId| Step { feeds: Vec::new(), targets: vec![id] };
     let first = guessed.iter().chain(how.initializers.iter().filter(|&&id| Some(id) != own)).map(step);
     let restoring = restoring.filter(|step| !step.targets.is_empty());

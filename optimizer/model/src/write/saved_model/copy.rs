@@ -56,9 +56,8 @@ impl Copies {
             }
             belongs
         })?;
-        written
-            .notes
-            .extend(list(&models, 8).map(|it| format!("other models in the input's folder are not copied: {it}")));
+        let note = list(&models, 8).map(|it| format!("other models in the input's folder are not copied: {it}"));
+        written.notes.extend(note);
         written.warnings.extend(list(&foreign, 8).map(|names| {
             format!("these are not part of a SavedModel, and are not copied: {names}; put extra files in assets.extra")
         }));
@@ -68,9 +67,8 @@ impl Copies {
                 _ if own.is_dir() => Kind::Folder,
                 Ok(real) if real.is_file() && real.starts_with(root) => Kind::File(real),
                 Ok(real) if own.is_symlink() => {
-                    written
-                        .warnings
-                        .push(format!("{name:?} is a link to {real:?}, so the output has a link too, not a copy"));
+                    let warning = format!("{name:?} is a link to {real:?}, so the output has a link too, not a copy");
+                    written.warnings.push(warning);
                     Kind::Link(real)
                 }
                 _ => {

@@ -60,8 +60,7 @@ impl<'a> Workspace<'a> {
         Ok(Err(io::Error::other(format!("some of the previous model's files are left in {}", old.display()))))
     }
 
-    /// For a folder that cannot be renamed. The graphs move out first and in last, so no loader sees a mix of two
-    /// models.
+    /// For a folder that cannot be renamed. The graphs move out first and in last, so no loader sees a mixed model.
     fn swap_entries(&mut self, existing: &ExistingModel) -> io::Result<PathBuf> {
         let old = self.temporary.path().join("old");
         fs::create_dir(&old)?;

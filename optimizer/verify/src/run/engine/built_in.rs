@@ -36,11 +36,8 @@ impl Session for grapline_execute::Session<'_> {
             }
             Err(error) if error.kind == ErrorKind::Limit => {
                 let Limits { max_bytes, max_work, .. } = limits();
-                let most = format!(
-                    "{} MiB for one op, and 2^{} scalar operations",
-                    max_bytes.div_ceil(1 << 20),
-                    max_work.ilog2()
-                );
+                let (mebibytes, exponent) = (max_bytes.div_ceil(1 << 20), max_work.ilog2());
+                let most = format!("{mebibytes} MiB for one op, and 2^{exponent} scalar operations");
                 Err(RunFailure::TooLarge(format!("{error} (a run may take {most}); {OTHER_ENGINE}")))
             }
             Err(RunError { node, op, mut callers, reason, .. }) => Err(RunFailure::Raised(RaisedError {

@@ -8,17 +8,11 @@ use crate::run::{engine::RunFailure, prepared::Feeds};
 impl Inputs<'_> {
     pub(super) fn failure(&self, attempt: &Attempt, given: &Feeds) -> FailedAttempt {
         let graph = self.entry.graph();
-        let mut failure = FailedAttempt {
-            progress: 0,
-            error_text: String::new(),
-            suspects: given.iter().map(Option::is_none).collect(),
-            sizes: Vec::new(),
-        };
+        let suspects = given.iter().map(Option::is_none).collect();
+        let mut failure = FailedAttempt { suspects, ..Default::default() };
         let Attempt::Stopped(RunFailure::Raised(raise)) = attempt else {
-            return FailedAttempt {
-                progress: if matches!(attempt, Attempt::AllNan | Attempt::Empty) { usize::MAX } else { 0 },
-                ..failure
-            };
+            failure.progress = if matches!(attempt, Attempt::AllNan | Attempt::Empty) { usize::MAX } else { 0 };
+            return failure;
         };
         failure.error_text = raise.message.replace(|c: char| !c.is_alphabetic(), "");
         let mut sizes: Vec<i64> = raise.message.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect();

@@ -34,15 +34,13 @@ impl Given {
             let file = Location::Path(path.clone());
             match (arrays::read(path).map_err(|error| error.to_string())?, name) {
                 (Arrays::One(tensor), _) => shared.push(Array { name: name.clone(), tensor, file }),
-                (Arrays::Named(all), None) => sets.push(
-                    all.into_iter()
-                        .map(|(name, tensor)| Array { name: Some(name), tensor, file: file.clone() })
-                        .collect(),
-                ),
+                (Arrays::Named(all), None) => {
+                    let array = |(name, tensor)| Array { name: Some(name), tensor, file: file.clone() };
+                    sets.push(all.into_iter().map(array).collect());
+                }
                 (_, Some(name)) => {
-                    return Err(file
-                        .read_error(format!("a .npz file has its own array names; leave out {name}="))
-                        .to_string());
+                    let problem = format!("a .npz file has its own array names; leave out {name}=");
+                    return Err(file.read_error(problem).to_string());
                 }
             }
         }
@@ -111,11 +109,8 @@ impl Given {
             let given = BTreeSet::from_iter(set.iter().filter_map(|array| position(entry, array.name.as_ref()?)));
             let lacking = defaults.iter().enumerate().filter(|(at, _)| !given.contains(at));
             set.extend(lacking.filter_map(|(at, value)| {
-                Some(Array {
-                    name: Some(entry.inputs[at].name.clone()),
-                    tensor: value.clone()?,
-                    file: entry.location(),
-                })
+                let name = Some(entry.inputs[at].name.clone());
+                Some(Array { name, tensor: value.clone()?, file: entry.location() })
             }));
         }
     }

@@ -1,6 +1,6 @@
 //! Guesses valid shapes and values for an input from the ops that read it.
 
-use std::collections::VecDeque;
+use std::{cell::OnceCell, collections::VecDeque};
 
 use grapline_ir::{Constant, DType, Graph, Node, Op, Program, Tensor, Value};
 use grapline_shapes::{CallSites, Fact, Shapes};
@@ -33,8 +33,8 @@ pub(super) struct Hints {
 pub(super) struct ProgramShapes<'a> {
     program: &'a Program,
     top: Shapes,
-    sites: std::cell::OnceCell<CallSites>,
-    bodies: Vec<std::cell::OnceCell<Shapes>>,
+    sites: OnceCell<CallSites>,
+    bodies: Vec<OnceCell<Shapes>>,
 }
 
 /// A tensor that is derived from the input.
@@ -62,10 +62,8 @@ impl<'a> ProgramShapes<'a> {
             return (&self.program.graph, &self.top);
         };
         let sites = self.sites.get_or_init(|| CallSites::of(self.program, |_| false));
-        (
-            &body.graph,
-            self.bodies[at].get_or_init(|| Shapes::infer_given(&body.graph, self.program, sites.arguments(at))),
-        )
+        let infer = || Shapes::infer_given(&body.graph, self.program, sites.arguments(at));
+        (&body.graph, self.bodies[at].get_or_init(infer))
     }
 
     pub fn hints(&self, input: Value, dtype: DType) -> Hints {
@@ -91,18 +89,11 @@ impl<'a> ProgramShapes<'a> {
                     let (has_shape, has_values) = (has_shape && derived.has_shape, has_values && derived.has_values);
                     let ports =
                         if node.op() == Op::IdentityN { index..index + 1 } else { 0..node.output_count().unwrap_or(1) };
-                    pending.extend(ports.map(|port| Derived {
-                        value: used.node.output(port),
-                        has_shape,
-                        has_values,
-                        ..derived
-                    }));
+                    let values = ports.map(|port| used.node.output(port));
+                    pending.extend(values.map(|value| Derived { value, has_shape, has_values, ..derived }));
                 }
-                pending.extend(self.argument(node, index).map(|(at, value)| Derived {
-                    function: Some(at),
-                    value,
-                    ..derived
-                }));
+                let argument = self.argument(node, index);
+                pending.extend(argument.map(|(at, value)| Derived { function: Some(at), value, ..derived }));
             }
         }
         hints
@@ -149,10 +140,8 @@ impl Reader<'_> {
     /// The size of an axis of an operand, or of the variable behind a handle. A negative axis counts from the end.
     fn size(&self, index: usize, axis: i64) -> Option<usize> {
         let fact = self.fact(index)?;
-        let dims = fact
-            .handle()
-            .and_then(|it| it.dims())
-            .or_else(|| Some(fact.dims()?.iter().map(|&dim| Some(dim)).collect()))?;
+        let of_handle = fact.handle().and_then(|it| it.dims());
+        let dims = of_handle.or_else(|| Some(fact.dims()?.iter().map(|&dim| Some(dim)).collect()))?;
         let axis = if axis < 0 { axis + dims.len() as i64 } else { axis };
         usize::try_from(dims.get(usize::try_from(axis).ok()?)?.as_ref()?.known()?).ok()
     }

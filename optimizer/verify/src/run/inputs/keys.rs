@@ -1,7 +1,6 @@
 //! The keys of two models' lookup tables, which random inputs would be unlikely to hit.
 //!
-//! They are exported from the loaded tables, so it does not matter whether an asset, a constant or a checkpoint held
-//! them.
+//! They are exported from the loaded tables, so they may come from an asset, a constant or a checkpoint.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +19,7 @@ pub(super) struct Pool {
 #[derive(Default)]
 pub(crate) struct Keys {
     pub(super) all: Pool,
-    /// Those that one model lacks, or has a different value for.
+    /// The keys that one model lacks, or has a different value for.
     pub(super) differing: Pool,
 }
 

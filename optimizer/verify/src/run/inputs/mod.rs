@@ -83,18 +83,8 @@ impl<'a> Inputs<'a> {
         let has_strings = slots.iter().any(|slot| slot.dtype == DType::String);
         let words = if has_strings { text::vocabulary(entry.model.program()) } else { Vec::new() };
         let (given, rows) = (given.feeds(entry, &slots)?, vec![Vec::new(); slots.len()]);
-        Ok(Self {
-            entry,
-            shapes,
-            slots,
-            given,
-            rows,
-            words,
-            keys: Keys::default(),
-            seed,
-            base: None,
-            truths: BTreeSet::new(),
-        })
+        let (keys, base, truths) = Default::default();
+        Ok(Self { entry, shapes, slots, given, rows, words, keys, seed, base, truths })
     }
 
     /// Random indices would miss a change in a few rows of a large embedding, so this aims them at the rows that differ
@@ -184,11 +174,8 @@ impl<'a> Inputs<'a> {
                 best = Some((failure.progress, attempt));
             }
         }
-        let too_large = || {
-            Attempt::Stopped(RunFailure::Failed(
-                "an input has over 2^28 elements, too many to generate; give it with --inputs".into(),
-            ))
-        };
+        let problem = "an input has over 2^28 elements, too many to generate; give it with --inputs";
+        let too_large = || Attempt::Stopped(RunFailure::Failed(problem.into()));
         Ok(best.map_or_else(too_large, |(_, attempt)| attempt))
     }
 
@@ -209,12 +196,8 @@ impl<'a> Inputs<'a> {
             let likely = if slot.is_rate() { Some(0) } else { slot.hints.rank };
             let rank = slot.shape.as_ref().map(Vec::len).or(likely).unwrap_or(if is_setting { 0 } else { 2 });
             let is_fed = slot.is_required() || slot.need == Need::Computed && self.given.is_empty();
-            Choice {
-                shape: shape_of(slot, rank, batch, size),
-                range: ValueRange::Unit,
-                truth: false,
-                is_fed: is_fed && given.is_none(),
-            }
+            let (shape, is_fed) = (shape_of(slot, rank, batch, size), is_fed && given.is_none());
+            Choice { shape, range: ValueRange::Unit, truth: false, is_fed }
         };
         self.slots.iter().zip(given).map(choice).collect()
     }
@@ -256,14 +239,8 @@ impl<'a> Inputs<'a> {
             }
             plan
         };
-        let mut plans = vec![
-            resized(&styled(&switched)),
-            styled(&switched),
-            resized(&switched),
-            switched,
-            styled(base),
-            base.clone(),
-        ];
+        let mut plans = vec![resized(&styled(&switched)), styled(&switched), resized(&switched), switched];
+        plans.extend([styled(base), base.clone()]);
         plans.retain(|plan| is_affordable(&self.slots, plan));
         plans
     }

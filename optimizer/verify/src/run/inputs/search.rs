@@ -1,5 +1,4 @@
-//! Searches for input shapes and values on which a model runs, building on each attempt that gets further into the
-//! graph.
+//! Searches for input shapes and values on which a model runs, building on the attempt that got furthest.
 
 use std::collections::VecDeque;
 
@@ -25,6 +24,7 @@ const RANGES: [ValueRange; 6] =
     [ValueRange::Ones, ValueRange::Zeros, ValueRange::Bits, ValueRange::Unit, ValueRange::Signed, ValueRange::Wide];
 
 /// What a failed attempt tells the search.
+#[derive(Default)]
 pub(super) struct FailedAttempt {
     /// How far into the graph it got.
     pub progress: usize,
@@ -64,16 +64,9 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(slots: &'a [Slot], first: Plan) -> Self {
+        let (tried, best_progress, neighbours, seen_errors) = Default::default();
         let random = Random::new(0, "search");
-        Self {
-            slots,
-            queue: [first].into(),
-            tried: FxHashSet::default(),
-            best_progress: None,
-            neighbours: Vec::new(),
-            seen_errors: FxHashSet::default(),
-            random,
-        }
+        Self { slots, queue: [first].into(), tried, best_progress, neighbours, seen_errors, random }
     }
 
     pub fn next(&mut self) -> Option<Plan> {

@@ -41,11 +41,8 @@ impl Slot {
         let declared = node.declared_shape(graph.producer_version()).filter(|_| node.op().is_placeholder());
         let in_signature = endpoint.info.as_ref().and_then(|info| PartialShape::from(info.tensor_shape.as_ref()?).0);
         let recorded = node.recorded_shapes().get(endpoint.value.port()).and_then(|shape| shape.0.clone());
-        let inferred = shapes.shape_of(if node.op() == Op::PlaceholderWithDefault {
-            node.inputs().first().copied()
-        } else {
-            Some(endpoint.value)
-        });
+        let has_default = node.op() == Op::PlaceholderWithDefault;
+        let inferred = shapes.shape_of(if has_default { node.inputs().first().copied() } else { Some(endpoint.value) });
         let hints = shapes.hints(endpoint.value, dtype);
         let declared = declared.map(<[i64]>::to_vec);
         let shape = [declared.clone(), in_signature, inferred, recorded].into_iter().flatten().reduce(merge);

@@ -97,11 +97,8 @@ fn features(graph: &Graph, node: &Node) -> Option<Vec<Feature>> {
     let shapes = node.shapes("dense_shapes").unwrap_or_default();
     let count = |index: usize| {
         let sizes = index.checked_sub(sparse.len()).and_then(|index| shapes.get(index)?.0.as_ref());
-        sizes
-            .into_iter()
-            .flatten()
-            .fold(1usize, |count, &size| count.saturating_mul(size.unsigned_abs() as usize))
-            .min(1 << 20)
+        let sizes = sizes.into_iter().flatten().map(|size| size.unsigned_abs() as usize);
+        sizes.fold(1, usize::saturating_mul).min(1 << 20)
     };
     let all = keys.into_iter().zip(sparse.iter().chain(dense).chain(ragged)).enumerate();
     Some(all.map(|(index, (key, &dtype))| Feature { key, dtype, count: count(index) }).collect())

@@ -146,10 +146,10 @@ fn with_signatures(ops: &[&str]) -> String {
         let [dtype, t] = ["dtype", "T"].map(|key| format!("attr {{ key: '{key}' value {{ type: DT_FLOAT }} }}"));
         nodes += &format!("node {{ name: 'x{n}' op: 'Placeholder' {dtype} }}");
         nodes += &format!("node {{ name: 'y{n}' op: '{op}' input: 'x{n}' {t} }}");
-        let ends = format!(
+        let tensors = format!(
             "inputs {{ key: 'x' value {{ name: 'x{n}:0' }} }} outputs {{ key: 'y' value {{ name: 'y{n}:0' }} }}"
         );
-        signatures += &format!("signature_def {{ key: 's{n}' value {{ {ends} }} }}");
+        signatures += &format!("signature_def {{ key: 's{n}' value {{ {tensors} }} }}");
     }
     format!("graph_def {{ {nodes} }} {signatures}")
 }
@@ -173,4 +173,27 @@ fn each_of_many_signatures_is_held_to_account() {
     // Run together, the two would be fed the same.
     folder.write("after.meta", before.replace("input: 'x50'", "input: 'x51'"));
     assert!(folder.exit_with(1, "verify before.meta after.meta").stderr.contains("the signature \"s50\""));
+}
+
+#[test]
+fn only_missing_state_is_answered_with_the_checkpoint_flag() {
+    let graph = "
+        node { name: 'v' op: 'VariableV2' attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: 'shape' value { shape {} } } }
+        node { name: 'read' op: 'Neg' input: 'v' attr { key: 'T' value { type: DT_FLOAT } } }
+        node { name: 'no' op: 'Const' attr { key: 'dtype' value { type: DT_BOOL } }
+               attr { key: 'value' value { tensor { dtype: DT_BOOL tensor_shape {} bool_val: false } } } }
+        node { name: 'switch' op: 'Switch' input: 'no' input: 'no' attr { key: 'T' value { type: DT_BOOL } } }";
+    let folder = Folder::with("in.pbtxt", graph);
+    assert!(fail(&folder, "run in.pbtxt --fetch read", 4).contains("--checkpoint"));
+    let dead = fail(&folder, "run in.pbtxt --fetch switch:1", 4);
+    assert!(dead.contains("not taken") && !dead.contains("--checkpoint"), "{dead}");
+}
+
+#[test]
+fn a_signature_that_cannot_be_run_is_named_as_it_is() {
+    let meta = "graph_def { node { name: 'y' op: 'Mystery' } }
+        signature_def { key: 'sum of rows' value { outputs { key: 'y' value { name: 'y:0' } } } }";
+    let printed = Folder::with("in.pbtxt", meta).exit_with(4, "verify in.pbtxt in.pbtxt");
+    let said = printed.stdout + &printed.stderr;
+    assert!(said.contains("cannot be run through the signature \"sum of rows\""), "{said}");
 }

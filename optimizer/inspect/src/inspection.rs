@@ -1,4 +1,4 @@
-//! What a model takes, gives and holds.
+//! A summary of a model's inputs, outputs and contents.
 //!
 //! These types are the JSON of `grapline inspect`, which `docs/inspect.md` describes. Fields may be added; any other
 //! change needs a new `SCHEMA_VERSION`.
@@ -8,14 +8,13 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use grapline_ir::{DType, Function, Graph, Node, Op, Operation, PartialShape};
 use grapline_model::{
     Format, Model,
-    likely_outputs::likely_outputs,
-    operations, operations_in,
-    saved::{MetaGraph, signatures::parts},
+    analysis::{likely_outputs, operations, operations_in},
+    saved::{MetaGraph, parts},
 };
 use grapline_proto::pb;
 use serde::Serialize;
 
-pub use grapline_model::likely_outputs::Role;
+pub use grapline_model::analysis::Role;
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -26,7 +25,7 @@ pub struct Inspection {
     /// `None` for a model that came from no file.
     pub format: Option<Format>,
     pub file_bytes: u64,
-    /// None for a `GraphDef`. All the fields below but `warnings` describe the first.
+    /// Empty for a `GraphDef`. All the fields below except `warnings` describe the first meta graph.
     pub meta_graphs: Vec<MetaGraphInfo>,
     pub versions: Versions,
     /// In the top graph.
@@ -65,7 +64,7 @@ pub struct SignatureInfo {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct SignatureTensor {
-    /// For a part of a sparse or composite tensor, it ends in `/` and which part.
+    /// A component of a sparse or composite tensor adds `/` and its name.
     pub key: String,
     pub tensor: String,
     pub dtype: Option<&'static str>,
@@ -108,7 +107,7 @@ pub struct OpCount {
     pub nodes: u64,
 }
 
-/// Totals that stop at `u64::MAX`.
+/// Totals, which saturate at `u64::MAX`.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 #[non_exhaustive]
 pub struct Parameters {
@@ -121,7 +120,7 @@ pub struct Parameters {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct DeviceCount {
-    /// `None` for the nodes that ask for none.
+    /// `None` for the nodes without a device.
     pub device: Option<String>,
     pub nodes: u64,
 }
@@ -133,7 +132,7 @@ pub struct FunctionInfo {
     pub arguments: u64,
     pub results: u64,
     pub nodes: u64,
-    /// Whether the body could not be understood, and so is never changed.
+    /// Whether the body could not be decoded, and so is never changed.
     pub opaque: bool,
 }
 
@@ -222,7 +221,7 @@ fn output(node: &Node, role: Role) -> Output {
 }
 
 fn constant(node: &Operation) -> Option<Parameters> {
-    let value = node.tensor("value").filter(|_| matches!(node.op(), Op::Const | Op::HostConst))?;
+    let value = node.tensor("value").filter(|_| node.op().is_const())?;
     Some(Parameters::of_tensor(value.count() as u64, value.dtype().size(), value.stored_size()))
 }
 

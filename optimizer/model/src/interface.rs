@@ -1,15 +1,10 @@
-//! The nodes of a model that its users touch, and that must therefore survive.
+//! The fetches, feeds and kept nodes that must survive optimization.
 
-use grapline_ir::{AttrValue, Graph, Node, NodeId, split_tensor_name};
+use grapline_ir::{Graph, NodeId, split_tensor_name};
 use grapline_proto::did_you_mean;
 use wildmatch::WildMatch;
 
-use crate::{
-    Model,
-    freeze::calls_that_need_objects,
-    saved::signatures::{TABLE_INITIALIZERS, parts},
-    table_initializers::table_initializers,
-};
+use crate::{Model, analysis::table_initializers, freeze::calls_that_need_objects, saved::TABLE_INITIALIZERS};
 
 /// Names in the top graph, each `y` or `y:1`, or several separated by commas.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -20,29 +15,29 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Adds outputs. With neither these nor a signature, every node that nothing reads is one.
+    /// Adds outputs. Without these or a signature, every node that nothing reads is an output.
     pub fn fetch(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.fetches.extend(names.into_iter().map(Into::into));
         self
     }
 
-    /// Adds nodes that may be fed, so that nothing is assumed of their values. Placeholders always may.
+    /// Adds nodes that may be fed, so that nothing is assumed about their values. Placeholders always may be.
     pub fn feed(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.feeds.extend(names.into_iter().map(Into::into));
         self
     }
 
-    /// Adds nodes that stay although no output needs them. `*` stands for any text, and `?` for one character.
+    /// Adds nodes to keep although no output needs them. `*` matches any text, and `?` one character.
     pub fn keep(mut self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.keeps.extend(patterns.into_iter().map(Into::into));
         self
     }
 
-    /// Replaces each name, as `graph` would split them, for which `respell` has another.
-    pub(super) fn respell(&mut self, graph: &Graph, respell: impl Fn(&str) -> Option<String>) {
+    /// Replaces each name for which `rename` returns a new one. `graph` decides how comma-separated lists split.
+    pub(super) fn rename(&mut self, graph: &Graph, rename: impl Fn(&str) -> Option<String>) {
         for arguments in [&mut self.fetches, &mut self.feeds, &mut self.keeps] {
             let names = arguments.iter().flat_map(|argument| names_in(graph, argument));
-            *arguments = names.map(|name| respell(name).unwrap_or_else(|| name.to_owned())).collect();
+            *arguments = names.map(|name| rename(name).unwrap_or_else(|| name.to_owned())).collect();
         }
     }
 
@@ -51,7 +46,8 @@ impl Interface {
         !self.fetches.is_empty()
     }
 
-    pub(super) fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
+    #[doc(hidden)]
+    pub fn resolve(&self, graph: &Graph) -> Result<Resolved<'_>, InterfaceError> {
         let ids = |found: Vec<(NodeId, &str)>| found.into_iter().map(|(id, _)| id).collect();
         Ok(Resolved {
             fetches: resolve(graph, "fetch", &self.fetches, find_tensor)?,
@@ -61,7 +57,7 @@ impl Interface {
     }
 }
 
-/// A name of an [`Interface`] that the model lacks.
+/// A name in an [`Interface`] that the model does not have.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("cannot {verb} {name:?}: {problem}")]
 pub struct InterfaceError {
@@ -70,9 +66,17 @@ pub struct InterfaceError {
     problem: String,
 }
 
+impl InterfaceError {
+    /// For a name that was given for another purpose, such as an op to `run`.
+    #[doc(hidden)]
+    pub fn with_verb(self, verb: &'static str) -> Self {
+        Self { verb, ..self }
+    }
+}
+
 /// The nodes of an [`Interface`].
-pub(super) struct Resolved<'a> {
-    /// Each with the text that names it.
+pub struct Resolved<'a> {
+    /// Each node, with the name as it was given.
     pub fetches: Vec<(NodeId, &'a str)>,
     pub feeds: Vec<NodeId>,
     pub kept: Vec<NodeId>,
@@ -84,73 +88,58 @@ impl Resolved<'_> {
     }
 }
 
-impl Model {
-    /// Protects `interface` from the passes, and all that the signatures, collections, saver and objects of a
-    /// SavedModel need. Gives the names of the outputs, apart from the signatures'.
-    pub fn preserve(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
-        let mut names = Vec::new();
-        self.try_each_graph(|model| model.preserve_in_graph(interface).map(|own| names = own))?;
-        Ok(names)
-    }
-
-    /// The nodes of `interface`. Where no loader knows how to fill the tables of its outputs, what does so is kept too.
-    pub(super) fn resolve<'a>(&self, interface: &'a Interface) -> Result<Resolved<'a>, InterfaceError> {
-        let graph = &self.program.graph;
-        let mut given = interface.resolve(graph)?;
-        let mut metas = self.meta.iter();
-        let has_init = metas.any(|meta| meta.init_op().is_some() || !meta.node_list(TABLE_INITIALIZERS).is_empty());
-        if !has_init && !given.fetches.is_empty() {
-            let roots = given.fetches.iter().map(|(id, _)| id).chain(&given.kept).copied();
-            given.kept.extend(table_initializers(graph, roots));
-        }
-        Ok(given)
-    }
-
-    fn preserve_in_graph(&mut self, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
-        let graph = &self.program().graph;
-        let Resolved { fetches: mut outputs, feeds, kept } = self.resolve(interface)?;
-        if outputs.is_empty() && self.signature_keys().is_empty() {
-            outputs = graph
-                .present_nodes()
-                .filter(|(_, node)| node.is_unused())
-                .map(|(id, node)| (id, node.name()))
-                .collect();
-        }
-        let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
-        let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
-
-        let program = self.program_mut();
-        preserved.into_iter().for_each(|id| program.graph.preserve(id));
-        feeds.into_iter().for_each(|id| program.graph.mark_fed(id));
-        for graph in program.graphs_mut() {
-            let is_pinned =
-                |node: &Node| matches!(node.given_attr("_grappler_do_not_remove"), Some(AttrValue::Bool(true)));
-            let pinned: Vec<_> = graph.nodes().filter(|(_, node)| is_pinned(node)).map(|(id, _)| id).collect();
-            pinned.into_iter().for_each(|id| graph.preserve(id));
-        }
-        if let Some(meta) = &self.meta {
-            let calls = calls_that_need_objects(&self.program, meta);
-            calls.into_iter().for_each(|id| self.program.graph.mark_fed(id));
-            meta.preserve(&mut self.program);
-            let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
-            self.fetches.extend(outputs.map(|part| part.tensor.to_owned()));
-        }
-        self.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
-        Ok(names)
-    }
-
-    #[doc(hidden)]
-    pub fn fetches(&self) -> &[String] {
-        &self.fetches
-    }
-
-    #[doc(hidden)]
-    pub fn preserve_by_default(&mut self) {
-        self.preserve(&Interface::default()).expect("an interface without names has no wrong one");
-    }
+pub(crate) fn preserve(model: &mut Model, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
+    let mut names = Vec::new();
+    model.try_each_graph(|model| preserve_in_graph(model, interface).map(|own| names = own))?;
+    Ok(names)
 }
 
-/// Each node that `arguments` name, with the text that names it.
+/// Resolves `interface`. If the model has no init op, the initializers of the tables that its outputs use are kept too.
+pub(crate) fn resolve_with_initializers<'a>(
+    model: &Model,
+    interface: &'a Interface,
+) -> Result<Resolved<'a>, InterfaceError> {
+    let graph = &model.program.graph;
+    let mut given = interface.resolve(graph)?;
+    let mut metas = model.meta.iter();
+    let has_init = metas.any(|meta| meta.init_op().is_some() || !meta.node_list(TABLE_INITIALIZERS).is_empty());
+    if !has_init && !given.fetches.is_empty() {
+        let roots = given.fetches.iter().map(|(id, _)| id).chain(&given.kept).copied();
+        given.kept.extend(table_initializers(graph, roots));
+    }
+    Ok(given)
+}
+
+fn preserve_in_graph(model: &mut Model, interface: &Interface) -> Result<Vec<String>, InterfaceError> {
+    let graph = &model.program().graph;
+    let Resolved { fetches: mut outputs, feeds, kept } = resolve_with_initializers(model, interface)?;
+    if outputs.is_empty() && model.signature_keys().is_empty() {
+        let unused = graph.present_nodes().filter(|(_, node)| node.is_unused());
+        outputs = unused.map(|(id, node)| (id, node.name())).collect();
+    }
+    let names: Vec<_> = outputs.iter().map(|&(_, name)| name.to_owned()).collect();
+    let preserved: Vec<_> = outputs.iter().map(|&(id, _)| id).chain(kept).collect();
+
+    let program = model.program_mut();
+    preserved.into_iter().for_each(|id| program.graph.preserve(id));
+    feeds.into_iter().for_each(|id| program.graph.mark_fed(id));
+    for graph in program.graphs_mut() {
+        let pinned: Vec<_> =
+            graph.nodes().filter(|(_, node)| node.is_marked_do_not_remove()).map(|(id, _)| id).collect();
+        pinned.into_iter().for_each(|id| graph.preserve(id));
+    }
+    if let Some(meta) = &model.meta {
+        let calls = calls_that_need_objects(&model.program, meta);
+        calls.into_iter().for_each(|id| model.program.graph.mark_fed(id));
+        meta.preserve(&mut model.program);
+
+        model.fetches.extend(meta.output_parts().map(|part| part.tensor.to_owned()));
+    }
+    model.fetches.extend(names.iter().map(|name| name.trim_start_matches('^').to_owned()));
+    Ok(names)
+}
+
+/// Each node that `arguments` name, with the name as it was given.
 fn resolve<'a>(
     graph: &Graph,
     verb: &'static str,
@@ -169,7 +158,7 @@ fn resolve<'a>(
 
 fn names_in<'a>(graph: &Graph, argument: &'a str) -> Vec<&'a str> {
     let mut names: Vec<_> = argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
-    // An empty argument is more likely an unset shell variable than a wish for the default.
+    // An empty argument is probably an unset shell variable, so it is an error rather than the default.
     if names.is_empty() || graph.find_present(split_tensor_name(argument).0).is_some() {
         names = vec![argument];
     }
@@ -201,7 +190,7 @@ fn find_matches(graph: &Graph, pattern: &str) -> Result<Vec<NodeId>, String> {
     if ids.is_empty() {
         let hint =
             did_you_mean(pattern.trim_matches(['*', '?', '/']), graph.present_nodes().map(|(_, node)| node.name()));
-        return Err(format!("no node's whole name matches{hint}"));
+        return Err(format!("no node's full name matches{hint}"));
     }
     Ok(ids)
 }

@@ -1,11 +1,12 @@
 //! Checks the nodes of a model's top graph and of its functions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use grapline_ir::{Function, Op, Operation, Program};
 use grapline_model::{
-    Model, operations_in, reached_functions,
-    validate::{attrs, in_function, in_graph, is_fault},
+    Model,
+    analysis::{operations_in, reached_functions},
+    validate::{Opaque, attrs, in_function, in_graph},
 };
 use grapline_proto::did_you_mean;
 use grapline_support::human::{self, list};
@@ -30,11 +31,12 @@ impl Check {
                 true => self.findings.extend(found),
                 false => harmless.extend(found.map(|finding| finding.message)),
             }
-            let limit = function.why_opaque().filter(|reason| !is_fault(reason));
-            unchecked.extend(limit.map(|reason| format!("{:?} ({reason})", function.name())));
+            if let Some(Opaque::Unsupported(reason)) = Opaque::of(function) {
+                unchecked.push(format!("{:?} ({reason})", function.name()));
+            }
         }
         self.warnings
-            .extend(list(&harmless, 2).map(|faults| format!("functions that nothing calls have faults: {faults}")));
+            .extend(list(&harmless, 2).map(|errors| format!("functions that nothing calls have errors: {errors}")));
         self.warnings
             .extend(list(&unchecked, 2).map(|names| format!("edges are not checked in the functions {names}")));
 
@@ -53,21 +55,21 @@ impl Check {
         operations: impl Iterator<Item = (&'a Operation, (&'a str, &'a str))>,
         policy: &Policy,
     ) {
-        let (mut unknown, mut custom, mut strays) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let (mut unknown, mut custom, mut undeclared) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         for (operation, place) in operations {
             let op = operation.op_name();
-            strays.extend(attrs::undeclared(operation).map(|attr| ((op, attr), ())));
+            undeclared.extend(attrs::undeclared(operation).map(|attr| (op, attr)));
             if operation.op() != Op::Other || program.function(op).is_some() {
                 continue;
             }
             match (operation.signature(), policy.target.as_ref().is_some_and(|target| target.accepts(op))) {
                 (_, true) => {}
-                (Some(_), _) => _ = custom.insert(op, ()),
+                (Some(_), _) => _ = custom.insert(op),
                 (None, _) => unknown.entry(op).or_insert((0, place)).0 += 1,
             }
         }
         for (index, (op, (count, (place, name)))) in unknown.into_iter().enumerate() {
-            /// A search for near misses is slow, and a file that is no model has no end of unknown ops.
+            /// Searching for a similar name is slow, and a file that is not a model may have very many unknown ops.
             const HINTS: usize = 20;
             let functions = program.functions().iter().map(Function::name).filter(|name| !name.starts_with(op));
             let names = Op::all().iter().map(|op| op.name()).chain(functions);
@@ -76,11 +78,12 @@ impl Check {
             let nodes = human::counted(count, "node");
             self.find(Topic::Ops, format!("there is no op or function {op:?} ({nodes}, first {place}{name:?}){hint}"));
         }
-        let custom: Vec<_> = custom.into_keys().map(|op| format!("{op:?}")).collect();
+        let custom: Vec<_> = custom.into_iter().map(|op| format!("{op:?}")).collect();
         self.warnings
             .extend(list(&custom, 8).map(|ops| format!("it loads only with a library for the custom ops {ops}")));
-        let strays: Vec<_> = strays.into_keys().map(|(op, attr)| format!("{attr:?} of {op}")).collect();
-        self.warnings
-            .extend(list(&strays, 5).map(|attrs| format!("TensorFlow ignores attrs that it does not know: {attrs}")));
+        let undeclared: Vec<_> = undeclared.into_iter().map(|(op, attr)| format!("{attr:?} of {op}")).collect();
+        self.warnings.extend(
+            list(&undeclared, 5).map(|attrs| format!("TensorFlow ignores attrs that it does not know: {attrs}")),
+        );
     }
 }

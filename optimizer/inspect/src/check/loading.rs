@@ -1,22 +1,18 @@
-//! What only TensorFlow's importer trips over. No pass does, so these say nothing about why one failed.
+//! Errors that only TensorFlow's importer rejects. They affect no pass, so they never explain why a pass failed.
 
-use grapline_ir::{AttrValue, Function, Graph, MAX_RANK, Node, Op, PartialShape, Program};
+use grapline_ir::{AttrValue, Function, Graph, MAX_RANK, Node, OUTPUT_SHAPES, PartialShape, Program};
 use grapline_proto::wire::MAX_MESSAGE_SIZE;
 use rustc_hash::FxHashMap;
 
 use super::{Finding, Topic};
 
-/// The version of graphs that TensorFlow 2.22 reads.
+/// The `GraphDef` version of TensorFlow 2.22.
 const GRAPH_VERSION: i32 = 2474;
-
-fn finding(topic: Topic, message: String) -> Finding {
-    Finding { topic, message }
-}
 
 pub(super) fn in_file(message_size: usize) -> Option<Finding> {
     let fix = "TensorFlow cannot load it, so keep its weights in variables";
     let message = format!("the model has {message_size} bytes in binary, past protobuf's limit of 2 GiB; {fix}");
-    (message_size > MAX_MESSAGE_SIZE).then(|| finding(Topic::Structure, message))
+    (message_size > MAX_MESSAGE_SIZE).then_some(Finding { topic: Topic::Structure, message })
 }
 
 pub(super) fn in_program(program: &Program) -> Vec<Finding> {
@@ -24,13 +20,13 @@ pub(super) fn in_program(program: &Program) -> Vec<Finding> {
     if versions.producer < 0 || versions.min_consumer > GRAPH_VERSION || versions.bad_consumers.contains(&GRAPH_VERSION)
     {
         let message = format!("the graph's `versions` rule out TensorFlow 2.22, which has the version {GRAPH_VERSION}");
-        found.push(finding(Topic::Structure, message));
+        found.push(Finding { topic: Topic::Structure, message });
     }
     let mut gradients = FxHashMap::default();
     for (function, gradient) in program.gradients().filter_map(|(function, gradient)| Some((function?, gradient))) {
         if let Some(other) = gradients.insert(function, gradient).filter(|&other| other != gradient) {
-            found
-                .push(finding(Topic::Functions, format!("{function:?} has two gradients, {other:?} and {gradient:?}")));
+            let message = format!("{function:?} has two gradients, {other:?} and {gradient:?}");
+            found.push(Finding { topic: Topic::Functions, message });
         }
     }
     found
@@ -41,18 +37,18 @@ pub(super) fn in_function(function: &Function) -> Vec<Finding> {
 }
 
 fn in_graph(graph: &Graph, function: Option<&Function>) -> Vec<Finding> {
-    let own =
-        graph.present_nodes().filter(|(_, node)| function.is_none() || !matches!(node.op(), Op::_Arg | Op::_Retval));
+    let own = graph.present_nodes().filter(|(_, node)| function.is_none() || !node.op().is_arg_or_retval());
     let mut found = Vec::new();
     for (_, node) in own {
-        let of_name = name_fault(node.name(), function.is_some()).map(|fault| (Topic::Structure, fault));
-        let faults = of_name.into_iter().chain(attr_faults(node, function).map(|fault| (Topic::Attrs, fault)));
-        found.extend(faults.map(|(topic, fault)| finding(topic, format!("node {:?} {fault}", node.name()))));
+        let of_name = name_error(node.name(), function.is_some()).map(|error| (Topic::Structure, error));
+        let errors = of_name.into_iter().chain(attr_errors(node, function).map(|error| (Topic::Attrs, error)));
+        found
+            .extend(errors.map(|(topic, error)| Finding { topic, message: format!("node {:?} {error}", node.name()) }));
     }
     found
 }
 
-fn name_fault(name: &str, is_in_function: bool) -> Option<String> {
+fn name_error(name: &str, is_in_function: bool) -> Option<String> {
     let fits = |(index, c): (usize, char)| {
         c.is_ascii_alphanumeric() || c == '.' || c == '_' && is_in_function || index > 0 && "_/->".contains(c)
     };
@@ -60,14 +56,14 @@ fn name_fault(name: &str, is_in_function: bool) -> Option<String> {
     Some(format!("has {character:?} in its name, where TensorFlow does not allow it"))
 }
 
-fn attr_faults<'a>(node: &'a Node, function: Option<&'a Function>) -> impl Iterator<Item = String> {
+fn attr_errors<'a>(node: &'a Node, function: Option<&'a Function>) -> impl Iterator<Item = String> {
     node.attrs().iter().filter_map(move |attr| {
         let name = attr.name();
-        let is_too_few = |count| name == "_output_shapes" && function.is_none() && node.output_count() > Some(count);
+        let is_too_few = |count| name == OUTPUT_SHAPES && function.is_none() && node.output_count() > Some(count);
         let problem = match attr.value() {
-            AttrValue::Shape(shape) if !is_possible(shape) => "a shape that no tensor can have",
+            AttrValue::Shape(shape) if !is_possible(shape) => "an invalid shape",
             AttrValue::Shapes(shapes) if !name.starts_with('_') && !shapes.iter().all(is_possible) => {
-                "a shape that no tensor can have"
+                "an invalid shape"
             }
             AttrValue::Shapes(shapes) if is_too_few(shapes.len()) => "fewer shapes than outputs",
             AttrValue::EmptyList if is_too_few(0) => "fewer shapes than outputs",

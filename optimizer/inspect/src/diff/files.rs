@@ -4,22 +4,22 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use grapline_ir::Constant;
 use grapline_model::{
-    Model,
+    Container, Model,
     checkpoint::{self, Checkpoint},
-    destination::Container,
-    spell,
+    display,
+    files::{asset_files, own_checkpoint},
 };
 use grapline_support::{FileError, Location, human};
 use rayon::prelude::*;
 
 use super::{Entry, paired, weights};
 
-/// What ends the key of each variable that TensorFlow 2 saves.
+/// The suffix of each variable's key in a TF2 checkpoint.
 const VALUE_SUFFIX: &str = "/.ATTRIBUTES/VARIABLE_VALUE";
 
 pub(super) fn variables(models: [&Model; 2], notes: &mut Vec<String>) -> Result<Vec<Entry>, FileError> {
-    let prefixes = models.map(Model::own_checkpoint);
-    // A lone meta graph's variables are somewhere else, which is not to have none.
+    let prefixes = models.map(own_checkpoint);
+    // A meta graph without a checkpoint beside it may still have variables elsewhere.
     let is_unknown = |side: usize| {
         prefixes[side].is_none() && models[side].container() != Container::Graph && models[side].source.folder.is_none()
     };
@@ -50,7 +50,7 @@ fn variable(key: &[u8], sides: [Option<&Checkpoint>; 2]) -> Result<Option<Entry>
     };
     let [Some(a), Some(b)] = sides else {
         let value = sides.into_iter().flatten().next().map(read).transpose()?.flatten();
-        return Ok(Some(Entry::one_sided(name, &sides, "variable", value.iter().map(spell::tensor).collect())));
+        return Ok(Some(Entry::one_sided(name, &sides, "variable", value.iter().map(display::tensor).collect())));
     };
     let detail = match (read(a)?, read(b)?) {
         (Some(a), Some(b)) => weights::difference([&a, &b]),
@@ -59,13 +59,13 @@ fn variable(key: &[u8], sides: [Option<&Checkpoint>; 2]) -> Result<Option<Entry>
     Ok(Entry::changed(name, "variable", Vec::from_iter(detail)))
 }
 
-/// Where both models are folders. Otherwise the meta graphs' lists of assets tell all that is known.
+/// Only if both models are folders. Otherwise only the meta graphs' asset lists can be compared.
 pub(super) fn assets(models: [&Model; 2]) -> Result<Vec<Entry>, FileError> {
     let [Some(a), Some(b)] = models.map(|model| model.source.folder.as_deref()) else { return Ok(Vec::new()) };
     let mut files: [BTreeMap<String, PathBuf>; 2] = Default::default();
     for (side, folder) in [a, b].into_iter().enumerate() {
         let name = |path: &PathBuf| path.strip_prefix(folder).unwrap_or(path).display().to_string();
-        files[side].extend(models[side].asset_files().into_iter().map(|path| (name(&path), path)));
+        files[side].extend(asset_files(models[side]).into_iter().map(|path| (name(&path), path)));
     }
     let load = |path: &PathBuf| checkpoint::load(path).map_err(|error| Location::Path(path.clone()).read_error(error));
     let mut entries = Vec::new();

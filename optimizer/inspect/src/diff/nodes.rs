@@ -4,31 +4,29 @@ use std::collections::BTreeSet;
 
 use grapline_ir::{AttrValue, DeviceName, FuncRef, Graph, Node, NodeId, Op};
 use grapline_model::{
+    display,
     same::{control_inputs, data_inputs, is_same_value, paired_attrs},
-    spell,
 };
 use grapline_support::human;
 
-use super::{Change, Entry, Values, paired, weights};
+use super::{Change, Entry, Values, change_line, paired, weights};
 
 pub(super) fn compare(graphs: [&Graph; 2], values: Values) -> Vec<Entry> {
-    let is_listed = |node: &Node| !node.is_absent();
-    let twin = |side: usize, node: &Node| graphs[side].find(node.name()).filter(|&id| is_listed(&graphs[side][id]));
     let mut entries = Vec::new();
-    for (id, node) in graphs[0].nodes().filter(|(_, node)| is_listed(node)) {
-        entries.extend(match twin(1, node) {
+    for (id, node) in graphs[0].present_nodes() {
+        entries.extend(match graphs[1].find_present(node.name()) {
             Some(twin) => changed([(graphs[0], id), (graphs[1], twin)], values),
             None => Some(one_sided(node, Change::Removed, Values::Shown)),
         });
     }
-    let added = graphs[1].nodes().filter(|(_, node)| is_listed(node) && twin(0, node).is_none());
+    let added = graphs[1].present_nodes().filter(|(_, node)| graphs[0].find_present(node.name()).is_none());
     entries.extend(added.map(|(_, node)| one_sided(node, Change::Added, values)));
     entries
 }
 
 fn one_sided(node: &Node, change: Change, values: Values) -> Entry {
-    let spell = if values == Values::Shown { spell::tensor } else { spell::tensor_type };
-    let details = Vec::from_iter(node.tensor("value").map(spell));
+    let format_item = if values == Values::Shown { display::tensor } else { display::tensor_type };
+    let details = Vec::from_iter(node.tensor("value").map(format_item));
     Entry { name: node.name().to_owned(), change, kind: node.op_name().to_owned(), details }
 }
 
@@ -40,7 +38,7 @@ fn changed(sides: [(&Graph, NodeId); 2], values: Values) -> Option<Entry> {
     }
     let [old, new] = [a, b].map(|node| node.device().map_or("", |device| device));
     if old != new && DeviceName::parse(old).is_none_or(|old| Some(old) != DeviceName::parse(new)) {
-        details.extend(spell::change("device", [a, b].map(|node| Some(node.device()?.to_string()))));
+        details.extend(change_line("device", [a, b].map(|node| Some(node.device()?.to_string()))));
     }
     details.extend(attrs(sides, values));
     let change = if details.is_empty() { Change::Rewired } else { Change::Changed };
@@ -63,7 +61,7 @@ fn attrs(sides: [(&Graph, NodeId); 2], values: Values) -> Vec<String> {
             {
                 None
             }
-            // That another op has other attrs goes without saying.
+            // A different op has different attrs, which is not worth listing.
             [None, _] | [_, None] if !is_same_op && name != "value" => None,
             both if values == Values::Hidden => attr(name, both).map(|_| format!("{name}: differs")),
             both => attr(name, both),
@@ -73,7 +71,7 @@ fn attrs(sides: [(&Graph, NodeId); 2], values: Values) -> Vec<String> {
     if declares_shape {
         // What an empty shape means depends on the graph's version.
         let [old, new] = sides.map(|(graph, id)| graph[id].declared_shape(graph.producer_version()));
-        let line = (old != new).then(|| format!("shape: {} -> {}", spell::shape(old), spell::shape(new)));
+        let line = (old != new).then(|| format!("shape: {} -> {}", display::shape(old), display::shape(new)));
         lines.extend(line.map(|line| ("shape", line)));
     }
     lines.sort_unstable();
@@ -88,12 +86,12 @@ pub(super) fn attr(name: &str, values: [Option<&AttrValue>; 2]) -> Option<String
             Some(format!("{name}: {}", weights::difference([a, b])?))
         }
         [Some(a), Some(b)] if is_equivalent(a, b) => None,
-        _ => spell::change(name, values.map(|value| value.map(spell::value)))
+        _ => change_line(name, values.map(|value| value.map(display::value)))
             .or_else(|| Some(format!("{name}: differs in a part that is too long to show"))),
     }
 }
 
-/// Text cannot tell one NaN from another, so neither does a diff.
+/// The text format cannot tell one NaN from another, so neither does a diff.
 fn is_equivalent(a: &AttrValue, b: &AttrValue) -> bool {
     let float = |(a, b): (&f32, &f32)| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
     let function = |(a, b): (&FuncRef, &FuncRef)| {
@@ -121,13 +119,13 @@ fn inputs(sides: [(&Graph, NodeId); 2]) -> Vec<String> {
         let rest = moved.count() as u64;
         lines.extend((rest > 0).then(|| format!("and {}", human::counted(rest, "more input"))));
     } else {
-        let [old, new] = [old, new].map(|inputs| spell::list(&inputs, SHOWN, tensor));
+        let [old, new] = [old, new].map(|inputs| display::list(&inputs, SHOWN, tensor));
         lines.push(format!("inputs: {old} -> {new}"));
     }
     let [old, new] = sides.map(control_inputs);
     for (verb, own, other) in [("removed", &old, &new), ("added", &new, &old)] {
         let only: Vec<_> = own.iter().filter(|name| other.binary_search(name).is_err()).collect();
-        let names = || spell::list(&only, SHOWN, |name| name.to_string());
+        let names = || display::list(&only, SHOWN, |name| name.to_string());
         lines.extend((!only.is_empty()).then(|| format!("control inputs {verb}: {}", names())));
     }
     lines

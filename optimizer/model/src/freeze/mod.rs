@@ -1,14 +1,14 @@
-//! Turns variables into constants, and leaves of a model only what serving it needs.
+//! Turns variables into constants, and removes everything that serving does not need.
 
 mod anonymous;
 mod branches;
+mod checks;
 mod custom_ops;
-mod demands;
-mod ends;
+mod endpoints;
 mod loading;
 mod names;
 mod objects;
-mod outcome;
+mod requirements;
 mod restore;
 mod retype;
 mod signatures;
@@ -24,34 +24,25 @@ use std::path::{Path, PathBuf};
 use grapline_ir::{Graph, Node, NodeId, Program, Tensor};
 use grapline_support::{human::list, mapped::MappedFile};
 
-use crate::{
-    Format, Interface, Model,
-    checkpoint::Checkpoint,
-    destination::Container,
-    interface::Resolved,
-    saved::{
-        MetaGraph,
-        folder::VARIABLES,
-        mentions::node_of,
-        signatures::{INIT_KEY, TRAIN_KEY},
-    },
+use self::{
+    anonymous::Unnamed, custom_ops::StubSignatures, endpoints::Endpoints, objects::Unrestored, restore::Restoration,
+    usage::Usages, variables::Variable, weights::Plan,
 };
-use anonymous::Unnamed;
-use custom_ops::Opened;
-use ends::Ends;
-use objects::Unrestored;
-use restore::Restoration;
-use usage::Usages;
-use variables::{Fate, Variable};
-use weights::Plan;
+use crate::{
+    Container, Format, Interface, Model,
+    checkpoint::Checkpoint,
+    interface::{Resolved, resolve_with_initializers},
+    saved::{INIT_KEY, MetaGraph, TRAIN_KEY, folder::VARIABLES, node_of},
+};
 
-pub use demands::Demands;
-pub use loading::written_variables;
-pub(super) use loading::{restore_by_names, restore_by_objects};
-pub(super) use names::node_name;
-pub(super) use objects::calls_that_need_objects;
+pub(crate) use self::{branches::simplify_for_freezing, objects::calls_that_need_objects};
+pub use self::{
+    loading::{restore_by_names, restore_by_objects, written_variables},
+    names::node_name,
+    requirements::{CheckpointRequirements, restores_variables},
+};
 
-/// What freezing needs besides the model.
+/// Options for [`Model::freeze`].
 #[derive(Debug, Clone)]
 pub struct FreezeOptions {
     container: Container,
@@ -71,44 +62,42 @@ impl FreezeOptions {
     }
 }
 
-/// Why a model cannot be frozen. The model is then unfit to be written.
+/// Why a model cannot be frozen. The model must not be written afterwards.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("cannot freeze the model: {0}")]
 pub struct FreezeError(String);
 
-impl Model {
-    /// Turns each variable that is only read into a constant, and removes all that neither the signatures nor
-    /// `interface` need. It comes before [`Self::preserve`]. Gives notes for the user, a line each.
-    ///
-    /// The checkpoint's files are mapped into memory, so nothing may write into them while the model lives.
-    pub fn freeze(&mut self, interface: &Interface, options: &FreezeOptions) -> Result<Vec<String>, FreezeError> {
-        let own = self.source.folder.as_ref().map(|folder| folder.join(VARIABLES).join(VARIABLES));
-        let path = options.checkpoint.clone().or(own);
-        let (mut notes, mut files) = (Vec::new(), Vec::new());
-        let is_new_folder = options.container == Container::SavedModel && self.container() != Container::SavedModel;
-        let outcome = self.try_each_graph(|model| {
-            let given = model.resolve(interface).map_err(|error| error.to_string())?;
-            let mut meta = model.meta.take().unwrap_or_default();
-            if is_new_folder && meta.tags().is_empty() {
-                meta.def.meta_info_def.get_or_insert_default().tags.push("serve".to_owned());
-            }
-            let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
-            let program = model.program_mut();
-            let unnamed = anonymous::name_resources(program, &meta);
-            let opened = Opened::open(program)?;
-            freezer.run(program, &mut meta, &given, &unnamed)?;
-            opened.close(program)?;
-            files.extend(freezer.into_mapped_files());
-            model.meta = Some(meta);
-            Ok(())
-        });
-        self.source.size += files.iter().map(|file| file.bytes().len() as u64).sum::<u64>();
-        self.source.mapped.extend(files);
-        outcome.map(|()| notes).map_err(FreezeError)
-    }
+pub(crate) fn freeze(
+    model: &mut Model,
+    interface: &Interface,
+    options: &FreezeOptions,
+) -> Result<Vec<String>, FreezeError> {
+    let own = model.source.folder.as_ref().map(|folder| folder.join(VARIABLES).join(VARIABLES));
+    let path = options.checkpoint.clone().or(own);
+    let (mut notes, mut files) = (Vec::new(), Vec::new());
+    let is_new_folder = options.container == Container::SavedModel && model.container() != Container::SavedModel;
+    let outcome = model.try_each_graph(|model| {
+        let given = resolve_with_initializers(model, interface).map_err(|error| error.to_string())?;
+        let mut meta = model.meta.take().unwrap_or_default();
+        if is_new_folder && meta.tags().is_empty() {
+            meta.def.meta_info_def.get_or_insert_default().tags.push("serve".to_owned());
+        }
+        let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
+        let program = model.program_mut();
+        let unnamed = anonymous::name_resources(program, &meta);
+        let stubs = StubSignatures::add(program)?;
+        freezer.run(program, &mut meta, &given, &unnamed)?;
+        stubs.remove(program)?;
+        files.extend(freezer.into_mapped_files());
+        model.meta = Some(meta);
+        Ok(())
+    });
+    model.source.size += files.iter().map(|file| file.bytes().len() as u64).sum::<u64>();
+    model.source.mapped.extend(files);
+    outcome.map(|()| notes).map_err(FreezeError)
 }
 
-/// The freezing of one graph.
+/// Freezes one meta graph.
 struct Freezer<'a> {
     options: &'a FreezeOptions,
     path: Option<&'a Path>,
@@ -128,55 +117,55 @@ impl Freezer<'_> {
         if self.options.checkpoint.is_some() {
             self.checkpoint(None)?;
         }
-        self.settle_signatures(&program.graph, meta, given)?;
-        outcome::check_signatures(program, meta)?;
+        self.choose_signatures(&program.graph, meta, given)?;
+        checks::check_signatures(program, meta)?;
         let mut plan = weights::plan_of_saver(program, meta)?;
-        ends::give_assets_defaults(&mut program.graph, meta);
+        endpoints::give_assets_defaults(&mut program.graph, meta);
         let mut names = None;
         if self.options.container == Container::Graph {
             names = names::Names::prepare(&mut program.graph, meta);
         } else {
             signatures::share_inputs(&mut program.graph, meta, given);
         }
-        let mut ends = Ends::of(&program.graph, meta, given);
-        let loader_initializes = !ends.initializers.is_empty() && self.options.container != Container::Graph;
-        if ends.initializers.is_empty() && self.options.container == Container::SavedModel {
-            state::take_kept_as_initializers(&program.graph, &mut ends, &given.kept);
+        let mut endpoints = Endpoints::of(&program.graph, meta, given);
+        let loader_initializes = !endpoints.initializers.is_empty() && self.options.container != Container::Graph;
+        if endpoints.initializers.is_empty() && self.options.container == Container::SavedModel {
+            state::take_kept_as_initializers(&program.graph, &mut endpoints, &given.kept);
         }
 
         if let Some(plan) = &mut plan {
-            let is_needed = program.graph.fan_in(ends.all());
-            outcome::check_names(&program.graph, unnamed, plan, &ends)?;
+            let is_needed = program.graph.fan_in(endpoints.all());
+            checks::check_names(&program.graph, unnamed, plan, &endpoints)?;
             self.plan_by_objects(program, meta, plan, &is_needed)?;
         }
         let usages = Usages::of(program);
-        let mut variables = variables::needed_variables(program, &usages, &ends);
+        let mut variables = variables::needed_variables(program, &usages, &endpoints);
         let mut plan = match plan {
             Some(plan) => plan,
             None => self.plan_without_saver(program, meta, &variables)?,
         };
         variables.iter_mut().for_each(|variable| variable.reconcile(&plan));
-        outcome::check_values(&program.graph, &variables, meta)?;
-        self.notes.extend(outcome::report(&program.graph, &variables, self.options.container)?);
-        let (constants, restorations) = self.load(&mut program.graph, &variables, &mut plan, &ends)?;
+        checks::check_values(&program.graph, &variables, meta)?;
+        self.notes.extend(checks::report(&program.graph, &variables, self.options.container)?);
+        let (constants, restorations) = self.load(&mut program.graph, &variables, &mut plan, &endpoints)?;
 
         let init = match loader_initializes && restorations.is_empty() {
             true => None,
-            false => state::join_initializers(&mut program.graph, &ends, &variables, &restorations)?,
+            false => state::join_initializers(&mut program.graph, &endpoints, &variables, &restorations)?,
         };
         state::strip_meta_graph(&program.graph, meta, init);
         if self.options.container == Container::Graph {
-            (ends.initializers, ends.assets) = Default::default();
+            (endpoints.initializers, endpoints.assets) = Default::default();
         }
-        ends.initializers.extend(init);
-        substitute::substitute(program, &usages, &ends, &variables, constants)?;
-        self.notes.extend(names.map(|names| names.give(&mut program.graph, meta)));
+        endpoints.initializers.extend(init);
+        substitute::substitute(program, &usages, &endpoints, &variables, constants)?;
+        self.notes.extend(names.map(|names| names.apply(&mut program.graph, meta)));
         self.report_initializer(&program.graph, meta);
         program.forget_registered_gradients();
         Ok(())
     }
 
-    fn settle_signatures(&mut self, graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Result<(), String> {
+    fn choose_signatures(&mut self, graph: &Graph, meta: &mut MetaGraph, given: &Resolved) -> Result<(), String> {
         meta.def.signature_def.remove(TRAIN_KEY);
         let (has_signature, has_fetch) = (meta.signatures().next().is_some(), !given.fetches.is_empty());
         match self.options.container {
@@ -221,7 +210,7 @@ impl Freezer<'_> {
         let (Some(first), Some(objects)) = (unrestored.first(), &meta.def.object_graph_def) else { return Ok(()) };
         let checkpoint = self.checkpoint(Some(&program.graph[first]))?;
         if let Some(note) = unrestored.restore(program, objects, checkpoint, plan)? {
-            outcome::check_output_shapes(program, meta).map_err(|problem| format!("{problem}, since {note}"))?;
+            checks::check_output_shapes(program, meta).map_err(|problem| format!("{problem}, since {note}"))?;
             self.notes.push(note);
         }
         Ok(())
@@ -233,16 +222,16 @@ impl Freezer<'_> {
         meta: &MetaGraph,
         variables: &[Variable],
     ) -> Result<Plan, String> {
-        // One that is written may do without a saved value, but must not lose one that is there.
+        // A variable that is written does not need a saved value, but must get one that exists.
         let is_saved = self.path.is_some_and(|prefix| prefix.with_added_extension("index").exists());
-        let mut wanting = variables.iter().filter(|variable| is_saved || matches!(variable.fate, Fate::Saved));
-        let first = wanting.next().map(|variable| &program.graph[variable.nodes[0]]);
+        let mut needing_value = variables.iter().filter(|variable| is_saved || variable.is_from_checkpoint());
+        let first = needing_value.next().map(|variable| &program.graph[variable.nodes[0]]);
         if first.is_none() && self.checkpoint.is_none() {
             return Ok(Plan::default());
         }
         let mut plan = weights::plan_by_names(program, meta, variables, self.checkpoint(first)?);
-        // Looking these up gives the error that says what the checkpoint lacks.
-        for variable in variables.iter().filter(|variable| matches!(variable.fate, Fate::Saved)) {
+        // These lookups will fail, with an error that names the missing tensor.
+        for variable in variables.iter().filter(|variable| variable.is_from_checkpoint()) {
             if !variable.nodes.iter().any(|id| plan.contains_key(id)) {
                 plan.extend(weights::by_name(&program.graph, variable.nodes[0]).map(|it| (it.target, vec![it])));
             }
@@ -250,19 +239,19 @@ impl Freezer<'_> {
         Ok(plan)
     }
 
-    /// Reads the values of the variables that go, and adds the nodes that restore the needed resources that stay.
+    /// Reads the values of the variables to freeze, and adds nodes that restore the needed resources that remain.
     fn load(
         &mut self,
         graph: &mut Graph,
         variables: &[Variable],
         plan: &mut Plan,
-        ends: &Ends,
+        endpoints: &Endpoints,
     ) -> Result<(Vec<Tensor>, Vec<NodeId>), String> {
-        let mut is_needed = graph.fan_in(ends.all());
+        let mut is_needed = graph.fan_in(endpoints.all());
         let mut frozen: Vec<Restoration> = Vec::new();
         for variable in variables {
             variable.nodes.iter().for_each(|id| is_needed[id.index()] = true);
-            if matches!(variable.fate, Fate::Saved) {
+            if variable.is_from_checkpoint() {
                 frozen.extend(variable.nodes.iter().filter_map(|id| plan.remove(id)).flatten().last());
             }
         }
@@ -287,9 +276,9 @@ impl Freezer<'_> {
             return;
         }
         let init = meta.init_op().filter(|name| node_of(graph, name).is_some());
-        self.notes.extend(init.map(|name| format!("run {name:?} once before all else, to fill its tables")));
+        self.notes.extend(init.map(|name| format!("run {name:?} once before anything else, to initialize its tables")));
         let assets = meta.assets().into_iter().filter(|(tensor, _)| node_of(graph, tensor).is_some());
         let assets = list(&assets.map(|(tensor, file)| format!("{tensor:?} for {file:?}")).collect::<Vec<_>>(), 8);
-        self.notes.extend(assets.map(|assets| format!("its assets stay behind, so feed their paths: {assets}")));
+        self.notes.extend(assets.map(|assets| format!("its assets are not copied, so feed their paths: {assets}")));
     }
 }

@@ -1,10 +1,10 @@
-//! State that only `tf.saved_model.load` gives a model, since it goes by the object graph and not by the saver.
+//! State that only `tf.saved_model.load` restores, since it uses the object graph rather than the saver.
 //!
 //! For a Keras 3 model, `tf.saved_model.save` writes a saver that restores other variables than the signatures read.
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{Graph, NodeId, Op, PartialShape, Program};
+use grapline_ir::{Graph, NodeId, OUTPUT_SHAPES, Op, Program};
 use grapline_proto::pb::{self, saved_object::Kind};
 use grapline_support::human::list;
 use rustc_hash::FxHashSet;
@@ -12,15 +12,15 @@ use rustc_hash::FxHashSet;
 use super::{
     anonymous::gives_anonymous_resource,
     restore::Saved,
-    variables::identity,
+    variables::resource_key,
     weights::{self, Plan},
 };
 use crate::{
     checkpoint::Checkpoint,
-    saved::{MetaGraph, mentions::node_of, signatures::parts},
+    saved::{MetaGraph, node_of, partial_shape},
 };
 
-/// The handles of each variable among the objects, by its number, if the saver leaves one of them without a value.
+/// By object id, the handles of each variable that has a needed handle which the saver does not restore.
 pub(super) struct Unrestored(BTreeMap<usize, Vec<NodeId>>);
 
 impl Unrestored {
@@ -38,8 +38,8 @@ impl Unrestored {
         self.0.values().next().map(|ids| ids[0])
     }
 
-    /// Makes one variable of each object's handles, and adds its restoration to `plan`. Gives a note for the user if
-    /// that changes the shape of a variable, and so perhaps those of the outputs.
+    /// Merges each object's handles into one variable, and adds its restoration to `plan`. Returns a note for the user
+    /// if that changes the shape of a variable, and so perhaps those of the outputs.
     pub fn restore(
         &self,
         program: &mut Program,
@@ -53,8 +53,8 @@ impl Unrestored {
             let (Some(Kind::Variable(variable)), Some(key)) = (kind, keys.get(object)) else { continue };
             let first = handles.iter().copied().find(|id| plan.contains_key(id)).unwrap_or(handles[0]);
             let Some(dtype) = graph[first].dtype("dtype") else { continue };
-            let shape = variable.shape.as_ref().map_or(PartialShape(None), PartialShape::from);
-            let name = identity(&graph[first], graph[first].name()).2;
+            let shape = partial_shape(&variable.shape);
+            let name = resource_key(&graph[first], graph[first].name()).2;
             let mut operation = graph[first].operation().clone().with("shared_name", name).with("shape", shape.clone());
             operation.retain_attrs(|attr| !attr.name().starts_with('_'));
             for &id in handles {
@@ -65,7 +65,7 @@ impl Unrestored {
             plan.entry(first).or_insert_with(|| vec![weights::assignment(graph, first, saved)]);
         }
         let Some(shards) = list(&shards, 5) else { return Ok(None) };
-        // They were recorded for the shapes of the shards.
+        // The recorded shapes were those of the shards.
         program.graphs_mut().for_each(forget_shapes);
         Ok(Some(format!(
             "as in `tf.saved_model.load`, each of these shards gets the whole of its ShardedVariable, so results may \
@@ -76,21 +76,21 @@ impl Unrestored {
 }
 
 fn forget_shapes(graph: &mut Graph) {
-    let recorded = graph.nodes().filter(|(_, node)| node.given_attr("_output_shapes").is_some()).map(|(id, _)| id);
+    let recorded = graph.nodes().filter(|(_, node)| node.given_attr(OUTPUT_SHAPES).is_some()).map(|(id, _)| id);
     for id in recorded.collect::<Vec<_>>() {
-        graph.edit_attrs(id, |operation| operation.retain_attrs(|attr| attr.name() != "_output_shapes"));
+        graph.edit_attrs(id, |operation| operation.forget_shapes());
     }
 }
 
-/// The signatures' calls that take such state. They are the only record of which object each resource is.
+/// The signatures' calls that take such state. They are the only record of which object each resource belongs to.
 pub(crate) fn calls_that_need_objects(program: &Program, meta: &MetaGraph) -> Vec<NodeId> {
     let graph = &program.graph;
     if meta.captures(graph).next().is_none() {
         return Vec::new();
     }
-    let outputs = meta.signatures().flat_map(|(_, signature)| parts(&signature.outputs));
-    let is_needed = graph.fan_in(outputs.filter_map(|part| node_of(graph, part.tensor)));
-    // A saver that cannot be followed, for a custom op's sake, counts as restoring all that it takes.
+
+    let is_needed = graph.fan_in(meta.output_parts().filter_map(|part| node_of(graph, part.tensor)));
+    // If the saver cannot be analyzed, assume that it restores everything that it takes.
     let Ok(Some(plan)) = weights::plan_of_saver(program, meta) else { return Vec::new() };
     let anonymous = meta.captures(graph).map(|(id, _)| id).filter(|&id| gives_anonymous_resource(program, id));
     let unrestored = Unrestored::of(graph, meta, &plan, &is_needed).0.into_values().flatten();

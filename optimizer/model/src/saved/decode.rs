@@ -1,4 +1,4 @@
-//! Takes a `SavedModel` and its meta graphs apart.
+//! Decodes a `SavedModel` and its meta graphs.
 
 use std::collections::BTreeSet;
 
@@ -10,13 +10,12 @@ use prost::Message;
 use super::{
     CONTEXT_COLLECTIONS, MetaGraph,
     field::{META_GRAPHS, meta_graph},
-    mentions,
-    signatures::is_reserved,
+    is_reserved, references,
 };
 
 const DAMAGED: &str = "it is truncated or damaged; fetch or export it again";
 
-/// The encoded meta graphs of a `SavedModel`, and its other fields whole.
+/// The encoded meta graphs of a `SavedModel`, and its other fields as raw bytes.
 pub(crate) fn split_saved_model(message: &Bytes) -> Result<(Vec<Bytes>, Vec<Bytes>), String> {
     let (mut meta_graphs, mut rest) = (Vec::new(), Vec::new());
     for field in wire::fields(message) {
@@ -31,8 +30,8 @@ pub(crate) fn split_saved_model(message: &Bytes) -> Result<(Vec<Bytes>, Vec<Byte
 }
 
 impl MetaGraph {
-    /// Gives the encoded `GraphDef` too.
-    pub fn decode(message: &Bytes) -> Result<(Self, Bytes), String> {
+    /// Also returns the encoded `GraphDef`.
+    pub(crate) fn decode(message: &Bytes) -> Result<(Self, Bytes), String> {
         let (mut def, mut graph_parts) = (pb::MetaGraphDef::default(), Vec::new());
         for field in wire::fields(message) {
             match field.map_err(|_| DAMAGED)? {
@@ -49,26 +48,26 @@ impl MetaGraph {
     }
 
     /// `given`, and the signatures of the other custom ops that the meta graph lists.
-    pub fn custom_ops(&self, given: &CustomOps) -> CustomOps {
+    pub(crate) fn custom_ops(&self, given: &CustomOps) -> CustomOps {
         let listed = self.def.meta_info_def.iter().flat_map(|info| &info.stripped_op_list).flat_map(|list| &list.op);
         let mut ops = given.clone();
         ops.add(pb::OpList { op: listed.filter(|op| given.get(&op.name).is_none()).cloned().collect() });
         ops
     }
 
-    /// To be called before the graph is edited, while a name can still be told from other text.
-    pub fn note_contexts(&mut self, graph: &Graph) {
+    /// Call this before the graph is edited, while node names can still be told from other strings.
+    pub(crate) fn note_contexts(&mut self, graph: &Graph) {
         let collections = CONTEXT_COLLECTIONS.iter().filter_map(|key| self.def.collection_def.get(*key));
         for collection in collections {
             if let Some(pb::collection_def::Kind::BytesList(list)) = &collection.kind {
-                let names = |context| mentions::in_bytes(context, graph).into_iter().map(str::to_owned).collect();
+                let names = |context| references::in_bytes(context, graph).into_iter().map(str::to_owned).collect();
                 self.contexts.extend(list.value.iter().map(|context| (context.clone(), names(context))));
             }
         }
     }
 }
 
-/// The parts of a model that the user asked for. An empty list asks for all.
+/// The meta graph and the signatures that the user selected. An empty list selects all.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Selection {
     pub tags: Vec<String>,
@@ -88,7 +87,7 @@ impl Selection {
             let is_wanted = |meta: &MetaGraph| set(meta.tags()) == set(&self.tags);
             let Some(position) = meta_graphs.iter().position(|(meta, _)| is_wanted(meta)) else {
                 let present = tag_sets(meta_graphs.iter().map(|(meta, _)| meta));
-                return Err(format!("no meta graph has just the tags {:?}; it has {present}", self.tags.join(",")));
+                return Err(format!("no meta graph has exactly the tags {:?}; it has {present}", self.tags.join(",")));
             };
             *meta_graphs = vec![meta_graphs.swap_remove(position)];
         }
@@ -106,7 +105,7 @@ impl Selection {
     }
 }
 
-/// As `--tags` takes them.
+/// Formats each meta graph's tags as `--tags` takes them.
 pub(crate) fn tag_sets<'a>(meta_graphs: impl Iterator<Item = &'a MetaGraph>) -> String {
     Vec::from_iter(meta_graphs.map(|meta| format!("{:?}", meta.tags().join(",")))).join(" and ")
 }

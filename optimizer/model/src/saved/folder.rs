@@ -6,35 +6,35 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-pub const BINARY_FILE: &str = "saved_model.pb";
-pub const TEXT_FILE: &str = "saved_model.pbtxt";
-pub const CHUNKED_FILE: &str = "saved_model.cpb";
+pub(crate) const BINARY_FILE: &str = "saved_model.pb";
+pub(crate) const TEXT_FILE: &str = "saved_model.pbtxt";
+pub(crate) const CHUNKED_FILE: &str = "saved_model.cpb";
 /// In the order in which TensorFlow looks for them.
-pub const MODEL_FILES: [&str; 3] = [BINARY_FILE, TEXT_FILE, CHUNKED_FILE];
-pub const FINGERPRINT: &str = "fingerprint.pb";
-pub const KERAS_METADATA: &str = "keras_metadata.pb";
-pub const VARIABLES: &str = "variables";
-pub const ASSETS: &str = "assets";
-pub const EXTRA_ASSETS: &str = "assets.extra";
-pub const DEBUG: &str = "debug";
-pub const DEBUG_INFO: &str = "debug/saved_model_debug_info.pb";
+pub(crate) const MODEL_FILES: [&str; 3] = [BINARY_FILE, TEXT_FILE, CHUNKED_FILE];
+pub(crate) const FINGERPRINT: &str = "fingerprint.pb";
+pub(crate) const KERAS_METADATA: &str = "keras_metadata.pb";
+pub(crate) const VARIABLES: &str = "variables";
+pub(crate) const ASSETS: &str = "assets";
+pub(crate) const EXTRA_ASSETS: &str = "assets.extra";
+pub(crate) const DEBUG: &str = "debug";
+pub(crate) const DEBUG_INFO: &str = "debug/saved_model_debug_info.pb";
 
 /// The files that TensorFlow, Keras, TensorFlow Hub and TF-Agents put at the top of the folder.
-pub const FILES: [&str; 7] =
+pub(crate) const FILES: [&str; 7] =
     [BINARY_FILE, TEXT_FILE, CHUNKED_FILE, FINGERPRINT, KERAS_METADATA, "tfhub_module.pb", "policy_specs.pbtxt"];
-pub const FOLDERS: [&str; 4] = [VARIABLES, ASSETS, EXTRA_ASSETS, DEBUG];
+pub(crate) const FOLDERS: [&str; 4] = [VARIABLES, ASSETS, EXTRA_ASSETS, DEBUG];
 
 /// The file that TensorFlow would read, if the folder is a SavedModel.
-pub fn model_file(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn model_file(folder: &Path) -> Option<PathBuf> {
     MODEL_FILES.into_iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-pub fn is_model_file(path: &Path) -> bool {
+pub(crate) fn is_model_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == BINARY_FILE || name == TEXT_FILE)
 }
 
 /// Whether `name` is one of `parts`, or lies in one.
-pub fn is_within(name: &Path, parts: &[&str]) -> bool {
+pub(crate) fn is_within(name: &Path, parts: &[&str]) -> bool {
     parts.iter().any(|part| name.starts_with(part))
 }
 
@@ -44,9 +44,11 @@ pub fn asset_path(folder: &Path, name: &str) -> Option<PathBuf> {
     is_inside.then(|| folder.join(ASSETS).join(name))
 }
 
-/// The entries below `root` that `takes` wants, by their names within it, each folder before what it holds. No link is
-/// followed.
-pub fn walk(root: &Path, mut takes: impl FnMut(&Path, FileType) -> bool) -> io::Result<Vec<(PathBuf, FileType)>> {
+/// The entries below `root` that `takes` accepts, as relative paths, parents first. Symlinks are not followed.
+pub(crate) fn walk(
+    root: &Path,
+    mut takes: impl FnMut(&Path, FileType) -> bool,
+) -> io::Result<Vec<(PathBuf, FileType)>> {
     let (mut taken, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = pending.pop() {
         let named =
@@ -55,7 +57,7 @@ pub fn walk(root: &Path, mut takes: impl FnMut(&Path, FileType) -> bool) -> io::
             .and_then(|entries| entries.map(named).collect::<io::Result<Vec<_>>>())
             .map_err(|error| io::Error::other(format!("{} cannot be listed: {error}", root.join(&folder).display())))?;
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        // A volume has this from the start.
+        // A fresh file system has this folder at its root.
         entries.retain(|(name, kind)| name != "lost+found" && takes(name, *kind));
         pending.extend(entries.iter().filter(|(_, kind)| kind.is_dir()).map(|(name, _)| name.clone()));
         taken.extend(entries);

@@ -1,30 +1,26 @@
-//! What a `MetaGraphDef` and a SavedModel put around a graph.
+//! The parts of a `MetaGraphDef` and a SavedModel other than the graph.
 
 mod captures;
-mod copy;
 mod decode;
-mod earlier;
 mod encode;
 pub mod folder;
-mod links;
-pub mod mentions;
 mod op_list;
-mod output;
 pub(super) mod parameters;
 mod preserve;
-mod respell;
-pub mod signatures;
-mod swap;
+mod references;
+mod rename;
+mod signatures;
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use grapline_proto::pb;
 
-pub(super) use copy::Origin;
-pub(super) use decode::{Selection, split_saved_model, tag_sets};
-pub(super) use encode::join_saved_model;
-pub(super) use output::{Output, Sources};
+pub(crate) use self::{
+    decode::{Selection, split_saved_model, tag_sets},
+    encode::join_saved_model,
+};
+pub use self::{references::*, signatures::*};
 
 /// Field numbers, by message.
 mod field {
@@ -51,22 +47,22 @@ mod field {
     }
 }
 
-/// The collections that describe first-generation branches and loops, which `tf.gradients` needs.
+/// The collections that describe TF1 conds and while loops, which `tf.gradients` needs.
 const CONTEXT_COLLECTIONS: [&str; 2] = ["cond_context", "while_context"];
 
 /// A `MetaGraphDef` without its graph.
 #[derive(Debug, Clone, Default)]
 pub struct MetaGraph {
-    /// Open to edits of its signatures, collections and tags, and to losing its saver and its object graph.
+    /// Its signatures, collections and tags may be edited, and its saver and object graph removed.
     pub def: pb::MetaGraphDef,
-    pub is_frozen: bool,
-    /// Whether `def` has other objects or records of functions than were read.
-    pub has_edited_objects: bool,
+    pub(crate) is_frozen: bool,
+    /// Whether the objects or concrete functions in `def` have changed since it was read.
+    pub(crate) has_edited_objects: bool,
     /// The message that it was read from, which has the fields that `def` lacks.
     origin: Bytes,
     /// Each entry of the [`CONTEXT_COLLECTIONS`], with the tensors that it names.
     contexts: Vec<(Bytes, Vec<String>)>,
-    /// By the name of a node that gives a resource, the number of the object that it stands for.
+    /// The object id for each node that outputs a resource, by node name.
     captures: BTreeMap<String, usize>,
 }
 

@@ -1,14 +1,14 @@
-//! Keeps a meta graph's `stripped_op_list` true: the signature of each op in use, and of no other.
+//! Updates a meta graph's `stripped_op_list` to hold the `OpDef` of each op in use, and no other.
 
 use std::collections::BTreeMap;
 
-use crate::operations;
 use grapline_ir::{Operation, Program};
 use grapline_proto::{pb, wire};
 use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::encode::{Change, rewritten};
+use crate::analysis::operations;
 
 const OP: u32 = 1;
 

@@ -1,21 +1,17 @@
-//! Protects all that TensorFlow's two loaders look for by name.
+//! Preserves every node and function that TensorFlow's two loaders look up by name.
 //!
-//! The older one runs the top graph. `tf.saved_model.load` runs the functions that the object graph names, if there is
-//! one, and takes only constants from the top graph. A node that must stay just as it is counts as fed.
+//! The session loader runs the top graph. `tf.saved_model.load` runs the functions of the object graph, if there is
+//! one, and takes only constants from the top graph. A node that must not change at all is marked as fed.
 
 use grapline_ir::{Graph, NodeId, Op, Program};
 use grapline_proto::pb::{self, collection_def, saved_object::Kind};
 use grapline_rewrite::is_differentiable;
 
-use super::{
-    CONTEXT_COLLECTIONS, MetaGraph,
-    mentions::{in_collection, node_of},
-    signatures::parts,
-};
+use super::{CONTEXT_COLLECTIONS, MetaGraph, concrete_functions, in_collection, node_of, nodes_of};
 
 impl MetaGraph {
-    /// To be called once all else that must stay is marked.
-    pub fn preserve(&self, program: &mut Program) {
+    /// Call this after all other preserved nodes are marked.
+    pub(crate) fn preserve(&self, program: &mut Program) {
         let (kept, fed) = self.named_nodes(&program.graph);
         kept.into_iter().for_each(|id| program.graph.preserve(id));
         fed.into_iter().for_each(|id| program.graph.mark_fed(id));
@@ -29,11 +25,11 @@ impl MetaGraph {
     }
 
     /// The nodes to keep, and those that may be fed.
-    pub fn named_nodes(&self, graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
+    pub(crate) fn named_nodes(&self, graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
         let (mut kept, mut fed) = (self.object_constants(graph), Vec::new());
         for signature in self.def.signature_def.values() {
-            kept.extend(parts(&signature.outputs).iter().filter_map(|part| node_of(graph, part.tensor)));
-            fed.extend(parts(&signature.inputs).iter().filter_map(|part| node_of(graph, part.tensor)));
+            kept.extend(nodes_of(graph, &signature.outputs));
+            fed.extend(nodes_of(graph, &signature.inputs));
         }
         fed.extend(self.assets().iter().filter_map(|(tensor, _)| node_of(graph, tensor)));
         if let Some(saver) = &self.def.saver_def {
@@ -50,7 +46,7 @@ impl MetaGraph {
                 _ => kept.extend(named),
             }
         }
-        // An old description of a resource variable names no read, and the loader guesses this one.
+        // An old `VariableDef` of a resource variable names no read op, so the loader guesses this name.
         let handles = kept.iter().filter(|&&id| graph[id].op() == Op::VarHandleOp);
         let reads: Vec<_> =
             handles.filter_map(|&id| graph.find(&format!("{}/Read/ReadVariableOp", graph[id].name()))).collect();
@@ -59,7 +55,7 @@ impl MetaGraph {
     }
 
     /// The constants that `tf.saved_model.load` takes from the top graph.
-    pub fn object_constants(&self, graph: &Graph) -> Vec<NodeId> {
+    pub(crate) fn object_constants(&self, graph: &Graph) -> Vec<NodeId> {
         let constant = |object: &pb::SavedObject| match &object.kind {
             Some(Kind::Constant(constant)) => node_of(graph, &constant.operation),
             _ => None,
@@ -67,7 +63,7 @@ impl MetaGraph {
         self.def.object_graph_def.iter().flat_map(|objects| &objects.nodes).filter_map(constant).collect()
     }
 
-    /// `tf.gradients` needs every node of a first-generation branch or loop to be the one that its context lists.
+    /// `tf.gradients` needs the nodes of a TF1 cond or while loop to be exactly those that its context lists.
     fn pin_differentiable_contexts(&self, graph: &mut Graph) {
         let is_needed = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
         for (_, names) in &self.contexts {
@@ -85,15 +81,13 @@ fn preserve_objects(objects: &pb::SavedObjectGraph, program: &mut Program) {
     objects.concrete_functions.keys().for_each(|function| _ = program.export(function));
     for kind in objects.nodes.iter().filter_map(|object| object.kind.as_ref()) {
         match kind {
-            Kind::Function(function) => function.concrete_functions.iter().for_each(|name| _ = program.export(name)),
-            Kind::BareConcreteFunction(function) => _ = program.export(&function.concrete_function_name),
             // A custom gradient reads it.
             Kind::CapturedTensor(tensor) => {
                 if let Some(body) = program.export(&tensor.concrete_function).and_then(|function| function.body_mut()) {
                     node_of(&body.graph, &tensor.name).into_iter().for_each(|id| body.graph.mark_fed(id));
                 }
             }
-            Kind::Constant(_) | Kind::UserObject(_) | Kind::Asset(_) | Kind::Variable(_) | Kind::Resource(_) => {}
+            _ => concrete_functions(kind).iter().for_each(|name| _ = program.export(name)),
         }
     }
 }

@@ -1,22 +1,19 @@
-//! Has the signatures follow the graph: their inputs, their shapes and their keys.
+//! Updates the inputs, shapes and keys of signatures to match the edited graph.
 
 use std::collections::BTreeMap;
 
-use grapline_ir::{Constant, Graph, NodeId, PartialShape};
+use grapline_ir::{Constant, Graph, PartialShape};
 use grapline_proto::pb::{self, tensor_info::Encoding};
 use grapline_shapes::Shapes;
 
-use super::{operation::Operation, rename::Keys};
+use super::{editor::Editor, rename::Keys};
 use crate::{
-    destination::Container,
-    saved::{
-        mentions::{node_of, value_of},
-        parameters,
-        signatures::{parts, tensor_info},
-    },
+    Container,
+    analysis::node_mask,
+    saved::{node_of, nodes_of, parameters, partial_shape, parts, tensor_info, value_of},
 };
 
-/// What became of one signature.
+/// The change to one signature.
 pub(super) struct Change<'a> {
     pub key: &'a str,
     pub old: &'a pb::SignatureDef,
@@ -26,15 +23,15 @@ pub(super) struct Change<'a> {
     pub bound: &'a BTreeMap<String, Constant>,
 }
 
-/// What the new shapes of inputs mean for other tensors.
+/// The effect of the new input shapes on other tensors.
 struct Reshaping {
     shapes: Shapes,
     is_reached: Vec<bool>,
     is_loosened: Vec<bool>,
 }
 
-impl Operation<'_> {
-    /// To be called once the signatures have the new names of their tensors.
+impl Editor<'_> {
+    /// Call this once the signatures have the new names of their tensors.
     pub(super) fn update_signatures(&mut self, keys: &Keys) -> Result<(), String> {
         let signatures: Vec<_> = self.meta.signatures().map(|(key, it)| (key.to_owned(), it.clone())).collect();
         let reshaping = (!signatures.is_empty() && !self.replacements.is_empty()).then(|| self.reshaping());
@@ -66,27 +63,26 @@ impl Operation<'_> {
 
     fn reshaping(&self) -> Reshaping {
         let graph = &self.program.graph;
-        let marks = |nodes: Vec<NodeId>| {
-            let mut marks = vec![false; graph.id_bound()];
-            nodes.into_iter().for_each(|id| marks[id.index()] = true);
-            marks
-        };
-        let is_reached = marks(graph.fan_out(self.replacements.iter().map(|it| it.new)));
-        Reshaping { shapes: Shapes::infer(graph, self.program), is_reached, is_loosened: marks(self.loosened()) }
+
+        let is_reached = node_mask(graph, graph.fan_out(self.replacements.iter().map(|it| it.new)));
+        Reshaping {
+            shapes: Shapes::infer(graph, self.program),
+            is_reached,
+            is_loosened: node_mask(graph, self.loosened()),
+        }
     }
 
-    /// Drops the inputs that are bound or cut off, and adds those of cuts. Gives the bound values.
+    /// Drops the inputs that are bound or no longer needed, and adds the new placeholders. Returns the bound values.
     fn update_inputs(&mut self, key: &str, signature: &mut pb::SignatureDef) -> BTreeMap<String, Constant> {
         let graph = &self.program.graph;
-        let nodes_of = |infos| Vec::from_iter(parts(infos).iter().filter_map(|part| node_of(graph, part.tensor)));
-        let is_needed = graph.fan_in(nodes_of(&signature.outputs));
+
+        let is_needed = graph.fan_in(nodes_of(graph, &signature.outputs));
         let met: Vec<_> = self.replacements.iter().filter(|it| is_needed[it.new.index()]).collect();
         let was_needed = graph.fan_in(met.iter().map(|it| it.old.node));
 
         let (mut bound, mut fed, mut cut_off) = (BTreeMap::new(), Vec::new(), Vec::new());
         for (name, info) in &signature.inputs {
-            let entry = BTreeMap::from([(name.clone(), info.clone())]);
-            let nodes = Vec::from_iter(parts(&entry).iter().filter_map(|part| node_of(graph, part.tensor)));
+            let nodes = nodes_of(graph, &BTreeMap::from([(name.clone(), info.clone())]));
             let constant = self.replacements.iter().find(|it| nodes == [it.new]).and_then(|it| it.constant.clone());
             if let Some(constant) = constant {
                 bound.insert(name.clone(), constant);
@@ -126,7 +122,7 @@ impl Operation<'_> {
 
 fn update_shape(graph: &Graph, info: &mut pb::TensorInfo, reshaping: &Reshaping) {
     let is_loosened = |tensor: &str| node_of(graph, tensor).is_some_and(|id| reshaping.is_loosened[id.index()]);
-    let stated = info.tensor_shape.as_ref().map_or(PartialShape(None), PartialShape::from);
+    let stated = partial_shape(&info.tensor_shape);
     let shape = match &mut info.encoding {
         Some(Encoding::Name(tensor)) => {
             let Some(value) = value_of(graph, tensor).filter(|it| reshaping.is_reached[it.node.index()]) else {
@@ -146,7 +142,7 @@ fn update_shape(graph: &Graph, info: &mut pb::TensorInfo, reshaping: &Reshaping)
     info.tensor_shape = shape.as_ref().map(Into::into).or(info.tensor_shape.take());
 }
 
-/// Fails if `tf.saved_model.load` would trip over the key `input`.
+/// Fails if `tf.saved_model.load` would reject the key `input`.
 fn check_loads(key: &str, signature: &pb::SignatureDef, input: &str) -> Result<(), String> {
     let (own, others): (BTreeMap<_, _>, _) = signature.inputs.clone().into_iter().partition(|(key, _)| key == input);
     let others: Vec<_> = parts(&others).into_iter().map(|part| part.key).collect();
@@ -160,7 +156,7 @@ fn check_loads(key: &str, signature: &pb::SignatureDef, input: &str) -> Result<(
     ))
 }
 
-/// Fails with a key that would come twice.
+/// The error is a duplicate key.
 fn rekeyed<T>(entries: BTreeMap<String, T>, keys: &Keys) -> Result<BTreeMap<String, T>, String> {
     let mut renamed = BTreeMap::new();
     for (key, entry) in entries {

@@ -1,24 +1,23 @@
-//! Runs a model on given or made-up inputs, in the built-in engine or in TensorFlow.
+//! Runs a model on given or generated inputs, in the built-in engine or in TensorFlow.
 
 mod arrays;
-pub(crate) mod engine;
+pub(crate) mod call_objects;
+mod engine;
+pub(crate) mod entry;
 pub(crate) mod inputs;
 pub(crate) mod numbers;
 mod options;
-pub(crate) mod prepared;
+mod prepared;
 pub(crate) mod print;
+mod startup;
 pub(crate) mod state;
 
 use std::convert::Infallible;
 
 use grapline_ir::{Tensor, Value};
-use grapline_model::{Interface, Model, entries::Entry};
+use grapline_model::{Interface, Model};
 
-use self::{
-    engine::{Engine, Stop},
-    inputs::{Attempt, Given, Inputs},
-    prepared::{Feeds, Prepared},
-};
+use self::entry::{MissingTensor, guessed_entry, named_entry, signature_entries};
 
 pub use self::{
     arrays::ArrayFile,
@@ -26,8 +25,15 @@ pub use self::{
     options::{RunError, RunOptions},
     print::{tensor_text, tensor_type},
 };
+pub(crate) use self::{
+    engine::{Cause, Computed, Engine, RaisedError, RunFailure, Session},
+    entry::{Endpoint, Entry},
+    inputs::{Attempt, Given, Inputs, Keys},
+    prepared::{Feeds, Prepared},
+    startup::Step,
+};
 
-/// What one run of a model took and gave, by name.
+/// The inputs and outputs of one run, by name.
 #[derive(Debug, Default)]
 pub struct Ran {
     pub engine: String,
@@ -36,9 +42,9 @@ pub struct Ran {
     pub notes: Vec<String>,
 }
 
-/// Runs the fetches, or else the default signature, or else all that nothing reads.
+/// Runs the fetches, or else the default signature, or else the guessed outputs.
 pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
-    let unrunnable = |stop: Stop| RunError::Unrunnable(format!("the model cannot be run: {stop}"));
+    let unrunnable = |stop: RunFailure| RunError::Unrunnable(format!("the model cannot be run: {stop}"));
     let mut given = Given::read(&options.inputs)?;
     if given.set_count() > 1 {
         return Err(RunError::Usage("a run takes one .npz file; put all its inputs in that".to_owned()));
@@ -53,9 +59,9 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     let is_stateful = state::writes_state(&prepared.program, prepared.entry.roots());
     let (mut session, mut last) = (None, None::<(Feeds, _)>);
     let Ok(attempt) = inputs.attempt::<Infallible>(0, |feeds| {
-        let opened = session.take().map_or_else(|| prepared.open(&engine).map_err(Stop::at_start), Ok);
-        let computed = opened.and_then(|it| session.insert(it).run(&prepared.step(feeds), &prepared.fetches(), &[]));
-        // What a try did to the state is not to show in the next.
+        let loaded = session.take().map_or_else(|| prepared.open(&engine).map_err(RunFailure::at_start), Ok);
+        let computed = loaded.and_then(|it| session.insert(it).run(&prepared.step(feeds), &prepared.fetches(), &[]));
+        // One attempt's state must not affect the next.
         session.take_if(|_| is_stateful);
         let attempt =
             computed.as_ref().map_or_else(|stop| Attempt::Stopped(stop.clone()), |it| Attempt::of(&it.outputs));
@@ -66,17 +72,18 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     });
     let (feeds, outputs) = match (last, attempt) {
         (Some(last), _) => last,
-        (None, Attempt::Stopped(stop)) => return Err(unrunnable(stop.with_advice(!inputs.made_up().is_empty()))),
+        (None, Attempt::Stopped(stop)) => return Err(unrunnable(stop.with_advice(!inputs.generated().is_empty()))),
         (None, _) => unreachable!("a run that was not stopped has outputs"),
     };
     let entry = &prepared.entry;
-    let made_up = Some(inputs.made_up()).filter(|names| !names.is_empty());
-    let made_up = made_up.map(|names| format!("{names:?} had random values, from the seed {}", options.seed));
+    let generated = Some(inputs.generated()).filter(|names| !names.is_empty());
+    let generated = generated.map(|names| format!("{names:?} had random values, from the seed {}", options.seed));
+    let names = |endpoints: &[Endpoint]| Vec::from_iter(endpoints.iter().map(|it| it.name.clone())).into_iter();
     Ok(Ran {
         engine: engine.name(),
-        inputs: entry.inputs.iter().zip(feeds).filter_map(|(end, tensor)| Some((end.name.clone(), tensor?))).collect(),
-        outputs: entry.outputs.iter().map(|end| end.name.clone()).zip(outputs).collect(),
-        notes: prepared.note().into_iter().chain(made_up).collect(),
+        inputs: names(&entry.inputs).zip(feeds).filter_map(|(name, tensor)| Some((name, tensor?))).collect(),
+        outputs: names(&entry.outputs).zip(outputs).collect(),
+        notes: prepared.note().into_iter().chain(generated).collect(),
     })
 }
 
@@ -95,7 +102,7 @@ fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, S
             let mut entry = entries.swap_remove(at);
             if entry.signature.is_none() {
                 let is_needed = entry.needed(&[]);
-                entry.inputs.extend(keyed.into_iter().filter(|end| is_needed[end.value.node.index()]));
+                entry.inputs.extend(keyed.into_iter().filter(|input| is_needed[input.value.node.index()]));
             }
             Ok(entry)
         }
@@ -103,27 +110,24 @@ fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, S
     }
 }
 
-/// The signatures of one graph and then its fetches, or without either the ends that are `available`. Also gives the
-/// tensors that may be fed.
+/// The entries for a meta graph's signatures and then for the fetches. Without either, the guessed outputs that are
+/// available. Also returns the tensors that may be fed.
 pub(crate) fn entries_of<'m>(
     model: &'m Model,
     options: &RunOptions,
     is_available: impl Fn(&str) -> bool,
 ) -> Result<(Vec<Entry<'m>>, Vec<Value>), String> {
-    let (named, feeds) = model.named_entry(&options.interface).map_err(|error| error.to_string())?;
-    let initializers = model.named_entry(&Interface::default().fetch(&options.initializers));
-    initializers.map_err(|error| error.to_string().replacen("fetch", "run", 1))?;
-    let broken = |(key, name)| {
+    let (named, feeds) = named_entry(model, &options.interface).map_err(|error| error.to_string())?;
+    let initializers = named_entry(model, &Interface::default().fetch(&options.initializers));
+    initializers.map_err(|error| error.with_verb("run").to_string())?;
+    let missing = |MissingTensor { signature: key, name }| {
         format!("the signature {key:?} names {name:?}, which the graph lacks; choose another with --signature")
     };
-    let mut entries = model.signature_entries().into_iter().collect::<Result<Vec<_>, _>>().map_err(broken)?;
+    let mut entries = signature_entries(model).into_iter().collect::<Result<Vec<_>, _>>().map_err(missing)?;
     entries.extend(named);
     if entries.is_empty() {
-        entries.push(
-            Some(model.guessed_entry(is_available))
-                .filter(|entry| !entry.outputs.is_empty())
-                .ok_or("nothing in the model looks like an output; name one with --fetch")?,
-        );
+        let guessed = Some(guessed_entry(model, is_available)).filter(|entry| !entry.outputs.is_empty());
+        entries.push(guessed.ok_or("nothing in the model looks like an output; name one with --fetch")?);
     }
     Ok((entries, feeds))
 }

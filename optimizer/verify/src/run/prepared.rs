@@ -1,17 +1,15 @@
-//! One way to call a model, made ready for an engine.
+//! An entry point with its startup steps, ready for an engine.
 
 use grapline_ir::{FrameId, Frames, NodeId, Op, Program, Tensor, Value};
-use grapline_model::{
-    Model,
-    entries::{Entry, tensor_named},
-    startup::{Loading, Startup, Step},
-};
+use grapline_model::Model;
 use rustc_hash::FxHashSet;
 
 use super::{
     RunOptions,
-    engine::{Engine, Session, Stop},
-    numbers::Tally,
+    engine::{Engine, RunFailure, Session},
+    entry::{Entry, tensor_named},
+    numbers::{Tally, has_elements},
+    startup::{Loading, Startup, Step, startup},
 };
 
 /// A tensor for each input of an entry, or `None` where the graph computes it.
@@ -22,27 +20,31 @@ pub(crate) struct Prepared<'m> {
     /// A copy with the same ids, which may be edited before it is opened.
     pub program: Program,
     pub startup: Startup,
-    /// Those that the user named.
+    /// The initializers that the user named.
     pub initializers: Vec<NodeId>,
 }
 
 impl<'m> Prepared<'m> {
-    /// `original` is the model itself, or the one that it was made from. Initializers that only that has are left out.
+    /// `original` is the model itself, or the one that it was made from. Initializers that the model lacks are skipped.
     pub fn new(entry: Entry<'m>, original: &Model, options: &RunOptions) -> Result<Self, String> {
         let mut program = entry.model.program().clone();
         let found = options.initializers.iter().filter_map(|name| tensor_named(entry.graph(), name));
         let initializers = Vec::from_iter(found.map(|value| value.node));
         let how = Loading { checkpoint: options.checkpoint.as_deref(), initializers: &initializers, original };
-        let startup = entry.model.startup(&mut program, &entry.roots(), &how)?;
+        let startup = startup(entry.model, &mut program, &entry.roots(), &how)?;
         Ok(Self { entry, program, startup, initializers })
     }
 
-    pub fn open<'a>(&'a self, engine: &'a Engine) -> Result<Box<dyn Session + 'a>, Stop> {
+    pub fn open<'a>(&'a self, engine: &'a Engine) -> Result<Box<dyn Session + 'a>, RunFailure> {
         self.open_variant(engine, &self.program)
     }
 
-    /// `program` is a copy of ours with other edges.
-    pub fn open_variant<'a>(&'a self, engine: &'a Engine, program: &'a Program) -> Result<Box<dyn Session + 'a>, Stop> {
+    /// `program` is an edited copy of ours, with the same node ids.
+    pub fn open_variant<'a>(
+        &'a self,
+        engine: &'a Engine,
+        program: &'a Program,
+    ) -> Result<Box<dyn Session + 'a>, RunFailure> {
         let mut session = engine.open(program, &self.startup)?;
         self.startup.steps.iter().try_for_each(|step| session.run(step, &[], &[]).map(drop))?;
         Ok(session)
@@ -54,30 +56,31 @@ impl<'m> Prepared<'m> {
 
     /// `entry` is a part of ours.
     pub fn step_of(&self, entry: &Entry, feeds: &Feeds) -> Step {
-        let given = entry.inputs.iter().zip(feeds).filter_map(|(end, tensor)| Some((end.value, tensor.clone()?)));
+        let given =
+            entry.inputs.iter().zip(feeds).filter_map(|(endpoint, tensor)| Some((endpoint.value, tensor.clone()?)));
         let mut feeds: Vec<_> = given.chain(self.startup.assets.iter().cloned()).collect();
         // Two keys of a signature may name one tensor.
         feeds.sort_by_key(|(value, _)| *value);
         feeds.dedup_by_key(|(value, _)| *value);
-        Step { feeds, targets: entry.targets.iter().map(|end| end.value.node).collect() }
+        Step { feeds, targets: entry.targets.iter().map(|endpoint| endpoint.value.node).collect() }
     }
 
     pub fn fetches(&self) -> Vec<Value> {
-        self.entry.outputs.iter().map(|end| end.value).collect()
+        self.entry.outputs.iter().map(|endpoint| endpoint.value).collect()
     }
 
-    /// What the user did not ask for, and should know of.
+    /// A note that names the guessed initializers.
     pub fn note(&self) -> Option<String> {
         let names: Vec<_> = self.startup.guessed.iter().map(|&id| self.program.graph[id].name()).collect();
-        (!names.is_empty()).then(|| format!("{names:?} ran first, to give the model its state; --init names other ops"))
+        (!names.is_empty()).then(|| format!("{names:?} ran first, to initialize the model; --init names other ops"))
     }
 
-    /// In order, the tensors that follow from the inputs and that every call computes once, whichever inputs it feeds.
+    /// In topological order, the tensors that depend on the inputs and that every call computes exactly once.
     pub fn inner_tensors(&self) -> Vec<Value> {
         let graph = self.entry.graph();
         let inputs = self.entry.input_values();
         let (is_needed, frames) = (self.entry.needed(&inputs), Frames::of(graph));
-        // For each node, whether it follows from an input, and how many branches it lies in.
+        // For each node, whether it depends on an input, and its depth in TF1 branches.
         let mut facts = vec![(false, 0u32); graph.id_bound()];
         inputs.iter().for_each(|input| facts[input.node.index()].0 = true);
         let (inputs, mut tensors) = (FxHashSet::from_iter(inputs), Vec::new());
@@ -95,21 +98,16 @@ impl<'m> Prepared<'m> {
                 }
                 _ => depth,
             };
-            // What a loop takes in on a later turn has not been seen yet.
+            // A loop's back edges have not been visited yet, so its exits are assumed to depend on an input.
             facts[id.index()] = (facts[id.index()].0 || varies || node.op().is_exit(), depth);
             if facts[id.index()].0 && depth == 0 && frames.of_outputs(id) == FrameId::ROOT {
                 let is_plain = |value: &Value| {
-                    let has_values = graph
-                        .dtype_of(*value)
-                        .is_some_and(|it| it.size().is_some() || it == grapline_ir::DType::String);
+                    let has_values = graph.dtype_of(*value).is_some_and(has_elements);
                     has_values && read.contains(value) && !node.may_output_ref(value.port()) && !inputs.contains(value)
                 };
-                // A state's handle or a loop's flow stands for something else.
-                let ports = if node.op_name().starts_with("TensorArray") && node.op() != Op::TensorArrayGatherV3 {
-                    0
-                } else {
-                    node.output_count().unwrap_or(0)
-                };
+                // A TensorArray's handle and flow are not data.
+                let is_flow = node.op().is_tensor_array() && node.op() != Op::TensorArrayGatherV3;
+                let ports = if is_flow { 0 } else { node.output_count().unwrap_or(0) };
                 tensors.extend((0..ports).map(|port| id.output(port)).filter(is_plain));
             }
         }

@@ -1,6 +1,6 @@
-//! What the ops that read an input tell of the values that it should have. None of it is sure.
+//! Guesses valid shapes and values for an input from the ops that read it.
 
-use std::collections::VecDeque;
+use std::{cell::OnceCell, collections::VecDeque};
 
 use grapline_ir::{Constant, DType, Graph, Node, Op, Program, Tensor, Value};
 use grapline_shapes::{CallSites, Fact, Shapes};
@@ -8,38 +8,38 @@ use rustc_hash::FxHashSet;
 
 use super::text::Text;
 
-/// The tensors that are looked at for one input.
-const MOST_STEPS: usize = 400;
+/// The limit on the tensors that are visited for one input.
+const MAX_STEPS: usize = 400;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Hints {
     pub rank: Option<usize>,
-    /// Each after its axis, counted from the last.
+    /// Pairs of an axis, counted from the last, and its size.
     pub sizes: Vec<(usize, usize)>,
-    /// Windows slide over it, and shrink it.
+    /// It feeds a convolution or a pooling op, so it must not be too small.
     pub is_image: bool,
     /// Its elements are indices, below this.
     pub bound: Option<usize>,
-    /// The constant whose rows they pick.
+    /// The constant that they index into.
     pub table: Option<Constant>,
-    /// It may decide a size or the turns of a loop, so that large values would never finish.
-    pub steers: bool,
+    /// It may control a size or a loop's trip count, so a run with large values would never finish.
+    pub controls_size: bool,
     /// Its elements are looked up in a table.
     pub is_key: bool,
     pub text: Option<Text>,
 }
 
 /// The shapes of all the graphs of a program.
-pub(super) struct Survey<'a> {
+pub(super) struct ProgramShapes<'a> {
     program: &'a Program,
     top: Shapes,
-    sites: std::cell::OnceCell<CallSites>,
-    bodies: Vec<std::cell::OnceCell<Shapes>>,
+    sites: OnceCell<CallSites>,
+    bodies: Vec<OnceCell<Shapes>>,
 }
 
-/// A tensor that follows from the input.
+/// A tensor that is derived from the input.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Trail {
+struct Derived {
     /// The position of the function that it is in.
     function: Option<usize>,
     value: Value,
@@ -47,7 +47,7 @@ struct Trail {
     has_values: bool,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ProgramShapes<'a> {
     pub fn of(program: &'a Program) -> Self {
         let bodies = program.functions().iter().map(|_| Default::default()).collect();
         Self { program, top: Shapes::infer(&program.graph, program), sites: Default::default(), bodies }
@@ -62,59 +62,50 @@ impl<'a> Survey<'a> {
             return (&self.program.graph, &self.top);
         };
         let sites = self.sites.get_or_init(|| CallSites::of(self.program, |_| false));
-        (
-            &body.graph,
-            self.bodies[at].get_or_init(|| Shapes::infer_given(&body.graph, self.program, sites.arguments(at))),
-        )
+        let infer = || Shapes::infer_given(&body.graph, self.program, sites.arguments(at));
+        (&body.graph, self.bodies[at].get_or_init(infer))
     }
 
     pub fn hints(&self, input: Value, dtype: DType) -> Hints {
         let mut hints = Hints::default();
-        let mut pending = VecDeque::from([Trail { function: None, value: input, has_shape: true, has_values: true }]);
+        let mut pending = VecDeque::from([Derived { function: None, value: input, has_shape: true, has_values: true }]);
         let mut seen = FxHashSet::default();
-        while let Some(trail) = pending.pop_front().filter(|_| seen.len() < MOST_STEPS) {
-            let (graph, shapes) = self.scope(trail.function);
-            for used in graph.uses_of(trail.value).take(if seen.insert(trail) { MOST_STEPS } else { 0 }) {
+        while let Some(derived) = pending.pop_front().filter(|_| seen.len() < MAX_STEPS) {
+            let (graph, shapes) = self.scope(derived.function);
+            for used in graph.uses_of(derived.value).take(if seen.insert(derived) { MAX_STEPS } else { 0 }) {
                 let (node, index) = (&graph[used.node], used.index());
                 let reader = Reader { graph, shapes, node, index };
-                if trail.has_shape {
+                if derived.has_shape {
                     reader.hint_shape(&mut hints);
                 }
-                if trail.has_values && dtype == DType::String {
+                if derived.has_values && dtype == DType::String {
                     hints.text = hints.text.take().or_else(|| Text::read_by(graph, node, index));
-                } else if trail.has_values {
+                } else if derived.has_values {
                     reader.hint_bound(&mut hints);
                 }
-                hints.is_key |= trail.has_values && index == 1 && node.op_name().starts_with("LookupTable");
-                hints.steers |= steers(node.op(), index);
+                hints.is_key |= derived.has_values && index == 1 && node.op_name().starts_with("LookupTable");
+                hints.controls_size |= controls_size(node.op(), index);
                 if let Some((has_shape, has_values)) = reader.passes_on() {
-                    let (has_shape, has_values) = (has_shape && trail.has_shape, has_values && trail.has_values);
+                    let (has_shape, has_values) = (has_shape && derived.has_shape, has_values && derived.has_values);
                     let ports =
                         if node.op() == Op::IdentityN { index..index + 1 } else { 0..node.output_count().unwrap_or(1) };
-                    pending.extend(ports.map(|port| Trail {
-                        value: used.node.output(port),
-                        has_shape,
-                        has_values,
-                        ..trail
-                    }));
+                    let values = ports.map(|port| used.node.output(port));
+                    pending.extend(values.map(|value| Derived { value, has_shape, has_values, ..derived }));
                 }
-                pending.extend(self.argument(node, index).map(|(at, value)| Trail {
-                    function: Some(at),
-                    value,
-                    ..trail
-                }));
+                let argument = self.argument(node, index);
+                pending.extend(argument.map(|(at, value)| Derived { function: Some(at), value, ..derived }));
             }
         }
         hints
     }
 
-    /// The function that a call hands this input to, and what it is there.
+    /// The function that a call passes this input to, and the argument that it becomes.
     fn argument(&self, call: &Node, index: usize) -> Option<(usize, Value)> {
         let (name, index) = match call.op() {
             Op::Other => (call.op_name(), index),
-            Op::PartitionedCall | Op::StatefulPartitionedCall => (call.func("f")?.name.as_str(), index),
-            Op::If | Op::StatelessIf => (call.func("then_branch")?.name.as_str(), index.checked_sub(1)?),
-            Op::While | Op::StatelessWhile => (call.func("body")?.name.as_str(), index),
+            op if op.is_partitioned_call() => (call.func("f")?.name.as_str(), index),
+            op if op.is_if() => (call.func("then_branch")?.name.as_str(), index.checked_sub(1)?),
+            op if op.is_while() => (call.func("body")?.name.as_str(), index),
             _ => return None,
         };
         let at = self.program.function_position(name)?;
@@ -122,18 +113,18 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn steers(op: Op, index: usize) -> bool {
+fn controls_size(op: Op, index: usize) -> bool {
     use Op::*;
     match op {
-        Enter | LoopCond | While | StatelessWhile | Range | LinSpace => true,
+        Enter | LoopCond | Range | LinSpace => true,
         Fill | TensorArrayV3 | RandomUniform | RandomStandardNormal | TruncatedNormal => index == 0,
         Tile | Reshape | BroadcastTo | Pad | PadV2 | MirrorPad | TopKV2 | OneHot | TensorListReserve => index == 1,
         ResizeBilinear | ResizeNearestNeighbor | ResizeBicubic | ResizeArea | ReverseSequence => index == 1,
-        _ => false,
+        _ => op.is_while(),
     }
 }
 
-/// A node that reads a trail at one of its inputs.
+/// A node that reads a derived tensor at one of its inputs.
 struct Reader<'a> {
     graph: &'a Graph,
     shapes: &'a Shapes,
@@ -146,13 +137,11 @@ impl Reader<'_> {
         Some(self.shapes.of(*self.node.inputs().get(index)?))
     }
 
-    /// Of an operand, or of the variable that it is the handle of. A negative axis counts from the end.
+    /// The size of an axis of an operand, or of the variable behind a handle. A negative axis counts from the end.
     fn size(&self, index: usize, axis: i64) -> Option<usize> {
         let fact = self.fact(index)?;
-        let dims = fact
-            .handle()
-            .and_then(|it| it.dims())
-            .or_else(|| Some(fact.dims()?.iter().map(|&dim| Some(dim)).collect()))?;
+        let of_handle = fact.handle().and_then(|it| it.dims());
+        let dims = of_handle.or_else(|| Some(fact.dims()?.iter().map(|&dim| Some(dim)).collect()))?;
         let axis = if axis < 0 { axis + dims.len() as i64 } else { axis };
         usize::try_from(dims.get(usize::try_from(axis).ok()?)?.as_ref()?.known()?).ok()
     }
@@ -161,7 +150,7 @@ impl Reader<'_> {
         self.fact(index)?.known_elements()?.first().copied()
     }
 
-    /// Whether the outputs keep the shape and the values of the trail; `None` if they have little to do with them.
+    /// Whether the outputs keep the input's shape, and its values. `None` if the search should stop at this node.
     fn passes_on(&self) -> Option<(bool, bool)> {
         use {Op::*, Option::None};
         let is_elementwise = || {
@@ -177,11 +166,9 @@ impl Reader<'_> {
             }
             (GatherV2 | Gather | ReverseV2 | TensorListFromTensor | TensorListGetItem, 0) => (false, true),
             (Pack | ConcatV2, _) | (Split, 1) => (false, true),
-            (Pad | PadV2 | MirrorPad | Max | Min | Sum | Prod | Mean, 0) => (false, false),
+            (op, 0) if op.is_pad() || matches!(op, Max | Min | Sum | Prod | Mean) => (false, false),
             (BiasAdd | ClipByValue, 0) => (true, false),
-            _ if is_elementwise()
-                && !matches!(self.node.op(), BatchMatMul | BatchMatMulV2 | BatchMatMulV3 | ZerosLike | OnesLike) =>
-            {
+            (op, _) if is_elementwise() && !op.is_batch_matmul() && !matches!(op, ZerosLike | OnesLike) => {
                 (true, false)
             }
             _ => return None,
@@ -190,33 +177,30 @@ impl Reader<'_> {
 
     fn hint_shape(&self, hints: &mut Hints) {
         use {Op::*, Option::None};
-        let flag = |name| self.node.flag(name) == Some(true);
+        let [transpose_a, transpose_b] = self.node.transposes().unwrap_or_default();
         let channels = if self.node.text("data_format") == Some("NCHW") { 2 } else { 0 };
         let (rank, size) = match (self.node.op(), self.index) {
             (Conv2D | DepthwiseConv2dNative | _FusedConv2D, 0) => {
                 (Some(4), self.size(1, 2).map(|size| (channels, size)))
             }
             (Conv3D, 0) => (Some(5), self.size(1, 3).map(|size| (0, size))),
-            (FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3, 0) => {
-                (Some(4), self.size(1, 0).map(|size| (channels, size)))
-            }
+            (op, 0) if op.is_batch_norm() => (Some(4), self.size(1, 0).map(|size| (channels, size))),
             (MaxPool | AvgPool | ResizeBilinear | ResizeNearestNeighbor, 0) => (Some(4), None),
             (MatMul | _FusedMatMul, 0) => {
-                (Some(2), self.size(1, flag("transpose_b").into()).map(|size| (flag("transpose_a").into(), size)))
+                (Some(2), self.size(1, transpose_b.into()).map(|size| (transpose_a.into(), size)))
             }
             (MatMul | _FusedMatMul, 1) => {
-                (Some(2), self.size(0, (!flag("transpose_a")).into()).map(|size| ((!flag("transpose_b")).into(), size)))
+                (Some(2), self.size(0, (!transpose_a).into()).map(|size| ((!transpose_b).into(), size)))
             }
-            (BatchMatMul | BatchMatMulV2, 0) if !flag("adj_x") => {
-                (None, self.size(1, -2 + i64::from(flag("adj_y"))).map(|size| (0, size)))
+            (op, 0) if op.is_batch_matmul() && !transpose_a => {
+                (None, self.size(1, -2 + i64::from(transpose_b)).map(|size| (0, size)))
             }
             (BiasAdd, 0) => (None, self.size(1, 0).map(|size| (channels, size))),
             (BiasAdd, 1) | (_FusedMatMul | _FusedConv2D, 2) => (Some(1), None),
             (Conv2D | DepthwiseConv2dNative | _FusedConv2D, 1) => (Some(4), None),
             (Transpose, 0) => (self.size(1, 0), None),
-            (Switch, 1) | (If | StatelessIf | Case | StatelessCase | Assert | DecodeWav | ParseSingleExample, 0) => {
-                (Some(0), None)
-            }
+            (op, 0) if op.is_if_or_case() => (Some(0), None),
+            (Switch, 1) | (Assert | DecodeWav | ParseSingleExample, 0) => (Some(0), None),
             (DecodeJpeg | DecodePng | DecodeImage, 0) | (Range, _) => (Some(0), None),
             (ParseExample | ParseExampleV2 | StringSplit | StringSplitV2, 0) | (ReverseSequence, 1) => (Some(1), None),
             (Add | AddV2 | Sub | Mul | RealDiv | Maximum | Minimum | SquaredDifference, own @ 0..=1) => {
@@ -240,7 +224,7 @@ impl Reader<'_> {
             (OneHot, 0) => self.number(1).and_then(|depth| depth.try_into().ok()),
             (UnsortedSegmentSum | UnsortedSegmentMax, 1) => self.number(2).and_then(|count| count.try_into().ok()),
             (SparseSoftmaxCrossEntropyWithLogits | InTopK | InTopKV2, 1) => self.size(0, -1),
-            (Case | StatelessCase, 0) => Some(4),
+            (op, 0) if op.is_case() => Some(4),
             _ => None,
         };
         if let Some(bound) = bound.filter(|&bound| bound > 0 && hints.bound.is_none_or(|known| bound < known)) {
@@ -251,7 +235,7 @@ impl Reader<'_> {
     }
 }
 
-/// The constant that a tensor is, or is a copy of.
+/// The constant behind a tensor, looking through `Identity` nodes.
 pub(crate) fn constant_behind(graph: &Graph, value: Value) -> Option<&Constant> {
     let copied =
         |value: &Value| graph[value.node].inputs().first().copied().filter(|_| graph[value.node].op() == Op::Identity);

@@ -75,8 +75,8 @@ impl Command {
             Self::Inspect(args) => reading_models(NonZero::new(1), |inputs| inspect::run(args, inputs)),
             Self::Diff(args) => reading_models(None, |inputs| diff::run(args, inputs)),
             Self::Check(args) => reading_models(None, |inputs| check::run(*args, inputs)),
-            Self::Convert(args) => reading_models(None, |_| convert::run(args)),
-            Self::Plugin(args) => reading_models(None, |_| plugin::run(args)),
+            Self::Convert(args) => with_threads(None, || convert::run(args)),
+            Self::Plugin(args) => with_threads(None, || plugin::run(args)),
             Self::Passes(args) => passes::run(args),
             Self::Completions(args) => completions::run(args),
         }

@@ -60,3 +60,7 @@ pub use grapline_support::{ConfigError, FileError, Location};
 pub use grapline_target::{Refusal, Target};
 pub use grapline_verify::{Outcome, OutputError, RunError, RunOptions, Verification, Verifier, VerifyOptions};
 pub use job::{Job, JobEvent, JobReport, Phase};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct LibraryPage;

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use grapline_model::Places;
+use grapline_model::{InputWatch, Places};
 use grapline_optimizer::Failure;
+use grapline_support::Stamps;
 
 use crate::{
     flags::files::{OutputFormat, Selection},
@@ -31,8 +32,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let destination = args.format.destination(&args.output)?;
     Places::new(&args.model, None, [""; 0]).take_for_model(&args.output)?;
-    let written =
-        grapline_model::convert(&args.model.into(), &args.selection.narrow(Default::default()), &destination)?;
+    let (options, stamps) = (args.selection.narrow(Default::default()), Stamps::of(std::slice::from_ref(&args.model)));
+    let outcome = InputWatch::during(|_| grapline_model::convert(&args.model.into(), &options, &destination));
+    // The watch did not read the model, so it cannot name a file that was truncated.
+    let written = outcome.map_err(|error| stamps.check().err().unwrap_or(error))?;
     written.warnings.iter().for_each(|warning| terminal::warning(warning));
     written.notes.iter().for_each(|note| terminal::note(note));
     Ok(())

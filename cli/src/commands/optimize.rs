@@ -186,3 +186,49 @@ fn print(job: &Job, report: &JobReport, is_quiet: bool) {
     }
     report.report_errors.iter().for_each(|error| terminal::error(error));
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use clap::{CommandFactory, Parser};
+    use serde_json::{Map, Value};
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Optimize {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    fn job_fields(command_line: &str) -> Map<String, Value> {
+        let job = Job::from(Optimize::try_parse_from(command_line.split_whitespace()).unwrap().args);
+        serde_json::from_value(serde_json::to_value(job).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn each_flag_sets_the_job_field_of_its_name_and_no_other() {
+        assert_eq!(job_fields("optimize in -o out")["model"], "in");
+        let mut without_flag = BTreeSet::from_iter(job_fields("optimize in -o out").into_iter().map(|(name, _)| name));
+        for argument in Optimize::command().get_arguments() {
+            let Some(flag) = argument.get_long().filter(|flag| !["quiet", "print-config", "help"].contains(flag))
+            else {
+                continue;
+            };
+            let base = match flag {
+                "output" => "optimize in --dry-run",
+                "checkpoint" => "optimize in -o out --freeze",
+                _ => "optimize in -o out",
+            };
+            let choices = argument.get_possible_values();
+            let value = choices.first().map_or("7", |choice| choice.get_name());
+            let value = if argument.get_action().takes_values() { value } else { "" };
+            let (before, after) = (job_fields(base), job_fields(&format!("{base} --{flag} {value}")));
+            let changed = Vec::from_iter(after.keys().filter(|&name| before[name] != after[name]));
+            assert_eq!(changed, [&flag.replace('-', "_")], "--{flag}");
+            without_flag.remove(changed[0]);
+        }
+        assert_eq!(Vec::from_iter(without_flag), ["arguments", "model", "plugin_host", "step_summary"]);
+    }
+}

@@ -7,11 +7,14 @@ mod ui;
 use std::{env, num::NonZero, panic, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use commands::{check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify};
 use grapline_model::InputWatch;
 use grapline_optimizer::Failure;
 use grapline_support::{human::panic_text, os, with_threads};
-use ui::terminal;
+
+use crate::{
+    commands::{check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify},
+    ui::terminal,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -11,7 +11,7 @@ use grapline_pipeline::plugin::PluginCheck;
 
 use crate::{
     flags::plugins::{Hosting, split_name},
-    ui::terminal::{self, Align::Left, BOLD, escape},
+    ui::terminal::{self, Align::Left, BOLD, counted, escape},
 };
 
 /// Check a Grappler plugin, or start a new one
@@ -73,8 +73,7 @@ fn check(library: &OsString, hosting: &Hosting) -> Result<(), Failure> {
     }
     match faults {
         0 => Ok(()),
-        1 => Err(Failure::Finding("the check found 1 fault".to_owned())),
-        _ => Err(Failure::Finding(format!("the check found {faults} faults"))),
+        _ => Err(Failure::Finding(format!("the check found {}", counted(faults as u64, "fault")))),
     }
 }
 

@@ -77,7 +77,7 @@ pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
         let inputs = ran.inputs.iter().map(|(name, tensor)| format!(" {name:?} {}", tensor_type(tensor)));
         let inputs = inputs.reduce(|a, b| format!("{a},{b}")).unwrap_or_else(|| " no inputs".to_owned());
         terminal::to_stderr(&format!("Ran on{inputs} (engine: {}).\n", escape(&ran.engine)));
-        ran.notes.iter().for_each(|note| terminal::to_stderr(&format!("note: {}\n", escape(note))));
+        ran.notes.iter().for_each(|note| terminal::note(note));
     }
     let printed = ran.outputs.iter().filter(|_| output.is_none()).map(|(name, tensor)| {
         format!("{BOLD}{}{BOLD:#}: {}\n{}\n", escape(name), tensor_type(tensor), tensor_text(tensor))

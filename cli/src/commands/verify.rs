@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use grapline_model::InputWatch;
-use grapline_optimizer::{Failure, Interface, Verifier};
+use grapline_optimizer::{Failure, Interface, Verification, Verifier};
 
 use crate::{
     flags::{
@@ -60,7 +60,7 @@ pub struct Args {
 struct Document<'a> {
     schema_version: u32,
     #[serde(flatten)]
-    verification: &'a grapline_optimizer::Verification,
+    verification: &'a Verification,
 }
 
 pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {

@@ -1,6 +1,6 @@
 //! The flags that say how a model is run, for every command that runs one.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use grapline_optimizer::{Failure, Interface, RunOptions};
 
@@ -55,7 +55,7 @@ pub struct EngineChoice {
     plugin: Vec<OsString>,
     /// How long that TensorFlow may take to load, and for one run [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    plugin_timeout: Option<std::time::Duration>,
+    plugin_timeout: Option<Duration>,
 }
 
 impl EngineChoice {

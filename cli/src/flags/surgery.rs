@@ -2,6 +2,7 @@
 
 use clap::ValueEnum;
 use grapline_optimizer::{Job, WeightFormat};
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Surgery (a NAME is a signature's key, or a tensor such as y:1)")]
 pub struct SurgeryOptions {

@@ -6,7 +6,7 @@ use grapline_optimizer::{OpCounts, Report, Stop};
 
 use crate::ui::terminal::{
     Align::{self, Left, Right},
-    BOLD, escape, human_bytes, human_count, table,
+    BOLD, counted, escape, human_bytes, human_count, table,
 };
 
 pub struct Summary<'a> {
@@ -51,7 +51,7 @@ impl Summary<'_> {
 
     fn ending(&self) -> String {
         let Report { rounds, stop, passes, .. } = self.report;
-        let rounds = format!("{rounds} round{}", if *rounds == 1 { "" } else { "s" });
+        let rounds = counted((*rounds).into(), "round");
         match stop {
             _ if passes.is_empty() => "No pass is scheduled.".to_owned(),
             Stop::Settled => format!("Settled after {rounds}."),
@@ -76,7 +76,7 @@ impl Summary<'_> {
         }
 
         let total = |label, count: fn(&OpCounts) -> usize| row(label, sides.map(|it| count(it) as u64), human_count);
-        rows.push(total("nodes", |counts| counts.graph.values().chain(counts.in_functions.values()).sum()));
+        rows.push(row("nodes", sides.map(OpCounts::total), human_count));
         if self.report.before.function_count + self.report.after.function_count > 0 {
             rows.push(total("  in functions", |counts| counts.in_functions.values().sum()));
             rows.push(total("functions", |counts| counts.function_count));

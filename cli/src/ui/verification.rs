@@ -2,7 +2,7 @@
 
 use grapline_optimizer::{Outcome, Verification};
 
-use super::terminal::{Align, escape, human_count, table};
+use super::terminal::{Align, counted, escape, table};
 
 /// The outputs that are listed; the worst come first.
 const SHOWN: usize = 12;
@@ -12,10 +12,9 @@ pub fn account(verification: &Verification) -> String {
     let Verification { engine, runs, seed, inner_tensors, .. } = verification;
     let mut text = match verification.outcome {
         Outcome::Passed => format!(
-            "Verified in {runs} run{}, with {} inner tensor{} compared too (engine: {}, seed: {seed}).\n",
-            if *runs == 1 { "" } else { "s" },
-            human_count(*inner_tensors as u64),
-            if *inner_tensors == 1 { "" } else { "s" },
+            "Verified in {}, with {} compared too (engine: {}, seed: {seed}).\n",
+            counted((*runs).into(), "run"),
+            counted(*inner_tensors as u64, "inner tensor"),
             escape(engine)
         ),
         _ if verification.outputs.is_empty() => String::new(),

@@ -1,11 +1,10 @@
 //! Passes, the config that picks them, and the order in which they run.
 
 mod config;
-mod opencv;
+mod opencv_guard;
 mod parameters;
 mod pipeline;
 pub mod plugin;
-mod plugins;
 mod registry;
 mod report;
 mod rounds;

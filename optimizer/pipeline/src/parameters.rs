@@ -30,12 +30,6 @@ impl Parameters {
         self.get(key, "text", |value| if let Value::S(bytes) = value { str::from_utf8(bytes).ok() } else { None })
     }
 
-    /// Every entry, of whatever type.
-    #[doc(hidden)]
-    pub fn as_map(&self) -> &BTreeMap<String, pb::AttrValue> {
-        &self.0
-    }
-
     fn get<'a, T>(
         &'a self,
         key: &str,

@@ -1,17 +1,14 @@
 //! The pipeline as its users see it.
 
-use std::{collections::BTreeSet, sync::Arc};
-
 use grapline_ir::DecodeError;
 use grapline_model::Model;
-use grapline_proto::pb;
 use grapline_rewrite::{Explanation, Numerics, Trace};
 use grapline_support::ConfigError;
 
 use crate::{
     Config, OptimizerInfo, PassReport, Registry, Report,
-    opencv::Readable,
-    plugins::vetoer,
+    opencv_guard::Readable,
+    plugin::scheduling::vetoer,
     rounds::run_rounds,
     schedule::{Schedule, Step},
 };
@@ -20,9 +17,7 @@ use crate::{
 pub struct Pipeline {
     steps: Vec<Step>,
     warnings: Vec<String>,
-    config: Arc<pb::RewriterConfig>,
-    skipped: BTreeSet<String>,
-    device: Option<String>,
+    config: Config,
     trace: Trace,
 }
 
@@ -66,19 +61,14 @@ impl Pipeline {
     pub fn new(registry: &Registry, config: &Config) -> Result<Self, ConfigError> {
         let Schedule { steps, warnings } = Schedule::new(registry, config)?;
         let explanations = config.explained.iter().map(|node| Explanation::of(node));
-        Ok(Self {
-            steps,
-            warnings,
-            config: Arc::new(config.rewriter.clone()),
-            skipped: config.skipped.clone(),
-            device: config.device.clone(),
-            trace: Trace { limit: config.rewrite_limit, explanations: explanations.collect(), ..Trace::default() },
-        })
+        let trace = Trace { limit: config.rewrite_limit, explanations: explanations.collect(), ..Trace::default() };
+        Ok(Self { steps, warnings, config: config.clone(), trace })
     }
 
     /// The passes of one round, each with its numerics level. Plugins' vetoes are as for an unplaced graph.
     pub fn schedule(&self) -> impl Iterator<Item = (&str, Numerics)> {
-        let is_present = |plugin: &OptimizerInfo| self.device.as_ref().is_none_or(|it| *it == plugin.device_type);
+        let is_present =
+            |plugin: &OptimizerInfo| self.config.device.as_ref().is_none_or(|it| *it == plugin.device_type);
         let allowed = self.steps.iter().filter(move |step| vetoer(step, &self.steps, is_present).is_none());
         allowed.map(|step| (step.name.as_str(), step.numerics))
     }
@@ -126,13 +116,12 @@ impl Pipeline {
         trace: Trace,
         observer: &mut dyn FnMut(Event<'_>),
     ) -> Result<Report, PipelineError> {
-        let Self { steps, config, skipped, device, .. } = self;
-        let target = steps.first().and_then(|step| step.target.clone());
+        let Self { steps, config, .. } = self;
         let is_portable = !steps.is_empty() && steps.iter().all(|step| step.is_portable);
         let mut run = |model: &mut Model, trace, observer: &mut dyn FnMut(Event<'_>)| {
-            run_rounds(steps, config, skipped, device.as_deref(), trace, model, observer)
+            run_rounds(steps, config, trace, model, observer)
         };
-        let Some(input) = is_portable.then(|| Readable::of(model, target.as_deref())).flatten() else {
+        let Some(input) = is_portable.then(|| Readable::of(model, config.target.as_deref())).flatten() else {
             return run(model, trace, observer);
         };
         // A run that stops early makes the rewrites that a whole one does.

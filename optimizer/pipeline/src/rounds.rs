@@ -1,7 +1,6 @@
 //! Runs a schedule in rounds, until nothing changes.
 
 use std::{
-    collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::{Duration, Instant},
@@ -9,12 +8,12 @@ use std::{
 
 use grapline_model::{Model, OpCounts, graph_def::view::sees_its_device};
 use grapline_proto::pb::{self, verifier_config::Toggle};
-use grapline_rewrite::{PassContext, Trace, apply_safeguards};
+use grapline_rewrite::{PassContext, PassError, Trace, apply_safeguards};
 use grapline_support::human::panic_text;
 
 use crate::{
-    Event, OptimizerInfo, PassReport, PipelineError, Report, Stop,
-    plugins::{Timing, is_asked_for, vetoer},
+    Config, Event, OptimizerInfo, PassReport, PipelineError, Report, Stop,
+    plugin::scheduling::{Timing, is_asked_for, vetoer},
     report::add_counts,
     schedule::Step,
     structure_check::{StructureCheck, damage_in_input},
@@ -24,23 +23,30 @@ use crate::{
 const ROUND_LIMIT: u32 = 50;
 /// What one lowering brings in may need another, a few times over.
 const LOWERING_LIMIT: u32 = 12;
-const BROKE_GRAPH: &str = "it broke the graph";
+
+/// Why one run of a pass failed.
+#[derive(Debug, thiserror::Error)]
+enum StepError {
+    #[error("{0}")]
+    Returned(PassError),
+    #[error("it panicked: {0}")]
+    Panicked(String),
+    #[error("it broke the graph: {0}")]
+    BrokeGraph(String),
+}
 
 pub(super) fn run_rounds(
     steps: &mut [Step],
-    config: &Arc<pb::RewriterConfig>,
-    skipped: &BTreeSet<String>,
-    device: Option<&str>,
+    config: &Config,
     trace: Trace,
     model: &mut Model,
     observer: &mut dyn FnMut(Event<'_>),
 ) -> Result<Report, PipelineError> {
     let (before, was_edited) = (OpCounts::of(model.program()), model.program().graph.is_edited());
-    let timeout = u64::try_from(config.meta_optimizer_timeout_ms).ok().filter(|&ms| ms > 0);
+    let timeout = u64::try_from(config.rewriter.meta_optimizer_timeout_ms).ok().filter(|&ms| ms > 0);
     let mut run = Run {
         config,
-        skipped,
-        device,
+        rewriter: Arc::new(config.rewriter.clone()),
         trace,
         deadline: timeout.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms))),
         verifier: StructureCheck::default(),
@@ -79,9 +85,8 @@ pub(super) fn run_rounds(
 
 /// The state of one run of a pipeline.
 struct Run<'a> {
-    config: &'a Arc<pb::RewriterConfig>,
-    skipped: &'a BTreeSet<String>,
-    device: Option<&'a str>,
+    config: &'a Config,
+    rewriter: Arc<pb::RewriterConfig>,
     trace: Trace,
     deadline: Option<Instant>,
     verifier: StructureCheck,
@@ -94,14 +99,14 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn without_vetoed<'s>(&mut self, steps: &'s mut [Step], model: &Model) -> Vec<&'s mut Step> {
-        let device = self.device;
+        let device = self.config.device.as_deref();
         let is_present = |plugin: &OptimizerInfo| {
             model.program().graphs().any(|it| sees_its_device(it, &plugin.device_type, device))
         };
         let mut is_allowed = Vec::new();
         for step in &*steps {
             let plugin = vetoer(step, steps, is_present);
-            if let Some(plugin) = plugin.filter(|_| is_asked_for(&step.name, self.config)) {
+            if let Some(plugin) = plugin.filter(|_| is_asked_for(&step.name, &self.rewriter)) {
                 self.warn(format!("the plugin {plugin:?} vetoes the pass {:?}, so that does not run", step.name));
             }
             is_allowed.push(plugin.is_none());
@@ -115,7 +120,7 @@ impl Run<'_> {
         model: &mut Model,
         observer: &mut dyn FnMut(Event<'_>),
     ) -> Result<Stop, PipelineError> {
-        let iterations = u32::try_from(self.config.meta_optimizer_iterations).ok().filter(|&count| count > 0);
+        let iterations = u32::try_from(self.rewriter.meta_optimizer_iterations).ok().filter(|&count| count > 0);
         let mut is_due = vec![true; steps.len()];
         let mut last_changers = Vec::new();
         while is_due.contains(&true) {
@@ -154,7 +159,7 @@ impl Run<'_> {
             if !last_changers.is_empty() && model.analyses_mut().invalidate() {
                 is_due.fill(true);
             }
-            if is_on(&self.config.post_optimization_verifier_config) {
+            if is_on(&self.rewriter.post_optimization_verifier_config) {
                 self.verify(model)?;
             }
         }
@@ -169,9 +174,8 @@ impl Run<'_> {
         observer: &mut dyn FnMut(Event<'_>),
     ) -> Result<(), PipelineError> {
         self.has_settled = true;
-        for step in
-            steps.iter_mut().filter(|it| it.serves_target && it.target.as_ref().is_some_and(|it| it.is_opencv()))
-        {
+        let is_opencv = self.config.target.as_ref().is_some_and(|target| target.is_opencv());
+        for step in steps.iter_mut().filter(|step| step.serves_target && is_opencv) {
             for _ in 0..LOWERING_LIMIT {
                 if self.report_of(&step.name).failure.is_some() || self.observed_step(step, model, observer)? == 0 {
                     break;
@@ -224,13 +228,13 @@ impl Run<'_> {
         let backup = self.keeps_going().then(|| model.clone());
         let mut context = PassContext {
             numerics: step.numerics,
-            target: step.target.clone(),
+            target: self.config.target.clone(),
             has_settled: self.has_settled,
-            has_fixed_batch: step.has_fixed_batch,
-            device: self.device.map(str::to_owned),
-            skipped_rules: self.skipped.clone(),
+            has_fixed_batch: self.config.has_fixed_batch,
+            device: self.config.device.clone(),
+            skipped_rules: self.config.skipped.clone(),
             min_graph_nodes: self.min_graph_nodes(),
-            rewriter_config: self.config.clone(),
+            rewriter_config: self.rewriter.clone(),
             deadline: self.deadline,
             trace: Trace { pass: step.name.clone(), ..self.trace.clone() },
             ..PassContext::default()
@@ -249,10 +253,11 @@ impl Run<'_> {
         report.runs += 1;
         report.time += started.elapsed();
         add_counts(&mut report.rule_times, context.rule_times);
-        let Err(cause) = outcome else {
+        let Err(error) = outcome else {
             context.counts.iter().for_each(|(rule, count)| *report.changes.entry(rule).or_default() += count);
             return Ok(context.counts.values().sum());
         };
+        let cause = error.to_string();
         report.failure = Some(cause.clone());
         match backup {
             Some(backup) => *model = backup,
@@ -260,7 +265,8 @@ impl Run<'_> {
                 return Err(PipelineError::Plugin { pass: pass.clone(), cause });
             }
             None if !is_late => {
-                let damage = cause.starts_with(BROKE_GRAPH).then(|| damage_in_input(model.program())).flatten();
+                let damage =
+                    matches!(error, StepError::BrokeGraph(_)).then(|| damage_in_input(model.program())).flatten();
                 return Err(damage.unwrap_or(PipelineError::Pass { pass: pass.clone(), cause }));
             }
             None => {}
@@ -272,20 +278,20 @@ impl Run<'_> {
         Ok(0)
     }
 
-    fn attempt(&mut self, step: &mut Step, model: &mut Model, context: &mut PassContext) -> Result<(), String> {
+    fn attempt(&mut self, step: &mut Step, model: &mut Model, context: &mut PassContext) -> Result<(), StepError> {
         // A model that a panic left half edited is replaced by its backup, or never written.
         catch_unwind(AssertUnwindSafe(|| step.optimizer.optimize(model, context)))
-            .map_err(|panic| format!("it panicked: {}", panic_text(&*panic)))?
-            .map_err(|error| error.to_string())?;
+            .map_err(|panic| StepError::Panicked(panic_text(&*panic).to_owned()))?
+            .map_err(StepError::Returned)?;
         if !context.counts.is_empty() {
             model.mend_colocation();
         }
         self.is_verified = cfg!(debug_assertions)
             || step.plugin.is_some()
             || self.keeps_going()
-            || is_on(&self.config.inter_optimizer_verifier_config);
+            || is_on(&self.rewriter.inter_optimizer_verifier_config);
         if self.is_verified {
-            self.verifier.check(model.program()).map_err(|fault| format!("{BROKE_GRAPH}: {fault}"))?;
+            self.verifier.check(model.program()).map_err(StepError::BrokeGraph)?;
         }
         Ok(())
     }
@@ -300,7 +306,7 @@ impl Run<'_> {
     }
 
     fn time_out(&mut self, pass: &str) -> Result<Stop, PipelineError> {
-        let milliseconds = self.config.meta_optimizer_timeout_ms;
+        let milliseconds = self.rewriter.meta_optimizer_timeout_ms;
         let error = PipelineError::Timeout { pass: pass.to_owned(), milliseconds };
         if !self.keeps_going() {
             return Err(error);
@@ -314,11 +320,11 @@ impl Run<'_> {
     }
 
     fn keeps_going(&self) -> bool {
-        self.config.fail_on_optimizer_errors == Some(false)
+        self.rewriter.fail_on_optimizer_errors == Some(false)
     }
 
     fn min_graph_nodes(&self) -> usize {
-        usize::try_from(self.config.min_graph_nodes).unwrap_or(0)
+        usize::try_from(self.rewriter.min_graph_nodes).unwrap_or(0)
     }
 
     fn report_of(&mut self, pass: &str) -> &mut PassReport {

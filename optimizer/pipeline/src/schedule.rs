@@ -1,19 +1,16 @@
 //! From a config to the passes of a round, with a warning for each wish that is not granted.
 
-use std::sync::Arc;
-
 use grapline_proto::pb::{
     RewriterConfig,
     rewriter_config::{CpuLayout, CustomGraphOptimizer, Toggle},
 };
 use grapline_rewrite::Numerics;
 use grapline_support::ConfigError;
-use grapline_target::Target;
 
 use crate::{
     Config, GraphOptimizer, OptimizerInfo, Parameters, Pass, Registry,
     config::{Runs, SLOTS, Slot, check_pass_name},
-    plugins::Timing,
+    plugin::scheduling::Timing,
 };
 
 /// One place of a pass in a round.
@@ -21,8 +18,6 @@ pub(super) struct Step {
     pub name: String,
     pub optimizer: Box<dyn GraphOptimizer>,
     pub numerics: Numerics,
-    pub target: Option<Arc<Target>>,
-    pub has_fixed_batch: bool,
     pub settles_in_one_run: bool,
     pub serves_target: bool,
     /// Whether it is a pass of rules that runs by default, and so is held to what OpenCV reads.
@@ -147,8 +142,6 @@ impl Schedule {
             name: name.into(),
             optimizer,
             numerics,
-            target: config.target.clone(),
-            has_fixed_batch: config.has_fixed_batch,
             settles_in_one_run,
             serves_target: pass.serves_target(),
             is_portable: !pass.rules().is_empty()

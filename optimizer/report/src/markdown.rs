@@ -7,7 +7,7 @@ use grapline_support::human;
 
 use crate::{
     document::Document,
-    tables::{self, Cell, Table},
+    tables::{Cell, Table},
 };
 
 /// GitHub takes 65,536 characters in a comment. This leaves room for what a job puts around the report.
@@ -21,15 +21,11 @@ pub fn render(document: &Document, sections: &[Section], room: usize) -> String 
     let input = code(document.input.path.as_deref().unwrap_or_default(), 200);
     let mut blocks = vec![format!("### grapline optimize {input}\n\n**{word}.** {sentence}\n\n")];
     blocks.extend(document.error.iter().map(|error| format!("> {}\n\n", code(error, 1500))));
-    let has_rows = |table: &Table| !table.rows.is_empty();
-    blocks.extend(Some(document.totals_table()).filter(has_rows).as_ref().map(body));
-    let findings = document.findings().into_iter().filter(has_rows);
-    blocks.extend(findings.map(|table| format!("#### {}\n\n{}", table.title, body(&table))));
-    let details =
-        [tables::node_changes(sections), tables::other_changes(sections)].into_iter().chain(document.details());
+    blocks.extend(Some(document.totals_table()).filter(Table::has_rows).as_ref().map(body));
+    blocks.extend(document.findings().map(|table| format!("#### {}\n\n{}", table.title, body(&table))));
     let folded =
         |table: Table| format!("<details><summary>{}</summary>\n\n{}</details>\n\n", table.title, body(&table));
-    blocks.extend(details.filter(has_rows).map(folded));
+    blocks.extend(document.details(sections).map(folded));
 
     let mut text = String::new();
     for block in blocks {

@@ -2,11 +2,11 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use Cell::{Label, Number};
 use grapline_inspect::diff::{Entry, Scope, Section, Subject, Tally};
 use grapline_support::human;
 use grapline_verify::Verification;
 
+use self::Cell::{Label, Number};
 use crate::document::{Document, File, Outcome, Size};
 
 pub struct Table {
@@ -14,6 +14,12 @@ pub struct Table {
     /// None for a list, whose rows have one cell each.
     pub head: &'static [&'static str],
     pub rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    pub fn has_rows(&self) -> bool {
+        !self.rows.is_empty()
+    }
 }
 
 pub enum Cell {
@@ -119,8 +125,8 @@ impl Document {
         table("", &["", "Before", "After", "Change"], self.totals().iter().map(|it| it.row(Label(it.label.into()))))
     }
 
-    /// What a reader must not miss. Some have no rows.
-    pub fn findings(&self) -> Vec<Table> {
+    /// What a reader must not miss.
+    pub fn findings(&self) -> impl Iterator<Item = Table> {
         let mut tables = vec![list("Warnings", &self.warnings)];
         tables.extend(
             self.verification.iter().flat_map(|it| verification(it, self.error.as_deref().unwrap_or_default())),
@@ -133,11 +139,11 @@ impl Document {
             tables.push(list("Target", [verdict].into_iter().chain(target.refusals.iter().map(ToString::to_string))));
         }
         tables.push(list("Notes", &self.notes));
-        tables
+        tables.into_iter().filter(Table::has_rows)
     }
 
-    /// What a reader may look up. Some have no rows.
-    pub fn details(&self) -> Vec<Table> {
+    /// What a reader may look up.
+    pub fn details(&self, sections: &[Section]) -> impl Iterator<Item = Table> {
         let passes = self.passes.iter().map(|pass| {
             let name = text(if pass.is_plugin { format!("{} (plugin)", pass.name) } else { pass.name.clone() });
             let failure = pass.failure.as_ref().map_or(Label(String::new()), |cause| text(format!("failed: {cause}")));
@@ -153,13 +159,16 @@ impl Document {
         let files = [("Input", &self.input)].into_iter().chain(self.checkpoint.iter().map(|file| ("Checkpoint", file)));
         let files =
             files.chain(self.plugins.iter().map(|it| ("Plugin", &it.library))).chain([("Output", &self.output)]);
-        vec![
+        let tables = [
+            node_changes(sections),
+            other_changes(sections),
             table("Ops", &["Op", "Before", "After", "Change"], self.ops().iter().map(|op| op.row(text(op.label)))),
             table("Passes", &["Pass", "Runs", "Changes", "Time", ""], passes),
             table("Rules", &["Rule", "Pass", "Changes", "Time"], rules),
             table("Files", &["", "Path", "Size", "SHA-256"], files.filter_map(|(role, file)| file_row(role, file))),
             list("Command", [format!("grapline {}", self.arguments.join(" "))]),
-        ]
+        ];
+        tables.into_iter().filter(Table::has_rows)
     }
 }
 
@@ -203,13 +212,13 @@ fn file_row(role: &str, file: &File) -> Option<Vec<Cell>> {
 }
 
 /// Signatures, functions and all else that is no node.
-pub fn other_changes(sections: &[Section]) -> Table {
+fn other_changes(sections: &[Section]) -> Table {
     let entries = sections.iter().filter(|section| !has_nodes(section)).flat_map(|section| &section.entries);
     entry_table(format!("Functions, signatures and the rest: {}", Tally::of(entries.clone())), entries)
 }
 
 /// A few nodes one by one, and many by scope.
-pub fn node_changes(sections: &[Section]) -> Table {
+fn node_changes(sections: &[Section]) -> Table {
     const FEW: usize = 40;
     const SCOPES: usize = 25;
     let graphs: Vec<_> = sections.iter().filter(|section| has_nodes(section)).collect();

@@ -2,7 +2,7 @@
 
 mod dumps;
 mod report;
-mod reports;
+mod report_files;
 mod run;
 mod setup;
 mod verification;
@@ -10,10 +10,10 @@ mod verification;
 use std::{num::NonZero, path::PathBuf, time::Duration};
 
 use grapline_support::with_threads;
-pub use report::{JobEvent, JobReport, Phase};
-use run::Run;
 use serde::{Deserialize, Serialize};
 
+pub use self::report::{JobEvent, JobReport, Phase};
+use self::run::Run;
 use crate::{Failure, Format, Numerics, Registry, WeightFormat};
 
 /// What to do with one model. Each field is the flag of `grapline optimize` that has its name, and messages name it as

@@ -10,9 +10,9 @@ use grapline_support::human::counted;
 use super::{
     Job, JobEvent, JobReport, Phase,
     dumps::{self, Dumps},
-    reports::Reports,
+    report_files::ReportFiles,
     setup::Setup,
-    verification::Baseline,
+    verification::{Baseline, require_passed},
 };
 use crate::{Destination, Failure, Format, FreezeOptions, Interface, Model, Registry, Report, Target, Written};
 
@@ -21,19 +21,19 @@ pub(super) struct Run<'a> {
     job: &'a Job,
     observer: &'a mut dyn FnMut(JobEvent),
     report: JobReport,
-    files: Reports,
+    files: ReportFiles,
 }
 
 impl<'a> Run<'a> {
     pub fn new(job: &'a Job, observer: &'a mut dyn FnMut(JobEvent)) -> Self {
-        Self { job, observer, report: JobReport::default(), files: Reports::default() }
+        Self { job, observer, report: JobReport::default(), files: ReportFiles::default() }
     }
 
     pub fn complete(mut self, registry: Registry) -> JobReport {
         let job = self.job;
         let mut places = Places::new(&job.model, job.checkpoint.as_deref(), job.other_files());
         let for_model = job.output.iter().try_for_each(|output| places.take_for_model(output));
-        let outcome = Reports::open(job, &mut places).and_then(|files| {
+        let outcome = ReportFiles::open(job, &mut places).and_then(|files| {
             self.files = files;
             InputWatch::during(|inputs| {
                 let setup = self.set_up(registry)?;
@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
         self.start(Phase::Verifying);
         let verification = baseline.compare(model, destination, &mut setup.pipeline, self.observer)?;
         self.files.note(|record| record.verified(&verification));
-        super::verification::require_passed(self.report.verification.insert(verification))
+        require_passed(self.report.verification.insert(verification))
     }
 
     fn check_target(&mut self, target: Option<&Target>, model: &Model, outcome: &str) -> Result<(), Failure> {

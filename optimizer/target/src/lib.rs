@@ -1,9 +1,9 @@
 //! What the program that is going to load a model accepts.
 
+mod encoding;
 mod opencv;
 mod profile;
 mod refusals;
-mod spelling;
 mod tensorflow_1;
 
 use std::{fmt, path::Path};

@@ -75,7 +75,7 @@ impl Target {
     }
 
     fn refusals_in(&self, program: &Program, graph: &Graph, function: Option<&Function>) -> Vec<Refusal> {
-        let is_in_file = |node: &Node| !(node.is_absent() || function.is_some() && is_end(node));
+        let is_in_file = |node: &Node| !(node.is_absent() || function.is_some() && node.op().is_arg_or_retval());
         let shapes = LazyCell::new(|| Shapes::infer(graph, program));
         let is_imported = self.is_opencv() && function.is_none();
         let reading = is_imported.then(|| self.read_as_opencv(graph, &shapes, Spelling::AsWritten));
@@ -123,10 +123,6 @@ impl Inputs for InputsOf<'_> {
     fn ints(&self, index: usize) -> Option<Vec<i64>> {
         (self.shapes)().of(*self.node.inputs().get(index)?).known_elements()
     }
-}
-
-fn is_end(node: &Node) -> bool {
-    matches!(node.op(), Op::_Arg | Op::_Retval)
 }
 
 /// Whether a consumer has the node's value as it loads the model.

@@ -1,6 +1,5 @@
 //! What the user wants of a pipeline: a RewriterConfig, and the few settings that it has no field for.
 
-mod envelope;
 mod fields;
 mod ignored;
 mod plugins;
@@ -8,6 +7,7 @@ mod print;
 mod read;
 mod scalars;
 mod toggles;
+mod wrapper;
 
 use std::{collections::BTreeSet, sync::Arc};
 

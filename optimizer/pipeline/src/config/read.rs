@@ -8,7 +8,7 @@ use grapline_support::{
 };
 use prost_reflect::DynamicMessage;
 
-use super::{Config, check_pass_name, envelope, fields::Filler, scalars::BytesAs};
+use super::{Config, check_pass_name, fields::Filler, scalars::BytesAs, wrapper};
 use crate::Registry;
 
 impl Config {
@@ -34,17 +34,17 @@ impl Config {
         let text = contents.is_text().then(|| text_of(bytes, "config")).transpose().map_err(ConfigError::new)?;
         let message = match &text {
             Some(text) => parse_text(text, registry).map_err(ConfigError::new)?,
-            None => envelope::decode(bytes).map_err(ConfigError::new)?,
+            None => wrapper::decode(bytes).map_err(ConfigError::new)?,
         };
         // The parsers of text proto and binary know only the schema.
         let fail = |words: &[String], message| {
             let line = text.as_deref().and_then(|text| line_with(text, words));
             Err(ConfigError::new(TextError { line, message }.to_string()))
         };
-        if let Some((field, problem)) = envelope::bad_enum(&message) {
+        if let Some((field, problem)) = wrapper::bad_enum(&message) {
             return fail(&[field], problem);
         }
-        let (rewriter, warnings) = envelope::unwrap(&message).map_err(ConfigError::new)?;
+        let (rewriter, warnings) = wrapper::unwrap(&message).map_err(ConfigError::new)?;
         if let Some(index) = rewriter.custom_optimizers.iter().position(|custom| custom.name.is_empty()) {
             return fail(&[], format!("entry {} of custom_optimizers has no name", index + 1));
         }
@@ -98,7 +98,7 @@ fn parse_text(text: &str, registry: &Registry) -> Result<DynamicMessage, String>
         };
         return filled.map_err(|error| error.to_string());
     }
-    let root = envelope::with_field(text::first_word(text.as_bytes()));
+    let root = wrapper::with_field(text::first_word(text.as_bytes()));
     let as_proto = match text::parse(root.name(), text.as_bytes()) {
         Ok(bytes) => return DynamicMessage::decode(root, bytes.as_slice()).map_err(|error| error.to_string()),
         Err(error) => error,
@@ -122,7 +122,7 @@ fn fill_root(text: &str, item: &Item, syntax: Syntax, filler: Filler<'_>) -> Res
         Data::Map(entries) if let Some((Item { data: Data::Text(key), .. }, _)) = entries.first() => key,
         _ => "",
     };
-    let mut message = DynamicMessage::new(envelope::with_field(first_key));
+    let mut message = DynamicMessage::new(wrapper::with_field(first_key));
     if item.data != Data::Null {
         filler
             .fill(&mut message, item, "a config")

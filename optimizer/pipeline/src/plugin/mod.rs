@@ -6,16 +6,20 @@ mod difference;
 mod library;
 pub mod protocol;
 pub mod reply;
+pub(crate) mod scheduling;
 mod search;
 mod step;
 
-use std::{path::PathBuf, rc::Rc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+    time::Duration,
+};
 
 use grapline_model::ReadOptions;
 
+use self::{library::Library, step::PluginStep};
 use crate::{Pass, Registry};
-use library::Library;
-use step::PluginStep;
 
 pub use check::{PluginCheck, SampleRun};
 pub use protocol::OptimizerInfo;
@@ -64,11 +68,7 @@ impl Plugin {
 
     /// Like [`Self::load`], for libraries that are to be registered under `name`. That takes a single one.
     #[doc(hidden)]
-    pub fn load_as(
-        name: Option<&str>,
-        path: &std::path::Path,
-        options: &PluginOptions,
-    ) -> Result<Vec<Self>, PluginError> {
+    pub fn load_as(name: Option<&str>, path: &Path, options: &PluginOptions) -> Result<Vec<Self>, PluginError> {
         match (name, Self::load(path, options)?) {
             (Some(name), plugins) if plugins.len() > 1 => Err(PluginError::Unloadable {
                 library: path.to_owned(),
@@ -78,7 +78,7 @@ impl Plugin {
         }
     }
 
-    pub fn path(&self) -> &std::path::Path {
+    pub fn path(&self) -> &Path {
         &self.0.path
     }
 

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use grapline_ir::{Body, Function, Graph, Node, Program};
+use grapline_ir::{AttrValue, Body, Function, Graph, Node, Op, Program};
 use grapline_model::{
     Model,
     graph_def::{
@@ -63,7 +63,7 @@ pub(super) fn changed_nothing(name: &str) -> String {
 impl PluginStep {
     pub fn new(library: Rc<Library>, index: usize, name: &str, parameters: &Parameters) -> Self {
         let entry =
-            pb::rewriter_config::CustomGraphOptimizer { name: name.into(), parameter_map: parameters.as_map().clone() };
+            pb::rewriter_config::CustomGraphOptimizer { name: name.into(), parameter_map: parameters.0.clone() };
         Self { library, index, name: name.to_owned(), parameters: entry.encode_to_vec(), has_run: false }
     }
 
@@ -145,14 +145,14 @@ impl PluginStep {
 
 /// Like TensorFlow, this leaves out what does not run as a graph of kernels: `tf.data`'s functions and XLA's.
 fn bodies_to_show(program: &Program) -> Vec<usize> {
-    let is_marked = |value: Option<&_>| matches!(value, Some(grapline_ir::AttrValue::Bool(true)));
+    let is_marked = |value: Option<&_>| matches!(value, Some(AttrValue::Bool(true)));
     let functions = program.functions().iter().enumerate();
     let marked = functions.clone().filter(|(_, function)| {
         ["_XlaMustCompile", "_tf_data_function"].iter().any(|attr| is_marked(function.attr(attr)))
     });
     let mut hidden: Vec<_> = marked.map(|(at, _)| at).collect();
     for (_, node) in program.graphs().flat_map(Graph::nodes) {
-        if node.op_name().starts_with("XlaLaunch") || is_marked(node.given_attr("_XlaMustCompile")) {
+        if matches!(node.op(), Op::XlaLaunch | Op::XlaLaunchV2) || is_marked(node.given_attr("_XlaMustCompile")) {
             node.for_each_function(&mut |name| hidden.extend(program.function_position(name)));
         }
     }

@@ -36,17 +36,15 @@ pub fn render(document: &Document, sections: &[Section]) -> String {
          <header><p class=muted>grapline {version} optimize, {time}</p><h1>{input}</h1>\n\
          <p id=verdict><strong class=\"badge {word}\">{word}</strong> {sentence}</p>{error}</header>\n"
     );
-    let has_rows = |table: &Table| !table.rows.is_empty();
     page += &charts::totals(document);
-    for table in document.findings().into_iter().filter(has_rows) {
+    for table in document.findings() {
         _ = writeln!(page, "<section class=card><h2>{}</h2>{}</section>", table.title, body(&table));
     }
     page += &charts::ops_and_passes(document);
     let picture = picture::json(sections);
     page.extend(picture.as_ref().map(|_| EXPLORER));
-    let changes = [tables::node_changes(sections), tables::other_changes(sections)];
     let folded = |title: &str, body: &str| format!("<details class=card><summary>{title}</summary>{body}</details>\n");
-    page.extend(changes.into_iter().chain(document.details()).filter(has_rows).map(|it| folded(&it.title, &body(&it))));
+    page.extend(document.details(sections).map(|it| folded(&it.title, &body(&it))));
     if let Some(config) = &document.config {
         page += &folded("Config in effect", &format!("<pre>{}</pre>", entities(&human::json(config))));
     }

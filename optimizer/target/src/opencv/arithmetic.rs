@@ -22,7 +22,7 @@ impl Layer<'_> {
 
     /// The axes of `data` along which the constant varies; `None` if the result may be larger than `data`.
     pub fn varying_axes(&self, constant: &Constant, data: &Operand) -> Option<Vec<usize>> {
-        let is_channel_bias = self.node.op() == Op::BiasAdd && self.node.text("data_format") == Some("NCHW");
+        let is_channel_bias = self.node.op() == Op::BiasAdd && self.node.is_channels_first();
         let first = if is_channel_bias { 1 } else { data.sizes.len().checked_sub(constant.shape().len())? };
         let varying = (first..).zip(constant.shape()).filter(|&(_, &size)| size != 1);
         let fits = |size: usize, own: Option<i64>| own == Some(size as i64) || own.is_none() && self.is_bias_add();

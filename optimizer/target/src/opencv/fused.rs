@@ -4,10 +4,10 @@ use grapline_ir::{Op, Value};
 
 use super::{
     Cause,
-    idioms::{Idiom, Kind},
     layer::{Layer, Operand, Verdict, normalized, turned_axis},
     layout::{CHANNELS_FIRST, Layout},
     require,
+    subgraphs::{Idiom, Kind},
 };
 
 /// Anything put before the first input of an idiom's last node takes the idiom apart.
@@ -97,7 +97,7 @@ impl Layer<'_> {
     }
 
     fn keeps_axes(&self, idiom: &Idiom) -> bool {
-        idiom.members.iter().all(|&member| self.importer.network.graph[member].flag("keep_dims") != Some(false))
+        idiom.members.iter().all(|&member| self.importer.network.graph[member].keep_dims() != Some(false))
     }
 
     fn l2_normalize(&mut self, idiom: &Idiom, data: Operand, axes: Value, epsilon: Value) -> Verdict {

@@ -5,6 +5,7 @@ use grapline_ir::{Constant, DType, Node, NodeId, Op, Value};
 use super::{
     Cause, Importer, Spelling,
     layout::{Blob, Layout},
+    network::source,
     require,
 };
 
@@ -86,7 +87,7 @@ impl<'a> Layer<'a> {
     }
 
     pub fn input(&self, index: usize) -> Value {
-        super::network::source(self.importer.network.graph, self.node.inputs()[index])
+        source(self.importer.network.graph, self.node.inputs()[index])
     }
 
     pub fn operand(&self, index: usize) -> Result<Operand, Cause> {

@@ -49,6 +49,11 @@ pub(super) fn permuted<T: Copy>(items: &[T], order: &[usize]) -> Vec<T> {
     order.iter().map(|&axis| items[axis]).collect()
 }
 
+/// Whether two axis orders differ only in axes of size 1.
+pub(super) fn is_same_order(a: &[usize], b: &[usize], sizes: &[Option<i64>]) -> bool {
+    a.iter().zip(b).all(|(&a, &b)| a == b || sizes[a] == Some(1) && sizes[b] == Some(1))
+}
+
 /// Whether the elements lie as they do in TensorFlow.
 pub(super) fn is_flat(order: &[usize], sizes: &[Option<i64>]) -> bool {
     order.iter().filter(|&&axis| sizes[axis] != Some(1)).is_sorted()
@@ -159,8 +164,7 @@ impl Importer<'_> {
         let usual = self.usual_order(sizes.len());
         let earlier = self.network.computed_inputs(id).find_map(|input| self.blobs[input.node.index()].reordered_by);
         let blob = &mut self.blobs[id.index()];
-        let is_alike = |(&a, &b): (&usize, &usize)| a == b || sizes[a] == Some(1) && sizes[b] == Some(1);
-        if blob.order.len() != usual.len() || blob.order.iter().zip(&usual).all(is_alike) {
+        if blob.order.len() != usual.len() || is_same_order(&blob.order, &usual, &sizes) {
             (blob.order, blob.reordered_by) = (usual, None);
         } else {
             blob.reordered_by = earlier.or(Some(id));

@@ -1,6 +1,6 @@
 //! The importer makes one layer of some pairs of nodes, and does not check that it may.
 
-use grapline_ir::{NodeId, Op, Value};
+use grapline_ir::{NodeId, Op, Padding, Value};
 
 use super::{
     Cause, Importer,
@@ -84,8 +84,8 @@ impl Layer<'_> {
         );
         matches!(margins.as_deref(), Ok([0, 0, _, _, _, _, 0, 0]))
             && !(is_thin && self.is_small_depthwise(self.id))
-            && self.node.text("padding") == Some("VALID")
-            && self.node.text("data_format") == Some("NHWC")
+            && self.node.padding() == Some(Padding::Valid)
+            && self.node.is_channels_last()
     }
 
     /// Whether the other input has a number for each weight or channel of the layer at `index`.

@@ -7,14 +7,14 @@
 mod arithmetic;
 mod cause;
 mod fused;
-mod idioms;
 mod layer;
 mod layout;
 mod merging;
 mod network;
-mod pieces;
 mod reshaping;
-mod windows;
+mod slicing;
+mod spatial;
+mod subgraphs;
 
 use std::sync::LazyLock;
 
@@ -22,13 +22,15 @@ use grapline_ir::{DType, Graph, NodeId, Op, Value};
 use grapline_shapes::Shapes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::{
+    layer::Layer,
+    layout::{Blob, InputShapes, Layout},
+    network::Network,
+};
 use crate::{Objection, Target, refusals::InputsOf};
-use layer::Layer;
-use layout::{Blob, InputShapes, Layout};
-use network::Network;
 
 pub use cause::Cause;
-pub use idioms::is_in_whole_idiom;
+pub use subgraphs::is_in_whole_idiom;
 
 /// A node that OpenCV fails on or gets wrong, or is not known to get right.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,7 +62,7 @@ impl Target {
     /// False if the graph has an op that OpenCV takes neither alone nor in an idiom.
     #[doc(hidden)]
     pub fn may_import(&self, graph: &Graph) -> bool {
-        let is_foreign = |op: Op| !(op == Op::NoOp || self.accepts(op.name()) || idioms::has_op(op));
+        let is_foreign = |op: Op| !(op == Op::NoOp || self.accepts(op.name()) || subgraphs::has_op(op));
         graph.nodes_of(is_foreign).next().is_none()
     }
 

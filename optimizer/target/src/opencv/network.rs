@@ -3,7 +3,7 @@
 use grapline_ir::{Constant, Graph, NodeId, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::idioms::{self, Idiom};
+use super::subgraphs::{self, Idiom};
 
 pub(super) struct Network<'a> {
     pub graph: &'a Graph,
@@ -36,7 +36,7 @@ impl<'a> Network<'a> {
         network.outputs.iter().for_each(|(_, value)| network.is_output[value.node.index()] = true);
         for id in graph.topological_order().into_iter().rev() {
             if network.is_output[id.index()] || !network.readers(id).is_empty() {
-                network.idioms.extend(idioms::ending_at(graph, id).map(|idiom| (id, idiom)));
+                network.idioms.extend(subgraphs::ending_at(graph, id).map(|idiom| (id, idiom)));
                 network.inputs(id).into_iter().for_each(|input| network.readers[input.node.index()].push(id));
                 network.order.push(id);
             }

@@ -6,7 +6,7 @@ use crate::{OptimizerInfo, config::Slot, schedule::Step};
 
 /// When a step runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Timing {
+pub(crate) enum Timing {
     EveryRound,
     /// As many as TensorFlow's default iterations. Plugins are not written to come to rest.
     TwoRounds,
@@ -27,7 +27,7 @@ impl Timing {
 }
 
 /// The name of a plugin that vetoes `step`, among those whose device is present.
-pub(super) fn vetoer<'a>(
+pub(crate) fn vetoer<'a>(
     step: &Step,
     steps: &'a [Step],
     is_present: impl Fn(&OptimizerInfo) -> bool,
@@ -38,7 +38,7 @@ pub(super) fn vetoer<'a>(
 }
 
 /// Whether the user has asked for the pass, and should hear that it does not run.
-pub(super) fn is_asked_for(pass: &str, config: &RewriterConfig) -> bool {
+pub(crate) fn is_asked_for(pass: &str, config: &RewriterConfig) -> bool {
     let mut named = config.optimizers.iter().chain(config.custom_optimizers.iter().map(|custom| &custom.name));
     named.any(|name| name == pass) || Slot::of(pass).is_some_and(|slot| (slot.toggle)(config) != Toggle::Default)
 }

@@ -1,24 +1,19 @@
 //! Convolutions, pools, reductions and the other ops that OpenCV runs on images alone.
 
-use grapline_ir::{NodeId, Op};
+use grapline_ir::{NodeId, Op, Padding};
 
 use super::{
     Cause, Spelling,
     layer::{Layer, Operand, Verdict, normalized, turned_axis},
-    layout::{CHANNELS_FIRST, Layout},
+    layout::{CHANNELS_FIRST, Layout, is_same_order},
     require,
 };
 
 impl Layer<'_> {
-    fn has_channels_first(&self) -> bool {
-        self.node.text("data_format") == Some("NCHW")
-    }
-
     /// The layer takes the second axis that OpenCV holds for the channels.
     pub fn image(&mut self, data: Operand) -> Verdict {
-        let wanted = if self.has_channels_first() { [0, 1, 2, 3] } else { CHANNELS_FIRST };
-        let is_alike = |(&a, &b): (&usize, &usize)| a == b || data.sizes[a] == Some(1) && data.sizes[b] == Some(1);
-        require(data.order.len() == 4 && data.order.iter().zip(&wanted).all(is_alike), Cause::Axes)?;
+        let wanted = if self.node.is_channels_first() { [0, 1, 2, 3] } else { CHANNELS_FIRST };
+        require(data.order.len() == 4 && is_same_order(&data.order, &wanted, &data.sizes), Cause::Axes)?;
         self.blob.order = wanted.into();
         Ok(())
     }
@@ -26,7 +21,7 @@ impl Layer<'_> {
     /// The height and the width among four items.
     fn spatial<T: Copy>(&self, items: &[T]) -> Result<[T; 2], Cause> {
         match *items {
-            [_, _, height, width] if self.has_channels_first() => Ok([height, width]),
+            [_, _, height, width] if self.node.is_channels_first() => Ok([height, width]),
             [_, height, width, _] => Ok([height, width]),
             _ => Err(Cause::Axes),
         }
@@ -34,12 +29,12 @@ impl Layer<'_> {
 
     /// Where the stride is longer than the window, OpenCV's `SAME` puts nothing before the first element.
     fn check_padding(&self, sizes: &[Option<i64>], window: [i64; 2]) -> Verdict {
-        let (sizes, strides) = (self.spatial(sizes)?, self.spatial(self.node.ints("strides").unwrap_or_default())?);
+        let (sizes, strides) = (self.spatial(sizes)?, self.spatial(self.node.strides().unwrap_or_default())?);
         let starts_flush = |axis: usize| match (sizes[axis], window[axis], strides[axis]) {
             (_, window, stride) if stride <= window || window <= 2 => true,
             (size, window, stride) => size.is_some_and(|size| window - 1 - (size - 1) % stride < 2),
         };
-        require(self.node.text("padding") != Some("SAME") || (0..2).all(starts_flush), Cause::Padding)
+        require(self.node.padding() != Some(Padding::Same) || (0..2).all(starts_flush), Cause::Padding)
     }
 
     fn kernel_size(&self) -> Result<[i64; 2], Cause> {
@@ -57,7 +52,7 @@ impl Layer<'_> {
         }
         self.check_own_weights(1)?;
         self.check_padding(&data.sizes, self.kernel_size()?)?;
-        let is_thin = self.node.text("padding") == Some("SAME") && self.spatial(&data.sizes)?.contains(&Some(1));
+        let is_thin = self.node.padding() == Some(Padding::Same) && self.spatial(&data.sizes)?.contains(&Some(1));
         require(!is_thin || !self.is_small_depthwise(self.id), Cause::Padding)?;
         self.image(data)
     }
@@ -77,9 +72,10 @@ impl Layer<'_> {
     pub fn deconvolution(&mut self) -> Verdict {
         self.blob.absorbs_scales = true;
         let sizes = Vec::from_iter(self.ints(self.input(0))?.into_iter().map(Some));
-        require(self.node.text("padding") != Some("EXPLICIT"), Cause::Untested)?;
+        require(!matches!(self.node.padding(), Some(Padding::Explicit(_))), Cause::Untested)?;
         self.check_padding(&sizes, self.kernel_size()?)?;
-        let (channels, kernel) = (sizes[if self.has_channels_first() { 1 } else { 3 }], self.weights(self.input(1))?);
+        let (channels, kernel) =
+            (sizes[if self.node.is_channels_first() { 1 } else { 3 }], self.weights(self.input(1))?);
         require(channels == Some(kernel.shape()[2] as i64), Cause::Axes)?;
         self.image(self.operand(2)?)
     }
@@ -95,7 +91,7 @@ impl Layer<'_> {
         let end = next(next(convolution, &[Op::BiasAdd]).unwrap_or(convolution), &[Op::BatchToSpaceND]);
         let &[_, block, crops] = &network.inputs(end.ok_or(Cause::Axes)?)[..] else { return Err(Cause::Axes) };
         let node = &network.graph[convolution];
-        let is_plain = node.text("padding") == Some("VALID") && node.ints("strides") == Some(&[1; 4]);
+        let is_plain = node.padding() == Some(Padding::Valid) && node.strides() == Some(&[1; 4]);
         require(is_plain && self.ints(block)? == self.ints(self.input(1))?, Cause::Axes)?;
         let (rates, sides) = (self.ints(block)?, self.spatial(&self.operand(0)?.sizes)?);
         let is_missed = |((&margin, &rate), side)| margin == 1 && (rate > 1 || side == Some(1));
@@ -157,7 +153,7 @@ impl Layer<'_> {
     /// A pool over the height, the width, both or the channels.
     pub fn reduction(&mut self) -> Verdict {
         let (data, axes) = (self.operand(0)?, self.ints(self.input(1))?);
-        let keeps_axes = self.node.flag("keep_dims") == Some(true);
+        let keeps_axes = self.node.keep_dims() == Some(true);
         match axes[..] {
             [0] => return Err(Cause::Untested),
             [axis] if data.order.len() == 4 && (keeps_axes || data.order == CHANNELS_FIRST) => {

@@ -8,12 +8,12 @@ use crate::Failure;
 
 /// Without files, it keeps no record and costs nothing.
 #[derive(Default)]
-pub(super) struct Reports {
+pub(super) struct ReportFiles {
     files: Vec<ReportFile>,
     record: Option<Record>,
 }
 
-impl Reports {
+impl ReportFiles {
     /// Checks the paths.
     pub fn open(job: &Job, places: &mut Places) -> Result<Self, Failure> {
         let mut files = Vec::new();

@@ -43,7 +43,7 @@ print(json.dumps({
 }))
 """
 
-# What the CPU kernels of TensorFlow 1.15 refuse only as they run, and those of TensorFlow 2 take.
+# What the CPU kernels of TensorFlow 1.15 reject only at run time, and those of TensorFlow 2 support.
 TENSORFLOW_1_LIMITS: Ops = {
     **dict.fromkeys(["ArgMax", "ArgMin"], {"input": "{rank: [1, 2, 3, 4, 5]}"}),
     "BiasAdd": {"value": "{rank: [2, 3, 4, 5]}"},
@@ -53,7 +53,7 @@ TENSORFLOW_1_LIMITS: Ops = {
 
 # OpenCV's importer has no signatures. These are the attrs that it reads without TensorFlow's defaults...
 OPENCV_READS = {"alpha", "axis", "beta", "bias", "data_format", "depth_radius", "end_mask", "epsilon"}
-# ...the values that it takes for granted, whatever a node says...
+# ...the values that it assumes, whatever a node says...
 OPENCV_ASSUMES = {
     "adj_x": "[false]",
     "adj_y": "[false]",
@@ -66,13 +66,13 @@ OPENCV_ASSUMES = {
     "transpose_a": "[false]",
     "transpose_b": "[false]",
 }
-# ...the inputs that it reads as it loads a model...
+# ...the inputs that must be constants at load time...
 OPENCV_CONSTANT_INPUTS = {
     *("axis", "begin", "bias", "block_shape", "clip_value_max", "clip_value_min", "concat_dim", "crop_size", "crops"),
     *("dim", "dimension", "end", "filter", "input_sizes", "max_range", "mean", "min_range", "offset", "paddings"),
     *("perm", "reduction_indices", "scale", "shape", "size", "split_dim", "strides", "variance"),
 }
-# ...and the rest of what it gets wrong or refuses. The ops without an entry of their own are handled on the way.
+# ...and the rest of what it gets wrong or refuses. An empty entry is an op that it handles outside its dispatch table.
 OPENCV_LIMITS: Ops = {
     "BatchToSpaceND": {},
     "Const": {"dtype": "[float32, float16, int32, quint8]"},
@@ -152,7 +152,7 @@ def opencv(source: Path) -> tuple[str, list[str], Ops]:
     parsed = found(r'dispatch\["(\w+)"\]', "dnn/src/tensorflow/tf_importer.cpp")
     current = current_ops()
 
-    # Any other node becomes the layer of its op's name, which is right where there is nothing to translate.
+    # Any other node becomes the layer of its op's name, which is correct if there are no attrs to translate.
     def is_plain_function(op: op_def_pb2.OpDef) -> bool:
         return len(op.input_arg) == 1 and [attr.name for attr in op.attr] == ["T"]
 

@@ -46,7 +46,7 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Rust's own, for a panic.
+/// Rust's usual exit code for a panic.
 const PANICKED: u8 = 101;
 
 fn main() -> ExitCode {
@@ -54,7 +54,7 @@ fn main() -> ExitCode {
     grapline_plugin_host::serve_if_asked();
     let command = Cli::parse().command;
     os::survive_truncation();
-    // A panic in a pass, or one that a changing input causes, is reported as an error.
+    // Panics are caught and reported as errors, so the default hook would only add noise.
     if env::var_os("RUST_BACKTRACE").is_none() {
         panic::set_hook(Box::new(|_| {}));
     }

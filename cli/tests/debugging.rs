@@ -42,7 +42,7 @@ fn stop_after_takes_one_rewrite_at_a_time() {
     };
     assert_eq!([0, 1, 2, 3, 9].map(|count| run(count).stdout.matches("node {").count()), [6, 5, 4, 2, 2]);
     assert_eq!(run(2).stderr, "Stopped after rewrite 2, pruning/pass-through at \"read\".\n");
-    assert_eq!(run(9).stderr, "The run ended by itself, after 3 rewrites.\n");
+    assert_eq!(run(9).stderr, "The run finished before the limit, after 3 rewrites.\n");
 }
 
 #[test]
@@ -64,5 +64,5 @@ fn dump_dir_has_the_dumps_of_one_run_and_keeps_other_files() {
     folder.write("007-mine.pb", "");
     let said = folder.succeed("optimize in.pbtxt --dry-run --fetch y --dump-dir . --passes arithmetic").stderr;
     assert_eq!(folder.names(), ["000-input.pb", "001-arithmetic.pb", "007-mine.pb", "in.pbtxt"]);
-    assert!(said.contains("007-mine.pb\" is no dump of this run"), "{said}");
+    assert!(said.contains("007-mine.pb\" is not a dump of this run"), "{said}");
 }

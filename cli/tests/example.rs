@@ -5,7 +5,7 @@ mod common;
 use common::Folder;
 
 #[test]
-fn the_example_is_left_with_its_layers_alone() {
+fn only_the_layers_of_the_example_remain() {
     let folder = Folder::with("classifier.pb", include_bytes!("../../examples/classifier.pb"));
     folder.succeed("optimize classifier.pb -o small.pb");
     let report = folder.inspect("small.pb");

@@ -1,4 +1,4 @@
-//! Whatever cuts a run short, the earlier output is whole or the new one is.
+//! However a run is interrupted, the output is either the earlier one or the complete new one.
 
 #![cfg(target_os = "linux")]
 

@@ -172,7 +172,7 @@ fn any_number_of_threads_writes_the_same_bytes() {
 }
 
 #[test]
-fn slices_of_a_wide_concat_and_a_wide_wait_are_simplified_like_narrow_ones() {
+fn wide_concats_and_wide_control_fan_in_are_simplified_like_narrow_ones() {
     const WIDTH: usize = 200;
     let attr = |key: &str, value: &str| format!("attr {{ key: '{key}' value {{ {value} }} }}");
     let (float, int) = (attr("T", "type: DT_FLOAT"), "type: DT_INT32");

@@ -70,8 +70,8 @@ fn a_bad_path_is_refused_before_the_work() {
     folder.shell(&format!("{links} && cp -R module old")).assert().success();
     let names = folder.names();
     let refusals = [
-        ("absent.pb -o new.pb --report r.txt", "its name tells no format"),
-        ("absent.pb -o new.pb --report r", "its name tells no format"),
+        ("absent.pb -o new.pb --report r.txt", "its format is unknown"),
+        ("absent.pb -o new.pb --report r", "its format is unknown"),
         ("absent.pb -o new.pb --report training", "it names a folder"),
         ("absent.pb -o new.pb --report r.md --report no/r.json", "the folder no does not exist"),
         ("model.json -o new.pb --report ./training/../model.json", "it is the model"),

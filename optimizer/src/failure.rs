@@ -9,7 +9,7 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Failure {
-    /// A check found something.
+    /// A check or a verification failed, the target does not support the model, or a warning was denied.
     #[error("{0}")]
     Finding(String),
     /// Bad options, config or input, or an I/O error.
@@ -24,7 +24,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// That of the `grapline` command.
+    /// The exit code of the `grapline` command for this failure.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Finding(_) => 1,
@@ -34,7 +34,7 @@ impl Failure {
         }
     }
 
-    /// `None` if it passed. `ending` is added to the message.
+    /// `None` if the verification passed. `ending` is appended to the message.
     #[doc(hidden)]
     pub fn of_verification(verification: &Verification, ending: &str) -> Option<Self> {
         let problem = verification.problem.as_deref().unwrap_or_default();
@@ -80,11 +80,11 @@ impl From<PipelineError> for Failure {
     fn from(error: PipelineError) -> Self {
         let fix = match &error {
             PipelineError::Pass { pass, .. } | PipelineError::Plugin { pass, .. } => {
-                &format!("Leave it out with --skip {pass}, or undo it with --keep-going")
+                &format!("Disable it with --skip {pass}, or continue without it with --keep-going")
             }
-            PipelineError::Timeout { .. } => "Allow more time, or take the work done so far with --keep-going",
+            PipelineError::Timeout { .. } => "Raise the timeout, or write the partly optimized model with --keep-going",
             PipelineError::Damaged { .. } => {
-                "`grapline check` lists its faults; --keep-going leaves out the passes that trip over them"
+                "`grapline check` lists its errors; --keep-going skips the passes that fail on them"
             }
             _ => "--keep-going finds that pass and undoes it",
         };

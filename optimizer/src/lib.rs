@@ -1,4 +1,4 @@
-//! The engine of grapline. It knows no pass by name: `grapline_passes::registry()` has the built-in ones.
+//! The engine of grapline. It contains no passes: `grapline_passes::registry()` has the built-in ones.
 //!
 //! A [`Job`] is all of `grapline optimize` in one call. For single steps, read a [`Model`], say what must stay with an
 //! [`Interface`], run the [`Pipeline`] that a [`Config`] asks for, and write the model.
@@ -32,7 +32,7 @@
 //! # let (input, output) = (folder.path().join("model.pbtxt"), folder.path().join("small.pb"));
 //! # std::fs::write(&input, "node { name: 'y' op: 'NoOp' device: '/gpu:0' }")?;
 //! let mut registry = Registry::new();
-//! registry.register(Pass::new("clear_devices", "Unplaces every node.", || ClearDevices));
+//! registry.register(Pass::new("clear_devices", "Clears every node's device.", || ClearDevices));
 //! let config = Config::parse(b"custom_optimizers: [{name: clear_devices}]", &registry)?;
 //!
 //! let mut model = Model::read(&input.into(), &ReadOptions::default())?;

@@ -1,4 +1,4 @@
-"""What OpenCV read rightly it still does, and what `--target opencv` accepts it gets right."""
+"""Optimizing does not break OpenCV's import, and OpenCV computes correctly whatever `--target opencv` accepts."""
 
 import subprocess
 
@@ -33,10 +33,10 @@ LOWERED = """
 REFUSED = {
     "argmax-image": "(ArgMax): OpenCV takes and gives only float32",
     "clip-by-vectors-image": "(ClipByValue): the target needs a constant",
-    "constant-batch-product-image": "(BatchMatMul): OpenCV would take other axes",
+    "constant-batch-product-image": "(BatchMatMul): OpenCV would use other axes",
     "crop-and-resize-image": "(CropAndResize): OpenCV is not known to compute it",
     "reduce-1-rows": "fewer than two axes",
-    "reversed-image": "(StridedSlice): OpenCV would take other axes or steps",
+    "reversed-image": "(StridedSlice): OpenCV would use other axes or strides",
     "sparse-pool-image": "(MaxPool): OpenCV would pad it in another way",
 }
 
@@ -59,21 +59,21 @@ class Trial:
     def optimize(self, *flags):
         return subprocess.run([*self.command, *flags], capture_output=True, text=True)
 
-    def fault_in_opencv(self, model):
+    def error_in_opencv(self, model):
         net, (value,) = cv2.dnn.readNetFromTensorflow(str(model)), self.case.runs()[0].values()
         net.setInput(np.moveaxis(value, -1, 1) if value.ndim == 4 else value)
         result = net.forward()
         return oracle.difference(self.case, self.want, [[np.moveaxis(result, 1, -1) if result.ndim == 4 else result]])
 
     def assert_output_is_right(self):
-        assert self.fault_in_opencv(self.output) is None
+        assert self.error_in_opencv(self.output) is None
         assert oracle.difference(self.case, self.want, oracle.execute(self.case, self.output)) is None
 
 
 @pytest.mark.parametrize("name", READ_BEFORE)
 def test_what_opencv_read_it_still_reads(bin_dir, tmp_path, name):
     trial = Trial(bin_dir, tmp_path, GRAPHS[name])
-    assert trial.fault_in_opencv(trial.case.model) is None
+    assert trial.error_in_opencv(trial.case.model) is None
     for flags in ([], ["--freeze"], ["--target=opencv"]):
         assert trial.optimize(*flags).returncode == 0
         trial.assert_output_is_right()

@@ -75,7 +75,7 @@ def describe(encoded, symbols):
 
 
 def answers_in(folder):
-    """What the inquisitive plugin was told, with orders, encodings and the numbers of symbols evened out."""
+    """What the inquisitive plugin was told, with orders, encodings and symbol numbers normalized."""
     answers, symbols = {}, {}
     for line in sorted((folder / "answers.txt").read_text().splitlines()):
         kind, *words = line.split()

@@ -1,4 +1,4 @@
-"""What `--target` lets through, its consumer loads, and it computes TensorFlow's numbers."""
+"""A model that `--target` accepts loads in that consumer, and gives TensorFlow's results."""
 
 import os
 import re

@@ -83,7 +83,7 @@ fn a_panic_in_a_pass_names_it_and_the_option_that_gets_past_it() {
     let folder = tempfile::tempdir().unwrap();
     let mut job = Job::new(EXAMPLE, folder.path().join("out.pb"));
     let message = "the pass \"faulty\" failed: it panicked: out of bounds. No model was written. \
-        Leave it out with --skip faulty, or undo it with --keep-going";
+        Disable it with --skip faulty, or continue without it with --keep-going";
     assert_eq!(job.run(with_faulty_pass, |_| {}).failure, Some(Failure::Pass(message.to_owned())));
     assert!(!folder.path().join("out.pb").exists());
     job.skip = vec!["faulty".to_owned()];

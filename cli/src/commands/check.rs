@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// Validate a model, and hold it to a policy. Exits with 1 if anything is found
+/// Validate a model, and check it against a policy. Exits with 1 if there are findings
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline check saved
@@ -31,10 +31,10 @@ pub struct Args {
     /// The weights to check: a checkpoint's prefix or folder [default: the model's own]
     #[arg(long, value_name = "PREFIX")]
     checkpoint: Option<PathBuf>,
-    /// List every finding, however many
+    /// List every finding, not only the first few
     #[arg(long)]
     all: bool,
-    /// Exit with 1 after a warning too
+    /// Also exit with 1 if there are warnings
     #[arg(long)]
     deny_warnings: bool,
     #[command(flatten)]
@@ -50,20 +50,20 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Policy (flags win over the file, and --ban adds to it)")]
+#[command(next_help_heading = "Policy (flags override the file, and --ban adds to it)")]
 struct PolicyOptions {
     /// A YAML file with any of the settings below
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     #[command(flatten)]
     target: TargetOption,
-    /// Ops that the model may not have; * and ? are wildcards. May be repeated
+    /// Ops that the model must not contain; * and ? are wildcards. May be repeated
     #[arg(long, value_name = "OP", value_delimiter = ',')]
     ban: Vec<String>,
-    /// The most nodes, with those of functions
+    /// The maximum number of nodes, including those in functions
     #[arg(long, value_name = "N")]
     max_ops: Option<u64>,
-    /// The most bytes, with checkpoint and assets, such as 20MB or 64MiB
+    /// The maximum size, including checkpoint and assets, such as 20MB or 64MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_bytes: Option<u64>,
     /// `grapline optimize`, with the flags below, must find nothing to change
@@ -93,7 +93,7 @@ pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
     let warnings = match &pipeline {
         Some(pipeline) => pipeline.warnings().to_vec(),
         None if args.names == Names::default() && args.pipeline == PipelineOptions::default() => Vec::new(),
-        None => vec!["the flags for what must stay and for the pipeline do nothing without --optimized".to_owned()],
+        None => vec!["--fetch, --feed, --keep and the pipeline flags are ignored without --optimized".to_owned()],
     };
     warnings.iter().for_each(|warning| terminal::warning(warning));
     let options = args.selection.narrow(args.op_defs.read_options()?);
@@ -141,12 +141,14 @@ fn add_rewrites(check: &mut Check, mut model: Model, mut pipeline: Pipeline, nam
     model.preserve(&names.interface())?;
     let (progress, findings) = (Progress::start(false), check.findings.len());
     let guesses_outputs = names.fetch.is_empty() && model.signature_keys().is_empty();
-    // Each run has its own room for new constants, so a second may fold what the first had to leave.
+    // Each run has its own budget for new constants, so a second run could fold what the first had no room for.
     model.analyses_mut().forbid_growth();
     let report = pipeline.run_observed(&mut model, |event| progress.observe(JobEvent::Pipeline(event)))?;
     check.add_rewrites(&report);
     if guesses_outputs && check.findings.len() > findings {
-        check.warnings.push("every node that nothing reads was taken for an output; name others with --fetch".into());
+        check
+            .warnings
+            .push("every node that nothing reads was treated as an output; name the outputs with --fetch".into());
     }
     Ok(())
 }

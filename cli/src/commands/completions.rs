@@ -5,7 +5,7 @@ use grapline_optimizer::Failure;
 
 use crate::{Cli, ui::terminal};
 
-/// Print a script that makes a shell complete commands and flags
+/// Print a shell completion script
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline completions bash > ~/.local/share/bash-completion/completions/grapline

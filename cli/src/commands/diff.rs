@@ -20,9 +20,9 @@ use crate::{
 pub struct Args {
     /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
     before: PathBuf,
-    /// Another, in any of those formats
+    /// The model to compare it with, in any of those formats
     after: PathBuf,
-    /// List every difference, however many
+    /// List every difference, not only the first few
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -49,7 +49,7 @@ pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
         terminal::to_stderr("The models do not differ.\n");
         return Ok(());
     }
-    // The listing has said all.
+    // The listing is the whole result, so there is no message.
     Err(Failure::Finding(String::new()))
 }
 
@@ -63,7 +63,7 @@ impl Listing {
     fn add(&mut self, diff: &Diff) {
         const BODIES: usize = 4;
         let mut bodies: Vec<_> = diff.sections.iter().filter(|section| section.subject == Subject::Body).collect();
-        // A changed weight or attr comes before what may only follow from renamed functions.
+        // List changed weights and attrs first: other differences may only be due to renamed functions.
         bodies.sort_by_key(|body| !body.entries.iter().any(|entry| entry.change == Change::Changed));
         let hidden = bodies.split_off(if self.shows_all { bodies.len() } else { BODIES.min(bodies.len()) });
         let others = diff.sections.iter().filter(|section| section.subject != Subject::Body);
@@ -92,7 +92,7 @@ impl Listing {
 
     fn add_scope(&mut self, scope: &Scope, shown: usize) {
         let (entries, rest) = scope.split(shown);
-        // A lone name reads better whole.
+        // A single entry is easier to read under its full name.
         let prefix = if scope.entries.len() == 1 { "" } else { scope.prefix };
         let indent = if prefix.is_empty() { "  " } else { "    " };
         if !prefix.is_empty() {

@@ -25,7 +25,7 @@ use crate::{
 pub struct Args {
     /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
     model: PathBuf,
-    /// Print JSON, in which no list is cut short
+    /// Print JSON, with every list in full
     #[arg(long)]
     json: bool,
     #[command(flatten)]

@@ -17,7 +17,7 @@ use crate::{
     ui::{explanations, progress::Progress, summary::Summary, terminal, verification},
 };
 
-/// Rewrite a model into a smaller one that computes the same
+/// Rewrite a model into a smaller one that computes the same results
 #[derive(clap::Args)]
 #[command(
     override_usage = "grapline optimize [OPTIONS] <MODEL> -o <OUT>\n       grapline optimize [OPTIONS] --print-config"
@@ -44,7 +44,7 @@ pub struct Args {
     format: OutputFormat,
     #[command(flatten)]
     op_defs: OpDefs,
-    /// The most threads to use [default: one for each core]
+    /// The maximum number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
     /// Print warnings and errors only
@@ -58,7 +58,7 @@ pub struct Args {
     surgery: SurgeryOptions,
     #[command(flatten)]
     pipeline: PipelineOptions,
-    /// Print the config in effect and its schedule, and do nothing else
+    /// Print the effective config and its pass schedule, and exit
     #[arg(long)]
     print_config: bool,
     #[command(flatten)]
@@ -74,7 +74,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "SavedModels and deployment")]
 struct Deploy {
-    /// Turn variables into constants, and drop all that serving does not need
+    /// Turn variables into constants, and drop everything that serving does not need
     #[arg(long)]
     freeze: bool,
     /// The weights to freeze or verify with: a checkpoint's prefix or folder [default: a SavedModel's own]
@@ -89,10 +89,10 @@ struct Deploy {
 #[derive(clap::Args)]
 #[command(next_help_heading = "CI")]
 struct Ci {
-    /// Write a report of the run, however it ends: NAME.json, NAME.md, NAME.html or $GITHUB_STEP_SUMMARY. May be repeated
+    /// Write a report, even if the run fails: NAME.json, NAME.md, NAME.html or $GITHUB_STEP_SUMMARY. May be repeated
     #[arg(long, value_name = "FILE", conflicts_with = "print_config")]
     report: Vec<PathBuf>,
-    /// Do all but write the model; -o is then optional
+    /// Do everything except write the model; -o is then optional
     #[arg(long)]
     dry_run: bool,
     /// After any warning, write no model and exit with 1
@@ -103,7 +103,7 @@ struct Ci {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Verification")]
 struct VerifyFlags {
-    /// Run the model before and after, and write nothing unless the two agree. With --tensorflow, that runs it
+    /// Run the original and the optimized model, and write nothing unless they agree. With --tensorflow, run them in it
     #[arg(long)]
     verify: bool,
     #[command(flatten)]
@@ -115,7 +115,7 @@ struct VerifyFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Debugging")]
 struct Debugging {
-    /// Say which rules removed or changed this node, or why they declined. May be repeated
+    /// Show which rules removed or changed this node, or why they did not apply. May be repeated
     #[arg(long, value_name = "NODE")]
     explain: Vec<String>,
     /// Write the graph into this folder after each run of a pass that changes it
@@ -162,7 +162,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     drop(progress);
     print(&job, &report, is_quiet);
     let failure = report.failure.take();
-    // The process is about to end, which frees a large graph far sooner than its destructors would.
+    // The process is about to exit, which frees a large graph much faster than its destructors would.
     std::mem::forget(report);
     failure.map_or(Ok(()), Err)
 }
@@ -173,13 +173,13 @@ fn print(job: &Job, report: &JobReport, is_quiet: bool) {
             let (signatures, bytes) = (&model.signature_keys(), [model.source_size(), written.bytes]);
             let default_outputs = (job.fetch.is_empty() && signatures.is_empty()).then_some(&*report.outputs);
             terminal::to_stderr(&Summary { report: passes, notes, signatures, default_outputs, bytes }.to_string());
-            report.verification.iter().for_each(|it| terminal::to_stderr(&format!("\n{}", verification::account(it))));
-            terminal::to_stderr(if job.dry_run { "\nNo model was written, as --dry-run says.\n" } else { "" });
+            report.verification.iter().for_each(|it| terminal::to_stderr(&format!("\n{}", verification::summary(it))));
+            terminal::to_stderr(if job.dry_run { "\nNo model was written (--dry-run).\n" } else { "" });
         }
         terminal::to_stderr(&explanations::answers(passes, model, job.stop_after));
     }
     let failed = report.verification.iter().filter(|it| it.outcome != Outcome::Passed);
-    failed.for_each(|it| terminal::to_stderr(&verification::account(it)));
+    failed.for_each(|it| terminal::to_stderr(&verification::summary(it)));
     if !report.refusals.is_empty() {
         let lines = report.refusals.iter().map(|it| format!("  {}\n", terminal::escape(&it.to_string())));
         terminal::to_stderr(&format!("\n{}", lines.collect::<String>()));

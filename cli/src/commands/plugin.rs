@@ -14,7 +14,7 @@ use crate::{
     ui::terminal::{self, Align::Left, BOLD, counted, escape},
 };
 
-/// Check a Grappler plugin, or start a new one
+/// Check a Grappler plugin, or create a new one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline plugin check libvendor.so
@@ -28,7 +28,7 @@ pub struct Args {
 enum Command {
     /// Show what a library registers, and run it twice on sample graphs
     #[command(
-        after_help = "Exits with 1 if the plugin breaks its contract, or gives different results in two processes."
+        after_help = "Exits with 1 if the plugin violates the plugin API, or gives different results in two processes."
     )]
     Check {
         /// A shared library, or a folder of them
@@ -37,9 +37,9 @@ enum Command {
         #[command(flatten)]
         hosting: Hosting,
     },
-    /// Write a plugin in Rust that is ready to build
+    /// Create a Rust plugin project that is ready to build
     New {
-        /// A new or empty folder, after which the plugin is named
+        /// A new or empty folder, whose name becomes the plugin's
         folder: PathBuf,
     },
 }
@@ -57,9 +57,9 @@ fn check(library: &OsString, hosting: &Hosting) -> Result<(), Failure> {
         PluginError::Failed { .. } => Failure::Finding(error.to_string()),
         _ => error.into(),
     })?;
-    let mut faults = 0;
+    let mut errors = 0;
     for plugin in &plugins {
-        // Among several libraries, each takes the options for its own optimizers.
+        // With several libraries, each gets only the options for its own optimizers.
         let is_of = |plugin: &Plugin, option: &str| {
             plugin.optimizers().iter().any(|info| option.split('.').next() == Some(&info.name))
         };
@@ -69,11 +69,11 @@ fn check(library: &OsString, hosting: &Hosting) -> Result<(), Failure> {
         let check = plugin.check(name, &options)?;
         terminal::to_stdout(&results(&check))?;
         check.warnings.iter().for_each(|warning| terminal::warning(warning));
-        faults += check.faults.len();
+        errors += check.errors.len();
     }
-    match faults {
+    match errors {
         0 => Ok(()),
-        _ => Err(Failure::Finding(format!("the check found {}", counted(faults as u64, "fault")))),
+        _ => Err(Failure::Finding(format!("the check found {}", counted(errors as u64, "error")))),
     }
 }
 
@@ -94,21 +94,21 @@ fn registration(plugin: &Plugin) -> String {
 
 fn results(check: &PluginCheck) -> String {
     let rows = check.runs.iter().map(|run| {
-        let changes = run.changes.map_or_else(|| "fault".to_owned(), |count| count.to_string());
+        let changes = run.changes.map_or_else(|| "error".to_owned(), |count| count.to_string());
         [run.optimizer.clone(), run.sample.to_owned(), changes, run.new_ops.join(", ")]
     });
     let head = ["optimizer", "sample", "changes", "new ops"].map(str::to_owned);
     let mut verdict: String =
-        check.faults.iter().map(|fault| format!("{BOLD}fault:{BOLD:#} {}\n", escape(fault))).collect();
+        check.errors.iter().map(|error| format!("{BOLD}error:{BOLD:#} {}\n", escape(error))).collect();
     if verdict.is_empty() {
-        verdict.push_str("It keeps its contract, and gives the same results in two processes.\n");
+        verdict.push_str("It follows the plugin API, and gives the same results in two processes.\n");
     }
     format!("{}\n{verdict}", terminal::table([Left; 4], [head].into_iter().chain(rows)))
 }
 
 fn new(folder: &Path) -> Result<(), Failure> {
     let fail = |cause: &dyn std::fmt::Display| {
-        Failure::Input(format!("cannot make a plugin in {}: {cause}", folder.display()))
+        Failure::Input(format!("cannot create a plugin in {}: {cause}", folder.display()))
     };
     match fs::read_dir(folder).map(|mut entries| entries.next().is_some()) {
         Ok(true) => return Err(fail(&"the folder is not empty; name a new one")),
@@ -129,7 +129,7 @@ fn new(folder: &Path) -> Result<(), Failure> {
     ))
 }
 
-/// A name that Cargo takes, and that no pass and no crate of the plugin's has.
+/// A valid crate name that clashes with no pass and no dependency of the plugin.
 fn crate_name(folder: &str) -> String {
     let name = folder.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_lowercase();
     let is_taken = name == "grapline_plugin_abi" || grapline_passes::registry().is_pass_name(&name);

@@ -32,7 +32,7 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     feeding: Feeding,
-    /// Save the inputs that the run took, as NAME.npz
+    /// Save the inputs that were used, as NAME.npz
     #[arg(long, value_name = "FILE")]
     save_inputs: Option<PathBuf>,
     /// The values of the variables: a checkpoint's prefix or folder [default: a SavedModel's own]

@@ -12,10 +12,10 @@ use crate::{
         pipeline::Level,
         running::{EngineChoice, Feeding},
     },
-    ui::{terminal, verification::account},
+    ui::{terminal, verification::summary},
 };
 
-/// Check that two models have the same interface and compute the same
+/// Check that two models have the same interface and compute the same results
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline verify model.pb small.pb --fetch logits
@@ -24,19 +24,19 @@ use crate::{
 pub struct Args {
     /// The original model, in any format
     before: PathBuf,
-    /// The model that is to take its place
+    /// The model that replaces it
     after: PathBuf,
-    /// An output. It adds to the signatures' [default: with neither, the results that nothing reads]
+    /// An output, in addition to the signatures' [default: without signatures, the results that nothing reads]
     #[arg(long, value_name = "NAME")]
     fetch: Vec<String>,
-    /// A node besides the placeholders that may be fed
+    /// A node that may be fed, in addition to the placeholders
     #[arg(long, value_name = "NAME")]
     feed: Vec<String>,
     #[command(flatten)]
     feeding: Feeding,
     #[command(flatten)]
     comparing: Comparing,
-    /// The level at which AFTER was made, which sets the default tolerance [default: safe]
+    /// The level at which AFTER was optimized, which sets the default tolerance [default: safe]
     #[arg(long, value_enum, value_name = "LEVEL", ignore_case = true)]
     numerics: Option<Level>,
     /// The values of the variables of both: a checkpoint's prefix or folder [default: each model's own]
@@ -46,7 +46,7 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     op_defs: OpDefs,
-    /// Print the account as JSON
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
     /// Print errors only
@@ -73,16 +73,16 @@ pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
     args.engine.configure(&mut options.run)?;
     let whole = args.op_defs.read_options()?;
     let before = inputs.read(&args.before, &args.selection.narrow(whole.clone()), args.checkpoint.as_deref())?;
-    // That it lacks a signature is a finding, and a frozen graph has none.
+    // Not narrowed to the selection: a missing signature is a mismatch, and a frozen graph has no signatures.
     let after = inputs.read(&args.after, &whole, None)?;
     let verification = Verifier::new(options)?.compare(&before, &after)?;
     inputs.check_unchanged()?;
     if args.json {
         terminal::to_stdout(&terminal::json(&Document { schema_version: 1, verification: &verification }))?;
     } else if !args.quiet {
-        terminal::to_stdout(&account(&verification))?;
+        terminal::to_stdout(&summary(&verification))?;
     }
-    // The process is about to end, which frees a large graph far sooner than its destructors would.
+    // The process is about to exit, which frees a large graph much faster than its destructors would.
     std::mem::forget((before, after));
     Failure::of_verification(&verification, "").map_or(Ok(()), Err)
 }

@@ -9,13 +9,13 @@ pub struct Comparing {
     /// How many sets of inputs to try [default: 3, or more for several booleans, or those that are given]
     #[arg(long, value_name = "N", value_parser = run_count)]
     pub runs: Option<NonZero<usize>>,
-    /// How far a float may be off, as a part of its tensor's largest magnitude [default: 1e-4 for float32]
+    /// Tolerance for floats, relative to the tensor's largest magnitude [default: 1e-4 for float32]
     #[arg(long, visible_alias = "tolerance", value_name = "X", value_parser = tolerance)]
     pub rtol: Option<f64>,
-    /// How far a float may be off on top of that [default: 0]
+    /// Absolute tolerance, added to the relative one [default: 0]
     #[arg(long, value_name = "X", value_parser = tolerance)]
     pub atol: Option<f64>,
-    /// Do not compare the tensors on the way to the outputs
+    /// Do not compare intermediate tensors
     #[arg(long)]
     pub outputs_only: bool,
 }
@@ -30,9 +30,9 @@ impl Comparing {
 }
 
 fn run_count(text: &str) -> Result<NonZero<usize>, &'static str> {
-    text.parse().map_err(|_| "give a whole number from 1 up")
+    text.parse().map_err(|_| "must be a positive integer")
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0).ok_or("give a number from 0 up")
+    text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0).ok_or("must be a non-negative number")
 }

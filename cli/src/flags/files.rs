@@ -22,7 +22,7 @@ impl OpDefs {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Take only the meta graph with just these tags, separated by commas, or '' for none [default: all]
+    /// Use only the meta graph with exactly these tags, separated by commas, or '' for none [default: all]
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     pub tags: Vec<String>,
     /// Keep only this signature. May be repeated [default: all]
@@ -40,7 +40,7 @@ impl Selection {
 
 #[derive(clap::Args)]
 pub struct OutputFormat {
-    /// The output's encoding, whatever its name
+    /// The output format [default: from the output's name]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<FormatName>,
 }
@@ -83,7 +83,7 @@ impl OutputFormat {
 
 #[derive(clap::Args)]
 pub struct TargetOption {
-    /// The program that is to load the model: tf2, tf1.15, opencv, or a YAML file that lists the ops it accepts
+    /// The runtime that will load the model: tf2, tf1.15, opencv, or a YAML file that lists the ops it supports
     #[arg(long, value_name = "NAME|FILE")]
     pub target: Option<PathBuf>,
 }

@@ -8,7 +8,7 @@ pub struct Names {
     /// An output [default: those of the signatures, or else every node that nothing reads]
     #[arg(long, value_name = "NAME")]
     pub fetch: Vec<String>,
-    /// A node that may be fed, so that nothing is assumed of its value. Placeholders always may
+    /// A node that may be fed, so that nothing is assumed about its value. Placeholders are always feeds
     #[arg(long, value_name = "NAME")]
     pub feed: Vec<String>,
     /// Nodes to keep although no output needs them; * and ? are wildcards

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use grapline_optimizer::{Job, Numerics};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
-#[command(next_help_heading = "Pipeline (flags win over the config file)")]
+#[command(next_help_heading = "Pipeline (flags override the config file)")]
 pub struct PipelineOptions {
     /// A RewriterConfig, or a ConfigProto that holds one: YAML, JSON, text proto or binary
     #[arg(long, value_name = "FILE")]
@@ -14,19 +14,19 @@ pub struct PipelineOptions {
     /// Set one field of the config, such as remapping=ON. May be repeated
     #[arg(long, value_name = "FIELD=VALUE")]
     set: Vec<String>,
-    /// Run just these passes, in this order. `grapline passes` lists them
+    /// Run only these passes, in this order. `grapline passes` lists them
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Option<Vec<String>>,
     /// Turn off a pass or a rule. May be repeated
     #[arg(long, value_name = "PASS|RULE", value_delimiter = ',')]
     skip: Vec<String>,
-    /// How far float results may change [default: safe]
+    /// How much float results may change [default: safe]
     #[arg(long, value_enum, value_name = "LEVEL", ignore_case = true)]
     numerics: Option<Level>,
-    /// Rely on the batch size that inputs declare. Feeding another may then give wrong results
+    /// Rely on the batch size that inputs declare. Feeding another size may then give wrong results
     #[arg(long)]
     fixed_batch: bool,
-    /// Undo a pass that fails, warn, and go on without it
+    /// If a pass fails, undo it, warn, and continue without it
     #[arg(long)]
     keep_going: bool,
 }
@@ -35,7 +35,7 @@ pub struct PipelineOptions {
 pub enum Level {
     /// Bit-identical results
     Exact,
-    /// Also the rounding that comes of folding constants and scales
+    /// Also rounding differences from folding constants and scales
     Safe,
     /// Also the usual fast-math identities
     Fast,

@@ -1,4 +1,4 @@
-//! The flags that load plugins. Nothing else does: no model, and no config.
+//! The flags that load plugins. A model or a config never loads one.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -14,7 +14,7 @@ pub struct Plugins {
     /// Load a Grappler plugin, or each one in a folder, and run it after the passes. May be repeated
     #[arg(long, value_name = "[NAME=]LIBRARY")]
     plugin: Vec<OsString>,
-    /// The type of device that unplaced nodes are taken to be on [default: for a plugin, its own]
+    /// The device type to assume for unplaced nodes [default: for a plugin, its own]
     #[arg(long, value_name = "TYPE")]
     device: Option<String>,
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub struct Hosting {
     /// The TensorFlow that the plugins were built for: its package folder, or any that holds its libraries
     #[arg(long, value_name = "DIR")]
     tensorflow: Option<PathBuf>,
-    /// How long a plugin may take to load, and to answer for one graph [default: 300]
+    /// The time limit for loading a plugin, and for each graph that it optimizes [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     plugin_timeout: Option<Duration>,
 }
@@ -59,7 +59,7 @@ pub fn host_options(tensorflow: &Option<PathBuf>, timeout: Option<Duration>) -> 
     Ok(options)
 }
 
-/// Takes `NAME=` off a path, unless a file really is called that.
+/// Splits `NAME=PATH`, unless the whole argument names an existing file.
 pub fn split_name(argument: &OsStr) -> (Option<&str>, &Path) {
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     match argument.to_str().and_then(|text| text.split_once('=')) {
@@ -70,5 +70,5 @@ pub fn split_name(argument: &OsStr) -> (Option<&str>, &Path) {
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or("give a number of seconds above 0")
+    time.filter(|time| !time.is_zero()).ok_or("must be a positive number of seconds")
 }

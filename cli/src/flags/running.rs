@@ -36,7 +36,7 @@ impl Feeding {
     }
 }
 
-/// Takes `NAME=` off a path, unless a file really is called that.
+/// Splits `NAME=PATH`, unless the whole argument names an existing file.
 fn split_input(argument: &OsString) -> (Option<String>, PathBuf) {
     match argument.to_str().and_then(|text| text.split_once('=')) {
         Some((name, path)) if !PathBuf::from(argument).exists() => (Some(name.to_owned()), path.into()),
@@ -53,7 +53,7 @@ pub struct EngineChoice {
     /// A library, or a folder of plugins, with kernels for that TensorFlow. May be repeated
     #[arg(long, value_name = "LIBRARY")]
     plugin: Vec<OsString>,
-    /// How long that TensorFlow may take to load, and for one run [default: 300]
+    /// The time limit for loading that TensorFlow, and for each run [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     plugin_timeout: Option<Duration>,
 }
@@ -68,7 +68,7 @@ impl EngineChoice {
             [("--plugin", !self.plugin.is_empty()), ("--plugin-timeout", self.plugin_timeout.is_some())]
         {
             if is_given && self.tensorflow.is_none() {
-                terminal::warning(&format!("{flag} does nothing without --tensorflow"));
+                terminal::warning(&format!("{flag} is ignored without --tensorflow"));
             }
         }
         if self.tensorflow.is_some() {

@@ -15,16 +15,16 @@ pub struct SurgeryOptions {
     /// Rename an input or an output. May be repeated
     #[arg(long, value_name = "OLD=NEW")]
     rename: Vec<String>,
-    /// Take every node off its device
+    /// Clear every node's device
     #[arg(long)]
     clear_devices: bool,
-    /// Put every node on this device, such as /device:GPU:0
+    /// Place every node on this device, such as /device:GPU:0
     #[arg(long, value_name = "DEVICE", conflicts_with = "clear_devices")]
     set_device: Option<String>,
-    /// Leave out attrs that have their default values, which older runtimes may not know
+    /// Remove attrs that have their default values, which older runtimes may not know
     #[arg(long)]
     strip_default_attrs: bool,
-    /// Leave out stack traces and the former names of nodes
+    /// Remove stack traces and original node names
     #[arg(long)]
     strip_debug_info: bool,
     /// Store large constant weights in fewer bits. This changes results

@@ -6,7 +6,7 @@ use grapline_optimizer::{Explanation, Model, Report};
 
 use super::terminal::escape;
 
-/// `model` is the result.
+/// `model` is the optimized model.
 pub fn answers(report: &Report, model: &Model, stop_after: Option<u64>) -> String {
     let mut text = String::new();
     for explanation in &report.explanations {
@@ -14,7 +14,9 @@ pub fn answers(report: &Report, model: &Model, stop_after: Option<u64>) -> Strin
     }
     match (&report.last_rewrite, stop_after) {
         (Some(last), _) => _ = writeln!(text, "Stopped after {}.", escape(&last.to_string())),
-        (None, Some(1..)) => _ = writeln!(text, "The run ended by itself, after {} rewrites.", report.rewrites),
+        (None, Some(1..)) => {
+            _ = writeln!(text, "The run finished before the limit, after {} rewrites.", report.rewrites)
+        }
         _ => {}
     }
     text
@@ -30,7 +32,7 @@ fn write_explanation(text: &mut String, explanation: &Explanation, model: &Model
     if is_there {
         refusals.iter().try_for_each(|(pass, rule, reason)| writeln!(text, "  {pass}/{rule} declined: {reason}"))?;
     } else if changes.last().is_none_or(|(_, change)| !change.starts_with("removed")) {
-        writeln!(text, "  it went with its function, which was inlined or no longer needed")?;
+        writeln!(text, "  it was removed with its function, which was inlined or no longer needed")?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! All that is written for people to read.
+//! Terminal output.
 
 pub mod explanations;
 pub mod progress;

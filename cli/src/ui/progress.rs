@@ -1,4 +1,4 @@
-//! A line that says what long work is busy with.
+//! A progress spinner that shows the current step.
 
 use std::{
     io::{self, IsTerminal},
@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::ui::terminal;
 
-/// Quicker work shows nothing, so that nothing flickers.
+/// Shorter runs show no spinner, to avoid flicker.
 const NOTICEABLE: Duration = Duration::from_millis(400);
 const TICK: Duration = Duration::from_millis(100);
 

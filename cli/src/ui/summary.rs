@@ -54,11 +54,11 @@ impl Summary<'_> {
         let rounds = counted((*rounds).into(), "round");
         match stop {
             _ if passes.is_empty() => "No pass is scheduled.".to_owned(),
-            Stop::Settled => format!("Settled after {rounds}."),
-            Stop::Iterations => format!("Stopped after {rounds}, as meta_optimizer_iterations says."),
-            Stop::Rewrites => format!("Stopped after {rounds}, as --stop-after says."),
+            Stop::Settled => format!("Reached a fixed point after {rounds}."),
+            Stop::Iterations => format!("Stopped after {rounds}, the limit set by meta_optimizer_iterations."),
+            Stop::Rewrites => format!("Stopped after {rounds}, at the limit set by --stop-after."),
             Stop::TooFewNodes => format!("Stopped after {rounds}: no graph has min_graph_nodes nodes."),
-            _ => format!("Stopped unfinished after {rounds}."),
+            _ => format!("Stopped after {rounds}, before reaching a fixed point."),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Messages and tables. Styles are dropped where the stream is no terminal, or `NO_COLOR` is set.
+//! Messages and tables. Styles are dropped if the stream is not a terminal, or `NO_COLOR` is set.
 
 use std::io::{ErrorKind, Write};
 
@@ -27,12 +27,12 @@ fn labelled(label: &str, color: AnsiColor, message: &str) {
     to_stderr(&format!("{style}{label}:{style:#} {}\n", escape(message)));
 }
 
-/// Writes a summary as it is. There is nowhere left to report a failure to.
+/// Does not escape `text`. Write errors are ignored, since there is nowhere to report them.
 pub fn to_stderr(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
-/// Writes a result as it is. A reader that has seen enough, such as `head`, is no failure.
+/// Does not escape `text`. A closed pipe, as with `| head`, is not an error.
 pub fn to_stdout(text: &str) -> Result<(), Failure> {
     let mut out = anstream::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {

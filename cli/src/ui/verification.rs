@@ -4,11 +4,11 @@ use grapline_optimizer::{Outcome, Verification};
 
 use super::terminal::{Align, counted, escape, table};
 
-/// The outputs that are listed; the worst come first.
+/// How many outputs are listed, worst first.
 const SHOWN: usize = 12;
 
 /// The error of each output, and the notes.
-pub fn account(verification: &Verification) -> String {
+pub fn summary(verification: &Verification) -> String {
     let Verification { engine, runs, seed, inner_tensors, .. } = verification;
     let mut text = match verification.outcome {
         Outcome::Passed => format!(

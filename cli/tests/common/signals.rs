@@ -1,4 +1,4 @@
-//! Cuts runs short.
+//! Interrupts runs with signals.
 
 use std::{
     os::unix::process::ExitStatusExt,

@@ -19,20 +19,21 @@ fn the_examples_rewrite_by_shapes_and_parameters() {
 }
 
 #[test]
-fn check_shows_what_is_registered_and_passes_a_sound_plugin() {
+fn check_shows_what_is_registered_and_passes_a_valid_plugin() {
     let folder = Folder::new();
     folder.add_rust_example();
     let printed =
         folder.succeed("plugin check librust.so --plugin-option swap_op.from=Relu --plugin-option swap_op.to=Elu");
     let words = printed.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-    for part in ["swap_op CPU yes remap", "swap_op convolution 1 Elu", "swap_op dense 1 Elu", "keeps its contract"] {
+    for part in ["swap_op CPU yes remap", "swap_op convolution 1 Elu", "swap_op dense 1 Elu", "follows the plugin API"]
+    {
         assert_has(&words, part);
     }
     assert_eq!(printed.stderr, "");
 }
 
 #[test]
-fn check_finds_broken_contracts_and_unsteady_results() {
+fn check_finds_api_violations_and_nondeterminism() {
     let folder = Folder::scripted("");
     for (act, fault) in [
         ("pid", "two runs give different results: node \"stamp\" (NoOp) differs in the attr \"meta\""),

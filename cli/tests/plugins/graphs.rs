@@ -1,4 +1,4 @@
-//! What a plugin is shown, and what is taken back from it.
+//! The graphs that a plugin receives, and how its result is merged back.
 
 use super::*;
 
@@ -114,7 +114,7 @@ fn an_internal_op_stays_on_its_type_of_device_and_an_unknown_one_is_reported() {
     let fused = node("fused", "_UnaryOpsComposition", "x", &format!("device: '{CPU}' {T} {names}"));
     folder
         .reply(0, &(placeholder("x", &[-1, 3]) + &fused + &node("y", "Vendor", "fused", &format!("device: '{CPU}'"))));
-    assert_has(&folder.act("", OPTIMIZE, 0).stderr, "brought in the unknown op \"Vendor\"");
+    assert_has(&folder.act("", OPTIMIZE, 0).stderr, "introduced the unknown op \"Vendor\"");
     let after = folder.graph("out.pb");
     assert_eq!(["fused", "y"].map(|name| named(&after, name).device.as_str()), ["/device:CPU:*", ""]);
 }

@@ -24,7 +24,7 @@ fn a_plugin_runs_once_after_the_passes_unless_it_is_placed() {
 }
 
 #[test]
-fn a_plugin_that_never_rests_is_bounded() {
+fn a_plugin_that_never_converges_is_bounded() {
     let folder = Folder::scripted(&with_spare_node(""));
     (0..9).for_each(|number| folder.reply(number, &(negation() + &node(&format!("new{number}"), "Abs", "x", T))));
     for (flags, runs) in [("", 1), ("--passes scripted,pruning", 2), ("--set meta_optimizer_iterations=4", 4)] {
@@ -41,7 +41,7 @@ fn a_plugin_that_does_not_run_or_changes_nothing_says_so() {
         ("decline", "", 1, "the plugin \"scripted\" changed nothing"),
         ("", "--set use_plugin_optimizers=OFF", 0, "use_plugin_optimizers is OFF"),
         ("", "--set disable_meta_optimizer=true", 0, "--passes scripted runs it alone"),
-        ("gpu", "--device cpu", 0, "has a node on its type of device, GPU"),
+        ("gpu", "--device cpu", 0, "has a node on its device type, GPU"),
         ("", "--plugin-option scripted.key=1", 1, "takes no parameters"),
         ("", "--skip scripted", 0, ""),
         ("", "--passes scripted,pruning --skip scripted", 0, ""),
@@ -49,9 +49,9 @@ fn a_plugin_that_does_not_run_or_changes_nothing_says_so() {
         assert_has(&folder.act(act, &format!("{OPTIMIZE} {flags}"), 0).stderr, warning);
         assert_eq!(folder.count_calls("optimize"), runs, "{flags}");
     }
-    assert_has(&folder.succeed("optimize in.pb -o out.pb --tensorflow .").stderr, "--tensorflow does nothing");
-    folder.refuse(&format!("{OPTIMIZE} --device /cpu:0"), "is no type of device");
-    folder.refuse(&format!("{OPTIMIZE} --plugin-timeout 0"), "seconds above 0");
+    assert_has(&folder.succeed("optimize in.pb -o out.pb --tensorflow .").stderr, "--tensorflow is ignored");
+    folder.refuse(&format!("{OPTIMIZE} --device /cpu:0"), "is not a device type");
+    folder.refuse(&format!("{OPTIMIZE} --plugin-timeout 0"), "a positive number of seconds");
 }
 
 #[test]

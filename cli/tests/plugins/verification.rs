@@ -1,4 +1,4 @@
-//! `optimize --verify` holds plugins to their promises.
+//! `optimize --verify` catches plugins that change results.
 
 use super::*;
 
@@ -21,7 +21,7 @@ fn a_wrong_rewrite_is_caught_and_named() {
 }
 
 #[test]
-fn a_right_one_passes() {
+fn a_correct_rewrite_passes() {
     let folder = Folder::with_plugin("overeager", &negation());
     assert_has(
         &folder.succeed("optimize in.pb -o out.pb --plugin libovereager.so --verify").stderr,
@@ -30,7 +30,7 @@ fn a_right_one_passes() {
 }
 
 #[test]
-fn a_tensorflow_that_crashes_or_hangs_is_no_pass() {
+fn a_tensorflow_that_crashes_or_hangs_fails_verification() {
     let folder = Folder::with("in.pb", binary("GraphDef", &negation()));
     for (act, cause) in [("abort()", "crashed"), ("pause()", "timed out")] {
         let source =

@@ -1,7 +1,7 @@
-//! Holds back the rewrites after which OpenCV would no longer read a graph that it read before.
+//! Holds back rewrites that would break OpenCV's import of a graph that it imported correctly before.
 //!
-//! OpenCV's faults depend on nodes far apart, and a graph may pass through a form that it misreads on the way to one
-//! that it reads. So rules know nothing of it: the result is judged, and the rewrites at fault are found by bisection.
+//! OpenCV's import bugs depend on distant nodes, and an intermediate graph may trigger one that the final graph does
+//! not. So rules ignore OpenCV: the final result is checked, and the offending rewrites are found by bisection.
 
 use std::mem::discriminant;
 
@@ -12,23 +12,23 @@ use grapline_target::{Cause, Spelling, Target};
 
 use crate::{PipelineError, Report};
 
-/// Over the number of nodes: at how many nodes a rule is held back singly, before it is held back at all of them.
-const SINGLY_BUDGET: usize = 2048;
+/// Divided by the node count: at how many individual nodes a rule is held back before it is held back everywhere.
+const PER_NODE_BUDGET: usize = 2048;
 
 /// Runs the passes on a model, up to a number of rewrites.
 type Trial<'a> = dyn FnMut(&mut Model, &HeldBack, Option<u64>) -> Result<Report, PipelineError> + 'a;
 
-/// A model that OpenCV may read rightly.
-pub(super) struct Readable<'a> {
+/// An input model that OpenCV is not known to import incorrectly.
+pub(super) struct OpenCvGuard<'a> {
     pub model: Model,
     target: &'a Target,
-    /// What is not known to be right in it.
-    doubts: Vec<Cause>,
+    /// The problems that OpenCV may have with the input.
+    possible_causes: Vec<Cause>,
     /// How the result is going to be written.
     spelling: Spelling,
 }
 
-impl<'a> Readable<'a> {
+impl<'a> OpenCvGuard<'a> {
     pub fn of(model: &Model, target: Option<&'a Target>) -> Option<Self> {
         let (program, graph) = (model.program(), &model.program().graph);
         if program.keeps_gradients() || graph.nodes_naming_functions().next().is_some() {
@@ -39,30 +39,30 @@ impl<'a> Readable<'a> {
         if !target.is_opencv() || !target.may_import(graph) {
             return None;
         }
-        let doubts = causes(target, model, Spelling::AsWritten);
-        (!doubts.iter().any(|cause| cause.is_certain())).then(|| Self {
+        let possible_causes = causes(target, model, Spelling::AsWritten);
+        (!possible_causes.iter().any(|cause| cause.is_certain())).then(|| Self {
             model: model.clone(),
             target,
-            doubts,
+            possible_causes,
             spelling,
         })
     }
 
-    /// Whether OpenCV has no more trouble of any kind with `result`.
-    pub fn is_kept_by(&self, result: &Model) -> bool {
+    /// Whether `result` has no more problems of any kind than the input.
+    pub fn accepts(&self, result: &Model) -> bool {
         let count = |causes: &[Cause], kind| causes.iter().filter(|&cause| discriminant(cause) == kind).count();
         let causes = causes(self.target, result, self.spelling);
         let kinds = rustc_hash::FxHashSet::from_iter(causes.iter().map(discriminant));
-        kinds.into_iter().all(|kind| count(&causes, kind) <= count(&self.doubts, kind))
+        kinds.into_iter().all(|kind| count(&causes, kind) <= count(&self.possible_causes, kind))
     }
 
-    /// Rewrites without which the result is still read, each of which is needed for that.
+    /// A minimal set of rewrites to hold back so that OpenCV still imports the result.
     pub fn rewrites_to_hold_back(&self, run: &mut Trial) -> Result<HeldBack, PipelineError> {
         let mut try_out = |held: &HeldBack, limit| {
             let mut result = self.model.clone();
-            run(&mut result, held, limit).map(|report| (self.is_kept_by(&result), report))
+            run(&mut result, held, limit).map(|report| (self.accepts(&result), report))
         };
-        let most_singly = (SINGLY_BUDGET / self.model.program().graph.node_count().max(1)).max(1);
+        let max_per_node = (PER_NODE_BUDGET / self.model.program().graph.node_count().max(1)).max(1);
         let mut held = HeldBack::default();
         while let (false, Report { rewrites, .. }) = try_out(&held, None)? {
             let (mut harmless, mut harmful) = (0, rewrites);
@@ -73,7 +73,7 @@ impl<'a> Readable<'a> {
             let Some(Rewrite { rule: Some(rule), node, .. }) = try_out(&held, Some(harmful))?.1.last_rewrite else {
                 break;
             };
-            let is_frequent = held.0.iter().filter(|(own, _)| *own == rule).count() >= most_singly;
+            let is_frequent = held.0.iter().filter(|(own, _)| *own == rule).count() >= max_per_node;
             if !held.0.insert((rule, node.filter(|_| !is_frequent))) {
                 break;
             }

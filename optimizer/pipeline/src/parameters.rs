@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use grapline_proto::pb::{self, attr_value::Value};
 use grapline_rewrite::PassError;
 
-/// What a config says to one pass. Each getter gives `None` for an absent key, and fails on a value of another type.
+/// The parameters of one pass. Each getter returns `None` for a missing key, and fails on a value of another type.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Parameters(pub(super) BTreeMap<String, pb::AttrValue>);
 
@@ -15,7 +15,7 @@ impl Parameters {
     }
 
     pub fn int(&self, key: &str) -> Result<Option<i64>, PassError> {
-        self.get(key, "a whole number", |value| if let Value::I(value) = value { Some(*value) } else { None })
+        self.get(key, "an integer", |value| if let Value::I(value) = value { Some(*value) } else { None })
     }
 
     pub fn float(&self, key: &str) -> Result<Option<f32>, PassError> {

@@ -1,4 +1,4 @@
-//! The pipeline as its users see it.
+//! The pipeline's public API.
 
 use grapline_ir::DecodeError;
 use grapline_model::Model;
@@ -7,8 +7,8 @@ use grapline_support::ConfigError;
 
 use crate::{
     Config, OptimizerInfo, PassReport, Registry, Report,
-    opencv_guard::Readable,
-    plugin::scheduling::vetoer,
+    opencv_guard::OpenCvGuard,
+    plugin::scheduling::vetoing_plugin,
     rounds::run_rounds,
     schedule::{Schedule, Step},
 };
@@ -21,7 +21,7 @@ pub struct Pipeline {
     trace: Trace,
 }
 
-/// Why a pipeline gave up. The model is then unfit to be written.
+/// Why a pipeline failed. The model must then not be written.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PipelineError {
@@ -31,17 +31,18 @@ pub enum PipelineError {
     /// The plugin crashed, hung, gave an error or returned something unusable.
     #[error("the plugin {pass:?} failed: {cause}")]
     Plugin { pass: String, cause: String },
-    /// A check after several passes found a structural fault that the input did not have.
+    /// A check after several passes found a structural error that the input did not have.
     #[error("a pass broke the graph: {fault}")]
     Broken { fault: String },
-    /// The input has a fault that TensorFlow refuses too, and rewriting around it led to more.
-    #[error("the model is damaged: {fault}")]
+    /// The input has an error that TensorFlow rejects too, and rewriting it caused more.
+    #[error("the model is invalid: {fault}")]
     Damaged { fault: String },
     #[error("meta_optimizer_timeout_ms ({milliseconds}) ran out at the pass {pass:?}")]
     Timeout { pass: String, milliseconds: i64 },
 }
 
-/// What an observer is told while a pipeline runs. Rounds count from 1, and a `total` is of one graph's runs so far.
+/// Sent to the observer while a pipeline runs. Rounds count from 1. `total` sums the pass's runs on this meta graph so
+/// far.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Event<'a> {
@@ -65,31 +66,31 @@ impl Pipeline {
         Ok(Self { steps, warnings, config: config.clone(), trace })
     }
 
-    /// The passes of one round, each with its numerics level. Plugins' vetoes are as for an unplaced graph.
+    /// The passes of one round, each with its numerics level. Plugins' vetoes apply as for an unplaced graph.
     pub fn schedule(&self) -> impl Iterator<Item = (&str, Numerics)> {
         let is_present =
             |plugin: &OptimizerInfo| self.config.device.as_ref().is_none_or(|it| *it == plugin.device_type);
-        let allowed = self.steps.iter().filter(move |step| vetoer(step, &self.steps, is_present).is_none());
+        let allowed = self.steps.iter().filter(move |step| vetoing_plugin(step, &self.steps, is_present).is_none());
         allowed.map(|step| (step.name.as_str(), step.numerics))
     }
 
-    /// Has the report give the time of each rule, which makes a run slower.
+    /// Makes the report include each rule's time, which slows the run down.
     #[doc(hidden)]
     pub fn time_rules(&mut self) {
         self.trace.is_clock_ready = true;
     }
 
-    /// What the config asks for that will not happen.
+    /// Warnings about config settings that are ignored.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// Optimizes `model`. Unless [`Model::preserve`] has said what must stay, every node that nothing reads does.
+    /// Optimizes `model`. Unless [`Model::preserve`] was called, every node that nothing reads is treated as an output.
     pub fn run(&mut self, model: &mut Model) -> Result<Report, PipelineError> {
         self.run_observed(model, |_| {})
     }
 
-    /// Like [`Self::run`], and tells `observer` of each run of a pass.
+    /// Like [`Self::run`], and notifies `observer` of each run of a pass.
     pub fn run_observed(
         &mut self,
         model: &mut Model,
@@ -109,7 +110,7 @@ impl Pipeline {
         Ok(reports.into_iter().reduce(Report::plus).expect("a model has a graph"))
     }
 
-    /// Starts over if OpenCV would misread the result of a graph that it reads.
+    /// Reruns without the offending rewrites if OpenCV imports the input correctly but not the result.
     fn run_on_graph(
         &mut self,
         model: &mut Model,
@@ -121,13 +122,13 @@ impl Pipeline {
         let mut run = |model: &mut Model, trace, observer: &mut dyn FnMut(Event<'_>)| {
             run_rounds(steps, config, trace, model, observer)
         };
-        let Some(input) = is_portable.then(|| Readable::of(model, config.target.as_deref())).flatten() else {
+        let Some(input) = is_portable.then(|| OpenCvGuard::of(model, config.target.as_deref())).flatten() else {
             return run(model, trace, observer);
         };
-        // A run that stops early makes the rewrites that a whole one does.
+        // With `stop_after`, skip this shortcut: the run must make the same rewrites as a full one.
         if trace.limit.is_none() {
             let report = run(model, trace.clone(), observer)?;
-            if input.is_kept_by(model) {
+            if input.accepts(model) {
                 return Ok(report);
             }
         }

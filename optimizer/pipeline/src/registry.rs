@@ -50,10 +50,10 @@ impl Registry {
     }
 }
 
-/// A pass's name and description, and the way to make its [`GraphOptimizer`].
+/// A pass's name and description, and the factory for its [`GraphOptimizer`].
 ///
-/// A pass named as one of Grappler's (`constfold`, say) takes that one's toggle and place in the default order. Any
-/// other runs when a config names it, or where [`Self::by_default_after`] puts it.
+/// A pass with the name of a Grappler pass, such as `constfold`, takes that pass's toggle and position in the default
+/// order. Any other pass runs when a config names it, or where [`Self::by_default_after`] puts it.
 pub struct Pass {
     name: String,
     summary: String,
@@ -66,14 +66,14 @@ pub struct Pass {
     role: Option<PassRole>,
 }
 
-/// What the engine has to know of a pass, since it knows none by name.
+/// Marks a pass that the engine treats specially, so that the engine need not know its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PassRole {
     /// It runs whenever the config has a target, after the other built-in passes unless it is listed.
     LowersForTarget,
     /// It helps to remove a branch whose predicate is bound, and so also runs before freezing.
     ResolvesBranches,
-    /// It is meant to remove checks, so its result may run where the input fails.
+    /// It removes runtime checks, so its result may succeed on inputs where the original fails.
     RemovesChecks,
 }
 
@@ -88,7 +88,7 @@ pub struct RuleInfo {
 }
 
 impl Pass {
-    /// `make` is called once for each place that the pass has in a pipeline.
+    /// `make` is called once for each occurrence of the pass in a pipeline.
     pub fn new<O: GraphOptimizer + 'static>(name: &str, summary: &str, make: impl Fn() -> O + 'static) -> Self {
         Self { takes_parameters: false, ..Self::with_parameters(name, summary, move |_| Ok(make())) }
     }
@@ -118,7 +118,7 @@ impl Pass {
         self
     }
 
-    /// Puts the pass in the default order after the place of `pass`, or last if that has none.
+    /// Puts the pass in the default order after `pass`, or last if `pass` is not in that order.
     pub fn by_default_after(mut self, pass: &str) -> Self {
         self.default_predecessor = Some(pass.to_owned());
         self

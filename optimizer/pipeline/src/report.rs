@@ -1,4 +1,4 @@
-//! The account of a pipeline's run.
+//! The report of a pipeline run.
 
 use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
 
@@ -14,15 +14,15 @@ pub struct Report {
     /// The rounds in which some pass ran.
     pub rounds: u32,
     pub stop: Stop,
-    /// What the user may like to know, a line each.
+    /// Informational messages, one line each.
     pub notes: Vec<String>,
-    /// Those of the run, each once. The config's own are in [`Pipeline::warnings`](super::Pipeline::warnings).
+    /// The run's warnings, without duplicates. The config's are in [`Pipeline::warnings`](super::Pipeline::warnings).
     pub warnings: Vec<String>,
     pub before: OpCounts,
     pub after: OpCounts,
     /// How many rewrites were made, as [`Config::stop_after`](crate::Config::stop_after) counts them.
     pub rewrites: u64,
-    /// The one at which that stopped the run.
+    /// The last rewrite, if that limit stopped the run.
     pub last_rewrite: Option<Rewrite>,
     /// One for each [`Config::explain`](crate::Config::explain).
     pub explanations: Vec<Explanation>,
@@ -49,22 +49,22 @@ pub struct PassReport {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Stop {
-    /// No pass has anything left to change.
+    /// A fixed point: no pass has anything left to change.
     Settled,
     /// The config's `meta_optimizer_iterations` are done.
     Iterations,
-    /// Passes were still changing the model after the most rounds that a pipeline runs unasked.
+    /// The default round limit was reached before a fixed point.
     RoundLimit,
     /// The config's `meta_optimizer_timeout_ms` ran out.
     Timeout,
     /// No graph has the config's `min_graph_nodes`.
     TooFewNodes,
-    /// The rewrites that [`Config::stop_after`](crate::Config::stop_after) allows are made.
+    /// The limit of [`Config::stop_after`](crate::Config::stop_after) was reached.
     Rewrites,
 }
 
 impl Report {
-    /// `other` went on with the numbering and the explanations of this one.
+    /// Merges in the report of the next meta graph, which continued this one's rewrite count and explanations.
     pub(super) fn plus(mut self, other: Self) -> Self {
         for pass in other.passes {
             let Some(own) = self.passes.iter_mut().find(|own| own.name == pass.name) else {

@@ -1,4 +1,4 @@
-//! Runs a schedule in rounds, until nothing changes.
+//! Runs a schedule in rounds, to a fixed point.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -13,15 +13,15 @@ use grapline_support::human::panic_text;
 
 use crate::{
     Config, Event, OptimizerInfo, PassReport, PipelineError, Report, Stop,
-    plugin::scheduling::{Timing, is_asked_for, vetoer},
+    plugin::scheduling::{Timing, is_asked_for, vetoing_plugin},
     report::add_counts,
     schedule::Step,
-    structure_check::{StructureCheck, damage_in_input},
+    structure_check::{StructureCheck, invalid_input},
 };
 
-/// Guards against passes that undo each other. Real models settle in a handful of rounds.
+/// Guards against passes that undo each other. Real models converge in a handful of rounds.
 const ROUND_LIMIT: u32 = 50;
-/// What one lowering brings in may need another, a few times over.
+/// Lowering can introduce ops that need lowering in turn, a few levels deep.
 const LOWERING_LIMIT: u32 = 12;
 
 /// Why one run of a pass failed.
@@ -70,7 +70,7 @@ pub(super) fn run_rounds(
         stop = run.last_round(last, model, observer)?.unwrap_or(stop);
     }
     run.verify(model)?;
-    // A plugin answers for its own result.
+    // A plugin is responsible for its own result, so its changes alone need no safeguards.
     let has_changes = |step: &Step| run.passes.iter().any(|it| it.name == step.name && !it.changes.is_empty());
     if was_edited || steps.iter().any(|step| step.plugin.is_none() && has_changes(step)) {
         apply_safeguards(model.program_mut());
@@ -105,9 +105,9 @@ impl Run<'_> {
         };
         let mut is_allowed = Vec::new();
         for step in &*steps {
-            let plugin = vetoer(step, steps, is_present);
+            let plugin = vetoing_plugin(step, steps, is_present);
             if let Some(plugin) = plugin.filter(|_| is_asked_for(&step.name, &self.rewriter)) {
-                self.warn(format!("the plugin {plugin:?} vetoes the pass {:?}, so that does not run", step.name));
+                self.warn(format!("the plugin {plugin:?} vetoes the pass {:?}, so that pass does not run", step.name));
             }
             is_allowed.push(plugin.is_none());
         }
@@ -147,7 +147,7 @@ impl Run<'_> {
                     continue;
                 }
                 let changes = self.observed_step(step, model, observer)?;
-                if self.is_late() {
+                if self.is_past_deadline() {
                     return self.time_out(&step.name);
                 }
                 if changes > 0 {
@@ -166,7 +166,7 @@ impl Run<'_> {
         Ok(Stop::Settled)
     }
 
-    /// What OpenCV needs between nodes looks idle to the other passes, so it comes when they are done.
+    /// The other passes would remove the no-ops that OpenCV needs between nodes, so those are inserted last.
     fn lower_patterns(
         &mut self,
         steps: &mut [&mut Step],
@@ -185,7 +185,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Gives a reason to stop only if the time runs out.
+    /// Returns a stop reason only on a timeout.
     fn last_round(
         &mut self,
         steps: &mut [&mut Step],
@@ -195,7 +195,7 @@ impl Run<'_> {
         self.round += 1;
         for step in steps {
             self.observed_step(step, model, observer)?;
-            if self.is_late() {
+            if self.is_past_deadline() {
                 return self.time_out(&step.name).map(Some);
             }
         }
@@ -212,7 +212,7 @@ impl Run<'_> {
             return Ok(0);
         }
         if step.plugin.is_some() {
-            // So that a plugin is not blamed for a fault that it was handed.
+            // Verify first, so that a plugin is not blamed for an error in its input.
             self.verify(model)?;
         }
         let round = self.round;
@@ -222,7 +222,7 @@ impl Run<'_> {
         Ok(changes)
     }
 
-    /// Runs one pass once, and gives the number of changes that were kept.
+    /// Runs one pass once, and returns the number of changes that were kept.
     fn step(&mut self, step: &mut Step, model: &mut Model) -> Result<u64, PipelineError> {
         let started = Instant::now();
         let backup = self.keeps_going().then(|| model.clone());
@@ -248,7 +248,7 @@ impl Run<'_> {
             self.trace = context.trace;
         }
         context.warnings.into_iter().for_each(|warning| self.warn(warning));
-        let (pass, is_late) = (&step.name, self.is_late());
+        let (pass, is_past_deadline) = (&step.name, self.is_past_deadline());
         let report = self.report_of(pass);
         report.runs += 1;
         report.time += started.elapsed();
@@ -261,19 +261,21 @@ impl Run<'_> {
         report.failure = Some(cause.clone());
         match backup {
             Some(backup) => *model = backup,
-            None if !is_late && step.plugin.is_some() => {
+            None if !is_past_deadline && step.plugin.is_some() => {
                 return Err(PipelineError::Plugin { pass: pass.clone(), cause });
             }
-            None if !is_late => {
+            None if !is_past_deadline => {
                 let damage =
-                    matches!(error, StepError::BrokeGraph(_)).then(|| damage_in_input(model.program())).flatten();
+                    matches!(error, StepError::BrokeGraph(_)).then(|| invalid_input(model.program())).flatten();
                 return Err(damage.unwrap_or(PipelineError::Pass { pass: pass.clone(), cause }));
             }
             None => {}
         }
-        if !is_late {
+        if !is_past_deadline {
             let kind = if step.plugin.is_some() { "plugin" } else { "pass" };
-            self.warn(format!("the {kind} {pass:?} failed, so that run of it is undone and it runs no more: {cause}"));
+            self.warn(format!(
+                "the {kind} {pass:?} failed, so its last run is undone and it will not run again: {cause}"
+            ));
         }
         Ok(0)
     }
@@ -302,7 +304,7 @@ impl Run<'_> {
         }
         self.verifier
             .check(model.program())
-            .map_err(|fault| damage_in_input(model.program()).unwrap_or(PipelineError::Broken { fault }))
+            .map_err(|fault| invalid_input(model.program()).unwrap_or(PipelineError::Broken { fault }))
     }
 
     fn time_out(&mut self, pass: &str) -> Result<Stop, PipelineError> {
@@ -315,7 +317,7 @@ impl Run<'_> {
         Ok(Stop::Timeout)
     }
 
-    fn is_late(&self) -> bool {
+    fn is_past_deadline(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 

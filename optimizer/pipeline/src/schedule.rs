@@ -1,4 +1,4 @@
-//! From a config to the passes of a round, with a warning for each wish that is not granted.
+//! Turns a config into the passes of a round, with a warning for each setting that is ignored.
 
 use grapline_proto::pb::{
     RewriterConfig,
@@ -13,14 +13,14 @@ use crate::{
     plugin::scheduling::Timing,
 };
 
-/// One place of a pass in a round.
+/// One occurrence of a pass in a round.
 pub(super) struct Step {
     pub name: String,
     pub optimizer: Box<dyn GraphOptimizer>,
     pub numerics: Numerics,
     pub settles_in_one_run: bool,
     pub serves_target: bool,
-    /// Whether it is a pass of rules that runs by default, and so is held to what OpenCV reads.
+    /// Whether it is a default pass made of rules. Those must not break OpenCV's import.
     pub is_portable: bool,
     pub plugin: Option<OptimizerInfo>,
     pub timing: Timing,
@@ -50,10 +50,10 @@ impl Schedule {
         let listed = if rewriter.optimizers.is_empty() {
             schedule.default_order(registry, rewriter)
         } else {
-            schedule.warn_of_overruled_toggles(rewriter);
+            schedule.warn_of_overridden_toggles(rewriter);
             rewriter.optimizers.iter().map(String::as_str).collect()
         };
-        // An entry for a pass that has a place already only supplies its parameters.
+        // An entry for a pass that is already scheduled only supplies its parameters.
         let placed = listed.iter().map(|&name| (name, customs.iter().find(|custom| custom.name == name)));
         let appended = customs.iter().enumerate().filter(|&(index, custom)| {
             !listed.contains(&custom.name.as_str()) || customs[..index].iter().any(|other| other.name == custom.name)
@@ -83,8 +83,8 @@ impl Schedule {
         for pass in registry.passes().iter().filter(|pass| Slot::of(pass.name()).is_none()) {
             let Some(predecessor) = &pass.default_predecessor else { continue };
             let after = order.iter().position(|(name, _)| name == predecessor).map_or(order.len(), |index| index + 1);
-            let earlier_guests = order[after..].iter().take_while(|(name, _)| Slot::of(name).is_none()).count();
-            order.insert(after + earlier_guests, (pass.name(), true));
+            let already_inserted = order[after..].iter().take_while(|(name, _)| Slot::of(name).is_none()).count();
+            order.insert(after + already_inserted, (pass.name(), true));
         }
         order.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).collect()
     }
@@ -96,7 +96,7 @@ impl Schedule {
             Toggle::Off => return false,
             Toggle::Aggressive if slot.runs == Runs::WhenExactlyOn => "as in TensorFlow",
             Toggle::On | Toggle::Aggressive => return true,
-            Toggle::ExperimentalMlir | Toggle::ExperimentalBoth => "since there is no MLIR here",
+            Toggle::ExperimentalMlir | Toggle::ExperimentalBoth => "since grapline has no MLIR",
         };
         self.warn(format!("{field}: {} leaves the pass {pass:?} off, {why_off}; write ON", toggle.as_str_name()));
         false
@@ -130,7 +130,7 @@ impl Schedule {
         }
         let parameters = Parameters(custom.map(|custom| custom.parameter_map.clone()).unwrap_or_default());
         if !pass.takes_parameters && !parameters.0.is_empty() {
-            self.warn(format!("the pass {name:?} takes no parameters, so its parameter_map does nothing"));
+            self.warn(format!("the pass {name:?} takes no parameters, so its parameter_map is ignored"));
         }
         let optimizer = (pass.factory)(&parameters)
             .map_err(|error| ConfigError::new(format!("the pass {name:?} rejects its parameter_map: {error}")))?;
@@ -154,9 +154,9 @@ impl Schedule {
         Ok(())
     }
 
-    fn warn_of_overruled_toggles(&mut self, config: &RewriterConfig) {
-        for Slot { field, pass, .. } in SLOTS.iter().filter(|slot| slot.is_overruled(config)) {
-            self.warn(format!("{field} does nothing: the list in optimizers decides whether {pass:?} runs"));
+    fn warn_of_overridden_toggles(&mut self, config: &RewriterConfig) {
+        for Slot { field, pass, .. } in SLOTS.iter().filter(|slot| slot.is_overridden(config)) {
+            self.warn(format!("{field} is ignored: the list in optimizers decides whether {pass:?} runs"));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tells the structural faults that passes made from those that the model came with.
+//! Distinguishes structural errors that passes introduced from those that the input already had.
 
 use std::cell::OnceCell;
 
@@ -8,19 +8,19 @@ use rustc_hash::FxHashSet;
 
 use crate::PipelineError;
 
-/// A fault's function, its kind, and either its node's name or what it says.
-type Mark = (Option<String>, FaultKind, String);
+/// Identifies a fault by its function, its kind, and either its node's name or its message.
+type FaultKey = (Option<String>, FaultKind, String);
 
 #[derive(Default)]
 pub(super) struct StructureCheck {
     /// Most models have no fault after the passes, so the input's are not looked for until one turns up.
-    old: OnceCell<Option<Old>>,
+    old: OnceCell<Option<InputFaults>>,
 }
 
 impl StructureCheck {
     /// Describes the first fault that the program did not have when it was read.
     pub fn check(&self, program: &Program) -> Result<(), String> {
-        let old = || self.old.get_or_init(|| program.as_read().ok().map(|program| Old::of(&program))).as_ref();
+        let old = || self.old.get_or_init(|| program.as_read().ok().map(|program| InputFaults::of(&program))).as_ref();
         let mut new = faults(program).filter(|found| !old().is_some_and(|old| old.has(found.clone())));
         match new.next() {
             None => Ok(()),
@@ -30,31 +30,31 @@ impl StructureCheck {
     }
 }
 
-/// Rules trust a node's types and arity, so they can spread a fault of those. Any graph that then breaks is put down
-/// to the input.
-pub(super) fn damage_in_input(program: &Program) -> Option<PipelineError> {
+/// Rules assume valid types and arity, so they can spread such errors. If the input has one, a broken graph is blamed
+/// on it.
+pub(super) fn invalid_input(program: &Program) -> Option<PipelineError> {
     validate::first_fault(&program.as_read().ok()?).map(|fault| PipelineError::Damaged { fault })
 }
 
 /// The faults of the input.
-struct Old {
-    marks: FxHashSet<Mark>,
+struct InputFaults {
+    keys: FxHashSet<FaultKey>,
     functions: FxHashSet<String>,
 }
 
-impl Old {
-    /// Stands for every function that was added. Each is a variant of another, and has that one's faults.
+impl InputFaults {
+    /// The key of all added functions. Each is a specialization of an existing one, and inherits its faults.
     const ADDED: &str = "";
 
     fn of(program: &Program) -> Self {
         let inherited = faults(program).filter_map(|(function, fault)| function.map(|_| (Some(Self::ADDED), fault)));
         let functions = program.functions().iter().map(|function| function.name().to_owned()).collect();
-        Self { marks: faults(program).chain(inherited).flat_map(marks).collect(), functions }
+        Self { keys: faults(program).chain(inherited).flat_map(keys).collect(), functions }
     }
 
     fn has(&self, (function, fault): (Option<&str>, Fault)) -> bool {
         let function = function.map(|name| if self.functions.contains(name) { name } else { Self::ADDED });
-        marks((function, fault)).any(|mark| self.marks.contains(&mark))
+        keys((function, fault)).any(|key| self.keys.contains(&key))
     }
 }
 
@@ -64,8 +64,8 @@ fn faults(program: &Program) -> impl Iterator<Item = (Option<&str>, Fault)> {
     graphs.flat_map(|(function, graph)| graph.faults().into_iter().map(move |fault| (function, fault)))
 }
 
-/// A reference to something that never existed is the same fault when it passes to the reader of a bypassed node.
-fn marks((function, fault): (Option<&str>, Fault)) -> impl Iterator<Item = Mark> {
+/// When a node is bypassed, its dangling reference moves to its consumer, and still counts as the same fault.
+fn keys((function, fault): (Option<&str>, Fault)) -> impl Iterator<Item = FaultKey> {
     let Fault { node, kind, detail } = fault;
     let may_move = matches!(kind, FaultKind::AbsentInput | FaultKind::NoSuchOutput | FaultKind::Colocation);
     [node].into_iter().chain(may_move.then_some(detail)).map(move |text| (function.map(str::to_owned), kind, text))

@@ -13,7 +13,7 @@ impl Digest {
         Self(Sha256::new_with_prefix(bytes)).finish()
     }
 
-    /// With the file's size.
+    /// Also returns the file's size.
     pub(crate) fn of_file(path: &Path) -> io::Result<(String, u64)> {
         let mut digest = Self::default();
         let size = io::copy(&mut io::BufReader::with_capacity(1 << 20, File::open(path)?), &mut digest)?;

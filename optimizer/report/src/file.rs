@@ -11,7 +11,7 @@ use grapline_support::{OutputFile, human};
 
 use crate::{document::Document, html, markdown};
 
-/// GitHub drops the summary of a step if it is larger.
+/// GitHub drops a step summary that is larger.
 const MAX_STEP_SUMMARY: u64 = 1 << 20;
 
 pub struct ReportFile {
@@ -23,7 +23,7 @@ pub struct ReportFile {
 enum Kind {
     Json,
     Markdown,
-    /// Markdown, after what is there.
+    /// Markdown, appended to the file.
     StepSummary,
     Html,
 }
@@ -39,7 +39,7 @@ impl ReportFile {
             }
             Ok(Self { path: path.to_owned(), kind })
         };
-        check().map_err(|error| refusal(path, &error))
+        check().map_err(|error| write_error(path, &error))
     }
 
     pub(crate) fn write(&self, document: &Document, sections: &[Section]) -> Result<(), String> {
@@ -50,7 +50,7 @@ impl ReportFile {
             Kind::Html => replace(html::render(document, sections)),
             Kind::StepSummary => append_to(&self.path).and_then(|mut file| {
                 let used = file.metadata()?.len();
-                // What is there may end in the middle of a line or a table.
+                // The existing text may end in the middle of a line or a table.
                 let gap = if used == 0 { "" } else { "\n\n" };
                 let room = MAX_STEP_SUMMARY.saturating_sub(used + gap.len() as u64) as usize;
                 match markdown::render(document, sections, room) {
@@ -59,12 +59,12 @@ impl ReportFile {
                 }
             }),
         };
-        outcome.map_err(|error| refusal(&self.path, &error))
+        outcome.map_err(|error| write_error(&self.path, &error))
     }
 }
 
 fn kind(path: &Path, step_summary: Option<&Path>) -> io::Result<Kind> {
-    // In a container, the variable may not have come along with its file.
+    // Inside a container, the summary file may be mounted without `GITHUB_STEP_SUMMARY` being set.
     let is_text = || match path.metadata() {
         Ok(file) if file.is_file() => file.len() <= MAX_STEP_SUMMARY && fs::read_to_string(path).is_ok(),
         other => other.is_ok(),
@@ -81,7 +81,7 @@ fn kind(path: &Path, step_summary: Option<&Path>) -> io::Result<Kind> {
         Some("html" | "htm") => Ok(Kind::Html),
         None if is_text() => Ok(Kind::StepSummary),
         _ => Err(io::Error::other(
-            "its name tells no format; end it in .json, .md or .html, or give $GITHUB_STEP_SUMMARY",
+            "its format is unknown; end the name in .json, .md or .html, or give $GITHUB_STEP_SUMMARY",
         )),
     }
 }
@@ -90,6 +90,6 @@ fn append_to(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).open(path)
 }
 
-fn refusal(path: &Path, error: &io::Error) -> String {
+fn write_error(path: &Path, error: &io::Error) -> String {
     format!("cannot write the report {}: {error}", path.display())
 }

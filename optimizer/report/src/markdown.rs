@@ -10,7 +10,7 @@ use crate::{
     tables::{Cell, Table},
 };
 
-/// GitHub takes 65,536 characters in a comment. This leaves room for what a job puts around the report.
+/// GitHub allows 65,536 characters in a comment. This leaves room for what a job puts around the report.
 const MAX_BYTES: usize = 60_000;
 const MAX_TABLE_BYTES: usize = 8_000;
 const CUT: &str = "The rest is left out for its size. A JSON or HTML report has it all.\n";
@@ -59,7 +59,7 @@ fn body(Table { head, rows, .. }: &Table) -> String {
     text + "\n"
 }
 
-/// Users' text as code, in which no forge looks for markup, mentions, references or emoji.
+/// Formats untrusted text as code, where GitHub and GitLab expand no markup, mentions, references or emoji.
 fn code(text: &str, max_characters: usize) -> String {
     let end = text.char_indices().nth(max_characters).map(|(end, _)| end);
     let text = end.map_or_else(|| human::escape(text), |end| human::escape(&text[..end]) + "…");
@@ -69,16 +69,16 @@ fn code(text: &str, max_characters: usize) -> String {
         return format!("`{text}`");
     }
     // Parsers disagree on a backslash before a pipe in a code span. They all read a character reference as text.
-    let mut spelled = String::from("<code>");
+    let mut html = String::from("<code>");
     for (index, character) in text.char_indices() {
-        // GitHub would link an address even here, unless a tag parts it.
+        // GitHub links an email address even here, unless a tag splits it.
         if character == '@' && text[..index].ends_with(|c: char| !c.is_whitespace() && c != '"') {
-            spelled += "<wbr>";
+            html += "<wbr>";
         }
         match character.is_ascii_punctuation() && !"/,;-=".contains(character) {
-            true => _ = write!(spelled, "&#{};", u32::from(character)),
-            false => spelled.push(character),
+            true => _ = write!(html, "&#{};", u32::from(character)),
+            false => html.push(character),
         }
     }
-    spelled + "</code>"
+    html + "</code>"
 }

@@ -1,4 +1,4 @@
-//! Gathers what a run does, stage by stage, so that a run which ends early still has a report.
+//! Records what a run does, stage by stage, so that a run which ends early still has a report.
 
 use std::{path::Path, time::Instant};
 
@@ -48,7 +48,7 @@ impl Record {
         Self { document, secrets, started: Instant::now(), plugin_passes, passes, running: None, models }
     }
 
-    /// It has the pipeline time its rules.
+    /// Also turns on per-rule timing in the pipeline.
     pub fn configure(&mut self, config: &Config, pipeline: &mut Pipeline, registry: &Registry, plugins: &[Plugin]) {
         pipeline.time_rules();
         self.document.config = Some(config.to_json(pipeline));
@@ -61,7 +61,7 @@ impl Record {
         }));
     }
 
-    /// The model must have been read with `ReadOptions::keep_stored_bytes`, and `checkpoint` stands in for its own.
+    /// The model must have been read with `ReadOptions::keep_stored_bytes`, and `checkpoint` overrides its own.
     pub fn read(&mut self, model: &Model, checkpoint: Option<&Path>) {
         let Document { input, .. } = &mut self.document;
         (input.format, input.bytes) = (model.source_format(), Some(model.source_size()));
@@ -106,7 +106,7 @@ impl Record {
         }
     }
 
-    /// The model will change no more. `notes` are all that the run has had.
+    /// `model` is final. `notes` are all the notes of the run so far.
     pub fn optimized(&mut self, model: &Model, report: &Report, notes: &[String], target: Option<&Target>) {
         self.passes.clone_from(&report.passes);
         (self.document.rounds, self.document.stop) = (Some(report.rounds), Some(report.stop));
@@ -133,7 +133,7 @@ impl Record {
         self.document.output_written = true;
     }
 
-    /// Writes the reports of a run that ends with `failure`, an exit code and its message. Gives what went wrong.
+    /// Writes the reports. `failure` is the run's exit code and message, if it failed. Returns the write errors.
     pub fn finish(mut self, failure: Option<(u8, String)>, warnings: Vec<String>, files: &[ReportFile]) -> Vec<String> {
         let document = &mut self.document;
         (document.exit_code, document.error) = failure.map_or((0, None), |(code, error)| (code, Some(error)));

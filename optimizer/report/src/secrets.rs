@@ -8,8 +8,8 @@ const FLAGS: [&str; 2] = [BIND, PLUGIN_OPTION];
 const BIND: &str = "--bind";
 const PLUGIN_OPTION: &str = "--plugin-option";
 const MASK: &str = "***";
-/// How an error about one of those flags starts. It goes on to quote the value, in parts and in other spellings.
-const REFUSALS: [&str; 2] = ["cannot bind \"", "cannot set the plugin option \""];
+/// The prefixes of errors about those flags. The rest of such a message may quote the value, in part or reformatted.
+const ERROR_PREFIXES: [&str; 2] = ["cannot bind \"", "cannot set the plugin option \""];
 
 #[derive(Default)]
 pub struct Secrets {
@@ -29,21 +29,21 @@ impl Secrets {
         self.given.is_empty()
     }
 
-    /// Takes them out of the config, and out of all that a plugin or a run of the model may have said.
+    /// Removes the secrets from the config, and from every message that a plugin or a model run may have produced.
     pub fn remove_from(&self, document: &mut Document) {
         let Document { error, warnings, notes, passes, verification, config, target, .. } = document;
         config.iter_mut().for_each(|config| self.remove_parameters(config));
         *error = error.take().map(|error| without_cause(&error).unwrap_or(error));
         let failures = passes.iter_mut().flat_map(|pass| &mut pass.failure);
-        let accounts = verification.iter_mut().flat_map(|it| it.problem.iter_mut().chain(&mut it.notes));
+        let messages = verification.iter_mut().flat_map(|it| it.problem.iter_mut().chain(&mut it.notes));
         let reasons = target.iter_mut().flat_map(|target| &mut target.refusals).map(|refusal| &mut refusal.reason);
-        let spellings = self.spellings();
-        for text in error.iter_mut().chain(warnings).chain(notes).chain(failures).chain(accounts).chain(reasons) {
-            spellings.iter().for_each(|spelling| *text = text.replace(spelling, MASK));
+        let variants = self.variants();
+        for text in error.iter_mut().chain(warnings).chain(notes).chain(failures).chain(messages).chain(reasons) {
+            variants.iter().for_each(|variant| *text = text.replace(variant, MASK));
         }
     }
 
-    /// A mask in their place would reach the plugin when the config is read back.
+    /// Removed rather than masked: a mask would be passed to the plugin if the config were read back.
     fn remove_parameters(&self, config: &mut Value) {
         let entries = config.pointer_mut("/rewriter_config/custom_optimizers").and_then(Value::as_array_mut);
         let options = self.given.iter().filter(|(flag, ..)| *flag == PLUGIN_OPTION);
@@ -59,17 +59,18 @@ impl Secrets {
     }
 
     /// Each value, and each item of one that is a list or is quoted. The longest come first.
-    fn spellings(&self) -> Vec<String> {
+    fn variants(&self) -> Vec<String> {
         let values = self.given.iter().map(|(.., value)| value.as_str());
         let items = values.clone().filter(|value| value.trim_start().starts_with(['[', '{', '"', '\'']));
         let items = items.flat_map(|value| value.split(['[', ']', '{', '}', ',', ':', '"', '\'']));
-        // Such a value hides nothing, and masking it would garble counts and common words.
+        // Short values and booleans are not secrets, and masking them would garble counts and common words.
         let is_plain = |text: &&str| text.len() < 4 || ["true", "false"].contains(&&*text.to_lowercase());
-        let spell = |text: &str| {
+        let escaped_forms = |text: &str| {
             let quoted = format!("{text:?}");
             [text.to_owned(), quoted[1..quoted.len() - 1].to_owned(), text.as_bytes().escape_ascii().to_string()]
         };
-        let mut all = Vec::from_iter(values.chain(items).map(str::trim).filter(|it| !is_plain(it)).flat_map(spell));
+        let mut all =
+            Vec::from_iter(values.chain(items).map(str::trim).filter(|it| !is_plain(it)).flat_map(escaped_forms));
         all.sort_by_key(|text| std::cmp::Reverse(text.len()));
         all
     }
@@ -92,7 +93,7 @@ fn name_and_value(assignment: &str) -> (&str, &str) {
 }
 
 fn without_cause(error: &str) -> Option<String> {
-    let (start, rest) = REFUSALS.iter().find_map(|start| Some((start, error.strip_prefix(start)?)))?;
+    let (start, rest) = ERROR_PREFIXES.iter().find_map(|start| Some((start, error.strip_prefix(start)?)))?;
     let name = rest.split_inclusive(['=', '"']).next().filter(|name| name.ends_with('=')).unwrap_or_default();
     Some(format!("{start}{name}{MASK}\"; the cause may show the value, so only standard error has it"))
 }

@@ -1,4 +1,4 @@
-//! What the Markdown and the HTML say, as tables that either can spell.
+//! The tables that the Markdown and HTML reports share.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -11,7 +11,7 @@ use crate::document::{Document, File, Outcome, Size};
 
 pub struct Table {
     pub title: String,
-    /// None for a list, whose rows have one cell each.
+    /// Empty for a list, whose rows have one cell each.
     pub head: &'static [&'static str],
     pub rows: Vec<Vec<Cell>>,
 }
@@ -23,10 +23,10 @@ impl Table {
 }
 
 pub enum Cell {
-    /// Words of ours, with nothing in them to escape.
+    /// Our own text, which needs no escaping.
     Label(String),
     Number(String),
-    /// Anything that a model, a path or a plugin has had a hand in.
+    /// Untrusted text, from a model, a path or a plugin.
     Text(String),
 }
 
@@ -50,7 +50,7 @@ fn list<T: ToString>(title: &str, lines: impl IntoIterator<Item = T>) -> Table {
     table(title, &[], lines.into_iter().map(|line| vec![text(line)]))
 }
 
-/// One figure of a model, before and after.
+/// One statistic of a model, before and after.
 pub struct Measure<'a> {
     pub label: &'a str,
     pub values: [u64; 2],
@@ -125,7 +125,7 @@ impl Document {
         table("", &["", "Before", "After", "Change"], self.totals().iter().map(|it| it.row(Label(it.label.into()))))
     }
 
-    /// What a reader must not miss.
+    /// The tables that are always shown.
     pub fn findings(&self) -> impl Iterator<Item = Table> {
         let mut tables = vec![list("Warnings", &self.warnings)];
         tables.extend(
@@ -142,7 +142,7 @@ impl Document {
         tables.into_iter().filter(Table::has_rows)
     }
 
-    /// What a reader may look up.
+    /// The tables that are collapsed by default.
     pub fn details(&self, sections: &[Section]) -> impl Iterator<Item = Table> {
         let passes = self.passes.iter().map(|pass| {
             let name = text(if pass.is_plugin { format!("{} (plugin)", pass.name) } else { pass.name.clone() });
@@ -172,7 +172,7 @@ impl Document {
     }
 }
 
-/// `error` is shown above, and is not said again.
+/// `error` is shown above, and is not repeated.
 fn verification(verification: &Verification, error: &str) -> [Table; 2] {
     let Verification { engine, runs, seed, inner_tensors, .. } = verification;
     let outcome = format!("{:?}", verification.outcome).to_lowercase();
@@ -189,7 +189,7 @@ fn verification(verification: &Verification, error: &str) -> [Table; 2] {
 
     let mut outputs = Vec::from_iter(&verification.outputs);
     outputs.sort_by_key(|output| output.passed);
-    let number = |value: f64| if value.is_finite() { human::number(value) } else { "no measure".to_owned() };
+    let number = |value: f64| if value.is_finite() { human::number(value) } else { "n/a".to_owned() };
     let rows = outputs.into_iter().map(|output| {
         let signature = output.signature.as_ref().map(|key| format!("{key}: ")).unwrap_or_default();
         let [absolute, relative] = [output.absolute_tolerance, output.relative_tolerance].map(number);
@@ -211,13 +211,13 @@ fn file_row(role: &str, file: &File) -> Option<Vec<Cell>> {
     Some(vec![Label(role.to_owned()), path, Number(human::bytes(file.bytes?)), text(file.sha256.as_ref()?)])
 }
 
-/// Signatures, functions and all else that is no node.
+/// Signatures, functions and everything else that is not a node.
 fn other_changes(sections: &[Section]) -> Table {
     let entries = sections.iter().filter(|section| !has_nodes(section)).flat_map(|section| &section.entries);
     entry_table(format!("Functions, signatures and the rest: {}", Tally::of(entries.clone())), entries)
 }
 
-/// A few nodes one by one, and many by scope.
+/// Lists changed nodes individually if there are few, and by scope otherwise.
 fn node_changes(sections: &[Section]) -> Table {
     const FEW: usize = 40;
     const SCOPES: usize = 25;
@@ -242,7 +242,7 @@ fn node_changes(sections: &[Section]) -> Table {
         rows.extend(scopes.iter().map(|scope| row(name(scope.prefix), &scope.entries)));
         rows.extend((!rest.is_empty()).then(|| row(Label("Other scopes".to_owned()), &rest)));
     }
-    table(title, &["Scope", "Added", "Removed", "Changed", "Commonest"], rows)
+    table(title, &["Scope", "Added", "Removed", "Changed", "Most common"], rows)
 }
 
 fn has_nodes(section: &Section) -> bool {

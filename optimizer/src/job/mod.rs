@@ -16,16 +16,16 @@ pub use self::report::{JobEvent, JobReport, Phase};
 use self::run::Run;
 use crate::{Failure, Format, Numerics, Registry, WeightFormat};
 
-/// What to do with one model. Each field is the flag of `grapline optimize` that has its name, and messages name it as
-/// that flag.
+/// The options for optimizing one model. Each field corresponds to the `grapline optimize` flag of the same name, and
+/// messages refer to it by that flag.
 ///
-/// A job keeps no state outside itself, so several may run side by side.
+/// A job uses no global state, so several may run concurrently.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Job {
     pub model: PathBuf,
-    /// Only a dry run may lack it.
+    /// Required, except in a dry run.
     pub output: Option<PathBuf>,
     pub format: Option<Format>,
     pub op_defs: Vec<PathBuf>,
@@ -58,7 +58,7 @@ pub struct Job {
     pub fixed_batch: bool,
     pub keep_going: bool,
 
-    /// Libraries or folders, each after the name that it is to have.
+    /// Libraries or folders, each with an optional name for its optimizer.
     pub plugin: Vec<(Option<String>, PathBuf)>,
     pub plugin_option: Vec<String>,
     pub plugin_timeout: Option<Duration>,
@@ -70,7 +70,7 @@ pub struct Job {
     pub deny_warnings: bool,
 
     pub verify: bool,
-    /// `.npz` files, and `.npy` files after the name of their input.
+    /// `.npz` files, and `.npy` files with the name of the input that they feed.
     pub inputs: Vec<(Option<String>, PathBuf)>,
     pub seed: Option<u64>,
     pub init: Vec<String>,
@@ -83,11 +83,11 @@ pub struct Job {
     pub dump_dir: Option<PathBuf>,
     pub stop_after: Option<u64>,
 
-    /// No flag: the `grapline` executable that hosts plugins. By default it is looked for on the `PATH`.
+    /// Not a flag: the `grapline` executable that hosts plugins. By default it is looked for on the `PATH`.
     pub plugin_host: Option<PathBuf>,
-    /// No flag: the command line, for reports to quote.
+    /// Not a flag: the command line, for reports to quote.
     pub arguments: Vec<String>,
-    /// No flag: the value of `GITHUB_STEP_SUMMARY`. A report at that path is added to what is there.
+    /// Not a flag: the value of `GITHUB_STEP_SUMMARY`. A report at that path is appended to the file.
     pub step_summary: Option<PathBuf>,
 }
 
@@ -96,10 +96,10 @@ impl Job {
         Self { model: model.into(), output: Some(output.into()), ..Self::default() }
     }
 
-    /// Reads, edits, freezes, optimizes, verifies and writes the model, in a thread pool of its own. There is a report
-    /// however it ends.
+    /// Reads, edits, freezes, optimizes, verifies and writes the model, in a thread pool of its own. Returns a report
+    /// even on failure.
     ///
-    /// `registry` makes the passes, as `grapline_passes::registry` does.
+    /// `registry` creates the passes, as `grapline_passes::registry` does.
     pub fn run(
         &self,
         registry: impl FnOnce() -> Registry + Send,
@@ -108,7 +108,7 @@ impl Job {
         with_threads(self.threads, || Run::new(self, &mut observer).complete(registry()))
     }
 
-    /// The config in effect as YAML, headed by its schedule. No model is read.
+    /// The effective config as YAML, with the pass schedule in a leading comment. No model is read.
     pub fn describe_config(&self, registry: Registry, mut observer: impl FnMut(JobEvent)) -> Result<String, Failure> {
         let mut run = Run::new(self, &mut observer);
         let setup = run.set_up(registry)?;

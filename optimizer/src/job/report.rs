@@ -1,10 +1,10 @@
-//! What a job tells while it runs, and when it has ended.
+//! A job's progress events and its final report.
 
 use std::fmt;
 
 use crate::{Event, Failure, Model, Refusal, Report, Verification, Written};
 
-/// What an observer is told while a [`Job`](crate::Job) runs.
+/// Sent to the observer while a [`Job`](crate::Job) runs.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum JobEvent<'a> {
@@ -37,24 +37,24 @@ impl fmt::Display for Phase {
     }
 }
 
-/// What a [`Job`](crate::Job) did. What it did not get to is `None` or empty.
+/// What a [`Job`](crate::Job) did. The fields of steps that it did not reach are `None` or empty.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 #[must_use = "the job may have failed"]
 pub struct JobReport {
-    /// `None` if the job succeeded. A model that the target refuses is written, and is a failure too.
+    /// `None` if the job succeeded. Also set if the model was written but the target does not support it.
     pub failure: Option<Failure>,
     /// Why report files were not written, where that is not the failure itself.
     pub report_errors: Vec<String>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
-    /// The names of the outputs, apart from the signatures'.
+    /// The fetches, excluding the signatures' outputs.
     pub outputs: Vec<String>,
     pub pipeline: Option<Report>,
     /// The optimized model.
     pub model: Option<Model>,
     pub verification: Option<Verification>,
-    /// What the target does not accept in the optimized model.
+    /// The nodes of the optimized model that the target does not support.
     pub refusals: Vec<Refusal>,
     /// In a dry run, what would have been written.
     pub written: Option<Written>,

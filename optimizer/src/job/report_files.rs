@@ -6,7 +6,7 @@ use grapline_report::{Record, ReportFile, Secrets};
 use super::{Job, JobReport};
 use crate::Failure;
 
-/// Without files, it keeps no record and costs nothing.
+/// Records nothing if no report file was requested.
 #[derive(Default)]
 pub(super) struct ReportFiles {
     files: Vec<ReportFile>,
@@ -35,13 +35,13 @@ impl ReportFiles {
         self.record.is_some()
     }
 
-    pub fn note(&mut self, tell: impl FnOnce(&mut Record)) {
+    pub fn record(&mut self, update: impl FnOnce(&mut Record)) {
         if let Some(record) = &mut self.record {
-            tell(record);
+            update(record);
         }
     }
 
-    /// Writes them, however the job ended. A report that cannot be written fails a job that had not failed.
+    /// Writes the reports, even after a failure. Failing to write one fails a job that had otherwise succeeded.
     pub fn write(self, report: &mut JobReport) {
         let Some(record) = self.record else { return };
         let failure = report.failure.as_ref().map(|failure| (failure.exit_code(), failure.to_string()));

@@ -54,7 +54,8 @@ impl<'a> Run<'a> {
     pub fn set_up(&mut self, registry: Registry) -> Result<Setup, Failure> {
         self.warn(&self.job.check_options()?);
         let mut setup = Setup::new(self.job, registry)?;
-        self.files.note(|record| record.configure(&setup.config, &mut setup.pipeline, &setup.registry, &setup.plugins));
+        self.files
+            .record(|record| record.configure(&setup.config, &mut setup.pipeline, &setup.registry, &setup.plugins));
         self.warn(setup.pipeline.warnings());
         Ok(setup)
     }
@@ -83,7 +84,7 @@ impl<'a> Run<'a> {
         }
         model.check_fits(&destination)?;
         self.report.outputs = model.preserve(&interface)?;
-        self.files.note(|record| record.prepared(&model, &self.report.outputs, &self.report.notes));
+        self.files.record(|record| record.prepared(&model, &self.report.outputs, &self.report.notes));
 
         baseline.iter_mut().for_each(|baseline| baseline.before_passes = Some(model.clone()));
         let mut report = self.run_passes(&mut model, &mut setup)?;
@@ -95,12 +96,12 @@ impl<'a> Run<'a> {
         self.report.notes.extend(finished.notes);
         report.before = counts_as_read.unwrap_or(report.before);
         report.after = job.store_weights.map_or(report.after, |_| model.op_counts());
-        self.files.note(|record| record.optimized(&model, &report, &self.report.notes, setup.target.as_ref()));
+        self.files.record(|record| record.optimized(&model, &report, &self.report.notes, setup.target.as_ref()));
         self.report.pipeline = Some(report);
 
         let outcome = self.verify(baseline, &model, &destination, &mut setup).and_then(|()| {
             let target = setup.target.as_ref();
-            // What the refusals suggest would need the model as it was.
+            // Keep the input if the target rejects the result: the suggested fixes need the original model.
             self.check_target(target.filter(|_| is_in_place), &model, "the model is not replaced, since")?;
             let written = self.write(&model, &destination, inputs)?;
             self.report.notes.extend_from_slice(&written.notes);
@@ -114,9 +115,9 @@ impl<'a> Run<'a> {
     fn read(&mut self, setup: &Setup, inputs: &InputWatch) -> Result<Model, Failure> {
         self.start(Phase::Reading);
         let (mut options, checkpoint) = (self.job.read_options(&setup.plugins)?, self.job.checkpoint.as_deref());
-        self.files.note(|_| options.keep_stored_bytes());
+        self.files.record(|_| options.keep_stored_bytes());
         let model = inputs.read(&self.job.model, &options, checkpoint)?;
-        self.files.note(|record| record.read(&model, checkpoint));
+        self.files.record(|record| record.read(&model, checkpoint));
         self.warn(&model.warnings());
         Ok(model)
     }
@@ -147,16 +148,16 @@ impl<'a> Run<'a> {
             if self.job.explain.is_empty() { Vec::new() } else { model.node_names().map(str::to_owned).collect() };
         let outcome = setup.pipeline.run_observed(model, |event| {
             dumps.observe(event);
-            self.files.note(|record| record.observe(event));
+            self.files.record(|record| record.observe(event));
             (self.observer)(JobEvent::Pipeline(event));
         });
-        let mut report = outcome.inspect_err(|error| self.files.note(|record| record.pipeline_failed(error)))?;
+        let mut report = outcome.inspect_err(|error| self.files.record(|record| record.pipeline_failed(error)))?;
         dumps.finish()?;
         self.report.notes.append(&mut report.notes);
         self.warn(&report.warnings);
         for unknown in report.explanations.extract_if(.., |it| it.changes.is_empty() && !names.contains(&it.node)) {
             let (node, hint) = (&unknown.node, did_you_mean(&unknown.node, &names));
-            self.warn(&[format!("cannot explain {node:?}: the model never has a node of this name{hint}")]);
+            self.warn(&[format!("cannot explain {node:?}: the model has no node of this name at any point{hint}")]);
         }
         Ok(report)
     }
@@ -171,7 +172,7 @@ impl<'a> Run<'a> {
         let Some(baseline) = baseline else { return Ok(()) };
         self.start(Phase::Verifying);
         let verification = baseline.compare(model, destination, &mut setup.pipeline, self.observer)?;
-        self.files.note(|record| record.verified(&verification));
+        self.files.record(|record| record.verified(&verification));
         require_passed(self.report.verification.insert(verification))
     }
 
@@ -192,12 +193,13 @@ impl<'a> Run<'a> {
         self.start(Phase::Writing);
         inputs.check_unchanged()?;
         let Job { dry_run, deny_warnings, .. } = *self.job;
-        // Writing has warnings of its own, and a report has the hash of what may never be in a file.
+        // Encode without writing first: encoding can raise warnings, and a report needs the hash even if no file is
+        // written.
         if dry_run || deny_warnings || self.files.is_wanted() {
             let mut digest = Digest::default();
             let out: &mut dyn io::Write = if self.files.is_wanted() { &mut digest } else { &mut io::sink() };
             let rehearsed = model.rehearse(destination, out)?;
-            self.files.note(|record| record.measured(destination.format(), rehearsed.bytes, digest));
+            self.files.record(|record| record.measured(destination.format(), rehearsed.bytes, digest));
             if dry_run || deny_warnings {
                 self.warn(&rehearsed.warnings);
                 self.check_warnings()?;
@@ -208,7 +210,7 @@ impl<'a> Run<'a> {
             }
         }
         let written = model.write(destination)?;
-        self.files.note(|record| record.written(&written.notes));
+        self.files.record(|record| record.written(&written.notes));
         self.warn(&written.warnings);
         Ok(written)
     }
@@ -232,7 +234,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Freezing a SavedModel in place deletes its checkpoint, which is a loss unless those are the weights that it froze.
+/// Freezing a SavedModel in place deletes its checkpoint, which loses data unless those are the weights being frozen.
 fn check_freezes_own_weights(Job { model, checkpoint, .. }: &Job) -> Result<(), Failure> {
     let (Some(folder), Some(checkpoint)) = (folder_of_model(model), checkpoint) else { return Ok(()) };
     let own = folder.join("variables/variables.index");

@@ -10,7 +10,7 @@ use crate::{
     ReadOptions, Registry, Surgery, Target,
 };
 
-/// All that can be checked before the model is read.
+/// Everything that can be loaded and validated before the model is read.
 pub(super) struct Setup {
     pub registry: Registry,
     pub plugins: Vec<Plugin>,
@@ -41,7 +41,7 @@ impl Setup {
         passes.filter(|&name| self.pipeline.schedule().any(|(pass, _)| pass == name)).collect()
     }
 
-    /// The scheduled passes that resolve branches, under the same limits.
+    /// A pipeline of only the scheduled passes that remove dead branches, under the same config.
     pub fn branch_pipeline(&self) -> Result<Pipeline, ConfigError> {
         let (registry, mut config) = (&self.registry, self.config.clone());
         config.set_passes(&self.scheduled(PassRole::ResolvesBranches), registry)?;
@@ -56,7 +56,7 @@ impl Setup {
 }
 
 impl Job {
-    /// The config file with the options that win over it. The target is left out.
+    /// The config file, overridden by the job's options. The target is not set.
     #[doc(hidden)]
     pub fn to_config(&self, registry: &Registry) -> Result<Config, ConfigError> {
         let mut config = match &self.config {
@@ -80,7 +80,7 @@ impl Job {
         Ok(config)
     }
 
-    /// Refuses options that contradict each other, and gives a warning for each that has no effect.
+    /// Rejects conflicting options, and returns a warning for each ignored one.
     pub(super) fn check_options(&self) -> Result<Vec<String>, Failure> {
         let compares = self.runs.is_some() || self.rtol.or(self.atol).is_some() || self.outputs_only;
         let feeds = !self.inputs.is_empty() || self.seed.is_some() || !self.init.is_empty();
@@ -94,7 +94,7 @@ impl Job {
                 (compares || feeds) && !self.verify,
                 "--inputs, --seed, --init, --runs, --rtol, --atol and --outputs-only need --verify",
             ),
-            (!self.rtol.iter().chain(&self.atol).all(is_tolerance), "--rtol and --atol take a number from 0 up"),
+            (!self.rtol.iter().chain(&self.atol).all(is_tolerance), "--rtol and --atol must be non-negative numbers"),
             (self.checkpoint.is_some() && !self.freeze && !self.verify, "--checkpoint needs --freeze or --verify"),
             (self.clear_devices && self.set_device.is_some(), "give --clear-devices or --set-device, not both"),
         ];
@@ -104,7 +104,7 @@ impl Job {
         let needs_plugin = self.plugin.is_empty() && !(self.verify && self.tensorflow.is_some());
         let flags = [("--tensorflow", self.tensorflow.is_some()), ("--plugin-timeout", self.plugin_timeout.is_some())];
         let ignored = flags.into_iter().filter(|&(_, is_given)| is_given && needs_plugin);
-        Ok(ignored.map(|(flag, _)| format!("{flag} does nothing without --plugin")).collect())
+        Ok(ignored.map(|(flag, _)| format!("{flag} is ignored without --plugin")).collect())
     }
 
     /// The files that the job reads, other than the model's and the checkpoint's.

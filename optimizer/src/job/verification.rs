@@ -8,22 +8,22 @@ use crate::{
     Destination, Event, Failure, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier, VerifyOptions,
 };
 
-// The steps around the passes, as causes of a mismatch.
+// The steps other than passes that can cause a mismatch. These strings are the `culprit` in JSON reports.
 const FREEZING: &str = "--freeze";
 const WRITING: &str = "the edits after the passes, or writing";
 const ROUNDING: &str = "--store-weights";
 
-/// What is kept of a job's early steps.
+/// Snapshots of the model from a job's early steps, to verify the result against.
 pub(super) struct Baseline {
     verifier: Verifier,
     original: Model,
     pub before_passes: Option<Model>,
-    /// Only if weights are to lose precision.
+    /// Set only with `store_weights`.
     pub before_rounding: Option<Model>,
 }
 
 impl Baseline {
-    /// `model` has had its surgery, and is not yet frozen.
+    /// `model` is the model after surgery and before freezing.
     pub fn new(job: &Job, setup: &Setup, model: &Model, interface: &Interface) -> Result<Self, Failure> {
         let mut options = VerifyOptions::default();
         let run = &mut options.run;
@@ -62,7 +62,8 @@ impl Baseline {
         Ok(verification)
     }
 
-    /// Runs the passes again, so that a job which passes need not keep a copy after each.
+    /// Finds the step that caused a mismatch. It reruns the passes, so that a successful job need not keep a copy after
+    /// each.
     fn culprit(&mut self, destination: &Destination, pipeline: &mut Pipeline) -> Option<String> {
         let (mut model, format) = (self.before_passes.take()?, destination.format());
         let mut stages = Stage::of(FREEZING, &model, format);

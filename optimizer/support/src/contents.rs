@@ -1,4 +1,4 @@
-//! The bytes of a file, with compression and text encodings taken off.
+//! Reads a file, undoing compression and text encodings.
 
 use std::{
     fs::File,
@@ -43,7 +43,7 @@ impl Contents {
         Ok(Self { bytes: as_utf8(stored.clone())?, size: stored.len() as u64, stored, mapped: None })
     }
 
-    /// A binary message has control bytes for keys and lengths, though it may start with a newline or a `#`.
+    /// A binary message has control bytes in its tags and lengths, though it may start with a newline or a `#`.
     pub fn is_text(&self) -> bool {
         const EXAMINED: usize = 64 << 10;
         self.bytes.iter().take(EXAMINED).all(|byte| matches!(byte, b'\t'..=b'\r' | b' '..))
@@ -51,12 +51,12 @@ impl Contents {
 
     /// The binary encoding of a `message`, and whether the file has it as text. Binary is not checked here.
     pub fn to_binary(&self, message: &str) -> Result<(Bytes, bool), ParseError> {
-        let is_spoilt_text =
+        let is_invalid_text =
             || text::starts_like(message, &self.bytes) && wire::fields(&self.bytes).any(|field| field.is_err());
         // Text may have a raw control byte in a string or a comment, so it is tried in any case. Binary fails at once.
         match text::parse(message, &self.bytes) {
             Ok(binary) if self.is_text() || !binary.is_empty() => Ok((binary.into(), true)),
-            Err(error) if self.is_text() || is_spoilt_text() => Err(error),
+            Err(error) if self.is_text() || is_invalid_text() => Err(error),
             _ => Ok((self.bytes.clone(), false)),
         }
     }
@@ -80,7 +80,7 @@ pub fn open(path: &Path) -> io::Result<(Bytes, Option<MappedFile>)> {
 fn read_all(mut reader: impl Read) -> io::Result<Bytes> {
     let (mut bytes, cap) = (Vec::new(), os::memory_cap().map_or(usize::MAX, |cap| cap / 2));
     let limit = cap.min(MAX_MESSAGE_SIZE);
-    // The vector grows by hand, since it would otherwise double past the limit.
+    // Grow the vector manually, since doubling could exceed the limit.
     while bytes.len() < limit {
         let room = bytes.len().max(64 << 10).min(limit - bytes.len());
         bytes.reserve_exact(room);
@@ -105,7 +105,7 @@ fn unzipped(bytes: Bytes) -> io::Result<Bytes> {
     })
 }
 
-/// Bytes with no byte-order mark are UTF-8 already, or are no text.
+/// Bytes without a byte-order mark are already UTF-8, or are binary.
 fn as_utf8(bytes: Bytes) -> io::Result<Bytes> {
     let Some((encoding, _)) = Encoding::for_bom(&bytes) else { return Ok(bytes) };
     match encoding.decode_with_bom_removal(&bytes) {

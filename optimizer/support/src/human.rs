@@ -1,10 +1,10 @@
-//! Numbers and users' text as people are to read them.
+//! Formats numbers and untrusted text for people.
 
-/// Spells out the characters of a user's text that a terminal would obey instead of showing.
+/// Escapes the characters that a terminal would interpret instead of displaying.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        match is_command(character) {
+        match is_control(character) {
             true => escaped.extend(character.escape_default()),
             false => escaped.push(character),
         }
@@ -12,11 +12,11 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// Indented JSON with a last newline. JSON itself escapes only some of what [`escape`] does.
+/// Indented JSON with a trailing newline. JSON itself escapes only some of what [`escape`] does.
 pub fn json(value: &impl serde::Serialize) -> String {
     let mut escaped = String::new();
     for character in serde_json::to_string_pretty(value).expect("our types have JSON forms").chars() {
-        match character != '\n' && is_command(character) {
+        match character != '\n' && is_control(character) {
             true => escaped.push_str(&format!("\\u{:04x}", u32::from(character))),
             false => escaped.push(character),
         }
@@ -25,7 +25,7 @@ pub fn json(value: &impl serde::Serialize) -> String {
 }
 
 /// Control characters, and those that reorder a line.
-fn is_command(character: char) -> bool {
+fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -52,7 +52,7 @@ pub fn count(number: u64) -> String {
     }
 }
 
-/// To three digits.
+/// Rounds to three significant digits.
 pub fn number(value: f64) -> String {
     let rounded = format!("{value:.2e}");
     match rounded.parse::<f64>() {

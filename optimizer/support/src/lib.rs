@@ -1,4 +1,4 @@
-//! What every layer needs and none owns: text for people, YAML, input and output files, and the operating system.
+//! Utilities shared by all layers: text formatting, YAML, file input and output, and operating system calls.
 
 pub mod contents;
 pub mod human;

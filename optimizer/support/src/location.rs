@@ -1,4 +1,4 @@
-//! Where a file is, and what is wrong with it.
+//! File locations and file errors.
 
 use std::{
     fmt,
@@ -53,7 +53,7 @@ impl Location {
 #[error("{message}")]
 pub struct FileError {
     message: String,
-    /// The cause, if the file is whole and holds a graph that cannot be, such as one with a cycle.
+    /// The cause, if the file decodes but holds an invalid graph, such as one with a cycle.
     #[doc(hidden)]
     pub graph_fault: Option<String>,
 }

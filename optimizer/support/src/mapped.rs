@@ -16,7 +16,7 @@ pub struct MappedFile {
 }
 
 impl MappedFile {
-    /// Gives the file back if it has to be read instead, as a pipe does.
+    /// Returns the file if it has to be read instead, as a pipe does.
     #[allow(unsafe_code)]
     pub fn new(file: File, stamp: Option<Stamp>) -> Result<Self, File> {
         if !file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0) {
@@ -47,10 +47,10 @@ impl MappedFile {
         self.bytes.element_offset(piece.first()?)
     }
 
-    /// Reads past the map, whose pages would stay in this process's memory once they were touched.
+    /// Reads from the file rather than the map, whose pages would stay resident once touched.
     pub fn read(&self, offset: usize, part: &mut [u8]) -> io::Result<()> {
         self.file.read_exact_at(offset as u64, part).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => io::Error::other("the input was cut short while it was in use"),
+            io::ErrorKind::UnexpectedEof => io::Error::other("the input was truncated while it was in use"),
             _ => error,
         })
     }

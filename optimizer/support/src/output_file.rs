@@ -1,4 +1,4 @@
-//! Writes a file so that it is either whole or as it was before.
+//! Writes a file atomically: it is either complete or unchanged.
 
 use std::{
     fs::{self, File},
@@ -20,7 +20,7 @@ const TEMPORARY_SUFFIX: &str = ".tmp";
 pub enum OutputFile {
     /// An ordinary file, or nothing yet.
     File(PathBuf),
-    /// A device, a pipe or an open descriptor, which renaming would displace instead of writing to.
+    /// A device, a pipe or an open descriptor, which renaming would replace instead of writing to.
     Stream(PathBuf),
 }
 
@@ -28,7 +28,7 @@ impl OutputFile {
     pub fn of(path: &Path) -> io::Result<Self> {
         const MAX_LINKS: usize = 40;
         let mut path = path.to_owned();
-        // By hand, since the last link may lead to a file that is yet to be made.
+        // Follow links manually, since the last one may point to a file that does not exist yet.
         for _ in 0..MAX_LINKS {
             let is_descriptor = path.starts_with("/dev/fd") || path.starts_with("/proc");
             let names_folder = path.to_string_lossy().ends_with(std::path::is_separator);
@@ -47,7 +47,7 @@ impl OutputFile {
         Err(io::Error::other("its symbolic links form a loop"))
     }
 
-    /// With its links followed, though the file itself may be yet to come.
+    /// The canonical path, even if the file does not exist yet.
     pub fn real_path(path: &Path) -> PathBuf {
         let path = match Self::of(path) {
             Ok(Self::File(path)) => path,
@@ -58,7 +58,7 @@ impl OutputFile {
         path.ancestors().find_map(through).unwrap_or(path).components().collect()
     }
 
-    /// Finds out early whether a file can be made there. A pipe is not opened, since its reader would see it end.
+    /// Checks early that the file can be created. A pipe is not opened, since its reader would then see end-of-file.
     pub fn check(&self) -> io::Result<()> {
         match self {
             Self::File(path) if os::is_mount_point(path) => {
@@ -81,7 +81,7 @@ impl OutputFile {
     }
 }
 
-/// Who may use a file that is written.
+/// The owner and permissions of an output file.
 pub struct Access {
     /// The file whose owner and mode it takes over. Without one, it is made like any new file.
     pub earlier: Option<PathBuf>,
@@ -90,7 +90,7 @@ pub struct Access {
 }
 
 impl Access {
-    /// That of the file at `path`. If there is none, `mask` adds to the umask.
+    /// Keeps the access of the existing file at `path`. If there is none, `mask` is added to the umask.
     pub fn at(path: &Path, mask: u32) -> Self {
         match path.exists() {
             true => Self { earlier: Some(path.to_owned()), mask: 0 },
@@ -119,7 +119,7 @@ fn replace_by<T>(
     };
     let Some(mut file) = unnamed else {
         let held = HeldSignals::begin();
-        // Whoever opens it before it has its mode can read all that follows.
+        // Create it private: anyone who opened it before its mode is set could read everything written later.
         let mask = if access.earlier.is_some() { 0o077 } else { access.mask };
         let mut temporary = temporary_beside(path, |name| os::create_masked(name, mask))?;
         let result = fill(temporary.as_file_mut())?;
@@ -128,10 +128,10 @@ fn replace_by<T>(
         return Ok(result);
     };
     let result = fill(&mut file)?;
-    // Only a rename replaces a file, and that takes a name to start from.
-    if os::give_name(&file, path).is_err() {
+    // Linking cannot replace an existing file, so link to a temporary name and rename that.
+    if os::link_unnamed(&file, path).is_err() {
         let _held = HeldSignals::begin();
-        temporary_beside(path, |name| os::give_name(&file, name))?.persist(path).map_err(|failure| failure.error)?;
+        temporary_beside(path, |name| os::link_unnamed(&file, name))?.persist(path).map_err(|failure| failure.error)?;
     }
     Ok(result)
 }
@@ -145,7 +145,7 @@ pub fn sync(file: &File) -> io::Result<()> {
     }
 }
 
-/// Makes a rename last. That has happened by now, so there is no failure left to report.
+/// Makes a rename durable. Errors are ignored, since the rename has already happened.
 pub fn sync_folder(folder: &Path) {
     let _ = os::open_folder(folder).and_then(|folder| sync(&folder));
 }
@@ -174,7 +174,7 @@ pub fn unwritable(folder: &Path, error: &io::Error) -> io::Error {
             // The temporary name is of no use to anyone.
             let cause = error.to_string();
             format!(
-                "no file can be made in {}: {}",
+                "cannot create a file in {}: {}",
                 folder.display(),
                 cause.split(" at path ").next().unwrap_or(&cause)
             )

@@ -1,4 +1,4 @@
-//! Small questions about paths.
+//! Path helpers.
 
 use std::{
     fs, io,
@@ -7,7 +7,7 @@ use std::{
 
 use grapline_proto::did_you_mean;
 
-/// Adds to the error from opening a file what the user may have meant.
+/// Adds a "did you mean" hint to a file-not-found error.
 pub(crate) fn with_suggestion(path: &Path, error: io::Error) -> io::Error {
     if error.kind() != io::ErrorKind::NotFound {
         return error;

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{FileError, Location, os};
 
-/// A file as it was at one moment.
+/// A snapshot of a file's metadata.
 #[derive(Debug, Clone)]
 pub struct Stamp {
     path: PathBuf,
@@ -31,7 +31,7 @@ impl Stamp {
         os::mask_of(&self.metadata)
     }
 
-    /// Fails if the file was written into. One that is open stays as it is when it is removed or replaced.
+    /// Fails if the file was modified in place. Removing or replacing an open file does not affect its contents.
     pub fn check_contents(&self) -> Result<(), FileError> {
         let contents = |it: &Metadata| -> (u64, Option<SystemTime>) { (it.len(), it.modified().ok()) };
         let was_written =
@@ -55,7 +55,7 @@ impl Stamp {
     }
 }
 
-/// Some files as they were when they were read. Copies share them.
+/// The stamps of a set of files, taken when they were read. Clones share them.
 #[derive(Debug, Clone, Default)]
 pub struct Stamps(Arc<Mutex<Vec<Stamp>>>);
 
@@ -71,7 +71,7 @@ impl Stamps {
         self.check_each(true)
     }
 
-    /// Fails also if one is gone.
+    /// Like [`Self::check`], but also fails if a file was removed.
     pub fn check_all_there(&self) -> Result<(), FileError> {
         self.check_each(false)
     }
@@ -88,7 +88,7 @@ impl Stamps {
 /// Fails if a mapped file has lost pages, although no stamp may show it.
 pub fn check_pages() -> Result<(), FileError> {
     match os::has_lost_pages() {
-        true => Err(Location::from("an input").read_error("it was cut short during the run, or its disk failed")),
+        true => Err(Location::from("an input").read_error("it was truncated during the run, or its disk failed")),
         false => Ok(()),
     }
 }

@@ -17,7 +17,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub fn with_threads<T: Send>(most: Option<NonZero<usize>>, work: impl FnOnce() -> T + Send) -> T {
     let most = most.or_else(|| env::var("RAYON_NUM_THREADS").ok()?.parse().ok()).unwrap_or(NonZero::<usize>::MAX);
     let wanted = thread::available_parallelism().map_or(1, |cores| cores.min(most).get());
-    // Rayon gives up on the whole pool if one thread fails to start, so it is handed threads that run already.
+    // Rayon gives up on the whole pool if one thread fails to start, so start the threads first and hand them over.
     let spawn = |index| {
         let (sender, receiver) = mpsc::channel::<ThreadBuilder>();
         let builder = thread::Builder::new();

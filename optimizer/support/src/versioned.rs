@@ -1,10 +1,10 @@
-//! What our own YAML files share: a map with a version, and no key that is unknown or given twice.
+//! The common format of grapline's own YAML files: a map with a version, and no unknown or duplicate keys.
 
 use grapline_proto::did_you_mean;
 
 use crate::yaml::{Data, Item, Syntax, TextError, text_of};
 
-/// The item at fault, and what is wrong with it.
+/// The invalid item, and the error message.
 pub type Fault<'a> = (&'a Item, String);
 
 pub struct Versioned {
@@ -14,7 +14,7 @@ pub struct Versioned {
 }
 
 impl Versioned {
-    /// `read` gets the map, and its entries. A fault comes back with its line.
+    /// `read` gets the map, and its entries. An error is returned with its line number.
     pub fn parse<T>(
         &self,
         bytes: &[u8],
@@ -52,7 +52,7 @@ impl Versioned {
     }
 }
 
-/// The near misses, or else all that is known.
+/// Suggests similar names, or else lists all valid ones.
 pub fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
     let hint = did_you_mean(name, known.clone());
     if hint.is_empty() { format!("; there are {}", Vec::from_iter(known).join(", ")) } else { hint }

@@ -47,7 +47,7 @@ impl fmt::Display for Data {
     }
 }
 
-/// A fault of a text, and its line if that is known.
+/// A parse error, with its line number if known.
 #[derive(Debug)]
 pub struct TextError {
     pub line: Option<usize>,
@@ -72,17 +72,17 @@ impl Syntax {
         self.parse_until(text, None)
     }
 
-    /// The parsers tell places only in their errors, so this parses again and fails at the item.
+    /// The parsers report positions only in errors, so this parses again and fails on purpose at the item.
     pub fn line_of(self, text: &str, ordinal: usize) -> Option<usize> {
         self.parse_until(text, Some(ordinal)).err()?.line
     }
 
-    /// A usual slip at or before the line of an error, which the parser would describe only by its effect.
-    fn slip(self, text: &str, error_line: usize) -> Option<(usize, &'static str)> {
+    /// A common mistake at or before the line of an error, which the parser would describe only by its effect.
+    fn common_mistake(self, text: &str, error_line: usize) -> Option<(usize, &'static str)> {
         let mut lines = (1..).zip(text.lines()).take_while(|&(number, _)| error_line == 0 || number <= error_line);
         lines.find_map(|(number, line)| {
             let (code, is_here) = (line.split(['#', '"', '\'']).next().unwrap_or_default(), number == error_line);
-            let slip = match self {
+            let common_mistake = match self {
                 _ if code.contains('\u{a0}') => "it has a no-break space; type a plain one",
                 _ if is_here && line.starts_with("```") => "take out the Markdown fence",
                 Self::Yaml if is_here && line.trim_start_matches(' ').starts_with('\t') => {
@@ -93,7 +93,7 @@ impl Syntax {
                 }
                 _ => return None,
             };
-            Some((number, slip))
+            Some((number, common_mistake))
         })
     }
 
@@ -103,11 +103,11 @@ impl Syntax {
             return Err(TextError { line: None, message: too_deep() });
         }
         let reader = Reader { count: &Cell::new(0), text_bytes: &Cell::new(0), stop };
-        let fault = |language, error: &dyn fmt::Display, (line, column)| {
+        let syntax_error = |language, error: &dyn fmt::Display, (line, column)| {
             let place = format!(" at line {line} column {column}");
             let error = error.to_string().replacen(&place, &format!(" at column {column}"), 1);
-            let (line, error) = match self.slip(text, line) {
-                Some((line, slip)) => (line, slip.to_owned()),
+            let (line, error) = match self.common_mistake(text, line) {
+                Some((line, common_mistake)) => (line, common_mistake.to_owned()),
                 // serde_yaml's words for two of its limits.
                 None if error.starts_with("recursion limit") => (line, too_deep()),
                 None if error.starts_with("repetition limit") => {
@@ -121,17 +121,17 @@ impl Syntax {
             Self::Json => {
                 let mut parser = serde_json::Deserializer::from_str(text);
                 let item = reader.deserialize(&mut parser).and_then(|item| parser.end().map(|()| item));
-                item.map_err(|error| fault("JSON", &error, (error.line(), error.column())))
+                item.map_err(|error| syntax_error("JSON", &error, (error.line(), error.column())))
             }
             Self::Yaml => reader.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
-                fault("YAML", &error, error.location().map_or((0, 0), |place| (place.line(), place.column())))
+                syntax_error("YAML", &error, error.location().map_or((0, 0), |place| (place.line(), place.column())))
             }),
         }
     }
 }
 
 const MAX_NESTING: usize = 128;
-/// Aliases let a small YAML file stand for a vast one.
+/// Aliases let a small YAML file expand into a huge one.
 const MAX_ITEMS: usize = 1 << 20;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
@@ -147,7 +147,9 @@ pub fn text_of(bytes: &[u8], noun: &str) -> Result<String, String> {
         bytes.split_inclusive(|&byte| byte == b'\n').zip(1..).map(|(line, number)| match str::from_utf8(line) {
             Ok(line) => Ok(line),
             Err(_) if line.trim_ascii_start().starts_with(b"#") => Ok("\n"),
-            Err(_) if bytes.iter().any(|&byte| byte < b'\t') => Err(format!("this is no {noun}, which is a YAML file")),
+            Err(_) if bytes.iter().any(|&byte| byte < b'\t') => {
+                Err(format!("this is not a {noun}, which is a YAML file"))
+            }
             Err(_) => Err(format!("line {number}: this is not UTF-8; save the file in that encoding")),
         });
     Ok(lines.collect::<Result<String, _>>()?.replace("\r\n", "\n").replace('\r', "\n"))
@@ -158,7 +160,7 @@ pub fn check_size(bytes: &[u8], noun: &str) -> Result<(), String> {
     const MAX_BYTES: usize = 16 << 20;
     match bytes.len() {
         ..=MAX_BYTES => Ok(()),
-        _ => Err(format!("this is no {noun}: it is larger than {} MiB", MAX_BYTES >> 20)),
+        _ => Err(format!("this is not a {noun}: it is larger than {} MiB", MAX_BYTES >> 20)),
     }
 }
 

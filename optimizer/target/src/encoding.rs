@@ -1,4 +1,4 @@
-//! What a target asks of the way that a node is written, which changes nothing of what it does.
+//! A target's requirements on how a node is serialized, which do not affect what it computes.
 
 use grapline_ir::{Attr, Constant, Graph, Op, Operation};
 use grapline_proto::pb;
@@ -6,31 +6,31 @@ use prost::Message;
 
 use crate::{Limit, Objection, Target, is_default, is_hint};
 
-/// A constant is not spelled out past this size; it is refused instead.
+/// A constant larger than this is rejected rather than expanded.
 const MAX_DENSE_BYTES: usize = 256 << 20;
 
 impl Target {
-    pub(super) fn spelling_objection(&self, operation: &Operation) -> Option<Objection<'_>> {
-        let is_misspelt = |name: &str, limit: &Limit| match limit {
+    pub(super) fn encoding_objection(&self, operation: &Operation) -> Option<Objection<'_>> {
+        let is_violated = |name: &str, limit: &Limit| match limit {
             Limit::Unknown => operation.given_attr(name).is_some(),
             Limit::Required | Limit::OneOf(_) => operation.given_attr(name).is_none() && operation.attr(name).is_some(),
             Limit::Constant | Limit::Computed | Limit::Ranks(_) => false,
         };
-        let misspelt = self.limits(operation).iter().find(|(name, limit)| is_misspelt(name, limit));
-        let misspelt = misspelt.map(|(name, limit)| Objection::Limit(name, limit));
-        misspelt.or_else(|| self.sparse_value(operation).map(|_| Objection::SparseConstant))
+        let violation = self.limits(operation).iter().find(|(name, limit)| is_violated(name, limit));
+        let violation = violation.map(|(name, limit)| Objection::Limit(name, limit));
+        violation.or_else(|| self.sparse_value(operation).map(|_| Objection::SparseConstant))
     }
 
     /// Leaves out the attrs that the target does not know, and writes out the attrs and elements that it needs.
     #[doc(hidden)]
     pub fn respell(&self, graph: &mut Graph) {
-        let misspelt = graph.nodes().filter(|(_, node)| self.spelling_objection(node).is_some());
-        for id in Vec::from_iter(misspelt.map(|(id, _)| id)) {
-            graph.edit_attrs(id, |operation| self.respell_operation(operation));
+        let violation = graph.nodes().filter(|(_, node)| self.encoding_objection(node).is_some());
+        for id in Vec::from_iter(violation.map(|(id, _)| id)) {
+            graph.edit_attrs(id, |operation| self.encode_operation(operation));
         }
     }
 
-    fn respell_operation(&self, operation: &mut Operation) {
+    fn encode_operation(&self, operation: &mut Operation) {
         for (name, limit) in self.limits(operation) {
             match (limit, operation.attr(name)) {
                 (Limit::Unknown, Some(value)) if is_default(operation, name, value) || is_hint(name) => {

@@ -1,4 +1,4 @@
-//! What the program that is going to load a model accepts.
+//! Targets: which ops, attrs and inputs the runtime that will load a model supports.
 
 mod encoding;
 mod opencv;
@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use opencv::{Cause, Misreading, Spelling, is_in_whole_idiom};
 pub use refusals::{MetaGraphs, Refusal, is_loaded};
 
-/// A profile of a consumer: the ops that it accepts, and with which attrs and inputs.
+/// The profile of a runtime, or consumer: the ops that it supports, and with which attrs and inputs.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Target {
     name: String,
@@ -25,9 +25,9 @@ pub struct Target {
     graph_version: Option<i32>,
     /// Whether a constant must store each of its elements.
     dense_constants: bool,
-    /// The consumer that the profile is of, or extends, if that has faults which no profile can express.
+    /// The consumer that the profile describes or extends, if it has quirks that a profile cannot express.
     consumer: Option<Consumer>,
-    /// The ops that a user's profile lists, for which it answers itself.
+    /// The ops that a user's profile lists. The consumer's built-in checks do not apply to them.
     own_ops: FxHashSet<String>,
 }
 
@@ -37,14 +37,14 @@ enum Consumer {
     TensorFlow1,
 }
 
-/// What a consumer asks of one attr or input.
+/// A consumer's constraint on one attr or input.
 #[derive(Debug, Clone, PartialEq)]
 enum Limit {
     /// It does not know the attr, which must have its default value and be left out.
     Unknown,
     /// The attr must be written out.
     Required,
-    /// The attr must be written out, with one of these values, as [`profile::spell`] gives them.
+    /// The attr must be written out, with one of these values, as [`profile::format_value`] gives them.
     OneOf(Vec<String>),
     Constant,
     Computed,
@@ -76,8 +76,8 @@ impl Inputs for () {}
 enum Objection<'a> {
     Op,
     Limit(&'a str, &'a Limit),
-    /// One that no profile can express.
-    Fault(&'static str),
+    /// A limitation that a profile cannot express.
+    Quirk(&'static str),
     ControlInput,
     SparseConstant,
 }
@@ -87,7 +87,7 @@ impl Target {
     #[doc(hidden)]
     pub const BUILT_IN: &[&str] = &["tf2", "tf1.15", "opencv"];
 
-    /// Takes the name of a built-in profile, or else the path of a YAML file.
+    /// Loads a built-in profile by name, or else a YAML file by path.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, FileError> {
         let path = name_or_path.as_ref();
         let (name, location) = (path.to_string_lossy(), Location::Path(path.to_owned()));
@@ -95,14 +95,14 @@ impl Target {
             return Ok(target);
         }
         if !path.exists() {
-            return Err(location.read_error(format!("there is no such file, {}", Self::no_built_in(&name))));
+            return Err(location.read_error(format!("there is no such file, {}", Self::built_in_hint(&name))));
         }
         let text = Contents::load(&location)?.bytes;
         let target = profile::parse(&text).map_err(|problem| location.read_error(problem))?;
         Ok(Self { name: name.into_owned(), ..target })
     }
 
-    /// Takes the text of a profile.
+    /// Parses the text of a profile.
     #[doc(hidden)]
     pub fn parse(text: &str) -> Result<Self, String> {
         profile::parse(text.as_bytes())
@@ -124,7 +124,7 @@ impl Target {
         Some(Self { name: name.to_owned(), ..target })
     }
 
-    fn no_built_in(name: &str) -> String {
+    fn built_in_hint(name: &str) -> String {
         format!("and the built-in targets are {}{}", Self::BUILT_IN.join(", "), did_you_mean(name, Self::BUILT_IN))
     }
 
@@ -133,7 +133,7 @@ impl Target {
         &self.name
     }
 
-    /// Whether the consumer is TensorFlow itself, and no converter that relies on the forms that TensorFlow writes.
+    /// Whether the consumer is TensorFlow itself, rather than a converter that matches the patterns TensorFlow emits.
     pub fn is_tensorflow(&self) -> bool {
         matches!(self.name.as_str(), "tf2" | "tf1.15")
     }
@@ -148,7 +148,7 @@ impl Target {
         self.consumer == Some(Consumer::OpenCv)
     }
 
-    /// Whether a node that does this will be accepted, once `Model::finish` has seen to its attrs.
+    /// Whether a node with this operation will be accepted once `Model::finish` has adjusted its attrs.
     #[doc(hidden)]
     pub fn allows(&self, operation: &Operation, inputs: &impl Inputs) -> bool {
         self.objection(operation, inputs).is_none()
@@ -171,7 +171,7 @@ impl Target {
                 each_input(name, &|index| inputs.sizes(index).is_none_or(|it| ranks.contains(&it.len())))
             }
             (Limit::Unknown, Some(value)) => is_default(operation, name, value) || is_hint(name),
-            // Whoever calls the function decides.
+            // An attr placeholder gets its value from the function's caller.
             (_, None | Some(AttrValue::Placeholder(_))) | (Limit::Required, _) => true,
             (Limit::OneOf(values), Some(AttrValue::Types(dtypes))) => {
                 dtypes.iter().all(|dtype| values.iter().any(|value| value == dtype.name()))
@@ -181,13 +181,13 @@ impl Target {
             {
                 true
             }
-            (Limit::OneOf(values), Some(value)) => values.contains(&profile::spell(value)),
+            (Limit::OneOf(values), Some(value)) => values.contains(&profile::format_value(value)),
         };
         let unmet = limits.iter().find(|(name, limit)| !is_met(name, limit));
         let is_tensorflow_1 =
             self.consumer == Some(Consumer::TensorFlow1) && !self.own_ops.contains(operation.op_name());
-        let fault = || is_tensorflow_1.then(|| tensorflow_1::fault(operation, inputs))?.map(Objection::Fault);
-        unmet.map(|(name, limit)| Objection::Limit(name, limit)).or_else(fault)
+        let quirk = || is_tensorflow_1.then(|| tensorflow_1::quirk(operation, inputs))?.map(Objection::Quirk);
+        unmet.map(|(name, limit)| Objection::Limit(name, limit)).or_else(quirk)
     }
 }
 

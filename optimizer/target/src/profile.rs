@@ -9,16 +9,16 @@ use grapline_support::{
 
 use crate::{Limit, Target};
 
-const FORM: Versioned = Versioned {
+const FORMAT: Versioned = Versioned {
     noun: "target profile",
     version: 1,
     keys: &["version", "extends", "ops", "without", "graph_version", "dense_constants"],
 };
-/// No rewrite can do without these, and no consumer does.
+/// Rewrites need these, and every consumer supports them.
 const ALWAYS_ACCEPTED: [Op; 3] = [Op::Const, Op::Identity, Op::Placeholder];
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Target, String> {
-    FORM.parse(bytes, read)
+    FORMAT.parse(bytes, read)
 }
 
 fn read<'a>(root: &'a Item, entries: &[(&'a str, &'a Item)]) -> Result<Target, Fault<'a>> {
@@ -26,7 +26,7 @@ fn read<'a>(root: &'a Item, entries: &[(&'a str, &'a Item)]) -> Result<Target, F
     let mut target = match (value_of("extends"), value_of("ops")) {
         (Some(base), _) => {
             let name = text(base)?;
-            Target::built_in(name).ok_or((base, format!("it extends {name:?}, {}", Target::no_built_in(name))))?
+            Target::built_in(name).ok_or((base, format!("it extends {name:?}, {}", Target::built_in_hint(name))))?
         }
         (None, Some(_)) => Target::default(),
         (None, None) => return Err((root, "it has neither `ops` nor `extends`".to_owned())),
@@ -40,7 +40,7 @@ fn read<'a>(root: &'a Item, entries: &[(&'a str, &'a Item)]) -> Result<Target, F
             ("dense_constants", &Data::Bool(is_dense)) => target.dense_constants = is_dense,
             (name @ ("ops" | "without"), other) => return Err((value, format!("{name} takes a list, not {other}"))),
             ("graph_version", other) => {
-                return Err((value, format!("graph_version takes a whole number, not {other}")));
+                return Err((value, format!("graph_version takes an integer, not {other}")));
             }
             ("dense_constants", other) => {
                 return Err((value, format!("dense_constants is true or false, not {other}")));
@@ -81,11 +81,11 @@ fn limit<'a>(op: &str, key: &'a Item, value: &'a Item) -> Result<Limit, Fault<'a
         Data::Text(word) if word == "required" => Limit::Required,
         Data::Text(word) if word == "constant" => Limit::Constant,
         Data::Text(word) if word == "computed" => Limit::Computed,
-        Data::List(values) => Limit::OneOf(values.iter().map(spell_item).collect::<Result<_, _>>()?),
+        Data::List(values) => Limit::OneOf(values.iter().map(format_item).collect::<Result<_, _>>()?),
         Data::Map(entries) if let Some(ranks) = ranks(entries) => Limit::Ranks(ranks),
         other => {
             let forms = "an attr takes unknown, required or a list of values, and an input constant, computed or {rank: [1, 2]}";
-            return Err((value, format!("{other} is no limit: {forms}")));
+            return Err((value, format!("{other} is not a valid limit: {forms}")));
         }
     };
     let Some(signature) = Op::from_name(op).and_then(Op::signature) else { return Ok(limit) };
@@ -103,7 +103,7 @@ fn limit<'a>(op: &str, key: &'a Item, value: &'a Item) -> Result<Limit, Fault<'a
         (&limit, definition.attr.iter().any(|it| it.name == name && it.r#type == "type"))
         && let Some(wrong) = values.iter().find(|value| DType::from_name(value).is_none())
     {
-        return Err((value, format!("{wrong:?} is no dtype{}", hint(wrong, DType::ALL.iter().map(|it| it.name())))));
+        return Err((value, format!("{wrong:?} is not a dtype{}", hint(wrong, DType::ALL.iter().map(|it| it.name())))));
     }
     Ok(limit)
 }
@@ -114,20 +114,20 @@ fn ranks(entries: &[(Item, Item)]) -> Option<Vec<usize>> {
     ranks.iter().map(rank).collect::<Option<_>>().filter(|_| text(key).ok() == Some("rank"))
 }
 
-fn spell_item(item: &Item) -> Result<String, Fault<'_>> {
+fn format_item(item: &Item) -> Result<String, Fault<'_>> {
     match &item.data {
         Data::Text(text) => Ok(text.clone()),
         Data::Bool(_) | Data::Int(_) => Ok(item.data.to_string()),
         Data::Float(value) => Ok((*value as f32).to_string()),
         Data::List(items) => {
-            Ok(format!("[{}]", items.iter().map(spell_item).collect::<Result<Vec<_>, _>>()?.join(", ")))
+            Ok(format!("[{}]", items.iter().map(format_item).collect::<Result<Vec<_>, _>>()?.join(", ")))
         }
-        other => Err((item, format!("{other} is no value of an attr"))),
+        other => Err((item, format!("{other} is not a valid attr value"))),
     }
 }
 
 /// An attr's value as a profile would list it.
-pub(super) fn spell(value: &AttrValue) -> String {
+pub(super) fn format_value(value: &AttrValue) -> String {
     match value {
         AttrValue::String(text) => String::from_utf8_lossy(text).into_owned(),
         AttrValue::Int(value) => value.to_string(),
@@ -166,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_is_named_with_its_line() {
+    fn an_error_is_named_with_its_line() {
         for (text, expected) in [
             ("", "a target profile is a map"),
             ("ops: [Relu]", "line 1: it has no version"),
@@ -180,8 +180,8 @@ mod tests {
             ("version: 1\nextends: tf2\nwithout: [Const]", "every target accepts Const"),
             ("version: 1\nops:\n- MatMul: {transpose: [false]}", "line 3: MatMul has no attr \"transpose\"; did you"),
             ("version: 1\nops:\n- MatMul: {T: constant}", "MatMul has no input \"T\""),
-            ("version: 1\nops:\n- MatMul: {T: [float]}", "\"float\" is no dtype"),
-            ("version: 1\nops:\n- MatMul: {transpose_a: false}", "false is no limit"),
+            ("version: 1\nops:\n- MatMul: {T: [float]}", "\"float\" is not a dtype"),
+            ("version: 1\nops:\n- MatMul: {transpose_a: false}", "false is not a valid limit"),
             ("version: 1\nops:\n- MatMul: 3", "write an op with limits as"),
         ] {
             let error = parse(text.as_bytes()).unwrap_err();

@@ -6,7 +6,7 @@ use grapline_ir::{Function, Graph, Node, NodeId, Op, Operation, Program};
 use grapline_shapes::Shapes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Inputs, Limit, Objection, Spelling, Target, profile::spell};
+use crate::{Inputs, Limit, Objection, Spelling, Target, profile::format_value};
 
 /// A node that a target does not accept, or a graph whose version it does not.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize)]
@@ -34,7 +34,7 @@ impl fmt::Display for Refusal {
     }
 }
 
-/// What a target has to know of a `Model`, which is defined in a later crate.
+/// The part of `Model` that a target needs. `Model` is defined in a crate that depends on this one.
 pub trait MetaGraphs {
     /// The program of each meta graph, with the functions that its graph or its objects reach.
     fn reachable(&self) -> impl Iterator<Item = (&Program, impl Iterator<Item = &Function>)>;
@@ -79,13 +79,13 @@ impl Target {
         let shapes = LazyCell::new(|| Shapes::infer(graph, program));
         let is_imported = self.is_opencv() && function.is_none();
         let reading = is_imported.then(|| self.read_as_opencv(graph, &shapes, Spelling::AsWritten));
-        let (misreadings, in_idioms) = reading.map(|it| (it.misreadings, it.in_idioms)).unwrap_or_default();
+        let (misreadings, in_subgraphs) = reading.map(|it| (it.misreadings, it.in_subgraphs)).unwrap_or_default();
         let causes = FxHashMap::from_iter(misreadings.into_iter().rev().map(|it| (it.node, it.cause)));
         let refused = |(id, node): (NodeId, &Node)| {
             let inputs = InputsOf { graph, node, shapes: &|| &shapes };
             let waits = node.controls().len() > 0 && !self.accepts(Op::NoOp.name());
-            let objection = self.objection_as_written(program, node, &inputs).filter(|_| !in_idioms.contains(&id));
-            let misread = causes.get(&id).map(|cause| Objection::Fault(cause.reason()));
+            let objection = self.objection_as_written(program, node, &inputs).filter(|_| !in_subgraphs.contains(&id));
+            let misread = causes.get(&id).map(|cause| Objection::Quirk(cause.reason()));
             let objection = objection.or(waits.then_some(Objection::ControlInput)).or(misread)?;
             Some(refusal(function, Some(node), node, objection))
         };
@@ -101,7 +101,7 @@ impl Target {
         if operation.op() == Op::Other && program.function(operation.op_name()).is_some() {
             return (!self.accepts(Op::PartitionedCall.name())).then_some(Objection::Op);
         }
-        self.objection(operation, inputs).or_else(|| self.spelling_objection(operation))
+        self.objection(operation, inputs).or_else(|| self.encoding_objection(operation))
     }
 }
 
@@ -125,7 +125,7 @@ impl Inputs for InputsOf<'_> {
     }
 }
 
-/// Whether a consumer has the node's value as it loads the model.
+/// Whether the node's value is a constant at load time.
 pub fn is_loaded(graph: &Graph, id: NodeId) -> bool {
     const MAX_STEPS: usize = 16;
     let mut node = &graph[id];
@@ -141,7 +141,7 @@ pub fn is_loaded(graph: &Graph, id: NodeId) -> bool {
 fn refusal(function: Option<&Function>, node: Option<&Node>, operation: &Operation, objection: Objection) -> Refusal {
     let reason = match objection {
         Objection::Op => "the target has no such op".to_owned(),
-        Objection::Fault(reason) => reason.to_owned(),
+        Objection::Quirk(reason) => reason.to_owned(),
         Objection::ControlInput => "the target takes no control inputs".to_owned(),
         Objection::SparseConstant => "the target needs each element of a constant stored".to_owned(),
         Objection::Limit(name, Limit::Constant) => format!("the target needs a constant for its input {name}"),
@@ -150,7 +150,7 @@ fn refusal(function: Option<&Function>, node: Option<&Node>, operation: &Operati
             format!("the target takes only the ranks {ranks:?} for its input {name}")
         }
         Objection::Limit(name, Limit::Unknown) => format!("the target does not know the attr {name}"),
-        Objection::Limit(name, limit) => match (limit, operation.attr(name).map(spell)) {
+        Objection::Limit(name, limit) => match (limit, operation.attr(name).map(format_value)) {
             (Limit::OneOf(values), Some(value)) if !values.contains(&value) => {
                 format!("{name} is {value}, and the target takes only {}", values.join(", "))
             }

@@ -59,25 +59,25 @@ fn duplicates_are_refused() {
     assert_error("remapping: ON\nremapping: OFF", 2, "given twice");
     assert_error("{\"min_graph_nodes\": 1,\n\"minGraphNodes\": 2}", 2, "given twice");
     assert_error("custom_optimizers:\n- name: mine\n  parameter_map:\n    k: 1\n    k: 2", 5, "given twice");
-    assert_error("custom_optimizers:\n- name: mine\n  parameter_map:\n    k: {i: 1, f: 2}", 4, "beside i");
+    assert_error("custom_optimizers:\n- name: mine\n  parameter_map:\n    k: {i: 1, f: 2}", 4, "together with i");
 }
 
 #[test]
 fn wrong_types_are_refused() {
-    assert_error("remapping: on\nmin_graph_nodes: many", 2, r#"takes a whole number of 32 bits, not "many""#);
-    assert_error("{\n\"min_graph_nodes\": 3000000000\n}", 2, "32 bits");
+    assert_error("remapping: on\nmin_graph_nodes: many", 2, r#"takes a 32-bit integer, not "many""#);
+    assert_error("{\n\"min_graph_nodes\": 3000000000\n}", 2, "32-bit");
     assert_error("{\n\"min_graph_nodes\": 1.5\n}", 2, "not 1.5");
     assert_error("remapping: on\nauto_parallel: true", 2, "takes a map of fields, not true");
     assert_error("- constfold\n", 1, "a config takes a map of fields, not a list");
     assert_error("custom_optimizers:\n- parameter_map: {}", 2, "has no name");
     let parameter = |value| format!("custom_optimizers:\n- name: mine\n  parameter_map:\n    k: {value}");
     assert_error(&parameter("[1, a]"), 4, "values of one type");
-    assert_error(&parameter("1e99"), 4, "a float of 32 bits");
+    assert_error(&parameter("1e99"), 4, "a 32-bit float");
     assert_error(&parameter("{s: ZmFzdA==}"), 4, "as text or as base64");
 }
 
 #[test]
-fn broken_syntax_is_told_in_the_terms_of_its_own_form() {
+fn a_syntax_error_is_reported_for_the_likeliest_format() {
     assert_error("optimizers:\n\t- pruning", 2, "not valid YAML");
     assert_error("{\n\"remapping\": \"ON\"\n\"min_graph_nodes\": 1}", 3, "not valid JSON");
     assert_error("{\n// off\n\"remapping\": \"ON\"}", 2, "not valid JSON");
@@ -86,7 +86,7 @@ fn broken_syntax_is_told_in_the_terms_of_its_own_form() {
 }
 
 #[test]
-fn what_comes_of_pasting_is_named() {
+fn copy_and_paste_mistakes_are_named() {
     assert_error("optimizers:\n\t- pruning", 2, "indent with spaces, not tabs");
     assert_error("```yaml\nremapping: on\n```", 1, "take out the Markdown fence");
     assert_error("debug_stripper: on\nremapping:\u{a0}on\nshape_optimization: on", 2, "a no-break space");
@@ -95,7 +95,9 @@ fn what_comes_of_pasting_is_named() {
 
 #[test]
 fn foreign_and_hostile_files_are_refused() {
-    assert!(error(binary("GraphDef", "node { name: 'x' op: 'NoOp' }")).starts_with("this is no RewriterConfig"));
+    assert!(
+        error(binary("GraphDef", "node { name: 'x' op: 'NoOp' }")).starts_with("this is not a valid RewriterConfig")
+    );
     assert!(error("a:\n  ".to_owned() + &"[".repeat(100_000)).contains("nest"));
     assert!(error("- ".repeat(10_000)).contains("nests past the limit of 128 levels"));
     let aliases = (0..20).map(|level| format!("- &a{} [*a{level}, *a{level}, *a{level}]\n", level + 1));

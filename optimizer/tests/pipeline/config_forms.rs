@@ -38,7 +38,7 @@ fn parse(bytes: &[u8]) -> Config {
 }
 
 #[test]
-fn every_form_means_the_same() {
+fn every_format_means_the_same() {
     let expected = parse(&binary("RewriterConfig", TEXT));
     assert_ne!(expected, Config::default());
     let graph_options = format!("rewrite_options {{ {TEXT} }}");
@@ -122,13 +122,13 @@ fn the_printed_config_reads_back_as_the_same_and_the_default_one_warns_of_nothin
 }
 
 #[test]
-fn what_surrounds_a_rewriter_config_is_said_to_do_nothing() {
+fn fields_around_a_rewriter_config_are_reported_as_ignored() {
     let warnings = |bytes: &[u8]| Pipeline::new(&registry(), &parse(bytes)).unwrap().warnings().to_vec();
     let text = "allow_soft_placement: true graph_options { infer_shapes: true rewrite_options { remapping: ON } }";
-    let expected = "only the rewrite_options of a ConfigProto count, so these do nothing: \
+    let expected = "only the rewrite_options of a ConfigProto are used, so these are ignored: \
                     allow_soft_placement, graph_options.infer_shapes";
     assert_eq!(warnings(text.as_bytes()), [expected]);
     assert_eq!(warnings(&binary("ConfigProto", text)), [expected]);
     let newer = [0x70, 1, 0x88, 2, 1];
-    assert_eq!(warnings(&newer), ["field 33 of RewriterConfig is from another TensorFlow, and does nothing"]);
+    assert_eq!(warnings(&newer), ["field 33 of RewriterConfig is from another TensorFlow version, and is ignored"]);
 }

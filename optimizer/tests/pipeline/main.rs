@@ -25,7 +25,7 @@ fn fake(name: &str, body: impl FnMut(&mut Model, &mut PassContext) -> Result<(),
     Pass::new(name, "Made up.", move || Fake(body.clone()))
 }
 
-fn idle(name: &str) -> Pass {
+fn no_op(name: &str) -> Pass {
     fake(name, |_, _| Ok(()))
 }
 
@@ -38,8 +38,8 @@ fn registry_of(passes: impl IntoIterator<Item = Pass>) -> Registry {
 /// Some of Grappler's names, out of order, and one pass of a user's.
 fn registry() -> Registry {
     let passes = ["dependency", "remap", "arithmetic", "common_subgraph_elimination", "debug_stripper", "pruning"];
-    let constfold = idle("constfold").rule("fold-shapes", "Made up.", Numerics::Exact);
-    registry_of(passes.map(idle).into_iter().chain([constfold, idle("mine")]))
+    let constfold = no_op("constfold").rule("fold-shapes", "Made up.", Numerics::Exact);
+    registry_of(passes.map(no_op).into_iter().chain([constfold, no_op("mine")]))
 }
 
 fn config(text: &str) -> Config {

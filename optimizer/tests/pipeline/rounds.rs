@@ -3,7 +3,7 @@
 use grapline_ir::{Op, Operation};
 use grapline_optimizer::{Config, Event, Model, Numerics, Pass, PassError, Pipeline, PipelineError, Report, Stop};
 
-use crate::{fake, idle, model, registry_of};
+use crate::{fake, model, no_op, registry_of};
 
 const GRAPH: &str = "
     node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
@@ -42,7 +42,7 @@ fn grower(name: &str, mut runs: u32, then: fn(&mut Model) -> Result<(), PassErro
     })
 }
 
-fn settling(name: &str, runs: u32) -> Pass {
+fn converging(name: &str, runs: u32) -> Pass {
     grower(name, runs, |_| Ok(()))
 }
 
@@ -66,18 +66,18 @@ fn bypass_a() -> Pass {
 
 #[test]
 fn a_pass_runs_again_only_after_a_change() {
-    let (report, trace) = run(vec![idle("a"), settling("b", 2), idle("c")], "");
+    let (report, trace) = run(vec![no_op("a"), converging("b", 2), no_op("c")], "");
     assert_eq!(trace, "a b c a b c a b");
     let report = report.unwrap();
     assert_eq!((report.stop, report.rounds, report.passes[1].runs), (Stop::Settled, 3, 3));
     assert_eq!(report.passes[1].changes["grow"], 2);
     assert_eq!((report.before.graph.get("NoOp"), report.after.graph["NoOp"]), (None, 2));
-    assert_eq!(run(vec![idle("a"), settling("b", 1).settles_in_one_run(), idle("c")], "").1, "a b c a");
+    assert_eq!(run(vec![no_op("a"), converging("b", 1).settles_in_one_run(), no_op("c")], "").1, "a b c a");
 }
 
 #[test]
 fn rounds_are_bounded() {
-    let endless = |settings| run(vec![settling("a", u32::MAX)], settings).0.unwrap();
+    let endless = |settings| run(vec![converging("a", u32::MAX)], settings).0.unwrap();
     for (settings, rounds) in [("meta_optimizer_iterations: ONE", 1), ("meta_optimizer_iterations: 60", 60)] {
         let report = endless(settings);
         assert_eq!((report.stop, report.rounds, report.warnings.len()), (Stop::Iterations, rounds, 0));
@@ -89,8 +89,8 @@ fn rounds_are_bounded() {
 
 #[test]
 fn a_small_model_is_left_alone_only_when_asked() {
-    assert_eq!(run(vec![idle("a")], "min_graph_nodes: 3").1, "a");
-    let (report, trace) = run(vec![idle("a")], "min_graph_nodes: 4");
+    assert_eq!(run(vec![no_op("a")], "min_graph_nodes: 3").1, "a");
+    let (report, trace) = run(vec![no_op("a")], "min_graph_nodes: 4");
     assert_eq!((report.unwrap().stop, trace.as_str()), (Stop::TooFewNodes, ""));
 }
 
@@ -120,7 +120,7 @@ fn a_failure_is_fatal_or_else_undone() {
         (break_graph, r#"it broke the graph: node "bad" lacks the attr "T", which Neg requires"#),
     ];
     for (fail, cause) in failures {
-        let passes = || vec![grower("a", 1, fail), settling("b", 3)];
+        let passes = || vec![grower("a", 1, fail), converging("b", 3)];
         let error = run(passes(), "inter_optimizer_verifier_config { structure_verifier: ON }").0.unwrap_err();
         assert_eq!(error, PipelineError::Pass { pass: "a".into(), cause: cause.into() });
 
@@ -134,8 +134,8 @@ fn a_failure_is_fatal_or_else_undone() {
 }
 
 #[test]
-fn a_new_fault_is_fatal_whatever_the_verifiers_say() {
-    let passes = || vec![grower("a", 0, break_graph), settling("b", 3)];
+fn a_new_graph_error_is_fatal_even_with_verifiers_off() {
+    let passes = || vec![grower("a", 0, break_graph), converging("b", 3)];
     let error = run(passes(), "post_optimization_verifier_config { structure_verifier: OFF }").0.unwrap_err();
     assert!(error.to_string().contains(r#"broke the graph: node "bad""#), "{error}");
     let (outcome, trace) = run(passes(), "post_optimization_verifier_config { structure_verifier: ON }");
@@ -143,14 +143,14 @@ fn a_new_fault_is_fatal_whatever_the_verifiers_say() {
 }
 
 #[test]
-fn a_fault_that_the_input_had_is_tolerated_even_if_it_moves() {
+fn an_error_that_the_input_had_is_tolerated_even_if_it_moves() {
     let faulty = GRAPH.replace("input: 'x'", "input: 'gone'") + "node { name: 'old' op: 'Neg' }";
     assert_eq!(run_on(&mut model(&faulty), vec![bypass_a()], "").0.unwrap().after.graph.get("Identity"), None);
     assert!(run_on(&mut model(&faulty), vec![grower("a", 0, break_graph)], "").0.is_err());
 }
 
 #[test]
-fn colocation_with_a_removed_node_is_mended() {
+fn colocation_with_a_removed_node_is_dropped() {
     let tie = "input: 'a' attr { key: '_class' value { list { s: 'loc:@a' } } }";
     let mut model = model(&GRAPH.replace("input: 'a'", tie));
     run_on(&mut model, vec![bypass_a()], "").0.unwrap();
@@ -164,7 +164,7 @@ fn a_timeout_is_fatal_or_else_ends_the_run() {
             break_graph(model)?;
             std::iter::repeat(()).try_for_each(|()| context.check_deadline())
         });
-        vec![endless, idle("later")]
+        vec![endless, no_op("later")]
     };
     let error = run(passes(), "meta_optimizer_timeout_ms: 1").0.unwrap_err();
     assert_eq!(error, PipelineError::Timeout { pass: "endless".into(), milliseconds: 1 });
@@ -172,7 +172,7 @@ fn a_timeout_is_fatal_or_else_ends_the_run() {
     let report = report.unwrap();
     assert_eq!((report.stop, trace.as_str(), report.warnings.len()), (Stop::Timeout, "endless", 1));
     assert_eq!(report.before, report.after);
-    assert!(run(vec![idle("a")], &format!("meta_optimizer_timeout_ms: {}", i64::MAX)).0.is_ok());
+    assert!(run(vec![no_op("a")], &format!("meta_optimizer_timeout_ms: {}", i64::MAX)).0.is_ok());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use grapline_optimizer::{Config, Numerics, Pass, PassContext, Pipeline, Registry
 use grapline_proto::descriptor;
 use prost_reflect::{FieldDescriptor, Kind};
 
-use crate::{Fake, config, idle, model, registry, registry_of};
+use crate::{Fake, config, model, no_op, registry, registry_of};
 
 const DEFAULT: &str = "pruning common_subgraph_elimination constfold arithmetic dependency";
 
@@ -43,9 +43,9 @@ fn lists_replace_and_extend_the_default_order() {
 
 #[test]
 fn a_pass_may_ask_for_a_place_in_the_default_order() {
-    let guest = |name, after| idle(name).by_default_after(after);
-    let guests = [guest("last", "none"), guest("a", "arithmetic"), guest("b", "arithmetic")];
-    let registry = registry_of(guests.into_iter().chain(["dependency", "pruning"].map(idle)));
+    let extra = |name, after| no_op(name).by_default_after(after);
+    let extras = [extra("last", "none"), extra("a", "arithmetic"), extra("b", "arithmetic")];
+    let registry = registry_of(extras.into_iter().chain(["dependency", "pruning"].map(no_op)));
     let mut config = Config::default();
     assert_eq!(plan_with(&registry, &config).0, "pruning a b dependency last");
     config.skip("a", &registry).unwrap();
@@ -81,15 +81,15 @@ fn edits_win_over_the_file_and_survive_printing() {
 }
 
 #[test]
-fn a_wish_that_is_not_granted_gets_one_warning_that_says_why() {
+fn an_ignored_setting_gets_one_warning_that_says_why() {
     let cases = [
         ("memory_optimization: HEURISTICS", "\"memory\" (memory_optimization) only makes sense inside a running"),
         ("optimizers: [autoparallel, autoparallel]", "inside a running TensorFlow"),
         ("loop_optimization: ON", "\"loop\" (loop_optimization) is not implemented yet"),
         ("debug_stripper: AGGRESSIVE", "leaves the pass \"debug_stripper\" off"),
         ("constant_folding: EXPERIMENTAL_MLIR", "no MLIR"),
-        ("optimizers: [constfold]\nconstant_folding: OFF", "constant_folding does nothing"),
-        ("optimizers: [constfold]\nremapping: ON", "remapping does nothing"),
+        ("optimizers: [constfold]\nconstant_folding: OFF", "constant_folding is ignored"),
+        ("optimizers: [constfold]\nremapping: ON", "remapping is ignored"),
         ("optimizers: [mine]\ndisable_meta_optimizer: true", "do not run"),
         ("custom_optimizers: {name: mine, parameter_map: {k: 1}}", "takes no parameters"),
     ];
@@ -101,9 +101,9 @@ fn a_wish_that_is_not_granted_gets_one_warning_that_says_why() {
 
 #[test]
 fn the_layout_fields_warn_unless_they_ask_for_channels_last() {
-    let warnings = |text| plan_with(&registry_of([idle("layout")]), &config(text)).1.join("\n");
-    assert!(warnings("layout_optimizer: ON").starts_with("layout_optimizer does nothing"));
-    assert!(warnings("cpu_layout_conversion: NHWC_TO_NCHW").contains("NHWC_TO_NCHW does nothing"));
+    let warnings = |text| plan_with(&registry_of([no_op("layout")]), &config(text)).1.join("\n");
+    assert!(warnings("layout_optimizer: ON").starts_with("layout_optimizer is ignored"));
+    assert!(warnings("cpu_layout_conversion: NHWC_TO_NCHW").contains("NHWC_TO_NCHW is ignored"));
     assert!(warnings("layout_optimizer: OFF cpu_layout_conversion: NCHW_TO_NHWC").contains("does not run"));
     assert_eq!(warnings("layout_optimizer: ON cpu_layout_conversion: NCHW_TO_NHWC"), "");
 }
@@ -125,7 +125,7 @@ fn a_pass_gets_its_parameters_and_may_reject_them() {
     let report = pipeline("{b: true, i: 2, f: 3, s: x}").unwrap().run(&mut model("")).unwrap();
     assert_eq!(report.warnings, [r#"(Some(true), Some(2), Some(3.0), Some("x"))"#, "(None, None, None, None)"]);
     let error = pipeline("{i: x}").err().unwrap().to_string();
-    assert_eq!(error, r#"the pass "mine" rejects its parameter_map: the parameter "i" must be a whole number"#);
+    assert_eq!(error, r#"the pass "mine" rejects its parameter_map: the parameter "i" must be an integer"#);
 }
 
 /// An assignment of each value but the default to the field, or to each field inside it.
@@ -152,16 +152,16 @@ fn every_field_changes_the_schedule_or_warns_or_steers_the_run() {
         "inter_optimizer_verifier_config.structure_verifier",
         "post_optimization_verifier_config.structure_verifier",
     ];
-    let registry = registry_of(["pruning", "mine"].map(idle));
+    let registry = registry_of(["pruning", "mine"].map(no_op));
     let default = plan_with(&registry, &Config::default());
     let mut silent = Vec::new();
     for assignment in descriptor("RewriterConfig").fields().flat_map(|field| assignments(&field)) {
         let mut config = Config::default();
         config.set(&assignment, &registry).unwrap();
         let (field, value) = assignment.split_once('=').unwrap();
-        // To turn off what does not run is a wish granted.
-        let is_heeded = steering.contains(&field) || ["OFF", "NO_MEM_OPT"].contains(&value);
-        if !is_heeded && plan_with(&registry, &config) == default {
+        // Turning off a pass that does not run needs no warning.
+        let has_effect = steering.contains(&field) || ["OFF", "NO_MEM_OPT"].contains(&value);
+        if !has_effect && plan_with(&registry, &config) == default {
             silent.push(assignment);
         }
     }

@@ -1,4 +1,4 @@
-//! Fills a message from a YAML or JSON tree, as its descriptor says.
+//! Fills a protobuf message from a YAML or JSON tree, guided by its descriptor.
 
 use std::collections::HashMap;
 
@@ -12,19 +12,19 @@ use super::{
 };
 use crate::Registry;
 
-/// What is wrong with the item that has this ordinal.
+/// An error in the item that has this ordinal.
 #[derive(Debug)]
-pub(super) struct Misfit {
+pub(super) struct FieldError {
     pub ordinal: usize,
     pub message: String,
 }
 
-fn misfit(item: &Item, message: String) -> Misfit {
-    Misfit { ordinal: item.ordinal, message }
+fn field_error(item: &Item, message: String) -> FieldError {
+    FieldError { ordinal: item.ordinal, message }
 }
 
-fn wrong_type(item: &Item, name: &str, wanted: &str) -> Misfit {
-    misfit(item, format!("{name} takes {wanted}, not {}", item.data))
+fn wrong_type(item: &Item, name: &str, wanted: &str) -> FieldError {
+    field_error(item, format!("{name} takes {wanted}, not {}", item.data))
 }
 
 pub(super) struct Filler<'a> {
@@ -34,17 +34,20 @@ pub(super) struct Filler<'a> {
 
 impl Filler<'_> {
     /// Sets the fields that `item` names. Lists are replaced, inner messages are filled in turn, and null clears.
-    pub fn fill(&self, message: &mut DynamicMessage, item: &Item, name: &str) -> Result<(), Misfit> {
+    pub fn fill(&self, message: &mut DynamicMessage, item: &Item, name: &str) -> Result<(), FieldError> {
         let Data::Map(entries) = &item.data else { return Err(wrong_type(item, name, "a map of fields")) };
         let mut given: Vec<FieldDescriptor> = Vec::new();
         for (key, value) in entries {
             let field = find_field(&message.descriptor(), key)?;
             let (name, oneof) = (field.name(), field.containing_oneof());
             if given.contains(&field) {
-                return Err(misfit(key, format!("{name} is given twice; remove one")));
+                return Err(field_error(key, format!("{name} is given twice; remove one")));
             }
-            if let Some(rival) = given.iter().find(|other| oneof.is_some() && other.containing_oneof() == oneof) {
-                return Err(misfit(key, format!("{name} cannot be given beside {}; remove one", rival.name())));
+            if let Some(conflicting) = given.iter().find(|other| oneof.is_some() && other.containing_oneof() == oneof) {
+                return Err(field_error(
+                    key,
+                    format!("{name} cannot be given together with {}; remove one", conflicting.name()),
+                ));
             }
             if value.data == Data::Null {
                 message.clear_field(&field);
@@ -62,7 +65,7 @@ impl Filler<'_> {
         Ok(())
     }
 
-    fn list(&self, field: &FieldDescriptor, item: &Item) -> Result<Value, Misfit> {
+    fn list(&self, field: &FieldDescriptor, item: &Item) -> Result<Value, FieldError> {
         let names: Vec<_>;
         let items = match &item.data {
             Data::List(items) => items,
@@ -77,7 +80,7 @@ impl Filler<'_> {
         items.iter().map(|item| self.value(field, item, &name)).collect::<Result<_, _>>().map(Value::List)
     }
 
-    fn map(&self, field: &FieldDescriptor, item: &Item) -> Result<Value, Misfit> {
+    fn map(&self, field: &FieldDescriptor, item: &Item) -> Result<Value, FieldError> {
         let (Data::Map(entries), Kind::Message(entry)) = (&item.data, field.kind()) else {
             return Err(wrong_type(item, field.name(), "a map"));
         };
@@ -87,30 +90,30 @@ impl Filler<'_> {
             let map_key = self.value(&entry.map_entry_key_field(), key, &format!("a key of {}", field.name()))?;
             let value = self.value(&entry.map_entry_value_field(), value, &name)?;
             if map_key.into_map_key().and_then(|map_key| map.insert(map_key, value)).is_some() {
-                return Err(misfit(key, format!("{name} is given twice; remove one")));
+                return Err(field_error(key, format!("{name} is given twice; remove one")));
             }
         }
         Ok(Value::Map(map))
     }
 
     /// One value of the field's type.
-    fn value(&self, field: &FieldDescriptor, item: &Item, name: &str) -> Result<Value, Misfit> {
+    fn value(&self, field: &FieldDescriptor, item: &Item, name: &str) -> Result<Value, FieldError> {
         let Kind::Message(descriptor) = field.kind() else {
             let value = scalars::convert(&field.kind(), &item.data, self.bytes_as);
-            let value = value.map_err(|problem| misfit(item, format!("{name} {problem}")))?;
+            let value = value.map_err(|problem| field_error(item, format!("{name} {problem}")))?;
             if let (true, Some(pass)) = (holds_pass_names(field), value.as_str()) {
-                check_pass_name(pass, self.registry).map_err(|problem| misfit(item, problem))?;
+                check_pass_name(pass, self.registry).map_err(|problem| field_error(item, problem))?;
             }
             return Ok(value);
         };
         let mut message = DynamicMessage::new(descriptor.clone());
         if descriptor.name() == "AttrValue" && !matches!(item.data, Data::Map(_)) {
-            Self { bytes_as: BytesAs::Text, ..*self }.fill(&mut message, &spell_out(item, name)?, name)?;
+            Self { bytes_as: BytesAs::Text, ..*self }.fill(&mut message, &to_attr_value(item, name)?, name)?;
         } else {
             self.fill(&mut message, item, name)?;
         }
         if descriptor.name() == "CustomGraphOptimizer" && !message.has_field_by_name("name") {
-            return Err(misfit(item, format!("{name} has no name")));
+            return Err(field_error(item, format!("{name} has no name")));
         }
         Ok(Value::Message(message))
     }
@@ -123,8 +126,8 @@ fn holds_pass_names(field: &FieldDescriptor) -> bool {
     )
 }
 
-/// A plain scalar or list as the `AttrValue` that it stands for: `3` as `{i: 3}`.
-fn spell_out(item: &Item, name: &str) -> Result<Item, Misfit> {
+/// Converts a plain scalar or list to an `AttrValue`: `3` becomes `{i: 3}`.
+fn to_attr_value(item: &Item, name: &str) -> Result<Item, FieldError> {
     let wrap = |key: &str, value| Item { data: Data::Map(vec![(Data::Text(key.into()).into(), value)]), ..*item };
     let member = |item: &Item| match item.data {
         Data::Bool(_) => Ok("b"),
@@ -145,16 +148,16 @@ fn spell_out(item: &Item, name: &str) -> Result<Item, Misfit> {
     Ok(wrap("list", wrap(common.unwrap_or("s"), item.clone())))
 }
 
-fn find_field(message: &MessageDescriptor, key: &Item) -> Result<FieldDescriptor, Misfit> {
+fn find_field(message: &MessageDescriptor, key: &Item) -> Result<FieldDescriptor, FieldError> {
     let Data::Text(name) = &key.data else {
-        return Err(misfit(key, format!("expected the name of a field, not {}", key.data)));
+        return Err(field_error(key, format!("expected the name of a field, not {}", key.data)));
     };
     message.get_field_by_name(name).or_else(|| message.get_field_by_json_name(name)).ok_or_else(|| {
-        misfit(key, format!("{} has no field {}{}", message.name(), key.data, field_hint(message, name)))
+        field_error(key, format!("{} has no field {}{}", message.name(), key.data, field_hint(message, name)))
     })
 }
 
-/// Suggests a field in the style of `name`. A pass's name is often taken for its toggle's.
+/// Suggests a field, in camel case if `name` is. Users often write a pass's name for its toggle's.
 pub(super) fn field_hint(message: &MessageDescriptor, name: &str) -> String {
     let name = super::Slot::of(name).map_or(name, |slot| slot.field);
     let is_camel_case = name.contains(char::is_uppercase) && !name.contains('_');

@@ -1,4 +1,4 @@
-//! The fields of a RewriterConfig that are set and have no effect.
+//! Warnings for RewriterConfig fields that are set but ignored.
 
 use grapline_proto::pb::{
     VerifierConfig,
@@ -8,20 +8,19 @@ use grapline_proto::pb::{
 use crate::{Config, Registry};
 
 impl Config {
-    /// A warning for each. The passes are named as Grappler names them, whether or not they are registered.
+    /// Passes are referred to by Grappler's names, whether or not they are registered.
     pub(crate) fn ignored_fields(&self, registry: &Registry, is_scheduled: impl Fn(&str) -> bool) -> Vec<String> {
         let Self { rewriter: config, device, .. } = self;
         let has_plugin = registry.plugins().next().is_some();
         let is_asked = |toggle| !matches!(toggle, Toggle::Default | Toggle::Off);
-        let warn =
-            |is_ignored: bool, field: &str, why: &str| is_ignored.then(|| format!("{field} does nothing: {why}"));
+        let warn = |is_ignored: bool, field: &str, why: &str| is_ignored.then(|| format!("{field} is ignored: {why}"));
         let needs_pass = |is_set: bool, field, pass| {
             warn(is_set && !is_scheduled(pass), field, &format!("the pass {pass:?} does not run"))
         };
-        let needs_mlir = |is_set, field| warn(is_set, field, "there is no MLIR here");
+        let needs_mlir = |is_set, field| warn(is_set, field, "grapline has no MLIR");
         let timeout = |verifier: Option<VerifierConfig>, name: &str| {
             let is_set = verifier.is_some_and(|verifier| verifier.verification_timeout_in_ms != 0);
-            warn(is_set, &format!("{name}.verification_timeout_in_ms"), "the verifier always runs to its end")
+            warn(is_set, &format!("{name}.verification_timeout_in_ms"), "the verifier always runs to completion")
         };
         let layout = config.cpu_layout_conversion();
         let has_allocator_ops = config.scoped_allocator_opts.iter().any(|it| !it.enable_op.is_empty());
@@ -50,7 +49,7 @@ impl Config {
             warn(
                 layout == CpuLayout::NhwcToNchw && is_scheduled("layout"),
                 "cpu_layout_conversion: NHWC_TO_NCHW",
-                "TensorFlow's CPU kernels want the channels last",
+                "TensorFlow's CPU kernels need NHWC",
             ),
             warn(
                 is_asked(config.layout_optimizer()) && layout == CpuLayout::NoConversionOnCpu && is_scheduled("layout"),

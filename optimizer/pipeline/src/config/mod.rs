@@ -1,4 +1,4 @@
-//! What the user wants of a pipeline: a RewriterConfig, and the few settings that it has no field for.
+//! A pipeline's settings: a RewriterConfig, and the few settings that it has no field for.
 
 mod fields;
 mod ignored;
@@ -23,7 +23,7 @@ use crate::{Pass, Registry};
 
 pub(crate) use toggles::{Runs, SLOTS, Slot};
 
-/// The settings of a [`Pipeline`](crate::Pipeline). Each edit wins over what was there.
+/// The settings of a [`Pipeline`](crate::Pipeline). Each setter overrides the earlier value.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Config {
     pub(crate) rewriter: RewriterConfig,
@@ -33,14 +33,15 @@ pub struct Config {
     pub(crate) has_fixed_batch: bool,
     pub(crate) explained: Vec<String>,
     pub(crate) rewrite_limit: Option<u64>,
-    /// Rules, and passes that no field turns off.
+    /// Skipped rules, and skipped passes that have no toggle.
     pub(crate) skipped: BTreeSet<String>,
-    /// Of what its file held besides.
+    /// Warnings about ignored parts of the config file.
     pub(crate) warnings: Vec<String>,
 }
 
 impl Config {
-    /// Runs just these passes, in this order, and then any other plugins. Those with an entry in `custom_optimizers` keep their parameters.
+    /// Runs only these passes, in this order, and then any other plugins. Passes with an entry in `custom_optimizers`
+    /// keep their parameters.
     pub fn set_passes(&mut self, names: &[impl AsRef<str>], registry: &Registry) -> Result<(), ConfigError> {
         let names: Vec<String> = names.iter().map(|name| name.as_ref().to_owned()).collect();
         names.iter().try_for_each(|name| check_pass_name(name, registry)).map_err(ConfigError::new)?;
@@ -49,7 +50,7 @@ impl Config {
         rewriter.disable_meta_optimizer = names.is_empty();
         rewriter.optimizers = names;
         for slot in SLOTS {
-            if slot.is_overruled(rewriter) {
+            if slot.is_overridden(rewriter) {
                 (slot.set)(rewriter, Toggle::Default);
             }
         }
@@ -65,7 +66,7 @@ impl Config {
             return Err(ConfigError::new(format!("there is no pass or rule named {name:?}{hint}")));
         }
         let rewriter = &mut self.rewriter;
-        // These run without being listed, so it takes more than leaving them out of the lists.
+        // These run even if they are not listed, so removing them from the lists is not enough.
         if registry.is_plugin(name) || registry.get(name).is_some_and(Pass::serves_target) {
             self.skipped.insert(name.to_owned());
             return Ok(());
@@ -85,7 +86,7 @@ impl Config {
         Ok(())
     }
 
-    /// Has the report tell what became of the nodes of this name, and why.
+    /// Makes the report say what happened to the nodes of this name, and why.
     pub fn explain(&mut self, node: &str) {
         self.explained.push(grapline_ir::split_tensor_name(node).0.to_owned());
     }
@@ -100,29 +101,31 @@ impl Config {
         self.numerics = Some(numerics);
     }
 
-    /// Lets rewrites rely on the batch sizes that placeholders declare. Feeding another may then give wrong results.
+    /// Lets rewrites rely on the batch sizes that placeholders declare. Feeding another size may then give wrong
+    /// results.
     pub fn fix_batch(&mut self) {
         self.has_fixed_batch = true;
     }
 
-    /// Keeps the built-in passes from bringing in what `target` does not accept, and has them lower what they can.
+    /// Stops the built-in passes from introducing ops that `target` does not support, and makes them lower those that
+    /// they can.
     pub fn set_target(&mut self, target: Target) {
         self.target = Some(Arc::new(target));
     }
 
-    /// Makes a failed pass be undone and reported, at the cost of a copy of the graphs before each pass.
+    /// Undoes and reports a failed pass instead of failing the run. This costs a copy of the graphs before each pass.
     pub fn keep_going(&mut self) {
         self.rewriter.fail_on_optimizer_errors = Some(false);
     }
 }
 
-/// Grappler's names are good even if nothing is registered under them: asking for those is only a warning.
+/// Grappler's pass names are valid even if unregistered: requesting such a pass is only a warning.
 fn pass_names(registry: &Registry) -> impl Iterator<Item = &str> {
     registry.passes().iter().map(Pass::name).chain(SLOTS.iter().map(|slot| slot.pass))
 }
 
 impl Registry {
-    /// Whether a config may name it, though it may be one of Grappler's passes that is not here.
+    /// Whether a config may use this name. It may be a Grappler pass that is not registered.
     #[doc(hidden)]
     pub fn is_pass_name(&self, name: &str) -> bool {
         pass_names(self).any(|known| known == name)
@@ -136,7 +139,7 @@ pub(crate) fn check_pass_name(name: &str, registry: &Registry) -> Result<(), Str
     Err(format!("there is no pass named {name:?}{}", hint(name, pass_names(registry))))
 }
 
-/// A toggle's name is often taken for its pass's.
+/// Users often write a toggle's name for its pass's.
 fn hint<'a>(name: &'a str, names: impl Iterator<Item = &'a str>) -> String {
     let by_toggle = SLOTS.iter().find(|slot| slot.field == name).map_or(name, |slot| slot.pass);
     let hint = did_you_mean(by_toggle, names);

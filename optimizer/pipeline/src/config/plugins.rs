@@ -21,7 +21,7 @@ impl Config {
         let plugins: Vec<_> = registry.plugins().map(|(name, _)| name).collect();
         let Some(position) = plugins.iter().position(|&plugin| plugin == name) else {
             let hint = did_you_mean(name, &plugins);
-            let hint = if hint.is_empty() { "; `grapline plugin check` lists a library's" } else { &hint };
+            let hint = if hint.is_empty() { "; `grapline plugin check` lists a library's optimizers" } else { &hint };
             return Err(fail(&format!("no plugin has an optimizer named {name:?}{hint}")));
         };
         let text = |text: &str| Item::from(Data::Text(text.to_owned()));
@@ -31,13 +31,13 @@ impl Config {
         let root = descriptor("RewriterConfig");
         let entry = root.child_messages().find(|message| message.name() == "CustomGraphOptimizer");
         let mut message = DynamicMessage::new(entry.expect("the schema has this message"));
-        let filler = Filler { registry, bytes_as: BytesAs::TextUnlessDoubtful };
+        let filler = Filler { registry, bytes_as: BytesAs::TextUnlessAmbiguous };
         filler
             .fill(&mut message, &map("parameter_map", map(key, value)), name)
-            .map_err(|misfit| fail(&misfit.message))?;
+            .map_err(|error| fail(&error.message))?;
         let given: CustomGraphOptimizer = message.transcode_to().map_err(|error| fail(&error.to_string()))?;
 
-        // Entries run first, so the plugins that come before this one get entries too.
+        // Plugins with an entry run before those without, so give earlier plugins an entry too, to keep the order.
         let customs = &mut self.rewriter.custom_optimizers;
         for &plugin in plugins[..=position].iter().filter(|&&plugin| !self.skipped.contains(plugin)) {
             if customs.iter().all(|custom| custom.name != plugin) {
@@ -50,13 +50,13 @@ impl Config {
         Ok(())
     }
 
-    /// Says on what type of device, such as `GPU`, the nodes that ask for none are going to run.
+    /// Sets the device type, such as `GPU`, to assume for unplaced nodes.
     pub fn set_device(&mut self, device_type: &str) -> Result<(), ConfigError> {
         let names = [format!("/{device_type}:0"), format!("/device:{device_type}:0")];
         let kind =
             names.iter().find_map(|name| DeviceName::parse(name)?.kind).filter(|kind| kind.len() == device_type.len());
         let problem =
-            || ConfigError::new(format!("{device_type:?} is no type of device; write one such as CPU or GPU"));
+            || ConfigError::new(format!("{device_type:?} is not a device type; write one such as CPU or GPU"));
         self.device = Some(kind.ok_or_else(problem)?);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! From a file in any of its forms, or from `FIELD=VALUE`, to a config.
+//! Parses a config from a file in any supported format, or from `FIELD=VALUE`.
 
 use grapline_proto::{descriptor, text};
 use grapline_support::{
@@ -12,7 +12,7 @@ use super::{Config, check_pass_name, fields::Filler, scalars::BytesAs, wrapper};
 use crate::Registry;
 
 impl Config {
-    /// Reads a config file, as [`Self::parse`] does its bytes.
+    /// Reads a config file in any format that [`Self::parse`] accepts.
     pub fn read(location: &Location, registry: &Registry) -> Result<Self, ConfigError> {
         let contents = Contents::load(location).map_err(|error| ConfigError::new(error.to_string()))?;
         let config = Self::from_contents(&contents, registry);
@@ -23,7 +23,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Takes a RewriterConfig, or a ConfigProto or GraphOptions that holds one: YAML, JSON, text proto or binary.
+    /// Parses a RewriterConfig, or a ConfigProto or GraphOptions that holds one: YAML, JSON, text proto or binary.
     pub fn parse(bytes: &[u8], registry: &Registry) -> Result<Self, ConfigError> {
         Self::from_contents(&Contents::of(bytes).map_err(|error| ConfigError::new(error.to_string()))?, registry)
     }
@@ -36,7 +36,7 @@ impl Config {
             Some(text) => parse_text(text, registry).map_err(ConfigError::new)?,
             None => wrapper::decode(bytes).map_err(ConfigError::new)?,
         };
-        // The parsers of text proto and binary know only the schema.
+        // The text proto and binary parsers check only the schema, so enum values and pass names are checked here.
         let fail = |words: &[String], message| {
             let line = text.as_deref().and_then(|text| line_with(text, words));
             Err(ConfigError::new(TextError { line, message }.to_string()))
@@ -61,13 +61,13 @@ impl Config {
         let fail = |problem: &str| ConfigError::new(format!("cannot set {assignment:?}: {problem}"));
         let (path, value) = assignment.split_once('=').ok_or_else(|| fail("write FIELD=VALUE"))?;
         let mut item = Syntax::Yaml.parse(value).map_err(|error| fail(&error.message))?;
-        // No field lies this deep, so the rest of a longer path can stay one wrong name.
+        // No field is nested deeper, so the rest of a longer path is reported as one unknown name.
         for key in path.splitn(4, '.').collect::<Vec<_>>().into_iter().rev() {
             item = Data::Map(vec![(Data::Text(key.trim().to_owned()).into(), item)]).into();
         }
         let mut message = self.to_message();
-        let filler = Filler { registry, bytes_as: BytesAs::TextUnlessDoubtful };
-        filler.fill(&mut message, &item, "a config").map_err(|misfit| fail(&misfit.message))?;
+        let filler = Filler { registry, bytes_as: BytesAs::TextUnlessAmbiguous };
+        filler.fill(&mut message, &item, "a config").map_err(|error| fail(&error.message))?;
         self.rewriter = message.transcode_to().map_err(|error| fail(&error.to_string()))?;
         Ok(())
     }
@@ -79,16 +79,17 @@ impl Config {
     }
 }
 
-/// Much text is both YAML and text proto, and then means the same. What is neither gets the likelier one's error.
+/// Text that is valid as both YAML and text proto means the same in each. Invalid text gets the error of the likelier
+/// format.
 fn parse_text(text: &str, registry: &Registry) -> Result<DynamicMessage, String> {
     let fill = |item, syntax, is_json| {
-        let bytes_as = if is_json { BytesAs::Base64 } else { BytesAs::TextUnlessDoubtful };
+        let bytes_as = if is_json { BytesAs::Base64 } else { BytesAs::TextUnlessAmbiguous };
         fill_root(text, &item, syntax, Filler { registry, bytes_as })
     };
     if text.trim_start().starts_with(['{', '[', '/']) {
         let filled = match Syntax::Json.parse(text) {
             Ok(item) => fill(item, Syntax::Json, true),
-            // YAML takes the trailing commas and single quotes that JSON does not.
+            // YAML accepts the trailing commas and single quotes that JSON does not.
             Err(error) => match Syntax::Yaml.parse(text) {
                 Ok(item @ Item { data: Data::Map(_), .. }) if !has_json_comment(text) => {
                     fill(item, Syntax::Yaml, text.contains("\":"))
@@ -126,7 +127,7 @@ fn fill_root(text: &str, item: &Item, syntax: Syntax, filler: Filler<'_>) -> Res
     if item.data != Data::Null {
         filler
             .fill(&mut message, item, "a config")
-            .map_err(|misfit| TextError { line: syntax.line_of(text, misfit.ordinal), message: misfit.message })?;
+            .map_err(|error| TextError { line: syntax.line_of(text, error.ordinal), message: error.message })?;
     }
     Ok(message)
 }
@@ -150,7 +151,7 @@ fn opens_block(line: &str) -> bool {
     rest.len() < line.len() && rest.trim_start().starts_with(['{', '<'])
 }
 
-/// Whether the line has a list entry, a key with a block under it, or an alias or a bare word in lower case for a value.
+/// Whether the line has YAML-only syntax: a list entry, a key that opens a block, an alias or a bare lowercase value.
 fn is_yaml_only(line: &str) -> bool {
     let value = line.split_once(':').map_or("", |(_, value)| value.trim_start_matches([' ', '[']));
     let is_bare = value.starts_with(char::is_lowercase) && !value.starts_with("true") && !value.starts_with("false");

@@ -1,4 +1,4 @@
-//! The spellings of protobuf's scalars in YAML and JSON.
+//! Converts YAML and JSON scalars to protobuf values.
 
 use base64::{
     Engine,
@@ -11,33 +11,33 @@ use prost_reflect::{EnumDescriptor, Kind, Value};
 /// The key under which YAML holds bytes that are not text.
 const BASE64: &str = "base64";
 
-/// How text stands for bytes.
+/// How a `bytes` field is encoded as text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum BytesAs {
     /// In a plain parameter.
     Text,
-    /// In an `AttrValue` in JSON, as protobuf has it.
+    /// In an `AttrValue` in JSON, following protobuf's JSON mapping.
     Base64,
     /// In an `AttrValue` in YAML, which may have been written by hand or converted from JSON.
-    TextUnlessDoubtful,
+    TextUnlessAmbiguous,
 }
 
-/// `data` as a value of this kind, or else the end of a sentence that starts with the field's name.
+/// Converts `data` to a value of this kind. An error is a phrase to append to the field's name.
 pub(super) fn convert(kind: &Kind, data: &Data, bytes_as: BytesAs) -> Result<Value, String> {
     let (value, wanted) = match kind {
         Kind::Enum(values) => return enum_value(values, data),
         Kind::Bool => (boolean(data).map(Value::Bool), "true or false"),
-        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => (integer(data).map(Value::I32), "a whole number of 32 bits"),
-        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => (integer(data).map(Value::I64), "a whole number of 64 bits"),
-        Kind::Uint32 | Kind::Fixed32 => (integer(data).map(Value::U32), "an unsigned number of 32 bits"),
-        Kind::Uint64 | Kind::Fixed64 => (integer(data).map(Value::U64), "an unsigned number of 64 bits"),
+        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => (integer(data).map(Value::I32), "a 32-bit integer"),
+        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => (integer(data).map(Value::I64), "a 64-bit integer"),
+        Kind::Uint32 | Kind::Fixed32 => (integer(data).map(Value::U32), "an unsigned 32-bit integer"),
+        Kind::Uint64 | Kind::Fixed64 => (integer(data).map(Value::U64), "an unsigned 64-bit integer"),
         Kind::Float => {
             let fitting = float(data).filter(|&wide| wide.is_finite() == (wide as f32).is_finite());
-            (fitting.map(|wide| Value::F32(wide as f32)), "a float of 32 bits")
+            (fitting.map(|wide| Value::F32(wide as f32)), "a 32-bit float")
         }
         Kind::Double => (float(data).map(Value::F64), "a number"),
         Kind::String => (text(data).map(|text| Value::String(text.to_owned())), "text"),
-        Kind::Bytes if bytes_as == BytesAs::TextUnlessDoubtful && text(data).is_some_and(is_doubtful) => {
+        Kind::Bytes if bytes_as == BytesAs::TextUnlessAmbiguous && text(data).is_some_and(is_ambiguous) => {
             return Err(format!("may mean {data} as text or as base64; write the plain value, or {{base64: {data}}}"));
         }
         Kind::Bytes => {
@@ -50,20 +50,20 @@ pub(super) fn convert(kind: &Kind, data: &Data, bytes_as: BytesAs) -> Result<Val
 }
 
 /// Bytes as [`convert`] reads them from YAML.
-pub(super) fn spell_bytes(bytes: &[u8]) -> Data {
+pub(super) fn bytes_to_data(bytes: &[u8]) -> Data {
     match str::from_utf8(bytes) {
-        Ok(text) if !is_doubtful(text) => Data::Text(text.to_owned()),
+        Ok(text) if !is_ambiguous(text) => Data::Text(text.to_owned()),
         _ => Data::Map(vec![(Data::Text(BASE64.into()).into(), Data::Text(STANDARD.encode(bytes)).into())]),
     }
 }
 
 /// Whether `text` is also the base64 of some text.
-fn is_doubtful(text: &str) -> bool {
+fn is_ambiguous(text: &str) -> bool {
     let decoded = STANDARD.decode(text).unwrap_or_default();
     !decoded.is_empty() && decoded.iter().all(|byte| (b' '..=b'~').contains(byte))
 }
 
-/// Whether the enum has this number. TensorFlow takes any count of iterations, though only two have names.
+/// Whether the enum has this number. TensorFlow accepts any count of iterations, though only two have names.
 fn is_in_enum(values: &EnumDescriptor, number: i32) -> bool {
     values.get_value(number).is_some() || number > 0 && is_count(values)
 }
@@ -107,7 +107,7 @@ fn boolean(data: &Data) -> Option<bool> {
     }
 }
 
-/// JSON has 64-bit numbers as text.
+/// Protobuf's JSON mapping writes 64-bit integers as strings.
 fn integer<T: TryFrom<i128>>(data: &Data) -> Option<T> {
     let wide = match *data {
         Data::Int(value) => value,

@@ -20,7 +20,7 @@ pub(crate) struct Slot {
 pub(crate) enum Runs {
     ByDefault,
     WhenAsked,
-    /// TensorFlow takes `AGGRESSIVE` to mean off.
+    /// TensorFlow treats `AGGRESSIVE` as off.
     WhenExactlyOn,
     /// Its result is of use only to the TensorFlow process that runs it.
     InsideTensorFlow,
@@ -49,7 +49,7 @@ pub(crate) const SLOTS: &[Slot] = &[
     slot!("implementation_selector", implementation_selector, ByDefault),
     slot!("function", function_optimization, ByDefault),
     Slot {
-        // In TensorFlow it goes off with the arithmetic pass, of which it was once a part.
+        // As in TensorFlow, turning off the arithmetic pass also turns off this one, which used to be part of it.
         toggle: |config| match (config.common_subgraph_elimination(), config.arithmetic_optimization()) {
             (Toggle::Default, Toggle::Off) => Toggle::Off,
             (own, _) => own,
@@ -101,7 +101,7 @@ impl Slot {
         SLOTS.iter().find(|slot| slot.pass == pass)
     }
 
-    /// Turns the pass off, and keeps on any other that would go off with it.
+    /// Turns the pass off, and keeps on any other pass that its toggle would also turn off.
     pub fn turn_off_alone(&self, config: &mut RewriterConfig) {
         let others_on = SLOTS.iter().filter(|slot| slot.pass != self.pass && (slot.toggle)(config) != Toggle::Off);
         let others_on: Vec<_> = others_on.collect();
@@ -113,8 +113,8 @@ impl Slot {
         }
     }
 
-    /// Whether the field is set, and says otherwise than a list in `optimizers` does.
-    pub fn is_overruled(&self, config: &RewriterConfig) -> bool {
+    /// Whether the field is set and contradicts the list in `optimizers`.
+    pub fn is_overridden(&self, config: &RewriterConfig) -> bool {
         let mut unset = config.clone();
         (self.set)(&mut unset, Toggle::Default);
         let is_on = matches!((self.toggle)(config), Toggle::On | Toggle::Aggressive);

@@ -6,28 +6,28 @@ use prost_reflect::{DynamicMessage, Kind, MessageDescriptor, ReflectMessage, Val
 
 use super::{fields::field_hint, scalars};
 
-/// From the outermost in: the fields that lead to the RewriterConfig.
+/// The fields that lead to the RewriterConfig, outermost first.
 const PATH: [&str; 2] = ["graph_options", "rewrite_options"];
 const NOT_A_CONFIG: &str =
-    "this is no RewriterConfig, ConfigProto or GraphOptions in YAML, JSON, text or binary, or it is damaged";
+    "this is not a valid RewriterConfig, ConfigProto or GraphOptions in YAML, JSON, text proto or binary";
 
 fn candidates() -> [MessageDescriptor; 3] {
     ["RewriterConfig", "ConfigProto", "GraphOptions"].map(descriptor)
 }
 
-/// The message that has a field of this name, or else one that nearly has. The three share no name.
+/// The message type that has a field of this name, or else of a similar name. The three have no field name in common.
 pub(super) fn with_field(name: &str) -> MessageDescriptor {
     let all = candidates();
     let exact = all.iter().find(|it| it.get_field_by_name(name).or(it.get_field_by_json_name(name)).is_some());
     exact.or_else(|| all.iter().find(|it| !field_hint(it, name).is_empty())).unwrap_or(&all[0]).clone()
 }
 
-/// Binary has no names, so the reading that explains most of the bytes wins.
+/// Binary has no field names, so pick the message type that leaves the fewest unknown fields and invalid enum values.
 pub(super) fn decode(bytes: &[u8]) -> Result<DynamicMessage, String> {
     let readings = candidates().into_iter().filter_map(|message| DynamicMessage::decode(message, bytes).ok());
     let best = readings.filter(|message| message.fields().next().is_some() || message.unknown_fields().count() == 0);
     let rank = |message: &DynamicMessage| {
-        let Oddities { unknown_fields, bad_enums } = Oddities::of(message);
+        let SchemaViolations { unknown_fields, bad_enums } = SchemaViolations::of(message);
         (unknown_fields.len() + bad_enums.len(), open(message).is_none())
     };
     best.min_by_key(rank).ok_or_else(|| NOT_A_CONFIG.to_owned())
@@ -45,18 +45,20 @@ fn is_rewriter_config(message: &DynamicMessage) -> bool {
     message.descriptor().name() == "RewriterConfig"
 }
 
-/// The RewriterConfig, and warnings of all else that `message` holds.
+/// The RewriterConfig, and warnings about everything else in `message`.
 pub(super) fn unwrap(message: &DynamicMessage) -> Result<(RewriterConfig, Vec<String>), String> {
     let name = message.descriptor().name().to_owned();
     let mut warnings = Vec::new();
     let others = other_fields(message);
     if !others.is_empty() {
-        warnings
-            .push(format!("only the rewrite_options of a {name} count, so these do nothing: {}", others.join(", ")));
+        warnings.push(format!(
+            "only the rewrite_options of a {name} are used, so these are ignored: {}",
+            others.join(", ")
+        ));
     }
     let Some(rewriter) = open(message) else { return Ok((RewriterConfig::default(), warnings)) };
-    let unknown = Oddities::of(rewriter).unknown_fields;
-    warnings.extend(unknown.iter().map(|field| format!("{field} is from another TensorFlow, and does nothing")));
+    let unknown = SchemaViolations::of(rewriter).unknown_fields;
+    warnings.extend(unknown.iter().map(|field| format!("{field} is from another TensorFlow version, and is ignored")));
     Ok((rewriter.transcode_to().map_err(|error| error.to_string())?, warnings))
 }
 
@@ -76,19 +78,19 @@ fn other_fields(message: &DynamicMessage) -> Vec<String> {
     names
 }
 
-/// The first field of the RewriterConfig that holds a number which its enum lacks, and a message that says so.
+/// The first field of the RewriterConfig with an invalid enum value, and an error message for it.
 pub(super) fn bad_enum(message: &DynamicMessage) -> Option<(String, String)> {
-    Oddities::of(open(message)?).bad_enums.into_iter().next()
+    SchemaViolations::of(open(message)?).bad_enums.into_iter().next()
 }
 
-/// What decodes without an error and yet is not in the schema.
+/// Fields and enum values that decode without an error but are not in the schema.
 #[derive(Default)]
-struct Oddities {
+struct SchemaViolations {
     unknown_fields: Vec<String>,
     bad_enums: Vec<(String, String)>,
 }
 
-impl Oddities {
+impl SchemaViolations {
     fn of(message: &DynamicMessage) -> Self {
         let (mut found, mut pending) = (Self::default(), vec![message]);
         while let Some(message) = pending.pop() {

@@ -1,5 +1,5 @@
-//! Finds addresses of a plugin's process in what it returns. They are good for a graph that runs in that process, and
-//! crash any other.
+//! Detects pointers into a plugin's process in the graph that it returns. They are valid in that process, and crash any
+//! other.
 
 use std::ops::Range;
 
@@ -11,19 +11,19 @@ use grapline_model::{
 
 /// Lower addresses are too much like ordinary numbers. Position-independent programs use none.
 const LOWEST: u64 = 1 << 40;
-/// What was freed is often unmapped, but lay next to something that is not.
+/// Freed memory is often unmapped, but lies near memory that is still mapped.
 const MARGIN: u64 = 16 << 20;
-/// In more bytes than this, only aligned words are looked at.
+/// In larger values, only aligned words are checked.
 const SMALL: usize = 1 << 20;
 
 /// An attr that may hold an address. Weights can look like one by chance.
-pub(super) struct Suspect {
+pub(super) struct SuspectAttr {
     node: NodeId,
     attr: String,
     address: u64,
 }
 
-pub(super) fn suspects(view: &View, changes: &Changes, memory: &[Range<u64>]) -> Vec<Suspect> {
+pub(super) fn suspects(view: &View, changes: &Changes, memory: &[Range<u64>]) -> Vec<SuspectAttr> {
     let mut found = Vec::new();
     for &(id, old) in &changes.nodes {
         for attr in changes.result[id].attrs() {
@@ -31,15 +31,16 @@ pub(super) fn suspects(view: &View, changes: &Changes, memory: &[Range<u64>]) ->
             if !shown.is_some_and(|shown| is_same_value(shown, attr.value()))
                 && let Some(address) = find(attr.value(), &|word| is_in(memory, word))
             {
-                found.push(Suspect { node: id, attr: attr.name().to_owned(), address });
+                found.push(SuspectAttr { node: id, attr: attr.name().to_owned(), address });
             }
         }
     }
     found
 }
 
-impl Suspect {
-    /// Describes the fault if a second process bears it out: it gave another value, or its memory lies there too.
+impl SuspectAttr {
+    /// Returns an error message if a second process confirms the pointer: it returned another value, or maps that
+    /// address too.
     pub fn confirm(&self, first: &Changes, second: &Changes, memory: &[Range<u64>]) -> Option<String> {
         let Self { attr, address, .. } = self;
         let node = &first.result[self.node];

@@ -18,43 +18,43 @@ const SAMPLES: [(&str, &str); 5] = [
     ("function", include_str!("samples/function.pbtxt")),
 ];
 
-/// What came of [`Plugin::check`].
+/// The result of [`Plugin::check`].
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct PluginCheck {
     pub runs: Vec<SampleRun>,
-    /// Each way in which the plugin broke its contract, or gave results that differ between the processes.
-    pub faults: Vec<String>,
+    /// Violations of the plugin API, and results that differ between the two processes.
+    pub errors: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-/// What one optimizer made of one sample.
+/// The result of one optimizer on one sample graph.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SampleRun {
     pub optimizer: String,
     pub sample: &'static str,
-    /// The nodes that it added, rewrote or removed; `None` after a fault.
+    /// The nodes that it added, rewrote or removed; `None` after an error.
     pub changes: Option<u64>,
     /// The ops that the sample did not have.
     pub new_ops: Vec<String>,
 }
 
 impl Plugin {
-    /// Runs each optimizer on graphs of our own, here and in a second process. `options` are `NAME.KEY=VALUE`.
+    /// Runs each optimizer on the sample graphs, in two separate processes. `options` are `NAME.KEY=VALUE`.
     #[doc(hidden)]
     pub fn check(&self, name: Option<&str>, options: &[String]) -> Result<PluginCheck, ConfigError> {
         let mut check = PluginCheck::default();
-        let twin = match Library::load(self.0.path.clone(), &self.0.options) {
+        let second_copy = match Library::load(self.0.path.clone(), &self.0.options) {
             Ok(library) if library.registration == self.0.registration => Self(Rc::new(library)),
             other => {
                 let cause = other.map_or_else(|error| error.to_string(), |_| "it registers something else".to_owned());
-                check.faults.push(format!("in a second process, {cause}"));
+                check.errors.push(format!("in a second process, {cause}"));
                 return Ok(check);
             }
         };
         let mut registries = [Registry::new(), Registry::new()];
-        for (plugin, registry) in [self, &twin].into_iter().zip(&mut registries) {
+        for (plugin, registry) in [self, &second_copy].into_iter().zip(&mut registries) {
             plugin.register(name, registry).map_err(|error| ConfigError::new(error.to_string()))?;
         }
         let passes = registries[0].passes();
@@ -62,7 +62,7 @@ impl Plugin {
         options.iter().try_for_each(|option| config.set_plugin_option(option, &registries[0]))?;
         for (pass, info) in passes.iter().zip(self.optimizers()) {
             if info.lacks_destroy {
-                check.faults.push(format!("{} has a create_func and no destroy_func", pass.name()));
+                check.errors.push(format!("{} has a create_func and no destroy_func", pass.name()));
             }
             let mut config = config.clone();
             config.skipped.extend(passes.iter().map(|other| other.name().to_owned()).filter(|it| it != pass.name()));
@@ -83,7 +83,7 @@ impl PluginCheck {
     fn run(&mut self, optimizer: &str, (sample, text): (&'static str, &str), pipelines: &mut [Pipeline; 2]) {
         let mut run = SampleRun { optimizer: optimizer.to_owned(), sample, changes: None, new_ops: Vec::new() };
         let binary = text::parse("GraphDef", text.as_bytes()).expect("the samples are GraphDefs");
-        let model = Model::new(Program::decode(&binary.into(), &CustomOps::default()).expect("the samples are sound"));
+        let model = Model::new(Program::decode(&binary.into(), &CustomOps::default()).expect("the samples are valid"));
         let [mut first, mut second] = [model.clone(), model];
         let outcome = pipelines[0].run(&mut first).and_then(|report| pipelines[1].run(&mut second).map(|_| report));
         let difference =
@@ -102,7 +102,7 @@ impl PluginCheck {
                 run.new_ops.extend(after.into_keys().filter(|op| !before.contains_key(op)));
                 run.changes = Some(report.passes.iter().flat_map(|pass| pass.changes.values()).sum());
             }
-            Err(cause) => self.faults.push(format!("{optimizer} on the sample {sample:?}: {cause}")),
+            Err(cause) => self.errors.push(format!("{optimizer} on the sample {sample:?}: {cause}")),
         }
         self.runs.push(run);
     }

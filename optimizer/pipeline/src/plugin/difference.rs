@@ -1,4 +1,4 @@
-//! Tells two results of a plugin apart.
+//! Compares two results of a plugin.
 
 use grapline_ir::Graph;
 use grapline_model::same::{differing_attr, have_same_inputs};

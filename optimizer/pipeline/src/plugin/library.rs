@@ -18,10 +18,10 @@ pub(super) struct Library {
     pub options: PluginOptions,
     pub registration: Registration,
     pub own_ops: pb::OpList,
-    /// Every op of the TensorFlow in its process, whose version may be another than that of our table.
+    /// Every op of the TensorFlow in the plugin's process, whose version may differ from that of our op table.
     pub signatures: FxHashMap<String, Signature>,
-    /// Empty while it is in use, and after a failure.
-    idle: RefCell<Option<Process>>,
+    /// `None` while the process is in use, and after a failure.
+    spare_process: RefCell<Option<Process>>,
 }
 
 impl Library {
@@ -30,13 +30,13 @@ impl Library {
         let mut own: Vec<_> = ops.op.iter().filter(|op| Op::from_name(&op.name).is_none()).cloned().collect();
         own.sort_by(|a, b| a.name.cmp(&b.name));
         let signatures = ops.op.into_iter().map(|op| (op.name.clone(), Signature::new(op))).collect();
-        let (own_ops, idle) = (pb::OpList { op: own }, RefCell::new(Some(process)));
-        Ok(Self { path, options: options.clone(), registration, own_ops, signatures, idle })
+        let (own_ops, spare_process) = (pb::OpList { op: own }, RefCell::new(Some(process)));
+        Ok(Self { path, options: options.clone(), registration, own_ops, signatures, spare_process })
     }
 
     /// The library's process, or a new one if that is in use or has failed.
     pub fn take_process(&self) -> Result<Process, String> {
-        if let Some(process) = self.idle.take() {
+        if let Some(process) = self.spare_process.take() {
             return Ok(process);
         }
         match start(&self.path, &self.options) {
@@ -47,7 +47,7 @@ impl Library {
     }
 
     pub fn put_back(&self, process: Process) {
-        self.idle.replace(Some(process));
+        self.spare_process.replace(Some(process));
     }
 }
 
@@ -57,11 +57,10 @@ fn start(path: &PathBuf, options: &PluginOptions) -> Result<(Process, Registrati
     let paths = [path].into_iter().chain(&options.tensorflow).map(|path| path.as_os_str());
     let arguments: Vec<_> = [OsStr::new(HOST_ARGUMENT)].into_iter().chain(paths).collect();
     let mut process = Process::start(&options.host, &arguments)
-        .map_err(|error| unloadable(format!("{} does not start to host it: {error}", options.host.display())))?;
+        .map_err(|error| unloadable(format!("{} could not be started as its host: {error}", options.host.display())))?;
     match process.receive(options.timeout).map_err(failed)? {
         (Greeting::Loaded(registration), ops) => {
-            let ops =
-                pb::OpList::decode(ops).map_err(|error| failed(format!("its list of ops is damaged: {error}")))?;
+            let ops = pb::OpList::decode(ops).map_err(|error| failed(format!("its op list is invalid: {error}")))?;
             Ok((process, registration, ops))
         }
         (Greeting::Unloadable(cause), _) => Err(unloadable(cause)),

@@ -33,7 +33,7 @@ pub struct PluginOptions {
     pub host: PathBuf,
     /// The `tensorflow` package folder, or any folder that holds its libraries.
     pub tensorflow: Option<PathBuf>,
-    /// How long a library may take to load, and to answer for one graph.
+    /// How long a library may take to load, and to optimize one graph.
     pub timeout: Duration,
 }
 
@@ -43,11 +43,11 @@ impl PluginOptions {
     }
 }
 
-/// Why a library is of no use.
+/// Why a plugin library could not be loaded.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PluginError {
-    /// It is no plugin, or something that it needs is missing.
+    /// It is not a plugin, or one of its dependencies is missing.
     #[error("cannot load the plugin {}: {cause}", library.display())]
     Unloadable { library: PathBuf, cause: String },
     /// Its own code crashed, hung, gave an error or registered nothing usable.
@@ -55,7 +55,7 @@ pub enum PluginError {
     Failed { library: PathBuf, cause: String },
 }
 
-/// A loaded library. Its process ends once this is dropped, with the registry and the pipelines that use it.
+/// A loaded library. Its process ends once this value, and the registry and pipelines that use it, are dropped.
 pub struct Plugin(Rc<Library>);
 
 impl Plugin {
@@ -66,7 +66,7 @@ impl Plugin {
         libraries.into_iter().map(|path| Ok(Self(Rc::new(Library::load(path, options)?)))).collect()
     }
 
-    /// Like [`Self::load`], for libraries that are to be registered under `name`. That takes a single one.
+    /// Like [`Self::load`], but with a `name` it fails if `path` holds more than one library.
     #[doc(hidden)]
     pub fn load_as(name: Option<&str>, path: &Path, options: &PluginOptions) -> Result<Vec<Self>, PluginError> {
         match (name, Self::load(path, options)?) {
@@ -99,12 +99,13 @@ impl Plugin {
         self.0.own_ops.op.iter().map(|op| op.name.as_str())
     }
 
-    /// Makes those ops known in models that have them already.
+    /// Registers the plugin's ops, so that a model that already contains them can be read with their signatures.
     pub fn add_op_defs(&self, options: &mut ReadOptions) {
         options.custom_ops.add(self.0.own_ops.clone());
     }
 
-    /// Adds a pass for each optimizer. `name` is then the only one's name, or the `name/` before each of several.
+    /// Adds a pass for each optimizer. `name` renames a single optimizer, and becomes the prefix `name/` if there are
+    /// several.
     pub fn register(&self, name: Option<&str>, registry: &mut Registry) -> Result<(), PluginError> {
         for (index, info) in self.optimizers().iter().enumerate() {
             let name = match (name, self.optimizers()) {

@@ -1,18 +1,18 @@
-//! What the two processes say to each other. Graphs go beside these messages, as attachments.
+//! The messages between grapline and a plugin's host process. Graphs are sent separately, as attachments.
 
 use std::ops::Range;
 
 use grapline_support::os::Splice;
 use serde::{Deserialize, Serialize};
 
-/// The first argument of the child process. The library follows it, and then any folder of TensorFlow's.
+/// The first argument of the child process. The library follows it, and then the TensorFlow folder, if any.
 pub const HOST_ARGUMENT: &str = concat!("--host-plugin-for-", env!("CARGO_PKG_VERSION"));
 
 /// The two functions by which a library may register.
 pub const INIT_GRAPH: &str = "TF_InitGraph";
 pub const INIT_PLUGIN: &str = "Grapline_InitPlugin_v1";
 
-/// The child's first message. If it has loaded TensorFlow, the `OpList` of that is attached.
+/// The child's first message. If it has loaded TensorFlow, that TensorFlow's `OpList` is attached.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Greeting {
     Loaded(Registration),
@@ -30,7 +30,7 @@ pub struct Registration {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OptimizerInfo {
-    /// That of the library's file, if it registers as it does for TensorFlow.
+    /// Taken from the library's file name if it registers through `TF_InitGraph`.
     pub name: String,
     pub device_type: String,
     /// The passes that it turns off.
@@ -42,8 +42,8 @@ pub struct OptimizerInfo {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Holds for the graphs that follow, and has no reply. Attached: a `GraphDef` with the model's functions, and an
-    /// `OpList` with its custom ops.
+    /// Sets the context for the graphs that follow, and has no reply. Attached: a `GraphDef` with the model's
+    /// functions, and an `OpList` with its custom ops.
     Begin,
     /// Attached: the `GraphDef`, and the file that fills its holes.
     Optimize(Task, Vec<Splice>),
@@ -63,13 +63,13 @@ pub struct Task {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    /// The very bytes came back, or the status was `ABORTED`.
+    /// The plugin returned its input bytes, or the status was `ABORTED`.
     Unchanged,
     /// Attached: the nodes of the result.
     Rewritten {
-        /// Large attrs that are left out, being just as they were, each after the name of its node.
+        /// The node and attr names of large attrs that are omitted because they are unchanged.
         omitted: Vec<(String, String)>,
-        /// What is mapped in the child, in ascending order.
+        /// The child's mapped address ranges, in ascending order.
         memory: Vec<Range<u64>>,
     },
     Failed(String),

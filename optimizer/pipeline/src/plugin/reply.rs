@@ -1,4 +1,4 @@
-//! The nodes that a plugin returns, on their way to the parent. Weights that it has already are left out.
+//! Sends a plugin's result to the parent process, omitting unchanged weights.
 
 use std::borrow::Cow;
 
@@ -21,12 +21,12 @@ const LARGE: usize = 4096;
 type Omitted = Vec<(String, String)>;
 type Slimmed<'a> = (Vec<Cow<'a, [u8]>>, Omitted);
 
-/// The nodes of `result`, in pieces. Bytes that are no graph stay whole, for the parent to say what is wrong.
+/// The nodes of `result`, in pieces. An invalid graph is sent whole, so that the parent can report the error.
 pub fn slim<'a>(input: &[u8], result: &'a [u8]) -> Slimmed<'a> {
     try_slim(input, result).unwrap_or_else(|_| (vec![result.into()], Vec::new()))
 }
 
-/// Puts back what [`slim`] left out, and compares the result with what was shown.
+/// Puts back what [`slim`] left out, and compares the result with the plugin's input.
 pub(super) fn changes(view: &View, program: &Program, nodes: &Bytes, omitted: &Omitted) -> Result<Changes, String> {
     let mut result = program.decode_nodes(nodes).map_err(|error| format!("it returned no valid graph: {error}"))?;
     if result.node_count() == 0 {
@@ -34,13 +34,13 @@ pub(super) fn changes(view: &View, program: &Program, nodes: &Bytes, omitted: &O
     }
     for (node, attr) in omitted {
         let shown = view.graph.find(node).and_then(|id| view.graph[id].attrs().iter().find(|it| it.name() == attr));
-        let (id, attr) = result.find(node).zip(shown).ok_or("its process sent a damaged reply")?;
+        let (id, attr) = result.find(node).zip(shown).ok_or("its process sent an invalid reply")?;
         result.edit_attrs(id, |operation| operation.set_attr(attr.clone()));
     }
     Ok(Changes::between(view, result))
 }
 
-/// Takes `result` as if a plugin had returned it for the top graph. The fuzzer needs no process that way.
+/// Applies `result` as if a plugin had returned it for the top graph, so that the fuzzer needs no child process.
 pub fn adopt(model: &mut Model, result: &[u8]) -> Result<(), String> {
     let program = model.program();
     let view = View::new(&program.graph, "CPU", &FxHashMap::default());

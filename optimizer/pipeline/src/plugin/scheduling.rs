@@ -8,9 +8,9 @@ use crate::{OptimizerInfo, config::Slot, schedule::Step};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Timing {
     EveryRound,
-    /// As many as TensorFlow's default iterations. Plugins are not written to come to rest.
+    /// TensorFlow's default number of iterations. Plugins are not written to reach a fixed point.
     TwoRounds,
-    /// Once, when all else has settled. No pass then meddles with what the plugin has made.
+    /// Once, after the other passes reach a fixed point, so that none of them rewrites the plugin's output.
     Last,
 }
 
@@ -27,7 +27,7 @@ impl Timing {
 }
 
 /// The name of a plugin that vetoes `step`, among those whose device is present.
-pub(crate) fn vetoer<'a>(
+pub(crate) fn vetoing_plugin<'a>(
     step: &Step,
     steps: &'a [Step],
     is_present: impl Fn(&OptimizerInfo) -> bool,
@@ -37,7 +37,7 @@ pub(crate) fn vetoer<'a>(
     steps.iter().find(vetoes).map(|plugin| plugin.name.as_str())
 }
 
-/// Whether the user has asked for the pass, and should hear that it does not run.
+/// Whether the user has asked for the pass, and should be warned that it does not run.
 pub(crate) fn is_asked_for(pass: &str, config: &RewriterConfig) -> bool {
     let mut named = config.optimizers.iter().chain(config.custom_optimizers.iter().map(|custom| &custom.name));
     named.any(|name| name == pass) || Slot::of(pass).is_some_and(|slot| (slot.toggle)(config) != Toggle::Default)

@@ -1,4 +1,4 @@
-//! From the path that a user gives to the libraries that it stands for.
+//! Resolves a `--plugin` path to a list of libraries.
 
 use std::{
     fs,

@@ -46,7 +46,7 @@ impl GraphOptimizer for PluginStep {
             context.warn(match saw_a_graph {
                 true => changed_nothing(name),
                 false => format!(
-                    "the plugin {name:?} did not run: no graph{large} has a node on its type of device, {device_type}"
+                    "the plugin {name:?} did not run: no graph{large} has a node on its device type, {device_type}"
                 ),
             });
         }
@@ -71,7 +71,7 @@ impl PluginStep {
         &self.library.registration.optimizers[self.index].device_type
     }
 
-    /// The top graph, then each body. True if the plugin was shown any.
+    /// Optimizes the top graph, then each function body. Returns whether the plugin was given any graph.
     fn rewrite(&self, model: &mut Model, context: &mut PassContext) -> Result<bool, String> {
         model.program_mut().add_custom_ops(self.library.own_ops.clone());
         let unknown_before: Vec<_> = model.program().unknown_ops().into_iter().map(str::to_owned).collect();
@@ -103,7 +103,7 @@ impl PluginStep {
             Ok::<(), String>(())
         };
         let bodies = bodies_to_show(model.program());
-        // Taken now, while inference still knows every op between a call and its arguments.
+        // Computed before the plugin runs, since it may introduce ops that shape inference does not know.
         let sites = (!bodies.is_empty()).then(|| grapline_rewrite::call_sites(model.program(), &Arguments::default()));
         rewrite(model, None)?;
         for (at, sites) in bodies.into_iter().zip(sites.iter().cycle()) {
@@ -115,7 +115,7 @@ impl PluginStep {
         for op in model.program().unknown_ops().into_iter().filter(|&op| unknown_before.iter().all(|old| old != op)) {
             let name = &self.name;
             context
-                .warn(format!("the plugin {name:?} brought in the unknown op {op:?}; --op-defs gives its signature"));
+                .warn(format!("the plugin {name:?} introduced the unknown op {op:?}; --op-defs gives its signature"));
         }
         Ok(saw_a_graph)
     }
@@ -209,9 +209,9 @@ impl<'a> Session<'a> {
     }
 }
 
-/// A result, and the memory of the process that made it.
+/// A result, and the mapped address ranges of the process that produced it.
 type Answer = (Changes, Vec<Range<u64>>);
 
 fn cannot_share(error: io::Error) -> String {
-    format!("the graph cannot be handed to it: {error}")
+    format!("the graph cannot be sent to it: {error}")
 }

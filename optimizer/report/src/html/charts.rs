@@ -65,7 +65,7 @@ fn pair(measure: &Measure, largest: u64) -> String {
     format!("<div>{}{}</div>", bar("before", before, largest as f64), bar("after", after, largest as f64))
 }
 
-/// Anything but zero is wide enough to see.
+/// Any nonzero value gets a visible width.
 fn bar(class: &str, value: f64, largest: f64) -> String {
     let width = if value > 0.0 { (100.0 * value / largest).max(0.5) } else { 0.0 };
     format!("<div class=\"bar {class}\" style=\"width:{width:.1}%\"></div>")

@@ -35,7 +35,7 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS(byId("picture").namespaceURI, tag), attributes, children);
 
-/** Breadth first. Control edges and hubs lead anywhere in the graph, so only the centre's are followed. */
+/** Breadth first. Control edges and high-degree nodes lead anywhere in the graph, so only the centre's are followed. */
 function around(centre, sides) {
   const found = new Set([centre]);
   for (const id of found) {

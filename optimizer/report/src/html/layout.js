@@ -3,7 +3,7 @@
 const BOX = { width: 168, height: 42 };
 const GAP = { across: 16, down: 30 };
 
-/** Every node before its readers. A cycle is cut at its first node. */
+/** Topological order. A cycle is broken at its first node. */
 function sorted(ids, edges) {
   const waiting = new Map(ids.map((id) => [id, 0]));
   for (const edge of edges) waiting.set(edge.to, waiting.get(edge.to) + 1);
@@ -18,7 +18,7 @@ function sorted(ids, edges) {
   return order;
 }
 
-/** As early as can be, and then down to the first reader, so that a constant stands next to its use. */
+/** Each node's layer: just above its first consumer, so that a constant is drawn next to its use. */
 function depths(order, edges) {
   const depth = new Map();
   for (const id of order) {
@@ -33,18 +33,18 @@ function depths(order, edges) {
 }
 
 /** Puts each point as near to its neighbours as it can be without overlap, by pooling those that collide. */
-function settle(layer, neighboursOf) {
+function arrange(layer, neighboursOf) {
   for (const point of layer) {
     const near = neighboursOf(point);
-    point.wish = near.length ? near.reduce((sum, other) => sum + other.x, 0) / near.length : point.x;
+    point.desired = near.length ? near.reduce((sum, other) => sum + other.x, 0) / near.length : point.x;
   }
-  layer.sort((a, b) => a.wish - b.wish);
+  layer.sort((a, b) => a.desired - b.desired);
   const pools = [];
   let end = 0;
   for (const point of layer) {
     point.offset = end + point.width / 2;
     end += point.width + GAP.across;
-    let pool = { points: [point], sum: point.wish - point.offset };
+    let pool = { points: [point], sum: point.desired - point.offset };
     const mean = ({ points, sum }) => sum / points.length;
     while (pools.length && mean(pools.at(-1)) > mean(pool)) {
       const last = pools.pop();
@@ -78,10 +78,10 @@ function layOut(ids, edges) {
   });
   const rows = layers.filter(Boolean);
   for (let sweep = 0; sweep < 8; sweep++) {
-    for (const layer of rows) settle(layer, (point) => point.above);
-    for (const layer of [...rows].reverse()) settle(layer, (point) => point.below);
+    for (const layer of rows) arrange(layer, (point) => point.above);
+    for (const layer of [...rows].reverse()) arrange(layer, (point) => point.below);
   }
-  for (let sweep = 0; sweep < 8; sweep++) for (const layer of rows) settle(layer, (it) => it.above.concat(it.below));
+  for (let sweep = 0; sweep < 8; sweep++) for (const layer of rows) arrange(layer, (it) => it.above.concat(it.below));
   const margin = BOX.width / 2 + GAP.across;
   const left = Math.min(...rows.map((layer) => layer[0].x)) - margin;
   for (const layer of rows) for (const point of layer) point.x -= left;

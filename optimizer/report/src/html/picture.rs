@@ -1,4 +1,5 @@
-//! The data of the page's picture: each changed graph laid over its result, cut to the changes and their neighbours.
+//! The data for the page's graph view: each graph before and after, overlaid, and reduced to the changed nodes and
+//! their neighbours.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,14 +8,14 @@ use grapline_ir::{Graph, NodeId};
 use grapline_support::human::escape;
 use serde::Serialize;
 
-/// Past this, a browser would choke on the page.
+/// More nodes would make the page too slow to load.
 const MAX_NODES: usize = 300_000;
 
 /// The bits of an edge's flags, as `explorer.js` has them.
 const SIDES: [u32; 2] = [1, 2];
 const CONTROL: u32 = 4;
 
-/// Nodes are in columns, which is far smaller than an object each, and roughly in the order in which they run.
+/// Nodes are stored by column, which is much smaller than one object each, in roughly topological order.
 #[derive(Default, Serialize)]
 struct Picture {
     /// Each graph's title, and the index after its last node.
@@ -22,7 +23,7 @@ struct Picture {
     names: Vec<String>,
     /// A character for each node: `+`, `-`, `~`, or `=` for a neighbour.
     signs: String,
-    /// Two for each node, before and after, as places in `op_names`.
+    /// Two for each node, before and after, as indices into `op_names`.
     ops: Vec<usize>,
     op_names: Vec<String>,
     details: BTreeMap<usize, Vec<String>>,
@@ -40,7 +41,7 @@ pub fn json(sections: &[Section]) -> Option<String> {
     (!picture.names.is_empty()).then(|| serde_json::to_string(&picture).expect("its keys are numbers"))
 }
 
-/// A name, in either graph or both.
+/// A node name, with its id in each graph that has it.
 struct Overlaid<'a> {
     name: &'a str,
     ids: [Option<NodeId>; 2],

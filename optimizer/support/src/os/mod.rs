@@ -1,4 +1,4 @@
-//! All that the engine needs of one operating system. Elsewhere, files are written by plainer means and no plugin loads.
+//! Operating system calls. On systems other than Linux, files are written with plain renames and plugins do not load.
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]

@@ -1,4 +1,4 @@
-//! Stands in for `linux` on other systems.
+//! The fallback for systems other than Linux.
 
 use std::{
     ffi::OsStr,
@@ -51,7 +51,7 @@ pub fn unnamed_file(_: &Path) -> Option<File> {
     None
 }
 
-pub fn give_name(_: &File, _: &Path) -> io::Result<()> {
+pub fn link_unnamed(_: &File, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

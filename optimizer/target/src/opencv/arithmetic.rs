@@ -1,4 +1,4 @@
-//! Elementwise ops and matrix products.
+//! Elementwise ops, MatMul and Softmax.
 
 use grapline_ir::{Constant, Op, Value};
 
@@ -33,7 +33,7 @@ impl Layer<'_> {
         self.node.op() == Op::BiasAdd
     }
 
-    /// OpenCV lays the constant's elements along the first axes that it holds: a scale's after the batch.
+    /// OpenCV aligns the constant with the leading axes of its blob. For a scale, it skips the batch axis.
     fn with_constant(&mut self, data: Operand, value: Value) -> Verdict {
         let (network, source) = (&self.importer.network, data.value.node);
         let constant = network.constant(value).ok_or(Cause::Constants)?;
@@ -67,9 +67,9 @@ impl Layer<'_> {
             let is_per_channel = order[2..].iter().all(|&axis| operand.sizes[axis] == Some(1));
             require(order[..if is_per_channel { 2 } else { order.len() }].iter().all(is_whole), Cause::Broadcast)?;
         }
-        let is_product = matches!(self.node.op(), Op::Mul | Op::RealDiv);
+        let is_mul_or_div = matches!(self.node.op(), Op::Mul | Op::RealDiv);
         self.blob.order = order;
-        if !is_product
+        if !is_mul_or_div
             || self.importer.input_shapes == InputShapes::Unknown
             || self.importer.can_infer_operands(self.id)
         {
@@ -79,7 +79,7 @@ impl Layer<'_> {
         Err(fed.map_or(Cause::Untested, Cause::UnreadInput))
     }
 
-    pub fn product(&mut self) -> Verdict {
+    pub fn matmul(&mut self) -> Verdict {
         let left = self.operand(0)?;
         if let Some(weights) = self.importer.network.constant(self.input(1)) {
             self.blob.layout = Layout::Matrix;
@@ -91,7 +91,7 @@ impl Layer<'_> {
         self.like(left)
     }
 
-    /// OpenCV takes it along the last axis that it holds, or the second in a graph without a version.
+    /// OpenCV applies it along the blob's last axis, or along axis 1 in a graph without a producer version.
     pub fn softmax(&mut self, logits: Operand, axis: i64) -> Verdict {
         let rank = logits.order.len();
         let own = if self.importer.network.graph.producer_version() >= 2 { rank - 1 } else { 1 };
@@ -99,7 +99,7 @@ impl Layer<'_> {
         self.like(logits)
     }
 
-    /// OpenCV takes the exponential first.
+    /// OpenCV computes `exp(x)` first, which overflows for large inputs.
     pub fn softplus(&mut self) -> Verdict {
         const OVERFLOWS_FROM: f64 = 88.0;
         let (network, data) = (&self.importer.network, self.operand(0)?);

@@ -1,10 +1,10 @@
-//! The ways in which OpenCV misreads a node.
+//! The reasons why OpenCV imports a node incorrectly.
 
 use grapline_ir::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
-    /// The profile has its own reason.
+    /// The profile rejects the node, and gives its own reason.
     Refused,
     Axes,
     Batch,
@@ -15,10 +15,10 @@ pub enum Cause {
     Epsilon,
     ImageShape,
     InnerFeed,
-    /// Stands for `UnmarkedImage` or `Axes`, until it is known which.
+    /// Resolved later to `UnmarkedImage` or `Axes`.
     Layout,
     LaterOutput,
-    /// With the producer of the input at this index.
+    /// Wrongly fused with the producer of the input at this index.
     Merged(usize),
     NoLayer,
     NotFloat32,
@@ -27,7 +27,7 @@ pub enum Cause {
     RenamedOutput,
     Reordered,
     Rounding,
-    /// At this index of the inputs.
+    /// Holds the index of the input.
     SharedConstant(usize),
     Storage,
     TakenForImage,
@@ -35,14 +35,14 @@ pub enum Cause {
     UnknownRank,
     UnmarkedImage(Value),
     UnmarkedInput(Value),
-    /// At this index of the inputs.
+    /// Holds the index of the input.
     UnreadInput(usize),
     Untested,
     Unwritten,
 }
 
 impl Cause {
-    /// False if OpenCV may yet be right for some inputs, or some ways of calling it.
+    /// False if OpenCV may still be correct for some inputs, or some ways of calling it.
     pub fn is_certain(self) -> bool {
         use Cause::*;
         matches!(
@@ -69,9 +69,9 @@ impl Cause {
 
     pub(crate) fn reason(self) -> &'static str {
         match self {
-            Self::Refused => "the node does not fit its op's signature",
+            Self::Refused => "the node does not match its op's signature",
             Self::Axes | Self::Layout => {
-                "OpenCV would take other axes or steps; --input with fixed sizes and --fixed-batch may help"
+                "OpenCV would use other axes or strides; --input with fixed sizes and --fixed-batch may help"
             }
             Self::Batch => {
                 "OpenCV gets it right only for a batch of one; declare that with --input, and add --fixed-batch"
@@ -82,15 +82,15 @@ impl Cause {
             Self::ComputedShape => {
                 "OpenCV only guesses at a computed shape; give --input fixed sizes, and add --fixed-batch"
             }
-            Self::Constants => "OpenCV takes no constant here; let the pass constfold run",
-            Self::ControlInput => "OpenCV takes a control input for an operand; let the pass dependency run",
+            Self::Constants => "OpenCV takes no constant here; enable the pass constfold",
+            Self::ControlInput => "OpenCV treats a control input as a data input; enable the pass dependency",
             Self::Epsilon => "OpenCV normalizes with an epsilon of its own; use the default --numerics",
             Self::ImageShape => {
                 "OpenCV would scramble an image of this shape; give --input fixed sizes, and add --fixed-batch"
             }
             Self::InnerFeed => "OpenCV feeds only placeholders; cut the graph here with --input",
             Self::LaterOutput => "OpenCV gives only the first output of a node; fetch a node with one output",
-            Self::Merged(_) => "OpenCV would merge it wrongly with the nodes before it; let the pass lower run",
+            Self::Merged(_) => "OpenCV would merge it wrongly with the nodes before it; enable the pass lower",
             Self::NoLayer => "OpenCV cannot give an input or a constant as an output; leave it out of --fetch",
             Self::NotFloat32 => "OpenCV takes and gives only float32; cut the graph with --input or an earlier --fetch",
             Self::Overflow => "OpenCV gives infinity for large values; use the default --numerics",
@@ -99,15 +99,15 @@ impl Cause {
                 "OpenCV would hold the axes of its result in another order; --input with fixed sizes and --fixed-batch may help"
             }
             Self::Rounding => "OpenCV may pick other pixels; scale by a whole factor, and give sizes with --input",
-            Self::SharedConstant(_) => "OpenCV overwrites a constant that another node reads; let the pass lower run",
+            Self::SharedConstant(_) => "OpenCV overwrites a constant that another node reads; enable the pass lower",
             Self::Storage => "OpenCV cannot read a constant as it is stored; optimize with this target",
-            Self::TakenForImage => "OpenCV would take its input for an image; let the pass lower run",
+            Self::TakenForImage => "OpenCV would treat its input as an image; enable the pass lower",
             Self::TooSmall => "OpenCV has no empty tensor, and none of fewer than two axes; fetch an earlier node",
             Self::UnknownRank => "the rank of a tensor is not known; give the inputs' shapes with --input",
             Self::UnmarkedImage(_) | Self::UnmarkedInput(_) => {
                 "OpenCV would not know that an image has its channels last; use the default --numerics"
             }
-            Self::UnreadInput(_) => "OpenCV needs a layer between an input and a product; let the pass lower run",
+            Self::UnreadInput(_) => "OpenCV needs a layer between an input and a Mul or RealDiv; enable the pass lower",
             Self::Untested => "OpenCV is not known to compute it as TensorFlow does; fetch an earlier node",
             Self::Unwritten => "OpenCV has other defaults for its attrs; optimize with this target",
         }

@@ -1,4 +1,4 @@
-//! One node on its way to becoming a layer.
+//! Checks the import of one node as an OpenCV layer.
 
 use grapline_ir::{Constant, DType, Node, NodeId, Op, Value};
 
@@ -15,11 +15,11 @@ pub(super) struct Layer<'a> {
     pub importer: &'a Importer<'a>,
     pub id: NodeId,
     pub node: &'a Node,
-    /// Its result. The order is set only once the node is found right.
+    /// Its result. The order is set only once the node is known to import correctly.
     pub blob: Blob,
 }
 
-/// A computed input.
+/// A non-constant input.
 pub(super) struct Operand {
     pub value: Value,
     pub sizes: Vec<Option<i64>>,
@@ -30,8 +30,8 @@ pub(super) struct Operand {
 impl<'a> Layer<'a> {
     pub fn read(&mut self) -> Verdict {
         use Op::*;
-        if let Some(idiom) = self.importer.network.idiom(self.id) {
-            return self.fused(idiom);
+        if let Some(subgraph) = self.importer.network.subgraph(self.id) {
+            return self.fused(subgraph);
         }
         self.importer.check_dtype(self.id)?;
         let sizes = self.sizes();
@@ -42,7 +42,7 @@ impl<'a> Layer<'a> {
         match self.node.op() {
             Placeholder => Ok(()),
             Add | AddV2 | AddN | Sub | BiasAdd | Mul | RealDiv => self.arithmetic(),
-            MatMul | BatchMatMul => self.product(),
+            MatMul | BatchMatMul => self.matmul(),
             Softmax => self.softmax(self.operand(0)?, -1),
             Softplus => self.softplus(),
             ClipByValue => self.clip(self.operand(0)?, self.input(1), self.input(2)),
@@ -76,7 +76,7 @@ impl<'a> Layer<'a> {
         require(self.importer.spelling == Spelling::Respelled || needed.all(is_written), Cause::Unwritten)
     }
 
-    /// The result has its axes where the operand has them.
+    /// The result keeps the operand's axis order.
     pub fn like(&mut self, operand: Operand) -> Verdict {
         self.blob.order = operand.order;
         Ok(())
@@ -123,7 +123,7 @@ impl<'a> Layer<'a> {
         constant.and_then(|constant| constant.head(MAX_COUNT).ok()?.to_ints()).ok_or(Cause::Untested)
     }
 
-    /// The importer looks for a lone axis in the typed list only.
+    /// The importer reads a scalar axis only from `int_val`, not from `tensor_content`.
     pub fn axis(&self, value: Value) -> Result<i64, Cause> {
         require(!self.weights(value)?.has_raw_bytes(), Cause::Storage)?;
         self.ints(value)?.first().copied().ok_or(Cause::Axes)
@@ -134,7 +134,7 @@ impl<'a> Layer<'a> {
         constant.head(1).ok()?.to_floats()?.first().copied()
     }
 
-    /// The importer frees the weights of a convolution or a product, and keeps them only for others of that op.
+    /// The importer frees the weights of a convolution or MatMul, so only nodes of the same op can share them.
     pub fn check_own_weights(&self, index: usize) -> Verdict {
         let (network, weights) = (&self.importer.network, self.input(index));
         self.weights(weights)?;
@@ -142,8 +142,8 @@ impl<'a> Layer<'a> {
     }
 }
 
-/// The axis of an image in OpenCV that the importer takes for this one, counted from either end.
-pub(super) fn turned_axis(axis: i64) -> Option<i64> {
+/// The NCHW axis to which the importer maps this NHWC axis, which may be negative.
+pub(super) fn to_nchw_axis(axis: i64) -> Option<i64> {
     match axis {
         0 => Some(0),
         -4..4 => Some(axis.rem_euclid(4) % 3 + 1),

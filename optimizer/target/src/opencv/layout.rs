@@ -1,15 +1,15 @@
-//! The order in which OpenCV holds the axes of a tensor, and the layout that it believes the tensor to have.
+//! The axis order in which OpenCV stores a tensor, and the TensorFlow layout that it assumes for it.
 
 use grapline_ir::{NodeId, Op, Value};
 
 use super::{Cause, Importer, Spelling};
 
-/// The axes of an image with its channels last, in the order in which OpenCV holds them.
+/// The axes of an NHWC image, in OpenCV's NCHW order.
 pub(super) const CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
 /// Undoes [`CHANNELS_FIRST`].
 pub(super) const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 
-/// What the importer believes of a tensor in TensorFlow.
+/// The layout that the importer assumes a tensor has in TensorFlow.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Layout {
     #[default]
@@ -26,9 +26,9 @@ pub(super) struct Blob {
     /// For each of its axes, the axis in TensorFlow.
     pub order: Vec<usize>,
     pub layout: Layout,
-    /// If the order is not the one in which tensors go in and out, the node that made it so.
+    /// If the order differs from that of model inputs and outputs, the node that changed it.
     pub reordered_by: Option<NodeId>,
-    /// Whether its layer takes a scale or a shift after it into its weights.
+    /// Whether its layer folds a following scale or shift into its weights.
     pub absorbs_scales: bool,
     /// A bit for each of the model's inputs that this layer or one before it reads.
     pub inputs_read: u64,
@@ -39,7 +39,7 @@ pub(super) struct Blob {
 pub(super) enum InputShapes {
     Unknown,
     Known,
-    /// It takes an open batch size for 1.
+    /// It treats an unknown batch size as 1.
     BatchOfOne,
     /// It knows more of some inputs than of others.
     Partial,
@@ -54,7 +54,7 @@ pub(super) fn is_same_order(a: &[usize], b: &[usize], sizes: &[Option<i64>]) -> 
     a.iter().zip(b).all(|(&a, &b)| a == b || sizes[a] == Some(1) && sizes[b] == Some(1))
 }
 
-/// Whether the elements lie as they do in TensorFlow.
+/// Whether the elements have the same memory order as in TensorFlow.
 pub(super) fn is_flat(order: &[usize], sizes: &[Option<i64>]) -> bool {
     order.iter().filter(|&&axis| sizes[axis] != Some(1)).is_sorted()
 }
@@ -71,7 +71,8 @@ impl Importer<'_> {
         }
     }
 
-    /// Before it makes any layer, the importer hands each `data_format` back to all the nodes before it, of any rank.
+    /// Before it creates any layer, the importer propagates each `data_format` to all upstream nodes, whatever their
+    /// rank.
     pub(super) fn spread_layouts(&mut self) {
         let joined = |known: Layout, new: Layout| match (known, new) {
             (Layout::Unknown, only) | (only, Layout::Unknown) => only,
@@ -127,17 +128,18 @@ impl Importer<'_> {
         self.input_shapes != InputShapes::Partial && read.count_ones() as usize == self.input_bits.len()
     }
 
-    /// The importer works out shapes for some nodes, and turns an input's shape only if it knows that for an image.
+    /// The importer infers shapes for some nodes, and transposes an input's shape only if it knows that the input is
+    /// NHWC.
     pub(super) fn check_input_shapes(&mut self) {
         let needs_shapes = |&id: &NodeId| match self.network.op(id) {
             Some(Op::Mul | Op::RealDiv) => self.network.computed_inputs(id).count() == 2,
             op => op == Some(Op::ExpandDims),
         };
-        let Some(needy) = self.network.order.iter().copied().find(needs_shapes) else { return };
+        let Some(first_needing) = self.network.order.iter().copied().find(needs_shapes) else { return };
         for id in self.placeholders() {
             let is_unmarked = self.blobs[id.index()].layout != Layout::ChannelsLast && !self.is_channels_first;
             if is_unmarked && matches!(self.declared_sizes(id)[..], [Some(_), Some(_), Some(_), Some(_)]) {
-                self.note(needy, Cause::UnmarkedInput(id.into()));
+                self.note(first_needing, Cause::UnmarkedInput(id.into()));
             }
         }
     }
@@ -158,8 +160,8 @@ impl Importer<'_> {
         Blob { order: self.usual_order(self.sizes(id.into()).len()), layout, ..Blob::default() }
     }
 
-    /// Notes who reordered the node's result, unless only axes of size 1 have changed places.
-    pub(super) fn settle_order(&mut self, id: NodeId) {
+    /// Records which node reordered the result's axes, unless only axes of size 1 moved.
+    pub(super) fn normalize_order(&mut self, id: NodeId) {
         let sizes = self.sizes(id.into());
         let usual = self.usual_order(sizes.len());
         let earlier = self.network.computed_inputs(id).find_map(|input| self.blobs[input.node.index()].reordered_by);

@@ -1,4 +1,4 @@
-//! The importer makes one layer of some pairs of nodes, and does not check that it may.
+//! The importer fuses some pairs of nodes into one layer without checking that this is valid.
 
 use grapline_ir::{NodeId, Op, Padding, Value};
 
@@ -9,7 +9,7 @@ use super::{
 };
 
 impl Importer<'_> {
-    /// Finds the readers that the importer takes into the layer of this node.
+    /// Finds the readers that the importer fuses into this node's layer.
     pub(super) fn note_merges(&mut self, id: NodeId) {
         let network = &self.network;
         let readers = |op| Vec::from_iter(network.readers(id).iter().copied().filter(|&it| network.op(it) == Some(op)));
@@ -44,15 +44,15 @@ impl Layer<'_> {
         let index = (0..self.node.inputs().len()).find(|&index| merges.contains(&(self.input(index).node, self.id)))?;
         let first = self.input(index).node;
         let is_pad = network.op(first) == Some(Op::Pad);
-        let is_right =
+        let is_correct =
             network.has_one_reader(first) && if is_pad { self.takes_pad(first) } else { self.is_bias(index) };
-        if is_right && !is_pad {
+        if is_correct && !is_pad {
             self.blob = blobs[first.index()].clone();
         }
-        Some(require(is_right, Cause::Merged(index)).and_then(|()| if is_pad { self.convolution() } else { Ok(()) }))
+        Some(require(is_correct, Cause::Merged(index)).and_then(|()| if is_pad { self.convolution() } else { Ok(()) }))
     }
 
-    /// A product of two computed tensors takes in the activation after it, and does not run it.
+    /// A MatMul of two non-constant tensors absorbs the following activation, but does not apply it.
     pub fn drops_activation(&self, input: Value) -> bool {
         let network = &self.importer.network;
         matches!(network.op(input.node), Some(Op::MatMul | Op::BatchMatMul))
@@ -60,7 +60,7 @@ impl Layer<'_> {
             && network.computed_inputs(input.node).count() == 2
     }
 
-    /// If the node becomes an activation that changes its input, the index of that.
+    /// If the node becomes an activation that changes its input, the index of that input.
     fn activated(&self) -> Option<usize> {
         let (network, inputs) = (&self.importer.network, self.importer.network.inputs(self.id));
         let is_scalar = |&input: &Value| network.constant(input).is_some_and(|it| self.stored_count(it) == 1);
@@ -75,7 +75,7 @@ impl Layer<'_> {
         }
     }
 
-    /// The convolution gets the margins of the height and the width in place of its own padding.
+    /// The `Pad`'s height and width padding replaces the convolution's own.
     fn takes_pad(&self, pad: NodeId) -> bool {
         let margins = self.ints(self.importer.network.inputs(pad)[1]);
         let is_thin = matches!(

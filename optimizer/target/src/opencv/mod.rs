@@ -1,8 +1,8 @@
-//! What OpenCV 4 makes of a graph.
+//! A model of OpenCV 4's TensorFlow importer, which predicts the nodes that it imports incorrectly.
 //!
-//! Its importer holds images channels first, guesses the layout of each tensor from the `data_format` attrs around it,
-//! merges neighbours, and takes some idioms for one layer. So whether it reads a node rightly depends on other nodes.
-//! Each op has a function here that accepts only the forms that are known to be right.
+//! The importer stores images as NCHW, guesses each tensor's layout from nearby `data_format` attrs, merges
+//! neighbouring nodes, and fuses some subgraphs into one layer. So whether a node imports correctly depends on other
+//! nodes. Each op has a function here that accepts only the forms known to be correct.
 
 mod arithmetic;
 mod cause;
@@ -32,14 +32,14 @@ use crate::{Objection, Target, refusals::InputsOf};
 pub use cause::Cause;
 pub use subgraphs::is_in_whole_idiom;
 
-/// A node that OpenCV fails on or gets wrong, or is not known to get right.
+/// A node that OpenCV fails on or gets wrong, or is not known to import correctly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Misreading {
     pub node: NodeId,
     pub cause: Cause,
 }
 
-/// Whether attrs and constants are judged as they are, or as `Model::finish` will write them.
+/// Whether attrs and constants are checked as they are, or as `Model::finish` will write them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Spelling {
     AsWritten,
@@ -48,8 +48,8 @@ pub enum Spelling {
 
 pub struct Reading {
     pub misreadings: Vec<Misreading>,
-    /// The nodes that OpenCV takes for a part of an idiom, whatever their ops are.
-    pub in_idioms: FxHashSet<NodeId>,
+    /// The nodes that OpenCV fuses as part of a subgraph, whatever their ops are.
+    pub in_subgraphs: FxHashSet<NodeId>,
 }
 
 impl Target {
@@ -59,7 +59,7 @@ impl Target {
         &BUILT_IN
     }
 
-    /// False if the graph has an op that OpenCV takes neither alone nor in an idiom.
+    /// False if the graph has an op that OpenCV supports neither alone nor in a subgraph.
     #[doc(hidden)]
     pub fn may_import(&self, graph: &Graph) -> bool {
         let is_foreign = |op: Op| !(op == Op::NoOp || self.accepts(op.name()) || subgraphs::has_op(op));
@@ -75,11 +75,11 @@ impl Target {
         importer.check_ends();
         let Importer { mut misreadings, network, .. } = importer;
         misreadings.retain(|it| !self.own_ops.contains(graph[it.node].op_name()));
-        Reading { misreadings, in_idioms: network.in_idioms() }
+        Reading { misreadings, in_subgraphs: network.in_subgraphs() }
     }
 }
 
-/// The state of an import, which goes on after each misreading as if that were lowered.
+/// The state of a simulated import. It continues after each problem as if that node had been lowered.
 struct Importer<'a> {
     network: Network<'a>,
     shapes: &'a Shapes,
@@ -91,7 +91,7 @@ struct Importer<'a> {
     /// For [`Blob::inputs_read`].
     input_bits: FxHashMap<NodeId, u64>,
     input_shapes: InputShapes,
-    /// Pairs of a node and a reader that the importer makes one layer of.
+    /// Pairs of a node and a reader that the importer fuses into one layer.
     merges: FxHashSet<(NodeId, NodeId)>,
     misreadings: Vec<Misreading>,
 }
@@ -121,7 +121,7 @@ impl<'a> Importer<'a> {
             let mut layer = Layer { importer: self, id, node: &self.network.graph[id], blob: self.usual_blob(id) };
             let (verdict, blob) = (layer.read(), layer.blob);
             self.blobs[id.index()] = blob;
-            self.settle_order(id);
+            self.normalize_order(id);
             verdict.err().into_iter().for_each(|cause| self.blame(id, cause));
             self.note_merges(id);
         }
@@ -131,14 +131,14 @@ impl<'a> Importer<'a> {
     /// What is wrong with the node alone.
     fn objection(&self, target: &Target, id: NodeId) -> Option<Cause> {
         let (graph, node) = (self.network.graph, &self.network.graph[id]);
-        if self.network.idiom(id).is_some() {
+        if self.network.subgraph(id).is_some() {
             return None;
         }
         match target.objection(node, &InputsOf { graph, node, shapes: &|| self.shapes }) {
             // A profile can only approximate these two.
             None | Some(Objection::Limit("logits" | "squeeze_dims", _)) if node.fits_signature() => None,
             Some(Objection::Limit("is_training", _)) => Some(Cause::Untested),
-            // It gives `x - c` for `c - x`, which a square hides.
+            // OpenCV computes `x - c` for `c - x`, which does not matter if the result is squared.
             Some(Objection::Limit("x", _)) if node.op() == Op::Sub => Some(Cause::Untested),
             _ => Some(Cause::Refused),
         }
@@ -148,7 +148,7 @@ impl<'a> Importer<'a> {
         self.misreadings.push(Misreading { node, cause });
     }
 
-    /// Notes a misreading where it can be lowered, which may be before the node that shows it.
+    /// Records a problem at the node where lowering can fix it, which may be upstream of the node where it shows.
     fn blame(&mut self, id: NodeId, cause: Cause) {
         let inputs = Vec::from_iter(self.network.computed_inputs(id));
         if inputs.iter().any(|&input| self.shapes.of(input).rank().is_none()) && cause.needs_shapes() {
@@ -188,10 +188,11 @@ impl<'a> Importer<'a> {
             } else if self.shapes.of(value).rank().is_none() {
                 self.note(end, Cause::UnknownRank);
             } else if let Some(origin) = self.blobs[value.node.index()].reordered_by {
-                // The importer puts the axes of a reshaped image in order in a layer that nothing reads.
+                // The importer restores the axis order of a reshaped image in an extra layer that nothing reads.
                 let is_last = origin == value.node && graph[origin].op() == Op::Reshape;
-                let is_mended = is_last && self.network.readers(origin).is_empty() && self.has_loose_permute(origin);
-                self.note(origin, if is_mended { Cause::RenamedOutput } else { Cause::Reordered });
+                let is_reordered_back =
+                    is_last && self.network.readers(origin).is_empty() && self.has_dangling_permute(origin);
+                self.note(origin, if is_reordered_back { Cause::RenamedOutput } else { Cause::Reordered });
             }
         }
         for (id, node) in graph.nodes() {
@@ -206,7 +207,7 @@ impl<'a> Importer<'a> {
         self.check_input_shapes();
     }
 
-    /// `None` for a size that is not known. A tensor of unknown rank is taken for an image.
+    /// `None` for a size that is not known. A tensor of unknown rank is treated as an image.
     fn sizes(&self, value: Value) -> Vec<Option<i64>> {
         self.shapes.of(value).dims().map_or(vec![None; 4], |dims| dims.iter().map(|dim| dim.known()).collect())
     }

@@ -1,9 +1,9 @@
-//! A graph as the importer sees it: without `Identity` nodes, and with one node for each idiom.
+//! A graph as the importer sees it: without `Identity` nodes, and with one node for each subgraph.
 
 use grapline_ir::{Constant, Graph, NodeId, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::subgraphs::{self, Idiom};
+use super::subgraphs::{self, Subgraph};
 
 pub(super) struct Network<'a> {
     pub graph: &'a Graph,
@@ -11,7 +11,7 @@ pub(super) struct Network<'a> {
     pub order: Vec<NodeId>,
     /// Each output of the model, with the tensor that stands for it.
     pub outputs: Vec<(NodeId, Value)>,
-    idioms: FxHashMap<NodeId, Idiom>,
+    subgraphs: FxHashMap<NodeId, Subgraph>,
     readers: Vec<Vec<NodeId>>,
     is_output: Vec<bool>,
     has_mixed_readers: Vec<bool>,
@@ -28,7 +28,7 @@ impl<'a> Network<'a> {
             graph,
             order: Vec::new(),
             outputs: ends.map(|id| (id, source(graph, id.into()))).collect(),
-            idioms: FxHashMap::default(),
+            subgraphs: FxHashMap::default(),
             readers: vec![Vec::new(); graph.id_bound()],
             is_output: vec![false; graph.id_bound()],
             has_mixed_readers: Vec::new(),
@@ -36,7 +36,7 @@ impl<'a> Network<'a> {
         network.outputs.iter().for_each(|(_, value)| network.is_output[value.node.index()] = true);
         for id in graph.topological_order().into_iter().rev() {
             if network.is_output[id.index()] || !network.readers(id).is_empty() {
-                network.idioms.extend(subgraphs::ending_at(graph, id).map(|idiom| (id, idiom)));
+                network.subgraphs.extend(subgraphs::ending_at(graph, id).map(|subgraph| (id, subgraph)));
                 network.inputs(id).into_iter().for_each(|input| network.readers[input.node.index()].push(id));
                 network.order.push(id);
             }
@@ -47,20 +47,20 @@ impl<'a> Network<'a> {
         network
     }
 
-    pub fn idiom(&self, id: NodeId) -> Option<&Idiom> {
-        self.idioms.get(&id)
+    pub fn subgraph(&self, id: NodeId) -> Option<&Subgraph> {
+        self.subgraphs.get(&id)
     }
 
-    /// The last nodes of idioms, and the others if nothing else needs them.
-    pub fn in_idioms(&self) -> FxHashSet<NodeId> {
-        let members = self.idioms.values().flat_map(|idiom| &idiom.members);
+    /// The last nodes of subgraphs, and the others if nothing else needs them.
+    pub fn in_subgraphs(&self) -> FxHashSet<NodeId> {
+        let members = self.subgraphs.values().flat_map(|subgraph| &subgraph.members);
         let gone = members.filter(|&&id| self.readers(id).is_empty() && !self.is_output[id.index()]);
-        gone.chain(self.idioms.keys()).copied().collect()
+        gone.chain(self.subgraphs.keys()).copied().collect()
     }
 
     pub fn inputs(&self, id: NodeId) -> Vec<Value> {
-        match self.idiom(id) {
-            Some(idiom) => idiom.input.iter().chain(&idiom.parameters).copied().collect(),
+        match self.subgraph(id) {
+            Some(subgraph) => subgraph.input.iter().chain(&subgraph.parameters).copied().collect(),
             None => self.graph[id].inputs().iter().map(|&input| source(self.graph, input)).collect(),
         }
     }
@@ -83,10 +83,10 @@ impl<'a> Network<'a> {
         self.has_mixed_readers[id.index()]
     }
 
-    /// The op by which the importer knows the node; `None` for an idiom.
+    /// The op by which the importer knows the node; `None` for a subgraph.
     pub fn op(&self, id: NodeId) -> Option<Op> {
         let op = self.graph[id].op();
-        self.idiom(id).is_none().then_some(if op == Op::AddV2 { Op::Add } else { op })
+        self.subgraph(id).is_none().then_some(if op == Op::AddV2 { Op::Add } else { op })
     }
 
     pub fn is_constant(&self, value: Value) -> bool {

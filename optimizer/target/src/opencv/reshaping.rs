@@ -12,15 +12,14 @@ use super::{
 
 impl Importer<'_> {
     /// Whether a layer that nothing reads puts the result of this `Reshape` channels first.
-    pub(super) fn has_loose_permute(&self, reshape: NodeId) -> bool {
+    pub(super) fn has_dangling_permute(&self, reshape: NodeId) -> bool {
         let source = self.network.inputs(reshape).first().map(|source| self.blobs[source.node.index()].layout);
         self.sizes(reshape.into()).len() == 4 && matches!(source, Some(Layout::Unknown | Layout::Matrix))
     }
 }
 
 impl Layer<'_> {
-    /// The order of the axes in which the elements go into the result. The importer turns back what it takes for an
-    /// image.
+    /// The axis order in which the elements are flattened. The importer first transposes a presumed image back to NHWC.
     fn flat_order(&self, data: &Operand) -> Result<Vec<usize>, Cause> {
         let order = match data.layout {
             Layout::ChannelsLast if data.order.len() != 4 => return Err(Cause::TakenForImage),
@@ -33,7 +32,7 @@ impl Layer<'_> {
 
     pub fn reshape(&mut self) -> Verdict {
         let (data, target, sizes) = (self.operand(0)?, self.ints(self.input(1))?, self.sizes());
-        // The importer takes such a target for one pixel, and only moves its channels.
+        // The importer treats such a target shape as one pixel, and only moves its channels.
         let is_pixel = matches!(target[..], [1 | -1, 1 | -1, _, _]);
         let is_image = data.layout == Layout::ChannelsLast;
         self.blob.layout = match target.len() {
@@ -44,12 +43,12 @@ impl Layer<'_> {
         };
         self.flat_order(&data)?;
         require(!is_pixel || sizes.len() == 4 && is_flat(&CHANNELS_FIRST, &sizes), Cause::ImageShape)?;
-        let is_turned = is_pixel || is_image && target.len() == 4;
-        self.blob.order = if is_turned { CHANNELS_FIRST.into() } else { (0..target.len()).collect() };
+        let is_transposed = is_pixel || is_image && target.len() == 4;
+        self.blob.order = if is_transposed { CHANNELS_FIRST.into() } else { (0..target.len()).collect() };
         Ok(())
     }
 
-    /// It joins a run of axes with the one before them.
+    /// The importer flattens a run of axes into the axis before them.
     pub fn squeeze(&mut self) -> Verdict {
         let (data, mut axes) = (self.operand(0)?, self.node.ints("squeeze_dims").unwrap_or_default().to_vec());
         self.blob.layout = Layout::Matrix;
@@ -70,7 +69,7 @@ impl Layer<'_> {
         Ok(())
     }
 
-    /// The importer makes it a reshaping to the sizes that it works out as it loads the model.
+    /// The importer turns it into a reshape to the sizes that it infers at load time.
     pub fn expansion(&mut self) -> Verdict {
         let (data, axis) = (self.operand(0)?, self.axis(self.input(1))?);
         let (axis, rank) = (normalized(axis, data.order.len() + 1)?, data.order.len());
@@ -82,7 +81,7 @@ impl Layer<'_> {
         require(self.importer.input_shapes == InputShapes::Known, Cause::Batch)
     }
 
-    /// Of four axes, OpenCV moves only the height and the width. For the rest it changes its belief at most.
+    /// In a 4-D tensor, OpenCV only ever swaps height and width. Other permutations at most change the assumed layout.
     pub fn transpose(&mut self) -> Verdict {
         let (data, order) = (self.operand(0)?, self.ints(self.input(1))?);
         let wanted = permutation(&order).filter(|it| it.len() == data.order.len() && order.iter().all(|&it| it >= 0));

@@ -1,22 +1,22 @@
-//! Ops that cut tensors, join them and pad them.
+//! Concat, Split, slices and padding.
 
 use grapline_ir::Op;
 
 use super::{
     Cause,
-    layer::{Layer, Verdict, normalized, turned_axis},
+    layer::{Layer, Verdict, normalized, to_nchw_axis},
     layout::{CHANNELS_FIRST, Layout, permuted},
     require,
 };
 
-/// A begin, an end unless it is that of the axis, and a step.
+/// Begin, end (`None` for the end of the axis) and stride.
 type Range = (i64, Option<i64>, i64);
 const WHOLE: Range = (0, None, 1);
 
 impl Layer<'_> {
-    /// Checks that the axis that the importer takes for `axis` holds that one.
+    /// Checks that the importer maps `axis` to the blob axis that really holds it.
     fn check_axis(&self, axis: i64, order: &[usize]) -> Verdict {
-        let own = if self.blob.layout == Layout::ChannelsLast { turned_axis(axis) } else { Some(axis) };
+        let own = if self.blob.layout == Layout::ChannelsLast { to_nchw_axis(axis) } else { Some(axis) };
         let held = own.and_then(|own| normalized(own, order.len()).ok()).map(|own| order[own]);
         require(held == Some(normalized(axis, order.len())?), Cause::Layout)
     }
@@ -28,7 +28,7 @@ impl Layer<'_> {
         let mut orders = Vec::new();
         for (index, &input) in (usize::from(self.node.op() == Op::Concat)..).zip(&inputs) {
             if network.is_constant(input) {
-                // It becomes a layer, which other readers would take for their data.
+                // It becomes a layer, which its other readers would treat as their data input.
                 require(!network.has_mixed_readers(input.node), Cause::SharedConstant(index))?;
                 let constant = self.weights(input)?;
                 require(constant.count() > 0, Cause::TooSmall)?;
@@ -52,19 +52,19 @@ impl Layer<'_> {
 
     pub fn slice(&mut self) -> Verdict {
         let (data, mut ranges) = (self.operand(0)?, self.ranges()?);
-        let is_turned = ranges.len() == 4 && self.blob.layout == Layout::ChannelsLast;
+        let is_transposed = ranges.len() == 4 && self.blob.layout == Layout::ChannelsLast;
         let is_short = ranges.len() < data.order.len();
         ranges.resize(data.order.len(), WHOLE);
-        let own = if is_turned && ranges.len() == 4 { permuted(&ranges, &CHANNELS_FIRST) } else { ranges.clone() };
+        let own = if is_transposed && ranges.len() == 4 { permuted(&ranges, &CHANNELS_FIRST) } else { ranges.clone() };
         let on_axis = |(begin, end, step): Range, axis: usize| {
             (begin, end.filter(|&end| data.sizes[axis].is_none_or(|size| end < size)), step)
         };
-        let is_right = own.iter().zip(&data.order).all(|(&own, &it)| on_axis(own, it) == on_axis(ranges[it], it));
-        require(is_right && !(is_turned && is_short), if is_short { Cause::Axes } else { Cause::Layout })?;
+        let is_correct = own.iter().zip(&data.order).all(|(&own, &it)| on_axis(own, it) == on_axis(ranges[it], it));
+        require(is_correct && !(is_transposed && is_short), if is_short { Cause::Axes } else { Cause::Layout })?;
         self.like(data)
     }
 
-    /// The importer reads no mask but that of the ends, and does not go backwards.
+    /// The importer reads only `end_mask`, and does not support negative strides.
     fn ranges(&self) -> Result<Vec<Range>, Cause> {
         let (begins, limits) = (self.ints(self.input(1))?, self.ints(self.input(2))?);
         if self.node.op() == Op::Slice {
@@ -82,7 +82,7 @@ impl Layer<'_> {
         begins.iter().zip(&limits).zip(&steps).enumerate().map(range).collect()
     }
 
-    /// The importer takes any tensor of four axes for an image, and reflects only along its height and width.
+    /// The importer treats any 4-D tensor as an image, and reflects only along its height and width.
     pub fn pad(&mut self) -> Verdict {
         let (data, margins) = (self.operand(0)?, self.ints(self.input(1))?);
         let (margins, _) = margins.as_chunks::<2>();

@@ -1,16 +1,16 @@
-//! Convolutions, pools, reductions and the other ops that OpenCV runs on images alone.
+//! Convolutions, pools, reductions and the other ops that OpenCV runs only on images.
 
 use grapline_ir::{NodeId, Op, Padding};
 
 use super::{
     Cause, Spelling,
-    layer::{Layer, Operand, Verdict, normalized, turned_axis},
+    layer::{Layer, Operand, Verdict, normalized, to_nchw_axis},
     layout::{CHANNELS_FIRST, Layout, is_same_order},
     require,
 };
 
 impl Layer<'_> {
-    /// The layer takes the second axis that OpenCV holds for the channels.
+    /// The layer treats axis 1 of the blob as the channels.
     pub fn image(&mut self, data: Operand) -> Verdict {
         let wanted = if self.node.is_channels_first() { [0, 1, 2, 3] } else { CHANNELS_FIRST };
         require(data.order.len() == 4 && is_same_order(&data.order, &wanted, &data.sizes), Cause::Axes)?;
@@ -30,11 +30,11 @@ impl Layer<'_> {
     /// Where the stride is longer than the window, OpenCV's `SAME` puts nothing before the first element.
     fn check_padding(&self, sizes: &[Option<i64>], window: [i64; 2]) -> Verdict {
         let (sizes, strides) = (self.spatial(sizes)?, self.spatial(self.node.strides().unwrap_or_default())?);
-        let starts_flush = |axis: usize| match (sizes[axis], window[axis], strides[axis]) {
+        let has_no_leading_pad = |axis: usize| match (sizes[axis], window[axis], strides[axis]) {
             (_, window, stride) if stride <= window || window <= 2 => true,
             (size, window, stride) => size.is_some_and(|size| window - 1 - (size - 1) % stride < 2),
         };
-        require(self.node.padding() != Some(Padding::Same) || (0..2).all(starts_flush), Cause::Padding)
+        require(self.node.padding() != Some(Padding::Same) || (0..2).all(has_no_leading_pad), Cause::Padding)
     }
 
     fn kernel_size(&self) -> Result<[i64; 2], Cause> {
@@ -57,8 +57,8 @@ impl Layer<'_> {
         self.image(data)
     }
 
-    /// OpenCV's kernel for a 3x3 filter on each channel has a margin of 1 on one side of a window at most, and next to
-    /// its middle.
+    /// OpenCV's 3x3 depthwise kernel handles a padding of 1 on at most one side of a window, and only next to its
+    /// centre.
     pub fn is_small_depthwise(&self, convolution: NodeId) -> bool {
         let network = &self.importer.network;
         let filter = network.inputs(convolution).get(1).and_then(|&filter| network.constant(filter));
@@ -80,7 +80,7 @@ impl Layer<'_> {
         self.image(self.operand(2)?)
     }
 
-    /// OpenCV has this op only as the start of a dilated convolution, which it pads alike on both sides.
+    /// OpenCV has this op only as the start of a dilated convolution, which it pads equally on both sides.
     pub fn dilation(&mut self) -> Verdict {
         let network = &self.importer.network;
         let next = |id: NodeId, ops: &[Op]| {
@@ -127,14 +127,14 @@ impl Layer<'_> {
         self.image(data)
     }
 
-    /// The importer takes a scale or an offset that is not stored as raw bytes for none.
+    /// The importer ignores a scale or an offset that is not stored in `tensor_content`.
     pub fn batch_norm(&mut self) -> Verdict {
         self.blob.absorbs_scales = true;
         for index in 1..5 {
             let vector = self.weights(self.input(index))?;
             let is_raw = vector.has_raw_bytes() || self.importer.spelling == Spelling::Respelled && vector.count() > 1;
-            let is_idle = self.number(self.input(index)) == Some(if index == 1 { 1.0 } else { 0.0 });
-            require(index > 2 || is_raw || is_idle, Cause::Storage)?;
+            let is_no_op = self.number(self.input(index)) == Some(if index == 1 { 1.0 } else { 0.0 });
+            require(index > 2 || is_raw || is_no_op, Cause::Storage)?;
         }
         self.image(self.operand(0)?)
     }
@@ -157,7 +157,7 @@ impl Layer<'_> {
         match axes[..] {
             [0] => return Err(Cause::Untested),
             [axis] if data.order.len() == 4 && (keeps_axes || data.order == CHANNELS_FIRST) => {
-                let own = turned_axis(axis).ok_or(Cause::Axes)? as usize;
+                let own = to_nchw_axis(axis).ok_or(Cause::Axes)? as usize;
                 require(data.order[own] == normalized(axis, 4)?, Cause::Axes)?;
             }
             [1, 2] if data.order == CHANNELS_FIRST && !keeps_axes => self.blob.layout = Layout::Matrix,

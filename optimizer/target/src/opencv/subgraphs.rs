@@ -1,4 +1,4 @@
-//! The groups of ops that TensorFlow and Keras write for one layer, and that OpenCV recognizes.
+//! The subgraphs that TensorFlow and Keras emit for one layer, and that OpenCV's importer fuses.
 
 use std::sync::LazyLock;
 
@@ -22,7 +22,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Idiom {
+pub(super) struct Subgraph {
     pub kind: Kind,
     pub input: Option<Value>,
     /// The constants that the layer takes, in the order of the pattern.
@@ -30,7 +30,7 @@ pub(super) struct Idiom {
     pub members: Vec<NodeId>,
     /// Whether the importer writes into a constant that another node reads too.
     pub overwrites_shared: bool,
-    /// Whether the nodes read other tensors where the idiom has its input, which the importer does not check.
+    /// Whether the nodes read other tensors where the subgraph has its input, which the importer does not check.
     pub has_stray_input: bool,
 }
 
@@ -48,7 +48,7 @@ fn node<const N: usize>(op: Op, inputs: [Pattern; N]) -> Pattern {
     Pattern::Node(op, inputs.into())
 }
 
-/// The first that fits counts.
+/// The first matching pattern wins.
 static PATTERNS: LazyLock<Vec<(Kind, Pattern)>> = LazyLock::new(|| {
     let shaped = computed_shapes().into_iter().map(|pattern| (Kind::ComputedShape, pattern));
     functions().into_iter().chain(flattenings().map(|pattern| (Kind::Flatten, pattern))).chain(shaped).collect()
@@ -81,7 +81,7 @@ fn functions() -> Vec<(Kind, Pattern)> {
     ]
 }
 
-/// Some of the sizes of `shape`.
+/// A slice of `shape`.
 fn part_of(shape: Pattern) -> Pattern {
     node(Op::StridedSlice, [shape, Pattern::Constant, Pattern::Constant, Pattern::Constant])
 }
@@ -122,7 +122,7 @@ fn computed_shapes() -> Vec<Pattern> {
     ]
 }
 
-/// Whether some idiom has this op.
+/// Whether some subgraph has this op.
 pub(super) fn has_op(op: Op) -> bool {
     static OPS: LazyLock<FxHashSet<Op>> = LazyLock::new(|| {
         let (mut ops, mut pending) = (FxHashSet::default(), Vec::from_iter(PATTERNS.iter().map(|(_, it)| it)));
@@ -137,56 +137,63 @@ pub(super) fn has_op(op: Op) -> bool {
     OPS.contains(&op)
 }
 
-pub(super) fn ending_at(graph: &Graph, root: NodeId) -> Option<Idiom> {
+pub(super) fn ending_at(graph: &Graph, root: NodeId) -> Option<Subgraph> {
     PATTERNS.iter().find_map(|&(kind, ref pattern)| {
         let (parameters, members) = (Vec::new(), Vec::new());
-        let start = Idiom { kind, input: None, parameters, members, overwrites_shared: false, has_stray_input: false };
-        // Only the ops of a softmax are all imported singly, so for the rest a stray input is a failure either way.
-        matched(graph, pattern, root.into(), start).filter(|idiom| !idiom.has_stray_input || kind == Kind::Softmax)
+        let start =
+            Subgraph { kind, input: None, parameters, members, overwrites_shared: false, has_stray_input: false };
+        // Only softmax consists of ops that OpenCV also imports individually. For the others, a stray input fails
+        // either way.
+        matched(graph, pattern, root.into(), start)
+            .filter(|subgraph| !subgraph.has_stray_input || kind == Kind::Softmax)
     })
 }
 
-/// `idiom`, with what `pattern` finds at `edge`.
-fn matched(graph: &Graph, pattern: &Pattern, edge: Value, mut idiom: Idiom) -> Option<Idiom> {
+/// Matches `pattern` at `edge`, and adds what it captures to `subgraph`.
+fn matched(graph: &Graph, pattern: &Pattern, edge: Value, mut subgraph: Subgraph) -> Option<Subgraph> {
     let value = source(graph, edge);
     let node = &graph[value.node];
     match pattern {
         Pattern::Any => {}
-        Pattern::Input => idiom.has_stray_input |= *idiom.input.get_or_insert(value) != value,
+        Pattern::Input => subgraph.has_stray_input |= *subgraph.input.get_or_insert(value) != value,
         Pattern::Constant | Pattern::Parameter | Pattern::Overwritten if node.op() != Op::Const => return None,
-        Pattern::Constant => idiom.members.push(value.node),
-        Pattern::Parameter => idiom.parameters.push(value),
+        Pattern::Constant => subgraph.members.push(value.node),
+        Pattern::Parameter => subgraph.parameters.push(value),
         Pattern::Overwritten => {
-            idiom.overwrites_shared |= node.uses().len() > 1 || graph[edge.node].uses().len() > 1;
-            idiom.parameters.push(value);
+            subgraph.overwrites_shared |= node.uses().len() > 1 || graph[edge.node].uses().len() > 1;
+            subgraph.parameters.push(value);
         }
         Pattern::Node(op, inputs) => {
             let is_op = node.op() == *op || (node.op(), *op) == (Op::AddV2, Op::Add);
             if !is_op || node.inputs().len() != inputs.len() {
                 return None;
             }
-            idiom.members.push(value.node);
-            let each = |operands: &[Value], idiom| {
-                inputs.iter().zip(operands).try_fold(idiom, |idiom, (input, &edge)| matched(graph, input, edge, idiom))
+            subgraph.members.push(value.node);
+            let each = |operands: &[Value], subgraph| {
+                inputs
+                    .iter()
+                    .zip(operands)
+                    .try_fold(subgraph, |subgraph, (input, &edge)| matched(graph, input, edge, subgraph))
             };
             return match (op, node.inputs()) {
                 (Op::Add | Op::Mul | Op::Maximum | Op::Minimum | Op::SquaredDifference, &[a, b]) => {
-                    each(&[a, b], idiom.clone()).or_else(|| each(&[b, a], idiom))
+                    each(&[a, b], subgraph.clone()).or_else(|| each(&[b, a], subgraph))
                 }
-                (_, operands) => each(operands, idiom),
+                (_, operands) => each(operands, subgraph),
             };
         }
     }
-    Some(idiom)
+    Some(subgraph)
 }
 
-/// Whether the node serves only an `l2_normalize` or a PReLU, which OpenCV runs as one layer.
+/// Whether the node is used only within an `l2_normalize` or a PReLU, which OpenCV runs as one layer.
 pub fn is_in_whole_idiom(graph: &Graph, id: NodeId) -> bool {
     const MAX_DEPTH: usize = 4;
     let sole_reader = |&id: &NodeId| match graph[id].uses() {
         [only] if !graph[id].is_preserved() => Some(only.node),
         _ => None,
     };
-    let mut idioms = std::iter::successors(Some(id), sole_reader).take(MAX_DEPTH).filter_map(|it| ending_at(graph, it));
-    idioms.any(|idiom| matches!(idiom.kind, Kind::L2Normalize | Kind::PRelu) && idiom.members.contains(&id))
+    let mut subgraphs =
+        std::iter::successors(Some(id), sole_reader).take(MAX_DEPTH).filter_map(|it| ending_at(graph, it));
+    subgraphs.any(|subgraph| matches!(subgraph.kind, Kind::L2Normalize | Kind::PRelu) && subgraph.members.contains(&id))
 }

@@ -13,7 +13,7 @@ const GROUP: u32 = 0o070;
 const OTHERS: u32 = 0o007;
 const ACLS: [&str; 2] = ["system.posix_acl_access", "system.posix_acl_default"];
 
-/// A umask for what is made of this file or folder, which shuts out those who cannot read it.
+/// A umask for outputs derived from this file or folder. It denies access to those who cannot read the source.
 pub fn mask_of(source: &Metadata) -> u32 {
     let needed = if source.is_dir() { 0o111 } else { 0o444 };
     [GROUP, OTHERS].into_iter().filter(|class| source.mode() & needed & class == 0).sum()
@@ -34,13 +34,13 @@ pub fn copy_mode(source: &Metadata, copy: &File) {
     set_mode(copy, source.mode() & 0o777);
 }
 
-/// As far as this user may. False if the group stays another.
+/// Copies owner and group as far as permitted. Returns false if the group could not be set.
 pub fn copy_owner(earlier: &Metadata, file: &File) -> bool {
     let _ = fchown(file, Some(earlier.uid()), None);
     fchown(file, None, Some(earlier.gid())).is_ok() || file.metadata().is_ok_and(|it| it.gid() == earlier.gid())
 }
 
-/// Gives `file` all of what it is to replace. Where a part cannot be had, nobody gains by that.
+/// Copies the owner, mode and ACLs of the file that `file` replaces. If some cannot be copied, access is never widened.
 pub fn copy_access(earlier: &Path, file: &File) -> io::Result<()> {
     const LARGEST_ACL: usize = 64 << 10;
     let metadata = earlier.metadata()?;

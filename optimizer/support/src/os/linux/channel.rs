@@ -17,8 +17,8 @@ use super::Shared;
 /// Enough for a message and its attachments.
 const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
 
-/// The socket carries one byte for each message, and the rest is shared memory. So sending never waits on the other
-/// side, and a message is never half there.
+/// The socket carries one byte for each message, and the rest is in shared memory. So sending never blocks on the
+/// receiver, and a message never arrives in part.
 pub struct Channel(pub UnixStream);
 
 impl Channel {

@@ -1,4 +1,4 @@
-//! Files and folders that appear at once, and what tells one from another.
+//! Atomic file operations, and file identity.
 
 use std::{
     fs::{File, Metadata},
@@ -9,14 +9,14 @@ use std::{
 
 use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, RenameFlags, StatxAttributes, StatxFlags};
 
-/// A file in `folder` that is gone with this process unless it is given a name. Not every file system has them.
+/// An `O_TMPFILE` file in `folder`, which is deleted on close unless it is linked. Not every file system supports it.
 pub fn unnamed_file(folder: &Path) -> Option<File> {
     let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666)).ok()?);
     descriptor_path(&file).exists().then_some(file)
 }
 
-pub fn give_name(unnamed: &File, name: &Path) -> io::Result<()> {
+pub fn link_unnamed(unnamed: &File, name: &Path) -> io::Result<()> {
     Ok(rustix::fs::linkat(CWD, descriptor_path(unnamed), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
 }
 
@@ -29,7 +29,7 @@ pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
     Ok(rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
 }
 
-/// Spares the file system its bookkeeping for each page. If this fails, writing still works or says why not.
+/// Preallocates, which saves per-page bookkeeping. Errors are ignored: the write itself reports any real problem.
 pub fn reserve_space(file: &File, size: u64) {
     let _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, size);
 }
@@ -44,7 +44,7 @@ pub fn is_mount_point(path: &Path) -> bool {
         Ok(it) if it.stx_attributes_mask.contains(StatxAttributes::MOUNT_ROOT) => {
             it.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
         }
-        // Before Linux 5.8, only a folder of another file system shows.
+        // Before Linux 5.8, only a folder on another file system can be detected.
         _ => match (path.symlink_metadata(), path.join("..").metadata()) {
             (Ok(own), Ok(parent)) => own.is_dir() && own.dev() != parent.dev(),
             _ => false,
@@ -57,7 +57,7 @@ pub fn identity(file: &Metadata) -> Option<(u64, u64)> {
     Some((file.dev(), file.ino()))
 }
 
-/// Catches a writer that sets the time of modification back, as `cp -p` may. A new link, mode or owner does not count.
+/// Uses ctime to catch a writer that restores the mtime, as `cp -p` may. A new link, mode or owner does not count.
 pub fn was_touched(before: &Metadata, after: &Metadata) -> bool {
     let times = |it: &Metadata| (it.ctime(), it.ctime_nsec());
     let rest = |it: &Metadata| (it.nlink(), it.mode(), it.uid(), it.gid());

@@ -1,4 +1,4 @@
-//! Linux: processes and shared memory for plugins, and what makes a failure harmless.
+//! Linux: processes and shared memory for plugins, atomic writes, and signal handling.
 
 mod access;
 mod channel;
@@ -15,7 +15,9 @@ pub use access::{
     apply_mask, can_keep_owner, check_writable, copy_access, copy_mode, copy_owner, create_masked, mask_of,
 };
 pub use channel::Channel;
-pub use files::{exchange, give_name, identity, is_mount_point, open_folder, reserve_space, unnamed_file, was_touched};
+pub use files::{
+    exchange, identity, is_mount_point, link_unnamed, open_folder, reserve_space, unnamed_file, was_touched,
+};
 pub use memory::memory_cap;
 pub use process::Process;
 pub use shared::Shared;

@@ -18,10 +18,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Channel, Shared};
 
-/// How often to look whether the child is alive. Its socket says so at once, unless a fork of it holds that open.
-const PULSE: Duration = Duration::from_millis(50);
+/// How often to poll whether the child is alive. Its socket closes on exit, unless a forked process holds it open.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Dropping it ends the child, and whatever that has started. Errors finish a sentence about the plugin.
+/// Dropping it kills the child and its process group. Error messages refer to the plugin as "it".
 pub struct Process {
     child: Child,
     channel: Channel,
@@ -32,7 +32,7 @@ impl Process {
     /// The channel is the child's standard input. What it prints goes to our standard error.
     pub fn start(executable: &Path, arguments: &[&OsStr]) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(PULSE))?;
+        ours.set_read_timeout(Some(POLL_INTERVAL))?;
         let child =
             Command::new(executable).args(arguments).stdin(OwnedFd::from(theirs)).stdout(io::stderr()).spawn()?;
         Ok(Self { child, channel: Channel(ours), ending: None })
@@ -60,7 +60,7 @@ impl Process {
         }
     }
 
-    /// Does not reap the child, so that its number cannot come to mean another process. Fails once it is reaped.
+    /// Does not reap the child, so that its pid cannot be reused. Fails once it is reaped.
     fn has_ended(&self) -> rustix::io::Result<bool> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         Ok(waitid(WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
@@ -78,13 +78,13 @@ impl Process {
     fn explain(&mut self, error: &io::Error) -> String {
         use ErrorKind::*;
         if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset | WouldBlock) {
-            return format!("the exchange with its process broke down: {error}");
+            return format!("communication with its process failed: {error}");
         }
         let ending = self.end();
         match ending.map(|status| (status.code(), status.signal())) {
             Some((Some(code), _)) => format!("it exited with code {code}"),
             Some((_, Some(signal))) if signal == Signal::KILL.as_raw() => {
-                "it was killed (SIGKILL), perhaps for want of memory, or it closed its channel".to_owned()
+                "it was killed (SIGKILL), perhaps because it ran out of memory, or it closed its channel".to_owned()
             }
             _ => ending
                 .map_or_else(|| "it ended".to_owned(), |status| format!("it crashed with {status}").replace(": ", " ")),

@@ -12,7 +12,7 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, memfd_
 
 const SEALS: SealFlags = SealFlags::WRITE.union(SealFlags::SHRINK).union(SealFlags::GROW);
 
-/// A file that goes with a message. One in memory is sealed, and vanishes with the last process that holds it.
+/// A file attached to a message. An in-memory one is sealed, and is freed when the last process closes it.
 pub struct Shared(pub(super) File);
 
 impl Shared {
@@ -43,7 +43,7 @@ impl Shared {
     }
 }
 
-/// Quicker than a fault for every few pages. An old kernel refuses, which does no harm.
+/// Prefaults the map, which is faster than faulting it in page by page. Old kernels reject this, harmlessly.
 pub(super) fn populated(map: MmapMut) -> MmapMut {
     let _ = map.advise(Advice::PopulateRead);
     map

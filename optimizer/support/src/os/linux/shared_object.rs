@@ -1,4 +1,4 @@
-//! What a shared library's file says of it, read without loading it.
+//! Reads a shared library's ELF metadata without loading it.
 
 use std::{
     fs::File,
@@ -13,12 +13,12 @@ type Stream = ElfStream<AnyEndian, File>;
 pub struct SharedObject {
     /// The names of the libraries that it links against.
     pub needs: Vec<String>,
-    /// Where it asks for those to be looked for.
+    /// Its `RUNPATH` and `RPATH` folders.
     pub search_path: Vec<PathBuf>,
 }
 
 impl SharedObject {
-    /// Fails, in a user's terms, on a file that this process could not load.
+    /// Fails, with a message for the user, on a file that this process could not load.
     pub fn read(path: &Path) -> Result<Self, String> {
         let mut stream = open(path)?;
         let own = open(Path::new("/proc/self/exe")).map_or(stream.ehdr, |own| own.ehdr);
@@ -56,7 +56,7 @@ impl SharedObject {
     }
 }
 
-/// False only if the file is sound and defines none of `symbols`.
+/// False only if the file is valid and defines none of `symbols`.
 pub fn may_export(path: &Path, symbols: &[&str]) -> bool {
     let Ok(mut stream) = open(path) else { return true };
     let Ok(Some((table, strings))) = stream.dynamic_symbol_table() else { return true };

@@ -1,4 +1,4 @@
-//! Puts off the signals that end a process, for as long as it has something to clean up.
+//! Defers terminating signals while the process has something to clean up.
 
 use std::{
     ffi::c_int,
@@ -14,8 +14,8 @@ use libc::{SIG_DFL, SIGHUP, SIGINT, SIGTERM, SIGXFSZ, sighandler_t};
 static PENDING: AtomicI32 = AtomicI32::new(0);
 static HOLDERS: Mutex<usize> = Mutex::new(0);
 
-/// A signal that comes meanwhile ends the process when the last of these is dropped. One that the program ignores or
-/// handles itself is left to it.
+/// A signal that arrives while any of these exists terminates the process when the last is dropped. Signals that the
+/// program ignores or handles itself are not affected.
 pub struct HeldSignals(());
 
 impl HeldSignals {
@@ -26,7 +26,7 @@ impl HeldSignals {
         Self(())
     }
 
-    /// Fails if the process is to end, so that long work can give up.
+    /// Fails if a signal is pending, so that long work can stop early.
     pub fn check(&self) -> io::Result<()> {
         match PENDING.load(Ordering::SeqCst) {
             0 => Ok(()),

@@ -1,7 +1,7 @@
 //! A `GraphDef` in one piece of memory, whose weights are not copied there but mapped from the model's file.
 //!
 //! A page can only be mapped whole. So padding before a node moves its weight to the place in a page that it has in the
-//! file. The padding is a field that `GraphDef` does not have, which every reader of protobuf passes over.
+//! file. The padding is a field that `GraphDef` does not have, which every protobuf parser skips.
 
 use std::{
     fs::File,
@@ -22,7 +22,8 @@ use crate::os::Splice;
 const LARGE: usize = 256 << 10;
 const PADDING_FIELD: u32 = 2047;
 
-/// Shares the `fields` of a message. Gives the message with holes and any file to fill them from, and the holes.
+/// Writes the `fields` of a message to shared memory, leaving holes for large weights. Returns the attachments (the
+/// message, and the file that fills the holes) and the holes.
 pub fn splice(
     fields: impl Iterator<Item = Rope>,
     input: Option<(File, &[u8])>,

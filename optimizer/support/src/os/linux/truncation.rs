@@ -1,4 +1,4 @@
-//! Turns the SIGBUS of a mapped file that is cut short into something that can be reported.
+//! Turns the SIGBUS of a truncated mapped file into an error that can be reported.
 
 use std::{
     ffi::{c_int, c_void},

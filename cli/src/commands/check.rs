@@ -4,7 +4,7 @@ use std::{fmt::Write, path::PathBuf};
 
 use grapline_inspect::check::{Check, Finding, Policy, parse_size};
 use grapline_model::InputWatch;
-use grapline_optimizer::{Failure, Job, JobEvent, Model, Pipeline};
+use grapline_optimizer::{Failure, Interface, Job, JobEvent, Model, Pipeline, Target};
 
 use crate::{
     flags::{
@@ -74,7 +74,7 @@ struct PolicyOptions {
 impl PolicyOptions {
     fn load(&self) -> Result<Policy, Failure> {
         let mut policy = self.policy.as_ref().map(|file| Policy::read(&file.into())).transpose()?.unwrap_or_default();
-        policy.target = self.target.load()?.or(policy.target);
+        policy.target = self.target.target.as_ref().map(Target::load).transpose()?.or(policy.target);
         policy.banned_ops.extend(self.ban.iter().map(|op| op.trim().to_owned()));
         policy.max_ops = self.max_ops.or(policy.max_ops);
         policy.max_bytes = self.max_bytes.or(policy.max_bytes);
@@ -138,7 +138,7 @@ fn pipeline(args: &Args, policy: &Policy) -> Result<Option<Pipeline>, Failure> {
 }
 
 fn add_rewrites(check: &mut Check, mut model: Model, mut pipeline: Pipeline, names: &Names) -> Result<(), Failure> {
-    model.preserve(&names.interface())?;
+    model.preserve(&Interface::default().fetch(&names.fetch).feed(&names.feed).keep(&names.keep))?;
     let (progress, findings) = (Progress::start(false), check.findings.len());
     let guesses_outputs = names.fetch.is_empty() && model.signature_keys().is_empty();
     // Each run has its own budget for new constants, so a second run could fold what the first had no room for.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use grapline_model::{InputWatch, Places};
-use grapline_optimizer::Failure;
+use grapline_optimizer::{Destination, Failure};
 use grapline_support::Stamps;
 
 use crate::{
@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let destination = args.format.destination(&args.output)?;
+    let destination = Destination::new((&args.output).into(), args.format.format())?;
     Places::new(&args.model, None, [""; 0]).take_for_model(&args.output)?;
     let (options, stamps) = (args.selection.narrow(Default::default()), Stamps::of(std::slice::from_ref(&args.model)));
     let outcome = InputWatch::during(|_| grapline_model::convert(&args.model.into(), &options, &destination));

@@ -1,9 +1,9 @@
 //! The arguments that say which model to read and where to write it, for every command that does.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
-use grapline_optimizer::{Destination, FileError, Format, ReadOptions, Target};
+use grapline_optimizer::{FileError, Format, ReadOptions};
 
 #[derive(clap::Args)]
 pub struct OpDefs {
@@ -64,11 +64,6 @@ enum FormatName {
 }
 
 impl OutputFormat {
-    /// Checks that a model can be written to `path`, or to standard output for `-`.
-    pub fn destination(&self, path: &Path) -> Result<Destination, FileError> {
-        Destination::new(path.into(), self.format())
-    }
-
     pub fn format(&self) -> Option<Format> {
         self.format.map(|name| match name {
             FormatName::Pb => Format::Binary,
@@ -86,10 +81,4 @@ pub struct TargetOption {
     /// The runtime that will load the model: tf2, tf1.15, opencv, or a YAML file that lists the ops it supports
     #[arg(long, value_name = "NAME|FILE")]
     pub target: Option<PathBuf>,
-}
-
-impl TargetOption {
-    pub fn load(&self) -> Result<Option<Target>, FileError> {
-        self.target.as_ref().map(Target::load).transpose()
-    }
 }

@@ -1,7 +1,5 @@
 //! The flags that say which nodes must stay.
 
-use grapline_optimizer::Interface;
-
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "What must stay (y or y:1; repeat the flag, or separate names by commas)")]
 pub struct Names {
@@ -14,10 +12,4 @@ pub struct Names {
     /// Nodes to keep although no output needs them; * and ? are wildcards
     #[arg(long, value_name = "NAME|GLOB")]
     pub keep: Vec<String>,
-}
-
-impl Names {
-    pub fn interface(&self) -> Interface {
-        Interface::default().fetch(&self.fetch).feed(&self.feed).keep(&self.keep)
-    }
 }

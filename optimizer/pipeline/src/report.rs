@@ -80,8 +80,8 @@ impl Report {
         self.last_rewrite = self.last_rewrite.or(other.last_rewrite);
         self.rounds = self.rounds.max(other.rounds);
         self.stop = if self.stop == Stop::Settled { other.stop } else { self.stop };
-        let warnings: Vec<_> = other.warnings.into_iter().filter(|warning| !self.warnings.contains(warning)).collect();
-        self.warnings.extend(warnings);
+        other.warnings.into_iter().for_each(|warning| push_unique(&mut self.warnings, warning));
+        other.notes.into_iter().for_each(|note| push_unique(&mut self.notes, note));
         self.before.add(other.before);
         self.after.add(other.after);
         self
@@ -90,4 +90,26 @@ impl Report {
 
 pub(super) fn add_counts<K: Ord, N: Default + AddAssign>(total: &mut BTreeMap<K, N>, more: BTreeMap<K, N>) {
     more.into_iter().for_each(|(key, count)| *total.entry(key).or_default() += count);
+}
+
+pub(super) fn push_unique(messages: &mut Vec<String>, message: String) {
+    if !messages.contains(&message) {
+        messages.push(message);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use grapline_ir::{CustomOps, Program};
+    use grapline_model::Model;
+
+    use crate::{Config, Pipeline, Registry, Report};
+
+    #[test]
+    fn the_notes_of_every_meta_graph_are_kept_once() {
+        let mut model = Model::new(Program::decode(&Vec::new().into(), &CustomOps::default()).unwrap());
+        let empty = Pipeline::new(&Registry::new(), &Config::default()).unwrap().run(&mut model).unwrap();
+        let with_note = |note: &str| Report { notes: vec![note.to_owned()], ..empty.clone() };
+        assert_eq!(with_note("a").plus(with_note("b")).plus(with_note("a")).notes, ["a", "b"]);
+    }
 }

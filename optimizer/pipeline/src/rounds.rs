@@ -14,7 +14,7 @@ use grapline_support::human::panic_text;
 use crate::{
     Config, Event, OptimizerInfo, PassReport, PipelineError, Report, Stop,
     plugin::scheduling::{Timing, is_asked_for, vetoing_plugin},
-    report::add_counts,
+    report::{add_counts, push_unique},
     schedule::Step,
     structure_check::{StructureCheck, invalid_input},
 };
@@ -254,8 +254,9 @@ impl Run<'_> {
         report.time += started.elapsed();
         add_counts(&mut report.rule_times, context.rule_times);
         let Err(error) = outcome else {
-            context.counts.iter().for_each(|(rule, count)| *report.changes.entry(rule).or_default() += count);
-            return Ok(context.counts.values().sum());
+            let changes = context.counts.values().sum();
+            add_counts(&mut report.changes, context.counts);
+            return Ok(changes);
         };
         let cause = error.to_string();
         report.failure = Some(cause.clone());
@@ -338,9 +339,7 @@ impl Run<'_> {
     }
 
     fn warn(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+        push_unique(&mut self.warnings, warning);
     }
 }
 

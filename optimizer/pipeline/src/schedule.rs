@@ -11,6 +11,7 @@ use crate::{
     Config, GraphOptimizer, OptimizerInfo, Parameters, Pass, Registry,
     config::{Runs, SLOTS, Slot, check_pass_name},
     plugin::scheduling::Timing,
+    report::push_unique,
 };
 
 /// One occurrence of a pass in a round.
@@ -161,9 +162,6 @@ impl Schedule {
     }
 
     fn warn(&mut self, warning: impl Into<String>) {
-        let warning = warning.into();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+        push_unique(&mut self.warnings, warning.into());
     }
 }

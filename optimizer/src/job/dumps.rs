@@ -9,7 +9,7 @@ const FIRST_STEP: &str = "input";
 pub(super) struct Dumps<'a> {
     folder: Option<&'a Path>,
     written: usize,
-    failure: Option<Failure>,
+    pub failure: Option<Failure>,
     pub warnings: Vec<String>,
 }
 
@@ -32,10 +32,6 @@ impl<'a> Dumps<'a> {
         if let (Event::PassFinished { pass, model, changes: 1.., .. }, None) = (event, &self.failure) {
             self.failure = self.write(pass, model).err();
         }
-    }
-
-    pub fn finish(self) -> Result<(), Failure> {
-        self.failure.map_or(Ok(()), Err)
     }
 
     fn write(&mut self, step: &str, model: &Model) -> Result<(), Failure> {

@@ -152,7 +152,7 @@ impl<'a> Run<'a> {
             (self.observer)(JobEvent::Pipeline(event));
         });
         let mut report = outcome.inspect_err(|error| self.files.record(|record| record.pipeline_failed(error)))?;
-        dumps.finish()?;
+        dumps.failure.map_or(Ok(()), Err)?;
         self.report.notes.append(&mut report.notes);
         self.warn(&report.warnings);
         for unknown in report.explanations.extract_if(.., |it| it.changes.is_empty() && !names.contains(&it.node)) {

@@ -10,7 +10,6 @@ use crate::Pipeline;
 impl Config {
     /// Every field, as YAML that [`Self::parse`] accepts. A comment lists the settings that no field can hold.
     pub fn to_yaml(&self) -> String {
-        let yaml = self.every_field().to_yaml();
         let skips = self.skipped.iter().map(|name| format!(" --skip {}", name.escape_debug()));
         let flags: String = self
             .numerics
@@ -19,10 +18,8 @@ impl Config {
             .chain(self.has_fixed_batch.then(|| " --fixed-batch".to_owned()))
             .chain(skips)
             .collect();
-        match flags.is_empty() {
-            true => yaml,
-            false => format!("# A RewriterConfig has no field for these flags, so give them again:{flags}\n{yaml}"),
-        }
+        let comment = format!("# A RewriterConfig has no field for these flags, so give them again:{flags}\n");
+        (if flags.is_empty() { String::new() } else { comment }) + &self.every_field().to_yaml()
     }
 
     /// The `config` of a report. `pipeline` is the one built from this config.

@@ -22,15 +22,12 @@ impl Layer<'_> {
 
     /// The axes of `data` along which the constant varies; `None` if the result may be larger than `data`.
     pub fn varying_axes(&self, constant: &Constant, data: &Operand) -> Option<Vec<usize>> {
-        let is_channel_bias = self.node.op() == Op::BiasAdd && self.node.is_channels_first();
+        let is_bias_add = self.node.op() == Op::BiasAdd;
+        let is_channel_bias = is_bias_add && self.node.is_channels_first();
         let first = if is_channel_bias { 1 } else { data.sizes.len().checked_sub(constant.shape().len())? };
         let varying = (first..).zip(constant.shape()).filter(|&(_, &size)| size != 1);
-        let fits = |size: usize, own: Option<i64>| own == Some(size as i64) || own.is_none() && self.is_bias_add();
+        let fits = |size: usize, own: Option<i64>| own == Some(size as i64) || own.is_none() && is_bias_add;
         varying.map(|(axis, &size)| fits(size, *data.sizes.get(axis)?).then_some(axis)).collect()
-    }
-
-    fn is_bias_add(&self) -> bool {
-        self.node.op() == Op::BiasAdd
     }
 
     /// OpenCV aligns the constant with the leading axes of its blob. For a scale, it skips the batch axis.

@@ -7,11 +7,14 @@ mod ui;
 use std::{env, num::NonZero, panic, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use commands::{check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify};
 use grapline_model::InputWatch;
 use grapline_optimizer::Failure;
 use grapline_support::{human::panic_text, os, with_threads};
-use ui::terminal;
+
+use crate::{
+    commands::{check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify},
+    ui::terminal,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -43,7 +46,7 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Rust's own, for a panic.
+/// Rust's usual exit code for a panic.
 const PANICKED: u8 = 101;
 
 fn main() -> ExitCode {
@@ -51,7 +54,7 @@ fn main() -> ExitCode {
     grapline_plugin_host::serve_if_asked();
     let command = Cli::parse().command;
     os::survive_truncation();
-    // A panic in a pass, or one that a changing input causes, is reported as an error.
+    // Panics are caught and reported as errors, so the default hook would only add noise.
     if env::var_os("RUST_BACKTRACE").is_none() {
         panic::set_hook(Box::new(|_| {}));
     }
@@ -75,8 +78,8 @@ impl Command {
             Self::Inspect(args) => reading_models(NonZero::new(1), |inputs| inspect::run(args, inputs)),
             Self::Diff(args) => reading_models(None, |inputs| diff::run(args, inputs)),
             Self::Check(args) => reading_models(None, |inputs| check::run(*args, inputs)),
-            Self::Convert(args) => reading_models(None, |_| convert::run(args)),
-            Self::Plugin(args) => reading_models(None, |_| plugin::run(args)),
+            Self::Convert(args) => with_threads(None, || convert::run(args)),
+            Self::Plugin(args) => with_threads(None, || plugin::run(args)),
             Self::Passes(args) => passes::run(args),
             Self::Completions(args) => completions::run(args),
         }

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use grapline_model::Places;
-use grapline_optimizer::Failure;
+use grapline_model::{InputWatch, Places};
+use grapline_optimizer::{Destination, Failure};
+use grapline_support::Stamps;
 
 use crate::{
     flags::files::{OutputFormat, Selection},
     ui::terminal,
 };
 
-/// Write a model in another encoding, and change nothing else
+/// Write a model in another format, and change nothing else
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline convert model.pb -o model.pbtxt
@@ -29,10 +30,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let destination = args.format.destination(&args.output)?;
+    let destination = Destination::new((&args.output).into(), args.format.format())?;
     Places::new(&args.model, None, [""; 0]).take_for_model(&args.output)?;
-    let written =
-        grapline_model::convert(&args.model.into(), &args.selection.narrow(Default::default()), &destination)?;
+    let (options, stamps) = (args.selection.narrow(Default::default()), Stamps::of(std::slice::from_ref(&args.model)));
+    let outcome = InputWatch::during(|_| grapline_model::convert(&args.model.into(), &options, &destination));
+    // The watch did not read the model, so it cannot name a file that was truncated.
+    let written = outcome.map_err(|error| stamps.check().err().unwrap_or(error))?;
     written.warnings.iter().for_each(|warning| terminal::warning(warning));
     written.notes.iter().for_each(|note| terminal::note(note));
     Ok(())

@@ -1,9 +1,9 @@
 //! The arguments that say which model to read and where to write it, for every command that does.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
-use grapline_optimizer::{Destination, FileError, Format, ReadOptions, Target};
+use grapline_optimizer::{FileError, Format, ReadOptions};
 
 #[derive(clap::Args)]
 pub struct OpDefs {
@@ -22,7 +22,7 @@ impl OpDefs {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Take only the meta graph with just these tags, separated by commas, or '' for none [default: all]
+    /// Use only the meta graph with exactly these tags, separated by commas, or '' for none [default: all]
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     pub tags: Vec<String>,
     /// Keep only this signature. May be repeated [default: all]
@@ -40,7 +40,7 @@ impl Selection {
 
 #[derive(clap::Args)]
 pub struct OutputFormat {
-    /// The output's encoding, whatever its name
+    /// The output format [default: from the output's name]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<FormatName>,
 }
@@ -64,11 +64,6 @@ enum FormatName {
 }
 
 impl OutputFormat {
-    /// Checks that a model can be written to `path`, or to standard output for `-`.
-    pub fn destination(&self, path: &Path) -> Result<Destination, FileError> {
-        Destination::new(path.into(), self.format())
-    }
-
     pub fn format(&self) -> Option<Format> {
         self.format.map(|name| match name {
             FormatName::Pb => Format::Binary,
@@ -83,13 +78,7 @@ impl OutputFormat {
 
 #[derive(clap::Args)]
 pub struct TargetOption {
-    /// The program that is to load the model: tf2, tf1.15, opencv, or a YAML file that lists the ops it accepts
+    /// The runtime that will load the model: tf2, tf1.15, opencv, or a YAML file that lists the ops it supports
     #[arg(long, value_name = "NAME|FILE")]
     pub target: Option<PathBuf>,
-}
-
-impl TargetOption {
-    pub fn load(&self) -> Result<Option<Target>, FileError> {
-        self.target.as_ref().map(Target::load).transpose()
-    }
 }

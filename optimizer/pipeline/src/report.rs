@@ -1,4 +1,4 @@
-//! The account of a pipeline's run.
+//! The report of a pipeline run.
 
 use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
 
@@ -14,15 +14,15 @@ pub struct Report {
     /// The rounds in which some pass ran.
     pub rounds: u32,
     pub stop: Stop,
-    /// What the user may like to know, a line each.
+    /// Informational messages, one line each.
     pub notes: Vec<String>,
-    /// Those of the run, each once. The config's own are in [`Pipeline::warnings`](super::Pipeline::warnings).
+    /// The run's warnings, without duplicates. The config's are in [`Pipeline::warnings`](super::Pipeline::warnings).
     pub warnings: Vec<String>,
     pub before: OpCounts,
     pub after: OpCounts,
     /// How many rewrites were made, as [`Config::stop_after`](crate::Config::stop_after) counts them.
     pub rewrites: u64,
-    /// The one at which that stopped the run.
+    /// The last rewrite, if that limit stopped the run.
     pub last_rewrite: Option<Rewrite>,
     /// One for each [`Config::explain`](crate::Config::explain).
     pub explanations: Vec<Explanation>,
@@ -49,22 +49,22 @@ pub struct PassReport {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Stop {
-    /// No pass has anything left to change.
+    /// A fixed point: no pass has anything left to change.
     Settled,
     /// The config's `meta_optimizer_iterations` are done.
     Iterations,
-    /// Passes were still changing the model after the most rounds that a pipeline runs unasked.
+    /// The default round limit was reached before a fixed point.
     RoundLimit,
     /// The config's `meta_optimizer_timeout_ms` ran out.
     Timeout,
     /// No graph has the config's `min_graph_nodes`.
     TooFewNodes,
-    /// The rewrites that [`Config::stop_after`](crate::Config::stop_after) allows are made.
+    /// The limit of [`Config::stop_after`](crate::Config::stop_after) was reached.
     Rewrites,
 }
 
 impl Report {
-    /// `other` went on with the numbering and the explanations of this one.
+    /// Merges in the report of the next meta graph, which continued this one's rewrite count and explanations.
     pub(super) fn plus(mut self, other: Self) -> Self {
         for pass in other.passes {
             let Some(own) = self.passes.iter_mut().find(|own| own.name == pass.name) else {
@@ -80,8 +80,8 @@ impl Report {
         self.last_rewrite = self.last_rewrite.or(other.last_rewrite);
         self.rounds = self.rounds.max(other.rounds);
         self.stop = if self.stop == Stop::Settled { other.stop } else { self.stop };
-        let warnings: Vec<_> = other.warnings.into_iter().filter(|warning| !self.warnings.contains(warning)).collect();
-        self.warnings.extend(warnings);
+        other.warnings.into_iter().for_each(|warning| push_unique(&mut self.warnings, warning));
+        other.notes.into_iter().for_each(|note| push_unique(&mut self.notes, note));
         self.before.add(other.before);
         self.after.add(other.after);
         self
@@ -90,4 +90,26 @@ impl Report {
 
 pub(super) fn add_counts<K: Ord, N: Default + AddAssign>(total: &mut BTreeMap<K, N>, more: BTreeMap<K, N>) {
     more.into_iter().for_each(|(key, count)| *total.entry(key).or_default() += count);
+}
+
+pub(super) fn push_unique(messages: &mut Vec<String>, message: String) {
+    if !messages.contains(&message) {
+        messages.push(message);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use grapline_ir::{CustomOps, Program};
+    use grapline_model::Model;
+
+    use crate::{Config, Pipeline, Registry, Report};
+
+    #[test]
+    fn the_notes_of_every_meta_graph_are_kept_once() {
+        let mut model = Model::new(Program::decode(&Vec::new().into(), &CustomOps::default()).unwrap());
+        let empty = Pipeline::new(&Registry::new(), &Config::default()).unwrap().run(&mut model).unwrap();
+        let with_note = |note: &str| Report { notes: vec![note.to_owned()], ..empty.clone() };
+        assert_eq!(with_note("a").plus(with_note("b")).plus(with_note("a")).notes, ["a", "b"]);
+    }
 }

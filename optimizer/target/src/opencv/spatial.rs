@@ -1,24 +1,19 @@
-//! Convolutions, pools, reductions and the other ops that OpenCV runs on images alone.
+//! Convolutions, pools, reductions and the other ops that OpenCV runs only on images.
 
-use grapline_ir::{NodeId, Op};
+use grapline_ir::{NodeId, Op, Padding};
 
 use super::{
     Cause, Spelling,
-    layer::{Layer, Operand, Verdict, normalized, turned_axis},
-    layout::{CHANNELS_FIRST, Layout},
+    layer::{Layer, Operand, Verdict, normalized, to_nchw_axis},
+    layout::{CHANNELS_FIRST, Layout, is_same_order},
     require,
 };
 
 impl Layer<'_> {
-    fn has_channels_first(&self) -> bool {
-        self.node.text("data_format") == Some("NCHW")
-    }
-
-    /// The layer takes the second axis that OpenCV holds for the channels.
+    /// The layer treats axis 1 of the blob as the channels.
     pub fn image(&mut self, data: Operand) -> Verdict {
-        let wanted = if self.has_channels_first() { [0, 1, 2, 3] } else { CHANNELS_FIRST };
-        let is_alike = |(&a, &b): (&usize, &usize)| a == b || data.sizes[a] == Some(1) && data.sizes[b] == Some(1);
-        require(data.order.len() == 4 && data.order.iter().zip(&wanted).all(is_alike), Cause::Axes)?;
+        let wanted = if self.node.is_channels_first() { [0, 1, 2, 3] } else { CHANNELS_FIRST };
+        require(data.order.len() == 4 && is_same_order(&data.order, &wanted, &data.sizes), Cause::Axes)?;
         self.blob.order = wanted.into();
         Ok(())
     }
@@ -26,7 +21,7 @@ impl Layer<'_> {
     /// The height and the width among four items.
     fn spatial<T: Copy>(&self, items: &[T]) -> Result<[T; 2], Cause> {
         match *items {
-            [_, _, height, width] if self.has_channels_first() => Ok([height, width]),
+            [_, _, height, width] if self.node.is_channels_first() => Ok([height, width]),
             [_, height, width, _] => Ok([height, width]),
             _ => Err(Cause::Axes),
         }
@@ -34,12 +29,12 @@ impl Layer<'_> {
 
     /// Where the stride is longer than the window, OpenCV's `SAME` puts nothing before the first element.
     fn check_padding(&self, sizes: &[Option<i64>], window: [i64; 2]) -> Verdict {
-        let (sizes, strides) = (self.spatial(sizes)?, self.spatial(self.node.ints("strides").unwrap_or_default())?);
-        let starts_flush = |axis: usize| match (sizes[axis], window[axis], strides[axis]) {
+        let (sizes, strides) = (self.spatial(sizes)?, self.spatial(self.node.strides().unwrap_or_default())?);
+        let has_no_leading_pad = |axis: usize| match (sizes[axis], window[axis], strides[axis]) {
             (_, window, stride) if stride <= window || window <= 2 => true,
             (size, window, stride) => size.is_some_and(|size| window - 1 - (size - 1) % stride < 2),
         };
-        require(self.node.text("padding") != Some("SAME") || (0..2).all(starts_flush), Cause::Padding)
+        require(self.node.padding() != Some(Padding::Same) || (0..2).all(has_no_leading_pad), Cause::Padding)
     }
 
     fn kernel_size(&self) -> Result<[i64; 2], Cause> {
@@ -57,13 +52,13 @@ impl Layer<'_> {
         }
         self.check_own_weights(1)?;
         self.check_padding(&data.sizes, self.kernel_size()?)?;
-        let is_thin = self.node.text("padding") == Some("SAME") && self.spatial(&data.sizes)?.contains(&Some(1));
+        let is_thin = self.node.padding() == Some(Padding::Same) && self.spatial(&data.sizes)?.contains(&Some(1));
         require(!is_thin || !self.is_small_depthwise(self.id), Cause::Padding)?;
         self.image(data)
     }
 
-    /// OpenCV's kernel for a 3x3 filter on each channel has a margin of 1 on one side of a window at most, and next to
-    /// its middle.
+    /// OpenCV's 3x3 depthwise kernel handles a padding of 1 on at most one side of a window, and only next to its
+    /// centre.
     pub fn is_small_depthwise(&self, convolution: NodeId) -> bool {
         let network = &self.importer.network;
         let filter = network.inputs(convolution).get(1).and_then(|&filter| network.constant(filter));
@@ -77,14 +72,15 @@ impl Layer<'_> {
     pub fn deconvolution(&mut self) -> Verdict {
         self.blob.absorbs_scales = true;
         let sizes = Vec::from_iter(self.ints(self.input(0))?.into_iter().map(Some));
-        require(self.node.text("padding") != Some("EXPLICIT"), Cause::Untested)?;
+        require(!matches!(self.node.padding(), Some(Padding::Explicit(_))), Cause::Untested)?;
         self.check_padding(&sizes, self.kernel_size()?)?;
-        let (channels, kernel) = (sizes[if self.has_channels_first() { 1 } else { 3 }], self.weights(self.input(1))?);
+        let (channels, kernel) =
+            (sizes[if self.node.is_channels_first() { 1 } else { 3 }], self.weights(self.input(1))?);
         require(channels == Some(kernel.shape()[2] as i64), Cause::Axes)?;
         self.image(self.operand(2)?)
     }
 
-    /// OpenCV has this op only as the start of a dilated convolution, which it pads alike on both sides.
+    /// OpenCV has this op only as the start of a dilated convolution, which it pads equally on both sides.
     pub fn dilation(&mut self) -> Verdict {
         let network = &self.importer.network;
         let next = |id: NodeId, ops: &[Op]| {
@@ -95,7 +91,7 @@ impl Layer<'_> {
         let end = next(next(convolution, &[Op::BiasAdd]).unwrap_or(convolution), &[Op::BatchToSpaceND]);
         let &[_, block, crops] = &network.inputs(end.ok_or(Cause::Axes)?)[..] else { return Err(Cause::Axes) };
         let node = &network.graph[convolution];
-        let is_plain = node.text("padding") == Some("VALID") && node.ints("strides") == Some(&[1; 4]);
+        let is_plain = node.padding() == Some(Padding::Valid) && node.strides() == Some(&[1; 4]);
         require(is_plain && self.ints(block)? == self.ints(self.input(1))?, Cause::Axes)?;
         let (rates, sides) = (self.ints(block)?, self.spatial(&self.operand(0)?.sizes)?);
         let is_missed = |((&margin, &rate), side)| margin == 1 && (rate > 1 || side == Some(1));
@@ -131,14 +127,14 @@ impl Layer<'_> {
         self.image(data)
     }
 
-    /// The importer takes a scale or an offset that is not stored as raw bytes for none.
+    /// The importer ignores a scale or an offset that is not stored in `tensor_content`.
     pub fn batch_norm(&mut self) -> Verdict {
         self.blob.absorbs_scales = true;
         for index in 1..5 {
             let vector = self.weights(self.input(index))?;
             let is_raw = vector.has_raw_bytes() || self.importer.spelling == Spelling::Respelled && vector.count() > 1;
-            let is_idle = self.number(self.input(index)) == Some(if index == 1 { 1.0 } else { 0.0 });
-            require(index > 2 || is_raw || is_idle, Cause::Storage)?;
+            let is_no_op = self.number(self.input(index)) == Some(if index == 1 { 1.0 } else { 0.0 });
+            require(index > 2 || is_raw || is_no_op, Cause::Storage)?;
         }
         self.image(self.operand(0)?)
     }
@@ -157,11 +153,11 @@ impl Layer<'_> {
     /// A pool over the height, the width, both or the channels.
     pub fn reduction(&mut self) -> Verdict {
         let (data, axes) = (self.operand(0)?, self.ints(self.input(1))?);
-        let keeps_axes = self.node.flag("keep_dims") == Some(true);
+        let keeps_axes = self.node.keep_dims() == Some(true);
         match axes[..] {
             [0] => return Err(Cause::Untested),
             [axis] if data.order.len() == 4 && (keeps_axes || data.order == CHANNELS_FIRST) => {
-                let own = turned_axis(axis).ok_or(Cause::Axes)? as usize;
+                let own = to_nchw_axis(axis).ok_or(Cause::Axes)? as usize;
                 require(data.order[own] == normalized(axis, 4)?, Cause::Axes)?;
             }
             [1, 2] if data.order == CHANNELS_FIRST && !keeps_axes => self.blob.layout = Layout::Matrix,

@@ -13,14 +13,12 @@
 //! ```
 
 mod arithmetic;
-mod constants;
 mod constfold;
 mod cse;
 mod debug_stripper;
 mod dependency;
 mod function;
 mod layout;
-mod layouts;
 mod linear;
 mod loops;
 mod lower;
@@ -28,6 +26,7 @@ mod pruning;
 mod remap;
 mod selector;
 mod shape;
+mod util;
 
 use grapline_pipeline::{Pass, PassRole, Registry, RulePass};
 
@@ -35,6 +34,8 @@ use grapline_pipeline::{Pass, PassRole, Registry, RulePass};
 mod prelude {
     pub use grapline_ir::{Constant, DType, Effect, NodeId, Op, Operation, Tensor, Value};
     pub use grapline_rewrite::{Action, Editor, Miss, Numerics, Operand, OrMiss, Patch, Roots, Rule, ensure};
+
+    pub(crate) use crate::util::{constants, identities, ops, perm, shapes};
 }
 
 #[doc(hidden)]

@@ -20,6 +20,7 @@ pub use analysis::{
     calls::{Calls, asks_for_xla},
     condition::Condition,
     flow::{Flow, edges_of},
+    needed_nodes,
 };
 pub use checks::{
     gradients::is_differentiable,

@@ -29,7 +29,7 @@ pub enum Action {
 }
 
 impl Rule {
-    pub fn is_rooted_at(&self, op: Op) -> bool {
+    pub(crate) fn is_rooted_at(&self, op: Op) -> bool {
         match self.action {
             Action::Patch(Roots::Ops(ops), _) | Action::Edges(Roots::Ops(ops), _) => ops.contains(&op),
             Action::Patch(Roots::Where(accepts), _) | Action::Edges(Roots::Where(accepts), _) => accepts(op),

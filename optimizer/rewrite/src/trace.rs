@@ -123,7 +123,7 @@ impl Trace {
     }
 
     #[inline]
-    pub fn record_refusal(&mut self, rule: &'static str, root: &str, reason: &'static str) {
+    pub(crate) fn record_refusal(&mut self, rule: &'static str, root: &str, reason: &'static str) {
         for explanation in self.explanations.iter_mut().filter(|explanation| explanation.node == root) {
             explanation.refusals.retain(|&(_, earlier, _)| earlier != rule);
             explanation.refusals.push((self.pass.clone(), rule, reason));

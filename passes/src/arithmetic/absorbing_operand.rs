@@ -1,5 +1,4 @@
-use super::{in_either_order, is_fast, typed};
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "absorbing-operand",
@@ -9,15 +8,18 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    in_either_order(graph.operands(root)?, |other, absorbing| {
+    ops::in_either_order(graph.operands(root)?, |other, absorbing| {
         let wanted = if graph[root].op() == Op::LogicalOr { 1.0 } else { 0.0 };
         ensure(constants::uniform_number(graph, absorbing) == Some(wanted), "no operand decides the result")?;
-        ensure(!graph.dtype(other)?.is_float() || is_fast(graph), "a float may be NaN, infinite or negative")?;
-        if layouts::fits_into(graph, other, absorbing) {
+        ensure(
+            !graph.dtype(other)?.is_float() || graph.allows(Numerics::Fast),
+            "a float may be NaN, infinite or negative",
+        )?;
+        if shapes::fits_into(graph, other, absorbing) {
             return Ok(Patch::forward(absorbing));
         }
-        ensure(layouts::fits_into(graph, absorbing, other), "each operand may broadcast the other")?;
+        ensure(shapes::fits_into(graph, absorbing, other), "each operand may broadcast the other")?;
         let like = if wanted == 0.0 { Op::ZerosLike } else { Op::OnesLike };
-        Ok(Patch::new().replace_root(typed(graph, like, other)?, [other]))
+        Ok(Patch::new().replace_root(ops::typed(graph, like, other)?, [other]))
     })
 }

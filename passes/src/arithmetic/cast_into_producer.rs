@@ -1,4 +1,4 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "cast-into-producer",
@@ -17,7 +17,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         "out_type"
     } else {
         let [tensor, axis] = graph.operands(producer)?;
-        let size = graph.dims(tensor)?[layouts::axis_of(graph, tensor, graph.int(axis)?)?].known();
+        let size = graph.dims(tensor)?[shapes::axis_of(graph, tensor, graph.int(axis)?)?].known();
         let fits = size.is_some_and(|size| i32::try_from(size).is_ok());
         ensure(fits && matches!(graph.dtype(input)?, DType::I32 | DType::I64), "an index may not fit in both types")?;
         "output_type"

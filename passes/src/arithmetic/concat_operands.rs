@@ -1,5 +1,4 @@
-use super::split_of_join::joined_inputs;
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "concat-operands",
@@ -12,16 +11,16 @@ pub(super) const RULE: Rule = Rule {
 const MAX_OPERANDS: usize = 256;
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let (pieces, axis) = joined_inputs(graph, root)?;
+    let (pieces, axis) = ops::joined_inputs(graph, root)?;
     let is_empty = |piece: Value| {
-        let size = layouts::axis_of(graph, piece, axis).and_then(|axis| Ok(graph.dims(piece)?[axis].known()));
+        let size = shapes::axis_of(graph, piece, axis).and_then(|axis| Ok(graph.dims(piece)?[axis].known()));
         size == Ok(Some(0))
     };
     let mut operands = Vec::new();
     for &piece in pieces.iter().filter(|&&piece| !is_empty(piece)) {
-        match graph.sole_producer(piece, &[Op::ConcatV2]).and_then(|inner| joined_inputs(graph, inner)) {
+        match graph.sole_producer(piece, &[Op::ConcatV2]).and_then(|inner| ops::joined_inputs(graph, inner)) {
             Ok((inner, inner_axis))
-                if layouts::is_same_axis(graph, piece, axis, inner_axis)
+                if shapes::is_same_axis(graph, piece, axis, inner_axis)
                     && inner.len() + pieces.len() + operands.len() <= MAX_OPERANDS =>
             {
                 operands.extend(inner);

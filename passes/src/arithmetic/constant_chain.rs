@@ -1,5 +1,4 @@
-use super::{is_fast, typed};
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "constant-chain",
@@ -16,7 +15,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inner = Step::of(graph, inner_node)?;
     let dtype = graph.dtype(inner.variable)?;
     let (a, b) = (graph.tensor(inner.constant)?, graph.tensor(outer.constant)?);
-    let may_regroup = dtype.is_integer() || dtype.is_float() && is_fast(graph) || is_product && rounds_once(&a, &b);
+    let may_regroup =
+        dtype.is_integer() || dtype.is_float() && graph.allows(Numerics::Fast) || is_product && rounds_once(&a, &b);
     ensure(may_regroup, "its type rounds at each step")?;
     let count = a.count().max(b.count());
     let op = match () {
@@ -28,7 +28,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(gathered.count() <= count, "the constants would broadcast each other")?;
     let mut patch = Patch::new();
     let gathered = patch.constant("gathered", gathered);
-    Ok(patch.replace_root(typed(graph, graph[inner_node].op(), inner.variable)?, [inner.variable.into(), gathered]))
+    Ok(patch
+        .replace_root(ops::typed(graph, graph[inner_node].op(), inner.variable)?, [inner.variable.into(), gathered]))
 }
 
 /// Whether `(x * a) * b` has the bits of `x * (a * b)`: `b` only moves the exponent, and the same way as `a`, so that

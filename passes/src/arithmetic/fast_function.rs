@@ -1,5 +1,4 @@
-use super::{in_either_order, typed};
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "fast-function",
@@ -13,15 +12,15 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(matches!(graph.dtype(inputs[0])?, DType::F32 | DType::F64), "its type is not float32 or float64")?;
     let is = |number: f64, value: Value, other: Value| {
         let is_number = constants::uniform_number(graph, value) == Some(number);
-        ensure(is_number && layouts::fits_into(graph, value, other), "its constant is another, or may broadcast")
+        ensure(is_number && shapes::fits_into(graph, value, other), "its constant is another, or may broadcast")
     };
-    let call = |op, x: Value| Ok(Patch::new().replace_root(typed(graph, op, x)?, [x]));
+    let call = |op, x: Value| Ok(Patch::new().replace_root(ops::typed(graph, op, x)?, [x]));
     let argument_of = |op, value| Ok(graph[graph.sole_producer(value, &[op])?].inputs()[0]);
     match graph[root].op() {
         Op::Log if graph[inputs[0].node].op() == Op::Softmax => {
             call(Op::LogSoftmax, argument_of(Op::Softmax, inputs[0])?)
         }
-        Op::Log => in_either_order(graph.operands(graph.sole_producer(inputs[0], Op::is_add)?)?, |x, one| {
+        Op::Log => ops::in_either_order(graph.operands(graph.sole_producer(inputs[0], Op::is_add)?)?, |x, one| {
             is(1.0, one, x).and_then(|()| call(Op::Log1p, x))
         }),
         Op::Sub => is(1.0, inputs[1], inputs[0]).and_then(|()| call(Op::Expm1, argument_of(Op::Exp, inputs[0])?)),

@@ -1,4 +1,4 @@
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "implicit-broadcast",
@@ -14,9 +14,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     for (index, source) in inputs.iter().map(spread).enumerate().filter_map(|(index, it)| Some((index, it?))) {
         let others = || inputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, &other)| other);
         outcome = Err(Miss("no other operand is known to have the full shape"));
-        if others().any(|other| layouts::fits_into(graph, inputs[index], other)) {
+        if others().any(|other| shapes::fits_into(graph, inputs[index], other)) {
             let is_simple =
-                matches!(source, Spread::Scalar(_)) || graph.dims(root.into())?.len() <= layouts::MAX_BROADCAST_RANK;
+                matches!(source, Spread::Scalar(_)) || graph.dims(root.into())?.len() <= shapes::MAX_BROADCAST_RANK;
             let is_supported =
                 graph.dtype(inputs[index]).is_ok_and(|it| it.is_float() || it.is_signed_integer() || it == DType::Bool);
             ensure(is_simple && is_supported, "TensorFlow may not be able to broadcast it")?;

@@ -1,4 +1,3 @@
-use super::is_fast;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -16,7 +15,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inner = graph[graph.producer(outer[0], &[op])?].inputs();
     match op {
         Op::ReverseV2 => ensure(graph.ints(outer[1])? == graph.ints(inner[1])?, "the two reverse different axes")?,
-        Op::Reciprocal => ensure(is_fast(graph) && graph.dtype(inner[0])?.is_float(), "each of the two rounds")?,
+        Op::Reciprocal => {
+            ensure(graph.allows(Numerics::Fast) && graph.dtype(inner[0])?.is_float(), "each of the two rounds")?
+        }
         _ => {}
     }
     Ok(Patch::forward(inner[0]))

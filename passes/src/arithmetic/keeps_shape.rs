@@ -1,4 +1,4 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "keeps-shape",
@@ -20,12 +20,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (node, op) = (&graph[root], graph[root].op());
     let input = node.inputs()[usize::from(op == Split)];
     let second = || graph.ints(node.inputs()[1]);
-    let has_same_shape = || layouts::have_same_shape(graph, input, root.into());
+    let has_same_shape = || shapes::have_same_shape(graph, input, root.into());
     let is_idle = match op {
         Split | SplitV => node.int("num_split") == Some(1),
         _ if op.is_pad() => second()?.iter().all(|&padding| padding == 0),
         Tile => has_same_shape() || second()?.iter().all(|&times| times == 1),
-        Transpose => layouts::is_identity(&layouts::permutation_of(graph, root)?),
+        Transpose => perm::is_identity(&perm::of_transpose(graph, root)?),
         ReverseV2 => second()?.iter().all(|&axis| has_size_one(graph, input, axis)),
         StridedSlice => {
             has_same_shape() && graph.ints(node.inputs()[3])?.iter().all(|&stride| stride > 0) && keeps_axes(node)
@@ -41,7 +41,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 fn has_size_one(graph: &Editor, tensor: Value, axis: i64) -> bool {
-    layouts::axis_of(graph, tensor, axis)
+    shapes::axis_of(graph, tensor, axis)
         .is_ok_and(|axis| graph.dims(tensor).is_ok_and(|dims| dims[axis].known() == Some(1)))
 }
 

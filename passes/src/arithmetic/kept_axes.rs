@@ -1,6 +1,6 @@
 use grapline_shapes::Dim;
 
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "kept-axes",
@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let reduction = graph.sole_producer(graph[root].inputs()[0], Op::is_reduction)?;
     let ([source, axes], keeps) = (graph.operands(reduction)?, graph[reduction].keep_dims() == Some(false));
-    let reduced = graph.ints(axes)?.into_iter().map(|axis| layouts::axis_of(graph, source, axis));
+    let reduced = graph.ints(axes)?.into_iter().map(|axis| shapes::axis_of(graph, source, axis));
     let reduced = reduced.collect::<Result<Vec<_>, _>>()?;
     let sizes = graph.dims(source)?.iter().enumerate();
     let sizes = sizes

@@ -35,8 +35,6 @@ mod zero_sign;
 
 use grapline_pipeline::RulePass;
 
-use crate::prelude::*;
-
 pub(crate) const PASS: RulePass = RulePass {
     name: "arithmetic",
     summary: "Removes ops that cancel or do nothing, and joins chains of ops into one.",
@@ -72,17 +70,3 @@ pub(crate) const PASS: RulePass = RulePass {
         concat_operands::RULE,
     ],
 };
-
-fn is_fast(graph: &Editor) -> bool {
-    graph.context().numerics() == Numerics::Fast
-}
-
-/// The op for the type of `like`, where that is its only attr.
-fn typed(graph: &Editor, op: Op, like: Value) -> Result<Operation, Miss> {
-    Ok(Operation::new(op).with("T", graph.dtype(like)?))
-}
-
-/// The first order of the operands in which `propose` succeeds, or else why the first order did not.
-fn in_either_order([a, b]: [Value; 2], propose: impl Fn(Value, Value) -> Result<Patch, Miss>) -> Result<Patch, Miss> {
-    propose(a, b).or_else(|miss| propose(b, a).map_err(|_| miss))
-}

@@ -1,4 +1,3 @@
-use super::is_fast;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -22,6 +21,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         _ => Less,
     };
     let is_total = matches!(opposite, Equal | NotEqual) || graph.dtype(operands[0])?.is_integer();
-    ensure(is_total || is_fast(graph), "with NaN, a comparison and its opposite are both false")?;
+    ensure(is_total || graph.allows(Numerics::Fast), "with NaN, a comparison and its opposite are both false")?;
     Ok(Patch::new().replace_root(graph[comparison].operation().clone().with_op(opposite), operands))
 }

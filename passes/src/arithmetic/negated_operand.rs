@@ -1,5 +1,4 @@
-use super::{in_either_order, typed};
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "negated-operand",
@@ -12,10 +11,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;
     let negated = |value| Ok::<_, Miss>(graph[graph.sole_producer(value, &[Op::Neg])?].inputs()[0]);
     match graph[root].op() {
-        Op::Add | Op::AddV2 => in_either_order([left, right], |a, b| {
-            Ok(Patch::new().replace_root(typed(graph, Op::Sub, a)?, [a, negated(b)?]))
+        Op::Add | Op::AddV2 => ops::in_either_order([left, right], |a, b| {
+            Ok(Patch::new().replace_root(ops::typed(graph, Op::Sub, a)?, [a, negated(b)?]))
         }),
-        Op::Sub => Ok(Patch::new().replace_root(typed(graph, addition(graph), left)?, [left, negated(right)?])),
+        Op::Sub => Ok(Patch::new().replace_root(ops::typed(graph, addition(graph), left)?, [left, negated(right)?])),
         op => {
             // The most negative integer is its own negation, and complex products have zeros to change the sign of.
             let dtype = graph.dtype(left)?;
@@ -25,7 +24,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             let mut opposite = |value| match negated(value) {
                 Ok(plain) => Ok(Operand::from(plain)),
                 Err(_) => {
-                    let negative = constants::compute(&typed(graph, Op::Neg, value)?, &[graph.tensor(value)?])?;
+                    let negative = constants::compute(&ops::typed(graph, Op::Neg, value)?, &[graph.tensor(value)?])?;
                     Ok(patch.constant("negated", negative))
                 }
             };

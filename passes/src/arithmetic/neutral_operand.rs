@@ -1,5 +1,5 @@
-use super::{in_either_order, is_fast, zero_sign};
-use crate::{constants, layouts, prelude::*};
+use super::zero_sign;
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "neutral-operand",
@@ -31,7 +31,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;
     match graph[root].op().is_commutative() {
-        true => in_either_order([left, right], |kept, other| without(graph, root, kept, other)),
+        true => ops::in_either_order([left, right], |kept, other| without(graph, root, kept, other)),
         false => without(graph, root, left, right),
     }
 }
@@ -42,14 +42,14 @@ fn without(graph: &Editor, root: NodeId, kept: Value, other: Value) -> Result<Pa
     let number = constants::uniform_number(graph, other).or_miss("no operand is one real number throughout")?;
     let neutral = if matches!(op, Mul | Div | RealDiv | FloorDiv | TruncateDiv | Pow | LogicalAnd) { 1.0 } else { 0.0 };
     ensure(number == neutral, "no operand is neutral")?;
-    ensure(op == BiasAdd || layouts::fits_into(graph, other, kept), "the neutral operand may broadcast the other")?;
+    ensure(op == BiasAdd || shapes::fits_into(graph, other, kept), "the neutral operand may broadcast the other")?;
     match op {
         FloorDiv | TruncateDiv => ensure(!is_float, "among floats, it rounds")?,
-        Pow => ensure(!is_float || is_fast(graph), "TensorFlow's kernel may round even a first power")?,
+        Pow => ensure(!is_float || graph.allows(Numerics::Fast), "TensorFlow's kernel may round even a first power")?,
         // -0.0 + 0.0 is 0.0, and so is -0.0 - -0.0.
         Add | AddV2 | BiasAdd | Sub if is_float && number.is_sign_negative() == (op == Sub) => {
             let is_hidden = || zero_sign::is_never_negative(graph, kept) || zero_sign::is_unseen(graph, root);
-            ensure(is_fast(graph) || is_hidden(), "it turns -0.0 into 0.0, and that may be seen")?;
+            ensure(graph.allows(Numerics::Fast) || is_hidden(), "it turns -0.0 into 0.0, and that may be seen")?;
         }
         _ => {}
     }

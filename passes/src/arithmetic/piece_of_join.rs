@@ -1,7 +1,7 @@
 use grapline_eval::geometry::{self, SliceEntry, SliceRange, Span, StridedSlice};
 use grapline_shapes::Dim;
 
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "piece-of-join",
@@ -15,13 +15,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let join = &graph[graph.producer(whole, &[Op::Pack, Op::ConcatV2])?];
     let cut = Cut::of(graph, root, graph.dims(whole)?)?;
     if join.op() == Op::Pack {
-        let axis = layouts::axis_of(graph, whole, join.int("axis").or_miss("its axis is not a number")?)?;
+        let axis = shapes::axis_of(graph, whole, join.int("axis").or_miss("its axis is not a number")?)?;
         ensure(cut.axis == axis && cut.count == 1 && cut.drops_axis, "it does not pick one of the packed tensors")?;
         return Ok(Patch::forward(*join.inputs().get(cut.start).or_miss("its index is out of range")?));
     }
     let &axis = join.inputs().last().or_miss("the Concat has no axis")?;
     ensure(
-        cut.axis == layouts::axis_of(graph, whole, graph.int(axis)?)? && !cut.drops_axis,
+        cut.axis == shapes::axis_of(graph, whole, graph.int(axis)?)? && !cut.drops_axis,
         "it cuts across the pieces",
     )?;
     Ok(Patch::forward(graph.piece_at(whole.node, cut.axis, cut.start, cut.count)?))
@@ -49,7 +49,7 @@ impl Cut {
             Op::GatherV2 => {
                 let is_one = graph.constant(inputs[1])?.shape().is_empty() && graph[id].int("batch_dims") == Some(0);
                 ensure(is_one && graph.int(inputs[1])? >= 0, "it does not gather by one plain index")?;
-                cuts.push(index(layouts::axis_of(graph, inputs[0], graph.int(inputs[2])?)?, graph.int(inputs[1])?)?);
+                cuts.push(index(shapes::axis_of(graph, inputs[0], graph.int(inputs[2])?)?, graph.int(inputs[1])?)?);
             }
             Op::Slice => {
                 let (begin, size) = (graph.ints(inputs[1])?, graph.ints(inputs[2])?);

@@ -1,5 +1,4 @@
-use super::split_of_join::{joined_inputs, split_input};
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "rejoined-pieces",
@@ -9,12 +8,12 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let (pieces, axis) = joined_inputs(graph, root)?;
+    let (pieces, axis) = ops::joined_inputs(graph, root)?;
     let splits: &[Op] = if graph[root].op() == Op::Pack { &[Op::Unpack] } else { &[Op::Split, Op::SplitV] };
     let split = graph.producer(*pieces.first().or_miss("it joins nothing")?, splits)?;
     let all_outputs = (0..graph[split].output_count().unwrap_or(0)).map(|port| split.output(port));
     ensure(all_outputs.eq(pieces.iter().copied()), "it does not join all the pieces in their order")?;
-    let (whole, split_axis) = split_input(graph, split)?;
-    ensure(layouts::is_same_axis(graph, whole, axis, split_axis), "it joins along another axis")?;
+    let (whole, split_axis) = ops::split_input(graph, split)?;
+    ensure(shapes::is_same_axis(graph, whole, axis, split_axis), "it joins along another axis")?;
     Ok(Patch::forward(whole))
 }

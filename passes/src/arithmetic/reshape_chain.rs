@@ -1,4 +1,4 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "reshape-chain",
@@ -18,7 +18,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let middle = reshaped_input(graph, root).or_miss("it is not known to change nothing but the shape")?;
     let earlier = |value: &Value| reshaped_input(graph, value.node).filter(|_| graph.is_plain(value.node));
     let mut chain = std::iter::successors(Some(middle), earlier).take(MAX_CHAIN);
-    if let Some(same) = chain.find(|&value| layouts::have_same_shape(graph, value, root.into())) {
+    if let Some(same) = chain.find(|&value| shapes::have_same_shape(graph, value, root.into())) {
         return Ok(Patch::forward(same));
     }
     let source = earlier(&middle).or_miss("the op before it is not known to change nothing but the shape")?;
@@ -33,8 +33,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     }
     ensure(graph.has_one_reader(middle.node), "its input is needed elsewhere too")?;
     let mut patch = Patch::new();
-    let target = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.replace_root(layouts::reshape(graph.dtype(source)?), [source.into(), target]))
+    let target = patch.constant("shape", shapes::reshape_target(graph.dims(root.into())?)?);
+    Ok(patch.replace_root(ops::reshape(graph.dtype(source)?), [source.into(), target]))
 }
 
 /// The input of a node that gives the same elements in the same order.
@@ -48,7 +48,7 @@ fn reshaped_input(graph: &Editor, id: NodeId) -> Option<Value> {
         Op::Pack => node.inputs().len() == 1,
         Op::Unpack => node.int("num") == Some(1),
         Op::Transpose => {
-            let (dims, order) = (graph.fact(input).dims()?, layouts::permutation_of(graph, id).ok()?);
+            let (dims, order) = (graph.fact(input).dims()?, perm::of_transpose(graph, id).ok()?);
             order.len() == dims.len() && order.iter().filter(|&&axis| dims[axis].known() != Some(1)).is_sorted()
         }
         Op::StridedSlice => keeps_long_axes()? && graph.ints(node.inputs()[3]).ok()?.iter().all(|&stride| stride > 0),

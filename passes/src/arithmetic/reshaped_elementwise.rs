@@ -1,6 +1,6 @@
 use grapline_shapes::Dim;
 
-use crate::{layouts::MAX_BIAS_ADD_RANK, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "reshaped-elementwise",
@@ -53,7 +53,7 @@ impl Region<'_> {
         let is_elementwise = node.op().is_elementwise()
             || node.op() == Op::BiasAdd
                 && node.is_channels_last()
-                && (2..=MAX_BIAS_ADD_RANK).contains(&self.outer.len());
+                && (2..=shapes::MAX_BIAS_ADD_RANK).contains(&self.outer.len());
         let is_real = node.inputs().len() == 1 || node.dtype("T").is_none_or(|dtype| !dtype.is_complex());
         ensure(is_elementwise && is_real, "an operand does not come from a tensor of the root's shape")?;
         ensure(depth + self.copies.len() < MAX_OPS, "there are too many ops between the two")?;

@@ -1,5 +1,4 @@
-use super::is_fast;
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "sink-transpose",
@@ -21,8 +20,8 @@ fn may_pass(graph: &Editor, id: NodeId) -> bool {
     let node = &graph[id];
     graph.is_plain(id)
         && node.op().is_elementwise()
-        && (is_exact(node) || graph.context().numerics() > Numerics::Exact)
-        && (!layouts::casts_by_position(node) || is_fast(graph))
+        && (is_exact(node) || graph.allows(Numerics::Safe))
+        && (!ops::casts_by_position(node) || graph.allows(Numerics::Fast))
         && !node.accepts_incompatible_shapes()
 }
 
@@ -31,9 +30,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_leaving = |input: &&Value| graph.sole_producer(**input, &[Op::Transpose]).is_ok();
     let first = inputs.iter().find(is_leaving).or_miss("no operand is a Transpose that only it reads")?;
     ensure(may_pass(graph, root), "its result may depend on where an element stands")?;
-    let order = layouts::permutation_of(graph, first.node)?;
+    let order = perm::of_transpose(graph, first.node)?;
     ensure(
-        inputs.len() == 1 || order.len() <= layouts::MAX_BROADCAST_RANK,
+        inputs.len() == 1 || order.len() <= shapes::MAX_BROADCAST_RANK,
         "TensorFlow may not be able to broadcast the other way round",
     )?;
     let saves_one = inputs.iter().filter(is_leaving).any(|other| other != first);
@@ -45,15 +44,15 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut operation = graph[root].operation().clone();
     operation.retain_attrs(|attr| !attr.name().starts_with('_'));
     let result = patch.add("untransposed", operation, operands);
-    let order = patch.constant("perm", layouts::permutation_tensor(&order));
-    let patch = patch.replace_root(layouts::transpose(graph.dtype(root.into())?), [result, order]);
+    let order = patch.constant("perm", perm::to_tensor(&order));
+    let patch = patch.replace_root(ops::transpose(graph.dtype(root.into())?), [result, order]);
     Ok(if is_exact(&graph[root]) || graph[root].op().picks_either_zero() { patch } else { patch.inexact() })
 }
 
 /// A tensor that `order` turns into `value`, as far as broadcasting can tell.
 fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]) -> Result<Operand, Miss> {
     if let Ok(transpose) = graph.producer(value, &[Op::Transpose])
-        && layouts::permutation_of(graph, transpose)?[..] == *order
+        && perm::of_transpose(graph, transpose)?[..] == *order
     {
         return Ok(graph[transpose].inputs()[0].into());
     }
@@ -67,8 +66,8 @@ fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]
         std::iter::repeat_n(1, order.len() - tensor.rank()).chain(tensor.shape().iter().copied()).collect();
     let mut inverse = vec![0; order.len()];
     order.iter().enumerate().for_each(|(place, &axis)| inverse[axis] = place);
-    let inputs = [tensor.reshaped(&shape).or_miss("a constant is damaged")?, layouts::permutation_tensor(&inverse)];
-    Ok(patch.constant("operand", constants::compute(&layouts::transpose(tensor.dtype()), &inputs)?))
+    let inputs = [tensor.reshaped(&shape).or_miss("a constant is damaged")?, perm::to_tensor(&inverse)];
+    Ok(patch.constant("operand", constants::compute(&ops::transpose(tensor.dtype()), &inputs)?))
 }
 
 fn leads_to_transpose(graph: &Editor, mut id: NodeId) -> bool {

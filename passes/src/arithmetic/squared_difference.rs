@@ -1,4 +1,3 @@
-use super::typed;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -14,5 +13,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let difference = graph.sole_producer(inputs[0], &[Op::Sub])?;
     let is_alike = matches!(graph.dtype(inputs[0])?, DType::F32 | DType::F64 | DType::I32 | DType::I64);
     ensure(is_alike, "in its type, SquaredDifference conjugates, rounds differently or does not exist")?;
-    Ok(Patch::new().replace_root(typed(graph, Op::SquaredDifference, inputs[0])?, graph.operands::<2>(difference)?))
+    Ok(Patch::new()
+        .replace_root(ops::typed(graph, Op::SquaredDifference, inputs[0])?, graph.operands::<2>(difference)?))
 }

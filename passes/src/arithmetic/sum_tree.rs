@@ -1,5 +1,4 @@
-use super::is_fast;
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "sum-tree",
@@ -14,9 +13,9 @@ const MAX_TERMS: usize = 64;
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let dtype = graph.dtype(root.into())?;
     let is_integer = matches!(dtype, DType::I32 | DType::I64);
-    ensure(is_integer || dtype.is_float() && is_fast(graph), "its type rounds at each step")?;
+    ensure(is_integer || dtype.is_float() && graph.allows(Numerics::Fast), "its type rounds at each step")?;
     let is_plain_sum = |id: NodeId| {
-        let is_term = |&term: &Value| layouts::have_same_shape(graph, term, id.into()) && graph.constant(term).is_err();
+        let is_term = |&term: &Value| shapes::have_same_shape(graph, term, id.into()) && graph.constant(term).is_err();
         graph[id].inputs().iter().all(is_term)
     };
     ensure(is_plain_sum(root), "a term is a constant, or may be broadcast")?;

@@ -1,4 +1,4 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transpose-chain",
@@ -11,13 +11,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [middle, _] = graph.operands(root)?;
     let inner = graph.producer(middle, &[Op::Transpose])?;
     let [source, _] = graph.operands(inner)?;
-    let (first, second) = (layouts::permutation_of(graph, inner)?, layouts::permutation_of(graph, root)?);
+    let (first, second) = (perm::of_transpose(graph, inner)?, perm::of_transpose(graph, root)?);
     ensure(first.len() == second.len(), "the two are for different ranks")?;
     let both: Vec<_> = second.iter().map(|&axis| first[axis]).collect();
-    if layouts::is_identity(&both) {
+    if perm::is_identity(&both) {
         return Ok(Patch::forward(source));
     }
     let mut patch = Patch::new();
-    let order = patch.constant("perm", layouts::permutation_tensor(&both));
-    Ok(patch.replace_root(layouts::transpose(graph.dtype(source)?), [source.into(), order]))
+    let order = patch.constant("perm", perm::to_tensor(&both));
+    Ok(patch.replace_root(ops::transpose(graph.dtype(source)?), [source.into(), order]))
 }

@@ -1,4 +1,4 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transposed-einsum",
@@ -42,7 +42,7 @@ fn terms_of(graph: &Editor, einsum: NodeId) -> Result<Vec<Vec<char>>, Miss> {
 }
 
 fn order_for(graph: &Editor, transpose: NodeId, labels: &[char]) -> Result<Vec<usize>, Miss> {
-    let order = layouts::permutation_of(graph, transpose)?;
+    let order = perm::of_transpose(graph, transpose)?;
     ensure(order.len() == labels.len(), "the Transpose does not fit the equation")?;
     Ok(order.to_vec())
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 /// Whether no element of a float tensor is -0.0.
 pub(super) fn is_never_negative(graph: &Editor, value: Value) -> bool {

@@ -1,6 +1,6 @@
 use smallvec::SmallVec;
 
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "certain-draw",
@@ -55,6 +55,6 @@ fn extreme_draws(dtype: DType) -> Result<Tensor, Miss> {
         DType::F64 => 52,
         _ => return Err(Miss("the random numbers are no floats")),
     };
-    let cast = Operation::new(Op::Cast).with("SrcT", DType::F64).with("DstT", dtype);
+    let cast = ops::cast(DType::F64, dtype);
     constants::compute(&cast, &[Tensor::vector(vec![0.0, 1.0 - 0.5f64.powi(fraction_bits)])])
 }

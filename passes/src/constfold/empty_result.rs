@@ -4,10 +4,7 @@ pub(super) const RULE: Rule = Rule {
     name: "empty-result",
     summary: "Replaces an op whose result is known to have no elements with an empty constant.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Where(|op| !matches!(op, Op::Const | Op::HostConst | Op::_Arg | Op::Identity)),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(|op| !op.is_const() && !matches!(op, Op::_Arg | Op::Identity)), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {

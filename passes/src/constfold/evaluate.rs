@@ -36,14 +36,11 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
     let inputs = spelled_out(graph, &constants)?;
     let is_exact = grapline_eval::is_exact(node, &inputs);
-    ensure(
-        is_exact || graph.context().numerics() > Numerics::Exact,
-        "TensorFlow's kernel may round it in another way",
-    )?;
+    ensure(is_exact || graph.allows(Numerics::Safe), "TensorFlow's kernel may round it in another way")?;
 
     // One step of these types is a thousandth of the number, or more.
     let is_half = |input: &Tensor| matches!(input.dtype(), DType::F16 | DType::BF16);
-    let is_fine_enough = is_exact || !inputs.iter().any(is_half) || graph.context().numerics() == Numerics::Fast;
+    let is_fine_enough = is_exact || !inputs.iter().any(is_half) || graph.allows(Numerics::Fast);
     ensure(is_fine_enough, "TensorFlow's kernel may round it in another way, and in half precision that needs `fast`")?;
 
     // Temporaries count against the limit too; the patch is held to the exact size.

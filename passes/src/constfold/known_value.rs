@@ -9,7 +9,7 @@ pub(super) const RULE: Rule = Rule {
     name: "known-value",
     summary: "Replaces a Shape, Size or Rank, or arithmetic on one, with the value that shape inference has found.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Where(|op| !matches!(op, Op::Const | Op::HostConst | Op::_Arg)), propose),
+    action: Action::Patch(Roots::Where(|op| !op.is_const() && op != Op::_Arg), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {

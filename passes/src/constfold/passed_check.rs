@@ -29,8 +29,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             Patch::forward(checked)
         }
         _ => {
-            let values = graph.constant(checked)?.leading_values().ok().and_then(|values| values.to_floats());
-            ensure(values.is_some_and(|values| values.iter().all(|value| value.is_finite())), "it always fails")?;
+            ensure(constants::is_finite(graph.constant(checked)?), "it always fails")?;
             Patch::forward(checked)
         }
     };

@@ -1,7 +1,7 @@
 use grapline_ir::{Dims, element_count};
 
 use super::MAX_SPELLED_OUT;
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "uniform-fill",

@@ -63,7 +63,7 @@ fn may_merge(graph: &Editor, id: NodeId) -> bool {
     // A call that checks may draw random numbers too.
     let hides_reads =
         graph.effect(id) == Effect::Checks && (node.effect() != Effect::Checks || graph.is_volatile(id.into()));
-    repeats_itself && !hides_reads && !node.is_fed() && !matches!(op, Const | HostConst | _Arg)
+    repeats_itself && !hides_reads && !node.is_fed() && !op.is_const() && op != _Arg
 }
 
 fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {

@@ -1,8 +1,8 @@
-use crate::{prelude::*, pruning};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "ordering-identity",
     summary: "Removes an Identity that has control edges, and moves those to its input and its readers.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Ops(&[Op::Identity]), pruning::bypass),
+    action: Action::Patch(Roots::Ops(&[Op::Identity]), identities::bypass),
 };

@@ -1,7 +1,7 @@
 use grapline_ir::{Graph, Program};
 use grapline_rewrite::{COPIED_BYTES, CallGroup, Calls, FunctionPatch, body_of};
 
-use super::{groups::at_each_group, returned, returned_argument};
+use super::groups::at_each_group;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -22,8 +22,9 @@ fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) ->
     let value = passed.next()??;
     let stays = |&function: &usize| {
         let body = body_of(program, function);
-        returned_argument(body, argument) == Some(argument)
-            || returned(body, argument).is_some_and(|result| body.graph[result.node].constant() == Some(value))
+        identities::returned_argument(body, argument) == Some(argument)
+            || identities::returned(body, argument)
+                .is_some_and(|result| body.graph[result.node].constant() == Some(value))
     };
     let copies = group.functions().filter(|&function| !group.readers(program, function, argument).is_empty()).count();
     // A large one moves only if it then stands in one place: not also in the caller, for a loop to give back.

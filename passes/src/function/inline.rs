@@ -23,7 +23,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let function = &graph.library().functions()[position];
     ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
     // A target without calls has no use for their marks. Without XLA, the ops may round in another way.
-    if !graph.is_refused(root) || call.op() == Op::Other || graph.context().numerics() == Numerics::Exact {
+    if !graph.is_refused(root) || call.op() == Op::Other || !graph.allows(Numerics::Safe) {
         check_marks(call, function, graph.context().numerics())?;
     }
     check_body(function.body().or_miss("the function's body is opaque")?)?;

@@ -7,7 +7,6 @@ use grapline_ir::Body;
 use grapline_rewrite::PassContext;
 use grapline_target::Target;
 
-use super::returned_argument;
 use crate::prelude::*;
 
 pub(super) fn must_stay_whole(context: &PassContext) -> bool {
@@ -17,5 +16,6 @@ pub(super) fn must_stay_whole(context: &PassContext) -> bool {
 /// Whether a loop's body starts with a counter, and a limit that it hands on.
 pub(super) fn has_form(body: &Body) -> bool {
     let is_count = |arg: &NodeId| matches!(body.graph[*arg].dtype("T"), Some(DType::I32 | DType::I64));
-    body.args.get(..2).is_some_and(|first| first.iter().all(is_count)) && returned_argument(body, 1) == Some(1)
+    body.args.get(..2).is_some_and(|first| first.iter().all(is_count))
+        && identities::returned_argument(body, 1) == Some(1)
 }

@@ -1,7 +1,7 @@
 //! Ops that work in either layout, once the axes that they name are renumbered.
 
 use super::conversion::{Conversion, to_first, to_last, untransposed};
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     use Op::*;
@@ -11,8 +11,8 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut conversion = Conversion::new(graph, root, rank);
     if node.op().is_elementwise() {
         ensure(!node.accepts_incompatible_shapes(), "it may give a scalar")?;
-        let is_fast = graph.context().numerics() == Numerics::Fast;
-        ensure(is_fast || !layouts::casts_by_position(node), "its result may depend on where an element stands")?;
+        let may_move = graph.allows(Numerics::Fast) || !ops::casts_by_position(node);
+        ensure(may_move, "its result may depend on where an element stands")?;
         (0..count).try_for_each(|index| conversion.move_operand(index))?;
         return conversion.finish(1);
     }
@@ -44,7 +44,7 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             return conversion.finish_without(&axes);
         }
         ExpandDims => {
-            let axis = layouts::axis_of(graph, root.into(), graph.int(node.inputs()[1])?)?;
+            let axis = shapes::axis_of(graph, root.into(), graph.int(node.inputs()[1])?)?;
             ensure(axis >= 2 && rank < 5, "it adds no spatial axis")?;
             conversion.set_ints(1, &[], &[axis as i64 - 1])?;
             return conversion.finish_with(1, &to_first(rank + 1));

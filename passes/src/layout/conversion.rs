@@ -3,7 +3,7 @@
 use grapline_eval::geometry;
 use grapline_ir::{Attr, AttrValue};
 
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 /// The permutation that moves the channels last.
 pub(super) fn to_last(rank: usize) -> Vec<usize> {
@@ -17,7 +17,7 @@ pub(super) fn to_first(rank: usize) -> Vec<usize> {
 /// The channels-last tensor that `value` is a `Transpose` of, and its rank.
 pub(super) fn untransposed(graph: &Editor, value: Value) -> Option<(Value, usize)> {
     let transpose = graph.producer(value, &[Op::Transpose]).ok()?;
-    let order = layouts::permutation_of(graph, transpose).ok()?;
+    let order = perm::of_transpose(graph, transpose).ok()?;
     let is_to_first = (3..=5).contains(&order.len()) && order[..] == to_first(order.len());
     is_to_first.then(|| (graph[transpose].inputs()[0], order.len()))
 }
@@ -122,7 +122,7 @@ impl<'a> Conversion<'a> {
         let kept: Vec<_> = to_last(self.rank).into_iter().filter(|axis| !dropped.contains(axis)).collect();
         let mut order: Vec<_> = (0..kept.len()).collect();
         order.sort_by_key(|&place| kept[place]);
-        self.finish_with(usize::from(!layouts::is_identity(&order)), &order)
+        self.finish_with(usize::from(!perm::is_identity(&order)), &order)
     }
 
     /// Ends the patch of an op that gives an entry for each axis.
@@ -149,13 +149,13 @@ impl<'a> Conversion<'a> {
     }
 
     fn transposed(&mut self, tensor: Operand, dtype: DType, order: &[usize]) -> Operand {
-        let order = self.patch.constant("perm", layouts::permutation_tensor(order));
-        self.patch.add("transposed", layouts::transpose(dtype), [tensor, order])
+        let order = self.patch.constant("perm", perm::to_tensor(order));
+        self.patch.add("transposed", ops::transpose(dtype), [tensor, order])
     }
 }
 
 /// The op that picks entries in this order, and its last two inputs.
 fn gather(dtype: DType, order: &[usize]) -> (Operation, [Tensor; 2]) {
     let gather = Operation::new(Op::GatherV2).with("Tparams", dtype).with("Tindices", DType::I32);
-    (gather.with("Taxis", DType::I32), [layouts::permutation_tensor(order), Tensor::scalar(0)])
+    (gather.with("Taxis", DType::I32), [perm::to_tensor(order), Tensor::scalar(0)])
 }

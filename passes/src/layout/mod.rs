@@ -30,7 +30,7 @@ fn convert(graph: &mut Editor, rule: &Rule) {
         return;
     }
     // Moved elements are summed in another order, and some fall to the code that handles the end of a tensor.
-    let may_follow = graph.context().numerics() > Numerics::Exact;
+    let may_follow = graph.allows(Numerics::Safe);
     let mut has_begun = false;
     for id in graph.order() {
         let propose = match () {

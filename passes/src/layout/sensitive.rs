@@ -36,8 +36,7 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         dims => dims.map_or(format.len(), <[_]>::len),
     };
     ensure((3..=5).contains(&rank), "its rank is not 3, 4 or 5")?;
-    let is_exact = graph.context().numerics() == Numerics::Exact;
-    ensure(!is_exact || !sums_over_batch(node), "it would sum in another order")?;
+    ensure(graph.allows(Numerics::Safe) || !sums_over_batch(node), "it would sum in another order")?;
 
     let mut conversion = Conversion::new(graph, root, rank);
     conversion.set_attr("data_format", if format == "NCHW" { "NHWC" } else { "NDHWC" });

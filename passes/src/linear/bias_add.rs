@@ -3,7 +3,7 @@ use super::{
     channels::{self, Towards, VIEWS},
     product::{Product, is_product},
 };
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "bias-add",
@@ -14,10 +14,10 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;
-    with_bias(graph, root, left, right).or_else(|miss| match graph[root].op() {
-        op if op.is_add() => with_bias(graph, root, right, left).map_err(|_| miss),
-        _ => Err(miss),
-    })
+    match graph[root].op().is_add() {
+        true => ops::in_either_order([left, right], |tensor, bias| with_bias(graph, root, tensor, bias)),
+        false => with_bias(graph, root, left, right),
+    }
 }
 
 fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result<Patch, Miss> {

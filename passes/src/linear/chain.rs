@@ -68,7 +68,7 @@ pub(super) fn check_device(graph: &Editor, id: NodeId, root: NodeId) -> Result<(
 /// In 16 bits, rounding the weights anew shows in the result, and so does an overflow that no longer happens.
 pub(super) fn check_precision(graph: &Editor, dtype: DType) -> Result<(), Miss> {
     let is_wide = matches!(dtype, DType::F32 | DType::F64);
-    ensure(is_wide || graph.context().numerics() == Numerics::Fast, "in half precision, it needs `fast`")
+    ensure(is_wide || graph.allows(Numerics::Fast), "in half precision, it needs `fast`")
 }
 
 /// The node that alone reads this one.

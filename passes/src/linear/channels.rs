@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use grapline_shapes::Dim;
 
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 /// Neighbouring axes that together count the channels. It is empty where the channels cannot be told apart.
 pub(super) type Axes = Range<usize>;
@@ -26,7 +26,7 @@ pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, towards: Towards)
         let (input, output) = (graph.fact(graph[view].inputs()[0]).dims()?, graph.fact(view.into()).dims()?);
         match graph[view].op() {
             Op::Transpose => {
-                let order = layouts::permutation_of(graph, view).ok()?;
+                let order = perm::of_transpose(graph, view).ok()?;
                 let moved = |axis| match towards {
                     Towards::Output => order.iter().position(|&source| source == axis),
                     Towards::Input => order.get(axis).copied(),

@@ -1,5 +1,7 @@
+use grapline_ir::Padding;
+
 use super::chain;
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "dilated-convolution",
@@ -22,8 +24,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     chain::check_device(graph, convolution, root)?;
 
     let node = &graph[convolution];
-    let is_ones = |name| node.ints(name) == Some(&[1; 4]);
-    let is_plain = node.text("padding") == Some("VALID") && is_ones("strides") && is_ones("dilations");
+    let is_plain =
+        node.padding() == Some(Padding::Valid) && [node.strides(), node.dilations()] == [Some(&[1; 4][..]); 2];
     ensure(is_plain && graph.dtype(source)?.is_float(), "the convolution is padded, strided, dilated or of integers")?;
     let is_per_channel = |bias: NodeId| graph[bias].text("data_format") == node.text("data_format");
     ensure(bias.is_none_or(is_per_channel), "a bias is added along another axis")?;
@@ -76,8 +78,8 @@ fn margins(graph: &Editor, paddings: Value, crops: Value, axes: usize) -> Result
 /// The spatial axis that `expansion` adds and `squeeze` takes away.
 fn added_axis(graph: &Editor, expansion: NodeId, squeeze: NodeId) -> Result<usize, Miss> {
     let convolved = graph[squeeze].inputs()[0];
-    let axis = layouts::axis_of(graph, convolved, graph.int(graph[expansion].inputs()[1])?)?;
-    let is_undone = matches!(graph[squeeze].ints("squeeze_dims"), Some(&[only]) if layouts::axis_of(graph, convolved, only) == Ok(axis));
+    let axis = shapes::axis_of(graph, convolved, graph.int(graph[expansion].inputs()[1])?)?;
+    let is_undone = matches!(graph[squeeze].ints("squeeze_dims"), Some(&[only]) if shapes::axis_of(graph, convolved, only) == Ok(axis));
     let format = graph[convolved.node].text("data_format").unwrap_or_default().as_bytes();
     ensure(is_undone && matches!(format.get(axis), Some(b'H' | b'W')), "no spatial axis is added and taken away")?;
     Ok(axis)

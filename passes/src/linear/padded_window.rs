@@ -1,7 +1,7 @@
 use grapline_ir::Padding;
 
 use super::weights;
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "padded-window",
@@ -24,7 +24,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let size = |axis: usize| graph.fact(source).dims()?.get(axis)?.known();
     let mut axes: Vec<_> = margins.as_chunks().0.iter().enumerate().map(|(axis, &pair)| (size(axis), pair)).collect();
     if let Some(expansion) = expansion {
-        let axis = layouts::axis_of(graph, expansion.into(), graph.int(graph[expansion].inputs()[1])?)?;
+        let axis = shapes::axis_of(graph, expansion.into(), graph.int(graph[expansion].inputs()[1])?)?;
         axes.insert(axis.min(axes.len()), (Some(1), [0, 0]));
     }
     let strides = node.strides().unwrap_or_default();
@@ -80,7 +80,7 @@ fn equals_same(size: Option<i64>, [before, after]: [i64; 2], reach: i64, stride:
 
 /// Kernels may skip their own padding, so the zeros must have made no difference.
 fn check_zeros_are_idle(graph: &Editor, root: NodeId, source: Value) -> Result<(), Miss> {
-    let is_fast = graph.context().numerics() == Numerics::Fast;
+    let is_fast = graph.allows(Numerics::Fast);
     if let Some(&filter) = graph[root].inputs().get(1) {
         return ensure(
             is_fast || weights::are_finite(graph, filter),

@@ -4,7 +4,7 @@ use grapline_eval::geometry::{Einsum, Label};
 use grapline_ir::Padding;
 
 use super::channels::{self, Axes, LOST};
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) fn is_product(op: Op) -> bool {
     op.is_convolution() || op.is_conv_backprop_input() || op.is_matmul() || op == Op::Einsum
@@ -117,7 +117,7 @@ impl Product {
         let (mut shape, bias_add) = (self.output_sizes(graph)?, Operation::new(Op::BiasAdd).with("T", self.dtype));
         Ok(match (axes.start, axes.len()) {
             (axis, 1) if axis + 1 == rank && !self.survives_fusion(graph) => (bias_add.with_op(Op::AddV2), shape),
-            (axis @ 1..crate::layouts::MAX_BIAS_ADD_RANK, 1) if axis + 1 == rank => {
+            (axis @ 1..shapes::MAX_BIAS_ADD_RANK, 1) if axis + 1 == rank => {
                 (bias_add.with("data_format", "NHWC"), shape)
             }
             (1, 1) if graph[self.node].attr("data_format").is_some() => (bias_add.with("data_format", "NCHW"), shape),
@@ -150,7 +150,7 @@ impl Product {
     /// Adds `bias`, which has a number for each output channel, to a tensor of the product's shape.
     pub fn add_bias(&self, graph: &Editor, patch: &mut Patch, to: Operand, bias: Vec<f64>) -> Result<Operand, Miss> {
         let (operation, shape) = self.bias_operation(graph)?;
-        let cast = Operation::new(Op::Cast).with("SrcT", DType::F64).with("DstT", self.dtype);
+        let cast = ops::cast(DType::F64, self.dtype);
         let bias = constants::compute(&cast, &[Tensor::new(&shape, bias)])?;
         let is_finite = bias.to_floats().is_some_and(|numbers| numbers.iter().all(|number| number.is_finite()));
         ensure(is_finite, "the bias would not be finite")?;

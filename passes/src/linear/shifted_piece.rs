@@ -4,7 +4,7 @@ use super::{
     product::{Product, is_product},
     step::Step,
 };
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "shifted-piece",
@@ -36,7 +36,7 @@ fn shifted_bias(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Pa
     let bias_step = Step::of(graph, bias)?;
     let product = Product::of(graph, graph.producer(bias_step.input, is_product)?)?;
     chain::check_precision(graph, product.dtype)?;
-    let (axes, axis) = (&product.output.in_tensor, layouts::axis_of(graph, whole, graph.int(axis)?)?);
+    let (axes, axis) = (&product.output.in_tensor, shapes::axis_of(graph, whole, graph.int(axis)?)?);
     ensure(*axes == (axis..axis + 1), "it is not the channels that are split")?;
 
     let (channels, pieces) = (product.output_sizes(graph)?[0], graph[split].output_count().unwrap_or(0));

@@ -5,7 +5,7 @@ use super::{
     channels::{self, Axes},
     product::MAX_CHANNELS,
 };
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) fn is_step(op: Op) -> bool {
     use Op::*;
@@ -68,7 +68,7 @@ impl Step {
         let node = &graph[self.node];
         let mut shape = graph.constant(constant)?.shape().to_vec();
         if matches!(node.op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Div | Op::RealDiv) {
-            ensure(layouts::fits_into(graph, constant, self.input), "a constant may broadcast the tensor")?;
+            ensure(shapes::fits_into(graph, constant, self.input), "a constant may broadcast the tensor")?;
         } else if node.is_channels_first() {
             shape.resize(graph.dims(self.input)?.len().saturating_sub(1), 1);
         }

@@ -10,12 +10,8 @@ pub(super) const RULE: Rule = Rule {
     name: "entered-constant",
     summary: "Moves a constant into the loop that an Enter brings it to.",
     numerics: Numerics::Exact,
-    action: Action::Graph(run),
+    action: Action::Graph(|graph, rule| with_flow(graph, rule, &[Op::Enter], propose)),
 };
-
-fn run(graph: &mut Editor, rule: &Rule) {
-    with_flow(graph, rule, &[Op::Enter], propose);
-}
 
 /// Replaces a constant `Enter` with the constant itself, or with a `NoOp` if nothing reads it.
 fn propose(graph: &Editor, flow: &Flow, enter: NodeId) -> Result<Patch, Miss> {

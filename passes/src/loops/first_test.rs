@@ -2,7 +2,7 @@
 
 use grapline_ir::{Bool, Graph};
 
-use crate::{constants::compute, prelude::*};
+use crate::prelude::*;
 
 /// Bounds the nodes that are evaluated, and so the depth of the recursion.
 const MAX_STEPS: usize = 64;
@@ -45,7 +45,11 @@ impl Evaluation<'_> {
             Op::Merge | Op::_Arg => (self.start)(value.node),
             // Float kernels may round otherwise than TensorFlow's.
             _ if !node.output_type(0).is_some_and(|dtype| dtype.is_integer() || dtype == DType::Bool) => None,
-            _ => compute(node, &node.inputs().iter().map(|&input| self.of(input)).collect::<Option<Vec<_>>>()?).ok(),
+            _ => constants::compute(
+                node,
+                &node.inputs().iter().map(|&input| self.of(input)).collect::<Option<Vec<_>>>()?,
+            )
+            .ok(),
         }
     }
 }

@@ -1,4 +1,4 @@
-use super::{identity_after, uncopied};
+use super::identity_after;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -9,7 +9,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let [a, b] = graph.operands(root)?.map(|input| uncopied(graph, input));
+    let [a, b] = graph.operands(root)?.map(|input| identities::uncopied(graph, input));
     ensure(a.node == b.node && a != b, "its inputs are not the two outputs of one Switch")?;
     let switch = graph.producer(a, &[Op::Switch])?;
     let (node, [data, _]) = (&graph[root], graph.operands(switch)?);

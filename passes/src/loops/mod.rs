@@ -84,14 +84,6 @@ fn work_for(graph: &Editor) -> usize {
     (1 << 16) + 32 * graph.node_count()
 }
 
-/// What `value` is a copy of, through `Identity` nodes that wait for nothing else.
-fn uncopied(graph: &Editor, mut value: Value) -> Value {
-    while graph.producer(value, &[Op::Identity]).is_ok_and(|id| graph[id].controls().len() == 0) {
-        value = graph[value.node].inputs()[0];
-    }
-    value
-}
-
 /// The nodes that use a handle, which may pass into loops and branches on its way.
 fn handle_users(graph: &Editor, handle: Value, relays: &[Op]) -> Result<Vec<NodeId>, Miss> {
     let (mut users, mut pending) = (Vec::new(), graph.uses_of(handle).collect::<Vec<_>>());

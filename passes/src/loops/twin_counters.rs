@@ -1,6 +1,6 @@
 use rustc_hash::FxHashMap;
 
-use super::{loop_variable::loop_variable, uncopied, with_flow};
+use super::{loop_variable::loop_variable, with_flow};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -15,9 +15,9 @@ fn run(graph: &mut Editor, rule: &Rule) {
     with_flow(graph, rule, &[Op::Merge], |graph, flow, id| {
         let variable = loop_variable(graph, flow, id)?;
         let ([initial], [returning]) = (graph.operands(variable.enter)?, graph.operands(variable.next)?);
-        let sum = graph.producer(uncopied(graph, returning), Op::is_add)?;
+        let sum = graph.producer(identities::uncopied(graph, returning), Op::is_add)?;
         let [counter, step] = graph.operands(sum)?;
-        ensure(uncopied(graph, counter) == variable.switch.output(1), "it is not a counter")?;
+        ensure(identities::uncopied(graph, counter) == variable.switch.output(1), "it is not a counter")?;
         ensure(graph.constant(step)?.shape().is_empty(), "its step is not a scalar")?;
         ensure(flow.behind(id) == Effect::Pure, "it follows an effect")?;
         let first = *counters.entry((variable.test, initial, graph.int(step)?)).or_insert(id);

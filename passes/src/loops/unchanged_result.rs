@@ -1,6 +1,6 @@
 use grapline_rewrite::{CallKind, body_of};
 
-use crate::{function::returned_argument, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unchanged-result",
@@ -19,7 +19,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     });
     let bodies = bodies.collect::<Result<Vec<_>, _>>()?;
     let source = |port| {
-        let mut arguments = bodies.iter().map(|body| returned_argument(body, port));
+        let mut arguments = bodies.iter().map(|body| identities::returned_argument(body, port));
         let first = arguments.next()??;
         let is_same = arguments.all(|other| other == Some(first)) && (kind != CallKind::Loop || first == port);
         let input = *node.inputs().get(kind.skipped() + first).filter(|_| is_same)?;

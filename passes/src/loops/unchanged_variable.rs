@@ -3,7 +3,7 @@ use grapline_rewrite::{Flow, Rewiring, Wait};
 
 use super::{
     loop_variable::{LoopVariable, is_plain_exit, leading_variable, loop_variable},
-    uncopied, with_flow,
+    with_flow,
 };
 use crate::prelude::*;
 
@@ -18,7 +18,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
     with_flow(graph, rule, &[Op::Merge], |graph, flow, id| {
         let variable = loop_variable(graph, flow, id)?;
         let [returning] = graph.operands(variable.next)?;
-        ensure(uncopied(graph, returning) == variable.switch.output(1), "the body changes it")?;
+        ensure(identities::uncopied(graph, returning) == variable.switch.output(1), "the body changes it")?;
         ensure(graph[variable.next].controls().len() == 0, "it waits for something in the body")?;
         hold_constant(graph, flow, variable)
     });

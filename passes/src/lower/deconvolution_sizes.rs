@@ -1,5 +1,5 @@
 use super::check_refused;
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "deconvolution-sizes",

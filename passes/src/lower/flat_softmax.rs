@@ -1,7 +1,7 @@
 use grapline_rewrite::target_allows;
 
 use super::check_refused;
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "flat-softmax",
@@ -20,8 +20,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
     let mut patch = Patch::new();
     let flat = patch.constant("shape", constants::int_vector(&[-1, classes])?);
-    let rows = patch.add("rows", layouts::reshape(dtype), [logits.into(), flat]);
+    let rows = patch.add("rows", ops::reshape(dtype), [logits.into(), flat]);
     let rows = patch.add_like("flat", &graph[root], rows);
-    let shape = patch.constant("shape", layouts::reshape_target(dims)?);
-    Ok(patch.replace_root(layouts::reshape(dtype), [rows, shape]))
+    let shape = patch.constant("shape", shapes::reshape_target(dims)?);
+    Ok(patch.replace_root(ops::reshape(dtype), [rows, shape]))
 }

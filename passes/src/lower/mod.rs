@@ -2,24 +2,24 @@
 //!
 //! No other rule undoes these, since none may bring back what the target refuses.
 
-mod batch_norm;
-mod batch_product;
 mod clip;
 mod deconvolution_sizes;
-mod dilation;
 mod flat_softmax;
-mod groups;
-mod negative_axes;
+mod narrow_segment_ids;
+mod older_batch_norm;
 mod older_op;
+mod older_parse_example;
+mod older_product;
+mod older_select;
 mod opencv;
-mod parse_example;
 mod plain_reshape;
+mod positive_permutation;
 mod reciprocal;
 mod repetition;
-mod segment_ids;
-mod select;
 mod simpler_arithmetic;
 mod transposed_operand;
+mod undilated_convolution;
+mod ungrouped_convolution;
 mod views;
 
 use grapline_ir::{Attr, AttrValue};
@@ -33,20 +33,20 @@ pub(crate) const PASS: RulePass = RulePass {
     summary: "Replaces what the target does not accept with older or simpler ops that compute the same.",
     rules: &[
         older_op::RULE,
-        batch_norm::RULE,
-        batch_product::RULE,
-        select::RULE,
-        parse_example::RULE,
-        segment_ids::RULE,
+        older_batch_norm::RULE,
+        older_product::RULE,
+        older_select::RULE,
+        older_parse_example::RULE,
+        narrow_segment_ids::RULE,
         plain_reshape::RULE,
         flat_softmax::RULE,
         simpler_arithmetic::RULE,
         clip::RULE,
         transposed_operand::RULE,
-        dilation::RULE,
-        groups::RULE,
+        undilated_convolution::RULE,
+        ungrouped_convolution::RULE,
         deconvolution_sizes::RULE,
-        negative_axes::RULE,
+        positive_permutation::RULE,
         repetition::RULE,
         reciprocal::RULE,
         opencv::explicit_padding::RULE,

@@ -1,5 +1,5 @@
 use super::{check_refused, recast};
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "older-op",
@@ -45,7 +45,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         }
         (DisableCopyOnRead, _) => inputs.clear(),
         (GatherV2, &[params, _, axis]) => {
-            let is_first = layouts::is_same_axis(graph, params, graph.int(axis)?, 0);
+            let is_first = shapes::is_same_axis(graph, params, graph.int(axis)?, 0);
             ensure(is_first && node.int("batch_dims") == Some(0), "Gather takes only whole rows")?;
             inputs.pop();
         }

@@ -1,5 +1,5 @@
 use super::check_refused;
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "plain-reshape",
@@ -11,6 +11,6 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let (mut patch, source) = (Patch::new(), graph[root].inputs()[0]);
-    let shape = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.replace_root(layouts::reshape(graph.dtype(source)?), [source.into(), shape]))
+    let shape = patch.constant("shape", shapes::reshape_target(graph.dims(root.into())?)?);
+    Ok(patch.replace_root(ops::reshape(graph.dtype(source)?), [source.into(), shape]))
 }

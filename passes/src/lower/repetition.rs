@@ -2,7 +2,7 @@ use super::{
     check_refused,
     views::{pixels, product, reshaped, sizes},
 };
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "repetition",

@@ -41,7 +41,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             let (operation, inputs) = difference(&mut patch, a, b);
             (typed(Mul), [patch.add("difference", operation, inputs); 2])
         }
-        (BiasAdd, _) if node.text("data_format") != Some("NHWC") => return Err(Miss("its channels are not last")),
+        (BiasAdd, _) if !node.is_channels_last() => return Err(Miss("its channels are not last")),
         (BiasAdd | AddN, &[a, b]) => (add.clone(), [a.into(), b.into()]),
         _ => return Err(Miss("TensorFlow sums more than two operands in its own order")),
     };

@@ -1,7 +1,7 @@
 use grapline_rewrite::target_allows;
 
 use super::check_refused;
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transposed-operand",
@@ -13,7 +13,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let (node, operands) = (&graph[root], graph.operands::<2>(root)?);
-    let is_transposed = ["transpose_a", "transpose_b"].map(|attr| node.flag(attr) == Some(true));
+    let is_transposed = node.transposes().or_miss("its transpose attrs are not booleans")?;
     let plain = node.operation().clone().with("transpose_a", false).with("transpose_b", false);
     ensure(
         is_transposed.contains(&true) && target_allows(graph, &plain, &operands),
@@ -21,9 +21,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     )?;
 
     let (mut patch, dtype) = (Patch::new(), graph.dtype(root.into())?);
-    let order = patch.constant("order", layouts::permutation_tensor(&[1, 0]));
+    let order = patch.constant("order", perm::to_tensor(&[1, 0]));
     let inputs = [0, 1].map(|index| match is_transposed[index] {
-        true => patch.add("transposed", layouts::transpose(dtype), [operands[index].into(), order]),
+        true => patch.add("transposed", ops::transpose(dtype), [operands[index].into(), order]),
         false => operands[index].into(),
     });
     Ok(patch.replace_root(plain, inputs))

@@ -1,6 +1,6 @@
 //! Other shapes for the same elements, for lowerings that move an op to where the target has it.
 
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 /// `None` for a size that is not known.
 pub(super) type Size = Option<i64>;
@@ -20,7 +20,7 @@ pub(super) fn reshaped(patch: &mut Patch, source: Operand, dtype: DType, sizes: 
     ensure(sizes.iter().filter(|size| size.is_none()).count() <= 1, "more than one size is unknown")?;
     let shape = constants::int_vector(&Vec::from_iter(sizes.iter().map(|size| size.unwrap_or(-1))))?;
     let shape = patch.constant("shape", shape);
-    Ok(patch.add("view", layouts::reshape(dtype), [source, shape]))
+    Ok(patch.add("view", ops::reshape(dtype), [source, shape]))
 }
 
 /// An image with one pixel for each of `rows` rows. OpenCV knows one only by a first size of 1 or -1.

@@ -7,8 +7,6 @@ mod unreached_functions;
 
 use grapline_pipeline::RulePass;
 
-pub(crate) use pass_through::bypass;
-
 pub(crate) const PASS: RulePass = RulePass {
     name: "pruning",
     summary: "Removes nodes and functions that nothing needs, and nodes that only pass a tensor on.",

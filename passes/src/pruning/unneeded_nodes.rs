@@ -1,3 +1,5 @@
+use grapline_rewrite::needed_nodes;
+
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -8,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    let is_needed = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+    let is_needed = needed_nodes(graph);
     for id in graph.order().into_iter().rev() {
         if !is_needed[id.index()] && !graph[id].is_removed() {
             _ = graph.attempt(rule, id, |_| Ok(Patch::remove_unneeded()));

@@ -16,10 +16,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let has_kernel = product.op() == Op::_FusedMatMul || !matches!(op, Op::Tanh | Op::Sigmoid);
     ensure(has_kernel, "the fused kernel lacks this activation")?;
     let is_approximate = matches!(op, Op::Elu | Op::Tanh | Op::Sigmoid);
-    ensure(
-        !is_approximate || graph.context().numerics() == Numerics::Fast,
-        "the fused kernel rounds it in another way",
-    )?;
+    ensure(!is_approximate || graph.allows(Numerics::Fast), "the fused kernel rounds it in another way")?;
 
     let mut fused = with_fused_ops(product.operation().clone(), &[Op::BiasAdd, op]);
     if let Some(alpha) = graph[root].float("alpha") {

@@ -7,7 +7,7 @@ use grapline_shapes::Dim;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "first-shape",

@@ -1,4 +1,4 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "reshape-target",
@@ -11,6 +11,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [input, target] = graph.operands(root)?;
     ensure(graph.constant(target).is_err(), "its target is a constant already")?;
     let mut patch = Patch::new();
-    let target = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.replace_root(layouts::reshape(graph.dtype(input)?), [input.into(), target]))
+    let target = patch.constant("shape", shapes::reshape_target(graph.dims(root.into())?)?);
+    Ok(patch.replace_root(ops::reshape(graph.dtype(input)?), [input.into(), target]))
 }

@@ -29,7 +29,7 @@ pub fn print(program: &Program) -> String {
 
 fn print_nodes(text: &mut String, graph: &Graph, indent: &str) {
     for node in graph.topological_order().into_iter().map(|id| &graph[id]) {
-        if !(matches!(node.op(), Op::_Arg | Op::_Retval) || node.is_absent() || is_inline(node)) {
+        if !(node.op().is_arg_or_retval() || node.is_absent() || is_inline(node)) {
             _ = writeln!(text, "{indent}{} = {}", node.name(), definition(graph, node));
         }
     }

@@ -136,7 +136,7 @@ impl Calls {
     }
 
     /// Whether the body must keep its form: it is differentiated, or effects hang on which arguments it depends on.
-    pub fn is_pinned(&self, function: usize) -> bool {
+    pub(crate) fn is_pinned(&self, function: usize) -> bool {
         self.is_differentiated[function] || self.relays_effects[function]
     }
 

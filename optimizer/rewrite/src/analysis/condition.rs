@@ -21,7 +21,7 @@ impl Condition {
     pub const ALWAYS: Self = Self(Some(SmallVec::new_const()));
     pub const NEVER: Self = Self(None);
 
-    pub fn opaque(wait: Wait) -> Self {
+    pub(crate) fn opaque(wait: Wait) -> Self {
         Self::ALWAYS.with(Term::Alive(wait))
     }
 
@@ -30,7 +30,7 @@ impl Condition {
     }
 
     /// Bounds the work at each node: one with a longer condition gets an opaque one.
-    pub fn is_too_long(&self) -> bool {
+    pub(crate) fn is_too_long(&self) -> bool {
         self.terms().len() > 24
     }
 

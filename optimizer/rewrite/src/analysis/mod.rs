@@ -1,7 +1,14 @@
 //! What is worked out about a graph or a program as a whole.
 
-pub mod aliasing;
-pub mod calls;
-pub mod condition;
-pub mod flow;
-pub mod traits;
+pub(crate) mod aliasing;
+pub(crate) mod calls;
+pub(crate) mod condition;
+pub(crate) mod flow;
+pub(crate) mod traits;
+
+use grapline_ir::Graph;
+
+/// By node id: whether the node is preserved, or a preserved node depends on it.
+pub fn needed_nodes(graph: &Graph) -> Vec<bool> {
+    graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id))
+}

@@ -16,7 +16,7 @@ use crate::{
         target::check_target_can_inline,
     },
     editor::waits::Waits,
-    ensure,
+    ensure, needed_nodes,
 };
 
 pub(super) fn inline(
@@ -161,7 +161,7 @@ fn rename_colocation(editor: &mut Editor, body: &Body, places: &[NodeId], call: 
 /// The nodes that a call runs, each after its predecessors, with the call's values for the function's attrs.
 fn bound_nodes(body: &Body, bindings: &[(String, AttrValue)]) -> Result<Vec<(NodeId, Operation)>, Miss> {
     let graph = &body.graph;
-    let is_run = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+    let is_run = needed_nodes(graph);
     let bind_node = |id: NodeId| {
         let mut operation = graph[id].operation().clone();
         for attr in graph[id].attrs().iter().filter(|attr| has_placeholder(attr.value())) {

@@ -3,10 +3,10 @@
 mod bypass;
 mod inline;
 mod merge;
-pub mod outputs;
+pub(crate) mod outputs;
 mod remove;
 mod rewire;
-pub mod static_shapes;
+pub(crate) mod static_shapes;
 
 use grapline_ir::{NodeId, Operation, Value};
 use outputs::replace_outputs;

@@ -6,7 +6,7 @@ use std::cell::LazyCell;
 use grapline_ir::{AttrValue, Body, Effect, Graph, Node, NodeId, Op, Program};
 use rustc_hash::FxHashSet;
 
-use crate::{Calls, Editor, Miss, ensure};
+use crate::{Calls, Editor, Miss, ensure, needed_nodes};
 
 /// How many nodes after a call are looked at.
 const SEARCH_LIMIT: usize = 4096;
@@ -44,7 +44,7 @@ impl Calls {
         };
         let calls: Vec<_> = body.nodes_of(Op::is_call).filter(checks).map(|(id, _)| id).collect();
         if !calls.is_empty() {
-            let is_needed = body.fan_in(body.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+            let is_needed = needed_nodes(body);
             calls.into_iter().filter(|call| !is_needed[call.index()]).for_each(|call| body.preserve(call));
         }
     }

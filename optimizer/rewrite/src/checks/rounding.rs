@@ -80,7 +80,7 @@ impl Discontinuities {
 }
 
 pub(crate) fn check_rounding(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
-    let matters = patch.is_inexact && editor.context().numerics() < Numerics::Fast;
+    let matters = patch.is_inexact && !editor.allows(Numerics::Fast);
     let reason = "its result reaches a Floor, a comparison or a Cast to integers, which rounding could flip";
     ensure(!matters || !reaches_discontinuity(editor, root), reason)
 }

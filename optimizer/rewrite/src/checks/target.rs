@@ -14,7 +14,7 @@ pub(crate) const REFUSED: &str = "the target does not accept an op that it would
 /// Whether the target, if there is one, would accept this op on these inputs.
 pub fn target_allows(editor: &Editor, operation: &Operation, inputs: &[Value]) -> bool {
     let inputs: SmallVec<[Operand; 4]> = inputs.iter().map(|&input| input.into()).collect();
-    let inputs = Operands { editor: editor, added: &[], inputs: &inputs };
+    let inputs = Operands { editor, added: &[], inputs: &inputs };
     editor.context.target().is_none_or(|target| target.allows(operation, &inputs))
 }
 
@@ -24,7 +24,7 @@ pub(crate) fn check_target(editor: &Editor, patch: &Patch, doomed: &[NodeId]) ->
     let refused = doomed.iter().filter(|&&id| !target_allows(editor, &editor[id], editor[id].inputs()));
     let mut going: SmallVec<[Op; 8]> = refused.map(|&id| editor[id].op()).collect();
     for node in patch.nodes.iter().filter(|node| !matches!(node.operation.op(), Op::Const | Op::Identity)) {
-        if !target.allows(&node.operation, &Operands { editor: editor, added: &patch.nodes, inputs: &node.inputs }) {
+        if !target.allows(&node.operation, &Operands { editor, added: &patch.nodes, inputs: &node.inputs }) {
             // A branch becomes a plain call, or an `IdentityN`, on its way out.
             let op = node.operation.op();
             let is_alike = |old: &Op| *old == op || old.is_call() && (op.is_call() || op == Op::IdentityN);

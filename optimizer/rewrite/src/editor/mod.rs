@@ -122,6 +122,11 @@ impl<'a> Editor<'a> {
         self.context
     }
 
+    /// Whether the numerics level in force is `level` or a looser one.
+    pub fn allows(&self, level: Numerics) -> bool {
+        self.context.numerics() >= level
+    }
+
     /// The model's functions. Its top graph is not to be had through this.
     pub fn library(&self) -> &'a Program {
         self.library
@@ -152,7 +157,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Whether the node comes after a `Switch`, so that it may be dead.
-    pub fn is_conditional(&self, id: NodeId) -> bool {
+    pub(crate) fn is_conditional(&self, id: NodeId) -> bool {
         self.traits.get(id).is_conditional
     }
 

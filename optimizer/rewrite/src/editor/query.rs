@@ -114,7 +114,7 @@ impl Editor<'_> {
     }
 
     /// Whether a gradient that has to be kept may flow back through the tensor.
-    pub fn carries_gradient(&self, value: Value) -> bool {
+    pub(crate) fn carries_gradient(&self, value: Value) -> bool {
         self.traits.get(value.node).carries_gradient && is_differentiable(self.dtype_of(value))
     }
 

@@ -5,7 +5,7 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Calls,
+    Calls, needed_nodes,
     program::call_edits::{can_change, retain_ends},
 };
 
@@ -232,7 +232,7 @@ impl CallGroup {
             let results = if self.conditions.contains(&function) { &[true] } else { results };
             let Body { graph, results: ends, .. } = body_mut(program, function);
             ends.iter().zip(results).filter(|(_, is_kept)| !**is_kept).for_each(|(&id, _)| graph.set_inputs(id, &[]));
-            let is_needed = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+            let is_needed = needed_nodes(graph);
             let unneeded: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|id| !is_needed[id.index()]).collect();
             graph.remove_all(&unneeded);
             program.functions_mut()[function].retain_ends(arguments, results);

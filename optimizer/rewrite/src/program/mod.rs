@@ -1,8 +1,8 @@
 //! Hands each graph of a program to an [`Editor`], and keeps what was inferred between passes.
 
 mod call_edits;
-pub mod call_group;
-pub mod patch;
+pub(crate) mod call_group;
+pub(crate) mod patch;
 
 use std::{ops::Deref, sync::Arc};
 

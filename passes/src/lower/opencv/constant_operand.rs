@@ -3,7 +3,6 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    constants,
     lower::views::{product, reshaped, sizes},
     prelude::*,
 };
@@ -24,10 +23,10 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let (node, [left, right]) = (&graph[root], graph.operands(root)?);
-    let commutes = matches!(node.op(), Op::Add | Op::AddV2 | Op::Mul);
+    let commutes = node.op().is_commutative();
     let (data, constant) = if commutes && graph.constant(left).is_ok() { (right, left) } else { (left, right) };
     let (constant, whole) = (graph.constant(constant)?, sizes(graph, root.into())?);
-    ensure(node.text("data_format") != Some("NCHW"), "its channels are not last")?;
+    ensure(!node.is_channels_first(), "its channels are not last")?;
     ensure(sizes(graph, data)? == whole, "the constant may broadcast the other operand")?;
 
     let row = &whole[whole.len().saturating_sub(constant.shape().iter().skip_while(|&&size| size == 1).count())..];

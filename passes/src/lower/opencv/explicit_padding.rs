@@ -1,7 +1,7 @@
 use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
-use crate::{constants, lower::views::sizes, prelude::*};
+use crate::{lower::views::sizes, prelude::*};
 
 pub(crate) const RULE: Rule = Rule {
     name: "explicit-padding",
@@ -17,8 +17,7 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let (node, [data, filter]) = (&graph[root], graph.operands(root)?);
     ensure(node.is_channels_last(), "its channels are not last")?;
-    let weights = graph.constant(filter)?.leading_values().ok().and_then(|weights| weights.to_floats());
-    ensure(weights.is_some_and(|all| all.iter().all(|it| it.is_finite())), "a weight may give NaN with zero")?;
+    ensure(constants::is_finite(graph.constant(filter)?), "a weight may give NaN with zero")?;
     let (sides, window) = (sizes(graph, data)?, sizes(graph, filter)?);
     let margins = |axis: usize| {
         let stride = *node.strides()?.get(axis).filter(|&&stride| stride > 0)?;

@@ -2,9 +2,8 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, idle_pool, transposed};
 use crate::{
-    layouts,
     lower::{
-        negative_axes::counted_from_start,
+        positive_permutation::counted_from_start,
         views::{ONE, reshaped, sizes},
     },
     prelude::*,
@@ -20,7 +19,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
-    let Ok(order) = layouts::permutation_of(graph, root) else { return counted_from_start(graph, root) };
+    let Ok(order) = perm::of_transpose(graph, root) else { return counted_from_start(graph, root) };
     let (mut patch, source) = (Patch::new(), graph[root].inputs()[0]);
     let result = match order[..] {
         [0, 2, 1, 3] => with_sides_swapped(&mut patch, source.into()),

@@ -2,7 +2,6 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, concatenated};
 use crate::{
-    layouts,
     lower::views::{pixels, product, reshaped, sizes},
     prelude::*,
 };
@@ -19,11 +18,8 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 }
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
-    let (pieces, axis) = match (graph[root].op(), graph[root].inputs()) {
-        (Op::ConcatV2, [pieces @ .., axis]) => (pieces, graph.int(*axis)?),
-        (_, pieces) => (pieces, graph[root].int("axis").or_miss("it has no axis")?),
-    };
-    let (axis, wanted) = (layouts::axis_of(graph, root.into(), axis)?, sizes(graph, root.into())?);
+    let (pieces, axis) = ops::joined_inputs(graph, root)?;
+    let (axis, wanted) = (shapes::axis_of(graph, root.into(), axis)?, sizes(graph, root.into())?);
     let (mut patch, mut rows) = (Patch::new(), Vec::new());
     for &piece in pieces {
         let own = sizes(graph, piece)?;

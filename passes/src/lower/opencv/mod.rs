@@ -44,7 +44,7 @@ fn idle_pool() -> Operation {
 }
 
 fn transposed(patch: &mut Patch, source: Operand, order: &[usize]) -> Operand {
-    let order = patch.constant("order", crate::layouts::permutation_tensor(order));
+    let order = patch.constant("order", perm::to_tensor(order));
     patch.add("transposed", typed(Op::Transpose), [source, order])
 }
 

@@ -3,7 +3,6 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    constants, layouts,
     lower::views::{reshaped, sizes},
     prelude::*,
 };
@@ -18,19 +17,12 @@ pub(crate) const RULE: Rule = Rule {
 const WHOLE: SliceRange = SliceRange { begin: None, end: None, stride: 1 };
 
 fn is_wanted(op: Op, cause: Cause) -> bool {
-    matches!(op, Op::StridedSlice | Op::Split | Op::SplitV | Op::Unpack)
+    (op == Op::StridedSlice || op.is_split())
         && matches!(cause, Cause::Axes | Cause::Refused | Cause::LaterOutput | Cause::Storage)
 }
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
-    let node = &graph[root];
-    match (node.op(), node.inputs()) {
-        (Op::Split, &[axis, source]) | (Op::SplitV, &[source, _, axis]) => {
-            pieces(graph, root, source, graph.int(axis)?)
-        }
-        (Op::Unpack, &[source]) => pieces(graph, root, source, node.int("axis").or_miss("it has no axis")?),
-        _ => spelled_out(graph, root),
-    }
+    if graph[root].op().is_split() { pieces(graph, root) } else { spelled_out(graph, root) }
 }
 
 fn spelled_out(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -59,8 +51,9 @@ fn spelled_out(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(patch.with_output(result))
 }
 
-fn pieces(graph: &Editor, root: NodeId, source: Value, axis: i64) -> Result<Patch, Miss> {
-    let (axis, mut ranges) = (layouts::axis_of(graph, source, axis)?, vec![WHOLE; graph.dims(source)?.len()]);
+fn pieces(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let (source, axis) = ops::split_input(graph, root)?;
+    let (axis, mut ranges) = (shapes::axis_of(graph, source, axis)?, vec![WHOLE; graph.dims(source)?.len()]);
     let (mut patch, mut outputs, mut begin) = (Patch::new(), Vec::new(), 0);
     for port in 0..graph[root].output_count().unwrap_or(0) {
         let wanted = sizes(graph, root.output(port))?;

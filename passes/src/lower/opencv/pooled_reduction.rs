@@ -2,7 +2,6 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    constants, layouts,
     lower::views::{ONE, pixels, product, reshaped, sizes},
     prelude::*,
 };
@@ -20,7 +19,7 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let [source, axes] = graph.operands(root)?;
-    let axes = graph.ints(axes)?.into_iter().map(|axis| layouts::axis_of(graph, source, axis));
+    let axes = graph.ints(axes)?.into_iter().map(|axis| shapes::axis_of(graph, source, axis));
     let mut axes = axes.collect::<Result<Vec<_>, _>>()?;
     axes.sort_unstable();
 

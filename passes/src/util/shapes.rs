@@ -1,10 +1,10 @@
 //! What inferred shapes say about broadcasting and reshaping.
 
 use grapline_eval::geometry;
-use grapline_ir::Dims;
+
 use grapline_shapes::Dim;
 
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 /// Whether broadcasting `operand` against `other` is sure to give the shape of `other`.
 pub(crate) fn fits_into(graph: &Editor, operand: Value, other: Value) -> bool {
@@ -47,29 +47,6 @@ pub(crate) fn reshape_target(dims: &[Dim]) -> Result<Tensor, Miss> {
     constants::int_vector(&sizes)
 }
 
-pub(crate) fn reshape(dtype: DType) -> Operation {
-    Operation::new(Op::Reshape).with("T", dtype).with("Tshape", DType::I32)
-}
-
-pub(crate) fn transpose(dtype: DType) -> Operation {
-    Operation::new(Op::Transpose).with("T", dtype).with("Tperm", DType::I32)
-}
-
-/// The constant permutation of a `Transpose`.
-pub(crate) fn permutation_of(graph: &Editor, transpose: NodeId) -> Result<Dims, Miss> {
-    let [_, order] = graph.operands(transpose)?;
-    ensure(graph.constant(order)?.shape().len() == 1, "its permutation is not a vector")?;
-    geometry::permutation(&graph.ints(order)?).or_miss("its permutation is not one")
-}
-
-pub(crate) fn permutation_tensor(order: &[usize]) -> Tensor {
-    Tensor::vector(order.iter().map(|&axis| axis as i32).collect())
-}
-
-pub(crate) fn is_identity(order: &[usize]) -> bool {
-    order.iter().copied().eq(0..order.len())
-}
-
 /// An axis, perhaps counted from the end, of a tensor of known rank.
 pub(crate) fn axis_of(graph: &Editor, tensor: Value, axis: i64) -> Result<usize, Miss> {
     geometry::normalize_axis(axis, graph.dims(tensor)?.len()).or_miss("an axis is out of range")
@@ -78,12 +55,4 @@ pub(crate) fn axis_of(graph: &Editor, tensor: Value, axis: i64) -> Result<usize,
 /// Whether two axes of tensors of the rank of `tensor` are the same one.
 pub(crate) fn is_same_axis(graph: &Editor, tensor: Value, a: i64, b: i64) -> bool {
     a == b || axis_of(graph, tensor, a).is_ok_and(|a| Ok(a) == axis_of(graph, tensor, b))
-}
-
-/// A float beyond the range of an integer type saturates in TensorFlow's vector code, and wraps in the last few
-/// elements of a tensor.
-pub(crate) fn casts_by_position(operation: &Operation) -> bool {
-    operation.op() == Op::Cast
-        && operation.dtype("SrcT").is_none_or(|from| from.is_float() || from.is_complex())
-        && operation.dtype("DstT").is_none_or(DType::is_integer)
 }

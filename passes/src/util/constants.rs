@@ -15,7 +15,7 @@ pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor
 
 /// The scalar `value` as a number or a boolean.
 pub(crate) fn whole_number(dtype: DType, value: u8) -> Result<Tensor, Miss> {
-    let cast = Operation::new(Op::Cast).with("SrcT", DType::U8).with("DstT", dtype);
+    let cast = ops::cast(DType::U8, dtype);
     compute(&cast, &[Tensor::scalar(value)]).or_miss("its type is not one of numbers")
 }
 
@@ -56,4 +56,10 @@ pub(crate) fn has_no_zero(graph: &Editor, value: Value) -> bool {
     let constant = graph.constant(value).ok().filter(|constant| constant.count() <= MAX_COUNT);
     let numbers = constant.and_then(|constant| constant.leading_values().ok()?.to_floats());
     numbers.is_some_and(|numbers| numbers.iter().all(|number| number.abs() >= f64::from(f32::MIN_POSITIVE)))
+}
+
+/// Whether it holds real floats, none of them NaN or infinite.
+pub(crate) fn is_finite(constant: &Constant) -> bool {
+    let numbers = constant.leading_values().ok().and_then(|values| values.to_floats());
+    numbers.is_some_and(|numbers| numbers.iter().all(|number| number.is_finite()))
 }

@@ -13,7 +13,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [data, indices, ids] = graph.operands(root)?;
     ensure(graph.dtype(ids)? == DType::I64, "it is refused for another reason")?;
     let mut patch = Patch::new();
-    let ids = patch.add("ids", Operation::new(Op::Cast).with("SrcT", DType::I64).with("DstT", DType::I32), [ids]);
+    let ids = patch.add("ids", ops::cast(DType::I64, DType::I32), [ids]);
     Ok(patch.replace_root(
         graph[root].operation().clone().with("Tsegmentids", DType::I32),
         [data.into(), indices.into(), ids],

@@ -1,7 +1,7 @@
 use grapline_eval::geometry::normalize_axis;
 
 use super::check_refused;
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "positive-permutation",
@@ -21,6 +21,6 @@ pub(super) fn counted_from_start(graph: &Editor, root: NodeId) -> Result<Patch, 
     ensure(order.iter().any(|&axis| axis < 0), "it is refused for another reason")?;
     let order: Option<Vec<_>> = order.iter().map(|&axis| normalize_axis(axis, order.len())).collect();
     let mut patch = Patch::new();
-    let order = patch.constant("order", layouts::permutation_tensor(&order.or_miss("an axis is out of range")?));
+    let order = patch.constant("order", perm::to_tensor(&order.or_miss("an axis is out of range")?));
     Ok(patch.replace_root(graph[root].operation().clone().with("Tperm", DType::I32), [source.into(), order]))
 }

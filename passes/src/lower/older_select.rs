@@ -1,5 +1,5 @@
 use super::{check_refused, recast};
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "older-select",
@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let operands: [Value; 3] = graph.operands(root)?;
-    let is_whole = |value: Value| layouts::have_same_shape(graph, value, root.into());
+    let is_whole = |value: Value| shapes::have_same_shape(graph, value, root.into());
     let whole = operands.into_iter().find(|&value| is_whole(value)).or_miss("no operand has the result's shape")?;
 
     let (mut patch, mut shape, mut inputs) = (Patch::new(), None, Vec::new());
@@ -21,8 +21,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             inputs.push(operand.into());
             continue;
         }
-        let is_simple =
-            graph.fact(operand).rank() == Some(0) || graph.dims(whole)?.len() <= layouts::MAX_BROADCAST_RANK;
+        let is_simple = graph.fact(operand).rank() == Some(0) || graph.dims(whole)?.len() <= shapes::MAX_BROADCAST_RANK;
         ensure(is_simple, "BroadcastTo may not take so many axes")?;
         let shape_of = Operation::new(Op::Shape).with("T", graph.dtype(whole)?);
         let shape = *shape.get_or_insert_with(|| patch.add("shape", shape_of, [whole]));

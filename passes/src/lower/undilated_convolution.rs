@@ -1,7 +1,8 @@
+use grapline_ir::Padding;
 use grapline_rewrite::target_allows;
 
 use super::check_refused;
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "undilated-convolution",
@@ -29,7 +30,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     // Consumers that join these ops again take the padding to be the same on both sides, so the rest comes first.
     let (mut odd, mut paddings, mut crops) = (vec![0; 8], Vec::new(), Vec::new());
     for (axis, rate) in [rows, columns].into_iter().enumerate() {
-        let margin = if node.text("padding") == Some("SAME") { (size(filter, axis)? - 1) * rate } else { 0 };
+        let margin = if node.padding() == Some(Padding::Same) { (size(filter, axis)? - 1) * rate } else { 0 };
         let excess = (-size(data, axis + 1)? - margin).rem_euclid(rate);
         odd[2 * axis + 3] = margin % 2;
         paddings.extend([margin / 2, margin / 2 + excess]);

@@ -1,5 +1,5 @@
 use super::{check_refused, first_accepted, recast};
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "older-product",
@@ -30,22 +30,22 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 fn matmul(batched: &Operation, dtype: DType) -> Result<Operation, Miss> {
-    let [first, second] = ["adj_x", "adj_y"].map(|attr| batched.flag(attr) == Some(true));
+    let [first, second] = batched.transposes().or_miss("its transpose attrs are not booleans")?;
     ensure(!dtype.is_complex() || !(first || second), "MatMul does not conjugate")?;
     Ok(recast(batched, Op::MatMul)?.with("transpose_a", first).with("transpose_b", second))
 }
 
 /// A batch of matrices times one matrix is one taller matrix times it.
 fn as_rows(graph: &Editor, root: NodeId, matmul: Operation) -> Result<Patch, Miss> {
-    ensure(graph.context().numerics() > Numerics::Exact, "TensorFlow may sum a taller matrix in another order")?;
+    ensure(graph.allows(Numerics::Safe), "TensorFlow may sum a taller matrix in another order")?;
     ensure(matmul.flag("transpose_a") == Some(false), "its batch is transposed")?;
     let ([left, right], dtype) = (graph.operands(root)?, graph.dtype(root.into())?);
     let width = graph.dims(left)?.last().and_then(|dim| dim.known()).filter(|&width| width > 0);
     let mut patch = Patch::new();
-    let tall = crate::constants::int_vector(&[-1, width.or_miss("the length of its rows is not known")?])?;
+    let tall = constants::int_vector(&[-1, width.or_miss("the length of its rows is not known")?])?;
     let tall = patch.constant("shape", tall);
-    let rows = patch.add("rows", layouts::reshape(dtype), [left.into(), tall]);
+    let rows = patch.add("rows", ops::reshape(dtype), [left.into(), tall]);
     let product = patch.add("product", matmul, [rows, right.into()]);
-    let shape = patch.constant("shape", layouts::reshape_target(graph.dims(root.into())?)?);
-    Ok(patch.replace_root(layouts::reshape(dtype), [product, shape]))
+    let shape = patch.constant("shape", shapes::reshape_target(graph.dims(root.into())?)?);
+    Ok(patch.replace_root(ops::reshape(dtype), [product, shape]))
 }

@@ -1,0 +1,37 @@
+//! Looks through, or removes, nodes that forward their input unchanged.
+
+use grapline_ir::{Body, DeviceName};
+
+use crate::prelude::*;
+
+/// Forwards the one input of a node that does not change it.
+pub(crate) fn bypass(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [input] = graph.operands(root)?;
+    let (from, to) = (graph[input.node].device(), graph[root].device());
+    let moves = from.zip(to).is_some_and(|(from, to)| from != to && DeviceName::parse(from) != DeviceName::parse(to));
+    ensure(!moves || graph[root].uses().len() < 2, "it brings a tensor to another device once, for several readers")?;
+    Ok(Patch::forward(input))
+}
+
+/// What `value` is a copy of, through `Identity` nodes that wait for nothing else.
+pub(crate) fn uncopied(graph: &Editor, mut value: Value) -> Value {
+    while graph.producer(value, &[Op::Identity]).is_ok_and(|id| graph[id].controls().len() == 0) {
+        value = graph[value.node].inputs()[0];
+    }
+    value
+}
+
+/// What a result is a copy of.
+pub(crate) fn returned(body: &Body, result: usize) -> Option<Value> {
+    let mut value = *body.graph[*body.results.get(result)?].inputs().first()?;
+    while let (Op::Identity, &[input]) = (body.graph[value.node].op(), body.graph[value.node].inputs()) {
+        value = input;
+    }
+    Some(value)
+}
+
+/// The number of the argument that a result is a copy of.
+pub(crate) fn returned_argument(body: &Body, result: usize) -> Option<usize> {
+    let node = &body.graph[returned(body, result)?.node];
+    usize::try_from(node.int("index").filter(|_| node.op() == Op::_Arg)?).ok()
+}

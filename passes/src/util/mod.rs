@@ -1,0 +1,7 @@
+//! What more than one pass uses.
+
+pub(crate) mod constants;
+pub(crate) mod identities;
+pub(crate) mod ops;
+pub(crate) mod perm;
+pub(crate) mod shapes;

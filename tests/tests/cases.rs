@@ -12,7 +12,7 @@ fn each_case_turns_out_as_recorded() {
     for mut file in cases::files().unwrap() {
         let before = file.text();
         for case in &mut file.cases {
-            let place = format!("{}: {}", file.path.display(), case.title);
+            let location = format!("{}: {}", file.path.display(), case.title);
             match case.outcome() {
                 Err(error) => failures.push(format!("{place}\n{error}")),
                 Ok(outcome) if is_updating => case.expected = outcome,

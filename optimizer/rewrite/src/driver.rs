@@ -53,7 +53,7 @@ impl<'a> RuleSet<'a> {
             if editor[id].is_removed() {
                 continue;
             }
-            if is_stale && editor.reconsider(id) {
+            if is_stale && editor.reanalyze(id) {
                 editor[id].successors().for_each(|user| worklist.push(user));
             }
             if let Some(rule) = self.candidates(editor[id].op()).iter().find(|rule| editor.try_rule(rule, id).is_ok()) {

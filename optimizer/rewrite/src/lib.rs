@@ -19,7 +19,7 @@ mod trace;
 pub use analysis::{
     calls::{Calls, asks_for_xla},
     condition::Condition,
-    flow::{Flow, edges_of},
+    deadness::{Deadness, edges_of},
     needed_nodes,
 };
 pub use checks::{
@@ -32,7 +32,7 @@ pub use context::{Numerics, PassContext, PassError};
 pub use driver::run_rules;
 pub use editor::{
     Editor,
-    waits::{Controls, Wait, Waits},
+    dependencies::{Controls, Dependencies, Dependency},
 };
 pub use patch::{Operand, Patch};
 pub use program::{

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use grapline_ir::{Attr, NodeId, Operation};
 
-use crate::{Operand, Wait};
+use crate::{Dependency, Operand};
 
 /// Steps that are applied in order. Unlike a replacement, it leaves deadness, frames and preserved names to the rule.
 #[derive(Debug, Default)]
@@ -14,7 +14,7 @@ pub struct Rewiring(pub(crate) Vec<Step>);
 #[derive(Debug)]
 pub(crate) enum Step {
     Add { beside: NodeId, name: String, node: NodeSpec },
-    Anchor { wait: Wait, replaced: NodeId },
+    ControlSource { dep: Dependency, replaced: NodeId },
     Replace(NodeId, NodeSpec),
     SetAttr(NodeId, Arc<Attr>),
     Redirect(NodeId, Vec<Option<Operand>>),
@@ -47,8 +47,8 @@ impl Rewiring {
 
     /// For each wait, a node other than `replaced` from which a control edge gives it. The patch is declined if there
     /// can be none.
-    pub fn anchors(&mut self, waits: &[Wait], replaced: NodeId) -> Vec<Operand> {
-        waits.iter().map(|&wait| self.push(Step::Anchor { wait, replaced })).collect()
+    pub fn control_sources(&mut self, deps: &[Dependency], replaced: NodeId) -> Vec<Operand> {
+        deps.iter().map(|&dep| self.push(Step::ControlSource { dep, replaced })).collect()
     }
 
     /// Gives a node another op and other edges. What only it read is removed.
@@ -61,7 +61,7 @@ impl Rewiring {
     }
 
     /// Has the readers of each output of `id` read the tensor at that index, if there is one.
-    pub fn redirect_readers(&mut self, id: NodeId, outputs: &[Option<Operand>]) {
+    pub fn redirect_consumers(&mut self, id: NodeId, outputs: &[Option<Operand>]) {
         self.push(Step::Redirect(id, outputs.into()));
     }
 

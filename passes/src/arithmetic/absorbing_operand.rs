@@ -15,10 +15,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             !graph.dtype(other)?.is_float() || graph.allows(Numerics::Fast),
             "a float may be NaN, infinite or negative",
         )?;
-        if shapes::fits_into(graph, other, absorbing) {
+        if shapes::broadcasts_to(graph, other, absorbing) {
             return Ok(Patch::forward(absorbing));
         }
-        ensure(shapes::fits_into(graph, absorbing, other), "each operand may broadcast the other")?;
+        ensure(shapes::broadcasts_to(graph, absorbing, other), "each operand may broadcast the other")?;
         let like = if wanted == 0.0 { Op::ZerosLike } else { Op::OnesLike };
         Ok(Patch::new().replace_root(ops::typed(graph, like, other)?, [other]))
     })

@@ -21,7 +21,7 @@ fn leaky_relu(graph: &Editor, x: Value, scaled: Value) -> Result<Patch, Miss> {
         ensure(factor == x, "the product is not one of the other operand")?;
         let alpha = constants::uniform_number(graph, slope).or_miss("the slope is not one number")? as f32;
         ensure((f32::MIN_POSITIVE..=1.0).contains(&alpha), "the slope is not between 0 and 1")?;
-        ensure(shapes::fits_into(graph, slope, x), "the slope may broadcast the other operand")?;
+        ensure(shapes::broadcasts_to(graph, slope, x), "the slope may broadcast the other operand")?;
         Ok(Patch::new().replace_root(ops::typed(graph, Op::LeakyRelu, x)?.with("alpha", alpha), [x]))
     })
 }
@@ -29,6 +29,6 @@ fn leaky_relu(graph: &Editor, x: Value, scaled: Value) -> Result<Patch, Miss> {
 fn relu6(graph: &Editor, rectified: Value, bound: Value) -> Result<Patch, Miss> {
     let [x] = graph.operands(graph.sole_producer(rectified, &[Op::Relu])?)?;
     ensure(constants::uniform_number(graph, bound) == Some(6.0), "the bound is not 6")?;
-    ensure(shapes::fits_into(graph, bound, x), "the bound may broadcast the other operand")?;
+    ensure(shapes::broadcasts_to(graph, bound, x), "the bound may broadcast the other operand")?;
     Ok(Patch::new().replace_root(ops::typed(graph, Op::Relu6, x)?, [x]))
 }

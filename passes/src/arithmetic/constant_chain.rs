@@ -10,8 +10,8 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let outer = Step::of(graph, root)?;
     let is_product = graph[root].op() == Op::Mul;
-    let kin: &[Op] = if is_product { &[Op::Mul] } else { &[Op::Add, Op::AddV2, Op::Sub] };
-    let inner_node = graph.sole_producer(outer.variable, kin)?;
+    let same_kind: &[Op] = if is_product { &[Op::Mul] } else { &[Op::Add, Op::AddV2, Op::Sub] };
+    let inner_node = graph.sole_producer(outer.variable, same_kind)?;
     let inner = Step::of(graph, inner_node)?;
     let dtype = graph.dtype(inner.variable)?;
     let (a, b) = (graph.tensor(inner.constant)?, graph.tensor(outer.constant)?);

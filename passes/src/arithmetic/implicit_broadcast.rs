@@ -9,14 +9,14 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inputs = graph[root].inputs();
-    let spread = |input: &Value| Spread::of(graph, *input);
+    let spread = |input: &Value| Broadcast::of(graph, *input);
     let mut outcome = Err(Miss("no operand is spread out"));
     for (index, source) in inputs.iter().map(spread).enumerate().filter_map(|(index, it)| Some((index, it?))) {
         let others = || inputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, &other)| other);
         outcome = Err(Miss("no other operand is known to have the full shape"));
-        if others().any(|other| shapes::fits_into(graph, inputs[index], other)) {
+        if others().any(|other| shapes::broadcasts_to(graph, inputs[index], other)) {
             let is_simple =
-                matches!(source, Spread::Scalar(_)) || graph.dims(root.into())?.len() <= shapes::MAX_BROADCAST_RANK;
+                matches!(source, Broadcast::Scalar(_)) || graph.dims(root.into())?.len() <= shapes::MAX_BROADCAST_RANK;
             let is_supported =
                 graph.dtype(inputs[index]).is_ok_and(|it| it.is_float() || it.is_signed_integer() || it == DType::Bool);
             ensure(is_simple && is_supported, "TensorFlow may not be able to broadcast it")?;
@@ -31,8 +31,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             let mut patch = if is_divisor { Patch::new().inexact() } else { Patch::new() };
             let mut operands: Vec<Operand> = inputs.iter().map(|&input| input.into()).collect();
             operands[index] = match source {
-                Spread::Scalar(element) => patch.constant("scalar", element),
-                Spread::Tensor(small) => small.into(),
+                Broadcast::Scalar(element) => patch.constant("scalar", element),
+                Broadcast::Tensor(small) => small.into(),
             };
             return Ok(patch.replace_root(graph[root].operation().clone(), operands));
         }
@@ -41,12 +41,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 /// What an operand repeats.
-enum Spread {
+enum Broadcast {
     Scalar(Tensor),
     Tensor(Value),
 }
 
-impl Spread {
+impl Broadcast {
     fn of(graph: &Editor, value: Value) -> Option<Self> {
         let node =
             &graph[graph.producer(value, &[Op::Fill, Op::BroadcastTo, Op::Tile, Op::ZerosLike, Op::OnesLike]).ok()?];

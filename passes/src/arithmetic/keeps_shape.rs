@@ -21,7 +21,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let input = node.inputs()[usize::from(op == Split)];
     let second = || graph.ints(node.inputs()[1]);
     let has_same_shape = || shapes::have_same_shape(graph, input, root.into());
-    let is_idle = match op {
+    let is_no_op = match op {
         Split | SplitV => node.int("num_split") == Some(1),
         _ if op.is_pad() => second()?.iter().all(|&padding| padding == 0),
         Tile => has_same_shape() || second()?.iter().all(|&times| times == 1),
@@ -36,7 +36,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         Reshape => has_same_shape() || reshapes_to_own_shape(graph, input, node.inputs()[1]),
         _ => has_same_shape(),
     };
-    ensure(is_idle, "it is not known to leave its input as it is")?;
+    ensure(is_no_op, "it is not known to leave its input as it is")?;
     Ok(Patch::forward(input))
 }
 

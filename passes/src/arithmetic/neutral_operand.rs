@@ -42,13 +42,13 @@ fn without(graph: &Editor, root: NodeId, kept: Value, other: Value) -> Result<Pa
     let number = constants::uniform_number(graph, other).or_miss("no operand is one real number throughout")?;
     let neutral = if matches!(op, Mul | Div | RealDiv | FloorDiv | TruncateDiv | Pow | LogicalAnd) { 1.0 } else { 0.0 };
     ensure(number == neutral, "no operand is neutral")?;
-    ensure(op == BiasAdd || shapes::fits_into(graph, other, kept), "the neutral operand may broadcast the other")?;
+    ensure(op == BiasAdd || shapes::broadcasts_to(graph, other, kept), "the neutral operand may broadcast the other")?;
     match op {
         FloorDiv | TruncateDiv => ensure(!is_float, "among floats, it rounds")?,
         Pow => ensure(!is_float || graph.allows(Numerics::Fast), "TensorFlow's kernel may round even a first power")?,
         // -0.0 + 0.0 is 0.0, and so is -0.0 - -0.0.
         Add | AddV2 | BiasAdd | Sub if is_float && number.is_sign_negative() == (op == Sub) => {
-            let is_hidden = || zero_sign::is_never_negative(graph, kept) || zero_sign::is_unseen(graph, root);
+            let is_hidden = || zero_sign::is_never_negative(graph, kept) || zero_sign::is_unobservable(graph, root);
             ensure(graph.allows(Numerics::Fast) || is_hidden(), "it turns -0.0 into 0.0, and that may be seen")?;
         }
         _ => {}

@@ -24,7 +24,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         cut.axis == shapes::axis_of(graph, whole, graph.int(axis)?)? && !cut.drops_axis,
         "it cuts across the pieces",
     )?;
-    Ok(Patch::forward(graph.piece_at(whole.node, cut.axis, cut.start, cut.count)?))
+    Ok(Patch::forward(graph.concat_operand_at(whole.node, cut.axis, cut.start, cut.count)?))
 }
 
 /// A run of indices along one axis of known size, with all of every other axis.

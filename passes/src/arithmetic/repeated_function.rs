@@ -12,7 +12,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [input] = graph.operands(root)?;
     let (outer, inner, dtype) = (graph[root].op(), graph[input.node].op(), graph.dtype(input)?);
     ensure(dtype.is_float() || dtype.is_integer(), "its type is not a real one")?;
-    ensure(graph.is_plain(input.node), "its input may be fed, or has an effect")?;
+    ensure(graph.is_pure(input.node), "its input may be fed, or has an effect")?;
     match (outer, inner) {
         _ if outer == inner && outer.is_idempotent() => Ok(Patch::forward(input)),
         _ if outer.rounds_to_integer() && inner.rounds_to_integer() => Ok(Patch::forward(input)),

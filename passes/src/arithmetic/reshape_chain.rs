@@ -16,7 +16,7 @@ fn may_only_reshape(op: Op) -> bool {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let middle = reshaped_input(graph, root).or_miss("it is not known to change nothing but the shape")?;
-    let earlier = |value: &Value| reshaped_input(graph, value.node).filter(|_| graph.is_plain(value.node));
+    let earlier = |value: &Value| reshaped_input(graph, value.node).filter(|_| graph.is_pure(value.node));
     let mut chain = std::iter::successors(Some(middle), earlier).take(MAX_CHAIN);
     if let Some(same) = chain.find(|&value| shapes::have_same_shape(graph, value, root.into())) {
         return Ok(Patch::forward(same));
@@ -31,7 +31,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(is_safe, "for an empty tensor, its -1 could come to mean another size")?;
         return Ok(Patch::new().replace_root(graph[root].operation().clone(), [source, target]));
     }
-    ensure(graph.has_one_reader(middle.node), "its input is needed elsewhere too")?;
+    ensure(graph.has_one_consumer(middle.node), "its input is needed elsewhere too")?;
     let mut patch = Patch::new();
     let target = patch.constant("shape", shapes::reshape_target(graph.dims(root.into())?)?);
     Ok(patch.replace_root(ops::reshape(graph.dtype(source)?), [source.into(), target]))

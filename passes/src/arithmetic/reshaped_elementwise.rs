@@ -46,7 +46,7 @@ impl Region<'_> {
         if depth > 0 && is_short && self.inner.ends_with(dims) && self.outer.ends_with(dims) {
             return Ok(value.into());
         }
-        ensure(dims == self.inner && graph.is_plain(value.node), "an operand is broadcast along an axis that changes")?;
+        ensure(dims == self.inner && graph.is_pure(value.node), "an operand is broadcast along an axis that changes")?;
         if node.op() == Op::Reshape && graph.dims(node.inputs()[0])? == self.outer {
             return Ok(node.inputs()[0].into());
         }

@@ -18,7 +18,7 @@ fn is_exact(node: &Operation) -> bool {
 
 fn may_pass(graph: &Editor, id: NodeId) -> bool {
     let node = &graph[id];
-    graph.is_plain(id)
+    graph.is_pure(id)
         && node.op().is_elementwise()
         && (is_exact(node) || graph.allows(Numerics::Safe))
         && (!ops::casts_by_position(node) || graph.allows(Numerics::Fast))
@@ -65,23 +65,23 @@ fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]
     let shape: Vec<_> =
         std::iter::repeat_n(1, order.len() - tensor.rank()).chain(tensor.shape().iter().copied()).collect();
     let mut inverse = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(place, &axis)| inverse[axis] = place);
+    order.iter().enumerate().for_each(|(at, &axis)| inverse[axis] = at);
     let inputs = [tensor.reshaped(&shape).or_miss("a constant is damaged")?, perm::to_tensor(&inverse)];
     Ok(patch.constant("operand", constants::compute(&ops::transpose(tensor.dtype()), &inputs)?))
 }
 
 fn leads_to_transpose(graph: &Editor, mut id: NodeId) -> bool {
     for _ in 0..SEARCH_LIMIT {
-        let mut readers = graph[id].uses().iter().map(|used| used.node);
+        let mut consumers = graph[id].uses().iter().map(|used| used.node);
         if graph[id].is_preserved() || graph[id].uses().len() > SEARCH_LIMIT {
             return false;
         }
         // A Transpose that cancels goes, even if this one has to stay for other readers.
-        if readers.clone().any(|reader| graph[reader].op() == Op::Transpose) {
+        if consumers.clone().any(|consumer| graph[consumer].op() == Op::Transpose) {
             return true;
         }
-        match readers.next() {
-            Some(reader) if graph.has_one_reader(id) && may_pass(graph, reader) => id = reader,
+        match consumers.next() {
+            Some(consumer) if graph.has_one_consumer(id) && may_pass(graph, consumer) => id = consumer,
             _ => return false,
         }
     }

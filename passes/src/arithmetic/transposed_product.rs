@@ -21,13 +21,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 /// The flags with which `product` transposes its operands, if they can stand for `transpose`.
-pub(super) fn check_swap(graph: &Editor, product: &Operation, transpose: NodeId) -> Result<[&'static str; 2], Miss> {
+pub(super) fn check_swap(graph: &Editor, matmul: &Operation, transpose: NodeId) -> Result<[&'static str; 2], Miss> {
     let mut order = perm::of_transpose(graph, transpose)?;
     let rank = order.len();
     ensure(rank >= 2, "its operand is not a matrix")?;
     order.swap(rank - 2, rank - 1);
     ensure(perm::is_identity(&order), "the Transpose moves more than the last two axes")?;
-    let conjugates = product.op().is_batch_matmul() && graph.dtype(transpose.into())?.is_complex();
+    let conjugates = matmul.op().is_batch_matmul() && graph.dtype(transpose.into())?.is_complex();
     ensure(!conjugates, "the flag would conjugate too")?;
-    Ok(product.transpose_attrs())
+    Ok(matmul.transpose_attrs())
 }

@@ -10,8 +10,8 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [result, _] = graph.operands(root)?;
-    let product = graph.sole_producer(result, Op::is_matmul)?;
-    let (node, [left, right]) = (&graph[product], graph.operands(product)?);
+    let matmul = graph.sole_producer(result, Op::is_matmul)?;
+    let (node, [left, right]) = (&graph[matmul], graph.operands(matmul)?);
     ensure(graph.dtype(left)? == graph.dtype(right)?, "the operands have different dtypes")?;
     let [first, second] =
         transposed_product::check_swap(graph, node, root)?.map(|name| (name, node.flag(name) == Some(true)));

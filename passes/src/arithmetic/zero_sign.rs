@@ -8,7 +8,7 @@ use crate::prelude::*;
 pub(super) fn is_never_negative(graph: &Editor, value: Value) -> bool {
     use Op::*;
     let node = &graph[value.node];
-    graph.is_plain(value.node)
+    graph.is_pure(value.node)
         && match node.op() {
             Abs | Square | SquaredDifference | Exp | Sigmoid | Softmax => true,
             Cast => node.dtype("SrcT").is_some_and(|source| source.is_integer() || source == DType::Bool),
@@ -17,7 +17,7 @@ pub(super) fn is_never_negative(graph: &Editor, value: Value) -> bool {
 }
 
 /// Whether every path from a node loses the sign of its zeros before anything could depend on it.
-pub(super) fn is_unseen(graph: &Editor, id: NodeId) -> bool {
+pub(super) fn is_unobservable(graph: &Editor, id: NodeId) -> bool {
     const SEARCH_LIMIT: usize = 128;
     let (mut pending, mut seen) = (vec![id], FxHashSet::default());
     while let Some(id) = pending.pop() {
@@ -25,42 +25,42 @@ pub(super) fn is_unseen(graph: &Editor, id: NodeId) -> bool {
             return false;
         }
         for used in graph[id].uses() {
-            match treatment(graph, used.node, used.index()) {
-                Treatment::Loses => {}
-                Treatment::Carries => pending.extend(seen.insert(used.node).then_some(used.node)),
-                Treatment::MayShow => return false,
+            match zero_sign_at(graph, used.node, used.index()) {
+                ZeroSign::Dropped => {}
+                ZeroSign::Propagated => pending.extend(seen.insert(used.node).then_some(used.node)),
+                ZeroSign::Observable => return false,
             }
         }
     }
     true
 }
 
-enum Treatment {
+enum ZeroSign {
     /// The outputs are the same for either zero.
-    Loses,
+    Dropped,
     /// They differ in the signs of their own zeros at most.
-    Carries,
-    MayShow,
+    Propagated,
+    Observable,
 }
 
-fn treatment(graph: &Editor, reader: NodeId, index: usize) -> Treatment {
+fn zero_sign_at(graph: &Editor, consumer: NodeId, index: usize) -> ZeroSign {
     use Op::*;
-    let node = &graph[reader];
+    let node = &graph[consumer];
     match node.op() {
-        _ if !graph.is_plain(reader) => Treatment::MayShow,
+        _ if !graph.is_pure(consumer) => ZeroSign::Observable,
         Abs | Square | SquaredDifference | Exp | Sigmoid | Softmax | Softplus | Cos | IsNan | IsInf | IsFinite => {
-            Treatment::Loses
+            ZeroSign::Dropped
         }
-        op if op.is_comparison() || op.reads_only_shape() => Treatment::Loses,
-        ArgMax | ArgMin | ZerosLike | OnesLike => Treatment::Loses,
-        Cast if node.dtype("DstT").is_some_and(|to| to.is_integer() || to == DType::Bool) => Treatment::Loses,
-        Add | AddV2 | BiasAdd if constants::has_no_zero(graph, node.inputs()[1 - index]) => Treatment::Loses,
+        op if op.is_comparison() || op.reads_only_shape() => ZeroSign::Dropped,
+        ArgMax | ArgMin | ZerosLike | OnesLike => ZeroSign::Dropped,
+        Cast if node.dtype("DstT").is_some_and(|to| to.is_integer() || to == DType::Bool) => ZeroSign::Dropped,
+        Add | AddV2 | BiasAdd if constants::has_no_zero(graph, node.inputs()[1 - index]) => ZeroSign::Dropped,
         Add | AddV2 | AddN | BiasAdd | Sub | Mul | Neg | Maximum | Minimum | Relu | Relu6 | LeakyRelu | Tanh => {
-            Treatment::Carries
+            ZeroSign::Propagated
         }
-        op if op.is_matmul() || op.is_convolution() || op.moves_data() => Treatment::Carries,
-        Einsum | MaxPool | AvgPool | Sum | Mean | Max | Min => Treatment::Carries,
-        RealDiv if index == 0 => Treatment::Carries,
-        _ => Treatment::MayShow,
+        op if op.is_matmul() || op.is_convolution() || op.moves_data() => ZeroSign::Propagated,
+        Einsum | MaxPool | AvgPool | Sum | Mean | Max | Min => ZeroSign::Propagated,
+        RealDiv if index == 0 => ZeroSign::Propagated,
+        _ => ZeroSign::Observable,
     }
 }

@@ -16,14 +16,14 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (mut steps, mut id) = (SmallVec::<[(NodeId, usize); MAX_STEPS]>::new(), root);
     while !matches!(graph[id].op(), Op::RandomUniform | Op::StatelessRandomUniform | Op::StatelessRandomUniformV2) {
         let is_step = id == root || matches!(graph[id].op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Identity);
-        ensure(is_step && graph.is_plain(id) && steps.len() < MAX_STEPS, "it is not made of a uniform random number")?;
+        ensure(is_step && graph.is_pure(id) && steps.len() < MAX_STEPS, "it is not made of a uniform random number")?;
         let varying = varying_input(graph, id).or_miss("it is not made of one tensor and constant scalars")?;
         steps.push((id, varying));
         id = graph[id].inputs()[varying].node;
     }
     ensure(!graph[id].is_fed() && graph[id].fits_signature(), "the random numbers may be fed")?;
 
-    let mut extremes = extreme_draws(graph.dtype(id.into())?)?;
+    let mut extremes = extreme_samples(graph.dtype(id.into())?)?;
     for &(step, varying) in steps.iter().rev() {
         let operand = |(index, &input)| if index == varying { Ok(extremes.clone()) } else { graph.tensor(input) };
         let operands: Vec<_> = graph[step].inputs().iter().enumerate().map(operand).collect::<Result<_, _>>()?;
@@ -47,7 +47,7 @@ fn varying_input(graph: &Editor, id: NodeId) -> Option<usize> {
 }
 
 /// TensorFlow fills the fraction of a number between 1 and 2 with random bits, and takes 1 away.
-fn extreme_draws(dtype: DType) -> Result<Tensor, Miss> {
+fn extreme_samples(dtype: DType) -> Result<Tensor, Miss> {
     let fraction_bits = match dtype {
         DType::BF16 => 7,
         DType::F16 => 10,

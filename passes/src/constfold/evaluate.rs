@@ -2,7 +2,7 @@ use grapline_eval::{EvalError, Limits};
 use grapline_rewrite::WEIGHT_FROM;
 use smallvec::SmallVec;
 
-use super::MAX_SPELLED_OUT;
+use super::MAX_MATERIALIZED_BYTES;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -34,7 +34,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         graph.context().rewriter_config().experimental_disable_folding_quantization_emulation == Some(false);
     ensure(!is_quantization || is_asked_for, "quantized weights stay as they are, unless asked for")?;
 
-    let inputs = spelled_out(graph, &constants)?;
+    let inputs = materialized(graph, &constants)?;
     let is_exact = grapline_eval::is_exact(node, &inputs);
     ensure(is_exact || graph.allows(Numerics::Safe), "TensorFlow's kernel may round it in another way")?;
 
@@ -49,7 +49,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     sources.dedup();
     let input_bytes: usize = sources.iter().map(|(_, bytes)| bytes).sum();
     let may_be_uniform = inputs.first().is_some_and(|input| input.splat().is_some());
-    let room = if may_be_uniform { MAX_SPELLED_OUT } else { graph.room_for_constants(root) };
+    let room = if may_be_uniform { MAX_MATERIALIZED_BYTES } else { graph.room_for_constants(root) };
     let max_work = MAX_WORK.min(graph.work_left());
     let mut limits = Limits { max_bytes: room + 8 * input_bytes, max_work };
     let outputs = grapline_eval::evaluate_within(node, &inputs, &mut limits);
@@ -62,7 +62,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         EvalError::Undefined(_) => Miss("TensorFlow's result depends on the machine"),
     })?;
     let output_bytes: usize = outputs.iter().map(Tensor::byte_size).sum();
-    ensure(is_quantization || output_bytes <= input_bytes.max(MAX_SPELLED_OUT), "the result is too large")?;
+    ensure(is_quantization || output_bytes <= input_bytes.max(MAX_MATERIALIZED_BYTES), "the result is too large")?;
 
     let mut patch = Patch::new();
     let mut is_read = vec![outputs.len() == 1; outputs.len()];
@@ -78,13 +78,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 /// A few bytes can stand for a large tensor, and a node can have thousands of inputs.
-fn spelled_out(graph: &Editor, constants: &[&Constant]) -> Result<SmallVec<[Tensor; 4]>, Miss> {
-    let mut room = 4 * MAX_SPELLED_OUT;
-    let spell = |constant: &&Constant| {
-        let most = room.min(MAX_SPELLED_OUT).min(graph.work_left().try_into().unwrap_or(usize::MAX));
+fn materialized(graph: &Editor, constants: &[&Constant]) -> Result<SmallVec<[Tensor; 4]>, Miss> {
+    let mut room = 4 * MAX_MATERIALIZED_BYTES;
+    let materialize = |constant: &&Constant| {
+        let most = room.min(MAX_MATERIALIZED_BYTES).min(graph.work_left().try_into().unwrap_or(usize::MAX));
         let tensor = constant.to_tensor(most).inspect_err(|_| {
             // What is left of the total is too little to be of use.
-            if most < room.min(MAX_SPELLED_OUT) {
+            if most < room.min(MAX_MATERIALIZED_BYTES) {
                 graph.spend_work(most as u64);
             }
         });
@@ -94,7 +94,7 @@ fn spelled_out(graph: &Editor, constants: &[&Constant]) -> Result<SmallVec<[Tens
         room = room.saturating_sub(added);
         Ok(tensor)
     };
-    constants.iter().map(spell).collect()
+    constants.iter().map(materialize).collect()
 }
 
 /// Folding these would turn a small model into a large one, or hide from a converter how it was quantized.

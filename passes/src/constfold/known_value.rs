@@ -20,12 +20,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(outputs.iter().any(Option::is_some), "its value is not known")?;
     let passes_on = graph[root].op() == Op::Identity && graph[graph[root].inputs()[0].node].op().is_control_flow();
     ensure(!passes_on, "it marks a branch or a loop")?;
-    ensure(!is_handed_on(graph, root), "XLA knows a loop invariant by its being handed on")?;
+    ensure(!is_forwarded_argument(graph, root), "XLA knows a loop invariant by its being handed on")?;
     Ok(patch.with_outputs(outputs).allow_partial())
 }
 
 /// Whether the node is one of the copies between a function's argument and its result.
-fn is_handed_on(graph: &Editor, root: NodeId) -> bool {
+fn is_forwarded_argument(graph: &Editor, root: NodeId) -> bool {
     const MAX_COPIES: usize = 8;
     let is_copy = |id: NodeId| graph[id].op() == Op::Identity;
     let earlier = successors(Some(root), |&id| Some(graph[id].inputs().first().filter(|_| is_copy(id))?.node));

@@ -12,7 +12,7 @@ use grapline_pipeline::RulePass;
 
 /// The largest tensor that a new constant may stand for. TensorFlow spells out each constant as it loads a model,
 /// even in a branch that never runs, and holds on to it.
-const MAX_SPELLED_OUT: usize = 8 << 20;
+const MAX_MATERIALIZED_BYTES: usize = 8 << 20;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "constfold",

@@ -1,6 +1,6 @@
 use grapline_ir::{Dims, element_count};
 
-use super::MAX_SPELLED_OUT;
+use super::MAX_MATERIALIZED_BYTES;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -21,10 +21,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         (shape.or_miss("a size is negative")?, graph.tensor(value)?)
     } else {
         let [like] = graph.operands(root)?;
-        let element = constants::whole_number(graph.dtype(like)?, u8::from(graph[root].op() == Op::OnesLike))?;
+        let element = constants::scalar_of(graph.dtype(like)?, u8::from(graph[root].op() == Op::OnesLike))?;
         (graph.fact(like).known_shape().or_miss("its shape is not known")?, element)
     };
     let bytes = element_count(&shape).and_then(|count| count.checked_mul(element.byte_size()));
-    ensure(bytes.is_some_and(|bytes| bytes <= MAX_SPELLED_OUT), "the result is too large")?;
+    ensure(bytes.is_some_and(|bytes| bytes <= MAX_MATERIALIZED_BYTES), "the result is too large")?;
     Ok(Patch::constants([constants::filled(&shape, &element)?]))
 }

@@ -22,7 +22,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
     }
     let (mut by_sample, mut by_content) = (FxHashMap::default(), FxHashMap::default());
     for id in graph.order() {
-        let Some(constant) = graph[id].constant().filter(|_| graph.is_plain(id)) else { continue };
+        let Some(constant) = graph[id].constant().filter(|_| graph.is_pure(id)) else { continue };
         let Ok(sample) = constant.head(SAMPLE) else { continue };
         let mut hasher = FxHasher::default();
         hash_placement(&graph[id], &mut hasher);

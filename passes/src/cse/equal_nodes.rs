@@ -15,37 +15,37 @@ pub(super) const RULE: Rule = Rule {
 };
 
 /// Different nodes that share a hash are compared with this many others at most.
-const MAX_LOOKALIKES: usize = 16;
+const MAX_COLLISIONS: usize = 16;
 
 fn run(graph: &mut Editor, rule: &Rule) {
     let mut seen: FxHashMap<u64, SmallVec<[NodeId; 2]>> = FxHashMap::default();
     // A node that is alone in reading another has no equal, until a merge gives that one more readers.
-    let mut sole_readers = vec![None; graph.id_bound()];
+    let mut sole_consumers = vec![None; graph.id_bound()];
     for id in graph.order() {
         if graph[id].is_removed() || !may_merge(graph, id) {
             continue;
         }
         if let Some(input) = graph[id].inputs().iter().find(|input| graph[input.node].uses().len() == 1) {
-            sole_readers[input.node.index()] = Some(id);
+            sole_consumers[input.node.index()] = Some(id);
             continue;
         }
         let inputs = canonical_inputs(&graph[id]);
-        let lookalikes = seen.entry(hash(&graph[id], &inputs)).or_default();
+        let bucket = seen.entry(hash(&graph[id], &inputs)).or_default();
         // A read that a write must wait for is not the same as one that none must.
         let is_equal = |other: NodeId| {
             canonical_inputs(&graph[other]) == inputs
                 && are_alike(&graph[other], &graph[id])
-                && graph.is_inert(other) == graph.is_inert(id)
+                && graph.is_trivial_dependency(other) == graph.is_trivial_dependency(id)
         };
-        match lookalikes.iter().position(|&other| is_equal(other)) {
-            Some(place) => {
-                let original = merge(graph, rule, id, lookalikes[place]);
-                lookalikes[place] = original;
-                if let Some(reader) = sole_readers[original.index()].take() {
-                    seen.entry(hash(&graph[reader], &canonical_inputs(&graph[reader]))).or_default().push(reader);
+        match bucket.iter().position(|&other| is_equal(other)) {
+            Some(at) => {
+                let original = merge(graph, rule, id, bucket[at]);
+                bucket[at] = original;
+                if let Some(consumer) = sole_consumers[original.index()].take() {
+                    seen.entry(hash(&graph[consumer], &canonical_inputs(&graph[consumer]))).or_default().push(consumer);
                 }
             }
-            None if lookalikes.len() < MAX_LOOKALIKES => lookalikes.push(id),
+            None if bucket.len() < MAX_COLLISIONS => bucket.push(id),
             None => {}
         }
     }
@@ -54,7 +54,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
 fn may_merge(graph: &Editor, id: NodeId) -> bool {
     use Op::*;
     let (node, op) = (&graph[id], graph[id].op());
-    let repeats_itself = match graph.effect(id) {
+    let is_deterministic = match graph.effect(id) {
         Effect::Pure | Effect::Checks => !op.is_control_flow() || op == Switch || node.is_constant_enter(),
         // Two reads that are ready at the same moment may as well happen at it.
         Effect::Reads => matches!(op, ReadVariableOp | ResourceGather | LookupTableFindV2 | LookupTableSizeV2),
@@ -63,7 +63,7 @@ fn may_merge(graph: &Editor, id: NodeId) -> bool {
     // A call that checks may draw random numbers too.
     let hides_reads =
         graph.effect(id) == Effect::Checks && (node.effect() != Effect::Checks || graph.is_volatile(id.into()));
-    repeats_itself && !hides_reads && !node.is_fed() && !op.is_const() && op != _Arg
+    is_deterministic && !hides_reads && !node.is_fed() && !op.is_const() && op != _Arg
 }
 
 fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {

@@ -14,14 +14,14 @@ const RULE: Rule = Rule {
     name: "debug-op",
     summary: "Removes Assert, Print, PrintV2, CheckNumerics and the debugger's identities, with all that only they need.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Where(|op| is_message(op) || hands_on_its_input(op)), propose),
+    action: Action::Patch(Roots::Where(|op| is_message(op) || forwards_input(op)), propose),
 };
 
 fn is_message(op: Op) -> bool {
     matches!(op, Op::Assert | Op::PrintV2)
 }
 
-fn hands_on_its_input(op: Op) -> bool {
+fn forwards_input(op: Op) -> bool {
     use Op::*;
     matches!(op, Print | CheckNumerics | CheckNumericsV2)
         || matches!(op, DebugIdentity | DebugIdentityV2 | DebugIdentityV3 | DebugGradientIdentity)

@@ -22,11 +22,11 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     )?;
     ensure(graph.frame(root) == FrameId::ROOT, "its control inputs keep it in a loop")?;
     ensure(node.controls().len() * node.uses().len() <= MAX_PAIRS, "it has too many edges to check")?;
-    let waits_anyway = |reader: NodeId, source: NodeId| {
-        graph.implies_predecessors(reader) && graph.waits_without(reader, root, source)
+    let depends_anyway = |consumer: NodeId, source: NodeId| {
+        graph.implies_predecessors(consumer) && graph.depends_without(consumer, root, source)
     };
-    let is_idle = |&source: &NodeId| node.uses().iter().all(|used| waits_anyway(used.node, source));
-    let idle: SmallVec<[NodeId; 4]> = node.controls().filter(is_idle).collect();
-    ensure(!idle.is_empty(), "a reader waits for its control inputs only through it")?;
-    Ok(Patch::remove_controls(idle))
+    let is_redundant = |&source: &NodeId| node.uses().iter().all(|used| depends_anyway(used.node, source));
+    let redundant: SmallVec<[NodeId; 4]> = node.controls().filter(is_redundant).collect();
+    ensure(!redundant.is_empty(), "a reader waits for its control inputs only through it")?;
+    Ok(Patch::remove_controls(redundant))
 }

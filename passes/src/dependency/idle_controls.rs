@@ -11,7 +11,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph[root].controls().len() > 0, "it has no control input")?;
     // What an unknown op makes of its control inputs is unknown too, so it is written back as it came.
     ensure(graph[root].fits_signature(), "its op is unknown, or it does not fit the op's signature")?;
-    let idle: Vec<_> = graph[root].controls().filter(|&source| graph.is_inert(source)).collect();
-    ensure(!idle.is_empty(), "each control input follows an effect, a branch or a loop")?;
-    Ok(Patch::remove_controls(idle))
+    let redundant: Vec<_> = graph[root].controls().filter(|&source| graph.is_trivial_dependency(source)).collect();
+    ensure(!redundant.is_empty(), "each control input follows an effect, a branch or a loop")?;
+    Ok(Patch::remove_controls(redundant))
 }

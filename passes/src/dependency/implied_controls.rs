@@ -45,9 +45,9 @@ fn implied_nearby(graph: &Editor) -> Vec<(NodeId, NodeId)> {
     for target in graph.nodes().map(|(id, _)| id).filter(is_wide) {
         let awaited: FxHashSet<_> = graph[target].predecessors().collect();
         let leads_on = |source: NodeId| {
-            let readers =
+            let consumers =
                 graph[source].uses().iter().map(|used| used.node).take_while(|_| graph.output_implies_done(source));
-            let mut later = Vec::from_iter(graph[source].control_users().chain(readers).take(MOST_STEPS));
+            let mut later = Vec::from_iter(graph[source].control_users().chain(consumers).take(MOST_STEPS));
             for step in 0..MOST_STEPS {
                 match later.get(step) {
                     Some(&id) if id == target || !graph.implies_predecessors(id) => {}
@@ -66,7 +66,7 @@ fn implied_nearby(graph: &Editor) -> Vec<(NodeId, NodeId)> {
 /// As (target, source).
 fn implied_edges(order: &[NodeId], graph: &Editor) -> Vec<(NodeId, NodeId)> {
     let mut position = vec![0; graph.id_bound()];
-    order.iter().enumerate().for_each(|(place, id)| position[id.index()] = place);
+    order.iter().enumerate().for_each(|(at, id)| position[id.index()] = at);
     // A second path has to leave the source by another edge.
     let is_source = |id: &NodeId| graph[*id].control_users().len() > 0 && graph[*id].successors().nth(1).is_some();
     let sources: Vec<_> = order.iter().copied().filter(is_source).collect();

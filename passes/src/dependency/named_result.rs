@@ -11,10 +11,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [input] = graph.operands(root)?;
     let source = &graph[input.node];
     ensure(graph[root].is_preserved(), "it is not fetched or kept")?;
-    ensure(graph.has_one_reader(input.node) && source.control_users().len() == 0, "its input is needed elsewhere too")?;
+    ensure(
+        graph.has_one_consumer(input.node) && source.control_users().len() == 0,
+        "its input is needed elsewhere too",
+    )?;
     let is_simple = source.output_count() == Some(1) && !source.op().is_control_flow() && !source.op().is_call();
     ensure(
-        is_simple && source.op() != Op::Other && graph.is_plain(input.node),
+        is_simple && source.op() != Op::Other && graph.is_pure(input.node),
         "its input is not a plain op with one output",
     )?;
     let is_placed_alike =

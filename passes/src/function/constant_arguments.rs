@@ -18,7 +18,7 @@ fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<Fun
 }
 
 fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) -> Option<&'p Constant> {
-    let mut passed = group.passed(program, argument).map(|(graph, value)| constant_behind(graph, value));
+    let mut passed = group.passed(program, argument).map(|(graph, value)| source_constant(graph, value));
     let value = passed.next()??;
     let stays = |&function: &usize| {
         let body = body_of(program, function);
@@ -26,7 +26,7 @@ fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) ->
             || identities::returned(body, argument)
                 .is_some_and(|result| body.graph[result.node].constant() == Some(value))
     };
-    let copies = group.functions().filter(|&function| !group.readers(program, function, argument).is_empty()).count();
+    let copies = group.functions().filter(|&function| !group.consumers(program, function, argument).is_empty()).count();
     // A large one moves only if it then stands in one place: not also in the caller, for a loop to give back.
     let is_sole = |(graph, passed): (&Graph, Value)| {
         let node = &graph[passed.node];
@@ -41,7 +41,7 @@ fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) ->
 }
 
 /// The call goes on waiting for its input, so it does not matter that a `Switch` may make that dead.
-fn constant_behind(graph: &Graph, mut value: Value) -> Option<&Constant> {
+fn source_constant(graph: &Graph, mut value: Value) -> Option<&Constant> {
     while matches!(graph[value.node].op(), Op::Switch | Op::Enter | Op::Identity) && !graph[value.node].is_fed() {
         value = *graph[value.node].inputs().first()?;
     }

@@ -40,21 +40,22 @@ fn plan(program: &Program, calls: &Calls, body: &Body) -> Option<(Vec<NodeId>, V
     for id in graph.topological_order() {
         follows_effect[id.index()] = !is_pure(id) || graph[id].predecessors().any(|it| follows_effect[it.index()]);
     }
-    let is_idle = |&id: &NodeId| {
-        let only_waits = graph[id].uses().is_empty() || graph[id].op() == Op::Identity;
-        is_pure(id) && (only_waits || !follows_effect[id.index()]) && !graph[id].is_marked_do_not_remove()
+    let is_redundant = |&id: &NodeId| {
+        let only_orders = graph[id].uses().is_empty() || graph[id].op() == Op::Identity;
+        is_pure(id) && (only_orders || !follows_effect[id.index()]) && !graph[id].is_marked_do_not_remove()
     };
     let mut pending: Vec<_> = body.control_results.iter().rev().map(|&(_, id)| id).collect();
-    let idle: Vec<_> = pending.iter().copied().filter(|id| is_idle(id) && graph[*id].op() != Op::_Arg).collect();
+    let redundant: Vec<_> =
+        pending.iter().copied().filter(|id| is_redundant(id) && graph[*id].op() != Op::_Arg).collect();
     let (mut awaited, mut seen) = (Vec::new(), FxHashSet::default());
     while let Some(id) = pending.pop() {
         if !seen.insert(id) {
             continue;
-        } else if is_idle(&id) {
+        } else if is_redundant(&id) {
             pending.extend(graph[id].predecessors().filter(|source| follows_effect[source.index()]));
         } else {
             awaited.push(id);
         }
     }
-    (!idle.is_empty()).then_some((awaited, idle))
+    (!redundant.is_empty()).then_some((awaited, redundant))
 }

@@ -40,7 +40,7 @@ fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<Fun
         }
     }
     let is_read = |argument| {
-        group.functions().any(|function| !group.readers(program, function, argument).is_empty())
+        group.functions().any(|function| !group.consumers(program, function, argument).is_empty())
             || group.is_loop
                 && group.sites.iter().any(|it| it.graph(program).uses_of(it.node.output(argument)).next().is_some())
     };
@@ -51,5 +51,5 @@ fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<Fun
 /// For each key, the place of the first that equals it.
 fn classes_by<Key: Hash + Eq>(keys: impl Iterator<Item = Key>) -> Vec<usize> {
     let mut firsts = FxHashMap::default();
-    keys.enumerate().map(|(place, key)| *firsts.entry(key).or_insert(place)).collect()
+    keys.enumerate().map(|(at, key)| *firsts.entry(key).or_insert(at)).collect()
 }

@@ -3,7 +3,7 @@ use grapline_rewrite::{CallKind, Calls, FunctionPatch, PassContext, ProgramEdito
 use rustc_hash::FxHashMap;
 
 use super::{
-    groups::keeps_no_state,
+    groups::is_stateless_op,
     numbering::{self, Numbering},
     while_loop,
 };
@@ -25,8 +25,9 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     for site in Site::all(editor, &calls) {
         let Some((kind, functions)) = CallKind::of(&site.graph(editor)[site.node]) else { continue };
         let body = functions.last().and_then(|body| editor.function(&body.name)?.body());
-        let stays =
-            kind == CallKind::Loop && while_loop::must_stay_whole(context) && body.is_some_and(while_loop::has_form);
+        let stays = kind == CallKind::Loop
+            && while_loop::must_keep_signature(context)
+            && body.is_some_and(while_loop::is_tf_while_loop);
         if !stays && functions.iter().any(|function| originals.contains_key(&function.name)) {
             editor.apply(FunctionPatch::Retarget(site, &originals));
             context.count(rule.name, 1);
@@ -40,7 +41,7 @@ fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
     let mut by_size = FxHashMap::<_, Vec<usize>>::default();
     for &position in calls.callees_first() {
         let function = &program.functions()[position];
-        let mut keeps_none = function.operations().all(|it| it.op() == Op::_Arg || keeps_no_state(it));
+        let mut keeps_none = function.operations().all(|it| it.op() == Op::_Arg || is_stateless_op(it));
         function.for_each_function(&mut |name| {
             keeps_none &= program.function_position(name).is_some_and(|it| is_stateless[it])
         });

@@ -21,9 +21,11 @@ pub(super) fn at_each_group(
     if editor.functions().is_empty() || editor.keeps_gradients() {
         return;
     }
-    let keeps_loops = while_loop::must_stay_whole(context);
+    let keeps_loops = while_loop::must_keep_signature(context);
     let may_change = |program: &Program, group: &CallGroup| {
-        !(keeps_loops && group.is_loop && group.bodies.iter().any(|&it| while_loop::has_form(body_of(program, it))))
+        !(keeps_loops
+            && group.is_loop
+            && group.bodies.iter().any(|&it| while_loop::is_tf_while_loop(body_of(program, it))))
     };
     let mut edit_owned = |editor: &mut ProgramEditor, calls: &Calls| {
         let mut has_changed = false;
@@ -43,11 +45,11 @@ pub(super) fn at_each_group(
     if edit_owned(editor, &calls) {
         calls = editor.calls();
     }
-    let mut gainers = CallGroup::singles(editor, &calls);
-    gainers
+    let mut candidates = CallGroup::singles(editor, &calls);
+    candidates
         .retain(|it| can_copy(editor, &calls, it) && may_change(editor, it) && propose(editor, &calls, it).is_some());
-    if !gainers.is_empty() {
-        gainers.iter().for_each(|it| editor.apply(FunctionPatch::CopyFunctions(it.sites[0], shared(&calls, it))));
+    if !candidates.is_empty() {
+        candidates.iter().for_each(|it| editor.apply(FunctionPatch::CopyFunctions(it.sites[0], shared(&calls, it))));
         let calls = editor.calls();
         edit_owned(editor, &calls);
     }
@@ -67,14 +69,14 @@ fn can_copy(program: &Program, calls: &Calls, single: &CallGroup) -> bool {
         let own_nodes = graph.nodes().filter(|(_, node)| !node.op().is_arg_or_retval());
         own_nodes.count() <= MAX_COPIED_NODES
             && bytes <= MAX_COPIED_BYTES
-            && graph.nodes().all(|(_, node)| !node.op().is_call() && keeps_no_state(node))
+            && graph.nodes().all(|(_, node)| !node.op().is_call() && is_stateless_op(node))
     };
     let shared = shared(calls, single);
     !shared.is_empty() && shared.iter().all(is_small) && !single.conditions.iter().any(|it| single.bodies.contains(it))
 }
 
 /// Whether two nodes of this operation do just what one does that runs twice. The functions of a call are not looked at.
-pub(super) fn keeps_no_state(operation: &Operation) -> bool {
+pub(super) fn is_stateless_op(operation: &Operation) -> bool {
     let works_on_handle = operation.op() != Op::Other && operation.input_type(0) == Some(DType::Resource);
     let is_known = operation.effect() <= Effect::Checks || operation.op().is_call() || works_on_handle;
     (is_known || operation.op() == Op::_Retval) && !operation.is_seeded() && operation.attr("shared_name").is_none()

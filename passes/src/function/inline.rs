@@ -24,7 +24,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
     // A target without calls has no use for their marks. Without XLA, the ops may round in another way.
     if !graph.is_refused(root) || call.op() == Op::Other || !graph.allows(Numerics::Safe) {
-        check_marks(call, function, graph.context().numerics())?;
+        check_attrs(call, function, graph.context().numerics())?;
     }
     check_body(function.body().or_miss("the function's body is opaque")?)?;
     graph.calls().check_no_shared_generator(position)?;
@@ -34,10 +34,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 /// Attrs by which a call or a function asks to stay whole.
-fn check_marks(call: &Node, function: &Function, numerics: Numerics) -> Result<(), Miss> {
-    let marks = |name| [call.given_attr(name), function.attr(name)].into_iter().flatten();
-    let is_set = |name| marks(name).any(|value| *value == AttrValue::Bool(true));
-    let is_named = |name| marks(name).any(|value| *value != AttrValue::from(""));
+fn check_attrs(call: &Node, function: &Function, numerics: Numerics) -> Result<(), Miss> {
+    let values_of = |name| [call.given_attr(name), function.attr(name)].into_iter().flatten();
+    let is_set = |name| values_of(name).any(|value| *value == AttrValue::Bool(true));
+    let is_named = |name| values_of(name).any(|value| *value != AttrValue::from(""));
     ensure(!is_set("_noinline") || numerics == Numerics::Fast, "it is marked _noinline")?;
     ensure(!asks_for_xla(call.attrs()) && !asks_for_xla(function.attrs()), "it is compiled as a whole")?;
     ensure(!is_named("api_implements"), "TensorFlow picks an implementation of it by device; --device does so now")?;

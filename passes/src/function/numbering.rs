@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 use crate::prelude::*;
 
 /// Different nodes that share a key are compared with this many others at most.
-const MAX_LOOKALIKES: usize = 32;
+const MAX_COLLISIONS: usize = 32;
 /// How many elements of a constant go into its key.
 const SAMPLE: usize = 64;
 
@@ -63,11 +63,11 @@ impl<'a> Numbering<'a> {
         let sample = node.constant().and_then(|value| value.head(SAMPLE).ok());
         (node.op_name(), &edges, node.constant().map(Constant::shape), sample).hash(&mut hasher);
         let fresh = self.fresh();
-        let lookalikes = self.seen.entry(hasher.finish()).or_default();
-        if let Some(seen) = lookalikes.iter().find(|seen| seen.edges == edges && are_alike(seen.node, node)) {
+        let bucket = self.seen.entry(hasher.finish()).or_default();
+        if let Some(seen) = bucket.iter().find(|seen| seen.edges == edges && are_alike(seen.node, node)) {
             return seen.number;
-        } else if lookalikes.len() < MAX_LOOKALIKES {
-            lookalikes.push(Seen { node, edges, number: fresh });
+        } else if bucket.len() < MAX_COLLISIONS {
+            bucket.push(Seen { node, edges, number: fresh });
         }
         fresh
     }

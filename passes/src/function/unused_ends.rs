@@ -19,10 +19,10 @@ fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option
         graph[site.node].uses().iter().for_each(|&used| needs.result(graph.value_read_by(used).port()));
         (0..group.result_count).filter(|_| site.is_fetched(program)).for_each(|result| needs.result(result));
     }
-    for place in 0..needs.bodies.len() {
-        let body = needs.bodies[place].0;
-        let test = body.results.iter().filter(|_| place >= group.bodies.len());
-        needs.pending.extend(body.control_results.iter().map(|(_, id)| id).chain(test).map(|&id| (place, id)));
+    for index in 0..needs.bodies.len() {
+        let body = needs.bodies[index].0;
+        let condition = body.results.iter().filter(|_| index >= group.bodies.len());
+        needs.pending.extend(body.control_results.iter().map(|(_, id)| id).chain(condition).map(|&id| (index, id)));
     }
     needs.spread();
     needs.keep_effects(program, calls);
@@ -50,7 +50,7 @@ fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option
 struct Needs<'p> {
     /// Those that give the outputs come first. Each has a mark for every node.
     bodies: Vec<(&'p Body, Vec<bool>)>,
-    givers: usize,
+    body_count: usize,
     is_loop: bool,
     arguments: Vec<bool>,
     results: Vec<bool>,
@@ -62,7 +62,7 @@ impl<'p> Needs<'p> {
         let bodies = group.functions().map(|function| body_of(program, function));
         Self {
             bodies: bodies.map(|body| (body, vec![false; body.graph.id_bound()])).collect(),
-            givers: group.bodies.len(),
+            body_count: group.bodies.len(),
             is_loop: group.is_loop,
             arguments: vec![false; group.argument_count],
             results: vec![false; group.result_count],
@@ -72,7 +72,7 @@ impl<'p> Needs<'p> {
 
     fn result(&mut self, result: usize) {
         if !std::mem::replace(&mut self.results[result], true) {
-            self.pending.extend((0..self.givers).map(|place| (place, self.bodies[place].0.results[result])));
+            self.pending.extend((0..self.body_count).map(|index| (index, self.bodies[index].0.results[result])));
             if self.is_loop {
                 self.arguments[result] = true;
             }
@@ -80,13 +80,13 @@ impl<'p> Needs<'p> {
     }
 
     fn spread(&mut self) {
-        while let Some((place, id)) = self.pending.pop() {
-            let (body, is_needed) = &mut self.bodies[place];
+        while let Some((index, id)) = self.pending.pop() {
+            let (body, is_needed) = &mut self.bodies[index];
             let node = &body.graph[id];
             if std::mem::replace(&mut is_needed[id.index()], true) {
                 continue;
             }
-            self.pending.extend(node.predecessors().map(|source| (place, source)));
+            self.pending.extend(node.predecessors().map(|source| (index, source)));
             match node.int("index").filter(|_| node.op() == Op::_Arg) {
                 Some(index) if self.is_loop => self.result(index as usize),
                 Some(index) => self.arguments[index as usize] = true,
@@ -97,8 +97,8 @@ impl<'p> Needs<'p> {
 
     /// A check or a write that nothing needed waits for keeps its inputs, and the results through which it runs.
     fn keep_effects(&mut self, program: &Program, calls: &Calls) {
-        for place in 0..self.bodies.len() {
-            let (body, is_needed) = &self.bodies[place];
+        for index in 0..self.bodies.len() {
+            let (body, is_needed) = &self.bodies[index];
             let (body, graph) = (*body, &body.graph);
             let is_effect = |&id: &NodeId| {
                 !is_needed[id.index()]
@@ -106,7 +106,7 @@ impl<'p> Needs<'p> {
                     && (graph[id].is_preserved() || calls.effect_of(program, &graph[id]) > Effect::Reads)
             };
             let mut later: Vec<_> = graph.nodes().map(|(id, _)| id).filter(is_effect).collect();
-            self.pending.extend(later.iter().map(|&id| (place, id)));
+            self.pending.extend(later.iter().map(|&id| (index, id)));
             let mut follows = vec![false; graph.id_bound()];
             while let Some(id) = later.pop() {
                 later

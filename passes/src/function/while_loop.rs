@@ -9,12 +9,12 @@ use grapline_target::Target;
 
 use crate::prelude::*;
 
-pub(super) fn must_stay_whole(context: &PassContext) -> bool {
+pub(super) fn must_keep_signature(context: &PassContext) -> bool {
     !context.target().is_some_and(Target::is_tensorflow)
 }
 
 /// Whether a loop's body starts with a counter, and a limit that it hands on.
-pub(super) fn has_form(body: &Body) -> bool {
+pub(super) fn is_tf_while_loop(body: &Body) -> bool {
     let is_count = |arg: &NodeId| matches!(body.graph[*arg].dtype("T"), Some(DType::I32 | DType::I64));
     body.args.get(..2).is_some_and(|first| first.iter().all(is_count))
         && identities::returned_argument(body, 1) == Some(1)

@@ -73,7 +73,7 @@ fn move_ranges(conversion: &mut Conversion) -> Result<(), Miss> {
     }
     for name in ["begin_mask", "end_mask"] {
         let mask = node.int(name).unwrap_or(0) | -1 << given;
-        let bits = to_last(rank).into_iter().enumerate().map(|(place, axis)| (mask >> axis & 1) << place);
+        let bits = to_last(rank).into_iter().enumerate().map(|(at, axis)| (mask >> axis & 1) << at);
         conversion.set_attr(name, bits.sum::<i64>());
     }
     Ok(())

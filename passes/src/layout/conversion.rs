@@ -121,7 +121,7 @@ impl<'a> Conversion<'a> {
     pub fn finish_without(self, dropped: &[usize]) -> Result<Patch, Miss> {
         let kept: Vec<_> = to_last(self.rank).into_iter().filter(|axis| !dropped.contains(axis)).collect();
         let mut order: Vec<_> = (0..kept.len()).collect();
-        order.sort_by_key(|&place| kept[place]);
+        order.sort_by_key(|&at| kept[at]);
         self.finish_with(usize::from(!perm::is_identity(&order)), &order)
     }
 

@@ -59,7 +59,7 @@ pub(super) fn is_within(numbers: &[f64], bound: f64) -> bool {
 }
 
 /// A number for each of `count` channels.
-pub(super) fn spelled_out(numbers: &[f64], count: usize) -> Vec<f64> {
+pub(super) fn per_channel(numbers: &[f64], count: usize) -> Vec<f64> {
     let mut all = numbers.repeat(count.div_ceil(numbers.len().max(1)));
     all.truncate(count);
     all
@@ -71,7 +71,7 @@ fn zip_with(a: &[f64], b: &[f64], function: impl Fn(f64, f64) -> f64) -> Vec<f64
         (_, &[b]) => a.iter().map(|&a| function(a, b)).collect(),
         _ => {
             let count = a.len().max(b.len());
-            spelled_out(a, count).into_iter().zip(spelled_out(b, count)).map(|(a, b)| function(a, b)).collect()
+            per_channel(a, count).into_iter().zip(per_channel(b, count)).map(|(a, b)| function(a, b)).collect()
         }
     }
 }

@@ -1,7 +1,7 @@
 use super::{
     chain::{self, Chain, Link, MAX_LINKS},
-    channels::{self, Towards, VIEWS},
-    product::{Product, is_product},
+    channels::{self, Direction, VIEWS},
+    linear_op::{LinearOp, is_linear_op},
 };
 use crate::prelude::*;
 
@@ -34,16 +34,16 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         !is_dilated || graph.constant(bias).is_ok(),
         "the TFLite converter needs a variable bias after BatchToSpaceND",
     )?;
-    let product = Product::of(graph, graph.producer(source, is_product)?)?;
+    let linear = LinearOp::of(graph, graph.producer(source, is_linear_op)?)?;
     ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it follows the product already")?;
-    let (operation, shape) = product.bias_operation(graph)?;
+    let (operation, shape) = linear.bias_operation(graph)?;
     ensure(
         operation.op() == Op::BiasAdd,
         "BiasAdd does not take the channels' axis, or TensorFlow would fuse it wrongly",
     )?;
 
-    let follow = |axes, view| channels::across(graph, view, axes, Towards::Output);
-    let axes = views.views().fold(product.output.in_tensor.clone(), follow);
+    let follow = |axes, view| channels::across(graph, view, axes, Direction::Forward);
+    let axes = views.views().fold(linear.output.in_tensor.clone(), follow);
     let dims = graph.dims(tensor)?;
     let given = graph.fact(bias).known_shape().or_miss("the bias's shape is unknown")?;
     let mut aligned = given.to_vec();
@@ -58,7 +58,7 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
 
     let mut patch = Patch::new();
     let bias = if graph[root].op() == Op::Sub {
-        let negated = constants::compute(&Operation::new(Op::Neg).with("T", product.dtype), &[vector(graph, bias)?])?;
+        let negated = constants::compute(&Operation::new(Op::Neg).with("T", linear.dtype), &[vector(graph, bias)?])?;
         patch.constant("bias", negated)
     } else if given[..] == shape[..] {
         bias.into()
@@ -73,6 +73,6 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
 fn vector(graph: &Editor, constant: Value) -> Result<Tensor, Miss> {
     let constant = graph.constant(constant)?;
     let tensor =
-        constant.to_tensor(8 * super::product::MAX_CHANNELS).and_then(|tensor| tensor.reshaped(&[constant.count()]));
+        constant.to_tensor(8 * super::linear_op::MAX_CHANNELS).and_then(|tensor| tensor.reshaped(&[constant.count()]));
     tensor.or_miss("a constant is damaged, or too large to spell out")
 }

@@ -2,7 +2,7 @@
 
 use super::{
     affine::Affine,
-    channels::{self, Axes, Towards, VIEWS},
+    channels::{self, Axes, Direction, VIEWS},
     step::Step,
 };
 use crate::prelude::*;
@@ -40,15 +40,15 @@ impl Chain {
     }
 
     /// What all the steps do together. The channels are on `axes` at one end, and are followed to the other.
-    pub fn affine(&self, graph: &Editor, mut axes: Axes, towards: Towards) -> Result<Affine, Miss> {
+    pub fn affine(&self, graph: &Editor, mut axes: Axes, direction: Direction) -> Result<Affine, Miss> {
         let mut maps = Vec::new();
         for index in 0..self.0.len() {
-            match &self.0[if towards == Towards::Output { index } else { self.0.len() - 1 - index }] {
+            match &self.0[if direction == Direction::Forward { index } else { self.0.len() - 1 - index }] {
                 Link::Step(step) => maps.push(step.affine(graph, &axes)?),
-                Link::View(view) => axes = channels::across(graph, *view, axes, towards),
+                Link::View(view) => axes = channels::across(graph, *view, axes, direction),
             }
         }
-        if towards == Towards::Input {
+        if direction == Direction::Backward {
             maps.reverse();
         }
         Affine::joining(maps)
@@ -72,6 +72,6 @@ pub(super) fn check_precision(graph: &Editor, dtype: DType) -> Result<(), Miss> 
 }
 
 /// The node that alone reads this one.
-pub(super) fn sole_reader(graph: &Editor, id: NodeId) -> Option<NodeId> {
-    graph.has_one_reader(id).then(|| graph[id].uses()[0].node)
+pub(super) fn sole_consumer(graph: &Editor, id: NodeId) -> Option<NodeId> {
+    graph.has_one_consumer(id).then(|| graph[id].uses()[0].node)
 }

@@ -9,27 +9,28 @@ use crate::prelude::*;
 /// Neighbouring axes that together count the channels. It is empty where the channels cannot be told apart.
 pub(super) type Axes = Range<usize>;
 
-pub(super) const LOST: Axes = 0..0;
+pub(super) const UNKNOWN: Axes = 0..0;
 
 /// Ops that only move the elements of their first input, or drop some.
 pub(super) const VIEWS: &[Op] = &[Op::Reshape, Op::Squeeze, Op::ExpandDims, Op::Transpose, Op::BatchToSpaceND];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Towards {
-    Output,
-    Input,
+pub(super) enum Direction {
+    /// From a node's input to its output.
+    Forward,
+    Backward,
 }
 
 /// The same channels on the other side of one of [`VIEWS`].
-pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, towards: Towards) -> Axes {
+pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, direction: Direction) -> Axes {
     let find = || {
         let (input, output) = (graph.fact(graph[view].inputs()[0]).dims()?, graph.fact(view.into()).dims()?);
         match graph[view].op() {
             Op::Transpose => {
                 let order = perm::of_transpose(graph, view).ok()?;
-                let moved = |axis| match towards {
-                    Towards::Output => order.iter().position(|&source| source == axis),
-                    Towards::Input => order.get(axis).copied(),
+                let moved = |axis| match direction {
+                    Direction::Forward => order.iter().position(|&source| source == axis),
+                    Direction::Backward => order.get(axis).copied(),
                 };
                 let start = moved(axes.start)?;
                 let there = start..start + axes.len();
@@ -39,11 +40,11 @@ pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, towards: Towards)
                 let blocked = graph.ints(graph[view].inputs()[1]).ok()?.len();
                 (axes.start > blocked).then(|| axes.clone())
             }
-            _ if towards == Towards::Output => reshaped(input, &axes, output),
+            _ if direction == Direction::Forward => reshaped(input, &axes, output),
             _ => reshaped(output, &axes, input),
         }
     };
-    if axes.is_empty() { LOST } else { find().unwrap_or(LOST) }
+    if axes.is_empty() { UNKNOWN } else { find().unwrap_or(UNKNOWN) }
 }
 
 /// A reshape keeps the channels if as many elements lie within each, and as many channels are counted.

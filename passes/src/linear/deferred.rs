@@ -11,7 +11,7 @@ use crate::prelude::*;
 /// A smaller tensor costs less to scale than to keep track of.
 const DEFERRED_FROM: usize = 16 << 10;
 /// Enough work to be worth handing to another thread.
-const SHARE: usize = 64 << 10;
+const CHUNK: usize = 64 << 10;
 
 #[derive(Debug)]
 struct Scaled {
@@ -31,12 +31,12 @@ pub(super) fn scaled(weights: &Tensor, factors: &[f64], run: usize, (least, most
     let (smallest, largest) = sizes.fold((1f32, 1f32), |(low, high), size| (low.min(size), high.max(size)));
     let [low, high] = [2.0 * least / smallest, most / largest / 2.0].map(|size| size.to_bits() as i32);
     // The bits of sizes are in the order of the sizes, with NaN last. Signs of differences need no branch.
-    let is_ordinary = |share: &[Unaligned<i32>]| {
+    let is_ordinary = |chunk: &[Unaligned<i32>]| {
         let outside = |size: i32| (high - size) | ((size - low) & -size);
-        share.iter().fold(0, |any, &Unaligned(bits)| any | outside(bits & i32::MAX)) >= 0
+        chunk.iter().fold(0, |any, &Unaligned(bits)| any | outside(bits & i32::MAX)) >= 0
     };
     let all: &[Unaligned<i32>] = bytemuck::cast_slice(weights.bytes()?);
-    if !if all.len() < 4 * SHARE { is_ordinary(all) } else { all.par_chunks(SHARE).all(is_ordinary) } {
+    if !if all.len() < 4 * CHUNK { is_ordinary(all) } else { all.par_chunks(CHUNK).all(is_ordinary) } {
         return None;
     }
     let length = if run == 1 { MIN_ROW.next_multiple_of(factors.len()) } else { factors.len() };

@@ -1,8 +1,8 @@
 use super::{
     affine::{self, Affine},
     chain::{self, Chain, Link, MAX_LINKS},
-    channels::{Towards, VIEWS},
-    product::{Product, is_product},
+    channels::{Direction, VIEWS},
+    linear_op::{LinearOp, is_linear_op},
     step::{Step, is_step},
     weights,
 };
@@ -16,27 +16,27 @@ pub(super) const RULE: Rule = Rule {
 };
 
 struct Fold {
-    product: Product,
+    linear: LinearOp,
     chain: Chain,
     affine: Affine,
 }
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let Fold { product, chain, affine } = plan(graph, root)?;
+    let Fold { linear, chain, affine } = plan(graph, root)?;
     // Waiting for the end of the chain scales each weight once.
     ensure(next_step(graph, root).is_none_or(|next| plan(graph, next).is_err()), "a later op takes it along")?;
 
     let mut patch = Patch::new();
-    let mut result = product.node.into();
+    let mut result = linear.node.into();
     if affine.scales() {
-        let scaled = weights::scaled(graph, &product, &product.output, &affine.scale)?;
+        let scaled = weights::scaled(graph, &linear, &linear.output, &affine.scale)?;
         let scaled = patch.constant("weights", scaled);
-        result = product.add_to(graph, &mut patch, product.data(graph).into(), scaled);
+        result = linear.add_to(graph, &mut patch, linear.data(graph).into(), scaled);
     }
-    let bias = affine.shifts().then(|| product.output_sizes(graph)).transpose()?;
+    let bias = affine.shifts().then(|| linear.output_sizes(graph)).transpose()?;
     if let Some(sizes) = bias {
         result =
-            product.add_bias(graph, &mut patch, result, affine::spelled_out(&affine.shift, sizes.iter().product()))?;
+            linear.add_bias(graph, &mut patch, result, affine::per_channel(&affine.shift, sizes.iter().product()))?;
     }
     let result = chain.add_views(graph, &mut patch, result);
     Ok(patch.with_output(result))
@@ -45,30 +45,30 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 fn plan(graph: &Editor, root: NodeId) -> Result<Fold, Miss> {
     let mut links = vec![Link::Step(Step::of(graph, root)?)];
     let mut source = links[0].input(graph).node;
-    while graph.producer(source.into(), is_product).is_err() {
+    while graph.producer(source.into(), is_linear_op).is_err() {
         let link = Link::of(graph, source)?;
-        ensure(graph.has_one_reader(source), "a tensor on the way from the product is needed elsewhere too")?;
+        ensure(graph.has_one_consumer(source), "a tensor on the way from the product is needed elsewhere too")?;
         ensure(links.len() < MAX_LINKS, "no product comes shortly before it")?;
         chain::check_device(graph, source, root)?;
         source = link.input(graph).node;
         links.push(link);
     }
     links.reverse();
-    let (product, chain) = (Product::of(graph, source)?, Chain(links));
-    chain::check_precision(graph, product.dtype)?;
-    let affine = chain.affine(graph, product.output.in_tensor.clone(), Towards::Output)?;
+    let (linear, chain) = (LinearOp::of(graph, source)?, Chain(links));
+    chain::check_precision(graph, linear.dtype)?;
+    let affine = chain.affine(graph, linear.output.in_tensor.clone(), Direction::Forward)?;
     if affine.scales() {
-        ensure(graph.has_one_reader(source), "the product is needed unscaled too")?;
+        ensure(graph.has_one_consumer(source), "the product is needed unscaled too")?;
         chain::check_device(graph, source, root)?;
-        weights::check_replaceable(graph, &product)?;
+        weights::check_replaceable(graph, &linear)?;
     } else {
         let is_one_bias = chain.step_count() == 1 && graph[root].inputs().len() <= 2;
         ensure(!is_one_bias, "it is the product's one bias")?;
     }
-    Ok(Fold { product, chain, affine })
+    Ok(Fold { linear, chain, affine })
 }
 
 fn next_step(graph: &Editor, id: NodeId) -> Option<NodeId> {
-    let readers = std::iter::successors(chain::sole_reader(graph, id), |&id| chain::sole_reader(graph, id));
-    readers.take(MAX_LINKS).find(|&reader| !VIEWS.contains(&graph[reader].op()))
+    let consumers = std::iter::successors(chain::sole_consumer(graph, id), |&id| chain::sole_consumer(graph, id));
+    consumers.take(MAX_LINKS).find(|&consumer| !VIEWS.contains(&graph[consumer].op()))
 }

@@ -19,7 +19,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_zero = |&fill: &Value| constants::uniform_number(graph, fill).is_some_and(|fill| fill.to_bits() == 0);
     ensure(graph[pad].inputs().get(2).is_none_or(is_zero), "the padding is not zero")?;
 
-    let (source, reaches) = (graph[pad].inputs()[0], reaches(graph, root).or_miss("its window is not known")?);
+    let (source, window_sizes) =
+        (graph[pad].inputs()[0], window_sizes(graph, root).or_miss("its window is not known")?);
     let margins = graph.ints(graph[pad].inputs()[1])?;
     let size = |axis: usize| graph.fact(source).dims()?.get(axis)?.known();
     let mut axes: Vec<_> = margins.as_chunks().0.iter().enumerate().map(|(axis, &pair)| (size(axis), pair)).collect();
@@ -28,18 +29,18 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         axes.insert(axis.min(axes.len()), (Some(1), [0, 0]));
     }
     let strides = node.strides().unwrap_or_default();
-    let is_same = axes.len() == reaches.len()
-        && strides.len() == reaches.len()
-        && (0..axes.len()).all(|at| equals_same(axes[at].0, axes[at].1, reaches[at], strides[at]) == Some(true));
+    let is_same = axes.len() == window_sizes.len()
+        && strides.len() == window_sizes.len()
+        && (0..axes.len()).all(|at| equals_same(axes[at].0, axes[at].1, window_sizes[at], strides[at]) == Some(true));
     ensure(is_same, "SAME may pad it in another way")?;
     // Where the windows end two or more short of the input, the 3-D kernels shift them by a negative padding.
-    let ends_short = |at: usize| axes[at].0.is_some_and(|size| (size - 1) % strides[at] > reaches[at]);
+    let ends_short = |at: usize| axes[at].0.is_some_and(|size| (size - 1) % strides[at] > window_sizes[at]);
     ensure(axes.len() < 5 || !(0..axes.len()).any(ends_short), "SAME would shift its windows")?;
     // tf2onnx leaves the padding of unknown sizes to ONNX Runtime, which cannot work it out for a dilated window.
     let is_portable = !node.is_dilated() || axes[1..].iter().all(|(size, _)| size.is_some());
     let is_for_tensorflow = graph.context().target().is_some_and(|target| target.is_tensorflow());
     ensure(is_portable || is_for_tensorflow, "tf2onnx needs known sizes to pad a dilated convolution")?;
-    check_zeros_are_idle(graph, root, source)?;
+    check_zeros_have_no_effect(graph, root, source)?;
 
     let mut patch = Patch::new();
     let data = expansion.map_or(source.into(), |expansion| patch.add_like("view", &graph[expansion], source));
@@ -48,7 +49,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 /// How many elements the window spans on each axis of the input.
-fn reaches(graph: &Editor, id: NodeId) -> Option<Vec<i64>> {
+fn window_sizes(graph: &Editor, id: NodeId) -> Option<Vec<i64>> {
     let (node, format) = (&graph[id], graph[id].text("data_format")?);
     let channel = format.find('C').filter(|_| format.len() <= 5)?;
     let Some(&filter) = node.inputs().get(1) else {
@@ -59,27 +60,27 @@ fn reaches(graph: &Editor, id: NodeId) -> Option<Vec<i64>> {
     if node.op() == Op::DepthwiseConv2dNative && node.is_dilated() {
         return None;
     }
-    let reach = |(axis, &dilation): (usize, &i64)| match axis == 0 || axis == channel {
+    let window = |(axis, &dilation): (usize, &i64)| match axis == 0 || axis == channel {
         true => Some(1),
         false => (sizes.next()?.known()? - 1).checked_mul(dilation)?.checked_add(1),
     };
-    dilations.iter().enumerate().map(reach).collect()
+    dilations.iter().enumerate().map(window).collect()
 }
 
 /// Whether the windows start at the same place, and are as many.
-fn equals_same(size: Option<i64>, [before, after]: [i64; 2], reach: i64, stride: i64) -> Option<bool> {
+fn equals_same(size: Option<i64>, [before, after]: [i64; 2], window: i64, stride: i64) -> Option<bool> {
     // With a stride of 1, every size is padded alike.
     let size = size.or((stride == 1).then_some(1))?;
-    let [size, before, after, reach, stride] = [size, before, after, reach, stride].map(i128::from);
-    if size < 1 || reach < 1 || stride < 1 || after < 0 {
+    let [size, before, after, window, stride] = [size, before, after, window, stride].map(i128::from);
+    if size < 1 || window < 1 || stride < 1 || after < 0 {
         return None;
     }
-    let (last_start, room) = ((size - 1) / stride * stride, size + before + after - reach);
-    Some(before == (last_start + reach - size).max(0) / 2 && room >= 0 && room / stride * stride == last_start)
+    let (last_start, room) = ((size - 1) / stride * stride, size + before + after - window);
+    Some(before == (last_start + window - size).max(0) / 2 && room >= 0 && room / stride * stride == last_start)
 }
 
 /// Kernels may skip their own padding, so the zeros must have made no difference.
-fn check_zeros_are_idle(graph: &Editor, root: NodeId, source: Value) -> Result<(), Miss> {
+fn check_zeros_have_no_effect(graph: &Editor, root: NodeId, source: Value) -> Result<(), Miss> {
     let is_fast = graph.allows(Numerics::Fast);
     if let Some(&filter) = graph[root].inputs().get(1) {
         return ensure(

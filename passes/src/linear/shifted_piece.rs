@@ -1,7 +1,7 @@
 use super::{
     affine::{self, Affine},
     chain,
-    product::{Product, is_product},
+    linear_op::{LinearOp, is_linear_op},
     step::Step,
 };
 use crate::prelude::*;
@@ -25,33 +25,33 @@ fn shifted_bias(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Pa
     let split = graph.producer(step.input, &[Op::Split])?;
     let is_private = !graph[split].is_preserved() && graph.uses_of(step.input).all(|used| used.node == root);
     ensure(is_private, "the piece is needed elsewhere too")?;
-    let has_no_waits = |&input: &Value| input == step.input || is_idle(graph, input.node);
+    let has_no_controls = |&input: &Value| input == step.input || is_removable_constant(graph, input.node);
     ensure(
-        graph[root].controls().len() == 0 && graph[root].inputs().iter().all(has_no_waits),
+        graph[root].controls().len() == 0 && graph[root].inputs().iter().all(has_no_controls),
         "it has control inputs",
     )?;
 
     let [axis, whole] = graph.operands(split)?;
     let bias = graph.sole_producer(whole, &[Op::BiasAdd])?;
     let bias_step = Step::of(graph, bias)?;
-    let product = Product::of(graph, graph.producer(bias_step.input, is_product)?)?;
-    chain::check_precision(graph, product.dtype)?;
-    let (axes, axis) = (&product.output.in_tensor, shapes::axis_of(graph, whole, graph.int(axis)?)?);
+    let linear = LinearOp::of(graph, graph.producer(bias_step.input, is_linear_op)?)?;
+    chain::check_precision(graph, linear.dtype)?;
+    let (axes, axis) = (&linear.output.in_tensor, shapes::axis_of(graph, whole, graph.int(axis)?)?);
     ensure(*axes == (axis..axis + 1), "it is not the channels that are split")?;
 
-    let (channels, pieces) = (product.output_sizes(graph)?[0], graph[split].output_count().unwrap_or(0));
+    let (channels, pieces) = (linear.output_sizes(graph)?[0], graph[split].output_count().unwrap_or(0));
     ensure(step.input.port() < pieces && channels.is_multiple_of(pieces), "the channels do not split evenly")?;
     let (mut shift, width) = (vec![0.0; channels], channels / pieces);
-    let own = affine::spelled_out(&step.affine(graph, axes)?.shift, width);
+    let own = affine::per_channel(&step.affine(graph, axes)?.shift, width);
     shift[step.input.port() * width..][..width].copy_from_slice(&own);
     let joined = Affine::joining([bias_step.affine(graph, axes)?, Affine::shifting(shift)])?;
 
     let mut patch = Patch::new();
-    let biased = product.add_bias(graph, &mut patch, product.node.into(), joined.shift)?;
+    let biased = linear.add_bias(graph, &mut patch, linear.node.into(), joined.shift)?;
     Ok((bias, patch.with_output(biased)))
 }
 
 /// Whether a constant waits for nothing, or only for nodes that stay, as one in a loop does.
-fn is_idle(graph: &Editor, constant: NodeId) -> bool {
+fn is_removable_constant(graph: &Editor, constant: NodeId) -> bool {
     graph[constant].op() == Op::Const && graph[constant].controls().all(|source| !graph[source].uses().is_empty())
 }

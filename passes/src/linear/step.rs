@@ -3,7 +3,7 @@
 use super::{
     affine::Affine,
     channels::{self, Axes},
-    product::MAX_CHANNELS,
+    linear_op::MAX_CHANNELS,
 };
 use crate::prelude::*;
 
@@ -25,7 +25,7 @@ impl Step {
     pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
         use Op::*;
         let (op, inputs) = (graph[node].op(), graph[node].inputs());
-        ensure(is_step(op) && graph.is_plain(node), "its input is no plain product, scale or shift")?;
+        ensure(is_step(op) && graph.is_pure(node), "its input is no plain product, scale or shift")?;
         let index = usize::from(matches!(op, Add | AddV2 | Sub | Mul) && graph.constant(inputs[0]).is_ok());
         for (_, &operand) in inputs.iter().enumerate().filter(|&(at, _)| at != index) {
             graph.constant(operand)?;
@@ -68,7 +68,7 @@ impl Step {
         let node = &graph[self.node];
         let mut shape = graph.constant(constant)?.shape().to_vec();
         if matches!(node.op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Div | Op::RealDiv) {
-            ensure(shapes::fits_into(graph, constant, self.input), "a constant may broadcast the tensor")?;
+            ensure(shapes::broadcasts_to(graph, constant, self.input), "a constant may broadcast the tensor")?;
         } else if node.is_channels_first() {
             shape.resize(graph.dims(self.input)?.len().saturating_sub(1), 1);
         }

@@ -8,9 +8,9 @@ use half::{bf16, f16};
 use num_traits::Float;
 
 use super::{
-    affine::{MAX_FACTOR, spelled_out},
+    affine::{MAX_FACTOR, per_channel},
     deferred,
-    product::{Product, Side},
+    linear_op::{ChannelAxes, LinearOp},
 };
 use crate::prelude::*;
 
@@ -32,27 +32,30 @@ macro_rules! for_float_type {
 }
 
 /// What can be told of [`scaled`] without reading the weights.
-pub(super) fn check_replaceable(graph: &Editor, product: &Product) -> Result<(), Miss> {
-    let weights = product.weights(graph);
+pub(super) fn check_replaceable(graph: &Editor, linear: &LinearOp) -> Result<(), Miss> {
+    let weights = linear.weights(graph);
     let size = graph.constant(weights).or_miss("the weights are not a constant")?.stored_size();
-    ensure(graph.has_one_reader(weights.node) || size <= MAX_COPIED_BYTES, "a copy of the shared weights is too large")
+    ensure(
+        graph.has_one_consumer(weights.node) || size <= MAX_COPIED_BYTES,
+        "a copy of the shared weights is too large",
+    )
 }
 
 /// The weights, times a number for each channel of one side or one for all.
-pub(super) fn scaled(graph: &Editor, product: &Product, side: &Side, scale: &[f64]) -> Result<Constant, Miss> {
-    let weights = spelled_out_weights(graph, product.weights(graph))?;
+pub(super) fn scaled(graph: &Editor, linear: &LinearOp, side: &ChannelAxes, scale: &[f64]) -> Result<Constant, Miss> {
+    let weights = materialized_weights(graph, linear.weights(graph))?;
     let run = if scale.len() == 1 { weights.count() } else { stride(&weights, &side.in_weights) };
     for_float_type!(weights, scale_runs(&weights, scale, run, graph.context().numerics()))?
 }
 
 /// What each output channel gives for data that holds `shift` in each input channel.
-pub(super) fn applied_to(graph: &Editor, product: &Product, shift: &[f64]) -> Result<Vec<f64>, Miss> {
-    let weights = spelled_out_weights(graph, product.weights(graph))?;
-    let mut sums = vec![0.0; product.output_sizes(graph)?.iter().product()];
-    let run = if shift.len() == 1 { weights.count() } else { stride(&weights, &product.input.in_weights) };
+pub(super) fn applied_to(graph: &Editor, linear: &LinearOp, shift: &[f64]) -> Result<Vec<f64>, Miss> {
+    let weights = materialized_weights(graph, linear.weights(graph))?;
+    let mut sums = vec![0.0; linear.output_sizes(graph)?.iter().product()];
+    let run = if shift.len() == 1 { weights.count() } else { stride(&weights, &linear.input.in_weights) };
     for_float_type!(
         weights,
-        sum_runs(&weights, (shift, run), (&mut sums, stride(&weights, &product.output.in_weights)))
+        sum_runs(&weights, (shift, run), (&mut sums, stride(&weights, &linear.output.in_weights)))
     )?;
     Ok(sums)
 }
@@ -66,7 +69,7 @@ pub(super) fn are_finite(graph: &Editor, weights: Value) -> bool {
     stored.is_some_and(|stored| for_float_type!(stored, all_finite(&stored)) == Ok(true))
 }
 
-fn spelled_out_weights(graph: &Editor, weights: Value) -> Result<Tensor, Miss> {
+fn materialized_weights(graph: &Editor, weights: Value) -> Result<Tensor, Miss> {
     let weights = graph.constant(weights)?.to_tensor(MAX_COPIED_BYTES).ok();
     weights.filter(|weights| weights.count() > 0).or_miss("the weights are damaged, empty or too large to spell out")
 }
@@ -106,7 +109,7 @@ fn scale_runs<T: Element + Float>(
 
     let (mut scaled, mut findings) = (vec![T::zero(); weights.count()], Findings::default());
     if run == 1 {
-        let row = spelled_out(factors, MIN_ROW.next_multiple_of(factors.len()));
+        let row = per_channel(factors, MIN_ROW.next_multiple_of(factors.len()));
         let row: Vec<T> = row.into_iter().map(narrow).collect();
         for (scaled, weights) in scaled.chunks_mut(row.len()).zip(elements(weights).chunks(row.len())) {
             findings.multiply(scaled, weights, row.iter().copied(), limits);
@@ -118,8 +121,11 @@ fn scale_runs<T: Element + Float>(
         }
     }
     ensure(!findings.has_huge, "a weight is or would be huge, or not finite")?;
-    let dwarfs_the_error = |weight: &T| weight.abs() >= narrow(MAX_FACTOR.recip());
-    ensure(!findings.has_raised || scaled.iter().any(dwarfs_the_error), "all the weights would be close to underflow")?;
+    let is_far_from_underflow = |weight: &T| weight.abs() >= narrow(MAX_FACTOR.recip());
+    ensure(
+        !findings.has_raised || scaled.iter().any(is_far_from_underflow),
+        "all the weights would be close to underflow",
+    )?;
     Ok(Tensor::new(weights.shape(), scaled).into())
 }
 

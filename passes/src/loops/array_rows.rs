@@ -41,7 +41,7 @@ fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
     let mut rewiring = Rewiring::default();
     let (identity, name) =
         (Operation::new(Op::Identity).with("T", dtype), |id: NodeId| format!("{}/rows", graph[id].name()));
-    let controls = rewiring.anchors(&graph.lost_waits(scatter, &[rows], &[scatter, array]), scatter);
+    let controls = rewiring.control_sources(&graph.lost_dependencies(scatter, &[rows], &[scatter, array]), scatter);
     let rows = rewiring.add(scatter, name(scatter), identity, &[rows.into()], &controls);
     for read in reads {
         let [_, index, flow] = graph.operands(read)?;
@@ -71,7 +71,7 @@ fn counts_from_zero(graph: &Editor, indices: Value) -> bool {
         Ok([start, _, step]) => graph.int(start) == Ok(0) && graph.int(step) == Ok(1),
         Err(_) => {
             let indices = graph.tensor(indices).ok().and_then(|indices| indices.to_ints());
-            indices.is_some_and(|indices| (0..).zip(indices).all(|(place, index)| place == index))
+            indices.is_some_and(|indices| (0..).zip(indices).all(|(expected, index)| expected == index))
         }
     }
 }

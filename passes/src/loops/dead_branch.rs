@@ -1,9 +1,9 @@
 use grapline_ir::{Bool, FrameId};
-use grapline_rewrite::{Flow, Rewiring, Wait, Waits};
+use grapline_rewrite::{Deadness, Dependencies, Dependency, Rewiring};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{at_each, work_for};
+use super::{at_each, search_budget};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -14,51 +14,51 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    let Some(flow) = Flow::of(graph) else { return };
-    let mut work = work_for(graph);
-    at_each(graph, rule, &[Op::Merge, Op::RefMerge], |graph, id| cut_dead_inputs(graph, &flow, id, &mut work));
+    let Some(deadness) = Deadness::of(graph) else { return };
+    let mut work = search_budget(graph);
+    at_each(graph, rule, &[Op::Merge, Op::RefMerge], |graph, id| cut_dead_inputs(graph, &deadness, id, &mut work));
     // These renumber outputs, which `flow` does not follow, so they come last.
-    at_each(graph, rule, &[Op::Switch, Op::RefSwitch], |graph, id| resolve_switch(graph, &flow, id));
+    at_each(graph, rule, &[Op::Switch, Op::RefSwitch], |graph, id| resolve_switch(graph, &deadness, id));
 }
 
 /// Takes the dead inputs off a `Merge`, which becomes an `Identity` if it can. `work` is how many more nodes may
 /// be searched for effects.
-fn cut_dead_inputs(graph: &Editor, flow: &Flow, merge: NodeId, work: &mut usize) -> Result<Patch, Miss> {
+fn cut_dead_inputs(graph: &Editor, deadness: &Deadness, merge: NodeId, work: &mut usize) -> Result<Patch, Miss> {
     let node = &graph[merge];
-    check_plain_merge(graph, flow, merge)?;
-    let is_dead = |&input: &Value| flow.is_dead_output(input);
+    check_plain_merge(graph, deadness, merge)?;
+    let is_dead = |&input: &Value| deadness.is_dead_output(input);
     let first = node.inputs().iter().position(|input| !is_dead(input)).or_miss("it is dead itself")?;
     let inputs: SmallVec<[Value; 2]> = node.inputs().iter().copied().filter(|it| !is_dead(it)).collect();
     let only = (inputs.len() == 1).then_some(inputs[0]);
     let dtype = graph.dtype(merge.into())?;
     // A fetched `value_index` must stay, so a dead input that costs nothing holds the place of each that goes.
-    let has_stand_ins = node.is_preserved() && only.is_some() && first > 0;
-    if has_stand_ins {
+    let needs_dummy_inputs = node.is_preserved() && only.is_some() && first > 0;
+    if needs_dummy_inputs {
         ensure(node.op() == Op::Merge && graph.frame(merge) == FrameId::ROOT, "its value_index may be fetched")?;
     } else if only.is_none() && (node.is_preserved() || graph.uses_of(merge.output(1)).next().is_some()) {
         ensure(node.inputs().starts_with(&inputs), "its value_index would change")?;
     }
-    let is_stand_in = |input: &Value| has_stand_ins && is_stand_in(graph, *input, inputs[0]);
-    let cut = node.inputs().iter().filter(|it| is_dead(it) && !is_stand_in(it)).map(|&it| graph.wait_for(it));
-    let cut: Vec<_> = cut.chain(node.controls().filter(|&it| flow.is_dead(it)).map(Wait::Node)).collect();
+    let is_dummy_input = |input: &Value| needs_dummy_inputs && is_dummy_input(graph, *input, inputs[0]);
+    let cut = node.inputs().iter().filter(|it| is_dead(it) && !is_dummy_input(it)).map(|&it| graph.dependency_on(it));
+    let cut: Vec<_> = cut.chain(node.controls().filter(|&it| deadness.is_dead(it)).map(Dependency::Node)).collect();
     let is_cut = !cut.is_empty();
-    let mut waits = effects_behind(graph, flow, merge, cut, work)?;
-    waits.extend(node.controls().filter(|&source| !flow.is_dead(source)).map(Wait::Node));
+    let mut deps = upstream_effects(graph, deadness, merge, cut, work)?;
+    deps.extend(node.controls().filter(|&source| !deadness.is_dead(source)).map(Dependency::Node));
     // Unlike a `Merge`, an `Identity` is dead when a control input is.
-    let is_implied = |input| waits.iter().all(|&wait| flow.when_given(input).implies(&flow.when(wait)));
+    let is_implied = |input| deps.iter().all(|&dep| deadness.when_output(input).implies(&deadness.when(dep)));
     let becomes_identity = !node.is_preserved() && only.is_some_and(is_implied);
     ensure(is_cut || becomes_identity, "no input is known to be dead")?;
 
     let mut rewiring = Rewiring::default();
-    let controls = rewiring.anchors(&waits, merge);
+    let controls = rewiring.control_sources(&deps, merge);
     let mut inputs = Vec::from_iter(inputs.into_iter().map(Operand::from));
-    if has_stand_ins {
-        let stand_in = add_stand_in(graph, &mut rewiring, merge, dtype, inputs[0]);
-        inputs.splice(..0, vec![stand_in; first]);
+    if needs_dummy_inputs {
+        let dummy = add_dead_input(graph, &mut rewiring, merge, dtype, inputs[0]);
+        inputs.splice(..0, vec![dummy; first]);
     } else if only.is_some() && graph.uses_of(merge.output(1)).next().is_some() {
         let (name, index) = (format!("{}/value_index", node.name()), Tensor::scalar(first as i32));
         let index = rewiring.add(merge, name, Operation::of_constant(index), &[], &[merge.into()]);
-        rewiring.redirect_readers(merge, &[None, Some(index)]);
+        rewiring.redirect_consumers(merge, &[None, Some(index)]);
     }
     let operation = match becomes_identity {
         true => Operation::new(identity_for(node.op())),
@@ -68,15 +68,15 @@ fn cut_dead_inputs(graph: &Editor, flow: &Flow, merge: NodeId, work: &mut usize)
     Ok(rewiring.into())
 }
 
-fn check_plain_merge(graph: &Editor, flow: &Flow, merge: NodeId) -> Result<(), Miss> {
+fn check_plain_merge(graph: &Editor, deadness: &Deadness, merge: NodeId) -> Result<(), Miss> {
     let node = &graph[merge];
-    flow.check_frame(graph, merge)?;
+    deadness.check_frame(graph, merge)?;
     ensure(!node.is_fed() && node.fits_signature(), "it may be fed, or does not fit its op's signature")?;
     let is_entered = node.inputs().len() > 1 && node.inputs().iter().any(|input| graph[input.node].op().is_enter());
     ensure(!is_entered, "it belongs to a loop")
 }
 
-fn add_stand_in(graph: &Editor, rewiring: &mut Rewiring, merge: NodeId, dtype: DType, live: Operand) -> Operand {
+fn add_dead_input(graph: &Editor, rewiring: &mut Rewiring, merge: NodeId, dtype: DType, live: Operand) -> Operand {
     let (name, never) = (graph[merge].name(), Operation::of_constant(Tensor::scalar(Bool::from(false))));
     let never = rewiring.add(merge, format!("{name}/never"), never, &[], &[]);
     let switch = Operation::new(Op::Switch).with("T", dtype);
@@ -84,51 +84,52 @@ fn add_stand_in(graph: &Editor, rewiring: &mut Rewiring, merge: NodeId, dtype: D
 }
 
 /// Whether a dead input is as cheap as [`add_stand_in`] makes one, though other rules may have been at it.
-fn is_stand_in(graph: &Editor, dead: Value, live: Value) -> bool {
+fn is_dummy_input(graph: &Editor, dead: Value, live: Value) -> bool {
     let is_free = |&input: &Value| input == live || graph[input.node].constant().is_some();
     graph[dead.node].op() == Op::Switch && graph[dead.node].inputs().iter().all(is_free)
 }
 
 /// The live nodes behind `cut` that a `Merge` has to wait for, so that each check and write stays needed.
-fn effects_behind(
+fn upstream_effects(
     graph: &Editor,
-    flow: &Flow,
+    deadness: &Deadness,
     merge: NodeId,
-    mut cut: Vec<Wait>,
+    mut cut: Vec<Dependency>,
     work: &mut usize,
-) -> Result<Waits, Miss> {
-    let (mut found, mut seen) = (Waits::new(), FxHashSet::default());
-    while let Some(wait) = cut.pop() {
-        let (id, node) = (wait.node(), &graph[wait.node()]);
-        let wait = if node.is_fed() { wait } else { Wait::Node(id) };
-        if flow.behind(id) < Effect::Checks || !seen.insert(wait) {
+) -> Result<Dependencies, Miss> {
+    let (mut found, mut seen) = (Dependencies::new(), FxHashSet::default());
+    while let Some(dep) = cut.pop() {
+        let (id, node) = (dep.node(), &graph[dep.node()]);
+        let dep = if node.is_fed() { dep } else { Dependency::Node(id) };
+        if deadness.upstream_effect(id) < Effect::Checks || !seen.insert(dep) {
             continue;
         }
         *work = work.checked_sub(1).or_miss("too much lies behind its dead inputs")?;
-        let is_passed = flow.is_dead(id) || node.op().is_switch() || graph.frame(id) != graph.frame(merge);
+        let is_passed = deadness.is_dead(id) || node.op().is_switch() || graph.frame(id) != graph.frame(merge);
         if is_passed && !node.is_fed() {
-            ensure(flow.effect_at(graph, id) < Effect::Checks, "a dead input needs an effect in another frame")?;
-            cut.extend(graph.waits_of(id));
+            ensure(deadness.effect_at(graph, id) < Effect::Checks, "a dead input needs an effect in another frame")?;
+            cut.extend(graph.dependencies_of(id));
         } else {
             let is_each_iteration = !node.op().is_next_iteration() && node.flag("is_constant") != Some(false);
             ensure(is_each_iteration && graph.frame(id) == graph.frame(merge), "a dead input needs another frame")?;
-            found.push(wait);
+            found.push(dep);
         }
     }
     Ok(found)
 }
 
 /// Makes an `Identity` of a `Switch` that has one dead output, which nothing reads.
-fn resolve_switch(graph: &Editor, flow: &Flow, switch: NodeId) -> Result<Patch, Miss> {
+fn resolve_switch(graph: &Editor, deadness: &Deadness, switch: NodeId) -> Result<Patch, Miss> {
     let [data, _] = graph.operands(switch)?;
     ensure(!graph[switch].is_preserved(), "it is fetched, fed or kept")?;
-    let is_dead = [0, 1].map(|port| flow.is_dead_output(switch.output(port)));
+    let is_dead = [0, 1].map(|port| deadness.is_dead_output(switch.output(port)));
     ensure(is_dead[0] != is_dead[1], "its predicate is not known")?;
     ensure(graph.uses_of(switch.output(is_dead[1].into())).next().is_none(), "its dead output is still needed")?;
-    let (dtype, waits) = (graph.dtype(switch.into())?, graph.lost_waits(switch, &[data], &graph.doomed(switch, &[])));
+    let (dtype, deps) =
+        (graph.dtype(switch.into())?, graph.lost_dependencies(switch, &[data], &graph.removed_with(switch, &[])));
     let (mut rewiring, identity) = (Rewiring::default(), Operation::new(identity_for(graph[switch].op())));
-    let controls = rewiring.anchors(&waits, switch);
-    rewiring.redirect_readers(switch, &[None, Some(switch.into())]);
+    let controls = rewiring.control_sources(&deps, switch);
+    rewiring.redirect_consumers(switch, &[None, Some(switch.into())]);
     rewiring.replace(switch, identity.with("T", dtype), &[data.into()], &controls);
     Ok(rewiring.into())
 }

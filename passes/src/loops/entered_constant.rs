@@ -1,8 +1,8 @@
-use grapline_rewrite::{COPIED_BYTES, Flow, Rewiring, Wait, edges_of, stored_size};
+use grapline_rewrite::{COPIED_BYTES, Deadness, Dependency, Rewiring, edges_of, stored_size};
 
 use super::{
-    loop_variable::{SEARCH_LIMIT, leading_variable},
-    with_flow,
+    at_each_with_deadness,
+    loop_variable::{SEARCH_LIMIT, condition_variable},
 };
 use crate::prelude::*;
 
@@ -10,29 +10,29 @@ pub(super) const RULE: Rule = Rule {
     name: "entered-constant",
     summary: "Moves a constant into the loop that an Enter brings it to.",
     numerics: Numerics::Exact,
-    action: Action::Graph(|graph, rule| with_flow(graph, rule, &[Op::Enter], propose)),
+    action: Action::Graph(|graph, rule| at_each_with_deadness(graph, rule, &[Op::Enter], propose)),
 };
 
 /// Replaces a constant `Enter` with the constant itself, or with a `NoOp` if nothing reads it.
-fn propose(graph: &Editor, flow: &Flow, enter: NodeId) -> Result<Patch, Miss> {
+fn propose(graph: &Editor, deadness: &Deadness, enter: NodeId) -> Result<Patch, Miss> {
     let (node, [outside]) = (&graph[enter], graph.operands(enter)?);
     ensure(node.is_constant_enter() && !node.is_preserved(), "it is kept, or brings a variable")?;
-    ensure(flow.behind(enter) == Effect::Pure, "it follows an effect")?;
-    let test = flow.test_of(graph.frame(enter)).or_miss("it is in a loop of an unusual form")?;
-    let (entered, in_body) = (flow.when(Wait::Node(test)), flow.when_tested(test, true));
-    let are_all_in = |place| node.successors().all(|user| flow.when(Wait::Node(user)).implies(place));
-    let is_with_loop = entered.implies(&flow.when(Wait::Node(enter))) && are_all_in(&entered);
-    let is_guard = node.successors().any(|user| !is_gated_without(graph, flow, user, enter));
-    let is_same = entered == flow.when(Wait::Node(enter));
+    ensure(deadness.upstream_effect(enter) == Effect::Pure, "it follows an effect")?;
+    let loop_cond = deadness.loop_cond_of(graph.frame(enter)).or_miss("it is in a loop of an unusual form")?;
+    let (entered, in_body) = (deadness.when(Dependency::Node(loop_cond)), deadness.when_loop_cond_is(loop_cond, true));
+    let are_all_in = |condition| node.successors().all(|user| deadness.when(Dependency::Node(user)).implies(condition));
+    let is_with_loop = entered.implies(&deadness.when(Dependency::Node(enter))) && are_all_in(&entered);
+    let is_guard = node.successors().any(|user| !is_gated_without(graph, deadness, user, enter));
+    let is_same = entered == deadness.when(Dependency::Node(enter));
     ensure(is_with_loop && (is_same || !is_guard), "it is not alive just when the loop's variables are")?;
     let source = if node.uses().is_empty() { None } else { Some(movable_constant(graph, outside)?) };
-    let leader = leading_variable(graph, flow, test, enter)?;
+    let leader = condition_variable(graph, deadness, loop_cond, enter)?;
     // A dead reader may be anywhere, even before the test.
-    let is_in_body = are_all_in(&in_body) && !is_guard && !node.successors().any(|user| flow.is_dead(user));
+    let is_in_body = are_all_in(&in_body) && !is_guard && !node.successors().any(|user| deadness.is_dead(user));
 
     let mut rewiring = Rewiring::default();
     let gate = match is_in_body {
-        true => rewiring.anchors(&[Wait::Value(leader.switch.output(1))], enter),
+        true => rewiring.control_sources(&[Dependency::Value(leader.switch.output(1))], enter),
         false => vec![leader.merge.into()],
     };
     let operation = source.map_or(Operation::new(Op::NoOp), |source| graph[source].operation().clone());
@@ -41,17 +41,19 @@ fn propose(graph: &Editor, flow: &Flow, enter: NodeId) -> Result<Patch, Miss> {
 }
 
 /// Whether `user` is dead when it was, whatever becomes of its edges from `source`.
-fn is_gated_without(graph: &Editor, flow: &Flow, user: NodeId, source: NodeId) -> bool {
-    let others = flow.when_all(edges_of(graph, user).take(SEARCH_LIMIT).filter(|edge| edge.node() != source));
-    !graph[user].op().is_merge() && graph.output_implies_done(user) && others.implies(&flow.when(Wait::Node(user)))
+fn is_gated_without(graph: &Editor, deadness: &Deadness, user: NodeId, source: NodeId) -> bool {
+    let others = deadness.when_all(edges_of(graph, user).take(SEARCH_LIMIT).filter(|edge| edge.node() != source));
+    !graph[user].op().is_merge()
+        && graph.output_implies_done(user)
+        && others.implies(&deadness.when(Dependency::Node(user)))
 }
 
 /// The `Const` behind `value`, if it is small, or goes away with the one reader of `value`.
 fn movable_constant(graph: &Editor, mut value: Value) -> Result<NodeId, Miss> {
-    let mut is_sole = graph.has_one_reader(value.node);
-    if graph[value.node].op() == Op::Switch && graph.is_plain(value.node) {
+    let mut is_sole = graph.has_one_consumer(value.node);
+    if graph[value.node].op() == Op::Switch && graph.is_pure(value.node) {
         value = graph[value.node].inputs()[0];
-        is_sole &= graph.has_one_reader(value.node);
+        is_sole &= graph.has_one_consumer(value.node);
     }
     let source = graph.producer(value, &[Op::Const])?;
     ensure(is_sole || stored_size(&graph[source]) <= COPIED_BYTES, "the constant is large, and needed elsewhere too")?;

@@ -1,10 +1,10 @@
-use grapline_rewrite::{Flow, Wait, Waits};
+use grapline_rewrite::{Deadness, Dependencies, Dependency};
 use rustc_hash::FxHashSet;
 
 use super::{
-    first_test, identity_after,
+    at_each_with_deadness, first_iteration, identity_after,
     loop_variable::{LoopVariable, is_plain_exit, loop_variable},
-    with_flow, work_for,
+    search_budget,
 };
 use crate::prelude::*;
 
@@ -16,45 +16,48 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    let mut work = work_for(graph);
-    with_flow(graph, rule, &[Op::Exit], |graph, flow, exit| {
+    let mut work = search_budget(graph);
+    at_each_with_deadness(graph, rule, &[Op::Exit], |graph, deadness, exit| {
         let [leaving] = graph.operands(exit)?;
         let [merged, _] = graph.operands(graph.producer(leaving, &[Op::Switch])?)?;
-        let variable = loop_variable(graph, flow, merged.node)?;
+        let variable = loop_variable(graph, deadness, merged.node)?;
         ensure(leaving == variable.switch.into(), "it is in a loop of an unusual form")?;
         let start = |merge| {
-            let (enter, _) = graph.ends_of(merge).filter(|_| graph.frame(merge) == graph.frame(variable.test))?;
-            first_test::initial(graph, enter.into())
+            let (enter, _) = graph
+                .enter_and_next_iteration(merge)
+                .filter(|_| graph.frame(merge) == graph.frame(variable.loop_cond))?;
+            first_iteration::initial(graph, enter.into())
         };
-        first_test::check_false(graph, variable.test.into(), &start, &|id| graph.is_plain(id))?;
-        skip_loop(graph, flow, exit, variable, &mut work)
+        first_iteration::check_false(graph, variable.loop_cond.into(), &start, &|id| graph.is_pure(id))?;
+        skip_loop(graph, deadness, exit, variable, &mut work)
     });
 }
 
 /// Makes an `Exit` give what entered, in a loop whose test is false at once. `work` bounds the search.
 fn skip_loop(
     graph: &Editor,
-    flow: &Flow,
+    deadness: &Deadness,
     exit: NodeId,
     variable: LoopVariable,
     work: &mut usize,
 ) -> Result<Patch, Miss> {
     ensure(is_plain_exit(graph, exit), "it may be fed, or has control inputs")?;
-    let (entered, in_body) = (flow.when(Wait::Node(variable.test)), flow.when_tested(variable.test, true));
-    let (mut waits, mut seen, mut pending) = (Waits::new(), FxHashSet::default(), vec![variable.switch]);
+    let (entered, in_body) =
+        (deadness.when(Dependency::Node(variable.loop_cond)), deadness.when_loop_cond_is(variable.loop_cond, true));
+    let (mut deps, mut seen, mut pending) = (Dependencies::new(), FxHashSet::default(), vec![variable.switch]);
     while let Some(id) = pending.pop() {
         *work = work.checked_sub(1).or_miss("the loop is too large to search")?;
-        if graph[id].op().is_enter() && graph.frame(id) == graph.frame(variable.test) {
-            let is_with_loop = entered.implies(&flow.when(Wait::Node(id)));
+        if graph[id].op().is_enter() && graph.frame(id) == graph.frame(variable.loop_cond) {
+            let is_with_loop = entered.implies(&deadness.when(Dependency::Node(id)));
             ensure(is_with_loop, "a constant of the loop may be dead when its variables are not")?;
-            waits.extend(graph.waits_of(id).filter(|wait| !graph.is_inert(wait.node())));
+            deps.extend(graph.dependencies_of(id).filter(|dep| !graph.is_trivial_dependency(dep.node())));
             continue;
         }
-        let runs = !flow.when(Wait::Node(id)).implies(&in_body);
-        ensure(!runs || flow.effect_at(graph, id) < Effect::Checks, "the loop's test has an effect")?;
+        let runs = !deadness.when(Dependency::Node(id)).implies(&in_body);
+        ensure(!runs || deadness.effect_at(graph, id) < Effect::Checks, "the loop's test has an effect")?;
         pending.extend(graph[id].predecessors().filter(|&source| seen.insert(source)));
     }
     let ([initial], dtype) = (graph.operands(variable.enter)?, graph.dtype(exit.into())?);
-    waits.retain(|wait| *wait != graph.wait_for(initial));
-    Ok(identity_after(exit, initial, dtype, &waits))
+    deps.retain(|dep| *dep != graph.dependency_on(initial));
+    Ok(identity_after(exit, initial, dtype, &deps))
 }

@@ -1,5 +1,5 @@
 use grapline_ir::FrameId;
-use grapline_rewrite::{Controls, Flow, Wait, edges_of};
+use grapline_rewrite::{Controls, Deadness, Dependency, edges_of};
 
 use super::{MAX_EDGES, needs_all_inputs};
 use crate::prelude::*;
@@ -12,36 +12,37 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    let Some(flow) = Flow::of(graph) else { return };
+    let Some(deadness) = Deadness::of(graph) else { return };
     for id in graph.order() {
         if graph[id].controls().len() > 0 {
-            _ = graph.attempt(rule, id, |graph| propose(graph, &flow, id));
+            _ = graph.attempt(rule, id, |graph| propose(graph, &deadness, id));
         }
     }
 }
 
-fn propose(graph: &Editor, flow: &Flow, id: NodeId) -> Result<Patch, Miss> {
+fn propose(graph: &Editor, deadness: &Deadness, id: NodeId) -> Result<Patch, Miss> {
     let (node, is_merge) = (&graph[id], graph[id].op().is_merge());
     ensure(is_merge || needs_all_inputs(graph, id), "it may run without some of its inputs")?;
-    ensure(node.controls().len() <= MAX_EDGES && !flow.is_dead(id), "it is dead, or has too many control inputs")?;
-    let is_candidate =
-        |&source: &NodeId| flow.behind(source) == Effect::Pure && flow.check_frame(graph, source).is_ok();
+    ensure(node.controls().len() <= MAX_EDGES && !deadness.is_dead(id), "it is dead, or has too many control inputs")?;
+    let is_candidate = |&source: &NodeId| {
+        deadness.upstream_effect(source) == Effect::Pure && deadness.check_frame(graph, source).is_ok()
+    };
     let candidates: Controls = node.controls().filter(is_candidate).collect();
-    let others = edges_of(graph, id).filter(|edge| !matches!(edge, Wait::Node(it) if candidates.contains(it)));
-    let mut alive = flow.when_all(others);
+    let others = edges_of(graph, id).filter(|edge| !matches!(edge, Dependency::Node(it) if candidates.contains(it)));
+    let mut alive = deadness.when_all(others);
     let mut has_frame = node.predecessors().count() > candidates.len();
-    let mut idle = Controls::new();
+    let mut redundant = Controls::new();
     // An `Enter` is the last that should stay, since it may be there for nothing else.
     let (enters, rest): (Controls, Controls) =
         candidates.iter().copied().partition(|&source| graph[source].op().is_enter());
     for source in rest.into_iter().chain(enters) {
-        let gate = flow.when(Wait::Node(source));
+        let gate = deadness.when(Dependency::Node(source));
         if (is_merge || alive.implies(&gate)) && (has_frame || graph.frame(source) == FrameId::ROOT) {
-            idle.push(source);
+            redundant.push(source);
         } else {
             (alive, has_frame) = (alive.and(&gate), true);
         }
     }
-    ensure(!idle.is_empty(), "each control input follows an effect, or puts it in a branch or a loop")?;
-    Ok(Patch::remove_controls(idle))
+    ensure(!redundant.is_empty(), "each control input follows an effect, or puts it in a branch or a loop")?;
+    Ok(Patch::remove_controls(redundant))
 }

@@ -13,7 +13,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         constants::uniform_number(graph, condition).map(|bit| bit != 0.0).or((if_true == if_false).then_some(true));
     let is_true = is_true.or_miss("its condition is not the same known value everywhere")?;
     let (picked, other) = if is_true { (if_true, if_false) } else { (if_false, if_true) };
-    let fits = |value| value == picked || shapes::fits_into(graph, value, picked);
+    let fits = |value| value == picked || shapes::broadcasts_to(graph, value, picked);
     let keeps_shape = graph[root].op() == Op::Select
         || fits(condition) && fits(other)
         || graph.dims(picked)? == graph.dims(root.into())?;

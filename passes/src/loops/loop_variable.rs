@@ -1,6 +1,6 @@
 //! The variables of a TF1 loop.
 
-use grapline_rewrite::Flow;
+use grapline_rewrite::Deadness;
 
 use crate::prelude::*;
 
@@ -15,35 +15,38 @@ pub(super) struct LoopVariable {
     pub switch: NodeId,
     pub next: NodeId,
     /// The loop's `LoopCond`.
-    pub test: NodeId,
+    pub loop_cond: NodeId,
 }
 
 /// The variable of a regular loop that has this `Merge`.
-pub(super) fn loop_variable(graph: &Editor, flow: &Flow, merge: NodeId) -> Result<LoopVariable, Miss> {
-    let (enter, next) = graph.ends_of(merge).or_miss("it is not a loop's")?;
-    let test = flow.test_of(graph.frame(merge)).or_miss("it is in a loop of an unusual form")?;
+pub(super) fn loop_variable(graph: &Editor, deadness: &Deadness, merge: NodeId) -> Result<LoopVariable, Miss> {
+    let (enter, next) = graph.enter_and_next_iteration(merge).or_miss("it is not a loop's")?;
+    let loop_cond = deadness.loop_cond_of(graph.frame(merge)).or_miss("it is in a loop of an unusual form")?;
     let mut switches = graph[merge].uses().iter().map(|used| used.node).filter(|&id| graph[id].op() == Op::Switch);
-    let switch = switches.find(|&id| graph[id].inputs() == [merge.into(), test.into()]).or_miss("it has no Switch")?;
-    let is_plain = [enter, merge, switch, next].iter().all(|&id| graph.is_plain(id) && !graph[id].is_preserved());
+    let switch =
+        switches.find(|&id| graph[id].inputs() == [merge.into(), loop_cond.into()]).or_miss("it has no Switch")?;
+    let is_pure = [enter, merge, switch, next].iter().all(|&id| graph.is_pure(id) && !graph[id].is_preserved());
     let has_controls = graph[merge].controls().len() + graph[switch].controls().len() > 0;
     let is_indexed = graph.uses_of(merge.output(1)).next().is_some();
-    ensure(is_plain && !has_controls && !is_indexed, "it is kept, carries a reference, or has unusual edges")?;
-    Ok(LoopVariable { enter, merge, switch, next, test })
+    ensure(is_pure && !has_controls && !is_indexed, "it is kept, carries a reference, or has unusual edges")?;
+    Ok(LoopVariable { enter, merge, switch, next, loop_cond })
 }
 
 /// A variable that the loop's test depends on. Whatever needs the loop needs it, so to wait for it costs nothing.
-pub(super) fn leading_variable(
+pub(super) fn condition_variable(
     graph: &Editor,
-    flow: &Flow,
-    test: NodeId,
+    deadness: &Deadness,
+    loop_cond: NodeId,
     except: NodeId,
 ) -> Result<LoopVariable, Miss> {
-    let (mut reached, mut next) = (vec![test], 0);
+    let (mut reached, mut next) = (vec![loop_cond], 0);
     while let Some(&id) = reached.get(next).filter(|_| next < SEARCH_LIMIT) {
         next += 1;
-        if let Some(variable) = loop_variable(graph, flow, id).ok().filter(|it| it.test == test && id != except) {
+        if let Some(variable) =
+            loop_variable(graph, deadness, id).ok().filter(|it| it.loop_cond == loop_cond && id != except)
+        {
             return Ok(variable);
-        } else if !graph[id].op().is_enter() && graph.ends_of(id).is_none() {
+        } else if !graph[id].op().is_enter() && graph.enter_and_next_iteration(id).is_none() {
             reached.extend(graph[id].predecessors().take(SEARCH_LIMIT));
         }
     }
@@ -51,5 +54,5 @@ pub(super) fn leading_variable(
 }
 
 pub(super) fn is_plain_exit(graph: &Editor, id: NodeId) -> bool {
-    graph[id].op() == Op::Exit && graph.is_plain(id) && graph[id].controls().len() == 0
+    graph[id].op() == Op::Exit && graph.is_pure(id) && graph[id].controls().len() == 0
 }

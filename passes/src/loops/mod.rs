@@ -3,7 +3,7 @@
 mod array_rows;
 mod dead_branch;
 mod entered_constant;
-mod first_test;
+mod first_iteration;
 mod idle_branch;
 mod idle_loop;
 mod idle_while;
@@ -19,7 +19,7 @@ mod unchanged_variable;
 mod unread_pushes;
 
 use grapline_pipeline::RulePass;
-use grapline_rewrite::{Flow, Rewiring, Wait};
+use grapline_rewrite::{Deadness, Dependency, Rewiring};
 
 use crate::prelude::*;
 
@@ -66,21 +66,21 @@ fn at_each(
 }
 
 /// [`at_each`], for a rule that asks when nodes are alive.
-fn with_flow(
+fn at_each_with_deadness(
     graph: &mut Editor,
     rule: &Rule,
     ops: &[Op],
-    mut propose: impl FnMut(&Editor, &Flow, NodeId) -> Result<Patch, Miss>,
+    mut propose: impl FnMut(&Editor, &Deadness, NodeId) -> Result<Patch, Miss>,
 ) {
     if graph.may_have(|op| ops.contains(&op))
-        && let Some(flow) = Flow::of(graph)
+        && let Some(deadness) = Deadness::of(graph)
     {
-        at_each(graph, rule, ops, |graph, id| propose(graph, &flow, id));
+        at_each(graph, rule, ops, |graph, id| propose(graph, &deadness, id));
     }
 }
 
 /// How many nodes all the searches of one rule may visit.
-fn work_for(graph: &Editor) -> usize {
+fn search_budget(graph: &Editor) -> usize {
     (1 << 16) + 32 * graph.node_count()
 }
 
@@ -109,9 +109,9 @@ fn needs_all_inputs(graph: &Editor, id: NodeId) -> bool {
 }
 
 /// Makes `root` an `Identity` of `input` that also has these waits.
-fn identity_after(root: NodeId, input: Value, dtype: DType, waits: &[Wait]) -> Patch {
+fn identity_after(root: NodeId, input: Value, dtype: DType, deps: &[Dependency]) -> Patch {
     let mut rewiring = Rewiring::default();
-    let controls = rewiring.anchors(waits, root);
+    let controls = rewiring.control_sources(deps, root);
     rewiring.replace(root, Operation::new(Op::Identity).with("T", dtype), &[input.into()], &controls);
     rewiring.into()
 }

@@ -1,9 +1,9 @@
 use grapline_ir::Attr;
-use grapline_rewrite::{Flow, Rewiring, Wait};
+use grapline_rewrite::{Deadness, Dependency, Rewiring};
 
 use super::{
-    loop_variable::{LoopVariable, is_plain_exit, leading_variable, loop_variable},
-    with_flow,
+    at_each_with_deadness,
+    loop_variable::{LoopVariable, condition_variable, is_plain_exit, loop_variable},
 };
 use crate::prelude::*;
 
@@ -15,19 +15,19 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    with_flow(graph, rule, &[Op::Merge], |graph, flow, id| {
-        let variable = loop_variable(graph, flow, id)?;
+    at_each_with_deadness(graph, rule, &[Op::Merge], |graph, deadness, id| {
+        let variable = loop_variable(graph, deadness, id)?;
         let [returning] = graph.operands(variable.next)?;
-        ensure(identities::uncopied(graph, returning) == variable.switch.output(1), "the body changes it")?;
+        ensure(identities::look_through(graph, returning) == variable.switch.output(1), "the body changes it")?;
         ensure(graph[variable.next].controls().len() == 0, "it waits for something in the body")?;
-        hold_constant(graph, flow, variable)
+        make_invariant(graph, deadness, variable)
     });
 }
 
 /// Lets a variable that never changes enter its loop as a constant, and go past it to the readers of its `Exit`.
-fn hold_constant(graph: &Editor, flow: &Flow, variable: LoopVariable) -> Result<Patch, Miss> {
-    let LoopVariable { enter, merge, switch, test, .. } = variable;
-    let leader = leading_variable(graph, flow, test, merge)?;
+fn make_invariant(graph: &Editor, deadness: &Deadness, variable: LoopVariable) -> Result<Patch, Miss> {
+    let LoopVariable { enter, merge, switch, loop_cond, .. } = variable;
+    let leader = condition_variable(graph, deadness, loop_cond, merge)?;
     let ([initial], dtype) = (graph.operands(enter)?, graph.dtype(enter.into())?);
     let exits: Vec<_> = graph.uses_of(switch.into()).map(|used| used.node).collect();
     let is_usual = exits.iter().all(|&id| is_plain_exit(graph, id)) && graph[switch].control_users().len() == 0;
@@ -40,8 +40,8 @@ fn hold_constant(graph: &Editor, flow: &Flow, variable: LoopVariable) -> Result<
         exits.iter().for_each(|&exit| rewiring.replace(exit, identity.clone(), &[initial.into()], &controls));
     }
     rewiring.set_attr(enter, Attr::new("is_constant", true.into()));
-    let in_body = rewiring.anchors(&[Wait::Value(leader.switch.output(1))], switch);
-    rewiring.redirect_readers(switch, &[None, Some(switch.into())]);
+    let in_body = rewiring.control_sources(&[Dependency::Value(leader.switch.output(1))], switch);
+    rewiring.redirect_consumers(switch, &[None, Some(switch.into())]);
     rewiring.replace(switch, identity.clone(), &[merge.into()], &in_body);
     rewiring.replace(merge, identity, &[enter.into()], &[leader.merge.into()]);
     Ok(rewiring.into())

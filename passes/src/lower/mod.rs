@@ -16,11 +16,11 @@ mod plain_reshape;
 mod positive_permutation;
 mod reciprocal;
 mod repetition;
+mod reshapes;
 mod simpler_arithmetic;
 mod transposed_operand;
 mod undilated_convolution;
 mod ungrouped_convolution;
-mod views;
 
 use grapline_ir::{Attr, AttrValue};
 use grapline_pipeline::RulePass;
@@ -70,20 +70,21 @@ fn check_refused(graph: &Editor, root: NodeId) -> Result<(), Miss> {
 }
 
 /// `op`, with the values that `operation` has for its attrs. The caller answers for the attrs that `op` lacks.
-fn recast(operation: &Operation, op: Op) -> Result<Operation, Miss> {
+fn with_op_version(operation: &Operation, op: Op) -> Result<Operation, Miss> {
     let signature = op.signature().or_miss("the op is unknown")?;
-    let mut recast = operation.clone().with_op(op);
-    recast.retain_attrs(|attr| attr.name().starts_with('_') || signature.attrs().any(|(name, _)| name == attr.name()));
+    let mut with_op_version = operation.clone().with_op(op);
+    with_op_version
+        .retain_attrs(|attr| attr.name().starts_with('_') || signature.attrs().any(|(name, _)| name == attr.name()));
     for (name, default) in signature.attrs() {
         let Some(value) = operation.attr(name) else { continue };
         if let AttrValue::Type(dtype) = value {
             ensure(signature.allows(name, *dtype), "the other op does not take its type")?;
         }
-        if recast.given_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
-            recast.set_attr(Attr::new(name, value.clone()));
+        if with_op_version.given_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
+            with_op_version.set_attr(Attr::new(name, value.clone()));
         }
     }
-    Ok(recast)
+    Ok(with_op_version)
 }
 
 /// The first of `candidates` that the target accepts on the root's inputs.

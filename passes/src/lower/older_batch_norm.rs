@@ -1,4 +1,4 @@
-use super::{check_refused, first_accepted, recast};
+use super::{check_refused, first_accepted, with_op_version};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -13,6 +13,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let node = &graph[root];
     let is_planar = matches!(node.text("data_format"), Some("NHWC" | "NCHW"));
     ensure(is_planar && graph.fact(node.inputs()[0]).rank().is_none_or(|rank| rank == 4), "it is three-dimensional")?;
-    let older = [Op::FusedBatchNormV2, Op::FusedBatchNorm].map(|op| recast(node, op));
+    let older = [Op::FusedBatchNormV2, Op::FusedBatchNorm].map(|op| with_op_version(node, op));
     Ok(Patch::new().replace_root(first_accepted(graph, root, older)?, node.inputs().iter().copied()))
 }

@@ -1,4 +1,4 @@
-use super::{check_refused, recast};
+use super::{check_refused, with_op_version};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -36,7 +36,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     use Op::*;
     check_refused(graph, root)?;
     let node = &graph[root];
-    let mut operation = recast(node, other_version(node.op()).or_miss("it has no other version")?)?;
+    let mut operation = with_op_version(node, other_version(node.op()).or_miss("it has no other version")?)?;
     let mut inputs = node.inputs().to_vec();
     match (node.op(), node.inputs()) {
         (ConcatV2, _) => {

@@ -1,4 +1,4 @@
-use super::{check_refused, recast};
+use super::{check_refused, with_op_version};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -18,7 +18,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph.fact(serialized).rank() == Some(1), "its input may be one example, and no batch")?;
 
     let mut patch = Patch::new();
-    let mut operation = recast(node, Op::ParseExample)?;
+    let mut operation = with_op_version(node, Op::ParseExample)?;
     let mut inputs: Vec<Operand> = vec![serialized.into(), names.into()];
     for (count, keys, dtypes) in [("Nsparse", sparse_keys, "sparse_types"), ("Ndense", dense_keys, "Tdense")] {
         let keys = graph.tensor(keys)?;

@@ -1,4 +1,4 @@
-use super::{check_refused, first_accepted, recast};
+use super::{check_refused, first_accepted, with_op_version};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -19,8 +19,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let unbroadcast = || ensure(batch(left)? == batch(right)?, "it may broadcast a batch");
     let candidates = [
         plain().and_then(|()| matmul(&typed, dtype)),
-        recast(&typed, Op::BatchMatMulV2),
-        unbroadcast().and_then(|()| recast(&typed, Op::BatchMatMul)),
+        with_op_version(&typed, Op::BatchMatMulV2),
+        unbroadcast().and_then(|()| with_op_version(&typed, Op::BatchMatMul)),
     ];
     match first_accepted(graph, root, candidates) {
         Ok(operation) => Ok(Patch::new().replace_root(operation, [left, right])),
@@ -32,7 +32,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 fn matmul(batched: &Operation, dtype: DType) -> Result<Operation, Miss> {
     let [first, second] = batched.transposes().or_miss("its transpose attrs are not booleans")?;
     ensure(!dtype.is_complex() || !(first || second), "MatMul does not conjugate")?;
-    Ok(recast(batched, Op::MatMul)?.with("transpose_a", first).with("transpose_b", second))
+    Ok(with_op_version(batched, Op::MatMul)?.with("transpose_a", first).with("transpose_b", second))
 }
 
 /// A batch of matrices times one matrix is one taller matrix times it.

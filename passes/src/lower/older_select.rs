@@ -1,4 +1,4 @@
-use super::{check_refused, recast};
+use super::{check_refused, with_op_version};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -28,5 +28,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let broadcast = Operation::new(Op::BroadcastTo).with("T", graph.dtype(operand)?);
         inputs.push(patch.add("broadcast", broadcast, [operand.into(), shape]));
     }
-    Ok(patch.replace_root(recast(&graph[root], Op::Select)?, inputs))
+    Ok(patch.replace_root(with_op_version(&graph[root], Op::Select)?, inputs))
 }

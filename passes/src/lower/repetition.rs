@@ -1,6 +1,6 @@
 use super::{
     check_refused,
-    views::{pixels, product, reshaped, sizes},
+    reshapes::{pixels, product, reshaped, sizes},
 };
 use crate::prelude::*;
 

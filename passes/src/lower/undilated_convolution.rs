@@ -52,6 +52,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let block = patch.constant("block", constants::int_vector(&[rows, columns])?);
     let (paddings, crops) = (pairs(&mut patch, "paddings", &paddings)?, pairs(&mut patch, "crops", &crops)?);
     let blocks = patch.add("blocks", typed(Op::SpaceToBatchND), [data, block, paddings]);
-    let product = patch.add("product", plain, [blocks, filter.into()]);
-    Ok(patch.replace_root(typed(Op::BatchToSpaceND), [product, block, crops]))
+    let convolution = patch.add("product", plain, [blocks, filter.into()]);
+    Ok(patch.replace_root(typed(Op::BatchToSpaceND), [convolution, block, crops]))
 }

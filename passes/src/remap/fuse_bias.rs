@@ -9,9 +9,9 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let product = fusable_producer(graph, root, &[Op::Conv2D, Op::MatMul])?;
-    let ([data, weights], [_, bias]) = (graph.operands(product)?, graph.operands(root)?);
-    let (node, dtype) = (&graph[product], graph.dtype(data)?);
+    let linear = fusable_producer(graph, root, &[Op::Conv2D, Op::MatMul])?;
+    let ([data, weights], [_, bias]) = (graph.operands(linear)?, graph.operands(root)?);
+    let (node, dtype) = (&graph[linear], graph.dtype(data)?);
     // With nothing to sum, the fused kernels give zeros without the bias.
     let sizes = graph.fact(weights).known_shape().filter(|sizes| !sizes.contains(&0));
     let sizes = sizes.or_miss("the weights may be empty")?;
@@ -23,7 +23,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         fused
     } else {
         ensure(matches!(dtype, DType::F32 | DType::F64), "the fused kernel lacks this type")?;
-        let is_channels_last = [product, root].iter().all(|&id| graph[id].is_channels_last());
+        let is_channels_last = [linear, root].iter().all(|&id| graph[id].is_channels_last());
         ensure(is_channels_last, "the fused kernel needs the channels last")?;
         let depth = graph.dims(data)?.last().and_then(|depth| usize::try_from(depth.known()?).ok());
         ensure(depth.is_some() && depth.as_ref() == sizes.get(2), "the convolution may have groups")?;

@@ -17,7 +17,7 @@ const INTERFACE: &str = "api_implements";
 const DEVICE: &str = "api_preferred_device";
 /// A forward function names its backward one, and the other way round.
 const PARTNERS: [&str; 2] = ["backward_function_name", "forward_function_name"];
-const MARKS: [&str; 4] = [INTERFACE, DEVICE, PARTNERS[0], PARTNERS[1]];
+const SPECIAL_ATTRS: [&str; 4] = [INTERFACE, DEVICE, PARTNERS[0], PARTNERS[1]];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -48,7 +48,7 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
         Some((Interface { program, functions: &functions, device: &device }.choose(&sites)?, functions))
     });
     for (calls, functions) in plans.collect::<Vec<_>>() {
-        editor.apply(FunctionPatch::ReplaceCalls { calls, functions, removed_attrs: &MARKS });
+        editor.apply(FunctionPatch::ReplaceCalls { calls, functions, removed_attrs: &SPECIAL_ATTRS });
         context.count(rule.name, 1);
     }
 }
@@ -87,10 +87,10 @@ impl Interface<'_> {
         if chosen.name() != callee.name() && role(callee) == Role::Forward {
             common_results = self.own_results()?;
             let is_backward = |node| {
-                let reader = Site { node, ..site };
+                let consumer = Site { node, ..site };
                 sites
                     .iter()
-                    .any(|&(it, callee)| it == reader && role(&self.program.functions()[callee]) == Role::Backward)
+                    .any(|&(it, callee)| it == consumer && role(&self.program.functions()[callee]) == Role::Backward)
             };
             let mut inner_uses = call.uses().iter().filter(|&&used| graph.value_read_by(used).port() >= common_results);
             (inner_uses.all(|used| is_backward(used.node)) && !site.is_fetched(self.program)).then_some(())?;
@@ -113,7 +113,7 @@ impl Interface<'_> {
         let is_stale =
             |name| [OUTPUT_SHAPES, "_read_only_resource_inputs"].contains(&name) && chosen.name() != callee.name();
         let stale: Vec<_> =
-            call.attrs().iter().map(|it| it.name()).filter(|&it| is_stale(it) || MARKS.contains(&it)).collect();
+            call.attrs().iter().map(|it| it.name()).filter(|&it| is_stale(it) || SPECIAL_ATTRS.contains(&it)).collect();
         operation.retain_attrs(|attr| !stale.contains(&attr.name()));
         let function = FuncRef { name: chosen.name().to_owned(), attrs: Vec::new() };
         let op = if chosen.signature().definition().is_stateful { Op::StatefulPartitionedCall } else { call.op() };

@@ -51,7 +51,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             return Ok(Patch::forward(value));
         }
         let node = &graph[value.node];
-        if graph.is_plain(value.node) && !node.op().is_control_flow() && graph.constant(value).is_err() {
+        if graph.is_pure(value.node) && !node.op().is_control_flow() && graph.constant(value).is_err() {
             earlier.extend(
                 node.inputs().iter().copied().take(SEARCH_LIMIT).filter(|&input| graph.constant(input).is_err()),
             );

@@ -12,7 +12,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [like] = graph.operands(graph.sole_producer(dims, &[Op::Shape])?)?;
     let dtype = graph.dtype(value)?;
     ensure(graph.dtype(like)? == dtype, "the tensor has another type")?;
-    let is = |number| constants::whole_number(dtype, number).is_ok_and(|it| graph.tensor(value) == Ok(it));
+    let is = |number| constants::scalar_of(dtype, number).is_ok_and(|it| graph.tensor(value) == Ok(it));
     ensure(is(0) || is(1), "its value is neither 0 nor 1")?;
     Ok(Patch::new()
         .replace_root(Operation::new(if is(0) { Op::ZerosLike } else { Op::OnesLike }).with("T", dtype), [like]))

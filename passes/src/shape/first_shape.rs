@@ -58,15 +58,15 @@ fn run(graph: &mut Editor, rule: &Rule) {
 
 fn find_sources(graph: &Editor, order: &[NodeId]) -> Vec<Sources> {
     let mut position = vec![0; graph.id_bound()];
-    order.iter().enumerate().for_each(|(place, id)| position[id.index()] = place);
-    let place = |value: &Value| position[value.node.index()];
+    order.iter().enumerate().for_each(|(index, id)| position[id.index()] = index);
+    let index = |value: &Value| position[value.node.index()];
     let mut sources = vec![Sources::new(); graph.id_bound()];
-    for &id in order.iter().filter(|&&id| graph.is_inert(id)) {
+    for &id in order.iter().filter(|&&id| graph.is_trivial_dependency(id)) {
         let (node, mut own) = (&graph[id], Sources::new());
         let mut offer = |new: Source| match own.iter_mut().find(|old| old.symbol == new.symbol) {
             Some(old) => {
-                old.origin = std::cmp::min_by_key(old.origin, new.origin, place);
-                old.measured = old.measured.into_iter().chain(new.measured).min_by_key(place);
+                old.origin = std::cmp::min_by_key(old.origin, new.origin, index);
+                old.measured = old.measured.into_iter().chain(new.measured).min_by_key(index);
             }
             None => own.push(new),
         };
@@ -89,15 +89,18 @@ fn find_sources(graph: &Editor, order: &[NodeId]) -> Vec<Sources> {
 }
 
 fn is_free_shape(graph: &Editor, id: NodeId) -> bool {
-    graph[id].op() == Op::Shape && graph.is_plain(id) && graph.is_inert(id) && graph[id].controls().len() == 0
+    graph[id].op() == Op::Shape
+        && graph.is_pure(id)
+        && graph.is_trivial_dependency(id)
+        && graph[id].controls().len() == 0
 }
 
 /// A `Shape` of `tensor` among its first and last few readers; one that was just added is the last.
 fn shape_of(graph: &Editor, tensor: Value, dtype: Option<DType>) -> Option<NodeId> {
     let uses = graph[tensor.node].uses();
-    let readers = uses.iter().take(MAX_OUTPUTS).chain(uses.iter().rev().take(MAX_OUTPUTS)).map(|used| used.node);
+    let consumers = uses.iter().take(MAX_OUTPUTS).chain(uses.iter().rev().take(MAX_OUTPUTS)).map(|used| used.node);
     let fits = |id: NodeId| graph[id].inputs() == [tensor] && dtype.is_none_or(|_| graph.dtype_of(id.into()) == dtype);
-    readers.filter(|&id| is_free_shape(graph, id) && fits(id)).min()
+    consumers.filter(|&id| is_free_shape(graph, id) && fits(id)).min()
 }
 
 /// The first of `tensors` whose shape has the root's sizes in a row, and the axis at which they start.

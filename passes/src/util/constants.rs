@@ -14,16 +14,16 @@ pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor
 }
 
 /// The scalar `value` as a number or a boolean.
-pub(crate) fn whole_number(dtype: DType, value: u8) -> Result<Tensor, Miss> {
+pub(crate) fn scalar_of(dtype: DType, value: u8) -> Result<Tensor, Miss> {
     let cast = ops::cast(DType::U8, dtype);
     compute(&cast, &[Tensor::scalar(value)]).or_miss("its type is not one of numbers")
 }
 
 /// A constant of this shape, all of whose elements are `element`.
 pub(crate) fn filled(shape: &[usize], element: &Tensor) -> Result<Constant, Miss> {
-    const SPELLED_OUT_UP_TO: usize = 256;
+    const MAX_DENSE_BYTES: usize = 256;
     let constant = Constant::filled(shape, element).or_miss("the result is too large")?;
-    Ok(constant.to_tensor(SPELLED_OUT_UP_TO).map_or(constant, Constant::from))
+    Ok(constant.to_tensor(MAX_DENSE_BYTES).map_or(constant, Constant::from))
 }
 
 /// An `int32` vector, as axes, permutations and shapes are given.
@@ -35,8 +35,8 @@ pub(crate) fn int_vector(values: &[i64]) -> Result<Tensor, Miss> {
 pub(crate) fn uniform(graph: &Editor, value: Value) -> Option<Tensor> {
     let node = &graph[value.node];
     match node.op() {
-        _ if !graph.is_plain(value.node) => None,
-        Op::ZerosLike | Op::OnesLike => whole_number(node.dtype("T")?, u8::from(node.op() == Op::OnesLike)).ok(),
+        _ if !graph.is_pure(value.node) => None,
+        Op::ZerosLike | Op::OnesLike => scalar_of(node.dtype("T")?, u8::from(node.op() == Op::OnesLike)).ok(),
         Op::Fill => graph.constant(node.inputs()[1]).ok()?.splat(),
         Op::BroadcastTo => graph.constant(node.inputs()[0]).ok()?.splat(),
         _ => graph.constant(value).ok()?.splat(),

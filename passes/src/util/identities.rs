@@ -14,7 +14,7 @@ pub(crate) fn bypass(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 }
 
 /// What `value` is a copy of, through `Identity` nodes that wait for nothing else.
-pub(crate) fn uncopied(graph: &Editor, mut value: Value) -> Value {
+pub(crate) fn look_through(graph: &Editor, mut value: Value) -> Value {
     while graph.producer(value, &[Op::Identity]).is_ok_and(|id| graph[id].controls().len() == 0) {
         value = graph[value.node].inputs()[0];
     }

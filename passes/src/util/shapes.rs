@@ -7,7 +7,7 @@ use grapline_shapes::Dim;
 use crate::prelude::*;
 
 /// Whether broadcasting `operand` against `other` is sure to give the shape of `other`.
-pub(crate) fn fits_into(graph: &Editor, operand: Value, other: Value) -> bool {
+pub(crate) fn broadcasts_to(graph: &Editor, operand: Value, other: Value) -> bool {
     match (graph.fact(operand).dims(), graph.fact(other).dims()) {
         (Some([]), _) => true,
         (Some(small), Some(large)) if small.len() <= large.len() => {
@@ -15,12 +15,12 @@ pub(crate) fn fits_into(graph: &Editor, operand: Value, other: Value) -> bool {
             let fits = |(a, b): (&Dim, &Dim)| a == b || a.known() == Some(1) || b.known().is_some_and(|size| size != 1);
             small.iter().rev().zip(large.iter().rev()).all(fits)
         }
-        _ => shaped_after(graph, operand) == Some(other),
+        _ => shape_source(graph, operand) == Some(other),
     }
 }
 
 /// The tensor whose shape `value` was made to have, which holds even where the rank is unknown.
-fn shaped_after(graph: &Editor, value: Value) -> Option<Value> {
+fn shape_source(graph: &Editor, value: Value) -> Option<Value> {
     let made = graph.producer(value, &[Op::ZerosLike, Op::OnesLike, Op::Fill]).ok()?;
     let first = *graph[made].inputs().first()?;
     match graph[made].op() {

@@ -92,9 +92,9 @@ fn supervise(fuzzer: &Fuzzer, args: &Args) -> Result<ExitCode> {
 /// Prints a line for each input.
 fn work(fuzzer: &Fuzzer, first: u64) -> Result<()> {
     use std::io::Write;
-    static PLACE: Mutex<String> = Mutex::new(String::new());
+    static LOCATION: Mutex<String> = Mutex::new(String::new());
     panic::set_hook(Box::new(|info| {
-        *PLACE.lock().unwrap() = info.location().map_or_else(String::new, |it| format!(" at {it}"))
+        *LOCATION.lock().unwrap() = info.location().map_or_else(String::new, |it| format!(" at {it}"))
     }));
     let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), ..getrlimit(resource) });
     limit(Resource::Data, MAX_MEMORY)?;
@@ -102,11 +102,11 @@ fn work(fuzzer: &Fuzzer, first: u64) -> Result<()> {
     for number in first.. {
         limit(Resource::Cpu, cpu_seconds().ok_or("the time used is unknown")? + MAX_SECONDS)?;
         let verdict = fuzzer.judge(&fuzzer.input(number));
-        let place = std::mem::take(&mut *PLACE.lock().unwrap());
+        let location = std::mem::take(&mut *LOCATION.lock().unwrap());
         let line = match verdict {
             Verdict::Accepted => "accepted".to_owned(),
             Verdict::Refused => "refused".to_owned(),
-            Verdict::Finding(finding) => finding.replace('\n', " ") + &place,
+            Verdict::Finding(finding) => finding.replace('\n', " ") + &location,
         };
         if writeln!(std::io::stdout(), "{line}").is_err() {
             break;

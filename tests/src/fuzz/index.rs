@@ -41,11 +41,11 @@ fn put_block(rng: &mut Rng, file: &mut Vec<u8>, entries: &[(Vec<u8>, Vec<u8>)]) 
     if rng.u8(..8) == 0 {
         block = bytes::mutate(rng, &block);
     }
-    let place = varints([file.len(), block.len()]);
+    let handle = varints([file.len(), block.len()]);
     block.push(is_compressed.into());
     file.extend(&block);
     file.extend(masked(crc32c::crc32c(&block)).to_le_bytes());
-    place
+    handle
 }
 
 fn varints<const N: usize>(numbers: [usize; N]) -> Vec<u8> {

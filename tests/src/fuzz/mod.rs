@@ -104,7 +104,7 @@ fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
 }
 
 /// Mostly small, as axes, counts and enums are, or else at the edge of a type.
-fn telling_number(rng: &mut Rng) -> i64 {
+fn interesting_number(rng: &mut Rng) -> i64 {
     match rng.u8(..4) {
         0 => (1i64 << pick(rng, &[7, 8, 16, 20, 24, 28, 30, 31, 32, 40, 62, 63])).wrapping_sub(rng.i64(0..2)),
         1 => *pick(rng, &[-1, i32::MIN.into(), rng.clone().i64(..), rng.clone().i64(0..128)]),

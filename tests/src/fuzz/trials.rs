@@ -74,13 +74,13 @@ fn tensor(proto: &[u8]) -> Result<bool> {
         }
     }
     if let Ok(proto) = pb::TensorProto::decode(proto) {
-        optimized(decoded(&readers_of(proto))?, Numerics::Safe)?;
+        optimized(decoded(&consumers_of(proto))?, Numerics::Safe)?;
     }
     Ok(true)
 }
 
 /// A graph in which rules look at the constant, as data and as sizes, axes and indices.
-fn readers_of(tensor: pb::TensorProto) -> Vec<u8> {
+fn consumers_of(tensor: pb::TensorProto) -> Vec<u8> {
     use pb::attr_value::Value;
     let (dtype, value) = (Value::Type(tensor.dtype), Value::Tensor(tensor));
     let node = |op: &str, inputs: &str, attrs: &[(&str, &Value)]| pb::NodeDef {

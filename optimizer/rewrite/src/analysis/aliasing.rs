@@ -32,12 +32,12 @@ fn passes_variable(graph: &Graph, library: &Program) -> bool {
     let mut pending: Vec<_> = candidates.filter(|(_, node)| node.may_output_ref(0)).map(|(id, _)| id).collect();
     let mut is_seen = vec![false; if pending.is_empty() { 0 } else { graph.id_bound() }];
     while let Some(id) = pending.pop() {
-        for reader in graph[id].uses().iter().map(|used| used.node) {
-            if is_call(&graph[reader], library) {
+        for consumer in graph[id].uses().iter().map(|used| used.node) {
+            if is_call(&graph[consumer], library) {
                 return true;
             }
-            if graph[reader].op().may_forward_input() && !std::mem::replace(&mut is_seen[reader.index()], true) {
-                pending.push(reader);
+            if graph[consumer].op().may_forward_input() && !std::mem::replace(&mut is_seen[consumer.index()], true) {
+                pending.push(consumer);
             }
         }
     }
@@ -48,8 +48,8 @@ fn passes_variable(graph: &Graph, library: &Program) -> bool {
 pub(crate) fn overwritten(graph: &Graph, library: &Program, across_calls: AcrossCalls) -> Vec<NodeId> {
     let mut pending = Vec::new();
     for (_, node) in graph.nodes_of(|op| across_calls.overwrites || op.writes_in_place()) {
-        let hands_on = across_calls.overwrites && (node.op() == Op::_Retval || is_call(node, library));
-        let count = if hands_on { node.inputs().len() } else { usize::from(node.op().writes_in_place()) };
+        let escapes = across_calls.overwrites && (node.op() == Op::_Retval || is_call(node, library));
+        let count = if escapes { node.inputs().len() } else { usize::from(node.op().writes_in_place()) };
         pending.extend(node.inputs().iter().take(count).map(|input| input.node));
     }
     let mut found = BTreeSet::new();

@@ -12,7 +12,7 @@ use petgraph::{
 use crate::{
     Miss,
     analysis::aliasing::AcrossCalls,
-    checks::{copies::Copies, rounding::Discontinuities},
+    checks::{inline_budget::InlineBudget, rounding::Discontinuities},
     ensure,
 };
 
@@ -22,13 +22,13 @@ pub struct Calls {
     graph: DiGraph<(), ()>,
     effects: Vec<Effect>,
     is_recursive: Vec<bool>,
-    may_give_dead_results: Vec<bool>,
+    may_return_dead_results: Vec<bool>,
     is_seeded: Vec<bool>,
     references: Vec<usize>,
     callees_first: Vec<usize>,
     is_differentiated: Vec<bool>,
     pub(crate) aliasing: AcrossCalls,
-    pub(crate) copies: Copies,
+    pub(crate) inline_budget: InlineBudget,
     has_gradient: Vec<bool>,
     relays_effects: Vec<bool>,
     is_compiled: Vec<bool>,
@@ -59,13 +59,13 @@ impl Calls {
             graph,
             effects: vec![Effect::Writes; count],
             is_recursive: vec![true; count],
-            may_give_dead_results: vec![true; count],
+            may_return_dead_results: vec![true; count],
             is_seeded: vec![true; count],
             references,
             callees_first: Vec::with_capacity(count),
             is_differentiated: Vec::new(),
             aliasing: AcrossCalls::of(program),
-            copies: Copies::default(),
+            inline_budget: InlineBudget::default(),
             has_gradient: vec![false; count],
             relays_effects: Vec::new(),
             is_compiled: Vec::new(),
@@ -80,8 +80,8 @@ impl Calls {
                 && !calls.graph.contains_edge(only, only)
             {
                 let function = &functions[only.index()];
-                calls.may_give_dead_results[only.index()] = function.operations_of(Op::is_switch).next().is_some()
-                    || calls.graph.neighbors(only).any(|callee| calls.may_give_dead_results[callee.index()]);
+                calls.may_return_dead_results[only.index()] = function.operations_of(Op::is_switch).next().is_some()
+                    || calls.graph.neighbors(only).any(|callee| calls.may_return_dead_results[callee.index()]);
                 calls.is_recursive[only.index()] = false;
                 calls.effects[only.index()] = calls.effect_of_body(program, function);
                 calls.is_seeded[only.index()] =
@@ -93,7 +93,7 @@ impl Calls {
         calls.is_differentiated = calls.reached_from(differentiated(program));
         calls.relays_effects = calls.reached_from(calls.relaying_effects(program));
         calls.is_compiled = calls.reached_from(compiled(program));
-        calls.copies = Copies::of(program, &calls);
+        calls.inline_budget = InlineBudget::of(program, &calls);
         calls
     }
 
@@ -121,8 +121,8 @@ impl Calls {
         ensure(!is_shared, "its callers share a seeded random generator")
     }
 
-    pub(crate) fn may_give_dead_results(&self, function: usize) -> bool {
-        self.may_give_dead_results[function]
+    pub(crate) fn may_return_dead_results(&self, function: usize) -> bool {
+        self.may_return_dead_results[function]
     }
 
     /// Whether TensorFlow derives a gradient from the body as the model runs, so that its form matters too.
@@ -136,18 +136,19 @@ impl Calls {
     }
 
     /// Whether the body must keep its form: it is differentiated, or effects hang on which arguments it depends on.
-    pub(crate) fn is_pinned(&self, function: usize) -> bool {
+    pub(crate) fn must_keep_body(&self, function: usize) -> bool {
         self.is_differentiated[function] || self.relays_effects[function]
     }
 
     /// Whether a call of the function just runs its body, and nothing else relies on the form of that or its signature.
     pub fn is_ordinary(&self, program: &Program, position: usize) -> bool {
-        const MARKS: [&str; 4] = ["api_implements", "_implements", "forward_function_name", "backward_function_name"];
+        const SPECIAL_ATTRS: [&str; 4] =
+            ["api_implements", "_implements", "forward_function_name", "backward_function_name"];
         let function = &program.functions()[position];
-        let is_fixed = self.is_pinned(position) || self.has_gradient[position];
+        let is_fixed = self.must_keep_body(position) || self.has_gradient[position];
         !(self.is_recursive[position] || is_fixed || function.is_generic())
             && function.can_change_signature()
-            && MARKS.iter().all(|mark| function.attr(mark).is_none())
+            && SPECIAL_ATTRS.iter().all(|name| function.attr(name).is_none())
     }
 
     pub fn effect(&self, function: usize) -> Effect {

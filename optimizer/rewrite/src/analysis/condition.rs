@@ -3,14 +3,14 @@
 use grapline_ir::Value;
 use smallvec::SmallVec;
 
-use crate::editor::waits::Wait;
+use crate::editor::dependencies::Dependency;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Term {
     /// A predicate has this value.
     Is(Value, bool),
     /// All that is known is that this is alive when it is.
-    Alive(Wait),
+    Alive(Dependency),
 }
 
 /// Holds exactly when all its terms do, which are sorted. `None` never holds.
@@ -21,8 +21,8 @@ impl Condition {
     pub const ALWAYS: Self = Self(Some(SmallVec::new_const()));
     pub const NEVER: Self = Self(None);
 
-    pub(crate) fn opaque(wait: Wait) -> Self {
-        Self::ALWAYS.with(Term::Alive(wait))
+    pub(crate) fn opaque(dep: Dependency) -> Self {
+        Self::ALWAYS.with(Term::Alive(dep))
     }
 
     pub fn is_never(&self) -> bool {
@@ -44,8 +44,8 @@ impl Condition {
         if matches!(term, Term::Is(predicate, truth) if terms.contains(&Term::Is(predicate, !truth))) {
             return Self::NEVER;
         }
-        if let Err(place) = terms.binary_search(&term) {
-            terms.insert(place, term);
+        if let Err(at) = terms.binary_search(&term) {
+            terms.insert(at, term);
         }
         Self(Some(terms))
     }

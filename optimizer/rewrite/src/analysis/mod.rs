@@ -3,8 +3,8 @@
 pub(crate) mod aliasing;
 pub(crate) mod calls;
 pub(crate) mod condition;
-pub(crate) mod flow;
-pub(crate) mod traits;
+pub(crate) mod deadness;
+pub(crate) mod node_info;
 
 use grapline_ir::Graph;
 

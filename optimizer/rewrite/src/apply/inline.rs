@@ -12,10 +12,10 @@ use crate::{
     Editor, Miss, OrMiss,
     apply::outputs::check_replaceable,
     checks::{
-        copies::check_copy, gradients::check_gradient_is_derived, lowering::check_lowered_checks_still_run,
+        gradients::check_no_custom_gradient, inline_budget::check_copy, lowering::check_lowered_checks_still_run,
         target::check_target_can_inline,
     },
-    editor::waits::Waits,
+    editor::dependencies::Dependencies,
     ensure, needed_nodes,
 };
 
@@ -28,56 +28,62 @@ pub(super) fn inline(
     check_replaceable(editor, call)?;
     check_target_can_inline(editor, call)?;
     let body = editor.library().functions()[position].body().or_miss("the function's body is opaque")?;
-    check_gradient_is_derived(editor, &editor.library().functions()[position])?;
+    check_no_custom_gradient(editor, &editor.library().functions()[position])?;
     check_copy(editor, position)?;
     check_lowered_checks_still_run(editor, call, body)?;
     let copies = bound_nodes(body, bindings)?;
     check_types(editor, call, body, &copies)?;
     check_handles_differ(editor, call)?;
-    let start_waits: Waits = editor.waits_of(call).filter(|wait| !editor.is_inert(wait.node())).collect();
-    editor.check_anchors(&start_waits, call)?;
+    let start_deps: Dependencies =
+        editor.dependencies_of(call).filter(|dep| !editor.is_trivial_dependency(dep.node())).collect();
+    editor.check_control_sources(&start_deps, call)?;
 
-    let looks_at_variable = editor[call].inputs().iter().any(|&input| editor.is_volatile(input));
+    let reads_variable = editor[call].inputs().iter().any(|&input| editor.is_volatile(input));
     // Arithmetic may start early, but not in a branch that is not taken, nor outside its loop.
-    let all_wait = looks_at_variable || editor.is_conditional(call) || editor.frame(call) != FrameId::ROOT;
-    let start = (!start_waits.is_empty()).then(|| {
-        let controls = editor.anchors(&start_waits, call);
+    let all_follow_start = reads_variable || editor.is_conditional(call) || editor.frame(call) != FrameId::ROOT;
+    let start = (!start_deps.is_empty()).then(|| {
+        let controls = editor.control_sources(&start_deps, call);
         editor.add_beside(call, &format!("{}/start", editor[call].name()), Operation::new(Op::NoOp), &[], &controls)
     });
 
-    let mut places = vec![call; body.graph.id_bound()];
+    let mut copy_of = vec![call; body.graph.id_bound()];
     let mut ends: Vec<NodeId> = start.into_iter().collect();
     for (id, operation) in copies.into_iter().filter(|(_, operation)| operation.op() != Op::_Retval) {
         let original = &body.graph[id];
-        let copy = add_copy(editor, call, original, operation, &places);
+        let copy = add_copy(editor, call, original, operation, &copy_of);
         let has_effect = editor.calls().effect_of(editor.library(), &editor[copy]) > Effect::Pure;
-        if let Some(start) = start.filter(|_| has_effect || all_wait && original.predecessors().next().is_none()) {
+        if let Some(start) =
+            start.filter(|_| has_effect || all_follow_start && original.predecessors().next().is_none())
+        {
             editor.graph.add_control(copy, start);
         }
-        editor.admit(copy, editor.frame(call));
+        editor.analyze_new_node(copy, editor.frame(call));
         ends.extend((editor.effect(copy) > Effect::Pure).then_some(copy));
-        places[id.index()] = copy;
+        copy_of[id.index()] = copy;
     }
-    rename_colocation(editor, body, &places, call);
+    rename_colocation(editor, body, &copy_of, call);
     if editor[call].recorded_shape(0).is_some() {
         let shapes = editor.library().functions()[position].argument_shapes();
-        body.args.iter().zip(shapes).for_each(|(arg, shape)| record_argument(editor, call, places[arg.index()], shape));
+        body.args
+            .iter()
+            .zip(shapes)
+            .for_each(|(arg, shape)| record_argument(editor, call, copy_of[arg.index()], shape));
     }
     if editor.keeps_gradients() {
-        let args = body.args.iter().map(|arg| places[arg.index()]).filter(|&copy| copy != call);
+        let args = body.args.iter().map(|arg| copy_of[arg.index()]).filter(|&copy| copy != call);
         args.for_each(|copy| pass_handle_directly(editor, copy, start));
     }
 
-    let place_of = |value: Value| places[value.node.index()].output(value.port());
-    let results: Vec<_> = body.results.iter().map(|&result| place_of(body.graph[result].inputs()[0])).collect();
+    let copied_value = |value: Value| copy_of[value.node.index()].output(value.port());
+    let results: Vec<_> = body.results.iter().map(|&result| copied_value(body.graph[result].inputs()[0])).collect();
     let dtypes: Vec<_> = (0..results.len()).filter_map(|port| editor[call].output_type(port)).collect();
     let operation = match dtypes[..] {
         [] => Operation::new(Op::NoOp),
         [dtype] => Operation::new(Op::Identity).with("T", dtype),
         _ => Operation::new(Op::IdentityN).with("T", dtypes),
     };
-    editor.turn_into(call, operation, &results, &ends);
-    editor.sweep(places);
+    editor.replace_node(call, operation, &results, &ends);
+    editor.remove_unused(copy_of);
     Ok(())
 }
 
@@ -123,7 +129,7 @@ fn check_types(editor: &Editor, call: NodeId, body: &Body, copies: &[(NodeId, Op
 }
 
 /// An argument becomes an `Identity`, which reads a reference just once, as the call did.
-fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Operation, places: &[NodeId]) -> NodeId {
+fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Operation, copy_of: &[NodeId]) -> NodeId {
     let copy = editor.graph.add_copy(&format!("{}/{}", editor[call].name(), original.name()), original);
     if let (Op::_Arg, Some(index), Some(dtype)) = (operation.op(), operation.int("index"), operation.dtype("T")) {
         editor.graph.set_operation(copy, Operation::new(Op::Identity).with("T", dtype));
@@ -132,9 +138,9 @@ fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Opera
         editor.graph.edit_attrs(copy, |attrs| *attrs = operation);
     }
     for input in original.inputs() {
-        editor.graph.push_input(copy, places[input.node.index()].output(input.port()));
+        editor.graph.push_input(copy, copy_of[input.node.index()].output(input.port()));
     }
-    original.controls().for_each(|source| editor.graph.add_control(copy, places[source.index()]));
+    original.controls().for_each(|source| editor.graph.add_control(copy, copy_of[source.index()]));
     if editor[copy].device().is_none() {
         editor.graph.set_device(copy, editor[call].device().cloned());
     }
@@ -144,14 +150,14 @@ fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Opera
     copy
 }
 
-fn rename_colocation(editor: &mut Editor, body: &Body, places: &[NodeId], call: NodeId) {
-    for &copy in places.iter().filter(|&&copy| copy != call) {
+fn rename_colocation(editor: &mut Editor, body: &Body, copy_of: &[NodeId], call: NodeId) {
+    for &copy in copy_of.iter().filter(|&&copy| copy != call) {
         if editor[copy].given_attr(Node::COLOCATION_ATTR).is_some() {
             let entries = editor[copy].colocation_renamed(|name| {
-                let place = places[body.graph.find(name)?.index()];
+                let inlined = copy_of[body.graph.find(name)?.index()];
                 // To be with an argument is to be with what was passed for it.
                 let is_arg = body.graph[body.graph.find(name)?].op() == Op::_Arg;
-                Some(editor[if is_arg { editor[place].inputs().first()?.node } else { place }].name().to_owned())
+                Some(editor[if is_arg { editor[inlined].inputs().first()?.node } else { inlined }].name().to_owned())
             });
             editor.graph.edit_attrs(copy, |attrs| attrs.set_attr(Attr::new(Node::COLOCATION_ATTR, entries.into())));
         }

@@ -4,7 +4,7 @@ use grapline_ir::{DType, Effect, NodeId, Op, Operation};
 
 use crate::{
     Editor, Miss,
-    apply::static_shapes::{can_pass_shape_on, pass_shape_on},
+    apply::static_shapes::{can_transfer_shape, transfer_shape},
     checks::gradients::check_merging_keeps_gradients,
     ensure,
 };
@@ -13,7 +13,7 @@ use crate::{
 /// unless it is preserved.
 pub(super) fn merge_duplicate(editor: &mut Editor, duplicate: NodeId, original: NodeId) {
     for port in 0..editor[duplicate].recorded_shapes().len().min(editor[original].output_count().unwrap_or(0)) {
-        pass_shape_on(editor, duplicate.output(port), original.output(port));
+        transfer_shape(editor, duplicate.output(port), original.output(port));
     }
     editor.assume_constant(original);
     while let Some(&used) = editor[duplicate].uses().last() {
@@ -26,9 +26,9 @@ pub(super) fn merge_duplicate(editor: &mut Editor, duplicate: NodeId, original: 
     }
     if !editor[duplicate].is_preserved() {
         editor.budget.refund(&editor.graph[duplicate]);
-        editor.sweep(vec![duplicate]);
+        editor.remove_unused(vec![duplicate]);
     } else if let Some(dtype) = identity_type(editor, duplicate) {
-        editor.turn_into(duplicate, Operation::new(Op::Identity).with("T", dtype), &[original.into()], &[]);
+        editor.replace_node(duplicate, Operation::new(Op::Identity).with("T", dtype), &[original.into()], &[]);
     }
 }
 
@@ -38,7 +38,7 @@ pub(super) fn check_merging(editor: &Editor, duplicate: NodeId, original: NodeId
     let (node, is_recorded) = (&editor[duplicate], !editor[original].recorded_shapes().is_empty());
     let mut ports = 0..node.recorded_shapes().len();
     let keeps_shapes =
-        ports.all(|port| can_pass_shape_on(editor, duplicate.output(port), original.output(port), is_recorded));
+        ports.all(|port| can_transfer_shape(editor, duplicate.output(port), original.output(port), is_recorded));
     ensure(keeps_shapes, "its static shape says more than its twin's")?;
     let is_named_constant = editor.is_feedable_constant(original) && editor[original].is_preserved();
     ensure(!is_named_constant || node.is_unused(), "its twin keeps its name, and feeding that would change both")?;

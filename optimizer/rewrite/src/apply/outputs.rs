@@ -7,17 +7,17 @@ use smallvec::SmallVec;
 use crate::{
     Editor, Miss, Operand, OrMiss, Patch,
     apply::{
-        bypass::{check_readers_can_wait, check_users_can_wait, dissolve},
-        static_shapes::{can_pass_shape_on, is_seen_beyond, pass_shape_on},
+        bypass::{bypass_node, check_consumers_can_inherit, check_control_users_can_inherit},
+        static_shapes::{can_transfer_shape, has_other_users, transfer_shape},
     },
     checks::{
         gelu::check_gelu_stays_whole,
-        gradients::{check_gradients, shapes_gradient},
+        gradients::{check_gradients, overrides_gradient},
         growth::{freed_by, room_after},
         rounding::check_rounding,
         target::check_target,
     },
-    editor::waits::{Controls, Wait, Waits},
+    editor::dependencies::{Controls, Dependencies, Dependency},
     ensure,
     patch::NewNode,
 };
@@ -31,21 +31,21 @@ pub(super) fn replace_outputs(editor: &mut Editor, root: NodeId, patch: Patch) -
     kept.dedup();
     let is_whole = check_outputs(editor, root, &patch)?;
     ensure(is_whole || editor.effect(root) == Effect::Pure, "it has an effect, and would have to stay")?;
-    let doomed = if is_whole { editor.doomed(root, &kept) } else { SmallVec::new() };
-    check_target(editor, &patch, &doomed)?;
-    check_gelu_stays_whole(editor, &patch, &doomed)?;
+    let removed = if is_whole { editor.removed_with(root, &kept) } else { SmallVec::new() };
+    check_target(editor, &patch, &removed)?;
+    check_gelu_stays_whole(editor, &patch, &removed)?;
     let constants = patch.nodes.iter().filter_map(|node| node.operation.tensor("value"));
     let added: usize = constants.map(|value| value.stored_size()).sum();
-    ensure(patch.allows_growth || added <= room_after(editor, &doomed), "the new constants would bloat the model")?;
-    let freed = freed_by(editor, &doomed);
-    let absorbed = constants_absorbed(editor, root, &doomed, &kept);
+    ensure(patch.allows_growth || added <= room_after(editor, &removed), "the new constants would bloat the model")?;
+    let freed = freed_by(editor, &removed);
+    let absorbed = constants_absorbed(editor, root, &removed, &kept);
 
     match patch.outputs[..] {
-        _ if is_whole && takes_roots_place(editor, root, &patch) => replace_in_place(editor, root, patch, &doomed)?,
+        _ if is_whole && replaces_in_place(editor, root, &patch) => replace_in_place(editor, root, patch, &removed)?,
         [Some(Operand::Existing(value))] if editor[root].output_count() == Some(1) => {
-            forward(editor, root, value, &doomed)?;
+            forward(editor, root, value, &removed)?;
         }
-        _ => replace_each_output(editor, root, patch, &doomed)?,
+        _ => replace_each_output(editor, root, patch, &removed)?,
     }
     absorbed.into_iter().for_each(|constant| editor.assume_constant(constant));
     editor.budget.settle(added, freed);
@@ -53,11 +53,11 @@ pub(super) fn replace_outputs(editor: &mut Editor, root: NodeId, patch: Patch) -
 }
 
 /// The constants that the replaced nodes read and the patch does not, and that stay for other readers.
-fn constants_absorbed(editor: &Editor, root: NodeId, doomed: &[NodeId], kept: &[NodeId]) -> SmallVec<[NodeId; 4]> {
-    let replaced = if doomed.is_empty() { &[root] } else { doomed };
+fn constants_absorbed(editor: &Editor, root: NodeId, removed: &[NodeId], kept: &[NodeId]) -> SmallVec<[NodeId; 4]> {
+    let replaced = if removed.is_empty() { &[root] } else { removed };
     let sources = replaced.iter().flat_map(|&id| editor[id].inputs()).map(|input| input.node);
     let mut constants: SmallVec<[_; 4]> =
-        sources.filter(|&id| editor[id].constant().is_some() && !doomed.contains(&id)).collect();
+        sources.filter(|&id| editor[id].constant().is_some() && !removed.contains(&id)).collect();
     if !constants.is_empty() {
         let kept: FxHashSet<_> = kept.iter().collect();
         constants.retain(|id| !kept.contains(id));
@@ -70,7 +70,7 @@ pub(crate) fn check_replaceable(editor: &Editor, root: NodeId) -> Result<(), Mis
     ensure(!editor[root].is_fed(), "it may be fed")?;
     let is_barrier = editor[root].op() == Op::Identity && editor[root].is_marked_do_not_remove();
     ensure(!is_barrier, "it is an Identity that is marked _grappler_do_not_remove")?;
-    ensure(!shapes_gradient(editor, root), "it stops a gradient, or has a custom one")?;
+    ensure(!overrides_gradient(editor, root), "it stops a gradient, or has a custom one")?;
     ensure(!editor[root].op().is_control_flow(), "it steers control flow")?;
     ensure(editor.effect(root) < Effect::Writes || editor[root].fits_signature(), "it does not fit its op's signature")
 }
@@ -80,16 +80,16 @@ fn check_root(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> 
     ensure(editor.effect(root) == Effect::Pure || patch.preserves_effects, "it has an effect, or reads a variable")?;
     let is_read_directly = |value: &Value| editor[root].inputs().contains(value);
     let mut volatile = patch.reads().filter(|value| editor.is_volatile(*value));
-    let is_timely = |value| is_read_directly(&value) && waits_for_all_inputs(editor, patch, value);
-    ensure(volatile.all(is_timely), "it would look at a variable at another time")
+    let keeps_read_order = |value| is_read_directly(&value) && follows_all_inputs(editor, patch, value);
+    ensure(volatile.all(keeps_read_order), "it would look at a variable at another time")
 }
 
 /// Whether each new node that reads `value` comes after all that the patch reads, as the root did.
-fn waits_for_all_inputs(editor: &Editor, patch: &Patch, value: Value) -> bool {
-    let mut readers = patch.nodes.iter().enumerate().filter(|(_, node)| node.inputs.contains(&value.into()));
-    readers.all(|(index, _)| {
+fn follows_all_inputs(editor: &Editor, patch: &Patch, value: Value) -> bool {
+    let mut consumers = patch.nodes.iter().enumerate().filter(|(_, node)| node.inputs.contains(&value.into()));
+    consumers.all(|(index, _)| {
         let own = patch.reads_for(Operand::New { index, port: 0 });
-        patch.reads().all(|read| own.contains(&read) || editor.is_inert(read.node))
+        patch.reads().all(|read| own.contains(&read) || editor.is_trivial_dependency(read.node))
     })
 }
 
@@ -98,7 +98,7 @@ fn check_outputs(editor: &Editor, root: NodeId, patch: &Patch) -> Result<bool, M
     let is_given = |port: usize| patch.outputs.get(port).is_some_and(Option::is_some);
     let count = editor[root].output_count().unwrap_or(0);
     let is_whole = match editor[root].is_preserved() {
-        true => (0..count).all(is_given) && (count == 1 || takes_roots_place(editor, root, patch)),
+        true => (0..count).all(is_given) && (count == 1 || replaces_in_place(editor, root, patch)),
         false => {
             count == 1 && is_given(0)
                 || editor[root].uses().iter().all(|&used| is_given(editor.value_read_by(used).port()))
@@ -109,62 +109,62 @@ fn check_outputs(editor: &Editor, root: NodeId, patch: &Patch) -> Result<bool, M
 }
 
 /// Whether the patch's last node gives the root's outputs, in their order.
-fn takes_roots_place(editor: &Editor, root: NodeId, patch: &Patch) -> bool {
+fn replaces_in_place(editor: &Editor, root: NodeId, patch: &Patch) -> bool {
     let Some(index) = patch.nodes.len().checked_sub(1) else { return false };
     let mut outputs = patch.outputs.iter().enumerate();
     outputs.all(|(port, output)| *output == Some(Operand::New { index, port }))
         && (patch.outputs.len() == 1 || editor[root].output_count() == Some(patch.outputs.len()))
 }
 
-fn replace_in_place(editor: &mut Editor, root: NodeId, mut patch: Patch, doomed: &[NodeId]) -> Result<(), Miss> {
+fn replace_in_place(editor: &mut Editor, root: NodeId, mut patch: Patch, removed: &[NodeId]) -> Result<(), Miss> {
     let reads = patch.reads_for(Operand::New { index: patch.nodes.len() - 1, port: 0 });
-    let waits = editor.lost_waits(root, &reads, doomed);
-    editor.check_anchors(&waits, root)?;
-    let controls = editor.anchors(&waits, root);
+    let deps = editor.lost_dependencies(root, &reads, removed);
+    editor.check_control_sources(&deps, root)?;
+    let controls = editor.control_sources(&deps, root);
     let last = patch.nodes.pop().expect("it takes the root's place");
     let added = add_nodes(editor, root, patch.nodes, &reads, &controls, &[]);
     let inputs: SmallVec<[Value; 4]> = last.inputs.iter().map(|&input| resolve(input, &added)).collect();
     let is_gated_by_input = last.inputs.iter().any(|&input| is_new_computation(editor, input, &added));
-    editor.turn_into(root, last.operation, &inputs, if is_gated_by_input { &[] } else { &controls });
+    editor.replace_node(root, last.operation, &inputs, if is_gated_by_input { &[] } else { &controls });
     Ok(())
 }
 
 /// The root goes if it can. Otherwise an `Identity` keeps its name and its control edges.
-fn forward(editor: &mut Editor, root: NodeId, value: Value, doomed: &[NodeId]) -> Result<(), Miss> {
-    let waits = editor.lost_waits(root, &[value], doomed);
-    editor.check_anchors(&waits, root)?;
-    let mut waits_of_users = waits.clone();
-    waits_of_users.extend(Some(editor.wait_for(value)).filter(|_| !editor.is_inert(value.node)));
+fn forward(editor: &mut Editor, root: NodeId, value: Value, removed: &[NodeId]) -> Result<(), Miss> {
+    let deps = editor.lost_dependencies(root, &[value], removed);
+    editor.check_control_sources(&deps, root)?;
+    let mut deps_of_users = deps.clone();
+    deps_of_users.extend(Some(editor.dependency_on(value)).filter(|_| !editor.is_trivial_dependency(value.node)));
     let removal = ensure(!editor[root].is_preserved(), "it is fetched or kept")
-        .and_then(|()| check_readers_can_wait(editor, root.into(), &waits))
-        .and_then(|()| check_users_can_wait(editor, root, &waits_of_users))
+        .and_then(|()| check_consumers_can_inherit(editor, root.into(), &deps))
+        .and_then(|()| check_control_users_can_inherit(editor, root, &deps_of_users))
         .and_then(|()| {
-            let has_stray_reader = editor[root].uses().iter().any(|&used| editor.value_read_by(used).port() > 0);
-            ensure(!has_stray_reader, "a node reads an output that it lacks")
+            let has_stray_consumer = editor[root].uses().iter().any(|&used| editor.value_read_by(used).port() > 0);
+            ensure(!has_stray_consumer, "a node reads an output that it lacks")
         })
-        .and_then(|()| check_shape_passes_on(editor, root.into(), value, doomed));
+        .and_then(|()| check_shape_transfers(editor, root.into(), value, removed));
     if removal.is_err() && editor[root].op() == Op::Identity && editor[root].inputs() == [value] {
         return removal;
     }
     let dtype = editor.dtype_of(root.into()).or_miss("its type is unknown")?;
-    let controls = editor.anchors(&waits, root);
+    let controls = editor.control_sources(&deps, root);
     if removal.is_ok() {
-        pass_shape_on(editor, root.into(), value);
-        editor.redirect_readers(root, &[Some((value, controls))]);
-        dissolve(editor, root, &waits_of_users);
+        transfer_shape(editor, root.into(), value);
+        editor.redirect_consumers(root, &[Some((value, controls))]);
+        bypass_node(editor, root, &deps_of_users);
     } else {
-        editor.turn_into(root, Operation::new(Op::Identity).with("T", dtype), &[value], &controls);
+        editor.replace_node(root, Operation::new(Op::Identity).with("T", dtype), &[value], &controls);
     }
     Ok(())
 }
 
-fn check_shape_passes_on(editor: &Editor, replaced: Value, successor: Value, doomed: &[NodeId]) -> Result<(), Miss> {
-    let passes_on = can_pass_shape_on(editor, replaced, successor, is_seen_beyond(editor, successor, doomed));
+fn check_shape_transfers(editor: &Editor, replaced: Value, successor: Value, removed: &[NodeId]) -> Result<(), Miss> {
+    let passes_on = can_transfer_shape(editor, replaced, successor, has_other_users(editor, successor, removed));
     ensure(passes_on, "its static shape says more than its input's")
 }
 
-fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, doomed: &[NodeId]) -> Result<(), Miss> {
-    let root_goes = !doomed.is_empty();
+fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, removed: &[NodeId]) -> Result<(), Miss> {
+    let root_goes = !removed.is_empty();
     let mut is_read = vec![false; patch.outputs.len()];
     for port in editor[root].uses().iter().map(|&used| editor.value_read_by(used).port()) {
         if patch.outputs.get(port).is_some_and(Option::is_some) {
@@ -174,43 +174,43 @@ fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, doom
     ensure(is_read.contains(&true) || root_goes && patch.preserves_effects, "nothing reads what it would replace")?;
     for port in (0..is_read.len()).filter(|&port| is_read[port]) {
         if let Some(Operand::Existing(value)) = patch.outputs[port]
-            && check_shape_passes_on(editor, root.output(port), value, doomed).is_err()
+            && check_shape_transfers(editor, root.output(port), value, removed).is_err()
         {
             let identity = Operation::new(Op::Identity).with("T", editor.dtype(value)?);
             patch.outputs[port] = Some(patch.add("shaped", identity, [value]));
         }
     }
-    let all_waits = editor.lost_waits(root, &[], doomed);
+    let all_deps = editor.lost_dependencies(root, &[], removed);
     let has_control_users = root_goes && editor[root].control_users().len() > 0;
 
     // New nodes wait for all that the root did; the readers of a forwarded output, for what it lacks.
-    let mut waits_by_port = vec![Waits::new(); is_read.len()];
+    let mut deps_by_port = vec![Dependencies::new(); is_read.len()];
     for (port, output) in patch.outputs.iter().enumerate().filter(|&(port, _)| is_read[port]) {
-        if let (Some(Operand::Existing(value)), false) = (output, all_waits.is_empty()) {
-            waits_by_port[port] = editor.lost_among(all_waits.iter().copied(), root, &[*value], doomed);
-            editor.check_anchors(&waits_by_port[port], root)?;
-            check_readers_can_wait(editor, root.output(port), &waits_by_port[port])?;
+        if let (Some(Operand::Existing(value)), false) = (output, all_deps.is_empty()) {
+            deps_by_port[port] = editor.lost_among(all_deps.iter().copied(), root, &[*value], removed);
+            editor.check_control_sources(&deps_by_port[port], root)?;
+            check_consumers_can_inherit(editor, root.output(port), &deps_by_port[port])?;
         }
     }
-    let needs_all_waits = has_control_users || !patch.nodes.is_empty();
-    let all_waits: &[Wait] = if needs_all_waits { &all_waits } else { &[] };
-    editor.check_anchors(all_waits, root)?;
+    let needs_all_deps = has_control_users || !patch.nodes.is_empty();
+    let all_deps: &[Dependency] = if needs_all_deps { &all_deps } else { &[] };
+    editor.check_control_sources(all_deps, root)?;
 
-    let controls = editor.anchors(all_waits, root);
+    let controls = editor.control_sources(all_deps, root);
     let added = add_nodes(editor, root, patch.nodes, &[], &controls, &patch.outputs);
-    let outputs = patch.outputs.iter().zip(&waits_by_port);
+    let outputs = patch.outputs.iter().zip(&deps_by_port);
     let outputs: Vec<_> =
-        outputs.map(|(output, waits)| Some((resolve((*output)?, &added), editor.anchors(waits, root)))).collect();
+        outputs.map(|(output, deps)| Some((resolve((*output)?, &added), editor.control_sources(deps, root)))).collect();
     for (port, output) in outputs.iter().enumerate().filter(|&(port, _)| is_read[port]) {
-        output.iter().for_each(|&(value, _)| pass_shape_on(editor, root.output(port), value));
+        output.iter().for_each(|&(value, _)| transfer_shape(editor, root.output(port), value));
     }
-    editor.redirect_readers(root, &outputs);
-    match check_users_can_wait(editor, root, all_waits) {
+    editor.redirect_consumers(root, &outputs);
+    match check_control_users_can_inherit(editor, root, all_deps) {
         _ if !root_goes => editor.touched.push(root),
-        Ok(()) => dissolve(editor, root, all_waits),
-        Err(_) => editor.turn_into(root, Operation::new(Op::NoOp), &[], &controls),
+        Ok(()) => bypass_node(editor, root, all_deps),
+        Err(_) => editor.replace_node(root, Operation::new(Op::NoOp), &[], &controls),
     }
-    editor.sweep(added.into_vec());
+    editor.remove_unused(added.into_vec());
     Ok(())
 }
 

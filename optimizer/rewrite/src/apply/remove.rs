@@ -4,8 +4,8 @@ use grapline_ir::{Effect, NodeId, Op, Operation};
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Editor, Miss, Waits,
-    apply::bypass::{check_users_can_wait, dissolve},
+    Dependencies, Editor, Miss,
+    apply::bypass::{bypass_node, check_control_users_can_inherit},
     ensure,
 };
 
@@ -35,7 +35,7 @@ pub(super) fn remove_controls(editor: &mut Editor, id: NodeId, sources: &[NodeId
     });
     editor.touched.push(id);
     editor.touched.extend(&dropped);
-    editor.sweep(dropped);
+    editor.remove_unused(dropped);
 }
 
 /// Removes a node that only control edges leave, or else cuts it down to a `NoOp`.
@@ -44,14 +44,14 @@ pub(super) fn remove_unread(editor: &mut Editor, id: NodeId) -> Result<(), Miss>
     ensure(node.uses().is_empty(), "its output is read")?;
     ensure(!node.is_preserved(), "it is fetched, fed or kept")?;
     ensure(editor.effect(id) <= Effect::Reads && !node.op().is_control_flow(), "it has an effect")?;
-    let waits: Waits = editor.lost_waits(id, &[], &editor.doomed(id, &[]));
-    editor.check_anchors(&waits, id)?;
-    match check_users_can_wait(editor, id, &waits) {
-        Ok(()) => dissolve(editor, id, &waits),
+    let deps: Dependencies = editor.lost_dependencies(id, &[], &editor.removed_with(id, &[]));
+    editor.check_control_sources(&deps, id)?;
+    match check_control_users_can_inherit(editor, id, &deps) {
+        Ok(()) => bypass_node(editor, id, &deps),
         Err(miss) if editor[id].op() == Op::NoOp => return Err(miss),
         Err(_) => {
-            let controls = editor.anchors(&waits, id);
-            editor.turn_into(id, Operation::new(Op::NoOp), &[], &controls);
+            let controls = editor.control_sources(&deps, id);
+            editor.replace_node(id, Operation::new(Op::NoOp), &[], &controls);
         }
     }
     Ok(())

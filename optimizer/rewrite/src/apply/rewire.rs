@@ -9,8 +9,8 @@ use crate::{
 
 pub(super) fn rewire(editor: &mut Editor, Rewiring(steps): Rewiring) -> Result<(), Miss> {
     for step in &steps {
-        if let Step::Anchor { wait, replaced } = *step {
-            editor.check_anchors(&[wait], replaced)?;
+        if let Step::ControlSource { dep, replaced } = *step {
+            editor.check_control_sources(&[dep], replaced)?;
         }
     }
     let mut added: Vec<Option<NodeId>> = Vec::with_capacity(steps.len());
@@ -28,17 +28,17 @@ pub(super) fn rewire(editor: &mut Editor, Rewiring(steps): Rewiring) -> Result<(
                 let (inputs, controls) = edges(&node);
                 new = Some(editor.add_beside(beside, &name, node.operation, &inputs, &controls));
             }
-            Step::Anchor { wait, replaced } => new = Some(editor.anchor(wait, replaced)),
+            Step::ControlSource { dep, replaced } => new = Some(editor.control_source(dep, replaced)),
             Step::Replace(id, node) => {
                 let (inputs, controls) = edges(&node);
-                editor.turn_into(id, node.operation, &inputs, &controls);
+                editor.replace_node(id, node.operation, &inputs, &controls);
             }
             Step::SetAttr(id, attr) => editor.graph.edit_attrs(id, |operation| operation.set_attr(attr)),
             Step::Redirect(id, outputs) => {
                 let outputs = outputs.iter().map(|output| Some((resolve(output.as_ref()?), Controls::new())));
-                editor.redirect_readers(id, &Vec::from_iter(outputs));
+                editor.redirect_consumers(id, &Vec::from_iter(outputs));
             }
-            Step::RemoveIfUnused(id) => editor.sweep(vec![id]),
+            Step::RemoveIfUnused(id) => editor.remove_unused(vec![id]),
         }
         added.push(new);
     }

@@ -32,23 +32,23 @@ fn shape_lost<'a>(editor: &'a Editor, replaced: Value, successor: Value) -> Opti
 
 /// Whether [`pass_shape_on`] may be called. `is_seen_by_others` says that `successor` has other readers,
 /// to which nothing must be claimed that is not proven.
-pub(crate) fn can_pass_shape_on(editor: &Editor, replaced: Value, successor: Value, is_seen_by_others: bool) -> bool {
+pub(crate) fn can_transfer_shape(editor: &Editor, replaced: Value, successor: Value, is_shared: bool) -> bool {
     let Some(shape) = shape_lost(editor, replaced, successor) else { return true };
     let node = &editor[successor.node];
     let can_record = !(node.is_fed() || node.op() == Op::_Arg || node.op().is_control_flow());
     let is_true = || editor.fact(successor).static_shape().is_within(shape);
     can_record
         && stated_shape(editor, successor).unwrap_or_default().merged(shape).is_some()
-        && (!is_seen_by_others || is_true())
+        && (!is_shared || is_true())
 }
 
 /// Whether the tensor has a reader, or a user outside the graph, that stays when `doomed` go.
-pub(crate) fn is_seen_beyond(editor: &Editor, value: Value, doomed: &[NodeId]) -> bool {
+pub(crate) fn has_other_users(editor: &Editor, value: Value, removed: &[NodeId]) -> bool {
     let node = &editor[value.node];
-    node.is_preserved() || node.uses().iter().any(|used| !doomed.contains(&used.node))
+    node.is_preserved() || node.uses().iter().any(|used| !removed.contains(&used.node))
 }
 
-pub(crate) fn pass_shape_on(editor: &mut Editor, replaced: Value, successor: Value) {
+pub(crate) fn transfer_shape(editor: &mut Editor, replaced: Value, successor: Value) {
     let lost = shape_lost(editor, replaced, successor);
     if let Some(shape) = lost.and_then(|shape| stated_shape(editor, successor).unwrap_or_default().merged(shape)) {
         editor.graph.edit_attrs(successor.node, |operation| operation.record_shape(successor.port(), shape));

@@ -12,10 +12,10 @@ fn is_error_function(op: Op) -> bool {
 }
 
 /// A patch may fold all of a GELU, copy it or change its layout, but not replace a part.
-pub(crate) fn check_gelu_stays_whole(editor: &Editor, patch: &Patch, doomed: &[NodeId]) -> Result<(), Miss> {
+pub(crate) fn check_gelu_stays_whole(editor: &Editor, patch: &Patch, removed: &[NodeId]) -> Result<(), Miss> {
     let is_whole =
         || patch.reads().next().is_none() || patch.nodes.iter().any(|it| is_error_function(it.operation.op()));
-    let is_touched = editor.may_have(is_error_function) && doomed.iter().any(|&id| is_in_gelu(editor, id));
+    let is_touched = editor.may_have(is_error_function) && removed.iter().any(|&id| is_in_gelu(editor, id));
     ensure(
         !is_touched || patch.changes_only_layout || is_whole(),
         "it is a part of a GELU, which converters match as it is",
@@ -23,18 +23,18 @@ pub(crate) fn check_gelu_stays_whole(editor: &Editor, patch: &Patch, doomed: &[N
 }
 
 fn is_in_gelu(editor: &Editor, id: NodeId) -> bool {
-    let sole_reader = |id: NodeId| if let [only] = editor[id].uses() { Some(only.node) } else { None };
+    let sole_consumer = |id: NodeId| if let [only] = editor[id].uses() { Some(only.node) } else { None };
     let reads =
         |id: NodeId, is_wanted: &dyn Fn(NodeId) -> bool| editor[id].inputs().iter().any(|it| is_wanted(it.node));
     let is_erf = |id: NodeId| is_error_function(editor[id].op());
     let is_scaling =
-        |id: NodeId| matches!(editor[id].op(), Op::Mul | Op::RealDiv) && sole_reader(id).is_some_and(is_erf);
+        |id: NodeId| matches!(editor[id].op(), Op::Mul | Op::RealDiv) && sole_consumer(id).is_some_and(is_erf);
     let is_gate = |id: NodeId| is_erf(id) || editor[id].op().is_add() && reads(id, &is_erf);
     let is_gated = |id: NodeId| editor[id].op() == Op::Mul && reads(id, &is_gate);
     match editor[id].op() {
-        Op::Neg => sole_reader(id).is_some_and(is_scaling),
+        Op::Neg => sole_consumer(id).is_some_and(is_scaling),
         // The half multiplies `x`, the gate, or their product.
-        Op::Mul => is_scaling(id) || is_gated(id) || reads(id, &is_gated) || sole_reader(id).is_some_and(is_gated),
+        Op::Mul => is_scaling(id) || is_gated(id) || reads(id, &is_gated) || sole_consumer(id).is_some_and(is_gated),
         _ => is_scaling(id) || is_gate(id),
     }
 }

@@ -88,28 +88,28 @@ impl<'a> Search<'a> {
         Self { library, avoided: None, dead_ends: FxHashSet::default(), steps: 0 }
     }
 
-    fn reaches_result(&mut self, graph: &Graph, place: Option<usize>, value: Value) -> bool {
+    fn reaches_result(&mut self, graph: &Graph, graph_id: Option<usize>, value: Value) -> bool {
         let node = &graph[value.node];
-        let is_fetched = place.is_none() && node.is_preserved() && !node.is_fed() && !node.inputs().is_empty();
+        let is_fetched = graph_id.is_none() && node.is_preserved() && !node.is_fed() && !node.inputs().is_empty();
         is_differentiable(graph.dtype_of(value))
-            && (is_fetched || graph.uses_of(value).any(|used| self.passes_on(graph, place, used)))
+            && (is_fetched || graph.uses_of(value).any(|used| self.passes_on(graph, graph_id, used)))
     }
 
-    fn passes_on(&mut self, graph: &Graph, place: Option<usize>, used: Use) -> bool {
-        let (id, reader) = (used.node, &graph[used.node]);
-        if self.avoided == Some((place, id)) || self.dead_ends.contains(&(place, id)) {
+    fn passes_on(&mut self, graph: &Graph, graph_id: Option<usize>, used: Use) -> bool {
+        let (id, consumer) = (used.node, &graph[used.node]);
+        if self.avoided == Some((graph_id, id)) || self.dead_ends.contains(&(graph_id, id)) {
             return false;
         }
         self.steps += 1;
-        if reader.op() == Op::_Retval || self.steps > SEARCH_LIMIT {
+        if consumer.op() == Op::_Retval || self.steps > SEARCH_LIMIT {
             return true;
         }
-        if !self.passes_through(reader, used.index()) {
+        if !self.passes_through(consumer, used.index()) {
             return false;
         }
         let reaches =
-            (0..reader.output_count().unwrap_or(0)).any(|port| self.reaches_result(graph, place, id.output(port)));
-        self.dead_ends.extend((!reaches).then_some((place, id)));
+            (0..consumer.output_count().unwrap_or(0)).any(|port| self.reaches_result(graph, graph_id, id.output(port)));
+        self.dead_ends.extend((!reaches).then_some((graph_id, id)));
         reaches
     }
 

@@ -10,10 +10,10 @@ use crate::{Editor, Miss, Operand, Patch, checks::gradient_paths::check_stays_co
 
 /// How many nodes one patch may stand for.
 const SEARCH_LIMIT: usize = 64;
-const RESULTS_APART: &str = "gradients need each result of a function to be a tensor of its own";
+const DISTINCT_RESULTS: &str = "gradients need each result of a function to be a tensor of its own";
 
 /// Whether the node is there for its gradient, whatever it does to values.
-pub(crate) fn shapes_gradient(editor: &Editor, id: NodeId) -> bool {
+pub(crate) fn overrides_gradient(editor: &Editor, id: NodeId) -> bool {
     let node = &editor[id];
     let blocks_one = || {
         matches!(node.op(), Op::StopGradient | Op::PreventGradient)
@@ -26,8 +26,8 @@ pub(crate) fn check_gradients(editor: &Editor, root: NodeId, patch: &Patch) -> R
     if !editor.keeps_gradients() {
         return Ok(());
     }
-    check_results_stay_apart(editor, root, patch)?;
-    check_captures_stay_apart(editor, root, |port| patch.outputs.get(port).copied().flatten())?;
+    check_results_stay_distinct(editor, root, patch)?;
+    check_captures_stay_distinct(editor, root, |port| patch.outputs.get(port).copied().flatten())?;
     let outputs = patch.outputs.iter().enumerate().filter(|&(port, _)| editor.carries_gradient(root.output(port)));
     let outputs: SmallVec<[Operand; 2]> = outputs.filter_map(|(_, output)| *output).collect();
     if outputs.is_empty() {
@@ -82,7 +82,7 @@ fn paths_to(editor: &Editor, root: NodeId, ends: &[Value]) -> Result<Vec<NodeId>
     let (mut passed, mut next) = (vec![root], 0);
     while let Some(&id) = passed.get(next) {
         next += 1;
-        let is_source = id != root && (!editor.is_plain(id) || editor[id].op() == Op::_Arg);
+        let is_source = id != root && (!editor.is_pure(id) || editor[id].op() == Op::_Arg);
         ensure(!is_source && next <= SEARCH_LIMIT, "the gradient would no longer reach an input")?;
         for input in editor[id].inputs().iter().filter(|&&input| editor.carries_gradient(input)) {
             if ends.binary_search(input).is_err() && passed.len() <= SEARCH_LIMIT && !passed.contains(&input.node) {
@@ -95,13 +95,13 @@ fn paths_to(editor: &Editor, root: NodeId, ends: &[Value]) -> Result<Vec<NodeId>
 
 /// TensorFlow tells a function's arguments and results apart by their tensors. The gradient of a loop even takes
 /// an argument that is also a result for one that never changes.
-fn check_results_stay_apart(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
+fn check_results_stay_distinct(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
     let results = editor[root].uses().iter().filter(|used| editor[used.node].op() == Op::_Retval);
     let mut given: SmallVec<[Operand; 4]> = SmallVec::new();
     for output in results.filter_map(|&used| *patch.outputs.get(editor.value_read_by(used).port())?) {
         let is_taken = |value: Value| editor[value.node].op() == Op::_Arg || is_result(editor, value.node);
         let is_taken = given.contains(&output) || matches!(output, Operand::Existing(value) if is_taken(value));
-        ensure(!is_taken, RESULTS_APART)?;
+        ensure(!is_taken, DISTINCT_RESULTS)?;
         given.push(output);
     }
     Ok(())
@@ -109,13 +109,17 @@ fn check_results_stay_apart(editor: &Editor, root: NodeId, patch: &Patch) -> Res
 
 /// The gradient of an `If` or a `Case` tells its inputs apart by their tensors too. `successor` says what is to
 /// stand for each output of `id`.
-fn check_captures_stay_apart(
+fn check_captures_stay_distinct(
     editor: &Editor,
     id: NodeId,
     successor: impl Fn(usize) -> Option<Operand>,
 ) -> Result<(), Miss> {
-    let mut branches: SmallVec<[NodeId; 2]> =
-        editor[id].uses().iter().map(|used| used.node).filter(|&reader| editor[reader].op().is_if_or_case()).collect();
+    let mut branches: SmallVec<[NodeId; 2]> = editor[id]
+        .uses()
+        .iter()
+        .map(|used| used.node)
+        .filter(|&consumer| editor[consumer].op().is_if_or_case())
+        .collect();
     branches.dedup();
     for captures in branches.into_iter().filter_map(|branch| editor[branch].inputs().get(1..)) {
         let after = |value: Value| successor(value.port()).filter(|_| value.node == id).unwrap_or(value.into());
@@ -130,8 +134,8 @@ pub(crate) fn check_merging_keeps_gradients(editor: &Editor, duplicate: NodeId, 
     if !editor.keeps_gradients() {
         return Ok(());
     }
-    ensure(!(is_result(editor, duplicate) && is_result(editor, original)), RESULTS_APART)?;
-    check_captures_stay_apart(editor, duplicate, |port| Some(original.output(port).into()))
+    ensure(!(is_result(editor, duplicate) && is_result(editor, original)), DISTINCT_RESULTS)?;
+    check_captures_stay_distinct(editor, duplicate, |port| Some(original.output(port).into()))
 }
 
 fn is_result(editor: &Editor, id: NodeId) -> bool {
@@ -139,7 +143,7 @@ fn is_result(editor: &Editor, id: NodeId) -> bool {
 }
 
 /// A custom gradient belongs to one function, or looks at tensors inside it.
-pub(crate) fn check_gradient_is_derived(editor: &Editor, function: &Function) -> Result<(), Miss> {
+pub(crate) fn check_no_custom_gradient(editor: &Editor, function: &Function) -> Result<(), Miss> {
     let has_own = || {
         editor.library().gradients().any(|(of_function, _)| of_function == Some(function.name()))
             || function.operations().any(has_custom_gradient)

@@ -15,7 +15,7 @@ pub const COPIED_BYTES: usize = 1 << 10;
 /// From this many elements on, a constant of a narrow type is taken for a compressed weight, and is not widened.
 pub const WEIGHT_FROM: usize = 1024;
 /// How far behind a root to look for nodes that go with it.
-pub(crate) const DOOMED_LIMIT: usize = 64;
+pub(crate) const MAX_REMOVED_NODES: usize = 64;
 
 /// All folding together may take this many scalar operations, and `WORK_PER_BYTE` for each byte of the model.
 const WORK: u64 = 1 << 34;
@@ -63,10 +63,10 @@ pub(crate) fn size_of_graph(graph: &Graph) -> usize {
     graph.nodes().map(|(_, node)| stored_size(node)).sum()
 }
 
-pub(crate) fn room_after(editor: &Editor, doomed: &[NodeId]) -> usize {
-    freed_by(editor, doomed) + editor.budget.bytes.min(PER_REWRITE)
+pub(crate) fn room_after(editor: &Editor, removed: &[NodeId]) -> usize {
+    freed_by(editor, removed) + editor.budget.bytes.min(PER_REWRITE)
 }
 
-pub(crate) fn freed_by(editor: &Editor, doomed: &[NodeId]) -> usize {
-    doomed.iter().map(|&id| stored_size(&editor[id])).sum()
+pub(crate) fn freed_by(editor: &Editor, removed: &[NodeId]) -> usize {
+    removed.iter().map(|&id| stored_size(&editor[id])).sum()
 }

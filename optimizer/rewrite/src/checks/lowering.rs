@@ -15,12 +15,12 @@ impl Calls {
     /// The functions of lowered calls whose arguments may bring the wait for a check or a write.
     pub(crate) fn relaying_effects(&self, program: &Program) -> Vec<usize> {
         let mut found = Vec::new();
-        for (place, graph) in program.graphs().enumerate().filter(|_| !program.functions().is_empty()) {
+        for (at, graph) in program.graphs().enumerate().filter(|_| !program.functions().is_empty()) {
             let calls: Vec<_> = graph.nodes_of(Op::is_call).filter(|&(id, _)| is_lowered(graph, id)).collect();
             if calls.is_empty() {
                 continue;
             }
-            let follows_effect = self.following_effects(program, graph, place > 0);
+            let follows_effect = self.following_effects(program, graph, at > 0);
             for (id, call) in calls {
                 let mut functions = Vec::new();
                 call.for_each_function(&mut |name| functions.extend(program.function_position(name)));
@@ -97,7 +97,7 @@ pub fn check_runs_whole(editor: &Editor, call: NodeId, function: &str) -> Result
         library.functions()[function].body().is_some_and(|body| !calls.has_unawaited_effect(library, body))
             && is_always_awaited(editor, call)
     };
-    let runs_whole = |it| !calls.is_pinned(it) && (calls.effect(it) <= Effect::Reads || awaits_effects(it));
+    let runs_whole = |it| !calls.must_keep_body(it) && (calls.effect(it) <= Effect::Reads || awaits_effects(it));
     ensure(
         !is_lowered(editor, call) || library.function_position(function).is_some_and(runs_whole),
         "TensorFlow may run only a part of it, and leave out an effect",

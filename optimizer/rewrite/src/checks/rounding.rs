@@ -13,14 +13,14 @@ use crate::{CallKind, Editor, Miss, Numerics, Patch, ensure};
 const SEARCH_LIMIT: usize = 256;
 
 /// The position of a function, or `None` for the top graph.
-type Place = Option<usize>;
+type GraphId = Option<usize>;
 
 /// The float tensors of a program that reach a discontinuous op.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Discontinuities {
-    reaching: FxHashSet<(Place, Value)>,
+    reaching: FxHashSet<(GraphId, Value)>,
     /// For each graph, the first id that was not surveyed.
-    id_bounds: FxHashMap<Place, usize>,
+    id_bounds: FxHashMap<GraphId, usize>,
 }
 
 impl Discontinuities {
@@ -28,37 +28,38 @@ impl Discontinuities {
         self.reaching.is_empty()
     }
 
-    pub fn is_reached_by(&self, place: Place, value: Value) -> bool {
-        self.reaching.contains(&(place, value))
+    pub fn is_reached_by(&self, graph_id: GraphId, value: Value) -> bool {
+        self.reaching.contains(&(graph_id, value))
     }
 
     pub fn of(program: &Program) -> Self {
-        let graph_at =
-            |place: Place| place.map_or(Some(&program.graph), |at| Some(&program.functions()[at].body()?.graph));
-        let places = [None].into_iter().chain((0..program.functions().len()).map(Some));
-        let graphs: Vec<_> = places.filter_map(|place| Some((place, graph_at(place)?))).collect();
+        let graph_at = |graph_id: GraphId| {
+            graph_id.map_or(Some(&program.graph), |at| Some(&program.functions()[at].body()?.graph))
+        };
+        let graph_ids = [None].into_iter().chain((0..program.functions().len()).map(Some));
+        let graphs: Vec<_> = graph_ids.filter_map(|graph_id| Some((graph_id, graph_at(graph_id)?))).collect();
         let mut pending = Vec::new();
-        for &(place, graph) in &graphs {
+        for &(graph_id, graph) in &graphs {
             for (_, node) in graph.nodes_of(Op::is_discontinuous).filter(|&(id, _)| is_discontinuous(graph, id)) {
                 // Of a safe division, only a divisor of zero is a special case.
                 let operands = floats_read(graph, node).skip(usize::from(node.op() == Op::DivNoNan));
-                pending.extend(operands.map(|input| (place, input)));
+                pending.extend(operands.map(|input| (graph_id, input)));
             }
         }
         if pending.is_empty() {
             return Self::default();
         }
         let mut callers = vec![Vec::new(); program.functions().len()];
-        for &(place, graph) in &graphs {
+        for &(graph_id, graph) in &graphs {
             for (_, call) in graph.nodes_naming_functions() {
-                callees(program, call).for_each(|callee| callers[callee].push((place, call)));
+                callees(program, call).for_each(|callee| callers[callee].push((graph_id, call)));
             }
         }
         let mut reaching = FxHashSet::default();
-        while let Some((place, value)) = pending.pop() {
-            let Some(graph) = graph_at(place).filter(|_| reaching.insert((place, value))) else { continue };
+        while let Some((graph_id, value)) = pending.pop() {
+            let Some(graph) = graph_at(graph_id).filter(|_| reaching.insert((graph_id, value))) else { continue };
             let node = &graph[value.node];
-            if let (Op::_Arg, Some(function), Some(index)) = (node.op(), place, node.int("index")) {
+            if let (Op::_Arg, Some(function), Some(index)) = (node.op(), graph_id, node.int("index")) {
                 for &(caller, call) in &callers[function] {
                     let kind = CallKind::of(call).map_or(CallKind::Plain, |(kind, _)| kind);
                     pending.extend(call.inputs().get(kind.skipped() + index as usize).map(|&input| (caller, input)));
@@ -68,14 +69,14 @@ impl Discontinuities {
             } else if node.op().is_call() || node.op() == Op::Other {
                 pending.extend(results(program, node, value.port()));
                 let is_loop = node.op().is_while();
-                pending.extend(node.inputs().get(value.port()).filter(|_| is_loop).map(|&input| (place, input)));
+                pending.extend(node.inputs().get(value.port()).filter(|_| is_loop).map(|&input| (graph_id, input)));
             } else if node.op() == Op::IdentityN {
-                pending.extend(node.inputs().get(value.port()).map(|&input| (place, input)));
-            } else if hands_on_rounding(node.op()) {
-                pending.extend(floats_read(graph, node).map(|input| (place, input)));
+                pending.extend(node.inputs().get(value.port()).map(|&input| (graph_id, input)));
+            } else if propagates_rounding(node.op()) {
+                pending.extend(floats_read(graph, node).map(|input| (graph_id, input)));
             }
         }
-        Self { reaching, id_bounds: graphs.iter().map(|&(place, graph)| (place, graph.id_bound())).collect() }
+        Self { reaching, id_bounds: graphs.iter().map(|&(graph_id, graph)| (graph_id, graph.id_bound())).collect() }
     }
 }
 
@@ -86,22 +87,22 @@ pub(crate) fn check_rounding(editor: &Editor, root: NodeId, patch: &Patch) -> Re
 }
 
 fn reaches_discontinuity(editor: &Editor, root: NodeId) -> bool {
-    let (Discontinuities { reaching, id_bounds }, place) =
+    let (Discontinuities { reaching, id_bounds }, graph_id) =
         (&editor.calls().discontinuities, editor.library().lent_body());
-    let Some(&surveyed) = id_bounds.get(&place) else { return false };
+    let Some(&analyzed_bound) = id_bounds.get(&graph_id) else { return false };
     let (mut pending, mut steps) = (vec![root], 0);
     while let Some(id) = pending.pop() {
-        if (0..editor[id].output_count().unwrap_or(0)).any(|port| reaching.contains(&(place, id.output(port)))) {
+        if (0..editor[id].output_count().unwrap_or(0)).any(|port| reaching.contains(&(graph_id, id.output(port)))) {
             return true;
         }
-        for reader in editor[id].uses().iter().map(|used| used.node).filter(|_| id.index() >= surveyed) {
+        for consumer in editor[id].uses().iter().map(|used| used.node).filter(|_| id.index() >= analyzed_bound) {
             steps += 1;
             // The survey does not say which of their inputs these stand for.
-            let is_boundary = editor[reader].op() == Op::_Retval || editor[reader].op().is_call();
-            if steps > SEARCH_LIMIT || is_boundary || is_discontinuous(editor, reader) {
+            let is_boundary = editor[consumer].op() == Op::_Retval || editor[consumer].op().is_call();
+            if steps > SEARCH_LIMIT || is_boundary || is_discontinuous(editor, consumer) {
                 return true;
             }
-            pending.extend(hands_on_rounding(editor[reader].op()).then_some(reader));
+            pending.extend(propagates_rounding(editor[consumer].op()).then_some(consumer));
         }
     }
     false
@@ -114,7 +115,7 @@ fn callees<'a>(program: &'a Program, call: &'a Node) -> impl Iterator<Item = usi
 }
 
 /// What the functions of a call return for one of its outputs.
-fn results<'a>(program: &'a Program, call: &'a Node, port: usize) -> impl Iterator<Item = (Place, Value)> {
+fn results<'a>(program: &'a Program, call: &'a Node, port: usize) -> impl Iterator<Item = (GraphId, Value)> {
     callees(program, call).filter_map(move |function| {
         let body = program.functions()[function].body()?;
         Some((Some(function), *body.graph[*body.results.get(port)?].inputs().first()?))
@@ -150,15 +151,15 @@ fn is_activation(graph: &Graph, comparison: &Node) -> bool {
         let node = &graph[side.node];
         side == x || is_zero(side) || node.op() == Op::Mul && node.inputs().contains(&x)
     };
-    let is_continuous = |reader: &Node| {
-        matches!(reader.op(), Op::Select | Op::SelectV2) && reader.inputs().iter().skip(1).all(vanishes_with_x)
+    let is_continuous = |consumer: &Node| {
+        matches!(consumer.op(), Op::Select | Op::SelectV2) && consumer.inputs().iter().skip(1).all(vanishes_with_x)
     };
-    let mut readers = comparison.uses().iter().map(|used| &graph[used.node]);
-    !comparison.is_preserved() && readers.all(is_continuous)
+    let mut consumers = comparison.uses().iter().map(|used| &graph[used.node]);
+    !comparison.is_preserved() && consumers.all(is_continuous)
 }
 
 /// Whether each element of the result is made of one element of each input.
-fn hands_on_rounding(op: Op) -> bool {
+fn propagates_rounding(op: Op) -> bool {
     use Op::*;
     op.is_elementwise() && !matches!(op, ZerosLike | OnesLike)
         || op.is_bias_add()

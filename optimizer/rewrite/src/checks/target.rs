@@ -19,9 +19,9 @@ pub fn target_allows(editor: &Editor, operation: &Operation, inputs: &[Value]) -
 }
 
 /// A new node that is refused must take the place of one of its kind that is refused too.
-pub(crate) fn check_target(editor: &Editor, patch: &Patch, doomed: &[NodeId]) -> Result<(), Miss> {
+pub(crate) fn check_target(editor: &Editor, patch: &Patch, removed: &[NodeId]) -> Result<(), Miss> {
     let Some(target) = editor.context.target() else { return Ok(()) };
-    let refused = doomed.iter().filter(|&&id| !target_allows(editor, &editor[id], editor[id].inputs()));
+    let refused = removed.iter().filter(|&&id| !target_allows(editor, &editor[id], editor[id].inputs()));
     let mut going: SmallVec<[Op; 8]> = refused.map(|&id| editor[id].op()).collect();
     for node in patch.nodes.iter().filter(|node| !matches!(node.operation.op(), Op::Const | Op::Identity)) {
         if !target.allows(&node.operation, &Operands { editor, added: &patch.nodes, inputs: &node.inputs }) {

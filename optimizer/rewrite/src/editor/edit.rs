@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{
     Editor,
-    waits::{Controls, Wait},
+    dependencies::{Controls, Dependency},
 };
 use crate::apply::static_shapes::inherit_shapes;
 
@@ -15,7 +15,7 @@ const STALE_ATTRS: [&str; 4] =
 
 impl Editor<'_> {
     /// Gives each reader of `root` what stands for the output that it read, with the control inputs for that.
-    pub(crate) fn redirect_readers(&mut self, root: NodeId, outputs: &[Option<(Value, Controls)>]) {
+    pub(crate) fn redirect_consumers(&mut self, root: NodeId, outputs: &[Option<(Value, Controls)>]) {
         for used in SmallVec::<[_; 8]>::from_slice(self[root].uses()) {
             let Some(Some((value, controls))) = outputs.get(self.value_read_by(used).port()) else { continue };
             self.graph.set_input(used.node, used.index(), *value);
@@ -24,12 +24,12 @@ impl Editor<'_> {
         }
     }
 
-    pub(crate) fn anchors(&mut self, waits: &[Wait], replaced: NodeId) -> Controls {
-        waits.iter().map(|&wait| self.anchor(wait, replaced)).collect()
+    pub(crate) fn control_sources(&mut self, deps: &[Dependency], replaced: NodeId) -> Controls {
+        deps.iter().map(|&dep| self.control_source(dep, replaced)).collect()
     }
 
     /// Gives a node another op and other inputs, with the same meaning.
-    pub(crate) fn turn_into(&mut self, id: NodeId, mut operation: Operation, inputs: &[Value], controls: &[NodeId]) {
+    pub(crate) fn replace_node(&mut self, id: NodeId, mut operation: Operation, inputs: &[Value], controls: &[NodeId]) {
         inherit_shapes(self, id, &mut operation);
         for attr in self[id].attrs().iter().filter(|attr| attr.name().starts_with('_')) {
             if !STALE_ATTRS.contains(&attr.name()) {
@@ -41,20 +41,20 @@ impl Editor<'_> {
         self.graph.set_inputs(id, inputs);
         self.graph.clear_controls(id);
         controls.iter().for_each(|&source| self.graph.add_control(id, source));
-        self.reconsider(id);
+        self.reanalyze(id);
         self.touched.push(id);
         self.touched.extend(self.graph[id].uses().iter().map(|used| used.node));
-        self.sweep(former);
+        self.remove_unused(former);
     }
 
     /// Brings what is known of a node up to date with its inputs. True if its readers may learn from that.
-    pub(crate) fn reconsider(&mut self, id: NodeId) -> bool {
-        let before = self.traits.get(id);
+    pub(crate) fn reanalyze(&mut self, id: NodeId) -> bool {
+        let before = self.node_info.get(id);
         // Only a walk over the whole graph sees what comes round a loop.
         if !self[id].op().is_merge() {
-            self.traits.update(self.graph, self.library, self.calls, id, before.frame);
+            self.node_info.update(self.graph, self.library, self.calls, id, before.frame);
         }
-        self.refresh_shapes(id) || self.traits.get(id) != before
+        self.refresh_shapes(id) || self.node_info.get(id) != before
     }
 
     fn refresh_shapes(&mut self, id: NodeId) -> bool {
@@ -78,19 +78,19 @@ impl Editor<'_> {
         let id = self.graph.add(name, operation, inputs);
         self.graph.set_device(id, self[neighbour].device().cloned());
         controls.iter().for_each(|&source| self.graph.add_control(id, source));
-        self.admit(id, self.frame(neighbour));
+        self.analyze_new_node(id, self.frame(neighbour));
         id
     }
 
     /// Works out what is known of a node that was just added, with its edges.
-    pub(crate) fn admit(&mut self, id: NodeId, frame: FrameId) {
-        self.traits.update(self.graph, self.library, self.calls, id, frame);
+    pub(crate) fn analyze_new_node(&mut self, id: NodeId, frame: FrameId) {
+        self.node_info.update(self.graph, self.library, self.calls, id, frame);
         self.refresh_shapes(id);
         self.touched.push(id);
     }
 
     /// Removes the candidates that nothing uses any more, and in turn what only they used.
-    pub(crate) fn sweep(&mut self, mut candidates: Vec<NodeId>) {
+    pub(crate) fn remove_unused(&mut self, mut candidates: Vec<NodeId>) {
         while let Some(id) = candidates.pop() {
             let node = &self.graph[id];
             if node.is_removed() {
@@ -116,9 +116,9 @@ impl Editor<'_> {
     }
 
     /// A node from which a control edge gives `wait`. An `Identity` is added for that if need be.
-    pub(crate) fn anchor(&mut self, wait: Wait, replaced: NodeId) -> NodeId {
-        let Some(value) = self.value_to_anchor(wait) else { return wait.node() };
-        self.existing_anchor(value, replaced).unwrap_or_else(|| {
+    pub(crate) fn control_source(&mut self, dep: Dependency, replaced: NodeId) -> NodeId {
+        let Some(value) = self.value_needing_identity(dep) else { return dep.node() };
+        self.existing_identity(value, replaced).unwrap_or_else(|| {
             let dtype = self.dtype_of(value).expect("the anchor was checked");
             let name = format!("{}/output_{}", self[value.node].name(), value.port());
             self.add_beside(value.node, &name, Operation::new(Op::Identity).with("T", dtype), &[value], &[])

@@ -1,9 +1,9 @@
 //! One graph under rewriting, with what is known about it kept up to date.
 
+mod concat;
+pub(crate) mod dependencies;
 mod edit;
-mod pieces;
 mod query;
-pub(crate) mod waits;
 
 use std::{cell::OnceCell, mem::take, ops::Deref, rc::Rc};
 
@@ -11,11 +11,11 @@ use grapline_ir::{Effect, FrameId, Graph, NodeId, PartialShape, Program, Value};
 use grapline_shapes::{Arguments, Fact, Shapes};
 
 use crate::{
-    Action, Calls, Flow, HeldBack, Miss, Numerics, PassContext, Patch, Rule,
-    analysis::traits::TraitTable,
+    Action, Calls, Deadness, HeldBack, Miss, Numerics, PassContext, Patch, Rule,
+    analysis::node_info::NodeInfoTable,
     apply::{apply, outputs::check_replaceable},
     checks::growth::Budget,
-    editor::pieces::Measured,
+    editor::concat::ConcatOffsets,
     ensure,
 };
 
@@ -26,7 +26,7 @@ pub(crate) struct Inferred {
     arguments: Arguments,
     shapes: OnceCell<Shapes>,
     /// Good for as long as the graph has this revision.
-    survey: Option<(u64, Vec<NodeId>, TraitTable)>,
+    cached_order: Option<(u64, Vec<NodeId>, NodeInfoTable)>,
 }
 
 impl Inferred {
@@ -52,13 +52,13 @@ impl Inferred {
 pub struct Editor<'a> {
     pub(crate) graph: &'a mut Graph,
     pub(crate) budget: &'a mut Budget,
-    pub(crate) traits: TraitTable,
+    pub(crate) node_info: NodeInfoTable,
     /// Nodes whose inputs or readers have changed, and that rules should see again.
     pub(crate) touched: Vec<NodeId>,
     pub(crate) context: &'a mut PassContext,
     /// With the revision that it describes.
-    pub(crate) flow: Option<(u64, Option<Rc<Flow>>)>,
-    pub(crate) measured: Measured,
+    pub(crate) deadness: Option<(u64, Option<Rc<Deadness>>)>,
+    pub(crate) concat_offsets: ConcatOffsets,
     library: &'a Program,
     calls: &'a Calls,
     inferred: &'a mut Inferred,
@@ -71,7 +71,7 @@ pub struct Editor<'a> {
 impl Drop for Editor<'_> {
     fn drop(&mut self) {
         if self.graph.revision() == self.first_revision {
-            self.inferred.survey = Some((self.first_revision, take(&mut self.order), take(&mut self.traits)));
+            self.inferred.cached_order = Some((self.first_revision, take(&mut self.order), take(&mut self.node_info)));
         }
     }
 }
@@ -93,21 +93,21 @@ impl<'a> Editor<'a> {
         budget: &'a mut Budget,
         context: &'a mut PassContext,
     ) -> Self {
-        let survey = inferred.survey.take().filter(|(revision, ..)| *revision == graph.revision());
-        let (first_revision, order, traits) = survey.unwrap_or_else(|| {
+        let cached_order = inferred.cached_order.take().filter(|(revision, ..)| *revision == graph.revision());
+        let (first_revision, order, node_info) = cached_order.unwrap_or_else(|| {
             let order = graph.topological_order();
-            let traits = TraitTable::of(graph, &order, library, calls);
-            (graph.revision(), order, traits)
+            let node_info = NodeInfoTable::of(graph, &order, library, calls);
+            (graph.revision(), order, node_info)
         });
         let (touched, order_revision) = (Vec::new(), first_revision);
         Self {
             graph,
             budget,
-            traits,
+            node_info,
             touched,
             context,
-            flow: None,
-            measured: Measured::default(),
+            deadness: None,
+            concat_offsets: ConcatOffsets::default(),
             library,
             calls,
             inferred,
@@ -147,28 +147,28 @@ impl<'a> Editor<'a> {
     /// The effect of running the node here, which counts what its functions do and any variable that it looks at.
     #[inline]
     pub fn effect(&self, id: NodeId) -> Effect {
-        self.traits.get(id).effect
+        self.node_info.get(id).effect
     }
 
     /// Whether waiting for the node tells nothing: it always runs, outside any loop, with no effect before it.
     #[inline]
-    pub fn is_inert(&self, id: NodeId) -> bool {
-        self.traits.get(id).is_inert
+    pub fn is_trivial_dependency(&self, id: NodeId) -> bool {
+        self.node_info.get(id).is_trivial_dependency
     }
 
     /// Whether the node comes after a `Switch`, so that it may be dead.
     pub(crate) fn is_conditional(&self, id: NodeId) -> bool {
-        self.traits.get(id).is_conditional
+        self.node_info.get(id).is_conditional
     }
 
     /// Whether the tensor may share its buffer with a reference variable, and so change after it was produced.
     pub fn is_volatile(&self, value: Value) -> bool {
-        self.traits.get(value.node).is_volatile
+        self.node_info.get(value.node).is_volatile
     }
 
     /// The loop frame of the node's outputs.
     pub fn frame(&self, id: NodeId) -> FrameId {
-        self.traits.get(id).frame
+        self.node_info.get(id).frame
     }
 
     /// Inferred when first asked for.

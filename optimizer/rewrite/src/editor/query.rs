@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use crate::{
     Editor, Miss, OpSet, OrMiss, asks_for_xla,
     checks::{
-        gradients::shapes_gradient,
-        growth::{DOOMED_LIMIT, SMALL_WORK, room_after},
+        gradients::overrides_gradient,
+        growth::{MAX_REMOVED_NODES, SMALL_WORK, room_after},
         target::{REFUSED, target_allows},
     },
     ensure, is_differentiable,
@@ -25,8 +25,8 @@ impl Editor<'_> {
     }
 
     /// Whether the node's outputs are just what its op makes of its inputs.
-    pub fn is_plain(&self, id: NodeId) -> bool {
-        self.effect(id) == Effect::Pure && !self[id].is_fed() && !shapes_gradient(self, id)
+    pub fn is_pure(&self, id: NodeId) -> bool {
+        self.effect(id) == Effect::Pure && !self[id].is_fed() && !overrides_gradient(self, id)
     }
 
     /// Whether XLA compiles the node, which then needs a kernel there.
@@ -37,29 +37,29 @@ impl Editor<'_> {
     /// The node that gives `value`, if it is a plain one of these ops.
     pub fn producer(&self, value: Value, ops: impl OpSet) -> Result<NodeId, Miss> {
         ensure(ops.has(self[value.node].op()), "its input comes from another kind of op")?;
-        ensure(self.is_plain(value.node), "its input may be fed, or has an effect")?;
+        ensure(self.is_pure(value.node), "its input may be fed, or has an effect")?;
         Ok(value.node)
     }
 
     /// Like [`Self::producer`], for a node that goes away with its one reader.
     pub fn sole_producer(&self, value: Value, ops: impl OpSet) -> Result<NodeId, Miss> {
         let id = self.producer(value, ops)?;
-        ensure(self.has_one_reader(id), "its input is needed elsewhere too")?;
+        ensure(self.has_one_consumer(id), "its input is needed elsewhere too")?;
         Ok(id)
     }
 
     /// Whether one node alone reads this one, and it is not preserved.
-    pub fn has_one_reader(&self, id: NodeId) -> bool {
-        let mut readers = self[id].uses().iter().map(|used| used.node);
-        !self[id].is_preserved() && readers.next().is_some_and(|first| readers.all(|reader| reader == first))
+    pub fn has_one_consumer(&self, id: NodeId) -> bool {
+        let mut consumers = self[id].uses().iter().map(|used| used.node);
+        !self[id].is_preserved() && consumers.next().is_some_and(|first| consumers.all(|consumer| consumer == first))
     }
 
     /// The value of a constant, which may have come into a loop unchanged.
     pub fn constant(&self, mut value: Value) -> Result<&Constant, Miss> {
-        while self[value.node].op() == Op::Enter && self.is_plain(value.node) && self[value.node].is_constant_enter() {
+        while self[value.node].op() == Op::Enter && self.is_pure(value.node) && self[value.node].is_constant_enter() {
             value = self[value.node].inputs()[0];
         }
-        let constant = self[value.node].constant().filter(|_| self.is_plain(value.node) && value.port() == 0);
+        let constant = self[value.node].constant().filter(|_| self.is_pure(value.node) && value.port() == 0);
         constant.or_miss("an input is not a constant")
     }
 
@@ -100,7 +100,7 @@ impl Editor<'_> {
     }
 
     /// For the `Merge` of a loop variable, its `Enter` and its `NextIteration`.
-    pub fn ends_of(&self, merge: NodeId) -> Option<(NodeId, NodeId)> {
+    pub fn enter_and_next_iteration(&self, merge: NodeId) -> Option<(NodeId, NodeId)> {
         let &[a, b] = self[merge].inputs() else { return None };
         let (enter, next) = if self[a.node].op().is_enter() { (a.node, b.node) } else { (b.node, a.node) };
         let enters_once = self[enter].op().is_enter() && !self[enter].is_constant_enter();
@@ -115,7 +115,7 @@ impl Editor<'_> {
 
     /// Whether a gradient that has to be kept may flow back through the tensor.
     pub(crate) fn carries_gradient(&self, value: Value) -> bool {
-        self.traits.get(value.node).carries_gradient && is_differentiable(self.dtype_of(value))
+        self.node_info.get(value.node).carries_gradient && is_differentiable(self.dtype_of(value))
     }
 
     /// The scalar operations that folding may still take.
@@ -129,34 +129,34 @@ impl Editor<'_> {
 
     /// The most bytes of constants that a patch for `root` may bring, if it reads nothing.
     pub fn room_for_constants(&self, root: NodeId) -> usize {
-        room_after(self, &self.doomed(root, &[]))
+        room_after(self, &self.removed_with(root, &[]))
     }
 
     /// `root`, and nodes that nothing needs once the root is replaced by something that reads only `kept`.
-    pub fn doomed(&self, root: NodeId, kept: &[NodeId]) -> SmallVec<[NodeId; 8]> {
-        let mut doomed: SmallVec<[NodeId; 8]> = [root].into_iter().collect();
+    pub fn removed_with(&self, root: NodeId, kept: &[NodeId]) -> SmallVec<[NodeId; 8]> {
+        let mut removed: SmallVec<[NodeId; 8]> = [root].into_iter().collect();
         let mut next = 0;
-        while let Some(&id) = doomed.get(next) {
+        while let Some(&id) = removed.get(next) {
             next += 1;
-            for source in self[id].predecessors().take(DOOMED_LIMIT) {
+            for source in self[id].predecessors().take(MAX_REMOVED_NODES) {
                 let node = &self[source];
-                if doomed.len() < DOOMED_LIMIT
+                if removed.len() < MAX_REMOVED_NODES
                     && self.effect(source) <= Effect::Reads
                     && !node.is_preserved()
                     && !node.op().is_control_flow()
                     && node
                         .successors()
-                        .take(DOOMED_LIMIT + 1)
+                        .take(MAX_REMOVED_NODES + 1)
                         .enumerate()
-                        .all(|(i, user)| i < DOOMED_LIMIT && doomed.contains(&user))
-                    && !doomed.contains(&source)
+                        .all(|(i, user)| i < MAX_REMOVED_NODES && removed.contains(&user))
+                    && !removed.contains(&source)
                     && !kept.contains(&source)
                 {
-                    doomed.push(source);
+                    removed.push(source);
                 }
             }
         }
-        doomed
+        removed
     }
 
     /// Whether there is a target, and it does not accept the node.

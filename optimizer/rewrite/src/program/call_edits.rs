@@ -2,7 +2,7 @@
 
 use grapline_ir::{Attr, AttrValue, Graph, Node, NodeId, OUTPUT_SHAPES, Op, Operation, Value};
 
-use crate::analysis::traits::has_special_kernel;
+use crate::analysis::node_info::has_special_kernel;
 
 const SHAPE_ATTRS: [&str; 2] = ["output_shapes", OUTPUT_SHAPES];
 const READ_ONLY_INPUTS: &str = "_read_only_resource_inputs";
@@ -29,14 +29,14 @@ pub(crate) fn retain_ends(graph: &mut Graph, call: NodeId, arguments: &[bool], r
         if graph[input.node].constant().is_some() {
             graph.mark_assumed(input.node);
         }
-        let source = anchor(graph, input);
+        let source = control_source(graph, input);
         graph.add_control(call, source);
     }
-    let ports = new_places(results);
+    let ports = new_indices(results);
     for used in graph[call].uses().to_vec() {
         graph.set_input(used.node, used.index(), call.output(ports[graph.value_read_by(used).port()]));
     }
-    let (former, places) = (graph[call].operation(), new_places(&keeps_input));
+    let (former, indices_after) = (graph[call].operation(), new_indices(&keeps_input));
     let mut operation = former.clone();
     operation.retain_attrs(|attr| !SHAPE_ATTRS.contains(&attr.name()));
     for attr in former.attrs() {
@@ -49,7 +49,7 @@ pub(crate) fn retain_ends(graph: &mut Graph, call: NodeId, arguments: &[bool], r
             (READ_ONLY_INPUTS, AttrValue::Ints(indices)) => {
                 let indices = indices.iter().map(|&index| index as usize);
                 let indices = indices.filter(|&index| keeps_input.get(index) == Some(&true));
-                Some(indices.map(|index| places[index] as i64).collect::<Vec<_>>().into())
+                Some(indices.map(|index| indices_after[index] as i64).collect::<Vec<_>>().into())
             }
             (ORIGINAL_OUTPUTS, AttrValue::Int(count)) => {
                 Some((results.iter().take(*count as usize).filter(|&&is_kept| is_kept).count() as i64).into())
@@ -66,15 +66,15 @@ fn kept<T: Clone>(items: &[T], is_kept: &[bool]) -> Vec<T> {
     items.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(item, _)| item.clone()).collect()
 }
 
-fn new_places(is_kept: &[bool]) -> Vec<usize> {
+fn new_indices(is_kept: &[bool]) -> Vec<usize> {
     is_kept.iter().scan(0, |count, &is_kept| Some(std::mem::replace(count, *count + usize::from(is_kept)))).collect()
 }
 
 /// A node from which a control edge gives what reading `value` did.
-fn anchor(graph: &mut Graph, value: Value) -> NodeId {
+fn control_source(graph: &mut Graph, value: Value) -> NodeId {
     let (node, op) = (&graph[value.node], graph[value.node].op());
-    let is_own_wait = op.is_switch() || op.is_recv() || op.is_call() || op == Op::Other || node.is_fed();
-    let Some(dtype) = graph.dtype_of(value).filter(|_| is_own_wait) else { return value.node };
+    let needs_identity = op.is_switch() || op.is_recv() || op.is_call() || op == Op::Other || node.is_fed();
+    let Some(dtype) = graph.dtype_of(value).filter(|_| needs_identity) else { return value.node };
     let (name, device) = (format!("{}/output_{}", node.name(), value.port()), node.device().cloned());
     let id = graph.add(&name, Operation::new(Op::Identity).with("T", dtype), &[value]);
     graph.set_device(id, device);

@@ -48,7 +48,7 @@ pub struct Site {
 impl Site {
     /// The calls in the graphs that may be rewritten.
     pub fn all(program: &Program, calls: &Calls) -> Vec<Self> {
-        let is_open = |&at: &usize| !program.functions()[at].is_generic() && !calls.is_pinned(at);
+        let is_open = |&at: &usize| !program.functions()[at].is_generic() && !calls.must_keep_body(at);
         let bodies = calls.callees_first().iter().rev().copied().filter(is_open);
         let bodies = bodies.filter_map(|at| Some((Some(at), &program.functions()[at].body()?.graph)));
         let graphs = [(None, &program.graph)].into_iter().chain(bodies);
@@ -122,10 +122,10 @@ impl CallGroup {
             sets.union(single.bodies[0], function);
             mentions[function] += 1;
         }
-        let (mut groups, mut places) = (Vec::<Option<Self>>::new(), FxHashMap::default());
+        let (mut groups, mut group_indices) = (Vec::<Option<Self>>::new(), FxHashMap::default());
         for single in singles {
-            let place = *places.entry(sets.find_mut(single.bodies[0])).or_insert(groups.len());
-            match groups.get_mut(place) {
+            let index = *group_indices.entry(sets.find_mut(single.bodies[0])).or_insert(groups.len());
+            match groups.get_mut(index) {
                 Some(group) => *group = group.take().and_then(|group| group.joined(single)),
                 None => groups.push(Some(single)),
             }
@@ -188,7 +188,7 @@ impl CallGroup {
     }
 
     /// The inputs that read an argument in one function, but for the result by which a loop hands it straight on.
-    pub fn readers(&self, program: &Program, function: usize, argument: usize) -> Vec<grapline_ir::Use> {
+    pub fn consumers(&self, program: &Program, function: usize, argument: usize) -> Vec<grapline_ir::Use> {
         let body = body_of(program, function);
         let own_result = body.results.get(argument).filter(|_| self.is_loop && !self.conditions.contains(&function));
         body.graph[body.args[argument]].uses().iter().copied().filter(|it| Some(&it.node) != own_result).collect()
@@ -197,12 +197,12 @@ impl CallGroup {
     /// Has the functions read a constant in place of an argument.
     pub(super) fn bind(&self, program: &mut Program, argument: usize, value: &Constant) {
         for function in self.functions() {
-            let readers = self.readers(program, function, argument);
+            let consumers = self.consumers(program, function, argument);
             let Body { graph, args, .. } = body_mut(program, function);
-            if !readers.is_empty() {
+            if !consumers.is_empty() {
                 let name = format!("{}/value", graph[args[argument]].name());
                 let constant = graph.add(&name, Operation::of_constant(value.clone()), &[]);
-                readers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), constant.into()));
+                consumers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), constant.into()));
             }
         }
     }
@@ -210,8 +210,8 @@ impl CallGroup {
     /// Has all that reads one argument read another that is always equal to it; for a loop, its output too.
     pub(super) fn substitute(&self, program: &mut Program, argument: usize, original: usize) {
         fn redirect(graph: &mut Graph, from: Value, to: Value) {
-            let readers: Vec<_> = graph.uses_of(from).collect();
-            readers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), to));
+            let consumers: Vec<_> = graph.uses_of(from).collect();
+            consumers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), to));
         }
         for function in self.functions() {
             let Body { graph, args, .. } = body_mut(program, function);

@@ -94,7 +94,7 @@ impl<'a> ProgramEditor<'a> {
         };
         for &position in calls.callees_first() {
             let function = &program.functions()[position];
-            if !function.is_generic() && !calls.is_pinned(position) {
+            if !function.is_generic() && !calls.must_keep_body(position) {
                 let inferred = functions.get_mut(function.name()).expect("every function was just listed");
                 let edit_body = |body: &mut Body, library: &Program| {
                     body.release_remains();

@@ -28,7 +28,8 @@ pub(super) fn hide_from_grappler(graph: &mut Graph, reaches_discontinuity: impl 
 fn is_rewritten(graph: &Graph, node: &Node, index: usize) -> bool {
     let is_sum = |op: Op| op.is_add() || op.is_bias_add() || op == Op::Sub;
     let is_product = |op: Op| matches!(op, Op::Mul | Op::Div | Op::RealDiv) || op.is_convolution();
-    let follows = |is_kin: &dyn Fn(Op) -> bool| node.inputs().iter().any(|input| is_kin(graph[input.node].op()));
+    let follows =
+        |is_same_kind: &dyn Fn(Op) -> bool| node.inputs().iter().any(|input| is_same_kind(graph[input.node].op()));
     match node.op() {
         Op::Div | Op::RealDiv | Op::Xdivy | Op::Pow if index == 1 => true,
         op => is_sum(op) && follows(&is_sum) || is_product(op) && follows(&is_product),

@@ -16,30 +16,31 @@ fn protect(graph: &mut Graph, ids: Vec<NodeId>) {
 /// The remapper fuses a product with its bias even where the fused kernel cannot do the same: it has no grouped
 /// convolution, and gives zeros without the bias when there is nothing to sum.
 pub(super) fn prevent_broken_fusions(graph: &mut Graph, import: &Import) {
-    let is_broken_by_fusion = |product: &Node| {
-        let [data, weights] = product.inputs() else { return None };
+    let is_broken_by_fusion = |linear: &Node| {
+        let [data, weights] = linear.inputs() else { return None };
         let size =
             |value: &Value, axis: usize| Some(import.fact(*value).dims()?.get(axis).copied().and_then(Dim::known));
-        Some(match product.op() {
-            Op::Conv2D => product.is_channels_last() && size(data, 3)?? != size(weights, 2)??,
+        Some(match linear.op() {
+            Op::Conv2D => linear.is_channels_last() && size(data, 3)?? != size(weights, 2)??,
             _ => {
-                let [left, right] = product.transposes()?;
+                let [left, right] = linear.transposes()?;
                 size(data, (!left).into())?.or(size(weights, right.into())?).is_none_or(|terms| terms == 0)
             }
         })
     };
-    let products = graph.nodes_of(|op| matches!(op, Op::Conv2D | Op::MatMul));
+    let linear_ops = graph.nodes_of(|op| matches!(op, Op::Conv2D | Op::MatMul));
     let at_risk =
-        products.filter(|&(_, product)| is_broken_by_fusion(product) == Some(true) && is_newly_biased(graph, product));
+        linear_ops.filter(|&(_, linear)| is_broken_by_fusion(linear) == Some(true) && is_newly_biased(graph, linear));
     protect(graph, at_risk.map(|(id, _)| id).collect());
 }
 
-fn is_newly_biased(graph: &Graph, product: &Node) -> bool {
-    let reader_of = |node: &Node| if let [only] = node.uses() { Some(&graph[only.node]) } else { None };
-    let mut readers = std::iter::successors(reader_of(product), |&node| reader_of(node));
-    let reader = readers.find(|node| !matches!(node.op(), Op::Identity | Op::Squeeze));
-    reader.is_some_and(|reader| {
-        (reader.op() == Op::BiasAdd || reader.op().is_batch_norm()) && !(reader.is_pristine() && product.is_pristine())
+fn is_newly_biased(graph: &Graph, linear: &Node) -> bool {
+    let consumer_of = |node: &Node| if let [only] = node.uses() { Some(&graph[only.node]) } else { None };
+    let mut consumers = std::iter::successors(consumer_of(linear), |&node| consumer_of(node));
+    let consumer = consumers.find(|node| !matches!(node.op(), Op::Identity | Op::Squeeze));
+    consumer.is_some_and(|consumer| {
+        (consumer.op() == Op::BiasAdd || consumer.op().is_batch_norm())
+            && !(consumer.is_pristine() && linear.is_pristine())
     })
 }
 

@@ -3,7 +3,7 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    lower::views::{product, reshaped, sizes},
+    lower::reshapes::{product, reshaped, sizes},
     prelude::*,
 };
 

@@ -2,7 +2,7 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, concatenated};
 use crate::{
-    lower::views::{ONE, Size, reshaped, sizes},
+    lower::reshapes::{ONE, Size, reshaped, sizes},
     prelude::*,
 };
 

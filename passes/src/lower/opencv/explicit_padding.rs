@@ -1,7 +1,7 @@
 use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
-use crate::{lower::views::sizes, prelude::*};
+use crate::{lower::reshapes::sizes, prelude::*};
 
 pub(crate) const RULE: Rule = Rule {
     name: "explicit-padding",

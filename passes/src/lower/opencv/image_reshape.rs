@@ -1,8 +1,8 @@
 use grapline_target::Cause;
 
-use super::{at_misreadings, idle_pool, image_transpose::with_sides_swapped};
+use super::{at_misreadings, identity_pool, image_transpose::with_sides_swapped};
 use crate::{
-    lower::views::{ONE, pixels, product, reshaped, sizes},
+    lower::reshapes::{ONE, pixels, product, reshaped, sizes},
     prelude::*,
 };
 
@@ -40,7 +40,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     if is_pixel {
         return Ok(patch.with_output(image));
     }
-    image = patch.add("image", idle_pool(), [image]);
+    image = patch.add("image", identity_pool(), [image]);
     // OpenCV takes a target that starts with two of 1 and -1 for a single pixel.
     let is_open = |size: Option<i64>| size.is_none_or(|size| size == 1);
     let result = if !is_open(batch) || !is_open(height) || channels == ONE {

@@ -1,10 +1,10 @@
 use grapline_target::Cause;
 
-use super::{at_misreadings, idle_pool, transposed};
+use super::{at_misreadings, identity_pool, transposed};
 use crate::{
     lower::{
         positive_permutation::counted_from_start,
-        views::{ONE, reshaped, sizes},
+        reshapes::{ONE, reshaped, sizes},
     },
     prelude::*,
 };
@@ -37,7 +37,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
 
 /// Exchanges the height and the width, by the two permutations that OpenCV has for it.
 pub(super) fn with_sides_swapped(patch: &mut Patch, image: Operand) -> Operand {
-    let image = patch.add("image", idle_pool(), [image]);
+    let image = patch.add("image", identity_pool(), [image]);
     let planes = transposed(patch, image, &[0, 3, 2, 1]);
     transposed(patch, planes, &[0, 2, 3, 1])
 }

@@ -2,7 +2,7 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, concatenated};
 use crate::{
-    lower::views::{pixels, product, reshaped, sizes},
+    lower::reshapes::{pixels, product, reshaped, sizes},
     prelude::*,
 };
 

@@ -1,7 +1,7 @@
 use grapline_target::{Cause, Misreading};
 use rustc_hash::FxHashSet;
 
-use super::idle_pool;
+use super::identity_pool;
 use crate::prelude::*;
 
 pub(crate) const RULE: Rule = Rule {
@@ -18,7 +18,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
             && graph.dtype(image) == Ok(DType::F32)
             && seen.insert(image)
         {
-            _ = graph.attempt(rule, node, |_| Ok(Patch::interpose(image, "image", idle_pool())));
+            _ = graph.attempt(rule, node, |_| Ok(Patch::interpose(image, "image", identity_pool())));
         }
     }
 }

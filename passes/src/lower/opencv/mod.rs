@@ -38,7 +38,7 @@ fn typed(op: Op) -> Operation {
 }
 
 /// It changes nothing but the sign of -0.0, and its `data_format` tells OpenCV that an image has its channels last.
-fn idle_pool() -> Operation {
+fn identity_pool() -> Operation {
     let window = typed(Op::AvgPool).with("ksize", vec![1; 4]).with("strides", vec![1; 4]);
     window.with("padding", "VALID").with("data_format", "NHWC")
 }

@@ -3,7 +3,7 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    lower::views::{reshaped, sizes},
+    lower::reshapes::{reshaped, sizes},
     prelude::*,
 };
 
@@ -22,10 +22,10 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 }
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
-    if graph[root].op().is_split() { pieces(graph, root) } else { spelled_out(graph, root) }
+    if graph[root].op().is_split() { pieces(graph, root) } else { with_explicit_ranges(graph, root) }
 }
 
-fn spelled_out(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+fn with_explicit_ranges(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [source, begins, ends, strides] = graph.operands(root)?;
     let (begins, ends, strides) = (graph.ints(begins)?, graph.ints(ends)?, graph.ints(strides)?);
     let slice = StridedSlice::expand(&graph[root], graph.dims(source)?.len(), &begins, &ends, &strides);

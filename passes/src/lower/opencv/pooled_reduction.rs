@@ -2,7 +2,7 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    lower::views::{ONE, pixels, product, reshaped, sizes},
+    lower::reshapes::{ONE, pixels, product, reshaped, sizes},
     prelude::*,
 };
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Copies {
+pub(crate) struct InlineBudget {
     /// For each function, on how many paths of calls the top graph may come to it.
     paths: Vec<f64>,
     /// Whether there is room to inline every call that the top graph may come to.
@@ -31,7 +31,7 @@ struct Instances {
     stays: bool,
 }
 
-impl Copies {
+impl InlineBudget {
     pub fn of(program: &Program, calls: &Calls) -> Self {
         let functions = program.functions();
         if (0..functions.len()).all(|function| calls.references(function) <= 1) {
@@ -75,18 +75,18 @@ fn count_calls(graph: &Graph, caller: Instances, program: &Program, calls: &Call
 
 /// Whether this graph may get a copy of the function at `position`.
 pub(crate) fn check_copy(editor: &Editor, position: usize) -> Result<(), Miss> {
-    let (copies, functions) = (&editor.calls().copies, editor.library().functions());
+    let (copies, functions) = (&editor.calls().inline_budget, editor.library().functions());
     if editor.calls().references(position) <= 1 {
         return Ok(());
     }
     if let Some(caller) = editor.library().lent_body() {
-        let is_in_vain =
+        let is_useless =
             functions[position].is_exported() || functions[caller].is_exported() || copies.paths[caller] == 0.0;
-        ensure(!is_in_vain, "the function stays in any case, so a copy here would only make the library larger")?;
+        ensure(!is_useless, "the function stays in any case, so a copy here would only make the library larger")?;
     }
     if editor.keeps_gradients() && (copies.paths[position] > 1.0 || editor.library().lent_body().is_some()) {
-        let has_flow = functions[position].operations_of(owns_its_functions).next().is_some();
-        ensure(!has_flow, "gradients need each loop and branch to have functions of its own")?;
+        let has_control_flow = functions[position].operations_of(owns_its_functions).next().is_some();
+        ensure(!has_control_flow, "gradients need each loop and branch to have functions of its own")?;
     }
     ensure(copies.fit, "the copies of functions that have several callers would bloat the model")
 }

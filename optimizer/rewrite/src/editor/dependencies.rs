@@ -13,19 +13,19 @@ use crate::{Editor, Miss, checks::lowering::is_lowered, ensure};
 const SEARCH_LIMIT: usize = 48;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Wait {
+pub enum Dependency {
     /// What a control edge from the node gives.
     Node(NodeId),
     /// One output, where having it differs from waiting for its node.
     Value(Value),
 }
 
-pub type Waits = SmallVec<[Wait; 4]>;
+pub type Dependencies = SmallVec<[Dependency; 4]>;
 
 /// The sources of control edges.
 pub type Controls = SmallVec<[NodeId; 4]>;
 
-impl Wait {
+impl Dependency {
     pub fn node(self) -> NodeId {
         match self {
             Self::Node(node) | Self::Value(Value { node, .. }) => node,
@@ -47,36 +47,41 @@ impl Editor<'_> {
         self.output_implies_done(id) && (!op.is_control_flow() || op.is_switch() || op == Op::LoopCond)
     }
 
-    pub fn wait_for(&self, value: Value) -> Wait {
+    pub fn dependency_on(&self, value: Value) -> Dependency {
         let op = self[value.node].op();
         match op.is_switch() || op.is_recv() || !self.output_implies_done(value.node) {
-            true => Wait::Value(value),
-            false => Wait::Node(value.node),
+            true => Dependency::Value(value),
+            false => Dependency::Node(value.node),
         }
     }
 
-    pub fn waits_of(&self, id: NodeId) -> impl Iterator<Item = Wait> {
-        self[id].inputs().iter().map(|&input| self.wait_for(input)).chain(self[id].controls().map(Wait::Node))
+    pub fn dependencies_of(&self, id: NodeId) -> impl Iterator<Item = Dependency> {
+        self[id]
+            .inputs()
+            .iter()
+            .map(|&input| self.dependency_on(input))
+            .chain(self[id].controls().map(Dependency::Node))
     }
 
     /// Whether `reader` would still wait for `source` if it did not wait for `except`, nor any node between did.
-    pub fn waits_without(&self, reader: NodeId, except: NodeId, source: NodeId) -> bool {
-        self.implied_by(self.waits_of(reader), except).contains(&Wait::Node(source))
+    pub fn depends_without(&self, consumer: NodeId, except: NodeId, source: NodeId) -> bool {
+        self.implied_by(self.dependencies_of(consumer), except).contains(&Dependency::Node(source))
     }
 
     /// What follows from `given`, by paths that avoid `except`.
-    fn implied_by(&self, given: impl Iterator<Item = Wait>, except: NodeId) -> FxHashSet<Wait> {
-        let mut queue: Vec<Wait> = given.filter(|wait| !self.is_inert(wait.node())).collect();
-        let mut implied: FxHashSet<Wait> = queue.iter().copied().collect();
+    fn implied_by(&self, given: impl Iterator<Item = Dependency>, except: NodeId) -> FxHashSet<Dependency> {
+        let mut queue: Vec<Dependency> = given.filter(|dep| !self.is_trivial_dependency(dep.node())).collect();
+        let mut implied: FxHashSet<Dependency> = queue.iter().copied().collect();
         let mut next = 0;
-        while let Some(node) = queue.get(next).map(|wait| wait.node()).filter(|_| next < SEARCH_LIMIT) {
+        while let Some(node) = queue.get(next).map(|dep| dep.node()).filter(|_| next < SEARCH_LIMIT) {
             next += 1;
             if self.output_implies_done(node) {
-                implied.insert(Wait::Node(node));
+                implied.insert(Dependency::Node(node));
             }
             if node != except && self.implies_predecessors(node) {
-                let earlier = self.waits_of(node).take(SEARCH_LIMIT).filter(|wait| !self.is_inert(wait.node()));
-                queue.extend(earlier.filter(|&wait| implied.insert(wait)));
+                let earlier =
+                    self.dependencies_of(node).take(SEARCH_LIMIT).filter(|dep| !self.is_trivial_dependency(dep.node()));
+                queue.extend(earlier.filter(|&dep| implied.insert(dep)));
             }
         }
         implied
@@ -85,55 +90,58 @@ impl Editor<'_> {
     /// What `root` waits for that a replacement which reads only `reads` would not.
     ///
     /// `doomed` are the nodes that go with the root. Nothing waits for those, only for what they waited for.
-    pub fn lost_waits(&self, root: NodeId, reads: &[Value], doomed: &[NodeId]) -> Waits {
-        self.lost_among(self.waits_of(root), root, reads, doomed)
+    pub fn lost_dependencies(&self, root: NodeId, reads: &[Value], removed: &[NodeId]) -> Dependencies {
+        self.lost_among(self.dependencies_of(root), root, reads, removed)
     }
 
     /// Like [`Self::lost_waits`], given `waits` that amount to all that the root waits for.
     pub(crate) fn lost_among(
         &self,
-        waits: impl Iterator<Item = Wait>,
+        deps: impl Iterator<Item = Dependency>,
         root: NodeId,
         reads: &[Value],
-        doomed: &[NodeId],
-    ) -> Waits {
-        let mut lost = Waits::new();
-        let mut pending: Vec<Wait> = waits.filter(|wait| !self.is_inert(wait.node())).collect();
+        removed: &[NodeId],
+    ) -> Dependencies {
+        let mut lost = Dependencies::new();
+        let mut pending: Vec<Dependency> = deps.filter(|dep| !self.is_trivial_dependency(dep.node())).collect();
         if reads.len() <= SEARCH_LIMIT {
-            pending.retain(|&wait| !reads.iter().any(|&read| self.wait_for(read) == wait));
+            pending.retain(|&dep| !reads.iter().any(|&read| self.dependency_on(read) == dep));
         }
         if pending.is_empty() {
             return lost;
         }
         pending.reverse();
-        let mut settled = self.implied_by(reads.iter().map(|&read| self.wait_for(read)), root);
-        while let Some(wait) = pending.pop() {
-            let node = wait.node();
-            if self.is_inert(node) || settled.contains(&wait) {
+        let mut settled = self.implied_by(reads.iter().map(|&read| self.dependency_on(read)), root);
+        while let Some(dep) = pending.pop() {
+            let node = dep.node();
+            if self.is_trivial_dependency(node) || settled.contains(&dep) {
                 continue;
             }
             let is_constant = self.is_pure_step(node) && self[node].op() == Op::Const;
-            if doomed.contains(&node) || is_constant && self[node].controls().len() <= SEARCH_LIMIT {
-                pending.extend(self.waits_of(node));
-            } else if !self.adds_nothing(wait, &settled) {
-                lost.push(wait);
+            if removed.contains(&node) || is_constant && self[node].controls().len() <= SEARCH_LIMIT {
+                pending.extend(self.dependencies_of(node));
+            } else if !self.adds_nothing(dep, &settled) {
+                lost.push(dep);
             }
-            settled.insert(wait);
+            settled.insert(dep);
         }
         lost
     }
 
     /// Whether `wait` is pure computation on things that are `settled`.
-    fn adds_nothing(&self, wait: Wait, settled: &FxHashSet<Wait>) -> bool {
-        let mut seen: SmallVec<[Wait; 16]> = [wait].into_iter().collect();
+    fn adds_nothing(&self, dep: Dependency, settled: &FxHashSet<Dependency>) -> bool {
+        let mut seen: SmallVec<[Dependency; 16]> = [dep].into_iter().collect();
         let mut next = 0;
-        while let Some(&wait) = seen.get(next) {
+        while let Some(&dep) = seen.get(next) {
             next += 1;
-            if !self.is_pure_step(wait.node()) {
+            if !self.is_pure_step(dep.node()) {
                 return false;
             }
-            for earlier in self.waits_of(wait.node()) {
-                if !self.is_inert(earlier.node()) && !settled.contains(&earlier) && !seen.contains(&earlier) {
+            for earlier in self.dependencies_of(dep.node()) {
+                if !self.is_trivial_dependency(earlier.node())
+                    && !settled.contains(&earlier)
+                    && !seen.contains(&earlier)
+                {
                     seen.push(earlier);
                     if seen.len() > SEARCH_LIMIT {
                         return false;
@@ -150,10 +158,10 @@ impl Editor<'_> {
     }
 
     /// Checks that [`Self::anchor`] will succeed for each wait, without the help of `replaced`.
-    pub(crate) fn check_anchors(&self, waits: &[Wait], replaced: NodeId) -> Result<(), Miss> {
-        for &wait in waits {
-            if let Some(value) = self.value_to_anchor(wait)
-                && self.existing_anchor(value, replaced).is_none()
+    pub(crate) fn check_control_sources(&self, deps: &[Dependency], replaced: NodeId) -> Result<(), Miss> {
+        for &dep in deps {
+            if let Some(value) = self.value_needing_identity(dep)
+                && self.existing_identity(value, replaced).is_none()
             {
                 ensure(self[replaced].op() != Op::Identity, "control edges need it, to follow one output of a node")?;
                 let is_readable = self.dtype_of(value).is_some() && !self[value.node].may_output_ref(value.port());
@@ -163,21 +171,21 @@ impl Editor<'_> {
         Ok(())
     }
 
-    pub(super) fn value_to_anchor(&self, wait: Wait) -> Option<Value> {
-        match wait {
+    pub(super) fn value_needing_identity(&self, dep: Dependency) -> Option<Value> {
+        match dep {
             // Waiting for a whole call is more than waiting for one output, unless TensorFlow lowers it.
-            Wait::Value(value) if is_lowered(self, value.node) => Some(value),
-            Wait::Value(value) if !self[value.node].op().is_call() || self[value.node].is_fed() => Some(value),
+            Dependency::Value(value) if is_lowered(self, value.node) => Some(value),
+            Dependency::Value(value) if !self[value.node].op().is_call() || self[value.node].is_fed() => Some(value),
             _ => None,
         }
     }
 
-    pub(super) fn existing_anchor(&self, value: Value, replaced: NodeId) -> Option<NodeId> {
-        let readers = self[value.node].uses().iter().take(SEARCH_LIMIT).map(|used| used.node);
-        let is_anchor = |&id: &NodeId| {
+    pub(super) fn existing_identity(&self, value: Value, replaced: NodeId) -> Option<NodeId> {
+        let consumers = self[value.node].uses().iter().take(SEARCH_LIMIT).map(|used| used.node);
+        let is_bare_identity = |&id: &NodeId| {
             let node = &self[id];
             node.op() == Op::Identity && node.inputs() == [value] && node.controls().len() == 0 && !node.is_fed()
         };
-        readers.filter(|&id| id != replaced).filter(is_anchor).min()
+        consumers.filter(|&id| id != replaced).filter(is_bare_identity).min()
     }
 }

@@ -3,10 +3,10 @@
 use grapline_eval::geometry::{Einsum, Label};
 use grapline_ir::Padding;
 
-use super::channels::{self, Axes, LOST};
+use super::channels::{self, Axes, UNKNOWN};
 use crate::prelude::*;
 
-pub(super) fn is_product(op: Op) -> bool {
+pub(super) fn is_linear_op(op: Op) -> bool {
     op.is_convolution() || op.is_conv_backprop_input() || op.is_matmul() || op == Op::Einsum
 }
 
@@ -14,41 +14,41 @@ pub(super) fn is_product(op: Op) -> bool {
 pub(super) const MAX_CHANNELS: usize = 1 << 20;
 
 /// The same channels in the weights, and in the tensor that the product reads or gives.
-pub(super) struct Side {
+pub(super) struct ChannelAxes {
     pub in_weights: Axes,
     pub in_tensor: Axes,
 }
 
-pub(super) struct Product {
+pub(super) struct LinearOp {
     pub node: NodeId,
     pub dtype: DType,
     data_index: usize,
     weights_index: usize,
-    pub input: Side,
-    pub output: Side,
+    pub input: ChannelAxes,
+    pub output: ChannelAxes,
     /// Whether each output is made of all the weights of its channel, so that a shift of the data shifts all alike.
     pub uses_every_weight: bool,
 }
 
-impl Product {
+impl LinearOp {
     pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
         let dtype = graph.dtype(node.into())?;
-        let product = match graph[node].op() {
+        let linear = match graph[node].op() {
             op if op.is_matmul() || op == Op::Einsum => Self::of_matrices(graph, node, dtype),
             _ => Self::of_convolution(graph, node, dtype),
         };
-        let mut product = product.or_miss("the product's ranks or axes are not known")?;
+        let mut linear = linear.or_miss("the product's ranks or axes are not known")?;
         let is_of_type = |value| graph.dtype(value) == Ok(dtype);
-        let is_float = dtype.is_float() && is_of_type(product.data(graph)) && is_of_type(product.weights(graph));
+        let is_float = dtype.is_float() && is_of_type(linear.data(graph)) && is_of_type(linear.weights(graph));
         ensure(is_float, "it is not a product of real floats")?;
-        product.input.confirm(
+        linear.input.confirm(
             graph,
-            graph[node].inputs()[product.weights_index],
-            graph[node].inputs()[product.data_index],
+            graph[node].inputs()[linear.weights_index],
+            graph[node].inputs()[linear.data_index],
         );
-        product.output.confirm(graph, graph[node].inputs()[product.weights_index], node.into());
-        ensure(!product.output.in_tensor.is_empty(), "the product's channels are not known")?;
-        Ok(product)
+        linear.output.confirm(graph, graph[node].inputs()[linear.weights_index], node.into());
+        ensure(!linear.output.in_tensor.is_empty(), "the product's channels are not known")?;
+        Ok(linear)
     }
 
     fn of_convolution(graph: &Editor, node: NodeId, dtype: DType) -> Option<Self> {
@@ -68,7 +68,8 @@ impl Product {
             Padding::Same => channels::count(&filter[..from]) == Some(1),
             other => other == Padding::Valid,
         };
-        let [input, output] = [input, output].map(|in_weights| Side { in_weights, in_tensor: channel..channel + 1 });
+        let [input, output] =
+            [input, output].map(|in_weights| ChannelAxes { in_weights, in_tensor: channel..channel + 1 });
         let uses_every_weight = data_index == 0 && is_unpadded;
         Some(Self { node, dtype, data_index, weights_index: 1, input, output, uses_every_weight })
     }
@@ -84,7 +85,7 @@ impl Product {
         if [weights, data, result].into_iter().any(has_diagonal) {
             return None;
         }
-        let (input, output) = (Side::shared(weights, data, result), Side::shared(weights, result, data));
+        let (input, output) = (ChannelAxes::shared(weights, data, result), ChannelAxes::shared(weights, result, data));
         let uses_every_weight = input.in_weights.len() + output.in_weights.len() == weights.len()
             && data.iter().all(|label| weights.contains(label) || result.contains(label));
         Some(Self { node, dtype, data_index: 1 - weights_index, weights_index, input, output, uses_every_weight })
@@ -133,7 +134,7 @@ impl Product {
     fn survives_fusion(&self, graph: &Editor) -> bool {
         let node = &graph[self.node];
         let size = |input: usize, axis: usize| graph.fact(node.inputs()[input]).dims()?.get(axis).copied();
-        let is_fused = |reader: Op| reader == Op::BiasAdd || reader.is_batch_norm();
+        let is_fused = |consumer: Op| consumer == Op::BiasAdd || consumer.is_batch_norm();
         let is_safe = match node.op() {
             Op::Conv2D => size(0, 3).is_some() && size(0, 3) == size(1, 2),
             Op::MatMul => {
@@ -169,15 +170,15 @@ fn equation(operation: &Operation) -> Option<String> {
     Some(format!("{batch}{left},{batch}{right}->{batch}ik"))
 }
 
-impl Side {
+impl ChannelAxes {
     /// The last run of axes that the weights share with `tensor` and not with `other`.
     fn shared(weights: &[Label], tensor: &[Label], other: &[Label]) -> Self {
         let is_channel = |label: &Label| matches!(label, Label::Letter(_)) && !other.contains(label);
-        let place = |axis: usize| tensor.iter().position(|label| *label == weights[axis] && is_channel(label));
-        let Some((last, there)) = (0..weights.len()).rev().find_map(|axis| Some((axis, place(axis)?))) else {
-            return Self { in_weights: LOST, in_tensor: LOST };
+        let axis_in_tensor = |axis: usize| tensor.iter().position(|label| *label == weights[axis] && is_channel(label));
+        let Some((last, there)) = (0..weights.len()).rev().find_map(|axis| Some((axis, axis_in_tensor(axis)?))) else {
+            return Self { in_weights: UNKNOWN, in_tensor: UNKNOWN };
         };
-        let more = (1..=last.min(there)).take_while(|back| place(last - back) == Some(there - back)).count();
+        let more = (1..=last.min(there)).take_while(|back| axis_in_tensor(last - back) == Some(there - back)).count();
         Self { in_weights: last - more..last + 1, in_tensor: there - more..there + 1 }
     }
 
@@ -186,7 +187,7 @@ impl Side {
         let count = |value, axes: &Axes| channels::count(graph.fact(value).dims()?.get(axes.clone())?);
         let channels = count(weights, &self.in_weights).filter(|count| (1..=MAX_CHANNELS).contains(count));
         if channels.is_none() || channels != count(tensor, &self.in_tensor) {
-            *self = Self { in_weights: LOST, in_tensor: LOST };
+            *self = Self { in_weights: UNKNOWN, in_tensor: UNKNOWN };
         }
     }
 }

@@ -9,12 +9,12 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Traits {
+pub(crate) struct NodeInfo {
     /// The op's own, or more: a node that looks at a variable's buffer reads state, and a malformed one may do anything.
     pub effect: Effect,
     /// Waiting for the node tells nothing: it always runs, outside any loop, after nothing but pure computation and
     /// reads that no write comes after.
-    pub is_inert: bool,
+    pub is_trivial_dependency: bool,
     /// An output may share its buffer with a reference variable, and so change after it was produced.
     pub is_volatile: bool,
     /// The node comes after a `Switch`, so it may be dead.
@@ -24,10 +24,10 @@ pub(crate) struct Traits {
     pub frame: FrameId,
 }
 
-impl Traits {
+impl NodeInfo {
     const UNKNOWN: Self = Self {
         effect: Effect::Writes,
-        is_inert: false,
+        is_trivial_dependency: false,
         is_volatile: true,
         is_conditional: true,
         carries_gradient: true,
@@ -37,19 +37,19 @@ impl Traits {
 
 /// Rewrites only take dependencies away, so an entry that is out of date errs on the safe side.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct TraitTable {
-    traits: Vec<Traits>,
+pub(crate) struct NodeInfoTable {
+    node_info: Vec<NodeInfo>,
     /// Nodes whose output buffer an in-place op overwrites.
     overwritten: Vec<NodeId>,
     /// By id, for the nodes that were there at the start: whether no write follows the node.
     is_after_writes: Vec<bool>,
 }
 
-impl TraitTable {
+impl NodeInfoTable {
     pub fn of(graph: &Graph, order: &[NodeId], library: &Program, calls: &Calls) -> Self {
-        let traits = vec![Traits::UNKNOWN; graph.id_bound()];
+        let node_info = vec![NodeInfo::UNKNOWN; graph.id_bound()];
         let overwritten = overwritten(graph, library, calls.aliasing);
-        let mut table = Self { traits, overwritten, is_after_writes: Vec::new() };
+        let mut table = Self { node_info, overwritten, is_after_writes: Vec::new() };
         let frames = Frames::of(graph);
         let mut back_edge_sources = Vec::new();
         for &id in order {
@@ -64,13 +64,14 @@ impl TraitTable {
             let writers = order.iter().copied().filter(|&id| table.get(id).effect == Effect::Writes);
             table.is_after_writes = graph.fan_in(writers).into_iter().map(|precedes_one| !precedes_one).collect();
             for &id in order {
-                table.traits[id.index()].is_inert = table.is_inert(graph, id, table.get(id).effect);
+                table.node_info[id.index()].is_trivial_dependency =
+                    table.is_trivial_dependency(graph, id, table.get(id).effect);
             }
         }
         table
     }
 
-    fn is_inert(&self, graph: &Graph, id: NodeId, effect: Effect) -> bool {
+    fn is_trivial_dependency(&self, graph: &Graph, id: NodeId, effect: Effect) -> bool {
         let (node, op) = (&graph[id], graph[id].op());
         let orders_nothing = match effect {
             Effect::Pure => true,
@@ -80,18 +81,20 @@ impl TraitTable {
             Effect::Reads => self.is_after_writes.get(id.index()) == Some(&true),
             Effect::Checks | Effect::Writes => false,
         };
-        orders_nothing && !op.is_control_flow() && node.predecessors().all(|source| self.get(source).is_inert)
+        orders_nothing
+            && !op.is_control_flow()
+            && node.predecessors().all(|source| self.get(source).is_trivial_dependency)
     }
 
     #[inline]
-    pub fn get(&self, id: NodeId) -> Traits {
-        self.traits[id.index()]
+    pub fn get(&self, id: NodeId) -> NodeInfo {
+        self.node_info[id.index()]
     }
 
     /// Works out the traits of a node from those of its predecessors.
     pub fn update(&mut self, graph: &Graph, library: &Program, calls: &Calls, id: NodeId, frame: FrameId) {
-        if self.traits.len() < graph.id_bound() {
-            self.traits.resize(graph.id_bound(), Traits::UNKNOWN);
+        if self.node_info.len() < graph.id_bound() {
+            self.node_info.resize(graph.id_bound(), NodeInfo::UNKNOWN);
         }
         let (node, op) = (&graph[id], graph[id].op());
         let is_opaque =
@@ -109,9 +112,9 @@ impl TraitTable {
                 }
             }
         }
-        let is_inert = self.is_inert(graph, id, effect);
+        let is_trivial_dependency = self.is_trivial_dependency(graph, id, effect);
         let is_conditional = op.is_switch()
-            || may_give_dead_outputs(library, calls, node)
+            || may_have_dead_outputs(library, calls, node)
             || node.predecessors().any(|source| self.get(source).is_conditional);
         let carries_gradient = library.keeps_gradients()
             && may_carry_gradient(
@@ -119,31 +122,32 @@ impl TraitTable {
                 effect,
                 node.inputs().iter().any(|input| self.get(input.node).carries_gradient),
             );
-        self.traits[id.index()] = Traits { effect, is_inert, is_volatile, is_conditional, carries_gradient, frame };
+        self.node_info[id.index()] =
+            NodeInfo { effect, is_trivial_dependency, is_volatile, is_conditional, carries_gradient, frame };
     }
 
     /// Carries volatility around loops, which the walk in order could not.
     fn spread_volatility(&mut self, graph: &Graph, mut pending: Vec<NodeId>) {
         pending.retain(|&id| self.get(id).is_volatile);
         while let Some(id) = pending.pop() {
-            for reader in graph[id].uses().iter().map(|used| used.node) {
-                let (op, traits) = (graph[reader].op(), &mut self.traits[reader.index()]);
+            for consumer in graph[id].uses().iter().map(|used| used.node) {
+                let (op, node_info) = (graph[consumer].op(), &mut self.node_info[consumer.index()]);
                 if !ignores_contents(op) {
-                    traits.effect = traits.effect.max(Effect::Reads);
+                    node_info.effect = node_info.effect.max(Effect::Reads);
                 }
-                if op.may_forward_input() && !std::mem::replace(&mut traits.is_volatile, true) {
-                    pending.push(reader);
+                if op.may_forward_input() && !std::mem::replace(&mut node_info.is_volatile, true) {
+                    pending.push(consumer);
                 }
             }
         }
     }
 }
 
-pub(crate) fn may_give_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
+pub(crate) fn may_have_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
     let mut may = node.op().is_recv();
     if (node.op() == Op::Other || node.op().is_call()) && node.effect() != Effect::Pure {
         node.for_each_function(&mut |name| {
-            may |= library.function_position(name).is_none_or(|function| calls.may_give_dead_results(function));
+            may |= library.function_position(name).is_none_or(|function| calls.may_return_dead_results(function));
         });
     }
     may
@@ -151,7 +155,7 @@ pub(crate) fn may_give_dead_outputs(library: &Program, calls: &Calls, node: &Nod
 
 /// Marks that pick another kernel, or tie the node to a compiled cluster whose borders must stay as they are.
 pub(crate) fn has_special_kernel(node: &Node) -> bool {
-    const MARKS: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
+    const PREFIXES: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
     let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));
-    node.has_marks() && names.any(|name| MARKS.iter().any(|mark| name.starts_with(mark)))
+    node.has_marks() && names.any(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
 }

@@ -12,7 +12,7 @@ const WIDE: usize = 64;
 
 /// By node and axis. A rewrite keeps the value of every output, so what was measured stays true.
 #[derive(Default)]
-pub(crate) struct Measured(RefCell<FxHashMap<(NodeId, usize), Pieces>>);
+pub(crate) struct ConcatOffsets(RefCell<FxHashMap<(NodeId, usize), Pieces>>);
 
 struct Pieces {
     /// Each operand and its index, by its start and its size.
@@ -23,16 +23,16 @@ struct Pieces {
 
 impl Editor<'_> {
     /// The operand of a `ConcatV2` that is `size` long from `start` on, along the `axis` that it joins.
-    pub fn piece_at(&self, concat: NodeId, axis: usize, start: usize, size: usize) -> Result<Value, Miss> {
+    pub fn concat_operand_at(&self, concat: NodeId, axis: usize, start: usize, size: usize) -> Result<Value, Miss> {
         let inputs = self[concat].inputs();
         let find = |pieces: &Pieces| {
             let found = pieces.by_span.get(&(start, size)).filter(|(index, piece)| inputs.get(*index) == Some(piece));
             found.map(|&(_, piece)| piece).ok_or(pieces.miss)
         };
         match inputs.len() > WIDE {
-            true => {
-                find(self.measured.0.borrow_mut().entry((concat, axis)).or_insert_with(|| self.pieces(concat, axis)))
-            }
+            true => find(
+                self.concat_offsets.0.borrow_mut().entry((concat, axis)).or_insert_with(|| self.pieces(concat, axis)),
+            ),
             false => find(&self.pieces(concat, axis)),
         }
     }
@@ -40,12 +40,12 @@ impl Editor<'_> {
     fn pieces(&self, concat: NodeId, axis: usize) -> Pieces {
         let (mut by_span, mut start) = (FxHashMap::default(), 0usize);
         let operands = self[concat].inputs().split_last().map_or(&[][..], |(_, operands)| operands);
-        let measured = operands.iter().enumerate().try_for_each(|(index, &piece)| {
+        let outcome = operands.iter().enumerate().try_for_each(|(index, &piece)| {
             let size = self.dims(piece)?.get(axis).and_then(|dim| dim.known()).or_miss("a piece's size is unknown")?;
             by_span.entry((start, size as usize)).or_insert((index, piece));
             start = start.saturating_add(size as usize);
             Ok(())
         });
-        Pieces { by_span, miss: measured.err().unwrap_or(Miss("it does not pick exactly one piece")) }
+        Pieces { by_span, miss: outcome.err().unwrap_or(Miss("it does not pick exactly one piece")) }
     }
 }

@@ -12,24 +12,24 @@ const MAX_BYTES: usize = 256;
 /// a node's output is just what its op makes of its inputs.
 pub(super) fn check_false(
     graph: &Graph,
-    test: Value,
+    condition: Value,
     start: &dyn Fn(NodeId) -> Option<Tensor>,
-    is_plain: &dyn Fn(NodeId) -> bool,
+    is_pure: &dyn Fn(NodeId) -> bool,
 ) -> Result<(), Miss> {
-    let result = Evaluation { graph, start, is_plain, steps: 0 }.of(test).filter(|result| result.rank() == 0);
+    let result = Evaluation { graph, start, is_pure, steps: 0 }.of(condition).filter(|result| result.rank() == 0);
     let is_true = result.and_then(|result| Some(result.elements::<Bool>()?[0].get()));
     ensure(!is_true.or_miss("the loop's first test is not known")?, "the loop runs")
 }
 
 /// The value of a small constant, which may have come into a branch or a loop.
 pub(super) fn initial(graph: &Editor, value: Value) -> Option<Tensor> {
-    Evaluation { graph, start: &|_| None, is_plain: &|id| graph.is_plain(id), steps: 0 }.of(value)
+    Evaluation { graph, start: &|_| None, is_pure: &|id| graph.is_pure(id), steps: 0 }.of(value)
 }
 
 struct Evaluation<'a> {
     graph: &'a Graph,
     start: &'a dyn Fn(NodeId) -> Option<Tensor>,
-    is_plain: &'a dyn Fn(NodeId) -> bool,
+    is_pure: &'a dyn Fn(NodeId) -> bool,
     steps: usize,
 }
 
@@ -37,7 +37,7 @@ impl Evaluation<'_> {
     fn of(&mut self, value: Value) -> Option<Tensor> {
         let node = &self.graph[value.node];
         self.steps += 1;
-        (self.steps <= MAX_STEPS && (self.is_plain)(value.node)).then_some(())?;
+        (self.steps <= MAX_STEPS && (self.is_pure)(value.node)).then_some(())?;
         match node.op() {
             Op::Identity | Op::Switch | Op::Enter | Op::LoopCond => self.of(*node.inputs().first()?),
             _ if value.port() > 0 => None,

@@ -63,7 +63,7 @@ pub fn registry() -> Registry {
     for pass in PASSES.iter().map(|&pass| Pass::from(pass)) {
         let is = |other: &RulePass| other.name == pass.name();
         registry.register(match () {
-            // Grappler has no pass like it, so no toggle gives it a place.
+            // Grappler has no pass like it, so no toggle determines its position.
             () if is(&linear::PASS) => pass.by_default_after(arithmetic::PASS.name),
             () if is(&lower::PASS) => pass.with_role(PassRole::LowersForTarget),
             () if is(&debug_stripper::PASS) => pass.with_role(PassRole::RemovesChecks),

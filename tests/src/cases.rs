@@ -20,7 +20,7 @@ pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 pub struct CaseFile {
     pub path: PathBuf,
-    /// What stands before the first case.
+    /// The text before the first case.
     pub preamble: String,
     pub cases: Vec<Case>,
 }
@@ -31,7 +31,8 @@ pub struct Case {
     pub input: String,
     /// From the line that starts with `--` on.
     pub expected: String,
-    rule: Option<(&'static RulePass, &'static Rule)>,
+    /// `None` for a case of the whole pipeline.
+    pub rule: Option<(&'static RulePass, &'static Rule)>,
 }
 
 pub fn folder() -> PathBuf {
@@ -90,7 +91,7 @@ impl Case {
         Ok(graph_text::parse(&self.input.lines().filter(|line| !is_directive(line)).collect::<Vec<_>>().join("\n"))?)
     }
 
-    /// As the case says, or else the strictest level at which its rule runs.
+    /// The level that the case sets, or else the lowest at which its rule runs.
     pub fn numerics(&self) -> Numerics {
         match self.directives("numerics").next() {
             Some("exact") => Numerics::Exact,
@@ -107,7 +108,8 @@ impl Case {
         Ok(model.program().encode().into_bytes().into())
     }
 
-    /// What the case should say from `--` on. It also checks that the result is valid and settled.
+    /// What the case should say from `--` on. It also checks that the result is valid, and that a second run leaves it
+    /// unchanged.
     pub fn outcome(&self) -> Result<String> {
         let before = self.parsed()?.graph_def;
         let after = self.optimize(&before)?;
@@ -184,7 +186,7 @@ impl Case {
     }
 }
 
-/// Tries one rule at one node, and gives its reason to decline as a warning.
+/// Tries one rule at one node, and reports its reason to decline as a warning.
 struct AskWhy {
     rule: &'static Rule,
     node: String,

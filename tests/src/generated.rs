@@ -67,7 +67,7 @@ pub fn graph(seed: u64) -> String {
     for number in 0..rng.usize(3..14) {
         let mut step = STEPS[rng.usize(..STEPS.len())].replace("$y", &format!("y{number}"));
         for (hole, choices) in CHOICES {
-            // The same twice is what many rules wait for.
+            // Many rules match only when the same op or constant occurs twice.
             step = step.replacen(hole, choices[rng.usize(..choices.len())], rng.usize(..2));
             step = step.replace(hole, choices[rng.usize(..choices.len())]);
         }

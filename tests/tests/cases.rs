@@ -14,10 +14,10 @@ fn each_case_turns_out_as_recorded() {
         for case in &mut file.cases {
             let location = format!("{}: {}", file.path.display(), case.title);
             match case.outcome() {
-                Err(error) => failures.push(format!("{place}\n{error}")),
+                Err(error) => failures.push(format!("{location}\n{error}")),
                 Ok(outcome) if is_updating => case.expected = outcome,
                 Ok(outcome) if outcome == case.expected => {}
-                Ok(outcome) => failures.push(format!("{place}\nexpected:\n{}\nfound:\n{outcome}", case.expected)),
+                Ok(outcome) => failures.push(format!("{location}\nexpected:\n{}\nfound:\n{outcome}", case.expected)),
             }
         }
         if file.text() != before {

@@ -108,7 +108,7 @@ fn only_the_kernels_that_a_run_needs_are_missed() {
 }
 
 #[test]
-fn the_observer_sees_each_live_tensor_of_the_top_graph_in_each_turn() {
+fn the_observer_sees_each_live_tensor_of_the_top_graph_in_each_iteration() {
     for (text, name, expected) in [(COUNTDOWNS[0], "less", &[2, 0][..]), (COUNTDOWNS[1], "y", &[0])] {
         let (program, mut seen) = (program(text), Vec::new());
         let mut observe = |at, tensor: &Tensor| seen.extend(tensor.to_ints().filter(|_| at == value(&program, name)));

@@ -1,10 +1,10 @@
-//! Folding draws on one sum of work for the whole model.
+//! Constant folding has one work budget for the whole model.
 
 use grapline_ir::{CustomOps, Op, Program};
 use grapline_optimizer::{Config, GraphOptimizer, Model, Pass, PassContext, PassError, Pipeline};
 use grapline_tests::graph_text::parse;
 
-/// Stands for the folds that came earlier, which would take a test too long.
+/// Spends all but this much of the budget, since real folds would take too long for a test.
 struct Leave(u64);
 
 impl GraphOptimizer for Leave {
@@ -16,10 +16,10 @@ impl GraphOptimizer for Leave {
     }
 }
 
-/// How many of ten products of 64,000 multiplications are not folded, and the warnings.
+/// How many of ten MatMuls of 64,000 multiplications are not folded, and the warnings.
 fn fold_with(work: u64) -> (usize, Vec<String>) {
-    let products = String::from_iter((0..10).map(|number| format!("y{number} = MatMul(a, a)\n")));
-    let text = format!("a = f32[40,40]:~\n{products}small = AddV2(1, 2)");
+    let matmuls = String::from_iter((0..10).map(|number| format!("y{number} = MatMul(a, a)\n")));
+    let text = format!("a = f32[40,40]:~\n{matmuls}small = AddV2(1, 2)");
     let mut model =
         Model::new(Program::decode(&parse(&text).unwrap().graph_def.into(), &CustomOps::default()).unwrap());
     let (mut registry, mut config) = (grapline_passes::registry(), Config::default());

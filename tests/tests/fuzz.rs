@@ -1,4 +1,4 @@
-//! The first inputs of each fuzz target, so that the fuzzer keeps working, and findings that no rule case can spell.
+//! The first inputs of each fuzz target, so that the fuzzer keeps working, and findings that no rule case can express.
 
 use clap::ValueEnum;
 use grapline_proto::pb;
@@ -20,7 +20,7 @@ fn each_reader_accepts_some_inputs_and_refuses_the_others() {
 }
 
 #[test]
-fn a_shifted_piece_whose_type_is_no_type_stays() {
+fn a_shifted_piece_with_an_invalid_dtype_stays() {
     let file = cases::files().unwrap().into_iter().find(|file| file.path.ends_with("shifted-piece.graph")).unwrap();
     let case = file.cases.iter().find(|case| case.title == "a vector, and a sum that is fetched").unwrap();
     let mut graph = pb::GraphDef::decode(&case.parsed().unwrap().graph_def[..]).unwrap();

@@ -66,7 +66,7 @@ impl Sample {
 }
 
 #[test]
-fn binary_and_text_give_back_the_graph() {
+fn binary_and_text_round_trip() {
     for Sample { text: source, bytes, .. } in samples() {
         assert_eq!(decoded(&bytes).encode().into_bytes(), bytes, "{source}");
         let mut printed = Vec::new();

@@ -1,4 +1,4 @@
-//! What a pass is told, and what it reports.
+//! The settings that a pass receives, and the results that it reports.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,7 +10,7 @@ use std::{
 use grapline_proto::pb;
 use grapline_target::Target;
 
-/// Why a pass gave up.
+/// Why a pass failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct PassError(String);
@@ -27,7 +27,8 @@ impl PassError {
 pub enum Numerics {
     /// Bit-identical results, denormals aside.
     Exact,
-    /// Also the rounding that comes of folding constants, and of folding a scale or shift into weights.
+    /// Also the rounding that comes from constant folding, from folding a scale or shift into weights, and from another
+    /// order of summation in a kernel.
     #[default]
     Safe,
     /// The usual fast-math identities.
@@ -44,7 +45,7 @@ impl fmt::Display for Numerics {
     }
 }
 
-/// The settings of one run of one pass, and its account of what it did.
+/// The settings for one run of one pass, and the record of its changes.
 #[derive(Debug, Default)]
 pub struct PassContext {
     #[doc(hidden)]
@@ -85,7 +86,8 @@ impl PassContext {
         self.device.as_deref()
     }
 
-    /// The consumer of the model, if the user has named one. A pass should bring in nothing that it does not accept.
+    /// The runtime or converter that the model is for, if the user named one. A pass should add nothing that it
+    /// rejects.
     pub fn target(&self) -> Option<&Target> {
         self.target.as_deref()
     }
@@ -106,7 +108,7 @@ impl PassContext {
         &self.rewriter_config
     }
 
-    /// Fails once the config's timeout has run out. Long work calls it now and then; without a timeout it is free.
+    /// Fails once the config's timeout has run out. Call it regularly during long work; without a timeout it is free.
     #[inline]
     pub fn check_deadline(&self) -> Result<(), PassError> {
         match self.deadline {
@@ -122,7 +124,7 @@ impl PassContext {
         }
     }
 
-    /// `None` unless rules are timed. A rule that is tried inside another counts for that one.
+    /// `None` unless rules are timed. The time of a nested rule is charged to the outer one.
     #[inline]
     pub(crate) fn start_clock(&mut self) -> Option<Instant> {
         std::mem::take(&mut self.trace.is_clock_ready).then(Instant::now)

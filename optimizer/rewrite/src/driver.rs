@@ -33,7 +33,7 @@ struct RuleSet<'a> {
 }
 
 impl<'a> RuleSet<'a> {
-    /// Visits each node after its predecessors, and again whenever something next to it changes.
+    /// Visits each node after its predecessors, and again whenever a neighbour changes.
     fn run(&mut self, editor: &mut Editor) -> Result<(), PassError> {
         for rule in &self.rules {
             if let Action::Graph(run) = rule.action {
@@ -76,7 +76,7 @@ impl<'a> RuleSet<'a> {
 
 struct Worklist {
     queue: VecDeque<NodeId>,
-    /// For each node that is queued, whether something next to it changed.
+    /// For each node that is queued, whether a neighbour changed.
     is_stale: Vec<Option<bool>>,
 }
 
@@ -87,7 +87,7 @@ impl Worklist {
         Self { queue: order.into(), is_stale }
     }
 
-    /// A node that is not waiting its turn goes first, so that its readers see it at its simplest.
+    /// A node that is not queued yet goes to the front, so that it is simplified before its consumers are visited.
     fn push(&mut self, id: NodeId) {
         if id.index() >= self.is_stale.len() {
             self.is_stale.resize(id.index() + 1, None);

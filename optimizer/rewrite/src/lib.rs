@@ -1,7 +1,7 @@
 //! Rules, the patches that they propose, and the one place where patches are applied.
 //!
-//! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients, static shapes and the size
-//! of the model are looked after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
+//! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients, static shapes and the size of
+//! the model are handled by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
 
 mod analysis;
 mod apply;

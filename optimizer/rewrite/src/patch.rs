@@ -37,13 +37,13 @@ impl From<NodeId> for Operand {
 
 #[derive(Debug)]
 pub(crate) struct NewNode {
-    /// Follows the root's name in the node's own.
+    /// The node is named `ROOT/role`.
     pub role: &'static str,
     pub operation: Operation,
     pub inputs: SmallVec<[Operand; 4]>,
 }
 
-/// A change that is no replacement of the root's outputs.
+/// A change other than replacing the root's outputs.
 #[derive(Debug)]
 pub(crate) enum Edit {
     /// Sorted.
@@ -61,15 +61,15 @@ pub(crate) enum Edit {
         operation: Operation,
     },
     Rewire(Rewiring),
-    /// The replacement of another node, which goes with the root's.
+    /// The replacement of another node, which is applied together with the root's.
     Paired(NodeId, Patch),
 }
 
-/// Most patches are new nodes, and what stands for each output of the root. They may read only what the root depends on.
+/// Usually new nodes, and a replacement for each output of the root. They may read only what the root depends on.
 #[derive(Debug, Default)]
 pub struct Patch {
     pub(crate) nodes: SmallVec<[NewNode; 1]>,
-    /// `None` where the patch has nothing to offer, which is fine if nothing reads that output.
+    /// `None` for an output that the patch does not replace, which is fine if it has no consumers.
     pub(crate) outputs: SmallVec<[Option<Operand>; 1]>,
     pub(crate) edit: Option<Box<Edit>>,
     pub(crate) preserves_effects: bool,
@@ -84,7 +84,7 @@ impl Patch {
         Self::default()
     }
 
-    /// The root gives what `value` gives.
+    /// Replaces the root's output with `value`.
     pub fn forward(value: Value) -> Self {
         Self::new().with_output(value)
     }
@@ -96,7 +96,7 @@ impl Patch {
         patch.with_outputs(outputs)
     }
 
-    /// Removes these control inputs of the root. The rule vouches that they order nothing.
+    /// Removes these control inputs of the root. The rule guarantees that they are redundant.
     pub fn remove_controls(sources: impl IntoIterator<Item = NodeId>) -> Self {
         let mut sources = Vec::from_iter(sources);
         sources.sort_unstable();
@@ -108,23 +108,23 @@ impl Patch {
         Edit::RemoveUnneeded.into()
     }
 
-    /// Removes a root that only control edges leave. What waited for it waits for its inputs.
+    /// Removes a root that has only control users. They get its dependencies instead.
     pub fn remove_unread() -> Self {
         Edit::RemoveUnread.into()
     }
 
-    /// Hands the root's users to `original`, which computes the same.
+    /// Moves the root's users to `original`, which computes the same.
     pub fn merge_into(original: NodeId) -> Self {
         Edit::MergeInto(original).into()
     }
 
-    /// Replaces a call with the body of the function at this position of the library, with `bindings` for its attrs.
-    /// It must have no TF1 control flow, and no effect but those that its results and control results wait for.
+    /// Inlines the function at this index of the library, with `bindings` for its attrs. It must have no TF1 control
+    /// flow, and no side effects except those that its results and control results depend on.
     pub fn inline(function: usize, bindings: Vec<(String, AttrValue)>) -> Self {
         Edit::Inline { function, bindings }.into()
     }
 
-    /// Has all the readers of `value` read it through `operation`, which must forward it unchanged.
+    /// Inserts `operation` between `value` and all its consumers. It must forward `value` unchanged.
     pub fn interpose(value: Value, role: &'static str, operation: Operation) -> Self {
         Edit::Interpose { value, role, operation }.into()
     }
@@ -146,7 +146,7 @@ impl Patch {
         Operand::New { index: self.nodes.len() - 1, port: 0 }
     }
 
-    /// Adds a copy of `node` that reads `first` in place of its first input.
+    /// Adds a copy of `node` with `first` as its first input.
     pub fn add_like(&mut self, role: &'static str, node: &Node, first: impl Into<Operand>) -> Operand {
         let others = node.inputs().iter().skip(1).map(|&input| input.into());
         self.add(role, node.operation().clone(), std::iter::once(first.into()).chain(others))
@@ -164,7 +164,7 @@ impl Patch {
         self.with_outputs((0..count).map(|port| Some(Operand::New { index, port })))
     }
 
-    /// Ends the patch: `output` stands for the root's first output.
+    /// Ends the patch: `output` replaces the root's first output.
     #[must_use]
     pub fn with_output(self, output: impl Into<Operand>) -> Self {
         self.with_outputs([Some(output.into())])
@@ -176,7 +176,7 @@ impl Patch {
         self
     }
 
-    /// Vouches that the root's own effect is kept by the patch, or can never be seen. Without this only a pure root
+    /// Asserts that the patch keeps the root's side effect, or that it is unobservable. Without this, only a pure root
     /// is replaced.
     #[must_use]
     pub fn preserves_effects(mut self) -> Self {
@@ -184,7 +184,8 @@ impl Patch {
         self
     }
 
-    /// Makes the patch worth applying to the readers that it can serve, though a pure root stays for others.
+    /// Applies the patch even if it replaces only some of the needed outputs. The root must be pure, and stays for the
+    /// others.
     #[must_use]
     pub fn allow_partial(mut self) -> Self {
         self.allows_partial = true;
@@ -198,14 +199,15 @@ impl Patch {
         self
     }
 
-    /// Says that floats may come out rounded in another way. Such a patch is declined where that could flip an integer.
+    /// Declares that floats may be rounded differently. Below `fast`, the patch is declined where that could flip an
+    /// integer.
     #[must_use]
     pub fn inexact(mut self) -> Self {
         self.is_inexact = true;
         self
     }
 
-    /// Says that the root stays the op that it is, in another layout that its neighbours take in their turn.
+    /// Declares that the root keeps its op and changes only its data layout, as its neighbours will too.
     #[must_use]
     pub fn changes_only_layout(mut self) -> Self {
         self.changes_only_layout = true;

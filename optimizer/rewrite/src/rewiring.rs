@@ -1,4 +1,5 @@
-//! A patch for TF1 control flow, where several nodes change in one step and edges say which branch or loop a node is in.
+//! A patch for TF1 control flow, where several nodes change in one step and edges say which branch or loop a node is
+//! in.
 
 use std::sync::Arc;
 
@@ -6,7 +7,8 @@ use grapline_ir::{Attr, NodeId, Operation};
 
 use crate::{Dependency, Operand};
 
-/// Steps that are applied in order. Unlike a replacement, it leaves deadness, frames and preserved names to the rule.
+/// Steps that are applied in order. Unlike with other patches, the rule itself must keep deadness, frames and preserved
+/// names correct.
 #[derive(Debug, Default)]
 pub struct Rewiring(pub(crate) Vec<Step>);
 
@@ -45,13 +47,13 @@ impl Rewiring {
         })
     }
 
-    /// For each wait, a node other than `replaced` from which a control edge gives it. The patch is declined if there
-    /// can be none.
+    /// For each dependency, a node other than `replaced` to draw a control edge from. The patch is declined if there is
+    /// none.
     pub fn control_sources(&mut self, deps: &[Dependency], replaced: NodeId) -> Vec<Operand> {
         deps.iter().map(|&dep| self.push(Step::ControlSource { dep, replaced })).collect()
     }
 
-    /// Gives a node another op and other edges. What only it read is removed.
+    /// Replaces a node's op and edges. Predecessors that become unused are removed.
     pub fn replace(&mut self, id: NodeId, operation: Operation, inputs: &[Operand], controls: &[Operand]) {
         self.push(Step::Replace(id, NodeSpec { operation, inputs: inputs.into(), controls: controls.into() }));
     }
@@ -60,7 +62,7 @@ impl Rewiring {
         self.push(Step::SetAttr(id, attr));
     }
 
-    /// Has the readers of each output of `id` read the tensor at that index, if there is one.
+    /// Points the consumers of each output of `id` at the tensor with that index in `outputs`, if there is one.
     pub fn redirect_consumers(&mut self, id: NodeId, outputs: &[Option<Operand>]) {
         self.push(Step::Redirect(id, outputs.into()));
     }

@@ -1,4 +1,4 @@
-//! What a rule is.
+//! The definition of a rewrite rule.
 
 use grapline_ir::{NodeId, Op};
 
@@ -8,9 +8,10 @@ use crate::{Editor, Numerics, PassContext, Patch, ProgramEditor};
 #[derive(Debug, Clone, Copy)]
 pub struct Rule {
     pub name: &'static str,
-    /// One sentence, for `grapline passes` and the manual.
+    /// For `grapline passes` and the manual. What the rule does only above its lowest level goes last, in a sentence
+    /// for each level that starts "At `safe`," or "At `fast`,".
     pub summary: &'static str,
-    /// The level from which it may run. It can ask the editor for the level in force, to do more under a looser one.
+    /// The lowest level at which the rule runs. It may do more at a higher one, by asking [`Editor::allows`].
     pub numerics: Numerics,
     pub action: Action,
 }
@@ -18,13 +19,14 @@ pub struct Rule {
 /// How a rule finds its work. None edits a graph itself.
 #[derive(Debug, Clone, Copy)]
 pub enum Action {
-    /// Looks at one node whose outputs may be replaced, and returns a patch or says why not. Most rules do.
+    /// Matches at one node whose outputs may be replaced, and returns a patch or the reason for none. Most rules are
+    /// these.
     Patch(Roots, fn(&Editor, NodeId) -> Result<Patch, Miss>),
     /// The same for a rule about edges, which is also tried on fed nodes and on TF1 control flow.
     Edges(Roots, fn(&Editor, NodeId) -> Result<Patch, Miss>),
-    /// Walks the graph itself, and hands each patch to [`Editor::attempt`]. It runs before the rules with roots.
+    /// Walks the graph itself, and passes each patch to [`Editor::attempt`]. It runs before the rules with roots.
     Graph(fn(&mut Editor, &Rule)),
-    /// Looks at all functions, and hands each patch to [`ProgramEditor::apply`]. It runs last.
+    /// Works on all functions, and passes each patch to [`ProgramEditor::apply`]. It runs last.
     Program(fn(&mut ProgramEditor, &mut PassContext, &Rule)),
 }
 

@@ -1,10 +1,10 @@
-//! Numbers the rewrites of a run, so that it can stop at one, and notes what befalls the nodes that the user asks about.
+//! Numbers the rewrites of a run, so that it can stop at one, and records the history of nodes for `--explain`.
 
 use std::{collections::BTreeSet, fmt};
 
 use grapline_ir::{Graph, NodeId, Value};
 
-/// One rewrite, by its place among all those of a run.
+/// One rewrite, numbered in the order of the run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rewrite {
@@ -25,7 +25,7 @@ impl fmt::Display for Rewrite {
     }
 }
 
-/// The story of the nodes of one name, in the top graph and in functions.
+/// The history of the nodes with one name, in the top graph and in functions.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -56,7 +56,7 @@ pub struct Trace {
     pub is_clock_ready: bool,
 }
 
-/// What tells whether a rewrite touched a node.
+/// The state of a node, to detect whether a rewrite changed it.
 #[derive(PartialEq)]
 pub struct Snapshot {
     op: String,
@@ -70,7 +70,7 @@ impl Trace {
         self.limit.is_some_and(|limit| self.count >= limit)
     }
 
-    /// One for each node that is asked about, so usually none.
+    /// One for each node being explained, so usually none.
     #[inline]
     pub fn snapshots(&self, graph: &Graph) -> Vec<Option<Snapshot>> {
         let snapshot = |name: &str| {
@@ -86,7 +86,7 @@ impl Trace {
         self.explanations.iter().map(|explanation| snapshot(&explanation.node)).collect()
     }
 
-    /// Counts a rewrite, before which `graph` was as the snapshots say.
+    /// Counts a rewrite. `before` are the snapshots that were taken before it.
     #[inline]
     pub fn record(
         &mut self,
@@ -131,7 +131,7 @@ impl Trace {
     }
 }
 
-/// Rules, each at one node or at all.
+/// Rules that must not be applied, each at one named node or everywhere.
 #[derive(Debug, Clone, Default)]
 pub struct HeldBack(pub BTreeSet<(&'static str, Option<String>)>);
 

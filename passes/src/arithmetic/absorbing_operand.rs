@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "absorbing-operand",
-    summary: "Replaces `x * 0`, `x && false` and `x || true` by the operand that decides them. Floats need `fast`.",
+    summary: "Replaces integer `x * 0`, `x && false` and `x || true` with the constant result. At `fast`, also float `x * 0`.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Mul, Op::LogicalAnd, Op::LogicalOr, Op::BitwiseAnd]), propose),
 };
@@ -10,7 +10,10 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ops::in_either_order(graph.operands(root)?, |other, absorbing| {
         let wanted = if graph[root].op() == Op::LogicalOr { 1.0 } else { 0.0 };
-        ensure(constants::uniform_number(graph, absorbing) == Some(wanted), "no operand decides the result")?;
+        ensure(
+            constants::uniform_number(graph, absorbing) == Some(wanted),
+            "no operand is an absorbing constant, such as 0 for Mul",
+        )?;
         ensure(
             !graph.dtype(other)?.is_float() || graph.allows(Numerics::Fast),
             "a float may be NaN, infinite or negative",

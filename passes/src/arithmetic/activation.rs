@@ -9,7 +9,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let operands = graph.operands(root)?;
-    ensure(graph.dtype(operands[0])? == DType::F32, "its type is not float32")?;
+    ensure(graph.dtype(operands[0])? == DType::F32, "its dtype is not float32")?;
     match graph[root].op() {
         Op::Maximum => ops::in_either_order(operands, |x, scaled| leaky_relu(graph, x, scaled)),
         _ => ops::in_either_order(operands, |rectified, bound| relu6(graph, rectified, bound)),
@@ -18,8 +18,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
 fn leaky_relu(graph: &Editor, x: Value, scaled: Value) -> Result<Patch, Miss> {
     ops::in_either_order(graph.operands(graph.sole_producer(scaled, &[Op::Mul])?)?, |factor, slope| {
-        ensure(factor == x, "the product is not one of the other operand")?;
-        let alpha = constants::uniform_number(graph, slope).or_miss("the slope is not one number")? as f32;
+        ensure(factor == x, "the Mul does not scale the other operand")?;
+        let alpha = constants::uniform_number(graph, slope).or_miss("the slope is not a uniform constant")? as f32;
         ensure((f32::MIN_POSITIVE..=1.0).contains(&alpha), "the slope is not between 0 and 1")?;
         ensure(shapes::broadcasts_to(graph, slope, x), "the slope may broadcast the other operand")?;
         Ok(Patch::new().replace_root(ops::typed(graph, Op::LeakyRelu, x)?.with("alpha", alpha), [x]))

@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "cast-chain",
-    summary: "Removes a Cast to the same type, and the first of two Casts if it loses nothing.",
+    summary: "Removes a Cast to the same dtype, and the first of two Casts if it is lossless.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Cast, Op::Bitcast]), propose),
 };
@@ -13,11 +13,11 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     if middle == last {
         return Ok(Patch::forward(input));
     }
-    ensure(graph[root].op() == Op::Cast, "it changes the type")?;
+    ensure(graph[root].op() == Op::Cast, "it changes the dtype")?;
     let inner = graph.producer(input, &[Op::Cast])?;
     let [source] = graph.operands(inner)?;
     let first = graph.dtype(source)?;
-    ensure(holds_every_value(middle, first), "the first Cast may lose something")?;
+    ensure(holds_every_value(middle, first), "the first Cast may be lossy")?;
     if first == last {
         return Ok(Patch::forward(source));
     }

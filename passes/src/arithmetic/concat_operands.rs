@@ -2,12 +2,12 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "concat-operands",
-    summary: "Drops the empty operands of a Concat, and takes in those of a Concat along the same axis that only it reads.",
+    summary: "Drops the empty operands of a Concat, and flattens nested Concats along the same axis that have no other consumer.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::ConcatV2]), propose),
 };
 
-/// Bounds the work on a long chain, where each link would take in all the operands of the last.
+/// Bounds the work on a long chain, where each Concat would copy all the operands of the one before.
 const MAX_OPERANDS: usize = 256;
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {

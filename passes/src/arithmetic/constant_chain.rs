@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "constant-chain",
-    summary: "Gathers the constants of `(x + a) - b` or `(x * a) * b` into one. Floats need `fast`, or a power of two.",
+    summary: "Combines the constants of `(x + a) - b` or `(x * a) * b`, for integers, or for floats if `b` is a power-of-two factor. At `fast`, for all floats.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::Sub, Op::Mul]), propose),
 };
@@ -17,7 +17,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (a, b) = (graph.tensor(inner.constant)?, graph.tensor(outer.constant)?);
     let may_regroup =
         dtype.is_integer() || dtype.is_float() && graph.allows(Numerics::Fast) || is_product && rounds_once(&a, &b);
-    ensure(may_regroup, "its type rounds at each step")?;
+    ensure(may_regroup, "reassociating would change the rounding in its dtype")?;
     let count = a.count().max(b.count());
     let op = match () {
         _ if is_product => Op::Mul,

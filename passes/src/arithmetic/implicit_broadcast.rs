@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "implicit-broadcast",
-    summary: "Leaves to an elementwise op the broadcasting that a Fill, BroadcastTo, Tile or ZerosLike before it spelled out.",
+    summary: "Removes a Fill, BroadcastTo, Tile or ZerosLike before an elementwise op that can broadcast the operand itself.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_broadcasting() && op.is_position_independent()), propose),
 };
@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inputs = graph[root].inputs();
     let spread = |input: &Value| Broadcast::of(graph, *input);
-    let mut outcome = Err(Miss("no operand is spread out"));
+    let mut outcome = Err(Miss("no operand is an explicit broadcast"));
     for (index, source) in inputs.iter().map(spread).enumerate().filter_map(|(index, it)| Some((index, it?))) {
         let others = || inputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, &other)| other);
         outcome = Err(Miss("no other operand is known to have the full shape"));
@@ -20,7 +20,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             let is_supported =
                 graph.dtype(inputs[index]).is_ok_and(|it| it.is_float() || it.is_signed_integer() || it == DType::Bool);
             ensure(is_simple && is_supported, "TensorFlow may not be able to broadcast it")?;
-            ensure(!graph[root].accepts_incompatible_shapes(), "it accepts shapes that do not fit")?;
+            ensure(!graph[root].accepts_incompatible_shapes(), "it accepts incompatible shapes")?;
             // Grappler multiplies by the reciprocal of a constant divisor, and moves a constant factor into weights.
             let is_divisor = graph[root].op() == Op::RealDiv && index == 1;
             let number = constants::uniform_number(graph, inputs[index]);
@@ -40,7 +40,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     outcome
 }
 
-/// What an operand repeats.
+/// The scalar or the smaller tensor that an operand is a broadcast of.
 enum Broadcast {
     Scalar(Tensor),
     Tensor(Value),

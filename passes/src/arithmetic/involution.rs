@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "involution",
-    summary: "Cancels two Neg, LogicalNot, Invert, Conj or equal ReverseV2 ops in a row; two Reciprocal ops under `fast`.",
+    summary: "Cancels two consecutive Neg, LogicalNot, Invert, Conj or equal ReverseV2 ops. At `fast`, also two Reciprocal ops.",
     numerics: Numerics::Exact,
     action: Action::Patch(
         Roots::Where(|op| op.is_involution() || matches!(op, Op::ReverseV2 | Op::Reciprocal)),
@@ -16,7 +16,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     match op {
         Op::ReverseV2 => ensure(graph.ints(outer[1])? == graph.ints(inner[1])?, "the two reverse different axes")?,
         Op::Reciprocal => {
-            ensure(graph.allows(Numerics::Fast) && graph.dtype(inner[0])?.is_float(), "each of the two rounds")?
+            ensure(graph.allows(Numerics::Fast) && graph.dtype(inner[0])?.is_float(), "each Reciprocal rounds")?
         }
         _ => {}
     }

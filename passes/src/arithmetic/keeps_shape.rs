@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "keeps-shape",
-    summary: "Removes a Reshape, Slice, Pad, Tile, Transpose, reduction or the like that leaves its input as it is.",
+    summary: "Removes a no-op Reshape, Slice, Pad, Tile, Transpose, reduction or similar op.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(is_root), propose),
 };
@@ -36,7 +36,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         Reshape => has_same_shape() || reshapes_to_own_shape(graph, input, node.inputs()[1]),
         _ => has_same_shape(),
     };
-    ensure(is_no_op, "it is not known to leave its input as it is")?;
+    ensure(is_no_op, "it is not known to be a no-op")?;
     Ok(Patch::forward(input))
 }
 

@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "kept-axes",
-    summary: "Lets a reduction keep or drop the axes that it reduces, in place of the Reshape, ExpandDims or Squeeze after it.",
+    summary: "Folds a Reshape, ExpandDims or Squeeze after a reduction into the reduction's `keep_dims`.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(Op::only_reshapes), propose),
 };
@@ -19,7 +19,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         .filter_map(|(axis, &size)| if reduced.contains(&axis) { keeps.then_some(Dim::of(1)) } else { Some(size) });
     ensure(
         sizes.eq(graph.dims(root.into())?.iter().copied()),
-        "it is not known to put back or drop just the reduced axes",
+        "it is not known to only restore or drop the reduced axes",
     )?;
     Ok(Patch::new().replace_root(graph[reduction].operation().clone().with("keep_dims", keeps), [source, axes]))
 }

@@ -1,6 +1,6 @@
-//! `arithmetic`: identities of numbers and of arrays.
+//! `arithmetic`: algebraic simplification of elementwise and array ops.
 //!
-//! No two rules undo each other: each takes an op away, or else moves a `Transpose` towards the outputs.
+//! No two rules undo each other: each removes an op, or else moves a `Transpose` towards the outputs.
 
 mod absorbing_operand;
 mod activation;
@@ -37,7 +37,7 @@ use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "arithmetic",
-    summary: "Removes ops that cancel or do nothing, and joins chains of ops into one.",
+    summary: "Removes no-ops and ops that cancel, and merges chains of ops into one.",
     rules: &[
         neutral_operand::RULE,
         absorbing_operand::RULE,

@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "negated-comparison",
-    summary: "Turns `!(a == b)` into `a != b`, and `!(a < b)` into `a >= b` where there is no NaN or under `fast`.",
+    summary: "Turns `!(a == b)` into `a != b`, and integer `!(a < b)` into `a >= b`. At `fast`, the latter for floats too, ignoring NaN.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::LogicalNot]), propose),
 };

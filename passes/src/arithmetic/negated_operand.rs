@@ -16,9 +16,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         }),
         Op::Sub => Ok(Patch::new().replace_root(ops::typed(graph, addition(graph), left)?, [left, negated(right)?])),
         op => {
-            // The most negative integer is its own negation, and complex products have zeros to change the sign of.
+            // The most negative integer is its own negation, and a complex multiplication could change the sign of a
+            // zero.
             let dtype = graph.dtype(left)?;
-            ensure(dtype.is_float() || dtype.is_integer() && op == Op::Mul, "the signs do not cancel in its type")?;
+            ensure(dtype.is_float() || dtype.is_integer() && op == Op::Mul, "the signs do not cancel in its dtype")?;
             ensure(negated(left).or(negated(right)).is_ok(), "no operand is a Neg that only it reads")?;
             let mut patch = Patch::new();
             let mut opposite = |value| match negated(value) {
@@ -34,7 +35,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     }
 }
 
-/// A graph from before `AddV2` may be meant for a reader that lacks it.
+/// A graph from before `AddV2` may be meant for a runtime that lacks it.
 fn addition(graph: &Editor) -> Op {
     const FIRST_WITH_ADD_V2: i32 = 134;
     if graph.producer_version() < FIRST_WITH_ADD_V2 { Op::Add } else { Op::AddV2 }

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "neutral-operand",
-    summary: "Removes `x * 1`, `x / 1`, `x - 0`, `x && true` and the like; `x + 0.0` only if no sign of zero can be seen.",
+    summary: "Removes `x * 1`, `x / 1`, `x - 0`, `x && true` and the like; `x + 0.0` only if the sign of a zero is unobservable. At `fast`, also any `x + 0.0`, and float `pow(x, 1)`.",
     numerics: Numerics::Exact,
     action: Action::Patch(
         Roots::Ops(&[
@@ -39,17 +39,17 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 fn without(graph: &Editor, root: NodeId, kept: Value, other: Value) -> Result<Patch, Miss> {
     use Op::*;
     let (op, is_float) = (graph[root].op(), graph.dtype(kept)?.is_float());
-    let number = constants::uniform_number(graph, other).or_miss("no operand is one real number throughout")?;
+    let number = constants::uniform_number(graph, other).or_miss("no operand is a uniform real constant")?;
     let neutral = if matches!(op, Mul | Div | RealDiv | FloorDiv | TruncateDiv | Pow | LogicalAnd) { 1.0 } else { 0.0 };
     ensure(number == neutral, "no operand is neutral")?;
     ensure(op == BiasAdd || shapes::broadcasts_to(graph, other, kept), "the neutral operand may broadcast the other")?;
     match op {
-        FloorDiv | TruncateDiv => ensure(!is_float, "among floats, it rounds")?,
+        FloorDiv | TruncateDiv => ensure(!is_float, "for floats, it rounds to an integer")?,
         Pow => ensure(!is_float || graph.allows(Numerics::Fast), "TensorFlow's kernel may round even a first power")?,
         // -0.0 + 0.0 is 0.0, and so is -0.0 - -0.0.
         Add | AddV2 | BiasAdd | Sub if is_float && number.is_sign_negative() == (op == Sub) => {
             let is_hidden = || zero_sign::is_never_negative(graph, kept) || zero_sign::is_unobservable(graph, root);
-            ensure(graph.allows(Numerics::Fast) || is_hidden(), "it turns -0.0 into 0.0, and that may be seen")?;
+            ensure(graph.allows(Numerics::Fast) || is_hidden(), "it turns -0.0 into 0.0, and that may be observable")?;
         }
         _ => {}
     }

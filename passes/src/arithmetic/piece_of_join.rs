@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "piece-of-join",
-    summary: "Replaces a slice or a gather that picks one operand of a Pack or a Concat with that operand.",
+    summary: "Replaces a slice or a gather that selects one operand of a Pack or a Concat with that operand.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::StridedSlice, Op::Slice, Op::GatherV2]), propose),
 };
@@ -22,12 +22,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let &axis = join.inputs().last().or_miss("the Concat has no axis")?;
     ensure(
         cut.axis == shapes::axis_of(graph, whole, graph.int(axis)?)? && !cut.drops_axis,
-        "it cuts across the pieces",
+        "it does not slice along the Concat's axis",
     )?;
     Ok(Patch::forward(graph.concat_operand_at(whole.node, cut.axis, cut.start, cut.count)?))
 }
 
-/// A run of indices along one axis of known size, with all of every other axis.
+/// A contiguous range along one axis of known size. All other axes are taken whole.
 struct Cut {
     axis: usize,
     start: usize,
@@ -39,7 +39,7 @@ impl Cut {
     fn of(graph: &Editor, id: NodeId, dims: &[Dim]) -> Result<Self, Miss> {
         let inputs = graph[id].inputs();
         let size_of =
-            |axis: usize| dims[axis].known().map(|size| size as usize).or_miss("it cuts an axis of unknown size");
+            |axis: usize| dims[axis].known().map(|size| size as usize).or_miss("it slices an axis of unknown size");
         let index = |axis: usize, index: i64| {
             let start = geometry::normalize_axis(index, size_of(axis)?).or_miss("its index is out of range")?;
             Ok(Self { axis, start, count: 1, drops_axis: true })
@@ -48,7 +48,7 @@ impl Cut {
         match graph[id].op() {
             Op::GatherV2 => {
                 let is_one = graph.constant(inputs[1])?.shape().is_empty() && graph[id].int("batch_dims") == Some(0);
-                ensure(is_one && graph.int(inputs[1])? >= 0, "it does not gather by one plain index")?;
+                ensure(is_one && graph.int(inputs[1])? >= 0, "it does not gather one nonnegative scalar index")?;
                 cuts.push(index(shapes::axis_of(graph, inputs[0], graph.int(inputs[2])?)?, graph.int(inputs[1])?)?);
             }
             Op::Slice => {
@@ -83,6 +83,6 @@ impl Cut {
                 }
             }
         }
-        cuts.pop().filter(|_| cuts.is_empty()).or_miss("it does not cut along exactly one axis")
+        cuts.pop().filter(|_| cuts.is_empty()).or_miss("it does not slice along exactly one axis")
     }
 }

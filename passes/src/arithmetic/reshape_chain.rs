@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "reshape-chain",
-    summary: "Joins ops in a row that only change the shape, such as Reshape, Squeeze and ExpandDims, into one or none.",
+    summary: "Merges consecutive ops that only change the shape, such as Reshape, Squeeze and ExpandDims, into one or none.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(may_only_reshape), propose),
 };
@@ -15,13 +15,13 @@ fn may_only_reshape(op: Op) -> bool {
 }
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let middle = reshaped_input(graph, root).or_miss("it is not known to change nothing but the shape")?;
+    let middle = reshaped_input(graph, root).or_miss("it is not known to change only the shape")?;
     let earlier = |value: &Value| reshaped_input(graph, value.node).filter(|_| graph.is_pure(value.node));
     let mut chain = std::iter::successors(Some(middle), earlier).take(MAX_CHAIN);
     if let Some(same) = chain.find(|&value| shapes::have_same_shape(graph, value, root.into())) {
         return Ok(Patch::forward(same));
     }
-    let source = earlier(&middle).or_miss("the op before it is not known to change nothing but the shape")?;
+    let source = earlier(&middle).or_miss("the op before it is not known to change only the shape")?;
     if undoes_expansion(graph, root, middle.node) {
         return Ok(Patch::forward(source));
     }
@@ -31,13 +31,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(is_safe, "for an empty tensor, its -1 could come to mean another size")?;
         return Ok(Patch::new().replace_root(graph[root].operation().clone(), [source, target]));
     }
-    ensure(graph.has_one_consumer(middle.node), "its input is needed elsewhere too")?;
+    ensure(graph.has_one_consumer(middle.node), "its input has other users")?;
     let mut patch = Patch::new();
     let target = patch.constant("shape", shapes::reshape_target(graph.dims(root.into())?)?);
     Ok(patch.replace_root(ops::reshape(graph.dtype(source)?), [source.into(), target]))
 }
 
-/// The input of a node that gives the same elements in the same order.
+/// The input of a node that only changes its shape, and keeps the order of the elements.
 fn reshaped_input(graph: &Editor, id: NodeId) -> Option<Value> {
     let node = &graph[id];
     let &input = node.inputs().first().filter(|_| may_only_reshape(node.op()))?;
@@ -63,7 +63,7 @@ fn undoes_expansion(graph: &Editor, root: NodeId, inner: NodeId) -> bool {
         && graph.int(graph[inner].inputs()[1]).is_ok_and(|axis| graph[root].ints("squeeze_dims") == Some(&[axis]))
 }
 
-/// Beside a 0 in the target, TensorFlow works out a -1 from the sizes of the input that are not 0.
+/// If the target shape contains a 0, TensorFlow computes a -1 from the input's nonzero dimensions.
 fn ignores_input_shape(graph: &Editor, target: Value, source: Value) -> bool {
     let shapes = graph.shapes();
     let is_never_empty = graph.fact(source).dims().is_some_and(|dims| dims.iter().all(|&dim| shapes.is_positive(dim)));

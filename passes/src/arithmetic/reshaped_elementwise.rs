@@ -4,14 +4,14 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "reshaped-elementwise",
-    summary: "Cancels two Reshape ops around elementwise ops, which then work on the tensor as it was.",
+    summary: "Cancels two Reshape ops around elementwise ops, which then run on the original shape.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Reshape]), propose),
 };
 
 const MAX_OPS: usize = 16;
 
-/// Each element keeps its place in memory, so even a kernel that approximates treats it as before.
+/// Each element keeps its offset in memory, so even an approximate kernel returns the same bits.
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [input, _] = graph.operands(root)?;
     let op = graph[input.node].op();
@@ -21,7 +21,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let result = region.copy(input, 0)?;
     let is_inside = |id: NodeId| id == root || region.copies.iter().any(|&(original, _)| original == id);
     let is_private = |id: NodeId| !graph[id].is_preserved() && graph[id].uses().iter().all(|used| is_inside(used.node));
-    ensure(region.copies.iter().all(|&(id, _)| is_private(id)), "a tensor between the two is needed elsewhere too")?;
+    ensure(region.copies.iter().all(|&(id, _)| is_private(id)), "a tensor between the two Reshapes has other users")?;
     Ok(region.patch.with_output(result))
 }
 
@@ -41,7 +41,7 @@ impl Region<'_> {
             return Ok(copy);
         }
         let dims = graph.dims(value)?;
-        // A shorter operand is broadcast, so the result has its shape from another.
+        // An operand of lower rank is broadcast, so it does not determine the result's shape.
         let is_short = dims.len() < self.inner.len() && (dims.len() < self.outer.len() || dims.is_empty());
         if depth > 0 && is_short && self.inner.ends_with(dims) && self.outer.ends_with(dims) {
             return Ok(value.into());
@@ -56,7 +56,7 @@ impl Region<'_> {
                 && (2..=shapes::MAX_BIAS_ADD_RANK).contains(&self.outer.len());
         let is_real = node.inputs().len() == 1 || node.dtype("T").is_none_or(|dtype| !dtype.is_complex());
         ensure(is_elementwise && is_real, "an operand does not come from a tensor of the root's shape")?;
-        ensure(depth + self.copies.len() < MAX_OPS, "there are too many ops between the two")?;
+        ensure(depth + self.copies.len() < MAX_OPS, "there are too many ops between the two Reshapes")?;
         let operands: Vec<_> =
             node.inputs().iter().map(|&input| self.copy(input, depth + 1)).collect::<Result<_, _>>()?;
         let mut operation = node.operation().clone();

@@ -2,12 +2,12 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "sink-transpose",
-    summary: "Moves a Transpose past an elementwise op, where it then meets another. Ops such as Relu and Exp need `safe`, and a Cast of floats to integers `fast`.",
+    summary: "Moves a Transpose past an elementwise op, if it then merges with another Transpose. At `safe`, also past ops such as Relu and Exp, whose bits can depend on an element's position. At `fast`, also past a Cast of floats to integers.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_elementwise() && !op.is_identity()), propose),
 };
 
-/// How many nodes to look at for the Transpose that makes the move worth while.
+/// How many nodes to search for the Transpose that makes the move worthwhile.
 const SEARCH_LIMIT: usize = 32;
 
 /// Whether each element gets the same bits wherever it lies in the tensor.
@@ -29,14 +29,14 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inputs = graph[root].inputs();
     let is_leaving = |input: &&Value| graph.sole_producer(**input, &[Op::Transpose]).is_ok();
     let first = inputs.iter().find(is_leaving).or_miss("no operand is a Transpose that only it reads")?;
-    ensure(may_pass(graph, root), "its result may depend on where an element stands")?;
+    ensure(may_pass(graph, root), "its result may depend on an element's position")?;
     let order = perm::of_transpose(graph, first.node)?;
     ensure(
         inputs.len() == 1 || order.len() <= shapes::MAX_BROADCAST_RANK,
-        "TensorFlow may not be able to broadcast the other way round",
+        "TensorFlow may not be able to broadcast the untransposed operands",
     )?;
     let saves_one = inputs.iter().filter(is_leaving).any(|other| other != first);
-    ensure(saves_one || leads_to_transpose(graph, root), "the Transpose would meet no other")?;
+    ensure(saves_one || leads_to_transpose(graph, root), "the Transpose would not merge with another")?;
 
     let mut patch = Patch::new();
     let operands: Vec<_> =
@@ -49,7 +49,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(if is_exact(&graph[root]) || graph[root].op().picks_either_zero() { patch } else { patch.inexact() })
 }
 
-/// A tensor that `order` turns into `value`, as far as broadcasting can tell.
+/// A tensor that, transposed by `order`, is equivalent to `value` under broadcasting.
 fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]) -> Result<Operand, Miss> {
     if let Ok(transpose) = graph.producer(value, &[Op::Transpose])
         && perm::of_transpose(graph, transpose)?[..] == *order
@@ -76,7 +76,7 @@ fn leads_to_transpose(graph: &Editor, mut id: NodeId) -> bool {
         if graph[id].is_preserved() || graph[id].uses().len() > SEARCH_LIMIT {
             return false;
         }
-        // A Transpose that cancels goes, even if this one has to stay for other readers.
+        // The other Transpose is removed, even if this one has to stay for other consumers.
         if consumers.clone().any(|consumer| graph[consumer].op() == Op::Transpose) {
             return true;
         }

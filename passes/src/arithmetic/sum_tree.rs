@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "sum-tree",
-    summary: "Joins sums of tensors of one shape into one AddN. Floats need `fast`.",
+    summary: "Merges a tree of integer additions of one shape into one AddN. At `fast`, also floats.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::AddN]), propose),
 };
@@ -13,7 +13,10 @@ const MAX_TERMS: usize = 64;
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let dtype = graph.dtype(root.into())?;
     let is_integer = matches!(dtype, DType::I32 | DType::I64);
-    ensure(is_integer || dtype.is_float() && graph.allows(Numerics::Fast), "its type rounds at each step")?;
+    ensure(
+        is_integer || dtype.is_float() && graph.allows(Numerics::Fast),
+        "reassociating would change the rounding in its dtype",
+    )?;
     let is_plain_sum = |id: NodeId| {
         let is_term = |&term: &Value| shapes::have_same_shape(graph, term, id.into()) && graph.constant(term).is_err();
         graph[id].inputs().iter().all(is_term)
@@ -27,6 +30,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         }
     }
     ensure(terms.len() > graph[root].inputs().len(), "no term is a sum that only it reads")?;
-    ensure(terms.len() <= MAX_TERMS, "the sum is long enough")?;
+    ensure(terms.len() <= MAX_TERMS, "the AddN would have too many operands")?;
     Ok(Patch::new().replace_root(Operation::new(Op::AddN).with("T", dtype).with("N", terms.len() as i64), terms))
 }

@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transposed-einsum",
-    summary: "Takes a Transpose before or after an Einsum into its equation. TensorFlow may then sum in another order.",
+    summary: "Folds a Transpose before or after an Einsum into its equation. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::Einsum, Op::Transpose]), propose),
 };
@@ -31,7 +31,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 /// The labels of each operand, and last those of the output.
 fn terms_of(graph: &Editor, einsum: NodeId) -> Result<Vec<Vec<char>>, Miss> {
     let is_wide = matches!(graph.dtype(einsum.into())?, DType::F32 | DType::F64);
-    ensure(is_wide, "in its type, another order could give quite another sum")?;
+    ensure(is_wide, "in its dtype, another order of summation could change the result too much")?;
     let (inputs, output) =
         graph[einsum].text("equation").and_then(|it| it.split_once("->")).or_miss("it has no equation")?;
     let terms: Vec<Vec<_>> = inputs.split(',').chain([output]).map(|term| term.chars().collect()).collect();

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transposed-result",
-    summary: "Has a matrix product give its result transposed. TensorFlow may then add up the products in another order.",
+    summary: "Removes a Transpose after a MatMul or BatchMatMul by swapping and transposing its operands. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::Transpose]), propose),
 };

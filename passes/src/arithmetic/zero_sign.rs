@@ -1,4 +1,4 @@
-//! Where the difference between 0.0 and -0.0 cannot arise, or cannot be seen.
+//! Where the difference between 0.0 and -0.0 cannot arise, or is unobservable.
 
 use rustc_hash::FxHashSet;
 
@@ -35,6 +35,7 @@ pub(super) fn is_unobservable(graph: &Editor, id: NodeId) -> bool {
     true
 }
 
+/// What a consumer does with the sign of a zero in its input.
 enum ZeroSign {
     /// The outputs are the same for either zero.
     Dropped,

@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "cast-fill",
-    summary: "Turns the Cast of a Fill with a constant into a Fill with the cast constant.",
+    summary: "Folds a Cast of a Fill into the Fill's constant value.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Cast]), propose),
 };
@@ -16,7 +16,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(is_exact, "TensorFlow's kernel may round it in another way")?;
     let element = constants::compute(&graph[root], &element)?;
     let dtype = element.dtype();
-    ensure(dtype.is_float() || matches!(dtype, DType::Bool | DType::I32 | DType::I64), "Fill may lack the type")?;
+    ensure(
+        dtype.is_float() || matches!(dtype, DType::Bool | DType::I32 | DType::I64),
+        "Fill may not support the dtype",
+    )?;
 
     let mut patch = Patch::new();
     let element = patch.constant("value", element);

@@ -4,20 +4,24 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "certain-draw",
-    summary: "Turns a Floor or a comparison that is the same for every uniform random number into a Fill, as in dropout that keeps all.",
+    summary: "Replaces a Floor or a comparison of uniform random numbers with a Fill if its result is always the same, as in dropout with rate 0.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Floor, Op::Greater, Op::GreaterEqual, Op::Less, Op::LessEqual]), propose),
 };
 
 const MAX_STEPS: usize = 8;
 
-/// Each step is monotonic, rounding included. So if the least and the greatest draw give one result, all do.
+/// Each step is monotonic, rounding included. So if the smallest and the largest sample have the same result, all
+/// samples do.
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (mut steps, mut id) = (SmallVec::<[(NodeId, usize); MAX_STEPS]>::new(), root);
     while !matches!(graph[id].op(), Op::RandomUniform | Op::StatelessRandomUniform | Op::StatelessRandomUniformV2) {
         let is_step = id == root || matches!(graph[id].op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Identity);
-        ensure(is_step && graph.is_pure(id) && steps.len() < MAX_STEPS, "it is not made of a uniform random number")?;
-        let varying = varying_input(graph, id).or_miss("it is not made of one tensor and constant scalars")?;
+        ensure(
+            is_step && graph.is_pure(id) && steps.len() < MAX_STEPS,
+            "it is not computed from a uniform random number",
+        )?;
+        let varying = varying_input(graph, id).or_miss("it is not computed from one tensor and constant scalars")?;
         steps.push((id, varying));
         id = graph[id].inputs()[varying].node;
     }
@@ -29,9 +33,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let operands: Vec<_> = graph[step].inputs().iter().enumerate().map(operand).collect::<Result<_, _>>()?;
         extremes = constants::compute(&graph[step], &operands)?;
         let is_finite = extremes.to_floats().is_none_or(|ends| ends.iter().all(|end| end.is_finite()));
-        ensure(is_finite, "a number on the way is not finite")?;
+        ensure(is_finite, "an intermediate value is not finite")?;
     }
-    let result = extremes.splat().or_miss("it depends on the draw")?;
+    let result = extremes.splat().or_miss("it depends on the random sample")?;
 
     let (mut patch, shape) = (Patch::new(), graph[id].inputs()[0]);
     let fill = Operation::new(Op::Fill).with("T", result.dtype()).with("index_type", graph.dtype(shape)?);
@@ -39,21 +43,22 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(patch.replace_root(fill, [shape.into(), result]))
 }
 
-/// The one input that is no constant scalar.
+/// The one input that is not a constant scalar.
 fn varying_input(graph: &Editor, id: NodeId) -> Option<usize> {
     let is_scalar = |input| graph.constant(input).is_ok_and(|constant| constant.shape().is_empty());
     let mut varying = graph[id].inputs().iter().enumerate().filter(|&(_, &input)| !is_scalar(input));
     varying.next().filter(|_| varying.next().is_none()).map(|(index, _)| index)
 }
 
-/// TensorFlow fills the fraction of a number between 1 and 2 with random bits, and takes 1 away.
+/// The smallest and the largest sample. TensorFlow fills the mantissa of a number in [1, 2) with random bits, and
+/// subtracts 1.
 fn extreme_samples(dtype: DType) -> Result<Tensor, Miss> {
     let fraction_bits = match dtype {
         DType::BF16 => 7,
         DType::F16 => 10,
         DType::F32 => 23,
         DType::F64 => 52,
-        _ => return Err(Miss("the random numbers are no floats")),
+        _ => return Err(Miss("the random numbers are not floats")),
     };
     let cast = ops::cast(DType::F64, dtype);
     constants::compute(&cast, &[Tensor::vector(vec![0.0, 1.0 - 0.5f64.powi(fraction_bits)])])

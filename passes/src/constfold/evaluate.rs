@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "evaluate",
-    summary: "Computes an op whose inputs are all constants. A kernel that rounds in its own way needs `safe`, and in half precision `fast`.",
+    summary: "Evaluates an op whose inputs are all constants, if the result is bit-identical to TensorFlow's. At `safe`, also ops that may round differently, such as Exp. At `fast`, also those in half precision.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(is_root), propose),
 };
@@ -16,7 +16,7 @@ pub(super) const RULE: Rule = Rule {
 const MAX_WORK: u64 = 1 << 32;
 
 fn is_root(op: Op) -> bool {
-    // `uniform-fill` has those three, and does not spell them out.
+    // `uniform-fill` handles those three without materializing them.
     grapline_eval::supports(op) && !matches!(op, Op::Const | Op::Fill | Op::ZerosLike | Op::OnesLike)
 }
 
@@ -24,9 +24,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let node = &graph[root];
     let constants: SmallVec<[&Constant; 4]> =
         node.inputs().iter().map(|&input| graph.constant(input)).collect::<Result<_, _>>()?;
-    ensure(graph.effect(root) == Effect::Pure, "it has an effect")?;
+    ensure(graph.effect(root) == Effect::Pure, "it has a side effect")?;
     if let (Op::Identity, [constant]) = (node.op(), &constants[..]) {
-        ensure(graph[node.inputs()[0].node].op() != Op::Enter, "it only repeats a constant that enters the loop")?;
+        ensure(graph[node.inputs()[0].node].op() != Op::Enter, "it only forwards a constant that enters the loop")?;
         return Ok(Patch::constants([(*constant).clone()]));
     }
     let is_quantization = emulates_quantization(node, &constants);
@@ -38,7 +38,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_exact = grapline_eval::is_exact(node, &inputs);
     ensure(is_exact || graph.allows(Numerics::Safe), "TensorFlow's kernel may round it in another way")?;
 
-    // One step of these types is a thousandth of the number, or more.
+    // One ulp of these dtypes is a thousandth of the number, or more.
     let is_half = |input: &Tensor| matches!(input.dtype(), DType::F16 | DType::BF16);
     let is_fine_enough = is_exact || !inputs.iter().any(is_half) || graph.allows(Numerics::Fast);
     ensure(is_fine_enough, "TensorFlow's kernel may round it in another way, and in half precision that needs `fast`")?;
@@ -56,8 +56,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let is_past_total = max_work < MAX_WORK && matches!(outputs, Err(EvalError::TooLarge));
     graph.spend_work(if is_past_total { max_work } else { max_work - limits.max_work });
     let outputs = outputs.map_err(|error| match error {
-        EvalError::Unsupported(_) => Miss("there is no kernel for these types and attrs"),
-        EvalError::Invalid(_) => Miss("it fails on these inputs, and must go on failing"),
+        EvalError::Unsupported(_) => Miss("there is no kernel for these dtypes and attrs"),
+        EvalError::Invalid(_) => Miss("it fails on these inputs, and must still fail at run time"),
         EvalError::TooLarge => Miss("the result is too large, or too much work"),
         EvalError::Undefined(_) => Miss("TensorFlow's result depends on the machine"),
     })?;
@@ -67,7 +67,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut patch = Patch::new();
     let mut is_read = vec![outputs.len() == 1; outputs.len()];
     for &used in node.uses().iter().filter(|_| outputs.len() > 1) {
-        *is_read.get_mut(graph.value_read_by(used).port()).or_miss("an output that it lacks is read")? = true;
+        *is_read.get_mut(graph.value_read_by(used).port()).or_miss("a node reads an output that does not exist")? =
+            true;
     }
     let outputs =
         outputs.into_iter().zip(is_read).map(|(output, is_read)| is_read.then(|| patch.constant("value", output)));
@@ -77,13 +78,14 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(if is_quantization { patch.allow_growth() } else { patch })
 }
 
-/// A few bytes can stand for a large tensor, and a node can have thousands of inputs.
+/// Expands the constants to dense tensors, within limits: a few bytes can encode a large tensor, and a node can have
+/// thousands of inputs.
 fn materialized(graph: &Editor, constants: &[&Constant]) -> Result<SmallVec<[Tensor; 4]>, Miss> {
     let mut room = 4 * MAX_MATERIALIZED_BYTES;
     let materialize = |constant: &&Constant| {
         let most = room.min(MAX_MATERIALIZED_BYTES).min(graph.work_left().try_into().unwrap_or(usize::MAX));
         let tensor = constant.to_tensor(most).inspect_err(|_| {
-            // What is left of the total is too little to be of use.
+            // The remaining budget is too small to be useful.
             if most < room.min(MAX_MATERIALIZED_BYTES) {
                 graph.spend_work(most as u64);
             }

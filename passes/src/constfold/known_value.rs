@@ -19,12 +19,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ports.map(|port| Some(patch.constant("value", known(graph, root.output(port))?))).collect();
     ensure(outputs.iter().any(Option::is_some), "its value is not known")?;
     let passes_on = graph[root].op() == Op::Identity && graph[graph[root].inputs()[0].node].op().is_control_flow();
-    ensure(!passes_on, "it marks a branch or a loop")?;
-    ensure(!is_forwarded_argument(graph, root), "XLA knows a loop invariant by its being handed on")?;
+    ensure(!passes_on, "it is the pivot of a branch or a loop")?;
+    ensure(!is_forwarded_argument(graph, root), "XLA recognizes a loop invariant only if the body forwards it")?;
     Ok(patch.with_outputs(outputs).allow_partial())
 }
 
-/// Whether the node is one of the copies between a function's argument and its result.
+/// Whether the node is in a chain of `Identity` nodes from a function's argument to its result.
 fn is_forwarded_argument(graph: &Editor, root: NodeId) -> bool {
     const MAX_COPIES: usize = 8;
     let is_copy = |id: NodeId| graph[id].op() == Op::Identity;

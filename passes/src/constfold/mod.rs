@@ -1,4 +1,4 @@
-//! `constfold`: values that are known before the model runs.
+//! `constfold`: constant folding.
 
 mod cast_fill;
 mod certain_draw;
@@ -10,8 +10,8 @@ mod uniform_fill;
 
 use grapline_pipeline::RulePass;
 
-/// The largest tensor that a new constant may stand for. TensorFlow spells out each constant as it loads a model,
-/// even in a branch that never runs, and holds on to it.
+/// The largest dense size of a new constant. TensorFlow materializes each constant when it loads a model, even in a
+/// branch that never runs, and keeps it in memory.
 const MAX_MATERIALIZED_BYTES: usize = 8 << 20;
 
 pub(crate) const PASS: RulePass = RulePass {

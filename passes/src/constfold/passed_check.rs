@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph.effect(root) == Effect::Checks, "it does more than check")?;
     let checked = graph[root].inputs()[0];
-    ensure(!graph.is_volatile(checked), "it looks at a variable")?;
+    ensure(!graph.is_volatile(checked), "it reads a variable")?;
     let patch = match graph[root].op() {
         Op::Assert => {
             let condition = graph.tensor(checked)?;

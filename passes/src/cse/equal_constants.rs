@@ -7,12 +7,12 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-constants",
-    summary: "Merges constants of the same type, shape and bits, however each is encoded.",
+    summary: "Merges constants with the same dtype, shape and bits, however each is encoded.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
-/// How many elements go into the first hash: those that lie next to the node's name, in memory that was read anyway.
+/// How many elements go into the first hash: they are stored next to the node's name, in memory that is already loaded.
 /// A weight is read in full only if another agrees with it on these.
 const SAMPLE: usize = 64;
 
@@ -43,7 +43,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
     }
 }
 
-/// The last of the leading `values` stands for all that follow.
+/// As in a `TensorProto`, the last stored value repeats to fill the tensor.
 fn element(values: &Tensor, index: usize) -> &[u8] {
     let index = index.min(values.count() - 1);
     match (values.bytes(), values.strings()) {

@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-nodes",
-    summary: "Merges nodes with the same op, attrs, device and inputs, unless they draw random numbers or write.",
+    summary: "Merges nodes with the same op, attrs, device and inputs, unless they are random or write state.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
@@ -19,7 +19,7 @@ const MAX_COLLISIONS: usize = 16;
 
 fn run(graph: &mut Editor, rule: &Rule) {
     let mut seen: FxHashMap<u64, SmallVec<[NodeId; 2]>> = FxHashMap::default();
-    // A node that is alone in reading another has no equal, until a merge gives that one more readers.
+    // The only consumer of a node has no duplicate, until a merge adds consumers to that node.
     let mut sole_consumers = vec![None; graph.id_bound()];
     for id in graph.order() {
         if graph[id].is_removed() || !may_merge(graph, id) {
@@ -31,7 +31,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
         }
         let inputs = canonical_inputs(&graph[id]);
         let bucket = seen.entry(hash(&graph[id], &inputs)).or_default();
-        // A read that a write must wait for is not the same as one that none must.
+        // A read that a write depends on is not equivalent to one that no write depends on.
         let is_equal = |other: NodeId| {
             canonical_inputs(&graph[other]) == inputs
                 && are_alike(&graph[other], &graph[id])
@@ -56,11 +56,11 @@ fn may_merge(graph: &Editor, id: NodeId) -> bool {
     let (node, op) = (&graph[id], graph[id].op());
     let is_deterministic = match graph.effect(id) {
         Effect::Pure | Effect::Checks => !op.is_control_flow() || op == Switch || node.is_constant_enter(),
-        // Two reads that are ready at the same moment may as well happen at it.
+        // Two reads with the same dependencies may as well happen at the same moment.
         Effect::Reads => matches!(op, ReadVariableOp | ResourceGather | LookupTableFindV2 | LookupTableSizeV2),
         Effect::Writes => false,
     };
-    // A call that checks may draw random numbers too.
+    // A call that contains a check may also contain a random op.
     let hides_reads =
         graph.effect(id) == Effect::Checks && (node.effect() != Effect::Checks || graph.is_volatile(id.into()));
     is_deterministic && !hides_reads && !node.is_fed() && !op.is_const() && op != _Arg
@@ -75,7 +75,7 @@ fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {
     inputs
 }
 
-/// Attrs count in any order, and not at all when they spell out a default.
+/// The hash ignores the order of attrs, and attrs that have their default value.
 fn hash(node: &Node, inputs: &[Value]) -> u64 {
     let mut hasher = FxHasher::default();
     hash_placement(node, &mut hasher);

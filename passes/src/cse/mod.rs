@@ -1,4 +1,4 @@
-//! `common_subgraph_elimination`: the same thing, computed or stored twice.
+//! `common_subgraph_elimination`: merges duplicate nodes and constants.
 
 mod equal_constants;
 mod equal_nodes;
@@ -13,11 +13,11 @@ use crate::prelude::*;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "common_subgraph_elimination",
-    summary: "Merges constants that hold the same value, and nodes that do the same with the same inputs.",
+    summary: "Merges equal constants, and equal ops that have the same inputs.",
     rules: &[equal_constants::RULE, equal_nodes::RULE],
 };
 
-/// Whether all but their data inputs is the same.
+/// Whether the nodes are equal apart from their data inputs.
 fn are_alike(a: &Node, b: &Node) -> bool {
     let is_in = |attr: &Attr, other: &Node| {
         let twin = other.attrs().iter().any(|twin| std::ptr::eq(&**twin, attr));
@@ -45,7 +45,7 @@ fn merge(graph: &mut Editor, rule: &Rule, node: NodeId, earlier: NodeId) -> Node
     let keeps_later = graph[node].is_preserved() && !graph[earlier].is_preserved();
     let (duplicate, original) = if keeps_later { (earlier, node) } else { (node, earlier) };
     let merged = graph.attempt(rule, duplicate, |_| Ok(Patch::merge_into(original)));
-    // A preserved node takes in fewer twins than another.
+    // Fewer duplicates can be merged into a preserved node, so prefer the other.
     if merged.is_ok() {
         original
     } else if graph[earlier].is_preserved() {

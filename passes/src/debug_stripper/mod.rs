@@ -1,4 +1,4 @@
-//! `debug_stripper`: the checks and messages that a model was debugged with. It runs only when asked for.
+//! `debug_stripper`: removes debugging checks and messages. It runs only when asked for.
 
 use grapline_pipeline::RulePass;
 
@@ -12,7 +12,7 @@ pub(crate) const PASS: RulePass = RulePass {
 
 const RULE: Rule = Rule {
     name: "debug-op",
-    summary: "Removes Assert, Print, PrintV2, CheckNumerics and the debugger's identities, with all that only they need.",
+    summary: "Removes Assert, Print, PrintV2, CheckNumerics and the DebugIdentity ops, and the nodes that only they use.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| is_message(op) || forwards_input(op)), propose),
 };
@@ -27,7 +27,7 @@ fn forwards_input(op: Op) -> bool {
         || matches!(op, DebugIdentity | DebugIdentityV2 | DebugIdentityV3 | DebugGradientIdentity)
 }
 
-/// The node stays as one that does nothing, so what waits for it still waits for the effects before it.
+/// The node becomes a no-op, so its users still depend on the side effects upstream.
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let patch = if is_message(graph[root].op()) {
         Patch::new().replace_root(Operation::new(Op::NoOp), [] as [Operand; 0])

@@ -2,16 +2,16 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "idle-controls",
-    summary: "Drops a control edge from a node that always runs and has no effect before it.",
+    summary: "Drops a control edge from a node that always runs and has no side effect upstream.",
     numerics: Numerics::Exact,
     action: Action::Edges(Roots::Where(|_| true), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph[root].controls().len() > 0, "it has no control input")?;
-    // What an unknown op makes of its control inputs is unknown too, so it is written back as it came.
+    // An unknown op may give its control inputs a meaning, so they are kept.
     ensure(graph[root].fits_signature(), "its op is unknown, or it does not fit the op's signature")?;
     let redundant: Vec<_> = graph[root].controls().filter(|&source| graph.is_trivial_dependency(source)).collect();
-    ensure(!redundant.is_empty(), "each control input follows an effect, a branch or a loop")?;
+    ensure(!redundant.is_empty(), "each control input follows a side effect, a branch or a loop")?;
     Ok(Patch::remove_controls(redundant))
 }

@@ -1,7 +1,7 @@
 //! Transitive reduction of control edges.
 //!
-//! Sources are taken 128 at a time. One walk, over the stretch of the order that their edges span, gives each node a
-//! bit for every source that it is sure to come after.
+//! Sources are processed 128 at a time. One walk over the part of the topological order that their edges span sets a
+//! bit on each node for every source that it is known to run after.
 
 use rustc_hash::FxHashSet;
 
@@ -9,14 +9,14 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "implied-controls",
-    summary: "Drops a control edge where another path already makes the one node wait for the other.",
+    summary: "Drops a control edge that another path already implies (transitive reduction).",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
 type Bits = u128;
 
-/// Edges looked at, for each edge of the graph. It takes thousands of very long control edges to run out.
+/// The budget of edge visits per edge of the graph. Only thousands of very long control edges exhaust it.
 const WORK_PER_EDGE: usize = 64;
 
 fn run(graph: &mut Editor, rule: &Rule) {
@@ -36,7 +36,7 @@ fn drop_edges(graph: &mut Editor, rule: &Rule, mut implied: Vec<(NodeId, NodeId)
     }
 }
 
-/// As (target, source). A node that waits for every effect of a function would stretch each walk to the end of the
+/// As (target, source). A node that depends on every side effect of a function would extend each walk to the end of the
 /// order, though most of its sources lead to another of them within a few steps.
 fn implied_nearby(graph: &Editor) -> Vec<(NodeId, NodeId)> {
     const MOST_STEPS: usize = 16;
@@ -104,7 +104,7 @@ fn implied_edges(order: &[NodeId], graph: &Editor) -> Vec<(NodeId, NodeId)> {
     implied
 }
 
-/// A `Merge` does not wait for all its data inputs, and neither does each part of a call that TensorFlow inlines.
+/// A `Merge` does not depend on all its data inputs, and neither does each part of a call that TensorFlow inlines.
 fn may_lose_controls(graph: &Editor, id: NodeId) -> bool {
     let op = graph[id].op();
     graph[id].controls().len() > 0 && !(op.is_merge() || op.is_call() || matches!(op, Op::ControlTrigger | Op::Other))

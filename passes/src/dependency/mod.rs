@@ -1,4 +1,4 @@
-//! `dependency`: control edges, and the nodes that are there only for them.
+//! `dependency`: control edges, and the nodes that exist only to carry them.
 
 mod constant_controls;
 mod idle_controls;
@@ -11,7 +11,7 @@ use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "dependency",
-    summary: "Removes control edges that order nothing or are implied, and nodes that only relay them.",
+    summary: "Removes redundant control edges, and nodes that only relay control dependencies.",
     rules: &[
         implied_controls::RULE,
         idle_controls::RULE,

@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "named-result",
-    summary: "Gives the name of a fetched Identity to the op before it, if nothing else needs that op.",
+    summary: "Removes a fetched Identity by moving its name to its producer, if that has no other user.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Identity]), propose),
 };
@@ -11,14 +11,11 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [input] = graph.operands(root)?;
     let source = &graph[input.node];
     ensure(graph[root].is_preserved(), "it is not fetched or kept")?;
-    ensure(
-        graph.has_one_consumer(input.node) && source.control_users().len() == 0,
-        "its input is needed elsewhere too",
-    )?;
+    ensure(graph.has_one_consumer(input.node) && source.control_users().len() == 0, "its input has other users")?;
     let is_simple = source.output_count() == Some(1) && !source.op().is_control_flow() && !source.op().is_call();
     ensure(
         is_simple && source.op() != Op::Other && graph.is_pure(input.node),
-        "its input is not a plain op with one output",
+        "its input is not a pure op with one output",
     )?;
     let is_placed_alike =
         source.device() == graph[root].device() && source.colocated_with().eq(graph[root].colocated_with());

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "constant-arguments",
-    summary: "Moves a constant into the functions that all calls pass it to, or that a While hands it round unchanged.",
+    summary: "Moves a constant argument into the function if all calls pass the same value, or if it is invariant in a While.",
     numerics: Numerics::Exact,
     action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
@@ -27,7 +27,7 @@ fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) ->
                 .is_some_and(|result| body.graph[result.node].constant() == Some(value))
     };
     let copies = group.functions().filter(|&function| !group.consumers(program, function, argument).is_empty()).count();
-    // A large one moves only if it then stands in one place: not also in the caller, for a loop to give back.
+    // A large constant moves only if no copy stays in the caller, as one would for a loop that outputs it.
     let is_sole = |(graph, passed): (&Graph, Value)| {
         let node = &graph[passed.node];
         let [call] = node.uses() else { return false };
@@ -40,7 +40,7 @@ fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) ->
     (copies > 0 && fits && is_unchanged && passed.all(|other| other == Some(value))).then_some(value)
 }
 
-/// The call goes on waiting for its input, so it does not matter that a `Switch` may make that dead.
+/// The call keeps a dependency on its input, so it does not matter that a `Switch` may make that dead.
 fn source_constant(graph: &Graph, mut value: Value) -> Option<&Constant> {
     while matches!(graph[value.node].op(), Op::Switch | Op::Enter | Op::Identity) && !graph[value.node].is_fed() {
         value = *graph[value.node].inputs().first()?;

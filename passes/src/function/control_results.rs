@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "control-results",
-    summary: "Drops the control results that have no effect behind them, and names the effects in place of a node that only waits for them.",
+    summary: "Drops a function's control results that have no side effect upstream, and replaces one that only groups side effects with those.",
     numerics: Numerics::Exact,
     action: Action::Program(run),
 };

@@ -12,19 +12,19 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-arguments",
-    summary: "Lets a function read one of several arguments, or loop variables, that are always equal.",
+    summary: "Merges function arguments, or loop variables, that are always equal.",
     numerics: Numerics::Exact,
     action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
 
-/// Each round tells apart the variables that differ one iteration later.
+/// Each round separates the loop variables that differ one iteration later.
 const MAX_ROUNDS: usize = 16;
 
-/// Each argument that is read, with an earlier one that equals it.
+/// Pairs each used argument with an earlier one that always equals it.
 fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
     let mut classes = classes_by((0..group.argument_count).map(|argument| {
         let passed: Vec<_> = group.passed(program, argument).collect();
-        // Callers note by position which handles a function writes to.
+        // Callers record by index which handles a function writes to.
         let is_apart = passed.iter().any(|&(graph, value)| graph.dtype_of(value) == Some(DType::Resource));
         (is_apart.then_some(argument), passed.into_iter().map(|(_, value)| value).collect::<Vec<_>>())
     }));
@@ -48,7 +48,7 @@ fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<Fun
     (!pairs.is_empty()).then_some(FunctionPatch::MergeArguments(group, pairs))
 }
 
-/// For each key, the place of the first that equals it.
+/// For each key, the index of the first that equals it.
 fn classes_by<Key: Hash + Eq>(keys: impl Iterator<Item = Key>) -> Vec<usize> {
     let mut firsts = FxHashMap::default();
     keys.enumerate().map(|(at, key)| *firsts.entry(key).or_insert(at)).collect()

@@ -11,7 +11,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-functions",
-    summary: "Makes calls share one of several functions that differ only in names.",
+    summary: "Deduplicates functions that differ only in names.",
     numerics: Numerics::Exact,
     action: Action::Program(run),
 };
@@ -35,7 +35,7 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     }
 }
 
-/// For each function that equals an earlier one, by name, the name of that.
+/// Maps the name of each duplicate function to that of the first equal one.
 fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
     let mut is_stateless = vec![false; program.functions().len()];
     let mut by_size = FxHashMap::<_, Vec<usize>>::default();
@@ -51,7 +51,7 @@ fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
             by_size.entry((body.graph.node_count(), body.args.len())).or_default().push(position);
         }
     }
-    // An outline takes decoding, so only functions that have the size of another get one.
+    // Computing an outline means decoding the function, so only those of equal size get one.
     let mut by_outline = FxHashMap::<_, Vec<usize>>::default();
     for (size, alike) in by_size.into_iter().filter(|(_, alike)| alike.len() > 1) {
         for position in alike {
@@ -72,7 +72,7 @@ fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
     originals
 }
 
-/// The results, the control results, and what runs though nothing waits for it.
+/// The results, the control results, and the preserved nodes, which run even without users.
 fn fingerprint<'a>(body: &'a Body, numbering: &mut Numbering<'a>) -> (Vec<numbering::Numbered>, [Vec<usize>; 2]) {
     let numbers = numbering.of(body, &(0..body.args.len()).collect::<Vec<_>>());
     let awaited = body.control_results.iter().map(|(_, id)| numbers[id.index()]).collect();

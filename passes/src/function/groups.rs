@@ -1,4 +1,4 @@
-//! Drives the rules that change what functions take and give.
+//! Drives the rules that change function signatures.
 
 use grapline_ir::Program;
 use grapline_rewrite::{CallGroup, Calls, FunctionPatch, PassContext, ProgramEditor, body_of};
@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::while_loop;
 use crate::prelude::*;
 
-/// A shared function of at most this many nodes and bytes of constants is copied for a call that gains by it.
+/// A shared function of at most this many nodes and bytes of constants is copied to specialize it for one call.
 const MAX_COPIED_NODES: usize = 24;
 const MAX_COPIED_BYTES: usize = 1024;
 
@@ -75,7 +75,8 @@ fn can_copy(program: &Program, calls: &Calls, single: &CallGroup) -> bool {
     !shared.is_empty() && shared.iter().all(is_small) && !single.conditions.iter().any(|it| single.bodies.contains(it))
 }
 
-/// Whether two nodes of this operation do just what one does that runs twice. The functions of a call are not looked at.
+/// Whether the op keeps no per-node state, so that two such nodes behave like one that runs twice. Callees are not
+/// checked.
 pub(super) fn is_stateless_op(operation: &Operation) -> bool {
     let works_on_handle = operation.op() != Op::Other && operation.input_type(0) == Some(DType::Resource);
     let is_known = operation.effect() <= Effect::Checks || operation.op().is_call() || works_on_handle;

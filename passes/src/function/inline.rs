@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "inline",
-    summary: "Replaces a call with a copy of the function's body, named `call/node`. `fast` ignores `_noinline`, and a target without calls every such mark.",
+    summary: "Inlines a call. The new nodes are named `call/node`. At `safe`, ignores attrs that forbid inlining, such as XLA's, if the target does not accept the call. At `fast`, always ignores `_noinline`.",
     numerics: Numerics::Exact,
     action: Action::Edges(Roots::Ops(&[Op::PartitionedCall, Op::StatefulPartitionedCall, Op::Other]), propose),
 };
@@ -22,7 +22,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let position = graph.library().function_position(name).or_miss("it calls no function of the library")?;
     let function = &graph.library().functions()[position];
     ensure(!graph.calls().is_recursive(position), "the function calls itself")?;
-    // A target without calls has no use for their marks. Without XLA, the ops may round in another way.
+    // These attrs are useless to a target without calls. But without XLA, the ops may round differently.
     if !graph.is_refused(root) || call.op() == Op::Other || !graph.allows(Numerics::Safe) {
         check_attrs(call, function, graph.context().numerics())?;
     }
@@ -33,13 +33,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(Patch::inline(position, bindings))
 }
 
-/// Attrs by which a call or a function asks to stay whole.
+/// Checks that no attr of the call or the function forbids inlining.
 fn check_attrs(call: &Node, function: &Function, numerics: Numerics) -> Result<(), Miss> {
     let values_of = |name| [call.given_attr(name), function.attr(name)].into_iter().flatten();
     let is_set = |name| values_of(name).any(|value| *value == AttrValue::Bool(true));
     let is_named = |name| values_of(name).any(|value| *value != AttrValue::from(""));
     ensure(!is_set("_noinline") || numerics == Numerics::Fast, "it is marked _noinline")?;
-    ensure(!asks_for_xla(call.attrs()) && !asks_for_xla(function.attrs()), "it is compiled as a whole")?;
+    ensure(!asks_for_xla(call.attrs()) && !asks_for_xla(function.attrs()), "XLA compiles it as a whole")?;
     ensure(!is_named("api_implements"), "TensorFlow picks an implementation of it by device; --device does so now")?;
     ensure(!is_named("_implements"), "converters recognize it as one composite op")?;
     ensure(call.op() == Op::Other || !is_named("executor_type"), "it asks for an executor of its own")
@@ -50,12 +50,15 @@ fn check_body(body: &Body) -> Result<(), Miss> {
     let is_awaited = graph.fan_in(body.results.iter().copied().chain(body.control_results.iter().map(|(_, id)| *id)));
     for (id, node) in graph.nodes().filter(|(_, node)| node.op() != Op::_Arg) {
         ensure(node.name().matches('/').count() < MAX_SCOPES, "its names are at the limit of 64 nested scopes")?;
-        ensure(!node.op().is_control_flow(), "the function has first-generation control flow")?;
+        ensure(!node.op().is_control_flow(), "the function has TF1 control flow")?;
         ensure(!node.op().is_placeholder(), "the function has a placeholder, which would become an input")?;
         let is_loose = node.is_preserved() && !is_awaited[id.index()] && node.predecessors().next().is_some();
-        ensure(!is_loose, "the function has an effect that nothing waits for, so TensorFlow may or may not run it")?;
+        ensure(
+            !is_loose,
+            "the function has a side effect that no result depends on, so TensorFlow may or may not run it",
+        )?;
         let is_named_by_node = node.bytes("shared_name").is_some_and(|name| name.is_empty());
-        ensure(!is_named_by_node, "the function makes a resource that is known by its node's name")?;
+        ensure(!is_named_by_node, "the function creates a resource that is named after its node")?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `function`: calls, and the functions behind them.
+//! `function`: inlining and interprocedural optimization.
 
 mod constant_arguments;
 mod control_results;
@@ -14,7 +14,7 @@ use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "function",
-    summary: "Inlines calls, and trims the functions that stay. Those of a `tf.while_loop` need `--target tf2` or `tf1.15`.",
+    summary: "Inlines calls, and removes unused arguments and results from the remaining functions. For those of a `tf.while_loop`, that needs `--target tf2` or `tf1.15`.",
     rules: &[
         inline::RULE,
         control_results::RULE,

@@ -18,7 +18,7 @@ pub(super) type Numbered = (usize, usize);
 #[derive(Default)]
 pub(super) struct Numbering<'a> {
     seen: FxHashMap<u64, Vec<Seen<'a>>>,
-    /// For a node with an effect, by its number and how many like it came earlier in its body.
+    /// For a node with a side effect, by its number and how many like it came earlier in its body.
     occurrences: FxHashMap<(usize, usize), usize>,
     count: usize,
 }
@@ -30,8 +30,8 @@ struct Seen<'a> {
 }
 
 impl<'a> Numbering<'a> {
-    /// A number for each node of a body, by id. Arguments are equal if their `classes` are; no two nodes of one body
-    /// that have an effect are.
+    /// A number for each node of a body, by id. Arguments are equal if their `classes` are. Two nodes with side effects
+    /// in one body are never equal.
     pub fn of(&mut self, body: &'a Body, classes: &[usize]) -> Vec<usize> {
         let mut numbers = vec![usize::MAX; body.graph.id_bound()];
         body.args.iter().zip(classes).for_each(|(arg, class)| numbers[arg.index()] = usize::MAX - 1 - class);
@@ -41,7 +41,7 @@ impl<'a> Numbering<'a> {
             let mut edges: Vec<_> = node.controls().map(|source| (numbers[source.index()], usize::MAX)).collect();
             edges.sort_unstable();
             edges.extend(node.inputs().iter().map(|input| (numbers[input.node.index()], input.port())));
-            // What comes round a loop has no number yet.
+            // The source of a back edge has no number yet.
             let mut number = if node.op().is_control_flow() { self.fresh() } else { self.number(node, edges) };
             if node.effect() != Effect::Pure {
                 let (count, fresh) = (counts.entry(number).or_default(), self.fresh());
@@ -73,7 +73,7 @@ impl<'a> Numbering<'a> {
     }
 }
 
-/// What a body gives, in the numbers of its nodes.
+/// The value numbers of a body's results.
 pub(super) fn results(body: &Body, numbers: &[usize]) -> Vec<Numbered> {
     let values = body.results.iter().map(|&result| body.graph[result].inputs()[0]);
     values.map(|value| (numbers[value.node.index()], value.port())).collect()

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unused-ends",
-    summary: "Drops the arguments, results and loop variables that nothing needs, those that only feed each other included.",
+    summary: "Removes unused arguments, results and loop variables, including those that only feed each other.",
     numerics: Numerics::Exact,
     action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
@@ -27,8 +27,8 @@ fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option
     needs.spread();
     needs.keep_effects(program, calls);
     if group.is_loop {
-        // TensorFlow hangs all of a loop on its first variable that is no handle. With another in that place, a
-        // fetch could come to need other effects.
+        // TensorFlow makes the whole loop depend on its first variable that is not a resource. With another variable
+        // first, a fetch could need other side effects.
         let body = needs.bodies[0].0;
         let mut carried =
             (0..group.argument_count).filter(|&it| body.graph[body.args[it]].dtype("T") != Some(DType::Resource));
@@ -48,7 +48,7 @@ fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option
 
 /// What is needed so far, in all the functions of a group.
 struct Needs<'p> {
-    /// Those that give the outputs come first. Each has a mark for every node.
+    /// Each body with a flag for every node. Loop conditions come last, after `body_count` others.
     bodies: Vec<(&'p Body, Vec<bool>)>,
     body_count: usize,
     is_loop: bool,
@@ -95,7 +95,7 @@ impl<'p> Needs<'p> {
         }
     }
 
-    /// A check or a write that nothing needed waits for keeps its inputs, and the results through which it runs.
+    /// A check or a write that no needed node depends on keeps its inputs, and the results through which it runs.
     fn keep_effects(&mut self, program: &Program, calls: &Calls) {
         for index in 0..self.bodies.len() {
             let (body, is_needed) = &self.bodies[index];

@@ -1,6 +1,6 @@
 //! Loops as `tf.while_loop` writes them, which converters rely on.
 //!
-//! tf2onnx finds the counter and `maximum_iterations` by their places, and the weights of an LSTM among the other
+//! tf2onnx finds the counter and `maximum_iterations` by their indices, and the weights of an LSTM among the other
 //! arguments. The TFLite converter cannot lower the lists of two loops that share a body.
 
 use grapline_ir::Body;
@@ -13,7 +13,7 @@ pub(super) fn must_keep_signature(context: &PassContext) -> bool {
     !context.target().is_some_and(Target::is_tensorflow)
 }
 
-/// Whether a loop's body starts with a counter, and a limit that it hands on.
+/// Whether a loop body's first arguments are a counter and an invariant limit, as in `tf.while_loop`.
 pub(super) fn is_tf_while_loop(body: &Body) -> bool {
     let is_count = |arg: &NodeId| matches!(body.graph[*arg].dtype("T"), Some(DType::I32 | DType::I64));
     body.args.get(..2).is_some_and(|first| first.iter().all(is_count))

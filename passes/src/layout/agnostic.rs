@@ -7,12 +7,12 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     use Op::*;
     let (node, count) = (&graph[root], graph[root].inputs().len());
     let found = node.inputs().iter().find_map(|&input| untransposed(graph, input));
-    let (_, rank) = found.or_miss("no input has had its channels moved")?;
+    let (_, rank) = found.or_miss("no input has been converted to channels-last")?;
     let mut conversion = Conversion::new(graph, root, rank);
     if node.op().is_elementwise() {
-        ensure(!node.accepts_incompatible_shapes(), "it may give a scalar")?;
+        ensure(!node.accepts_incompatible_shapes(), "it may return a scalar")?;
         let may_move = graph.allows(Numerics::Fast) || !ops::casts_by_position(node);
-        ensure(may_move, "its result may depend on where an element stands")?;
+        ensure(may_move, "its result may depend on an element's position")?;
         (0..count).try_for_each(|index| conversion.move_operand(index))?;
         return conversion.finish(1);
     }
@@ -22,7 +22,7 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         _ => 0..1,
     };
     let is_moved = |index: usize| untransposed(graph, node.inputs()[index]).is_some_and(|(_, own)| own == rank);
-    ensure(tensors.clone().any(is_moved), "no input has had its channels moved")?;
+    ensure(tensors.clone().any(is_moved), "no input has been converted to channels-last")?;
     tensors.into_iter().try_for_each(|index| conversion.move_tensor(index))?;
     match node.op() {
         Concat | Split => _ = conversion.move_axes(0)?,
@@ -60,7 +60,7 @@ fn move_ranges(conversion: &mut Conversion) -> Result<(), Miss> {
     let node = &graph[conversion.root];
     let is_plain = ["ellipsis_mask", "new_axis_mask", "shrink_axis_mask"].iter().all(|name| node.int(name) == Some(0));
     let given = graph.ints(conversion.input(3))?.len();
-    ensure(is_plain && given <= rank, "it has more than a range for each axis")?;
+    ensure(is_plain && given <= rank, "it has an ellipsis, or adds or drops an axis")?;
     // The axes that it does not mention are taken whole.
     for index in 1..4 {
         if given == rank {
@@ -79,7 +79,7 @@ fn move_ranges(conversion: &mut Conversion) -> Result<(), Miss> {
     Ok(())
 }
 
-/// Their lists begin at the axis after the batch.
+/// The block shape and paddings of `SpaceToBatchND` and `BatchToSpaceND` start at the axis after the batch.
 fn move_blocks(conversion: &mut Conversion) -> Result<(), Miss> {
     let block = conversion.graph.ints(conversion.input(1))?;
     ensure(block.len() + 1 == conversion.rank && block[0] == 1, "its blocks are not just spatial")?;

@@ -86,7 +86,7 @@ impl<'a> Conversion<'a> {
         Ok(())
     }
 
-    /// Renumbers a constant input that names axes, and gives them as they were.
+    /// Renumbers a constant input that names axes, and returns the original axes.
     pub fn move_axes(&mut self, index: usize) -> Result<Vec<usize>, Miss> {
         let (axes, moved) = self.moved_axes(&self.graph.ints(self.input(index))?)?;
         self.set_ints(index, self.graph.constant(self.input(index))?.shape(), &moved)?;
@@ -125,7 +125,7 @@ impl<'a> Conversion<'a> {
         self.finish_with(usize::from(!perm::is_identity(&order)), &order)
     }
 
-    /// Ends the patch of an op that gives an entry for each axis.
+    /// Ends the patch of an op that outputs an entry for each axis.
     pub fn finish_with_entries(mut self) -> Result<Patch, Miss> {
         let entries = self.patch.add("channels_last", self.operation, self.inputs);
         let (gather, [order, axis]) = gather(self.graph.dtype(self.root.into())?, &to_first(self.rank));

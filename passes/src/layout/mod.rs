@@ -1,7 +1,7 @@
-//! `layout`: a graph that keeps its channels first, as GPUs like them, made to run on a CPU.
+//! `layout`: converts a channels-first (NCHW) graph, as built for GPUs, to channels-last so that it runs on a CPU.
 //!
-//! One walk in order turns each op into its channels-last form and a `Transpose` back. The op's readers look through
-//! that `Transpose` in their turn, so it is left only where the layout is seen: at the outputs, or at a `Reshape`.
+//! One topological walk replaces each op with its channels-last form and a `Transpose` back. Its consumers then look
+//! through that `Transpose`, so one remains only where the layout is observable: at the outputs, or at a `Reshape`.
 
 mod agnostic;
 mod conversion;
@@ -20,7 +20,7 @@ pub(crate) const PASS: RulePass = RulePass {
 
 const RULE: Rule = Rule {
     name: "channels-last",
-    summary: "Converts NCHW and NCDHW ops. From `safe` on it converts the ops between them too, which leaves Transposes only at the edges.",
+    summary: "Converts NCHW and NCDHW ops to channels-last. At `safe`, also those that sum over the batch, and the ops in between, so that Transposes remain only at the boundaries. At `fast`, also a Cast of floats to integers.",
     numerics: Numerics::Exact,
     action: Action::Graph(convert),
 };
@@ -29,7 +29,7 @@ fn convert(graph: &mut Editor, rule: &Rule) {
     if graph.context().rewriter_config().cpu_layout_conversion() != CpuLayout::NchwToNhwc {
         return;
     }
-    // Moved elements are summed in another order, and some fall to the code that handles the end of a tensor.
+    // In the new layout, sums run in another order, and other elements fall to the scalar code at the end of a tensor.
     let may_follow = graph.allows(Numerics::Safe);
     let mut has_begun = false;
     for id in graph.order() {
@@ -40,8 +40,8 @@ fn convert(graph: &mut Editor, rule: &Rule) {
             _ => continue,
         };
         let outcome = graph.attempt(rule, id, |graph| {
-            // The editor sees to it that variables are looked at after the same waits.
-            ensure(graph.effect(id) <= Effect::Reads, "it has an effect")?;
+            // The editor ensures that variables are read after the same dependencies.
+            ensure(graph.effect(id) <= Effect::Reads, "it has a side effect")?;
             let patch = propose(graph, id)?;
             Ok(patch.preserves_effects().changes_only_layout())
         });

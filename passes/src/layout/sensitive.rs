@@ -1,4 +1,4 @@
-//! Ops that are told their layout in `data_format`.
+//! Layout-sensitive ops: those with a `data_format` attr.
 
 use super::conversion::{Conversion, to_last};
 use crate::prelude::*;
@@ -29,7 +29,7 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (tensors, lists) = inputs_of(op).or_miss("the op has no known channels-last form")?;
     let format = node.text("data_format").unwrap_or_default();
     let rank = match graph.dims(node.inputs()[tensors[0]]) {
-        // These take more ranks than the format has letters.
+        // These ops accept other ranks than the length of `data_format`.
         Err(miss) if matches!(op, Op::BiasAdd | Op::BiasAddGrad) || op.is_batch_norm() || op.is_batch_norm_grad() => {
             return Err(miss);
         }
@@ -53,7 +53,7 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     for &index in lists {
         // Conv2DBackpropInput may be given the height and the width alone.
         let length = graph.fact(node.inputs()[index]).known_shape();
-        ensure(length.is_some() || op != Op::Conv2DBackpropInput, "the number of its sizes is unknown")?;
+        ensure(length.is_some() || op != Op::Conv2DBackpropInput, "the length of its input_sizes is unknown")?;
         if length.is_none_or(|length| length[..] != [2]) {
             conversion.move_entries(index)?;
         }

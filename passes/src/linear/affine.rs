@@ -1,4 +1,4 @@
-//! A scale and a shift for each channel, worked out in double precision so that they are rounded once.
+//! A scale and a shift for each channel, computed in double precision so that they are rounded once.
 
 use crate::prelude::*;
 
@@ -28,7 +28,7 @@ impl Affine {
         Self { scale, shift }
     }
 
-    /// All the maps, one after another.
+    /// The composition of the maps, in order.
     pub fn joining(maps: impl IntoIterator<Item = Self>) -> Result<Self, Miss> {
         let mut all = Self::scaling(vec![1.0]);
         for next in maps {
@@ -58,7 +58,7 @@ pub(super) fn is_within(numbers: &[f64], bound: f64) -> bool {
     numbers.iter().fold(true, |all, number| all & (number.abs() <= bound))
 }
 
-/// A number for each of `count` channels.
+/// Repeats `numbers` to one for each of `count` channels.
 pub(super) fn per_channel(numbers: &[f64], count: usize) -> Vec<f64> {
     let mut all = numbers.repeat(count.div_ceil(numbers.len().max(1)));
     all.truncate(count);

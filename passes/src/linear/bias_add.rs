@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "bias-add",
-    summary: "Turns the addition of a number a channel to a convolution or matrix product into a BiasAdd right after it, ahead of any Reshape or Transpose.",
+    summary: "Turns a per-channel addition after a convolution or MatMul into a BiasAdd directly after it, before any Reshape or Transpose.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_add() || op.is_bias_add() || op == Op::Sub), propose),
 };
@@ -35,7 +35,10 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         "the TFLite converter needs a variable bias after BatchToSpaceND",
     )?;
     let linear = LinearOp::of(graph, graph.producer(source, is_linear_op)?)?;
-    ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it follows the product already")?;
+    ensure(
+        graph[root].op() != Op::BiasAdd || !views.0.is_empty(),
+        "it already follows the convolution or MatMul directly",
+    )?;
     let (operation, shape) = linear.bias_operation(graph)?;
     ensure(
         operation.op() == Op::BiasAdd,
@@ -54,7 +57,7 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         let size = |axis: usize| axis.checked_sub(missing).map_or(1, |axis| aligned[axis]) as i64;
         (0..dims.len()).all(|axis| Some(size(axis)) == if axes.contains(&axis) { dims[axis].known() } else { Some(1) })
     });
-    ensure(fits && (!axes.is_empty() || shape == [1]), "it does not add one number a channel")?;
+    ensure(fits && (!axes.is_empty() || shape == [1]), "it does not add one number per channel")?;
 
     let mut patch = Patch::new();
     let bias = if graph[root].op() == Op::Sub {
@@ -74,5 +77,5 @@ fn vector(graph: &Editor, constant: Value) -> Result<Tensor, Miss> {
     let constant = graph.constant(constant)?;
     let tensor =
         constant.to_tensor(8 * super::linear_op::MAX_CHANNELS).and_then(|tensor| tensor.reshaped(&[constant.count()]));
-    tensor.or_miss("a constant is damaged, or too large to spell out")
+    tensor.or_miss("a constant is damaged, or too large to materialize")
 }

@@ -1,4 +1,4 @@
-//! A row of scales, shifts and views next to a product, each read by the next alone.
+//! A chain of scales, shifts and views (see [`VIEWS`]) next to a linear op. Each has only the next as its consumer.
 
 use super::{
     affine::Affine,
@@ -39,7 +39,7 @@ impl Chain {
         self.0.iter().filter_map(|link| if let Link::View(view) = link { Some(*view) } else { None })
     }
 
-    /// What all the steps do together. The channels are on `axes` at one end, and are followed to the other.
+    /// The composition of all the steps. The channels are on `axes` at one end, and are tracked to the other.
     pub fn affine(&self, graph: &Editor, mut axes: Axes, direction: Direction) -> Result<Affine, Miss> {
         let mut maps = Vec::new();
         for index in 0..self.0.len() {
@@ -65,13 +65,13 @@ pub(super) fn check_device(graph: &Editor, id: NodeId, root: NodeId) -> Result<(
     ensure(graph[id].device() == graph[root].device(), "the ops are on different devices")
 }
 
-/// In 16 bits, rounding the weights anew shows in the result, and so does an overflow that no longer happens.
+/// In half precision, rounding the weights again visibly changes the result, and so does avoiding an overflow.
 pub(super) fn check_precision(graph: &Editor, dtype: DType) -> Result<(), Miss> {
     let is_wide = matches!(dtype, DType::F32 | DType::F64);
     ensure(is_wide || graph.allows(Numerics::Fast), "in half precision, it needs `fast`")
 }
 
-/// The node that alone reads this one.
+/// The node's only consumer.
 pub(super) fn sole_consumer(graph: &Editor, id: NodeId) -> Option<NodeId> {
     graph.has_one_consumer(id).then(|| graph[id].uses()[0].node)
 }

@@ -1,4 +1,4 @@
-//! Which axes of a tensor are a product's channels, and where they go when its elements are moved.
+//! Tracks the channel axes of a linear op through reshapes and transposes.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use grapline_shapes::Dim;
 
 use crate::prelude::*;
 
-/// Neighbouring axes that together count the channels. It is empty where the channels cannot be told apart.
+/// Adjacent axes that together index the channels. Empty if they are unknown.
 pub(super) type Axes = Range<usize>;
 
 pub(super) const UNKNOWN: Axes = 0..0;
@@ -47,7 +47,7 @@ pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, direction: Direct
     if axes.is_empty() { UNKNOWN } else { find().unwrap_or(UNKNOWN) }
 }
 
-/// A reshape keeps the channels if as many elements lie within each, and as many channels are counted.
+/// A reshape keeps the channels if their number and their stride stay the same.
 fn reshaped(from: &[Dim], axes: &Axes, to: &[Dim]) -> Option<Axes> {
     let (channels, within) = (count(from.get(axes.clone())?)?, &from[axes.end..]);
     let is_long = |dim: &&Dim| dim.known() != Some(1);

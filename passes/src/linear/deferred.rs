@@ -1,4 +1,4 @@
-//! Large weights are scaled as they are written, straight into the output's buffer.
+//! Lazy scaling of large weights: it happens while the model is written, directly into the output buffer.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::prelude::*;
 
 /// A smaller tensor costs less to scale than to keep track of.
 const DEFERRED_FROM: usize = 16 << 10;
-/// Enough work to be worth handing to another thread.
+/// Enough work to be worth sending to another thread.
 const CHUNK: usize = 64 << 10;
 
 #[derive(Debug)]
@@ -30,7 +30,7 @@ pub(super) fn scaled(weights: &Tensor, factors: &[f64], run: usize, (least, most
     let sizes = factors.iter().map(|factor| factor.abs() as f32).filter(|&size| size != 0.0);
     let (smallest, largest) = sizes.fold((1f32, 1f32), |(low, high), size| (low.min(size), high.max(size)));
     let [low, high] = [2.0 * least / smallest, most / largest / 2.0].map(|size| size.to_bits() as i32);
-    // The bits of sizes are in the order of the sizes, with NaN last. Signs of differences need no branch.
+    // The bit patterns of magnitudes sort as the magnitudes do, with NaN last. Sign bits of differences avoid a branch.
     let is_ordinary = |chunk: &[Unaligned<i32>]| {
         let outside = |size: i32| (high - size) | ((size - low) & -size);
         chunk.iter().fold(0, |any, &Unaligned(bits)| any | outside(bits & i32::MAX)) >= 0

@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [result, block, crops] = graph.operands(root)?;
-    // A one-dimensional layer gets a second axis for the convolution alone.
+    // A one-dimensional layer wraps the convolution in ExpandDims and Squeeze.
     let squeeze = graph.sole_producer(result, &[Op::Squeeze]).ok();
     let after = squeeze.unwrap_or(root);
     let bias = graph.sole_producer(graph[after].inputs()[0], &[Op::BiasAdd]).ok();
@@ -70,7 +70,7 @@ fn margins(graph: &Editor, paddings: Value, crops: Value, axes: usize) -> Result
     let elements = |value| graph.fact(value).elements().filter(|elements| elements.len() == 2 * axes);
     let pairs = elements(paddings).zip(elements(crops)).map(|(paddings, crops)| paddings.iter().zip(crops));
     let margins = pairs.and_then(|pairs| pairs.map(|(&pad, &crop)| graph.shapes().difference(pad, crop)).collect());
-    let margins: Vec<i64> = margins.or_miss("how much of the padding is cropped again is not known")?;
+    let margins: Vec<i64> = margins.or_miss("the difference between the paddings and the crops is unknown")?;
     ensure(margins.iter().all(|&margin| margin >= 0), "more is cropped than was padded")?;
     Ok(margins)
 }
@@ -81,6 +81,9 @@ fn added_axis(graph: &Editor, expansion: NodeId, squeeze: NodeId) -> Result<usiz
     let axis = shapes::axis_of(graph, convolved, graph.int(graph[expansion].inputs()[1])?)?;
     let is_undone = matches!(graph[squeeze].ints("squeeze_dims"), Some(&[only]) if shapes::axis_of(graph, convolved, only) == Ok(axis));
     let format = graph[convolved.node].text("data_format").unwrap_or_default().as_bytes();
-    ensure(is_undone && matches!(format.get(axis), Some(b'H' | b'W')), "no spatial axis is added and taken away")?;
+    ensure(
+        is_undone && matches!(format.get(axis), Some(b'H' | b'W')),
+        "the ExpandDims and Squeeze do not add and remove one spatial axis",
+    )?;
     Ok(axis)
 }

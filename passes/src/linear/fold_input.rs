@@ -10,12 +10,12 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "fold-input",
-    summary: "Folds a constant scale before a convolution or matrix product into its weights, and a small shift before an unpadded one into its bias. Half precision needs `fast`.",
+    summary: "Folds a constant scale before a convolution or MatMul into its weights, and a small shift before an unpadded one into its bias. At `fast`, also in half precision, and weights may underflow to zero.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Where(is_linear_op), propose),
 };
 
-/// A larger shift may be there to centre the data. Without it, the product would sum large terms that cancel.
+/// A larger shift may be there to centre the data. Without it, the op would sum large terms that cancel.
 const MAX_SHIFT: f64 = 16.0;
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -31,8 +31,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         chain.0.insert(0, link);
     }
 
-    // The longest end of the chain that can be folded.
-    let mut outcome = Err(Miss("no scale or shift comes before it that only it reads"));
+    // The longest suffix of the chain that can be folded.
+    let mut outcome = Err(Miss("its input is not a scale or shift that only it reads"));
     while outcome.is_err() && !chain.0.is_empty() {
         if let Link::Step(first) = &chain.0[0] {
             outcome = plan(graph, &linear, &chain).map(|affine| (first.input, affine));
@@ -60,13 +60,13 @@ fn plan(graph: &Editor, linear: &LinearOp, chain: &Chain) -> Result<Affine, Miss
     chain::check_precision(graph, linear.dtype)?;
     let affine = chain.affine(graph, linear.input.in_tensor.clone(), Direction::Backward)?;
     if affine.shifts() {
-        ensure(linear.uses_every_weight, "the shift would not reach every output alike, as with padding")?;
+        ensure(linear.uses_every_weight, "the shift would not affect every output equally, as with padding")?;
         ensure(affine::is_within(&affine.shift, MAX_SHIFT), "the shift is large, and the data may cancel it")?;
         let has_bias = chain::sole_consumer(graph, linear.node).is_some_and(|consumer| {
             let bias = Step::of(graph, consumer).and_then(|step| step.affine(graph, &linear.output.in_tensor));
             bias.is_ok_and(|bias| bias.shifts())
         });
-        ensure(has_bias || chain.step_count() > 1, "the shift would only move, with no bias to join")?;
+        ensure(has_bias || chain.step_count() > 1, "there is no bias to merge the shift into")?;
     }
     if affine.scales() {
         weights::check_replaceable(graph, linear)?;

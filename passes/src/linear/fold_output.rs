@@ -10,7 +10,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "fold-output",
-    summary: "Folds the batch norms, constant scales and shifts after a convolution or matrix product into its weights and one BiasAdd. Half precision needs `fast`.",
+    summary: "Folds batch norms and constant scales and shifts after a convolution or MatMul into its weights and one BiasAdd. At `fast`, also in half precision, and weights may underflow to zero.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Where(is_step), propose),
 };
@@ -23,8 +23,11 @@ struct Fold {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let Fold { linear, chain, affine } = plan(graph, root)?;
-    // Waiting for the end of the chain scales each weight once.
-    ensure(next_step(graph, root).is_none_or(|next| plan(graph, next).is_err()), "a later op takes it along")?;
+    // Folding only at the end of the chain scales each weight once.
+    ensure(
+        next_step(graph, root).is_none_or(|next| plan(graph, next).is_err()),
+        "it is folded together with a later op",
+    )?;
 
     let mut patch = Patch::new();
     let mut result = linear.node.into();
@@ -47,8 +50,8 @@ fn plan(graph: &Editor, root: NodeId) -> Result<Fold, Miss> {
     let mut source = links[0].input(graph).node;
     while graph.producer(source.into(), is_linear_op).is_err() {
         let link = Link::of(graph, source)?;
-        ensure(graph.has_one_consumer(source), "a tensor on the way from the product is needed elsewhere too")?;
-        ensure(links.len() < MAX_LINKS, "no product comes shortly before it")?;
+        ensure(graph.has_one_consumer(source), "a tensor between it and the convolution or MatMul has other users")?;
+        ensure(links.len() < MAX_LINKS, "no convolution or MatMul comes shortly before it")?;
         chain::check_device(graph, source, root)?;
         source = link.input(graph).node;
         links.push(link);
@@ -58,12 +61,12 @@ fn plan(graph: &Editor, root: NodeId) -> Result<Fold, Miss> {
     chain::check_precision(graph, linear.dtype)?;
     let affine = chain.affine(graph, linear.output.in_tensor.clone(), Direction::Forward)?;
     if affine.scales() {
-        ensure(graph.has_one_consumer(source), "the product is needed unscaled too")?;
+        ensure(graph.has_one_consumer(source), "the convolution or MatMul has other users")?;
         chain::check_device(graph, source, root)?;
         weights::check_replaceable(graph, &linear)?;
     } else {
         let is_one_bias = chain.step_count() == 1 && graph[root].inputs().len() <= 2;
-        ensure(!is_one_bias, "it is the product's one bias")?;
+        ensure(!is_one_bias, "it is the only bias of the convolution or MatMul")?;
     }
     Ok(Fold { linear, chain, affine })
 }

@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "joined-activation",
-    summary: "Applies one Relu or Relu6 after a Concat of branches that each end in it, unless `remap` is to fuse them. Which zero it gives for -0.0 may change.",
+    summary: "Moves the Relu or Relu6 of every operand of a Concat after the Concat, unless `remap` will fuse them. The sign of a zero may change.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::ConcatV2]), propose),
 };

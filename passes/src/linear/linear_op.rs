@@ -1,4 +1,4 @@
-//! Convolutions and matrix products, seen alike: data times weights, from input channels to output channels.
+//! A common view of convolutions, MatMuls and Einsums: data times weights, from input channels to output channels.
 
 use grapline_eval::geometry::{Einsum, Label};
 use grapline_ir::Padding;
@@ -13,7 +13,7 @@ pub(super) fn is_linear_op(op: Op) -> bool {
 /// Far more than any layer has, and few enough to keep a number for each.
 pub(super) const MAX_CHANNELS: usize = 1 << 20;
 
-/// The same channels in the weights, and in the tensor that the product reads or gives.
+/// Where the input or the output channels are: in the weights, and in the op's input or output tensor.
 pub(super) struct ChannelAxes {
     pub in_weights: Axes,
     pub in_tensor: Axes,
@@ -26,7 +26,7 @@ pub(super) struct LinearOp {
     weights_index: usize,
     pub input: ChannelAxes,
     pub output: ChannelAxes,
-    /// Whether each output is made of all the weights of its channel, so that a shift of the data shifts all alike.
+    /// Whether each output uses all the weights of its channel, so that a shift of the data shifts all outputs equally.
     pub uses_every_weight: bool,
 }
 
@@ -37,17 +37,17 @@ impl LinearOp {
             op if op.is_matmul() || op == Op::Einsum => Self::of_matrices(graph, node, dtype),
             _ => Self::of_convolution(graph, node, dtype),
         };
-        let mut linear = linear.or_miss("the product's ranks or axes are not known")?;
+        let mut linear = linear.or_miss("the ranks or axes of the convolution or MatMul are unknown")?;
         let is_of_type = |value| graph.dtype(value) == Ok(dtype);
         let is_float = dtype.is_float() && is_of_type(linear.data(graph)) && is_of_type(linear.weights(graph));
-        ensure(is_float, "it is not a product of real floats")?;
+        ensure(is_float, "the convolution or MatMul is not on real floats")?;
         linear.input.confirm(
             graph,
             graph[node].inputs()[linear.weights_index],
             graph[node].inputs()[linear.data_index],
         );
         linear.output.confirm(graph, graph[node].inputs()[linear.weights_index], node.into());
-        ensure(!linear.output.in_tensor.is_empty(), "the product's channels are not known")?;
+        ensure(!linear.output.in_tensor.is_empty(), "the channels of the convolution or MatMul are unknown")?;
         Ok(linear)
     }
 
@@ -99,20 +99,20 @@ impl LinearOp {
         graph[self.node].inputs()[self.weights_index]
     }
 
-    /// The sizes of the axes that count the output channels.
+    /// The sizes of the axes that index the output channels.
     pub fn output_sizes(&self, graph: &Editor) -> Result<Vec<usize>, Miss> {
         let dims = graph.dims(self.node.into())?.get(self.output.in_tensor.clone());
-        dims.and_then(channels::sizes).or_miss("the product's channels are not known")
+        dims.and_then(channels::sizes).or_miss("the channels of the convolution or MatMul are unknown")
     }
 
-    /// Adds the same product of other operands.
+    /// Adds a copy of the op with other data and weights.
     pub fn add_to(&self, graph: &Editor, patch: &mut Patch, data: Operand, weights: Operand) -> Operand {
         let mut inputs: Vec<Operand> = graph[self.node].inputs().iter().map(|&input| input.into()).collect();
         (inputs[self.data_index], inputs[self.weights_index]) = (data, weights);
         patch.add("product", graph[self.node].operation().clone(), inputs)
     }
 
-    /// The op that adds a bias to the output, and the shape in which it wants that.
+    /// The op that adds a bias to the output, and the shape that the bias needs.
     pub fn bias_operation(&self, graph: &Editor) -> Result<(Operation, Vec<usize>), Miss> {
         let (rank, axes) = (graph.dims(self.node.into())?.len(), &self.output.in_tensor);
         let (mut shape, bias_add) = (self.output_sizes(graph)?, Operation::new(Op::BiasAdd).with("T", self.dtype));
@@ -129,8 +129,9 @@ impl LinearOp {
         })
     }
 
-    /// TensorFlow's remapper fuses a product with a `BiasAdd`, though the fused kernels have no grouped convolution, and
-    /// give zeros without the bias when there is nothing to sum. A product that it fuses already has neither.
+    /// Grappler's remapper fuses a Conv2D or MatMul with a `BiasAdd`, though the fused kernels have no grouped
+    /// convolution, and return zeros without the bias when the inner dimension is empty. An op that it already fuses
+    /// has neither problem.
     fn survives_fusion(&self, graph: &Editor) -> bool {
         let node = &graph[self.node];
         let size = |input: usize, axis: usize| graph.fact(node.inputs()[input]).dims()?.get(axis).copied();
@@ -148,7 +149,7 @@ impl LinearOp {
         is_safe || matches!(node.uses(), [only] if is_fused(graph[only.node].op()))
     }
 
-    /// Adds `bias`, which has a number for each output channel, to a tensor of the product's shape.
+    /// Adds `bias`, which has a number for each output channel, to a tensor of the op's output shape.
     pub fn add_bias(&self, graph: &Editor, patch: &mut Patch, to: Operand, bias: Vec<f64>) -> Result<Operand, Miss> {
         let (operation, shape) = self.bias_operation(graph)?;
         let cast = ops::cast(DType::F64, self.dtype);
@@ -160,7 +161,7 @@ impl LinearOp {
     }
 }
 
-/// Any matrix product as an `Einsum`.
+/// The `Einsum` equation of an Einsum or of any MatMul.
 fn equation(operation: &Operation) -> Option<String> {
     if operation.op() == Op::Einsum {
         return operation.text("equation").map(str::to_owned);
@@ -182,7 +183,7 @@ impl ChannelAxes {
         Self { in_weights: last - more..last + 1, in_tensor: there - more..there + 1 }
     }
 
-    /// Forgets the channels unless both have as many, which those of a grouped convolution have not.
+    /// Marks the channels as unknown unless both tensors have the same number, which fails for a grouped convolution.
     fn confirm(&mut self, graph: &Editor, weights: Value, tensor: Value) {
         let count = |value, axes: &Axes| channels::count(graph.fact(value).dims()?.get(axes.clone())?);
         let channels = count(weights, &self.in_weights).filter(|count| (1..=MAX_CHANNELS).contains(count));

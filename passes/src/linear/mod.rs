@@ -1,7 +1,7 @@
-//! `linear`: what surrounds a convolution or a matrix product goes into it.
+//! `linear`: folds neighbouring ops into a linear op, which is a convolution, a MatMul or an Einsum.
 //!
-//! The form that all rules lead to is the product, then one `BiasAdd`, then whatever only moves elements. That is the
-//! form that TensorFlow and the vendors' plugins fuse.
+//! The canonical form is the linear op, then one `BiasAdd`, then any reshapes and transposes. TensorFlow and vendor
+//! plugins fuse that form.
 
 mod affine;
 mod bias_add;
@@ -22,7 +22,7 @@ use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "linear",
-    summary: "Folds batch norms, scales, shifts and padding into convolutions and matrix products.",
+    summary: "Folds batch norms, scales, shifts and padding into convolutions and MatMuls.",
     rules: &[
         dilated_convolution::RULE,
         padded_window::RULE,

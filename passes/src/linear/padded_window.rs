@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "padded-window",
-    summary: "Drops a zero Pad before a convolution or a max pool where `SAME` padding does the same. Weights that may not be finite, and pools of floats, need `fast`.",
+    summary: "Folds a zero Pad into a convolution with finite constant weights, or a max pool of unsigned integers, if `SAME` padding is equivalent. At `fast`, also with any weights, and a max pool after a Relu or Relu6.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_convolution() || matches!(op, Op::MaxPool | Op::MaxPool3D)), propose),
 };
@@ -36,7 +36,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     // Where the windows end two or more short of the input, the 3-D kernels shift them by a negative padding.
     let ends_short = |at: usize| axes[at].0.is_some_and(|size| (size - 1) % strides[at] > window_sizes[at]);
     ensure(axes.len() < 5 || !(0..axes.len()).any(ends_short), "SAME would shift its windows")?;
-    // tf2onnx leaves the padding of unknown sizes to ONNX Runtime, which cannot work it out for a dilated window.
+    // tf2onnx leaves the padding of unknown sizes to ONNX Runtime, which cannot compute it for a dilated window.
     let is_portable = !node.is_dilated() || axes[1..].iter().all(|(size, _)| size.is_some());
     let is_for_tensorflow = graph.context().target().is_some_and(|target| target.is_tensorflow());
     ensure(is_portable || is_for_tensorflow, "tf2onnx needs known sizes to pad a dilated convolution")?;
@@ -67,7 +67,7 @@ fn window_sizes(graph: &Editor, id: NodeId) -> Option<Vec<i64>> {
     dilations.iter().enumerate().map(window).collect()
 }
 
-/// Whether the windows start at the same place, and are as many.
+/// Whether this padding results in the same first window, and as many windows, as `SAME`.
 fn equals_same(size: Option<i64>, [before, after]: [i64; 2], window: i64, stride: i64) -> Option<bool> {
     // With a stride of 1, every size is padded alike.
     let size = size.or((stride == 1).then_some(1))?;
@@ -85,10 +85,10 @@ fn check_zeros_have_no_effect(graph: &Editor, root: NodeId, source: Value) -> Re
     if let Some(&filter) = graph[root].inputs().get(1) {
         return ensure(
             is_fast || weights::are_finite(graph, filter),
-            "a weight may not be finite, and give NaN with zero",
+            "a weight may not be finite, and its product with zero would be NaN",
         );
     }
-    // A window of nothing but NaN gives the zero beside it, or else the lowest float.
+    // For a window of only NaN, the result is the padded zero, or without it the lowest float.
     let is_rectified = is_fast && graph.producer(source, &[Op::Relu, Op::Relu6]).is_ok();
     ensure(is_rectified || matches!(graph.dtype(source)?, DType::U8 | DType::U16), "a zero may be a window's maximum")
 }

@@ -8,14 +8,14 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "shifted-piece",
-    summary: "Folds a constant added to one piece of a Split, such as an LSTM's forget bias, into the bias before the Split.",
+    summary: "Folds a constant added to one output of a Split, such as an LSTM's forget bias, into the bias before the Split. At `fast`, also in half precision.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Where(Op::is_add), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let step = Step::of(graph, root)?;
-    ensure(graph[root].output_type(0).is_some(), "its type is unknown")?;
+    ensure(graph[root].output_type(0).is_some(), "its dtype is unknown")?;
     let (bias, patch) = shifted_bias(graph, root, &step)?;
     Ok(Patch::forward(step.input).together_with(bias, patch))
 }
@@ -24,7 +24,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 fn shifted_bias(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Patch), Miss> {
     let split = graph.producer(step.input, &[Op::Split])?;
     let is_private = !graph[split].is_preserved() && graph.uses_of(step.input).all(|used| used.node == root);
-    ensure(is_private, "the piece is needed elsewhere too")?;
+    ensure(is_private, "the Split's output has other users")?;
     let has_no_controls = |&input: &Value| input == step.input || is_removable_constant(graph, input.node);
     ensure(
         graph[root].controls().len() == 0 && graph[root].inputs().iter().all(has_no_controls),
@@ -51,7 +51,7 @@ fn shifted_bias(graph: &Editor, root: NodeId, step: &Step) -> Result<(NodeId, Pa
     Ok((bias, patch.with_output(biased)))
 }
 
-/// Whether a constant waits for nothing, or only for nodes that stay, as one in a loop does.
+/// Whether the node is a constant whose control inputs, such as those of a loop, all stay when it is removed.
 fn is_removable_constant(graph: &Editor, constant: NodeId) -> bool {
     graph[constant].op() == Op::Const && graph[constant].controls().all(|source| !graph[source].uses().is_empty())
 }

@@ -15,7 +15,7 @@ pub(super) fn is_step(op: Op) -> bool {
         || matches!(op, Sub | Mul | Div | RealDiv | Neg | BatchNormWithGlobalNormalization)
 }
 
-/// Such an op, all of whose operands but one are constants.
+/// One scale or shift: an op whose operands are all constants, except `input`.
 pub(super) struct Step {
     node: NodeId,
     pub input: Value,
@@ -25,7 +25,7 @@ impl Step {
     pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
         use Op::*;
         let (op, inputs) = (graph[node].op(), graph[node].inputs());
-        ensure(is_step(op) && graph.is_pure(node), "its input is no plain product, scale or shift")?;
+        ensure(is_step(op) && graph.is_pure(node), "its input is not a pure convolution, MatMul, scale or shift")?;
         let index = usize::from(matches!(op, Add | AddV2 | Sub | Mul) && graph.constant(inputs[0]).is_ok());
         for (_, &operand) in inputs.iter().enumerate().filter(|&(at, _)| at != index) {
             graph.constant(operand)?;
@@ -39,7 +39,7 @@ impl Step {
         Ok(Self { node, input: inputs[index] })
     }
 
-    /// What it does to each channel, if those are on these axes.
+    /// Its scale and shift for each channel, if the channels are on `axes`.
     pub fn affine(&self, graph: &Editor, axes: &Axes) -> Result<Affine, Miss> {
         use Op::*;
         let node = &graph[self.node];
@@ -73,7 +73,7 @@ impl Step {
             shape.resize(graph.dims(self.input)?.len().saturating_sub(1), 1);
         }
         let count = graph.constant(constant)?.count();
-        ensure((1..=MAX_CHANNELS).contains(&count), "a constant is not one number a channel")?;
+        ensure((1..=MAX_CHANNELS).contains(&count), "a constant is not one number per channel")?;
         let numbers = || {
             let tensor = graph.constant(constant)?.to_tensor(8 * MAX_CHANNELS).ok();
             tensor.and_then(|tensor| tensor.to_floats()).or_miss("a constant does not hold real floats")
@@ -88,7 +88,7 @@ impl Step {
             let fits = own.iter().zip(&wanted).all(|(&own, &wanted)| own == 1 || own == wanted);
             (fits && own.iter().product::<usize>() == count).then_some((own, wanted))
         });
-        let (own, wanted) = spread.or_miss("a constant is not one number a channel")?;
+        let (own, wanted) = spread.or_miss("a constant is not one number per channel")?;
         Ok(broadcast(numbers()?, own, &wanted))
     }
 }

@@ -1,4 +1,4 @@
-//! The loops over a product's weights. Each reads them once, straight from the model's possibly unaligned bytes.
+//! The loops over a linear op's weights. Each reads them once, straight from the model's possibly unaligned bytes.
 
 use std::ops::Range;
 
@@ -31,7 +31,7 @@ macro_rules! for_float_type {
     };
 }
 
-/// What can be told of [`scaled`] without reading the weights.
+/// The checks for [`scaled`] that do not read the weights.
 pub(super) fn check_replaceable(graph: &Editor, linear: &LinearOp) -> Result<(), Miss> {
     let weights = linear.weights(graph);
     let size = graph.constant(weights).or_miss("the weights are not a constant")?.stored_size();
@@ -41,14 +41,14 @@ pub(super) fn check_replaceable(graph: &Editor, linear: &LinearOp) -> Result<(),
     )
 }
 
-/// The weights, times a number for each channel of one side or one for all.
+/// The weights times `scale`, which has one number for each input or output channel, or one for all.
 pub(super) fn scaled(graph: &Editor, linear: &LinearOp, side: &ChannelAxes, scale: &[f64]) -> Result<Constant, Miss> {
     let weights = materialized_weights(graph, linear.weights(graph))?;
     let run = if scale.len() == 1 { weights.count() } else { stride(&weights, &side.in_weights) };
     for_float_type!(weights, scale_runs(&weights, scale, run, graph.context().numerics()))?
 }
 
-/// What each output channel gives for data that holds `shift` in each input channel.
+/// The value of each output channel for data that holds `shift` in each input channel.
 pub(super) fn applied_to(graph: &Editor, linear: &LinearOp, shift: &[f64]) -> Result<Vec<f64>, Miss> {
     let weights = materialized_weights(graph, linear.weights(graph))?;
     let mut sums = vec![0.0; linear.output_sizes(graph)?.iter().product()];
@@ -71,7 +71,7 @@ pub(super) fn are_finite(graph: &Editor, weights: Value) -> bool {
 
 fn materialized_weights(graph: &Editor, weights: Value) -> Result<Tensor, Miss> {
     let weights = graph.constant(weights)?.to_tensor(MAX_COPIED_BYTES).ok();
-    weights.filter(|weights| weights.count() > 0).or_miss("the weights are damaged, empty or too large to spell out")
+    weights.filter(|weights| weights.count() > 0).or_miss("the weights are damaged, empty or too large to materialize")
 }
 
 /// How many weights in a row belong to one of the channels on these axes.

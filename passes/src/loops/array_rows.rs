@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "array-rows",
-    summary: "Replaces a TensorArray that only holds the rows of one tensor with a Gather from that tensor.",
+    summary: "Replaces a TensorArray that is only unstacked from one tensor and then read with a Gather from that tensor.",
     numerics: Numerics::Exact,
     action: Action::Edges(Roots::Ops(&[Op::TensorArrayV3]), propose),
 };
@@ -14,18 +14,21 @@ fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
     let users = handle_users(graph, array.into(), &[Op::Enter])?;
     ensure(users.iter().all(|&id| graph[id].fits_signature()), "a user does not fit its op's signature")?;
     let (reads, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|&id| graph[id].op() == Op::TensorArrayReadV3);
-    let [scatter] = others[..] else { return Err(Miss("it is not just filled once and read")) };
+    let [scatter] = others[..] else { return Err(Miss("it is not only written once and then read")) };
     ensure(
         graph[scatter].op() == Op::TensorArrayScatterV3 && !reads.is_empty(),
-        "it is not just filled once and read",
+        "it is not only written once and then read",
     )?;
     let ([size], [handle, indices, rows, flow]) = (graph.operands(array)?, graph.operands(scatter)?);
-    ensure([handle, flow] == [array.into(), array.output(1)] && !graph[scatter].is_preserved(), "its flow is unusual")?;
+    ensure(
+        [handle, flow] == [array.into(), array.output(1)] && !graph[scatter].is_preserved(),
+        "its flow tensor is not connected in the standard way",
+    )?;
     for &read in &reads {
         let [handle, _, flow] = graph.operands(read)?;
         ensure(
             outside(graph, handle) == array.into() && outside(graph, flow) == scatter.into(),
-            "its flow is unusual",
+            "its flow tensor is not connected in the standard way",
         )?;
     }
     let dtype = graph.dtype(rows)?;
@@ -35,7 +38,7 @@ fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
     let count = graph.dims(rows)?.first().copied().or_miss("it is filled from a scalar")?;
     ensure(graph.fact(size).elements() == Some(&[count]), "it may have more elements than there are rows")?;
     ensure(counts_from_zero(graph, indices), "the rows may be in another order")?;
-    ensure(!graph.keeps_gradients(), "TensorFlow derives the array's gradient from its form")?;
+    ensure(!graph.keeps_gradients(), "TensorFlow derives the TensorArray's gradient from its structure")?;
     graph.check_target_has(Op::Gather)?;
 
     let mut rewiring = Rewiring::default();
@@ -57,7 +60,7 @@ fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
     Ok(rewiring.into())
 }
 
-/// What comes into loops as `value`, with no control input on its way.
+/// The source of `value` outside its loops, looking through invariant `Enter` nodes without control inputs.
 fn outside(graph: &Editor, mut value: Value) -> Value {
     let is_bare = |id: NodeId| graph[id].is_constant_enter() && graph[id].controls().len() == 0;
     while graph.producer(value, &[Op::Enter]).is_ok_and(is_bare) {

@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "dead-branch",
-    summary: "Removes what a known predicate, or an outer Switch on the same one, leaves dead, with its Switch and Merge nodes.",
+    summary: "Removes a TF1 branch that is dead because its predicate is known, or is decided by an outer Switch, with its Switch and Merge nodes.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
@@ -17,12 +17,12 @@ fn run(graph: &mut Editor, rule: &Rule) {
     let Some(deadness) = Deadness::of(graph) else { return };
     let mut work = search_budget(graph);
     at_each(graph, rule, &[Op::Merge, Op::RefMerge], |graph, id| cut_dead_inputs(graph, &deadness, id, &mut work));
-    // These renumber outputs, which `flow` does not follow, so they come last.
+    // These renumber outputs, which `deadness` does not follow, so they come last.
     at_each(graph, rule, &[Op::Switch, Op::RefSwitch], |graph, id| resolve_switch(graph, &deadness, id));
 }
 
-/// Takes the dead inputs off a `Merge`, which becomes an `Identity` if it can. `work` is how many more nodes may
-/// be searched for effects.
+/// Removes the dead inputs of a `Merge`, which becomes an `Identity` if it can. `work` is how many more nodes may be
+/// searched for effects.
 fn cut_dead_inputs(graph: &Editor, deadness: &Deadness, merge: NodeId, work: &mut usize) -> Result<Patch, Miss> {
     let node = &graph[merge];
     check_plain_merge(graph, deadness, merge)?;
@@ -31,7 +31,7 @@ fn cut_dead_inputs(graph: &Editor, deadness: &Deadness, merge: NodeId, work: &mu
     let inputs: SmallVec<[Value; 2]> = node.inputs().iter().copied().filter(|it| !is_dead(it)).collect();
     let only = (inputs.len() == 1).then_some(inputs[0]);
     let dtype = graph.dtype(merge.into())?;
-    // A fetched `value_index` must stay, so a dead input that costs nothing holds the place of each that goes.
+    // A fetched `value_index` must not change, so a free dummy input, which is dead, replaces each one that is removed.
     let needs_dummy_inputs = node.is_preserved() && only.is_some() && first > 0;
     if needs_dummy_inputs {
         ensure(node.op() == Op::Merge && graph.frame(merge) == FrameId::ROOT, "its value_index may be fetched")?;
@@ -83,13 +83,13 @@ fn add_dead_input(graph: &Editor, rewiring: &mut Rewiring, merge: NodeId, dtype:
     rewiring.add(merge, format!("{name}/dead"), switch, &[live, never], &[]).at_port(1)
 }
 
-/// Whether a dead input is as cheap as [`add_stand_in`] makes one, though other rules may have been at it.
+/// Whether a dead input is as cheap as one from [`add_dead_input`], which other rules may have rewritten since.
 fn is_dummy_input(graph: &Editor, dead: Value, live: Value) -> bool {
     let is_free = |&input: &Value| input == live || graph[input.node].constant().is_some();
     graph[dead.node].op() == Op::Switch && graph[dead.node].inputs().iter().all(is_free)
 }
 
-/// The live nodes behind `cut` that a `Merge` has to wait for, so that each check and write stays needed.
+/// The live nodes upstream of `cut` that the `Merge` must depend on, so that each check and write still runs.
 fn upstream_effects(
     graph: &Editor,
     deadness: &Deadness,
@@ -104,10 +104,13 @@ fn upstream_effects(
         if deadness.upstream_effect(id) < Effect::Checks || !seen.insert(dep) {
             continue;
         }
-        *work = work.checked_sub(1).or_miss("too much lies behind its dead inputs")?;
+        *work = work.checked_sub(1).or_miss("too many nodes are upstream of its dead inputs")?;
         let is_passed = deadness.is_dead(id) || node.op().is_switch() || graph.frame(id) != graph.frame(merge);
         if is_passed && !node.is_fed() {
-            ensure(deadness.effect_at(graph, id) < Effect::Checks, "a dead input needs an effect in another frame")?;
+            ensure(
+                deadness.effect_at(graph, id) < Effect::Checks,
+                "a dead input needs a side effect in another frame",
+            )?;
             cut.extend(graph.dependencies_of(id));
         } else {
             let is_each_iteration = !node.op().is_next_iteration() && node.flag("is_constant") != Some(false);
@@ -118,7 +121,7 @@ fn upstream_effects(
     Ok(found)
 }
 
-/// Makes an `Identity` of a `Switch` that has one dead output, which nothing reads.
+/// Turns a `Switch` into an `Identity` if one output is dead and unused.
 fn resolve_switch(graph: &Editor, deadness: &Deadness, switch: NodeId) -> Result<Patch, Miss> {
     let [data, _] = graph.operands(switch)?;
     ensure(!graph[switch].is_preserved(), "it is fetched, fed or kept")?;

@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "entered-constant",
-    summary: "Moves a constant into the loop that an Enter brings it to.",
+    summary: "Moves a constant into a TF1 loop, in place of its Enter.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_each_with_deadness(graph, rule, &[Op::Enter], propose)),
 };
@@ -16,18 +16,19 @@ pub(super) const RULE: Rule = Rule {
 /// Replaces a constant `Enter` with the constant itself, or with a `NoOp` if nothing reads it.
 fn propose(graph: &Editor, deadness: &Deadness, enter: NodeId) -> Result<Patch, Miss> {
     let (node, [outside]) = (&graph[enter], graph.operands(enter)?);
-    ensure(node.is_constant_enter() && !node.is_preserved(), "it is kept, or brings a variable")?;
-    ensure(deadness.upstream_effect(enter) == Effect::Pure, "it follows an effect")?;
-    let loop_cond = deadness.loop_cond_of(graph.frame(enter)).or_miss("it is in a loop of an unusual form")?;
+    ensure(node.is_constant_enter() && !node.is_preserved(), "it is kept, or is not loop-invariant")?;
+    ensure(deadness.upstream_effect(enter) == Effect::Pure, "it follows a side effect")?;
+    let loop_cond =
+        deadness.loop_cond_of(graph.frame(enter)).or_miss("it is in a loop with a nonstandard structure")?;
     let (entered, in_body) = (deadness.when(Dependency::Node(loop_cond)), deadness.when_loop_cond_is(loop_cond, true));
     let are_all_in = |condition| node.successors().all(|user| deadness.when(Dependency::Node(user)).implies(condition));
     let is_with_loop = entered.implies(&deadness.when(Dependency::Node(enter))) && are_all_in(&entered);
     let is_guard = node.successors().any(|user| !is_gated_without(graph, deadness, user, enter));
     let is_same = entered == deadness.when(Dependency::Node(enter));
-    ensure(is_with_loop && (is_same || !is_guard), "it is not alive just when the loop's variables are")?;
+    ensure(is_with_loop && (is_same || !is_guard), "it is not alive exactly when the loop variables are")?;
     let source = if node.uses().is_empty() { None } else { Some(movable_constant(graph, outside)?) };
     let leader = condition_variable(graph, deadness, loop_cond, enter)?;
-    // A dead reader may be anywhere, even before the test.
+    // A dead consumer may be anywhere, even in the loop condition.
     let is_in_body = are_all_in(&in_body) && !is_guard && !node.successors().any(|user| deadness.is_dead(user));
 
     let mut rewiring = Rewiring::default();
@@ -40,7 +41,7 @@ fn propose(graph: &Editor, deadness: &Deadness, enter: NodeId) -> Result<Patch, 
     Ok(rewiring.into())
 }
 
-/// Whether `user` is dead when it was, whatever becomes of its edges from `source`.
+/// Whether `user` would be dead in the same cases without its edges from `source`.
 fn is_gated_without(graph: &Editor, deadness: &Deadness, user: NodeId, source: NodeId) -> bool {
     let others = deadness.when_all(edges_of(graph, user).take(SEARCH_LIMIT).filter(|edge| edge.node() != source));
     !graph[user].op().is_merge()
@@ -48,7 +49,7 @@ fn is_gated_without(graph: &Editor, deadness: &Deadness, user: NodeId, source: N
         && others.implies(&deadness.when(Dependency::Node(user)))
 }
 
-/// The `Const` behind `value`, if it is small, or goes away with the one reader of `value`.
+/// The `Const` that `value` comes from, if it is small or has no other consumer.
 fn movable_constant(graph: &Editor, mut value: Value) -> Result<NodeId, Miss> {
     let mut is_sole = graph.has_one_consumer(value.node);
     if graph[value.node].op() == Op::Switch && graph.is_pure(value.node) {
@@ -56,6 +57,6 @@ fn movable_constant(graph: &Editor, mut value: Value) -> Result<NodeId, Miss> {
         is_sole &= graph.has_one_consumer(value.node);
     }
     let source = graph.producer(value, &[Op::Const])?;
-    ensure(is_sole || stored_size(&graph[source]) <= COPIED_BYTES, "the constant is large, and needed elsewhere too")?;
+    ensure(is_sole || stored_size(&graph[source]) <= COPIED_BYTES, "the constant is large, and has other users")?;
     Ok(source)
 }

@@ -1,4 +1,4 @@
-//! Works out the test of a loop on the values that its variables start with.
+//! Evaluates a loop condition on the initial values of the loop variables.
 
 use grapline_ir::{Bool, Graph};
 
@@ -8,8 +8,8 @@ use crate::prelude::*;
 const MAX_STEPS: usize = 64;
 const MAX_BYTES: usize = 256;
 
-/// Checks that `test` is false. `start` gives the first value of a loop variable's node, and `is_plain` says whether
-/// a node's output is just what its op makes of its inputs.
+/// Checks that `condition` is false. `start` returns the initial value for a loop variable's node, and `is_pure` says
+/// whether a node may be evaluated.
 pub(super) fn check_false(
     graph: &Graph,
     condition: Value,
@@ -18,10 +18,10 @@ pub(super) fn check_false(
 ) -> Result<(), Miss> {
     let result = Evaluation { graph, start, is_pure, steps: 0 }.of(condition).filter(|result| result.rank() == 0);
     let is_true = result.and_then(|result| Some(result.elements::<Bool>()?[0].get()));
-    ensure(!is_true.or_miss("the loop's first test is not known")?, "the loop runs")
+    ensure(!is_true.or_miss("the first value of the loop condition is unknown")?, "the loop runs")
 }
 
-/// The value of a small constant, which may have come into a branch or a loop.
+/// The value of a small constant, looking through `Switch` and `Enter` nodes.
 pub(super) fn initial(graph: &Editor, value: Value) -> Option<Tensor> {
     Evaluation { graph, start: &|_| None, is_pure: &|id| graph.is_pure(id), steps: 0 }.of(value)
 }
@@ -43,7 +43,7 @@ impl Evaluation<'_> {
             _ if value.port() > 0 => None,
             Op::Const => node.constant()?.to_tensor(MAX_BYTES).ok(),
             Op::Merge | Op::_Arg => (self.start)(value.node),
-            // Float kernels may round otherwise than TensorFlow's.
+            // Float kernels may round differently from TensorFlow's.
             _ if !node.output_type(0).is_some_and(|dtype| dtype.is_integer() || dtype == DType::Bool) => None,
             _ => constants::compute(
                 node,

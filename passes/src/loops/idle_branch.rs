@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "idle-branch",
-    summary: "Removes a Merge that joins the two outputs of one Switch.",
+    summary: "Removes a Merge of the two outputs of one Switch.",
     numerics: Numerics::Exact,
     action: Action::Edges(Roots::Ops(&[Op::Merge]), propose),
 };

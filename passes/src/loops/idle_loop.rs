@@ -10,7 +10,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "idle-loop",
-    summary: "Removes a first-generation loop whose test is false from the start.",
+    summary: "Removes a TF1 loop whose condition is false on the first iteration.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
@@ -21,7 +21,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
         let [leaving] = graph.operands(exit)?;
         let [merged, _] = graph.operands(graph.producer(leaving, &[Op::Switch])?)?;
         let variable = loop_variable(graph, deadness, merged.node)?;
-        ensure(leaving == variable.switch.into(), "it is in a loop of an unusual form")?;
+        ensure(leaving == variable.switch.into(), "it is in a loop with a nonstandard structure")?;
         let start = |merge| {
             let (enter, _) = graph
                 .enter_and_next_iteration(merge)
@@ -33,7 +33,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
     });
 }
 
-/// Makes an `Exit` give what entered, in a loop whose test is false at once. `work` bounds the search.
+/// Replaces an `Exit` with the variable's initial value, in a loop that never iterates. `work` bounds the search.
 fn skip_loop(
     graph: &Editor,
     deadness: &Deadness,
@@ -54,7 +54,7 @@ fn skip_loop(
             continue;
         }
         let runs = !deadness.when(Dependency::Node(id)).implies(&in_body);
-        ensure(!runs || deadness.effect_at(graph, id) < Effect::Checks, "the loop's test has an effect")?;
+        ensure(!runs || deadness.effect_at(graph, id) < Effect::Checks, "the loop condition has a side effect")?;
         pending.extend(graph[id].predecessors().filter(|&source| seen.insert(source)));
     }
     let ([initial], dtype) = (graph.operands(variable.enter)?, graph.dtype(exit.into())?);

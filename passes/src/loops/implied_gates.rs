@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "implied-gates",
-    summary: "Drops a control edge that has no effect behind it, and only gives a node a branch or a frame that it has anyway.",
+    summary: "Drops a control edge that has no side effect upstream, and only puts a node in a branch or a loop frame that it is already in.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
@@ -32,7 +32,7 @@ fn propose(graph: &Editor, deadness: &Deadness, id: NodeId) -> Result<Patch, Mis
     let mut alive = deadness.when_all(others);
     let mut has_frame = node.predecessors().count() > candidates.len();
     let mut redundant = Controls::new();
-    // An `Enter` is the last that should stay, since it may be there for nothing else.
+    // Prefer to drop the edge from an `Enter`, which may then be unused.
     let (enters, rest): (Controls, Controls) =
         candidates.iter().copied().partition(|&source| graph[source].op().is_enter());
     for source in rest.into_iter().chain(enters) {
@@ -43,6 +43,6 @@ fn propose(graph: &Editor, deadness: &Deadness, id: NodeId) -> Result<Patch, Mis
             (alive, has_frame) = (alive.and(&gate), true);
         }
     }
-    ensure(!redundant.is_empty(), "each control input follows an effect, or puts it in a branch or a loop")?;
+    ensure(!redundant.is_empty(), "each control input follows a side effect, or puts it in a branch or a loop")?;
     Ok(Patch::remove_controls(redundant))
 }

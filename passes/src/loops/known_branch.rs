@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "known-branch",
-    summary: "Makes a plain call of an If or a Case whose predicate is known, or whose branches are all one function.",
+    summary: "Turns an If or a Case into a plain call if its predicate is known, or if all its branches are the same function.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(Op::is_if_or_case), propose),
 };

@@ -2,21 +2,21 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "list-of-tensor",
-    summary: "Reads a tensor directly, where a TensorListStack or a TensorListGetItem reads the list that was made of it.",
+    summary: "Replaces a TensorListStack or TensorListGetItem of a TensorListFromTensor with the original tensor, or a Gather from it.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::TensorListStack, Op::TensorListGetItem]), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let &[list, second, ..] = graph[root].inputs() else { return Err(Miss("it has another number of inputs")) };
+    let &[list, second, ..] = graph[root].inputs() else { return Err(Miss("it has the wrong number of inputs")) };
     let [tensor, element_shape] = graph.operands(graph.producer(list, &[Op::TensorListFromTensor])?)?;
     let dtype = graph.dtype(tensor)?;
-    ensure(dtype == graph.dtype(root.into())?, "it asks for another type")?;
+    ensure(dtype == graph.dtype(root.into())?, "it asks for another dtype")?;
     if graph[root].op() == Op::TensorListGetItem {
         let is_number = dtype.is_float() || matches!(dtype, DType::I32 | DType::I64 | DType::Bool);
         ensure(
             is_number && graph.fact(second).rank() == Some(0),
-            "its elements are not numbers, or its index no scalar",
+            "its elements are not numbers, or its index is not a scalar",
         )?;
         let gather = Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", DType::I32);
         return Ok(Patch::new().replace_root(gather, [tensor, second]));
@@ -24,6 +24,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     // An empty list gets its shape from what is declared.
     let has_rows =
         graph.fact(tensor).dims().and_then(|dims| dims.first()).is_some_and(|&it| graph.shapes().is_positive(it));
-    ensure(has_rows || second == element_shape, "the list may be empty, and is declared in two ways")?;
+    ensure(has_rows || second == element_shape, "the list may be empty, and its element shapes may differ")?;
     Ok(Patch::forward(tensor))
 }

@@ -4,10 +4,10 @@ use grapline_rewrite::Deadness;
 
 use crate::prelude::*;
 
-/// How many nodes of a loop's test are searched for a variable.
+/// How many nodes of a loop condition are searched for a variable.
 pub(super) const SEARCH_LIMIT: usize = 256;
 
-/// The nodes that carry one value round a loop.
+/// The nodes that carry one loop variable.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct LoopVariable {
     pub enter: NodeId,
@@ -20,8 +20,9 @@ pub(super) struct LoopVariable {
 
 /// The variable of a regular loop that has this `Merge`.
 pub(super) fn loop_variable(graph: &Editor, deadness: &Deadness, merge: NodeId) -> Result<LoopVariable, Miss> {
-    let (enter, next) = graph.enter_and_next_iteration(merge).or_miss("it is not a loop's")?;
-    let loop_cond = deadness.loop_cond_of(graph.frame(merge)).or_miss("it is in a loop of an unusual form")?;
+    let (enter, next) = graph.enter_and_next_iteration(merge).or_miss("it is not the Merge of a loop variable")?;
+    let loop_cond =
+        deadness.loop_cond_of(graph.frame(merge)).or_miss("it is in a loop with a nonstandard structure")?;
     let mut switches = graph[merge].uses().iter().map(|used| used.node).filter(|&id| graph[id].op() == Op::Switch);
     let switch =
         switches.find(|&id| graph[id].inputs() == [merge.into(), loop_cond.into()]).or_miss("it has no Switch")?;
@@ -32,7 +33,7 @@ pub(super) fn loop_variable(graph: &Editor, deadness: &Deadness, merge: NodeId) 
     Ok(LoopVariable { enter, merge, switch, next, loop_cond })
 }
 
-/// A variable that the loop's test depends on. Whatever needs the loop needs it, so to wait for it costs nothing.
+/// A variable that the loop condition depends on. Every user of the loop needs it, so a dependency on it is free.
 pub(super) fn condition_variable(
     graph: &Editor,
     deadness: &Deadness,
@@ -50,7 +51,7 @@ pub(super) fn condition_variable(
             reached.extend(graph[id].predecessors().take(SEARCH_LIMIT));
         }
     }
-    Err(Miss("the loop's test depends on no other variable"))
+    Err(Miss("the loop condition depends on no other variable"))
 }
 
 pub(super) fn is_plain_exit(graph: &Editor, id: NodeId) -> bool {

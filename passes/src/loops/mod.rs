@@ -1,4 +1,4 @@
-//! `loop`: branches and loops of both generations, and the lists that loops read and fill.
+//! `loop`: TF1 and functional control flow, and the TensorArrays, TensorLists and stacks that loops use.
 
 mod array_rows;
 mod dead_branch;
@@ -25,7 +25,7 @@ use crate::prelude::*;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "loop",
-    summary: "Resolves branches whose predicate is known, and trims loops, in both generations of control flow.",
+    summary: "Resolves branches whose predicate is known, and simplifies loops, in both TF1 and functional control flow.",
     rules: &[
         dead_branch::RULE,
         idle_loop::RULE,
@@ -84,7 +84,7 @@ fn search_budget(graph: &Editor) -> usize {
     (1 << 16) + 32 * graph.node_count()
 }
 
-/// The nodes that use a handle, which may pass into loops and branches on its way.
+/// The nodes that use a handle, looking through the `relays` that forward it into loops and branches.
 fn handle_users(graph: &Editor, handle: Value, relays: &[Op]) -> Result<Vec<NodeId>, Miss> {
     let (mut users, mut pending) = (Vec::new(), graph.uses_of(handle).collect::<Vec<_>>());
     ensure(!graph[handle.node].is_preserved(), "its handle is fetched, fed or kept")?;
@@ -108,7 +108,7 @@ fn needs_all_inputs(graph: &Editor, id: NodeId) -> bool {
     graph.output_implies_done(id) && node.fits_signature() && !sees_deadness
 }
 
-/// Makes `root` an `Identity` of `input` that also has these waits.
+/// Makes `root` an `Identity` of `input` with control dependencies on `deps`.
 fn identity_after(root: NodeId, input: Value, dtype: DType, deps: &[Dependency]) -> Patch {
     let mut rewiring = Rewiring::default();
     let controls = rewiring.control_sources(deps, root);

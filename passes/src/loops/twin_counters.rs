@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "twin-counters",
-    summary: "Merges two counters of a first-generation loop that start alike and take the same steps.",
+    summary: "Merges two counters of a TF1 loop that have the same initial value and step.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
@@ -19,9 +19,9 @@ fn run(graph: &mut Editor, rule: &Rule) {
         let [counter, step] = graph.operands(sum)?;
         ensure(identities::look_through(graph, counter) == variable.switch.output(1), "it is not a counter")?;
         ensure(graph.constant(step)?.shape().is_empty(), "its step is not a scalar")?;
-        ensure(deadness.upstream_effect(id) == Effect::Pure, "it follows an effect")?;
+        ensure(deadness.upstream_effect(id) == Effect::Pure, "it follows a side effect")?;
         let first = *counters.entry((variable.loop_cond, initial, graph.int(step)?)).or_insert(id);
-        ensure(first != id && !graph[first].is_removed(), "no earlier counter is like it")?;
+        ensure(first != id && !graph[first].is_removed(), "no earlier counter is equal to it")?;
         ensure(graph[id].device() == graph[first].device(), "the counters are on different devices")?;
         Ok(Patch::merge_into(first))
     });

@@ -4,18 +4,20 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unchanged-result",
-    summary: "Lets the readers of a loop's or a call's output read its input, where its functions only hand that on.",
+    summary: "Replaces an output of a loop or a call with the input that its functions forward unchanged.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(Op::is_call), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    ensure(!graph.keeps_gradients(), "a copy inside may have a gradient of its own")?;
+    ensure(!graph.keeps_gradients(), "an Identity inside may have a custom gradient")?;
     let (node, library) = (&graph[root], graph.library());
     let (kind, functions) = CallKind::of(node).or_miss("it lacks an attr")?;
     let bodies = functions[usize::from(kind == CallKind::Loop)..].iter().map(|function| {
         let position = library.function_position(&function.name).filter(|&it| graph.calls().is_ordinary(library, it));
-        position.map(|position| body_of(library, position)).or_miss("a function is opaque, generic or marked")
+        position
+            .map(|position| body_of(library, position))
+            .or_miss("a function is opaque or generic, or has special attrs")
     });
     let bodies = bodies.collect::<Result<Vec<_>, _>>()?;
     let source = |port| {
@@ -26,6 +28,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         (graph.dtype_of(input) == node.output_type(port)).then_some(Operand::from(input))
     };
     let outputs: Vec<_> = (0..node.output_count().unwrap_or(0)).map(source).collect();
-    ensure(outputs.iter().any(Option::is_some), "no output is just an input")?;
+    ensure(outputs.iter().any(Option::is_some), "no output is an unchanged input")?;
     Ok(Patch::new().with_outputs(outputs).allow_partial())
 }

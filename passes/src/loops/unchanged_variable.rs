@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unchanged-variable",
-    summary: "Makes a loop constant of a first-generation loop variable that never changes.",
+    summary: "Turns a TF1 loop variable that never changes into a loop invariant.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
@@ -19,12 +19,12 @@ fn run(graph: &mut Editor, rule: &Rule) {
         let variable = loop_variable(graph, deadness, id)?;
         let [returning] = graph.operands(variable.next)?;
         ensure(identities::look_through(graph, returning) == variable.switch.output(1), "the body changes it")?;
-        ensure(graph[variable.next].controls().len() == 0, "it waits for something in the body")?;
+        ensure(graph[variable.next].controls().len() == 0, "it has a control dependency in the loop body")?;
         make_invariant(graph, deadness, variable)
     });
 }
 
-/// Lets a variable that never changes enter its loop as a constant, and go past it to the readers of its `Exit`.
+/// Makes the variable's `Enter` constant, and replaces its `Exit` with the initial value.
 fn make_invariant(graph: &Editor, deadness: &Deadness, variable: LoopVariable) -> Result<Patch, Miss> {
     let LoopVariable { enter, merge, switch, loop_cond, .. } = variable;
     let leader = condition_variable(graph, deadness, loop_cond, merge)?;

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "clip",
-    summary: "Turns a Maximum or Minimum with a constant scalar, or one of each, into a ClipByValue. Which zero it gives for -0.0 may change.",
+    summary: "Turns a Maximum or Minimum with a constant scalar, or one of each, into a ClipByValue. The sign of a zero may change.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::Maximum, Op::Minimum]), propose),
 };
@@ -24,7 +24,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(patch.replace_root(Operation::new(Op::ClipByValue).with("T", DType::F32), [source.into(), low, high]))
 }
 
-/// The tensor, and the range that the node holds it to.
+/// The tensor, and the range that the node clamps it to.
 fn bounded(graph: &Editor, id: NodeId) -> Result<(Value, [f32; 2]), Miss> {
     let [a, b] = graph.operands(id)?;
     let pair = bound(graph, b).map(|end| (a, end)).or_else(|| Some((b, bound(graph, a)?)));

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "deconvolution-sizes",
-    summary: "Adds the batch and the channels to the sizes of a Conv2DBackpropInput that gives only the height and the width.",
+    summary: "Adds the batch and the channels to the `input_sizes` of a Conv2DBackpropInput that has only the height and the width.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Conv2DBackpropInput]), propose),
 };
@@ -11,7 +11,10 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let [sides, filter, data] = graph.operands(root)?;
-    ensure(graph.fact(sides).known_shape().is_some_and(|it| it[..] == [2]), "it is refused for another reason")?;
+    ensure(
+        graph.fact(sides).known_shape().is_some_and(|it| it[..] == [2]),
+        "the target rejects it for another reason",
+    )?;
     let (mut patch, dtype) = (Patch::new(), graph.dtype(data)?);
     let of_ints = |op| Operation::new(op).with("T", DType::I32);
     let mut size = |tensor: Value, axis: i64| -> Result<Operand, Miss> {

@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "flat-softmax",
-    summary: "Gives a Softmax that may not have so many axes the rows of a matrix, between two Reshape ops.",
+    summary: "Reshapes the input of a Softmax to a matrix, and the result back, if the target does not accept its rank.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Softmax, Op::LogSoftmax]), propose),
 };
@@ -14,7 +14,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let ([logits], dtype) = (graph.operands(root)?, graph.dtype(root.into())?);
     let dims = graph.dims(logits)?;
-    ensure(dims.len() > 2 && target_allows(graph, &graph[root], &[]), "it is refused for another reason")?;
+    ensure(dims.len() > 2 && target_allows(graph, &graph[root], &[]), "the target rejects it for another reason")?;
     let classes =
         dims[dims.len() - 1].known().filter(|&size| size > 0).or_miss("the length of its rows is not known")?;
 

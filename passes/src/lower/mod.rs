@@ -1,6 +1,6 @@
-//! `lower`: other ops for those that the target does not accept.
+//! `lower`: replaces ops that the target does not accept.
 //!
-//! No other rule undoes these, since none may bring back what the target refuses.
+//! No other rule undoes these, since none may add an op that the target rejects.
 
 mod clip;
 mod deconvolution_sizes;
@@ -69,7 +69,7 @@ fn check_refused(graph: &Editor, root: NodeId) -> Result<(), Miss> {
     ensure(graph.is_refused(root), "the target accepts it")
 }
 
-/// `op`, with the values that `operation` has for its attrs. The caller answers for the attrs that `op` lacks.
+/// `op`, with the values that `operation` has for its attrs. The caller must handle the attrs that `op` lacks.
 fn with_op_version(operation: &Operation, op: Op) -> Result<Operation, Miss> {
     let signature = op.signature().or_miss("the op is unknown")?;
     let mut with_op_version = operation.clone().with_op(op);
@@ -78,7 +78,7 @@ fn with_op_version(operation: &Operation, op: Op) -> Result<Operation, Miss> {
     for (name, default) in signature.attrs() {
         let Some(value) = operation.attr(name) else { continue };
         if let AttrValue::Type(dtype) = value {
-            ensure(signature.allows(name, *dtype), "the other op does not take its type")?;
+            ensure(signature.allows(name, *dtype), "the other op does not support its dtype")?;
         }
         if with_op_version.given_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
             with_op_version.set_attr(Attr::new(name, value.clone()));

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "narrow-segment-ids",
-    summary: "Casts the int64 ids of a SparseSegmentSum or its kin to int32, as TensorFlow 1 did. They number the rows of the result.",
+    summary: "Casts the int64 segment ids of a SparseSegmentSum, Mean or SqrtN to int32, as TensorFlow 1 did. They index the rows of the result.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::SparseSegmentSum, Op::SparseSegmentMean, Op::SparseSegmentSqrtN]), propose),
 };
@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let [data, indices, ids] = graph.operands(root)?;
-    ensure(graph.dtype(ids)? == DType::I64, "it is refused for another reason")?;
+    ensure(graph.dtype(ids)? == DType::I64, "the target rejects it for another reason")?;
     let mut patch = Patch::new();
     let ids = patch.add("ids", ops::cast(DType::I64, DType::I32), [ids]);
     Ok(patch.replace_root(

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "older-op",
-    summary: "Turns AddV2, ConcatV2, GatherV2, PadV2, SplitV, MaxPoolV2, StatelessIf and others into their other version, where that can say the same.",
+    summary: "Turns AddV2, ConcatV2, GatherV2, PadV2, SplitV, MaxPoolV2, StatelessIf and others into their other version, where that is equivalent.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| other_version(op).is_some()), propose),
 };
@@ -15,7 +15,7 @@ fn other_version(op: Op) -> Option<Op> {
         AddV2 => Add,
         CheckNumericsV2 => CheckNumerics,
         ConcatV2 => Concat,
-        // It only spares a copy.
+        // It only avoids a copy.
         DisableCopyOnRead => NoOp,
         GatherV2 => Gather,
         MatrixDiagV3 => MatrixDiagV2,
@@ -46,7 +46,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         (DisableCopyOnRead, _) => inputs.clear(),
         (GatherV2, &[params, _, axis]) => {
             let is_first = shapes::is_same_axis(graph, params, graph.int(axis)?, 0);
-            ensure(is_first && node.int("batch_dims") == Some(0), "Gather takes only whole rows")?;
+            ensure(is_first && node.int("batch_dims") == Some(0), "Gather supports only axis 0, without batch_dims")?;
             inputs.pop();
         }
         (MatrixDiagV3 | MatrixDiagPartV3, &[_, diagonal, ..]) | (MatrixSetDiagV3, &[_, _, diagonal]) => {

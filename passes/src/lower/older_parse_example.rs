@@ -15,7 +15,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         return Err(Miss("it has too few inputs"));
     };
     ensure(node.dtypes("ragged_value_types") == Some(&[]), "it has ragged features")?;
-    ensure(graph.fact(serialized).rank() == Some(1), "its input may be one example, and no batch")?;
+    ensure(graph.fact(serialized).rank() == Some(1), "its input may be one example, not a batch")?;
 
     let mut patch = Patch::new();
     let mut operation = with_op_version(node, Op::ParseExample)?;

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "older-product",
-    summary: "Turns a BatchMatMulV3 or V2 that casts and broadcasts nothing into an older version, or into a MatMul. Laying a batch out as the rows of one matrix needs `safe`.",
+    summary: "Turns a BatchMatMulV3 or V2 that casts and broadcasts nothing into an older version, or into a MatMul. At `safe`, also a batch times one matrix, by reshaping the batch into the rows of one MatMul.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(Op::is_batch_matmul), propose),
 };

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "reciprocal",
-    summary: "Spells out an Rsqrt, or a division that the target does not accept, with a Reciprocal.",
+    summary: "Expands an Rsqrt or a division into ops that use Reciprocal.",
     numerics: Numerics::Fast,
     action: Action::Patch(Roots::Ops(&[Op::Rsqrt, Op::RealDiv]), propose),
 };
@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let (mut patch, dtype) = (Patch::new(), graph.dtype(root.into())?);
-    ensure(dtype.is_float(), "its type is not one of floats")?;
+    ensure(dtype.is_float(), "its dtype is not a float")?;
     let typed = |op| Operation::new(op).with("T", dtype);
     if let Ok([dividend, divisor]) = graph.operands(root) {
         let inverse = patch.add("inverse", typed(Op::Reciprocal), [divisor]);

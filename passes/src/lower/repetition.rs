@@ -21,7 +21,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (multiples, given) = (graph.ints(multiples)?, sizes(graph, tiled)?);
     let repeated = Vec::from_iter(multiples.iter().enumerate().filter(|&(_, &count)| count != 1));
     let &[(axis, &count @ 2..=MAX_SIDE)] = &repeated[..] else { return Err(Miss("it does not repeat one axis")) };
-    ensure(dtype == DType::F32 && multiples.len() == given.len(), "its type is not float32")?;
+    ensure(dtype == DType::F32 && multiples.len() == given.len(), "its dtype is not float32")?;
     let run = product(&given[axis..]).or_miss("the size of what it repeats is not known")?;
 
     let before = |value: &Value| {
@@ -50,7 +50,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(patch.with_output(result))
 }
 
-/// The image whose pixels were repeated to make this one, so that one resize does for both sides.
+/// The image whose pixels were repeated to make this one, so that one resize covers both the height and the width.
 fn unrepeated(graph: &Editor, image: Value) -> Option<Value> {
     let resize = graph.sole_producer(image, &[Op::ResizeNearestNeighbor]).ok()?;
     let source = *graph[resize].inputs().first()?;

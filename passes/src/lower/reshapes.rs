@@ -1,4 +1,4 @@
-//! Other shapes for the same elements, for lowerings that move an op to where the target has it.
+//! Reshapes for lowerings that run an op in a shape that the target supports.
 
 use crate::prelude::*;
 
@@ -23,7 +23,7 @@ pub(super) fn reshaped(patch: &mut Patch, source: Operand, dtype: DType, sizes: 
     Ok(patch.add("view", ops::reshape(dtype), [source, shape]))
 }
 
-/// An image with one pixel for each of `rows` rows. OpenCV knows one only by a first size of 1 or -1.
+/// The NHWC shape of `rows` images of 1x1 pixels. OpenCV recognizes it only if the first size is 1 or -1.
 pub(super) fn pixels(rows: Size, channels: Size) -> [Size; 4] {
     [rows.filter(|&rows| rows == 1 || channels.is_none()), ONE, ONE, channels]
 }

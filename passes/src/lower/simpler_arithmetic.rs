@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "simpler-arithmetic",
-    summary: "Spells out a Neg, Sub, Square, SquaredDifference, BiasAdd or two-operand AddN of floats with sums and products.",
+    summary: "Expands a float Neg, Sub, Square, SquaredDifference, BiasAdd or two-operand AddN into Add and Mul ops.",
     numerics: Numerics::Exact,
     action: Action::Patch(
         Roots::Ops(&[Op::Neg, Op::Sub, Op::Square, Op::SquaredDifference, Op::BiasAdd, Op::AddN]),
@@ -20,7 +20,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let minus_one = match dtype {
         DType::F32 => Tensor::scalar(-1f32),
         DType::F64 => Tensor::scalar(-1f64),
-        _ => return Err(Miss("its type is neither float32 nor float64")),
+        _ => return Err(Miss("its dtype is neither float32 nor float64")),
     };
     let typed = |op| Operation::new(op).with("T", dtype);
     let add = typed(if target_allows(graph, &typed(AddV2), node.inputs()) { AddV2 } else { Add });

@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transposed-operand",
-    summary: "Gives a MatMul that may not transpose its operands a Transpose before it. TensorFlow may then sum in another order.",
+    summary: "Replaces the transpose attrs of a MatMul with explicit Transpose ops. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::MatMul]), propose),
 };
@@ -17,7 +17,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let plain = node.operation().clone().with("transpose_a", false).with("transpose_b", false);
     ensure(
         is_transposed.contains(&true) && target_allows(graph, &plain, &operands),
-        "it is refused for another reason",
+        "the target rejects it for another reason",
     )?;
 
     let (mut patch, dtype) = (Patch::new(), graph.dtype(root.into())?);

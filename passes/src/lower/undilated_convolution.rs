@@ -19,7 +19,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         return Err(Miss("its channels are not last"));
     };
     let is_dilated = rows.min(columns) >= 1 && (2..1 << 16).contains(&rows.max(columns));
-    ensure(is_dilated && target_allows(graph, &plain, &[data, filter]), "it is refused for another reason")?;
+    ensure(is_dilated && target_allows(graph, &plain, &[data, filter]), "the target rejects it for another reason")?;
     ensure(node.strides() == Some(&[1; 4]), "it has a stride")?;
     ensure(node.text("padding") != Some("EXPLICIT"), "its padding is explicit")?;
 
@@ -27,7 +27,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let size = graph.dims(value)?.get(axis).and_then(|dim| dim.known()).filter(|size| (1..1 << 31).contains(size));
         size.or_miss("its height and width are not known")
     };
-    // Consumers that join these ops again take the padding to be the same on both sides, so the rest comes first.
+    // Converters that fuse these ops again assume symmetric padding, so any odd remainder goes into a `Pad` first.
     let (mut odd, mut paddings, mut crops) = (vec![0; 8], Vec::new(), Vec::new());
     for (axis, rate) in [rows, columns].into_iter().enumerate() {
         let margin = if node.padding() == Some(Padding::Same) { (size(filter, axis)? - 1) * rate } else { 0 };

@@ -1,4 +1,4 @@
-//! `pruning`: what nothing needs, and what only hands a tensor on.
+//! `pruning`: removes unused nodes and functions, and identity ops.
 
 mod pass_through;
 mod split_identity_n;
@@ -9,6 +9,6 @@ use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "pruning",
-    summary: "Removes nodes and functions that nothing needs, and nodes that only pass a tensor on.",
+    summary: "Removes unused nodes and functions, and nodes that only forward a tensor.",
     rules: &[unneeded_nodes::RULE, pass_through::RULE, split_identity_n::RULE, unreached_functions::RULE],
 };

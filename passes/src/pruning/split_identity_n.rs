@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "split-identity-n",
-    summary: "Lets the readers of an IdentityN read its inputs, so that those nobody reads can go.",
+    summary: "Replaces the outputs of an IdentityN with its inputs, so that unused ones can be removed.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::IdentityN]), propose),
 };

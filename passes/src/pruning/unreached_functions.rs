@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unreached-functions",
-    summary: "Removes each function that is not exported, and that no node, gradient or other reached function refers to.",
+    summary: "Removes each function that is not exported, and is not reachable from a node or a registered gradient.",
     numerics: Numerics::Exact,
     action: Action::Program(run),
 };

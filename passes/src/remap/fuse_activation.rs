@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "fuse-activation",
-    summary: "Moves Relu, Relu6 or LeakyRelu into the fused product before it. Elu, and Tanh and Sigmoid after a _FusedMatMul, need `fast`.",
+    summary: "Fuses a Relu, Relu6 or LeakyRelu into the _FusedConv2D or _FusedMatMul before it. At `fast`, also Elu, and Tanh or Sigmoid after a _FusedMatMul.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::Relu, Op::Relu6, Op::LeakyRelu, Op::Elu, Op::Tanh, Op::Sigmoid]), propose),
 };

@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "fuse-bias",
-    summary: "Makes a _FusedConv2D or _FusedMatMul of a product and its BiasAdd. The fused kernel may sum in another order.",
+    summary: "Fuses a Conv2D or MatMul and its BiasAdd into a _FusedConv2D or _FusedMatMul. The fused kernel may sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::BiasAdd]), propose),
 };
@@ -12,17 +12,17 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let linear = fusable_producer(graph, root, &[Op::Conv2D, Op::MatMul])?;
     let ([data, weights], [_, bias]) = (graph.operands(linear)?, graph.operands(root)?);
     let (node, dtype) = (&graph[linear], graph.dtype(data)?);
-    // With nothing to sum, the fused kernels give zeros without the bias.
+    // With an empty inner dimension, the fused kernels return zeros without the bias.
     let sizes = graph.fact(weights).known_shape().filter(|sizes| !sizes.contains(&0));
     let sizes = sizes.or_miss("the weights may be empty")?;
 
     let fused = if node.op() == Op::MatMul {
-        ensure(dtype == DType::F32, "the fused kernel lacks this type")?;
+        ensure(dtype == DType::F32, "the fused kernel does not support this dtype")?;
         let mut fused = node.operation().clone().with_op(Op::_FusedMatMul);
         fused.retain_attrs(|attr| !matches!(attr.name(), "grad_a" | "grad_b"));
         fused
     } else {
-        ensure(matches!(dtype, DType::F32 | DType::F64), "the fused kernel lacks this type")?;
+        ensure(matches!(dtype, DType::F32 | DType::F64), "the fused kernel does not support this dtype")?;
         let is_channels_last = [linear, root].iter().all(|&id| graph[id].is_channels_last());
         ensure(is_channels_last, "the fused kernel needs the channels last")?;
         let depth = graph.dims(data)?.last().and_then(|depth| usize::try_from(depth.known()?).ok());

@@ -14,7 +14,7 @@ pub(crate) const PASS: RulePass = RulePass {
     rules: &[fuse_bias::RULE, fuse_activation::RULE],
 };
 
-/// The one of `ops` that gives the root its first input, and can be fused with it.
+/// The producer of the root's first input, if it is one of `ops` and can be fused with the root.
 fn fusable_producer(graph: &Editor, root: NodeId, ops: &[Op]) -> Result<NodeId, Miss> {
     let producer = graph.sole_producer(graph[root].inputs()[0], ops)?;
     ensure(!graph.is_compiled(root) && !graph.is_compiled(producer), "XLA compiles it, and has no fused kernels")?;
@@ -25,7 +25,7 @@ fn fusable_producer(graph: &Editor, root: NodeId, ops: &[Op]) -> Result<NodeId, 
     Ok(producer)
 }
 
-/// The op, followed by these others within its kernel.
+/// Sets the attr `fused_ops`.
 fn with_fused_ops(operation: Operation, ops: &[Op]) -> Operation {
     let names = ops.iter().map(|op| op.name().into()).collect();
     operation.with("fused_ops", AttrValue::Strings(names))

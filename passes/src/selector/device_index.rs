@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "device-index",
-    summary: "Replaces a DeviceIndex with the place of the named device in its list.",
+    summary: "Replaces a DeviceIndex with the index of the `--device` in its list.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::DeviceIndex]), propose),
 };

@@ -1,4 +1,4 @@
-//! `implementation_selector`: the choices that a model leaves to TensorFlow, made for the device that the user names.
+//! `implementation_selector`: picks among device-specific implementations ahead of time, for the `--device`.
 
 mod device_index;
 mod preferred_function;
@@ -12,7 +12,7 @@ pub(crate) const PASS: RulePass = RulePass {
     rules: &[device_index::RULE, preferred_function::RULE],
 };
 
-/// Whether the node leaves the type of its device open, or asks for this one.
+/// Whether the node has no device type, or has this one.
 fn may_run_on(node: &Node, device: &str) -> bool {
     let placed = node.device().and_then(|name| DeviceName::parse(name)?.kind);
     placed.is_none_or(|kind| kind.eq_ignore_ascii_case(device))

@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "preferred-function",
-    summary: "Among functions with one `api_implements`, calls those that prefer the named device, and lifts the mark so that they can be inlined.",
+    summary: "Among functions with the same `api_implements`, calls those that prefer the `--device`, and removes the attr so that they can be inlined.",
     numerics: Numerics::Exact,
     action: Action::Program(run),
 };
@@ -22,7 +22,7 @@ const SPECIAL_ATTRS: [&str; 4] = [INTERFACE, DEVICE, PARTNERS[0], PARTNERS[1]];
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Inference,
-    /// Gives the results of inference, and then what its backward function needs.
+    /// Returns the results of inference, and then what its backward function needs.
     Forward,
     Backward,
 }
@@ -42,7 +42,7 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     }
     let plans = interfaces.into_values().filter_map(|(functions, sites)| {
         let is_open = |&it: &usize| program.functions()[it].body().is_some() && !calls.is_differentiated(it);
-        // A use that stays as it is still leaves the choice to TensorFlow, which needs the marks for that.
+        // A use that stays as it is still leaves the choice to TensorFlow, which needs the attrs for that.
         let references: usize = functions.iter().map(|&function| calls.references(function)).sum();
         (references == sites.len() && !sites.is_empty() && functions.iter().all(is_open)).then_some(())?;
         Some((Interface { program, functions: &functions, device: &device }.choose(&sites)?, functions))
@@ -71,7 +71,7 @@ impl Interface<'_> {
         self.functions.iter().map(|&it| &self.program.functions()[it]).filter(prefers).find(|it| role(it) == wanted)
     }
 
-    /// How many results a forward function has for others than its backward one.
+    /// How many results of a forward function are real outputs, not intermediates for the backward one.
     fn own_results(&self) -> Option<usize> {
         Some(self.preferred(Role::Inference)?.signature().definition().output_arg.len())
     }
@@ -95,7 +95,7 @@ impl Interface<'_> {
             let mut inner_uses = call.uses().iter().filter(|&&used| graph.value_read_by(used).port() >= common_results);
             (inner_uses.all(|used| is_backward(used.node)) && !site.is_fetched(self.program)).then_some(())?;
         } else if chosen.name() != callee.name() && role(callee) == Role::Backward {
-            // Its last inputs are the further results of the forward call, in their order.
+            // Its last inputs are the intermediate results of the forward call, in their order.
             let (own, forward) = (self.own_results()?, inputs.last()?.node);
             let forward_site = Site { node: forward, ..site };
             sites.iter().find(|&&(it, callee)| {
@@ -130,7 +130,7 @@ fn role(function: &Function) -> Role {
     }
 }
 
-/// Those of the arguments, and of the results.
+/// The dtypes of the arguments, and of the results.
 fn types(function: &Function) -> Option<[Vec<DType>; 2]> {
     let definition = Some(function.signature().definition()).filter(|_| !function.is_generic())?;
     let [arguments, results] = [&definition.input_arg, &definition.output_arg]

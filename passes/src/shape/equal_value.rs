@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-value",
-    summary: "Replaces shape arithmetic that comes back to a value it started from, such as a shape taken apart and packed again.",
+    summary: "Replaces shape arithmetic with an earlier tensor of the same value, as when a shape is unpacked and packed again.",
     numerics: Numerics::Exact,
     action: Action::Patch(
         Roots::Ops(&[

@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "fill-like",
-    summary: "Turns a Fill of zeros or ones, in the shape of a tensor of that type, into ZerosLike or OnesLike.",
+    summary: "Turns a Fill of zeros or ones, with the shape and dtype of another tensor, into ZerosLike or OnesLike.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Fill]), propose),
 };
@@ -11,7 +11,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [dims, value] = graph.operands(root)?;
     let [like] = graph.operands(graph.sole_producer(dims, &[Op::Shape])?)?;
     let dtype = graph.dtype(value)?;
-    ensure(graph.dtype(like)? == dtype, "the tensor has another type")?;
+    ensure(graph.dtype(like)? == dtype, "the tensor has another dtype")?;
     let is = |number| constants::scalar_of(dtype, number).is_ok_and(|it| graph.tensor(value) == Ok(it));
     ensure(is(0) || is(1), "its value is neither 0 nor 1")?;
     Ok(Patch::new()

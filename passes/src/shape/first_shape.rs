@@ -1,5 +1,5 @@
-//! A size such as the batch's is measured again and again, on tensor after tensor. This sends every measurement back
-//! to the first tensor with that size, after which equal ones are duplicates.
+//! A dynamic size such as the batch is often read from many tensors. This reads each from the first tensor with that
+//! size, so that common subgraph elimination can merge the `Shape` ops.
 //!
 //! Only a tensor that the node depends on will do: any other might need an input that is not fed.
 
@@ -11,15 +11,15 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "first-shape",
-    summary: "Takes a size from the first tensor that has it, so that equal sizes are computed once.",
+    summary: "Reads a dynamic size from the first tensor that has it, so that equal sizes are computed once.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
-/// How many outputs, or readers, of one node to look at.
+/// How many outputs, or consumers, of one node to look at.
 const MAX_OUTPUTS: usize = 64;
 
-/// Where a symbol in a node's shapes or values can be had.
+/// The tensors from which a symbolic size in a node's shapes or values can be read.
 #[derive(Clone, Copy)]
 struct Source {
     symbol: Dim,
@@ -41,7 +41,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
     for &id in order.iter().filter(|&&id| is_free_shape(graph, id)) {
         sources[id.index()].iter().for_each(|source| *measurements.entry(source.symbol).or_default() += 1);
     }
-    // From the end, so that a Shape has no readers left by the time its own turn would come.
+    // In reverse order, so that a `Shape` has lost its consumers before it is visited.
     for &id in order.iter().rev() {
         let Some(sizes) = graph.fact(id.into()).elements().filter(|_| !graph[id].is_removed()) else { continue };
         let first_symbol = sizes.iter().find(|size| size.known().is_none());
@@ -95,7 +95,7 @@ fn is_free_shape(graph: &Editor, id: NodeId) -> bool {
         && graph[id].controls().len() == 0
 }
 
-/// A `Shape` of `tensor` among its first and last few readers; one that was just added is the last.
+/// A `Shape` of `tensor` among its first and last few consumers; one that was just added is the last.
 fn shape_of(graph: &Editor, tensor: Value, dtype: Option<DType>) -> Option<NodeId> {
     let uses = graph[tensor.node].uses();
     let consumers = uses.iter().take(MAX_OUTPUTS).chain(uses.iter().rev().take(MAX_OUTPUTS)).map(|used| used.node);
@@ -116,10 +116,10 @@ fn propose(graph: &Editor, root: NodeId, tensor: Value, start: usize) -> Result<
     let is_sizes = rank <= 1 && graph[root].output_count() == Some(1) && matches!(dtype, DType::I32 | DType::I64);
     ensure(is_sizes, "it is not one size or one list of sizes")?;
     // Merging duplicates leaves an Identity for a fetched one, and would do so again.
-    ensure(graph[root].op() != Op::Identity, "it only names the sizes")?;
+    ensure(graph[root].op() != Op::Identity, "it is an Identity")?;
     let is_its_shape = |id: NodeId| graph[id].op() == Op::Shape && graph[id].inputs() == [tensor];
     let is_there = is_its_shape(root) || graph[root].inputs().first().is_some_and(|input| is_its_shape(input.node));
-    ensure(!is_there, "it has the sizes from the first tensor already")?;
+    ensure(!is_there, "it already reads the sizes from the first tensor")?;
     let count = graph.fact(root.into()).elements().map_or(0, <[Dim]>::len);
     let is_whole = rank == 1 && count == graph.dims(tensor)?.len();
     ensure(is_whole || graph[root].op() != Op::Shape, "a slice of another Shape would be one more op")?;

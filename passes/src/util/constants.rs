@@ -1,11 +1,11 @@
-//! Makes and recognizes the constants that rules deal in.
+//! Builds and matches constants.
 
 use grapline_eval::Limits;
 use grapline_ir::Bool;
 
 use crate::prelude::*;
 
-/// Runs one kernel on tensors that a rule has at hand. The result may not be much larger than they are.
+/// Runs one kernel on tensors that a rule already has. The result may not be much larger than they are.
 pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor, Miss> {
     let bytes: usize = inputs.iter().map(Tensor::byte_size).sum();
     let outputs =
@@ -13,10 +13,10 @@ pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor
     outputs.ok().and_then(|outputs| outputs.into_iter().next()).or_miss("the new constant cannot be computed")
 }
 
-/// The scalar `value` as a number or a boolean.
+/// `value` as a scalar of a numeric or boolean dtype.
 pub(crate) fn scalar_of(dtype: DType, value: u8) -> Result<Tensor, Miss> {
     let cast = ops::cast(DType::U8, dtype);
-    compute(&cast, &[Tensor::scalar(value)]).or_miss("its type is not one of numbers")
+    compute(&cast, &[Tensor::scalar(value)]).or_miss("its dtype is not numeric")
 }
 
 /// A constant of this shape, all of whose elements are `element`.
@@ -26,7 +26,7 @@ pub(crate) fn filled(shape: &[usize], element: &Tensor) -> Result<Constant, Miss
     Ok(constant.to_tensor(MAX_DENSE_BYTES).map_or(constant, Constant::from))
 }
 
-/// An `int32` vector, as axes, permutations and shapes are given.
+/// An `int32` vector, for axes, permutations and shapes.
 pub(crate) fn int_vector(values: &[i64]) -> Result<Tensor, Miss> {
     Tensor::from_ints(DType::I32, &[values.len()], values).or_miss("a size does not fit in 32 bits")
 }

@@ -9,11 +9,11 @@ pub(crate) fn bypass(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [input] = graph.operands(root)?;
     let (from, to) = (graph[input.node].device(), graph[root].device());
     let moves = from.zip(to).is_some_and(|(from, to)| from != to && DeviceName::parse(from) != DeviceName::parse(to));
-    ensure(!moves || graph[root].uses().len() < 2, "it brings a tensor to another device once, for several readers")?;
+    ensure(!moves || graph[root].uses().len() < 2, "it copies a tensor to another device once, for several consumers")?;
     Ok(Patch::forward(input))
 }
 
-/// What `value` is a copy of, through `Identity` nodes that wait for nothing else.
+/// The source of `value`, looking through `Identity` nodes without control inputs.
 pub(crate) fn look_through(graph: &Editor, mut value: Value) -> Value {
     while graph.producer(value, &[Op::Identity]).is_ok_and(|id| graph[id].controls().len() == 0) {
         value = graph[value.node].inputs()[0];
@@ -21,7 +21,7 @@ pub(crate) fn look_through(graph: &Editor, mut value: Value) -> Value {
     value
 }
 
-/// What a result is a copy of.
+/// The source of a function's result, looking through `Identity` nodes.
 pub(crate) fn returned(body: &Body, result: usize) -> Option<Value> {
     let mut value = *body.graph[*body.results.get(result)?].inputs().first()?;
     while let (Op::Identity, &[input]) = (body.graph[value.node].op(), body.graph[value.node].inputs()) {
@@ -30,7 +30,7 @@ pub(crate) fn returned(body: &Body, result: usize) -> Option<Value> {
     Some(value)
 }
 
-/// The number of the argument that a result is a copy of.
+/// The index of the argument that a result forwards unchanged.
 pub(crate) fn returned_argument(body: &Body, result: usize) -> Option<usize> {
     let node = &body.graph[returned(body, result)?.node];
     usize::try_from(node.int("index").filter(|_| node.op() == Op::_Arg)?).ok()

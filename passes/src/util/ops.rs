@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// The op for the type of `like`, where that is its only attr.
+/// `op`, with the dtype of `like` as its only attr, `T`.
 pub(crate) fn typed(graph: &Editor, op: Op, like: Value) -> Result<Operation, Miss> {
     Ok(Operation::new(op).with("T", graph.dtype(like)?))
 }
@@ -19,15 +19,15 @@ pub(crate) fn cast(from: DType, to: DType) -> Operation {
     Operation::new(Op::Cast).with("SrcT", from).with("DstT", to)
 }
 
-/// A float beyond the range of an integer type saturates in TensorFlow's vector code, and wraps in the last few
-/// elements of a tensor.
+/// Whether it is a `Cast` whose result can depend on an element's position: an out-of-range float saturates in
+/// TensorFlow's vector code, and wraps in the last few elements of a tensor.
 pub(crate) fn casts_by_position(operation: &Operation) -> bool {
     operation.op() == Op::Cast
         && operation.dtype("SrcT").is_none_or(|from| from.is_float() || from.is_complex())
         && operation.dtype("DstT").is_none_or(DType::is_integer)
 }
 
-/// What an `Unpack`, `Split` or `SplitV` takes apart, and along which axis.
+/// The input and the axis of an `Unpack`, `Split` or `SplitV`.
 pub(crate) fn split_input(graph: &Editor, id: NodeId) -> Result<(Value, i64), Miss> {
     let inputs = graph[id].inputs();
     Ok(match graph[id].op() {
@@ -37,7 +37,7 @@ pub(crate) fn split_input(graph: &Editor, id: NodeId) -> Result<(Value, i64), Mi
     })
 }
 
-/// What a `Pack` or `ConcatV2` joins, and along which axis.
+/// The operands and the axis of a `Pack` or `ConcatV2`.
 pub(crate) fn joined_inputs<'a>(graph: &'a Editor, id: NodeId) -> Result<(&'a [Value], i64), Miss> {
     match (graph[id].op(), graph[id].inputs()) {
         (Op::ConcatV2, [pieces @ .., axis]) => Ok((pieces, graph.int(*axis)?)),
@@ -45,7 +45,7 @@ pub(crate) fn joined_inputs<'a>(graph: &'a Editor, id: NodeId) -> Result<(&'a [V
     }
 }
 
-/// The first order of the operands in which `propose` succeeds, or else why the first order did not.
+/// Tries `propose` on both orders of the operands. If both fail, returns the first reason.
 pub(crate) fn in_either_order(
     [a, b]: [Value; 2],
     propose: impl Fn(Value, Value) -> Result<Patch, Miss>,

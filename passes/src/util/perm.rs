@@ -8,8 +8,8 @@ use crate::prelude::*;
 /// The constant permutation of a `Transpose`.
 pub(crate) fn of_transpose(graph: &Editor, transpose: NodeId) -> Result<Dims, Miss> {
     let [_, order] = graph.operands(transpose)?;
-    ensure(graph.constant(order)?.shape().len() == 1, "its permutation is not a vector")?;
-    geometry::permutation(&graph.ints(order)?).or_miss("its permutation is not one")
+    ensure(graph.constant(order)?.shape().len() == 1, "perm is not a vector")?;
+    geometry::permutation(&graph.ints(order)?).or_miss("perm is not a valid permutation")
 }
 
 pub(crate) fn to_tensor(order: &[usize]) -> Tensor {

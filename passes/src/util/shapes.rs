@@ -6,7 +6,7 @@ use grapline_shapes::Dim;
 
 use crate::prelude::*;
 
-/// Whether broadcasting `operand` against `other` is sure to give the shape of `other`.
+/// Whether broadcasting `operand` against `other` is known to result in the shape of `other`.
 pub(crate) fn broadcasts_to(graph: &Editor, operand: Value, other: Value) -> bool {
     match (graph.fact(operand).dims(), graph.fact(other).dims()) {
         (Some([]), _) => true,
@@ -19,7 +19,7 @@ pub(crate) fn broadcasts_to(graph: &Editor, operand: Value, other: Value) -> boo
     }
 }
 
-/// The tensor whose shape `value` was made to have, which holds even where the rank is unknown.
+/// The tensor that `value` copies its shape from, as a `ZerosLike` does. This works even for an unknown rank.
 fn shape_source(graph: &Editor, value: Value) -> Option<Value> {
     let made = graph.producer(value, &[Op::ZerosLike, Op::OnesLike, Op::Fill]).ok()?;
     let first = *graph[made].inputs().first()?;
@@ -31,14 +31,14 @@ fn shape_source(graph: &Editor, value: Value) -> Option<Value> {
 
 /// TensorFlow broadcasts over this many groups of axes at most, and a scalar over any number.
 pub(crate) const MAX_BROADCAST_RANK: usize = 5;
-/// Older versions of TensorFlow take no more.
+/// Older versions of TensorFlow reject a higher rank.
 pub(crate) const MAX_BIAS_ADD_RANK: usize = 5;
 
 pub(crate) fn have_same_shape(graph: &Editor, a: Value, b: Value) -> bool {
     graph.fact(a).dims().is_some_and(|dims| Some(dims) == graph.fact(b).dims())
 }
 
-/// A constant target with which `Reshape` gives these dims: all known, or all but one, which becomes -1.
+/// A constant `shape` input for a `Reshape` to these dims. One of them may be unknown, and becomes -1.
 pub(crate) fn reshape_target(dims: &[Dim]) -> Result<Tensor, Miss> {
     let sizes: Vec<_> = dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect();
     let open = sizes.iter().filter(|&&size| size < 0).count();
@@ -47,12 +47,12 @@ pub(crate) fn reshape_target(dims: &[Dim]) -> Result<Tensor, Miss> {
     constants::int_vector(&sizes)
 }
 
-/// An axis, perhaps counted from the end, of a tensor of known rank.
+/// Normalizes a possibly negative axis of a tensor of known rank.
 pub(crate) fn axis_of(graph: &Editor, tensor: Value, axis: i64) -> Result<usize, Miss> {
     geometry::normalize_axis(axis, graph.dims(tensor)?.len()).or_miss("an axis is out of range")
 }
 
-/// Whether two axes of tensors of the rank of `tensor` are the same one.
+/// Whether two possibly negative axes are the same, for the rank of `tensor`.
 pub(crate) fn is_same_axis(graph: &Editor, tensor: Value, a: i64, b: i64) -> bool {
     a == b || axis_of(graph, tensor, a).is_ok_and(|a| Ok(a) == axis_of(graph, tensor, b))
 }

@@ -1,6 +1,6 @@
 //! Writes every case, before and after its rewrite, into a folder, for TensorFlow to compare the two.
 //!
-//! A `NUMBER-before.pb` that is there already takes the place of the case's own graph.
+//! A `NUMBER-before.pb` that already exists replaces the case's own graph.
 
 use std::{env, fs, path::PathBuf};
 

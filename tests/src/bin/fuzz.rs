@@ -1,4 +1,4 @@
-//! Runs the fuzzer for a while. A worker process tries the inputs, so that the run goes on after one that ends it.
+//! Runs the fuzzer for a while. A worker process tries the inputs, so that the run continues after a crash.
 
 use std::{
     collections::BTreeSet,
@@ -19,7 +19,7 @@ use grapline_tests::{
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 const MAX_MEMORY: u64 = 1 << 30;
-/// Of CPU time for one input, so that a busy machine makes no findings.
+/// The CPU time for one input. Wall time would cause false findings on a busy machine.
 const MAX_SECONDS: u64 = 10;
 
 #[derive(Parser)]
@@ -54,7 +54,7 @@ fn supervise(fuzzer: &Fuzzer, args: &Args) -> Result<ExitCode> {
     let (started, mut number, mut accepted, mut kinds) = (Instant::now(), args.from, 0, BTreeSet::new());
     let has_time = || started.elapsed() < Duration::from_secs(args.seconds);
     let mut save = |number: u64, finding: &str| -> Result<()> {
-        // What is left without names and numbers tells one fault from another well enough.
+        // Findings are deduplicated by their message, without names and numbers.
         let kind = finding.split('"').step_by(2).collect::<String>().replace(char::is_numeric, "");
         if kinds.insert(kind) {
             let (input, file) = (fuzzer.input(number), args.findings.join(format!("{name}-{number}")));
@@ -77,7 +77,7 @@ fn supervise(fuzzer: &Fuzzer, args: &Args) -> Result<ExitCode> {
             }
             number += 1;
         }
-        // With nobody to tell, a worker ends by itself.
+        // A worker exits once its output pipe is closed.
         let ending = worker.wait()?;
         if has_time() {
             save(number, &format!("the process ended with {ending} \"\"{}", fuzzer.input(number).origin()))?;

@@ -51,7 +51,7 @@ pub fn mutate_text(rng: &mut Rng, text: &[u8], donor: &[u8]) -> Vec<u8> {
     }
 }
 
-/// One of the longest stretches of such bytes.
+/// A random maximal run of such bytes.
 fn run_of(rng: &mut Rng, text: &[u8], belongs: fn(&u8) -> bool) -> Range<usize> {
     let from = rng.usize(..=text.len());
     let Some(inside) = (from..text.len()).chain(0..from).find(|&at| belongs(&text[at])) else { return 0..0 };

@@ -27,7 +27,7 @@ pub fn mutate(rng: &mut Rng, file: &[u8], donor: &[u8]) -> Vec<u8> {
     [&file, &footer, MAGIC].concat()
 }
 
-/// Adds a block, which may be compressed or damaged, and gives its place.
+/// Adds a block, which may be compressed or damaged, and returns its block handle.
 fn put_block(rng: &mut Rng, file: &mut Vec<u8>, entries: &[(Vec<u8>, Vec<u8>)]) -> Vec<u8> {
     let mut block = Vec::new();
     for (key, value) in entries {

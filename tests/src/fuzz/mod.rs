@@ -1,4 +1,4 @@
-//! A seeded mutation loop over every reader that we wrote. An input follows from its target and its number.
+//! A seeded mutation fuzzer for every parser in the project. Its target and number determine each input.
 
 mod bytes;
 mod index;
@@ -56,7 +56,7 @@ impl Input<'_> {
 pub enum Verdict {
     Accepted,
     Refused,
-    /// A panic, a failed pass or a broken promise.
+    /// A panic, a failed pass or a violated invariant.
     Finding(String),
 }
 

@@ -1,4 +1,4 @@
-//! What mutation starts from: the project's own cases, traps and fixtures.
+//! The seed corpus: the project's own cases, traps and fixtures.
 
 use std::{
     fs,
@@ -70,7 +70,7 @@ fn models(more: &[PathBuf]) -> Result<Vec<Seed>> {
             _ => ("GraphDef", 1),
         };
         let bytes = text::parse(message, &bytes).unwrap_or(bytes);
-        // Those with more than a graph in them are few, and would hardly be drawn otherwise.
+        // SavedModels and MetaGraphDefs are few, and would rarely be picked otherwise.
         seeds.extend((0..weight).map(|_| Seed {
             origin: origin.clone(),
             bytes: bytes.clone(),

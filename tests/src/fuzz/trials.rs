@@ -1,4 +1,4 @@
-//! What is done with an input. It may be refused; once it is accepted, all that follows must work.
+//! The fuzz targets. An input may be rejected, but once it is accepted, every later step must succeed.
 
 use std::{fs, io, path::Path};
 
@@ -49,7 +49,7 @@ fn model(file: &Path, size: usize) -> Result<bool> {
     Ok(true)
 }
 
-/// After the default passes, as its next reader gets it; `None` if they refuse it as damaged.
+/// The model after the default passes, written and read back. `None` if they reject it as damaged.
 fn optimized(mut model: Model, numerics: Numerics) -> Result<Option<Model>> {
     let mut config = Config::default();
     config.set_numerics(numerics);
@@ -79,7 +79,7 @@ fn tensor(proto: &[u8]) -> Result<bool> {
     Ok(true)
 }
 
-/// A graph in which rules look at the constant, as data and as sizes, axes and indices.
+/// A graph in which rules read the constant, as data and as sizes, axes and indices.
 fn consumers_of(tensor: pb::TensorProto) -> Vec<u8> {
     use pb::attr_value::Value;
     let (dtype, value) = (Value::Type(tensor.dtype), Value::Tensor(tensor));

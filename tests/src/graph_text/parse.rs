@@ -140,7 +140,7 @@ impl Scope {
         if cursor.is_done() { Ok(()) } else { Err(format!("{:?} is left over", cursor.0)) }
     }
 
-    /// The input as a file spells it, and its type. A constant is added under `constant_name`.
+    /// The input's name in a `NodeDef`, and its dtype. A constant is added under `constant_name`.
     fn operand(&mut self, cursor: &mut Cursor, constant_name: String) -> Result<(String, Option<DType>)> {
         let (name, port) = if literal::starts_here(*cursor) {
             let value: Constant = literal::constant(cursor)?;

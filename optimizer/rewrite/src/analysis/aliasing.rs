@@ -1,10 +1,11 @@
-//! Tensors that share a buffer which someone overwrites. A copy of one is not idle, and two equal ones are not one.
+//! Alias analysis for buffers that get overwritten. A copy of such a tensor is not redundant, and two equal ones cannot
+//! be merged.
 
 use std::collections::BTreeSet;
 
 use grapline_ir::{Graph, Node, NodeId, Op, Program, Signature};
 
-/// Such buffers cross calls as they are. That is rare, so it is told for all functions at once.
+/// Aliasing across function calls. It is rare, so one answer covers the whole program.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct AcrossCalls {
     /// An argument may share the buffer of a reference variable.
@@ -61,7 +62,7 @@ pub(crate) fn overwritten(graph: &Graph, library: &Program, across_calls: Across
     found.into_iter().collect()
 }
 
-/// Hands its input's buffer on, or looks at the shape alone.
+/// Forwards its input's buffer, or reads only the shape.
 pub(crate) fn ignores_contents(op: Op) -> bool {
     op.reads_only_shape() || matches!(op, Op::Identity | Op::IdentityN | Op::StopGradient | Op::PreventGradient)
 }

@@ -1,4 +1,4 @@
-//! Which functions call which, and what calling each may do.
+//! The call graph, and the side effects of each function.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::{
     ensure,
 };
 
-/// The call graph of a program, by each function's position in the library.
+/// The call graph of a program, by each function's index in the library.
 #[derive(Debug, Clone)]
 pub struct Calls {
     graph: DiGraph<(), ()>,
@@ -110,12 +110,13 @@ impl Calls {
         self.is_recursive[function]
     }
 
-    /// How many places in the program name the function. Being exported counts as one.
+    /// How many references to the function the program has. Being exported counts as one.
     pub fn references(&self, function: usize) -> usize {
         self.references[function]
     }
 
-    /// Which callers of a function share a seeded random generator depends on the ops that they call it with.
+    /// Fails if several callers share the function's seeded random generator. Which of them do depends on their call
+    /// ops.
     pub fn check_no_shared_generator(&self, function: usize) -> Result<(), Miss> {
         let is_shared = self.is_seeded[function] && self.references[function] > 1;
         ensure(!is_shared, "its callers share a seeded random generator")
@@ -125,7 +126,7 @@ impl Calls {
         self.may_return_dead_results[function]
     }
 
-    /// Whether TensorFlow derives a gradient from the body as the model runs, so that its form matters too.
+    /// Whether TensorFlow differentiates the body at run time (`SymbolicGradient`), so that its structure matters too.
     pub fn is_differentiated(&self, function: usize) -> bool {
         self.is_differentiated[function]
     }
@@ -135,12 +136,14 @@ impl Calls {
         self.is_compiled[function]
     }
 
-    /// Whether the body must keep its form: it is differentiated, or effects hang on which arguments it depends on.
+    /// Whether the body may not be rewritten: it is differentiated, or its dependencies on its arguments decide which
+    /// side effects run.
     pub(crate) fn must_keep_body(&self, function: usize) -> bool {
         self.is_differentiated[function] || self.relays_effects[function]
     }
 
-    /// Whether a call of the function just runs its body, and nothing else relies on the form of that or its signature.
+    /// Whether a call just runs the body: the function is not recursive or generic, and no gradient or attr relies on
+    /// its structure or signature.
     pub fn is_ordinary(&self, program: &Program, position: usize) -> bool {
         const SPECIAL_ATTRS: [&str; 4] =
             ["api_implements", "_implements", "forward_function_name", "backward_function_name"];
@@ -155,7 +158,7 @@ impl Calls {
         self.effects[function]
     }
 
-    /// The effect of an operation; that of a call is the one of its functions.
+    /// The effect of an operation. A call has the strongest effect of its callees.
     #[inline]
     pub fn effect_of(&self, program: &Program, operation: &Operation) -> Effect {
         let of_function = |name: &str| program.function_position(name).map_or(Effect::Writes, |at| self.effects[at]);
@@ -179,7 +182,7 @@ impl Calls {
             Op::_Retval => Effect::Pure,
             // A result could be dead.
             op if op.is_control_flow() => Effect::Writes,
-            // All callers draw from one generator, so their order shows.
+            // All callers share one generator, so their order is observable.
             _ if operation.is_seeded() => Effect::Writes,
             _ => self.effect_of(program, operation),
         });
@@ -187,6 +190,7 @@ impl Calls {
         function.body().and_then(|_| effects.try_fold(Effect::Pure, strongest)).unwrap_or(Effect::Writes)
     }
 
+    /// By function index: whether it is one of `functions`, or is called from one, directly or not.
     pub fn reached_from(&self, functions: Vec<usize>) -> Vec<bool> {
         let mut reached = vec![false; self.effects.len()];
         let mut search = Dfs::empty(&self.graph);

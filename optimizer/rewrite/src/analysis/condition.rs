@@ -1,4 +1,4 @@
-//! The condition under which a node or a tensor of first-generation control flow is alive.
+//! The condition under which a node or a tensor is alive in TF1 control flow.
 
 use grapline_ir::Value;
 use smallvec::SmallVec;
@@ -9,11 +9,11 @@ use crate::editor::dependencies::Dependency;
 pub enum Term {
     /// A predicate has this value.
     Is(Value, bool),
-    /// All that is known is that this is alive when it is.
+    /// Opaque: true exactly when this node or output is alive.
     Alive(Dependency),
 }
 
-/// Holds exactly when all its terms do, which are sorted. `None` never holds.
+/// A conjunction of sorted terms. `None` is false.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Condition(Option<SmallVec<[Term; 2]>>);
 
@@ -29,7 +29,7 @@ impl Condition {
         self.0.is_none()
     }
 
-    /// Bounds the work at each node: one with a longer condition gets an opaque one.
+    /// Bounds the work per node: a longer condition is replaced with an opaque one.
     pub(crate) fn is_too_long(&self) -> bool {
         self.terms().len() > 24
     }
@@ -59,7 +59,7 @@ impl Condition {
         self.is_never() || !other.is_never() && other.terms().iter().all(|term| self.terms().contains(term))
     }
 
-    /// That any of `choices` holds. Where terms cannot say so, `otherwise` stands for what they miss.
+    /// The disjunction of `choices`. Where a conjunction cannot express it, the opaque term `otherwise` is added.
     pub fn any(mut choices: Vec<Self>, otherwise: Term) -> Self {
         choices.retain(|choice| !choice.is_never());
         let Some(first) = choices.first() else { return Self::NEVER };

@@ -1,8 +1,9 @@
-//! When each node of first-generation control flow is alive, and which effects lie behind it.
+//! Deadness analysis for TF1 control flow: when each node is alive, and which side effects are upstream of it.
 //!
-//! A node is dead if any input is, control inputs included; a `Merge` only if all its data inputs are. Inside a loop,
-//! a condition speaks of one iteration. Loops are first taken to be *regular*, as TensorFlow builds them: all their
-//! variables enter together, and go round exactly when the one `LoopCond` is true. One that is not stays opaque.
+//! A node is dead if any input is, control inputs included; a `Merge` only if all its data inputs are. Inside a loop, a
+//! condition describes one iteration. Loops are first assumed to be *regular*, as TensorFlow builds them: all their
+//! variables enter together, and iterate exactly when the one `LoopCond` is true. An irregular loop gets opaque
+//! conditions.
 
 use std::rc::Rc;
 
@@ -19,12 +20,12 @@ use crate::{
     ensure,
 };
 
-/// After this many fresh starts, no loop is taken to be regular.
+/// After this many restarts, all loops are treated as irregular.
 const MAX_RESTARTS: usize = 3;
-/// How far back a predicate is followed.
+/// How many nodes a predicate is traced back through.
 const MAX_COPIES: usize = 32;
 
-/// Describes a graph as it stood. Of a node that was added since, nothing is known.
+/// A snapshot: nothing is known about nodes that were added after the analysis.
 #[derive(Debug)]
 pub struct Deadness {
     nodes: Vec<Condition>,
@@ -36,7 +37,7 @@ pub struct Deadness {
 }
 
 impl Deadness {
-    /// `None` if there is no such control flow, or if gradients will be derived from its form.
+    /// `None` if the graph has no TF1 control flow, or if its gradients must be kept.
     pub fn of(graph: &mut Editor) -> Option<Rc<Self>> {
         if graph.deadness.as_ref().is_none_or(|(revision, _)| *revision != graph.revision()) {
             graph.deadness = Some((graph.revision(), Self::analyze(graph).map(Rc::new)));
@@ -76,7 +77,7 @@ impl Deadness {
         self.when_output(value).is_never()
     }
 
-    /// The strongest effect that may happen at the node or before it, in any iteration.
+    /// The strongest effect of the node or of anything upstream, in any iteration.
     pub fn upstream_effect(&self, id: NodeId) -> Effect {
         self.upstream_effect.get(id.index()).copied().unwrap_or(Effect::Writes)
     }
@@ -84,13 +85,17 @@ impl Deadness {
     /// Checks that the node's outputs are outside any loop, or in a regular one.
     pub fn check_frame(&self, graph: &Editor, id: NodeId) -> Result<(), Miss> {
         let frame = graph.frame(id);
-        ensure(frame == FrameId::ROOT || self.loops.contains_key(&frame), "it is in a loop of an unusual form")
+        ensure(
+            frame == FrameId::ROOT || self.loops.contains_key(&frame),
+            "it is in a loop with a nonstandard structure",
+        )
     }
 
     pub fn loop_cond_of(&self, frame: FrameId) -> Option<NodeId> {
         self.loops.get(&frame).copied()
     }
 
+    /// The condition under which a node or an output is alive.
     pub fn when(&self, dep: Dependency) -> Condition {
         let own = if let Dependency::Value(value) = dep { self.outputs.get(&value) } else { None };
         own.or(self.nodes.get(dep.node().index())).cloned().unwrap_or_else(|| Condition::opaque(dep))
@@ -107,7 +112,7 @@ impl Deadness {
         })
     }
 
-    /// When the test of a loop runs and gives `truth`.
+    /// The condition that a `LoopCond` runs and outputs `truth`.
     pub fn when_loop_cond_is(&self, loop_cond: NodeId, truth: bool) -> Condition {
         self.when(Dependency::Node(loop_cond)).with(Term::Is(loop_cond.into(), truth))
     }
@@ -152,7 +157,7 @@ impl Deadness {
         if op == Op::ControlTrigger { Condition::ALWAYS.with(unknown) } else { alive }
     }
 
-    /// The frame of a loop that is taken to be regular, if the node shows that it is not.
+    /// The node's frame, if its loop was assumed to be regular and the node contradicts that.
     fn irregular_loop_at(&self, graph: &Editor, id: NodeId) -> Option<FrameId> {
         let (node, op, frame) = (&graph[id], graph[id].op(), graph.frame(id));
         let (loop_cond, alive) = (self.loop_cond_of(frame)?, &self.nodes[id.index()]);
@@ -195,7 +200,7 @@ impl Deadness {
     }
 }
 
-/// Each input of a node, as it is written.
+/// The data and control inputs of a node.
 pub fn edges_of<'g>(graph: &'g Editor, id: NodeId) -> impl Iterator<Item = Dependency> + 'g {
     graph[id].inputs().iter().map(|&input| Dependency::Value(input)).chain(graph[id].controls().map(Dependency::Node))
 }
@@ -206,7 +211,7 @@ fn when_taken(graph: &Editor, output: Value, alive: Condition) -> Condition {
     if graph[predicate.node].op() == Op::LoopCond {
         return alive.with(Term::Is(predicate, truth));
     } else if graph.is_volatile(predicate) {
-        // Each reader may find another value in it.
+        // Each consumer may read a different value.
         return alive.with(Term::Is(output.node.into(), truth));
     } else if let Ok(known) = graph.truth(predicate) {
         return if known == truth { alive } else { Condition::NEVER };

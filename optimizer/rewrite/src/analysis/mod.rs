@@ -1,4 +1,4 @@
-//! What is worked out about a graph or a program as a whole.
+//! Analyses of a whole graph or program.
 
 pub(crate) mod aliasing;
 pub(crate) mod calls;

@@ -1,4 +1,4 @@
-//! What each node means for ordering and aliasing, given all that comes before it.
+//! Per-node facts about side effects, ordering and aliasing, propagated from each node's predecessors.
 
 use grapline_ir::{Effect, FrameId, Frames, Graph, Node, NodeId, Op, Program};
 
@@ -10,10 +10,11 @@ use crate::{
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct NodeInfo {
-    /// The op's own, or more: a node that looks at a variable's buffer reads state, and a malformed one may do anything.
+    /// At least the op's own effect: a consumer of a variable's buffer reads state, and a malformed node may do
+    /// anything.
     pub effect: Effect,
-    /// Waiting for the node tells nothing: it always runs, outside any loop, after nothing but pure computation and
-    /// reads that no write comes after.
+    /// A control dependency on the node would be redundant: it always runs, is outside any loop, and depends only on
+    /// pure ops and on reads that no write follows.
     pub is_trivial_dependency: bool,
     /// An output may share its buffer with a reference variable, and so change after it was produced.
     pub is_volatile: bool,
@@ -35,13 +36,13 @@ impl NodeInfo {
     };
 }
 
-/// Rewrites only take dependencies away, so an entry that is out of date errs on the safe side.
+/// Rewrites only remove dependencies, so a stale entry is conservative.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct NodeInfoTable {
     node_info: Vec<NodeInfo>,
     /// Nodes whose output buffer an in-place op overwrites.
     overwritten: Vec<NodeId>,
-    /// By id, for the nodes that were there at the start: whether no write follows the node.
+    /// By id, for the nodes that existed at the start: whether no write depends on the node.
     is_after_writes: Vec<bool>,
 }
 
@@ -60,7 +61,7 @@ impl NodeInfoTable {
         }
         table.spread_volatility(graph, back_edge_sources);
         if order.iter().any(|&id| table.get(id).effect == Effect::Reads) {
-            // Whoever calls a function may write once it has returned.
+            // The caller of a function may write after it has returned.
             let writers = order.iter().copied().filter(|&id| table.get(id).effect == Effect::Writes);
             table.is_after_writes = graph.fan_in(writers).into_iter().map(|precedes_one| !precedes_one).collect();
             for &id in order {
@@ -76,7 +77,7 @@ impl NodeInfoTable {
         let orders_nothing = match effect {
             Effect::Pure => true,
             Effect::Reads if op.is_variable() => true,
-            // Each run of it changes what the next one gives.
+            // Each run advances its random generator.
             Effect::Reads if node.is_seeded() && (node.is_preserved() || !node.uses().is_empty()) => false,
             Effect::Reads => self.is_after_writes.get(id.index()) == Some(&true),
             Effect::Checks | Effect::Writes => false,
@@ -91,7 +92,7 @@ impl NodeInfoTable {
         self.node_info[id.index()]
     }
 
-    /// Works out the traits of a node from those of its predecessors.
+    /// Recomputes a node's entry from those of its predecessors.
     pub fn update(&mut self, graph: &Graph, library: &Program, calls: &Calls, id: NodeId, frame: FrameId) {
         if self.node_info.len() < graph.id_bound() {
             self.node_info.resize(graph.id_bound(), NodeInfo::UNKNOWN);
@@ -126,7 +127,7 @@ impl NodeInfoTable {
             NodeInfo { effect, is_trivial_dependency, is_volatile, is_conditional, carries_gradient, frame };
     }
 
-    /// Carries volatility around loops, which the walk in order could not.
+    /// Propagates `is_volatile` along back edges, which the topological walk skips.
     fn spread_volatility(&mut self, graph: &Graph, mut pending: Vec<NodeId>) {
         pending.retain(|&id| self.get(id).is_volatile);
         while let Some(id) = pending.pop() {
@@ -153,7 +154,7 @@ pub(crate) fn may_have_dead_outputs(library: &Program, calls: &Calls, node: &Nod
     may
 }
 
-/// Marks that pick another kernel, or tie the node to a compiled cluster whose borders must stay as they are.
+/// Whether an attr selects another kernel, or ties the node to a compiled cluster whose boundary must not change.
 pub(crate) fn has_special_kernel(node: &Node) -> bool {
     const PREFIXES: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
     let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));

@@ -1,7 +1,7 @@
-//! Puts a copy of a function's body in the place of a call.
+//! Inlines a function call.
 //!
-//! A call starts when all its inputs have come, and ends when all its effects are done. The copy's effects therefore
-//! wait for a `NoOp` that stands for the start, and the call's own node, left as an `IdentityN`, waits for them.
+//! A call starts when all its inputs are ready, and ends when all its side effects are done. So the inlined side
+//! effects get a control dependency on a `start` `NoOp`, and the call node becomes an `IdentityN` that depends on them.
 
 use grapline_ir::{
     Attr, AttrValue, Body, DType, Effect, FrameId, FuncRef, Node, NodeId, Op, Operation, PartialShape, Value,
@@ -39,7 +39,7 @@ pub(super) fn inline(
     editor.check_control_sources(&start_deps, call)?;
 
     let reads_variable = editor[call].inputs().iter().any(|&input| editor.is_volatile(input));
-    // Arithmetic may start early, but not in a branch that is not taken, nor outside its loop.
+    // Pure ops may start early, but not in a branch that is not taken, nor outside their loop.
     let all_follow_start = reads_variable || editor.is_conditional(call) || editor.frame(call) != FrameId::ROOT;
     let start = (!start_deps.is_empty()).then(|| {
         let controls = editor.control_sources(&start_deps, call);
@@ -87,7 +87,7 @@ pub(super) fn inline(
     Ok(())
 }
 
-/// The body was traced for this shape, which may say more than the caller knows.
+/// The body was traced for this shape, which may be more specific than the caller's.
 fn record_argument(editor: &mut Editor, call: NodeId, copy: NodeId, shape: PartialShape) {
     let is_handle = matches!(editor.dtype_of(copy.into()), Some(DType::Resource | DType::Variant));
     if copy != call && !is_handle && shape.0.is_some() {
@@ -106,11 +106,14 @@ fn pass_handle_directly(editor: &mut Editor, argument: NodeId, start: Option<Nod
     }
 }
 
-/// A handle that is passed twice could come to one branch twice.
+/// A resource handle that is passed twice could become a duplicate input of an `If` or a `Case`.
 fn check_handles_differ(editor: &Editor, call: NodeId) -> Result<(), Miss> {
     let mut handles = editor[call].inputs().iter().filter(|&&input| editor.dtype_of(input) == Some(DType::Resource));
     let mut seen = FxHashSet::default();
-    ensure(!editor.keeps_gradients() || handles.all(|handle| seen.insert(handle)), "it is given one variable twice")
+    ensure(
+        !editor.keeps_gradients() || handles.all(|handle| seen.insert(handle)),
+        "the same variable is passed to it twice",
+    )
 }
 
 fn check_types(editor: &Editor, call: NodeId, body: &Body, copies: &[(NodeId, Operation)]) -> Result<(), Miss> {
@@ -155,7 +158,7 @@ fn rename_colocation(editor: &mut Editor, body: &Body, copy_of: &[NodeId], call:
         if editor[copy].given_attr(Node::COLOCATION_ATTR).is_some() {
             let entries = editor[copy].colocation_renamed(|name| {
                 let inlined = copy_of[body.graph.find(name)?.index()];
-                // To be with an argument is to be with what was passed for it.
+                // Colocation with an argument becomes colocation with the node that was passed for it.
                 let is_arg = body.graph[body.graph.find(name)?].op() == Op::_Arg;
                 Some(editor[if is_arg { editor[inlined].inputs().first()?.node } else { inlined }].name().to_owned())
             });
@@ -164,7 +167,7 @@ fn rename_colocation(editor: &mut Editor, body: &Body, copy_of: &[NodeId], call:
     }
 }
 
-/// The nodes that a call runs, each after its predecessors, with the call's values for the function's attrs.
+/// The nodes that a call runs, in topological order, with the call's values for the function's attr placeholders.
 fn bound_nodes(body: &Body, bindings: &[(String, AttrValue)]) -> Result<Vec<(NodeId, Operation)>, Miss> {
     let graph = &body.graph;
     let is_run = needed_nodes(graph);

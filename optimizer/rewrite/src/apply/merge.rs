@@ -9,8 +9,7 @@ use crate::{
     ensure,
 };
 
-/// Hands all the users of `duplicate` to `original`, which does the same with the same inputs, and removes it
-/// unless it is preserved.
+/// Moves all users of `duplicate` to the equivalent node `original`, and removes `duplicate` unless it is preserved.
 pub(super) fn merge_duplicate(editor: &mut Editor, duplicate: NodeId, original: NodeId) {
     for port in 0..editor[duplicate].recorded_shapes().len().min(editor[original].output_count().unwrap_or(0)) {
         transfer_shape(editor, duplicate.output(port), original.output(port));
@@ -39,14 +38,14 @@ pub(super) fn check_merging(editor: &Editor, duplicate: NodeId, original: NodeId
     let mut ports = 0..node.recorded_shapes().len();
     let keeps_shapes =
         ports.all(|port| can_transfer_shape(editor, duplicate.output(port), original.output(port), is_recorded));
-    ensure(keeps_shapes, "its static shape says more than its twin's")?;
+    ensure(keeps_shapes, "its static shape is more specific than its duplicate's")?;
     let is_named_constant = editor.is_feedable_constant(original) && editor[original].is_preserved();
-    ensure(!is_named_constant || node.is_unused(), "its twin keeps its name, and feeding that would change both")?;
+    ensure(!is_named_constant || node.is_unused(), "its duplicate keeps its name, and feeding that would change both")?;
     let gains = !node.is_preserved() || !node.is_unused() || identity_type(editor, duplicate).is_some();
     ensure(gains, "both are fetched or kept")
 }
 
-/// The type of the `Identity` that could keep the name of a preserved duplicate, and would be cheaper than it.
+/// The dtype of an `Identity` that could replace a preserved duplicate under its name, if that is cheaper.
 fn identity_type(editor: &Editor, id: NodeId) -> Option<DType> {
     let is_costly = editor.effect(id) == Effect::Pure && !matches!(editor[id].op(), Op::Const | Op::Identity);
     editor.dtype_of(id.into()).filter(|_| is_costly && editor[id].output_count() == Some(1))

@@ -45,7 +45,10 @@ pub(crate) fn apply(editor: &mut Editor, root: NodeId, mut patch: Patch) -> Resu
 
 fn interpose(editor: &mut Editor, value: Value, role: &str, operation: Operation) -> Result<(), Miss> {
     ensure(target_allows(editor, &operation, &[value]), REFUSED)?;
-    ensure(!editor.is_volatile(value) && !editor[value.node].op().is_control_flow(), "its input is no plain tensor")?;
+    ensure(
+        !editor.is_volatile(value) && !editor[value.node].op().is_control_flow(),
+        "its input may alias a variable, or comes from TF1 control flow",
+    )?;
     let (consumers, name) = (Vec::from_iter(editor.uses_of(value)), format!("{}/{role}", editor[value.node].name()));
     let between = editor.add_beside(value.node, &name, operation, &[value], &[]);
     for used in consumers {

@@ -30,7 +30,7 @@ pub(super) fn replace_outputs(editor: &mut Editor, root: NodeId, patch: Patch) -
     let mut kept: SmallVec<[NodeId; 8]> = patch.reads().map(|value| value.node).collect();
     kept.dedup();
     let is_whole = check_outputs(editor, root, &patch)?;
-    ensure(is_whole || editor.effect(root) == Effect::Pure, "it has an effect, and would have to stay")?;
+    ensure(is_whole || editor.effect(root) == Effect::Pure, "it has a side effect, and would have to stay")?;
     let removed = if is_whole { editor.removed_with(root, &kept) } else { SmallVec::new() };
     check_target(editor, &patch, &removed)?;
     check_gelu_stays_whole(editor, &patch, &removed)?;
@@ -52,7 +52,7 @@ pub(super) fn replace_outputs(editor: &mut Editor, root: NodeId, patch: Patch) -
     Ok(())
 }
 
-/// The constants that the replaced nodes read and the patch does not, and that stay for other readers.
+/// The constants whose values the patch has folded in, and that stay for other consumers.
 fn constants_absorbed(editor: &Editor, root: NodeId, removed: &[NodeId], kept: &[NodeId]) -> SmallVec<[NodeId; 4]> {
     let replaced = if removed.is_empty() { &[root] } else { removed };
     let sources = replaced.iter().flat_map(|&id| editor[id].inputs()).map(|input| input.node);
@@ -65,26 +65,29 @@ fn constants_absorbed(editor: &Editor, root: NodeId, removed: &[NodeId], kept: &
     constants
 }
 
-/// The checks on a root that hold whatever the patch is.
+/// The checks on a root that do not depend on the patch.
 pub(crate) fn check_replaceable(editor: &Editor, root: NodeId) -> Result<(), Miss> {
     ensure(!editor[root].is_fed(), "it may be fed")?;
     let is_barrier = editor[root].op() == Op::Identity && editor[root].is_marked_do_not_remove();
     ensure(!is_barrier, "it is an Identity that is marked _grappler_do_not_remove")?;
     ensure(!overrides_gradient(editor, root), "it stops a gradient, or has a custom one")?;
-    ensure(!editor[root].op().is_control_flow(), "it steers control flow")?;
+    ensure(!editor[root].op().is_control_flow(), "it is a TF1 control flow op")?;
     ensure(editor.effect(root) < Effect::Writes || editor[root].fits_signature(), "it does not fit its op's signature")
 }
 
 fn check_root(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
     check_replaceable(editor, root)?;
-    ensure(editor.effect(root) == Effect::Pure || patch.preserves_effects, "it has an effect, or reads a variable")?;
+    ensure(
+        editor.effect(root) == Effect::Pure || patch.preserves_effects,
+        "it has a side effect, or reads a variable",
+    )?;
     let is_read_directly = |value: &Value| editor[root].inputs().contains(value);
     let mut volatile = patch.reads().filter(|value| editor.is_volatile(*value));
     let keeps_read_order = |value| is_read_directly(&value) && follows_all_inputs(editor, patch, value);
-    ensure(volatile.all(keeps_read_order), "it would look at a variable at another time")
+    ensure(volatile.all(keeps_read_order), "it would read a variable at a different time")
 }
 
-/// Whether each new node that reads `value` comes after all that the patch reads, as the root did.
+/// Whether each new consumer of `value` runs after all the patch's inputs, as the root did.
 fn follows_all_inputs(editor: &Editor, patch: &Patch, value: Value) -> bool {
     let mut consumers = patch.nodes.iter().enumerate().filter(|(_, node)| node.inputs.contains(&value.into()));
     consumers.all(|(index, _)| {
@@ -93,7 +96,7 @@ fn follows_all_inputs(editor: &Editor, patch: &Patch, value: Value) -> bool {
     })
 }
 
-/// Whether the patch stands in for all that is needed of the root, which can then go or become something else.
+/// Whether the patch replaces every needed output of the root, so that the root can be removed or overwritten.
 fn check_outputs(editor: &Editor, root: NodeId, patch: &Patch) -> Result<bool, Miss> {
     let is_given = |port: usize| patch.outputs.get(port).is_some_and(Option::is_some);
     let count = editor[root].output_count().unwrap_or(0);
@@ -108,7 +111,7 @@ fn check_outputs(editor: &Editor, root: NodeId, patch: &Patch) -> Result<bool, M
     Ok(is_whole)
 }
 
-/// Whether the patch's last node gives the root's outputs, in their order.
+/// Whether the root's outputs are those of the patch's last node, in order.
 fn replaces_in_place(editor: &Editor, root: NodeId, patch: &Patch) -> bool {
     let Some(index) = patch.nodes.len().checked_sub(1) else { return false };
     let mut outputs = patch.outputs.iter().enumerate();
@@ -129,7 +132,7 @@ fn replace_in_place(editor: &mut Editor, root: NodeId, mut patch: Patch, removed
     Ok(())
 }
 
-/// The root goes if it can. Otherwise an `Identity` keeps its name and its control edges.
+/// Removes the root if possible. Otherwise an `Identity` keeps its name and its control edges.
 fn forward(editor: &mut Editor, root: NodeId, value: Value, removed: &[NodeId]) -> Result<(), Miss> {
     let deps = editor.lost_dependencies(root, &[value], removed);
     editor.check_control_sources(&deps, root)?;
@@ -140,13 +143,13 @@ fn forward(editor: &mut Editor, root: NodeId, value: Value, removed: &[NodeId]) 
         .and_then(|()| check_control_users_can_inherit(editor, root, &deps_of_users))
         .and_then(|()| {
             let has_stray_consumer = editor[root].uses().iter().any(|&used| editor.value_read_by(used).port() > 0);
-            ensure(!has_stray_consumer, "a node reads an output that it lacks")
+            ensure(!has_stray_consumer, "a node reads an output that does not exist")
         })
         .and_then(|()| check_shape_transfers(editor, root.into(), value, removed));
     if removal.is_err() && editor[root].op() == Op::Identity && editor[root].inputs() == [value] {
         return removal;
     }
-    let dtype = editor.dtype_of(root.into()).or_miss("its type is unknown")?;
+    let dtype = editor.dtype_of(root.into()).or_miss("its dtype is unknown")?;
     let controls = editor.control_sources(&deps, root);
     if removal.is_ok() {
         transfer_shape(editor, root.into(), value);
@@ -160,7 +163,7 @@ fn forward(editor: &mut Editor, root: NodeId, value: Value, removed: &[NodeId]) 
 
 fn check_shape_transfers(editor: &Editor, replaced: Value, successor: Value, removed: &[NodeId]) -> Result<(), Miss> {
     let passes_on = can_transfer_shape(editor, replaced, successor, has_other_users(editor, successor, removed));
-    ensure(passes_on, "its static shape says more than its input's")
+    ensure(passes_on, "its static shape is more specific than its input's")
 }
 
 fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, removed: &[NodeId]) -> Result<(), Miss> {
@@ -171,7 +174,10 @@ fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, remo
             is_read[port] = true;
         }
     }
-    ensure(is_read.contains(&true) || root_goes && patch.preserves_effects, "nothing reads what it would replace")?;
+    ensure(
+        is_read.contains(&true) || root_goes && patch.preserves_effects,
+        "the outputs that it would replace are unused",
+    )?;
     for port in (0..is_read.len()).filter(|&port| is_read[port]) {
         if let Some(Operand::Existing(value)) = patch.outputs[port]
             && check_shape_transfers(editor, root.output(port), value, removed).is_err()
@@ -183,7 +189,7 @@ fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, remo
     let all_deps = editor.lost_dependencies(root, &[], removed);
     let has_control_users = root_goes && editor[root].control_users().len() > 0;
 
-    // New nodes wait for all that the root did; the readers of a forwarded output, for what it lacks.
+    // New nodes get all the root's dependencies. Consumers of a forwarded output get those that it does not imply.
     let mut deps_by_port = vec![Dependencies::new(); is_read.len()];
     for (port, output) in patch.outputs.iter().enumerate().filter(|&(port, _)| is_read[port]) {
         if let (Some(Operand::Existing(value)), false) = (output, all_deps.is_empty()) {
@@ -214,7 +220,7 @@ fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, remo
     Ok(())
 }
 
-/// Adds the nodes of a patch. The first computations in it, and constants among `outputs`, get `controls`.
+/// Adds the nodes of a patch. `controls` go to those that follow no other new op, and to constants among `outputs`.
 fn add_nodes(
     editor: &mut Editor,
     root: NodeId,
@@ -223,7 +229,7 @@ fn add_nodes(
     controls: &[NodeId],
     outputs: &[Option<Operand>],
 ) -> Controls {
-    // A constant has no input to put it in the root's loop.
+    // A constant needs a control input to be in the root's loop frame.
     let in_frame = reads.first().map(|read| read.node).or(controls.first().copied());
     let in_frame = in_frame.filter(|_| editor.frame(root) != FrameId::ROOT);
     let mut is_output = vec![false; if outputs.is_empty() { 0 } else { nodes.len() }];

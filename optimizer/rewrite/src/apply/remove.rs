@@ -9,7 +9,7 @@ use crate::{
     ensure,
 };
 
-/// Removes a node that nothing preserved needs, with the other such nodes that use it.
+/// Removes a node that no preserved node depends on, and everything downstream of it.
 pub(super) fn remove_unneeded(editor: &mut Editor, id: NodeId) {
     let mut group = vec![id];
     // In a loop, every node has a user.
@@ -38,12 +38,12 @@ pub(super) fn remove_controls(editor: &mut Editor, id: NodeId, sources: &[NodeId
     editor.remove_unused(dropped);
 }
 
-/// Removes a node that only control edges leave, or else cuts it down to a `NoOp`.
+/// Removes a node that has only control users, or else turns it into a `NoOp`.
 pub(super) fn remove_unread(editor: &mut Editor, id: NodeId) -> Result<(), Miss> {
     let node = &editor[id];
     ensure(node.uses().is_empty(), "its output is read")?;
     ensure(!node.is_preserved(), "it is fetched, fed or kept")?;
-    ensure(editor.effect(id) <= Effect::Reads && !node.op().is_control_flow(), "it has an effect")?;
+    ensure(editor.effect(id) <= Effect::Reads && !node.op().is_control_flow(), "it has a side effect")?;
     let deps: Dependencies = editor.lost_dependencies(id, &[], &editor.removed_with(id, &[]));
     editor.check_control_sources(&deps, id)?;
     match check_control_users_can_inherit(editor, id, &deps) {

@@ -1,13 +1,13 @@
-//! Keeps `_output_shapes` true, and as exact as they were.
+//! Keeps `_output_shapes` correct, and as specific as they were.
 //!
-//! They are no evidence for a rewrite: `set_shape` writes them, and nothing checks them. But callers trace with them, and
-//! the import needs them. So whatever stands for an output inherits its shape, and no other new node has one.
+//! Rewrites must not rely on them: `set_shape` writes them, and nothing checks them. But callers trace with them, and
+//! graph import needs them. So the replacement of an output inherits its shape, and other new nodes get none.
 
 use grapline_ir::{Attr, DType, NodeId, OUTPUT_SHAPES, Op, Operation, PartialShape, Value};
 
 use crate::Editor;
 
-/// What the model itself says of a tensor, if anything.
+/// The shape that the model records or declares for a tensor, if any.
 fn stated_shape(editor: &Editor, value: Value) -> Option<PartialShape> {
     let node = &editor[value.node];
     let own = || match node.op() {
@@ -19,10 +19,10 @@ fn stated_shape(editor: &Editor, value: Value) -> Option<PartialShape> {
     node.recorded_shape(value.port()).cloned().or_else(own)
 }
 
-/// The recorded shape of `replaced`, if it says more than TensorFlow would know of `successor`.
+/// The recorded shape of `replaced`, if it is more specific than what TensorFlow would know of `successor`.
 fn shape_lost<'a>(editor: &'a Editor, replaced: Value, successor: Value) -> Option<&'a PartialShape> {
     let shape = editor[replaced.node].recorded_shape(replaced.port())?;
-    // What is recorded of a handle may be the shape of its contents.
+    // The recorded shape of a handle may be that of its contents.
     let is_handle = || matches!(editor.dtype_of(replaced), Some(DType::Resource | DType::Variant));
     let is_kept = editor[successor.node].recorded_shape(successor.port()) == Some(shape)
         || is_handle()
@@ -30,8 +30,8 @@ fn shape_lost<'a>(editor: &'a Editor, replaced: Value, successor: Value) -> Opti
     (!is_kept).then_some(shape)
 }
 
-/// Whether [`pass_shape_on`] may be called. `is_seen_by_others` says that `successor` has other readers,
-/// to which nothing must be claimed that is not proven.
+/// Whether [`transfer_shape`] is allowed. `is_shared` says that `successor` has other consumers, so that only a proven
+/// shape may be recorded on it.
 pub(crate) fn can_transfer_shape(editor: &Editor, replaced: Value, successor: Value, is_shared: bool) -> bool {
     let Some(shape) = shape_lost(editor, replaced, successor) else { return true };
     let node = &editor[successor.node];
@@ -42,7 +42,7 @@ pub(crate) fn can_transfer_shape(editor: &Editor, replaced: Value, successor: Va
         && (!is_shared || is_true())
 }
 
-/// Whether the tensor has a reader, or a user outside the graph, that stays when `doomed` go.
+/// Whether the tensor is preserved, or has a consumer that is not in `removed`.
 pub(crate) fn has_other_users(editor: &Editor, value: Value, removed: &[NodeId]) -> bool {
     let node = &editor[value.node];
     node.is_preserved() || node.uses().iter().any(|used| !removed.contains(&used.node))
@@ -55,7 +55,7 @@ pub(crate) fn transfer_shape(editor: &mut Editor, replaced: Value, successor: Va
     }
 }
 
-/// Gives `operation`, which `id` is to become, the shapes of the outputs that it still has.
+/// Copies the recorded output shapes of `id` to `operation`, which is about to replace it.
 pub(crate) fn inherit_shapes(editor: &Editor, id: NodeId, operation: &mut Operation) {
     let (node, count) = (&editor[id], operation.output_count().unwrap_or(0));
     operation.forget_shapes();

@@ -33,7 +33,7 @@ fn is_in_gelu(editor: &Editor, id: NodeId) -> bool {
     let is_gated = |id: NodeId| editor[id].op() == Op::Mul && reads(id, &is_gate);
     match editor[id].op() {
         Op::Neg => sole_consumer(id).is_some_and(is_scaling),
-        // The half multiplies `x`, the gate, or their product.
+        // The factor 0.5 multiplies `x`, the erf term, or their product.
         Op::Mul => is_scaling(id) || is_gated(id) || reads(id, &is_gated) || sole_consumer(id).is_some_and(is_gated),
         _ => is_scaling(id) || is_gate(id),
     }

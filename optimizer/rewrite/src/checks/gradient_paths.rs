@@ -1,7 +1,7 @@
 //! Keeps a gradient that existed from becoming None.
 //!
-//! An op with several outputs, or with branches, gives zeros to the inputs that a result does not depend on. Without the
-//! op those inputs have no gradient at all, which optimizers and `tf.clip_by_global_norm` treat in another way.
+//! An op with several outputs, or with branches, has zero gradients for the inputs that a result does not depend on.
+//! Without the op, their gradient is None, which optimizers and `tf.clip_by_global_norm` treat differently.
 
 use grapline_ir::{Graph, NodeId, Op, Program, Use, Value};
 use rustc_hash::FxHashSet;
@@ -12,12 +12,12 @@ use crate::{
     ensure,
 };
 
-/// A gradient's path that goes on for this many nodes is taken to end at a result.
+/// A path that is longer than this is assumed to reach a result.
 const SEARCH_LIMIT: usize = 256;
 /// How many nodes may be cut off from the results by one patch.
 const CUT_LIMIT: usize = 1024;
 
-/// Checks that each variable and argument behind `root` is still connected to a result after the patch.
+/// Checks that each variable and argument upstream of `root` is still connected to a result after the patch.
 pub(crate) fn check_stays_connected(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
     let mut search = Search::new(editor.library());
     let ports =
@@ -75,7 +75,8 @@ fn connected_through(editor: &Editor, patch: &Patch, mut pending: Vec<Operand>) 
     connected
 }
 
-/// Follows tensors forward, the way that a gradient comes back. A place is a function's position, or else the top graph.
+/// Searches forward for a differentiable path to a result. A graph id is a function's index, or `None` for the top
+/// graph.
 struct Search<'a> {
     library: &'a Program,
     avoided: Option<(Option<usize>, NodeId)>,
@@ -118,7 +119,7 @@ impl<'a> Search<'a> {
         let Some((kind, functions)) = CallKind::of(operation) else { return passes_gradient(operation) };
         let library = self.library;
         functions.iter().filter_map(|function| library.function_position(&function.name)).any(|position| {
-            // The function under the editor has no body in the library.
+            // The body of the function being edited is not in the library.
             let Some(body) = library.functions()[position].body() else { return true };
             let argument = index.checked_sub(kind.skipped()).and_then(|index| body.args.get(index));
             argument.is_some_and(|&argument| self.reaches_result(&body.graph, Some(position), argument.into()))

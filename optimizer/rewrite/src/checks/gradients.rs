@@ -1,18 +1,18 @@
 //! Keeps the gradients of a model that is still to be trained.
 //!
-//! Equal values do not make equal gradients. They do if both sides of a rewrite are made of smooth ops, and read the
-//! same tensors. So a patch must leave every other op on a gradient's path as it is, and may cut no such path.
+//! Equal values do not imply equal gradients. They do if both sides of a rewrite consist of differentiable ops, and
+//! read the same tensors. So a patch must keep every other op on a gradient path, and must not cut such a path.
 
 use grapline_ir::{DType, Effect, Function, Node, NodeId, Op, Operation, Value};
 use smallvec::SmallVec;
 
 use crate::{Editor, Miss, Operand, Patch, checks::gradient_paths::check_stays_connected, ensure};
 
-/// How many nodes one patch may stand for.
+/// How many nodes one patch may replace.
 const SEARCH_LIMIT: usize = 64;
-const DISTINCT_RESULTS: &str = "gradients need each result of a function to be a tensor of its own";
+const DISTINCT_RESULTS: &str = "gradients need the results of a function to be distinct tensors";
 
-/// Whether the node is there for its gradient, whatever it does to values.
+/// Whether the node stops a gradient or has a custom one, so that it matters even if it forwards its input.
 pub(crate) fn overrides_gradient(editor: &Editor, id: NodeId) -> bool {
     let node = &editor[id];
     let blocks_one = || {
@@ -34,7 +34,7 @@ pub(crate) fn check_gradients(editor: &Editor, root: NodeId, patch: &Patch) -> R
         return Ok(());
     }
     let op = editor[root].op();
-    ensure(!op.is_while(), "TensorFlow derives the loop's gradient from its form")?;
+    ensure(!op.is_while(), "TensorFlow derives the loop's gradient from its structure")?;
     if op.is_call() || editor[root].output_count() > Some(1) {
         check_stays_connected(editor, root, patch)?;
     }
@@ -42,17 +42,19 @@ pub(crate) fn check_gradients(editor: &Editor, root: NodeId, patch: &Patch) -> R
     // Only in a function does TensorFlow's loader give a call its gradient.
     let adds_call = added.iter().any(|new| new.op().is_call() && new.op() != op);
     ensure(!adds_call || editor.library().lent_body().is_some(), "`tf.gradients` may have no gradient for a call")?;
-    // These join paths that have nothing to do with each other.
+    // The outputs of these ops are independent of each other.
     let replaced = if op == Op::IdentityN || op.is_call() { Vec::new() } else { paths_to(editor, root, &reached)? };
     for operation in replaced.into_iter().map(|id| editor[id].operation()).filter(|it| !is_smooth(it)) {
         let twin =
             added.iter().position(|new| new.op() == operation.op() && new.is_dilated() == operation.is_dilated());
-        added.swap_remove(twin.ok_or(Miss("the gradient could change, as at a tie or at zero"))?);
+        added.swap_remove(
+            twin.ok_or(Miss("the gradient could change where an op is not differentiable, as at a tie or at zero"))?,
+        );
     }
     ensure(added.into_iter().all(is_smooth), "a new op has no gradient, or not the same one everywhere")
 }
 
-/// The new ops that a gradient passes from `outputs` on, and the tensors of the graph where it arrives.
+/// The new ops on the gradient paths from `outputs`, and the existing tensors where those paths end.
 fn paths_in_patch<'p>(editor: &Editor, patch: &'p Patch, outputs: &[Operand]) -> (Vec<&'p Operation>, Vec<Value>) {
     let mut carries = Vec::with_capacity(patch.nodes.len());
     for node in &patch.nodes {
@@ -77,7 +79,7 @@ fn paths_in_patch<'p>(editor: &Editor, patch: &'p Patch, outputs: &[Operand]) ->
     (added, reached)
 }
 
-/// The nodes that a gradient passes from `root` back to `ends`, which are sorted. Each path must lead to one.
+/// The nodes on the gradient paths from `root` back to `ends`, which are sorted. Each path must reach one of them.
 fn paths_to(editor: &Editor, root: NodeId, ends: &[Value]) -> Result<Vec<NodeId>, Miss> {
     let (mut passed, mut next) = (vec![root], 0);
     while let Some(&id) = passed.get(next) {
@@ -93,8 +95,8 @@ fn paths_to(editor: &Editor, root: NodeId, ends: &[Value]) -> Result<Vec<NodeId>
     Ok(passed)
 }
 
-/// TensorFlow tells a function's arguments and results apart by their tensors. The gradient of a loop even takes
-/// an argument that is also a result for one that never changes.
+/// TensorFlow identifies a function's arguments and results by their tensors. The gradient of a `While` even treats an
+/// argument that is also a result as loop-invariant.
 fn check_results_stay_distinct(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
     let results = editor[root].uses().iter().filter(|used| editor[used.node].op() == Op::_Retval);
     let mut given: SmallVec<[Operand; 4]> = SmallVec::new();
@@ -107,8 +109,8 @@ fn check_results_stay_distinct(editor: &Editor, root: NodeId, patch: &Patch) -> 
     Ok(())
 }
 
-/// The gradient of an `If` or a `Case` tells its inputs apart by their tensors too. `successor` says what is to
-/// stand for each output of `id`.
+/// The gradient of an `If` or a `Case` also identifies its inputs by their tensors. `successor` returns the replacement
+/// for each output of `id`.
 fn check_captures_stay_distinct(
     editor: &Editor,
     id: NodeId,
@@ -125,7 +127,7 @@ fn check_captures_stay_distinct(
         let after = |value: Value| successor(value.port()).filter(|_| value.node == id).unwrap_or(value.into());
         let meets_another = |&own: &Value| captures.iter().any(|&other| other != own && after(other) == after(own));
         let any_meets = captures.iter().filter(|value| value.node == id).any(meets_another);
-        ensure(!any_meets, "gradients need each input of a branch to be a tensor of its own")?;
+        ensure(!any_meets, "gradients need the inputs of an If or a Case to be distinct tensors")?;
     }
     Ok(())
 }
@@ -142,7 +144,7 @@ fn is_result(editor: &Editor, id: NodeId) -> bool {
     editor[id].uses().iter().any(|used| editor[used.node].op() == Op::_Retval)
 }
 
-/// A custom gradient belongs to one function, or looks at tensors inside it.
+/// A custom gradient belongs to one function, or refers to tensors inside it.
 pub(crate) fn check_no_custom_gradient(editor: &Editor, function: &Function) -> Result<(), Miss> {
     let has_own = || {
         editor.library().gradients().any(|(of_function, _)| of_function == Some(function.name()))
@@ -173,7 +175,7 @@ pub fn is_differentiable(dtype: Option<DType>) -> bool {
     dtype.is_none_or(|it| it.is_float() || it.is_complex() || matches!(it, DType::Resource | DType::Variant))
 }
 
-/// TensorFlow itself marks calls in this way, and drops the mark when it loads them.
+/// TensorFlow itself sets `_gradient_op_type` on calls, and drops it when it loads them.
 fn has_custom_gradient(operation: &Operation) -> bool {
     let name = operation.given_attr("_gradient_op_type").and_then(|_| operation.bytes("_gradient_op_type"));
     name.is_some_and(|name| !(operation.op().is_call() && name.starts_with(b"PartitionedCall")))

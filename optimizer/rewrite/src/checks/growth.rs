@@ -1,4 +1,4 @@
-//! Keeps rewrites from bloating a model with new constants, and from taking for ever to compute them.
+//! Budgets for the size of new constants, and for the work of computing them.
 
 use std::cell::Cell;
 
@@ -6,28 +6,28 @@ use grapline_ir::{Graph, Node, NodeId, Program};
 
 use crate::Editor;
 
-/// The most that one rewrite may add, beyond what it frees.
+/// The most bytes that one rewrite may add, beyond what it frees.
 const PER_REWRITE: usize = 32 << 10;
 /// All rewrites together may add this much, and an eighth of the model's size.
 pub(crate) const PER_MODEL: usize = 256 << 10;
 /// A constant of up to this size may be copied into each loop or function that reads it.
 pub const COPIED_BYTES: usize = 1 << 10;
-/// From this many elements on, a constant of a narrow type is taken for a compressed weight, and is not widened.
+/// A constant of a narrow dtype with at least this many elements counts as a compressed weight, and is not widened.
 pub const WEIGHT_FROM: usize = 1024;
-/// How far behind a root to look for nodes that go with it.
+/// Bounds the search for nodes that are removed with a root.
 pub(crate) const MAX_REMOVED_NODES: usize = 64;
 
 /// All folding together may take this many scalar operations, and `WORK_PER_BYTE` for each byte of the model.
 const WORK: u64 = 1 << 34;
 const WORK_PER_BYTE: u64 = 1 << 10;
-/// An op may always take this many, so that sizes still fold once the rest is spent.
+/// An op may always take this many, so that shape arithmetic still folds once the budget is spent.
 pub(crate) const SMALL_WORK: u64 = 1 << 12;
 
 /// What rewrites may still cost.
 #[derive(Debug, Clone)]
 pub(crate) struct Budget {
     bytes: usize,
-    /// Rules only read the graph, and one that declines has worked too.
+    /// A `Cell`, because rules spend work through a shared reference, even when they decline.
     pub work: Cell<u64>,
 }
 
@@ -54,7 +54,7 @@ impl Budget {
     }
 }
 
-/// About what a node takes in a file. Its name stands there once more for a reader.
+/// A node's approximate size in a file. Its name counts twice, since a consumer repeats it.
 pub fn stored_size(node: &Node) -> usize {
     32 + 2 * node.name().len() + node.constant().map_or(0, |value| value.stored_size())
 }

@@ -1,6 +1,6 @@
-//! Decides where a function that has several callers may be inlined, which makes the model larger.
+//! Limits the inlining of functions with several callers, which makes the model larger.
 //!
-//! The answer follows from the program as it stands, not from what was spent so far, so a second run finds the same.
+//! The decision depends only on the current program, not on earlier inlining, so a second run decides the same.
 
 use grapline_ir::{Graph, Op, Program};
 
@@ -15,19 +15,19 @@ use crate::{
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct InlineBudget {
-    /// For each function, on how many paths of calls the top graph may come to it.
+    /// For each function, the number of call paths to it from the top graph.
     paths: Vec<f64>,
-    /// Whether there is room to inline every call that the top graph may come to.
+    /// Whether the budget allows inlining every call that is reachable from the top graph.
     fit: bool,
 }
 
-/// What would become of a function if all its calls were inlined. Floats, since nested calls multiply.
+/// The copies of a function if all its calls were inlined. Floats, since nested calls multiply.
 #[derive(Clone, Copy, Default)]
 struct Instances {
     count: f64,
-    /// The length of the scopes that their names would be under, summed.
+    /// The total length of their name prefixes.
     scope_bytes: f64,
-    /// Its body runs where it is too, as that of a loop does.
+    /// The function is also called in a way that cannot be inlined, such as by a `While`.
     stays: bool,
 }
 
@@ -73,7 +73,7 @@ fn count_calls(graph: &Graph, caller: Instances, program: &Program, calls: &Call
     }
 }
 
-/// Whether this graph may get a copy of the function at `position`.
+/// Checks that the function at `position` may be inlined into this graph.
 pub(crate) fn check_copy(editor: &Editor, position: usize) -> Result<(), Miss> {
     let (copies, functions) = (&editor.calls().inline_budget, editor.library().functions());
     if editor.calls().references(position) <= 1 {

@@ -1,5 +1,6 @@
-//! TensorFlow turns a marked `If`, `Case` or `While` into `Switch` and `Merge` nodes as it loads a model, and then runs
-//! only the part that a fetch needs. Which arguments a body depends on then decides which effects run, and when.
+//! TensorFlow lowers an `If`, `Case` or `While` that has `_lower_using_switch_merge` to `Switch` and `Merge` nodes when
+//! it loads a model, and then runs only the part that a fetch needs. A body's dependencies on its arguments then decide
+//! which side effects run, and when.
 
 use std::cell::LazyCell;
 
@@ -12,7 +13,7 @@ use crate::{Calls, Editor, Miss, ensure, needed_nodes};
 const SEARCH_LIMIT: usize = 4096;
 
 impl Calls {
-    /// The functions of lowered calls whose arguments may bring the wait for a check or a write.
+    /// The functions of lowered calls whose arguments may carry a dependency on a check or a write.
     pub(crate) fn relaying_effects(&self, program: &Program) -> Vec<usize> {
         let mut found = Vec::new();
         for (at, graph) in program.graphs().enumerate().filter(|_| !program.functions().is_empty()) {
@@ -37,7 +38,8 @@ impl Calls {
         found
     }
 
-    /// TensorFlow prunes no `Switch` or `Merge` from a function, so a lowered call runs its checks even if it is unused.
+    /// TensorFlow prunes no `Switch` or `Merge` from a function, so a lowered call runs its checks even if it is
+    /// unused.
     pub(crate) fn preserve_unused_checks(&self, program: &Program, body: &mut Graph) {
         let checks = |&(id, call): &(NodeId, &Node)| {
             !call.is_preserved() && is_lowered(body, id) && self.effect_of(program, call) == Effect::Checks
@@ -49,7 +51,8 @@ impl Calls {
         }
     }
 
-    /// By id. In a body, a check that is preserved runs whatever needs it.
+    /// By id: whether the node is, or depends on, a check or a write. A preserved check in a body always runs, so it
+    /// does not count.
     fn following_effects(&self, program: &Program, graph: &Graph, is_body: bool) -> Vec<bool> {
         let is_source = |node: &Node| match self.own_effect(program, node) {
             Effect::Checks => !(is_body && node.is_preserved()),
@@ -65,7 +68,7 @@ impl Calls {
         follows
     }
 
-    /// The effects that are no control result, and so run only if a result or the next iteration needs them.
+    /// The side effects that no control result depends on. They run only if a result or the next iteration needs them.
     fn unawaited_effects(&self, program: &Program, body: &Body) -> impl Iterator<Item = NodeId> {
         let is_awaited = body.graph.fan_in(body.control_results.iter().map(|&(_, id)| id));
         let nodes = body.graph.nodes().filter(move |(id, _)| !is_awaited[id.index()]);
@@ -90,7 +93,7 @@ impl Calls {
     }
 }
 
-/// Checks that no more effects run if all of a call's readers wait for all its inputs, and for all of `function`.
+/// Checks that no extra side effects run if the call's consumers depend on all its inputs, and on all of `function`.
 pub fn check_runs_whole(editor: &Editor, call: NodeId, function: &str) -> Result<(), Miss> {
     let (library, calls) = (editor.library(), editor.calls());
     let awaits_effects = |function: usize| {
@@ -100,12 +103,12 @@ pub fn check_runs_whole(editor: &Editor, call: NodeId, function: &str) -> Result
     let runs_whole = |it| !calls.must_keep_body(it) && (calls.effect(it) <= Effect::Reads || awaits_effects(it));
     ensure(
         !is_lowered(editor, call) || library.function_position(function).is_some_and(runs_whole),
-        "TensorFlow may run only a part of it, and leave out an effect",
+        "TensorFlow may run only a part of it, and leave out a side effect",
     )
 }
 
-/// In a function, all of a lowered call runs. Checks that inlining `body` into the top graph, where only the part that
-/// a fetch needs does, leaves out no check.
+/// In a function, all of a lowered call runs; in the top graph, only the part that a fetch needs. Checks that inlining
+/// `body` into the top graph drops no check.
 pub(crate) fn check_lowered_checks_still_run(editor: &Editor, call: NodeId, body: &Body) -> Result<(), Miss> {
     let (library, graph) = (editor.library(), &body.graph);
     let is_needed = LazyCell::new(|| {

@@ -1,4 +1,4 @@
-//! What a patch must pass before it is applied, so that no rule has to think of it.
+//! The checks that every patch must pass before it is applied, so that rules need not repeat them.
 
 pub(crate) mod gelu;
 pub(crate) mod gradient_paths;

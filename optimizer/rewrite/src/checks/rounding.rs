@@ -1,7 +1,7 @@
 //! Keeps rounding from flipping an integer.
 //!
-//! `conv(mask) / 49` is exactly 1 where the mask is full, and a hair less once the division is folded into the weights.
-//! A `Floor` after it turns that hair into a whole step. So no inexact rewrite is made of a tensor that reaches a
+//! `conv(mask) / 49` is exactly 1 where the mask is full, and slightly less once the division is folded into the
+//! weights. A `Floor` after it then returns 0. So no inexact rewrite is applied to a tensor that reaches a
 //! discontinuous op through elementwise and data-moving ops alone, in any function.
 
 use grapline_ir::{DType, Graph, Node, NodeId, Op, Program, Value};
@@ -9,17 +9,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{CallKind, Editor, Miss, Numerics, Patch, ensure};
 
-/// How many nodes that were added since the survey are followed. Past that, the rewrite is declined.
+/// How many nodes that were added since the analysis are searched. Beyond that, the rewrite is declined.
 const SEARCH_LIMIT: usize = 256;
 
-/// The position of a function, or `None` for the top graph.
+/// The index of a function, or `None` for the top graph.
 type GraphId = Option<usize>;
 
 /// The float tensors of a program that reach a discontinuous op.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Discontinuities {
     reaching: FxHashSet<(GraphId, Value)>,
-    /// For each graph, the first id that was not surveyed.
+    /// For each graph, the first node id that the analysis did not see.
     id_bounds: FxHashMap<GraphId, usize>,
 }
 
@@ -41,7 +41,7 @@ impl Discontinuities {
         let mut pending = Vec::new();
         for &(graph_id, graph) in &graphs {
             for (_, node) in graph.nodes_of(Op::is_discontinuous).filter(|&(id, _)| is_discontinuous(graph, id)) {
-                // Of a safe division, only a divisor of zero is a special case.
+                // `DivNoNan` is discontinuous only in its divisor.
                 let operands = floats_read(graph, node).skip(usize::from(node.op() == Op::DivNoNan));
                 pending.extend(operands.map(|input| (graph_id, input)));
             }
@@ -97,7 +97,7 @@ fn reaches_discontinuity(editor: &Editor, root: NodeId) -> bool {
         }
         for consumer in editor[id].uses().iter().map(|used| used.node).filter(|_| id.index() >= analyzed_bound) {
             steps += 1;
-            // The survey does not say which of their inputs these stand for.
+            // The analysis does not cover the inputs of results and calls.
             let is_boundary = editor[consumer].op() == Op::_Retval || editor[consumer].op().is_call();
             if steps > SEARCH_LIMIT || is_boundary || is_discontinuous(editor, consumer) {
                 return true;
@@ -114,7 +114,7 @@ fn callees<'a>(program: &'a Program, call: &'a Node) -> impl Iterator<Item = usi
     names.into_iter().filter_map(|name| program.function_position(name))
 }
 
-/// What the functions of a call return for one of its outputs.
+/// The tensors that a call's functions return for one of its outputs.
 fn results<'a>(program: &'a Program, call: &'a Node, port: usize) -> impl Iterator<Item = (GraphId, Value)> {
     callees(program, call).filter_map(move |function| {
         let body = program.functions()[function].body()?;
@@ -122,7 +122,7 @@ fn results<'a>(program: &'a Program, call: &'a Node, port: usize) -> impl Iterat
     })
 }
 
-/// Lists and the flows of `TensorArray`s count, since they stand for the floats in them.
+/// `TensorList`s and `TensorArray` flows count, since they represent the floats in them.
 fn floats_read<'a>(graph: &'a Graph, node: &'a Node) -> impl Iterator<Item = Value> {
     let may_round = |dtype: DType| dtype.is_float() || dtype.is_complex() || dtype == DType::Variant;
     node.inputs().iter().copied().filter(move |&input| graph.dtype_of(input).is_none_or(may_round))
@@ -137,7 +137,8 @@ fn is_discontinuous(graph: &Graph, id: NodeId) -> bool {
     }
 }
 
-/// Whether a comparison with zero only picks between two sides that meet there, as in `where(x > 0, x, slope * x)`.
+/// Whether a comparison with zero only selects between two operands that are equal at zero, as in `where(x > 0, x,
+/// slope * x)`.
 fn is_activation(graph: &Graph, comparison: &Node) -> bool {
     let is_zero = |value: Value| {
         let values = graph[value.node].constant().filter(|it| it.count() == 1).and_then(|it| it.leading_values().ok());
@@ -158,7 +159,7 @@ fn is_activation(graph: &Graph, comparison: &Node) -> bool {
     !comparison.is_preserved() && consumers.all(is_continuous)
 }
 
-/// Whether each element of the result is made of one element of each input.
+/// Whether each output element comes from one element of each input, so that a rounding error reaches it directly.
 fn propagates_rounding(op: Op) -> bool {
     use Op::*;
     op.is_elementwise() && !matches!(op, ZerosLike | OnesLike)

@@ -1,4 +1,4 @@
-//! Keeps rewrites from bringing in what the model's consumer does not accept.
+//! Keeps rewrites from adding ops that the `--target` does not accept.
 //!
 //! Apart from patches and the two checks here, the editor adds only constants and `Identity` nodes, which every target
 //! accepts, and control flow and `NoOp` nodes where the graph has control flow and control edges already.
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::{Editor, Miss, Operand, Patch, patch::NewNode};
 
-pub(crate) const REFUSED: &str = "the target does not accept an op that it would bring in";
+pub(crate) const REFUSED: &str = "the target does not accept an op that it would add";
 
 /// Whether the target, if there is one, would accept this op on these inputs.
 pub fn target_allows(editor: &Editor, operation: &Operation, inputs: &[Value]) -> bool {
@@ -18,14 +18,14 @@ pub fn target_allows(editor: &Editor, operation: &Operation, inputs: &[Value]) -
     editor.context.target().is_none_or(|target| target.allows(operation, &inputs))
 }
 
-/// A new node that is refused must take the place of one of its kind that is refused too.
+/// A new node that the target rejects must replace a rejected node of the same kind.
 pub(crate) fn check_target(editor: &Editor, patch: &Patch, removed: &[NodeId]) -> Result<(), Miss> {
     let Some(target) = editor.context.target() else { return Ok(()) };
     let refused = removed.iter().filter(|&&id| !target_allows(editor, &editor[id], editor[id].inputs()));
     let mut going: SmallVec<[Op; 8]> = refused.map(|&id| editor[id].op()).collect();
     for node in patch.nodes.iter().filter(|node| !matches!(node.operation.op(), Op::Const | Op::Identity)) {
         if !target.allows(&node.operation, &Operands { editor, added: &patch.nodes, inputs: &node.inputs }) {
-            // A branch becomes a plain call, or an `IdentityN`, on its way out.
+            // An `If` or a `Case` first becomes a plain call or an `IdentityN`, which other rules then remove.
             let op = node.operation.op();
             let is_alike = |old: &Op| *old == op || old.is_call() && (op.is_call() || op == Op::IdentityN);
             going.swap_remove(going.iter().position(is_alike).ok_or(Miss(REFUSED))?);
@@ -34,7 +34,7 @@ pub(crate) fn check_target(editor: &Editor, patch: &Patch, removed: &[NodeId]) -
     Ok(())
 }
 
-/// What stands for the start and the end of a call may have to stay, which is no loss if the call is refused.
+/// Inlining may leave a `NoOp` and an `IdentityN`. The target must accept those, unless it rejects the call too.
 pub(crate) fn check_target_can_inline(editor: &Editor, call: NodeId) -> Result<(), Miss> {
     let call = if editor[call].op() == Op::Other { Op::PartitionedCall } else { editor[call].op() };
     match editor.check_target_has(call) {

@@ -1,4 +1,4 @@
-//! Finds the operand of a `Concat` that lies at a given place in its result.
+//! Finds the operand of a `Concat` that lies at a given offset in its result.
 
 use std::cell::RefCell;
 
@@ -7,22 +7,22 @@ use rustc_hash::FxHashMap;
 
 use crate::{Editor, Miss, OrMiss};
 
-/// A `Concat` with more operands is measured once, since it may have a reader for each.
+/// The offsets are cached for a `Concat` with more operands than this, since it may have a consumer for each.
 const WIDE: usize = 64;
 
-/// By node and axis. A rewrite keeps the value of every output, so what was measured stays true.
+/// By node and axis. A rewrite keeps the value of every output, so the offsets stay valid.
 #[derive(Default)]
 pub(crate) struct ConcatOffsets(RefCell<FxHashMap<(NodeId, usize), Pieces>>);
 
 struct Pieces {
     /// Each operand and its index, by its start and its size.
     by_span: FxHashMap<(usize, usize), (usize, Value)>,
-    /// Why there is no other.
+    /// The reason to report when a span is not found.
     miss: Miss,
 }
 
 impl Editor<'_> {
-    /// The operand of a `ConcatV2` that is `size` long from `start` on, along the `axis` that it joins.
+    /// The operand of a `ConcatV2` that covers `start..start + size` along its concat `axis`.
     pub fn concat_operand_at(&self, concat: NodeId, axis: usize, start: usize, size: usize) -> Result<Value, Miss> {
         let inputs = self[concat].inputs();
         let find = |pieces: &Pieces| {
@@ -41,11 +41,15 @@ impl Editor<'_> {
         let (mut by_span, mut start) = (FxHashMap::default(), 0usize);
         let operands = self[concat].inputs().split_last().map_or(&[][..], |(_, operands)| operands);
         let outcome = operands.iter().enumerate().try_for_each(|(index, &piece)| {
-            let size = self.dims(piece)?.get(axis).and_then(|dim| dim.known()).or_miss("a piece's size is unknown")?;
+            let size = self
+                .dims(piece)?
+                .get(axis)
+                .and_then(|dim| dim.known())
+                .or_miss("the size of a Concat operand is unknown")?;
             by_span.entry((start, size as usize)).or_insert((index, piece));
             start = start.saturating_add(size as usize);
             Ok(())
         });
-        Pieces { by_span, miss: outcome.err().unwrap_or(Miss("it does not pick exactly one piece")) }
+        Pieces { by_span, miss: outcome.err().unwrap_or(Miss("it does not select exactly one Concat operand")) }
     }
 }

@@ -1,7 +1,7 @@
-//! What a node waits for, and how to keep that when it stops reading an input.
+//! The dependencies of a node, and how to keep them when a rewrite drops one of its inputs.
 //!
-//! An edge carries more than a tensor. The reader runs after the effects behind the edge, in the edge's loop frame,
-//! and is dead when the edge is. Whatever of this a rewrite would lose comes back as a control edge.
+//! A data edge carries more than a tensor. Its consumer runs after the side effects upstream, is in the edge's loop
+//! frame, and is dead when the edge is. Where a rewrite would lose any of this, a control edge restores it.
 
 use grapline_ir::{Effect, NodeId, Op, Value};
 use rustc_hash::FxHashSet;
@@ -9,14 +9,15 @@ use smallvec::SmallVec;
 
 use crate::{Editor, Miss, checks::lowering::is_lowered, ensure};
 
-/// How many nodes one search looks at. Giving up early only costs a control edge that was not needed.
+/// How many nodes one search visits. Giving up early only costs a redundant control edge.
 const SEARCH_LIMIT: usize = 48;
 
+/// Something that a node must run after, and whose deadness and loop frame it shares.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Dependency {
-    /// What a control edge from the node gives.
+    /// On the whole node, as through a control edge.
     Node(NodeId),
-    /// One output, where having it differs from waiting for its node.
+    /// On one output, where that differs from depending on the node: for a `Switch`, a `Recv`, a call or a fed node.
     Value(Value),
 }
 
@@ -34,14 +35,15 @@ impl Dependency {
 }
 
 impl Editor<'_> {
-    /// Whether reading an output of the node gives all that a control edge from it would.
+    /// Whether a data edge from the node implies everything that a control edge from it would.
     ///
-    /// A fed node need not run at all, and once TensorFlow inlines a call, its outputs do not wait for its effects.
+    /// A fed node need not run at all, and once TensorFlow inlines a call, its outputs do not depend on its side
+    /// effects.
     pub fn output_implies_done(&self, id: NodeId) -> bool {
         !(self[id].is_fed() || self[id].op().is_call() || self[id].op() == Op::Other)
     }
 
-    /// Whether a node that is alive and done proves the same of all its predecessors, in its own frame and iteration.
+    /// Whether the node having run implies that all its predecessors have, in the same frame and iteration.
     pub fn implies_predecessors(&self, id: NodeId) -> bool {
         let op = self[id].op();
         self.output_implies_done(id) && (!op.is_control_flow() || op.is_switch() || op == Op::LoopCond)
@@ -63,12 +65,12 @@ impl Editor<'_> {
             .chain(self[id].controls().map(Dependency::Node))
     }
 
-    /// Whether `reader` would still wait for `source` if it did not wait for `except`, nor any node between did.
+    /// Whether `consumer` depends on `source` by a path that avoids `except`.
     pub fn depends_without(&self, consumer: NodeId, except: NodeId, source: NodeId) -> bool {
         self.implied_by(self.dependencies_of(consumer), except).contains(&Dependency::Node(source))
     }
 
-    /// What follows from `given`, by paths that avoid `except`.
+    /// The dependencies that `given` imply, by paths that avoid `except`.
     fn implied_by(&self, given: impl Iterator<Item = Dependency>, except: NodeId) -> FxHashSet<Dependency> {
         let mut queue: Vec<Dependency> = given.filter(|dep| !self.is_trivial_dependency(dep.node())).collect();
         let mut implied: FxHashSet<Dependency> = queue.iter().copied().collect();
@@ -87,14 +89,14 @@ impl Editor<'_> {
         implied
     }
 
-    /// What `root` waits for that a replacement which reads only `reads` would not.
+    /// The dependencies of `root` that a replacement which reads only `reads` would lack.
     ///
-    /// `doomed` are the nodes that go with the root. Nothing waits for those, only for what they waited for.
+    /// `removed` are the nodes that are removed with the root. Their own dependencies are returned in their place.
     pub fn lost_dependencies(&self, root: NodeId, reads: &[Value], removed: &[NodeId]) -> Dependencies {
         self.lost_among(self.dependencies_of(root), root, reads, removed)
     }
 
-    /// Like [`Self::lost_waits`], given `waits` that amount to all that the root waits for.
+    /// Like [`Self::lost_dependencies`], given `deps` that are equivalent to all the root's dependencies.
     pub(crate) fn lost_among(
         &self,
         deps: impl Iterator<Item = Dependency>,
@@ -128,7 +130,7 @@ impl Editor<'_> {
         lost
     }
 
-    /// Whether `wait` is pure computation on things that are `settled`.
+    /// Whether `dep` is only pure computation on dependencies that are `settled`.
     fn adds_nothing(&self, dep: Dependency, settled: &FxHashSet<Dependency>) -> bool {
         let mut seen: SmallVec<[Dependency; 16]> = [dep].into_iter().collect();
         let mut next = 0;
@@ -152,20 +154,23 @@ impl Editor<'_> {
         true
     }
 
-    /// A node that is done, as far as anyone can tell, as soon as its predecessors are.
+    /// Whether depending on the node is equivalent to depending on its predecessors.
     fn is_pure_step(&self, id: NodeId) -> bool {
         self.effect(id) == Effect::Pure && !self[id].op().is_control_flow() && !self[id].is_fed()
     }
 
-    /// Checks that [`Self::anchor`] will succeed for each wait, without the help of `replaced`.
+    /// Checks that [`Self::control_source`] will succeed for each dependency, without using `replaced`.
     pub(crate) fn check_control_sources(&self, deps: &[Dependency], replaced: NodeId) -> Result<(), Miss> {
         for &dep in deps {
             if let Some(value) = self.value_needing_identity(dep)
                 && self.existing_identity(value, replaced).is_none()
             {
-                ensure(self[replaced].op() != Op::Identity, "control edges need it, to follow one output of a node")?;
+                ensure(
+                    self[replaced].op() != Op::Identity,
+                    "control edges need it in order to depend on one output of a node",
+                )?;
                 let is_readable = self.dtype_of(value).is_some() && !self[value.node].may_output_ref(value.port());
-                ensure(is_readable, "it follows an output that no control edge can stand for")?;
+                ensure(is_readable, "it depends on an output in a way that no control edge can express")?;
             }
         }
         Ok(())
@@ -173,7 +178,7 @@ impl Editor<'_> {
 
     pub(super) fn value_needing_identity(&self, dep: Dependency) -> Option<Value> {
         match dep {
-            // Waiting for a whole call is more than waiting for one output, unless TensorFlow lowers it.
+            // A control edge from a call covers each of its outputs, unless TensorFlow lowers the call.
             Dependency::Value(value) if is_lowered(self, value.node) => Some(value),
             Dependency::Value(value) if !self[value.node].op().is_call() || self[value.node].is_fed() => Some(value),
             _ => None,

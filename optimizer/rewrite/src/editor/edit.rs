@@ -9,12 +9,12 @@ use super::{
 };
 use crate::apply::static_shapes::inherit_shapes;
 
-/// Attrs that describe what a node computed, and so do not pass to what it becomes.
+/// Attrs that describe the old op, and are dropped when a node is replaced.
 const STALE_ATTRS: [&str; 4] =
     [OUTPUT_SHAPES, "_gradient_op_type", "_read_only_resource_inputs", "_lower_using_switch_merge"];
 
 impl Editor<'_> {
-    /// Gives each reader of `root` what stands for the output that it read, with the control inputs for that.
+    /// Points the consumers of each output of `root` at its replacement, and adds the control inputs that come with it.
     pub(crate) fn redirect_consumers(&mut self, root: NodeId, outputs: &[Option<(Value, Controls)>]) {
         for used in SmallVec::<[_; 8]>::from_slice(self[root].uses()) {
             let Some(Some((value, controls))) = outputs.get(self.value_read_by(used).port()) else { continue };
@@ -28,7 +28,7 @@ impl Editor<'_> {
         deps.iter().map(|&dep| self.control_source(dep, replaced)).collect()
     }
 
-    /// Gives a node another op and other inputs, with the same meaning.
+    /// Replaces a node's op and inputs with equivalent ones. The node keeps its name and its users.
     pub(crate) fn replace_node(&mut self, id: NodeId, mut operation: Operation, inputs: &[Value], controls: &[NodeId]) {
         inherit_shapes(self, id, &mut operation);
         for attr in self[id].attrs().iter().filter(|attr| attr.name().starts_with('_')) {
@@ -47,10 +47,10 @@ impl Editor<'_> {
         self.remove_unused(former);
     }
 
-    /// Brings what is known of a node up to date with its inputs. True if its readers may learn from that.
+    /// Updates the analyses of a node from its inputs. True if they changed, so that its consumers need updating too.
     pub(crate) fn reanalyze(&mut self, id: NodeId) -> bool {
         let before = self.node_info.get(id);
-        // Only a walk over the whole graph sees what comes round a loop.
+        // Only a walk over the whole graph can follow back edges.
         if !self[id].op().is_merge() {
             self.node_info.update(self.graph, self.library, self.calls, id, before.frame);
         }
@@ -82,14 +82,14 @@ impl Editor<'_> {
         id
     }
 
-    /// Works out what is known of a node that was just added, with its edges.
+    /// Analyzes a node that was just added. Its edges must be in place.
     pub(crate) fn analyze_new_node(&mut self, id: NodeId, frame: FrameId) {
         self.node_info.update(self.graph, self.library, self.calls, id, frame);
         self.refresh_shapes(id);
         self.touched.push(id);
     }
 
-    /// Removes the candidates that nothing uses any more, and in turn what only they used.
+    /// Removes the candidates that are unused, and then any predecessors that this leaves unused.
     pub(crate) fn remove_unused(&mut self, mut candidates: Vec<NodeId>) {
         while let Some(id) = candidates.pop() {
             let node = &self.graph[id];
@@ -100,7 +100,7 @@ impl Editor<'_> {
                 candidates.extend(node.predecessors());
                 self.graph.remove(id);
             } else if let [only] = node.uses() {
-                // Many rules ask that an operand has no other reader.
+                // Many rules require an operand to have only one consumer.
                 self.touched.push(only.node);
             } else if node.uses().is_empty() {
                 self.touched.push(id);
@@ -108,14 +108,14 @@ impl Editor<'_> {
         }
     }
 
-    /// Notes that more than the readers of a constant now depends on its value.
+    /// Records that a rewrite relied on a constant's value, so that feeding the constant is no longer safe.
     pub(crate) fn assume_constant(&mut self, id: NodeId) {
         if self.is_feedable_constant(id) {
             self.graph.mark_assumed(id);
         }
     }
 
-    /// A node from which a control edge gives `wait`. An `Identity` is added for that if need be.
+    /// The node to draw a control edge from, to express `dep`. A dependency on one output may need a new `Identity`.
     pub(crate) fn control_source(&mut self, dep: Dependency, replaced: NodeId) -> NodeId {
         let Some(value) = self.value_needing_identity(dep) else { return dep.node() };
         self.existing_identity(value, replaced).unwrap_or_else(|| {

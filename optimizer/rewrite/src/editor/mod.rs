@@ -1,4 +1,4 @@
-//! One graph under rewriting, with what is known about it kept up to date.
+//! The editor: one graph being rewritten, with analyses that are kept up to date.
 
 mod concat;
 pub(crate) mod dependencies;
@@ -19,13 +19,13 @@ use crate::{
     ensure,
 };
 
-/// What stays true of a graph from one pass to the next, since rewrites keep the value of every output.
+/// Analyses of a graph that stay valid from one pass to the next, since rewrites keep the value of every output.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Inferred {
     /// For a function's body, what holds at every call.
     arguments: Arguments,
     shapes: OnceCell<Shapes>,
-    /// Good for as long as the graph has this revision.
+    /// The topological order and the node table, with the graph revision that they are valid for.
     cached_order: Option<(u64, Vec<NodeId>, NodeInfoTable)>,
 }
 
@@ -42,21 +42,21 @@ impl Inferred {
         self.arguments = arguments;
     }
 
-    /// Saves inferring them again.
+    /// Takes shapes that were already inferred.
     pub fn adopt(&self, shapes: Option<Shapes>) {
         shapes.into_iter().for_each(|shapes| _ = self.shapes.set(shapes));
     }
 }
 
-/// Reads as a [`Graph`], and changes only through [`Self::attempt`].
+/// Dereferences to a [`Graph`], and changes it only through [`Self::attempt`].
 pub struct Editor<'a> {
     pub(crate) graph: &'a mut Graph,
     pub(crate) budget: &'a mut Budget,
     pub(crate) node_info: NodeInfoTable,
-    /// Nodes whose inputs or readers have changed, and that rules should see again.
+    /// Nodes whose inputs or consumers have changed, and that rules should see again.
     pub(crate) touched: Vec<NodeId>,
     pub(crate) context: &'a mut PassContext,
-    /// With the revision that it describes.
+    /// Cached, with the graph revision that it is valid for.
     pub(crate) deadness: Option<(u64, Option<Rc<Deadness>>)>,
     pub(crate) concat_offsets: ConcatOffsets,
     library: &'a Program,
@@ -127,7 +127,7 @@ impl<'a> Editor<'a> {
         self.context.numerics() >= level
     }
 
-    /// The model's functions. Its top graph is not to be had through this.
+    /// The model's function library. The top graph is not available through it.
     pub fn library(&self) -> &'a Program {
         self.library
     }
@@ -136,7 +136,7 @@ impl<'a> Editor<'a> {
         self.calls
     }
 
-    /// The nodes, each after its predecessors.
+    /// The nodes in topological order.
     pub fn order(&mut self) -> Vec<NodeId> {
         if self.order_revision != self.graph.revision() {
             (self.order, self.order_revision) = (self.graph.topological_order(), self.graph.revision());
@@ -144,13 +144,14 @@ impl<'a> Editor<'a> {
         self.order.clone()
     }
 
-    /// The effect of running the node here, which counts what its functions do and any variable that it looks at.
+    /// The node's effect, including those of its callees and of reading a reference variable.
     #[inline]
     pub fn effect(&self, id: NodeId) -> Effect {
         self.node_info.get(id).effect
     }
 
-    /// Whether waiting for the node tells nothing: it always runs, outside any loop, with no effect before it.
+    /// Whether a control dependency on the node would be redundant: it always runs, is outside any loop, and has no
+    /// side effect upstream.
     #[inline]
     pub fn is_trivial_dependency(&self, id: NodeId) -> bool {
         self.node_info.get(id).is_trivial_dependency
@@ -176,6 +177,7 @@ impl<'a> Editor<'a> {
         self.inferred.shapes.get_or_init(|| Shapes::infer_given(self.graph, self.library, &self.inferred.arguments))
     }
 
+    /// What shape inference knows about a tensor.
     pub fn fact(&self, value: Value) -> &Fact {
         self.shapes().of(value)
     }
@@ -200,19 +202,19 @@ impl<'a> Editor<'a> {
                 Ok(if rule.numerics == Numerics::Exact { patch } else { patch.inexact() })
             }
             Action::Edges(_, propose) => propose(editor, root),
-            Action::Graph(_) | Action::Program(_) => Err(Miss("the rule looks at more than one node")),
+            Action::Graph(_) | Action::Program(_) => Err(Miss("the rule works on whole graphs, not on one node")),
         })
     }
 
-    /// Applies the patch that `propose` gives. Every rewrite goes through here, to be counted
-    /// and explained, or held back once the run is to stop.
+    /// Applies the patch that `propose` returns. Every rewrite goes through here, so that it is counted and explained,
+    /// or skipped once the limit on rewrites is reached.
     pub fn attempt(
         &mut self,
         rule: &Rule,
         root: NodeId,
         propose: impl FnOnce(&Self) -> Result<Patch, Miss>,
     ) -> Result<(), Miss> {
-        ensure(!self.context.trace.is_exhausted(), "the run is to stop")?;
+        ensure(!self.context.trace.is_exhausted(), "the limit on rewrites is reached")?;
         let before = self.context.trace.snapshots(self.graph);
         let started = self.context.start_clock();
         let is_held_back = self.context.trace.held_back.has(rule.name, self.graph[root].name());

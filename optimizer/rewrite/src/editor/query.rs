@@ -1,4 +1,4 @@
-//! The questions that rules ask of a graph. None looks through a fed tensor or an effect.
+//! Queries for rules. None looks through a fed tensor or a side effect.
 
 use grapline_ir::{Constant, DType, Effect, NodeId, Op, Tensor, Value};
 use grapline_shapes::Dim;
@@ -21,10 +21,11 @@ const SMALL_BYTES: usize = 4096;
 impl Editor<'_> {
     /// The data inputs of a node that has exactly `N`.
     pub fn operands<const N: usize>(&self, id: NodeId) -> Result<[Value; N], Miss> {
-        self[id].inputs().try_into().or_miss("it has another number of inputs")
+        self[id].inputs().try_into().or_miss("it has the wrong number of inputs")
     }
 
-    /// Whether the node's outputs are just what its op makes of its inputs.
+    /// Whether the node's outputs depend only on its inputs: it has no side effect, is not fed, and overrides no
+    /// gradient.
     pub fn is_pure(&self, id: NodeId) -> bool {
         self.effect(id) == Effect::Pure && !self[id].is_fed() && !overrides_gradient(self, id)
     }
@@ -34,27 +35,27 @@ impl Editor<'_> {
         asks_for_xla(self[id].attrs()) || self.library().lent_body().is_some_and(|body| self.calls().is_compiled(body))
     }
 
-    /// The node that gives `value`, if it is a plain one of these ops.
+    /// The producer of `value`, if it is pure and one of `ops`.
     pub fn producer(&self, value: Value, ops: impl OpSet) -> Result<NodeId, Miss> {
-        ensure(ops.has(self[value.node].op()), "its input comes from another kind of op")?;
-        ensure(self.is_pure(value.node), "its input may be fed, or has an effect")?;
+        ensure(ops.has(self[value.node].op()), "its input's op does not match")?;
+        ensure(self.is_pure(value.node), "its input may be fed, or has a side effect")?;
         Ok(value.node)
     }
 
-    /// Like [`Self::producer`], for a node that goes away with its one reader.
+    /// Like [`Self::producer`], for a node with one consumer, which is removed with that consumer.
     pub fn sole_producer(&self, value: Value, ops: impl OpSet) -> Result<NodeId, Miss> {
         let id = self.producer(value, ops)?;
-        ensure(self.has_one_consumer(id), "its input is needed elsewhere too")?;
+        ensure(self.has_one_consumer(id), "its input has other users")?;
         Ok(id)
     }
 
-    /// Whether one node alone reads this one, and it is not preserved.
+    /// Whether the node has exactly one consumer, and is not preserved.
     pub fn has_one_consumer(&self, id: NodeId) -> bool {
         let mut consumers = self[id].uses().iter().map(|used| used.node);
         !self[id].is_preserved() && consumers.next().is_some_and(|first| consumers.all(|consumer| consumer == first))
     }
 
-    /// The value of a constant, which may have come into a loop unchanged.
+    /// The value of a constant, looking through loop-invariant `Enter` nodes.
     pub fn constant(&self, mut value: Value) -> Result<&Constant, Miss> {
         while self[value.node].op() == Op::Enter && self.is_pure(value.node) && self[value.node].is_constant_enter() {
             value = self[value.node].inputs()[0];
@@ -63,9 +64,9 @@ impl Editor<'_> {
         constant.or_miss("an input is not a constant")
     }
 
-    /// A constant with all its elements, if it is small or stores them all.
+    /// A constant as a dense tensor, if it is small or is stored densely.
     pub fn tensor(&self, value: Value) -> Result<Tensor, Miss> {
-        self.constant(value)?.to_tensor(SMALL_BYTES).or_miss("a constant is damaged, or too large to spell out")
+        self.constant(value)?.to_tensor(SMALL_BYTES).or_miss("a constant is damaged, or too large to materialize")
     }
 
     /// The elements of a short integer constant.
@@ -81,14 +82,14 @@ impl Editor<'_> {
     }
 
     pub fn dtype(&self, value: Value) -> Result<DType, Miss> {
-        self.dtype_of(value).or_miss("a type is unknown")
+        self.dtype_of(value).or_miss("a dtype is unknown")
     }
 
     pub fn dims(&self, value: Value) -> Result<&[Dim], Miss> {
         self.fact(value).dims().or_miss("a rank is unknown")
     }
 
-    /// The value of a scalar of whole numbers or booleans, be it a constant or inferred from shapes.
+    /// The value of an integer or boolean scalar that is constant, or known from shape inference.
     pub fn known_scalar(&self, value: Value) -> Result<i64, Miss> {
         let fact = self.fact(value);
         let elements = fact.known_elements().filter(|_| fact.rank() == Some(0) && !self.is_volatile(value));
@@ -107,8 +108,8 @@ impl Editor<'_> {
         (enters_once && self.is_back_edge(next, merge)).then_some((enter, next))
     }
 
-    /// Whether the model is still to be trained. Patches, inlining and merging see to that by themselves. A rule that
-    /// changes what a function or a loop takes or gives must ask.
+    /// Whether the model is still to be trained. The editor checks replacements, inlining and merging itself. A rule
+    /// that changes the signature of a function or a loop must check this.
     pub fn keeps_gradients(&self) -> bool {
         self.library().keeps_gradients()
     }
@@ -127,12 +128,12 @@ impl Editor<'_> {
         self.budget.work.update(|left| left.saturating_sub(work));
     }
 
-    /// The most bytes of constants that a patch for `root` may bring, if it reads nothing.
+    /// The most bytes of constants that a patch for `root` may add, if it has no inputs.
     pub fn room_for_constants(&self, root: NodeId) -> usize {
         room_after(self, &self.removed_with(root, &[]))
     }
 
-    /// `root`, and nodes that nothing needs once the root is replaced by something that reads only `kept`.
+    /// `root`, and the nodes that become unused once it is replaced by something that reads only `kept`.
     pub fn removed_with(&self, root: NodeId, kept: &[NodeId]) -> SmallVec<[NodeId; 8]> {
         let mut removed: SmallVec<[NodeId; 8]> = [root].into_iter().collect();
         let mut next = 0;
@@ -165,7 +166,7 @@ impl Editor<'_> {
         !(target_allows(self, &self[id], self[id].inputs()) || is_opencv() && is_in_whole_idiom(self, id))
     }
 
-    /// What the target, if it is OpenCV, gets wrong in the graph. There is nothing until the other passes are done.
+    /// The nodes that OpenCV would misread, if it is the target. Empty until the other passes have converged.
     pub fn misreadings(&self) -> Vec<Misreading> {
         let target = self.context.target().filter(|target| target.is_opencv() && self.context.has_settled);
         let reading = target.map(|target| target.read_as_opencv(self, self.shapes(), Spelling::Respelled));

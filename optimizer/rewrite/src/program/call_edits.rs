@@ -1,4 +1,4 @@
-//! Takes inputs and outputs off a call node, and keeps the attrs that describe them in step.
+//! Removes inputs and outputs from a call node, and updates the attrs that describe them.
 
 use grapline_ir::{Attr, AttrValue, Graph, Node, NodeId, OUTPUT_SHAPES, Op, Operation, Value};
 
@@ -9,7 +9,7 @@ const READ_ONLY_INPUTS: &str = "_read_only_resource_inputs";
 /// How many outputs a loop had before those for its gradient were added.
 const ORIGINAL_OUTPUTS: &str = "_num_original_outputs";
 
-/// Whether all that may describe an input or an output by its position is known.
+/// Whether every attr that may refer to an input or output by index is one that [`retain_ends`] updates.
 pub(crate) fn can_change(call: &Node) -> bool {
     let is_known = |attr: &Attr| {
         let name = attr.name();
@@ -20,7 +20,8 @@ pub(crate) fn can_change(call: &Node) -> bool {
     call.fits_signature() && !call.is_fed() && !has_special_kernel(call) && call.attrs().iter().all(|it| is_known(it))
 }
 
-/// The call still waits for the inputs that it loses. Which of those waits are idle is for other rules to find.
+/// Keeps the flagged arguments and results. Dropped inputs become control dependencies, which other rules remove if
+/// they are redundant.
 pub(crate) fn retain_ends(graph: &mut Graph, call: NodeId, arguments: &[bool], results: &[bool]) {
     let inputs = graph[call].inputs().to_vec();
     let keeps_input = [&vec![true; inputs.len() - arguments.len()][..], arguments].concat();
@@ -70,7 +71,7 @@ fn new_indices(is_kept: &[bool]) -> Vec<usize> {
     is_kept.iter().scan(0, |count, &is_kept| Some(std::mem::replace(count, *count + usize::from(is_kept)))).collect()
 }
 
-/// A node from which a control edge gives what reading `value` did.
+/// The node to draw a control edge from, to keep the dependency on `value`.
 fn control_source(graph: &mut Graph, value: Value) -> NodeId {
     let (node, op) = (&graph[value.node], graph[value.node].op());
     let needs_identity = op.is_switch() || op.is_recv() || op.is_call() || op == Op::Other || node.is_fed();

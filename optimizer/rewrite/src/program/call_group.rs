@@ -1,4 +1,4 @@
-//! Calls, with the functions that only they run. What such functions take and give can change, at all calls at once.
+//! Groups of calls and the functions that only they run. Such a function's signature can change, at all calls at once.
 
 use grapline_ir::{AttrValue, Body, Constant, FuncRef, Graph, NodeId, Op, Operation, Program, Value};
 use petgraph::unionfind::UnionFind;
@@ -9,7 +9,7 @@ use crate::{
     program::call_edits::{can_change, retain_ends},
 };
 
-/// How a call hands its inputs to its functions.
+/// How a call passes its inputs to its functions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CallKind {
     Plain,
@@ -32,13 +32,13 @@ impl CallKind {
         })
     }
 
-    /// The inputs that come before the arguments.
+    /// The number of inputs before the arguments.
     pub fn skipped(self) -> usize {
         usize::from(self == Self::Branch)
     }
 }
 
-/// A call node, in the function at a position or else in the top graph.
+/// A call site: a node in the function with index `caller`, or else in the top graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Site {
     pub caller: Option<usize>,
@@ -96,7 +96,7 @@ impl Site {
 pub struct CallGroup {
     pub sites: Vec<Site>,
     pub is_loop: bool,
-    /// Positions in the library: of the functions that give the calls' outputs, and of the conditions of loops.
+    /// Library indices of the functions that compute the calls' outputs, and of the loop conditions.
     pub bodies: Vec<usize>,
     pub conditions: Vec<usize>,
     pub argument_count: usize,
@@ -106,8 +106,8 @@ pub struct CallGroup {
 impl CallGroup {
     /// Each call that could be changed, on its own. Others may use its functions too.
     pub fn singles(program: &Program, calls: &Calls) -> Vec<Self> {
-        // TensorFlow derives the gradient of a loop or a branch from the places of its inputs and outputs.
-        // And where an op writes to its input, it matters which tensors share a buffer.
+        // TensorFlow derives the gradient of a loop or a branch from the indices of its inputs and outputs. And where
+        // an op writes to its input, it matters which tensors share a buffer.
         let sites =
             if program.keeps_gradients() || calls.aliasing.overwrites { Vec::new() } else { Site::all(program, calls) };
         sites.into_iter().filter_map(|site| Self::of_site(program, calls, site)).collect()
@@ -187,14 +187,14 @@ impl CallGroup {
         })
     }
 
-    /// The inputs that read an argument in one function, but for the result by which a loop hands it straight on.
+    /// The uses of an argument in one function, except the result through which a loop body forwards it unchanged.
     pub fn consumers(&self, program: &Program, function: usize, argument: usize) -> Vec<grapline_ir::Use> {
         let body = body_of(program, function);
         let own_result = body.results.get(argument).filter(|_| self.is_loop && !self.conditions.contains(&function));
         body.graph[body.args[argument]].uses().iter().copied().filter(|it| Some(&it.node) != own_result).collect()
     }
 
-    /// Has the functions read a constant in place of an argument.
+    /// Replaces the uses of an argument with a constant.
     pub(super) fn bind(&self, program: &mut Program, argument: usize, value: &Constant) {
         for function in self.functions() {
             let consumers = self.consumers(program, function, argument);
@@ -207,7 +207,7 @@ impl CallGroup {
         }
     }
 
-    /// Has all that reads one argument read another that is always equal to it; for a loop, its output too.
+    /// Replaces the uses of an argument with another that always equals it. For a loop, the same goes for its output.
     pub(super) fn substitute(&self, program: &mut Program, argument: usize, original: usize) {
         fn redirect(graph: &mut Graph, from: Value, to: Value) {
             let consumers: Vec<_> = graph.uses_of(from).collect();
@@ -222,7 +222,7 @@ impl CallGroup {
         }
     }
 
-    /// Drops the arguments and results that are not marked, and the nodes that only those results need. Nothing else
+    /// Drops the arguments and results whose flag is false, and the nodes that only those results need. Nothing else
     /// may use them.
     pub(super) fn retain(&self, program: &mut Program, arguments: &[bool], results: &[bool]) {
         for site in &self.sites {

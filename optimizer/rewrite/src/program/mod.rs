@@ -1,4 +1,4 @@
-//! Hands each graph of a program to an [`Editor`], and keeps what was inferred between passes.
+//! Runs an [`Editor`] on each graph of a program, and caches analyses between passes.
 
 mod call_edits;
 pub(crate) mod call_group;
@@ -12,12 +12,12 @@ use rustc_hash::FxHashMap;
 
 use crate::{Calls, Editor, FunctionPatch, PassContext, PassError, checks::growth::Budget, editor::Inferred};
 
-/// What is known of a program, kept from one pass to the next.
+/// The analyses of a program, cached between passes.
 #[derive(Debug, Clone, Default)]
 pub struct Analyses {
     top_graph: Inferred,
     functions: FxHashMap<String, Inferred>,
-    /// Until a graph changes.
+    /// Valid until a graph changes.
     calls: Option<Arc<Calls>>,
     budget: Option<Budget>,
 }
@@ -36,7 +36,7 @@ impl Analyses {
     }
 }
 
-/// A whole program under rewriting. It reads as a [`Program`].
+/// A whole program being rewritten. It dereferences to a [`Program`].
 pub struct ProgramEditor<'a> {
     program: &'a mut Program,
     analyses: &'a mut Analyses,
@@ -125,7 +125,7 @@ impl<'a> ProgramEditor<'a> {
     }
 }
 
-/// What holds at every call of each function. An exported one may be called with anything.
+/// The argument facts that hold at every call of each function. An exported function may be called with anything.
 pub fn call_sites(program: &Program, feeds: &Arguments) -> CallSites {
     CallSites::given(program, feeds, |name| program.function(name).is_some_and(Function::is_exported))
 }

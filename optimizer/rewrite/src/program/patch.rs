@@ -5,21 +5,21 @@ use rustc_hash::FxHashMap;
 
 use super::call_group::{CallGroup, Site};
 
-/// A change to functions and their calls. A function is given by its position in the library.
+/// A change to functions and their calls. A function is given by its index in the library.
 pub enum FunctionPatch<'a> {
-    /// Removes the functions that are not marked. Nothing may refer to them.
+    /// Removes the functions whose flag is false. Nothing may refer to them.
     RetainFunctions(Vec<bool>),
-    /// Has a call run other functions of the same signatures, by old and new name.
+    /// Points a call at other functions with the same signatures. The map goes from old name to new.
     Retarget(Site, &'a FxHashMap<String, String>),
     /// Gives a call its own copy of each of these functions.
     CopyFunctions(Site, Vec<usize>),
     /// `released` are the former control results that need no longer be preserved.
     SetControlResults { function: usize, results: Vec<NodeId>, released: Vec<NodeId> },
-    /// Has the functions read a constant in place of an argument.
+    /// Replaces the uses of each argument with a constant.
     BindArguments(&'a CallGroup, Vec<(usize, Constant)>),
-    /// Has all that reads the first argument of a pair read the second, which always equals it.
+    /// Replaces the uses of the first argument of each pair with the second, which always equals it.
     MergeArguments(&'a CallGroup, Vec<(usize, usize)>),
-    /// Removes the arguments and results that are not marked. Nothing may use them.
+    /// Removes the arguments and results whose flag is false. Nothing may use them.
     RetainSignature { group: &'a CallGroup, arguments: Vec<bool>, results: Vec<bool> },
     /// Replaces calls, and removes the attrs of these names from `functions`.
     ReplaceCalls { calls: Vec<NewCall>, functions: Vec<usize>, removed_attrs: &'a [&'a str] },

@@ -1,4 +1,5 @@
-//! Grappler runs on every model that TensorFlow loads with default settings. This marks the nodes that it would get wrong.
+//! Grappler runs on every model that TensorFlow loads with default settings. This sets `_grappler_do_not_remove` on the
+//! nodes that it would get wrong.
 
 use grapline_ir::{Attr, DO_NOT_REMOVE, Effect, Graph, Node, NodeId, Op, Program, Value};
 use grapline_shapes::{Dim, Import};
@@ -13,8 +14,8 @@ fn protect(graph: &mut Graph, ids: Vec<NodeId>) {
     }
 }
 
-/// The remapper fuses a product with its bias even where the fused kernel cannot do the same: it has no grouped
-/// convolution, and gives zeros without the bias when there is nothing to sum.
+/// The remapper fuses a Conv2D or MatMul with its bias even where the fused kernel is wrong: it has no grouped
+/// convolution, and returns zeros without the bias when the inner dimension is empty.
 pub(super) fn prevent_broken_fusions(graph: &mut Graph, import: &Import) {
     let is_broken_by_fusion = |linear: &Node| {
         let [data, weights] = linear.inputs() else { return None };
@@ -44,8 +45,8 @@ fn is_newly_biased(graph: &Graph, linear: &Node) -> bool {
     })
 }
 
-/// A rewrite that stops reading a checked tensor waits for it with a control edge. Grappler takes an `EnsureShape` that
-/// is only waited for to be a no-op, since the op is not stateful.
+/// A rewrite that drops a checked input keeps a control dependency on it. Grappler removes an `EnsureShape` that has
+/// only control users, since the op is not stateful.
 pub(super) fn keep_checks(graph: &mut Graph, library: &Program, calls: &Calls) {
     let is_stateless_check = |node: &Node| {
         let is_stateless = node.signature().is_some_and(|signature| !signature.definition().is_stateful);

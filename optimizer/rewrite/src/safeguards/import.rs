@@ -1,4 +1,4 @@
-//! Hides from TensorFlow's import what would make it refuse a graph.
+//! Hides static shapes that would make TensorFlow's graph import reject the model.
 //!
 //! Rewrites make sizes static. A node in a branch that is never taken may not fit them, and neither does a convolution
 //! with an empty result. The model ran, but it would no longer load.

@@ -1,4 +1,5 @@
-//! What keeps rewritten graphs safe from TensorFlow itself, and from those who feed them. It runs once, after the passes.
+//! Protects rewritten graphs from Grappler, from TensorFlow's import and from unsafe feeds. It runs once, after the
+//! passes.
 
 mod constants;
 mod grappler;
@@ -9,10 +10,10 @@ use grapline_shapes::{Callees, Import};
 
 use crate::Calls;
 
-/// Follows the name of a constant that a rewrite relied on.
+/// The suffix for the name of a constant that a rewrite relied on.
 const FIXED: &str = "/fixed";
 
-/// Graphs that are just as they were read are left alone.
+/// Unchanged graphs are left alone.
 pub fn apply_safeguards(program: &mut Program) {
     let calls = Calls::of(program);
     let mut callees = Callees::of(program);
@@ -43,7 +44,8 @@ pub fn apply_safeguards(program: &mut Program) {
     }
 }
 
-/// Feeding such a constant would reach its twin's readers too, or miss what was folded. Without its name it is an error.
+/// Feeding such a constant would also affect the consumers of a merged duplicate, or miss what was folded. Renaming it
+/// makes the feed an error.
 fn rename_assumed_constants(graph: &mut Graph) {
     let is_unsafe = graph.nodes().filter(|(_, node)| node.is_assumed() && !node.is_preserved());
     graph.rename_all(&is_unsafe.map(|(id, _)| id).collect::<Vec<_>>(), FIXED);

@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(crate) const RULE: Rule = Rule {
     name: "bounded-softplus",
-    summary: "Takes a Softplus of at most 16, where it is the identity, and adds the rest. OpenCV's would overflow. Values past 2^28 may round.",
+    summary: "Clips the input of a Softplus at 16, above which it is the identity, and adds the excess, since OpenCV's would overflow. Values above 2^28 may round.",
     numerics: Numerics::Safe,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, |_, cause| cause == Cause::Overflow, propose)),
 };

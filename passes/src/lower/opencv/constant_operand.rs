@@ -9,7 +9,7 @@ use crate::{
 
 pub(crate) const RULE: Rule = Rule {
     name: "constant-operand",
-    summary: "Applies a constant that OpenCV would lay along other axes to the rows of a matrix, and adds it after a Mul with ones.",
+    summary: "Reshapes to a matrix around an op whose constant operand OpenCV would broadcast along the wrong axes. An addition gets a Mul by ones before it.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };
@@ -31,7 +31,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
 
     let row = &whole[whole.len().saturating_sub(constant.shape().iter().skip_while(|&&size| size == 1).count())..];
     let numbers = as_row(constant, &row.iter().copied().collect::<Option<Vec<_>>>().or_miss("a size is not known")?)?;
-    // There, the last axis is the first after the batch, which is where OpenCV lays a scale.
+    // In these shapes, the last axis is OpenCV's first after the batch, which is where it applies a scale.
     let is_in_place = row.len() == 1 && matches!(whole.len(), 2 | 4);
     let (mut patch, mut result) = (Patch::new(), data.into());
     if !is_in_place {
@@ -56,7 +56,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
 
 /// The constant, broadcast to these last sizes, as a vector.
 fn as_row(constant: &Constant, sizes: &[i64]) -> Result<Tensor, Miss> {
-    const TOO_LARGE: &str = "a constant is damaged, or too large to spell out";
+    const TOO_LARGE: &str = "a constant is damaged, or too large to materialize";
     let own = &constant.shape()[constant.shape().len() - sizes.len()..];
     let inputs = [
         constant.to_tensor(MAX_BYTES).and_then(|it| it.reshaped(own)).or_miss(TOO_LARGE)?,

@@ -8,7 +8,7 @@ use crate::{
 
 pub(crate) const RULE: Rule = Rule {
     name: "explicit-broadcast",
-    summary: "Joins copies of a computed operand that OpenCV would not broadcast.",
+    summary: "Broadcasts a non-constant operand by concatenating copies of it, where OpenCV would not broadcast it.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };

@@ -5,7 +5,7 @@ use crate::{lower::reshapes::sizes, prelude::*};
 
 pub(crate) const RULE: Rule = Rule {
     name: "explicit-padding",
-    summary: "Gives a convolution whose `SAME` padding OpenCV gets wrong a Pad before it. TensorFlow may then sum in another order.",
+    summary: "Replaces `SAME` padding that OpenCV gets wrong with a Pad before the convolution. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };
@@ -17,7 +17,10 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let (node, [data, filter]) = (&graph[root], graph.operands(root)?);
     ensure(node.is_channels_last(), "its channels are not last")?;
-    ensure(constants::is_finite(graph.constant(filter)?), "a weight may give NaN with zero")?;
+    ensure(
+        constants::is_finite(graph.constant(filter)?),
+        "a weight may not be finite, and its product with zero would be NaN",
+    )?;
     let (sides, window) = (sizes(graph, data)?, sizes(graph, filter)?);
     let margins = |axis: usize| {
         let stride = *node.strides()?.get(axis).filter(|&&stride| stride > 0)?;

@@ -8,7 +8,7 @@ use crate::{
 
 pub(crate) const RULE: Rule = Rule {
     name: "image-reshape",
-    summary: "Makes an image by way of a single pixel, since OpenCV reshapes rightly only from one image to another. Its Squeeze and ExpandDims become a Reshape.",
+    summary: "Reshapes to 4-D by way of a 1x1 image, since OpenCV reshapes correctly only from one image to another. A Squeeze or ExpandDims that it misreads becomes a Reshape. It may turn -0.0 into 0.0.",
     numerics: Numerics::Safe,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };
@@ -26,7 +26,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let (mut patch, source, wanted) = (Patch::new(), graph[root].inputs()[0], sizes(graph, root.into())?);
     let view = |patch: &mut Patch, source, sizes: &[_]| reshaped(patch, source, DType::F32, sizes);
     let &[batch, height, width, channels] = &wanted[..] else {
-        ensure(graph[root].op() != Op::Reshape, "it makes no image")?;
+        ensure(graph[root].op() != Op::Reshape, "its result is not 4-D")?;
         let result = view(&mut patch, source.into(), &wanted)?;
         return Ok(patch.with_output(result));
     };
@@ -41,7 +41,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
         return Ok(patch.with_output(image));
     }
     image = patch.add("image", identity_pool(), [image]);
-    // OpenCV takes a target that starts with two of 1 and -1 for a single pixel.
+    // OpenCV treats a target shape whose first two sizes are 1 or -1 as a 1x1 image.
     let is_open = |size: Option<i64>| size.is_none_or(|size| size == 1);
     let result = if !is_open(batch) || !is_open(height) || channels == ONE {
         view(&mut patch, image, &wanted)?

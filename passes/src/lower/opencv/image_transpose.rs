@@ -11,7 +11,7 @@ use crate::{
 
 pub(crate) const RULE: Rule = Rule {
     name: "image-transpose",
-    summary: "Gives a Transpose of four axes a fifth, since OpenCV would leave the elements where they are.",
+    summary: "Rewrites a 4-D Transpose that OpenCV would ignore as a 5-D one, or as two that it supports. It may turn -0.0 into 0.0.",
     numerics: Numerics::Safe,
     action: Action::Graph(|graph, rule| {
         at_misreadings(graph, rule, |op, cause| (op, cause) == (Op::Transpose, Cause::Reordered), propose);

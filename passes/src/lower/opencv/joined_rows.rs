@@ -8,7 +8,7 @@ use crate::{
 
 pub(crate) const RULE: Rule = Rule {
     name: "joined-rows",
-    summary: "Turns a Pack, or a ConcatV2 whose axis OpenCV would mistake, into a ConcatV2 of the channels of single pixels.",
+    summary: "Turns a Pack, or a ConcatV2 whose axis OpenCV would misread, into a ConcatV2 along the channels of 1x1 images.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub(crate) const RULE: Rule = Rule {
     name: "marked-image",
-    summary: "Puts a 1x1 AvgPool after an image that OpenCV would not know to have its channels last. It turns -0.0 into 0.0.",
+    summary: "Adds a 1x1 AvgPool after a tensor that OpenCV would not recognize as NHWC. It turns -0.0 into 0.0.",
     numerics: Numerics::Safe,
     action: Action::Graph(run),
 };

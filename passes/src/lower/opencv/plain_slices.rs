@@ -9,7 +9,7 @@ use crate::{
 
 pub(crate) const RULE: Rule = Rule {
     name: "plain-slices",
-    summary: "Spells out a range for each axis of a StridedSlice, and makes such slices of a Split, SplitV or Unpack that OpenCV lacks or mistakes.",
+    summary: "Writes an explicit range for each axis of a StridedSlice, and turns a Split, SplitV or Unpack that OpenCV lacks or misreads into such slices.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };
@@ -38,10 +38,10 @@ fn with_explicit_ranges(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         SliceEntry::Range(range) => Some(range),
     };
     let ranges = Vec::from_iter(entries.iter().filter_map(range));
-    ensure(ranges.iter().all(|range| range.stride > 0), "it goes backwards")?;
+    ensure(ranges.iter().all(|range| range.stride > 0), "it has a negative stride")?;
     let is_reshaped = entries.iter().any(|entry| !matches!(entry, SliceEntry::Range(_)));
     let is_masked = ["begin_mask", "ellipsis_mask"].iter().any(|mask| graph[root].int(mask) != Some(0));
-    ensure(is_reshaped || is_masked || strides.len() < ranges.len(), "it is spelled out already")?;
+    ensure(is_reshaped || is_masked || strides.len() < ranges.len(), "it already has an explicit range for each axis")?;
 
     let mut patch = Patch::new();
     let mut result = sliced(&mut patch, source, &ranges)?;
@@ -58,7 +58,7 @@ fn pieces(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     for port in 0..graph[root].output_count().unwrap_or(0) {
         let wanted = sizes(graph, root.output(port))?;
         let is_unpacked = wanted.len() < ranges.len();
-        let length = if is_unpacked { 1 } else { wanted[axis].or_miss("the length of a piece is not known")? };
+        let length = if is_unpacked { 1 } else { wanted[axis].or_miss("the size of an output is unknown")? };
         ranges[axis] = SliceRange { begin: Some(begin), end: Some(length.saturating_add(begin)), ..WHOLE };
         let piece = sliced(&mut patch, source, &ranges)?;
         outputs.push(Some(if is_unpacked { reshaped(&mut patch, piece, DType::F32, &wanted)? } else { piece }));

@@ -8,7 +8,7 @@ use crate::{
 
 pub(crate) const RULE: Rule = Rule {
     name: "pooled-reduction",
-    summary: "Takes a Mean, Sum or Max along the sides or the channels of an image, the only axes that OpenCV reduces. TensorFlow may then sum in another order.",
+    summary: "Reshapes a Mean, Sum or Max to reduce the spatial axes or the channels of an image, the only axes that OpenCV reduces. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };

@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(crate) const RULE: Rule = Rule {
     name: "separate-input",
-    summary: "Parts a node from an input that OpenCV would merge it with, take for an image or overwrite: by a Mul with 1, an idle Transpose or a copy.",
+    summary: "Inserts a Mul by 1, a no-op Transpose or a copy of a constant where OpenCV would fuse a node with its input, treat the input as an image, or overwrite it.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };

@@ -111,7 +111,7 @@ impl Trace {
                 (Some(before), Some(after)) if before.op != after.op => {
                     format!("turned it from {} into {}", before.op, after.op)
                 }
-                // A pass that replaces the whole graph numbers its nodes anew.
+                // A pass that replaces the whole graph renumbers its nodes.
                 (Some(before), Some(after)) if root.is_some() && before != after => {
                     "changed its inputs or attrs".to_owned()
                 }

@@ -2,16 +2,17 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "implicit-broadcast",
-    summary: "Removes a Fill, BroadcastTo, Tile or ZerosLike before an elementwise op that can broadcast the operand itself.",
+    summary: "Removes a Fill, BroadcastTo, Tile or ZerosLike before an elementwise op that can broadcast the operand itself. At `fast`, also for a divisor before a Floor or the like, where Grappler's use of the reciprocal could flip an integer.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_broadcasting() && op.is_position_independent()), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inputs = graph[root].inputs();
-    let spread = |input: &Value| Broadcast::of(graph, *input);
+    let broadcast_source = |input: &Value| Broadcast::of(graph, *input);
     let mut outcome = Err(Miss("no operand is an explicit broadcast"));
-    for (index, source) in inputs.iter().map(spread).enumerate().filter_map(|(index, it)| Some((index, it?))) {
+    for (index, source) in inputs.iter().map(broadcast_source).enumerate().filter_map(|(index, it)| Some((index, it?)))
+    {
         let others = || inputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, &other)| other);
         outcome = Err(Miss("no other operand is known to have the full shape"));
         if others().any(|other| shapes::broadcasts_to(graph, inputs[index], other)) {

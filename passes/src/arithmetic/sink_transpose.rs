@@ -61,7 +61,8 @@ fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]
     if dims.iter().all(|dim| dim.known() == Some(1)) {
         return Ok(value.into());
     }
-    let tensor = graph.tensor(value).or_miss("another operand is neither transposed alike nor a constant")?;
+    let tensor =
+        graph.tensor(value).or_miss("another operand is neither a constant nor transposed by the same perm")?;
     let shape: Vec<_> =
         std::iter::repeat_n(1, order.len() - tensor.rank()).chain(tensor.shape().iter().copied()).collect();
     let mut inverse = vec![0; order.len()];

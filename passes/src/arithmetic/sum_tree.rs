@@ -17,15 +17,15 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         is_integer || dtype.is_float() && graph.allows(Numerics::Fast),
         "reassociating would change the rounding in its dtype",
     )?;
-    let is_plain_sum = |id: NodeId| {
+    let is_same_shape_sum = |id: NodeId| {
         let is_term = |&term: &Value| shapes::have_same_shape(graph, term, id.into()) && graph.constant(term).is_err();
         graph[id].inputs().iter().all(is_term)
     };
-    ensure(is_plain_sum(root), "a term is a constant, or may be broadcast")?;
+    ensure(is_same_shape_sum(root), "a term is a constant, or may be broadcast")?;
     let mut terms = Vec::new();
     for &input in graph[root].inputs() {
         match graph.sole_producer(input, &[Op::Add, Op::AddV2, Op::AddN]) {
-            Ok(inner) if is_plain_sum(inner) => terms.extend(graph[inner].inputs()),
+            Ok(inner) if is_same_shape_sum(inner) => terms.extend(graph[inner].inputs()),
             _ => terms.push(input),
         }
     }

@@ -35,9 +35,9 @@ fn terms_of(graph: &Editor, einsum: NodeId) -> Result<Vec<Vec<char>>, Miss> {
     let (inputs, output) =
         graph[einsum].text("equation").and_then(|it| it.split_once("->")).or_miss("it has no equation")?;
     let terms: Vec<Vec<_>> = inputs.split(',').chain([output]).map(|term| term.chars().collect()).collect();
-    let is_plain =
+    let names_every_axis =
         terms.len() == graph[einsum].inputs().len() + 1 && terms.iter().flatten().all(char::is_ascii_alphabetic);
-    ensure(is_plain, "its equation does not name every axis")?;
+    ensure(names_every_axis, "its equation does not name every axis")?;
     Ok(terms)
 }
 

@@ -20,8 +20,8 @@ pub(crate) const PASS: RulePass = RulePass {
 /// Whether the nodes are equal apart from their data inputs.
 fn are_alike(a: &Node, b: &Node) -> bool {
     let is_in = |attr: &Attr, other: &Node| {
-        let twin = other.attrs().iter().any(|twin| std::ptr::eq(&**twin, attr));
-        twin || attr.name() == OUTPUT_SHAPES || other.attr(attr.name()).is_some_and(|it| it.is_same(attr.value()))
+        let shared = other.attrs().iter().any(|shared| std::ptr::eq(&**shared, attr));
+        shared || attr.name() == OUTPUT_SHAPES || other.attr(attr.name()).is_some_and(|it| it.is_same(attr.value()))
     };
     (a.op(), a.op_name(), a.device()) == (b.op(), b.op_name(), b.device())
         && sorted_controls(a) == sorted_controls(b)

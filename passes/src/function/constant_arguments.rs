@@ -20,7 +20,7 @@ fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<Fun
 fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) -> Option<&'p Constant> {
     let mut passed = group.passed(program, argument).map(|(graph, value)| source_constant(graph, value));
     let value = passed.next()??;
-    let stays = |&function: &usize| {
+    let is_invariant = |&function: &usize| {
         let body = body_of(program, function);
         identities::returned_argument(body, argument) == Some(argument)
             || identities::returned(body, argument)
@@ -31,12 +31,12 @@ fn constant_for<'p>(program: &'p Program, group: &CallGroup, argument: usize) ->
     let is_sole = |(graph, passed): (&Graph, Value)| {
         let node = &graph[passed.node];
         let [call] = node.uses() else { return false };
-        let is_given_back =
+        let is_loop_output =
             graph[call.node].is_preserved() || graph.uses_of(call.node.output(argument)).next().is_some();
-        node.constant().is_some() && !node.is_preserved() && !(group.is_loop && is_given_back)
+        node.constant().is_some() && !node.is_preserved() && !(group.is_loop && is_loop_output)
     };
     let fits = value.stored_size() <= COPIED_BYTES || copies == 1 && group.passed(program, argument).all(is_sole);
-    let is_unchanged = !group.is_loop || group.bodies.iter().all(stays);
+    let is_unchanged = !group.is_loop || group.bodies.iter().all(is_invariant);
     (copies > 0 && fits && is_unchanged && passed.all(|other| other == Some(value))).then_some(value)
 }
 

@@ -19,8 +19,9 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     for position in 0..editor.functions().len() {
         let program = &**editor;
         // An exported function's nodes may be known to its callers by name.
-        let is_open = calls.is_ordinary(program, position) && !program.functions()[position].is_exported();
-        if let Some((results, released)) = is_open.then(|| plan(program, &calls, body_of(program, position))).flatten()
+        let is_editable = calls.is_ordinary(program, position) && !program.functions()[position].is_exported();
+        if let Some((results, released)) =
+            is_editable.then(|| plan(program, &calls, body_of(program, position))).flatten()
         {
             editor.apply(FunctionPatch::SetControlResults { function: position, results, released });
             context.count(rule.name, 1);

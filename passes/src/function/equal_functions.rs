@@ -25,10 +25,10 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     for site in Site::all(editor, &calls) {
         let Some((kind, functions)) = CallKind::of(&site.graph(editor)[site.node]) else { continue };
         let body = functions.last().and_then(|body| editor.function(&body.name)?.body());
-        let stays = kind == CallKind::Loop
+        let must_stay = kind == CallKind::Loop
             && while_loop::must_keep_signature(context)
             && body.is_some_and(while_loop::is_tf_while_loop);
-        if !stays && functions.iter().any(|function| originals.contains_key(&function.name)) {
+        if !must_stay && functions.iter().any(|function| originals.contains_key(&function.name)) {
             editor.apply(FunctionPatch::Retarget(site, &originals));
             context.count(rule.name, 1);
         }

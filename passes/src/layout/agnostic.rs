@@ -58,12 +58,13 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 fn move_ranges(conversion: &mut Conversion) -> Result<(), Miss> {
     let (graph, rank) = (conversion.graph, conversion.rank);
     let node = &graph[conversion.root];
-    let is_plain = ["ellipsis_mask", "new_axis_mask", "shrink_axis_mask"].iter().all(|name| node.int(name) == Some(0));
-    let given = graph.ints(conversion.input(3))?.len();
-    ensure(is_plain && given <= rank, "it has an ellipsis, or adds or drops an axis")?;
+    let has_only_ranges =
+        ["ellipsis_mask", "new_axis_mask", "shrink_axis_mask"].iter().all(|name| node.int(name) == Some(0));
+    let range_count = graph.ints(conversion.input(3))?.len();
+    ensure(has_only_ranges && range_count <= rank, "it has an ellipsis, or adds or drops an axis")?;
     // The axes that it does not mention are taken whole.
     for index in 1..4 {
-        if given == rank {
+        if range_count == rank {
             conversion.move_entries(index)?;
         } else {
             let entries = graph.ints(conversion.input(index))?;
@@ -72,7 +73,7 @@ fn move_ranges(conversion: &mut Conversion) -> Result<(), Miss> {
         }
     }
     for name in ["begin_mask", "end_mask"] {
-        let mask = node.int(name).unwrap_or(0) | -1 << given;
+        let mask = node.int(name).unwrap_or(0) | -1 << range_count;
         let bits = to_last(rank).into_iter().enumerate().map(|(at, axis)| (mask >> axis & 1) << at);
         conversion.set_attr(name, bits.sum::<i64>());
     }

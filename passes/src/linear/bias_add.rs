@@ -48,8 +48,8 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
     let follow = |axes, view| channels::across(graph, view, axes, Direction::Forward);
     let axes = views.views().fold(linear.output.in_tensor.clone(), follow);
     let dims = graph.dims(tensor)?;
-    let given = graph.fact(bias).known_shape().or_miss("the bias's shape is unknown")?;
-    let mut aligned = given.to_vec();
+    let bias_shape = graph.fact(bias).known_shape().or_miss("the bias's shape is unknown")?;
+    let mut aligned = bias_shape.to_vec();
     if graph[root].is_channels_first() {
         aligned.resize(dims.len().saturating_sub(1), 1);
     }
@@ -63,7 +63,7 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
     let bias = if graph[root].op() == Op::Sub {
         let negated = constants::compute(&Operation::new(Op::Neg).with("T", linear.dtype), &[vector(graph, bias)?])?;
         patch.constant("bias", negated)
-    } else if given[..] == shape[..] {
+    } else if bias_shape[..] == shape[..] {
         bias.into()
     } else {
         patch.constant("bias", vector(graph, bias)?)

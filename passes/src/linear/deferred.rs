@@ -97,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn a_weight_near_either_limit_is_left_to_the_careful_loop() {
+    fn a_weight_near_either_limit_is_not_deferred() {
         for last in [f32::NAN, f32::NEG_INFINITY, 2e8, -1e-37, 1e-45] {
             assert!(scaled(&weights(last), &[0.01, 10.0], 1, LIMITS).is_none(), "{last}");
         }

@@ -69,7 +69,7 @@ fn window_sizes(graph: &Editor, id: NodeId) -> Option<Vec<i64>> {
 
 /// Whether this padding results in the same first window, and as many windows, as `SAME`.
 fn equals_same(size: Option<i64>, [before, after]: [i64; 2], window: i64, stride: i64) -> Option<bool> {
-    // With a stride of 1, every size is padded alike.
+    // With a stride of 1, every size is padded equally.
     let size = size.or((stride == 1).then_some(1))?;
     let [size, before, after, window, stride] = [size, before, after, window, stride].map(i128::from);
     if size < 1 || window < 1 || stride < 1 || after < 0 {

@@ -33,8 +33,8 @@ impl Step {
         if op.is_batch_norm() {
             ensure(graph[node].is_training() == Some(false), "the batch norm is in training mode")?;
             let is_result = |&used| graph.value_read_by(used).port() == 0;
-            let gives_only_result = !graph[node].is_preserved() && graph[node].uses().iter().all(is_result);
-            ensure(gives_only_result, "the batch norm's other outputs may be read")?;
+            let only_result_is_used = !graph[node].is_preserved() && graph[node].uses().iter().all(is_result);
+            ensure(only_result_is_used, "the batch norm's other outputs may be read")?;
         }
         Ok(Self { node, input: inputs[index] })
     }

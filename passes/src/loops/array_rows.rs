@@ -1,6 +1,6 @@
 use grapline_rewrite::Rewiring;
 
-use super::handle_users;
+use super::{gather_row, handle_users};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -32,8 +32,8 @@ fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
         )?;
     }
     let dtype = graph.dtype(rows)?;
-    let is_number = dtype.is_float() || matches!(dtype, DType::I32 | DType::I64 | DType::Bool);
-    ensure(is_number && !graph.is_volatile(rows), "its elements are not numbers, or belong to a variable")?;
+    let gather = gather_row(dtype).filter(|_| !graph.is_volatile(rows));
+    let gather = gather.or_miss("its elements are not numbers, or belong to a variable")?;
     // An element that was never written reads as zeros, where a `Gather` would fail.
     let count = graph.dims(rows)?.first().copied().or_miss("it is filled from a scalar")?;
     ensure(graph.fact(size).elements() == Some(&[count]), "it may have more elements than there are rows")?;
@@ -53,9 +53,8 @@ fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
         let entered = enters.into_iter().rev().fold(rows, |outside, enter| {
             rewiring.add(enter, name(enter), graph[enter].operation().clone().with("T", dtype), &[outside], &[])
         });
-        let gather = Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", DType::I32);
         let controls = Vec::from_iter(graph[read].controls().map(Operand::from));
-        rewiring.replace(read, gather, &[entered, index.into()], &controls);
+        rewiring.replace(read, gather.clone(), &[entered, index.into()], &controls);
     }
     Ok(rewiring.into())
 }

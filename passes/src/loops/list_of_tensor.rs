@@ -1,3 +1,4 @@
+use super::gather_row;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -13,12 +14,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let dtype = graph.dtype(tensor)?;
     ensure(dtype == graph.dtype(root.into())?, "it asks for another dtype")?;
     if graph[root].op() == Op::TensorListGetItem {
-        let is_number = dtype.is_float() || matches!(dtype, DType::I32 | DType::I64 | DType::Bool);
-        ensure(
-            is_number && graph.fact(second).rank() == Some(0),
-            "its elements are not numbers, or its index is not a scalar",
-        )?;
-        let gather = Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", DType::I32);
+        let gather = gather_row(dtype).filter(|_| graph.fact(second).rank() == Some(0));
+        let gather = gather.or_miss("its elements are not numbers, or its index is not a scalar")?;
         return Ok(Patch::new().replace_root(gather, [tensor, second]));
     }
     // An empty list gets its shape from what is declared.

@@ -115,3 +115,9 @@ fn identity_after(root: NodeId, input: Value, dtype: DType, deps: &[Dependency])
     rewiring.replace(root, Operation::new(Op::Identity).with("T", dtype), &[input.into()], &controls);
     rewiring.into()
 }
+
+/// A `Gather` of one row, if it supports the dtype.
+fn gather_row(dtype: DType) -> Option<Operation> {
+    let is_supported = dtype.is_float() || matches!(dtype, DType::I32 | DType::I64 | DType::Bool);
+    is_supported.then(|| Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", DType::I32))
+}

@@ -41,10 +41,10 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
         }
     }
     let plans = interfaces.into_values().filter_map(|(functions, sites)| {
-        let is_open = |&it: &usize| program.functions()[it].body().is_some() && !calls.is_differentiated(it);
+        let is_editable = |&it: &usize| program.functions()[it].body().is_some() && !calls.is_differentiated(it);
         // A use that stays as it is still leaves the choice to TensorFlow, which needs the attrs for that.
         let references: usize = functions.iter().map(|&function| calls.references(function)).sum();
-        (references == sites.len() && !sites.is_empty() && functions.iter().all(is_open)).then_some(())?;
+        (references == sites.len() && !sites.is_empty() && functions.iter().all(is_editable)).then_some(())?;
         Some((Interface { program, functions: &functions, device: &device }.choose(&sites)?, functions))
     });
     for (calls, functions) in plans.collect::<Vec<_>>() {
@@ -101,12 +101,12 @@ impl Interface<'_> {
             sites.iter().find(|&&(it, callee)| {
                 it == forward_site && role(&self.program.functions()[callee]) == Role::Forward
             })?;
-            let further = |count| (own..count).map(|port| forward.output(port)).collect::<Vec<_>>();
+            let intermediates = |count| (own..count).map(|port| forward.output(port)).collect::<Vec<_>>();
             let [_, forward_results] = types(self.preferred(Role::Forward)?)?;
-            inputs = inputs.strip_suffix(&further(graph[forward].output_count()?)[..])?.to_vec();
+            inputs = inputs.strip_suffix(&intermediates(graph[forward].output_count()?)[..])?.to_vec();
             inputs.iter().all(|input| input.node != forward || input.port() < own).then_some(())?;
             passed = [passed.get(..inputs.len())?, forward_results.get(own..)?].concat();
-            inputs.extend(further(forward_results.len()));
+            inputs.extend(intermediates(forward_results.len()));
         }
         (passed == arguments && results.get(..common_results)? == old_results.get(..common_results)?).then_some(())?;
         let mut operation = call.operation().clone();

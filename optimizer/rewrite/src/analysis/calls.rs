@@ -217,7 +217,7 @@ fn compiled(program: &Program) -> Vec<usize> {
         (0..functions.len()).filter(|&position| asks_for_xla(functions[position].attrs())).collect();
     for (_, call) in program.graphs().filter(|_| !functions.is_empty()).flat_map(Graph::nodes_naming_functions) {
         if call.op().is_xla() || call.has_marks() && asks_for_xla(call.attrs()) {
-            call.for_each_function(&mut |name| found.extend(program.function_position(name)));
+            found.extend(callees_of(program, call));
         }
     }
     found
@@ -237,4 +237,11 @@ fn differentiated(program: &Program) -> Vec<usize> {
         }
     }
     found
+}
+
+/// The library indices of the functions that a node names.
+pub(crate) fn callees_of<'a>(program: &'a Program, call: &'a Operation) -> impl Iterator<Item = usize> {
+    let mut names = Vec::new();
+    call.for_each_function(&mut |name| names.push(name));
+    names.into_iter().filter_map(|name| program.function_position(name))
 }

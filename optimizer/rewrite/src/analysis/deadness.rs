@@ -126,12 +126,12 @@ impl Deadness {
         if may_be_dead || node.is_fed() && alive != Condition::ALWAYS {
             let is_branch = matches!(op, Op::Switch | Op::RefSwitch) && node.fits_signature();
             for value in (0..node.output_count().unwrap_or(0)).map(|port| id.output(port)) {
-                let given = match () {
+                let condition = match () {
                     _ if node.is_fed() => Condition::opaque(Dependency::Value(value)),
                     _ if is_branch => when_taken(graph, value, alive.clone()),
                     _ => alive.clone().with(Term::Alive(Dependency::Value(value))),
                 };
-                self.outputs.insert(value, given);
+                self.outputs.insert(value, condition);
             }
         }
         self.nodes[id.index()] = if runs_once { alive.with(Term::Alive(Dependency::Node(id))) } else { alive };

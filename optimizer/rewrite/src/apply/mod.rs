@@ -37,7 +37,7 @@ pub(crate) fn apply(editor: &mut Editor, root: NodeId, mut patch: Patch) -> Resu
             check_rounding(editor, root, &patch)?;
             replace_outputs(editor, other, first)?;
             patch.is_inexact = false;
-            replace_outputs(editor, root, patch).expect("a plain node can be bypassed if it leaves no wait behind");
+            replace_outputs(editor, root, patch).expect("a pure node without dependencies to keep can be bypassed");
         }
     }
     Ok(())

@@ -45,10 +45,11 @@ pub(crate) fn check_gradients(editor: &Editor, root: NodeId, patch: &Patch) -> R
     // The outputs of these ops are independent of each other.
     let replaced = if op == Op::IdentityN || op.is_call() { Vec::new() } else { paths_to(editor, root, &reached)? };
     for operation in replaced.into_iter().map(|id| editor[id].operation()).filter(|it| !is_smooth(it)) {
-        let twin =
+        let same_op =
             added.iter().position(|new| new.op() == operation.op() && new.is_dilated() == operation.is_dilated());
         added.swap_remove(
-            twin.ok_or(Miss("the gradient could change where an op is not differentiable, as at a tie or at zero"))?,
+            same_op
+                .ok_or(Miss("the gradient could change where an op is not differentiable, as at a tie or at zero"))?,
         );
     }
     ensure(added.into_iter().all(is_smooth), "a new op has no gradient, or not the same one everywhere")
@@ -99,12 +100,12 @@ fn paths_to(editor: &Editor, root: NodeId, ends: &[Value]) -> Result<Vec<NodeId>
 /// argument that is also a result as loop-invariant.
 fn check_results_stay_distinct(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
     let results = editor[root].uses().iter().filter(|used| editor[used.node].op() == Op::_Retval);
-    let mut given: SmallVec<[Operand; 4]> = SmallVec::new();
+    let mut seen: SmallVec<[Operand; 4]> = SmallVec::new();
     for output in results.filter_map(|&used| *patch.outputs.get(editor.value_read_by(used).port())?) {
         let is_taken = |value: Value| editor[value.node].op() == Op::_Arg || is_result(editor, value.node);
-        let is_taken = given.contains(&output) || matches!(output, Operand::Existing(value) if is_taken(value));
+        let is_taken = seen.contains(&output) || matches!(output, Operand::Existing(value) if is_taken(value));
         ensure(!is_taken, DISTINCT_RESULTS)?;
-        given.push(output);
+        seen.push(output);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::cell::LazyCell;
 use grapline_ir::{AttrValue, Body, Effect, Graph, Node, NodeId, Op, Program};
 use rustc_hash::FxHashSet;
 
-use crate::{Calls, Editor, Miss, ensure, needed_nodes};
+use crate::{Calls, Editor, Miss, analysis::calls::callees_of, ensure, needed_nodes};
 
 /// How many nodes after a call are looked at.
 const SEARCH_LIMIT: usize = 4096;
@@ -23,8 +23,7 @@ impl Calls {
             }
             let follows_effect = self.following_effects(program, graph, at > 0);
             for (id, call) in calls {
-                let mut functions = Vec::new();
-                call.for_each_function(&mut |name| functions.extend(program.function_position(name)));
+                let functions = Vec::from_iter(callees_of(program, call));
                 let mut sources = call.inputs().iter().map(|input| input.node);
                 let mut bodies = functions.iter().filter_map(|&function| program.functions()[function].body());
                 let is_loop = call.op().is_while();
@@ -118,14 +117,10 @@ pub(crate) fn check_lowered_checks_still_run(editor: &Editor, call: NodeId, body
     });
     let checks = |id: NodeId| is_lowered(graph, id) && editor.calls().effect_of(library, &graph[id]) > Effect::Reads;
     for (id, inner) in graph.nodes_of(Op::is_call).filter(|&(id, _)| library.lent_body().is_none() && checks(id)) {
-        let mut ports = Vec::new();
-        inner.for_each_function(&mut |name| {
-            let body = library.function(name).and_then(|function| function.body());
-            ports
-                .extend(body.into_iter().flat_map(|body| editor.calls().results_after_unawaited_effect(library, body)));
-        });
+        let bodies = callees_of(library, inner).filter_map(|callee| library.functions()[callee].body());
+        let mut ports = bodies.flat_map(|body| editor.calls().results_after_unawaited_effect(library, body));
         let is_run = |port| graph.uses_of(id.output(port)).any(|used| is_needed[used.node.index()]);
-        ensure(ports.into_iter().all(is_run), "a check in one of its loops or branches would no longer run")?;
+        ensure(ports.all(is_run), "a check in one of its loops or branches would no longer run")?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@
 use grapline_ir::{DType, Graph, Node, NodeId, Op, Program, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{CallKind, Editor, Miss, Numerics, Patch, ensure};
+use crate::{CallKind, Editor, Miss, Numerics, Patch, analysis::calls::callees_of, ensure};
 
 /// How many nodes that were added since the analysis are searched. Beyond that, the rewrite is declined.
 const SEARCH_LIMIT: usize = 256;
@@ -52,7 +52,7 @@ impl Discontinuities {
         let mut callers = vec![Vec::new(); program.functions().len()];
         for &(graph_id, graph) in &graphs {
             for (_, call) in graph.nodes_naming_functions() {
-                callees(program, call).for_each(|callee| callers[callee].push((graph_id, call)));
+                callees_of(program, call).for_each(|callee| callers[callee].push((graph_id, call)));
             }
         }
         let mut reaching = FxHashSet::default();
@@ -108,15 +108,9 @@ fn reaches_discontinuity(editor: &Editor, root: NodeId) -> bool {
     false
 }
 
-fn callees<'a>(program: &'a Program, call: &'a Node) -> impl Iterator<Item = usize> {
-    let mut names = Vec::new();
-    call.for_each_function(&mut |name| names.push(name));
-    names.into_iter().filter_map(|name| program.function_position(name))
-}
-
 /// The tensors that a call's functions return for one of its outputs.
 fn results<'a>(program: &'a Program, call: &'a Node, port: usize) -> impl Iterator<Item = (GraphId, Value)> {
-    callees(program, call).filter_map(move |function| {
+    callees_of(program, call).filter_map(move |function| {
         let body = program.functions()[function].body()?;
         Some((Some(function), *body.graph[*body.results.get(port)?].inputs().first()?))
     })

@@ -21,14 +21,14 @@ pub fn target_allows(editor: &Editor, operation: &Operation, inputs: &[Value]) -
 /// A new node that the target rejects must replace a rejected node of the same kind.
 pub(crate) fn check_target(editor: &Editor, patch: &Patch, removed: &[NodeId]) -> Result<(), Miss> {
     let Some(target) = editor.context.target() else { return Ok(()) };
-    let refused = removed.iter().filter(|&&id| !target_allows(editor, &editor[id], editor[id].inputs()));
-    let mut going: SmallVec<[Op; 8]> = refused.map(|&id| editor[id].op()).collect();
+    let rejected = removed.iter().filter(|&&id| !target_allows(editor, &editor[id], editor[id].inputs()));
+    let mut replaced: SmallVec<[Op; 8]> = rejected.map(|&id| editor[id].op()).collect();
     for node in patch.nodes.iter().filter(|node| !matches!(node.operation.op(), Op::Const | Op::Identity)) {
         if !target.allows(&node.operation, &Operands { editor, added: &patch.nodes, inputs: &node.inputs }) {
             // An `If` or a `Case` first becomes a plain call or an `IdentityN`, which other rules then remove.
             let op = node.operation.op();
             let is_alike = |old: &Op| *old == op || old.is_call() && (op.is_call() || op == Op::IdentityN);
-            going.swap_remove(going.iter().position(is_alike).ok_or(Miss(REFUSED))?);
+            replaced.swap_remove(replaced.iter().position(is_alike).ok_or(Miss(REFUSED))?);
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ const READ_ONLY_INPUTS: &str = "_read_only_resource_inputs";
 /// How many outputs a loop had before those for its gradient were added.
 const ORIGINAL_OUTPUTS: &str = "_num_original_outputs";
 
-/// Whether every attr that may refer to an input or output by index is one that [`retain_ends`] updates.
+/// Whether every attr that may refer to an input or output by index is one that [`retain_call_signature`] updates.
 pub(crate) fn can_change(call: &Node) -> bool {
     let is_known = |attr: &Attr| {
         let name = attr.name();
@@ -22,7 +22,7 @@ pub(crate) fn can_change(call: &Node) -> bool {
 
 /// Keeps the flagged arguments and results. Dropped inputs become control dependencies, which other rules remove if
 /// they are redundant.
-pub(crate) fn retain_ends(graph: &mut Graph, call: NodeId, arguments: &[bool], results: &[bool]) {
+pub(crate) fn retain_call_signature(graph: &mut Graph, call: NodeId, arguments: &[bool], results: &[bool]) {
     let inputs = graph[call].inputs().to_vec();
     let keeps_input = [&vec![true; inputs.len() - arguments.len()][..], arguments].concat();
     graph.set_inputs(call, &kept(&inputs, &keeps_input));
@@ -59,7 +59,7 @@ pub(crate) fn retain_ends(graph: &mut Graph, call: NodeId, arguments: &[bool], r
         };
         value.into_iter().for_each(|value| operation.set_attr(Attr::new(attr.name(), value)));
     }
-    // This also drops the node's full type, which TensorFlow infers anew.
+    // This also drops the node's full type, which TensorFlow infers again.
     graph.set_operation(call, operation);
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Calls, needed_nodes,
-    program::call_edits::{can_change, retain_ends},
+    program::call_edits::{can_change, retain_call_signature},
 };
 
 /// How a call passes its inputs to its functions.
@@ -48,8 +48,8 @@ pub struct Site {
 impl Site {
     /// The calls in the graphs that may be rewritten.
     pub fn all(program: &Program, calls: &Calls) -> Vec<Self> {
-        let is_open = |&at: &usize| !program.functions()[at].is_generic() && !calls.must_keep_body(at);
-        let bodies = calls.callees_first().iter().rev().copied().filter(is_open);
+        let is_editable = |&at: &usize| !program.functions()[at].is_generic() && !calls.must_keep_body(at);
+        let bodies = calls.callees_first().iter().rev().copied().filter(is_editable);
         let bodies = bodies.filter_map(|at| Some((Some(at), &program.functions()[at].body()?.graph)));
         let graphs = [(None, &program.graph)].into_iter().chain(bodies);
         let nodes =
@@ -163,10 +163,10 @@ impl CallGroup {
             arguments.eq((kind.skipped()..node.inputs().len()).map(|index| node.input_type(index)))
                 && body.results.len() == if group.conditions.contains(&function) { 1 } else { result_count }
         };
-        let is_open = |function| calls.is_ordinary(program, function) && fits(function, body_of(program, function));
-        let are_open = group.functions().all(is_open);
+        let is_editable = |function| calls.is_ordinary(program, function) && fits(function, body_of(program, function));
+        let are_editable = group.functions().all(is_editable);
         let reads_outputs = node.uses().iter().all(|&it| site.graph(program).value_read_by(it).port() < result_count);
-        (are_open && reads_outputs).then_some(group)
+        (are_editable && reads_outputs).then_some(group)
     }
 
     pub fn functions(&self) -> impl Iterator<Item = usize> + Clone {
@@ -226,12 +226,16 @@ impl CallGroup {
     /// may use them.
     pub(super) fn retain(&self, program: &mut Program, arguments: &[bool], results: &[bool]) {
         for site in &self.sites {
-            retain_ends(site.graph_mut(program), site.node, arguments, results);
+            retain_call_signature(site.graph_mut(program), site.node, arguments, results);
         }
         for function in self.functions() {
             let results = if self.conditions.contains(&function) { &[true] } else { results };
-            let Body { graph, results: ends, .. } = body_mut(program, function);
-            ends.iter().zip(results).filter(|(_, is_kept)| !**is_kept).for_each(|(&id, _)| graph.set_inputs(id, &[]));
+            let Body { graph, results: retvals, .. } = body_mut(program, function);
+            retvals
+                .iter()
+                .zip(results)
+                .filter(|(_, is_kept)| !**is_kept)
+                .for_each(|(&id, _)| graph.set_inputs(id, &[]));
             let is_needed = needed_nodes(graph);
             let unneeded: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|id| !is_needed[id.index()]).collect();
             graph.remove_all(&unneeded);

@@ -1,7 +1,7 @@
 //! Keeps Grappler from flipping an integer with a constant that it did not have before, such as a frozen variable.
 //!
-//! It turns a division by a constant into a multiplication, regroups sums and products around one, and moves a constant
-//! factor into a filter. It does not look through an `Identity` that it may not remove.
+//! It turns a division by a constant into a multiplication, reassociates sums and products around one, and moves a
+//! constant factor into a filter. It does not look through an `Identity` that it may not remove.
 
 use grapline_ir::{DO_NOT_REMOVE, Graph, Node, Op, Operation, Value};
 

@@ -14,11 +14,11 @@ pub(super) fn clear_obstacles(graph: &mut Graph, import: &Import) {
                 let input = graph[id].inputs()[index];
                 let Some(dtype) = graph.dtype_of(input) else { continue };
                 // It runs as an `Identity`, but TensorFlow infers neither shapes nor values through it.
-                let cover =
+                let barrier =
                     Operation::new(Op::PlaceholderWithDefault).with("dtype", dtype).with("shape", shape.clone());
-                let cover = graph.add(&format!("{}/dynamic_input_{index}", graph[id].name()), cover, &[input]);
-                graph.set_device(cover, graph[id].device().cloned());
-                graph.set_input(id, index, cover.into());
+                let barrier = graph.add(&format!("{}/dynamic_input_{index}", graph[id].name()), barrier, &[input]);
+                graph.set_device(barrier, graph[id].device().cloned());
+                graph.set_input(id, index, barrier.into());
             }
         }
     }

@@ -42,8 +42,8 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     }
     image = patch.add("image", identity_pool(), [image]);
     // OpenCV treats a target shape whose first two sizes are 1 or -1 as a 1x1 image.
-    let is_open = |size: Option<i64>| size.is_none_or(|size| size == 1);
-    let result = if !is_open(batch) || !is_open(height) || channels == ONE {
+    let may_be_one = |size: Option<i64>| size.is_none_or(|size| size == 1);
+    let result = if !may_be_one(batch) || !may_be_one(height) || channels == ONE {
         view(&mut patch, image, &wanted)?
     } else {
         ensure(height == ONE && width.is_some(), "the size of an image is not known")?;

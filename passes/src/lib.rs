@@ -30,10 +30,16 @@ mod util;
 
 use grapline_pipeline::{Pass, PassRole, Registry, RulePass};
 
-/// What every rule needs.
+/// What most rules need.
 mod prelude {
-    pub use grapline_ir::{Constant, DType, Effect, NodeId, Op, Operation, Tensor, Value};
-    pub use grapline_rewrite::{Action, Editor, Miss, Numerics, Operand, OrMiss, Patch, Roots, Rule, ensure};
+    pub use grapline_ir::{AttrValue, Bool, Constant, DType, Effect, Node, NodeId, Op, Operation, Tensor, Value};
+    pub use grapline_pipeline::RulePass;
+    pub use grapline_rewrite::{
+        Action, Editor, Miss, Numerics, Operand, OrMiss, Patch, Roots, Rule, ensure, target_allows,
+    };
+    pub use grapline_shapes::Dim;
+    pub use rustc_hash::{FxHashMap, FxHashSet};
+    pub use smallvec::SmallVec;
 
     pub(crate) use crate::util::{constants, identities, ops, perm, shapes};
 }

@@ -10,14 +10,8 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ops::in_either_order(graph.operands(root)?, |other, absorbing| {
         let wanted = if graph[root].op() == Op::LogicalOr { 1.0 } else { 0.0 };
-        ensure(
-            constants::uniform_number(graph, absorbing) == Some(wanted),
-            "no operand is an absorbing constant, such as 0 for Mul",
-        )?;
-        ensure(
-            !graph.dtype(other)?.is_float() || graph.allows(Numerics::Fast),
-            "a float may be NaN, infinite or negative",
-        )?;
+        ensure(constants::uniform_number(graph, absorbing) == Some(wanted), "no operand is an absorbing constant")?;
+        ensure(!graph.dtype(other)?.is_float() || graph.allows(Numerics::Fast), "a float may be NaN, inf or negative")?;
         if shapes::broadcasts_to(graph, other, absorbing) {
             return Ok(Patch::forward(absorbing));
         }

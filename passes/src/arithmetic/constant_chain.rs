@@ -17,7 +17,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (a, b) = (graph.tensor(inner.constant)?, graph.tensor(outer.constant)?);
     let may_regroup =
         dtype.is_integer() || dtype.is_float() && graph.allows(Numerics::Fast) || is_product && rounds_once(&a, &b);
-    ensure(may_regroup, "reassociating would change the rounding in its dtype")?;
+    ensure(may_regroup, "reassociating would change the rounding")?;
     let count = a.count().max(b.count());
     let op = match () {
         _ if is_product => Op::Mul,

@@ -12,10 +12,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(matches!(graph.dtype(inputs[0])?, DType::F32 | DType::F64), "its dtype is not float32 or float64")?;
     let is = |number: f64, value: Value, other: Value| {
         let is_number = constants::uniform_number(graph, value) == Some(number);
-        ensure(
-            is_number && shapes::broadcasts_to(graph, value, other),
-            "its constant has the wrong value, or may broadcast",
-        )
+        ensure(is_number && shapes::broadcasts_to(graph, value, other), "its constant differs, or may broadcast")
     };
     let call = |op, x: Value| Ok(Patch::new().replace_root(ops::typed(graph, op, x)?, [x]));
     let argument_of = |op, value| Ok(graph[graph.sole_producer(value, &[op])?].inputs()[0]);

@@ -9,10 +9,9 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inputs = graph[root].inputs();
-    let broadcast_source = |input: &Value| Broadcast::of(graph, *input);
+    let source_of = |input: &Value| Broadcast::of(graph, *input);
     let mut outcome = Err(Miss("no operand is an explicit broadcast"));
-    for (index, source) in inputs.iter().map(broadcast_source).enumerate().filter_map(|(index, it)| Some((index, it?)))
-    {
+    for (index, source) in inputs.iter().map(source_of).enumerate().filter_map(|(index, it)| Some((index, it?))) {
         let others = || inputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, &other)| other);
         outcome = Err(Miss("no other operand is known to have the full shape"));
         if others().any(|other| shapes::broadcasts_to(graph, inputs[index], other)) {

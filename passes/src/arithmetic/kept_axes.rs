@@ -1,5 +1,3 @@
-use grapline_shapes::Dim;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -17,9 +15,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let sizes = graph.dims(source)?.iter().enumerate();
     let sizes = sizes
         .filter_map(|(axis, &size)| if reduced.contains(&axis) { keeps.then_some(Dim::of(1)) } else { Some(size) });
-    ensure(
-        sizes.eq(graph.dims(root.into())?.iter().copied()),
-        "it is not known to only restore or drop the reduced axes",
-    )?;
+    ensure(sizes.eq(graph.dims(root.into())?.iter().copied()), "it may not just restore or drop the reduced axes")?;
     Ok(Patch::new().replace_root(graph[reduction].operation().clone().with("keep_dims", keeps), [source, axes]))
 }

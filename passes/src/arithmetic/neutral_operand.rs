@@ -5,28 +5,15 @@ pub(super) const RULE: Rule = Rule {
     name: "neutral-operand",
     summary: "Removes `x * 1`, `x / 1`, `x - 0`, `x && true` and the like; `x + 0.0` only if the sign of a zero is unobservable. At `fast`, also any `x + 0.0`, and float `pow(x, 1)`.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Ops(&[
-            Op::Add,
-            Op::AddV2,
-            Op::BiasAdd,
-            Op::Sub,
-            Op::Mul,
-            Op::Div,
-            Op::RealDiv,
-            Op::FloorDiv,
-            Op::TruncateDiv,
-            Op::Pow,
-            Op::LogicalAnd,
-            Op::LogicalOr,
-            Op::BitwiseOr,
-            Op::BitwiseXor,
-            Op::LeftShift,
-            Op::RightShift,
-        ]),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(is_root), propose),
 };
+
+fn is_root(op: Op) -> bool {
+    use Op::*;
+    op.is_add()
+        || matches!(op, BiasAdd | Sub | Mul | Div | RealDiv | FloorDiv | TruncateDiv | Pow)
+        || matches!(op, LogicalAnd | LogicalOr | BitwiseOr | BitwiseXor | LeftShift | RightShift)
+}
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;

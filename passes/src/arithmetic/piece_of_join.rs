@@ -1,5 +1,4 @@
 use grapline_eval::geometry::{self, SliceEntry, SliceRange, Span, StridedSlice};
-use grapline_shapes::Dim;
 
 use crate::prelude::*;
 

@@ -1,5 +1,3 @@
-use grapline_shapes::Dim;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {

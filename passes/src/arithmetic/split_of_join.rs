@@ -12,10 +12,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let join = graph.producer(whole, &[if graph[root].op() == Op::Unpack { Op::Pack } else { Op::ConcatV2 }])?;
     let (pieces, join_axis) = ops::joined_inputs(graph, join)?;
     ensure(shapes::is_same_axis(graph, whole, axis, join_axis), "it splits along another axis")?;
-    ensure(
-        graph[root].output_count() == Some(pieces.len()),
-        "the number of its outputs is not that of the joined operands",
-    )?;
+    ensure(graph[root].output_count() == Some(pieces.len()), "it does not have one output per joined operand")?;
     let fits = |(port, &piece): (usize, &Value)| {
         let like = if graph[root].op() == Op::Split { pieces[0] } else { root.output(port) };
         piece == like || shapes::have_same_shape(graph, piece, like)

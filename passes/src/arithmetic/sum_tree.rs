@@ -13,10 +13,7 @@ const MAX_TERMS: usize = 64;
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let dtype = graph.dtype(root.into())?;
     let is_integer = matches!(dtype, DType::I32 | DType::I64);
-    ensure(
-        is_integer || dtype.is_float() && graph.allows(Numerics::Fast),
-        "reassociating would change the rounding in its dtype",
-    )?;
+    ensure(is_integer || dtype.is_float() && graph.allows(Numerics::Fast), "reassociating would change the rounding")?;
     let is_same_shape_sum = |id: NodeId| {
         let is_term = |&term: &Value| shapes::have_same_shape(graph, term, id.into()) && graph.constant(term).is_err();
         graph[id].inputs().iter().all(is_term)

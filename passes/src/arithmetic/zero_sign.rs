@@ -1,7 +1,5 @@
 //! Where the difference between 0.0 and -0.0 cannot arise, or is unobservable.
 
-use rustc_hash::FxHashSet;
-
 use crate::prelude::*;
 
 /// Whether no element of a float tensor is -0.0.

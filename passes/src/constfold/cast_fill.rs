@@ -16,10 +16,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(is_exact, "TensorFlow's kernel may round it in another way")?;
     let element = constants::compute(&graph[root], &element)?;
     let dtype = element.dtype();
-    ensure(
-        dtype.is_float() || matches!(dtype, DType::Bool | DType::I32 | DType::I64),
-        "Fill may not support the dtype",
-    )?;
+    ensure(dtype.is_float() || matches!(dtype, DType::Bool | DType::I32 | DType::I64), "Fill may lack the dtype")?;
 
     let mut patch = Patch::new();
     let element = patch.constant("value", element);

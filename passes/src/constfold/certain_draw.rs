@@ -1,5 +1,3 @@
-use smallvec::SmallVec;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -17,10 +15,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (mut steps, mut id) = (SmallVec::<[(NodeId, usize); MAX_STEPS]>::new(), root);
     while !matches!(graph[id].op(), Op::RandomUniform | Op::StatelessRandomUniform | Op::StatelessRandomUniformV2) {
         let is_step = id == root || matches!(graph[id].op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Identity);
-        ensure(
-            is_step && graph.is_pure(id) && steps.len() < MAX_STEPS,
-            "it is not computed from a uniform random number",
-        )?;
+        ensure(is_step && graph.is_pure(id) && steps.len() < MAX_STEPS, "its source is not a uniform random op")?;
         let varying = varying_input(graph, id).or_miss("it is not computed from one tensor and constant scalars")?;
         steps.push((id, varying));
         id = graph[id].inputs()[varying].node;

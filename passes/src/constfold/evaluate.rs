@@ -1,6 +1,5 @@
 use grapline_eval::{EvalError, Limits};
 use grapline_rewrite::WEIGHT_FROM;
-use smallvec::SmallVec;
 
 use super::MAX_MATERIALIZED_BYTES;
 use crate::prelude::*;

@@ -1,8 +1,5 @@
 use std::iter::successors;
 
-use grapline_ir::Bool;
-use smallvec::SmallVec;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {

@@ -1,5 +1,3 @@
-use grapline_ir::Bool;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {

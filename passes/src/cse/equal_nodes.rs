@@ -1,8 +1,6 @@
 use std::hash::{Hash, Hasher};
 
-use grapline_ir::{AttrValue, Node};
-use rustc_hash::{FxHashMap, FxHasher};
-use smallvec::SmallVec;
+use rustc_hash::FxHasher;
 
 use super::{are_alike, hash_placement, merge};
 use crate::prelude::*;
@@ -35,7 +33,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
         let is_equal = |other: NodeId| {
             canonical_inputs(&graph[other]) == inputs
                 && are_alike(&graph[other], &graph[id])
-                && graph.is_trivial_dependency(other) == graph.is_trivial_dependency(id)
+                && graph.is_trivial_dep(other) == graph.is_trivial_dep(id)
         };
         match bucket.iter().position(|&other| is_equal(other)) {
             Some(at) => {

@@ -5,9 +5,7 @@ mod equal_nodes;
 
 use std::hash::{Hash, Hasher};
 
-use grapline_ir::{Attr, Node, OUTPUT_SHAPES};
-use grapline_pipeline::RulePass;
-use smallvec::SmallVec;
+use grapline_ir::{Attr, OUTPUT_SHAPES};
 
 use crate::prelude::*;
 

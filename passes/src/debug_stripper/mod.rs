@@ -1,7 +1,5 @@
 //! `debug_stripper`: removes debugging checks and messages. It runs only when asked for.
 
-use grapline_pipeline::RulePass;
-
 use crate::prelude::*;
 
 pub(crate) const PASS: RulePass = RulePass {
@@ -32,8 +30,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let patch = if is_message(graph[root].op()) {
         Patch::new().replace_root(Operation::new(Op::NoOp), [] as [Operand; 0])
     } else {
-        let identity = Operation::new(Op::Identity).with("T", graph.dtype(root.into())?);
-        Patch::new().replace_root(identity, [graph[root].inputs()[0]])
+        Patch::new().replace_root(ops::typed(graph, Op::Identity, root.into())?, [graph[root].inputs()[0]])
     };
     Ok(patch.preserves_effects())
 }

@@ -1,5 +1,4 @@
 use grapline_ir::FrameId;
-use smallvec::SmallVec;
 
 use crate::prelude::*;
 

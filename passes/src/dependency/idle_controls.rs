@@ -11,7 +11,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph[root].controls().len() > 0, "it has no control input")?;
     // An unknown op may give its control inputs a meaning, so they are kept.
     ensure(graph[root].fits_signature(), "its op is unknown, or it does not fit the op's signature")?;
-    let redundant: Vec<_> = graph[root].controls().filter(|&source| graph.is_trivial_dependency(source)).collect();
+    let redundant: Vec<_> = graph[root].controls().filter(|&source| graph.is_trivial_dep(source)).collect();
     ensure(!redundant.is_empty(), "each control input follows a side effect, a branch or a loop")?;
     Ok(Patch::remove_controls(redundant))
 }

@@ -3,8 +3,6 @@
 //! Sources are processed 128 at a time. One walk over the part of the topological order that their edges span sets a
 //! bit on each node for every source that it is known to run after.
 
-use rustc_hash::FxHashSet;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {

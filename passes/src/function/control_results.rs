@@ -1,6 +1,5 @@
 use grapline_ir::{Body, Program};
 use grapline_rewrite::{Calls, FunctionPatch, PassContext, ProgramEditor, body_of};
-use rustc_hash::FxHashSet;
 
 use crate::prelude::*;
 

@@ -2,7 +2,6 @@ use std::hash::Hash;
 
 use grapline_ir::Program;
 use grapline_rewrite::{CallGroup, Calls, FunctionPatch, body_of};
-use rustc_hash::FxHashMap;
 
 use super::{
     groups::at_each_group,

@@ -1,6 +1,5 @@
 use grapline_ir::{Body, Program};
 use grapline_rewrite::{CallKind, Calls, FunctionPatch, PassContext, ProgramEditor, Site, body_of};
-use rustc_hash::FxHashMap;
 
 use super::{
     groups::is_stateless_op,

@@ -2,7 +2,6 @@
 
 use grapline_ir::Program;
 use grapline_rewrite::{CallGroup, Calls, FunctionPatch, PassContext, ProgramEditor, body_of};
-use rustc_hash::FxHashMap;
 
 use super::while_loop;
 use crate::prelude::*;

@@ -1,4 +1,4 @@
-use grapline_ir::{AttrValue, Body, Function, Node};
+use grapline_ir::{Body, Function};
 use grapline_rewrite::asks_for_xla;
 
 use crate::prelude::*;
@@ -53,10 +53,7 @@ fn check_body(body: &Body) -> Result<(), Miss> {
         ensure(!node.op().is_control_flow(), "the function has TF1 control flow")?;
         ensure(!node.op().is_placeholder(), "the function has a placeholder, which would become an input")?;
         let is_loose = node.is_preserved() && !is_awaited[id.index()] && node.predecessors().next().is_some();
-        ensure(
-            !is_loose,
-            "the function has a side effect that no result depends on, so TensorFlow may or may not run it",
-        )?;
+        ensure(!is_loose, "the function has a side effect that no result depends on, so it may or may not run")?;
         let is_named_by_node = node.bytes("shared_name").is_some_and(|name| name.is_empty());
         ensure(!is_named_by_node, "the function creates a resource that is named after its node")?;
     }

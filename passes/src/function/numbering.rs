@@ -2,8 +2,8 @@
 
 use std::hash::{Hash, Hasher};
 
-use grapline_ir::{Body, Node};
-use rustc_hash::{FxHashMap, FxHasher};
+use grapline_ir::Body;
+use rustc_hash::FxHasher;
 
 use crate::prelude::*;
 

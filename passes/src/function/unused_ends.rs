@@ -39,11 +39,8 @@ fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option
         }
     }
     let Needs { arguments, results, .. } = needs;
-    (arguments.contains(&false) || results.contains(&false)).then_some(FunctionPatch::RetainSignature {
-        group,
-        arguments,
-        results,
-    })
+    let drops_any = arguments.contains(&false) || results.contains(&false);
+    drops_any.then_some(FunctionPatch::RetainSignature { group, arguments, results })
 }
 
 /// What is needed so far, in all the functions of a group.

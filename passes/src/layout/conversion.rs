@@ -1,7 +1,7 @@
 //! The channels-last form of one node, built up input by input.
 
 use grapline_eval::geometry;
-use grapline_ir::{Attr, AttrValue};
+use grapline_ir::Attr;
 
 use crate::prelude::*;
 

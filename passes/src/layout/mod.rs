@@ -7,7 +7,6 @@ mod agnostic;
 mod conversion;
 mod sensitive;
 
-use grapline_pipeline::RulePass;
 use grapline_proto::pb::rewriter_config::CpuLayout;
 
 use crate::prelude::*;

@@ -35,15 +35,9 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         "the TFLite converter needs a variable bias after BatchToSpaceND",
     )?;
     let linear = LinearOp::of(graph, graph.producer(source, is_linear_op)?)?;
-    ensure(
-        graph[root].op() != Op::BiasAdd || !views.0.is_empty(),
-        "it already follows the convolution or MatMul directly",
-    )?;
+    ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it already follows the convolution or MatMul")?;
     let (operation, shape) = linear.bias_operation(graph)?;
-    ensure(
-        operation.op() == Op::BiasAdd,
-        "BiasAdd does not take the channels' axis, or TensorFlow would fuse it wrongly",
-    )?;
+    ensure(operation.op() == Op::BiasAdd, "BiasAdd does not support the channel axis, or Grappler would misfuse it")?;
 
     let follow = |axes, view| channels::across(graph, view, axes, Direction::Forward);
     let axes = views.views().fold(linear.output.in_tensor.clone(), follow);

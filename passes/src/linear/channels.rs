@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use grapline_shapes::Dim;
-
 use crate::prelude::*;
 
 /// Adjacent axes that together index the channels. Empty if they are unknown.

@@ -24,10 +24,7 @@ struct Fold {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let Fold { linear, chain, affine } = plan(graph, root)?;
     // Folding only at the end of the chain scales each weight once.
-    ensure(
-        next_step(graph, root).is_none_or(|next| plan(graph, next).is_err()),
-        "it is folded together with a later op",
-    )?;
+    ensure(next_step(graph, root).is_none_or(|next| plan(graph, next).is_err()), "it is folded with a later op")?;
 
     let mut patch = Patch::new();
     let mut result = linear.node.into();

@@ -29,6 +29,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
     let mut patch = Patch::new();
     let joined = patch.add("joined", graph[root].operation().clone(), operands.into_iter().chain([axis]));
-    let activation = Operation::new(graph[first].op()).with("T", graph.dtype(root.into())?);
-    Ok(patch.replace_root(activation, [joined]))
+    Ok(patch.replace_root(ops::typed(graph, graph[first].op(), root.into())?, [joined]))
 }

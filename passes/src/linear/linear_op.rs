@@ -41,12 +41,9 @@ impl LinearOp {
         let is_of_type = |value| graph.dtype(value) == Ok(dtype);
         let is_float = dtype.is_float() && is_of_type(linear.data(graph)) && is_of_type(linear.weights(graph));
         ensure(is_float, "the convolution or MatMul is not on real floats")?;
-        linear.input.confirm(
-            graph,
-            graph[node].inputs()[linear.weights_index],
-            graph[node].inputs()[linear.data_index],
-        );
-        linear.output.confirm(graph, graph[node].inputs()[linear.weights_index], node.into());
+        let (data, weights) = (linear.data(graph), linear.weights(graph));
+        linear.input.confirm(graph, weights, data);
+        linear.output.confirm(graph, weights, node.into());
         ensure(!linear.output.in_tensor.is_empty(), "the channels of the convolution or MatMul are unknown")?;
         Ok(linear)
     }
@@ -139,10 +136,9 @@ impl LinearOp {
         let is_safe = match node.op() {
             Op::Conv2D => size(0, 3).is_some() && size(0, 3) == size(1, 2),
             Op::MatMul => {
-                let axes = [node.flag("transpose_a") != Some(true), node.flag("transpose_b") == Some(true)];
-                (0..2)
-                    .filter_map(|input| size(input, axes[input].into()))
-                    .any(|terms| graph.shapes().is_positive(terms))
+                let [left, right] = node.transposes().unwrap_or_default();
+                let inner = [size(0, (!left).into()), size(1, right.into())];
+                inner.into_iter().flatten().any(|size| graph.shapes().is_positive(size))
             }
             _ => true,
         };

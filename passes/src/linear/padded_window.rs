@@ -85,7 +85,7 @@ fn check_zeros_have_no_effect(graph: &Editor, root: NodeId, source: Value) -> Re
     if let Some(&filter) = graph[root].inputs().get(1) {
         return ensure(
             is_fast || weights::are_finite(graph, filter),
-            "a weight may not be finite, and its product with zero would be NaN",
+            "a weight may be NaN or infinite, so zero padding matters",
         );
     }
     // For a window of only NaN, the result is the padded zero, or without it the lowest float.

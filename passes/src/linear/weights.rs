@@ -1,7 +1,5 @@
 //! The loops over a linear op's weights. Each reads them once, straight from the model's possibly unaligned bytes.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use grapline_ir::Element;
 use half::{bf16, f16};
@@ -9,6 +7,7 @@ use num_traits::Float;
 
 use super::{
     affine::{MAX_FACTOR, per_channel},
+    channels::Axes,
     deferred,
     linear_op::{ChannelAxes, LinearOp},
 };
@@ -35,10 +34,7 @@ macro_rules! for_float_type {
 pub(super) fn check_replaceable(graph: &Editor, linear: &LinearOp) -> Result<(), Miss> {
     let weights = linear.weights(graph);
     let size = graph.constant(weights).or_miss("the weights are not a constant")?.stored_size();
-    ensure(
-        graph.has_one_consumer(weights.node) || size <= MAX_COPIED_BYTES,
-        "a copy of the shared weights is too large",
-    )
+    ensure(graph.has_one_consumer(weights.node) || size <= MAX_COPIED_BYTES, "the shared weights are too large to copy")
 }
 
 /// The weights times `scale`, which has one number for each input or output channel, or one for all.
@@ -75,7 +71,7 @@ fn materialized_weights(graph: &Editor, weights: Value) -> Result<Tensor, Miss> 
 }
 
 /// How many weights in a row belong to one of the channels on these axes.
-fn stride(weights: &Tensor, axes: &Range<usize>) -> usize {
+fn stride(weights: &Tensor, axes: &Axes) -> usize {
     weights.shape()[axes.end..].iter().product()
 }
 
@@ -122,10 +118,7 @@ fn scale_runs<T: Element + Float>(
     }
     ensure(!findings.has_huge, "a weight is or would be huge, or not finite")?;
     let is_far_from_underflow = |weight: &T| weight.abs() >= narrow(MAX_FACTOR.recip());
-    ensure(
-        !findings.has_raised || scaled.iter().any(is_far_from_underflow),
-        "all the weights would be close to underflow",
-    )?;
+    ensure(!findings.has_raised || scaled.iter().any(is_far_from_underflow), "all weights would nearly underflow")?;
     Ok(Tensor::new(weights.shape(), scaled).into())
 }
 

@@ -14,21 +14,18 @@ fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
     let users = handle_users(graph, array.into(), &[Op::Enter])?;
     ensure(users.iter().all(|&id| graph[id].fits_signature()), "a user does not fit its op's signature")?;
     let (reads, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|&id| graph[id].op() == Op::TensorArrayReadV3);
-    let [scatter] = others[..] else { return Err(Miss("it is not only written once and then read")) };
-    ensure(
-        graph[scatter].op() == Op::TensorArrayScatterV3 && !reads.is_empty(),
-        "it is not only written once and then read",
-    )?;
+    let [scatter] = others[..] else { return Err(Miss("it is not write-once, then read")) };
+    ensure(graph[scatter].op() == Op::TensorArrayScatterV3 && !reads.is_empty(), "it is not write-once, then read")?;
     let ([size], [handle, indices, rows, flow]) = (graph.operands(array)?, graph.operands(scatter)?);
     ensure(
         [handle, flow] == [array.into(), array.output(1)] && !graph[scatter].is_preserved(),
-        "its flow tensor is not connected in the standard way",
+        "its flow tensor is nonstandard",
     )?;
     for &read in &reads {
         let [handle, _, flow] = graph.operands(read)?;
         ensure(
             outside(graph, handle) == array.into() && outside(graph, flow) == scatter.into(),
-            "its flow tensor is not connected in the standard way",
+            "its flow tensor is nonstandard",
         )?;
     }
     let dtype = graph.dtype(rows)?;

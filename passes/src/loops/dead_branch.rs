@@ -1,7 +1,5 @@
-use grapline_ir::{Bool, FrameId};
+use grapline_ir::FrameId;
 use grapline_rewrite::{Deadness, Dependencies, Dependency, Rewiring};
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
 use super::{at_each, search_budget};
 use crate::prelude::*;
@@ -101,16 +99,13 @@ fn upstream_effects(
     while let Some(dep) = cut.pop() {
         let (id, node) = (dep.node(), &graph[dep.node()]);
         let dep = if node.is_fed() { dep } else { Dependency::Node(id) };
-        if deadness.upstream_effect(id) < Effect::Checks || !seen.insert(dep) {
+        if deadness.effect_before(id) < Effect::Checks || !seen.insert(dep) {
             continue;
         }
         *work = work.checked_sub(1).or_miss("too many nodes are upstream of its dead inputs")?;
         let is_passed = deadness.is_dead(id) || node.op().is_switch() || graph.frame(id) != graph.frame(merge);
         if is_passed && !node.is_fed() {
-            ensure(
-                deadness.effect_at(graph, id) < Effect::Checks,
-                "a dead input needs a side effect in another frame",
-            )?;
+            ensure(deadness.effect_at(graph, id) < Effect::Checks, "a dead input has a side effect in another frame")?;
             cut.extend(graph.dependencies_of(id));
         } else {
             let is_each_iteration = !node.op().is_next_iteration() && node.flag("is_constant") != Some(false);

@@ -1,8 +1,8 @@
 use grapline_rewrite::{COPIED_BYTES, Deadness, Dependency, Rewiring, edges_of, stored_size};
 
 use super::{
-    at_each_with_deadness,
     loop_variable::{SEARCH_LIMIT, condition_variable},
+    with_deadness,
 };
 use crate::prelude::*;
 
@@ -10,17 +10,16 @@ pub(super) const RULE: Rule = Rule {
     name: "entered-constant",
     summary: "Moves a constant into a TF1 loop, in place of its Enter.",
     numerics: Numerics::Exact,
-    action: Action::Graph(|graph, rule| at_each_with_deadness(graph, rule, &[Op::Enter], propose)),
+    action: Action::Graph(|graph, rule| with_deadness(graph, rule, &[Op::Enter], propose)),
 };
 
 /// Replaces a constant `Enter` with the constant itself, or with a `NoOp` if nothing reads it.
 fn propose(graph: &Editor, deadness: &Deadness, enter: NodeId) -> Result<Patch, Miss> {
     let (node, [outside]) = (&graph[enter], graph.operands(enter)?);
     ensure(node.is_constant_enter() && !node.is_preserved(), "it is kept, or is not loop-invariant")?;
-    ensure(deadness.upstream_effect(enter) == Effect::Pure, "it follows a side effect")?;
-    let loop_cond =
-        deadness.loop_cond_of(graph.frame(enter)).or_miss("it is in a loop with a nonstandard structure")?;
-    let (entered, in_body) = (deadness.when(Dependency::Node(loop_cond)), deadness.when_loop_cond_is(loop_cond, true));
+    ensure(deadness.effect_before(enter) == Effect::Pure, "it follows a side effect")?;
+    let loop_cond = deadness.loop_cond_of(graph.frame(enter)).or_miss("its loop has a nonstandard structure")?;
+    let (entered, in_body) = (deadness.when(Dependency::Node(loop_cond)), deadness.when_cond_is(loop_cond, true));
     let are_all_in = |condition| node.successors().all(|user| deadness.when(Dependency::Node(user)).implies(condition));
     let is_with_loop = entered.implies(&deadness.when(Dependency::Node(enter))) && are_all_in(&entered);
     let is_guard = node.successors().any(|user| !is_gated_without(graph, deadness, user, enter));

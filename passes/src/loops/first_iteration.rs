@@ -1,6 +1,6 @@
 //! Evaluates a loop condition on the initial values of the loop variables.
 
-use grapline_ir::{Bool, Graph};
+use grapline_ir::Graph;
 
 use crate::prelude::*;
 

@@ -25,7 +25,7 @@ fn propose(graph: &Editor, deadness: &Deadness, id: NodeId) -> Result<Patch, Mis
     ensure(is_merge || needs_all_inputs(graph, id), "it may run without some of its inputs")?;
     ensure(node.controls().len() <= MAX_EDGES && !deadness.is_dead(id), "it is dead, or has too many control inputs")?;
     let is_candidate = |&source: &NodeId| {
-        deadness.upstream_effect(source) == Effect::Pure && deadness.check_frame(graph, source).is_ok()
+        deadness.effect_before(source) == Effect::Pure && deadness.check_frame(graph, source).is_ok()
     };
     let candidates: Controls = node.controls().filter(is_candidate).collect();
     let others = edges_of(graph, id).filter(|edge| !matches!(edge, Dependency::Node(it) if candidates.contains(it)));

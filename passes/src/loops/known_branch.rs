@@ -1,4 +1,3 @@
-use grapline_ir::AttrValue;
 use grapline_rewrite::{CallKind, check_runs_whole};
 
 use crate::prelude::*;

@@ -20,9 +20,8 @@ pub(super) struct LoopVariable {
 
 /// The variable of a regular loop that has this `Merge`.
 pub(super) fn loop_variable(graph: &Editor, deadness: &Deadness, merge: NodeId) -> Result<LoopVariable, Miss> {
-    let (enter, next) = graph.enter_and_next_iteration(merge).or_miss("it is not the Merge of a loop variable")?;
-    let loop_cond =
-        deadness.loop_cond_of(graph.frame(merge)).or_miss("it is in a loop with a nonstandard structure")?;
+    let (enter, next) = graph.enter_and_next(merge).or_miss("it is not the Merge of a loop variable")?;
+    let loop_cond = deadness.loop_cond_of(graph.frame(merge)).or_miss("its loop has a nonstandard structure")?;
     let mut switches = graph[merge].uses().iter().map(|used| used.node).filter(|&id| graph[id].op() == Op::Switch);
     let switch =
         switches.find(|&id| graph[id].inputs() == [merge.into(), loop_cond.into()]).or_miss("it has no Switch")?;
@@ -47,7 +46,7 @@ pub(super) fn condition_variable(
             loop_variable(graph, deadness, id).ok().filter(|it| it.loop_cond == loop_cond && id != except)
         {
             return Ok(variable);
-        } else if !graph[id].op().is_enter() && graph.enter_and_next_iteration(id).is_none() {
+        } else if !graph[id].op().is_enter() && graph.enter_and_next(id).is_none() {
             reached.extend(graph[id].predecessors().take(SEARCH_LIMIT));
         }
     }

@@ -18,7 +18,6 @@ mod unchanged_result;
 mod unchanged_variable;
 mod unread_pushes;
 
-use grapline_pipeline::RulePass;
 use grapline_rewrite::{Deadness, Dependency, Rewiring};
 
 use crate::prelude::*;
@@ -66,7 +65,7 @@ fn at_each(
 }
 
 /// [`at_each`], for a rule that asks when nodes are alive.
-fn at_each_with_deadness(
+fn with_deadness(
     graph: &mut Editor,
     rule: &Rule,
     ops: &[Op],

@@ -33,19 +33,13 @@ fn propose(graph: &Editor, deadness: &Deadness, switch: NodeId) -> Result<Patch,
     // And if the predicate is known, there need be no other.
     let is_awaited = !is_copy && graph.truth(predicate).is_err();
     ensure(
-        is_awaited || deadness.upstream_effect(predicate.node) == Effect::Pure,
+        is_awaited || deadness.effect_before(predicate.node) == Effect::Pure,
         "its predicate follows a side effect",
     )?;
     for &used in node.uses() {
         let consumer = &graph[used.node];
-        ensure(
-            needs_all_inputs(graph, used.node) && !consumer.op().is_control_flow(),
-            "a consumer relies on its output being dead",
-        )?;
-        ensure(
-            consumer.device() == graph[data.node].device(),
-            "it avoids sending a tensor to another device when the branch is not taken",
-        )?;
+        ensure(needs_all_inputs(graph, used.node) && !consumer.op().is_control_flow(), "a consumer needs deadness")?;
+        ensure(consumer.device() == graph[data.node].device(), "it avoids a needless transfer to another device")?;
         let others = edges_of(graph, used.node).take(MAX_EDGES).filter(|edge| edge.node() != switch);
         let alive = deadness.when_all(others.chain([Dependency::Value(data)]));
         let is_implied = !alive.is_never() && alive.implies(&deadness.when_output(graph.value_read_by(used)));

@@ -1,6 +1,4 @@
-use rustc_hash::FxHashMap;
-
-use super::{at_each_with_deadness, loop_variable::loop_variable};
+use super::{loop_variable::loop_variable, with_deadness};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -12,14 +10,14 @@ pub(super) const RULE: Rule = Rule {
 
 fn run(graph: &mut Editor, rule: &Rule) {
     let mut counters = FxHashMap::default();
-    at_each_with_deadness(graph, rule, &[Op::Merge], |graph, deadness, id| {
+    with_deadness(graph, rule, &[Op::Merge], |graph, deadness, id| {
         let variable = loop_variable(graph, deadness, id)?;
         let ([initial], [returning]) = (graph.operands(variable.enter)?, graph.operands(variable.next)?);
         let sum = graph.producer(identities::look_through(graph, returning), Op::is_add)?;
         let [counter, step] = graph.operands(sum)?;
         ensure(identities::look_through(graph, counter) == variable.switch.output(1), "it is not a counter")?;
         ensure(graph.constant(step)?.shape().is_empty(), "its step is not a scalar")?;
-        ensure(deadness.upstream_effect(id) == Effect::Pure, "it follows a side effect")?;
+        ensure(deadness.effect_before(id) == Effect::Pure, "it follows a side effect")?;
         let first = *counters.entry((variable.loop_cond, initial, graph.int(step)?)).or_insert(id);
         ensure(first != id && !graph[first].is_removed(), "no earlier counter is equal to it")?;
         ensure(graph[id].device() == graph[first].device(), "the counters are on different devices")?;

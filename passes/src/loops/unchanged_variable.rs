@@ -2,8 +2,8 @@ use grapline_ir::Attr;
 use grapline_rewrite::{Deadness, Dependency, Rewiring};
 
 use super::{
-    at_each_with_deadness,
     loop_variable::{LoopVariable, condition_variable, is_plain_exit, loop_variable},
+    with_deadness,
 };
 use crate::prelude::*;
 
@@ -15,7 +15,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    at_each_with_deadness(graph, rule, &[Op::Merge], |graph, deadness, id| {
+    with_deadness(graph, rule, &[Op::Merge], |graph, deadness, id| {
         let variable = loop_variable(graph, deadness, id)?;
         let [returning] = graph.operands(variable.next)?;
         ensure(identities::look_through(graph, returning) == variable.switch.output(1), "the body changes it")?;

@@ -11,10 +11,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let [sides, filter, data] = graph.operands(root)?;
-    ensure(
-        graph.fact(sides).known_shape().is_some_and(|it| it[..] == [2]),
-        "the target rejects it for another reason",
-    )?;
+    ensure(graph.fact(sides).known_shape().is_some_and(|it| it[..] == [2]), "it is rejected for another reason")?;
     let (mut patch, dtype) = (Patch::new(), graph.dtype(data)?);
     let of_ints = |op| Operation::new(op).with("T", DType::I32);
     let mut size = |tensor: Value, axis: i64| -> Result<Operand, Miss> {

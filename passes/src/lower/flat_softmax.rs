@@ -1,5 +1,3 @@
-use grapline_rewrite::target_allows;
-
 use super::check_refused;
 use crate::prelude::*;
 
@@ -14,7 +12,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let ([logits], dtype) = (graph.operands(root)?, graph.dtype(root.into())?);
     let dims = graph.dims(logits)?;
-    ensure(dims.len() > 2 && target_allows(graph, &graph[root], &[]), "the target rejects it for another reason")?;
+    ensure(dims.len() > 2 && target_allows(graph, &graph[root], &[]), "it is rejected for another reason")?;
     let classes =
         dims[dims.len() - 1].known().filter(|&size| size > 0).or_miss("the length of its rows is not known")?;
 

@@ -22,9 +22,7 @@ mod transposed_operand;
 mod undilated_convolution;
 mod ungrouped_convolution;
 
-use grapline_ir::{Attr, AttrValue};
-use grapline_pipeline::RulePass;
-use grapline_rewrite::target_allows;
+use grapline_ir::Attr;
 
 use crate::prelude::*;
 

@@ -11,11 +11,9 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     check_refused(graph, root)?;
     let [data, indices, ids] = graph.operands(root)?;
-    ensure(graph.dtype(ids)? == DType::I64, "the target rejects it for another reason")?;
+    ensure(graph.dtype(ids)? == DType::I64, "it is rejected for another reason")?;
     let mut patch = Patch::new();
     let ids = patch.add("ids", ops::cast(DType::I64, DType::I32), [ids]);
-    Ok(patch.replace_root(
-        graph[root].operation().clone().with("Tsegmentids", DType::I32),
-        [data.into(), indices.into(), ids],
-    ))
+    let operation = graph[root].operation().clone().with("Tsegmentids", DType::I32);
+    Ok(patch.replace_root(operation, [data.into(), indices.into(), ids]))
 }

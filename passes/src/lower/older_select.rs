@@ -25,8 +25,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ensure(is_simple, "BroadcastTo may not take so many axes")?;
         let shape_of = Operation::new(Op::Shape).with("T", graph.dtype(whole)?);
         let shape = *shape.get_or_insert_with(|| patch.add("shape", shape_of, [whole]));
-        let broadcast = Operation::new(Op::BroadcastTo).with("T", graph.dtype(operand)?);
-        inputs.push(patch.add("broadcast", broadcast, [operand.into(), shape]));
+        inputs.push(patch.add("broadcast", ops::typed(graph, Op::BroadcastTo, operand)?, [operand.into(), shape]));
     }
     Ok(patch.replace_root(with_op_version(&graph[root], Op::Select)?, inputs))
 }

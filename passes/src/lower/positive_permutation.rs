@@ -18,7 +18,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 pub(super) fn counted_from_start(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [source, order] = graph.operands(root)?;
     let order = graph.ints(order)?;
-    ensure(order.iter().any(|&axis| axis < 0), "the target rejects it for another reason")?;
+    ensure(order.iter().any(|&axis| axis < 0), "it is rejected for another reason")?;
     let order: Option<Vec<_>> = order.iter().map(|&axis| normalize_axis(axis, order.len())).collect();
     let mut patch = Patch::new();
     let order = patch.constant("order", perm::to_tensor(&order.or_miss("an axis is out of range")?));

@@ -1,5 +1,3 @@
-use grapline_rewrite::target_allows;
-
 use super::check_refused;
 use crate::prelude::*;
 

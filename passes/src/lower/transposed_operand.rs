@@ -1,5 +1,3 @@
-use grapline_rewrite::target_allows;
-
 use super::check_refused;
 use crate::prelude::*;
 
@@ -17,7 +15,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let plain = node.operation().clone().with("transpose_a", false).with("transpose_b", false);
     ensure(
         is_transposed.contains(&true) && target_allows(graph, &plain, &operands),
-        "the target rejects it for another reason",
+        "it is rejected for another reason",
     )?;
 
     let (mut patch, dtype) = (Patch::new(), graph.dtype(root.into())?);

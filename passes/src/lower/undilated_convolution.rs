@@ -1,5 +1,4 @@
 use grapline_ir::Padding;
-use grapline_rewrite::target_allows;
 
 use super::check_refused;
 use crate::prelude::*;
@@ -19,7 +18,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         return Err(Miss("its channels are not last"));
     };
     let is_dilated = rows.min(columns) >= 1 && (2..1 << 16).contains(&rows.max(columns));
-    ensure(is_dilated && target_allows(graph, &plain, &[data, filter]), "the target rejects it for another reason")?;
+    ensure(is_dilated && target_allows(graph, &plain, &[data, filter]), "it is rejected for another reason")?;
     ensure(node.strides() == Some(&[1; 4]), "it has a stride")?;
     ensure(node.text("padding") != Some("EXPLICIT"), "its padding is explicit")?;
 

@@ -1,5 +1,3 @@
-use grapline_rewrite::target_allows;
-
 use super::check_refused;
 use crate::prelude::*;
 
@@ -22,7 +20,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     };
     let (all, each) = (size(data, channel)?, size(filter, 2)?);
     let groups = all / each;
-    ensure(groups > 1 && target_allows(graph, node, &[data]), "the target rejects it for another reason")?;
+    ensure(groups > 1 && target_allows(graph, node, &[data]), "it is rejected for another reason")?;
     ensure(all % each == 0 && size(filter, 3)? % groups == 0, "its channels do not divide into groups")?;
     ensure(groups <= MAX_GROUPS, "it has too many groups")?;
 

@@ -1,6 +1,5 @@
-use grapline_ir::{AttrValue, Function, Program};
+use grapline_ir::{Function, Program};
 use grapline_rewrite::{FunctionPatch, PassContext, ProgramEditor};
-use rustc_hash::FxHashMap;
 
 use crate::prelude::*;
 

@@ -3,8 +3,7 @@
 mod fuse_activation;
 mod fuse_bias;
 
-use grapline_ir::{AttrValue, DeviceName};
-use grapline_pipeline::RulePass;
+use grapline_ir::DeviceName;
 
 use crate::prelude::*;
 

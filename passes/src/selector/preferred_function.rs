@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use grapline_ir::{AttrValue, FuncRef, Function, OUTPUT_SHAPES, Program};
+use grapline_ir::{FuncRef, Function, OUTPUT_SHAPES, Program};
 use grapline_rewrite::{FunctionPatch, NewCall, PassContext, ProgramEditor, Site};
 
 use super::may_run_on;

@@ -1,35 +1,19 @@
-use smallvec::SmallVec;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-value",
     summary: "Replaces shape arithmetic with an earlier tensor of the same value, as when a shape is unpacked and packed again.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Ops(&[
-            Op::Pack,
-            Op::ConcatV2,
-            Op::StridedSlice,
-            Op::Slice,
-            Op::GatherV2,
-            Op::Reshape,
-            Op::Squeeze,
-            Op::ExpandDims,
-            Op::Cast,
-            Op::Prod,
-            Op::Shape,
-            Op::Add,
-            Op::AddV2,
-            Op::Sub,
-            Op::Mul,
-            Op::FloorDiv,
-            Op::Maximum,
-            Op::Minimum,
-        ]),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(is_root), propose),
 };
+
+fn is_root(op: Op) -> bool {
+    use Op::*;
+    op.only_reshapes()
+        || op.is_add()
+        || matches!(op, Pack | ConcatV2 | StridedSlice | Slice | GatherV2 | Cast | Prod | Shape)
+        || matches!(op, Sub | Mul | FloorDiv | Maximum | Minimum)
+}
 
 /// How many of the nodes before the root to look at.
 const SEARCH_LIMIT: usize = 24;

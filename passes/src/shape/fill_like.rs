@@ -14,6 +14,5 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph.dtype(like)? == dtype, "the tensor has another dtype")?;
     let is = |number| constants::scalar_of(dtype, number).is_ok_and(|it| graph.tensor(value) == Ok(it));
     ensure(is(0) || is(1), "its value is neither 0 nor 1")?;
-    Ok(Patch::new()
-        .replace_root(Operation::new(if is(0) { Op::ZerosLike } else { Op::OnesLike }).with("T", dtype), [like]))
+    Ok(Patch::new().replace_root(ops::typed(graph, if is(0) { Op::ZerosLike } else { Op::OnesLike }, like)?, [like]))
 }

@@ -3,10 +3,6 @@
 //!
 //! Only a tensor that the node depends on will do: any other might need an input that is not fed.
 
-use grapline_shapes::Dim;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -61,7 +57,7 @@ fn find_sources(graph: &Editor, order: &[NodeId]) -> Vec<Sources> {
     order.iter().enumerate().for_each(|(index, id)| position[id.index()] = index);
     let index = |value: &Value| position[value.node.index()];
     let mut sources = vec![Sources::new(); graph.id_bound()];
-    for &id in order.iter().filter(|&&id| graph.is_trivial_dependency(id)) {
+    for &id in order.iter().filter(|&&id| graph.is_trivial_dep(id)) {
         let (node, mut own) = (&graph[id], Sources::new());
         let mut offer = |new: Source| match own.iter_mut().find(|old| old.symbol == new.symbol) {
             Some(old) => {
@@ -89,10 +85,7 @@ fn find_sources(graph: &Editor, order: &[NodeId]) -> Vec<Sources> {
 }
 
 fn is_free_shape(graph: &Editor, id: NodeId) -> bool {
-    graph[id].op() == Op::Shape
-        && graph.is_pure(id)
-        && graph.is_trivial_dependency(id)
-        && graph[id].controls().len() == 0
+    graph[id].op() == Op::Shape && graph.is_pure(id) && graph.is_trivial_dep(id) && graph[id].controls().len() == 0
 }
 
 /// A `Shape` of `tensor` among its first and last few consumers; one that was just added is the last.
@@ -127,11 +120,7 @@ fn propose(graph: &Editor, root: NodeId, tensor: Value, start: usize) -> Result<
     let mut patch = Patch::new();
     let shape = match shape_of(graph, tensor, Some(dtype)) {
         Some(shape) => shape.into(),
-        None => patch.add(
-            "shape",
-            Operation::new(Op::Shape).with("T", graph.dtype(tensor)?).with("out_type", dtype),
-            [tensor],
-        ),
+        None => patch.add("shape", ops::typed(graph, Op::Shape, tensor)?.with("out_type", dtype), [tensor]),
     };
     if is_whole {
         return Ok(patch.with_output(shape));

@@ -1,7 +1,6 @@
 //! Builds and matches constants.
 
 use grapline_eval::Limits;
-use grapline_ir::Bool;
 
 use crate::prelude::*;
 

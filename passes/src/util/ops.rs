@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// `op`, with the dtype of `like` as its only attr, `T`.
+/// `op`, with the dtype of `like` as its attr `T`.
 pub(crate) fn typed(graph: &Editor, op: Op, like: Value) -> Result<Operation, Miss> {
     Ok(Operation::new(op).with("T", graph.dtype(like)?))
 }

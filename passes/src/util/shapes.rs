@@ -2,8 +2,6 @@
 
 use grapline_eval::geometry;
 
-use grapline_shapes::Dim;
-
 use crate::prelude::*;
 
 /// Whether broadcasting `operand` against `other` is known to result in the shape of `other`.

@@ -31,7 +31,7 @@ pub struct Deadness {
     nodes: Vec<Condition>,
     /// The outputs that are not simply alive when their node is.
     outputs: FxHashMap<Value, Condition>,
-    upstream_effect: Vec<Effect>,
+    effect_before: Vec<Effect>,
     /// The `LoopCond` of each regular loop.
     loops: FxHashMap<FrameId, NodeId>,
 }
@@ -52,8 +52,7 @@ impl Deadness {
         let order = graph.order();
         let loop_conds = order.iter().filter(|&&id| graph[id].op() == Op::LoopCond);
         let loops = loop_conds.map(|&id| (graph.frame(id), id)).filter(|&(frame, _)| frame != FrameId::ROOT).collect();
-        let mut deadness =
-            Self { nodes: Vec::new(), outputs: FxHashMap::default(), upstream_effect: Vec::new(), loops };
+        let mut deadness = Self { nodes: Vec::new(), outputs: FxHashMap::default(), effect_before: Vec::new(), loops };
         for restarts in 0.. {
             deadness.nodes = vec![Condition::ALWAYS; graph.id_bound()];
             deadness.outputs.clear();
@@ -78,17 +77,14 @@ impl Deadness {
     }
 
     /// The strongest effect of the node or of anything upstream, in any iteration.
-    pub fn upstream_effect(&self, id: NodeId) -> Effect {
-        self.upstream_effect.get(id.index()).copied().unwrap_or(Effect::Writes)
+    pub fn effect_before(&self, id: NodeId) -> Effect {
+        self.effect_before.get(id.index()).copied().unwrap_or(Effect::Writes)
     }
 
     /// Checks that the node's outputs are outside any loop, or in a regular one.
     pub fn check_frame(&self, graph: &Editor, id: NodeId) -> Result<(), Miss> {
         let frame = graph.frame(id);
-        ensure(
-            frame == FrameId::ROOT || self.loops.contains_key(&frame),
-            "it is in a loop with a nonstandard structure",
-        )
+        ensure(frame == FrameId::ROOT || self.loops.contains_key(&frame), "its loop has a nonstandard structure")
     }
 
     pub fn loop_cond_of(&self, frame: FrameId) -> Option<NodeId> {
@@ -113,7 +109,7 @@ impl Deadness {
     }
 
     /// The condition that a `LoopCond` runs and outputs `truth`.
-    pub fn when_loop_cond_is(&self, loop_cond: NodeId, truth: bool) -> Condition {
+    pub fn when_cond_is(&self, loop_cond: NodeId, truth: bool) -> Condition {
         self.when(Dependency::Node(loop_cond)).with(Term::Is(loop_cond.into(), truth))
     }
 
@@ -150,7 +146,7 @@ impl Deadness {
         let alive = self.when_all(edges_of(graph, id));
         if op.is_exit() && !alive.is_never() {
             let loop_cond = node.inputs().first().and_then(|input| self.loop_cond_of(graph.frame(input.node)));
-            let loop_cond = loop_cond.filter(|&loop_cond| alive == self.when_loop_cond_is(loop_cond, false));
+            let loop_cond = loop_cond.filter(|&loop_cond| alive == self.when_cond_is(loop_cond, false));
             return loop_cond
                 .map_or(Condition::ALWAYS.with(unknown), |loop_cond| self.when(Dependency::Node(loop_cond)));
         }
@@ -161,29 +157,28 @@ impl Deadness {
     fn irregular_loop_at(&self, graph: &Editor, id: NodeId) -> Option<FrameId> {
         let (node, op, frame) = (&graph[id], graph[id].op(), graph.frame(id));
         let (loop_cond, alive) = (self.loop_cond_of(frame)?, &self.nodes[id.index()]);
-        let feeds_variables = || {
-            node.control_users().len() == 0 && node.successors().all(|it| graph.enter_and_next_iteration(it).is_some())
-        };
+        let feeds_variables =
+            || node.control_users().len() == 0 && node.successors().all(|it| graph.enter_and_next(it).is_some());
         let fits = match () {
             _ if op == Op::LoopCond => id == loop_cond,
-            _ if op.is_next_iteration() => *alive == self.when_loop_cond_is(loop_cond, true) && feeds_variables(),
+            _ if op.is_next_iteration() => *alive == self.when_cond_is(loop_cond, true) && feeds_variables(),
             _ if op.is_enter() && !node.is_constant_enter() => feeds_variables(),
-            _ if graph.enter_and_next_iteration(id).is_some() => *alive == self.nodes[loop_cond.index()],
+            _ if graph.enter_and_next(id).is_some() => *alive == self.nodes[loop_cond.index()],
             _ => true,
         };
         (!fits || node.is_fed() || op.is_control_flow() && !node.fits_signature()).then_some(frame)
     }
 
     fn spread_effects(&mut self, graph: &Editor, mut pending: Vec<NodeId>) {
-        self.upstream_effect = vec![Effect::Pure; graph.id_bound()];
+        self.effect_before = vec![Effect::Pure; graph.id_bound()];
         for &id in &pending {
-            self.upstream_effect[id.index()] = self.effect_at(graph, id);
+            self.effect_before[id.index()] = self.effect_at(graph, id);
         }
         pending.reverse();
         while let Some(id) = pending.pop() {
             for user in graph[id].successors() {
-                if self.upstream_effect[user.index()] < self.upstream_effect[id.index()] {
-                    self.upstream_effect[user.index()] = self.upstream_effect[id.index()];
+                if self.effect_before[user.index()] < self.effect_before[id.index()] {
+                    self.effect_before[user.index()] = self.effect_before[id.index()];
                     pending.push(user);
                 }
             }
@@ -193,7 +188,7 @@ impl Deadness {
     /// The node's own effect, if it ever runs and anything could be ordered against it.
     pub fn effect_at(&self, graph: &Editor, id: NodeId) -> Effect {
         match graph.effect(id) {
-            _ if self.is_dead(id) || graph.is_trivial_dependency(id) => Effect::Pure,
+            _ if self.is_dead(id) || graph.is_trivial_dep(id) => Effect::Pure,
             effect if graph[id].op().is_control_flow() => effect.min(Effect::Reads),
             effect => effect,
         }

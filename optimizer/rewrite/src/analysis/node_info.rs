@@ -15,7 +15,7 @@ pub(crate) struct NodeInfo {
     pub effect: Effect,
     /// A control dependency on the node would be redundant: it always runs, is outside any loop, and depends only on
     /// pure ops and on reads that no write follows.
-    pub is_trivial_dependency: bool,
+    pub is_trivial_dep: bool,
     /// An output may share its buffer with a reference variable, and so change after it was produced.
     pub is_volatile: bool,
     /// The node comes after a `Switch`, so it may be dead.
@@ -28,7 +28,7 @@ pub(crate) struct NodeInfo {
 impl NodeInfo {
     const UNKNOWN: Self = Self {
         effect: Effect::Writes,
-        is_trivial_dependency: false,
+        is_trivial_dep: false,
         is_volatile: true,
         is_conditional: true,
         carries_gradient: true,
@@ -65,14 +65,13 @@ impl NodeInfoTable {
             let writers = order.iter().copied().filter(|&id| table.get(id).effect == Effect::Writes);
             table.is_after_writes = graph.fan_in(writers).into_iter().map(|precedes_one| !precedes_one).collect();
             for &id in order {
-                table.node_info[id.index()].is_trivial_dependency =
-                    table.is_trivial_dependency(graph, id, table.get(id).effect);
+                table.node_info[id.index()].is_trivial_dep = table.is_trivial_dep(graph, id, table.get(id).effect);
             }
         }
         table
     }
 
-    fn is_trivial_dependency(&self, graph: &Graph, id: NodeId, effect: Effect) -> bool {
+    fn is_trivial_dep(&self, graph: &Graph, id: NodeId, effect: Effect) -> bool {
         let (node, op) = (&graph[id], graph[id].op());
         let orders_nothing = match effect {
             Effect::Pure => true,
@@ -82,9 +81,7 @@ impl NodeInfoTable {
             Effect::Reads => self.is_after_writes.get(id.index()) == Some(&true),
             Effect::Checks | Effect::Writes => false,
         };
-        orders_nothing
-            && !op.is_control_flow()
-            && node.predecessors().all(|source| self.get(source).is_trivial_dependency)
+        orders_nothing && !op.is_control_flow() && node.predecessors().all(|source| self.get(source).is_trivial_dep)
     }
 
     #[inline]
@@ -113,7 +110,7 @@ impl NodeInfoTable {
                 }
             }
         }
-        let is_trivial_dependency = self.is_trivial_dependency(graph, id, effect);
+        let is_trivial_dep = self.is_trivial_dep(graph, id, effect);
         let is_conditional = op.is_switch()
             || may_have_dead_outputs(library, calls, node)
             || node.predecessors().any(|source| self.get(source).is_conditional);
@@ -124,7 +121,7 @@ impl NodeInfoTable {
                 node.inputs().iter().any(|input| self.get(input.node).carries_gradient),
             );
         self.node_info[id.index()] =
-            NodeInfo { effect, is_trivial_dependency, is_volatile, is_conditional, carries_gradient, frame };
+            NodeInfo { effect, is_trivial_dep, is_volatile, is_conditional, carries_gradient, frame };
     }
 
     /// Propagates `is_volatile` along back edges, which the topological walk skips.

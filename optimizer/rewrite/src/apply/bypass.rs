@@ -20,10 +20,7 @@ pub(crate) fn check_consumers_can_inherit(editor: &Editor, output: Value, deps: 
         return Ok(());
     }
     let mut consumers = editor.uses_of(output).map(|used| editor[used.node].op());
-    ensure(
-        few_enough(deps.len(), consumers.clone().count()),
-        "moving its control inputs to its consumers would add too many edges",
-    )?;
+    ensure(few_enough(deps.len(), consumers.clone().count()), "moving its control inputs would add too many edges")?;
     let lacks_one =
         |consumer| deps.iter().any(|&dep| !matches!(dep, Dependency::Node(it) if editor.has_control(consumer, it)));
     let would_spread = editor.uses_of(output).any(|used| is_lowered(editor, used.node) && lacks_one(used.node));

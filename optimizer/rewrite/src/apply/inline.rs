@@ -35,7 +35,7 @@ pub(super) fn inline(
     check_types(editor, call, body, &copies)?;
     check_handles_differ(editor, call)?;
     let start_deps: Dependencies =
-        editor.dependencies_of(call).filter(|dep| !editor.is_trivial_dependency(dep.node())).collect();
+        editor.dependencies_of(call).filter(|dep| !editor.is_trivial_dep(dep.node())).collect();
     editor.check_control_sources(&start_deps, call)?;
 
     let reads_variable = editor[call].inputs().iter().any(|&input| editor.is_volatile(input));
@@ -110,10 +110,7 @@ fn pass_handle_directly(editor: &mut Editor, argument: NodeId, start: Option<Nod
 fn check_handles_differ(editor: &Editor, call: NodeId) -> Result<(), Miss> {
     let mut handles = editor[call].inputs().iter().filter(|&&input| editor.dtype_of(input) == Some(DType::Resource));
     let mut seen = FxHashSet::default();
-    ensure(
-        !editor.keeps_gradients() || handles.all(|handle| seen.insert(handle)),
-        "the same variable is passed to it twice",
-    )
+    ensure(!editor.keeps_gradients() || handles.all(|handle| seen.insert(handle)), "one variable is passed twice")
 }
 
 fn check_types(editor: &Editor, call: NodeId, body: &Body, copies: &[(NodeId, Operation)]) -> Result<(), Miss> {

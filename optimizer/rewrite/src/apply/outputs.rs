@@ -77,10 +77,7 @@ pub(crate) fn check_replaceable(editor: &Editor, root: NodeId) -> Result<(), Mis
 
 fn check_root(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
     check_replaceable(editor, root)?;
-    ensure(
-        editor.effect(root) == Effect::Pure || patch.preserves_effects,
-        "it has a side effect, or reads a variable",
-    )?;
+    ensure(editor.effect(root) == Effect::Pure || patch.preserves_effects, "it has a side effect or reads a variable")?;
     let is_read_directly = |value: &Value| editor[root].inputs().contains(value);
     let mut volatile = patch.reads().filter(|value| editor.is_volatile(*value));
     let keeps_read_order = |value| is_read_directly(&value) && follows_all_inputs(editor, patch, value);
@@ -92,7 +89,7 @@ fn follows_all_inputs(editor: &Editor, patch: &Patch, value: Value) -> bool {
     let mut consumers = patch.nodes.iter().enumerate().filter(|(_, node)| node.inputs.contains(&value.into()));
     consumers.all(|(index, _)| {
         let own = patch.reads_for(Operand::New { index, port: 0 });
-        patch.reads().all(|read| own.contains(&read) || editor.is_trivial_dependency(read.node))
+        patch.reads().all(|read| own.contains(&read) || editor.is_trivial_dep(read.node))
     })
 }
 
@@ -137,7 +134,7 @@ fn forward(editor: &mut Editor, root: NodeId, value: Value, removed: &[NodeId]) 
     let deps = editor.lost_dependencies(root, &[value], removed);
     editor.check_control_sources(&deps, root)?;
     let mut deps_of_users = deps.clone();
-    deps_of_users.extend(Some(editor.dependency_on(value)).filter(|_| !editor.is_trivial_dependency(value.node)));
+    deps_of_users.extend(Some(editor.dependency_on(value)).filter(|_| !editor.is_trivial_dep(value.node)));
     let removal = ensure(!editor[root].is_preserved(), "it is fetched or kept")
         .and_then(|()| check_consumers_can_inherit(editor, root.into(), &deps))
         .and_then(|()| check_control_users_can_inherit(editor, root, &deps_of_users))
@@ -174,10 +171,7 @@ fn replace_each_output(editor: &mut Editor, root: NodeId, mut patch: Patch, remo
             is_read[port] = true;
         }
     }
-    ensure(
-        is_read.contains(&true) || root_goes && patch.preserves_effects,
-        "the outputs that it would replace are unused",
-    )?;
+    ensure(is_read.contains(&true) || root_goes && patch.preserves_effects, "the outputs to replace are unused")?;
     for port in (0..is_read.len()).filter(|&port| is_read[port]) {
         if let Some(Operand::Existing(value)) = patch.outputs[port]
             && check_shape_transfers(editor, root.output(port), value, removed).is_err()

@@ -72,7 +72,7 @@ impl Editor<'_> {
 
     /// The dependencies that `given` imply, by paths that avoid `except`.
     fn implied_by(&self, given: impl Iterator<Item = Dependency>, except: NodeId) -> FxHashSet<Dependency> {
-        let mut queue: Vec<Dependency> = given.filter(|dep| !self.is_trivial_dependency(dep.node())).collect();
+        let mut queue: Vec<Dependency> = given.filter(|dep| !self.is_trivial_dep(dep.node())).collect();
         let mut implied: FxHashSet<Dependency> = queue.iter().copied().collect();
         let mut next = 0;
         while let Some(node) = queue.get(next).map(|dep| dep.node()).filter(|_| next < SEARCH_LIMIT) {
@@ -82,7 +82,7 @@ impl Editor<'_> {
             }
             if node != except && self.implies_predecessors(node) {
                 let earlier =
-                    self.dependencies_of(node).take(SEARCH_LIMIT).filter(|dep| !self.is_trivial_dependency(dep.node()));
+                    self.dependencies_of(node).take(SEARCH_LIMIT).filter(|dep| !self.is_trivial_dep(dep.node()));
                 queue.extend(earlier.filter(|&dep| implied.insert(dep)));
             }
         }
@@ -105,7 +105,7 @@ impl Editor<'_> {
         removed: &[NodeId],
     ) -> Dependencies {
         let mut lost = Dependencies::new();
-        let mut pending: Vec<Dependency> = deps.filter(|dep| !self.is_trivial_dependency(dep.node())).collect();
+        let mut pending: Vec<Dependency> = deps.filter(|dep| !self.is_trivial_dep(dep.node())).collect();
         if reads.len() <= SEARCH_LIMIT {
             pending.retain(|&dep| !reads.iter().any(|&read| self.dependency_on(read) == dep));
         }
@@ -116,7 +116,7 @@ impl Editor<'_> {
         let mut settled = self.implied_by(reads.iter().map(|&read| self.dependency_on(read)), root);
         while let Some(dep) = pending.pop() {
             let node = dep.node();
-            if self.is_trivial_dependency(node) || settled.contains(&dep) {
+            if self.is_trivial_dep(node) || settled.contains(&dep) {
                 continue;
             }
             let is_constant = self.is_pure_step(node) && self[node].op() == Op::Const;
@@ -140,10 +140,7 @@ impl Editor<'_> {
                 return false;
             }
             for earlier in self.dependencies_of(dep.node()) {
-                if !self.is_trivial_dependency(earlier.node())
-                    && !settled.contains(&earlier)
-                    && !seen.contains(&earlier)
-                {
+                if !self.is_trivial_dep(earlier.node()) && !settled.contains(&earlier) && !seen.contains(&earlier) {
                     seen.push(earlier);
                     if seen.len() > SEARCH_LIMIT {
                         return false;
@@ -165,10 +162,7 @@ impl Editor<'_> {
             if let Some(value) = self.value_needing_identity(dep)
                 && self.existing_identity(value, replaced).is_none()
             {
-                ensure(
-                    self[replaced].op() != Op::Identity,
-                    "control edges need it in order to depend on one output of a node",
-                )?;
+                ensure(self[replaced].op() != Op::Identity, "control edges need it to depend on a single output")?;
                 let is_readable = self.dtype_of(value).is_some() && !self[value.node].may_output_ref(value.port());
                 ensure(is_readable, "it depends on an output in a way that no control edge can express")?;
             }

@@ -153,8 +153,8 @@ impl<'a> Editor<'a> {
     /// Whether a control dependency on the node would be redundant: it always runs, is outside any loop, and has no
     /// side effect upstream.
     #[inline]
-    pub fn is_trivial_dependency(&self, id: NodeId) -> bool {
-        self.node_info.get(id).is_trivial_dependency
+    pub fn is_trivial_dep(&self, id: NodeId) -> bool {
+        self.node_info.get(id).is_trivial_dep
     }
 
     /// Whether the node comes after a `Switch`, so that it may be dead.

@@ -101,7 +101,7 @@ impl Editor<'_> {
     }
 
     /// For the `Merge` of a loop variable, its `Enter` and its `NextIteration`.
-    pub fn enter_and_next_iteration(&self, merge: NodeId) -> Option<(NodeId, NodeId)> {
+    pub fn enter_and_next(&self, merge: NodeId) -> Option<(NodeId, NodeId)> {
         let &[a, b] = self[merge].inputs() else { return None };
         let (enter, next) = if self[a.node].op().is_enter() { (a.node, b.node) } else { (b.node, a.node) };
         let enters_once = self[enter].op().is_enter() && !self[enter].is_constant_enter();

@@ -17,10 +17,7 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let (node, [data, filter]) = (&graph[root], graph.operands(root)?);
     ensure(node.is_channels_last(), "its channels are not last")?;
-    ensure(
-        constants::is_finite(graph.constant(filter)?),
-        "a weight may not be finite, and its product with zero would be NaN",
-    )?;
+    ensure(constants::is_finite(graph.constant(filter)?), "a weight may be NaN or infinite, so zero padding matters")?;
     let (sides, window) = (sizes(graph, data)?, sizes(graph, filter)?);
     let margins = |axis: usize| {
         let stride = *node.strides()?.get(axis).filter(|&&stride| stride > 0)?;

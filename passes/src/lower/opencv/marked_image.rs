@@ -1,5 +1,4 @@
 use grapline_target::{Cause, Misreading};
-use rustc_hash::FxHashSet;
 
 use super::identity_pool;
 use crate::prelude::*;

@@ -13,7 +13,6 @@ pub(super) mod pooled_reduction;
 pub(super) mod separate_input;
 
 use grapline_target::{Cause, Misreading};
-use rustc_hash::FxHashSet;
 
 use crate::prelude::*;
 

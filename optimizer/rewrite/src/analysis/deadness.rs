@@ -101,7 +101,7 @@ impl Deadness {
         self.when(Dependency::Value(value))
     }
 
-    /// Exact unless it [is too long](Condition::is_too_long), and then weaker.
+    /// The condition that all of `deps` are alive. It is weakened if it would get too long.
     pub fn when_all(&self, deps: impl Iterator<Item = Dependency>) -> Condition {
         deps.map(|dep| self.when(dep)).fold(Condition::ALWAYS, |all, next| {
             if all.is_too_long() && !next.is_never() { all } else { all.and(&next) }

@@ -13,14 +13,12 @@
 //! ```
 
 mod arithmetic;
-mod constants;
 mod constfold;
 mod cse;
 mod debug_stripper;
 mod dependency;
 mod function;
 mod layout;
-mod layouts;
 mod linear;
 mod loops;
 mod lower;
@@ -28,13 +26,22 @@ mod pruning;
 mod remap;
 mod selector;
 mod shape;
+mod util;
 
 use grapline_pipeline::{Pass, PassRole, Registry, RulePass};
 
-/// What every rule needs.
+/// What most rules need.
 mod prelude {
-    pub use grapline_ir::{Constant, DType, Effect, NodeId, Op, Operation, Tensor, Value};
-    pub use grapline_rewrite::{Action, Editor, Miss, Numerics, Operand, OrMiss, Patch, Roots, Rule, ensure};
+    pub use grapline_ir::{AttrValue, Bool, Constant, DType, Effect, Node, NodeId, Op, Operation, Tensor, Value};
+    pub use grapline_pipeline::RulePass;
+    pub use grapline_rewrite::{
+        Action, Editor, Miss, Numerics, Operand, OrMiss, Patch, Roots, Rule, ensure, target_allows,
+    };
+    pub use grapline_shapes::Dim;
+    pub use rustc_hash::{FxHashMap, FxHashSet};
+    pub use smallvec::SmallVec;
+
+    pub(crate) use crate::util::{constants, identities, ops, perm, shapes};
 }
 
 #[doc(hidden)]
@@ -62,7 +69,7 @@ pub fn registry() -> Registry {
     for pass in PASSES.iter().map(|&pass| Pass::from(pass)) {
         let is = |other: &RulePass| other.name == pass.name();
         registry.register(match () {
-            // Grappler has no pass like it, so no toggle gives it a place.
+            // Grappler has no pass like it, so no toggle determines its position.
             () if is(&linear::PASS) => pass.by_default_after(arithmetic::PASS.name),
             () if is(&lower::PASS) => pass.with_role(PassRole::LowersForTarget),
             () if is(&debug_stripper::PASS) => pass.with_role(PassRole::RemovesChecks),

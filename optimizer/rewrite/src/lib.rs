@@ -1,7 +1,7 @@
 //! Rules, the patches that they propose, and the one place where patches are applied.
 //!
-//! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients, static shapes and the size
-//! of the model are looked after by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
+//! A rule only reads. Preserved names, control edges, deadness, loop frames, gradients, static shapes and the size of
+//! the model are handled by the [`Editor`], so a rule can be written as if the graph were plain arithmetic.
 
 mod analysis;
 mod apply;
@@ -19,7 +19,8 @@ mod trace;
 pub use analysis::{
     calls::{Calls, asks_for_xla},
     condition::Condition,
-    flow::{Flow, edges_of},
+    deadness::{Deadness, edges_of},
+    needed_nodes,
 };
 pub use checks::{
     gradients::is_differentiable,
@@ -31,7 +32,7 @@ pub use context::{Numerics, PassContext, PassError};
 pub use driver::run_rules;
 pub use editor::{
     Editor,
-    waits::{Controls, Wait, Waits},
+    dependencies::{Controls, Dependencies, Dependency},
 };
 pub use patch::{Operand, Patch};
 pub use program::{

@@ -1,9 +1,8 @@
-use super::{is_fast, typed};
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "constant-chain",
-    summary: "Gathers the constants of `(x + a) - b` or `(x * a) * b` into one. Floats need `fast`, or a power of two.",
+    summary: "Combines the constants of `(x + a) - b` or `(x * a) * b`, for integers, or for floats if `b` is a power-of-two factor. At `fast`, for all floats.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::Add, Op::AddV2, Op::Sub, Op::Mul]), propose),
 };
@@ -11,13 +10,14 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let outer = Step::of(graph, root)?;
     let is_product = graph[root].op() == Op::Mul;
-    let kin: &[Op] = if is_product { &[Op::Mul] } else { &[Op::Add, Op::AddV2, Op::Sub] };
-    let inner_node = graph.sole_producer(outer.variable, kin)?;
+    let same_kind: &[Op] = if is_product { &[Op::Mul] } else { &[Op::Add, Op::AddV2, Op::Sub] };
+    let inner_node = graph.sole_producer(outer.variable, same_kind)?;
     let inner = Step::of(graph, inner_node)?;
     let dtype = graph.dtype(inner.variable)?;
     let (a, b) = (graph.tensor(inner.constant)?, graph.tensor(outer.constant)?);
-    let may_regroup = dtype.is_integer() || dtype.is_float() && is_fast(graph) || is_product && rounds_once(&a, &b);
-    ensure(may_regroup, "its type rounds at each step")?;
+    let may_regroup =
+        dtype.is_integer() || dtype.is_float() && graph.allows(Numerics::Fast) || is_product && rounds_once(&a, &b);
+    ensure(may_regroup, "reassociating would change the rounding")?;
     let count = a.count().max(b.count());
     let op = match () {
         _ if is_product => Op::Mul,
@@ -28,7 +28,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(gathered.count() <= count, "the constants would broadcast each other")?;
     let mut patch = Patch::new();
     let gathered = patch.constant("gathered", gathered);
-    Ok(patch.replace_root(typed(graph, graph[inner_node].op(), inner.variable)?, [inner.variable.into(), gathered]))
+    Ok(patch
+        .replace_root(ops::typed(graph, graph[inner_node].op(), inner.variable)?, [inner.variable.into(), gathered]))
 }
 
 /// Whether `(x * a) * b` has the bits of `x * (a * b)`: `b` only moves the exponent, and the same way as `a`, so that

@@ -1,8 +1,8 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "keeps-shape",
-    summary: "Removes a Reshape, Slice, Pad, Tile, Transpose, reduction or the like that leaves its input as it is.",
+    summary: "Removes a no-op Reshape, Slice, Pad, Tile, Transpose, reduction or similar op.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(is_root), propose),
 };
@@ -20,12 +20,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let (node, op) = (&graph[root], graph[root].op());
     let input = node.inputs()[usize::from(op == Split)];
     let second = || graph.ints(node.inputs()[1]);
-    let has_same_shape = || layouts::have_same_shape(graph, input, root.into());
-    let is_idle = match op {
+    let has_same_shape = || shapes::have_same_shape(graph, input, root.into());
+    let is_no_op = match op {
         Split | SplitV => node.int("num_split") == Some(1),
         _ if op.is_pad() => second()?.iter().all(|&padding| padding == 0),
         Tile => has_same_shape() || second()?.iter().all(|&times| times == 1),
-        Transpose => layouts::is_identity(&layouts::permutation_of(graph, root)?),
+        Transpose => perm::is_identity(&perm::of_transpose(graph, root)?),
         ReverseV2 => second()?.iter().all(|&axis| has_size_one(graph, input, axis)),
         StridedSlice => {
             has_same_shape() && graph.ints(node.inputs()[3])?.iter().all(|&stride| stride > 0) && keeps_axes(node)
@@ -36,12 +36,12 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         Reshape => has_same_shape() || reshapes_to_own_shape(graph, input, node.inputs()[1]),
         _ => has_same_shape(),
     };
-    ensure(is_idle, "it is not known to leave its input as it is")?;
+    ensure(is_no_op, "it is not known to be a no-op")?;
     Ok(Patch::forward(input))
 }
 
 fn has_size_one(graph: &Editor, tensor: Value, axis: i64) -> bool {
-    layouts::axis_of(graph, tensor, axis)
+    shapes::axis_of(graph, tensor, axis)
         .is_ok_and(|axis| graph.dims(tensor).is_ok_and(|dims| dims[axis].known() == Some(1)))
 }
 

@@ -1,9 +1,8 @@
-use super::is_fast;
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "negated-comparison",
-    summary: "Turns `!(a == b)` into `a != b`, and `!(a < b)` into `a >= b` where there is no NaN or under `fast`.",
+    summary: "Turns `!(a == b)` into `a != b`, and integer `!(a < b)` into `a >= b`. At `fast`, the latter for floats too, ignoring NaN.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Ops(&[Op::LogicalNot]), propose),
 };
@@ -22,6 +21,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         _ => Less,
     };
     let is_total = matches!(opposite, Equal | NotEqual) || graph.dtype(operands[0])?.is_integer();
-    ensure(is_total || is_fast(graph), "with NaN, a comparison and its opposite are both false")?;
+    ensure(is_total || graph.allows(Numerics::Fast), "with NaN, a comparison and its opposite are both false")?;
     Ok(Patch::new().replace_root(graph[comparison].operation().clone().with_op(opposite), operands))
 }

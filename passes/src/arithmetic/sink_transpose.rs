@@ -1,14 +1,13 @@
-use super::is_fast;
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "sink-transpose",
-    summary: "Moves a Transpose past an elementwise op, where it then meets another. Ops such as Relu and Exp need `safe`, and a Cast of floats to integers `fast`.",
+    summary: "Moves a Transpose past an elementwise op, if it then merges with another Transpose. At `safe`, also past ops such as Relu and Exp, whose bits can depend on an element's position. At `fast`, also past a Cast of floats to integers.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_elementwise() && !op.is_identity()), propose),
 };
 
-/// How many nodes to look at for the Transpose that makes the move worth while.
+/// How many nodes to search for the Transpose that makes the move worthwhile.
 const SEARCH_LIMIT: usize = 32;
 
 /// Whether each element gets the same bits wherever it lies in the tensor.
@@ -19,10 +18,10 @@ fn is_exact(node: &Operation) -> bool {
 
 fn may_pass(graph: &Editor, id: NodeId) -> bool {
     let node = &graph[id];
-    graph.is_plain(id)
+    graph.is_pure(id)
         && node.op().is_elementwise()
-        && (is_exact(node) || graph.context().numerics() > Numerics::Exact)
-        && (!layouts::casts_by_position(node) || is_fast(graph))
+        && (is_exact(node) || graph.allows(Numerics::Safe))
+        && (!ops::casts_by_position(node) || graph.allows(Numerics::Fast))
         && !node.accepts_incompatible_shapes()
 }
 
@@ -30,14 +29,14 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let inputs = graph[root].inputs();
     let is_leaving = |input: &&Value| graph.sole_producer(**input, &[Op::Transpose]).is_ok();
     let first = inputs.iter().find(is_leaving).or_miss("no operand is a Transpose that only it reads")?;
-    ensure(may_pass(graph, root), "its result may depend on where an element stands")?;
-    let order = layouts::permutation_of(graph, first.node)?;
+    ensure(may_pass(graph, root), "its result may depend on an element's position")?;
+    let order = perm::of_transpose(graph, first.node)?;
     ensure(
-        inputs.len() == 1 || order.len() <= layouts::MAX_BROADCAST_RANK,
-        "TensorFlow may not be able to broadcast the other way round",
+        inputs.len() == 1 || order.len() <= shapes::MAX_BROADCAST_RANK,
+        "TensorFlow may not be able to broadcast the untransposed operands",
     )?;
     let saves_one = inputs.iter().filter(is_leaving).any(|other| other != first);
-    ensure(saves_one || leads_to_transpose(graph, root), "the Transpose would meet no other")?;
+    ensure(saves_one || leads_to_transpose(graph, root), "the Transpose would not merge with another")?;
 
     let mut patch = Patch::new();
     let operands: Vec<_> =
@@ -45,15 +44,15 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut operation = graph[root].operation().clone();
     operation.retain_attrs(|attr| !attr.name().starts_with('_'));
     let result = patch.add("untransposed", operation, operands);
-    let order = patch.constant("perm", layouts::permutation_tensor(&order));
-    let patch = patch.replace_root(layouts::transpose(graph.dtype(root.into())?), [result, order]);
+    let order = patch.constant("perm", perm::to_tensor(&order));
+    let patch = patch.replace_root(ops::transpose(graph.dtype(root.into())?), [result, order]);
     Ok(if is_exact(&graph[root]) || graph[root].op().picks_either_zero() { patch } else { patch.inexact() })
 }
 
-/// A tensor that `order` turns into `value`, as far as broadcasting can tell.
+/// A tensor that, transposed by `order`, is equivalent to `value` under broadcasting.
 fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]) -> Result<Operand, Miss> {
     if let Ok(transpose) = graph.producer(value, &[Op::Transpose])
-        && layouts::permutation_of(graph, transpose)?[..] == *order
+        && perm::of_transpose(graph, transpose)?[..] == *order
     {
         return Ok(graph[transpose].inputs()[0].into());
     }
@@ -62,27 +61,28 @@ fn untransposed(graph: &Editor, patch: &mut Patch, value: Value, order: &[usize]
     if dims.iter().all(|dim| dim.known() == Some(1)) {
         return Ok(value.into());
     }
-    let tensor = graph.tensor(value).or_miss("another operand is neither transposed alike nor a constant")?;
+    let tensor =
+        graph.tensor(value).or_miss("another operand is neither a constant nor transposed by the same perm")?;
     let shape: Vec<_> =
         std::iter::repeat_n(1, order.len() - tensor.rank()).chain(tensor.shape().iter().copied()).collect();
     let mut inverse = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(place, &axis)| inverse[axis] = place);
-    let inputs = [tensor.reshaped(&shape).or_miss("a constant is damaged")?, layouts::permutation_tensor(&inverse)];
-    Ok(patch.constant("operand", constants::compute(&layouts::transpose(tensor.dtype()), &inputs)?))
+    order.iter().enumerate().for_each(|(at, &axis)| inverse[axis] = at);
+    let inputs = [tensor.reshaped(&shape).or_miss("a constant is damaged")?, perm::to_tensor(&inverse)];
+    Ok(patch.constant("operand", constants::compute(&ops::transpose(tensor.dtype()), &inputs)?))
 }
 
 fn leads_to_transpose(graph: &Editor, mut id: NodeId) -> bool {
     for _ in 0..SEARCH_LIMIT {
-        let mut readers = graph[id].uses().iter().map(|used| used.node);
+        let mut consumers = graph[id].uses().iter().map(|used| used.node);
         if graph[id].is_preserved() || graph[id].uses().len() > SEARCH_LIMIT {
             return false;
         }
-        // A Transpose that cancels goes, even if this one has to stay for other readers.
-        if readers.clone().any(|reader| graph[reader].op() == Op::Transpose) {
+        // The other Transpose is removed, even if this one has to stay for other consumers.
+        if consumers.clone().any(|consumer| graph[consumer].op() == Op::Transpose) {
             return true;
         }
-        match readers.next() {
-            Some(reader) if graph.has_one_reader(id) && may_pass(graph, reader) => id = reader,
+        match consumers.next() {
+            Some(consumer) if graph.has_one_consumer(id) && may_pass(graph, consumer) => id = consumer,
             _ => return false,
         }
     }

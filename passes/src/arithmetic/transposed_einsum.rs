@@ -1,8 +1,8 @@
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transposed-einsum",
-    summary: "Takes a Transpose before or after an Einsum into its equation. TensorFlow may then sum in another order.",
+    summary: "Folds a Transpose before or after an Einsum into its equation. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::Einsum, Op::Transpose]), propose),
 };
@@ -31,18 +31,18 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 /// The labels of each operand, and last those of the output.
 fn terms_of(graph: &Editor, einsum: NodeId) -> Result<Vec<Vec<char>>, Miss> {
     let is_wide = matches!(graph.dtype(einsum.into())?, DType::F32 | DType::F64);
-    ensure(is_wide, "in its type, another order could give quite another sum")?;
+    ensure(is_wide, "in its dtype, another order of summation could change the result too much")?;
     let (inputs, output) =
         graph[einsum].text("equation").and_then(|it| it.split_once("->")).or_miss("it has no equation")?;
     let terms: Vec<Vec<_>> = inputs.split(',').chain([output]).map(|term| term.chars().collect()).collect();
-    let is_plain =
+    let names_every_axis =
         terms.len() == graph[einsum].inputs().len() + 1 && terms.iter().flatten().all(char::is_ascii_alphabetic);
-    ensure(is_plain, "its equation does not name every axis")?;
+    ensure(names_every_axis, "its equation does not name every axis")?;
     Ok(terms)
 }
 
 fn order_for(graph: &Editor, transpose: NodeId, labels: &[char]) -> Result<Vec<usize>, Miss> {
-    let order = layouts::permutation_of(graph, transpose)?;
+    let order = perm::of_transpose(graph, transpose)?;
     ensure(order.len() == labels.len(), "the Transpose does not fit the equation")?;
     Ok(order.to_vec())
 }

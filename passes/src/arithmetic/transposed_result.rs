@@ -3,15 +3,15 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "transposed-result",
-    summary: "Has a matrix product give its result transposed. TensorFlow may then add up the products in another order.",
+    summary: "Removes a Transpose after a MatMul or BatchMatMul by swapping and transposing its operands. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::Transpose]), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [result, _] = graph.operands(root)?;
-    let product = graph.sole_producer(result, Op::is_matmul)?;
-    let (node, [left, right]) = (&graph[product], graph.operands(product)?);
+    let matmul = graph.sole_producer(result, Op::is_matmul)?;
+    let (node, [left, right]) = (&graph[matmul], graph.operands(matmul)?);
     ensure(graph.dtype(left)? == graph.dtype(right)?, "the operands have different dtypes")?;
     let [first, second] =
         transposed_product::check_swap(graph, node, root)?.map(|name| (name, node.flag(name) == Some(true)));

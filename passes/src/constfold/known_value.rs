@@ -1,15 +1,12 @@
 use std::iter::successors;
 
-use grapline_ir::Bool;
-use smallvec::SmallVec;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "known-value",
     summary: "Replaces a Shape, Size or Rank, or arithmetic on one, with the value that shape inference has found.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Where(|op| !matches!(op, Op::Const | Op::HostConst | Op::_Arg)), propose),
+    action: Action::Patch(Roots::Where(|op| !op.is_const() && op != Op::_Arg), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
@@ -19,13 +16,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         ports.map(|port| Some(patch.constant("value", known(graph, root.output(port))?))).collect();
     ensure(outputs.iter().any(Option::is_some), "its value is not known")?;
     let passes_on = graph[root].op() == Op::Identity && graph[graph[root].inputs()[0].node].op().is_control_flow();
-    ensure(!passes_on, "it marks a branch or a loop")?;
-    ensure(!is_handed_on(graph, root), "XLA knows a loop invariant by its being handed on")?;
+    ensure(!passes_on, "it is the pivot of a branch or a loop")?;
+    ensure(!is_forwarded_argument(graph, root), "XLA recognizes a loop invariant only if the body forwards it")?;
     Ok(patch.with_outputs(outputs).allow_partial())
 }
 
-/// Whether the node is one of the copies between a function's argument and its result.
-fn is_handed_on(graph: &Editor, root: NodeId) -> bool {
+/// Whether the node is in a chain of `Identity` nodes from a function's argument to its result.
+fn is_forwarded_argument(graph: &Editor, root: NodeId) -> bool {
     const MAX_COPIES: usize = 8;
     let is_copy = |id: NodeId| graph[id].op() == Op::Identity;
     let earlier = successors(Some(root), |&id| Some(graph[id].inputs().first().filter(|_| is_copy(id))?.node));

@@ -1,5 +1,3 @@
-use grapline_ir::Bool;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
@@ -12,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph.effect(root) == Effect::Checks, "it does more than check")?;
     let checked = graph[root].inputs()[0];
-    ensure(!graph.is_volatile(checked), "it looks at a variable")?;
+    ensure(!graph.is_volatile(checked), "it reads a variable")?;
     let patch = match graph[root].op() {
         Op::Assert => {
             let condition = graph.tensor(checked)?;
@@ -29,8 +27,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             Patch::forward(checked)
         }
         _ => {
-            let values = graph.constant(checked)?.leading_values().ok().and_then(|values| values.to_floats());
-            ensure(values.is_some_and(|values| values.iter().all(|value| value.is_finite())), "it always fails")?;
+            ensure(constants::is_finite(graph.constant(checked)?), "it always fails")?;
             Patch::forward(checked)
         }
     };

@@ -1,51 +1,49 @@
 use std::hash::{Hash, Hasher};
 
-use grapline_ir::{AttrValue, Node};
-use rustc_hash::{FxHashMap, FxHasher};
-use smallvec::SmallVec;
+use rustc_hash::FxHasher;
 
 use super::{are_alike, hash_placement, merge};
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-nodes",
-    summary: "Merges nodes with the same op, attrs, device and inputs, unless they draw random numbers or write.",
+    summary: "Merges nodes with the same op, attrs, device and inputs, unless they are random or write state.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
 /// Different nodes that share a hash are compared with this many others at most.
-const MAX_LOOKALIKES: usize = 16;
+const MAX_COLLISIONS: usize = 16;
 
 fn run(graph: &mut Editor, rule: &Rule) {
     let mut seen: FxHashMap<u64, SmallVec<[NodeId; 2]>> = FxHashMap::default();
-    // A node that is alone in reading another has no equal, until a merge gives that one more readers.
-    let mut sole_readers = vec![None; graph.id_bound()];
+    // The only consumer of a node has no duplicate, until a merge adds consumers to that node.
+    let mut sole_consumers = vec![None; graph.id_bound()];
     for id in graph.order() {
         if graph[id].is_removed() || !may_merge(graph, id) {
             continue;
         }
         if let Some(input) = graph[id].inputs().iter().find(|input| graph[input.node].uses().len() == 1) {
-            sole_readers[input.node.index()] = Some(id);
+            sole_consumers[input.node.index()] = Some(id);
             continue;
         }
         let inputs = canonical_inputs(&graph[id]);
-        let lookalikes = seen.entry(hash(&graph[id], &inputs)).or_default();
-        // A read that a write must wait for is not the same as one that none must.
+        let bucket = seen.entry(hash(&graph[id], &inputs)).or_default();
+        // A read that a write depends on is not equivalent to one that no write depends on.
         let is_equal = |other: NodeId| {
             canonical_inputs(&graph[other]) == inputs
                 && are_alike(&graph[other], &graph[id])
-                && graph.is_inert(other) == graph.is_inert(id)
+                && graph.is_trivial_dep(other) == graph.is_trivial_dep(id)
         };
-        match lookalikes.iter().position(|&other| is_equal(other)) {
-            Some(place) => {
-                let original = merge(graph, rule, id, lookalikes[place]);
-                lookalikes[place] = original;
-                if let Some(reader) = sole_readers[original.index()].take() {
-                    seen.entry(hash(&graph[reader], &canonical_inputs(&graph[reader]))).or_default().push(reader);
+        match bucket.iter().position(|&other| is_equal(other)) {
+            Some(at) => {
+                let original = merge(graph, rule, id, bucket[at]);
+                bucket[at] = original;
+                if let Some(consumer) = sole_consumers[original.index()].take() {
+                    seen.entry(hash(&graph[consumer], &canonical_inputs(&graph[consumer]))).or_default().push(consumer);
                 }
             }
-            None if lookalikes.len() < MAX_LOOKALIKES => lookalikes.push(id),
+            None if bucket.len() < MAX_COLLISIONS => bucket.push(id),
             None => {}
         }
     }
@@ -54,16 +52,16 @@ fn run(graph: &mut Editor, rule: &Rule) {
 fn may_merge(graph: &Editor, id: NodeId) -> bool {
     use Op::*;
     let (node, op) = (&graph[id], graph[id].op());
-    let repeats_itself = match graph.effect(id) {
+    let is_deterministic = match graph.effect(id) {
         Effect::Pure | Effect::Checks => !op.is_control_flow() || op == Switch || node.is_constant_enter(),
-        // Two reads that are ready at the same moment may as well happen at it.
+        // Two reads with the same dependencies may as well happen at the same moment.
         Effect::Reads => matches!(op, ReadVariableOp | ResourceGather | LookupTableFindV2 | LookupTableSizeV2),
         Effect::Writes => false,
     };
-    // A call that checks may draw random numbers too.
+    // A call that contains a check may also contain a random op.
     let hides_reads =
         graph.effect(id) == Effect::Checks && (node.effect() != Effect::Checks || graph.is_volatile(id.into()));
-    repeats_itself && !hides_reads && !node.is_fed() && !matches!(op, Const | HostConst | _Arg)
+    is_deterministic && !hides_reads && !node.is_fed() && !op.is_const() && op != _Arg
 }
 
 fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {
@@ -75,7 +73,7 @@ fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {
     inputs
 }
 
-/// Attrs count in any order, and not at all when they spell out a default.
+/// The hash ignores the order of attrs, and attrs that have their default value.
 fn hash(node: &Node, inputs: &[Value]) -> u64 {
     let mut hasher = FxHasher::default();
     hash_placement(node, &mut hasher);

@@ -1,6 +1,4 @@
-//! `debug_stripper`: the checks and messages that a model was debugged with. It runs only when asked for.
-
-use grapline_pipeline::RulePass;
+//! `debug_stripper`: removes debugging checks and messages. It runs only when asked for.
 
 use crate::prelude::*;
 
@@ -12,28 +10,27 @@ pub(crate) const PASS: RulePass = RulePass {
 
 const RULE: Rule = Rule {
     name: "debug-op",
-    summary: "Removes Assert, Print, PrintV2, CheckNumerics and the debugger's identities, with all that only they need.",
+    summary: "Removes Assert, Print, PrintV2, CheckNumerics and the DebugIdentity ops, and the nodes that only they use.",
     numerics: Numerics::Exact,
-    action: Action::Patch(Roots::Where(|op| is_message(op) || hands_on_its_input(op)), propose),
+    action: Action::Patch(Roots::Where(|op| is_message(op) || forwards_input(op)), propose),
 };
 
 fn is_message(op: Op) -> bool {
     matches!(op, Op::Assert | Op::PrintV2)
 }
 
-fn hands_on_its_input(op: Op) -> bool {
+fn forwards_input(op: Op) -> bool {
     use Op::*;
     matches!(op, Print | CheckNumerics | CheckNumericsV2)
         || matches!(op, DebugIdentity | DebugIdentityV2 | DebugIdentityV3 | DebugGradientIdentity)
 }
 
-/// The node stays as one that does nothing, so what waits for it still waits for the effects before it.
+/// The node becomes a no-op, so its users still depend on the side effects upstream.
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let patch = if is_message(graph[root].op()) {
         Patch::new().replace_root(Operation::new(Op::NoOp), [] as [Operand; 0])
     } else {
-        let identity = Operation::new(Op::Identity).with("T", graph.dtype(root.into())?);
-        Patch::new().replace_root(identity, [graph[root].inputs()[0]])
+        Patch::new().replace_root(ops::typed(graph, Op::Identity, root.into())?, [graph[root].inputs()[0]])
     };
     Ok(patch.preserves_effects())
 }

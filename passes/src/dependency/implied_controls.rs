@@ -1,22 +1,20 @@
 //! Transitive reduction of control edges.
 //!
-//! Sources are taken 128 at a time. One walk, over the stretch of the order that their edges span, gives each node a
-//! bit for every source that it is sure to come after.
-
-use rustc_hash::FxHashSet;
+//! Sources are processed 128 at a time. One walk over the part of the topological order that their edges span sets a
+//! bit on each node for every source that it is known to run after.
 
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "implied-controls",
-    summary: "Drops a control edge where another path already makes the one node wait for the other.",
+    summary: "Drops a control edge that another path already implies (transitive reduction).",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
 type Bits = u128;
 
-/// Edges looked at, for each edge of the graph. It takes thousands of very long control edges to run out.
+/// The budget of edge visits per edge of the graph. Only thousands of very long control edges exhaust it.
 const WORK_PER_EDGE: usize = 64;
 
 fn run(graph: &mut Editor, rule: &Rule) {
@@ -36,7 +34,7 @@ fn drop_edges(graph: &mut Editor, rule: &Rule, mut implied: Vec<(NodeId, NodeId)
     }
 }
 
-/// As (target, source). A node that waits for every effect of a function would stretch each walk to the end of the
+/// As (target, source). A node that depends on every side effect of a function would extend each walk to the end of the
 /// order, though most of its sources lead to another of them within a few steps.
 fn implied_nearby(graph: &Editor) -> Vec<(NodeId, NodeId)> {
     const MOST_STEPS: usize = 16;
@@ -45,9 +43,9 @@ fn implied_nearby(graph: &Editor) -> Vec<(NodeId, NodeId)> {
     for target in graph.nodes().map(|(id, _)| id).filter(is_wide) {
         let awaited: FxHashSet<_> = graph[target].predecessors().collect();
         let leads_on = |source: NodeId| {
-            let readers =
+            let consumers =
                 graph[source].uses().iter().map(|used| used.node).take_while(|_| graph.output_implies_done(source));
-            let mut later = Vec::from_iter(graph[source].control_users().chain(readers).take(MOST_STEPS));
+            let mut later = Vec::from_iter(graph[source].control_users().chain(consumers).take(MOST_STEPS));
             for step in 0..MOST_STEPS {
                 match later.get(step) {
                     Some(&id) if id == target || !graph.implies_predecessors(id) => {}
@@ -66,7 +64,7 @@ fn implied_nearby(graph: &Editor) -> Vec<(NodeId, NodeId)> {
 /// As (target, source).
 fn implied_edges(order: &[NodeId], graph: &Editor) -> Vec<(NodeId, NodeId)> {
     let mut position = vec![0; graph.id_bound()];
-    order.iter().enumerate().for_each(|(place, id)| position[id.index()] = place);
+    order.iter().enumerate().for_each(|(at, id)| position[id.index()] = at);
     // A second path has to leave the source by another edge.
     let is_source = |id: &NodeId| graph[*id].control_users().len() > 0 && graph[*id].successors().nth(1).is_some();
     let sources: Vec<_> = order.iter().copied().filter(is_source).collect();
@@ -104,7 +102,7 @@ fn implied_edges(order: &[NodeId], graph: &Editor) -> Vec<(NodeId, NodeId)> {
     implied
 }
 
-/// A `Merge` does not wait for all its data inputs, and neither does each part of a call that TensorFlow inlines.
+/// A `Merge` does not depend on all its data inputs, and neither does each part of a call that TensorFlow inlines.
 fn may_lose_controls(graph: &Editor, id: NodeId) -> bool {
     let op = graph[id].op();
     graph[id].controls().len() > 0 && !(op.is_merge() || op.is_call() || matches!(op, Op::ControlTrigger | Op::Other))

@@ -1,9 +1,8 @@
 use grapline_ir::{Body, Program};
 use grapline_rewrite::{CallKind, Calls, FunctionPatch, PassContext, ProgramEditor, Site, body_of};
-use rustc_hash::FxHashMap;
 
 use super::{
-    groups::keeps_no_state,
+    groups::is_stateless_op,
     numbering::{self, Numbering},
     while_loop,
 };
@@ -11,7 +10,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-functions",
-    summary: "Makes calls share one of several functions that differ only in names.",
+    summary: "Deduplicates functions that differ only in names.",
     numerics: Numerics::Exact,
     action: Action::Program(run),
 };
@@ -25,22 +24,23 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     for site in Site::all(editor, &calls) {
         let Some((kind, functions)) = CallKind::of(&site.graph(editor)[site.node]) else { continue };
         let body = functions.last().and_then(|body| editor.function(&body.name)?.body());
-        let stays =
-            kind == CallKind::Loop && while_loop::must_stay_whole(context) && body.is_some_and(while_loop::has_form);
-        if !stays && functions.iter().any(|function| originals.contains_key(&function.name)) {
+        let must_stay = kind == CallKind::Loop
+            && while_loop::must_keep_signature(context)
+            && body.is_some_and(while_loop::is_tf_while_loop);
+        if !must_stay && functions.iter().any(|function| originals.contains_key(&function.name)) {
             editor.apply(FunctionPatch::Retarget(site, &originals));
             context.count(rule.name, 1);
         }
     }
 }
 
-/// For each function that equals an earlier one, by name, the name of that.
+/// Maps the name of each duplicate function to that of the first equal one.
 fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
     let mut is_stateless = vec![false; program.functions().len()];
     let mut by_size = FxHashMap::<_, Vec<usize>>::default();
     for &position in calls.callees_first() {
         let function = &program.functions()[position];
-        let mut keeps_none = function.operations().all(|it| it.op() == Op::_Arg || keeps_no_state(it));
+        let mut keeps_none = function.operations().all(|it| it.op() == Op::_Arg || is_stateless_op(it));
         function.for_each_function(&mut |name| {
             keeps_none &= program.function_position(name).is_some_and(|it| is_stateless[it])
         });
@@ -50,7 +50,7 @@ fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
             by_size.entry((body.graph.node_count(), body.args.len())).or_default().push(position);
         }
     }
-    // An outline takes decoding, so only functions that have the size of another get one.
+    // Computing an outline means decoding the function, so only those of equal size get one.
     let mut by_outline = FxHashMap::<_, Vec<usize>>::default();
     for (size, alike) in by_size.into_iter().filter(|(_, alike)| alike.len() > 1) {
         for position in alike {
@@ -71,7 +71,7 @@ fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
     originals
 }
 
-/// The results, the control results, and what runs though nothing waits for it.
+/// The results, the control results, and the preserved nodes, which run even without users.
 fn fingerprint<'a>(body: &'a Body, numbering: &mut Numbering<'a>) -> (Vec<numbering::Numbered>, [Vec<usize>; 2]) {
     let numbers = numbering.of(body, &(0..body.args.len()).collect::<Vec<_>>());
     let awaited = body.control_results.iter().map(|(_, id)| numbers[id.index()]).collect();

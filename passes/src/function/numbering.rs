@@ -2,13 +2,13 @@
 
 use std::hash::{Hash, Hasher};
 
-use grapline_ir::{Body, Node};
-use rustc_hash::{FxHashMap, FxHasher};
+use grapline_ir::Body;
+use rustc_hash::FxHasher;
 
 use crate::prelude::*;
 
 /// Different nodes that share a key are compared with this many others at most.
-const MAX_LOOKALIKES: usize = 32;
+const MAX_COLLISIONS: usize = 32;
 /// How many elements of a constant go into its key.
 const SAMPLE: usize = 64;
 
@@ -18,7 +18,7 @@ pub(super) type Numbered = (usize, usize);
 #[derive(Default)]
 pub(super) struct Numbering<'a> {
     seen: FxHashMap<u64, Vec<Seen<'a>>>,
-    /// For a node with an effect, by its number and how many like it came earlier in its body.
+    /// For a node with a side effect, by its number and how many like it came earlier in its body.
     occurrences: FxHashMap<(usize, usize), usize>,
     count: usize,
 }
@@ -30,8 +30,8 @@ struct Seen<'a> {
 }
 
 impl<'a> Numbering<'a> {
-    /// A number for each node of a body, by id. Arguments are equal if their `classes` are; no two nodes of one body
-    /// that have an effect are.
+    /// A number for each node of a body, by id. Arguments are equal if their `classes` are. Two nodes with side effects
+    /// in one body are never equal.
     pub fn of(&mut self, body: &'a Body, classes: &[usize]) -> Vec<usize> {
         let mut numbers = vec![usize::MAX; body.graph.id_bound()];
         body.args.iter().zip(classes).for_each(|(arg, class)| numbers[arg.index()] = usize::MAX - 1 - class);
@@ -41,7 +41,7 @@ impl<'a> Numbering<'a> {
             let mut edges: Vec<_> = node.controls().map(|source| (numbers[source.index()], usize::MAX)).collect();
             edges.sort_unstable();
             edges.extend(node.inputs().iter().map(|input| (numbers[input.node.index()], input.port())));
-            // What comes round a loop has no number yet.
+            // The source of a back edge has no number yet.
             let mut number = if node.op().is_control_flow() { self.fresh() } else { self.number(node, edges) };
             if node.effect() != Effect::Pure {
                 let (count, fresh) = (counts.entry(number).or_default(), self.fresh());
@@ -63,17 +63,17 @@ impl<'a> Numbering<'a> {
         let sample = node.constant().and_then(|value| value.head(SAMPLE).ok());
         (node.op_name(), &edges, node.constant().map(Constant::shape), sample).hash(&mut hasher);
         let fresh = self.fresh();
-        let lookalikes = self.seen.entry(hasher.finish()).or_default();
-        if let Some(seen) = lookalikes.iter().find(|seen| seen.edges == edges && are_alike(seen.node, node)) {
+        let bucket = self.seen.entry(hasher.finish()).or_default();
+        if let Some(seen) = bucket.iter().find(|seen| seen.edges == edges && are_alike(seen.node, node)) {
             return seen.number;
-        } else if lookalikes.len() < MAX_LOOKALIKES {
-            lookalikes.push(Seen { node, edges, number: fresh });
+        } else if bucket.len() < MAX_COLLISIONS {
+            bucket.push(Seen { node, edges, number: fresh });
         }
         fresh
     }
 }
 
-/// What a body gives, in the numbers of its nodes.
+/// The value numbers of a body's results.
 pub(super) fn results(body: &Body, numbers: &[usize]) -> Vec<Numbered> {
     let values = body.results.iter().map(|&result| body.graph[result].inputs()[0]);
     values.map(|value| (numbers[value.node.index()], value.port())).collect()

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unused-ends",
-    summary: "Drops the arguments, results and loop variables that nothing needs, those that only feed each other included.",
+    summary: "Removes unused arguments, results and loop variables, including those that only feed each other.",
     numerics: Numerics::Exact,
     action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
@@ -19,16 +19,16 @@ fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option
         graph[site.node].uses().iter().for_each(|&used| needs.result(graph.value_read_by(used).port()));
         (0..group.result_count).filter(|_| site.is_fetched(program)).for_each(|result| needs.result(result));
     }
-    for place in 0..needs.bodies.len() {
-        let body = needs.bodies[place].0;
-        let test = body.results.iter().filter(|_| place >= group.bodies.len());
-        needs.pending.extend(body.control_results.iter().map(|(_, id)| id).chain(test).map(|&id| (place, id)));
+    for index in 0..needs.bodies.len() {
+        let body = needs.bodies[index].0;
+        let condition = body.results.iter().filter(|_| index >= group.bodies.len());
+        needs.pending.extend(body.control_results.iter().map(|(_, id)| id).chain(condition).map(|&id| (index, id)));
     }
     needs.spread();
     needs.keep_effects(program, calls);
     if group.is_loop {
-        // TensorFlow hangs all of a loop on its first variable that is no handle. With another in that place, a
-        // fetch could come to need other effects.
+        // TensorFlow makes the whole loop depend on its first variable that is not a resource. With another variable
+        // first, a fetch could need other side effects.
         let body = needs.bodies[0].0;
         let mut carried =
             (0..group.argument_count).filter(|&it| body.graph[body.args[it]].dtype("T") != Some(DType::Resource));
@@ -39,18 +39,15 @@ fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option
         }
     }
     let Needs { arguments, results, .. } = needs;
-    (arguments.contains(&false) || results.contains(&false)).then_some(FunctionPatch::RetainSignature {
-        group,
-        arguments,
-        results,
-    })
+    let drops_any = arguments.contains(&false) || results.contains(&false);
+    drops_any.then_some(FunctionPatch::RetainSignature { group, arguments, results })
 }
 
 /// What is needed so far, in all the functions of a group.
 struct Needs<'p> {
-    /// Those that give the outputs come first. Each has a mark for every node.
+    /// Each body with a flag for every node. Loop conditions come last, after `body_count` others.
     bodies: Vec<(&'p Body, Vec<bool>)>,
-    givers: usize,
+    body_count: usize,
     is_loop: bool,
     arguments: Vec<bool>,
     results: Vec<bool>,
@@ -62,7 +59,7 @@ impl<'p> Needs<'p> {
         let bodies = group.functions().map(|function| body_of(program, function));
         Self {
             bodies: bodies.map(|body| (body, vec![false; body.graph.id_bound()])).collect(),
-            givers: group.bodies.len(),
+            body_count: group.bodies.len(),
             is_loop: group.is_loop,
             arguments: vec![false; group.argument_count],
             results: vec![false; group.result_count],
@@ -72,7 +69,7 @@ impl<'p> Needs<'p> {
 
     fn result(&mut self, result: usize) {
         if !std::mem::replace(&mut self.results[result], true) {
-            self.pending.extend((0..self.givers).map(|place| (place, self.bodies[place].0.results[result])));
+            self.pending.extend((0..self.body_count).map(|index| (index, self.bodies[index].0.results[result])));
             if self.is_loop {
                 self.arguments[result] = true;
             }
@@ -80,13 +77,13 @@ impl<'p> Needs<'p> {
     }
 
     fn spread(&mut self) {
-        while let Some((place, id)) = self.pending.pop() {
-            let (body, is_needed) = &mut self.bodies[place];
+        while let Some((index, id)) = self.pending.pop() {
+            let (body, is_needed) = &mut self.bodies[index];
             let node = &body.graph[id];
             if std::mem::replace(&mut is_needed[id.index()], true) {
                 continue;
             }
-            self.pending.extend(node.predecessors().map(|source| (place, source)));
+            self.pending.extend(node.predecessors().map(|source| (index, source)));
             match node.int("index").filter(|_| node.op() == Op::_Arg) {
                 Some(index) if self.is_loop => self.result(index as usize),
                 Some(index) => self.arguments[index as usize] = true,
@@ -95,10 +92,10 @@ impl<'p> Needs<'p> {
         }
     }
 
-    /// A check or a write that nothing needed waits for keeps its inputs, and the results through which it runs.
+    /// A check or a write that no needed node depends on keeps its inputs, and the results through which it runs.
     fn keep_effects(&mut self, program: &Program, calls: &Calls) {
-        for place in 0..self.bodies.len() {
-            let (body, is_needed) = &self.bodies[place];
+        for index in 0..self.bodies.len() {
+            let (body, is_needed) = &self.bodies[index];
             let (body, graph) = (*body, &body.graph);
             let is_effect = |&id: &NodeId| {
                 !is_needed[id.index()]
@@ -106,7 +103,7 @@ impl<'p> Needs<'p> {
                     && (graph[id].is_preserved() || calls.effect_of(program, &graph[id]) > Effect::Reads)
             };
             let mut later: Vec<_> = graph.nodes().map(|(id, _)| id).filter(is_effect).collect();
-            self.pending.extend(later.iter().map(|&id| (place, id)));
+            self.pending.extend(later.iter().map(|&id| (index, id)));
             let mut follows = vec![false; graph.id_bound()];
             while let Some(id) = later.pop() {
                 later

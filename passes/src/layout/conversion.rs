@@ -1,9 +1,9 @@
 //! The channels-last form of one node, built up input by input.
 
 use grapline_eval::geometry;
-use grapline_ir::{Attr, AttrValue};
+use grapline_ir::Attr;
 
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 /// The permutation that moves the channels last.
 pub(super) fn to_last(rank: usize) -> Vec<usize> {
@@ -17,7 +17,7 @@ pub(super) fn to_first(rank: usize) -> Vec<usize> {
 /// The channels-last tensor that `value` is a `Transpose` of, and its rank.
 pub(super) fn untransposed(graph: &Editor, value: Value) -> Option<(Value, usize)> {
     let transpose = graph.producer(value, &[Op::Transpose]).ok()?;
-    let order = layouts::permutation_of(graph, transpose).ok()?;
+    let order = perm::of_transpose(graph, transpose).ok()?;
     let is_to_first = (3..=5).contains(&order.len()) && order[..] == to_first(order.len());
     is_to_first.then(|| (graph[transpose].inputs()[0], order.len()))
 }
@@ -86,7 +86,7 @@ impl<'a> Conversion<'a> {
         Ok(())
     }
 
-    /// Renumbers a constant input that names axes, and gives them as they were.
+    /// Renumbers a constant input that names axes, and returns the original axes.
     pub fn move_axes(&mut self, index: usize) -> Result<Vec<usize>, Miss> {
         let (axes, moved) = self.moved_axes(&self.graph.ints(self.input(index))?)?;
         self.set_ints(index, self.graph.constant(self.input(index))?.shape(), &moved)?;
@@ -121,11 +121,11 @@ impl<'a> Conversion<'a> {
     pub fn finish_without(self, dropped: &[usize]) -> Result<Patch, Miss> {
         let kept: Vec<_> = to_last(self.rank).into_iter().filter(|axis| !dropped.contains(axis)).collect();
         let mut order: Vec<_> = (0..kept.len()).collect();
-        order.sort_by_key(|&place| kept[place]);
-        self.finish_with(usize::from(!layouts::is_identity(&order)), &order)
+        order.sort_by_key(|&at| kept[at]);
+        self.finish_with(usize::from(!perm::is_identity(&order)), &order)
     }
 
-    /// Ends the patch of an op that gives an entry for each axis.
+    /// Ends the patch of an op that outputs an entry for each axis.
     pub fn finish_with_entries(mut self) -> Result<Patch, Miss> {
         let entries = self.patch.add("channels_last", self.operation, self.inputs);
         let (gather, [order, axis]) = gather(self.graph.dtype(self.root.into())?, &to_first(self.rank));
@@ -149,13 +149,13 @@ impl<'a> Conversion<'a> {
     }
 
     fn transposed(&mut self, tensor: Operand, dtype: DType, order: &[usize]) -> Operand {
-        let order = self.patch.constant("perm", layouts::permutation_tensor(order));
-        self.patch.add("transposed", layouts::transpose(dtype), [tensor, order])
+        let order = self.patch.constant("perm", perm::to_tensor(order));
+        self.patch.add("transposed", ops::transpose(dtype), [tensor, order])
     }
 }
 
 /// The op that picks entries in this order, and its last two inputs.
 fn gather(dtype: DType, order: &[usize]) -> (Operation, [Tensor; 2]) {
     let gather = Operation::new(Op::GatherV2).with("Tparams", dtype).with("Tindices", DType::I32);
-    (gather.with("Taxis", DType::I32), [layouts::permutation_tensor(order), Tensor::scalar(0)])
+    (gather.with("Taxis", DType::I32), [perm::to_tensor(order), Tensor::scalar(0)])
 }

@@ -1,23 +1,23 @@
 use super::{
     chain::{self, Chain, Link, MAX_LINKS},
-    channels::{self, Towards, VIEWS},
-    product::{Product, is_product},
+    channels::{self, Direction, VIEWS},
+    linear_op::{LinearOp, is_linear_op},
 };
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "bias-add",
-    summary: "Turns the addition of a number a channel to a convolution or matrix product into a BiasAdd right after it, ahead of any Reshape or Transpose.",
+    summary: "Turns a per-channel addition after a convolution or MatMul into a BiasAdd directly after it, before any Reshape or Transpose.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_add() || op.is_bias_add() || op == Op::Sub), propose),
 };
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [left, right] = graph.operands(root)?;
-    with_bias(graph, root, left, right).or_else(|miss| match graph[root].op() {
-        op if op.is_add() => with_bias(graph, root, right, left).map_err(|_| miss),
-        _ => Err(miss),
-    })
+    match graph[root].op().is_add() {
+        true => ops::in_either_order([left, right], |tensor, bias| with_bias(graph, root, tensor, bias)),
+        false => with_bias(graph, root, left, right),
+    }
 }
 
 fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result<Patch, Miss> {
@@ -34,19 +34,16 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         !is_dilated || graph.constant(bias).is_ok(),
         "the TFLite converter needs a variable bias after BatchToSpaceND",
     )?;
-    let product = Product::of(graph, graph.producer(source, is_product)?)?;
-    ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it follows the product already")?;
-    let (operation, shape) = product.bias_operation(graph)?;
-    ensure(
-        operation.op() == Op::BiasAdd,
-        "BiasAdd does not take the channels' axis, or TensorFlow would fuse it wrongly",
-    )?;
+    let linear = LinearOp::of(graph, graph.producer(source, is_linear_op)?)?;
+    ensure(graph[root].op() != Op::BiasAdd || !views.0.is_empty(), "it already follows the convolution or MatMul")?;
+    let (operation, shape) = linear.bias_operation(graph)?;
+    ensure(operation.op() == Op::BiasAdd, "BiasAdd does not support the channel axis, or Grappler would misfuse it")?;
 
-    let follow = |axes, view| channels::across(graph, view, axes, Towards::Output);
-    let axes = views.views().fold(product.output.in_tensor.clone(), follow);
+    let follow = |axes, view| channels::across(graph, view, axes, Direction::Forward);
+    let axes = views.views().fold(linear.output.in_tensor.clone(), follow);
     let dims = graph.dims(tensor)?;
-    let given = graph.fact(bias).known_shape().or_miss("the bias's shape is unknown")?;
-    let mut aligned = given.to_vec();
+    let bias_shape = graph.fact(bias).known_shape().or_miss("the bias's shape is unknown")?;
+    let mut aligned = bias_shape.to_vec();
     if graph[root].is_channels_first() {
         aligned.resize(dims.len().saturating_sub(1), 1);
     }
@@ -54,13 +51,13 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         let size = |axis: usize| axis.checked_sub(missing).map_or(1, |axis| aligned[axis]) as i64;
         (0..dims.len()).all(|axis| Some(size(axis)) == if axes.contains(&axis) { dims[axis].known() } else { Some(1) })
     });
-    ensure(fits && (!axes.is_empty() || shape == [1]), "it does not add one number a channel")?;
+    ensure(fits && (!axes.is_empty() || shape == [1]), "it does not add one number per channel")?;
 
     let mut patch = Patch::new();
     let bias = if graph[root].op() == Op::Sub {
-        let negated = constants::compute(&Operation::new(Op::Neg).with("T", product.dtype), &[vector(graph, bias)?])?;
+        let negated = constants::compute(&Operation::new(Op::Neg).with("T", linear.dtype), &[vector(graph, bias)?])?;
         patch.constant("bias", negated)
-    } else if given[..] == shape[..] {
+    } else if bias_shape[..] == shape[..] {
         bias.into()
     } else {
         patch.constant("bias", vector(graph, bias)?)
@@ -73,6 +70,6 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
 fn vector(graph: &Editor, constant: Value) -> Result<Tensor, Miss> {
     let constant = graph.constant(constant)?;
     let tensor =
-        constant.to_tensor(8 * super::product::MAX_CHANNELS).and_then(|tensor| tensor.reshaped(&[constant.count()]));
-    tensor.or_miss("a constant is damaged, or too large to spell out")
+        constant.to_tensor(8 * super::linear_op::MAX_CHANNELS).and_then(|tensor| tensor.reshaped(&[constant.count()]));
+    tensor.or_miss("a constant is damaged, or too large to materialize")
 }

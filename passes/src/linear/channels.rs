@@ -1,35 +1,34 @@
-//! Which axes of a tensor are a product's channels, and where they go when its elements are moved.
+//! Tracks the channel axes of a linear op through reshapes and transposes.
 
 use std::ops::Range;
 
-use grapline_shapes::Dim;
+use crate::prelude::*;
 
-use crate::{layouts, prelude::*};
-
-/// Neighbouring axes that together count the channels. It is empty where the channels cannot be told apart.
+/// Adjacent axes that together index the channels. Empty if they are unknown.
 pub(super) type Axes = Range<usize>;
 
-pub(super) const LOST: Axes = 0..0;
+pub(super) const UNKNOWN: Axes = 0..0;
 
 /// Ops that only move the elements of their first input, or drop some.
 pub(super) const VIEWS: &[Op] = &[Op::Reshape, Op::Squeeze, Op::ExpandDims, Op::Transpose, Op::BatchToSpaceND];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Towards {
-    Output,
-    Input,
+pub(super) enum Direction {
+    /// From a node's input to its output.
+    Forward,
+    Backward,
 }
 
 /// The same channels on the other side of one of [`VIEWS`].
-pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, towards: Towards) -> Axes {
+pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, direction: Direction) -> Axes {
     let find = || {
         let (input, output) = (graph.fact(graph[view].inputs()[0]).dims()?, graph.fact(view.into()).dims()?);
         match graph[view].op() {
             Op::Transpose => {
-                let order = layouts::permutation_of(graph, view).ok()?;
-                let moved = |axis| match towards {
-                    Towards::Output => order.iter().position(|&source| source == axis),
-                    Towards::Input => order.get(axis).copied(),
+                let order = perm::of_transpose(graph, view).ok()?;
+                let moved = |axis| match direction {
+                    Direction::Forward => order.iter().position(|&source| source == axis),
+                    Direction::Backward => order.get(axis).copied(),
                 };
                 let start = moved(axes.start)?;
                 let there = start..start + axes.len();
@@ -39,14 +38,14 @@ pub(super) fn across(graph: &Editor, view: NodeId, axes: Axes, towards: Towards)
                 let blocked = graph.ints(graph[view].inputs()[1]).ok()?.len();
                 (axes.start > blocked).then(|| axes.clone())
             }
-            _ if towards == Towards::Output => reshaped(input, &axes, output),
+            _ if direction == Direction::Forward => reshaped(input, &axes, output),
             _ => reshaped(output, &axes, input),
         }
     };
-    if axes.is_empty() { LOST } else { find().unwrap_or(LOST) }
+    if axes.is_empty() { UNKNOWN } else { find().unwrap_or(UNKNOWN) }
 }
 
-/// A reshape keeps the channels if as many elements lie within each, and as many channels are counted.
+/// A reshape keeps the channels if their number and their stride stay the same.
 fn reshaped(from: &[Dim], axes: &Axes, to: &[Dim]) -> Option<Axes> {
     let (channels, within) = (count(from.get(axes.clone())?)?, &from[axes.end..]);
     let is_long = |dim: &&Dim| dim.known() != Some(1);

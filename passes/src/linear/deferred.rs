@@ -1,4 +1,4 @@
-//! Large weights are scaled as they are written, straight into the output's buffer.
+//! Lazy scaling of large weights: it happens while the model is written, directly into the output buffer.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use crate::prelude::*;
 
 /// A smaller tensor costs less to scale than to keep track of.
 const DEFERRED_FROM: usize = 16 << 10;
-/// Enough work to be worth handing to another thread.
-const SHARE: usize = 64 << 10;
+/// Enough work to be worth sending to another thread.
+const CHUNK: usize = 64 << 10;
 
 #[derive(Debug)]
 struct Scaled {
@@ -30,13 +30,13 @@ pub(super) fn scaled(weights: &Tensor, factors: &[f64], run: usize, (least, most
     let sizes = factors.iter().map(|factor| factor.abs() as f32).filter(|&size| size != 0.0);
     let (smallest, largest) = sizes.fold((1f32, 1f32), |(low, high), size| (low.min(size), high.max(size)));
     let [low, high] = [2.0 * least / smallest, most / largest / 2.0].map(|size| size.to_bits() as i32);
-    // The bits of sizes are in the order of the sizes, with NaN last. Signs of differences need no branch.
-    let is_ordinary = |share: &[Unaligned<i32>]| {
+    // The bit patterns of magnitudes sort as the magnitudes do, with NaN last. Sign bits of differences avoid a branch.
+    let is_ordinary = |chunk: &[Unaligned<i32>]| {
         let outside = |size: i32| (high - size) | ((size - low) & -size);
-        share.iter().fold(0, |any, &Unaligned(bits)| any | outside(bits & i32::MAX)) >= 0
+        chunk.iter().fold(0, |any, &Unaligned(bits)| any | outside(bits & i32::MAX)) >= 0
     };
     let all: &[Unaligned<i32>] = bytemuck::cast_slice(weights.bytes()?);
-    if !if all.len() < 4 * SHARE { is_ordinary(all) } else { all.par_chunks(SHARE).all(is_ordinary) } {
+    if !if all.len() < 4 * CHUNK { is_ordinary(all) } else { all.par_chunks(CHUNK).all(is_ordinary) } {
         return None;
     }
     let length = if run == 1 { MIN_ROW.next_multiple_of(factors.len()) } else { factors.len() };
@@ -97,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn a_weight_near_either_limit_is_left_to_the_careful_loop() {
+    fn a_weight_near_either_limit_is_not_deferred() {
         for last in [f32::NAN, f32::NEG_INFINITY, 2e8, -1e-37, 1e-45] {
             assert!(scaled(&weights(last), &[0.01, 10.0], 1, LIMITS).is_none(), "{last}");
         }

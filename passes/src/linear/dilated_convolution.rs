@@ -1,5 +1,7 @@
+use grapline_ir::Padding;
+
 use super::chain;
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "dilated-convolution",
@@ -10,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [result, block, crops] = graph.operands(root)?;
-    // A one-dimensional layer gets a second axis for the convolution alone.
+    // A one-dimensional layer wraps the convolution in ExpandDims and Squeeze.
     let squeeze = graph.sole_producer(result, &[Op::Squeeze]).ok();
     let after = squeeze.unwrap_or(root);
     let bias = graph.sole_producer(graph[after].inputs()[0], &[Op::BiasAdd]).ok();
@@ -22,8 +24,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     chain::check_device(graph, convolution, root)?;
 
     let node = &graph[convolution];
-    let is_ones = |name| node.ints(name) == Some(&[1; 4]);
-    let is_plain = node.text("padding") == Some("VALID") && is_ones("strides") && is_ones("dilations");
+    let is_plain =
+        node.padding() == Some(Padding::Valid) && [node.strides(), node.dilations()] == [Some(&[1; 4][..]); 2];
     ensure(is_plain && graph.dtype(source)?.is_float(), "the convolution is padded, strided, dilated or of integers")?;
     let is_per_channel = |bias: NodeId| graph[bias].text("data_format") == node.text("data_format");
     ensure(bias.is_none_or(is_per_channel), "a bias is added along another axis")?;
@@ -68,7 +70,7 @@ fn margins(graph: &Editor, paddings: Value, crops: Value, axes: usize) -> Result
     let elements = |value| graph.fact(value).elements().filter(|elements| elements.len() == 2 * axes);
     let pairs = elements(paddings).zip(elements(crops)).map(|(paddings, crops)| paddings.iter().zip(crops));
     let margins = pairs.and_then(|pairs| pairs.map(|(&pad, &crop)| graph.shapes().difference(pad, crop)).collect());
-    let margins: Vec<i64> = margins.or_miss("how much of the padding is cropped again is not known")?;
+    let margins: Vec<i64> = margins.or_miss("the difference between the paddings and the crops is unknown")?;
     ensure(margins.iter().all(|&margin| margin >= 0), "more is cropped than was padded")?;
     Ok(margins)
 }
@@ -76,9 +78,12 @@ fn margins(graph: &Editor, paddings: Value, crops: Value, axes: usize) -> Result
 /// The spatial axis that `expansion` adds and `squeeze` takes away.
 fn added_axis(graph: &Editor, expansion: NodeId, squeeze: NodeId) -> Result<usize, Miss> {
     let convolved = graph[squeeze].inputs()[0];
-    let axis = layouts::axis_of(graph, convolved, graph.int(graph[expansion].inputs()[1])?)?;
-    let is_undone = matches!(graph[squeeze].ints("squeeze_dims"), Some(&[only]) if layouts::axis_of(graph, convolved, only) == Ok(axis));
+    let axis = shapes::axis_of(graph, convolved, graph.int(graph[expansion].inputs()[1])?)?;
+    let is_undone = matches!(graph[squeeze].ints("squeeze_dims"), Some(&[only]) if shapes::axis_of(graph, convolved, only) == Ok(axis));
     let format = graph[convolved.node].text("data_format").unwrap_or_default().as_bytes();
-    ensure(is_undone && matches!(format.get(axis), Some(b'H' | b'W')), "no spatial axis is added and taken away")?;
+    ensure(
+        is_undone && matches!(format.get(axis), Some(b'H' | b'W')),
+        "the ExpandDims and Squeeze do not add and remove one spatial axis",
+    )?;
     Ok(axis)
 }

@@ -3,9 +3,9 @@
 use super::{
     affine::Affine,
     channels::{self, Axes},
-    product::MAX_CHANNELS,
+    linear_op::MAX_CHANNELS,
 };
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) fn is_step(op: Op) -> bool {
     use Op::*;
@@ -15,7 +15,7 @@ pub(super) fn is_step(op: Op) -> bool {
         || matches!(op, Sub | Mul | Div | RealDiv | Neg | BatchNormWithGlobalNormalization)
 }
 
-/// Such an op, all of whose operands but one are constants.
+/// One scale or shift: an op whose operands are all constants, except `input`.
 pub(super) struct Step {
     node: NodeId,
     pub input: Value,
@@ -25,7 +25,7 @@ impl Step {
     pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
         use Op::*;
         let (op, inputs) = (graph[node].op(), graph[node].inputs());
-        ensure(is_step(op) && graph.is_plain(node), "its input is no plain product, scale or shift")?;
+        ensure(is_step(op) && graph.is_pure(node), "its input is not a pure convolution, MatMul, scale or shift")?;
         let index = usize::from(matches!(op, Add | AddV2 | Sub | Mul) && graph.constant(inputs[0]).is_ok());
         for (_, &operand) in inputs.iter().enumerate().filter(|&(at, _)| at != index) {
             graph.constant(operand)?;
@@ -33,13 +33,13 @@ impl Step {
         if op.is_batch_norm() {
             ensure(graph[node].is_training() == Some(false), "the batch norm is in training mode")?;
             let is_result = |&used| graph.value_read_by(used).port() == 0;
-            let gives_only_result = !graph[node].is_preserved() && graph[node].uses().iter().all(is_result);
-            ensure(gives_only_result, "the batch norm's other outputs may be read")?;
+            let only_result_is_used = !graph[node].is_preserved() && graph[node].uses().iter().all(is_result);
+            ensure(only_result_is_used, "the batch norm's other outputs may be read")?;
         }
         Ok(Self { node, input: inputs[index] })
     }
 
-    /// What it does to each channel, if those are on these axes.
+    /// Its scale and shift for each channel, if the channels are on `axes`.
     pub fn affine(&self, graph: &Editor, axes: &Axes) -> Result<Affine, Miss> {
         use Op::*;
         let node = &graph[self.node];
@@ -68,12 +68,12 @@ impl Step {
         let node = &graph[self.node];
         let mut shape = graph.constant(constant)?.shape().to_vec();
         if matches!(node.op(), Op::Add | Op::AddV2 | Op::Sub | Op::Mul | Op::Div | Op::RealDiv) {
-            ensure(layouts::fits_into(graph, constant, self.input), "a constant may broadcast the tensor")?;
+            ensure(shapes::broadcasts_to(graph, constant, self.input), "a constant may broadcast the tensor")?;
         } else if node.is_channels_first() {
             shape.resize(graph.dims(self.input)?.len().saturating_sub(1), 1);
         }
         let count = graph.constant(constant)?.count();
-        ensure((1..=MAX_CHANNELS).contains(&count), "a constant is not one number a channel")?;
+        ensure((1..=MAX_CHANNELS).contains(&count), "a constant is not one number per channel")?;
         let numbers = || {
             let tensor = graph.constant(constant)?.to_tensor(8 * MAX_CHANNELS).ok();
             tensor.and_then(|tensor| tensor.to_floats()).or_miss("a constant does not hold real floats")
@@ -88,7 +88,7 @@ impl Step {
             let fits = own.iter().zip(&wanted).all(|(&own, &wanted)| own == 1 || own == wanted);
             (fits && own.iter().product::<usize>() == count).then_some((own, wanted))
         });
-        let (own, wanted) = spread.or_miss("a constant is not one number a channel")?;
+        let (own, wanted) = spread.or_miss("a constant is not one number per channel")?;
         Ok(broadcast(numbers()?, own, &wanted))
     }
 }

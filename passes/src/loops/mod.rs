@@ -1,9 +1,9 @@
-//! `loop`: branches and loops of both generations, and the lists that loops read and fill.
+//! `loop`: TF1 and functional control flow, and the TensorArrays, TensorLists and stacks that loops use.
 
 mod array_rows;
 mod dead_branch;
 mod entered_constant;
-mod first_test;
+mod first_iteration;
 mod idle_branch;
 mod idle_loop;
 mod idle_while;
@@ -18,14 +18,13 @@ mod unchanged_result;
 mod unchanged_variable;
 mod unread_pushes;
 
-use grapline_pipeline::RulePass;
-use grapline_rewrite::{Flow, Rewiring, Wait};
+use grapline_rewrite::{Deadness, Dependency, Rewiring};
 
 use crate::prelude::*;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "loop",
-    summary: "Resolves branches whose predicate is known, and trims loops, in both generations of control flow.",
+    summary: "Resolves branches whose predicate is known, and simplifies loops, in both TF1 and functional control flow.",
     rules: &[
         dead_branch::RULE,
         idle_loop::RULE,
@@ -66,33 +65,25 @@ fn at_each(
 }
 
 /// [`at_each`], for a rule that asks when nodes are alive.
-fn with_flow(
+fn with_deadness(
     graph: &mut Editor,
     rule: &Rule,
     ops: &[Op],
-    mut propose: impl FnMut(&Editor, &Flow, NodeId) -> Result<Patch, Miss>,
+    mut propose: impl FnMut(&Editor, &Deadness, NodeId) -> Result<Patch, Miss>,
 ) {
     if graph.may_have(|op| ops.contains(&op))
-        && let Some(flow) = Flow::of(graph)
+        && let Some(deadness) = Deadness::of(graph)
     {
-        at_each(graph, rule, ops, |graph, id| propose(graph, &flow, id));
+        at_each(graph, rule, ops, |graph, id| propose(graph, &deadness, id));
     }
 }
 
 /// How many nodes all the searches of one rule may visit.
-fn work_for(graph: &Editor) -> usize {
+fn search_budget(graph: &Editor) -> usize {
     (1 << 16) + 32 * graph.node_count()
 }
 
-/// What `value` is a copy of, through `Identity` nodes that wait for nothing else.
-fn uncopied(graph: &Editor, mut value: Value) -> Value {
-    while graph.producer(value, &[Op::Identity]).is_ok_and(|id| graph[id].controls().len() == 0) {
-        value = graph[value.node].inputs()[0];
-    }
-    value
-}
-
-/// The nodes that use a handle, which may pass into loops and branches on its way.
+/// The nodes that use a handle, looking through the `relays` that forward it into loops and branches.
 fn handle_users(graph: &Editor, handle: Value, relays: &[Op]) -> Result<Vec<NodeId>, Miss> {
     let (mut users, mut pending) = (Vec::new(), graph.uses_of(handle).collect::<Vec<_>>());
     ensure(!graph[handle.node].is_preserved(), "its handle is fetched, fed or kept")?;
@@ -116,10 +107,16 @@ fn needs_all_inputs(graph: &Editor, id: NodeId) -> bool {
     graph.output_implies_done(id) && node.fits_signature() && !sees_deadness
 }
 
-/// Makes `root` an `Identity` of `input` that also has these waits.
-fn identity_after(root: NodeId, input: Value, dtype: DType, waits: &[Wait]) -> Patch {
+/// Makes `root` an `Identity` of `input` with control dependencies on `deps`.
+fn identity_after(root: NodeId, input: Value, dtype: DType, deps: &[Dependency]) -> Patch {
     let mut rewiring = Rewiring::default();
-    let controls = rewiring.anchors(waits, root);
+    let controls = rewiring.control_sources(deps, root);
     rewiring.replace(root, Operation::new(Op::Identity).with("T", dtype), &[input.into()], &controls);
     rewiring.into()
+}
+
+/// A `Gather` of one row, if it supports the dtype.
+fn gather_row(dtype: DType) -> Option<Operation> {
+    let is_supported = dtype.is_float() || matches!(dtype, DType::I32 | DType::I64 | DType::Bool);
+    is_supported.then(|| Operation::new(Op::Gather).with("Tparams", dtype).with("Tindices", DType::I32))
 }

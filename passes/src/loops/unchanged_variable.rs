@@ -1,33 +1,33 @@
 use grapline_ir::Attr;
-use grapline_rewrite::{Flow, Rewiring, Wait};
+use grapline_rewrite::{Deadness, Dependency, Rewiring};
 
 use super::{
-    loop_variable::{LoopVariable, is_plain_exit, leading_variable, loop_variable},
-    uncopied, with_flow,
+    loop_variable::{LoopVariable, condition_variable, is_plain_exit, loop_variable},
+    with_deadness,
 };
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unchanged-variable",
-    summary: "Makes a loop constant of a first-generation loop variable that never changes.",
+    summary: "Turns a TF1 loop variable that never changes into a loop invariant.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
 fn run(graph: &mut Editor, rule: &Rule) {
-    with_flow(graph, rule, &[Op::Merge], |graph, flow, id| {
-        let variable = loop_variable(graph, flow, id)?;
+    with_deadness(graph, rule, &[Op::Merge], |graph, deadness, id| {
+        let variable = loop_variable(graph, deadness, id)?;
         let [returning] = graph.operands(variable.next)?;
-        ensure(uncopied(graph, returning) == variable.switch.output(1), "the body changes it")?;
-        ensure(graph[variable.next].controls().len() == 0, "it waits for something in the body")?;
-        hold_constant(graph, flow, variable)
+        ensure(identities::look_through(graph, returning) == variable.switch.output(1), "the body changes it")?;
+        ensure(graph[variable.next].controls().len() == 0, "it has a control dependency in the loop body")?;
+        make_invariant(graph, deadness, variable)
     });
 }
 
-/// Lets a variable that never changes enter its loop as a constant, and go past it to the readers of its `Exit`.
-fn hold_constant(graph: &Editor, flow: &Flow, variable: LoopVariable) -> Result<Patch, Miss> {
-    let LoopVariable { enter, merge, switch, test, .. } = variable;
-    let leader = leading_variable(graph, flow, test, merge)?;
+/// Makes the variable's `Enter` constant, and replaces its `Exit` with the initial value.
+fn make_invariant(graph: &Editor, deadness: &Deadness, variable: LoopVariable) -> Result<Patch, Miss> {
+    let LoopVariable { enter, merge, switch, loop_cond, .. } = variable;
+    let leader = condition_variable(graph, deadness, loop_cond, merge)?;
     let ([initial], dtype) = (graph.operands(enter)?, graph.dtype(enter.into())?);
     let exits: Vec<_> = graph.uses_of(switch.into()).map(|used| used.node).collect();
     let is_usual = exits.iter().all(|&id| is_plain_exit(graph, id)) && graph[switch].control_users().len() == 0;
@@ -40,8 +40,8 @@ fn hold_constant(graph: &Editor, flow: &Flow, variable: LoopVariable) -> Result<
         exits.iter().for_each(|&exit| rewiring.replace(exit, identity.clone(), &[initial.into()], &controls));
     }
     rewiring.set_attr(enter, Attr::new("is_constant", true.into()));
-    let in_body = rewiring.anchors(&[Wait::Value(leader.switch.output(1))], switch);
-    rewiring.redirect_readers(switch, &[None, Some(switch.into())]);
+    let in_body = rewiring.control_sources(&[Dependency::Value(leader.switch.output(1))], switch);
+    rewiring.redirect_consumers(switch, &[None, Some(switch.into())]);
     rewiring.replace(switch, identity.clone(), &[merge.into()], &in_body);
     rewiring.replace(merge, identity, &[enter.into()], &[leader.merge.into()]);
     Ok(rewiring.into())

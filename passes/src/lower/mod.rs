@@ -1,30 +1,28 @@
-//! `lower`: other ops for those that the target does not accept.
+//! `lower`: replaces ops that the target does not accept.
 //!
-//! No other rule undoes these, since none may bring back what the target refuses.
+//! No other rule undoes these, since none may add an op that the target rejects.
 
-mod batch_norm;
-mod batch_product;
 mod clip;
 mod deconvolution_sizes;
-mod dilation;
 mod flat_softmax;
-mod groups;
-mod negative_axes;
+mod narrow_segment_ids;
+mod older_batch_norm;
 mod older_op;
+mod older_parse_example;
+mod older_product;
+mod older_select;
 mod opencv;
-mod parse_example;
 mod plain_reshape;
+mod positive_permutation;
 mod reciprocal;
 mod repetition;
-mod segment_ids;
-mod select;
+mod reshapes;
 mod simpler_arithmetic;
 mod transposed_operand;
-mod views;
+mod undilated_convolution;
+mod ungrouped_convolution;
 
-use grapline_ir::{Attr, AttrValue};
-use grapline_pipeline::RulePass;
-use grapline_rewrite::target_allows;
+use grapline_ir::Attr;
 
 use crate::prelude::*;
 
@@ -33,20 +31,20 @@ pub(crate) const PASS: RulePass = RulePass {
     summary: "Replaces what the target does not accept with older or simpler ops that compute the same.",
     rules: &[
         older_op::RULE,
-        batch_norm::RULE,
-        batch_product::RULE,
-        select::RULE,
-        parse_example::RULE,
-        segment_ids::RULE,
+        older_batch_norm::RULE,
+        older_product::RULE,
+        older_select::RULE,
+        older_parse_example::RULE,
+        narrow_segment_ids::RULE,
         plain_reshape::RULE,
         flat_softmax::RULE,
         simpler_arithmetic::RULE,
         clip::RULE,
         transposed_operand::RULE,
-        dilation::RULE,
-        groups::RULE,
+        undilated_convolution::RULE,
+        ungrouped_convolution::RULE,
         deconvolution_sizes::RULE,
-        negative_axes::RULE,
+        positive_permutation::RULE,
         repetition::RULE,
         reciprocal::RULE,
         opencv::explicit_padding::RULE,
@@ -69,21 +67,22 @@ fn check_refused(graph: &Editor, root: NodeId) -> Result<(), Miss> {
     ensure(graph.is_refused(root), "the target accepts it")
 }
 
-/// `op`, with the values that `operation` has for its attrs. The caller answers for the attrs that `op` lacks.
-fn recast(operation: &Operation, op: Op) -> Result<Operation, Miss> {
+/// `op`, with the values that `operation` has for its attrs. The caller must handle the attrs that `op` lacks.
+fn with_op_version(operation: &Operation, op: Op) -> Result<Operation, Miss> {
     let signature = op.signature().or_miss("the op is unknown")?;
-    let mut recast = operation.clone().with_op(op);
-    recast.retain_attrs(|attr| attr.name().starts_with('_') || signature.attrs().any(|(name, _)| name == attr.name()));
+    let mut with_op_version = operation.clone().with_op(op);
+    with_op_version
+        .retain_attrs(|attr| attr.name().starts_with('_') || signature.attrs().any(|(name, _)| name == attr.name()));
     for (name, default) in signature.attrs() {
         let Some(value) = operation.attr(name) else { continue };
         if let AttrValue::Type(dtype) = value {
-            ensure(signature.allows(name, *dtype), "the other op does not take its type")?;
+            ensure(signature.allows(name, *dtype), "the other op does not support its dtype")?;
         }
-        if recast.given_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
-            recast.set_attr(Attr::new(name, value.clone()));
+        if with_op_version.given_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
+            with_op_version.set_attr(Attr::new(name, value.clone()));
         }
     }
-    Ok(recast)
+    Ok(with_op_version)
 }
 
 /// The first of `candidates` that the target accepts on the root's inputs.

@@ -1,12 +1,11 @@
-use grapline_ir::{AttrValue, Function, Program};
+use grapline_ir::{Function, Program};
 use grapline_rewrite::{FunctionPatch, PassContext, ProgramEditor};
-use rustc_hash::FxHashMap;
 
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "unreached-functions",
-    summary: "Removes each function that is not exported, and that no node, gradient or other reached function refers to.",
+    summary: "Removes each function that is not exported, and is not reachable from a node or a registered gradient.",
     numerics: Numerics::Exact,
     action: Action::Program(run),
 };

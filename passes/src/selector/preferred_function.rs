@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use grapline_ir::{AttrValue, FuncRef, Function, OUTPUT_SHAPES, Program};
+use grapline_ir::{FuncRef, Function, OUTPUT_SHAPES, Program};
 use grapline_rewrite::{FunctionPatch, NewCall, PassContext, ProgramEditor, Site};
 
 use super::may_run_on;
@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "preferred-function",
-    summary: "Among functions with one `api_implements`, calls those that prefer the named device, and lifts the mark so that they can be inlined.",
+    summary: "Among functions with the same `api_implements`, calls those that prefer the `--device`, and removes the attr so that they can be inlined.",
     numerics: Numerics::Exact,
     action: Action::Program(run),
 };
@@ -17,12 +17,12 @@ const INTERFACE: &str = "api_implements";
 const DEVICE: &str = "api_preferred_device";
 /// A forward function names its backward one, and the other way round.
 const PARTNERS: [&str; 2] = ["backward_function_name", "forward_function_name"];
-const MARKS: [&str; 4] = [INTERFACE, DEVICE, PARTNERS[0], PARTNERS[1]];
+const SPECIAL_ATTRS: [&str; 4] = [INTERFACE, DEVICE, PARTNERS[0], PARTNERS[1]];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Inference,
-    /// Gives the results of inference, and then what its backward function needs.
+    /// Returns the results of inference, and then what its backward function needs.
     Forward,
     Backward,
 }
@@ -41,14 +41,14 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
         }
     }
     let plans = interfaces.into_values().filter_map(|(functions, sites)| {
-        let is_open = |&it: &usize| program.functions()[it].body().is_some() && !calls.is_differentiated(it);
-        // A use that stays as it is still leaves the choice to TensorFlow, which needs the marks for that.
+        let is_editable = |&it: &usize| program.functions()[it].body().is_some() && !calls.is_differentiated(it);
+        // A use that stays as it is still leaves the choice to TensorFlow, which needs the attrs for that.
         let references: usize = functions.iter().map(|&function| calls.references(function)).sum();
-        (references == sites.len() && !sites.is_empty() && functions.iter().all(is_open)).then_some(())?;
+        (references == sites.len() && !sites.is_empty() && functions.iter().all(is_editable)).then_some(())?;
         Some((Interface { program, functions: &functions, device: &device }.choose(&sites)?, functions))
     });
     for (calls, functions) in plans.collect::<Vec<_>>() {
-        editor.apply(FunctionPatch::ReplaceCalls { calls, functions, removed_attrs: &MARKS });
+        editor.apply(FunctionPatch::ReplaceCalls { calls, functions, removed_attrs: &SPECIAL_ATTRS });
         context.count(rule.name, 1);
     }
 }
@@ -71,7 +71,7 @@ impl Interface<'_> {
         self.functions.iter().map(|&it| &self.program.functions()[it]).filter(prefers).find(|it| role(it) == wanted)
     }
 
-    /// How many results a forward function has for others than its backward one.
+    /// How many results of a forward function are real outputs, not intermediates for the backward one.
     fn own_results(&self) -> Option<usize> {
         Some(self.preferred(Role::Inference)?.signature().definition().output_arg.len())
     }
@@ -87,33 +87,33 @@ impl Interface<'_> {
         if chosen.name() != callee.name() && role(callee) == Role::Forward {
             common_results = self.own_results()?;
             let is_backward = |node| {
-                let reader = Site { node, ..site };
+                let consumer = Site { node, ..site };
                 sites
                     .iter()
-                    .any(|&(it, callee)| it == reader && role(&self.program.functions()[callee]) == Role::Backward)
+                    .any(|&(it, callee)| it == consumer && role(&self.program.functions()[callee]) == Role::Backward)
             };
             let mut inner_uses = call.uses().iter().filter(|&&used| graph.value_read_by(used).port() >= common_results);
             (inner_uses.all(|used| is_backward(used.node)) && !site.is_fetched(self.program)).then_some(())?;
         } else if chosen.name() != callee.name() && role(callee) == Role::Backward {
-            // Its last inputs are the further results of the forward call, in their order.
+            // Its last inputs are the intermediate results of the forward call, in their order.
             let (own, forward) = (self.own_results()?, inputs.last()?.node);
             let forward_site = Site { node: forward, ..site };
             sites.iter().find(|&&(it, callee)| {
                 it == forward_site && role(&self.program.functions()[callee]) == Role::Forward
             })?;
-            let further = |count| (own..count).map(|port| forward.output(port)).collect::<Vec<_>>();
+            let intermediates = |count| (own..count).map(|port| forward.output(port)).collect::<Vec<_>>();
             let [_, forward_results] = types(self.preferred(Role::Forward)?)?;
-            inputs = inputs.strip_suffix(&further(graph[forward].output_count()?)[..])?.to_vec();
+            inputs = inputs.strip_suffix(&intermediates(graph[forward].output_count()?)[..])?.to_vec();
             inputs.iter().all(|input| input.node != forward || input.port() < own).then_some(())?;
             passed = [passed.get(..inputs.len())?, forward_results.get(own..)?].concat();
-            inputs.extend(further(forward_results.len()));
+            inputs.extend(intermediates(forward_results.len()));
         }
         (passed == arguments && results.get(..common_results)? == old_results.get(..common_results)?).then_some(())?;
         let mut operation = call.operation().clone();
         let is_stale =
             |name| [OUTPUT_SHAPES, "_read_only_resource_inputs"].contains(&name) && chosen.name() != callee.name();
         let stale: Vec<_> =
-            call.attrs().iter().map(|it| it.name()).filter(|&it| is_stale(it) || MARKS.contains(&it)).collect();
+            call.attrs().iter().map(|it| it.name()).filter(|&it| is_stale(it) || SPECIAL_ATTRS.contains(&it)).collect();
         operation.retain_attrs(|attr| !stale.contains(&attr.name()));
         let function = FuncRef { name: chosen.name().to_owned(), attrs: Vec::new() };
         let op = if chosen.signature().definition().is_stateful { Op::StatefulPartitionedCall } else { call.op() };
@@ -130,7 +130,7 @@ fn role(function: &Function) -> Role {
     }
 }
 
-/// Those of the arguments, and of the results.
+/// The dtypes of the arguments, and of the results.
 fn types(function: &Function) -> Option<[Vec<DType>; 2]> {
     let definition = Some(function.signature().definition()).filter(|_| !function.is_generic())?;
     let [arguments, results] = [&definition.input_arg, &definition.output_arg]

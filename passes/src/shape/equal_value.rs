@@ -1,35 +1,19 @@
-use smallvec::SmallVec;
-
 use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "equal-value",
-    summary: "Replaces shape arithmetic that comes back to a value it started from, such as a shape taken apart and packed again.",
+    summary: "Replaces shape arithmetic with an earlier tensor of the same value, as when a shape is unpacked and packed again.",
     numerics: Numerics::Exact,
-    action: Action::Patch(
-        Roots::Ops(&[
-            Op::Pack,
-            Op::ConcatV2,
-            Op::StridedSlice,
-            Op::Slice,
-            Op::GatherV2,
-            Op::Reshape,
-            Op::Squeeze,
-            Op::ExpandDims,
-            Op::Cast,
-            Op::Prod,
-            Op::Shape,
-            Op::Add,
-            Op::AddV2,
-            Op::Sub,
-            Op::Mul,
-            Op::FloorDiv,
-            Op::Maximum,
-            Op::Minimum,
-        ]),
-        propose,
-    ),
+    action: Action::Patch(Roots::Where(is_root), propose),
 };
+
+fn is_root(op: Op) -> bool {
+    use Op::*;
+    op.only_reshapes()
+        || op.is_add()
+        || matches!(op, Pack | ConcatV2 | StridedSlice | Slice | GatherV2 | Cast | Prod | Shape)
+        || matches!(op, Sub | Mul | FloorDiv | Maximum | Minimum)
+}
 
 /// How many of the nodes before the root to look at.
 const SEARCH_LIMIT: usize = 24;
@@ -51,7 +35,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
             return Ok(Patch::forward(value));
         }
         let node = &graph[value.node];
-        if graph.is_plain(value.node) && !node.op().is_control_flow() && graph.constant(value).is_err() {
+        if graph.is_pure(value.node) && !node.op().is_control_flow() && graph.constant(value).is_err() {
             earlier.extend(
                 node.inputs().iter().copied().take(SEARCH_LIMIT).filter(|&input| graph.constant(input).is_err()),
             );

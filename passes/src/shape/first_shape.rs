@@ -1,25 +1,21 @@
-//! A size such as the batch's is measured again and again, on tensor after tensor. This sends every measurement back
-//! to the first tensor with that size, after which equal ones are duplicates.
+//! A dynamic size such as the batch is often read from many tensors. This reads each from the first tensor with that
+//! size, so that common subgraph elimination can merge the `Shape` ops.
 //!
 //! Only a tensor that the node depends on will do: any other might need an input that is not fed.
 
-use grapline_shapes::Dim;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "first-shape",
-    summary: "Takes a size from the first tensor that has it, so that equal sizes are computed once.",
+    summary: "Reads a dynamic size from the first tensor that has it, so that equal sizes are computed once.",
     numerics: Numerics::Exact,
     action: Action::Graph(run),
 };
 
-/// How many outputs, or readers, of one node to look at.
+/// How many outputs, or consumers, of one node to look at.
 const MAX_OUTPUTS: usize = 64;
 
-/// Where a symbol in a node's shapes or values can be had.
+/// The tensors from which a symbolic size in a node's shapes or values can be read.
 #[derive(Clone, Copy)]
 struct Source {
     symbol: Dim,
@@ -41,7 +37,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
     for &id in order.iter().filter(|&&id| is_free_shape(graph, id)) {
         sources[id.index()].iter().for_each(|source| *measurements.entry(source.symbol).or_default() += 1);
     }
-    // From the end, so that a Shape has no readers left by the time its own turn would come.
+    // In reverse order, so that a `Shape` has lost its consumers before it is visited.
     for &id in order.iter().rev() {
         let Some(sizes) = graph.fact(id.into()).elements().filter(|_| !graph[id].is_removed()) else { continue };
         let first_symbol = sizes.iter().find(|size| size.known().is_none());
@@ -58,15 +54,15 @@ fn run(graph: &mut Editor, rule: &Rule) {
 
 fn find_sources(graph: &Editor, order: &[NodeId]) -> Vec<Sources> {
     let mut position = vec![0; graph.id_bound()];
-    order.iter().enumerate().for_each(|(place, id)| position[id.index()] = place);
-    let place = |value: &Value| position[value.node.index()];
+    order.iter().enumerate().for_each(|(index, id)| position[id.index()] = index);
+    let index = |value: &Value| position[value.node.index()];
     let mut sources = vec![Sources::new(); graph.id_bound()];
-    for &id in order.iter().filter(|&&id| graph.is_inert(id)) {
+    for &id in order.iter().filter(|&&id| graph.is_trivial_dep(id)) {
         let (node, mut own) = (&graph[id], Sources::new());
         let mut offer = |new: Source| match own.iter_mut().find(|old| old.symbol == new.symbol) {
             Some(old) => {
-                old.origin = std::cmp::min_by_key(old.origin, new.origin, place);
-                old.measured = old.measured.into_iter().chain(new.measured).min_by_key(place);
+                old.origin = std::cmp::min_by_key(old.origin, new.origin, index);
+                old.measured = old.measured.into_iter().chain(new.measured).min_by_key(index);
             }
             None => own.push(new),
         };
@@ -89,15 +85,15 @@ fn find_sources(graph: &Editor, order: &[NodeId]) -> Vec<Sources> {
 }
 
 fn is_free_shape(graph: &Editor, id: NodeId) -> bool {
-    graph[id].op() == Op::Shape && graph.is_plain(id) && graph.is_inert(id) && graph[id].controls().len() == 0
+    graph[id].op() == Op::Shape && graph.is_pure(id) && graph.is_trivial_dep(id) && graph[id].controls().len() == 0
 }
 
-/// A `Shape` of `tensor` among its first and last few readers; one that was just added is the last.
+/// A `Shape` of `tensor` among its first and last few consumers; one that was just added is the last.
 fn shape_of(graph: &Editor, tensor: Value, dtype: Option<DType>) -> Option<NodeId> {
     let uses = graph[tensor.node].uses();
-    let readers = uses.iter().take(MAX_OUTPUTS).chain(uses.iter().rev().take(MAX_OUTPUTS)).map(|used| used.node);
+    let consumers = uses.iter().take(MAX_OUTPUTS).chain(uses.iter().rev().take(MAX_OUTPUTS)).map(|used| used.node);
     let fits = |id: NodeId| graph[id].inputs() == [tensor] && dtype.is_none_or(|_| graph.dtype_of(id.into()) == dtype);
-    readers.filter(|&id| is_free_shape(graph, id) && fits(id)).min()
+    consumers.filter(|&id| is_free_shape(graph, id) && fits(id)).min()
 }
 
 /// The first of `tensors` whose shape has the root's sizes in a row, and the axis at which they start.
@@ -113,10 +109,10 @@ fn propose(graph: &Editor, root: NodeId, tensor: Value, start: usize) -> Result<
     let is_sizes = rank <= 1 && graph[root].output_count() == Some(1) && matches!(dtype, DType::I32 | DType::I64);
     ensure(is_sizes, "it is not one size or one list of sizes")?;
     // Merging duplicates leaves an Identity for a fetched one, and would do so again.
-    ensure(graph[root].op() != Op::Identity, "it only names the sizes")?;
+    ensure(graph[root].op() != Op::Identity, "it is an Identity")?;
     let is_its_shape = |id: NodeId| graph[id].op() == Op::Shape && graph[id].inputs() == [tensor];
     let is_there = is_its_shape(root) || graph[root].inputs().first().is_some_and(|input| is_its_shape(input.node));
-    ensure(!is_there, "it has the sizes from the first tensor already")?;
+    ensure(!is_there, "it already reads the sizes from the first tensor")?;
     let count = graph.fact(root.into()).elements().map_or(0, <[Dim]>::len);
     let is_whole = rank == 1 && count == graph.dims(tensor)?.len();
     ensure(is_whole || graph[root].op() != Op::Shape, "a slice of another Shape would be one more op")?;
@@ -124,11 +120,7 @@ fn propose(graph: &Editor, root: NodeId, tensor: Value, start: usize) -> Result<
     let mut patch = Patch::new();
     let shape = match shape_of(graph, tensor, Some(dtype)) {
         Some(shape) => shape.into(),
-        None => patch.add(
-            "shape",
-            Operation::new(Op::Shape).with("T", graph.dtype(tensor)?).with("out_type", dtype),
-            [tensor],
-        ),
+        None => patch.add("shape", ops::typed(graph, Op::Shape, tensor)?.with("out_type", dtype), [tensor]),
     };
     if is_whole {
         return Ok(patch.with_output(shape));

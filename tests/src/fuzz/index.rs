@@ -27,7 +27,7 @@ pub fn mutate(rng: &mut Rng, file: &[u8], donor: &[u8]) -> Vec<u8> {
     [&file, &footer, MAGIC].concat()
 }
 
-/// Adds a block, which may be compressed or damaged, and gives its place.
+/// Adds a block, which may be compressed or damaged, and returns its block handle.
 fn put_block(rng: &mut Rng, file: &mut Vec<u8>, entries: &[(Vec<u8>, Vec<u8>)]) -> Vec<u8> {
     let mut block = Vec::new();
     for (key, value) in entries {
@@ -41,11 +41,11 @@ fn put_block(rng: &mut Rng, file: &mut Vec<u8>, entries: &[(Vec<u8>, Vec<u8>)]) 
     if rng.u8(..8) == 0 {
         block = bytes::mutate(rng, &block);
     }
-    let place = varints([file.len(), block.len()]);
+    let handle = varints([file.len(), block.len()]);
     block.push(is_compressed.into());
     file.extend(&block);
     file.extend(masked(crc32c::crc32c(&block)).to_le_bytes());
-    place
+    handle
 }
 
 fn varints<const N: usize>(numbers: [usize; N]) -> Vec<u8> {

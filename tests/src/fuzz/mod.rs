@@ -1,4 +1,4 @@
-//! A seeded mutation loop over every reader that we wrote. An input follows from its target and its number.
+//! A seeded mutation fuzzer for every parser in the project. Its target and number determine each input.
 
 mod bytes;
 mod index;
@@ -56,7 +56,7 @@ impl Input<'_> {
 pub enum Verdict {
     Accepted,
     Refused,
-    /// A panic, a failed pass or a broken promise.
+    /// A panic, a failed pass or a violated invariant.
     Finding(String),
 }
 
@@ -104,7 +104,7 @@ fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
 }
 
 /// Mostly small, as axes, counts and enums are, or else at the edge of a type.
-fn telling_number(rng: &mut Rng) -> i64 {
+fn interesting_number(rng: &mut Rng) -> i64 {
     match rng.u8(..4) {
         0 => (1i64 << pick(rng, &[7, 8, 16, 20, 24, 28, 30, 31, 32, 40, 62, 63])).wrapping_sub(rng.i64(0..2)),
         1 => *pick(rng, &[-1, i32::MIN.into(), rng.clone().i64(..), rng.clone().i64(0..128)]),

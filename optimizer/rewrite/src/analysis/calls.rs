@@ -1,4 +1,4 @@
-//! Which functions call which, and what calling each may do.
+//! The call graph, and the side effects of each function.
 
 use std::sync::Arc;
 
@@ -12,23 +12,23 @@ use petgraph::{
 use crate::{
     Miss,
     analysis::aliasing::AcrossCalls,
-    checks::{copies::Copies, rounding::Discontinuities},
+    checks::{inline_budget::InlineBudget, rounding::Discontinuities},
     ensure,
 };
 
-/// The call graph of a program, by each function's position in the library.
+/// The call graph of a program, by each function's index in the library.
 #[derive(Debug, Clone)]
 pub struct Calls {
     graph: DiGraph<(), ()>,
     effects: Vec<Effect>,
     is_recursive: Vec<bool>,
-    may_give_dead_results: Vec<bool>,
+    may_return_dead_results: Vec<bool>,
     is_seeded: Vec<bool>,
     references: Vec<usize>,
     callees_first: Vec<usize>,
     is_differentiated: Vec<bool>,
     pub(crate) aliasing: AcrossCalls,
-    pub(crate) copies: Copies,
+    pub(crate) inline_budget: InlineBudget,
     has_gradient: Vec<bool>,
     relays_effects: Vec<bool>,
     is_compiled: Vec<bool>,
@@ -59,13 +59,13 @@ impl Calls {
             graph,
             effects: vec![Effect::Writes; count],
             is_recursive: vec![true; count],
-            may_give_dead_results: vec![true; count],
+            may_return_dead_results: vec![true; count],
             is_seeded: vec![true; count],
             references,
             callees_first: Vec::with_capacity(count),
             is_differentiated: Vec::new(),
             aliasing: AcrossCalls::of(program),
-            copies: Copies::default(),
+            inline_budget: InlineBudget::default(),
             has_gradient: vec![false; count],
             relays_effects: Vec::new(),
             is_compiled: Vec::new(),
@@ -80,8 +80,8 @@ impl Calls {
                 && !calls.graph.contains_edge(only, only)
             {
                 let function = &functions[only.index()];
-                calls.may_give_dead_results[only.index()] = function.operations_of(Op::is_switch).next().is_some()
-                    || calls.graph.neighbors(only).any(|callee| calls.may_give_dead_results[callee.index()]);
+                calls.may_return_dead_results[only.index()] = function.operations_of(Op::is_switch).next().is_some()
+                    || calls.graph.neighbors(only).any(|callee| calls.may_return_dead_results[callee.index()]);
                 calls.is_recursive[only.index()] = false;
                 calls.effects[only.index()] = calls.effect_of_body(program, function);
                 calls.is_seeded[only.index()] =
@@ -93,7 +93,7 @@ impl Calls {
         calls.is_differentiated = calls.reached_from(differentiated(program));
         calls.relays_effects = calls.reached_from(calls.relaying_effects(program));
         calls.is_compiled = calls.reached_from(compiled(program));
-        calls.copies = Copies::of(program, &calls);
+        calls.inline_budget = InlineBudget::of(program, &calls);
         calls
     }
 
@@ -110,22 +110,23 @@ impl Calls {
         self.is_recursive[function]
     }
 
-    /// How many places in the program name the function. Being exported counts as one.
+    /// How many references to the function the program has. Being exported counts as one.
     pub fn references(&self, function: usize) -> usize {
         self.references[function]
     }
 
-    /// Which callers of a function share a seeded random generator depends on the ops that they call it with.
+    /// Fails if several callers share the function's seeded random generator. Which of them do depends on their call
+    /// ops.
     pub fn check_no_shared_generator(&self, function: usize) -> Result<(), Miss> {
         let is_shared = self.is_seeded[function] && self.references[function] > 1;
         ensure(!is_shared, "its callers share a seeded random generator")
     }
 
-    pub(crate) fn may_give_dead_results(&self, function: usize) -> bool {
-        self.may_give_dead_results[function]
+    pub(crate) fn may_return_dead_results(&self, function: usize) -> bool {
+        self.may_return_dead_results[function]
     }
 
-    /// Whether TensorFlow derives a gradient from the body as the model runs, so that its form matters too.
+    /// Whether TensorFlow differentiates the body at run time (`SymbolicGradient`), so that its structure matters too.
     pub fn is_differentiated(&self, function: usize) -> bool {
         self.is_differentiated[function]
     }
@@ -135,26 +136,29 @@ impl Calls {
         self.is_compiled[function]
     }
 
-    /// Whether the body must keep its form: it is differentiated, or effects hang on which arguments it depends on.
-    pub fn is_pinned(&self, function: usize) -> bool {
+    /// Whether the body may not be rewritten: it is differentiated, or its dependencies on its arguments decide which
+    /// side effects run.
+    pub(crate) fn must_keep_body(&self, function: usize) -> bool {
         self.is_differentiated[function] || self.relays_effects[function]
     }
 
-    /// Whether a call of the function just runs its body, and nothing else relies on the form of that or its signature.
+    /// Whether a call just runs the body: the function is not recursive or generic, and no gradient or attr relies on
+    /// its structure or signature.
     pub fn is_ordinary(&self, program: &Program, position: usize) -> bool {
-        const MARKS: [&str; 4] = ["api_implements", "_implements", "forward_function_name", "backward_function_name"];
+        const SPECIAL_ATTRS: [&str; 4] =
+            ["api_implements", "_implements", "forward_function_name", "backward_function_name"];
         let function = &program.functions()[position];
-        let is_fixed = self.is_pinned(position) || self.has_gradient[position];
+        let is_fixed = self.must_keep_body(position) || self.has_gradient[position];
         !(self.is_recursive[position] || is_fixed || function.is_generic())
             && function.can_change_signature()
-            && MARKS.iter().all(|mark| function.attr(mark).is_none())
+            && SPECIAL_ATTRS.iter().all(|name| function.attr(name).is_none())
     }
 
     pub fn effect(&self, function: usize) -> Effect {
         self.effects[function]
     }
 
-    /// The effect of an operation; that of a call is the one of its functions.
+    /// The effect of an operation. A call has the strongest effect of its callees.
     #[inline]
     pub fn effect_of(&self, program: &Program, operation: &Operation) -> Effect {
         let of_function = |name: &str| program.function_position(name).map_or(Effect::Writes, |at| self.effects[at]);
@@ -178,7 +182,7 @@ impl Calls {
             Op::_Retval => Effect::Pure,
             // A result could be dead.
             op if op.is_control_flow() => Effect::Writes,
-            // All callers draw from one generator, so their order shows.
+            // All callers share one generator, so their order is observable.
             _ if operation.is_seeded() => Effect::Writes,
             _ => self.effect_of(program, operation),
         });
@@ -186,6 +190,7 @@ impl Calls {
         function.body().and_then(|_| effects.try_fold(Effect::Pure, strongest)).unwrap_or(Effect::Writes)
     }
 
+    /// By function index: whether it is one of `functions`, or is called from one, directly or not.
     pub fn reached_from(&self, functions: Vec<usize>) -> Vec<bool> {
         let mut reached = vec![false; self.effects.len()];
         let mut search = Dfs::empty(&self.graph);
@@ -212,7 +217,7 @@ fn compiled(program: &Program) -> Vec<usize> {
         (0..functions.len()).filter(|&position| asks_for_xla(functions[position].attrs())).collect();
     for (_, call) in program.graphs().filter(|_| !functions.is_empty()).flat_map(Graph::nodes_naming_functions) {
         if call.op().is_xla() || call.has_marks() && asks_for_xla(call.attrs()) {
-            call.for_each_function(&mut |name| found.extend(program.function_position(name)));
+            found.extend(callees_of(program, call));
         }
     }
     found
@@ -232,4 +237,11 @@ fn differentiated(program: &Program) -> Vec<usize> {
         }
     }
     found
+}
+
+/// The library indices of the functions that a node names.
+pub(crate) fn callees_of<'a>(program: &'a Program, call: &'a Operation) -> impl Iterator<Item = usize> {
+    let mut names = Vec::new();
+    call.for_each_function(&mut |name| names.push(name));
+    names.into_iter().filter_map(|name| program.function_position(name))
 }

@@ -1,7 +1,7 @@
-//! Puts a copy of a function's body in the place of a call.
+//! Inlines a function call.
 //!
-//! A call starts when all its inputs have come, and ends when all its effects are done. The copy's effects therefore
-//! wait for a `NoOp` that stands for the start, and the call's own node, left as an `IdentityN`, waits for them.
+//! A call starts when all its inputs are ready, and ends when all its side effects are done. So the inlined side
+//! effects get a control dependency on a `start` `NoOp`, and the call node becomes an `IdentityN` that depends on them.
 
 use grapline_ir::{
     Attr, AttrValue, Body, DType, Effect, FrameId, FuncRef, Node, NodeId, Op, Operation, PartialShape, Value,
@@ -12,11 +12,11 @@ use crate::{
     Editor, Miss, OrMiss,
     apply::outputs::check_replaceable,
     checks::{
-        copies::check_copy, gradients::check_gradient_is_derived, lowering::check_lowered_checks_still_run,
+        gradients::check_no_custom_gradient, inline_budget::check_copy, lowering::check_lowered_checks_still_run,
         target::check_target_can_inline,
     },
-    editor::waits::Waits,
-    ensure,
+    editor::dependencies::Dependencies,
+    ensure, needed_nodes,
 };
 
 pub(super) fn inline(
@@ -28,60 +28,66 @@ pub(super) fn inline(
     check_replaceable(editor, call)?;
     check_target_can_inline(editor, call)?;
     let body = editor.library().functions()[position].body().or_miss("the function's body is opaque")?;
-    check_gradient_is_derived(editor, &editor.library().functions()[position])?;
+    check_no_custom_gradient(editor, &editor.library().functions()[position])?;
     check_copy(editor, position)?;
     check_lowered_checks_still_run(editor, call, body)?;
     let copies = bound_nodes(body, bindings)?;
     check_types(editor, call, body, &copies)?;
     check_handles_differ(editor, call)?;
-    let start_waits: Waits = editor.waits_of(call).filter(|wait| !editor.is_inert(wait.node())).collect();
-    editor.check_anchors(&start_waits, call)?;
+    let start_deps: Dependencies =
+        editor.dependencies_of(call).filter(|dep| !editor.is_trivial_dep(dep.node())).collect();
+    editor.check_control_sources(&start_deps, call)?;
 
-    let looks_at_variable = editor[call].inputs().iter().any(|&input| editor.is_volatile(input));
-    // Arithmetic may start early, but not in a branch that is not taken, nor outside its loop.
-    let all_wait = looks_at_variable || editor.is_conditional(call) || editor.frame(call) != FrameId::ROOT;
-    let start = (!start_waits.is_empty()).then(|| {
-        let controls = editor.anchors(&start_waits, call);
+    let reads_variable = editor[call].inputs().iter().any(|&input| editor.is_volatile(input));
+    // Pure ops may start early, but not in a branch that is not taken, nor outside their loop.
+    let all_follow_start = reads_variable || editor.is_conditional(call) || editor.frame(call) != FrameId::ROOT;
+    let start = (!start_deps.is_empty()).then(|| {
+        let controls = editor.control_sources(&start_deps, call);
         editor.add_beside(call, &format!("{}/start", editor[call].name()), Operation::new(Op::NoOp), &[], &controls)
     });
 
-    let mut places = vec![call; body.graph.id_bound()];
+    let mut copy_of = vec![call; body.graph.id_bound()];
     let mut ends: Vec<NodeId> = start.into_iter().collect();
     for (id, operation) in copies.into_iter().filter(|(_, operation)| operation.op() != Op::_Retval) {
         let original = &body.graph[id];
-        let copy = add_copy(editor, call, original, operation, &places);
+        let copy = add_copy(editor, call, original, operation, &copy_of);
         let has_effect = editor.calls().effect_of(editor.library(), &editor[copy]) > Effect::Pure;
-        if let Some(start) = start.filter(|_| has_effect || all_wait && original.predecessors().next().is_none()) {
+        if let Some(start) =
+            start.filter(|_| has_effect || all_follow_start && original.predecessors().next().is_none())
+        {
             editor.graph.add_control(copy, start);
         }
-        editor.admit(copy, editor.frame(call));
+        editor.analyze_new_node(copy, editor.frame(call));
         ends.extend((editor.effect(copy) > Effect::Pure).then_some(copy));
-        places[id.index()] = copy;
+        copy_of[id.index()] = copy;
     }
-    rename_colocation(editor, body, &places, call);
+    rename_colocation(editor, body, &copy_of, call);
     if editor[call].recorded_shape(0).is_some() {
         let shapes = editor.library().functions()[position].argument_shapes();
-        body.args.iter().zip(shapes).for_each(|(arg, shape)| record_argument(editor, call, places[arg.index()], shape));
+        body.args
+            .iter()
+            .zip(shapes)
+            .for_each(|(arg, shape)| record_argument(editor, call, copy_of[arg.index()], shape));
     }
     if editor.keeps_gradients() {
-        let args = body.args.iter().map(|arg| places[arg.index()]).filter(|&copy| copy != call);
+        let args = body.args.iter().map(|arg| copy_of[arg.index()]).filter(|&copy| copy != call);
         args.for_each(|copy| pass_handle_directly(editor, copy, start));
     }
 
-    let place_of = |value: Value| places[value.node.index()].output(value.port());
-    let results: Vec<_> = body.results.iter().map(|&result| place_of(body.graph[result].inputs()[0])).collect();
+    let copied_value = |value: Value| copy_of[value.node.index()].output(value.port());
+    let results: Vec<_> = body.results.iter().map(|&result| copied_value(body.graph[result].inputs()[0])).collect();
     let dtypes: Vec<_> = (0..results.len()).filter_map(|port| editor[call].output_type(port)).collect();
     let operation = match dtypes[..] {
         [] => Operation::new(Op::NoOp),
         [dtype] => Operation::new(Op::Identity).with("T", dtype),
         _ => Operation::new(Op::IdentityN).with("T", dtypes),
     };
-    editor.turn_into(call, operation, &results, &ends);
-    editor.sweep(places);
+    editor.replace_node(call, operation, &results, &ends);
+    editor.remove_unused(copy_of);
     Ok(())
 }
 
-/// The body was traced for this shape, which may say more than the caller knows.
+/// The body was traced for this shape, which may be more specific than the caller's.
 fn record_argument(editor: &mut Editor, call: NodeId, copy: NodeId, shape: PartialShape) {
     let is_handle = matches!(editor.dtype_of(copy.into()), Some(DType::Resource | DType::Variant));
     if copy != call && !is_handle && shape.0.is_some() {
@@ -100,11 +106,11 @@ fn pass_handle_directly(editor: &mut Editor, argument: NodeId, start: Option<Nod
     }
 }
 
-/// A handle that is passed twice could come to one branch twice.
+/// A resource handle that is passed twice could become a duplicate input of an `If` or a `Case`.
 fn check_handles_differ(editor: &Editor, call: NodeId) -> Result<(), Miss> {
     let mut handles = editor[call].inputs().iter().filter(|&&input| editor.dtype_of(input) == Some(DType::Resource));
     let mut seen = FxHashSet::default();
-    ensure(!editor.keeps_gradients() || handles.all(|handle| seen.insert(handle)), "it is given one variable twice")
+    ensure(!editor.keeps_gradients() || handles.all(|handle| seen.insert(handle)), "one variable is passed twice")
 }
 
 fn check_types(editor: &Editor, call: NodeId, body: &Body, copies: &[(NodeId, Operation)]) -> Result<(), Miss> {
@@ -123,7 +129,7 @@ fn check_types(editor: &Editor, call: NodeId, body: &Body, copies: &[(NodeId, Op
 }
 
 /// An argument becomes an `Identity`, which reads a reference just once, as the call did.
-fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Operation, places: &[NodeId]) -> NodeId {
+fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Operation, copy_of: &[NodeId]) -> NodeId {
     let copy = editor.graph.add_copy(&format!("{}/{}", editor[call].name(), original.name()), original);
     if let (Op::_Arg, Some(index), Some(dtype)) = (operation.op(), operation.int("index"), operation.dtype("T")) {
         editor.graph.set_operation(copy, Operation::new(Op::Identity).with("T", dtype));
@@ -132,9 +138,9 @@ fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Opera
         editor.graph.edit_attrs(copy, |attrs| *attrs = operation);
     }
     for input in original.inputs() {
-        editor.graph.push_input(copy, places[input.node.index()].output(input.port()));
+        editor.graph.push_input(copy, copy_of[input.node.index()].output(input.port()));
     }
-    original.controls().for_each(|source| editor.graph.add_control(copy, places[source.index()]));
+    original.controls().for_each(|source| editor.graph.add_control(copy, copy_of[source.index()]));
     if editor[copy].device().is_none() {
         editor.graph.set_device(copy, editor[call].device().cloned());
     }
@@ -144,24 +150,24 @@ fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Opera
     copy
 }
 
-fn rename_colocation(editor: &mut Editor, body: &Body, places: &[NodeId], call: NodeId) {
-    for &copy in places.iter().filter(|&&copy| copy != call) {
+fn rename_colocation(editor: &mut Editor, body: &Body, copy_of: &[NodeId], call: NodeId) {
+    for &copy in copy_of.iter().filter(|&&copy| copy != call) {
         if editor[copy].given_attr(Node::COLOCATION_ATTR).is_some() {
             let entries = editor[copy].colocation_renamed(|name| {
-                let place = places[body.graph.find(name)?.index()];
-                // To be with an argument is to be with what was passed for it.
+                let inlined = copy_of[body.graph.find(name)?.index()];
+                // Colocation with an argument becomes colocation with the node that was passed for it.
                 let is_arg = body.graph[body.graph.find(name)?].op() == Op::_Arg;
-                Some(editor[if is_arg { editor[place].inputs().first()?.node } else { place }].name().to_owned())
+                Some(editor[if is_arg { editor[inlined].inputs().first()?.node } else { inlined }].name().to_owned())
             });
             editor.graph.edit_attrs(copy, |attrs| attrs.set_attr(Attr::new(Node::COLOCATION_ATTR, entries.into())));
         }
     }
 }
 
-/// The nodes that a call runs, each after its predecessors, with the call's values for the function's attrs.
+/// The nodes that a call runs, in topological order, with the call's values for the function's attr placeholders.
 fn bound_nodes(body: &Body, bindings: &[(String, AttrValue)]) -> Result<Vec<(NodeId, Operation)>, Miss> {
     let graph = &body.graph;
-    let is_run = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+    let is_run = needed_nodes(graph);
     let bind_node = |id: NodeId| {
         let mut operation = graph[id].operation().clone();
         for attr in graph[id].attrs().iter().filter(|attr| has_placeholder(attr.value())) {

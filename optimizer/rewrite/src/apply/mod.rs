@@ -3,10 +3,10 @@
 mod bypass;
 mod inline;
 mod merge;
-pub mod outputs;
+pub(crate) mod outputs;
 mod remove;
 mod rewire;
-pub mod static_shapes;
+pub(crate) mod static_shapes;
 
 use grapline_ir::{NodeId, Operation, Value};
 use outputs::replace_outputs;
@@ -37,7 +37,7 @@ pub(crate) fn apply(editor: &mut Editor, root: NodeId, mut patch: Patch) -> Resu
             check_rounding(editor, root, &patch)?;
             replace_outputs(editor, other, first)?;
             patch.is_inexact = false;
-            replace_outputs(editor, root, patch).expect("a plain node can be bypassed if it leaves no wait behind");
+            replace_outputs(editor, root, patch).expect("a pure node without dependencies to keep can be bypassed");
         }
     }
     Ok(())
@@ -45,10 +45,13 @@ pub(crate) fn apply(editor: &mut Editor, root: NodeId, mut patch: Patch) -> Resu
 
 fn interpose(editor: &mut Editor, value: Value, role: &str, operation: Operation) -> Result<(), Miss> {
     ensure(target_allows(editor, &operation, &[value]), REFUSED)?;
-    ensure(!editor.is_volatile(value) && !editor[value.node].op().is_control_flow(), "its input is no plain tensor")?;
-    let (readers, name) = (Vec::from_iter(editor.uses_of(value)), format!("{}/{role}", editor[value.node].name()));
+    ensure(
+        !editor.is_volatile(value) && !editor[value.node].op().is_control_flow(),
+        "its input may alias a variable, or comes from TF1 control flow",
+    )?;
+    let (consumers, name) = (Vec::from_iter(editor.uses_of(value)), format!("{}/{role}", editor[value.node].name()));
     let between = editor.add_beside(value.node, &name, operation, &[value], &[]);
-    for used in readers {
+    for used in consumers {
         editor.graph.set_input(used.node, used.index(), between.into());
         editor.touched.push(used.node);
     }

@@ -1,29 +1,29 @@
-//! TensorFlow turns a marked `If`, `Case` or `While` into `Switch` and `Merge` nodes as it loads a model, and then runs
-//! only the part that a fetch needs. Which arguments a body depends on then decides which effects run, and when.
+//! TensorFlow lowers an `If`, `Case` or `While` that has `_lower_using_switch_merge` to `Switch` and `Merge` nodes when
+//! it loads a model, and then runs only the part that a fetch needs. A body's dependencies on its arguments then decide
+//! which side effects run, and when.
 
 use std::cell::LazyCell;
 
 use grapline_ir::{AttrValue, Body, Effect, Graph, Node, NodeId, Op, Program};
 use rustc_hash::FxHashSet;
 
-use crate::{Calls, Editor, Miss, ensure};
+use crate::{Calls, Editor, Miss, analysis::calls::callees_of, ensure, needed_nodes};
 
 /// How many nodes after a call are looked at.
 const SEARCH_LIMIT: usize = 4096;
 
 impl Calls {
-    /// The functions of lowered calls whose arguments may bring the wait for a check or a write.
+    /// The functions of lowered calls whose arguments may carry a dependency on a check or a write.
     pub(crate) fn relaying_effects(&self, program: &Program) -> Vec<usize> {
         let mut found = Vec::new();
-        for (place, graph) in program.graphs().enumerate().filter(|_| !program.functions().is_empty()) {
+        for (at, graph) in program.graphs().enumerate().filter(|_| !program.functions().is_empty()) {
             let calls: Vec<_> = graph.nodes_of(Op::is_call).filter(|&(id, _)| is_lowered(graph, id)).collect();
             if calls.is_empty() {
                 continue;
             }
-            let follows_effect = self.following_effects(program, graph, place > 0);
+            let follows_effect = self.following_effects(program, graph, at > 0);
             for (id, call) in calls {
-                let mut functions = Vec::new();
-                call.for_each_function(&mut |name| functions.extend(program.function_position(name)));
+                let functions = Vec::from_iter(callees_of(program, call));
                 let mut sources = call.inputs().iter().map(|input| input.node);
                 let mut bodies = functions.iter().filter_map(|&function| program.functions()[function].body());
                 let is_loop = call.op().is_while();
@@ -37,19 +37,21 @@ impl Calls {
         found
     }
 
-    /// TensorFlow prunes no `Switch` or `Merge` from a function, so a lowered call runs its checks even if it is unused.
+    /// TensorFlow prunes no `Switch` or `Merge` from a function, so a lowered call runs its checks even if it is
+    /// unused.
     pub(crate) fn preserve_unused_checks(&self, program: &Program, body: &mut Graph) {
         let checks = |&(id, call): &(NodeId, &Node)| {
             !call.is_preserved() && is_lowered(body, id) && self.effect_of(program, call) == Effect::Checks
         };
         let calls: Vec<_> = body.nodes_of(Op::is_call).filter(checks).map(|(id, _)| id).collect();
         if !calls.is_empty() {
-            let is_needed = body.fan_in(body.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+            let is_needed = needed_nodes(body);
             calls.into_iter().filter(|call| !is_needed[call.index()]).for_each(|call| body.preserve(call));
         }
     }
 
-    /// By id. In a body, a check that is preserved runs whatever needs it.
+    /// By id: whether the node is, or depends on, a check or a write. A preserved check in a body always runs, so it
+    /// does not count.
     fn following_effects(&self, program: &Program, graph: &Graph, is_body: bool) -> Vec<bool> {
         let is_source = |node: &Node| match self.own_effect(program, node) {
             Effect::Checks => !(is_body && node.is_preserved()),
@@ -65,7 +67,7 @@ impl Calls {
         follows
     }
 
-    /// The effects that are no control result, and so run only if a result or the next iteration needs them.
+    /// The side effects that no control result depends on. They run only if a result or the next iteration needs them.
     fn unawaited_effects(&self, program: &Program, body: &Body) -> impl Iterator<Item = NodeId> {
         let is_awaited = body.graph.fan_in(body.control_results.iter().map(|&(_, id)| id));
         let nodes = body.graph.nodes().filter(move |(id, _)| !is_awaited[id.index()]);
@@ -90,22 +92,22 @@ impl Calls {
     }
 }
 
-/// Checks that no more effects run if all of a call's readers wait for all its inputs, and for all of `function`.
+/// Checks that no extra side effects run if the call's consumers depend on all its inputs, and on all of `function`.
 pub fn check_runs_whole(editor: &Editor, call: NodeId, function: &str) -> Result<(), Miss> {
     let (library, calls) = (editor.library(), editor.calls());
     let awaits_effects = |function: usize| {
         library.functions()[function].body().is_some_and(|body| !calls.has_unawaited_effect(library, body))
             && is_always_awaited(editor, call)
     };
-    let runs_whole = |it| !calls.is_pinned(it) && (calls.effect(it) <= Effect::Reads || awaits_effects(it));
+    let runs_whole = |it| !calls.must_keep_body(it) && (calls.effect(it) <= Effect::Reads || awaits_effects(it));
     ensure(
         !is_lowered(editor, call) || library.function_position(function).is_some_and(runs_whole),
-        "TensorFlow may run only a part of it, and leave out an effect",
+        "TensorFlow may run only a part of it, and leave out a side effect",
     )
 }
 
-/// In a function, all of a lowered call runs. Checks that inlining `body` into the top graph, where only the part that
-/// a fetch needs does, leaves out no check.
+/// In a function, all of a lowered call runs; in the top graph, only the part that a fetch needs. Checks that inlining
+/// `body` into the top graph drops no check.
 pub(crate) fn check_lowered_checks_still_run(editor: &Editor, call: NodeId, body: &Body) -> Result<(), Miss> {
     let (library, graph) = (editor.library(), &body.graph);
     let is_needed = LazyCell::new(|| {
@@ -115,14 +117,10 @@ pub(crate) fn check_lowered_checks_still_run(editor: &Editor, call: NodeId, body
     });
     let checks = |id: NodeId| is_lowered(graph, id) && editor.calls().effect_of(library, &graph[id]) > Effect::Reads;
     for (id, inner) in graph.nodes_of(Op::is_call).filter(|&(id, _)| library.lent_body().is_none() && checks(id)) {
-        let mut ports = Vec::new();
-        inner.for_each_function(&mut |name| {
-            let body = library.function(name).and_then(|function| function.body());
-            ports
-                .extend(body.into_iter().flat_map(|body| editor.calls().results_after_unawaited_effect(library, body)));
-        });
+        let bodies = callees_of(library, inner).filter_map(|callee| library.functions()[callee].body());
+        let mut ports = bodies.flat_map(|body| editor.calls().results_after_unawaited_effect(library, body));
         let is_run = |port| graph.uses_of(id.output(port)).any(|used| is_needed[used.node.index()]);
-        ensure(ports.into_iter().all(is_run), "a check in one of its loops or branches would no longer run")?;
+        ensure(ports.all(is_run), "a check in one of its loops or branches would no longer run")?;
     }
     Ok(())
 }

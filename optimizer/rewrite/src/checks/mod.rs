@@ -1,10 +1,10 @@
-//! What a patch must pass before it is applied, so that no rule has to think of it.
+//! The checks that every patch must pass before it is applied, so that rules need not repeat them.
 
-pub mod copies;
-pub mod gelu;
-pub mod gradient_paths;
-pub mod gradients;
-pub mod growth;
-pub mod lowering;
-pub mod rounding;
-pub mod target;
+pub(crate) mod gelu;
+pub(crate) mod gradient_paths;
+pub(crate) mod gradients;
+pub(crate) mod growth;
+pub(crate) mod inline_budget;
+pub(crate) mod lowering;
+pub(crate) mod rounding;
+pub(crate) mod target;

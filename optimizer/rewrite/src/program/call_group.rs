@@ -1,15 +1,15 @@
-//! Calls, with the functions that only they run. What such functions take and give can change, at all calls at once.
+//! Groups of calls and the functions that only they run. Such a function's signature can change, at all calls at once.
 
 use grapline_ir::{AttrValue, Body, Constant, FuncRef, Graph, NodeId, Op, Operation, Program, Value};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Calls,
-    program::call_edits::{can_change, retain_ends},
+    Calls, needed_nodes,
+    program::call_edits::{can_change, retain_call_signature},
 };
 
-/// How a call hands its inputs to its functions.
+/// How a call passes its inputs to its functions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CallKind {
     Plain,
@@ -32,13 +32,13 @@ impl CallKind {
         })
     }
 
-    /// The inputs that come before the arguments.
+    /// The number of inputs before the arguments.
     pub fn skipped(self) -> usize {
         usize::from(self == Self::Branch)
     }
 }
 
-/// A call node, in the function at a position or else in the top graph.
+/// A call site: a node in the function with index `caller`, or else in the top graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Site {
     pub caller: Option<usize>,
@@ -48,8 +48,8 @@ pub struct Site {
 impl Site {
     /// The calls in the graphs that may be rewritten.
     pub fn all(program: &Program, calls: &Calls) -> Vec<Self> {
-        let is_open = |&at: &usize| !program.functions()[at].is_generic() && !calls.is_pinned(at);
-        let bodies = calls.callees_first().iter().rev().copied().filter(is_open);
+        let is_editable = |&at: &usize| !program.functions()[at].is_generic() && !calls.must_keep_body(at);
+        let bodies = calls.callees_first().iter().rev().copied().filter(is_editable);
         let bodies = bodies.filter_map(|at| Some((Some(at), &program.functions()[at].body()?.graph)));
         let graphs = [(None, &program.graph)].into_iter().chain(bodies);
         let nodes =
@@ -96,7 +96,7 @@ impl Site {
 pub struct CallGroup {
     pub sites: Vec<Site>,
     pub is_loop: bool,
-    /// Positions in the library: of the functions that give the calls' outputs, and of the conditions of loops.
+    /// Library indices of the functions that compute the calls' outputs, and of the loop conditions.
     pub bodies: Vec<usize>,
     pub conditions: Vec<usize>,
     pub argument_count: usize,
@@ -106,8 +106,8 @@ pub struct CallGroup {
 impl CallGroup {
     /// Each call that could be changed, on its own. Others may use its functions too.
     pub fn singles(program: &Program, calls: &Calls) -> Vec<Self> {
-        // TensorFlow derives the gradient of a loop or a branch from the places of its inputs and outputs.
-        // And where an op writes to its input, it matters which tensors share a buffer.
+        // TensorFlow derives the gradient of a loop or a branch from the indices of its inputs and outputs. And where
+        // an op writes to its input, it matters which tensors share a buffer.
         let sites =
             if program.keeps_gradients() || calls.aliasing.overwrites { Vec::new() } else { Site::all(program, calls) };
         sites.into_iter().filter_map(|site| Self::of_site(program, calls, site)).collect()
@@ -122,10 +122,10 @@ impl CallGroup {
             sets.union(single.bodies[0], function);
             mentions[function] += 1;
         }
-        let (mut groups, mut places) = (Vec::<Option<Self>>::new(), FxHashMap::default());
+        let (mut groups, mut group_indices) = (Vec::<Option<Self>>::new(), FxHashMap::default());
         for single in singles {
-            let place = *places.entry(sets.find_mut(single.bodies[0])).or_insert(groups.len());
-            match groups.get_mut(place) {
+            let index = *group_indices.entry(sets.find_mut(single.bodies[0])).or_insert(groups.len());
+            match groups.get_mut(index) {
                 Some(group) => *group = group.take().and_then(|group| group.joined(single)),
                 None => groups.push(Some(single)),
             }
@@ -163,10 +163,10 @@ impl CallGroup {
             arguments.eq((kind.skipped()..node.inputs().len()).map(|index| node.input_type(index)))
                 && body.results.len() == if group.conditions.contains(&function) { 1 } else { result_count }
         };
-        let is_open = |function| calls.is_ordinary(program, function) && fits(function, body_of(program, function));
-        let are_open = group.functions().all(is_open);
+        let is_editable = |function| calls.is_ordinary(program, function) && fits(function, body_of(program, function));
+        let are_editable = group.functions().all(is_editable);
         let reads_outputs = node.uses().iter().all(|&it| site.graph(program).value_read_by(it).port() < result_count);
-        (are_open && reads_outputs).then_some(group)
+        (are_editable && reads_outputs).then_some(group)
     }
 
     pub fn functions(&self) -> impl Iterator<Item = usize> + Clone {
@@ -187,31 +187,31 @@ impl CallGroup {
         })
     }
 
-    /// The inputs that read an argument in one function, but for the result by which a loop hands it straight on.
-    pub fn readers(&self, program: &Program, function: usize, argument: usize) -> Vec<grapline_ir::Use> {
+    /// The uses of an argument in one function, except the result through which a loop body forwards it unchanged.
+    pub fn consumers(&self, program: &Program, function: usize, argument: usize) -> Vec<grapline_ir::Use> {
         let body = body_of(program, function);
         let own_result = body.results.get(argument).filter(|_| self.is_loop && !self.conditions.contains(&function));
         body.graph[body.args[argument]].uses().iter().copied().filter(|it| Some(&it.node) != own_result).collect()
     }
 
-    /// Has the functions read a constant in place of an argument.
+    /// Replaces the uses of an argument with a constant.
     pub(super) fn bind(&self, program: &mut Program, argument: usize, value: &Constant) {
         for function in self.functions() {
-            let readers = self.readers(program, function, argument);
+            let consumers = self.consumers(program, function, argument);
             let Body { graph, args, .. } = body_mut(program, function);
-            if !readers.is_empty() {
+            if !consumers.is_empty() {
                 let name = format!("{}/value", graph[args[argument]].name());
                 let constant = graph.add(&name, Operation::of_constant(value.clone()), &[]);
-                readers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), constant.into()));
+                consumers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), constant.into()));
             }
         }
     }
 
-    /// Has all that reads one argument read another that is always equal to it; for a loop, its output too.
+    /// Replaces the uses of an argument with another that always equals it. For a loop, the same goes for its output.
     pub(super) fn substitute(&self, program: &mut Program, argument: usize, original: usize) {
         fn redirect(graph: &mut Graph, from: Value, to: Value) {
-            let readers: Vec<_> = graph.uses_of(from).collect();
-            readers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), to));
+            let consumers: Vec<_> = graph.uses_of(from).collect();
+            consumers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), to));
         }
         for function in self.functions() {
             let Body { graph, args, .. } = body_mut(program, function);
@@ -222,17 +222,21 @@ impl CallGroup {
         }
     }
 
-    /// Drops the arguments and results that are not marked, and the nodes that only those results need. Nothing else
+    /// Drops the arguments and results whose flag is false, and the nodes that only those results need. Nothing else
     /// may use them.
     pub(super) fn retain(&self, program: &mut Program, arguments: &[bool], results: &[bool]) {
         for site in &self.sites {
-            retain_ends(site.graph_mut(program), site.node, arguments, results);
+            retain_call_signature(site.graph_mut(program), site.node, arguments, results);
         }
         for function in self.functions() {
             let results = if self.conditions.contains(&function) { &[true] } else { results };
-            let Body { graph, results: ends, .. } = body_mut(program, function);
-            ends.iter().zip(results).filter(|(_, is_kept)| !**is_kept).for_each(|(&id, _)| graph.set_inputs(id, &[]));
-            let is_needed = graph.fan_in(graph.nodes().filter(|(_, node)| node.is_preserved()).map(|(id, _)| id));
+            let Body { graph, results: retvals, .. } = body_mut(program, function);
+            retvals
+                .iter()
+                .zip(results)
+                .filter(|(_, is_kept)| !**is_kept)
+                .for_each(|(&id, _)| graph.set_inputs(id, &[]));
+            let is_needed = needed_nodes(graph);
             let unneeded: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|id| !is_needed[id.index()]).collect();
             graph.remove_all(&unneeded);
             program.functions_mut()[function].retain_ends(arguments, results);

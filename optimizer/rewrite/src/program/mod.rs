@@ -1,8 +1,8 @@
-//! Hands each graph of a program to an [`Editor`], and keeps what was inferred between passes.
+//! Runs an [`Editor`] on each graph of a program, and caches analyses between passes.
 
 mod call_edits;
-pub mod call_group;
-pub mod patch;
+pub(crate) mod call_group;
+pub(crate) mod patch;
 
 use std::{ops::Deref, sync::Arc};
 
@@ -12,12 +12,12 @@ use rustc_hash::FxHashMap;
 
 use crate::{Calls, Editor, FunctionPatch, PassContext, PassError, checks::growth::Budget, editor::Inferred};
 
-/// What is known of a program, kept from one pass to the next.
+/// The analyses of a program, cached between passes.
 #[derive(Debug, Clone, Default)]
 pub struct Analyses {
     top_graph: Inferred,
     functions: FxHashMap<String, Inferred>,
-    /// Until a graph changes.
+    /// Valid until a graph changes.
     calls: Option<Arc<Calls>>,
     budget: Option<Budget>,
 }
@@ -36,7 +36,7 @@ impl Analyses {
     }
 }
 
-/// A whole program under rewriting. It reads as a [`Program`].
+/// A whole program being rewritten. It dereferences to a [`Program`].
 pub struct ProgramEditor<'a> {
     program: &'a mut Program,
     analyses: &'a mut Analyses,
@@ -94,7 +94,7 @@ impl<'a> ProgramEditor<'a> {
         };
         for &position in calls.callees_first() {
             let function = &program.functions()[position];
-            if !function.is_generic() && !calls.is_pinned(position) {
+            if !function.is_generic() && !calls.must_keep_body(position) {
                 let inferred = functions.get_mut(function.name()).expect("every function was just listed");
                 let edit_body = |body: &mut Body, library: &Program| {
                     body.release_remains();
@@ -125,7 +125,7 @@ impl<'a> ProgramEditor<'a> {
     }
 }
 
-/// What holds at every call of each function. An exported one may be called with anything.
+/// The argument facts that hold at every call of each function. An exported function may be called with anything.
 pub fn call_sites(program: &Program, feeds: &Arguments) -> CallSites {
     CallSites::given(program, feeds, |name| program.function(name).is_some_and(Function::is_exported))
 }

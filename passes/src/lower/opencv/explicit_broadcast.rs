@@ -2,13 +2,13 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, concatenated};
 use crate::{
-    lower::views::{ONE, Size, reshaped, sizes},
+    lower::reshapes::{ONE, Size, reshaped, sizes},
     prelude::*,
 };
 
 pub(crate) const RULE: Rule = Rule {
     name: "explicit-broadcast",
-    summary: "Joins copies of a computed operand that OpenCV would not broadcast.",
+    summary: "Broadcasts a non-constant operand by concatenating copies of it, where OpenCV would not broadcast it.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };

@@ -1,18 +1,17 @@
 use grapline_target::Cause;
 
-use super::{at_misreadings, idle_pool, transposed};
+use super::{at_misreadings, identity_pool, transposed};
 use crate::{
-    layouts,
     lower::{
-        negative_axes::counted_from_start,
-        views::{ONE, reshaped, sizes},
+        positive_permutation::counted_from_start,
+        reshapes::{ONE, reshaped, sizes},
     },
     prelude::*,
 };
 
 pub(crate) const RULE: Rule = Rule {
     name: "image-transpose",
-    summary: "Gives a Transpose of four axes a fifth, since OpenCV would leave the elements where they are.",
+    summary: "Rewrites a 4-D Transpose that OpenCV would ignore as a 5-D one, or as two that it supports. It may turn -0.0 into 0.0.",
     numerics: Numerics::Safe,
     action: Action::Graph(|graph, rule| {
         at_misreadings(graph, rule, |op, cause| (op, cause) == (Op::Transpose, Cause::Reordered), propose);
@@ -20,7 +19,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
-    let Ok(order) = layouts::permutation_of(graph, root) else { return counted_from_start(graph, root) };
+    let Ok(order) = perm::of_transpose(graph, root) else { return counted_from_start(graph, root) };
     let (mut patch, source) = (Patch::new(), graph[root].inputs()[0]);
     let result = match order[..] {
         [0, 2, 1, 3] => with_sides_swapped(&mut patch, source.into()),
@@ -38,7 +37,7 @@ fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
 
 /// Exchanges the height and the width, by the two permutations that OpenCV has for it.
 pub(super) fn with_sides_swapped(patch: &mut Patch, image: Operand) -> Operand {
-    let image = patch.add("image", idle_pool(), [image]);
+    let image = patch.add("image", identity_pool(), [image]);
     let planes = transposed(patch, image, &[0, 3, 2, 1]);
     transposed(patch, planes, &[0, 2, 3, 1])
 }

@@ -2,14 +2,13 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, concatenated};
 use crate::{
-    layouts,
-    lower::views::{pixels, product, reshaped, sizes},
+    lower::reshapes::{pixels, product, reshaped, sizes},
     prelude::*,
 };
 
 pub(crate) const RULE: Rule = Rule {
     name: "joined-rows",
-    summary: "Turns a Pack, or a ConcatV2 whose axis OpenCV would mistake, into a ConcatV2 of the channels of single pixels.",
+    summary: "Turns a Pack, or a ConcatV2 whose axis OpenCV would misread, into a ConcatV2 along the channels of 1x1 images.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };
@@ -19,11 +18,8 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 }
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
-    let (pieces, axis) = match (graph[root].op(), graph[root].inputs()) {
-        (Op::ConcatV2, [pieces @ .., axis]) => (pieces, graph.int(*axis)?),
-        (_, pieces) => (pieces, graph[root].int("axis").or_miss("it has no axis")?),
-    };
-    let (axis, wanted) = (layouts::axis_of(graph, root.into(), axis)?, sizes(graph, root.into())?);
+    let (pieces, axis) = ops::joined_inputs(graph, root)?;
+    let (axis, wanted) = (shapes::axis_of(graph, root.into(), axis)?, sizes(graph, root.into())?);
     let (mut patch, mut rows) = (Patch::new(), Vec::new());
     for &piece in pieces {
         let own = sizes(graph, piece)?;

@@ -1,12 +1,11 @@
 use grapline_target::{Cause, Misreading};
-use rustc_hash::FxHashSet;
 
-use super::idle_pool;
+use super::identity_pool;
 use crate::prelude::*;
 
 pub(crate) const RULE: Rule = Rule {
     name: "marked-image",
-    summary: "Puts a 1x1 AvgPool after an image that OpenCV would not know to have its channels last. It turns -0.0 into 0.0.",
+    summary: "Adds a 1x1 AvgPool after a tensor that OpenCV would not recognize as NHWC. It turns -0.0 into 0.0.",
     numerics: Numerics::Safe,
     action: Action::Graph(run),
 };
@@ -18,7 +17,7 @@ fn run(graph: &mut Editor, rule: &Rule) {
             && graph.dtype(image) == Ok(DType::F32)
             && seen.insert(image)
         {
-            _ = graph.attempt(rule, node, |_| Ok(Patch::interpose(image, "image", idle_pool())));
+            _ = graph.attempt(rule, node, |_| Ok(Patch::interpose(image, "image", identity_pool())));
         }
     }
 }

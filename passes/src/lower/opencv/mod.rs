@@ -13,7 +13,6 @@ pub(super) mod pooled_reduction;
 pub(super) mod separate_input;
 
 use grapline_target::{Cause, Misreading};
-use rustc_hash::FxHashSet;
 
 use crate::prelude::*;
 
@@ -38,13 +37,13 @@ fn typed(op: Op) -> Operation {
 }
 
 /// It changes nothing but the sign of -0.0, and its `data_format` tells OpenCV that an image has its channels last.
-fn idle_pool() -> Operation {
+fn identity_pool() -> Operation {
     let window = typed(Op::AvgPool).with("ksize", vec![1; 4]).with("strides", vec![1; 4]);
     window.with("padding", "VALID").with("data_format", "NHWC")
 }
 
 fn transposed(patch: &mut Patch, source: Operand, order: &[usize]) -> Operand {
-    let order = patch.constant("order", crate::layouts::permutation_tensor(order));
+    let order = patch.constant("order", perm::to_tensor(order));
     patch.add("transposed", typed(Op::Transpose), [source, order])
 }
 

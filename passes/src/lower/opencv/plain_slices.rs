@@ -3,14 +3,13 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    constants, layouts,
-    lower::views::{reshaped, sizes},
+    lower::reshapes::{reshaped, sizes},
     prelude::*,
 };
 
 pub(crate) const RULE: Rule = Rule {
     name: "plain-slices",
-    summary: "Spells out a range for each axis of a StridedSlice, and makes such slices of a Split, SplitV or Unpack that OpenCV lacks or mistakes.",
+    summary: "Writes an explicit range for each axis of a StridedSlice, and turns a Split, SplitV or Unpack that OpenCV lacks or misreads into such slices.",
     numerics: Numerics::Exact,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };
@@ -18,22 +17,15 @@ pub(crate) const RULE: Rule = Rule {
 const WHOLE: SliceRange = SliceRange { begin: None, end: None, stride: 1 };
 
 fn is_wanted(op: Op, cause: Cause) -> bool {
-    matches!(op, Op::StridedSlice | Op::Split | Op::SplitV | Op::Unpack)
+    (op == Op::StridedSlice || op.is_split())
         && matches!(cause, Cause::Axes | Cause::Refused | Cause::LaterOutput | Cause::Storage)
 }
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
-    let node = &graph[root];
-    match (node.op(), node.inputs()) {
-        (Op::Split, &[axis, source]) | (Op::SplitV, &[source, _, axis]) => {
-            pieces(graph, root, source, graph.int(axis)?)
-        }
-        (Op::Unpack, &[source]) => pieces(graph, root, source, node.int("axis").or_miss("it has no axis")?),
-        _ => spelled_out(graph, root),
-    }
+    if graph[root].op().is_split() { pieces(graph, root) } else { with_explicit_ranges(graph, root) }
 }
 
-fn spelled_out(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+fn with_explicit_ranges(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [source, begins, ends, strides] = graph.operands(root)?;
     let (begins, ends, strides) = (graph.ints(begins)?, graph.ints(ends)?, graph.ints(strides)?);
     let slice = StridedSlice::expand(&graph[root], graph.dims(source)?.len(), &begins, &ends, &strides);
@@ -46,10 +38,10 @@ fn spelled_out(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         SliceEntry::Range(range) => Some(range),
     };
     let ranges = Vec::from_iter(entries.iter().filter_map(range));
-    ensure(ranges.iter().all(|range| range.stride > 0), "it goes backwards")?;
+    ensure(ranges.iter().all(|range| range.stride > 0), "it has a negative stride")?;
     let is_reshaped = entries.iter().any(|entry| !matches!(entry, SliceEntry::Range(_)));
     let is_masked = ["begin_mask", "ellipsis_mask"].iter().any(|mask| graph[root].int(mask) != Some(0));
-    ensure(is_reshaped || is_masked || strides.len() < ranges.len(), "it is spelled out already")?;
+    ensure(is_reshaped || is_masked || strides.len() < ranges.len(), "it already has an explicit range for each axis")?;
 
     let mut patch = Patch::new();
     let mut result = sliced(&mut patch, source, &ranges)?;
@@ -59,13 +51,14 @@ fn spelled_out(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     Ok(patch.with_output(result))
 }
 
-fn pieces(graph: &Editor, root: NodeId, source: Value, axis: i64) -> Result<Patch, Miss> {
-    let (axis, mut ranges) = (layouts::axis_of(graph, source, axis)?, vec![WHOLE; graph.dims(source)?.len()]);
+fn pieces(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let (source, axis) = ops::split_input(graph, root)?;
+    let (axis, mut ranges) = (shapes::axis_of(graph, source, axis)?, vec![WHOLE; graph.dims(source)?.len()]);
     let (mut patch, mut outputs, mut begin) = (Patch::new(), Vec::new(), 0);
     for port in 0..graph[root].output_count().unwrap_or(0) {
         let wanted = sizes(graph, root.output(port))?;
         let is_unpacked = wanted.len() < ranges.len();
-        let length = if is_unpacked { 1 } else { wanted[axis].or_miss("the length of a piece is not known")? };
+        let length = if is_unpacked { 1 } else { wanted[axis].or_miss("the size of an output is unknown")? };
         ranges[axis] = SliceRange { begin: Some(begin), end: Some(length.saturating_add(begin)), ..WHOLE };
         let piece = sliced(&mut patch, source, &ranges)?;
         outputs.push(Some(if is_unpacked { reshaped(&mut patch, piece, DType::F32, &wanted)? } else { piece }));

@@ -2,14 +2,13 @@ use grapline_target::Cause;
 
 use super::{at_misreadings, typed};
 use crate::{
-    constants, layouts,
-    lower::views::{ONE, pixels, product, reshaped, sizes},
+    lower::reshapes::{ONE, pixels, product, reshaped, sizes},
     prelude::*,
 };
 
 pub(crate) const RULE: Rule = Rule {
     name: "pooled-reduction",
-    summary: "Takes a Mean, Sum or Max along the sides or the channels of an image, the only axes that OpenCV reduces. TensorFlow may then sum in another order.",
+    summary: "Reshapes a Mean, Sum or Max to reduce the spatial axes or the channels of an image, the only axes that OpenCV reduces. TensorFlow may then sum in another order.",
     numerics: Numerics::Safe,
     action: Action::Graph(|graph, rule| at_misreadings(graph, rule, is_wanted, propose)),
 };
@@ -20,7 +19,7 @@ fn is_wanted(op: Op, cause: Cause) -> bool {
 
 fn propose(graph: &Editor, root: NodeId, _: Cause) -> Result<Patch, Miss> {
     let [source, axes] = graph.operands(root)?;
-    let axes = graph.ints(axes)?.into_iter().map(|axis| layouts::axis_of(graph, source, axis));
+    let axes = graph.ints(axes)?.into_iter().map(|axis| shapes::axis_of(graph, source, axis));
     let mut axes = axes.collect::<Result<Vec<_>, _>>()?;
     axes.sort_unstable();
 

@@ -1,6 +1,6 @@
-//! Other shapes for the same elements, for lowerings that move an op to where the target has it.
+//! Reshapes for lowerings that run an op in a shape that the target supports.
 
-use crate::{constants, layouts, prelude::*};
+use crate::prelude::*;
 
 /// `None` for a size that is not known.
 pub(super) type Size = Option<i64>;
@@ -20,10 +20,10 @@ pub(super) fn reshaped(patch: &mut Patch, source: Operand, dtype: DType, sizes: 
     ensure(sizes.iter().filter(|size| size.is_none()).count() <= 1, "more than one size is unknown")?;
     let shape = constants::int_vector(&Vec::from_iter(sizes.iter().map(|size| size.unwrap_or(-1))))?;
     let shape = patch.constant("shape", shape);
-    Ok(patch.add("view", layouts::reshape(dtype), [source, shape]))
+    Ok(patch.add("view", ops::reshape(dtype), [source, shape]))
 }
 
-/// An image with one pixel for each of `rows` rows. OpenCV knows one only by a first size of 1 or -1.
+/// The NHWC shape of `rows` images of 1x1 pixels. OpenCV recognizes it only if the first size is 1 or -1.
 pub(super) fn pixels(rows: Size, channels: Size) -> [Size; 4] {
     [rows.filter(|&rows| rows == 1 || channels.is_none()), ONE, ONE, channels]
 }

@@ -1,11 +1,10 @@
-//! Makes and recognizes the constants that rules deal in.
+//! Builds and matches constants.
 
 use grapline_eval::Limits;
-use grapline_ir::Bool;
 
 use crate::prelude::*;
 
-/// Runs one kernel on tensors that a rule has at hand. The result may not be much larger than they are.
+/// Runs one kernel on tensors that a rule already has. The result may not be much larger than they are.
 pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor, Miss> {
     let bytes: usize = inputs.iter().map(Tensor::byte_size).sum();
     let outputs =
@@ -13,20 +12,20 @@ pub(crate) fn compute(operation: &Operation, inputs: &[Tensor]) -> Result<Tensor
     outputs.ok().and_then(|outputs| outputs.into_iter().next()).or_miss("the new constant cannot be computed")
 }
 
-/// The scalar `value` as a number or a boolean.
-pub(crate) fn whole_number(dtype: DType, value: u8) -> Result<Tensor, Miss> {
-    let cast = Operation::new(Op::Cast).with("SrcT", DType::U8).with("DstT", dtype);
-    compute(&cast, &[Tensor::scalar(value)]).or_miss("its type is not one of numbers")
+/// `value` as a scalar of a numeric or boolean dtype.
+pub(crate) fn scalar_of(dtype: DType, value: u8) -> Result<Tensor, Miss> {
+    let cast = ops::cast(DType::U8, dtype);
+    compute(&cast, &[Tensor::scalar(value)]).or_miss("its dtype is not numeric")
 }
 
 /// A constant of this shape, all of whose elements are `element`.
 pub(crate) fn filled(shape: &[usize], element: &Tensor) -> Result<Constant, Miss> {
-    const SPELLED_OUT_UP_TO: usize = 256;
+    const MAX_DENSE_BYTES: usize = 256;
     let constant = Constant::filled(shape, element).or_miss("the result is too large")?;
-    Ok(constant.to_tensor(SPELLED_OUT_UP_TO).map_or(constant, Constant::from))
+    Ok(constant.to_tensor(MAX_DENSE_BYTES).map_or(constant, Constant::from))
 }
 
-/// An `int32` vector, as axes, permutations and shapes are given.
+/// An `int32` vector, for axes, permutations and shapes.
 pub(crate) fn int_vector(values: &[i64]) -> Result<Tensor, Miss> {
     Tensor::from_ints(DType::I32, &[values.len()], values).or_miss("a size does not fit in 32 bits")
 }
@@ -35,8 +34,8 @@ pub(crate) fn int_vector(values: &[i64]) -> Result<Tensor, Miss> {
 pub(crate) fn uniform(graph: &Editor, value: Value) -> Option<Tensor> {
     let node = &graph[value.node];
     match node.op() {
-        _ if !graph.is_plain(value.node) => None,
-        Op::ZerosLike | Op::OnesLike => whole_number(node.dtype("T")?, u8::from(node.op() == Op::OnesLike)).ok(),
+        _ if !graph.is_pure(value.node) => None,
+        Op::ZerosLike | Op::OnesLike => scalar_of(node.dtype("T")?, u8::from(node.op() == Op::OnesLike)).ok(),
         Op::Fill => graph.constant(node.inputs()[1]).ok()?.splat(),
         Op::BroadcastTo => graph.constant(node.inputs()[0]).ok()?.splat(),
         _ => graph.constant(value).ok()?.splat(),
@@ -56,4 +55,10 @@ pub(crate) fn has_no_zero(graph: &Editor, value: Value) -> bool {
     let constant = graph.constant(value).ok().filter(|constant| constant.count() <= MAX_COUNT);
     let numbers = constant.and_then(|constant| constant.leading_values().ok()?.to_floats());
     numbers.is_some_and(|numbers| numbers.iter().all(|number| number.abs() >= f64::from(f32::MIN_POSITIVE)))
+}
+
+/// Whether it holds real floats, none of them NaN or infinite.
+pub(crate) fn is_finite(constant: &Constant) -> bool {
+    let numbers = constant.leading_values().ok().and_then(|values| values.to_floats());
+    numbers.is_some_and(|numbers| numbers.iter().all(|number| number.is_finite()))
 }

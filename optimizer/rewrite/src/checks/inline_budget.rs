@@ -1,6 +1,6 @@
-//! Decides where a function that has several callers may be inlined, which makes the model larger.
+//! Limits the inlining of functions with several callers, which makes the model larger.
 //!
-//! The answer follows from the program as it stands, not from what was spent so far, so a second run finds the same.
+//! The decision depends only on the current program, not on earlier inlining, so a second run decides the same.
 
 use grapline_ir::{Graph, Op, Program};
 
@@ -14,24 +14,24 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Copies {
-    /// For each function, on how many paths of calls the top graph may come to it.
+pub(crate) struct InlineBudget {
+    /// For each function, the number of call paths to it from the top graph.
     paths: Vec<f64>,
-    /// Whether there is room to inline every call that the top graph may come to.
+    /// Whether the budget allows inlining every call that is reachable from the top graph.
     fit: bool,
 }
 
-/// What would become of a function if all its calls were inlined. Floats, since nested calls multiply.
+/// The copies of a function if all its calls were inlined. Floats, since nested calls multiply.
 #[derive(Clone, Copy, Default)]
 struct Instances {
     count: f64,
-    /// The length of the scopes that their names would be under, summed.
+    /// The total length of their name prefixes.
     scope_bytes: f64,
-    /// Its body runs where it is too, as that of a loop does.
+    /// The function is also called in a way that cannot be inlined, such as by a `While`.
     stays: bool,
 }
 
-impl Copies {
+impl InlineBudget {
     pub fn of(program: &Program, calls: &Calls) -> Self {
         let functions = program.functions();
         if (0..functions.len()).all(|function| calls.references(function) <= 1) {
@@ -73,20 +73,20 @@ fn count_calls(graph: &Graph, caller: Instances, program: &Program, calls: &Call
     }
 }
 
-/// Whether this graph may get a copy of the function at `position`.
+/// Checks that the function at `position` may be inlined into this graph.
 pub(crate) fn check_copy(editor: &Editor, position: usize) -> Result<(), Miss> {
-    let (copies, functions) = (&editor.calls().copies, editor.library().functions());
+    let (copies, functions) = (&editor.calls().inline_budget, editor.library().functions());
     if editor.calls().references(position) <= 1 {
         return Ok(());
     }
     if let Some(caller) = editor.library().lent_body() {
-        let is_in_vain =
+        let is_useless =
             functions[position].is_exported() || functions[caller].is_exported() || copies.paths[caller] == 0.0;
-        ensure(!is_in_vain, "the function stays in any case, so a copy here would only make the library larger")?;
+        ensure(!is_useless, "the function stays in any case, so a copy here would only make the library larger")?;
     }
     if editor.keeps_gradients() && (copies.paths[position] > 1.0 || editor.library().lent_body().is_some()) {
-        let has_flow = functions[position].operations_of(owns_its_functions).next().is_some();
-        ensure(!has_flow, "gradients need each loop and branch to have functions of its own")?;
+        let has_control_flow = functions[position].operations_of(owns_its_functions).next().is_some();
+        ensure(!has_control_flow, "gradients need each loop and branch to have functions of its own")?;
     }
     ensure(copies.fit, "the copies of functions that have several callers would bloat the model")
 }

@@ -1,35 +1,35 @@
-//! Works out the test of a loop on the values that its variables start with.
+//! Evaluates a loop condition on the initial values of the loop variables.
 
-use grapline_ir::{Bool, Graph};
+use grapline_ir::Graph;
 
-use crate::{constants::compute, prelude::*};
+use crate::prelude::*;
 
 /// Bounds the nodes that are evaluated, and so the depth of the recursion.
 const MAX_STEPS: usize = 64;
 const MAX_BYTES: usize = 256;
 
-/// Checks that `test` is false. `start` gives the first value of a loop variable's node, and `is_plain` says whether
-/// a node's output is just what its op makes of its inputs.
+/// Checks that `condition` is false. `start` returns the initial value for a loop variable's node, and `is_pure` says
+/// whether a node may be evaluated.
 pub(super) fn check_false(
     graph: &Graph,
-    test: Value,
+    condition: Value,
     start: &dyn Fn(NodeId) -> Option<Tensor>,
-    is_plain: &dyn Fn(NodeId) -> bool,
+    is_pure: &dyn Fn(NodeId) -> bool,
 ) -> Result<(), Miss> {
-    let result = Evaluation { graph, start, is_plain, steps: 0 }.of(test).filter(|result| result.rank() == 0);
+    let result = Evaluation { graph, start, is_pure, steps: 0 }.of(condition).filter(|result| result.rank() == 0);
     let is_true = result.and_then(|result| Some(result.elements::<Bool>()?[0].get()));
-    ensure(!is_true.or_miss("the loop's first test is not known")?, "the loop runs")
+    ensure(!is_true.or_miss("the first value of the loop condition is unknown")?, "the loop runs")
 }
 
-/// The value of a small constant, which may have come into a branch or a loop.
+/// The value of a small constant, looking through `Switch` and `Enter` nodes.
 pub(super) fn initial(graph: &Editor, value: Value) -> Option<Tensor> {
-    Evaluation { graph, start: &|_| None, is_plain: &|id| graph.is_plain(id), steps: 0 }.of(value)
+    Evaluation { graph, start: &|_| None, is_pure: &|id| graph.is_pure(id), steps: 0 }.of(value)
 }
 
 struct Evaluation<'a> {
     graph: &'a Graph,
     start: &'a dyn Fn(NodeId) -> Option<Tensor>,
-    is_plain: &'a dyn Fn(NodeId) -> bool,
+    is_pure: &'a dyn Fn(NodeId) -> bool,
     steps: usize,
 }
 
@@ -37,15 +37,19 @@ impl Evaluation<'_> {
     fn of(&mut self, value: Value) -> Option<Tensor> {
         let node = &self.graph[value.node];
         self.steps += 1;
-        (self.steps <= MAX_STEPS && (self.is_plain)(value.node)).then_some(())?;
+        (self.steps <= MAX_STEPS && (self.is_pure)(value.node)).then_some(())?;
         match node.op() {
             Op::Identity | Op::Switch | Op::Enter | Op::LoopCond => self.of(*node.inputs().first()?),
             _ if value.port() > 0 => None,
             Op::Const => node.constant()?.to_tensor(MAX_BYTES).ok(),
             Op::Merge | Op::_Arg => (self.start)(value.node),
-            // Float kernels may round otherwise than TensorFlow's.
+            // Float kernels may round differently from TensorFlow's.
             _ if !node.output_type(0).is_some_and(|dtype| dtype.is_integer() || dtype == DType::Bool) => None,
-            _ => compute(node, &node.inputs().iter().map(|&input| self.of(input)).collect::<Option<Vec<_>>>()?).ok(),
+            _ => constants::compute(
+                node,
+                &node.inputs().iter().map(|&input| self.of(input)).collect::<Option<Vec<_>>>()?,
+            )
+            .ok(),
         }
     }
 }

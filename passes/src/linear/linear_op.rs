@@ -1,54 +1,51 @@
-//! Convolutions and matrix products, seen alike: data times weights, from input channels to output channels.
+//! A common view of convolutions, MatMuls and Einsums: data times weights, from input channels to output channels.
 
 use grapline_eval::geometry::{Einsum, Label};
 use grapline_ir::Padding;
 
-use super::channels::{self, Axes, LOST};
-use crate::{constants, prelude::*};
+use super::channels::{self, Axes, UNKNOWN};
+use crate::prelude::*;
 
-pub(super) fn is_product(op: Op) -> bool {
+pub(super) fn is_linear_op(op: Op) -> bool {
     op.is_convolution() || op.is_conv_backprop_input() || op.is_matmul() || op == Op::Einsum
 }
 
 /// Far more than any layer has, and few enough to keep a number for each.
 pub(super) const MAX_CHANNELS: usize = 1 << 20;
 
-/// The same channels in the weights, and in the tensor that the product reads or gives.
-pub(super) struct Side {
+/// Where the input or the output channels are: in the weights, and in the op's input or output tensor.
+pub(super) struct ChannelAxes {
     pub in_weights: Axes,
     pub in_tensor: Axes,
 }
 
-pub(super) struct Product {
+pub(super) struct LinearOp {
     pub node: NodeId,
     pub dtype: DType,
     data_index: usize,
     weights_index: usize,
-    pub input: Side,
-    pub output: Side,
-    /// Whether each output is made of all the weights of its channel, so that a shift of the data shifts all alike.
+    pub input: ChannelAxes,
+    pub output: ChannelAxes,
+    /// Whether each output uses all the weights of its channel, so that a shift of the data shifts all outputs equally.
     pub uses_every_weight: bool,
 }
 
-impl Product {
+impl LinearOp {
     pub fn of(graph: &Editor, node: NodeId) -> Result<Self, Miss> {
         let dtype = graph.dtype(node.into())?;
-        let product = match graph[node].op() {
+        let linear = match graph[node].op() {
             op if op.is_matmul() || op == Op::Einsum => Self::of_matrices(graph, node, dtype),
             _ => Self::of_convolution(graph, node, dtype),
         };
-        let mut product = product.or_miss("the product's ranks or axes are not known")?;
+        let mut linear = linear.or_miss("the ranks or axes of the convolution or MatMul are unknown")?;
         let is_of_type = |value| graph.dtype(value) == Ok(dtype);
-        let is_float = dtype.is_float() && is_of_type(product.data(graph)) && is_of_type(product.weights(graph));
-        ensure(is_float, "it is not a product of real floats")?;
-        product.input.confirm(
-            graph,
-            graph[node].inputs()[product.weights_index],
-            graph[node].inputs()[product.data_index],
-        );
-        product.output.confirm(graph, graph[node].inputs()[product.weights_index], node.into());
-        ensure(!product.output.in_tensor.is_empty(), "the product's channels are not known")?;
-        Ok(product)
+        let is_float = dtype.is_float() && is_of_type(linear.data(graph)) && is_of_type(linear.weights(graph));
+        ensure(is_float, "the convolution or MatMul is not on real floats")?;
+        let (data, weights) = (linear.data(graph), linear.weights(graph));
+        linear.input.confirm(graph, weights, data);
+        linear.output.confirm(graph, weights, node.into());
+        ensure(!linear.output.in_tensor.is_empty(), "the channels of the convolution or MatMul are unknown")?;
+        Ok(linear)
     }
 
     fn of_convolution(graph: &Editor, node: NodeId, dtype: DType) -> Option<Self> {
@@ -68,7 +65,8 @@ impl Product {
             Padding::Same => channels::count(&filter[..from]) == Some(1),
             other => other == Padding::Valid,
         };
-        let [input, output] = [input, output].map(|in_weights| Side { in_weights, in_tensor: channel..channel + 1 });
+        let [input, output] =
+            [input, output].map(|in_weights| ChannelAxes { in_weights, in_tensor: channel..channel + 1 });
         let uses_every_weight = data_index == 0 && is_unpadded;
         Some(Self { node, dtype, data_index, weights_index: 1, input, output, uses_every_weight })
     }
@@ -84,7 +82,7 @@ impl Product {
         if [weights, data, result].into_iter().any(has_diagonal) {
             return None;
         }
-        let (input, output) = (Side::shared(weights, data, result), Side::shared(weights, result, data));
+        let (input, output) = (ChannelAxes::shared(weights, data, result), ChannelAxes::shared(weights, result, data));
         let uses_every_weight = input.in_weights.len() + output.in_weights.len() == weights.len()
             && data.iter().all(|label| weights.contains(label) || result.contains(label));
         Some(Self { node, dtype, data_index: 1 - weights_index, weights_index, input, output, uses_every_weight })
@@ -98,26 +96,26 @@ impl Product {
         graph[self.node].inputs()[self.weights_index]
     }
 
-    /// The sizes of the axes that count the output channels.
+    /// The sizes of the axes that index the output channels.
     pub fn output_sizes(&self, graph: &Editor) -> Result<Vec<usize>, Miss> {
         let dims = graph.dims(self.node.into())?.get(self.output.in_tensor.clone());
-        dims.and_then(channels::sizes).or_miss("the product's channels are not known")
+        dims.and_then(channels::sizes).or_miss("the channels of the convolution or MatMul are unknown")
     }
 
-    /// Adds the same product of other operands.
+    /// Adds a copy of the op with other data and weights.
     pub fn add_to(&self, graph: &Editor, patch: &mut Patch, data: Operand, weights: Operand) -> Operand {
         let mut inputs: Vec<Operand> = graph[self.node].inputs().iter().map(|&input| input.into()).collect();
         (inputs[self.data_index], inputs[self.weights_index]) = (data, weights);
         patch.add("product", graph[self.node].operation().clone(), inputs)
     }
 
-    /// The op that adds a bias to the output, and the shape in which it wants that.
+    /// The op that adds a bias to the output, and the shape that the bias needs.
     pub fn bias_operation(&self, graph: &Editor) -> Result<(Operation, Vec<usize>), Miss> {
         let (rank, axes) = (graph.dims(self.node.into())?.len(), &self.output.in_tensor);
         let (mut shape, bias_add) = (self.output_sizes(graph)?, Operation::new(Op::BiasAdd).with("T", self.dtype));
         Ok(match (axes.start, axes.len()) {
             (axis, 1) if axis + 1 == rank && !self.survives_fusion(graph) => (bias_add.with_op(Op::AddV2), shape),
-            (axis @ 1..crate::layouts::MAX_BIAS_ADD_RANK, 1) if axis + 1 == rank => {
+            (axis @ 1..shapes::MAX_BIAS_ADD_RANK, 1) if axis + 1 == rank => {
                 (bias_add.with("data_format", "NHWC"), shape)
             }
             (1, 1) if graph[self.node].attr("data_format").is_some() => (bias_add.with("data_format", "NCHW"), shape),
@@ -128,29 +126,29 @@ impl Product {
         })
     }
 
-    /// TensorFlow's remapper fuses a product with a `BiasAdd`, though the fused kernels have no grouped convolution, and
-    /// give zeros without the bias when there is nothing to sum. A product that it fuses already has neither.
+    /// Grappler's remapper fuses a Conv2D or MatMul with a `BiasAdd`, though the fused kernels have no grouped
+    /// convolution, and return zeros without the bias when the inner dimension is empty. An op that it already fuses
+    /// has neither problem.
     fn survives_fusion(&self, graph: &Editor) -> bool {
         let node = &graph[self.node];
         let size = |input: usize, axis: usize| graph.fact(node.inputs()[input]).dims()?.get(axis).copied();
-        let is_fused = |reader: Op| reader == Op::BiasAdd || reader.is_batch_norm();
+        let is_fused = |consumer: Op| consumer == Op::BiasAdd || consumer.is_batch_norm();
         let is_safe = match node.op() {
             Op::Conv2D => size(0, 3).is_some() && size(0, 3) == size(1, 2),
             Op::MatMul => {
-                let axes = [node.flag("transpose_a") != Some(true), node.flag("transpose_b") == Some(true)];
-                (0..2)
-                    .filter_map(|input| size(input, axes[input].into()))
-                    .any(|terms| graph.shapes().is_positive(terms))
+                let [left, right] = node.transposes().unwrap_or_default();
+                let inner = [size(0, (!left).into()), size(1, right.into())];
+                inner.into_iter().flatten().any(|size| graph.shapes().is_positive(size))
             }
             _ => true,
         };
         is_safe || matches!(node.uses(), [only] if is_fused(graph[only.node].op()))
     }
 
-    /// Adds `bias`, which has a number for each output channel, to a tensor of the product's shape.
+    /// Adds `bias`, which has a number for each output channel, to a tensor of the op's output shape.
     pub fn add_bias(&self, graph: &Editor, patch: &mut Patch, to: Operand, bias: Vec<f64>) -> Result<Operand, Miss> {
         let (operation, shape) = self.bias_operation(graph)?;
-        let cast = Operation::new(Op::Cast).with("SrcT", DType::F64).with("DstT", self.dtype);
+        let cast = ops::cast(DType::F64, self.dtype);
         let bias = constants::compute(&cast, &[Tensor::new(&shape, bias)])?;
         let is_finite = bias.to_floats().is_some_and(|numbers| numbers.iter().all(|number| number.is_finite()));
         ensure(is_finite, "the bias would not be finite")?;
@@ -159,7 +157,7 @@ impl Product {
     }
 }
 
-/// Any matrix product as an `Einsum`.
+/// The `Einsum` equation of an Einsum or of any MatMul.
 fn equation(operation: &Operation) -> Option<String> {
     if operation.op() == Op::Einsum {
         return operation.text("equation").map(str::to_owned);
@@ -169,24 +167,24 @@ fn equation(operation: &Operation) -> Option<String> {
     Some(format!("{batch}{left},{batch}{right}->{batch}ik"))
 }
 
-impl Side {
+impl ChannelAxes {
     /// The last run of axes that the weights share with `tensor` and not with `other`.
     fn shared(weights: &[Label], tensor: &[Label], other: &[Label]) -> Self {
         let is_channel = |label: &Label| matches!(label, Label::Letter(_)) && !other.contains(label);
-        let place = |axis: usize| tensor.iter().position(|label| *label == weights[axis] && is_channel(label));
-        let Some((last, there)) = (0..weights.len()).rev().find_map(|axis| Some((axis, place(axis)?))) else {
-            return Self { in_weights: LOST, in_tensor: LOST };
+        let axis_in_tensor = |axis: usize| tensor.iter().position(|label| *label == weights[axis] && is_channel(label));
+        let Some((last, there)) = (0..weights.len()).rev().find_map(|axis| Some((axis, axis_in_tensor(axis)?))) else {
+            return Self { in_weights: UNKNOWN, in_tensor: UNKNOWN };
         };
-        let more = (1..=last.min(there)).take_while(|back| place(last - back) == Some(there - back)).count();
+        let more = (1..=last.min(there)).take_while(|back| axis_in_tensor(last - back) == Some(there - back)).count();
         Self { in_weights: last - more..last + 1, in_tensor: there - more..there + 1 }
     }
 
-    /// Forgets the channels unless both have as many, which those of a grouped convolution have not.
+    /// Marks the channels as unknown unless both tensors have the same number, which fails for a grouped convolution.
     fn confirm(&mut self, graph: &Editor, weights: Value, tensor: Value) {
         let count = |value, axes: &Axes| channels::count(graph.fact(value).dims()?.get(axes.clone())?);
         let channels = count(weights, &self.in_weights).filter(|count| (1..=MAX_CHANNELS).contains(count));
         if channels.is_none() || channels != count(tensor, &self.in_tensor) {
-            *self = Self { in_weights: LOST, in_tensor: LOST };
+            *self = Self { in_weights: UNKNOWN, in_tensor: UNKNOWN };
         }
     }
 }

@@ -1,7 +1,7 @@
-use grapline_rewrite::target_allows;
+use grapline_ir::Padding;
 
 use super::check_refused;
-use crate::{constants, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "undilated-convolution",
@@ -18,7 +18,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         return Err(Miss("its channels are not last"));
     };
     let is_dilated = rows.min(columns) >= 1 && (2..1 << 16).contains(&rows.max(columns));
-    ensure(is_dilated && target_allows(graph, &plain, &[data, filter]), "it is refused for another reason")?;
+    ensure(is_dilated && target_allows(graph, &plain, &[data, filter]), "it is rejected for another reason")?;
     ensure(node.strides() == Some(&[1; 4]), "it has a stride")?;
     ensure(node.text("padding") != Some("EXPLICIT"), "its padding is explicit")?;
 
@@ -26,10 +26,10 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         let size = graph.dims(value)?.get(axis).and_then(|dim| dim.known()).filter(|size| (1..1 << 31).contains(size));
         size.or_miss("its height and width are not known")
     };
-    // Consumers that join these ops again take the padding to be the same on both sides, so the rest comes first.
+    // Converters that fuse these ops again assume symmetric padding, so any odd remainder goes into a `Pad` first.
     let (mut odd, mut paddings, mut crops) = (vec![0; 8], Vec::new(), Vec::new());
     for (axis, rate) in [rows, columns].into_iter().enumerate() {
-        let margin = if node.text("padding") == Some("SAME") { (size(filter, axis)? - 1) * rate } else { 0 };
+        let margin = if node.padding() == Some(Padding::Same) { (size(filter, axis)? - 1) * rate } else { 0 };
         let excess = (-size(data, axis + 1)? - margin).rem_euclid(rate);
         odd[2 * axis + 3] = margin % 2;
         paddings.extend([margin / 2, margin / 2 + excess]);
@@ -51,6 +51,6 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let block = patch.constant("block", constants::int_vector(&[rows, columns])?);
     let (paddings, crops) = (pairs(&mut patch, "paddings", &paddings)?, pairs(&mut patch, "crops", &crops)?);
     let blocks = patch.add("blocks", typed(Op::SpaceToBatchND), [data, block, paddings]);
-    let product = patch.add("product", plain, [blocks, filter.into()]);
-    Ok(patch.replace_root(typed(Op::BatchToSpaceND), [product, block, crops]))
+    let convolution = patch.add("product", plain, [blocks, filter.into()]);
+    Ok(patch.replace_root(typed(Op::BatchToSpaceND), [convolution, block, crops]))
 }

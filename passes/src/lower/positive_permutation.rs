@@ -1,11 +1,11 @@
 use grapline_eval::geometry::normalize_axis;
 
 use super::check_refused;
-use crate::{layouts, prelude::*};
+use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "positive-permutation",
-    summary: "Counts the axes of a Transpose from the start.",
+    summary: "Replaces the negative axes in the perm of a Transpose with positive ones.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(Op::is_transpose), propose),
 };
@@ -18,9 +18,9 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 pub(super) fn counted_from_start(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let [source, order] = graph.operands(root)?;
     let order = graph.ints(order)?;
-    ensure(order.iter().any(|&axis| axis < 0), "it is refused for another reason")?;
+    ensure(order.iter().any(|&axis| axis < 0), "it is rejected for another reason")?;
     let order: Option<Vec<_>> = order.iter().map(|&axis| normalize_axis(axis, order.len())).collect();
     let mut patch = Patch::new();
-    let order = patch.constant("order", layouts::permutation_tensor(&order.or_miss("an axis is out of range")?));
+    let order = patch.constant("order", perm::to_tensor(&order.or_miss("an axis is out of range")?));
     Ok(patch.replace_root(graph[root].operation().clone().with("Tperm", DType::I32), [source.into(), order]))
 }

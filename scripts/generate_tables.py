@@ -6,6 +6,8 @@ Only facts are taken (names, numbers, types and defaults), never descriptions.
 from __future__ import annotations
 
 import argparse
+import importlib.util
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,7 +38,7 @@ ROOT_MESSAGES = [
     op_performance_data_pb2.OpInfo,
 ]
 # grapline tells a written `false` from an absent field here, which TensorFlow does not.
-GIVEN_PRESENCE = {
+EXPLICIT_PRESENCE = {
     "tensorflow.RewriterConfig.experimental_disable_folding_quantization_emulation",
     "tensorflow.RewriterConfig.fail_on_optimizer_errors",
 }
@@ -46,6 +48,9 @@ SCALARS = {
     if name.startswith("TYPE_")
     for number in [getattr(FieldDescriptor, name)]
 }
+
+# The generated wrappers of the ops that exist only for TensorFlow's own tests, and of its example of a custom op.
+TEST_OP_MODULES = ["tensorflow.python.framework.test_ops", "tensorflow.python.user_ops.ops.gen_user_ops"]
 
 Definition: TypeAlias = Descriptor | EnumDescriptor
 
@@ -88,7 +93,7 @@ def field_line(field: FieldDescriptor) -> str:
         packable = not field.message_type and declared not in ("string", "bytes")
         options = " [packed = false]" if packable and not field.is_packed else ""
         declared = f"repeated {declared}"
-    elif field.full_name in GIVEN_PRESENCE or (
+    elif field.full_name in EXPLICIT_PRESENCE or (
         field.has_presence and not field.message_type and not in_declared_oneof(field)
     ):
         declared = f"optional {declared}"
@@ -119,11 +124,22 @@ def schema() -> str:
     return "\n\n".join([header, *("\n".join(definition_lines(each)) for each in reachable_definitions())]) + "\n"
 
 
+def test_only_ops() -> set[str]:
+    """The ops that `TEST_OP_MODULES` wrap."""
+    names: set[str] = set()
+    for module in TEST_OP_MODULES:
+        spec = importlib.util.find_spec(module)
+        assert spec and spec.origin, f"TensorFlow has no {module}"
+        names.update(re.findall(r'_apply_op_helper\(\s*"([^"]+)"', Path(spec.origin).read_text()))
+    return names
+
+
 def op_table() -> str:
     buffer = pywrap_tf_session.TF_GetAllOpList()
     ops = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(buffer)).op
     lines = [f"# {NOTICE}"]
-    for op in sorted(ops, key=lambda op: op.name):
+    left_out = test_only_ops()
+    for op in sorted((op for op in ops if op.name not in left_out), key=lambda op: op.name):
         op.summary = op.description = ""
         for part in (*op.input_arg, *op.output_arg, *op.attr):
             part.description = ""
@@ -143,7 +159,7 @@ def main() -> int:
         if not check:
             path.write_text(text)
         elif path.read_text() != text:
-            print(f"{path} differs from what TensorFlow {tf.__version__} gives", file=sys.stderr)
+            print(f"{path} is out of date for TensorFlow {tf.__version__}", file=sys.stderr)
             return 1
     return 0
 

@@ -15,9 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (mut names, mut name_ends) = (String::new(), vec![0]);
     let (mut definitions, mut definition_ends) = (Vec::new(), vec![0]);
     for op in &list.op {
-        let variant = op.name.replace('>', "_");
-        writeln!(variants, "{variant},")?;
-        writeln!(all, "Op::{variant},")?;
+        writeln!(variants, "{},", op.name)?;
+        writeln!(all, "Op::{},", op.name)?;
         names.push_str(&op.name);
         name_ends.push(names.len());
         op.encode(&mut definitions)?;

@@ -61,7 +61,6 @@ pub(super) fn of_stock_op(op: Op, definition: &pb::OpDef) -> Effect {
         | CopyHost
         | CustomAggregator
         | FakeParam
-        | GetDeadline
         | MakeUnique
         | MlirPassthroughOp
         | ParallelConcat

@@ -55,7 +55,7 @@ mod tests {
 
     #[test]
     fn every_op_is_found_by_its_name_and_has_a_signature() {
-        assert_eq!(Op::all().len(), 1909);
+        assert_eq!(Op::all().len(), 1801);
         for &op in Op::all() {
             assert_eq!(Op::from_name(op.name()), Some(op));
             assert_eq!(op.signature().unwrap().definition().name, op.name());

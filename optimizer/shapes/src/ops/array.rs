@@ -12,7 +12,7 @@ use super::{
 use crate::{Dim, Fact};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         Fill => |c| fill(c, 0, 1),
         BroadcastTo => |c| fill(c, 1, 0),

@@ -10,7 +10,7 @@ use super::{
 use crate::{Dim, Fact};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {crate::Fact, Op::*, Option::None};
+    use Op::*;
     Some(match op {
         Identity | RefIdentity | Snapshot | StopGradient | PreventGradient | DeepCopy | GuaranteeConst | Print
         | Enter | RefEnter | LoopCond => |c| c.emit_fact(c.input(0).clone()),

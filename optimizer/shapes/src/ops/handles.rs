@@ -17,7 +17,7 @@ use crate::{
 const OPEN: Dim = Dim::of(-1);
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {crate::Fact, Op::*, Option::None};
+    use Op::*;
     Some(match op {
         ReadVariableOp => |c| c.emit_fact(c.input(0).handle()?.held()),
         VariableShape => |c| emit_shape_of(c, &c.input(0).handle().map(Handle::held).unwrap_or_default()),

@@ -10,7 +10,7 @@ use super::{
 use crate::{Dim, Fact, Handle};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         Gather => |c| gather(c, c.input(0), Some(0), 0),
         GatherV2 => |c| gather(c, c.input(0), c.int(2), c.node.int("batch_dims")?),

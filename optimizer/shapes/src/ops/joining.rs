@@ -11,7 +11,7 @@ use super::{
 use crate::{Dim, Fact};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         ConcatV2 => |c| concat(c, 0..c.inputs.len() - 1, c.inputs.len() - 1),
         Concat => |c| concat(c, 1..c.inputs.len(), 0),

@@ -12,7 +12,7 @@ use super::{
 use crate::Dim;
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         MatMul | SparseMatMul | _FusedMatMul => mat_mul,
         QuantizedMatMul => |c| c.emit_then_scalars(mat_mul),

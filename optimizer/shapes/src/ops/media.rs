@@ -6,7 +6,7 @@ use super::{ShapeFunction, context::Context};
 use crate::{Dim, algebra::Bounds};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         // `DecodeJpeg`, `DecodePng` and `DecodeBmp` have no place here: they take any format, and give WebP a rank of 4.
         DecodeWav => |c| {

@@ -6,7 +6,7 @@ use super::{ShapeFunction, context::Context};
 use crate::{Dim, Fact};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         ParseExample => |c| c.ranked(0, 1).and_then(|batch| examples(c, Some(&batch))),
         ParseExampleV2 => |c| examples(c, c.dims(0)),

@@ -10,7 +10,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
 
 #[rustfmt::skip]
 fn pattern_of(op: Op) -> Option<&'static str> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         L2Loss | IsVariableInitialized | VarIsInitializedOp | LookupTableSizeV2 | ReadFile | EncodeJpeg
         | EncodeWav | SerializeTensor | StringFormat | ShardedFilename | ShardedFilespec | ScalarSummary

@@ -12,7 +12,7 @@ use super::{
 use crate::{Dim, Fact};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         Sum | Prod | Max | Min | Mean | All | Any | EuclideanNorm | ReduceJoin => {
             |c| reduce(c, c.node.flag("keep_dims")?)

@@ -4,7 +4,7 @@ use grapline_ir::{Op, Operation};
 
 #[rustfmt::skip]
 pub(super) fn operands(node: &Operation) -> Option<&'static str> {
-    use {Op::*, Option::None};
+    use Op::*;
     let is_channels_first = node.attr("data_format").and_then(|_| node.text("data_format")).is_some_and(|it| it.starts_with("NC"));
     Some(match node.op() {
         Switch | RefSwitch | _SwitchN | ArgMax | ArgMin | NthElement => "_,",

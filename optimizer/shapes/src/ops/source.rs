@@ -13,7 +13,7 @@ use crate::{Dim, Fact, algebra::Bounds, fact::MAX_ELEMENTS};
 const LAST_AMBIGUOUS_PRODUCER: i32 = 21;
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {crate::Fact, Op::*, Option::None};
+    use Op::*;
     Some(match op {
         Const | HostConst => constant,
         Placeholder => placeholder,

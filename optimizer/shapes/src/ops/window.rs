@@ -10,7 +10,7 @@ use super::{
 use crate::Dim;
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         Conv2D | _FusedConv2D => |c| convolution(c, 4),
         Conv3D | _FusedConv3D => |c| convolution(c, 5),

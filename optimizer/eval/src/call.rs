@@ -10,33 +10,25 @@ use crate::{
     geometry::normalize_axis,
 };
 
-const BAD_ATTR: EvalError = EvalError::Invalid("an attr has the wrong type");
+pub(crate) const BAD_ATTR: EvalError = EvalError::Invalid("an attr has the wrong type");
 
 pub(crate) struct Call<'a> {
     pub operation: &'a Operation,
     pub inputs: &'a [Tensor],
     pub mode: Mode,
-    left: Cell<Limits>,
+    pub limits: &'a Cell<Limits>,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(operation: &'a Operation, inputs: &'a [Tensor], limits: Limits, mode: Mode) -> Self {
-        Self { operation, inputs, mode, left: Cell::new(limits) }
-    }
-
     pub fn op(&self) -> Op {
         self.operation.op()
     }
 
-    pub fn left(&self) -> Limits {
-        self.left.get()
-    }
-
     /// Runs another op as a step of this one, within its limits.
     pub fn nested(&self, operation: &Operation, inputs: &[Tensor]) -> Result<Tensor> {
-        let mut left = self.left();
+        let mut left = self.limits.get();
         let output = crate::run(operation, inputs, &mut left)?.swap_remove(0);
-        self.left.set(left);
+        self.limits.set(left);
         Ok(output)
     }
 
@@ -49,16 +41,17 @@ impl<'a> Call<'a> {
     /// Accounts for `count` items of `width` bytes, and the work of writing them.
     pub fn reserve(&self, count: usize, width: usize) -> Result<()> {
         let bytes = count.checked_mul(width).filter(|&bytes| isize::try_from(bytes).is_ok());
-        let max_bytes = bytes.and_then(|bytes| self.left().max_bytes.checked_sub(bytes)).ok_or(EvalError::TooLarge)?;
-        self.left.set(Limits { max_bytes, ..self.left() });
+        let max_bytes =
+            bytes.and_then(|bytes| self.limits.get().max_bytes.checked_sub(bytes)).ok_or(EvalError::TooLarge)?;
+        self.limits.set(Limits { max_bytes, ..self.limits.get() });
         self.spend(count, 1)
     }
 
     /// Accounts for `count` steps of `cost` operations.
     pub fn spend(&self, count: usize, cost: usize) -> Result<()> {
         let work = (count as u64).saturating_mul(cost as u64);
-        let max_work = self.left().max_work.checked_sub(work).ok_or(EvalError::TooLarge)?;
-        self.left.set(Limits { max_work, ..self.left() });
+        let max_work = self.limits.get().max_work.checked_sub(work).ok_or(EvalError::TooLarge)?;
+        self.limits.set(Limits { max_work, ..self.limits.get() });
         Ok(())
     }
 
@@ -68,6 +61,10 @@ impl<'a> Call<'a> {
 
     pub fn int_list(&self, attr: &str) -> Result<&'a [i64]> {
         self.operation.ints(attr).ok_or(BAD_ATTR)
+    }
+
+    pub fn strides(&self) -> Result<&'a [i64]> {
+        self.operation.strides().ok_or(BAD_ATTR)
     }
 
     pub fn float(&self, attr: &str) -> Result<f32> {
@@ -144,6 +141,13 @@ impl<'a> Call<'a> {
 
 pub(crate) fn size(value: i64) -> Result<usize> {
     usize::try_from(value).map_err(|_| EvalError::Invalid("a size is negative"))
+}
+
+/// `values` as sizes, with `placeholder` for the first -1, and the index of that -1.
+pub(crate) fn sizes_with_inferred(values: &[i64], placeholder: usize) -> Result<(Dims, Option<usize>)> {
+    let inferred = values.iter().position(|&size| size == -1);
+    let size = |(at, &value): (usize, &i64)| if Some(at) == inferred { Ok(placeholder) } else { size(value) };
+    Ok((values.iter().enumerate().map(size).collect::<Result<_>>()?, inferred))
 }
 
 pub(crate) fn axis(value: i64, rank: usize) -> Result<usize> {

@@ -59,11 +59,7 @@ pub fn evaluate_within(
     inputs: &[Tensor],
     limits: &mut Limits,
 ) -> Result<Vec<Tensor>, EvalError> {
-    let kernel = table::kernel(operation.op()).ok_or(NO_KERNEL)?;
-    let call = Call::new(operation, inputs, *limits, Mode::Fold);
-    let outputs = kernel.check_and_run(&call);
-    *limits = call.left();
-    outputs
+    table::kernel(operation.op()).ok_or(NO_KERNEL)?.evaluate(operation, inputs, limits, Mode::Fold)
 }
 
 /// Whether a result of [`evaluate`] has the bits of TensorFlow's on any CPU, denormals and NaN payloads aside.
@@ -79,9 +75,5 @@ pub fn can_run(op: Op) -> bool {
 /// As [`evaluate`], for running a model: it knows more ops, gives one of the answers where TensorFlow's may vary, and
 /// may round otherwise on another CPU. What it costs is taken from `limits`.
 pub fn run(operation: &Operation, inputs: &[Tensor], limits: &mut Limits) -> Result<Vec<Tensor>, EvalError> {
-    let kernel = table::running::kernel(operation.op()).ok_or(NO_KERNEL)?;
-    let call = Call::new(operation, inputs, *limits, Mode::Run);
-    let outputs = kernel.check_and_run(&call);
-    *limits = call.left();
-    outputs
+    table::running::kernel(operation.op()).ok_or(NO_KERNEL)?.evaluate(operation, inputs, limits, Mode::Run)
 }

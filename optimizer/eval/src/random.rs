@@ -68,10 +68,11 @@ pub(crate) fn key_and_counter(call: &Call) -> Result<Vec<Tensor>> {
 }
 
 pub(crate) fn draw(call: &Call) -> Result<Tensor> {
-    let (name, shape, dtype) = (call.op().name(), call.shape(0)?, call.dtype("dtype")?);
-    let source = if name.ends_with("V2") { Philox::of_key_and_counter(call)? } else { Philox::of_seeds(call, 1)? };
+    let (shape, dtype) = (call.shape(0)?, call.dtype("dtype")?);
+    let has_key = call.operation.input_arg(1).is_some_and(|(arg, _)| arg.name == "key");
+    let source = if has_key { Philox::of_key_and_counter(call)? } else { Philox::of_seeds(call, 1)? };
     call.spend(checked_count(&shape)?, 32)?;
-    if name.contains("UniformInt") {
+    if matches!(call.op(), Op::StatelessRandomUniformInt | Op::StatelessRandomUniformIntV2) {
         return integers(call, source, &shape, dtype);
     }
     let (mut values, mut word) = (call.blank::<f64>(&shape)?, source.words(0));

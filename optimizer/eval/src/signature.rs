@@ -5,7 +5,7 @@ use grapline_ir::{DType, Operation, Tensor};
 use crate::{
     EvalError,
     buffer::checked_count,
-    error::{NO_DTYPE, Result, require},
+    error::{NO_DTYPE, NO_KERNEL, Result, require},
 };
 
 /// A set of dtypes.
@@ -36,7 +36,7 @@ impl DTypes {
 /// `dtypes` are those that the kernel takes for the attr `T`, or `Tparams`.
 pub(crate) fn check(operation: &Operation, inputs: &[Tensor], dtypes: DTypes) -> Result<()> {
     const BAD_ATTR: &str = "an attr is missing, or has a value that the op does not allow";
-    let signature = operation.signature().ok_or(EvalError::Unsupported("this op"))?;
+    let signature = operation.signature().ok_or(NO_KERNEL)?;
     for attr in &signature.definition().attr {
         let name = attr.name.as_str();
         match attr.r#type.as_str() {

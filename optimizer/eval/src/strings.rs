@@ -19,7 +19,7 @@ pub(crate) fn evaluate(call: &Call, kernel: &Kernel) -> Result<Vec<Tensor>> {
     }
     let mut pool = Pool { strings: vec![Bytes::new()], numbers: HashMap::from([(&[][..], 0)]) };
     let inputs: Vec<_> = call.inputs.iter().map(|input| pool.numbered(call, input)).collect::<Result<_>>()?;
-    let call = Call::new(call.operation, &inputs, call.left(), call.mode);
+    let call = Call { inputs: &inputs, ..*call };
     if call.op() == Op::Add {
         return Ok(vec![pool.joined(&call)?]);
     }

@@ -40,11 +40,4 @@ impl Datum {
             _ => Err(unsupported(NO_TENSOR)),
         }
     }
-
-    pub fn into_tensor(self) -> Result<Tensor> {
-        match self {
-            Self::Tensor(tensor) => Ok(tensor),
-            _ => Err(unsupported(NO_TENSOR)),
-        }
-    }
 }

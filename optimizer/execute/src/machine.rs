@@ -114,7 +114,7 @@ impl<'r, 'p> Machine<'r, 'p> {
         if let Some(handler) = ops::handler(step.operation.op()) {
             return handler(Task::new(self, step, inputs)?);
         }
-        let inputs = inputs.into_iter().map(Datum::into_tensor).collect::<Result<Vec<_>>>()?;
+        let inputs = inputs.iter().map(|input| input.tensor().cloned()).collect::<Result<Vec<_>>>()?;
         Ok(self.kernel(&step.operation, &inputs)?.into_iter().map(Datum::from).collect())
     }
 

@@ -105,7 +105,7 @@ impl<'p> Plan<'p> {
                     let (op, frame) = (step.operation.op(), frames.of_outputs(step.id));
                     if op.is_next_iteration() {
                         loops.entry(frame).or_default().carried.extend(filled.map(|slot| (slot, step.node)));
-                    } else if op.is_enter() && step.operation.flag("is_constant") == Some(true) {
+                    } else if step.operation.is_constant_enter() {
                         loops.entry(frame).or_default().invariant.extend(filled);
                     }
                 }

@@ -18,8 +18,7 @@ pub(crate) fn with_request_of<R>(body: &Body, visit: impl FnOnce(&Request) -> R)
     let graph = &body.graph;
     let feeds: Vec<_> = body.args.iter().map(|&arg| Value::from(arg)).collect();
     let fetches: Vec<_> = body.results.iter().flat_map(|&result| graph[result].inputs()).copied().collect();
-    let is_unasked =
-        |id: &NodeId| Body::runs_unasked(&graph[*id]) && !matches!(graph[*id].op(), Op::_Arg | Op::_Retval);
+    let is_unasked = |id: &NodeId| Body::runs_unasked(&graph[*id]) && !graph[*id].op().is_arg_or_retval();
     let named = body.control_results.iter().map(|(_, id)| *id);
     let awaited = body.results.iter().flat_map(|&result| graph[result].controls());
     let targets: Vec<_> = graph.nodes().map(|(id, _)| id).filter(is_unasked).chain(named).chain(awaited).collect();

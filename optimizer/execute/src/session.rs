@@ -100,7 +100,8 @@ impl<'p> Session<'p> {
         let plan = Plan::new(graph, &Request { feeds: &fed, fetches, targets }, &[])?;
         let results = Machine::new(self, observer).execute(&plan, given);
         self.state.arrays.clear();
-        let tensor = |(result, fetch): (Datum, &Value)| result.into_tensor().map_err(|it| it.at(&graph[fetch.node]));
+        let tensor =
+            |(result, fetch): (Datum, &Value)| result.tensor().cloned().map_err(|it| it.at(&graph[fetch.node]));
         results?.into_iter().zip(fetches).map(tensor).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 
-use crate::{Attr, AttrValue, Effect, Graph, Node, NodeId, Op, Operation, Signature};
+use crate::{Attr, AttrValue, DO_NOT_REMOVE, Effect, Graph, Node, NodeId, Op, Operation, Signature};
 
 /// A function of a model's library, cheap to write back for as long as its body is unchanged.
 #[derive(Debug, Clone)]
@@ -40,9 +40,9 @@ impl Body {
         let is_remnant = |node: &Node| {
             node.is_preserved()
                 && node.is_retyped()
-                && !matches!(node.op(), Op::_Arg | Op::_Retval)
+                && !node.op().is_arg_or_retval()
                 && node.effect() == Effect::Pure
-                && node.given_attr("_grappler_do_not_remove").is_none()
+                && node.given_attr(DO_NOT_REMOVE).is_none()
         };
         let mut remains: BTreeSet<_> =
             self.graph.nodes().filter(|(_, node)| is_remnant(node)).map(|(id, _)| id).collect();

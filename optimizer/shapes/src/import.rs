@@ -118,7 +118,7 @@ impl Import {
             // The older op cannot tell a scalar from an unknown shape.
             Op::Variable if declared().rank() == Some(0) => Outputs::new(),
             Op::Variable | Op::VariableV2 => smallvec![declared()],
-            op if op.is_enter() && node.flag("is_constant") != Some(true) => Outputs::new(),
+            op if op.is_enter() && !node.is_constant_enter() => Outputs::new(),
             // A back edge has no fact yet.
             op if op.is_merge() => {
                 inputs.drain(..).map(Fact::shape_only).reduce(|a, b| a.join(&b)).into_iter().collect()
@@ -127,7 +127,7 @@ impl Import {
             op => {
                 let callee = match op {
                     _ if node.given_attr("_disable_call_shape_inference") == Some(&true.into()) => None,
-                    Op::PartitionedCall | Op::StatefulPartitionedCall => node.func("f").map(|it| it.name.as_str()),
+                    _ if op.is_partitioned_call() => node.func("f").map(|it| it.name.as_str()),
                     _ => (op == Op::Other).then(|| node.op_name()),
                 };
                 let mut infer = |symbols: &mut Symbols, inputs: &[&Fact]| match callee {
@@ -189,14 +189,7 @@ fn with_less_to_see(
 /// False, with `outputs` as they were, if the node's recorded shapes contradict them.
 fn merge_recorded(outputs: &mut Outputs, node: &Node) -> bool {
     let recorded = || (0..node.output_count().unwrap_or(0)).map_while(|port| node.recorded_shape(port));
-    let fits = |(fact, recorded): (&Fact, &PartialShape)| match (fact.dims(), &recorded.0) {
-        (Some(dims), Some(sizes)) => {
-            let fits = |(dim, &size): (&Dim, &i64)| size < 0 || dim.known().is_none_or(|known| known == size);
-            dims.len() == sizes.len() && dims.iter().zip(sizes).all(fits)
-        }
-        _ => true,
-    };
-    if !outputs.iter().zip(recorded()).all(fits) {
+    if outputs.iter().zip(recorded()).any(|(fact, recorded)| fact.static_shape().merged(recorded).is_none()) {
         return false;
     }
     for (port, shape) in recorded().enumerate() {

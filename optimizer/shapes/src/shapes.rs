@@ -4,7 +4,7 @@ use grapline_ir::{Graph, NodeId, Op, Program, Value};
 
 use crate::{
     Arguments, Dim, Fact,
-    algebra::{Bounds, Symbols},
+    algebra::Symbols,
     flow::{Inference, Scope, Variables, functions_leave_values, values_are_stable},
     table::Table,
 };
@@ -98,11 +98,5 @@ impl Shapes {
     /// A dim whose product with `divisor` is `dividend`. Mind that a symbolic divisor may be 0.
     pub fn exact_quotient(&mut self, dividend: Dim, divisor: Dim) -> Option<Dim> {
         self.symbols.exact_quotient(dividend, divisor)
-    }
-
-    /// What a value would be if the last sums and products that made it could not wrap around. This is no fact: the
-    /// `int32` `Prod` of a shape differs from the number of elements once there are 2^31 of them.
-    pub fn barring_overflow(&self, dim: Dim) -> Dim {
-        self.symbols.unwrap(dim, Bounds::INT32)
     }
 }

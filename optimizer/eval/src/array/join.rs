@@ -5,7 +5,7 @@ use grapline_ir::{Dims, Op, Tensor};
 use super::shape::is_equal_but_for;
 use crate::{
     Call, EvalError,
-    call::{axis, dims, size},
+    call::{axis, dims, sizes_with_inferred},
     error::{Result, require, require_shapes},
     view::View,
 };
@@ -64,9 +64,7 @@ pub(crate) fn split(call: &Call) -> Result<Vec<Tensor>> {
 pub(crate) fn split_v(call: &Call) -> Result<Vec<Tensor>> {
     let (x, given) = (&call.inputs[0], call.ints_shaped(1, &[output_count(call)?])?);
     let axis = axis(call.lone(2)?, x.rank())?;
-    let free = given.iter().position(|&size| size == -1);
-    let known = |(at, &value): (usize, &i64)| if Some(at) == free { Ok(0) } else { size(value) };
-    let mut sizes: Vec<_> = given.iter().enumerate().map(known).collect::<Result<_>>()?;
+    let (mut sizes, free) = sizes_with_inferred(&given, 0)?;
     match (sizes.iter().try_fold(x.shape()[axis], |rest, &size| rest.checked_sub(size)), free) {
         (Some(rest), Some(free)) => sizes[free] = rest,
         (rest, _) => require(rest == Some(0), "the sizes do not add up to that of the axis")?,

@@ -5,7 +5,7 @@ use grapline_ir::{DType, Dims, Op, Tensor};
 use crate::{
     Call, EvalError,
     buffer::checked_count,
-    call::{axis, size},
+    call::{axis, sizes_with_inferred},
     error::{BAD_SHAPES, Result, require, require_shapes},
     geometry::broadcast_shapes,
     index::gather::take,
@@ -40,10 +40,7 @@ pub(crate) fn size_or_rank(call: &Call) -> Result<Tensor> {
 }
 
 pub(crate) fn reshape(call: &Call) -> Result<Tensor> {
-    let (x, sizes) = (&call.inputs[0], call.scalar_or_vector(1)?);
-    let free = sizes.iter().position(|&size| size == -1);
-    let given = |(at, &value): (usize, &i64)| if Some(at) == free { Ok(1) } else { size(value) };
-    let mut shape: Dims = sizes.iter().enumerate().map(given).collect::<Result<_>>()?;
+    let (x, (mut shape, free)) = (&call.inputs[0], sizes_with_inferred(&call.scalar_or_vector(1)?, 1)?);
     let is_empty = checked_count(&shape)? == 0;
     if let Some(free) = free {
         // If both shapes have zeros, the other sizes decide.

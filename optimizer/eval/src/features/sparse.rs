@@ -6,7 +6,7 @@ use crate::{
     Call,
     array::join::joined,
     buffer::checked_count,
-    call::{dims, index, size},
+    call::{dims, index, size, sizes_with_inferred},
     elementwise::cast::converted,
     error::{BAD_SHAPES, Result, require, require_shapes},
     index::{gather::take, scatter::write_slices},
@@ -25,13 +25,11 @@ fn coordinates(call: &Call, rank: usize) -> Result<(Vec<i64>, usize)> {
 pub(crate) fn reshape(call: &Call) -> Result<Vec<Tensor>> {
     let (old, wanted) = (call.shape(1)?, call.vector(2)?);
     let ((coordinates, count), total) = (coordinates(call, old.len())?, checked_count(&old)?);
-    let free = wanted.iter().position(|&size| size == -1);
-    let given = |(at, &value): (usize, &i64)| if Some(at) == free { Ok(1) } else { size(value) };
-    let mut new: Vec<_> = wanted.iter().enumerate().map(given).collect::<Result<_>>()?;
+    let (mut new, free) = sizes_with_inferred(&wanted, 1)?;
     if let Some(free) = free {
         new[free] = total.checked_div(checked_count(&new)?).ok_or(BAD_SHAPES)?;
     }
-    require_shapes(checked_count(&new)? == total && (total > 0 || count == 0 || old[..] == new))?;
+    require_shapes(checked_count(&new)? == total && (total > 0 || count == 0 || old == new))?;
     let mut moved = call.blank::<i64>(&[count, new.len()])?;
     for (number, moved) in moved.chunks_mut(new.len().max(1)).enumerate() {
         let own = coordinates[number * old.len()..].iter().zip(&old);
@@ -41,7 +39,7 @@ pub(crate) fn reshape(call: &Call) -> Result<Vec<Tensor>> {
         }
         moved[0] = place;
     }
-    let indices = if old[..] == new { call.inputs[0].clone() } else { Tensor::new(&[count, new.len()], moved) };
+    let indices = if old == new { call.inputs[0].clone() } else { Tensor::new(&[count, new.len()], moved) };
     Ok(vec![indices, Tensor::vector(new.into_iter().map(|size| size as i64).collect())])
 }
 

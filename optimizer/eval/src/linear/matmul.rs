@@ -42,7 +42,7 @@ pub(crate) fn matmul(call: &Call) -> Result<Tensor> {
         }
         Ok(view.broadcast(&dims(&[&batch, &view.shape()[x.rank() - 2..]])))
     };
-    let attrs = if op == Op::MatMul { ["transpose_a", "transpose_b"] } else { ["adj_x", "adj_y"] };
+    let attrs = call.operation.transpose_attrs();
     if call.mode == Mode::Run && matches!(a.dtype(), DType::F32 | DType::F64) {
         return gemm::batched(call, (a, arranged(a, attrs[0])?), (b, arranged(b, attrs[1])?));
     }

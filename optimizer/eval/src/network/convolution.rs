@@ -34,10 +34,12 @@ impl Convolution {
     /// `input` is a shape with channels last.
     fn new(call: &Call, layout: Layout, input: &[usize], filter: &[usize]) -> Result<Self> {
         let (sizes, &[mut depth, mut outputs]) = filter.split_last_chunk().ok_or(BAD_SHAPES)?;
-        let window = Window::new(call, layout, input, sizes, call.int_list("strides")?)?;
+        let window = Window::new(call, layout, input, sizes, call.strides()?)?;
         let inputs = input[input.len() - 1];
         require_shapes(depth > 0 && inputs > 0 && outputs > 0)?;
-        if call.op().name().contains("Depthwise") {
+        use Op::*;
+        if matches!(call.op(), DepthwiseConv2dNative | DepthwiseConv2dNativeBackpropInput | _FusedDepthwiseConv2dNative)
+        {
             require_shapes(depth == inputs)?;
             (depth, outputs) = (1, depth * outputs);
         }
@@ -141,7 +143,7 @@ pub(crate) fn convolve(call: &Call) -> Result<Tensor> {
 /// `FusedPadConv2D`.
 pub(crate) fn pad_and_convolve(call: &Call) -> Result<Tensor> {
     decline_if(call.inputs[0].shape().first() > Some(&1), "it is wrong for all images but the first")?;
-    decline_if(call.int_list("strides")?.iter().any(|&stride| stride > 2), SHIFTED)?;
+    decline_if(call.strides()?.iter().any(|&stride| stride > 2), SHIFTED)?;
     let pad = Operation::new(Op::MirrorPad).with("T", call.dtype("T")?).with("mode", call.text("mode")?);
     convolved(call, &call.nested(&pad, &call.inputs[..2])?, &call.inputs[2])
 }
@@ -195,7 +197,7 @@ pub(crate) fn transposed(call: &Call) -> Result<Tensor> {
 pub(crate) fn patches(call: &Call) -> Result<Tensor> {
     let (x, layout) = (&call.inputs[0], Layout::ChannelsLast);
     let sizes = super::window::spatial(call.int_list("ksizes")?, layout, 4)?;
-    let window = Window::new(call, layout, x.shape(), &sizes, call.int_list("strides")?)?;
+    let window = Window::new(call, layout, x.shape(), &sizes, call.strides()?)?;
     let depth = checked_count(&dims(&[&sizes, &x.shape()[3..]]))?;
     let mut out = call.zeros(x.dtype(), &window.output_shape(depth))?;
     for_rows(&mut out.bytes, depth * x.width(), 1, |number, patch| {

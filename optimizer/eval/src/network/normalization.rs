@@ -6,7 +6,7 @@ use super::Layout;
 use crate::{
     Call,
     buffer::{for_rows, typed},
-    call::size,
+    call::{BAD_ATTR, size},
     elementwise::cast::converted,
     error::{Result, require_shapes},
     reduce::{Reducer, reduce},
@@ -31,7 +31,7 @@ pub(crate) fn fused_batch_norm(call: &Call) -> Result<Vec<Tensor>> {
     let (dtype, layout) = (call.inputs[0].dtype(), Layout::of(call, call.inputs[0].rank())?);
     let x = converted(call, &call.inputs[0], DType::F32)?;
     let [scale, offset, old_mean, old_variance] = [1, 2, 3, 4].map(|input| &call.inputs[input]);
-    let [mean, variance, running_mean, running_variance] = match call.flag("is_training")? {
+    let [mean, variance, running_mean, running_variance] = match call.operation.is_training().ok_or(BAD_ATTR)? {
         true => statistics(call, layout, &x)?,
         false => [old_mean, old_variance, old_mean, old_variance].map(Tensor::clone),
     };

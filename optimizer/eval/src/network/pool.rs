@@ -37,7 +37,7 @@ pub(crate) fn pooled(call: &Call, x: &Tensor) -> Result<Tensor> {
 fn placed(call: &Call, x: &Tensor) -> Result<(Layout, Window)> {
     let (sizes, strides) = match call.op() {
         Op::MaxPoolV2 => (call.vector(1)?, call.vector(2)?),
-        _ => (call.int_list("ksize")?.to_vec(), call.int_list("strides")?.to_vec()),
+        _ => (call.int_list("ksize")?.to_vec(), call.strides()?.to_vec()),
     };
     let layout = Layout::of(call, x.rank())?;
     let sizes = spatial(&sizes, layout, x.rank())?;

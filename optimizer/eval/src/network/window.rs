@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use grapline_ir::Dims;
+use grapline_ir::{Dims, Padding};
 
 use super::Layout;
 use crate::{
@@ -70,29 +70,28 @@ impl Window {
         require_shapes((3..=5).contains(&rank) && sizes.len() + 2 == rank && !sizes.contains(&0))?;
         checked_count(sizes)?;
         let strides = spatial(strides, layout, rank)?;
-        let dilations = match operation.ints("dilations").or(operation.ints("rates")) {
+        let dilations = match operation.dilations().or(operation.ints("rates")) {
             None | Some([]) => Dims::from_elem(1, rank - 2),
             Some(dilations) => spatial(dilations, layout, rank)?,
         };
-        let (padding, mut slides) = (call.text("padding")?, [Slide::NONE; 3]);
-        let explicit = explicit_paddings(call, layout, rank)?;
+        let padding = operation.padding().ok_or(EvalError::Invalid("padding is invalid"))?;
+        let (explicit, mut slides) = (explicit_paddings(call, padding, layout, rank)?, [Slide::NONE; 3]);
         for (axis, slide) in slides[5 - rank..].iter_mut().enumerate() {
             let (input, size, stride, dilation) = (input[axis + 1], sizes[axis], strides[axis], dilations[axis]);
             let reach = checked_count(&[size - 1, dilation])? + 1;
             let [before, after] = explicit[axis + 1].map(|margin| margin as usize);
             let (padding_before, output) = match padding {
-                "SAME" => {
+                Padding::Same => {
                     let output = input.div_ceil(stride);
                     // The 3-D kernels take the negative padding of windows that end two or more short of the input.
                     decline_if(rank == 5 && output * stride + reach + 2 <= input + stride, SHIFTED)?;
                     ((output * stride + reach).saturating_sub(input + stride) / 2, output)
                 }
-                "VALID" | "EXPLICIT" => {
+                Padding::Valid | Padding::Explicit(_) => {
                     // TensorFlow's division rounds towards zero.
                     let output = ((before + input + after + stride) as i64 - reach as i64) / stride as i64;
                     (before, usize::try_from(output).map_err(|_| EvalError::Invalid("the window is too large"))?)
                 }
-                _ => return Err(EvalError::Invalid("the padding is unknown")),
             };
             *slide = Slide { input, size, stride, dilation, padding_before, output };
         }
@@ -150,10 +149,10 @@ impl Window {
 }
 
 /// The margins before and after each axis, with channels last.
-fn explicit_paddings(call: &Call, layout: Layout, rank: usize) -> Result<Vec<[i64; 2]>> {
+fn explicit_paddings(call: &Call, padding: Padding, layout: Layout, rank: usize) -> Result<Vec<[i64; 2]>> {
     const MISFIT: &str = "the explicit paddings do not fit";
     let given = call.operation.ints("explicit_paddings").unwrap_or(&[]);
-    if call.text("padding")? != "EXPLICIT" {
+    if !matches!(padding, Padding::Explicit(_)) {
         return require(given.is_empty(), MISFIT).map(|()| vec![[0; 2]; rank]);
     }
     require(given.len() == 2 * rank && given.iter().all(|margin| (0..=i32::MAX.into()).contains(margin)), MISFIT)?;

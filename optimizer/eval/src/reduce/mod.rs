@@ -12,7 +12,7 @@ use crate::{
     Call, Mode,
     array::generate::one,
     buffer::{Plain, for_blocks},
-    call::{axis, product},
+    call::{BAD_ATTR, axis, product},
     elementwise::{
         Loop,
         binary::{self, ZERO_TIE},
@@ -85,7 +85,7 @@ pub(crate) fn reduction(call: &Call) -> Result<Tensor> {
     let is_widened = x.dtype() == DType::BF16 && matches!(call.op(), Op::Sum | Op::Mean);
     let terms = converted(call, x, if is_widened { DType::F32 } else { x.dtype() })?;
     let result = converted(call, &reduce(call, Reducer::of(call.op()), &terms, &is_reduced)?, x.dtype())?;
-    if !call.flag("keep_dims")? {
+    if !call.operation.keep_dims().ok_or(BAD_ATTR)? {
         return Ok(result);
     }
     let shape: Dims = x.shape().iter().zip(is_reduced).map(|(&size, gone)| if gone { 1 } else { size }).collect();

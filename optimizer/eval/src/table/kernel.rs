@@ -1,9 +1,11 @@
 //! An entry of a table of kernels.
 
-use grapline_ir::{DType, Tensor};
+use std::cell::Cell;
+
+use grapline_ir::{DType, Operation, Tensor};
 
 use crate::{
-    Call,
+    Call, Limits, Mode,
     error::Result,
     signature::{self, DTypes},
     strings,
@@ -33,13 +35,18 @@ pub(crate) enum Exactness {
 }
 
 impl Kernel {
-    pub fn check_and_run(&self, call: &Call) -> Result<Vec<Tensor>> {
-        signature::check(call.operation, call.inputs, self.dtypes)?;
-        if !self.reads_text && call.inputs.iter().any(|input| input.dtype() == DType::String) {
-            strings::evaluate(call, self)
-        } else {
-            self.run(call)
-        }
+    /// Checks the inputs and runs the kernel. The cost is subtracted from `limits`, even on failure.
+    pub fn evaluate(
+        &self,
+        operation: &Operation,
+        inputs: &[Tensor],
+        limits: &mut Limits,
+        mode: Mode,
+    ) -> Result<Vec<Tensor>> {
+        signature::check(operation, inputs, self.dtypes)?;
+        let call = Call { operation, inputs, mode, limits: Cell::from_mut(limits) };
+        let uses_string_ids = !self.reads_text && inputs.iter().any(|input| input.dtype() == DType::String);
+        if uses_string_ids { strings::evaluate(&call, self) } else { self.run(&call) }
     }
 
     pub fn run(&self, call: &Call) -> Result<Vec<Tensor>> {

@@ -79,6 +79,13 @@ fn over_the_limits() {
 }
 
 #[test]
+fn a_kernel_on_strings_is_charged_for_its_result() {
+    let (inputs, mut limits) = ([texts(&["a".repeat(500).leak()]), v([9])], LIMITS);
+    grapline_eval::evaluate_within(&typed(Operation::new(Op::Tile), &inputs), &inputs, &mut limits).unwrap();
+    assert!(LIMITS.max_bytes - limits.max_bytes >= 9 * 500);
+}
+
+#[test]
 fn exactness_depends_on_the_inputs() {
     let exact = |op, inputs: &[Tensor]| is_exact(&Operation::new(op), inputs);
     assert!(exact(Op::Sum, &[v([1]), s(0)]) && !exact(Op::Sum, &[v([1f32]), s(0)]));

@@ -38,7 +38,7 @@ impl Task<'_, '_, '_> {
         Ok(array)
     }
 
-    fn declared(&self, attr: &str) -> Partial {
+    pub(super) fn declared(&self, attr: &str) -> Partial {
         Partial(self.operation.shape(attr).and_then(|shape| shape.0.clone()))
     }
 

@@ -31,10 +31,10 @@ pub(crate) fn callees(operation: &Operation) -> Vec<&str> {
 
 fn functions(operation: &Operation) -> Result<Vec<&FuncRef>> {
     let attrs: &[_] = match operation.op() {
-        Op::PartitionedCall | Op::StatefulPartitionedCall => &["f"],
-        Op::If | Op::StatelessIf => &["else_branch", "then_branch"],
-        Op::While | Op::StatelessWhile => &["cond", "body"],
-        Op::Case | Op::StatelessCase => {
+        op if op.is_partitioned_call() => &["f"],
+        op if op.is_if() => &["else_branch", "then_branch"],
+        op if op.is_while() => &["cond", "body"],
+        op if op.is_case() => {
             let branches = operation.funcs("branches").filter(|branches| !branches.is_empty());
             return Ok(branches.ok_or_else(|| missing("branches"))?.iter().collect());
         }
@@ -61,10 +61,7 @@ pub(super) fn call(mut task: Task) -> Outputs {
 
 pub(super) fn branch(mut task: Task) -> Outputs {
     let branches = functions(task.operation)?;
-    let taken = match task.op() {
-        Op::If | Op::StatelessIf => is_true(task.tensor(0)?)?.into(),
-        _ => chosen(task.int(0)?, branches.len()),
-    };
+    let taken = if task.op().is_if() { is_true(task.tensor(0)?)?.into() } else { chosen(task.int(0)?, branches.len()) };
     let (plan, arguments) = (task.plan(branches[taken])?, task.inputs.split_off(1));
     task.invoke(&plan, arguments)
 }

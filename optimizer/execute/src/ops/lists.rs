@@ -140,7 +140,7 @@ pub(super) fn concat(mut task: Task) -> Outputs {
     let list = task.list()?;
     let (given, lengths) = match task.op() {
         Op::TensorListConcatV2 => (task.partial(1)?, task.ints(2)?),
-        _ => (Partial(task.operation.shape("element_shape").and_then(|shape| shape.0.clone())), Vec::new()),
+        _ => (task.declared("element_shape"), Vec::new()),
     };
     list.written().try_for_each(|item| given.merged(&Partial::of(item.shape())).map(drop))?;
     let declared = list.shape.merged(&given)?;

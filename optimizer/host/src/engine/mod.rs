@@ -6,6 +6,7 @@ mod session;
 use std::{collections::BTreeMap, convert::Infallible, io, path::PathBuf};
 
 use bytes::Bytes;
+use grapline_ir::Op;
 use grapline_proto::pb;
 use grapline_support::os::{Channel, Shared};
 use grapline_verify::run::protocol::{Greeting, Reply, Request, Status, decode_tensors, encode_tensors};
@@ -75,7 +76,7 @@ fn plain_graph(encoded: Bytes) -> Result<Vec<u8>, Status> {
     for node in graph.node.iter_mut().chain(in_functions) {
         // The machine that the model was placed on is not this one.
         node.device.clear();
-        if matches!(node.op.as_str(), "PartitionedCall" | "StatefulPartitionedCall") {
+        if Op::from_name(&node.op).is_some_and(Op::is_partitioned_call) {
             node.attr.remove("config");
             node.attr.insert("config_proto".to_owned(), config.clone());
         }

@@ -63,11 +63,13 @@ fn missing_symbol(error: &str) -> Option<&str> {
     error.split_once("undefined symbol: ")?.1.split(',').next()
 }
 
+fn missing_library(name: &str) -> String {
+    format!("it needs the library {name}, which is missing; install it, or add its folder to LD_LIBRARY_PATH")
+}
+
 fn explain(error: &str, tensorflow: Option<&Path>, links_tensorflow: bool) -> String {
     if let Some((name, _)) = error.split_once(": cannot open shared object file") {
-        return format!(
-            "it needs the library {name}, which is missing; install it, or add its folder to LD_LIBRARY_PATH"
-        );
+        return missing_library(name);
     }
     let Some(symbol) = missing_symbol(error) else { return error.to_owned() };
     let version = tensorflow::version().map(|version| format!(" {version}")).unwrap_or_default();

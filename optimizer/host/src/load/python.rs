@@ -23,9 +23,7 @@ pub(super) fn load(package: &Path) -> Result<(), String> {
     let mut paths = folders.flat_map(|folder| versions.iter().map(move |it| folder.join(format!("lib{it}.so.1.0"))));
     paths.find_map(|path| super::load(path, RTLD_GLOBAL).ok()).map(drop).ok_or_else(|| {
         let name = if let [only] = &versions[..] { only } else { "python3.X" };
-        format!(
-            "it needs the library lib{name}.so.1.0, which is missing; install it, or add its folder to LD_LIBRARY_PATH"
-        )
+        super::missing_library(&format!("lib{name}.so.1.0"))
     })
 }
 

@@ -127,7 +127,7 @@ impl Function {
         (self.origin, self.origin_revision) = (self.without_body(put).into(), None);
     }
 
-    fn without_body(&self, mut put: impl FnMut(Field, &mut Vec<u8>)) -> Vec<u8> {
+    pub(super) fn without_body(&self, mut put: impl FnMut(Field, &mut Vec<u8>)) -> Vec<u8> {
         let mut out = Vec::new();
         let fields = wire::fields(&self.origin).flatten();
         fields.filter(|field| !function::BODY.contains(&field.number)).for_each(|field| put(field, &mut out));
@@ -135,7 +135,7 @@ impl Function {
     }
 }
 
-fn copy(field: Field, out: &mut Vec<u8>) {
+pub(super) fn copy(field: Field, out: &mut Vec<u8>) {
     out.extend_from_slice(field.raw);
 }
 

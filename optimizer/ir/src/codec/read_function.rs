@@ -73,7 +73,7 @@ impl<'a> Parts<'a> {
                 Ok(Body { graph, args, results, control_results })
             }
             Err(reason) => {
-                let own = graph.nodes().filter(|(_, node)| !matches!(node.op(), Op::_Arg | Op::_Retval));
+                let own = graph.nodes().filter(|(_, node)| !node.op().is_arg_or_retval());
                 opaque_operations.extend(own.map(|(_, node)| node.operation().clone()));
                 Err(reason)
             }
@@ -112,7 +112,7 @@ impl<'a> Parts<'a> {
         if args.len() != definition.input_arg.len() || self.results.len() != definition.output_arg.len() {
             return Err("its arguments or results do not match its signature".to_owned());
         }
-        if graph.nodes().any(|(id, node)| matches!(node.op(), Op::_Arg | Op::_Retval) && id.index() >= args.len()) {
+        if graph.nodes().any(|(id, node)| node.op().is_arg_or_retval() && id.index() >= args.len()) {
             return Err("it has _Arg or _Retval nodes of its own".to_owned());
         }
         reader.link(graph, unlinked, |graph, id, input| {

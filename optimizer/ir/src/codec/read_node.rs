@@ -1,6 +1,6 @@
 //! Reads `NodeDef`s, for the top graph and for functions alike.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::hash_map::Entry, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use grapline_proto::wire::{self, Field, WireError};
@@ -54,8 +54,8 @@ impl<'a> Reader<'a> {
             return decode();
         }
         Ok(match self.attrs.entry(entry) {
-            std::collections::hash_map::Entry::Occupied(known) => known.get().clone(),
-            std::collections::hash_map::Entry::Vacant(slot) => slot.insert(decode()?).clone(),
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(slot) => slot.insert(decode()?).clone(),
         })
     }
 

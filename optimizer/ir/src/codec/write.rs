@@ -5,6 +5,7 @@ use std::{io::Write, sync::Arc};
 use grapline_proto::{Rope, pb, wire};
 use prost::Message;
 
+use super::edit_function::copy;
 use super::field::{function, graph, library, node};
 use crate::{Attr, Body, Function, Graph, Node, NodeId, Op, Program, Signature, Value};
 
@@ -86,11 +87,7 @@ impl Function {
     /// A `FunctionDef` with the signature and the attrs, and no body.
     pub fn encode_signature(&self) -> Rope {
         let mut out = Rope::default();
-        for field in wire::fields(&self.origin).flatten() {
-            if !function::BODY.contains(&field.number) {
-                out.tail().extend_from_slice(field.raw);
-            }
-        }
+        *out.tail() = self.without_body(copy);
         out
     }
 
@@ -103,7 +100,7 @@ impl Function {
         };
         let mut out = self.encode_signature();
         let mut order = graph.topological_order();
-        order.retain(|&id| !matches!(graph[id].op(), Op::_Arg | Op::_Retval));
+        order.retain(|&id| !graph[id].op().is_arg_or_retval());
         put_nodes(&mut out, function::NODE, graph, order, Scope::Function);
         for (arg, &result) in self.signature.definition().output_arg.iter().zip(results) {
             let mut name = Vec::new();

@@ -141,12 +141,8 @@ impl Graph {
 
     /// Adds a node named `name`, with a number after it if that is taken.
     pub fn add(&mut self, name: &str, operation: Operation, inputs: &[Value]) -> NodeId {
-        let id = if self.find_even_removed(name).is_none() {
-            self.add_named(name, operation)
-        } else {
-            self.add_named(&self.numbered(name), operation)
-        };
-        let id = id.expect("the name is free");
+        let numbered = self.find_even_removed(name).map(|_| self.numbered(name));
+        let id = self.add_named(numbered.as_deref().unwrap_or(name), operation).expect("the name is free");
         self.set_inputs(id, inputs);
         id
     }

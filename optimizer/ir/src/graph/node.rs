@@ -5,7 +5,7 @@ use std::{ops::Deref, sync::Arc};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::{Constant, Op, Operation};
+use crate::{Constant, Operation};
 
 /// A node of one graph. Ids are never reused, so they can index side tables.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -223,7 +223,7 @@ impl Node {
     /// The value of a `Const` that is not fed. It may still have control inputs.
     #[inline]
     pub fn constant(&self) -> Option<&Constant> {
-        if matches!(self.op(), Op::Const | Op::HostConst) && !self.is_fed { self.constant_value() } else { None }
+        if self.op().is_const() && !self.is_fed { self.constant_value() } else { None }
     }
 
     pub(crate) fn origin(&self) -> &Bytes {

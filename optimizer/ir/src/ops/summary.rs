@@ -27,13 +27,13 @@ impl Summary {
             AttrValue::Tensor(value) => attr.is_named("value") && operation.dtype("dtype") == Some(value.dtype()),
             _ => false,
         };
-        let is_constant = matches!(operation.op(), Op::Const | Op::HostConst);
+
         Self {
             input_count: signature.and_then(|signature| count(&signature.definition().input_arg)),
             output_count: signature.and_then(|signature| count(&signature.definition().output_arg)),
             first_output_type: operation.find_output_type(0),
             effect: signature.map_or(Effect::Writes, Signature::effect),
-            value_attr: is_constant.then(|| attrs.iter().position(is_value)?.try_into().ok()).flatten(),
+            value_attr: operation.op().is_const().then(|| attrs.iter().position(is_value)?.try_into().ok()).flatten(),
             lacks_attr: operation.find_missing_attr().is_some(),
             may_output_refs: signature.is_none_or(Signature::has_ref_output),
             names_functions: operation.op() == Op::Other && !operation.op_name().is_empty()

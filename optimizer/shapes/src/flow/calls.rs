@@ -59,16 +59,12 @@ impl<'a> Call<'a> {
         let function = |name| operation.func(name);
         Some(match operation.op() {
             Op::Other => Self::Direct,
-            Op::PartitionedCall | Op::StatefulPartitionedCall => {
-                Self::OneOf { functions: vec![function("f")?], skipped: 0 }
-            }
-            Op::If | Op::StatelessIf => {
+            op if op.is_partitioned_call() => Self::OneOf { functions: vec![function("f")?], skipped: 0 },
+            op if op.is_if() => {
                 Self::OneOf { functions: vec![function("then_branch")?, function("else_branch")?], skipped: 1 }
             }
-            Op::Case | Op::StatelessCase => {
-                Self::OneOf { functions: operation.funcs("branches")?.iter().collect(), skipped: 1 }
-            }
-            Op::While | Op::StatelessWhile => Self::While { condition: function("cond")?, body: function("body")? },
+            op if op.is_case() => Self::OneOf { functions: operation.funcs("branches")?.iter().collect(), skipped: 1 },
+            op if op.is_while() => Self::While { condition: function("cond")?, body: function("body")? },
             _ => return None,
         })
     }
@@ -76,7 +72,7 @@ impl<'a> Call<'a> {
 
 impl Inference<'_> {
     pub fn allow_one_call(&mut self, graph: &Graph) {
-        let is_body = self.library.lent_body().is_some() || graph.may_have(|op| matches!(op, Op::_Arg | Op::_Retval));
+        let is_body = self.library.lent_body().is_some() || graph.may_have(Op::is_arg_or_retval);
         (self.calls.budget, self.calls.max_depth) =
             (BASE_BUDGET, if is_body { MAX_DEPTH_FROM_BODY } else { MAX_DEPTH });
     }

@@ -32,7 +32,7 @@ impl Variables {
         let mut variables = Self::default();
         let declarations: Vec<_> = declarations_in(graph).collect();
         // From inside a function, the assignments of the top graph cannot be seen.
-        let is_body = || graph.nodes_of(|op| matches!(op, Op::_Arg | Op::_Retval)).next().is_some();
+        let is_body = || graph.nodes_of(Op::is_arg_or_retval).next().is_some();
         if declarations.is_empty() || library.lent_body().is_some() || is_body() {
             return variables;
         }
@@ -183,8 +183,7 @@ fn is_restored(graph: &Graph, value: Value) -> bool {
         node.inputs().first().copied().filter(|_| node.op() == Op::Identity)
     };
     let path = std::iter::successors(Some(value), source).take(MAX_STEPS).map(|value| &graph[value.node]);
-    path.take_while(|node| !node.is_fed())
-        .any(|node| matches!(node.op(), Op::Restore | Op::RestoreSlice | Op::RestoreV2))
+    path.take_while(|node| !node.is_fed()).any(|node| node.op().is_restore())
 }
 
 /// Whether no op overwrites, in place, a tensor whose values would be followed. Any tensor may share its buffer.

@@ -18,11 +18,11 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         BroadcastTo => |c| fill(c, 1, 0),
         Range => range,
         Tile => tile,
-        Pad | PadV2 | MirrorPad => |c| {
+        _ if op.is_pad() => |c| {
             let dims = padded(c, 0, 1)?;
             c.emit(&dims)
         },
-        Transpose | ConjugateTranspose => transpose,
+        _ if op.is_transpose() => transpose,
         ReverseV2 => |c| {
             let elements = c.elements(0).filter(|_| c.input(0).rank() == Some(1) && c.int(1).is_some());
             c.emit_valued(c.input(0).shape_only(), elements.map(|all| all.iter().rev().copied().collect()))

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use grapline_ir::Operation;
+use grapline_ir::{DataFormat, Operation};
 use smallvec::{SmallVec, smallvec};
 
 use super::ShapeFunction;
@@ -69,10 +69,9 @@ impl<'a> Context<'a> {
 
     /// Whether `data_format` puts channels before the spatial axes. An op without that attr has them last.
     pub fn channels_first(&self) -> Option<bool> {
-        match self.node.attr("data_format").map(|_| self.node.text("data_format")) {
-            None | Some(Some("NHWC" | "NDHWC")) => Some(false),
-            Some(Some("NCHW" | "NCDHW")) => Some(true),
-            _ => None,
+        match self.node.attr("data_format") {
+            Some(_) => Some(self.node.data_format()? == DataFormat::ChannelsFirst),
+            None => Some(false),
         }
     }
 

@@ -12,10 +12,11 @@ use crate::{Dim, Fact};
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     use Op::*;
     Some(match op {
-        Identity | RefIdentity | Snapshot | StopGradient | PreventGradient | DeepCopy | GuaranteeConst | Print
-        | Enter | RefEnter | LoopCond => |c| c.emit_fact(c.input(0).clone()),
+        _ if op.is_identity() || op.is_enter() || matches!(op, RefIdentity | Print | LoopCond) => {
+            |c| c.emit_fact(c.input(0).clone())
+        }
         IdentityN => |c| c.inputs.iter().try_for_each(|&input| c.emit_fact(input.clone())),
-        Switch | RefSwitch | _SwitchN => |c| (0..c.output_count()?).try_for_each(|_| c.emit_fact(c.input(0).clone())),
+        _ if op.is_switch() => |c| (0..c.output_count()?).try_for_each(|_| c.emit_fact(c.input(0).clone())),
         Cast | Neg | LogicalNot | ZerosLike | OnesLike => |c| {
             let elements = values::unary(c);
             c.emit_valued(c.input(0).shape_only(), elements)
@@ -23,9 +24,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         Add | AddV2 | Sub | Mul | Div | TruncateDiv | FloorDiv | Mod | TruncateMod | FloorMod | Maximum | Minimum
         | Less | LessEqual | Greater | GreaterEqual | LogicalAnd | LogicalOr => binary,
         Equal | NotEqual => equality,
-        RealDiv | DivNoNan | MulNoNan | Pow | SquaredDifference | Atan2 | Xdivy | Xlogy | Xlog1py | Igamma
-        | Igammac | Zeta | Polygamma | NextAfter | Complex | BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift
-        | RightShift => |c| broadcast_inputs(c, 2).and_then(|fact| c.emit_fact(fact)),
+
         QuantizedAdd | QuantizedMul => |c| {
             let fact = broadcast_inputs(c, 2).unwrap_or_default();
             c.emit_fact(fact).and_then(|()| c.emit_rest(&[]))
@@ -40,12 +39,13 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         },
         AddN | AccumulateNV2 | ApproximateEqual | Cross | EluGrad | LeakyReluGrad | ReluGrad | Relu6Grad | SeluGrad
         | SoftplusGrad | SoftsignGrad => |c| c.emit(&common_shape(c.inputs)?),
-        BiasAdd | BiasAddV1 => bias_add,
+        _ if op.is_broadcasting() => |c| broadcast_inputs(c, 2).and_then(|fact| c.emit_fact(fact)),
+        _ if op.is_bias_add() => bias_add,
         StringJoin => |c| {
             let shaped: Vec<_> = c.inputs.iter().copied().filter(|input| input.rank() != Some(0)).collect();
             c.emit(&if shaped.is_empty() { Default::default() } else { common_shape(&shaped)? })
         },
-        FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | _FusedBatchNormEx => batch_norm,
+        _ if op.is_batch_norm() || op == _FusedBatchNormEx => batch_norm,
         SoftmaxCrossEntropyWithLogits => |c| {
             let both = broadcast_inputs(c, 2).unwrap_or_default();
             let dims = both.dims().and_then(|dims| dims.try_into().ok()).unwrap_or([Dim::HOLE; 2]);
@@ -59,26 +59,24 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
 #[rustfmt::skip]
 fn keeps_shape(op: Op) -> bool {
     use Op::*;
-    matches!(
+    let is_untested = matches!(
         op,
-        Abs | Acos | Acosh | Angle | Asin | Asinh | Atan | Atanh | BesselI0 | BesselI0e | BesselI1 | BesselI1e | Ceil
-        | ComplexAbs | Conj | Cos | Cosh | Digamma | Erf | Erfc | Erfinv | Exp | Expm1 | Floor | Imag | Inv | Invert
-        | IsFinite | IsInf | IsNan | Lgamma | Log | Log1p | Ndtri | PopulationCount | Real | Reciprocal | Rint | Round
-        | Rsqrt | Sigmoid | Sign | Sin | Sinh | Sqrt | Square | Tan | Tanh | _UnaryOpsComposition
-        | Elu | LeakyRelu | Relu | Relu6 | Selu | Softplus | Softsign | Softmax | LogSoftmax
+        BesselJ0 | BesselJ1 | BesselK0 | BesselK0e | BesselK1 | BesselK1e | BesselY0 | BesselY1
+        | Dawsn | Expint | FresnelCos | FresnelSin | Spence
+    );
+    op.is_unary_elementwise() && !is_untested || matches!(
+        op,
+        _UnaryOpsComposition | Softmax | LogSoftmax | RegexFullMatch | RegexReplace
         | InvGrad | ReciprocalGrad | RsqrtGrad | SigmoidGrad | SqrtGrad | TanhGrad
-        | CheckNumerics | CheckNumericsV2 | ClipByValue | Bucketize | Cumsum | Cumprod | CumulativeLogsumexp
+        | CheckNumerics | CheckNumericsV2 | ClipByValue | Cumsum | Cumprod | CumulativeLogsumexp
         | Reverse | ReverseSequence | Roll | RandomShuffle | MatrixBandPart | MatrixSetDiag | MatrixSetDiagV2
         | MatrixSetDiagV3 | FFT | IFFT | FFT2D | IFFT2D | FFT3D | IFFT3D
         | TensorScatterAdd | TensorScatterSub | TensorScatterMax | TensorScatterMin | TensorScatterUpdate
         | TensorStridedSliceUpdate | InplaceAdd | InplaceSub | InplaceUpdate
         | AdjustContrastv2 | AdjustHue | AdjustSaturation
-        | Dequantize | FakeQuantWithMinMaxArgs | FakeQuantWithMinMaxVars | FakeQuantWithMinMaxVarsPerChannel
+        | Dequantize | FakeQuantWithMinMaxVars | FakeQuantWithMinMaxVarsPerChannel
         | QuantizeAndDequantizeV2 | QuantizeAndDequantizeV3 | QuantizeAndDequantizeV4
         | UniformQuantize | UniformDequantize
-        | AsString | DecodeBase64 | EncodeBase64 | RegexFullMatch | RegexReplace | StaticRegexFullMatch
-        | StaticRegexReplace | StringLength | StringLower | StringUpper | StringStrip | StringToHashBucket
-        | StringToHashBucketFast | StringToHashBucketStrong | StringToNumber | UnicodeScript
     )
 }
 
@@ -127,7 +125,7 @@ fn binary(c: &mut Context) -> Option<()> {
 
 fn equality(c: &mut Context) -> Option<()> {
     // Without the error, shapes that do not broadcast give a scalar.
-    if !c.node.flag("incompatible_shape_error")? {
+    if c.node.accepts_incompatible_shapes() {
         let mut pairs = c.dims(0)?.iter().rev().zip(c.dims(1)?.iter().rev());
         if pairs.clone().any(|(&a, &b)| c.broadcast(a, b).is_none()) {
             return c.emit(&[]);

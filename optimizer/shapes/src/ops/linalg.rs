@@ -16,10 +16,10 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     Some(match op {
         MatMul | SparseMatMul | _FusedMatMul => mat_mul,
         QuantizedMatMul => |c| c.emit_then_scalars(mat_mul),
-        BatchMatMul | BatchMatMulV2 | BatchMatMulV3 => batch_mat_mul,
+        _ if op.is_batch_matmul() => batch_mat_mul,
         SparseTensorDenseMatMul => |c| {
             let (a, b) = (c.values_counted(2, 2)?, c.ranked(3, 2)?);
-            c.emit(&outer_sizes(c, &a, &b, ["adjoint_a", "adjoint_b"])?)
+            c.emit(&outer_sizes(&a, &b, [c.node.flag("adjoint_a")?, c.node.flag("adjoint_b")?]))
         },
         Op::Einsum => einsum,
         _ => return None,
@@ -27,20 +27,20 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
 }
 
 /// The rows of one matrix and the columns of another, either of which an attr may transpose.
-fn outer_sizes(c: &Context, a: &[Dim], b: &[Dim], flips: [&str; 2]) -> Option<[Dim; 2]> {
-    Some([a[usize::from(c.node.flag(flips[0])?)], b[usize::from(!c.node.flag(flips[1])?)]])
+fn outer_sizes(a: &[Dim], b: &[Dim], transposes: [bool; 2]) -> [Dim; 2] {
+    [a[usize::from(transposes[0])], b[usize::from(!transposes[1])]]
 }
 
 fn mat_mul(c: &mut Context) -> Option<()> {
     let (a, b) = (c.ranked(0, 2)?, c.ranked(1, 2)?);
-    c.emit(&outer_sizes(c, &a, &b, ["transpose_a", "transpose_b"])?)
+    c.emit(&outer_sizes(&a, &b, c.node.transposes()?))
 }
 
 fn batch_mat_mul(c: &mut Context) -> Option<()> {
     let ((a_batch, a), (b_batch, b)) = (c.dims(0)?.split_last_chunk::<2>()?, c.dims(1)?.split_last_chunk::<2>()?);
     let broadcasts = c.node.op() != Op::BatchMatMul;
     let batch = if broadcasts { broadcast(c, a_batch, b_batch)? } else { agree_all(a_batch, b_batch)? };
-    c.emit_parts(&[&batch, &outer_sizes(c, a, b, ["adj_x", "adj_y"])?])
+    c.emit_parts(&[&batch, &outer_sizes(a, b, c.node.transposes()?)])
 }
 
 fn einsum(c: &mut Context) -> Option<()> {

@@ -14,9 +14,7 @@ use crate::{Dim, Fact};
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     use Op::*;
     Some(match op {
-        Sum | Prod | Max | Min | Mean | All | Any | EuclideanNorm | ReduceJoin => {
-            |c| reduce(c, c.node.flag("keep_dims")?)
-        }
+        _ if op.is_reduction() || matches!(op, EuclideanNorm | ReduceJoin) => |c| reduce(c, c.node.keep_dims()?),
         ArgMax | ArgMin => |c| reduce(c, false),
         BiasAddGrad => |c| {
             let dims = c.dims(0).unwrap_or_default();

@@ -32,9 +32,9 @@ fn knows_enough(c: &Context) -> bool {
         Reshape | QuantizedReshape | BroadcastTo | SpaceToBatchND | BatchToSpaceND => has_length(1),
         Fill => has_length(0),
         StridedSlice => (1..4).any(has_length),
-        Sum | Prod | Max | Min | Mean | All | Any | EuclideanNorm | ReduceJoin => has_values(1),
+        op if op.is_reduction() || matches!(op, EuclideanNorm | ReduceJoin) => has_values(1),
         Squeeze => c.node.ints("squeeze_dims").is_some_and(|axes| !axes.is_empty()),
-        Equal | NotEqual => c.node.flag("incompatible_shape_error") == Some(true),
+        Equal | NotEqual => !c.node.accepts_incompatible_shapes(),
         GatherNd => c.dims(1).is_some_and(|dims| dims.last().is_none_or(|depth| depth.known().is_some())),
         ResourceGather | ResourceGatherNd | QuantizeV2 | RaggedTensorToTensor => false,
         op => handles::function(op).is_none() && c.channels_first().is_some() && window::has_plain_layout(c),
@@ -108,14 +108,11 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             let mut pairs = input.iter().rev().zip(target.iter().rev());
             input.len() > target.len() || pairs.any(|(&size, &wanted)| size != Dim::ONE && differ(size, wanted))
         }
-        MatMul | SparseMatMul | _FusedMatMul | QuantizedMatMul | BatchMatMul | BatchMatMulV2 | BatchMatMulV3 => {
-            let flips = |names: [&str; 2]| i64::from(names.iter().any(|name| c.node.flag(name) == Some(true)));
-            differ(
-                size_along(0, -1 - flips(["transpose_a", "adj_x"]))?,
-                size_along(1, -2 + flips(["transpose_b", "adj_y"]))?,
-            )
+        op if op.is_matmul() || matches!(op, SparseMatMul | _FusedMatMul | QuantizedMatMul) => {
+            let [left, right] = c.node.transposes()?.map(i64::from);
+            differ(size_along(0, -1 - left)?, size_along(1, -2 + right)?)
         }
-        BiasAdd | BiasAddV1 => differ(channels()?, size_along(1, 0)?),
+        op if op.is_bias_add() => differ(channels()?, size_along(1, 0)?),
         Unpack => differ(size_along(0, c.node.int("axis")?)?, Dim::of(c.node.int("num")?)),
         Split => leaves_remainder(size_along(1, c.int(0)?)?, c.node.int("num_split")?),
         SplitV => {
@@ -151,7 +148,7 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             let [batch, time] = [c.node.int("batch_dim")?, c.node.int("seq_dim")?];
             batch.max(time) >= rank || differ(size_along(0, batch)?, size_along(1, 0)?)
         }
-        Pad | PadV2 | MirrorPad => {
+        op if op.is_pad() => {
             let is_for_other_rank =
                 c.input(0).rank().zip(size_along(1, 0)).is_some_and(|(rank, rows)| differ(Dim::of_count(rank), rows));
             is_for_other_rank || has_negative(c.input(1))

@@ -5,7 +5,6 @@ use grapline_ir::{Op, Operation};
 #[rustfmt::skip]
 pub(super) fn operands(node: &Operation) -> Option<&'static str> {
     use Op::*;
-    let is_channels_first = node.attr("data_format").and_then(|_| node.text("data_format")).is_some_and(|it| it.starts_with("NC"));
     Some(match node.op() {
         Switch | RefSwitch | _SwitchN | ArgMax | ArgMin | NthElement => "_,",
         LoopCond | Split | DecodeGif | DecodeJpeg | DecodePng | DecodeBmp | DecodeWav | ReadFile => "",
@@ -35,10 +34,10 @@ pub(super) fn operands(node: &Operation) -> Option<&'static str> {
         StatelessRandomGetKeyCounter => "2",
 
         // Networks
-        BiasAdd if is_channels_first => "???*,?",
+        BiasAdd if node.is_channels_first() => "???*,?",
         BiasAdd | BiasAddV1 | QuantizedBiasAdd => "*?c,c",
         FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | _FusedBatchNormEx => {
-            match (node.text("data_format")?, node.flag("is_training")?) {
+            match (node.text("data_format")?, node.is_training()?) {
                 ("NHWC", false) => "???c,c,c,c,c",
                 ("NCHW", false) => "?c??,c,c,c,c",
                 ("NDHWC", false) => "????c,c,c,c,c",

@@ -1,7 +1,6 @@
 //! Where facts start: constants, placeholders, and the ops that turn a shape into a value.
 
 use grapline_ir::{DType, Op};
-use smallvec::smallvec;
 
 use super::{
     ShapeFunction,
@@ -9,13 +8,10 @@ use super::{
 };
 use crate::{Dim, Fact, algebra::Bounds, fact::MAX_ELEMENTS};
 
-/// Up to this `GraphDef` version, a `Placeholder` of unknown shape was written as a scalar.
-const LAST_AMBIGUOUS_PRODUCER: i32 = 21;
-
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     use Op::*;
     Some(match op {
-        Const | HostConst => constant,
+        _ if op.is_const() => constant,
         Placeholder => placeholder,
         PlaceholderWithDefault => |c| c.emit_fact(Fact::declared(c.node.shape("shape")?)),
         // The kernel checks each element against these.
@@ -47,23 +43,16 @@ fn constant(c: &mut Context) -> Option<()> {
             _ => tensor.to_ints()?.into_iter().map(Dim::of).collect(),
         })
     };
-    match Bounds::of_dtype(value.dtype()).filter(|_| is_small).and_then(|_| elements()) {
-        Some(elements) => c.emit_fact(fact.with_elements(&elements)),
-        None => c.emit_fact(fact),
-    }
+    c.emit_valued(fact, Bounds::of_dtype(value.dtype()).filter(|_| is_small).and_then(|_| elements()))
 }
 
 fn placeholder(c: &mut Context) -> Option<()> {
+    c.node.declared_shape(c.producer_version)?;
     let fact = Fact::declared(c.node.shape("shape")?);
-    (fact.rank() != Some(0) || c.producer_version > LAST_AMBIGUOUS_PRODUCER).then_some(())?;
     // A symbol for each value lets all the tensors that a fed size shapes agree.
-    match c.node.dtype("dtype").and_then(Bounds::of_dtype).zip(fact.small_count()) {
-        Some((bounds, count)) => {
-            let elements: Shape = (0..count).map(|_| c.fresh(bounds)).collect();
-            c.emit_fact(fact.with_elements(&elements))
-        }
-        None => c.emit_fact(fact),
-    }
+    let values = c.node.dtype("dtype").and_then(Bounds::of_dtype).zip(fact.small_count());
+    let elements = values.map(|(bounds, count)| (0..count).map(|_| c.fresh(bounds)).collect());
+    c.emit_valued(fact, elements)
 }
 
 fn ensure_shape(c: &mut Context) -> Option<()> {
@@ -78,8 +67,7 @@ fn ensure_shape(c: &mut Context) -> Option<()> {
 /// The output of a `Shape` of this tensor, whose sizes may be holes.
 pub(super) fn emit_shape_of(c: &mut Context, tensor: &Fact) -> Option<()> {
     let Some(dims) = tensor.dims() else { return c.emit_holes(1) };
-    let mut sizes: Shape = smallvec![];
-    sizes.extend(dims.iter().map(|&size| if size == Dim::HOLE { c.size() } else { size }));
+    let sizes: Shape = dims.iter().map(|&size| if size == Dim::HOLE { c.size() } else { size }).collect();
     emit_sizes(c, &[Dim::of_count(sizes.len())], &sizes)
 }
 

@@ -1,6 +1,6 @@
 //! Convolutions, pools and other ops that slide a window.
 
-use grapline_ir::Op;
+use grapline_ir::{Op, Padding};
 
 use super::{
     ShapeFunction,
@@ -21,7 +21,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         Conv3DBackpropInputV2 => |c| transposed_convolution(c, 5),
         Dilation2D => |c| {
             let (input, filter) = (c.ranked(0, 4)?, c.ranked(1, 3)?);
-            let window = Window::of(c, c.node.ints("strides")?, Some(c.node.ints("rates")?))?;
+            let window = Window::of(c, c.node.strides()?, Some(c.node.ints("rates")?))?;
             window.emit(c, &input, &filter[..2], agree(input[3], filter[2])?)
         },
         MaxPool | AvgPool => |c| pool(c, 4),
@@ -43,20 +43,18 @@ struct Window<'a> {
     channel_axis: usize,
     strides: &'a [i64],
     dilations: Option<&'a [i64]>,
-    padding: &'a str,
-    explicit_paddings: &'a [i64],
+    padding: Padding<'a>,
 }
 
 impl<'a> Window<'a> {
     fn of<'c: 'a>(c: &Context<'c>, strides: &'a [i64], dilations: Option<&'a [i64]>) -> Option<Self> {
         let channel_axis = if c.channels_first()? { 1 } else { strides.len().checked_sub(1)? };
-        let (padding, explicit_paddings) = (c.node.text("padding")?, c.node.ints("explicit_paddings").unwrap_or(&[]));
-        Some(Self { channel_axis, strides, dilations, padding, explicit_paddings })
+        Some(Self { channel_axis, strides, dilations, padding: c.node.padding()? })
     }
 
     fn of_convolution<'c: 'a>(c: &Context<'c>) -> Option<Self> {
         has_plain_layout(c).then_some(())?;
-        Self::of(c, c.node.ints("strides")?, Some(c.node.ints("dilations")?))
+        Self::of(c, c.node.strides()?, Some(c.node.dilations()?))
     }
 
     fn spatial_axes(&self) -> impl Iterator<Item = usize> {
@@ -82,12 +80,9 @@ impl<'a> Window<'a> {
     fn positions(&self, c: &mut Context, axis: usize, input: Dim, size: Dim) -> Option<Dim> {
         let stride = Some(self.strides[axis]).filter(|&stride| stride > 0)?;
         let margin = match self.padding {
-            "SAME" => return Some(c.ceil_div(input, stride)),
-            "VALID" => 0,
-            "EXPLICIT" => {
-                self.explicit_paddings.get(2 * axis)?.checked_add(*self.explicit_paddings.get(2 * axis + 1)?)?
-            }
-            _ => return None,
+            Padding::Same => return Some(c.ceil_div(input, stride)),
+            Padding::Valid => 0,
+            Padding::Explicit(paddings) => paddings.get(2 * axis)?.checked_add(*paddings.get(2 * axis + 1)?)?,
         };
         let dilation = self.dilations.map_or(Some(&1), |dilations| dilations.get(axis))?;
         let gaps = c.add(size, Dim::of(-1));
@@ -107,9 +102,9 @@ pub(super) fn has_plain_layout(c: &Context) -> bool {
 /// Whether a window has no position on some axis. A kernel may give an empty result then, but TensorFlow's import
 /// finds a negative size. The shape function has run on `c`.
 pub(super) fn is_wider_than_input(c: &Context) -> Option<bool> {
-    function(c.node.op()).filter(|_| !matches!(c.node.op(), Op::Conv2DBackpropInput | Op::Conv3DBackpropInputV2))?;
+    function(c.node.op()).filter(|_| !c.node.op().is_conv_backprop_input())?;
     let is_empty = c.outputs.first()?.dims()?.get(1..)?.contains(&Dim::ZERO);
-    Some(is_empty && c.node.text("padding")? != "SAME")
+    Some(is_empty && c.node.padding()? != Padding::Same)
 }
 
 fn convolution(c: &mut Context, rank: usize) -> Option<()> {
@@ -120,7 +115,7 @@ fn convolution(c: &mut Context, rank: usize) -> Option<()> {
 fn depthwise(c: &mut Context) -> Option<()> {
     let (window, input, mut filter) = (Window::of_convolution(c)?, c.ranked(0, 4)?, c.ranked(1, 4)?);
     // Some kernels obey dilations and others ignore them.
-    if window.dilations?.iter().any(|&dilation| dilation != 1) {
+    if c.node.is_dilated() {
         (filter[0], filter[1]) = (c.size(), c.size());
     }
     let channels = c.mul(agree(*input.get(window.channel_axis)?, filter[2])?, filter[3]);
@@ -134,7 +129,7 @@ fn pad_and_convolution(c: &mut Context) -> Option<()> {
         input[1..3].copy_from_slice(&c.values_counted(1, 2)?);
     }
     input.iter_mut().zip(margins(c, last - 1, 4)?).for_each(|(size, margin)| *size = c.add(*size, margin));
-    Window::of(c, c.node.ints("strides")?, None)?.emit(c, &input, &filter[..2], filter[3])
+    Window::of(c, c.node.strides()?, None)?.emit(c, &input, &filter[..2], filter[3])
 }
 
 /// The first input gives the shape, or in two dimensions perhaps only its height and width.
@@ -154,7 +149,7 @@ fn transposed_convolution(c: &mut Context, rank: usize) -> Option<()> {
 }
 
 fn pool(c: &mut Context, rank: usize) -> Option<()> {
-    pool_with(c, rank, c.node.ints("ksize")?, c.node.ints("strides")?)
+    pool_with(c, rank, c.node.ints("ksize")?, c.node.strides()?)
 }
 
 fn pool_with(c: &mut Context, rank: usize, sizes: &[i64], strides: &[i64]) -> Option<()> {
@@ -172,7 +167,7 @@ fn pool_with(c: &mut Context, rank: usize, sizes: &[i64], strides: &[i64]) -> Op
 }
 
 fn patches(c: &mut Context, rank: usize, rates: Option<&[i64]>) -> Option<()> {
-    let (window, input) = (Window::of(c, c.node.ints("strides")?, rates)?, c.ranked(0, rank)?);
+    let (window, input) = (Window::of(c, c.node.strides()?, rates)?, c.ranked(0, rank)?);
     let sizes = window.spatial(c.node.ints("ksizes")?)?;
     let area = c.product(&sizes);
     let channels = c.mul(area, input[rank - 1]);

@@ -35,10 +35,11 @@ fn an_int32_product_may_wrap_but_still_reshapes() {
     let sizes = [b.size_of(x, 0), b.size_of(x, 1)];
     let target = [b.op(Op::Mul, &sizes), b.int(6)];
     let merged = b.reshape(x, &target);
-    let shapes = b.infer();
+    let mut shapes = b.infer();
     let (value, rows) = (shapes.of(target[0]).elements().unwrap()[0], dims(&shapes, merged)[0]);
     assert!(value != rows && !shapes.is_nonnegative(value));
-    assert_eq!(shapes.barring_overflow(value), rows);
+    let sizes = dims(&shapes, x);
+    assert_eq!(rows, shapes.product(&sizes[..2]));
 }
 
 #[test]

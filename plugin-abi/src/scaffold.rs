@@ -1,4 +1,4 @@
-//! The files of a new plugin. They include this crate, so that the plugin builds with nothing to download.
+//! The files of a new plugin. They include a copy of this crate, so that the plugin builds offline.
 
 macro_rules! own_files {
     ($($path:literal),*) => { [$((concat!("sdk/", $path), include_str!(concat!("../", $path)))),*] };
@@ -17,7 +17,7 @@ const SDK: &[(&str, &str)] = &own_files![
     "src/sdk/wire.rs"
 ];
 
-/// How `lib.rs` brings in this module, which the copy does without.
+/// This module's declaration in `lib.rs`, which is removed from the copy.
 const DECLARATION: &str = "#[cfg(feature = \"scaffold\")]\n#[doc(hidden)]\npub mod scaffold;\n";
 
 /// Each file's path and contents. `name` is an identifier.

@@ -51,7 +51,7 @@ impl TF_Buffer {
     /// # Safety
     /// Unless `data` is null, it points to `length` bytes that stay as they are while the result is in use.
     pub unsafe fn as_slice(&self) -> &[u8] {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         if self.data.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.data.cast(), self.length) } }
     }
 }
@@ -80,7 +80,7 @@ macro_rules! configs {
         }
 
         impl TP_OptimizerConfigs {
-            /// Each tri-state, after the name that its pass has in `optimizers` and the value that vetoes the pass.
+            /// For each tri-state: its pass's name in `optimizers`, the value that vetoes the pass, and the field.
             #[doc(hidden)]
             pub fn tri_states(&mut self) -> impl Iterator<Item = (&'static str, TF_TriState, &mut TF_TriState)> {
                 let veto = |pass| if pass == "pruning" { TF_TRI_STATE_ON } else { TF_TRI_STATE_OFF };

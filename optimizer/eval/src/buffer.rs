@@ -1,5 +1,5 @@
-//! Results under construction. Data is handled as bytes, so one copy of the code serves every dtype, and a weight
-//! that is unaligned in its file is read in place.
+//! Output buffers. Data is handled as bytes, so one copy of the code serves every dtype, and a weight that is unaligned
+//! in its file is read in place.
 
 use std::borrow::Cow;
 
@@ -13,16 +13,16 @@ use crate::{
 };
 
 /// Below this many operations, waking other threads costs more than it saves.
-const PARALLEL_FROM: usize = 1 << 19;
+const PARALLEL_THRESHOLD: usize = 1 << 19;
 
-/// A tensor that does not hold strings. Kernels see no other kind.
-pub(crate) trait Plain {
+/// Byte access to a tensor. Kernels never see string tensors through it.
+pub(crate) trait RawBytes {
     fn data(&self) -> &[u8];
     /// Bytes per element.
     fn width(&self) -> usize;
 }
 
-impl Plain for Tensor {
+impl RawBytes for Tensor {
     fn data(&self) -> &[u8] {
         self.bytes().map_or(&[], |bytes| bytes)
     }
@@ -32,7 +32,7 @@ impl Plain for Tensor {
     }
 }
 
-/// The elements. Most weights are unaligned in their file, so all threads share the copying.
+/// The elements as `T`. Most weights are unaligned in their file and must be copied, which is done in parallel.
 pub(crate) fn typed<T: Element>(tensor: &Tensor) -> Result<Cow<'_, [T]>> {
     const PIECE: usize = 1 << 18;
     let bytes = Some(tensor.data()).filter(|_| tensor.dtype() == T::DTYPE).ok_or(NO_DTYPE)?;
@@ -46,7 +46,7 @@ pub(crate) fn typed<T: Element>(tensor: &Tensor) -> Result<Cow<'_, [T]>> {
     }))
 }
 
-/// The number of elements. Even for an empty shape that passes, no product of sizes and a width overflows.
+/// The number of elements. On success, no product of sizes and an element width overflows, even for an empty shape.
 pub(crate) fn checked_count(shape: &[usize]) -> Result<usize> {
     let extent = shape.iter().fold(1usize, |extent, &size| extent.saturating_mul(size.max(1)));
     element_count(shape).filter(|_| extent <= usize::MAX >> 8).ok_or(EvalError::TooLarge)
@@ -60,7 +60,7 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    /// Stores the elements of `source`, in order, at the places of `view`.
+    /// Writes the elements of `source`, in order, to the positions of `view`.
     pub fn write(&mut self, view: &View, source: &Tensor) {
         view.write(source.data(), self.width, &mut self.bytes);
     }
@@ -77,14 +77,14 @@ impl Call<'_> {
         Ok(Buffer { dtype, shape: shape.into(), width, bytes: vec![0; count * width] })
     }
 
-    /// Zeros, for a kernel that works on typed elements.
-    pub fn blank<T: Element>(&self, shape: &[usize]) -> Result<Vec<T>> {
+    /// Like [`Self::zeros`], for a kernel that works on typed elements.
+    pub fn zeroed<T: Element>(&self, shape: &[usize]) -> Result<Vec<T>> {
         let count = checked_count(shape)?;
         self.reserve(count, size_of::<T>())?;
         Ok(vec![T::zeroed(); count])
     }
 
-    /// A buffer in which the elements of `pattern` repeat. They must fill it evenly.
+    /// A buffer tiled with the elements of `pattern`, whose count must divide that of `shape`.
     pub fn filled(&self, pattern: &Tensor, shape: &[usize]) -> Result<Buffer> {
         let (count, width) = (checked_count(shape)?, pattern.width());
         self.reserve(count, width)?;
@@ -96,14 +96,14 @@ impl Call<'_> {
         self.filled(tensor, tensor.shape())
     }
 
-    /// The elements of `source` at the places of `view`, under `shape`. One unbroken run is shared, not copied.
+    /// The elements that `view` selects from `source`, with this `shape`. A contiguous range is shared, not copied.
     pub fn pick(&self, source: &Tensor, view: &View, shape: &[usize]) -> Result<Tensor> {
         let (count, width) = (checked_count(shape)?, source.width());
         if count == 0 {
             return self.zeros(source.dtype(), shape)?.finish();
         }
         let view = view.simplified();
-        if let (Some(start), Some(bytes)) = (view.unbroken_start(), source.bytes()) {
+        if let (Some(start), Some(bytes)) = (view.contiguous_start(), source.bytes()) {
             return Ok(Tensor::from_bytes(source.dtype(), shape, bytes.slice(start * width..(start + count) * width))?);
         }
         let mut out = self.zeros(source.dtype(), shape)?;
@@ -115,27 +115,27 @@ impl Call<'_> {
         out.finish()
     }
 
-    /// [`Self::pick`] under the shape of the view itself.
+    /// [`Self::pick`] with the view's own shape.
     pub fn viewed(&self, source: &Tensor, view: &View) -> Result<Tensor> {
         self.pick(source, view, &view.shape())
     }
 }
 
-/// Calls `fill` with each block of `out` and its number, on several threads if `work` is large. False if any call is.
+/// Calls `fill` with each block of `out` and its index, in parallel if `work` is large. False if any call fails.
 pub(crate) fn for_blocks<T: Send>(
     out: &mut [T],
     block_size: usize,
     work: usize,
     fill: &(dyn Fn(usize, &mut [T]) -> bool + Sync),
 ) -> bool {
-    if work >= PARALLEL_FROM && out.len() > block_size {
+    if work >= PARALLEL_THRESHOLD && out.len() > block_size {
         out.par_chunks_mut(block_size).enumerate().all(|(number, block)| fill(number, block))
     } else {
         out.chunks_mut(block_size.max(1)).enumerate().all(|(number, block)| fill(number, block))
     }
 }
 
-/// Calls `fill` with each row of `out` and its number. Each element takes about `cost` operations.
+/// Calls `fill` with each row of `out` and its index. Each element takes about `cost` operations.
 pub(crate) fn for_rows<T: Send>(out: &mut [T], row_size: usize, cost: usize, fill: impl Fn(usize, &mut [T]) + Sync) {
     let (row_size, work) = (row_size.max(1), out.len().saturating_mul(cost));
     let rows = BLOCK.div_ceil(row_size);

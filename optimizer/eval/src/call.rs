@@ -1,4 +1,4 @@
-//! What a kernel is given: attrs, inputs, and what is left of the limits.
+//! A kernel's context: its attrs, its inputs, and the remaining budget.
 
 use std::cell::Cell;
 
@@ -38,17 +38,17 @@ impl<'a> Call<'a> {
         self.nested(&Operation::new(op).with("T", inputs[0].dtype()), &inputs)
     }
 
-    /// Accounts for `count` items of `width` bytes, and the work of writing them.
+    /// Charges the budget for `count` items of `width` bytes, and for the work of writing them.
     pub fn reserve(&self, count: usize, width: usize) -> Result<()> {
         let bytes = count.checked_mul(width).filter(|&bytes| isize::try_from(bytes).is_ok());
         let max_bytes =
             bytes.and_then(|bytes| self.limits.get().max_bytes.checked_sub(bytes)).ok_or(EvalError::TooLarge)?;
         self.limits.set(Limits { max_bytes, ..self.limits.get() });
-        self.spend(count, 1)
+        self.charge(count, 1)
     }
 
-    /// Accounts for `count` steps of `cost` operations.
-    pub fn spend(&self, count: usize, cost: usize) -> Result<()> {
+    /// Charges the budget for `count` steps of `cost` operations.
+    pub fn charge(&self, count: usize, cost: usize) -> Result<()> {
         let work = (count as u64).saturating_mul(cost as u64);
         let max_work = self.limits.get().max_work.checked_sub(work).ok_or(EvalError::TooLarge)?;
         self.limits.set(Limits { max_work, ..self.limits.get() });
@@ -83,7 +83,7 @@ impl<'a> Call<'a> {
         self.operation.dtype(attr).ok_or(BAD_ATTR)
     }
 
-    /// The elements of an input of `int32` or `int64`. Few of TensorFlow's kernels take other indices.
+    /// The elements of an `int32` or `int64` input. Few of TensorFlow's kernels accept other index types.
     pub fn ints(&self, input: usize) -> Result<Vec<i64>> {
         if !matches!(self.inputs[input].dtype(), DType::I32 | DType::I64) {
             return Err(NO_DTYPE);
@@ -106,8 +106,8 @@ impl<'a> Call<'a> {
         Ok(self.ints_shaped(input, &[])?[0])
     }
 
-    /// The one element of a scalar or a vector.
-    pub fn lone(&self, input: usize) -> Result<i64> {
+    /// The value of an integer input that is a scalar or a vector of length 1.
+    pub fn single_int(&self, input: usize) -> Result<i64> {
         require_shapes(self.inputs[input].count() == 1)?;
         Ok(self.scalar_or_vector(input)?[0])
     }
@@ -121,13 +121,13 @@ impl<'a> Call<'a> {
         self.ints(input)
     }
 
-    /// The one element of an input of floats.
-    pub fn real(&self, input: usize) -> Result<f64> {
+    /// The value of a float input that is a scalar or a vector of length 1.
+    pub fn single_float(&self, input: usize) -> Result<f64> {
         require_shapes(self.inputs[input].count() == 1 && self.inputs[input].rank() <= 1)?;
         Ok(self.inputs[input].to_floats().ok_or(NO_DTYPE)?[0])
     }
 
-    /// A vector of sizes.
+    /// Reads a vector input as a shape.
     pub fn shape(&self, input: usize) -> Result<Dims> {
         self.vector(input)?.into_iter().map(size).collect()
     }
@@ -154,7 +154,7 @@ pub(crate) fn axis(value: i64, rank: usize) -> Result<usize> {
     normalize_axis(value, rank).ok_or(EvalError::Invalid("an axis is out of range"))
 }
 
-/// An index in `0..count`.
+/// Checks that an index is in `0..count`.
 pub(crate) fn index(value: i64, count: usize) -> Result<usize> {
     usize::try_from(value).ok().filter(|&index| index < count).ok_or(BAD_INDEX)
 }
@@ -163,7 +163,7 @@ pub(crate) fn product(sizes: &[usize]) -> usize {
     sizes.iter().product()
 }
 
-/// The parts of a shape, joined.
+/// Concatenates shapes.
 pub(crate) fn dims(parts: &[&[usize]]) -> Dims {
     parts.iter().flat_map(|part| part.iter().copied()).collect()
 }

@@ -10,7 +10,7 @@ mod features;
 pub mod geometry;
 mod image;
 mod index;
-mod linear;
+mod linalg;
 mod mode;
 mod network;
 mod number;
@@ -29,7 +29,7 @@ pub use error::EvalError;
 use error::NO_KERNEL;
 use mode::Mode;
 
-/// What one evaluation may cost. Each step is checked against both before it allocates or computes.
+/// The budget of one evaluation. Each step is checked against both limits before it allocates or computes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     /// The bytes of all outputs and temporaries together. An output that shares an input's bytes costs none.
@@ -38,22 +38,17 @@ pub struct Limits {
     pub max_work: u64,
 }
 
-/// Whether [`evaluate`] has a kernel for the op, for some dtype at least.
+/// Whether [`evaluate`] has a kernel for the op, for at least one dtype.
 pub fn supports(op: Op) -> bool {
     table::kernel(op).is_some()
 }
 
-/// Sorted by name.
-pub fn supported_ops() -> impl Iterator<Item = Op> {
-    Op::all().iter().copied().filter(|&op| supports(op))
-}
-
-/// The outputs of `operation`, given its data inputs. They are the same bytes on any CPU, so fit to be folded.
+/// The outputs of `operation`, given its data inputs. They are the same bytes on any CPU, so they are safe to fold.
 pub fn evaluate(operation: &Operation, inputs: &[Tensor], mut limits: Limits) -> Result<Vec<Tensor>, EvalError> {
     evaluate_within(operation, inputs, &mut limits)
 }
 
-/// As [`evaluate`]. What it costs is taken from `limits`, even if it fails.
+/// Like [`evaluate`], but subtracts the cost from `limits`, even on failure.
 pub fn evaluate_within(
     operation: &Operation,
     inputs: &[Tensor],
@@ -67,13 +62,13 @@ pub fn is_exact(operation: &Operation, inputs: &[Tensor]) -> bool {
     table::kernel(operation.op()).is_some_and(|kernel| kernel.is_exact(inputs))
 }
 
-/// Whether [`run`] has a kernel for the op, for some dtype at least.
+/// Whether [`run`] has a kernel for the op, for at least one dtype.
 pub fn can_run(op: Op) -> bool {
-    table::running::kernel(op).is_some()
+    table::run_only::kernel(op).is_some()
 }
 
-/// As [`evaluate`], for running a model: it knows more ops, gives one of the answers where TensorFlow's may vary, and
-/// may round otherwise on another CPU. What it costs is taken from `limits`.
+/// Like [`evaluate_within`], for running a model. It supports more ops, picks one possible result where TensorFlow's
+/// may vary, and may round differently on another CPU.
 pub fn run(operation: &Operation, inputs: &[Tensor], limits: &mut Limits) -> Result<Vec<Tensor>, EvalError> {
-    table::running::kernel(operation.op()).ok_or(NO_KERNEL)?.evaluate(operation, inputs, limits, Mode::Run)
+    table::run_only::kernel(operation.op()).ok_or(NO_KERNEL)?.evaluate(operation, inputs, limits, Mode::Run)
 }

@@ -1,24 +1,24 @@
-//! The two uses of a kernel.
+//! Whether a kernel is folding a constant or running a model.
 
 use crate::error::{Result, decline_if};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
-    /// The result goes into a model, so a kernel declines wherever TensorFlow's cannot be foretold.
+    /// The result is stored in a model, so a kernel declines wherever TensorFlow's result is unpredictable.
     Fold,
-    /// A model is being run, so any result that TensorFlow might give will do, and the fastest is best.
+    /// Any result that TensorFlow might return is acceptable, and speed matters most.
     Run,
 }
 
 impl Mode {
-    /// An element, unless it is in doubt and to be folded.
+    /// `value`, unless folding and TensorFlow's result is uncertain.
     #[inline]
-    pub fn answer<T>(self, value: T, is_sure: bool) -> Option<T> {
+    pub fn accept<T>(self, value: T, is_sure: bool) -> Option<T> {
         (is_sure || self == Self::Run).then_some(value)
     }
 
-    /// Fails if the result is in doubt and to be folded.
-    pub fn doubt_if(self, condition: bool, reason: &'static str) -> Result<()> {
+    /// Declines if `condition` holds while folding.
+    pub fn decline_if(self, condition: bool, reason: &'static str) -> Result<()> {
         decline_if(condition && self == Self::Fold, reason)
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     error::{NO_DTYPE, Result},
 };
 
-/// Evaluates `$body` with `$T` as the element type of `$dtype`, or returns `Unsupported` if no group has it.
+/// Evaluates `$body` with `$T` as the element type of `$dtype`, or returns `Unsupported` for an unlisted dtype.
 macro_rules! with_type {
     ($dtype:expr, $T:ident in floats => $body:expr) => {
         with_type!($dtype, $T, $body, F32 f32, F64 f64, F16 half::f16, BF16 half::bf16)
@@ -57,23 +57,23 @@ pub(crate) trait Real: Element {
         false
     }
 
-    /// In doubt where the choice hangs on the sign of a zero or on a denormal. A NaN wins.
+    /// Propagates NaN. Declines to fold if the result depends on the sign of a zero, or is a denormal.
     #[inline]
     fn larger(self, other: Self, mode: Mode) -> Option<Self> {
-        self.or_if(self.wide() < other.wide(), other, mode)
+        self.pick_other_if(self.wide() < other.wide(), other, mode)
     }
 
     #[inline]
     fn smaller(self, other: Self, mode: Mode) -> Option<Self> {
-        self.or_if(other.wide() < self.wide(), other, mode)
+        self.pick_other_if(other.wide() < self.wide(), other, mode)
     }
 
     #[inline]
-    fn or_if(self, other_wins: bool, other: Self, mode: Mode) -> Option<Self> {
+    fn pick_other_if(self, other_wins: bool, other: Self, mode: Mode) -> Option<Self> {
         let other_is_nan = other.wide().partial_cmp(&other.wide()).is_none();
         let winner = if other_wins || other_is_nan { other } else { self };
         let is_tie = self.wide() == other.wide() && bytemuck::bytes_of(&self) != bytemuck::bytes_of(&other);
-        mode.answer(winner, !is_tie && !winner.is_denormal())
+        mode.accept(winner, !is_tie && !winner.is_denormal())
     }
 }
 
@@ -191,20 +191,20 @@ macro_rules! arithmetic {
 
 arithmetic!(f32, f64);
 
-/// A float dtype, for kernels that hold its values in `f64`. Rounding the `f64` result of `+ - * /` gives the very
-/// bits that the dtype's own arithmetic does.
+/// A float dtype, for kernels that hold its values in `f64`. Rounding the `f64` result of `+ - * /` gives the same bits
+/// as the dtype's own arithmetic.
 #[derive(Clone, Copy)]
-pub(crate) struct Format {
+pub(crate) struct FloatFormat {
     pub dtype: DType,
     /// The gap between 1 and the next number.
     pub epsilon: f64,
     pub largest: f64,
-    /// The least positive result of arithmetic.
+    /// The smallest positive result of arithmetic.
     pub smallest: f64,
     rounding: fn(f64) -> f64,
 }
 
-impl Format {
+impl FloatFormat {
     pub fn of(dtype: DType) -> Result<Self> {
         if !dtype.is_float() {
             return Err(NO_DTYPE);

@@ -1,4 +1,4 @@
-//! The stateless random ops, which draw what TensorFlow's do: numbers from the Philox generator of Salmon et al.
+//! The stateless random ops. They produce the same numbers as TensorFlow's, from the Philox generator of Salmon et al.
 
 use std::f64::consts::TAU;
 
@@ -30,7 +30,7 @@ impl Philox {
         words
     }
 
-    /// The stream from a later block on.
+    /// The stream, starting `ahead` blocks later.
     fn words(self, ahead: u128) -> impl FnMut() -> u32 {
         let mut words = (ahead..).flat_map(move |ahead| self.block(ahead));
         move || words.next().expect("the stream has no end")
@@ -71,11 +71,11 @@ pub(crate) fn draw(call: &Call) -> Result<Tensor> {
     let (shape, dtype) = (call.shape(0)?, call.dtype("dtype")?);
     let has_key = call.operation.input_arg(1).is_some_and(|(arg, _)| arg.name == "key");
     let source = if has_key { Philox::of_key_and_counter(call)? } else { Philox::of_seeds(call, 1)? };
-    call.spend(checked_count(&shape)?, 32)?;
+    call.charge(checked_count(&shape)?, 32)?;
     if matches!(call.op(), Op::StatelessRandomUniformInt | Op::StatelessRandomUniformIntV2) {
         return integers(call, source, &shape, dtype);
     }
-    let (mut values, mut word) = (call.blank::<f64>(&shape)?, source.words(0));
+    let (mut values, mut word) = (call.zeroed::<f64>(&shape)?, source.words(0));
     match call.op() {
         _ if !dtype.is_float() => return Err(NO_DTYPE),
         Op::StatelessRandomUniform | Op::StatelessRandomUniformV2 => values.fill_with(|| uniform(dtype, &mut word)),
@@ -83,7 +83,7 @@ pub(crate) fn draw(call: &Call) -> Result<Tensor> {
             values.chunks_mut(2).for_each(|pair| pair.copy_from_slice(&normal_pair(dtype, &mut word)[..pair.len()]));
         }
         _ => {
-            // Each few results have a stretch of the stream to themselves, however many draws they reject.
+            // Each group of results has its own part of the stream, however many samples it rejects.
             let group = if dtype == DType::F64 { 2 } else { 4 };
             for (number, values) in values.chunks_mut(group).enumerate() {
                 let mut word = source.words((number * group * 64) as u128);
@@ -95,7 +95,7 @@ pub(crate) fn draw(call: &Call) -> Result<Tensor> {
     converted(call, &Tensor::new(&shape, values), dtype)
 }
 
-/// A number in `0..1` whose digits are the low bits of the next word, or of the next two.
+/// A number in `0..1` whose mantissa is the low bits of the next word, or of the next two.
 fn uniform(dtype: DType, word: &mut impl FnMut() -> u32) -> f64 {
     let (bits, digits) = match dtype {
         DType::F64 => (u64::from(word()) << 32 | u64::from(word()), 52),
@@ -106,7 +106,7 @@ fn uniform(dtype: DType, word: &mut impl FnMut() -> u32) -> f64 {
     (bits & ((1 << digits) - 1)) as f64 / (1u64 << digits) as f64
 }
 
-/// By the transform of Box and Muller.
+/// The Box-Muller transform.
 fn normal_pair(dtype: DType, word: &mut impl FnMut() -> u32) -> [f64; 2] {
     let dtype = if dtype == DType::F64 { dtype } else { DType::F32 };
     let (radius, angle) = ((-2.0 * uniform(dtype, word).max(1e-7).ln()).sqrt(), TAU * uniform(dtype, word));
@@ -116,7 +116,7 @@ fn normal_pair(dtype: DType, word: &mut impl FnMut() -> u32) -> [f64; 2] {
 
 fn integers(call: &Call, source: Philox, shape: &[usize], dtype: DType) -> Result<Tensor> {
     let (low, high) = (call.scalar(call.inputs.len() - 2)?, call.scalar(call.inputs.len() - 1)?);
-    let (mut values, mut word) = (call.blank::<i64>(shape)?, source.words(0));
+    let (mut values, mut word) = (call.zeroed::<i64>(shape)?, source.words(0));
     require(low < high || values.is_empty(), "the range is empty")?;
     values.fill_with(|| {
         let bits = u64::from(word()) | if dtype == DType::I64 { u64::from(word()) << 32 } else { 0 };

@@ -33,7 +33,7 @@ impl DTypes {
     }
 }
 
-/// `dtypes` are those that the kernel takes for the attr `T`, or `Tparams`.
+/// `dtypes` are those that the kernel supports for the attr `T` or `Tparams`.
 pub(crate) fn check(operation: &Operation, inputs: &[Tensor], dtypes: DTypes) -> Result<()> {
     const BAD_ATTR: &str = "an attr is missing, or has a value that the op does not allow";
     let signature = operation.signature().ok_or(NO_KERNEL)?;

@@ -1,4 +1,4 @@
-//! Strings reach kernels as numbers: equal strings get equal numbers, and the empty string gets 0.
+//! Interns strings, so that kernels see integer ids. Equal strings get equal ids, and the empty string gets 0.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ pub(crate) fn evaluate(call: &Call, kernel: &Kernel) -> Result<Vec<Tensor>> {
         return Err(NO_DTYPE);
     }
     let mut pool = Pool { strings: vec![Bytes::new()], numbers: HashMap::from([(&[][..], 0)]) };
-    let inputs: Vec<_> = call.inputs.iter().map(|input| pool.numbered(call, input)).collect::<Result<_>>()?;
+    let inputs: Vec<_> = call.inputs.iter().map(|input| pool.intern(call, input)).collect::<Result<_>>()?;
     let call = Call { inputs: &inputs, ..*call };
     if call.op() == Op::Add {
         return Ok(vec![pool.joined(&call)?]);
@@ -26,7 +26,7 @@ pub(crate) fn evaluate(call: &Call, kernel: &Kernel) -> Result<Vec<Tensor>> {
     let mut outputs = kernel.run(&call)?;
     for (port, output) in outputs.iter_mut().enumerate() {
         if call.operation.output_type(port) == Some(DType::String) {
-            *output = Tensor::from_strings(output.shape(), pool.spelled(&call, output)?)?;
+            *output = Tensor::from_strings(output.shape(), pool.to_strings(&call, output)?)?;
         }
     }
     Ok(outputs)
@@ -38,7 +38,7 @@ struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    fn numbered(&mut self, call: &Call, tensor: &'a Tensor) -> Result<Tensor> {
+    fn intern(&mut self, call: &Call, tensor: &'a Tensor) -> Result<Tensor> {
         let Some(strings) = tensor.strings() else { return Ok(tensor.clone()) };
         call.reserve(strings.len(), size_of::<u64>())?;
         let number = |string: &'a Bytes| {
@@ -50,18 +50,19 @@ impl<'a> Pool<'a> {
         Ok(Tensor::new(tensor.shape(), strings.iter().map(number).collect()))
     }
 
-    /// Each repeat of a string counts in full, as it does in a file.
-    fn spelled(&self, call: &Call, numbers: &Tensor) -> Result<Vec<Bytes>> {
+    /// Maps ids back to strings. Each repeat of a string is charged in full, since a file stores it in full.
+    fn to_strings(&self, call: &Call, numbers: &Tensor) -> Result<Vec<Bytes>> {
         let numbers = numbers.elements::<u64>().ok_or(NO_DTYPE)?;
         let strings = numbers.iter().map(|&number| &self.strings[number as usize]);
         strings.clone().try_for_each(|string| call.reserve(1, size_of::<Bytes>() + string.len()))?;
         Ok(strings.cloned().collect())
     }
 
-    /// `Add` joins strings.
+    /// `Add` concatenates strings.
     fn joined(&self, call: &Call) -> Result<Tensor> {
         let shape = broadcast_shape(&[&call.inputs[0], &call.inputs[1]])?;
-        let side = |side: &Tensor| self.spelled(call, &call.viewed(side, &View::of(side.shape()).broadcast(&shape))?);
+        let side =
+            |side: &Tensor| self.to_strings(call, &call.viewed(side, &View::of(side.shape()).broadcast(&shape))?);
         let (heads, tails) = (side(&call.inputs[0])?, side(&call.inputs[1])?);
         let joined = heads.iter().zip(&tails).map(|(head, tail)| [&head[..], tail].concat().into());
         Ok(Tensor::from_strings(&shape, joined.collect())?)

@@ -1,13 +1,13 @@
-//! Strided views: slices, transposes, broadcasts and diagonals are all one way of walking a buffer.
+//! Strided views, which express slices, transposes, broadcasts and diagonals.
 
 use grapline_ir::Dims;
 use smallvec::SmallVec;
 
 use crate::geometry::Span;
 
-/// Elements that are read or computed at a time: enough to pay for a call, and few enough to stay in cache.
+/// Elements processed at a time: enough to amortize a call, and few enough to stay in cache.
 pub(crate) const BLOCK: usize = 4096;
-/// The side of the squares in which a transpose is copied.
+/// The side of the tiles in which a transpose is copied.
 const TILE: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -54,7 +54,7 @@ impl View {
         Self { axes: order.iter().map(|&axis| self.axes[axis]).collect(), offset: self.offset }
     }
 
-    /// The view repeated to fill a shape that it broadcasts to.
+    /// The view, broadcast to `shape`.
     pub fn broadcast(&self, shape: &[usize]) -> Self {
         let mut axes: SmallVec<[Axis; 6]> = shape.iter().map(|&size| Axis { size, stride: 0 }).collect();
         for (wide, own) in axes.iter_mut().rev().zip(self.axes.iter().rev()).filter(|(_, own)| own.size != 1) {
@@ -63,7 +63,7 @@ impl View {
         Self { axes, offset: self.offset }
     }
 
-    /// The same places with the fewest axes, but one at least. The view must not be empty.
+    /// An equivalent view with the fewest axes, but at least one. The view must not be empty.
     pub fn simplified(&self) -> Self {
         let mut axes = SmallVec::<[Axis; 6]>::new();
         for &axis in self.axes.iter().filter(|axis| axis.size != 1) {
@@ -80,8 +80,8 @@ impl View {
         Self { axes, offset: self.offset }
     }
 
-    /// Where a simplified view starts, if its elements lie side by side.
-    pub fn unbroken_start(&self) -> Option<usize> {
+    /// The offset of a simplified view, if it is contiguous.
+    pub fn contiguous_start(&self) -> Option<usize> {
         matches!(self.axes[..], [Axis { stride: 1, .. }]).then_some(self.offset as usize)
     }
 
@@ -98,7 +98,7 @@ impl View {
         self.axes.len() > 1 && self.row().stride > 1 && self.row().size > 4 * TILE
     }
 
-    /// Where each row of a simplified view starts, from the row `first` on and without end.
+    /// The offset of each row of a simplified view, starting at row `first` and wrapping around forever.
     fn row_starts(&self, mut first: usize) -> impl Iterator<Item = isize> {
         let outer = &self.axes[..self.axes.len() - 1];
         let (mut counters, mut start) = (SmallVec::<[usize; 6]>::new(), self.offset);
@@ -122,7 +122,7 @@ impl View {
         })
     }
 
-    /// Fills `out` with the elements of a simplified view, from the element `first` on.
+    /// Fills `out` with the elements of a simplified view, starting at element `first`.
     pub fn read(&self, source: &[u8], width: usize, first: usize, out: &mut [u8]) {
         match width {
             1 => self.read_words::<1>(source, first, out),
@@ -165,7 +165,7 @@ impl View {
         }
     }
 
-    /// Stores all of `source` at the places of the view.
+    /// Writes all of `source` to the positions of the view.
     pub fn write(&self, source: &[u8], width: usize, out: &mut [u8]) {
         if source.is_empty() {
             return;

@@ -1,4 +1,4 @@
-//! Finds, without running anything, the ops that the engine lacks.
+//! Finds the ops that the engine has no kernel for, without running anything.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MissingKernel {
-    /// The name of an op, or of a function whose body cannot be understood.
+    /// The name of an op, or of an opaque function.
     pub op: String,
     /// The first node that needs it, and the function that the node is in.
     pub node: String,
@@ -21,7 +21,7 @@ pub struct MissingKernel {
     pub count: usize,
 }
 
-/// Whether the engine runs the op, for some dtype at least.
+/// Whether the engine runs the op, for at least one dtype.
 pub fn supports(op: Op) -> bool {
     op != Op::Other && (op.is_merge() || op.is_switch() || ops::handler(op).is_some() || grapline_eval::can_run(op))
 }
@@ -49,19 +49,19 @@ struct Search<'p> {
 impl<'p> Search<'p> {
     fn visit(&mut self, graph: &'p Graph, request: &Request, function: Option<&str>) {
         for node in Needed::of(graph, request).nodes().map(|id| &graph[id]).filter(|node| !node.is_absent()) {
-            let mut lacking = Vec::new();
+            let mut unsupported = Vec::new();
             if supports(node.op()) || node.op() == Op::Other && self.program.function(node.op_name()).is_some() {
                 for name in ops::callees(node) {
                     match self.program.function_position(name) {
                         Some(position) if self.program.functions()[position].body().is_some() => self.reach(position),
-                        Some(position) => lacking.extend(self.blame_for_opaque(position)),
-                        None => lacking.push(name),
+                        Some(position) => unsupported.extend(self.opaque_causes(position)),
+                        None => unsupported.push(name),
                     }
                 }
             } else {
-                lacking.push(node.op_name());
+                unsupported.push(node.op_name());
             }
-            for op in lacking {
+            for op in unsupported {
                 let first = || MissingKernel {
                     op: op.to_owned(),
                     node: node.name().to_owned(),
@@ -80,7 +80,7 @@ impl<'p> Search<'p> {
     }
 
     /// The unknown ops that make a function opaque; or else the function itself.
-    fn blame_for_opaque(&self, position: usize) -> Vec<&'p str> {
+    fn opaque_causes(&self, position: usize) -> Vec<&'p str> {
         let function = &self.program.functions()[position];
         let unknown = function.operations().filter(|operation| operation.signature().is_none());
         let names: Vec<_> = unknown.map(|operation| operation.op_name()).collect();

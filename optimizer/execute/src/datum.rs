@@ -1,4 +1,4 @@
-//! What an edge carries.
+//! The values that flow along edges.
 
 use std::sync::Arc;
 
@@ -9,19 +9,19 @@ use crate::{
     ops::Elements,
 };
 
-/// Each number is a place in the session's [`State`](crate::ops::State).
+/// Each `usize` is an index into the session's [`State`](crate::ops::State).
 #[derive(Clone)]
 pub(crate) enum Datum {
     Tensor(Tensor),
-    /// A reference variable, which is read when the node that takes it runs.
+    /// A reference variable, which is read when its consumer runs.
     Ref(usize),
     Variable(usize),
     Table(usize),
     Array(usize),
-    /// The last reader of a list gets the only pointer to it, and so changes it in place.
+    /// The last consumer of a list holds the only reference, and so can modify it in place.
     List(Arc<Elements>),
     Optional(Option<Arc<[Datum]>>),
-    /// What a control edge carries, and the stand-in for a value that nothing may read.
+    /// The value of a control edge, and a placeholder for outputs that no kernel may read.
     Token,
 }
 
@@ -31,7 +31,7 @@ impl From<Tensor> for Datum {
     }
 }
 
-const NO_TENSOR: &str = "a resource, a variant or a formatted message stands where a plain tensor is needed";
+const NO_TENSOR: &str = "a plain tensor is required, but the value is a resource, a variant or a formatted string";
 
 impl Datum {
     pub fn tensor(&self) -> Result<&Tensor> {

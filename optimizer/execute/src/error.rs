@@ -1,4 +1,4 @@
-//! Why a run gave no result.
+//! Why a run failed.
 
 use std::fmt;
 
@@ -9,9 +9,9 @@ use grapline_ir::{Node, TensorError};
 pub enum ErrorKind {
     /// The model raised an error, as it would in TensorFlow.
     Raised,
-    /// This engine cannot run the node. It says nothing about the model.
+    /// This engine cannot run the node. The model may well be valid.
     Unsupported,
-    /// The run passed one of its [`Limits`](crate::Limits).
+    /// The run exceeded one of its [`Limits`](crate::Limits).
     Limit,
 }
 
@@ -20,7 +20,7 @@ pub enum ErrorKind {
 #[non_exhaustive]
 pub struct RunError {
     pub kind: ErrorKind,
-    /// The node at fault, which is in a function if there are `callers`.
+    /// The node that failed, which is in a function if there are `callers`.
     pub node: String,
     pub op: String,
     /// The nodes whose calls led to it, innermost first. The last is in the top graph.
@@ -35,7 +35,7 @@ impl RunError {
         Self { kind, node: String::new(), op: String::new(), callers: Vec::new(), reason }
     }
 
-    /// Blames `node`; or, if a node in a function already is, records `node` as its caller.
+    /// Attributes the error to `node`. If it already has a node, records `node` as a caller.
     pub(crate) fn at(mut self, node: &Node) -> Self {
         if self.node.is_empty() {
             (self.node, self.op) = (node.name().to_owned(), node.op_name().to_owned());

@@ -1,12 +1,12 @@
 //! Runs whole models without TensorFlow: control flow, calls and state around the kernels of `grapline-eval`.
 //!
-//! A [`Session`] is used as TensorFlow's is. To load a SavedModel, give it [`Files`], run the saver's restore op with
-//! any string fed as the file name, and then run the init op with the paths of the assets fed.
+//! A [`Session`] works like TensorFlow's. To load a SavedModel, give it [`Files`], run the saver's restore op with any
+//! string fed as the file name, and then run the init op with the asset paths fed.
 
 mod coverage;
 mod datum;
 mod error;
-mod machine;
+mod executor;
 mod ops;
 mod plan;
 mod schedule;

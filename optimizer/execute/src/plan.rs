@@ -8,14 +8,14 @@ use smallvec::SmallVec;
 
 use crate::{
     error::Result,
-    schedule::{Needed, Request, Turn},
+    schedule::{Event, Needed, Request},
 };
 
 pub(crate) struct Plan<'p> {
     pub steps: Vec<Step<'p>>,
     pub slot_count: usize,
     pub feeds: Vec<usize>,
-    /// Each with the node that gives it.
+    /// Each with the node that produces it.
     pub results: Vec<(Read, &'p Node)>,
 }
 
@@ -34,7 +34,7 @@ pub(crate) struct NodeStep<'p> {
     pub controls: Vec<Read>,
     /// The port and the slot of each output that is read.
     pub outputs: SmallVec<[(usize, usize); 1]>,
-    /// The slot that control users read.
+    /// The slot that its control dependents read.
     pub done: Option<usize>,
     /// A small constant, once it is decoded.
     pub constant: OnceLock<Tensor>,
@@ -51,9 +51,9 @@ pub(crate) struct Read {
 pub(crate) struct Loop<'p> {
     frame: FrameId,
     pub first_step: usize,
-    /// The slots that `NextIteration` nodes fill. The loop goes on while any is alive.
-    pub carried: Vec<(usize, &'p Node)>,
-    /// The slots that constant `Enter` nodes fill, which last until the loop is over.
+    /// The slots that `NextIteration` nodes fill. The loop continues while any is live.
+    pub back_edges: Vec<(usize, &'p Node)>,
+    /// The slots that constant `Enter` nodes fill, which stay filled until the loop ends.
     pub invariant: Vec<usize>,
 }
 
@@ -62,14 +62,14 @@ impl<'p> Plan<'p> {
         let (needed, frames) = (Needed::of(graph, request), Frames::of(graph));
         let mut slots = Slots::new(graph, request.feeds);
         let (mut steps, mut loop_starts) = (Vec::new(), Vec::new());
-        for turn in needed.order(request, &frames)? {
-            match turn {
-                Turn::LoopStart => loop_starts.push(steps.len()),
-                Turn::LoopEnd(frame) => {
+        for event in needed.order(request, &frames)? {
+            match event {
+                Event::LoopStart => loop_starts.push(steps.len()),
+                Event::LoopEnd(frame) => {
                     let first_step = loop_starts.pop().expect("a loop starts before it ends");
                     steps.push(Step::LoopEnd(Loop { frame, first_step, ..Loop::default() }));
                 }
-                Turn::Node(id) => steps.push(Step::Node(NodeStep {
+                Event::Node(id) => steps.push(Step::Node(NodeStep {
                     id,
                     node: &graph[id],
                     operation: graph[id].bound(bindings).map_or(Cow::Borrowed(graph[id].operation()), Cow::Owned),
@@ -94,7 +94,7 @@ impl<'p> Plan<'p> {
         Ok(plan)
     }
 
-    /// Tells each loop its slots, and marks those that are invariant.
+    /// Records each loop's slots, and returns which slots are loop-invariant.
     fn link_loops(&mut self, frames: &Frames) -> Vec<bool> {
         let mut is_invariant = vec![false; self.slot_count];
         let mut loops = FxHashMap::<FrameId, Loop>::default();
@@ -104,13 +104,13 @@ impl<'p> Plan<'p> {
                     let filled = step.outputs.iter().map(|&(_, slot)| slot).chain(step.done);
                     let (op, frame) = (step.operation.op(), frames.of_outputs(step.id));
                     if op.is_next_iteration() {
-                        loops.entry(frame).or_default().carried.extend(filled.map(|slot| (slot, step.node)));
+                        loops.entry(frame).or_default().back_edges.extend(filled.map(|slot| (slot, step.node)));
                     } else if step.operation.is_constant_enter() {
                         loops.entry(frame).or_default().invariant.extend(filled);
                     }
                 }
                 Step::LoopEnd(end) => {
-                    Loop { carried: end.carried, invariant: end.invariant, .. } =
+                    Loop { back_edges: end.back_edges, invariant: end.invariant, .. } =
                         loops.remove(&end.frame).unwrap_or_default();
                     end.invariant.iter().for_each(|&slot| is_invariant[slot] = true);
                 }
@@ -133,7 +133,7 @@ impl<'p> Plan<'p> {
 /// A node's `outputs` and `done`.
 type Filled = (SmallVec<[(usize, usize); 1]>, Option<usize>);
 
-/// Numbers the edges that are read.
+/// Assigns a slot to each edge that is read.
 struct Slots {
     count: usize,
     of_values: FxHashMap<Value, usize>,

@@ -1,4 +1,4 @@
-//! Which nodes a run needs, and one order for them in which each first-generation loop is an unbroken stretch.
+//! Finds the nodes that a run needs, and orders them so that the nodes of each TF1 loop are contiguous.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -13,15 +13,16 @@ pub(crate) struct Request<'a> {
     pub targets: &'a [NodeId],
 }
 
-/// Calls `visit` with what a call of the function asks of its body.
+/// Calls `visit` with the feeds, fetches and targets of a call to this body.
 pub(crate) fn with_request_of<R>(body: &Body, visit: impl FnOnce(&Request) -> R) -> R {
     let graph = &body.graph;
     let feeds: Vec<_> = body.args.iter().map(|&arg| Value::from(arg)).collect();
     let fetches: Vec<_> = body.results.iter().flat_map(|&result| graph[result].inputs()).copied().collect();
-    let is_unasked = |id: &NodeId| Body::runs_unasked(&graph[*id]) && !graph[*id].op().is_arg_or_retval();
+    let has_side_effects = |id: &NodeId| Body::runs_unasked(&graph[*id]) && !graph[*id].op().is_arg_or_retval();
     let named = body.control_results.iter().map(|(_, id)| *id);
-    let awaited = body.results.iter().flat_map(|&result| graph[result].controls());
-    let targets: Vec<_> = graph.nodes().map(|(id, _)| id).filter(is_unasked).chain(named).chain(awaited).collect();
+    let control_inputs = body.results.iter().flat_map(|&result| graph[result].controls());
+    let targets: Vec<_> =
+        graph.nodes().map(|(id, _)| id).filter(has_side_effects).chain(named).chain(control_inputs).collect();
     visit(&Request { feeds: &feeds, fetches: &fetches, targets: &targets })
 }
 
@@ -32,7 +33,7 @@ pub(crate) struct Needed<'g> {
     is_needed: Vec<bool>,
 }
 
-pub(crate) enum Turn {
+pub(crate) enum Event {
     Node(NodeId),
     LoopStart,
     LoopEnd(FrameId),
@@ -57,7 +58,7 @@ impl<'g> Needed<'g> {
         self.graph.nodes().map(|(id, _)| id).filter(|id| self.is_needed[id.index()])
     }
 
-    /// Waiting for any other node runs it, even if its outputs are fed.
+    /// True of a fed placeholder or argument. Any other node runs for its control dependents, even if it is fed.
     fn is_replaced(&self, id: NodeId) -> bool {
         matches!(self.graph[id].op(), Op::Placeholder | Op::PlaceholderV2 | Op::_Arg) && self.fed.contains(&id.into())
     }
@@ -71,62 +72,60 @@ impl<'g> Needed<'g> {
         computed.map(|value| value.node).chain(self.controls(id))
     }
 
-    /// Writes come as late as they can. A read that races with one then sees the old value, as it mostly does in
-    /// TensorFlow, however the graph around it was rewritten.
-    pub fn order(&self, request: &Request, frames: &Frames) -> Result<Vec<Turn>> {
+    /// Writes are scheduled as late as possible. A read that races with one then sees the old value, as it usually does
+    /// in TensorFlow, however the graph was rewritten.
+    pub fn order(&self, request: &Request, frames: &Frames) -> Result<Vec<Event>> {
         let graph = self.graph;
         if let Some(fetch) = request.fetches.iter().find(|fetch| frames.of_outputs(fetch.node) != FrameId::ROOT) {
             return Err(raised("it is inside a loop, so it cannot be fetched").at(&graph[fetch.node]));
         }
-        let mut waits = vec![Wait::default(); graph.id_bound()];
+        let mut states = vec![NodeState::default(); graph.id_bound()];
         let mut enters_left = FxHashMap::<FrameId, usize>::default();
         for id in self.nodes() {
-            waits[id.index()].frame = self.frame_of(id, frames)?;
+            states[id.index()].frame = self.frame_of(id, frames)?;
             for source in self.sources(id).filter(|&source| !graph.is_back_edge(source, id)) {
-                waits[id.index()].sources_left += 1;
-                waits[source.index()].readers.push(id);
+                states[id.index()].sources_left += 1;
+                states[source.index()].readers.push(id);
             }
             if graph[id].op().is_enter() {
                 *enters_left.entry(frames.of_outputs(id)).or_default() += 1;
             }
         }
         for (position, id) in graph.topological_order().into_iter().enumerate() {
-            waits[id.index()].rank =
+            states[id.index()].rank =
                 (graph[id].op().is_next_iteration(), graph[id].effect() == Effect::Writes, position);
         }
         let mut ready = FxHashMap::<FrameId, BinaryHeap<_>>::default();
-        for id in self.nodes().filter(|id| waits[id.index()].sources_left == 0) {
-            ready.entry(waits[id.index()].frame).or_default().push(Reverse((waits[id.index()].rank, id)));
+        for id in self.nodes().filter(|id| states[id.index()].sources_left == 0) {
+            ready.entry(states[id.index()].frame).or_default().push(Reverse((states[id.index()].rank, id)));
         }
-        let (mut turns, mut open) = (Vec::new(), vec![FrameId::ROOT]);
+        let (mut events, mut open) = (Vec::new(), vec![FrameId::ROOT]);
         while let Some(&frame) = open.last() {
             let Some(Reverse((_, id))) = ready.get_mut(&frame).and_then(BinaryHeap::pop) else {
                 open.pop();
-                turns.extend(open.last().map(|_| Turn::LoopEnd(frame)));
+                events.extend(open.last().map(|_| Event::LoopEnd(frame)));
                 continue;
             };
-            turns.push(Turn::Node(id));
-            waits[id.index()].has_turn = true;
-            for reader in std::mem::take(&mut waits[id.index()].readers) {
-                let wait = &mut waits[reader.index()];
-                wait.sources_left -= 1;
-                if wait.sources_left == 0 {
-                    ready.entry(wait.frame).or_default().push(Reverse((wait.rank, reader)));
+            events.push(Event::Node(id));
+            states[id.index()].is_scheduled = true;
+            for reader in std::mem::take(&mut states[id.index()].readers) {
+                let state = &mut states[reader.index()];
+                state.sources_left -= 1;
+                if state.sources_left == 0 {
+                    ready.entry(state.frame).or_default().push(Reverse((state.rank, reader)));
                 }
             }
             if let Some(left) = enters_left.get_mut(&frames.of_outputs(id)).filter(|_| graph[id].op().is_enter()) {
                 *left -= 1;
                 if *left == 0 {
                     open.push(frames.of_outputs(id));
-                    turns.push(Turn::LoopStart);
+                    events.push(Event::LoopStart);
                 }
             }
         }
-        match self.nodes().find(|id| !waits[id.index()].has_turn) {
-            Some(id) => {
-                Err(unsupported("its loop takes in a value that hangs on the loop's own result").at(&graph[id]))
-            }
-            None => Ok(turns),
+        match self.nodes().find(|id| !states[id.index()].is_scheduled) {
+            Some(id) => Err(unsupported("an input of its loop depends on that loop's own output").at(&graph[id])),
+            None => Ok(events),
         }
     }
 
@@ -142,7 +141,7 @@ impl<'g> Needed<'g> {
         } else if is_loop_part && frame == FrameId::ROOT {
             raised("it is outside any loop")
         } else if !node.op().is_merge() && self.sources(id).any(|it| self.graph[it].op().is_next_iteration()) {
-            unsupported("it follows a NextIteration, and is no Merge")
+            unsupported("it follows a NextIteration, and is not a Merge")
         } else {
             return Ok(frame);
         };
@@ -151,11 +150,11 @@ impl<'g> Needed<'g> {
 }
 
 #[derive(Clone, Default)]
-struct Wait {
+struct NodeState {
     frame: FrameId,
-    /// Of the nodes that are ready, the least goes first. A `NextIteration` must not overtake its `Merge`.
+    /// The ready node with the lowest rank runs first. A `NextIteration` must not run before its `Merge`.
     rank: (bool, bool, usize),
     sources_left: usize,
     readers: Vec<NodeId>,
-    has_turn: bool,
+    is_scheduled: bool,
 }

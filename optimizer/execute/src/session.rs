@@ -7,20 +7,20 @@ use crate::{
     MissingKernel, RunError, coverage,
     datum::Datum,
     error::raised,
-    machine::Machine,
+    executor::Executor,
     ops::{FunctionPlans, State},
     plan::Plan,
     schedule::Request,
 };
 
-/// What one run may cost. All are counts, so a run ends the same way on every machine.
+/// The budget of one run. All limits are counts, so a run ends the same way on every machine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     /// The bytes that one op may allocate, or one list may hold.
     pub max_bytes: usize,
     /// A rough count of scalar operations, over all ops.
     pub max_work: u64,
-    /// The turns of all loops together.
+    /// The total iterations of all loops.
     pub max_iterations: u64,
 }
 
@@ -30,16 +30,16 @@ impl Default for Limits {
     }
 }
 
-/// What a model may read. The engine itself does no I/O. An `Err` is the reason, in words.
+/// The files that a model may read. The engine itself does no I/O. An `Err` holds a message for the user.
 pub trait Files: Sync {
     /// For `RestoreV2`: a tensor of the checkpoint, or the part of it that a saver's `slice` describes.
     fn saved_tensor(&self, key: &[u8], slice: &str) -> Result<Tensor, String>;
 
-    /// The contents of a vocabulary file. The model chooses `path`, so this should refuse all but the model's assets.
+    /// The contents of a vocabulary file. The model chooses `path`, so this should reject all but the model's assets.
     fn asset(&self, path: &[u8]) -> Result<Bytes, String>;
 }
 
-/// Is shown each tensor of the top graph as it is produced: after those it is made from, and once a turn in a loop.
+/// Receives each tensor of the top graph as it is produced: in topological order, and once per iteration in a loop.
 pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
 
 pub struct Session<'p> {
@@ -51,7 +51,7 @@ pub struct Session<'p> {
 }
 
 impl<'p> Session<'p> {
-    /// No variable has a value yet, and no table an entry.
+    /// Variables and tables start uninitialized.
     pub fn new(program: &'p Program) -> Self {
         let (limits, state, function_plans) = Default::default();
         Self { program, limits, files: None, state, function_plans }
@@ -67,13 +67,13 @@ impl<'p> Session<'p> {
         Self { files: Some(files), ..self }
     }
 
-    /// Each op that such a run may need and that has no kernel, sorted by name. Nothing is run, so a run may still
-    /// meet a dtype or an attr that a kernel lacks.
+    /// The ops that this run may need and that have no kernel, sorted by name. Nothing is run, so a run may still hit
+    /// an unsupported dtype or attr.
     pub fn missing_kernels(&self, feeds: &[Value], fetches: &[Value], targets: &[NodeId]) -> Vec<MissingKernel> {
         coverage::missing_kernels(self.program, &Request { feeds, fetches, targets })
     }
 
-    /// Gives a tensor for each fetch. It runs only what the fetches and the targets need.
+    /// Returns a tensor for each fetch. Runs only the nodes that the fetches and targets need.
     pub fn run(
         &mut self,
         feeds: &[(Value, Tensor)],
@@ -98,7 +98,7 @@ impl<'p> Session<'p> {
         }
         let (fed, given): (Vec<_>, Vec<_>) = feeds.iter().map(|(value, it)| (*value, Datum::from(it.clone()))).unzip();
         let plan = Plan::new(graph, &Request { feeds: &fed, fetches, targets }, &[])?;
-        let results = Machine::new(self, observer).execute(&plan, given);
+        let results = Executor::new(self, observer).execute(&plan, given);
         self.state.arrays.clear();
         let tensor =
             |(result, fetch): (Datum, &Value)| result.tensor().cloned().map_err(|it| it.at(&graph[fetch.node]));

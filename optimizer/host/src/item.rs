@@ -1,4 +1,4 @@
-//! One graph that a plugin is working on, and what inference says of it.
+//! A graph that a plugin is optimizing, and its inferred shapes.
 
 use std::sync::{Arc, OnceLock};
 
@@ -9,18 +9,18 @@ use grapline_proto::{pb, wire};
 use grapline_shapes::{Dim, Shapes};
 use prost::Message;
 
-/// What `DataType` adds to a type to make a reference to it.
+/// The offset from a `DataType` to its `_REF` variant.
 const REFERENCE: i32 = 100;
 const PROPERTIES_VALUE: u32 = 3;
 
 /// The model's functions and custom ops. Nothing is decoded unless the plugin asks for shapes.
-pub struct Surroundings {
+pub struct ModelContext {
     functions: Bytes,
     ops: Bytes,
     decoded: OnceLock<Result<Program, String>>,
 }
 
-impl Surroundings {
+impl ModelContext {
     pub fn new(functions: Bytes, ops: Bytes) -> Self {
         Self { functions, ops, decoded: OnceLock::new() }
     }
@@ -39,14 +39,14 @@ impl Surroundings {
 pub struct Item {
     pub graph: Bytes,
     pub task: Task,
-    surroundings: Arc<Surroundings>,
-    /// Without and with trust in feeds. Plugins ask again and again.
+    context: Arc<ModelContext>,
+    /// Cached, without and with `assume_valid_feeds`. Plugins ask repeatedly.
     inferences: [OnceLock<Result<Inference, String>>; 2],
 }
 
 impl Item {
-    pub fn new(graph: Bytes, task: Task, surroundings: Arc<Surroundings>) -> Self {
-        Self { graph, task, surroundings, inferences: Default::default() }
+    pub fn new(graph: Bytes, task: Task, context: Arc<ModelContext>) -> Self {
+        Self { graph, task, context, inferences: Default::default() }
     }
 
     pub fn inference(&self, trusts_feeds: bool) -> Result<&Inference, &String> {
@@ -54,7 +54,7 @@ impl Item {
     }
 
     fn infer(&self, trusts_feeds: bool) -> Result<Inference, String> {
-        let library = self.surroundings.program()?;
+        let library = self.context.program()?;
         let mut graph = library.decode_nodes(&self.graph).map_err(|error| error.to_string())?;
         for (name, sizes) in &self.task.argument_shapes {
             if let Some((id, dtype)) = graph.find(name).and_then(|id| Some((id, graph[id].dtype("T")?))) {
@@ -82,7 +82,7 @@ pub enum Side {
 /// An input or an output of a node.
 pub struct Port {
     value: Value,
-    /// By that node's own signature: most ops read a variable by value.
+    /// According to that node's own signature: most ops read a variable by value.
     is_reference: bool,
 }
 
@@ -92,7 +92,7 @@ pub struct Inference {
 }
 
 impl Inference {
-    /// A node's data inputs or its outputs. A name that is no node's has none.
+    /// A node's data inputs or outputs. Empty for an unknown name.
     pub fn ports(&self, name: &str, side: Side) -> Vec<Port> {
         let Some(id) = self.graph.find_present(name) else { return Vec::new() };
         let node = &self.graph[id];

@@ -1,7 +1,7 @@
 //! Calls into a plugin: its registration, and its optimizers.
 //!
-//! Nothing can make calling a stranger's code safe. The reasons given here are our side of the ABI; a plugin that
-//! breaks its side takes down this process only.
+//! Calling third-party code cannot be made safe. The safety comments cover our side of the ABI; a plugin that violates
+//! its side crashes only this process.
 
 #![allow(unsafe_code)]
 
@@ -56,11 +56,11 @@ pub fn register(library: &Library, path: &Path) -> Result<Vec<Optimizer>, Greeti
     Ok(optimizers)
 }
 
-/// Zeroed, and with room behind it for the fields that a newer plugin writes. It lives for good, as in TensorFlow.
-fn roomy<T>(value: T) -> *mut T {
+/// Allocates `value` with zeroed space after it, for fields that a newer plugin writes. It is leaked, as in TensorFlow.
+fn leak_padded<T>(value: T) -> *mut T {
     #[repr(C)]
-    struct Roomy<T>(T, [u64; 512]);
-    Box::into_raw(Box::new(Roomy(value, [0; 512]))).cast()
+    struct Padded<T>(T, [u64; 512]);
+    Box::into_raw(Box::new(Padded(value, [0; 512]))).cast()
 }
 
 fn init_graph(
@@ -69,13 +69,13 @@ fn init_graph(
 ) -> Result<Optimizer, String> {
     let [major_version, minor_version, patch_version] = VERSION;
     let configs = TP_OptimizerConfigs { struct_size: TP_OPTIMIZER_CONFIGS_STRUCT_SIZE, ..Default::default() };
-    let params = roomy(TP_OptimizerRegistrationParams {
+    let params = leak_padded(TP_OptimizerRegistrationParams {
         struct_size: size_of::<TP_OptimizerRegistrationParams>(),
         major_version,
         minor_version,
         patch_version,
-        optimizer_configs: roomy(configs),
-        optimizer: roomy(TP_Optimizer { struct_size: size_of::<TP_Optimizer>(), ..Default::default() }),
+        optimizer_configs: leak_padded(configs),
+        optimizer: leak_padded(TP_Optimizer { struct_size: size_of::<TP_Optimizer>(), ..Default::default() }),
         ..Default::default()
     });
     let status = Status::new();
@@ -138,14 +138,14 @@ fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
-/// Copies a struct that starts with its `struct_size`. Fields that an older plugin lacks are zero, and those of a
-/// newer one are ignored. A size below `required` is no version's, and as in TensorFlow only counts as not zero.
+/// Copies a struct that starts with its `struct_size`. Fields that an older plugin lacks are zero, and a newer plugin's
+/// extra fields are ignored. A nonzero size below `required` matches no version, so it is ignored, as in TensorFlow.
 ///
 /// # Safety
-/// `T` is valid with any bytes, and `given` is null or has as many as it says.
+/// `T` is valid for any bytes, and `given` is null or points to `struct_size` bytes.
 unsafe fn read_versioned<T: Default>(given: *const T, required: usize, name: &str) -> Result<T, String> {
     let mut copy = T::default();
-    // SAFETY: the caller's promise. Whole fields are copied: none is smaller than 4 bytes, and pointers have 8.
+    // SAFETY: guaranteed by the caller. Whole fields are copied: none is smaller than 4 bytes, and pointers have 8.
     unsafe {
         let size = match given.cast::<usize>().as_ref().copied() {
             None | Some(0) => return Err(format!("it did not set the struct_size of {name}")),
@@ -186,12 +186,13 @@ impl Optimizer {
         Ok(Self { info, create, optimize, destroy })
     }
 
-    /// Lends the result to `read`, or `None` if the plugin says that it has nothing to do.
+    /// Calls `read` with the optimized graph, or with `None` if the plugin had nothing to do.
     pub fn run<T>(&self, graph: &mut [u8], item: &Item, read: impl FnOnce(Option<&[u8]>) -> T) -> Result<T, String> {
-        let lend = |data: *const u8, length| TF_Buffer { data: data.cast(), length, data_deallocator: None };
-        let parameters = lend(item.task.parameters.as_ptr(), item.task.parameters.len());
-        let (input, mut result, status) = (lend(graph.as_mut_ptr(), graph.len()), TF_Buffer::default(), Status::new());
-        // SAFETY: the calls come in the header's order, and all that they are given outlives the last.
+        let borrow = |data: *const u8, length| TF_Buffer { data: data.cast(), length, data_deallocator: None };
+        let parameters = borrow(item.task.parameters.as_ptr(), item.task.parameters.len());
+        let (input, mut result, status) =
+            (borrow(graph.as_mut_ptr(), graph.len()), TF_Buffer::default(), Status::new());
+        // SAFETY: the calls follow the header's order, and their arguments outlive the last call.
         unsafe {
             let state = match self.create {
                 Create::Plain(create) => create.map_or(ptr::null_mut(), |create| create()),

@@ -1,4 +1,4 @@
-//! From the bytes that a plugin returns to what the parent needs of them.
+//! Builds the reply to the parent from the bytes that a plugin returns.
 
 use std::{fs, io, ops::Range};
 

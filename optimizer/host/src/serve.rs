@@ -1,4 +1,4 @@
-//! The child's life: load the library, then answer requests until the parent is gone.
+//! The child's main loop: it loads the library, and then answers requests until the parent exits.
 
 use std::{
     env,
@@ -25,13 +25,13 @@ use rustix::{
 
 use crate::{
     api, engine,
-    item::{Item, Surroundings},
+    item::{Item, ModelContext},
     load::{self, tensorflow},
     optimizer::{self, Optimizer},
     reply,
 };
 
-/// Returns at once unless this process was started to host a plugin or TensorFlow, and never if it was.
+/// If this process was started to host a plugin or TensorFlow, serves and never returns. Otherwise returns at once.
 pub fn serve_if_asked() {
     let mut arguments = env::args_os().skip(1);
     let Some(role) = arguments.next().filter(|first| first == HOST_ARGUMENT || first == ENGINE_ARGUMENT) else {
@@ -46,7 +46,7 @@ pub fn serve_if_asked() {
             connect().and_then(|channel| engine::serve(&channel, &paths))
         }
     };
-    // A parent that is still there ends what the plugin has started. One that is gone leaves that to this process.
+    // A live parent kills the plugin's subprocesses. If the parent is gone, this process must do so.
     if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) {
         eprintln!("error: the plugin's host cannot go on: {error}");
         process::exit(2);
@@ -57,7 +57,7 @@ pub fn serve_if_asked() {
 fn connect() -> io::Result<Channel> {
     let channel = Channel(io::stdin().as_fd().try_clone_to_owned()?.into());
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
-    // Whatever the plugin starts joins this process's group, and so ends with it.
+    // The plugin's subprocesses join this process group, and so are killed with it.
     setsid()?;
     end_with_parent(channel.0.try_clone()?)?;
     Ok(channel)
@@ -70,29 +70,29 @@ fn serve(library: &Path, tensorflow: Option<&Path>) -> io::Result<std::convert::
     flush_c_streams();
     let optimizers = match registered {
         Ok(optimizers) => {
-            let ops = api::ops::settle().map(|list| Shared::new(&[list])).transpose()?;
+            let ops = api::ops::cache_registry().map(|list| Shared::new(&[list])).transpose()?;
             let infos = optimizers.iter().map(|optimizer| optimizer.info.clone()).collect();
             let registration = Registration { optimizers: infos, tensorflow_version: tensorflow::version() };
             channel.send(&Greeting::Loaded(registration), ops.as_slice())?;
             optimizers
         }
-        Err(refusal) => channel.send(&refusal, &[]).map(|()| Vec::new())?,
+        Err(failure) => channel.send(&failure, &[]).map(|()| Vec::new())?,
     };
     answer(&channel, &optimizers)
 }
 
 fn answer(channel: &Channel, optimizers: &[Optimizer]) -> io::Result<std::convert::Infallible> {
-    let mut surroundings = None;
+    let mut context = None;
     loop {
         let (request, attachments) = channel.receive()?;
-        match (request, &attachments[..], &surroundings) {
+        match (request, &attachments[..], &context) {
             (Request::Begin, [functions, ops], _) => {
                 api::ops::set_custom(&ops.bytes()?);
-                surroundings = Some(Arc::new(Surroundings::new(functions.bytes()?, ops.bytes()?)));
+                context = Some(Arc::new(ModelContext::new(functions.bytes()?, ops.bytes()?)));
             }
-            (Request::Optimize(task, splices), parts, Some(surroundings)) if task.optimizer < optimizers.len() => {
-                let item = Item::new(Bytes::from_owner(join(parts, &splices)?), task, surroundings.clone());
-                // The plugin's own copy, so that the comparison holds even if it edits that in place.
+            (Request::Optimize(task, splices), parts, Some(context)) if task.optimizer < optimizers.len() => {
+                let item = Item::new(Bytes::from_owner(join(parts, &splices)?), task, context.clone());
+                // The plugin gets its own copy, so the comparison stays valid even if it edits its input in place.
                 let mut input = join(parts, &splices)?;
                 let outcome =
                     optimizers[item.task.optimizer].run(&mut input, &item, |result| reply::of(&item.graph, result));
@@ -105,9 +105,9 @@ fn answer(channel: &Channel, optimizers: &[Optimizer]) -> io::Result<std::conver
     }
 }
 
-/// However the parent ends, its side of the socket closes.
+/// Exits when the socket closes, which happens however the parent ends.
 fn end_with_parent(socket: UnixStream) -> io::Result<()> {
-    // A process that was stopped has to go on in order to notice.
+    // A stopped process must be resumed in order to notice.
     set_parent_process_death_signal(Some(Signal::CONT))?;
     let (started, has_started) = mpsc::channel();
     thread::Builder::new().spawn(move || {
@@ -125,7 +125,7 @@ fn end() -> ! {
     process::abort()
 }
 
-/// The process is killed once it is not needed, and would take what the plugin printed with it.
+/// The process is killed once it is not needed, which would lose the plugin's buffered output.
 #[allow(unsafe_code)]
 pub(crate) fn flush_c_streams() {
     // SAFETY: null stands for every stream.

@@ -11,9 +11,9 @@ use crate::{Attr, AttrValue, DO_NOT_REMOVE, Effect, Graph, Node, NodeId, Op, Ope
 pub struct Function {
     pub(crate) signature: Arc<Signature>,
     pub(crate) attrs: Vec<Arc<Attr>>,
-    /// Or else why the body stays opaque.
+    /// The body, or the reason why it is opaque.
     pub(crate) body: Result<Body, String>,
-    /// What the nodes of an opaque body do, which is known even when their edges are not.
+    /// The ops and attrs of an opaque body's nodes, which are known even when its edges are not.
     pub(crate) opaque_operations: Vec<Operation>,
     /// The `FunctionDef` that it was read from.
     pub(crate) origin: Bytes,
@@ -22,7 +22,7 @@ pub struct Function {
     pub(crate) is_exported: bool,
 }
 
-/// A function body as a graph. Arguments, results, control results and nodes that write or check are preserved.
+/// A function body as a graph. Arguments, results, control outputs and nodes with side effects are preserved.
 #[derive(Debug, Clone)]
 pub struct Body {
     pub graph: Graph,
@@ -30,27 +30,27 @@ pub struct Body {
     pub args: Vec<NodeId>,
     /// A `_Retval` node for each result.
     pub results: Vec<NodeId>,
-    /// The nodes that must run before a call is done, each with its name in the signature.
+    /// The control outputs: nodes that must run before a call finishes, each with its name in the signature.
     pub control_results: Vec<(String, NodeId)>,
 }
 
 impl Body {
-    /// Stops preserving what is left of checks and calls that have been rewritten away, unless the signature names it.
+    /// Stops preserving assertions and calls that were rewritten to pure ops, unless they are control outputs.
     pub fn release_remains(&mut self) {
-        let is_remnant = |node: &Node| {
+        let is_now_pure = |node: &Node| {
             node.is_preserved()
                 && node.is_retyped()
                 && !node.op().is_arg_or_retval()
                 && node.effect() == Effect::Pure
                 && node.given_attr(DO_NOT_REMOVE).is_none()
         };
-        let mut remains: BTreeSet<_> =
-            self.graph.nodes().filter(|(_, node)| is_remnant(node)).map(|(id, _)| id).collect();
-        self.control_results.iter().for_each(|(_, id)| _ = remains.remove(id));
-        remains.into_iter().for_each(|id| self.graph.release(id));
+        let mut pure_nodes: BTreeSet<_> =
+            self.graph.nodes().filter(|(_, node)| is_now_pure(node)).map(|(id, _)| id).collect();
+        self.control_results.iter().for_each(|(_, id)| _ = pure_nodes.remove(id));
+        pure_nodes.into_iter().for_each(|id| self.graph.release(id));
     }
 
-    /// Whether a call may run the node even though no result needs it.
+    /// Whether a call may run the node for its side effects, even though no result needs it.
     pub fn runs_unasked(node: &Node) -> bool {
         node.effect() >= Effect::Checks
             && node.signature().is_none_or(|signature| signature.definition().is_stateful || node.op() == Op::Other)
@@ -81,12 +81,12 @@ impl Function {
         self.is_exported
     }
 
-    /// Whether callers bind attrs that the body refers to, so that one body stands for many.
+    /// Whether the function has attr parameters, such as type parameters, that each caller binds.
     pub fn is_generic(&self) -> bool {
         !self.signature.definition().attr.is_empty()
     }
 
-    /// `None` if the body could not be understood; it is then written back as it came.
+    /// `None` if the body could not be converted to a graph. It is then opaque, and written back unchanged.
     pub fn body(&self) -> Option<&Body> {
         self.body.as_ref().ok()
     }
@@ -95,7 +95,7 @@ impl Function {
         self.body.as_mut().ok()
     }
 
-    /// Puts another body, with the same arguments and results, in place of the present one.
+    /// Replaces the body with one that has the same arguments and results.
     pub fn set_body(&mut self, body: Body) {
         (self.body, self.origin_revision) = (Ok(body), None);
     }
@@ -110,20 +110,20 @@ impl Function {
         self.body.as_ref().err().map(String::as_str)
     }
 
-    /// Calls `visit` with each name that may be a function's, in the body and in the function's own attrs.
+    /// Calls `visit` with each name that may refer to a function, in the body and in the function's own attrs.
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
         self.attrs.iter().for_each(|attr| attr.value().for_each_function(visit));
         self.signature.attrs().filter_map(|(_, default)| default).for_each(|value| value.for_each_function(visit));
         self.operations_naming_functions().for_each(|operation| operation.for_each_function(visit));
     }
 
-    /// Those of [`Self::operations`] that may name a function.
+    /// The [`Self::operations`] that may refer to a function.
     pub fn operations_naming_functions(&self) -> impl Iterator<Item = &Operation> {
         let nodes = self.body().into_iter().flat_map(|body| body.graph.nodes_naming_functions());
         nodes.map(|(_, node)| node.operation()).chain(&self.opaque_operations)
     }
 
-    /// Those of [`Self::operations`] that have such an op.
+    /// The [`Self::operations`] whose op satisfies `is_wanted`.
     pub fn operations_of(&self, is_wanted: fn(Op) -> bool) -> impl Iterator<Item = &Operation> {
         let nodes = self.body().into_iter().flat_map(move |body| body.graph.nodes_of(is_wanted));
         let opaque = self.opaque_operations.iter().filter(move |operation| is_wanted(operation.op()));

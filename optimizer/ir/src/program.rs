@@ -1,4 +1,4 @@
-//! A whole `GraphDef`: the top graph, its function library, and all that surrounds them.
+//! A whole `GraphDef`: the top graph, its function library, and its other fields.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ pub struct Program {
     /// The `GraphDef` that it was read from.
     pub(crate) origin: Bytes,
     pub(crate) versions: pb::VersionDef,
-    /// The revision of `graph` as it was read. Until it changes, nodes are written in their first order.
+    /// The revision of `graph` as it was read. Until it changes, nodes are written in their original order.
     pub(crate) origin_revision: Option<u64>,
     pub(crate) has_library: bool,
     /// Whole fields of the library and of the `GraphDef` that the IR does not model.
@@ -46,7 +46,7 @@ impl Program {
         &mut self.functions
     }
 
-    /// The place of a function in [`Self::functions`].
+    /// The index of a function in [`Self::functions`].
     pub fn function_position(&self, name: &str) -> Option<usize> {
         self.function_index.get(name).copied()
     }
@@ -55,14 +55,14 @@ impl Program {
         Some(&self.functions[self.function_position(name)?])
     }
 
-    /// See [`Function::is_exported`]. Gives the function, if there is one of this name.
+    /// Marks a function as [exported](Function::is_exported) and returns it, if it exists.
     pub fn export(&mut self, name: &str) -> Option<&mut Function> {
         let function = &mut self.functions[*self.function_index.get(name)?];
         function.is_exported = true;
         Some(function)
     }
 
-    /// Whether the model is still to be trained, so that its gradients must stay what they are, like its values.
+    /// Whether the model will still be trained, so that rewrites must preserve gradients as well as values.
     pub fn keeps_gradients(&self) -> bool {
         self.keeps_gradients
     }
@@ -72,7 +72,7 @@ impl Program {
         self.keeps_gradients = true;
     }
 
-    /// Adds a function under a name that no other has.
+    /// Adds a function. Panics if its name is taken.
     pub fn add_function(&mut self, function: Function) {
         let earlier = self.function_index.insert(function.name().to_owned(), self.functions.len());
         assert!(earlier.is_none(), "two functions are named {:?}", function.name());
@@ -84,7 +84,7 @@ impl Program {
         self.gradients.retain(|gradient| gradient.of_function.is_some());
     }
 
-    /// Adds a copy of a function that has a body, and gives the copy's name.
+    /// Adds a copy of a function that has a body, and returns the copy's name.
     pub fn copy_function(&mut self, position: usize) -> String {
         let mut copy = Function { is_exported: false, ..self.functions[position].clone() };
         let mut names = (self.functions.len()..).map(|number| format!("{}_{number}", copy.name()));
@@ -95,7 +95,7 @@ impl Program {
         name
     }
 
-    /// Drops the functions for which `keep` is false, and the entries that give their gradients.
+    /// Drops the functions for which `keep` is false, and their gradient entries.
     pub fn retain_functions(&mut self, keep: impl FnMut(&Function) -> bool) {
         self.functions.retain(keep);
         let before = std::mem::take(&mut self.function_index);
@@ -104,17 +104,17 @@ impl Program {
         self.gradients.retain(|gradient| !gradient.of_function.iter().chain([&gradient.function]).any(is_dropped));
     }
 
-    /// Each gradient function, after the function that it belongs to; after `None` if it is registered by op type.
+    /// Pairs of a function and its gradient function. The first is `None` for a gradient registered by op type.
     pub fn gradients(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
         self.gradients.iter().map(|gradient| (gradient.of_function.as_deref(), gradient.function.as_str()))
     }
 
-    /// Puts another top graph in place of the present one.
+    /// Replaces the top graph.
     pub fn set_graph(&mut self, graph: Graph) {
         (self.graph, self.origin_revision) = (graph, None);
     }
 
-    /// Lends out the top graph beside the rest of the program, in which it is empty meanwhile.
+    /// Calls `edit` with the top graph and the rest of the program, whose own graph is empty during the call.
     pub fn with_graph<R>(&mut self, edit: impl FnOnce(&mut Graph, &Self) -> R) -> R {
         let mut graph = std::mem::take(&mut self.graph);
         let result = edit(&mut graph, self);
@@ -122,7 +122,8 @@ impl Program {
         result
     }
 
-    /// Lends out a function's body, if it has one, beside the rest of the program, in which it is opaque meanwhile.
+    /// Calls `edit` with a function's body, if it has one, and the rest of the program, where that function is opaque
+    /// during the call.
     pub fn with_body<R>(&mut self, position: usize, edit: impl FnOnce(&mut Body, &Self) -> R) -> Option<R> {
         let mut body = std::mem::replace(&mut self.functions[position].body, Err(String::new()));
         self.lent_body = Some(position);
@@ -131,7 +132,7 @@ impl Program {
         result
     }
 
-    /// The program as it was before any edit, decoded anew.
+    /// Decodes the original, unedited program again.
     pub fn as_read(&self) -> Result<Self, DecodeError> {
         Self::decode(&self.origin, &self.custom_ops)
     }
@@ -140,12 +141,12 @@ impl Program {
         &self.versions
     }
 
-    /// Inside [`Self::with_body`], the position of the function whose body is out.
+    /// Inside [`Self::with_body`], the index of the function that is being edited.
     pub fn lent_body(&self) -> Option<usize> {
         self.lent_body
     }
 
-    /// The signatures that it was read with.
+    /// The custom op signatures that it was decoded with.
     pub fn custom_ops(&self) -> &CustomOps {
         &self.custom_ops
     }
@@ -165,7 +166,7 @@ impl Program {
         [&mut self.graph].into_iter().chain(bodies)
     }
 
-    /// The ops in use that are neither stock ops, nor functions, nor given a signature.
+    /// The ops in use that are not stock ops or functions, and have no custom signature.
     pub fn unknown_ops(&self) -> BTreeSet<&str> {
         let is_custom = |op| op == Op::Other;
         let in_top_graph = self.graph.nodes_of(is_custom).filter(|(_, node)| !node.is_absent());

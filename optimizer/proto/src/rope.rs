@@ -7,15 +7,16 @@ use bytes::Bytes;
 use crate::wire;
 
 /// Below this size, a copy costs less than one more piece to write.
-const SHARED_FROM: usize = 16 << 10;
+const MIN_SHARED_SIZE: usize = 16 << 10;
 /// A multiple of the size of any element.
 const UNIT: usize = 16;
 
-/// Bytes that are computed a part at a time as they are written, so that they never have to be in memory whole.
+/// Bytes that are computed in chunks as they are written, so that they are never all in memory.
 pub trait Recipe: fmt::Debug + Send + Sync {
     fn size(&self) -> usize;
 
-    /// Computes the bytes from `offset` on. The part starts at a multiple of 16, and ends at one or at the very end.
+    /// Computes the bytes starting at `offset`. The chunk starts at a multiple of 16, and ends at one or at the end of
+    /// the data.
     fn fill(&self, offset: usize, part: &mut [u8]);
 }
 
@@ -40,7 +41,7 @@ impl Piece {
         }
     }
 
-    /// Copies or computes the bytes from any `offset` on.
+    /// Copies or computes the bytes starting at any `offset`.
     pub fn fill(&self, mut offset: usize, mut part: &mut [u8]) {
         let recipe = match self {
             Self::Ready(bytes) => return part.copy_from_slice(&bytes[offset..][..part.len()]),
@@ -48,10 +49,10 @@ impl Piece {
         };
         while !part.is_empty() {
             let skipped = offset % UNIT;
-            let is_ragged = skipped > 0 || part.len() < UNIT;
-            let length = if is_ragged { part.len().min(UNIT - skipped) } else { part.len() / UNIT * UNIT };
+            let is_unaligned = skipped > 0 || part.len() < UNIT;
+            let length = if is_unaligned { part.len().min(UNIT - skipped) } else { part.len() / UNIT * UNIT };
             let (next, rest) = part.split_at_mut(length);
-            if is_ragged {
+            if is_unaligned {
                 let (start, mut unit) = (offset - skipped, [0; UNIT]);
                 recipe.fill(start, &mut unit[..UNIT.min(recipe.size() - start)]);
                 next.copy_from_slice(&unit[skipped..][..length]);
@@ -95,7 +96,7 @@ impl Rope {
     /// Appends `bytes`, by reference if they are large.
     #[inline]
     pub fn share(&mut self, bytes: &Bytes) {
-        if bytes.len() < SHARED_FROM {
+        if bytes.len() < MIN_SHARED_SIZE {
             self.tail.extend_from_slice(bytes);
         } else {
             self.push(Piece::Ready(bytes.clone()));
@@ -121,7 +122,7 @@ impl Rope {
         self.pieces
     }
 
-    /// Computes those that are deferred.
+    /// Computes the deferred pieces.
     pub fn into_pieces(self) -> Vec<Bytes> {
         self.into_lazy_pieces().into_iter().map(Piece::into_bytes).collect()
     }
@@ -169,7 +170,7 @@ mod tests {
         fn fill(&self, offset: usize, part: &mut [u8]) {
             let end = offset + part.len();
             assert!(offset.is_multiple_of(UNIT) && (end.is_multiple_of(UNIT) || end == self.size()));
-            part.iter_mut().zip(offset..).for_each(|(byte, place)| *byte = place as u8);
+            part.iter_mut().zip(offset..).for_each(|(byte, position)| *byte = position as u8);
         }
     }
 

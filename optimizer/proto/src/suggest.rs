@@ -1,6 +1,6 @@
-//! Suggestions for a misspelt name.
+//! Suggestions for a misspelled name.
 
-/// `"; did you mean \"a\" or \"b\"?"`, to end a message with, or nothing if no candidate is near `given`.
+/// A message suffix such as `; did you mean "a" or "b"?`. Empty if no candidate is close to `given`.
 pub fn did_you_mean<S: AsRef<str>>(given: &str, candidates: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 3;
     let given = given.to_lowercase();
@@ -19,7 +19,7 @@ pub fn did_you_mean<S: AsRef<str>>(given: &str, candidates: impl IntoIterator<It
     }
 }
 
-/// Ranks a name that lacks its scope or prefix beside slips of one key, and other parts of a name after all slips.
+/// A name without its scope or prefix ranks like a one-character typo. Any other substring ranks after all typos.
 fn distance(given: &str, name: &str) -> Option<usize> {
     // Edit distance takes quadratic time.
     const LONGEST: usize = 512;

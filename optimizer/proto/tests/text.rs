@@ -28,7 +28,7 @@ fn on_one_line(text: &str) -> String {
 }
 
 #[test]
-fn every_spelling_prints_as_the_usual_one() {
+fn every_syntax_prints_in_canonical_form() {
     for (given, usual) in [
         ("f: 1f", "f: 1.0"),
         ("f: .5E+1F", "f: 5.0"),
@@ -52,7 +52,7 @@ fn every_spelling_prints_as_the_usual_one() {
 }
 
 #[test]
-fn an_error_gives_the_place_and_the_fix() {
+fn an_error_gives_the_position_and_the_fix() {
     for (text, expected) in [
         ("node {\n  nmae: 'a' }", r#"line 2, column 3: NodeDef has no field "nmae"; did you mean "name"?"#),
         ("node { name: 'é' op 'b' }", r#"line 1, column 21: expected ':' after "op", found '\''"#),
@@ -60,7 +60,7 @@ fn an_error_gives_the_place_and_the_fix() {
         ("node { name: “a” }", "line 1, column 14: expected a string in quotes, found '“' (U+201C)"),
         ("node { name: 'a\n' }", "line 1, column 14: this string has no closing quote on its line"),
         ("node { name: 'a\\", "line 1, column 14: the file ends inside this string; is it truncated?"),
-        (r"node { name: 'c:\q' }", r"line 1, column 17: this is no valid escape; write a backslash as \\"),
+        (r"node { name: 'c:\q' }", r"line 1, column 17: this is not a valid escape; write a backslash as \\"),
         (r"node { name: '\377' }", "line 1, column 14: this string is not UTF-8; save the file in that encoding"),
         ("\nnode { name: 'a'", r#"line 2, column 6: this "node" is never closed; is the file truncated?"#),
         ("node { >", "line 1, column 8: expected a field name or '}', found '>'"),
@@ -108,12 +108,13 @@ fn repeats_in_binary_print_as_a_parser_would_merge_them() {
 }
 
 #[test]
-fn an_any_may_be_spelled_as_the_message_in_it() {
+fn an_any_may_be_written_expanded() {
     let url = "type.googleapis.com/tensorflow.AssetFileDef";
     let expanded = format!("any_list {{ value {{ [{url}] {{ filename: 'a.txt' }} }} }}");
     let plain = format!(r"any_list {{ value {{ type_url: '{url}' value: '\022\005a.txt' }} }}");
     assert_eq!(parse("CollectionDef", &expanded), parse("CollectionDef", &plain));
-    for (old, new, cause) in [("AssetFileDef", "Other", "is no type that grapline knows"), ("]", "", "expected ']'")] {
+    for (old, new, cause) in [("AssetFileDef", "Other", "is not a type that grapline knows"), ("]", "", "expected ']'")]
+    {
         let error = text::parse("CollectionDef", expanded.replace(old, new).as_bytes()).unwrap_err();
         assert!(error.message.contains(cause), "{error}");
     }
@@ -189,17 +190,17 @@ proptest! {
     }
 
     #[test]
-    fn damaged_text_is_refused_or_gives_a_valid_message(place in 0..SAMPLE.len(), length in 0..4usize, patch in "[ -~\n]{0,3}") {
-        let text = [&SAMPLE[..place], &patch, SAMPLE.get(place + length..).unwrap_or("")].concat();
+    fn damaged_text_is_refused_or_gives_a_valid_message(position in 0..SAMPLE.len(), length in 0..4usize, patch in "[ -~\n]{0,3}") {
+        let text = [&SAMPLE[..position], &patch, SAMPLE.get(position + length..).unwrap_or("")].concat();
         if let Ok(binary) = text::parse("GraphDef", text.as_bytes()) {
             prop_assert!(pb::GraphDef::decode(&*binary).is_ok());
         }
     }
 
     #[test]
-    fn damaged_binary_is_refused_or_gives_valid_text(place: prop::sample::Index, byte: u8) {
+    fn damaged_binary_is_refused_or_gives_valid_text(position: prop::sample::Index, byte: u8) {
         let mut binary = parse("GraphDef", SAMPLE);
-        *place.get_mut(&mut binary) = byte;
+        *position.get_mut(&mut binary) = byte;
         if let Ok((text, _)) = try_print("GraphDef", Bytes::from(binary).into()) {
             prop_assert!(text::parse("GraphDef", text.as_bytes()).is_ok());
         }

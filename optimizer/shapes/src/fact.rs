@@ -1,4 +1,4 @@
-//! What is known of one tensor.
+//! The inferred shape and values of one tensor, which together are called a fact.
 
 use std::sync::Arc;
 
@@ -9,16 +9,16 @@ use crate::{
     algebra::{Bounds, Symbols},
 };
 
-/// The most elements that a tensor may have for its values to be followed.
+/// The most elements that a tensor may have for its values to be tracked.
 pub(crate) const MAX_ELEMENTS: usize = 64;
 pub(crate) use grapline_ir::MAX_RANK;
 
 /// What is known of one [`Value`](grapline_ir::Value). Cheap to clone.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Fact {
-    /// Each is provably not negative.
+    /// Each is provably non-negative.
     dims: Option<Arc<[Dim]>>,
-    /// Only beside sizes that are all known, and as many as they say.
+    /// Present only if the shape is fully known, with one entry per element.
     elements: Option<Arc<[Dim]>>,
     handle: Option<Arc<Handle>>,
 }
@@ -43,7 +43,7 @@ impl Fact {
         self.dims()?.iter().map(|dim| dim.known_count()).collect()
     }
 
-    /// The sizes that are numbers, as TensorFlow writes a static shape.
+    /// The shape with -1 for each symbol, as TensorFlow writes a static shape.
     pub fn static_shape(&self) -> PartialShape {
         PartialShape(self.dims().map(|dims| dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect()))
     }
@@ -75,7 +75,7 @@ impl Fact {
         Self { dims: sizes.map(|sizes| sizes.iter().map(size).collect()), ..Self::unknown() }
     }
 
-    /// Has a hole where a batch size may stand: on the first axis, and in `[time, 1, features]` on the second.
+    /// Makes the batch size unknown: the first axis, and for `[time, 1, features]` also the second.
     pub(crate) fn with_open_batch(&self) -> Self {
         let Some(dims @ [first, ..]) = self.dims() else { return self.clone() };
         let is_time_major = dims.len() == 3 && dims[1] == Dim::ONE && *first != Dim::ONE;
@@ -84,12 +84,12 @@ impl Fact {
         Self::of_dims(&dims)
     }
 
-    /// The number of elements, if it is known and small enough for them to be followed.
+    /// The number of elements, if it is known and small enough for them to be tracked.
     pub(crate) fn small_count(&self) -> Option<usize> {
         element_count(&self.known_shape()?).filter(|&count| count <= MAX_ELEMENTS)
     }
 
-    /// Has no effect unless they are as many as the shape says.
+    /// Has no effect unless their number matches the shape.
     #[must_use]
     pub(crate) fn with_elements(mut self, elements: &[Dim]) -> Self {
         if self.small_count() == Some(elements.len()) {
@@ -112,7 +112,7 @@ impl Fact {
         self.elements = None;
     }
 
-    /// Rewrites every dim; `rewrite` is also told the bounds that the dim's place implies.
+    /// Maps every dim. `rewrite` also receives the bounds implied by the dim's role, as a size or a value.
     pub(crate) fn map(&self, mut rewrite: impl FnMut(Dim, Bounds) -> Dim) -> Self {
         let mut list = |dims: Option<&[Dim]>, bounds| Some(dims?.iter().map(|&dim| rewrite(dim, bounds)).collect());
         let (dims, elements) = (list(self.dims(), Bounds::SIZE), list(self.elements(), Bounds::INT64));
@@ -125,7 +125,7 @@ impl Fact {
         self.map(|dim, _| dim.known_or_hole())
     }
 
-    /// Puts a new symbol in each hole, and makes each size provably not negative. A handle keeps its holes.
+    /// Replaces each hole with a fresh symbol, and makes each size provably non-negative. A handle keeps its holes.
     pub(crate) fn complete(&mut self, symbols: &mut Symbols) {
         if self.dims().is_some_and(|dims| dims.iter().any(|&dim| !symbols.is_nonnegative(dim))) {
             let is_impossible = self.dims().into_iter().flatten().any(|&dim| symbols.bounds(dim).high < 0);
@@ -138,12 +138,12 @@ impl Fact {
         }
     }
 
-    /// What is true of a tensor that either fact may describe, with holes where they differ.
+    /// The lattice join: what both facts have in common, with holes where they differ.
     pub(crate) fn join(&self, other: &Self) -> Self {
         if self == other { self.clone() } else { self.zip(other, Dim::join) }
     }
 
-    /// Like [`Self::join`], but `pick` says what becomes of two sizes or values in the same place.
+    /// Like [`Self::join`], but `pick` combines each pair of corresponding sizes or values.
     pub(crate) fn zip(&self, other: &Self, mut pick: impl FnMut(Dim, Dim) -> Dim) -> Self {
         let dims = zip_lists(self.dims(), other.dims(), &mut pick);
         let has_one_shape = self.dims == other.dims && self.dims == dims;
@@ -152,16 +152,16 @@ impl Fact {
         Self { dims, elements, handle }
     }
 
-    /// Adds what another fact about the same tensor knows, and keeps the present symbols. True if it learnt anything.
+    /// Merges in another fact about the same tensor, keeping the existing symbols. True if anything changed.
     pub(crate) fn refine(&mut self, other: Self) -> bool {
-        let mut learnt = refine_list(&mut self.dims, other.dims.as_ref());
+        let mut changed = refine_list(&mut self.dims, other.dims.as_ref());
         if self.dims == other.dims {
-            learnt |= refine_list(&mut self.elements, other.elements.as_ref());
+            changed |= refine_list(&mut self.elements, other.elements.as_ref());
         }
         if self.handle.is_none() && other.handle.is_some() {
-            (self.handle, learnt) = (other.handle, true);
+            (self.handle, changed) = (other.handle, true);
         }
-        learnt
+        changed
     }
 }
 

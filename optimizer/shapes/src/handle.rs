@@ -1,4 +1,4 @@
-//! What lies behind a resource or variant handle.
+//! The contents of a resource or variant handle.
 
 use grapline_ir::DType;
 
@@ -16,7 +16,7 @@ pub struct Handle {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
-    /// With its number in [`Variables`](crate::flow::Variables), unless it may be one of several.
+    /// With its id in [`Variables`](crate::flow::Variables), unless it may be one of several.
     Variable(Option<u32>),
     List,
     Array,
@@ -36,9 +36,9 @@ pub(crate) enum Contents {
 pub(crate) enum Axis {
     /// A list declares no size, and holds nothing yet.
     Open,
-    /// Everything that is held has this size, and no other is declared. A hole says nothing.
+    /// No size is declared, but every stored item has this one. A hole means that it is unknown.
     Stored(Dim),
-    /// Nothing of another size can get in.
+    /// The size is declared, and the kernel enforces it.
     Fixed(Dim),
 }
 
@@ -68,7 +68,7 @@ impl Axis {
 }
 
 impl Contents {
-    /// The contents of something that holds only tensors of a declared shape.
+    /// The contents of a container that accepts only tensors of the declared shape.
     pub(crate) fn fixed(declared: &Fact) -> Self {
         let axis = |&size| Axis::Fixed(size).map(|size| size);
         declared.dims().map_or(Self::Unknown, |dims| Self::Ranked(dims.iter().map(axis).collect()))

@@ -1,8 +1,8 @@
-//! A graph as TensorFlow's import sees it.
+//! Models the shape inference that TensorFlow runs when it imports a graph.
 //!
-//! The import believes what a model states, follows plain calls but no branch or loop, and knows nothing of what a loop
-//! changes. It runs the shape function of every node, and one that fails keeps the whole model from loading. What is
-//! found here is no evidence for a rewrite.
+//! The import trusts recorded shapes, follows plain calls but not branches or loops, and knows nothing about loop
+//! variables. It runs every node's shape function, and one failure stops the whole model from loading. These facts must
+//! not be used to justify a rewrite.
 
 use grapline_ir::{DType, Graph, Node, NodeId, Op, PartialShape, Program, Value};
 use rustc_hash::FxHashMap;
@@ -16,23 +16,23 @@ use crate::{
     table::{Outputs, Table},
 };
 
-/// What would make the import fail, and the way round it.
+/// Something that would make the import fail, and how to avoid it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Obstacle {
-    /// The node's `_output_shapes` have to go.
+    /// The node's `_output_shapes` must be removed.
     RecordedShapes(NodeId),
-    /// The node accepts the input of this index only if no value and no more than this shape can be seen of it.
+    /// The input at this index must have its values hidden, and its static shape relaxed to this one.
     Input(NodeId, usize, PartialShape),
 }
 
-/// How deep calls are followed, and how many nodes are visited in them for each that the library has.
+/// The maximum call depth, and the budget of node visits in callees per node of the program.
 const MAX_DEPTH: usize = 16;
 const VISITS_PER_NODE: usize = 8;
 
-/// What was found in called functions, which holds from one graph to the next if callees are imported first.
+/// Cached results of called functions. They stay valid across graphs if callees are imported first.
 #[derive(Debug)]
 pub struct Callees {
-    /// By position and arguments; `None` where the import would refuse those.
+    /// By function index and arguments; `None` where the import would reject those arguments.
     results: FxHashMap<(usize, Vec<Fact>), Option<Outputs>>,
     visits_left: usize,
     depth: usize,
@@ -58,8 +58,8 @@ impl Callees {
         self.depth -= 1;
         let result =
             |&id| body.graph[id].inputs().first().map(|&it| inside.fact(it).without_symbols()).unwrap_or_default();
-        let is_refused = inside.obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::Input(..)));
-        let results = (!is_refused).then(|| body.results.iter().map(result).collect());
+        let is_rejected = inside.obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::Input(..)));
+        let results = (!is_rejected).then(|| body.results.iter().map(result).collect());
         self.results.entry(key).or_insert(results).clone()
     }
 }
@@ -72,7 +72,7 @@ pub struct Import {
 }
 
 impl Import {
-    /// `arguments` are the static shapes of a function's.
+    /// For a function body, `arguments` are the static shapes of its arguments.
     pub fn of(graph: &Graph, library: &Program, arguments: &[PartialShape], callees: &mut Callees) -> Self {
         Self::given(graph, library, &arguments.iter().map(Fact::declared).collect::<Vec<_>>(), callees)
     }
@@ -91,7 +91,7 @@ impl Import {
         import
     }
 
-    /// What the import knows of a tensor once the obstacles are out of the way.
+    /// What the import knows of a tensor once the obstacles are removed.
     pub fn fact(&self, value: Value) -> &Fact {
         self.table.of(value)
     }
@@ -115,7 +115,7 @@ impl Import {
                 let handle = node.dtype("dtype").map(|dtype| Handle { dtype, kind, contents, length: Dim::HOLE });
                 smallvec![handle.into_iter().fold(Fact::of_dims(&[]), Fact::with_handle)]
             }
-            // The older op cannot tell a scalar from an unknown shape.
+            // The legacy `Variable` op cannot tell a scalar from an unknown shape.
             Op::Variable if declared().rank() == Some(0) => Outputs::new(),
             Op::Variable | Op::VariableV2 => smallvec![declared()],
             op if op.is_enter() && !node.is_constant_enter() => Outputs::new(),
@@ -135,7 +135,7 @@ impl Import {
                     None => ops::infer_as_imported(symbols, node, inputs, graph.producer_version()),
                 };
                 infer(&mut self.symbols, &inputs).unwrap_or_else(|| {
-                    let (outputs, obstacles) = with_less_to_see(&mut self.symbols, graph, id, &inputs, infer);
+                    let (outputs, obstacles) = hide_inputs(&mut self.symbols, graph, id, &inputs, infer);
                     self.obstacles.extend(obstacles);
                     outputs
                 })
@@ -147,8 +147,8 @@ impl Import {
 /// Infers a function, by its name, for these arguments.
 type Call<'a> = &'a mut dyn FnMut(&str, &[&Fact]) -> Option<Outputs>;
 
-/// Hides values and sizes, and if that is not enough ranks too. Some gradients need those.
-fn with_less_to_see(
+/// Hides the inputs' values and sizes. Ranks are hidden only if that is not enough, since some gradients need them.
+fn hide_inputs(
     symbols: &mut Symbols,
     graph: &Graph,
     id: NodeId,
@@ -182,11 +182,11 @@ fn with_less_to_see(
             return (outputs, obstacles);
         }
     }
-    // The fault is in the node itself, so the model did not load before either.
+    // The node itself is invalid, so the original model did not load either.
     Default::default()
 }
 
-/// False, with `outputs` as they were, if the node's recorded shapes contradict them.
+/// Merges the node's recorded shapes into `outputs`. False, with no change, if they are incompatible.
 fn merge_recorded(outputs: &mut Outputs, node: &Node) -> bool {
     let recorded = || (0..node.output_count().unwrap_or(0)).map_while(|port| node.recorded_shape(port));
     if outputs.iter().zip(recorded()).any(|(fact, recorded)| fact.static_shape().merged(recorded).is_none()) {

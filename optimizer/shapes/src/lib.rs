@@ -1,7 +1,7 @@
 //! Shape inference with symbolic sizes and partly known values.
 //!
-//! A fact holds on every run in which its node executes and the model does not raise. It follows from the node and
-//! what feeds it alone, never from a reader, which may not run. `docs/shapes.md` lists what is taken on trust.
+//! A fact holds on every run in which its node executes and the model does not raise. It follows only from the node and
+//! its inputs, never from a consumer, which may not run. `docs/shapes.md` lists what is trusted.
 
 mod algebra;
 mod fact;

@@ -16,7 +16,7 @@ const TENSOR: u64 = 8;
 /// An optimizer's `parameter_map`.
 pub type Parameters<'a> = BTreeMap<String, Attr<'a>>;
 
-/// An `AttrValue`. Each getter gives `None` for a value of another type; `into()` makes one.
+/// An `AttrValue`. Each getter returns `None` for a value of another type. Use `into()` to create one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Attr<'a>(Cow<'a, [u8]>);
 

@@ -1,4 +1,4 @@
-//! What `export_optimizers!` expands to. No panic gets past these functions.
+//! The functions that `export_optimizers!` calls. They catch every panic.
 
 #![allow(unsafe_code)]
 
@@ -23,7 +23,7 @@ pub unsafe fn init_graph<O: Optimizer>(params: *mut TP_OptimizerRegistrationPara
             params.struct_size = size_of::<TP_OptimizerRegistrationParams>();
             params.device_type = CString::new(O::DEVICE_TYPE)?.into_raw();
             *params.optimizer_configs = configs::<O>()?;
-            // This `create_func` could not report an error, so the optimizer is made when it is needed.
+            // TensorFlow's `create_func` cannot report an error, so the optimizer is created in `optimize` instead.
             let (struct_size, optimize_func) = (size_of::<TP_Optimizer>(), Some(optimize::<O> as OptimizeFn));
             *params.optimizer = TP_Optimizer { struct_size, optimize_func, ..Default::default() };
             Ok(())

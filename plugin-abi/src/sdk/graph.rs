@@ -1,4 +1,4 @@
-//! A `GraphDef` to edit. Weights are borrowed from the host, and fields that are not shown here are written back.
+//! An editable `GraphDef`. Weights are borrowed from the host, and fields that are not exposed here are preserved.
 
 use std::{borrow::Cow, collections::BTreeMap};
 

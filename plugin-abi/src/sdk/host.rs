@@ -1,4 +1,4 @@
-//! What a plugin asks of its host.
+//! Calls from a plugin to its host.
 //!
 //! The host's functions are looked up at run time. TensorFlow keeps its symbols local, so a library that merely
 //! declared them would have to be linked against TensorFlow to load there.
@@ -20,7 +20,7 @@ unsafe extern "C" {
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
 }
 
-/// Looks in the executable first, and then in those of TensorFlow's libraries that are loaded.
+/// Searches the executable first, and then the TensorFlow libraries that are already loaded.
 fn find(function: &str) -> *mut c_void {
     const LAZY_IF_LOADED: c_int = 1 | if cfg!(target_vendor = "apple") { 0x10 } else { 4 };
     let name = CString::new(function).expect("an identifier has no NUL");
@@ -68,7 +68,7 @@ host_functions! {
     TF_GetOutputPropertiesList(Properties, *const c_char, *mut *mut TF_Buffer, c_int, Status);
 }
 
-/// Lends `call` a status, and turns that into a result.
+/// Runs `call` with a new status, and converts that to a `Result`.
 fn checked<T>(call: impl FnOnce(Status) -> T) -> Result<T> {
     // SAFETY: the status lives from the first call to the last, and the message is copied before that.
     unsafe {
@@ -80,11 +80,11 @@ fn checked<T>(call: impl FnOnce(Status) -> T) -> Result<T> {
     }
 }
 
-/// What the host knows of the graph as it was given, whatever the optimizer has changed since.
+/// Information from the host about the input graph. It does not reflect the optimizer's edits.
 pub struct Item(pub(super) ItemPointer);
 
 impl Item {
-    /// The names of the nodes that have to stay: fetches, feeds and the like.
+    /// The names of the nodes that must be preserved, such as fetches and feeds.
     pub fn preserved(&self) -> Result<Vec<String>> {
         self.names(*TF_GetNodesToPreserveListSize, *TF_GetNodesToPreserveList)
     }
@@ -101,7 +101,7 @@ impl Item {
         checked(|status| unsafe { TF_OpIsStateful(op.as_ptr(), status) } != 0)
     }
 
-    /// Infers shapes and values. Unless `trust_feeds`, what is fed has an unknown rank whatever it declares.
+    /// Infers shapes and values. Unless `trust_feeds`, a fed node has an unknown rank, whatever it declares.
     pub fn shapes(&self, trust_feeds: bool) -> Result<Shapes<'_>> {
         // SAFETY: the item outlives the properties, which borrow it.
         let shapes = Shapes(unsafe { TF_NewGraphProperties(self.0) }, PhantomData);

@@ -17,19 +17,19 @@ pub use tensor::{DType, Tensor, TensorInfo};
 pub type Error = Box<dyn std::error::Error>;
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A rewrite of graphs. One is made for each graph and each function body. A panic is reported like an error.
+/// A graph optimizer. One instance is created for each graph and each function body. A panic is reported like an error.
 pub trait Optimizer: Sized {
-    /// What configs and flags call it: letters, digits, `_` and `-`.
+    /// Its name in configs and flags: letters, digits, `_` and `-`.
     const NAME: &str;
     /// It runs on graphs that have a node on a device of this type.
     const DEVICE_TYPE: &str = "CPU";
     /// The host's passes that must not run, by their names in `optimizers`, such as `"remap"`.
     const VETOES: &[&str] = &[];
 
-    /// TensorFlow gives no parameters.
+    /// Under TensorFlow, `parameters` is always empty.
     fn new(parameters: &Parameters) -> Result<Self>;
 
-    /// Every node in [`Item::preserved`] has to stay, under its name and with the same outputs.
+    /// Every node in [`Item::preserved`] must keep its name and its outputs.
     fn optimize(&mut self, graph: &mut Graph, item: &Item) -> Result<()>;
 }
 

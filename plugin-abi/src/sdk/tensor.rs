@@ -17,7 +17,7 @@ const SHAPE_DIM: u64 = 2;
 const SHAPE_UNKNOWN_RANK: u64 = 3;
 const DIM_SIZE: u64 = 1;
 
-/// A number of TensorFlow's `DataType`.
+/// A value of TensorFlow's `DataType` enum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DType(pub i32);
 
@@ -77,7 +77,7 @@ impl Tensor<'_> {
             let elements = content.as_chunks().0.iter().map(|&bytes| from_bytes(bytes));
             return (count.checked_mul(SIZE)? == content.len()).then(|| elements.collect());
         }
-        // A short list stands for one that repeats its last value.
+        // A short list is padded with its last value.
         let mut elements: Vec<T> = listed.collect();
         elements.try_reserve_exact(count.saturating_sub(elements.len())).ok()?;
         elements.resize(count, elements.last().copied().unwrap_or_default());

@@ -1,4 +1,4 @@
-//! As much of protobuf's encoding as the SDK needs.
+//! The subset of protobuf's encoding that the SDK needs.
 
 use super::Result;
 
@@ -76,7 +76,7 @@ pub fn float_field(number: u64, value: f32) -> Vec<u8> {
     [&varint(number << 3 | 5)[..], &value.to_le_bytes()].concat()
 }
 
-/// What comes before `length` bytes of text or of a message.
+/// The key and length of a delimited field.
 pub fn header(number: u64, length: usize) -> Vec<u8> {
     [varint(number << 3 | 2), varint(length as u64)].concat()
 }

@@ -1,8 +1,8 @@
-//! Moving blocks of an image into its depth or batch, and back.
+//! `SpaceToDepth`, `SpaceToBatch` and their inverses.
 
 use grapline_ir::{Dims, Op, Tensor};
 
-use super::slice::{margins, padded};
+use super::slice::{padded, pads};
 use crate::{
     Call, EvalError,
     buffer::checked_count,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 fn divided(size: usize, parts: usize) -> Result<usize> {
-    require(size.is_multiple_of(parts), "a size is not a multiple of the block")?;
+    require(size.is_multiple_of(parts), "a size is not a multiple of the block size")?;
     Ok(size / parts)
 }
 
@@ -35,7 +35,7 @@ pub(crate) fn depth(call: &Call) -> Result<Tensor> {
 }
 
 /// The size of the block along each spatial axis, and the paddings or crops.
-fn block_and_margins(call: &Call) -> Result<(Dims, Vec<[usize; 2]>)> {
+fn block_and_pads(call: &Call) -> Result<(Dims, Vec<[usize; 2]>)> {
     let x = &call.inputs[0];
     let block = if call.inputs.len() == 3 {
         call.shape(1)?
@@ -46,12 +46,12 @@ fn block_and_margins(call: &Call) -> Result<(Dims, Vec<[usize; 2]>)> {
     require_shapes(block.len() < x.rank())?;
     limit_rank(block.len(), 4)?;
     require(checked_count(&block)? > 0, "the block is empty")?;
-    let margins = margins(call, call.inputs.len() - 1, block.len())?;
-    Ok((block, margins))
+    let pads = pads(call, call.inputs.len() - 1, block.len())?;
+    Ok((block, pads))
 }
 
 pub(crate) fn space_to_batch(call: &Call) -> Result<Tensor> {
-    let (block, mut paddings) = block_and_margins(call)?;
+    let (block, mut paddings) = block_and_pads(call)?;
     paddings.insert(0, [0, 0]);
     paddings.resize(call.inputs[0].rank(), [0, 0]);
     let x = padded(call, &call.inputs[0], &paddings, None)?;
@@ -67,7 +67,7 @@ pub(crate) fn space_to_batch(call: &Call) -> Result<Tensor> {
 }
 
 pub(crate) fn batch_to_space(call: &Call) -> Result<Tensor> {
-    let (x, (block, crops)) = (&call.inputs[0], block_and_margins(call)?);
+    let (x, (block, crops)) = (&call.inputs[0], block_and_pads(call)?);
     let (count, mut shape) = (block.len(), Dims::from_slice(x.shape()));
     shape[0] = divided(shape[0], product(&block))?;
     let split = dims(&[&block, &shape[..=count], &[product(&shape[count + 1..])]]);

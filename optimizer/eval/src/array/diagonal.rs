@@ -4,13 +4,13 @@ use grapline_ir::{Op, Tensor};
 
 use crate::{
     Call, EvalError,
-    buffer::{Buffer, Plain},
+    buffer::{Buffer, RawBytes},
     call::{dims, product, size},
     error::{BAD_SHAPES, Result, require, require_shapes},
     view::{Axis, View},
 };
 
-/// `length` elements down a diagonal from the element `first`, in each of a batch of matrices.
+/// A view of `length` diagonal elements, starting at flat index `first`, in each matrix of a batch.
 fn diagonal([batch, rows, columns]: [usize; 3], first: usize, length: usize) -> View {
     let across = Axis { size: batch, stride: (rows * columns) as isize };
     let down = Axis { size: length, stride: columns as isize + 1 };
@@ -52,13 +52,10 @@ impl Band {
         let ends = if call.inputs.len() > k { call.scalar_or_vector(k)? } else { vec![0] };
         require_shapes(matches!(ends.len(), 1 | 2))?;
         let (low, high) = (ends[0], ends[ends.len() - 1]);
-        require(low <= high, "the diagonals are out of order")?;
+        require(low <= high, "k[0] is greater than k[1]")?;
         let is_v3 = matches!(call.op(), Op::MatrixDiagV3 | Op::MatrixDiagPartV3 | Op::MatrixSetDiagV3);
         let align = if is_v3 { call.text("align")? } else { "LEFT_LEFT" };
-        require(
-            matches!(align, "LEFT_LEFT" | "LEFT_RIGHT" | "RIGHT_LEFT" | "RIGHT_RIGHT"),
-            "the alignment is unknown",
-        )?;
+        require(matches!(align, "LEFT_LEFT" | "LEFT_RIGHT" | "RIGHT_LEFT" | "RIGHT_RIGHT"), "align is invalid")?;
         Ok(Self { low, high, is_right_aligned: [align.starts_with("RIGHT"), align.ends_with("RIGHT")] })
     }
 
@@ -66,7 +63,7 @@ impl Band {
         (self.high - self.low) as usize + 1
     }
 
-    /// The rows and columns that the longest diagonal does not reach.
+    /// How many leading rows and columns the longest diagonal skips.
     fn unreached(&self) -> (usize, usize) {
         ((-self.high).max(0) as usize, self.low.max(0) as usize)
     }
@@ -79,18 +76,18 @@ impl Band {
         Ok(if self.count() == 1 { vec![longest] } else { vec![self.count(), longest] })
     }
 
-    /// Copies the band from matrices of this shape to its packed form, or back.
+    /// Copies the band from matrices of this shape to its packed form if `packs`, or else back.
     fn copy(&self, call: &Call, shape: [usize; 3], source: &Tensor, mut out: Buffer, packs: bool) -> Result<Tensor> {
         if source.count() == 0 || out.bytes.is_empty() {
             return out.finish();
         }
         let [batch, rows, columns] = shape;
         let longest = (rows - self.unreached().0).min(columns - self.unreached().1);
-        for (place, k) in (self.low..=self.high).rev().enumerate() {
+        for (position, k) in (self.low..=self.high).rev().enumerate() {
             let (row, column) = ((-k).max(0) as usize, k.max(0) as usize);
             let length = (rows - row).min(columns - column);
             let start = if self.is_right_aligned[usize::from(k < 0)] { longest - length } else { 0 };
-            let packed = View::of(&[batch, self.count(), longest]).narrowed(1, place, 1).narrowed(2, start, length);
+            let packed = View::of(&[batch, self.count(), longest]).narrowed(1, position, 1).narrowed(2, start, length);
             let spread = diagonal(shape, row * columns + column, length);
             let (from, to) = if packs { (spread, packed) } else { (packed, spread) };
             out.write(&to, &call.viewed(source, &from)?);
@@ -99,7 +96,7 @@ impl Band {
     }
 }
 
-/// A buffer of the padding value, which is the last input of the versions that have one.
+/// A buffer filled with the padding value: the last input, in the op versions that have one.
 fn padding(call: &Call, shape: &[usize]) -> Result<Buffer> {
     let [_, .., value] = call.inputs else { return call.zeros(call.inputs[0].dtype(), shape) };
     require_shapes(value.rank() == 0)?;
@@ -124,12 +121,12 @@ pub(crate) fn matrix_diag(call: &Call) -> Result<Tensor> {
     let (packed, band) = (&call.inputs[0], Band::of(call, 1)?);
     let batch_rank = packed.rank().checked_sub(band.count().min(2)).ok_or(BAD_SHAPES)?;
     let (batch, longest) = (&packed.shape()[..batch_rank], packed.shape()[packed.rank() - 1]);
-    let least = (longest + band.unreached().0, longest + band.unreached().1);
+    let min = (longest + band.unreached().0, longest + band.unreached().1);
     let given = if call.inputs.len() > 1 { (call.scalar(2)?, call.scalar(3)?) } else { (-1, -1) };
     let (rows, columns) = match given {
-        (-1, -1) => (least.0.max(least.1), least.0.max(least.1)),
-        (-1, columns) => (least.0, size(columns)?),
-        (rows, -1) => (size(rows)?, least.1),
+        (-1, -1) => (min.0.max(min.1), min.0.max(min.1)),
+        (-1, columns) => (min.0, size(columns)?),
+        (rows, -1) => (size(rows)?, min.1),
         (rows, columns) => (size(rows)?, size(columns)?),
     };
     if band.packed_shape(rows, columns).is_err() {

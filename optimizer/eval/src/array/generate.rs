@@ -1,15 +1,15 @@
-//! Kernels that make a tensor from a few numbers.
+//! `Fill`, `Range`, `LinSpace`, `OneHot` and other kernels that generate a tensor.
 
 use grapline_ir::{Bool, DType, Op, Tensor};
 use num_complex::{Complex32, Complex64};
 
 use crate::{
     Call, EvalError,
-    buffer::{Plain, checked_count},
+    buffer::{RawBytes, checked_count},
     call::{dims, index, product, size},
     elementwise::cast::converted,
     error::{NO_DTYPE, Result, decline_if, require, require_shapes},
-    number::{Format, with_type},
+    number::{FloatFormat, with_type},
 };
 
 /// The scalar 1.
@@ -37,19 +37,19 @@ pub(crate) fn fill_like(call: &Call) -> Result<Tensor> {
 }
 
 pub(crate) fn range(call: &Call) -> Result<Tensor> {
-    const BAD_STEP: &str = "the step is zero, or leads away from the limit";
+    const BAD_STEP: &str = "delta is zero, or has the wrong sign";
     require_shapes(call.inputs.iter().all(|input| input.rank() == 0))?;
     let dtype = call.inputs[0].dtype();
     if dtype.is_integer() {
         let (start, limit, delta) = (call.scalar(0)?, call.scalar(1)?, call.scalar(2)?);
         require(delta != 0 && (start == limit || (start < limit) == (delta > 0)), BAD_STEP)?;
-        let most = if dtype == DType::I32 { i32::MAX as u64 } else { i64::MAX as u64 };
-        decline_if(start.abs_diff(limit).saturating_add(delta.unsigned_abs()) > most, "the span overflows")?;
+        let max = if dtype == DType::I32 { i32::MAX as u64 } else { i64::MAX as u64 };
+        decline_if(start.abs_diff(limit).saturating_add(delta.unsigned_abs()) > max, "the span overflows")?;
         let count = start.abs_diff(limit).div_ceil(delta.unsigned_abs()) as usize;
         call.reserve(checked_count(&[count])?, size_of::<i64>())?;
         return call.int_tensor(dtype, &[count], &(0..count as i64).map(|at| start + at * delta).collect::<Vec<_>>());
     }
-    let format = Format::of(dtype)?;
+    let format = FloatFormat::of(dtype)?;
     let (start, limit, delta) = (finite(call, 0)?, finite(call, 1)?, finite(call, 2)?);
     require(delta != 0.0 && (start == limit || (start < limit) == (delta > 0.0)), BAD_STEP)?;
     let count = libm::ceil(format.round(format.round(limit - start) / delta).abs());
@@ -57,7 +57,7 @@ pub(crate) fn range(call: &Call) -> Result<Tensor> {
 }
 
 pub(crate) fn lin_space(call: &Call) -> Result<Tensor> {
-    let (format, count) = (Format::of(call.inputs[0].dtype())?, size(call.scalar(2)?)?);
+    let (format, count) = (FloatFormat::of(call.inputs[0].dtype())?, size(call.scalar(2)?)?);
     require_shapes(call.inputs.iter().all(|input| input.rank() == 0))?;
     require(count > 0, "the count is zero")?;
     let (start, stop) = (finite(call, 0)?, finite(call, 1)?);
@@ -75,7 +75,7 @@ fn finite(call: &Call, input: usize) -> Result<f64> {
     if is_plain { Ok(value) } else { Err(EvalError::Undefined("a bound or step is extreme or not finite")) }
 }
 
-fn sequence(call: &Call, format: &Format, count: usize, element: impl Fn(usize) -> f64) -> Result<Tensor> {
+fn sequence(call: &Call, format: &FloatFormat, count: usize, element: impl Fn(usize) -> f64) -> Result<Tensor> {
     call.reserve(checked_count(&[count])?, size_of::<f64>())?;
     converted(call, &Tensor::vector((0..count).map(element).collect()), format.dtype)
 }
@@ -90,9 +90,9 @@ pub(crate) fn one_hot(call: &Call) -> Result<Tensor> {
     let (outer, inner) = indices.shape().split_at(axis);
     let mut out = call.filled(off, &dims(&[outer, &[depth], inner]))?;
     let (inner, width) = (product(inner), out.width);
-    for (place, value) in call.ints_of_any_width(0)?.into_iter().enumerate() {
+    for (position, value) in call.ints_of_any_width(0)?.into_iter().enumerate() {
         if let Ok(hot) = index(value, depth) {
-            let at = (place / inner * depth + hot) * inner + place % inner;
+            let at = (position / inner * depth + hot) * inner + position % inner;
             out.bytes[at * width..][..width].copy_from_slice(on.data());
         }
     }

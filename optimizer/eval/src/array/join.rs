@@ -2,7 +2,7 @@
 
 use grapline_ir::{Dims, Op, Tensor};
 
-use super::shape::is_equal_but_for;
+use super::shape::is_equal_except_on;
 use crate::{
     Call, EvalError,
     call::{axis, dims, sizes_with_inferred},
@@ -13,12 +13,12 @@ use crate::{
 pub(crate) fn concat(call: &Call) -> Result<Tensor> {
     let last = call.inputs.len() - 1;
     let (parts, at) = if call.op() == Op::Concat { (&call.inputs[1..], 0) } else { (&call.inputs[..last], last) };
-    joined(call, parts, axis(call.lone(at)?, parts[0].rank())?)
+    joined(call, parts, axis(call.single_int(at)?, parts[0].rank())?)
 }
 
 pub(crate) fn joined(call: &Call, parts: &[Tensor], axis: usize) -> Result<Tensor> {
     let mut shape = Dims::from_slice(parts[0].shape());
-    require_shapes(parts.iter().all(|part| is_equal_but_for(axis, part.shape(), &shape)))?;
+    require_shapes(parts.iter().all(|part| is_equal_except_on(axis, part.shape(), &shape)))?;
     shape[axis] = parts.iter().fold(0, |total, part| part.shape()[axis].saturating_add(total));
     let (mut out, mut start) = (call.zeros(parts[0].dtype(), &shape)?, 0);
     for part in parts {
@@ -39,7 +39,7 @@ pub(crate) fn stacked(call: &Call, parts: &[Tensor], axis: usize) -> Result<Tens
     joined(call, &parts.iter().map(|part| part.reshaped(&shape)).collect::<Result<Vec<_>, _>>()?, axis)
 }
 
-/// The number of outputs, each of which takes some memory however empty it is.
+/// The number of outputs. Even an empty output takes memory, so each is charged.
 pub(crate) fn output_count(call: &Call) -> Result<usize> {
     let count = call.operation.output_count().ok_or(EvalError::TooLarge)?;
     call.reserve(count, size_of::<Tensor>())?;
@@ -63,11 +63,11 @@ pub(crate) fn split(call: &Call) -> Result<Vec<Tensor>> {
 
 pub(crate) fn split_v(call: &Call) -> Result<Vec<Tensor>> {
     let (x, given) = (&call.inputs[0], call.ints_shaped(1, &[output_count(call)?])?);
-    let axis = axis(call.lone(2)?, x.rank())?;
-    let (mut sizes, free) = sizes_with_inferred(&given, 0)?;
-    match (sizes.iter().try_fold(x.shape()[axis], |rest, &size| rest.checked_sub(size)), free) {
-        (Some(rest), Some(free)) => sizes[free] = rest,
-        (rest, _) => require(rest == Some(0), "the sizes do not add up to that of the axis")?,
+    let axis = axis(call.single_int(2)?, x.rank())?;
+    let (mut sizes, inferred) = sizes_with_inferred(&given, 0)?;
+    match (sizes.iter().try_fold(x.shape()[axis], |rest, &size| rest.checked_sub(size)), inferred) {
+        (Some(rest), Some(inferred)) => sizes[inferred] = rest,
+        (rest, _) => require(rest == Some(0), "size_splits does not add up to the size of the axis")?,
     }
     pieces(call, x, axis, &sizes)
 }

@@ -4,7 +4,7 @@ use grapline_ir::{Dims, Op, Tensor};
 
 use crate::{
     Call, EvalError,
-    buffer::{Plain, checked_count},
+    buffer::{RawBytes, checked_count},
     call::{axis, index, size},
     elementwise::complex::conjugate,
     error::{Result, decline_if, limit_rank, require, require_shapes},
@@ -13,7 +13,7 @@ use crate::{
     view::{Axis, View},
 };
 
-const NO_PERMUTATION: EvalError = EvalError::Invalid("the values are not a permutation");
+const NO_PERMUTATION: EvalError = EvalError::Invalid("the input is not a valid permutation");
 
 pub(crate) fn transpose(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
@@ -26,8 +26,8 @@ pub(crate) fn transpose(call: &Call) -> Result<Tensor> {
 
 pub(crate) fn invert_permutation(call: &Call) -> Result<Tensor> {
     let mut values = call.vector(0)?;
-    for (place, target) in permutation(&values).ok_or(NO_PERMUTATION)?.into_iter().enumerate() {
-        values[target] = place as i64;
+    for (position, target) in permutation(&values).ok_or(NO_PERMUTATION)?.into_iter().enumerate() {
+        values[target] = position as i64;
     }
     call.int_tensor(call.inputs[0].dtype(), &[values.len()], &values)
 }
@@ -46,7 +46,7 @@ pub(crate) fn reverse(call: &Call) -> Result<Tensor> {
     } else {
         for value in call.vector(1)? {
             let axis = axis(value, x.rank())?;
-            require(!axes.contains(&axis), "an axis is given twice")?;
+            require(!axes.contains(&axis), "an axis is repeated")?;
             axes.push(axis);
         }
     }
@@ -56,7 +56,7 @@ pub(crate) fn reverse(call: &Call) -> Result<Tensor> {
 pub(crate) fn reverse_sequence(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
     let (time, batch) = (index(call.int("seq_dim")?, x.rank())?, index(call.int("batch_dim")?, x.rank())?);
-    require(time != batch, "an axis is given twice")?;
+    require(time != batch, "an axis is repeated")?;
     limit_rank(x.rank(), 5)?;
     let mut out = call.copy(x)?;
     for (member, length) in call.ints_shaped(1, &[x.shape()[batch]])?.into_iter().enumerate() {

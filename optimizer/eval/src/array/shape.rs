@@ -40,19 +40,19 @@ pub(crate) fn size_or_rank(call: &Call) -> Result<Tensor> {
 }
 
 pub(crate) fn reshape(call: &Call) -> Result<Tensor> {
-    let (x, (mut shape, free)) = (&call.inputs[0], sizes_with_inferred(&call.scalar_or_vector(1)?, 1)?);
+    let (x, (mut shape, inferred)) = (&call.inputs[0], sizes_with_inferred(&call.scalar_or_vector(1)?, 1)?);
     let is_empty = checked_count(&shape)? == 0;
-    if let Some(free) = free {
-        // If both shapes have zeros, the other sizes decide.
+    if let Some(inferred) = inferred {
+        // If both shapes contain a 0, the nonzero sizes determine the -1.
         let extent = |shape: &[usize]| shape.iter().filter(|&&size| size > 0 || !is_empty).product::<usize>();
-        shape[free] = extent(x.shape()) / extent(&shape);
+        shape[inferred] = extent(x.shape()) / extent(&shape);
     }
     Ok(x.reshaped(&shape)?)
 }
 
 pub(crate) fn expand_dims(call: &Call) -> Result<Tensor> {
     let mut shape = Dims::from_slice(call.inputs[0].shape());
-    shape.insert(axis(call.lone(1)?, shape.len() + 1)?, 1);
+    shape.insert(axis(call.single_int(1)?, shape.len() + 1)?, 1);
     Ok(call.inputs[0].reshaped(&shape)?)
 }
 
@@ -71,7 +71,7 @@ pub(crate) fn broadcast_args(call: &Call) -> Result<Tensor> {
     sizes_tensor(call, call.inputs[0].dtype(), &shape)
 }
 
-/// For each shape, the axes of the broadcast shape in which it has size 1; none if the shapes are equal.
+/// For each input shape, the axes of the broadcast shape on which it has size 1. Empty if the shapes are equal.
 pub(crate) fn broadcast_gradient_args(call: &Call) -> Result<Vec<Tensor>> {
     let (a, b) = (call.shape(0)?, call.shape(1)?);
     let whole = broadcast_shapes(&a, &b).ok_or(BAD_SHAPES)?;
@@ -92,14 +92,14 @@ pub(crate) fn concat_offset(call: &Call) -> Result<Vec<Tensor>> {
     let (axis, mut offsets) = (axis(call.scalar(0)?, first.len())?, Dims::from_elem(0, first.len()));
     let mut next = |input| {
         let (shape, output) = (call.shape(input)?, sizes_tensor(call, call.inputs[1].dtype(), &offsets)?);
-        require_shapes(is_equal_but_for(axis, &shape, &first))?;
+        require_shapes(is_equal_except_on(axis, &shape, &first))?;
         offsets[axis] = checked_count(&[offsets[axis] + shape[axis]])?;
         Ok(output)
     };
     (1..call.inputs.len()).map(&mut next).collect()
 }
 
-pub(super) fn is_equal_but_for(axis: usize, a: &[usize], b: &[usize]) -> bool {
+pub(super) fn is_equal_except_on(axis: usize, a: &[usize], b: &[usize]) -> bool {
     a.len() == b.len() && a[..axis] == b[..axis] && a[axis + 1..] == b[axis + 1..]
 }
 
@@ -109,7 +109,7 @@ fn formats<'a>(call: &Call<'a>) -> Result<(&'a [u8], &'a [u8])> {
     let is_once = |letter: &u8| [from, to].iter().all(|format| format.iter().filter(|&x| x == letter).count() == 1);
     require(
         matches!(from.len(), 4 | 5) && from.len() == to.len() && from.iter().all(is_once),
-        "a data format is wrong",
+        "src_format or dst_format is invalid",
     )?;
     Ok((from, to))
 }
@@ -129,8 +129,8 @@ pub(crate) fn data_format_vec_permute(call: &Call) -> Result<Tensor> {
     require_shapes(matches!(x.shape(), [_] | [_, 2]))?;
     let spatial = &b"DHW"[5 - from.len()..];
     let is_present = |letter: &&u8| x.shape()[0] == from.len() || spatial.contains(letter);
-    let place = |letter| from.iter().filter(is_present).take_while(|&other| other != letter).count();
-    let order: Dims = to.iter().filter(is_present).map(place).collect();
+    let position = |letter| from.iter().filter(is_present).take_while(|&other| other != letter).count();
+    let order: Dims = to.iter().filter(is_present).map(position).collect();
     require_shapes(order.len() == x.shape()[0] && order.len() >= spatial.len())?;
     take(call, x, 0, &order)
 }

@@ -1,4 +1,4 @@
-//! Taking part of a tensor, and its reverse: padding.
+//! Slicing and padding.
 
 use grapline_ir::{Dims, Op, Tensor};
 
@@ -26,12 +26,12 @@ pub(crate) fn slice(call: &Call) -> Result<Tensor> {
     call.viewed(x, &view)
 }
 
-/// The places that inputs 1 to 3 pick from a tensor of this shape, and the shape of the slice.
+/// The view that `begin`, `end` and `strides` select from a tensor of this shape, and the shape of the slice.
 fn strided_view(call: &Call, shape: &[usize]) -> Result<(View, Dims)> {
     limit_rank(shape.len(), 8)?;
     checked_count(shape)?;
     let slice = StridedSlice::expand(call.operation, shape.len(), &call.vector(1)?, &call.vector(2)?, &call.vector(3)?)
-        .ok_or(EvalError::Invalid("the slice does not fit the rank, or has a bad stride or mask"))?;
+        .ok_or(EvalError::Invalid("the slice has too many axes, or an invalid stride or mask"))?;
     let (mut view, mut sliced, mut axis) = (View::of(shape), Dims::new(), 0);
     for entry in slice.entries {
         match entry {
@@ -65,8 +65,8 @@ pub(crate) fn strided_write(call: &Call) -> Result<Tensor> {
     out.finish()
 }
 
-/// An input of shape `[count, 2]`: the sizes before and after each axis.
-pub(super) fn margins(call: &Call, input: usize, count: usize) -> Result<Vec<[usize; 2]>> {
+/// Reads an input of shape `[count, 2]`: the padding before and after each axis.
+pub(super) fn pads(call: &Call, input: usize, count: usize) -> Result<Vec<[usize; 2]>> {
     call.ints_shaped(input, &[count, 2])?.chunks(2).map(|pair| Ok([size(pair[0])?, size(pair[1])?])).collect()
 }
 
@@ -74,36 +74,36 @@ pub(crate) fn pad(call: &Call) -> Result<Tensor> {
     let (x, value) = (&call.inputs[0], call.inputs.get(2));
     limit_rank(x.rank(), 6)?;
     require_shapes(value.is_none_or(|value| value.rank() == 0))?;
-    padded(call, x, &margins(call, 1, x.rank())?, value)
+    padded(call, x, &pads(call, 1, x.rank())?, value)
 }
 
-fn padded_shape(x: &Tensor, margins: &[[usize; 2]]) -> Dims {
-    x.shape().iter().zip(margins).map(|(size, [before, after])| size.saturating_add(before + after)).collect()
+fn padded_shape(x: &Tensor, pads: &[[usize; 2]]) -> Dims {
+    x.shape().iter().zip(pads).map(|(size, [before, after])| size.saturating_add(before + after)).collect()
 }
 
-pub(super) fn padded(call: &Call, x: &Tensor, margins: &[[usize; 2]], value: Option<&Tensor>) -> Result<Tensor> {
-    let shape = padded_shape(x, margins);
+pub(super) fn padded(call: &Call, x: &Tensor, pads: &[[usize; 2]], value: Option<&Tensor>) -> Result<Tensor> {
+    let shape = padded_shape(x, pads);
     if x.shape() == &shape[..] {
         return Ok(x.clone());
     }
     let mut out = value.map_or_else(|| call.zeros(x.dtype(), &shape), |value| call.filled(value, &shape))?;
-    let inside = (0..x.rank()).fold(View::of(&shape), |view, at| view.narrowed(at, margins[at][0], x.shape()[at]));
+    let inside = (0..x.rank()).fold(View::of(&shape), |view, at| view.narrowed(at, pads[at][0], x.shape()[at]));
     out.write(&inside, x);
     out.finish()
 }
 
 pub(crate) fn mirror_pad(call: &Call) -> Result<Tensor> {
     let (mut x, mode) = (call.inputs[0].clone(), call.text("mode")?);
-    require(matches!(mode, "REFLECT" | "SYMMETRIC"), "the mode is unknown")?;
+    require(matches!(mode, "REFLECT" | "SYMMETRIC"), "mode is invalid")?;
     limit_rank(x.rank(), 5)?;
-    let (margins, edge) = (margins(call, 1, x.rank())?, usize::from(mode == "REFLECT"));
-    for (at, [before, after]) in margins.into_iter().enumerate() {
+    let (pads, edge) = (pads(call, 1, x.rank())?, usize::from(mode == "REFLECT"));
+    for (at, [before, after]) in pads.into_iter().enumerate() {
         let size = x.shape()[at];
         require(before.max(after) + edge <= size, "the padding is wider than the axis")?;
         if before + after > 0 {
             call.reserve(before + size + after, size_of::<usize>())?;
-            let places = (edge..edge + before).rev().chain(0..size).chain((size - edge - after..size - edge).rev());
-            x = take(call, &x, at, &places.collect::<Vec<_>>())?;
+            let positions = (edge..edge + before).rev().chain(0..size).chain((size - edge - after..size - edge).rev());
+            x = take(call, &x, at, &positions.collect::<Vec<_>>())?;
         }
     }
     Ok(x)

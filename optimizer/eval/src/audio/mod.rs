@@ -1,5 +1,5 @@
-//! The front ends of speech models.
+//! Audio preprocessing for speech models.
 
-pub(crate) mod cepstrum;
+pub(crate) mod mfcc;
 pub(crate) mod spectrum;
 pub(crate) mod wav;

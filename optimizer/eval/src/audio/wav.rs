@@ -33,7 +33,7 @@ pub(crate) fn decode(call: &Call) -> Result<Vec<Tensor>> {
     let (channels, samples) = (usize::from(channels), data.as_chunks().0);
     let wanted = |attr, own| call.int(attr).and_then(|count| if count == -1 { Ok(own) } else { size(count) });
     let shape = [wanted("desired_samples", samples.len() / channels)?, wanted("desired_channels", channels)?];
-    let mut out = call.blank::<f32>(&shape)?;
+    let mut out = call.zeroed::<f32>(&shape)?;
     for (frame, out) in samples.chunks_exact(channels).zip(out.chunks_mut(shape[1].max(1))) {
         for (channel, value) in out.iter_mut().enumerate() {
             *value = f32::from(i16::from_le_bytes(frame[channel.min(channels - 1)])) / 32768.0;

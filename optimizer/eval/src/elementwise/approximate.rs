@@ -1,5 +1,5 @@
-//! Functions that TensorFlow approximates or takes from the C library. We compute them in `f64` and round, and
-//! decline the ranges where TensorFlow strays from the true value. Its paths disagree on denormals too.
+//! Functions that TensorFlow approximates or takes from the C library. We compute them in `f64` and round, and decline
+//! the ranges where TensorFlow is inaccurate. Its vector and scalar code also disagree on denormals.
 
 use grapline_ir::{DType, Op, Tensor};
 
@@ -7,32 +7,32 @@ use super::Loop;
 use crate::{
     Call, Mode,
     error::{NO_DTYPE, Result},
-    number::{Float, Format, Real, with_type},
+    number::{Float, FloatFormat, Real, with_type},
     reduce::rounding::lowest_bit,
 };
 
-const REFUSAL: &str = "a denormal, or a value at which the function is poorly approximated";
+const REASON: &str = "a denormal, or a value at which the function is poorly approximated";
 
 pub(crate) fn unary(call: &Call) -> Result<Tensor> {
-    let (op, mode, format) = (call.op(), call.mode, Format::of(call.inputs[0].dtype())?);
-    if let Some(function) = quick(op).filter(|_| mode == Mode::Run && format.dtype == DType::F32) {
+    let (op, mode, format) = (call.op(), call.mode, FloatFormat::of(call.inputs[0].dtype())?);
+    if let Some(function) = fast_f32(op).filter(|_| mode == Mode::Run && format.dtype == DType::F32) {
         return function.costly().apply_to_inputs(call);
     }
-    let (function, (above, below)) = (unary_function(op)?, doubtful_range(op, format.dtype));
+    let (function, (above, below)) = (unary_function(op)?, declined_range(op, format.dtype));
     let flushes = matches!(op, Op::Exp | Op::Rsqrt | Op::Reciprocal | Op::Inv);
     let is_symmetric = !matches!(op, Op::Exp | Op::Expm1 | Op::Erfc | Op::Lgamma | Op::Sigmoid | Op::Elu | Op::Selu);
-    let is_doubtful = move |x: f64| (above..=below).contains(&if is_symmetric { x.abs() } else { x });
+    let is_declined = move |x: f64| (above..=below).contains(&if is_symmetric { x.abs() } else { x });
     with_type!(format.dtype, T in floats => Loop::unary(move |x: T| {
-        let is_sure = (flushes || !x.is_denormal()) && !is_doubtful(x.double());
-        mode.answer(T::from_double(function(x.double(), &format)), is_sure)
+        let is_sure = (flushes || !x.is_denormal()) && !is_declined(x.double());
+        mode.accept(T::from_double(function(x.double(), &format)), is_sure)
     }))
     .costly()
-    .declining(REFUSAL)
+    .declining(REASON)
     .apply_to_inputs(call)
 }
 
-/// The functions in which networks spend their time, in `f32` and from the system's library, which may vary.
-fn quick(op: Op) -> Option<Loop> {
+/// Fast `f32` versions of the functions that dominate run time. They use the system's libm, so results may vary.
+fn fast_f32(op: Op) -> Option<Loop> {
     let sigmoid = |power: f32| if power == f32::INFINITY { 1.0 } else { power / (1.0 + power) };
     match op {
         Op::Exp => Some(Loop::unary(|x: f32| Some(f32::narrow(x.exp())))),
@@ -41,7 +41,7 @@ fn quick(op: Op) -> Option<Loop> {
     }
 }
 
-fn unary_function(op: Op) -> Result<fn(f64, &Format) -> f64> {
+fn unary_function(op: Op) -> Result<fn(f64, &FloatFormat) -> f64> {
     const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
     const SELU_NEGATIVE_SCALE: f64 = 1.758_099_340_847_376_8;
     Ok(match op {
@@ -72,17 +72,17 @@ fn unary_function(op: Op) -> Result<fn(f64, &Format) -> f64> {
         },
         Op::Softplus => softplus,
         Op::Softsign => |x, format| x / format.round(x.abs() + 1.0),
-        Op::Elu => |x, format| if x < 0.0 { exp_less_one(x, format) } else { x },
+        Op::Elu => |x, format| if x < 0.0 { exp_minus_one(x, format) } else { x },
         Op::Selu => |x, format| match x < 0.0 {
-            true => format.round(SELU_NEGATIVE_SCALE) * exp_less_one(x, format),
+            true => format.round(SELU_NEGATIVE_SCALE) * exp_minus_one(x, format),
             false => format.round(SELU_SCALE) * x,
         },
         _ => return Err(NO_DTYPE),
     })
 }
 
-/// Far enough from 0, TensorFlow takes the function for its asymptote.
-fn softplus(x: f64, format: &Format) -> f64 {
+/// Far from 0, TensorFlow replaces the function with its asymptote.
+fn softplus(x: f64, format: &FloatFormat) -> f64 {
     let (power, far) = (format.round(libm::exp(x)), -format.round(format.round(libm::log(format.epsilon)) + 2.0));
     match x {
         _ if x > far => x,
@@ -92,12 +92,12 @@ fn softplus(x: f64, format: &Format) -> f64 {
 }
 
 /// TensorFlow subtracts after rounding, so it loses digits near 0.
-fn exp_less_one(x: f64, format: &Format) -> f64 {
+fn exp_minus_one(x: f64, format: &FloatFormat) -> f64 {
     format.round(format.round(libm::exp(x)) - 1.0)
 }
 
-/// The inputs that are declined: by magnitude, for a function that is odd or even.
-fn doubtful_range(op: Op, dtype: DType) -> (f64, f64) {
+/// The range of inputs to decline. For an odd or even function, it is a range of magnitudes.
+fn declined_range(op: Op, dtype: DType) -> (f64, f64) {
     const NONE: (f64, f64) = (1.0, 0.0);
     let (single, double) = match op {
         // Where the result overflows.
@@ -118,17 +118,17 @@ fn doubtful_range(op: Op, dtype: DType) -> (f64, f64) {
 }
 
 pub(super) fn binary<T: Float>(op: Op, mode: Mode) -> Result<Loop> {
-    let (function, format) = (binary_function(op)?, Format::of(T::DTYPE)?);
+    let (function, format) = (binary_function(op)?, FloatFormat::of(T::DTYPE)?);
     let body = move |x: T, y: T| {
         let (result, is_sure) = function(x.double(), y.double(), &format);
-        mode.answer(T::from_double(result), is_sure && !x.is_denormal() && !y.is_denormal())
+        mode.accept(T::from_double(result), is_sure && !x.is_denormal() && !y.is_denormal())
     };
-    Ok(Loop::binary(body).costly().declining(REFUSAL))
+    Ok(Loop::binary(body).costly().declining(REASON))
 }
 
-/// A result, and whether TensorFlow's is sure to be near it.
+/// A result, and whether TensorFlow's is certain to be close to it.
 type Estimate = (f64, bool);
-type BinaryFunction = fn(f64, f64, &Format) -> Estimate;
+type BinaryFunction = fn(f64, f64, &FloatFormat) -> Estimate;
 
 fn binary_function(op: Op) -> Result<BinaryFunction> {
     Ok(match op {
@@ -146,7 +146,7 @@ fn binary_function(op: Op) -> Result<BinaryFunction> {
     })
 }
 
-fn remainder(x: f64, y: f64, format: &Format) -> Estimate {
+fn remainder(x: f64, y: f64, format: &FloatFormat) -> Estimate {
     let rest = libm::fmod(x, y);
     (rest, rest == 0.0 || rest.is_nan() || rest.abs() >= format.smallest)
 }
@@ -156,10 +156,10 @@ fn unless_zero(x: f64, result: f64) -> Estimate {
     if x == 0.0 { (0.0, x.is_sign_positive()) } else { (result, true) }
 }
 
-fn power(x: f64, y: f64, format: &Format) -> Estimate {
+fn power(x: f64, y: f64, format: &FloatFormat) -> Estimate {
     let result = libm::pow(x, y);
     let is_near_overflow = (result.abs() / format.largest - 1.0).abs() < 64.0 * format.epsilon.min(1e-6);
-    // TensorFlow raises a `float64` to a whole power by squaring, and the error grows with the power.
+    // TensorFlow raises a `float64` to an integer power by repeated squaring, so the error grows with the exponent.
     let is_rounded = x.is_normal() && lowest_bit(x.abs()) != x.abs();
     let drifts = format.dtype == DType::F64 && is_rounded && y.abs() > 16.0 && libm::trunc(y) == y;
     (result, !is_near_overflow && !drifts)

@@ -6,7 +6,7 @@ use num_traits::PrimInt;
 use super::{Loop, approximate, complex};
 use crate::{
     Call, Mode,
-    buffer::Plain,
+    buffer::RawBytes,
     call::dims,
     error::{NO_DTYPE, Result, require, require_shapes},
     number::{Float, Real, elements, with_type},
@@ -38,7 +38,7 @@ pub(crate) fn bias_add(call: &Call) -> Result<Tensor> {
     let (value, bias) = (&call.inputs[0], &call.inputs[1]);
     require_shapes(value.rank() >= 2)?;
     let format = if call.op() == Op::BiasAdd { call.text("data_format")? } else { "NHWC" };
-    require(matches!(format, "NHWC" | "NCHW"), "the data format is unknown")?;
+    require(matches!(format, "NHWC" | "NCHW"), "data_format is invalid")?;
     let channels = if format == "NCHW" { 1 } else { value.rank() - 1 };
     require_shapes(bias.shape() == [value.shape()[channels]])?;
     let bias = bias.reshaped(&dims(&[bias.shape(), &vec![1; value.rank() - 1 - channels]]))?;
@@ -83,11 +83,11 @@ fn of_floats<T: Float>(op: Op, mode: Mode) -> Result<Loop> {
 }
 
 fn of_integers<T: Real + PrimInt>(op: Op, mode: Mode) -> Result<Loop> {
-    const OVERFLOW: &str = "the least integer is divided by -1";
+    const OVERFLOW: &str = "the minimum integer is divided by -1";
     const SHIFT: &str = "a shift is negative, or as wide as its dtype";
     let shift = move |y: T| {
         let bits = y.max(T::zero()).to_usize()?.min(8 * size_of::<T>() - 1);
-        mode.answer(bits, y.to_usize() == Some(bits))
+        mode.accept(bits, y.to_usize() == Some(bits))
     };
     Ok(match op {
         Op::Div | Op::TruncateDiv => Loop::binary(|x: T, y| x.checked_div(&y)).declining(OVERFLOW),

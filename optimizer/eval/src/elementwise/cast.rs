@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     Call, EvalError, Mode,
-    buffer::Plain,
+    buffer::RawBytes,
     call::dims,
     error::{NO_DTYPE, Result, require_shapes},
-    number::{Float, Format, Real, with_type},
+    number::{Float, FloatFormat, Real, with_type},
     view::View,
 };
 
@@ -40,12 +40,12 @@ pub(crate) fn cast(call: &Call) -> Result<Tensor> {
     }
 }
 
-/// Clears the bits that a float of `dtype` has no room for.
+/// Clears the mantissa bits that `dtype` cannot hold.
 pub(crate) fn truncated(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor> {
-    let (Ok(from), Ok(to)) = (Format::of(x.dtype()), Format::of(dtype)) else { return Ok(x.clone()) };
+    let (Ok(from), Ok(to)) = (FloatFormat::of(x.dtype()), FloatFormat::of(dtype)) else { return Ok(x.clone()) };
     let mask = !((to.epsilon / from.epsilon) as u64).saturating_sub(1);
     let function = match x.dtype() {
-        // TensorFlow rounds this pair all the same.
+        // TensorFlow ignores `Truncate` for this pair of dtypes.
         DType::F64 if dtype == DType::BF16 => return Ok(x.clone()),
         DType::F64 => Loop::unary(move |x: f64| Some(if x.is_nan() { x } else { f64::from_bits(x.to_bits() & mask) })),
         DType::F32 => {
@@ -56,7 +56,7 @@ pub(crate) fn truncated(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor>
     function.apply(call, &[x], x.dtype())
 }
 
-/// A tensor of real numbers or booleans as another such dtype.
+/// Casts between real and boolean dtypes.
 pub(crate) fn converted(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor> {
     if x.dtype() == dtype {
         return Ok(x.clone());
@@ -67,13 +67,13 @@ pub(crate) fn converted(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor>
     }
 }
 
-/// Floats as integers on their way to `dtype`, as x86 converts them: what does not fit becomes the least integer.
+/// Converts floats to `int64` as x86 does in a cast to `dtype`: a value out of range becomes the minimum integer.
 fn wrapped(call: &Call, x: &Tensor, dtype: DType) -> Result<Tensor> {
-    let least = if matches!(dtype, DType::U32 | DType::I64 | DType::U64) { i64::MIN } else { i32::MIN.into() };
+    let min = if matches!(dtype, DType::U32 | DType::I64 | DType::U64) { i64::MIN } else { i32::MIN.into() };
     let function = Loop::unary(move |x: f64| match x {
-        _ if fits(x, least as f64, !least as f64) => Some(x as i64),
+        _ if fits(x, min as f64, !min as f64) => Some(x as i64),
         _ if dtype == DType::U64 && fits(x, 0.0, u64::MAX as f64) => Some(x as u64 as i64),
-        _ => Some(least),
+        _ => Some(min),
     });
     function.apply(call, &[&converted(call, x, DType::F64)?], DType::I64)
 }
@@ -82,7 +82,7 @@ pub(crate) fn conversion(from: DType, to: DType) -> Result<Loop> {
     Ok(match (from, to) {
         (DType::F16, DType::F32) => in_batches(|halves: &[f16], floats| halves.convert_to_f32_slice(floats)),
         (DType::F32, DType::F16) => in_batches(|floats, halves: &mut [f16]| halves.convert_from_f32_slice(floats)),
-        // These three work on bits, so denormals count.
+        // These three operate on bits, so denormals are not flushed.
         (DType::BF16, DType::F32) => Loop::unary(|x: bf16| Some(x.to_f32())),
         (DType::F32, DType::BF16) => Loop::unary(|x: f32| Some(bf16::from_f32(x))),
         (DType::BF16, DType::Bool) => Loop::unary(|x: bf16| Some(Bool::from(x.to_bits() << 1 != 0))),
@@ -99,7 +99,7 @@ fn conversion_from<S: Castable>(to: DType) -> Result<Loop> {
     Ok(function.declining("a float does not fit the integer dtype"))
 }
 
-/// The CPU converts several halves at once, from aligned memory.
+/// The CPU converts several `float16` values at once, but only from aligned memory.
 fn in_batches<S: Element, T: Element>(convert: fn(&[S], &mut [T])) -> Loop {
     const BATCH: usize = 256;
     Loop::new(move |runs, out| {
@@ -114,7 +114,7 @@ fn in_batches<S: Element, T: Element>(convert: fn(&[S], &mut [T])) -> Loop {
     })
 }
 
-/// Any element, without loss.
+/// Holds any element losslessly.
 enum Value {
     Signed(i64),
     Unsigned(u64),
@@ -165,8 +165,8 @@ castable!(Float f16, bf16, f32, f64 => |x| x.double(), Self::narrow(x as <Self a
 
 /// Whether the integer part of `x` is within the bounds.
 #[inline]
-fn fits(x: f64, least: f64, most: f64) -> bool {
-    (x > least - 1.0 || x == least) && x < most + 1.0
+fn fits(x: f64, min: f64, max: f64) -> bool {
+    (x > min - 1.0 || x == min) && x < max + 1.0
 }
 
 pub(crate) fn bitcast(call: &Call) -> Result<Tensor> {

@@ -5,7 +5,7 @@ use grapline_ir::{Bool, DType, Op, Tensor};
 use super::{Loop, complex};
 use crate::{
     Call,
-    buffer::Plain,
+    buffer::RawBytes,
     error::{Result, require_shapes},
     geometry::broadcast_shapes,
     number::{Float, Real, with_type},

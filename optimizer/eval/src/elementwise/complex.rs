@@ -7,12 +7,12 @@ use crate::{
     Call, Mode,
     call::dims,
     error::{NO_DTYPE, Result},
-    number::{Float, Format},
+    number::{Float, FloatFormat},
 };
 
 const EXTREME: &str = "a complex number is very large, very small or not finite";
 
-/// The dtype of the parts of a complex dtype. Any other is its own.
+/// The dtype of the real and imaginary parts. A real dtype maps to itself.
 pub(crate) fn part_type(dtype: DType) -> DType {
     match dtype {
         DType::Complex64 => DType::F32,
@@ -26,7 +26,7 @@ pub(crate) fn as_parts(tensor: &Tensor) -> Result<Tensor> {
     retyped(tensor, part_type(tensor.dtype()), &dims(&[tensor.shape(), &[2]]))
 }
 
-/// The same bytes under another dtype and shape.
+/// Reinterprets the bytes with another dtype and shape.
 pub(crate) fn retyped(tensor: &Tensor, dtype: DType, shape: &[usize]) -> Result<Tensor> {
     Ok(Tensor::from_bytes(dtype, shape, tensor.bytes().ok_or(NO_DTYPE)?.clone())?)
 }
@@ -42,12 +42,12 @@ pub(crate) fn convert(call: &Call) -> Result<Tensor> {
 }
 
 fn conversion<T: Float>(op: Op) -> Result<Loop> {
-    let format = Format::of(T::DTYPE)?;
+    let format = FloatFormat::of(T::DTYPE)?;
     Ok(match op {
         Op::Real => Loop::unary(|[real, _]: [T; 2]| Some(real)),
         Op::Imag => Loop::unary(|[_, imaginary]: [T; 2]| Some(imaginary)),
         Op::Complex => Loop::binary(|real: T, imaginary| Some([real, imaginary])),
-        _ => Loop::unary(move |z: [T; 2]| moderate(z, &format).map(|[a, b]| T::from_double(libm::hypot(a, b))))
+        _ => Loop::unary(move |z: [T; 2]| safe_parts(z, &format).map(|[a, b]| T::from_double(libm::hypot(a, b))))
             .declining(EXTREME),
     })
 }
@@ -71,20 +71,20 @@ pub(super) fn unary<T: Float + std::ops::Neg<Output = T>>(op: Op) -> Result<Loop
 pub(super) fn binary(op: Op, dtype: DType, mode: Mode) -> Result<Loop> {
     match (op, dtype) {
         (Op::Add | Op::AddV2 | Op::Sub, _) => binary::function(op, part_type(dtype), mode),
-        (_, DType::Complex64) => product::<f32>(op),
-        _ => product::<f64>(op),
+        (_, DType::Complex64) => mul_or_div::<f32>(op),
+        _ => mul_or_div::<f64>(op),
     }
 }
 
-fn product<T: Float>(op: Op) -> Result<Loop> {
-    let format = Format::of(T::DTYPE)?;
+fn mul_or_div<T: Float>(op: Op) -> Result<Loop> {
+    let format = FloatFormat::of(T::DTYPE)?;
     let function = match op {
         Op::Mul => Loop::binary(move |x @ [a, b]: [T; 2], y @ [c, d]| {
-            moderate(x, &format).and(moderate(y, &format))?;
+            safe_parts(x, &format).and(safe_parts(y, &format))?;
             Some([a.times(c).minus(b.times(d)), a.times(d).plus(b.times(c))])
         }),
         Op::Div | Op::RealDiv => Loop::binary(move |x: [T; 2], y| {
-            let ([a, b], [c, d]) = (moderate(x, &format)?, moderate(y, &format)?);
+            let ([a, b], [c, d]) = (safe_parts(x, &format)?, safe_parts(y, &format)?);
             let quotient = [a * c + b * d, b * c - a * d].map(|part| part / (c * c + d * d));
             // The sign of a zero part depends on the method of division.
             quotient.iter().all(|part| part.is_normal()).then(|| quotient.map(T::from_double))
@@ -94,11 +94,11 @@ fn product<T: Float>(op: Op) -> Result<Loop> {
     Ok(function.declining(EXTREME))
 }
 
-/// The parts, if products of two such stay far from overflow and underflow.
-fn moderate<T: Float>(z: [T; 2], format: &Format) -> Option<[f64; 2]> {
+/// The parts, if multiplying two such numbers can neither overflow nor underflow.
+fn safe_parts<T: Float>(z: [T; 2], format: &FloatFormat) -> Option<[f64; 2]> {
     let bound = format.largest.sqrt() / 16.0;
-    let is_moderate = |part: &T| (1.0 / bound..bound).contains(&part.double().abs()) || part.double() == 0.0;
-    z.iter().all(|part| is_moderate(part) && !part.is_denormal()).then(|| z.map(T::double))
+    let is_safe = |part: &T| (1.0 / bound..bound).contains(&part.double().abs()) || part.double() == 0.0;
+    z.iter().all(|part| is_safe(part) && !part.is_denormal()).then(|| z.map(T::double))
 }
 
 pub(super) fn is_equal<T: Float>(x: [T; 2], y: [T; 2]) -> bool {

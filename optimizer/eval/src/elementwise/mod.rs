@@ -1,5 +1,4 @@
-//! Kernels that compute each element by itself. One driver broadcasts, splits into blocks and spreads over threads;
-//! only the innermost loop is compiled per op and dtype.
+//! Elementwise kernels. One driver broadcasts, blocks and parallelizes; only the inner loop is per op and dtype.
 
 pub(crate) mod approximate;
 pub(crate) mod binary;
@@ -16,7 +15,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Call, EvalError,
-    buffer::{Plain, for_blocks},
+    buffer::{RawBytes, for_blocks},
     error::{BAD_SHAPES, NO_DTYPE, Result, limit_rank},
     geometry::broadcast_shapes,
     number::elements,
@@ -25,17 +24,17 @@ use crate::{
 
 type Body = dyn Fn(&[&[u8]], &mut [u8]) -> bool + Sync;
 
-/// A function of elements, applied to runs of equal length.
+/// The inner loop of an elementwise op. It takes slices of equal length.
 pub(crate) struct Loop {
     /// False if the function declined any element.
     body: Box<Body>,
-    refusal: EvalError,
+    decline: EvalError,
     cost: usize,
 }
 
 impl Loop {
     pub fn new(body: impl Fn(&[&[u8]], &mut [u8]) -> bool + Sync + 'static) -> Self {
-        Self { body: Box::new(body), refusal: EvalError::Undefined("a special value"), cost: 1 }
+        Self { body: Box::new(body), decline: EvalError::Undefined("a special value"), cost: 1 }
     }
 
     pub fn unary<T: Pod, U: Pod>(function: impl Fn(T) -> Option<U> + Sync + 'static) -> Self {
@@ -53,9 +52,9 @@ impl Loop {
         })
     }
 
-    /// Says which elements the function declines.
+    /// Sets the reason that is reported when the function returns `None`.
     pub fn declining(self, reason: &'static str) -> Self {
-        Self { refusal: EvalError::Undefined(reason), ..self }
+        Self { decline: EvalError::Undefined(reason), ..self }
     }
 
     /// Marks a function that takes tens of operations.
@@ -64,10 +63,10 @@ impl Loop {
     }
 
     pub fn run(&self, runs: &[&[u8]], out: &mut [u8]) -> Result<()> {
-        if (self.body)(runs, out) { Ok(()) } else { Err(self.refusal) }
+        if (self.body)(runs, out) { Ok(()) } else { Err(self.decline) }
     }
 
-    /// Replaces `total` by the function of it and `next`.
+    /// Sets `total` to `f(total, next)`.
     pub fn update(&self, total: &mut [u8], next: &[u8]) -> Result<()> {
         const PIECE: usize = 1024;
         let mut before = [0; PIECE];
@@ -79,12 +78,12 @@ impl Loop {
         Ok(())
     }
 
-    /// Applies the function to operands that broadcast, giving a tensor of `dtype`.
+    /// Broadcasts the operands and applies the function. The result has this `dtype`.
     pub fn apply(&self, call: &Call, operands: &[&Tensor], dtype: DType) -> Result<Tensor> {
         let shape = broadcast_shape(operands)?;
         let mut out = call.zeros(dtype, &shape)?;
         let (width, count) = (out.width, out.bytes.len() / out.width);
-        call.spend(count, self.cost - 1)?;
+        call.charge(count, self.cost - 1)?;
         let is_whole = |operand: &Tensor| operand.count() == count || count == 0;
         let view = |operand: &Tensor| View::of(operand.shape()).broadcast(&shape).simplified();
         let views: SmallVec<[_; 3]> = operands.iter().map(|x| (!is_whole(x)).then(|| view(x))).collect();
@@ -105,10 +104,10 @@ impl Loop {
             }
             (self.body)(&runs, out)
         });
-        if is_done { out.finish() } else { Err(self.refusal) }
+        if is_done { out.finish() } else { Err(self.decline) }
     }
 
-    /// Applies the function to the inputs of the call, giving a tensor of the op's output type.
+    /// Applies the function to the op's inputs. The result has the op's output type.
     pub fn apply_to_inputs(&self, call: &Call) -> Result<Tensor> {
         let dtype = call.operation.output_type(0).ok_or(NO_DTYPE)?;
         self.apply(call, &call.inputs.iter().collect::<SmallVec<[_; 3]>>(), dtype)
@@ -119,14 +118,14 @@ impl Loop {
 #[inline]
 fn store<U: Pod>(results: impl Iterator<Item = Option<U>>, out: &mut [u8]) -> bool {
     let mut is_defined = true;
-    for (place, result) in out.chunks_exact_mut(size_of::<U>()).zip(results) {
+    for (position, result) in out.chunks_exact_mut(size_of::<U>()).zip(results) {
         is_defined &= result.is_some();
-        place.copy_from_slice(bytemuck::bytes_of(&result.unwrap_or(U::zeroed())));
+        position.copy_from_slice(bytemuck::bytes_of(&result.unwrap_or(U::zeroed())));
     }
     is_defined
 }
 
-/// TensorFlow merges neighbouring axes along which the same operands repeat, and handles five that remain.
+/// TensorFlow merges adjacent axes that broadcast the same way, and supports at most five after that.
 pub(crate) fn broadcast_shape(operands: &[&Tensor]) -> Result<Dims> {
     let mut shape = Dims::from_slice(operands[0].shape());
     for operand in &operands[1..] {

@@ -1,11 +1,11 @@
-//! Choosing among operands.
+//! `Select` and `ClipByValue`.
 
 use grapline_ir::{Bool, Op, Tensor};
 
 use super::Loop;
 use crate::{
     Call, Mode,
-    buffer::Plain,
+    buffer::RawBytes,
     call::dims,
     error::{Result, require_shapes},
     number::{Real, with_type},
@@ -45,5 +45,5 @@ pub(crate) fn clip(call: &Call) -> Result<Tensor> {
 
 pub(super) fn clipped<T: Real>(x: T, low: T, high: T, mode: Mode) -> Option<T> {
     let is_ordered = low.wide() <= high.wide() && x.wide().partial_cmp(&low.wide()).is_some();
-    mode.answer(x.smaller(high, mode)?.larger(low, mode)?, is_ordered)
+    mode.accept(x.smaller(high, mode)?.larger(low, mode)?, is_ordered)
 }

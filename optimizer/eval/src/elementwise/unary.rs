@@ -1,4 +1,4 @@
-//! Ops of one operand whose results are exact.
+//! Unary ops whose results are exact.
 
 use grapline_ir::{Bool, DType, Op, Tensor};
 use num_traits::PrimInt;
@@ -6,7 +6,7 @@ use num_traits::PrimInt;
 use super::{Loop, binary, complex};
 use crate::{
     Call, Mode,
-    buffer::Plain,
+    buffer::RawBytes,
     error::{NO_DTYPE, Result, require},
     number::{Float, Real, elements, with_type},
 };
@@ -28,7 +28,7 @@ pub(crate) fn exact(call: &Call) -> Result<Tensor> {
 
 pub(crate) fn check_numerics(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
-    call.spend(x.count(), 1)?;
+    call.charge(x.count(), 1)?;
     let data = x.data();
     let is_finite = with_type!(x.dtype(), T in floats => elements(data).all(|x: T| x.is_finite()));
     require(is_finite, "a value is not finite")?;
@@ -49,7 +49,7 @@ fn of_floats<T: Float + num_traits::Float>(call: &Call) -> Result<Loop> {
         Op::IsInf => test(f64::is_infinite),
         Op::IsFinite => test(f64::is_finite),
         Op::Sign => Loop::unary(move |x: T| match x.double() {
-            0.0 => mode.answer(T::zeroed(), !x.is_denormal() && x.is_sign_positive()),
+            0.0 => mode.accept(T::zeroed(), !x.is_denormal() && x.is_sign_positive()),
             value => Some(T::from_double(value.signum())),
         })
         .declining("the sign of -0 or of a denormal"),

@@ -1,4 +1,4 @@
-//! Placing values among boundaries, and counting them.
+//! Bucketizing, sorted search and bin counts.
 
 use grapline_ir::{DType, Op, Tensor};
 
@@ -15,9 +15,9 @@ use crate::{
 
 pub(crate) fn bucketize(call: &Call) -> Result<Tensor> {
     let (x, boundaries) = (&call.inputs[0], call.operation.floats("boundaries").ok_or(BAD_SHAPES)?);
-    require(boundaries.is_sorted(), "the boundaries are out of order")?;
-    call.spend(x.count(), 16)?;
-    // As C compares them: an integer becomes a float.
+    require(boundaries.is_sorted(), "the boundaries are not sorted")?;
+    call.charge(x.count(), 16)?;
+    // As in a C comparison, an integer is converted to a float first.
     let values = converted(
         call,
         &converted(call, x, if x.dtype() == DType::F64 { DType::F64 } else { DType::F32 })?,
@@ -32,22 +32,23 @@ pub(crate) fn search(call: &Call) -> Result<Tensor> {
     let (sorted, values) = (&call.inputs[0], &call.inputs[1]);
     require_shapes(sorted.rank() == 2 && values.rank() == 2 && sorted.shape()[0] == values.shape()[0])?;
     call.reserve(values.count(), size_of::<i64>())?;
-    let places = with_type!(values.dtype(), T in reals => places::<T>(call.op() == Op::UpperBound, sorted, values)?);
-    call.int_tensor(call.dtype("out_type")?, values.shape(), &places)
+    let positions =
+        with_type!(values.dtype(), T in reals => positions::<T>(call.op() == Op::UpperBound, sorted, values)?);
+    call.int_tensor(call.dtype("out_type")?, values.shape(), &positions)
 }
 
-fn places<T: Real>(is_upper: bool, sorted: &Tensor, values: &Tensor) -> Result<Vec<i64>> {
+fn positions<T: Real>(is_upper: bool, sorted: &Tensor, values: &Tensor) -> Result<Vec<i64>> {
     let (length, per_row, sorted) = (sorted.shape()[1], values.shape()[1], typed::<T>(sorted)?);
-    let place = |(at, value): (usize, &T)| {
+    let position = |(at, value): (usize, &T)| {
         let is_below = |a: &T, b: &T| a.wide() < b.wide();
         let row = &sorted[at / per_row * length..][..length];
         row.partition_point(|it| if is_upper { !is_below(value, it) } else { is_below(it, value) }) as i64
     };
-    Ok(typed::<T>(values)?.iter().enumerate().map(place).collect())
+    Ok(typed::<T>(values)?.iter().enumerate().map(position).collect())
 }
 
 /// `Bincount` and `DenseBincount`.
-pub(crate) fn count(call: &Call) -> Result<Tensor> {
+pub(crate) fn bincount(call: &Call) -> Result<Tensor> {
     let (x, bins, weights) = (&call.inputs[0], size(call.scalar(1)?)?, &call.inputs[2]);
     let is_dense = call.op() == Op::DenseBincount;
     require_shapes((weights.count() == 0 || weights.shape() == x.shape()) && (!is_dense || x.rank() <= 2))?;
@@ -57,10 +58,10 @@ pub(crate) fn count(call: &Call) -> Result<Tensor> {
     };
     let total = checked_count(&shape)?;
     let bin = |(at, value)| size(value).map(|bin| (bin < bins).then(|| at / per_row * bins + bin));
-    let places = (0..).zip(call.ints(0)?).map(bin).collect::<Result<Vec<_>>>()?;
+    let positions = (0..).zip(call.ints(0)?).map(bin).collect::<Result<Vec<_>>>()?;
     let (dtype, is_binary) = (weights.dtype(), call.operation.flag("binary_output") == Some(true));
     let ones = || call.filled(&one(dtype)?, x.shape())?.finish();
     let terms = if weights.count() == 0 || is_binary { ones()? } else { weights.clone() };
-    let sums = sums_by_row(call, &terms.reshaped(&[x.count()])?, places.into_iter(), total)?.reshaped(&shape)?;
+    let sums = sums_by_row(call, &terms.reshaped(&[x.count()])?, positions.into_iter(), total)?.reshaped(&shape)?;
     if is_binary { call.apply(Op::Sign, &[&sums]) } else { Ok(sums) }
 }

@@ -1,4 +1,4 @@
-//! Kernels that turn raw features into a network's inputs: buckets, counts, and sparse and ragged tensors.
+//! Feature preprocessing: buckets, counts, and sparse and ragged tensors.
 
 pub(crate) mod buckets;
 pub(crate) mod ragged;

@@ -22,7 +22,7 @@ fn row_lengths(call: &Call) -> Result<Vec<Vec<usize>>> {
     for (input, kind) in (3..).zip(kinds) {
         let lengths = match (&kind[..], rows) {
             (b"FIRST_DIM_SIZE", None) => {
-                rows = Some(size(call.lone(input)?)?);
+                rows = Some(size(call.single_int(input)?)?);
                 continue;
             }
             (b"ROW_SPLITS", _) => {
@@ -59,15 +59,15 @@ pub(crate) fn to_dense(call: &Call) -> Result<Tensor> {
     checked_count(&shape)?;
     broadcast_shapes(default.shape(), inner).filter(|shape| shape[..] == *inner).ok_or(BAD_SHAPES)?;
     let mut out = call.filled(&call.viewed(default, &View::of(default.shape()).broadcast(inner))?, &shape)?;
-    // Where each row goes, unless it is cut off.
-    let mut places: Vec<_> = (0..axes[0].len()).map(|row| (row < shape[0]).then_some(row)).collect();
+    // The output position of each row; `None` if the requested shape cuts it off.
+    let mut positions: Vec<_> = (0..axes[0].len()).map(|row| (row < shape[0]).then_some(row)).collect();
     for (lengths, &width) in axes.iter().zip(&shape[1..]) {
         call.reserve(lengths.iter().sum(), size_of::<Option<usize>>())?;
         let members = |(row, &length): (Option<usize>, &usize)| {
             (0..length).map(move |at| row.filter(|_| at < width).map(|row| row * width + at))
         };
-        places = places.into_iter().zip(lengths).flat_map(members).collect();
+        positions = positions.into_iter().zip(lengths).flat_map(members).collect();
     }
-    write_slices(&mut out, places.into_iter(), values, None)?;
+    write_slices(&mut out, positions.into_iter(), values, None)?;
     out.finish()
 }

@@ -1,4 +1,4 @@
-//! Sparse tensors, as embedding lookups use them.
+//! The sparse ops that embedding lookups use.
 
 use grapline_ir::{Bool, DType, Op, Tensor};
 
@@ -14,7 +14,7 @@ use crate::{
     view::View,
 };
 
-/// The coordinates in the first input, and how many each has.
+/// The sparse indices in the first input, flattened, and the number of entries.
 fn coordinates(call: &Call, rank: usize) -> Result<(Vec<i64>, usize)> {
     match *call.inputs[0].shape() {
         [count, own] if own == rank => Ok((call.ints(0)?, count)),
@@ -25,19 +25,20 @@ fn coordinates(call: &Call, rank: usize) -> Result<(Vec<i64>, usize)> {
 pub(crate) fn reshape(call: &Call) -> Result<Vec<Tensor>> {
     let (old, wanted) = (call.shape(1)?, call.vector(2)?);
     let ((coordinates, count), total) = (coordinates(call, old.len())?, checked_count(&old)?);
-    let (mut new, free) = sizes_with_inferred(&wanted, 1)?;
-    if let Some(free) = free {
-        new[free] = total.checked_div(checked_count(&new)?).ok_or(BAD_SHAPES)?;
+    let (mut new, inferred) = sizes_with_inferred(&wanted, 1)?;
+    if let Some(inferred) = inferred {
+        new[inferred] = total.checked_div(checked_count(&new)?).ok_or(BAD_SHAPES)?;
     }
     require_shapes(checked_count(&new)? == total && (total > 0 || count == 0 || old == new))?;
-    let mut moved = call.blank::<i64>(&[count, new.len()])?;
+    let mut moved = call.zeroed::<i64>(&[count, new.len()])?;
     for (number, moved) in moved.chunks_mut(new.len().max(1)).enumerate() {
         let own = coordinates[number * old.len()..].iter().zip(&old);
-        let mut place = own.fold(0i64, |place, (&value, &size)| place.wrapping_mul(size as i64).wrapping_add(value));
+        let mut position =
+            own.fold(0i64, |position, (&value, &size)| position.wrapping_mul(size as i64).wrapping_add(value));
         for (value, &size) in moved.iter_mut().zip(&new).skip(1).rev() {
-            (*value, place) = (place % size.max(1) as i64, place / size.max(1) as i64);
+            (*value, position) = (position % size.max(1) as i64, position / size.max(1) as i64);
         }
-        moved[0] = place;
+        moved[0] = position;
     }
     let indices = if old == new { call.inputs[0].clone() } else { Tensor::new(&[count, new.len()], moved) };
     Ok(vec![indices, Tensor::vector(new.into_iter().map(|size| size as i64).collect())])
@@ -52,7 +53,7 @@ pub(crate) fn fill_empty_rows(call: &Call) -> Result<Vec<Tensor>> {
     for (number, coordinate) in coordinates.chunks(rank).enumerate() {
         rows[index(coordinate[0], shape[0])?].push(number);
     }
-    let (mut indices, mut sources, mut new_places) = (Vec::new(), Vec::new(), vec![0; count]);
+    let (mut indices, mut sources, mut new_positions) = (Vec::new(), Vec::new(), vec![0; count]);
     for (row, members) in rows.iter().enumerate() {
         if members.is_empty() {
             indices.extend((0..rank).map(|axis| if axis == 0 { row as i64 } else { 0 }));
@@ -60,7 +61,7 @@ pub(crate) fn fill_empty_rows(call: &Call) -> Result<Vec<Tensor>> {
         }
         for &number in members {
             indices.extend(&coordinates[number * rank..][..rank]);
-            new_places[number] = sources.len() as i64;
+            new_positions[number] = sources.len() as i64;
             sources.push(number);
         }
     }
@@ -68,19 +69,19 @@ pub(crate) fn fill_empty_rows(call: &Call) -> Result<Vec<Tensor>> {
         Tensor::new::<i64>(&[sources.len(), rank], indices),
         take(call, &joined(call, &[values.clone(), default.reshaped(&[1])?], 0)?, 0, &sources)?,
         Tensor::vector(rows.iter().map(|members| Bool::from(members.is_empty())).collect()),
-        Tensor::vector(new_places),
+        Tensor::vector(new_positions),
     ])
 }
 
-/// The sum of the chosen rows of each segment, over their number or its root.
+/// `SparseSegmentSum`, `SparseSegmentMean` and `SparseSegmentSqrtN`.
 pub(crate) fn segments(call: &Call) -> Result<Tensor> {
     let (x, chosen) = (&call.inputs[0], call.vector(1)?);
     let (&rows, slice) = x.shape().split_first().ok_or(BAD_SHAPES)?;
     let ids = call.ints_shaped(2, &[chosen.len()])?;
-    require(ids.is_sorted(), "the segment ids are out of order")?;
+    require(ids.is_sorted(), "the segment ids are not sorted")?;
     let count =
         if call.inputs.len() > 3 { call.scalar(3)? } else { ids.last().map_or(0, |last| last.saturating_add(1)) };
-    let mut sizes = call.blank::<f64>(&[size(count)?])?;
+    let mut sizes = call.zeroed::<f64>(&[size(count)?])?;
     for &id in &ids {
         sizes[index(id, count as usize)?] += 1.0;
     }
@@ -98,7 +99,7 @@ pub(crate) fn segments(call: &Call) -> Result<Tensor> {
 }
 
 /// `SparseTensorDenseMatMul`: each entry scales a row of the dense matrix, and adds it to a row of the result.
-pub(crate) fn product(call: &Call) -> Result<Tensor> {
+pub(crate) fn dense_matmul(call: &Call) -> Result<Tensor> {
     let (values, mut shape, dense) = (&call.inputs[1], call.shape(2)?, &call.inputs[3]);
     let (coordinates, count) = coordinates(call, 2)?;
     require_shapes(shape.len() == 2 && dense.rank() == 2 && values.shape() == [count])?;
@@ -112,14 +113,14 @@ pub(crate) fn product(call: &Call) -> Result<Tensor> {
     sums_by_row(call, &terms, rows?.into_iter().map(Some), shape[0])
 }
 
-/// A tensor of `count` rows, to which each row of `terms` is added at its place, if it has one.
+/// A tensor of `count` rows, with each row of `terms` added to its target row. A target of `None` drops the row.
 pub(super) fn sums_by_row(
     call: &Call,
     terms: &Tensor,
-    places: impl ExactSizeIterator<Item = Option<usize>>,
+    positions: impl ExactSizeIterator<Item = Option<usize>>,
     count: usize,
 ) -> Result<Tensor> {
     let mut out = call.zeros(terms.dtype(), &dims(&[&[count], &terms.shape()[1..]]))?;
-    write_slices(&mut out, places, terms, Some(&Reducer::Sum.step(terms.dtype(), call.mode)?))?;
+    write_slices(&mut out, positions, terms, Some(&Reducer::Sum.step(terms.dtype(), call.mode)?))?;
     out.finish()
 }

@@ -19,13 +19,13 @@ struct Subscripts {
 /// The name of an axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Label {
-    /// Axes with one letter have one size.
+    /// Axes with the same letter have the same size.
     Letter(u8),
     /// An axis of the ellipsis, counted from its last. These broadcast.
     Broadcast(usize),
 }
 
-/// A label for every axis. One that is repeated means a diagonal, and one that the output lacks is summed over.
+/// A label for every axis. A repeated label means a diagonal, and one that is not in the output is summed over.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct EinsumAxes {
     pub inputs: Vec<Vec<Label>>,
@@ -33,7 +33,7 @@ pub struct EinsumAxes {
 }
 
 impl Einsum {
-    /// Labels other than ASCII letters and digits give `None` too.
+    /// `None` if the equation is invalid, or has labels other than ASCII letters and digits.
     pub fn parse(equation: &str) -> Option<Self> {
         let (inputs, output) = equation.split_once("->")?;
         let inputs: Vec<_> = inputs.split(',').map(Subscripts::parse).collect::<Option<_>>()?;
@@ -100,7 +100,7 @@ mod tests {
     }
 
     #[test]
-    fn bad_equations_and_ranks_are_refused() {
+    fn bad_equations_and_ranks_are_rejected() {
         for equation in ["ab", "a->b", "a,a,a->a", "a..->a", "...a...->a", "a->a->a"] {
             assert_eq!(Einsum::parse(equation), None, "{equation}");
         }

@@ -8,7 +8,7 @@ use grapline_ir::Dims;
 pub use einsum::{Einsum, EinsumAxes, Label};
 pub use strided_slice::{SliceEntry, SliceRange, Span, StridedSlice};
 
-/// An axis in `-rank..rank`, or an index into that many elements, counted from the front.
+/// Converts an axis or index in `-rank..rank` to one in `0..rank`.
 pub fn normalize_axis(axis: i64, rank: usize) -> Option<usize> {
     let from_front = if axis < 0 { axis.checked_add(i64::try_from(rank).ok()?)? } else { axis };
     usize::try_from(from_front).ok().filter(|&axis| axis < rank)
@@ -29,7 +29,7 @@ pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Dims> {
     (0..rank).map(|axis| broadcast_size(size(a, axis), size(b, axis))).collect()
 }
 
-/// `values` as axes, if they are each of `0..values.len()` once.
+/// `values` as axes, if they are a valid permutation.
 pub fn permutation(values: &[i64]) -> Option<Dims> {
     let mut seen = smallvec::SmallVec::<[bool; 16]>::from_elem(false, values.len());
     let take = |&value: &i64| {

@@ -1,4 +1,4 @@
-//! The masks of `StridedSlice`, spelled out axis by axis.
+//! Expands the masks of `StridedSlice` to one entry per axis.
 
 use grapline_ir::Operation;
 use smallvec::SmallVec;
@@ -9,7 +9,7 @@ const MAX_ENTRIES: usize = 31;
 /// A slice without masks or ellipsis. `B` is the type of a bound, so that bounds may be partly known.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StridedSlice<B = i64> {
-    /// Each `Index` and `Range` takes the next axis of the input, and together they take all.
+    /// Each `Index` and `Range` consumes the next input axis, and together they cover all axes.
     pub entries: SmallVec<[SliceEntry<B>; 4]>,
 }
 
@@ -80,11 +80,11 @@ impl SliceRange {
     pub fn resolve(&self, size: usize) -> Span {
         let (size, stride) = (size as i128, i128::from(self.stride));
         let (first, last) = if stride > 0 { (0, size) } else { (size - 1, -1) };
-        let place = |bound: i64| {
+        let clamped = |bound: i64| {
             let from_front = i128::from(bound) + if bound < 0 { size } else { 0 };
             from_front.clamp(first.min(last), first.max(last))
         };
-        let (start, stop) = (self.begin.map_or(first, place), self.end.map_or(last, place));
+        let (start, stop) = (self.begin.map_or(first, clamped), self.end.map_or(last, clamped));
         let distance = ((stop - start) * stride.signum()).max(0) as u64;
         let count = distance.div_ceil(self.stride.unsigned_abs().max(1)) as usize;
         Span { start: if count == 0 { 0 } else { start as usize }, count, stride: self.stride }

@@ -1,4 +1,4 @@
-//! Kernels for images and for boxes in them.
+//! Kernels for images and bounding boxes.
 
+pub(crate) mod nms;
 pub(crate) mod resize;
-pub(crate) mod suppression;

@@ -1,4 +1,4 @@
-//! Resizing and cropping. Coordinates are computed in `f32` as TensorFlow's are, since a last bit may choose a pixel.
+//! Resizing and cropping. Coordinates are computed in `f32` as in TensorFlow, since the last bit can decide the pixel.
 
 use grapline_ir::{DType, Op, Tensor};
 
@@ -31,7 +31,7 @@ impl Scale {
         let (aligns_corners, has_half_pixels) =
             (call.flag("align_corners")?, call.flag("half_pixel_centers") == Ok(true));
         require(!(aligns_corners && has_half_pixels), "both align_corners and half_pixel_centers are set")?;
-        call.spend(x.shape()[1] + x.shape()[2], 16)?;
+        call.charge(x.shape()[1] + x.shape()[2], 16)?;
         call.reserve(sizes[0] + sizes[1], size_of::<[(usize, f32); 4]>())?;
         Ok([0, 1].map(|axis| Self { input: x.shape()[axis + 1], output: sizes[axis], aligns_corners, has_half_pixels }))
     }
@@ -41,26 +41,28 @@ impl Scale {
         (self.input - ends) as f32 / (self.output - ends) as f32
     }
 
-    /// Where each pixel of the result lies in the input, less `shift` if there are half pixels.
-    fn places(self, shift: f32) -> impl Iterator<Item = f32> {
+    /// The input coordinate of each output pixel. With half-pixel centers, `shift` is subtracted.
+    fn positions(self, shift: f32) -> impl Iterator<Item = f32> {
         let ratio = self.ratio();
         let (center, shift) = if self.has_half_pixels { (0.5, shift) } else { (0.0, 0.0) };
         (0..self.output).map(move |at| (at as f32 + center) * ratio - shift)
     }
 
-    fn clamped(self, place: f32) -> usize {
-        (place as usize).min(self.input - 1)
+    fn clamped(self, position: f32) -> usize {
+        (position as usize).min(self.input - 1)
     }
 
     fn nearest(self) -> Vec<usize> {
-        self.places(0.0).map(|place| self.clamped(if self.aligns_corners { place.round() } else { place })).collect()
+        self.positions(0.0)
+            .map(|position| self.clamped(if self.aligns_corners { position.round() } else { position }))
+            .collect()
     }
 
-    fn linear(self) -> Vec<Between> {
-        self.places(0.5).map(|place| Between::at(place, self.input)).collect()
+    fn linear(self) -> Vec<Lerp> {
+        self.positions(0.5).map(|position| Lerp::at(position, self.input)).collect()
     }
 
-    /// The pixels that each one of the result covers, and their shares of it.
+    /// For `ResizeArea`: the input pixels that each output pixel covers, and their weights.
     fn covered(self) -> Vec<Taps> {
         let taps = |at: usize| {
             let (from, to) = (at as f32 * self.ratio(), (at + 1) as f32 * self.ratio());
@@ -77,31 +79,31 @@ impl Scale {
             true => ((slope + 2.0) * x - (slope + 3.0)) * x * x + 1.0,
             false => ((x - 5.0) * x + 8.0) * x * slope - 4.0 * slope,
         };
-        let taps = |place: f32| {
-            let fraction = ((place - place.floor()) * 1024.0).round_ties_even() / 1024.0;
+        let taps = |position: f32| {
+            let fraction = ((position - position.floor()) * 1024.0).round_ties_even() / 1024.0;
             let taps = [-1.0, 0.0, 1.0, 2.0].map(|step: f32| {
-                let (wanted, pixel) = (place.floor() + step, self.clamped(place.floor() + step));
+                let (wanted, pixel) = (position.floor() + step, self.clamped(position.floor() + step));
                 let is_dropped = self.has_half_pixels && pixel as f32 != wanted;
                 (pixel, if is_dropped { 0.0 } else { weight((step - fraction).abs()) })
             });
             let total = if self.has_half_pixels { taps.iter().map(|(_, weight)| weight).sum() } else { 1.0 };
             taps.map(|(pixel, weight)| (pixel, weight / total)).into()
         };
-        self.places(0.5).map(taps).collect()
+        self.positions(0.5).map(taps).collect()
     }
 }
 
-/// A place between two pixels of one axis.
+/// Linear interpolation between two pixels of one axis.
 #[derive(Clone, Copy)]
-struct Between {
+struct Lerp {
     pixels: [usize; 2],
     fraction: f32,
 }
 
-impl Between {
-    fn at(place: f32, size: usize) -> Self {
-        let pixels = [place.floor(), place.ceil()].map(|pixel| (pixel as usize).min(size - 1));
-        Self { pixels, fraction: place - place.floor() }
+impl Lerp {
+    fn at(position: f32, size: usize) -> Self {
+        let pixels = [position.floor(), position.ceil()].map(|pixel| (pixel as usize).min(size - 1));
+        Self { pixels, fraction: position - position.floor() }
     }
 
     fn mix(self, values: [f32; 2]) -> f32 {
@@ -119,7 +121,7 @@ impl Images<'_> {
         &self.values[((image * self.shape[1] + row) * self.shape[2] + column) * self.shape[3]..][..self.shape[3]]
     }
 
-    fn bilinear(&self, image: usize, row: Between, column: Between, out: &mut [f32]) {
+    fn bilinear(&self, image: usize, row: Lerp, column: Lerp, out: &mut [f32]) {
         let corners = row.pixels.map(|row| column.pixels.map(|column| self.pixel(image, row, column)));
         for (channel, value) in out.iter_mut().enumerate() {
             *value = row.mix(corners.map(|pair| column.mix(pair.map(|pixel| pixel[channel]))));
@@ -127,7 +129,7 @@ impl Images<'_> {
     }
 }
 
-/// Makes `count` images of these sizes from those of the first input. `fill` is told the image, row and column.
+/// Builds `count` images of this size from the first input. `fill` receives the image, row and column.
 fn sampled(
     call: &Call,
     [count, height, width]: [usize; 3],
@@ -135,8 +137,8 @@ fn sampled(
 ) -> Result<Tensor> {
     let x = converted(call, &call.inputs[0], DType::F32)?;
     let (images, shape) = (Images { values: &typed(&x)?, shape: x.shape() }, [count, height, width, x.shape()[3]]);
-    call.spend(checked_count(&shape)?, 8)?;
-    let mut out = call.blank::<f32>(&shape)?;
+    call.charge(checked_count(&shape)?, 8)?;
+    let mut out = call.zeroed::<f32>(&shape)?;
     for_rows(&mut out, shape[3], 8, |at, out| {
         fill(&images, [at / width / height, at / width % height, at % width], out)
     });
@@ -159,7 +161,7 @@ pub(crate) fn resize(call: &Call) -> Result<Tensor> {
         }
         _ => {
             let [rows, columns] = scales.map(if call.op() == Op::ResizeArea { Scale::covered } else { Scale::cubic });
-            call.spend(x.count(), 4)?;
+            call.charge(x.count(), 4)?;
             sampled(call, sizes, |images, [image, row, column], out| {
                 for ((row, a), (column, b)) in
                     rows[row].iter().flat_map(|&it| columns[column].iter().map(move |&to| (it, to)))
@@ -181,17 +183,17 @@ pub(crate) fn crop_and_resize(call: &Call) -> Result<Tensor> {
     let fit = call.inputs[1].shape() == [owners.len(), 4] && call.inputs[2].rank() == 1;
     require_shapes(fit || owners.is_empty() && boxes.is_empty())?;
     let is_nearest = call.text("method")? == "nearest";
-    let place = |from: f32, to: f32, size: usize, at: usize, count: usize| {
+    let position = |from: f32, to: f32, size: usize, at: usize, count: usize| {
         let last = (size - 1) as f32;
-        let place = match count {
+        let position = match count {
             1 => 0.5 * (from + to) * last,
             _ => from * last + at as f32 * ((to - from) * last / (count - 1) as f32),
         };
-        (0.0..=last).contains(&place).then(|| Between::at(if is_nearest { place.round() } else { place }, size))
+        (0.0..=last).contains(&position).then(|| Lerp::at(if is_nearest { position.round() } else { position }, size))
     };
     sampled(call, [owners.len(), rows, columns], |images, [number, row, column], out| {
         let [top, left, bottom, right] = boxes.as_chunks().0[number];
-        match place(top, bottom, height, row, rows).zip(place(left, right, width, column, columns)) {
+        match position(top, bottom, height, row, rows).zip(position(left, right, width, column, columns)) {
             Some((y, x)) if is_nearest => out.copy_from_slice(images.pixel(owners[number], y.pixels[0], x.pixels[0])),
             Some((y, x)) => images.bilinear(owners[number], y, x, out),
             None => out.fill(outside),

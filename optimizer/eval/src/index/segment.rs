@@ -11,7 +11,7 @@ use crate::{
     view::View,
 };
 
-/// A segment without rows gives 0, or 1 for a product.
+/// An empty segment is 0, or 1 for `SegmentProd`.
 pub(crate) fn sorted(call: &Call) -> Result<Tensor> {
     let (x, reducer) = (&call.inputs[0], Reducer::of(call.op()));
     let (&rows, slice) = x.shape().split_first().ok_or(BAD_SHAPES)?;
@@ -19,7 +19,7 @@ pub(crate) fn sorted(call: &Call) -> Result<Tensor> {
         return Err(NO_DTYPE);
     }
     let ids: Vec<_> = call.ints_shaped(1, &[rows])?.into_iter().map(size).collect::<Result<_>>()?;
-    require(ids.is_sorted(), "the segment ids are out of order")?;
+    require(ids.is_sorted(), "the segment ids are not sorted")?;
     decline_compared_nan(call, reducer, x)?;
     let shape = dims(&[&[ids.last().map_or(0, |last| last + 1)], slice]);
     let absent = if reducer == Reducer::Prod { reducer } else { Reducer::Sum }.start(call, x.dtype())?;
@@ -33,15 +33,15 @@ pub(crate) fn sorted(call: &Call) -> Result<Tensor> {
     out.finish()
 }
 
-/// Rows are taken in turn, and one with a negative id is dropped.
+/// Rows are accumulated in order, and those with a negative id are dropped.
 pub(crate) fn unsorted(call: &Call) -> Result<Tensor> {
     let (x, reducer, count) = (&call.inputs[0], Reducer::of(call.op()), size(call.scalar(2)?)?);
     let slice = x.shape().strip_prefix(call.inputs[1].shape()).ok_or(BAD_SHAPES)?;
-    let place = |id: i64| (id >= 0).then(|| index(id, count)).transpose();
-    let places: Vec<_> = call.ints(1)?.into_iter().map(place).collect::<Result<_>>()?;
-    call.spend(x.count(), 1)?;
+    let position = |id: i64| (id >= 0).then(|| index(id, count)).transpose();
+    let positions: Vec<_> = call.ints(1)?.into_iter().map(position).collect::<Result<_>>()?;
+    call.charge(x.count(), 1)?;
     decline_compared_nan(call, reducer, x)?;
     let mut out = call.filled(&reducer.start(call, x.dtype())?, &dims(&[&[count], slice]))?;
-    write_slices(&mut out, places.into_iter(), x, Some(&reducer.step(x.dtype(), call.mode)?))?;
+    write_slices(&mut out, positions.into_iter(), x, Some(&reducer.step(x.dtype(), call.mode)?))?;
     out.finish()
 }

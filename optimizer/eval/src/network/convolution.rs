@@ -1,4 +1,4 @@
-//! Convolutions, as products of a matrix of windows with one of weights.
+//! Convolutions, as im2col followed by a MatMul.
 
 use std::ops::Range;
 
@@ -11,17 +11,17 @@ use super::{
 };
 use crate::{
     Call, EvalError,
-    buffer::{Plain, checked_count, for_blocks, for_rows, typed},
+    buffer::{RawBytes, checked_count, for_blocks, for_rows, typed},
     call::dims,
     elementwise::cast::converted,
     error::{BAD_SHAPES, Result, decline_if, require, require_shapes},
-    linear::gemm::{self, Lane, lane_type, matrix, matrix_mut, multiply, with_lane},
+    linalg::gemm::{self, GemmFloat, compute_type, matrix, matrix_mut, multiply, with_compute_type},
 };
 
-/// About how many elements of windows are laid out at a time, so that they stay in cache.
+/// About how many im2col elements are built at a time, so that they stay in cache.
 const BAND_ELEMENTS: usize = 1 << 18;
-/// Each band packs the weights anew, which fewer windows would not pay for.
-const LEAST_BAND: usize = 256;
+/// Each band repacks the weights, which does not pay off for fewer windows.
+const MIN_BAND: usize = 256;
 
 struct Convolution {
     window: Window,
@@ -47,33 +47,33 @@ impl Convolution {
         Ok(Self { window, inputs, outputs, groups: inputs / depth })
     }
 
-    /// The terms of each sum.
+    /// The length of each dot product.
     fn depth(&self) -> usize {
         self.window.tap_count() * (self.inputs / self.groups)
     }
 
     fn band(&self) -> usize {
-        (BAND_ELEMENTS / self.depth()).max(LEAST_BAND)
+        (BAND_ELEMENTS / self.depth()).max(MIN_BAND)
     }
 
-    /// Accounts for the work and the temporaries, given the number of windows.
+    /// Charges the budget for the work and the temporaries, given the number of windows.
     fn reserve(&self, call: &Call, windows: usize) -> Result<()> {
         call.reserve(checked_count(&[self.band().min(windows), self.depth()])?, size_of::<f64>())?;
-        call.spend(windows, self.depth().saturating_mul(self.groups))?;
-        gemm::spend(call, windows * self.outputs, self.depth())
+        call.charge(windows, self.depth().saturating_mul(self.groups))?;
+        gemm::charge(call, windows * self.outputs, self.depth())
     }
 
     fn input_channels(&self, group: usize) -> Range<usize> {
         group * (self.inputs / self.groups)..(group + 1) * (self.inputs / self.groups)
     }
 
-    /// The columns that belong to a group, of a matrix with one for each output channel.
+    /// One group's columns of a matrix that has a column per output channel.
     fn of_group<S: RawData>(&self, matrix: ArrayBase<S, Ix2>, group: usize) -> ArrayBase<S, Ix2> {
         let width = self.outputs / self.groups;
         matrix.slice_axis_move(Axis(1), (group * width..(group + 1) * width).into())
     }
 
-    fn forward<T: Lane>(&self, x: &[T], filter: &[T], out: &mut [T]) {
+    fn forward<T: GemmFloat>(&self, x: &[T], filter: &[T], out: &mut [T]) {
         let (&Self { inputs, outputs, groups, .. }, depth) = (self, self.depth());
         if groups == 1 && self.window.is_pointwise() {
             return multiply(matrix(x, inputs), matrix(filter, outputs), matrix_mut(out, outputs));
@@ -100,8 +100,8 @@ impl Convolution {
         });
     }
 
-    /// One pixel, where each output channel sees one input channel. Such sums are too short for a matrix product.
-    fn depthwise<T: Lane>(&self, number: usize, x: &[T], filter: &[T], sums: &mut [T]) {
+    /// One output pixel of a depthwise convolution. Its sums are too short for a MatMul to pay off.
+    fn depthwise<T: GemmFloat>(&self, number: usize, x: &[T], filter: &[T], sums: &mut [T]) {
         let multiplier = self.outputs / self.inputs;
         self.window.for_each_tap(number, |tap, pixel| {
             let (values, weights) =
@@ -117,8 +117,8 @@ impl Convolution {
         });
     }
 
-    /// Each pixel of `y` gives a window, which is added to `out`.
-    fn backward<T: Lane>(&self, y: &[T], filter: &[T], out: &mut [T]) {
+    /// The transposed convolution: each pixel of `y` adds one window to `out`.
+    fn backward<T: GemmFloat>(&self, y: &[T], filter: &[T], out: &mut [T]) {
         let (depth, width) = (self.depth(), self.inputs / self.groups);
         for (band, y) in y.chunks(self.band() * self.outputs).enumerate() {
             let mut patches = vec![T::zero(); y.len() / self.outputs * depth];
@@ -142,37 +142,37 @@ pub(crate) fn convolve(call: &Call) -> Result<Tensor> {
 
 /// `FusedPadConv2D`.
 pub(crate) fn pad_and_convolve(call: &Call) -> Result<Tensor> {
-    decline_if(call.inputs[0].shape().first() > Some(&1), "it is wrong for all images but the first")?;
+    decline_if(call.inputs[0].shape().first() > Some(&1), "its kernel is wrong for all images but the first")?;
     decline_if(call.strides()?.iter().any(|&stride| stride > 2), SHIFTED)?;
     let pad = Operation::new(Op::MirrorPad).with("T", call.dtype("T")?).with("mode", call.text("mode")?);
     convolved(call, &call.nested(&pad, &call.inputs[..2])?, &call.inputs[2])
 }
 
-/// By the attrs of the call. Integers are summed as `f64`.
+/// Convolves `x` with the attrs of `call`. Integers are summed as `f64`.
 pub(crate) fn convolved(call: &Call, x: &Tensor, filter: &Tensor) -> Result<Tensor> {
-    let (rank, dtype, lanes) = (filter.rank(), x.dtype(), lane_type(x.dtype()));
+    let (rank, dtype, wide) = (filter.rank(), x.dtype(), compute_type(x.dtype()));
     if call.operation.int("batch_dims").is_some_and(|count| count != 1) {
         return Err(EvalError::Unsupported("several batch axes"));
     }
-    require(call.operation.text("filter_format").is_none_or(|it| it == "HWIO"), "the filter format is unknown")?;
+    require(call.operation.text("filter_format").is_none_or(|it| it == "HWIO"), "filter_format is invalid")?;
     require_shapes(x.rank() == rank)?;
     let layout = Layout::of(call, rank)?;
     let convolution = Convolution::new(call, layout, &layout.reordered(x.shape()), filter.shape())?;
-    let (x, filter) = (converted(call, &layout.to_channels_last(call, x)?, lanes)?, converted(call, filter, lanes)?);
+    let (x, filter) = (converted(call, &layout.to_channels_last(call, x)?, wide)?, converted(call, filter, wide)?);
     let shape = convolution.window.output_shape(convolution.outputs);
     convolution.reserve(call, checked_count(&shape)? / convolution.outputs)?;
-    let result = with_lane!(lanes, T => {
-        let mut out = call.blank::<T>(&shape)?;
+    let result = with_compute_type!(wide, T => {
+        let mut out = call.zeroed::<T>(&shape)?;
         convolution.forward(&typed(&x)?, &typed(&filter)?, &mut out);
         Tensor::new(&shape, out)
     });
     layout.restored(call, &converted(call, &result, dtype)?)
 }
 
-/// The gradient for a convolution's input, which is how models spell a transposed convolution.
+/// The gradient for a convolution's input, which is how models express a transposed convolution.
 pub(crate) fn transposed(call: &Call) -> Result<Tensor> {
     let (mut shape, filter, y) = (call.shape(0)?.to_vec(), &call.inputs[1], &call.inputs[2]);
-    let (layout, lanes) = (Layout::of(call, y.rank())?, lane_type(y.dtype()));
+    let (layout, wide) = (Layout::of(call, y.rank())?, compute_type(y.dtype()));
     require_shapes(filter.rank() == y.rank())?;
     shape = match shape[..] {
         [height, width] if call.op() == Op::Conv2DBackpropInput => vec![y.shape()[0], height, width, filter.shape()[2]],
@@ -183,10 +183,9 @@ pub(crate) fn transposed(call: &Call) -> Result<Tensor> {
     let convolution = Convolution::new(call, layout, &shape, filter.shape())?;
     require_shapes(convolution.window.output_shape(convolution.outputs)[..] == layout.reordered(y.shape()))?;
     convolution.reserve(call, y.count() / convolution.outputs)?;
-    let (pixels, filter) =
-        (converted(call, &layout.to_channels_last(call, y)?, lanes)?, converted(call, filter, lanes)?);
-    let result = with_lane!(lanes, T => {
-        let mut out = call.blank::<T>(&shape)?;
+    let (pixels, filter) = (converted(call, &layout.to_channels_last(call, y)?, wide)?, converted(call, filter, wide)?);
+    let result = with_compute_type!(wide, T => {
+        let mut out = call.zeroed::<T>(&shape)?;
         convolution.backward(&typed(&pixels)?, &typed(&filter)?, &mut out);
         Tensor::new(&shape, out)
     });

@@ -1,4 +1,4 @@
-//! The `_Fused` ops, as the chains of ops that they stand for.
+//! The `_Fused` ops, computed as the unfused chain of ops.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
@@ -9,22 +9,22 @@ use crate::{
     Call, EvalError,
     elementwise::cast::converted,
     error::{Result, require, require_shapes},
-    linear::gemm::lane_type,
+    linalg::gemm::compute_type,
 };
 
 pub(crate) fn fused(call: &Call) -> Result<Tensor> {
-    const MISCOUNT: &str = "the arguments do not fit the fused ops";
-    let product = match call.op() {
+    const BAD_ARG_COUNT: &str = "the number of arguments does not match fused_ops";
+    let output = match call.op() {
         Op::_FusedMatMul => call.nested(&call.operation.clone().with_op(Op::MatMul), &call.inputs[..2])?,
         _ => convolve(call)?,
     };
-    let layout = if call.op() == Op::_FusedMatMul { Layout::ChannelsLast } else { Layout::of(call, product.rank())? };
-    let wide = |x: &Tensor| converted(call, x, lane_type(product.dtype()));
+    let layout = if call.op() == Op::_FusedMatMul { Layout::ChannelsLast } else { Layout::of(call, output.rank())? };
+    let wide = |x: &Tensor| converted(call, x, compute_type(output.dtype()));
     let arguments = call.inputs[2..].iter().map(wide).collect::<Result<Vec<_>>>()?;
-    let (mut x, mut arguments) = (wide(&product)?, arguments.iter());
-    let mut next = || arguments.next().ok_or(EvalError::Invalid(MISCOUNT));
+    let (mut x, mut arguments) = (wide(&output)?, arguments.iter());
+    let mut next = || arguments.next().ok_or(EvalError::Invalid(BAD_ARG_COUNT));
     let names = call.operation.strings("fused_ops").unwrap_or_default();
-    require(!names.is_empty(), "no op is fused")?;
+    require(!names.is_empty(), "fused_ops is empty")?;
     for name in names {
         x = match str::from_utf8(name).unwrap_or_default() {
             "BiasAdd" => call.apply(Op::AddV2, &[&x, &layout.per_channel(&x, next()?)?])?,
@@ -39,13 +39,13 @@ pub(crate) fn fused(call: &Call) -> Result<Tensor> {
             name => activated(call, name, &x)?,
         };
     }
-    require(next().is_err(), MISCOUNT)?;
-    converted(call, &x, product.dtype())
+    require(next().is_err(), BAD_ARG_COUNT)?;
+    converted(call, &x, output.dtype())
 }
 
 fn activated(call: &Call, name: &str, x: &Tensor) -> Result<Tensor> {
     let by = |op, x: &Tensor, number: f64| call.apply(op, &[x, &converted(call, &Tensor::scalar(number), x.dtype())?]);
-    // `x` times the mean of 1 and an S-shaped curve.
+    // `x * (1 + curve(argument)) / 2`
     let gelu = |curve: Op, argument: Tensor| {
         call.apply(Op::Mul, &[x, &by(Op::Mul, &by(Op::AddV2, &call.apply(curve, &[&argument])?, 1.0)?, 0.5)?])
     };

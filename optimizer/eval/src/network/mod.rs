@@ -1,12 +1,12 @@
-//! The layers of neural networks. They compute with channels last, in `f32` or `f64`.
+//! Neural network layers. They compute with channels last, in `f32` or `f64`.
 
 pub(crate) mod convolution;
 pub(crate) mod fused;
+pub(crate) mod losses;
 pub(crate) mod normalization;
 pub(crate) mod pool;
 pub(crate) mod quantized;
 pub(crate) mod recurrent;
-pub(crate) mod scores;
 mod window;
 
 use grapline_ir::{Dims, Tensor};
@@ -25,7 +25,7 @@ enum Layout {
 }
 
 impl Layout {
-    /// The op's tensors must have this rank, or else the one that the format spells out.
+    /// Fails if the format implies another rank than `rank`.
     fn of(call: &Call, rank: usize) -> Result<Self> {
         let format = call.operation.text("data_format").unwrap_or("CHANNELS_LAST");
         let layout = match format {
@@ -41,7 +41,7 @@ impl Layout {
         if self == Self::ChannelsFirst { 1 } else { rank - 1 }
     }
 
-    /// A list with an entry for each axis, with that of the channels moved to the end.
+    /// Moves the channel entry of a per-axis list to the end.
     fn reordered<T: Copy>(self, entries: &[T]) -> Vec<T> {
         let mut entries = entries.to_vec();
         if self == Self::ChannelsFirst {
@@ -62,7 +62,7 @@ impl Layout {
         call.viewed(x, &view)
     }
 
-    /// A vector with an element for each channel of `x`, shaped to broadcast against it.
+    /// Reshapes a per-channel vector to broadcast against `x`.
     fn per_channel(self, x: &Tensor, vector: &Tensor) -> Result<Tensor> {
         let axis = self.channel_axis(x.rank());
         require_shapes(vector.shape() == [x.shape()[axis]])?;

@@ -12,7 +12,7 @@ use crate::{
     reduce::{Reducer, reduce},
 };
 
-/// `x` by the vectors of scales, offsets, means and variances, which are of its dtype.
+/// Batch-normalizes `x`. `vectors` are the scale, offset, mean and variance, in the dtype of `x`.
 pub(super) fn normalized(
     call: &Call,
     layout: Layout,
@@ -41,7 +41,7 @@ pub(crate) fn fused_batch_norm(call: &Call) -> Result<Vec<Tensor>> {
     Ok(outputs)
 }
 
-/// The mean and the variance of the batch, and then the running ones.
+/// The batch mean and variance, followed by the running mean and variance.
 fn statistics(call: &Call, layout: Layout, x: &Tensor) -> Result<[Tensor; 4]> {
     let channels = layout.channel_axis(x.rank());
     let others: Vec<_> = (0..x.rank()).map(|axis| axis != channels).collect();
@@ -75,8 +75,8 @@ pub(crate) fn local_response(call: &Call) -> Result<Tensor> {
     let (bias, alpha, beta) = (call.float("bias")?, call.float("alpha")?, call.float("beta")?);
     require_shapes(input.rank() == 4)?;
     let (floats, channels) = (converted(call, input, DType::F32)?, input.shape()[3]);
-    let (x, mut out, radius) = (typed::<f32>(&floats)?, call.blank::<f32>(input.shape())?, radius.min(channels));
-    call.spend(out.len(), 2 * radius + 16)?;
+    let (x, mut out, radius) = (typed::<f32>(&floats)?, call.zeroed::<f32>(input.shape())?, radius.min(channels));
+    call.charge(out.len(), 2 * radius + 16)?;
     for_rows(&mut out, channels, 2 * radius + 16, |number, out| {
         let pixel = &x[number * channels..][..channels];
         for (channel, result) in out.iter_mut().enumerate() {

@@ -12,7 +12,7 @@ use crate::{
     call::product,
     elementwise::cast::converted,
     error::{Result, decline_if, require_shapes},
-    linear::gemm::{Lane, lane_type, with_lane},
+    linalg::gemm::{GemmFloat, compute_type, with_compute_type},
     number::{Float, Real, with_type},
 };
 
@@ -20,21 +20,21 @@ pub(crate) fn pool(call: &Call) -> Result<Tensor> {
     pooled(call, &call.inputs[0])
 }
 
-/// By the attrs of the call. Padding takes no part, in an average either.
+/// Pools `x` with the attrs of `call`. Padding is excluded, also from averages.
 pub(crate) fn pooled(call: &Call, x: &Tensor) -> Result<Tensor> {
-    let (layout, window) = placed(call, x)?;
+    let (layout, window) = window_of(call, x)?;
     let dtype = x.dtype();
-    let wide = if dtype.is_float() { lane_type(dtype) } else { DType::I64 };
+    let wide = if dtype.is_float() { compute_type(dtype) } else { DType::I64 };
     let x = converted(call, &layout.to_channels_last(call, x)?, wide)?;
     let result = match call.op() {
-        Op::AvgPool | Op::AvgPool3D => with_lane!(wide, T => each_window(call, &window, &x, average::<T>)?),
+        Op::AvgPool | Op::AvgPool3D => with_compute_type!(wide, T => each_window(call, &window, &x, average::<T>)?),
         _ if !dtype.is_float() => each_window(call, &window, &x, maximum(i64::MIN, i64::max))?,
         _ => with_type!(wide, T, float_maximum::<T>(call, &window, &x, dtype)?, F32 f32, F64 f64),
     };
     layout.restored(call, &converted(call, &result, dtype)?)
 }
 
-fn placed(call: &Call, x: &Tensor) -> Result<(Layout, Window)> {
+fn window_of(call: &Call, x: &Tensor) -> Result<(Layout, Window)> {
     let (sizes, strides) = match call.op() {
         Op::MaxPoolV2 => (call.vector(1)?, call.vector(2)?),
         _ => (call.int_list("ksize")?.to_vec(), call.strides()?.to_vec()),
@@ -44,27 +44,27 @@ fn placed(call: &Call, x: &Tensor) -> Result<(Layout, Window)> {
     Ok((layout, Window::new(call, layout, &layout.reordered(x.shape()), &sizes, &strides)?))
 }
 
-/// `MaxPoolWithArgmax`. Of equal elements, the first wins.
-pub(crate) fn pool_with_places(call: &Call) -> Result<Vec<Tensor>> {
+/// `MaxPoolWithArgmax`. On a tie, the first element wins.
+pub(crate) fn pool_with_argmax(call: &Call) -> Result<Vec<Tensor>> {
     let x = &call.inputs[0];
     require_shapes(x.rank() == 4 && Layout::of(call, 4)? == Layout::ChannelsLast)?;
-    let (peaks, (_, window), channels) = (pooled(call, x)?, placed(call, x)?, x.shape()[3]);
+    let (peaks, (_, window), channels) = (pooled(call, x)?, window_of(call, x)?, x.shape()[3]);
     let period = if call.flag("include_batch_in_index")? { x.count() } else { product(&x.shape()[1..]) };
-    let (wide, mut places) = (converted(call, x, DType::F64)?, call.blank::<i64>(peaks.shape())?);
+    let (wide, mut positions) = (converted(call, x, DType::F64)?, call.zeroed::<i64>(peaks.shape())?);
     let values = typed::<f64>(&wide)?;
     decline_if(values.iter().any(|value| value.is_nan()), "a NaN is compared")?;
-    for_rows(&mut places, channels, window.tap_count(), |number, places| {
-        for (channel, place) in places.iter_mut().enumerate() {
+    for_rows(&mut positions, channels, window.tap_count(), |number, positions| {
+        for (channel, position) in positions.iter_mut().enumerate() {
             let mut best = None;
             window.for_each_tap(number, |_, pixel| {
                 let at = pixel * channels + channel;
                 best = best.filter(|&best: &usize| values[best] >= values[at]).or(Some(at));
             });
-            *place = best.map_or(-1, |best| (best % period) as i64);
+            *position = best.map_or(-1, |best| (best % period) as i64);
         }
     });
-    let places = call.int_tensor(call.dtype("Targmax")?, peaks.shape(), &places)?;
-    Ok(vec![peaks, places])
+    let positions = call.int_tensor(call.dtype("Targmax")?, peaks.shape(), &positions)?;
+    Ok(vec![peaks, positions])
 }
 
 fn each_window<T: Real>(
@@ -75,13 +75,13 @@ fn each_window<T: Real>(
 ) -> Result<Tensor> {
     let channels = x.shape()[x.rank() - 1];
     let (shape, cost) = (window.output_shape(channels), window.tap_count().min(x.count() / channels.max(1)));
-    let (mut out, x) = (call.blank::<T>(&shape)?, typed::<T>(x)?);
-    call.spend(out.len(), cost)?;
+    let (mut out, x) = (call.zeroed::<T>(&shape)?, typed::<T>(x)?);
+    call.charge(out.len(), cost)?;
     for_rows(&mut out, channels, cost, |number, out| fill(window, number, &x, out));
     Ok(Tensor::new(&shape, out))
 }
 
-/// TensorFlow's kernels differ in where they start, and so in what they make of NaN and of negative infinity.
+/// TensorFlow's kernels start from different initial values, and so treat NaN and negative infinity differently.
 fn float_maximum<T: Float + PartialOrd>(call: &Call, window: &Window, x: &Tensor, dtype: DType) -> Result<Tensor> {
     let lowest = T::from_double(with_type!(dtype, U in floats => U::LOWEST.double()));
     let start = if matches!(call.op(), Op::MaxPool3D | Op::MaxPoolWithArgmax) {
@@ -105,7 +105,7 @@ fn maximum<T: Real>(start: T, larger: impl Fn(T, T) -> T + Sync) -> impl Fn(&Win
     }
 }
 
-fn average<T: Lane>(window: &Window, number: usize, x: &[T], sums: &mut [T]) {
+fn average<T: GemmFloat>(window: &Window, number: usize, x: &[T], sums: &mut [T]) {
     let mut count = T::zero();
     window.for_each_tap(number, |_, pixel| {
         let values = &x[pixel * sums.len()..];

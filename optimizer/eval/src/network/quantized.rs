@@ -1,4 +1,4 @@
-//! The layers of eight-bit models. A tensor of levels comes with two scalars: the floats that its ends stand for.
+//! The `Quantized*` ops. Each quantized tensor comes with two scalars: the min and max of its float range.
 
 use grapline_ir::{DType, Op, Operation, Tensor};
 
@@ -14,50 +14,50 @@ use crate::{
 struct Scale {
     low: f32,
     high: f32,
-    least: f64,
+    min: f64,
     /// One less than the number of levels.
     gaps: f64,
 }
 
 impl Scale {
-    fn of_bytes(low: f32, high: f32) -> Self {
-        Self { low, high, least: 0.0, gaps: u8::MAX.into() }
+    fn of_uint8(low: f32, high: f32) -> Self {
+        Self { low, high, min: 0.0, gaps: u8::MAX.into() }
     }
 
-    fn of_words(low: f32, high: f32) -> Self {
-        Self { low, high, least: i32::MIN.into(), gaps: u32::MAX.into() }
+    fn of_int32(low: f32, high: f32) -> Self {
+        Self { low, high, min: i32::MIN.into(), gaps: u32::MAX.into() }
     }
 
-    /// From the input `first` and the next.
+    /// Reads the min from input `first`, and the max from the next.
     fn given(call: &Call, first: usize, make: fn(f32, f32) -> Self) -> Result<Self> {
-        Ok(make(call.real(first)? as f32, call.real(first + 1)? as f32))
+        Ok(make(call.single_float(first)? as f32, call.single_float(first + 1)? as f32))
     }
 
     fn step(self) -> f64 {
         self.span() / (self.gaps + 1.0)
     }
 
-    /// With a step for the last level too. The low end of a sum's range is a tie, so each rounding here counts.
+    /// The range, widened by one step. The min of a sum's range is a rounding tie, so every rounding here matters.
     fn span(self) -> f64 {
         f64::from(self.high - self.low) * ((self.gaps + 1.0) / self.gaps)
     }
 
-    /// It may lie outside the dtype.
+    /// The quantized level of a float. It may be out of the dtype's range.
     fn level(self, value: f32) -> f64 {
         let rounded = |value: f32| (f64::from(value) * ((self.gaps + 1.0) / self.span())).round();
-        self.least + if self.low == self.high { 0.0 } else { rounded(value) - rounded(self.low) }
+        self.min + if self.low == self.high { 0.0 } else { rounded(value) - rounded(self.low) }
     }
 
     fn value(self, level: f64) -> f32 {
         let step = self.step() as f32;
-        let value = f64::from((self.low / step).round() * step) + (level - self.least) * self.step();
+        let value = f64::from((self.low / step).round() * step) + (level - self.min) * self.step();
         if self.low == self.high { self.low } else { value as f32 }
     }
 
-    /// That of the products of levels counted from 0.
+    /// The range of the product of two quantized values whose zero points have been subtracted.
     fn times(self, other: Self) -> Self {
         let step = (self.high - self.low) / 255.0 * ((other.high - other.low) / 255.0);
-        Self::of_words(step * i32::MIN as f32, step * i32::MAX as f32)
+        Self::of_int32(step * i32::MIN as f32, step * i32::MAX as f32)
     }
 
     fn outputs(self, levels: &Tensor, dtype: DType) -> Result<Vec<Tensor>> {
@@ -65,7 +65,7 @@ impl Scale {
     }
 }
 
-/// The levels of an input as plain integers, if it and the first output are of these dtypes.
+/// Reinterprets a quantized input as plain integers. `dtypes` are those required of it and of the first output.
 fn levels(call: &Call, input: usize, dtypes: [DType; 2]) -> Result<Tensor> {
     let x = &call.inputs[input];
     if x.dtype() != dtypes[0] || call.operation.output_type(0) != Some(dtypes[1]) {
@@ -77,18 +77,18 @@ fn levels(call: &Call, input: usize, dtypes: [DType; 2]) -> Result<Tensor> {
 const WIDENING: [DType; 2] = [DType::QU8, DType::QI32];
 
 fn scales_of_pair(call: &Call) -> Result<[Scale; 2]> {
-    let scales = [Scale::given(call, 2, Scale::of_bytes)?, Scale::given(call, 4, Scale::of_bytes)?];
+    let scales = [Scale::given(call, 2, Scale::of_uint8)?, Scale::given(call, 4, Scale::of_uint8)?];
     require(scales.iter().all(|scale| scale.low < scale.high), "a range is empty")?;
     if matches!(call.op(), Op::QuantizedAdd | Op::QuantizedMul) {
         let sizes = |shape: &[usize]| shape.iter().copied().skip_while(|&size| size == 1).collect::<Vec<_>>();
         let (a, b) = (sizes(call.inputs[0].shape()), sizes(call.inputs[1].shape()));
-        decline_if(!a.ends_with(&b) && !b.ends_with(&a), "it broadcasts rightly along leading axes only")?;
+        decline_if(!a.ends_with(&b) && !b.ends_with(&a), "its kernel broadcasts correctly only along leading axes")?;
     }
     Ok(scales)
 }
 
 /// `QuantizedMatMul`, `QuantizedConv2D` and `QuantizedMul`. Sums of such products are exact in `f64`.
-pub(crate) fn product(call: &Call) -> Result<Vec<Tensor>> {
+pub(crate) fn multiply(call: &Call) -> Result<Vec<Tensor>> {
     let scales = scales_of_pair(call)?;
     let centered = |input: usize| {
         let levels = converted(call, &levels(call, input, WIDENING)?, DType::F64)?;
@@ -108,15 +108,15 @@ pub(crate) fn product(call: &Call) -> Result<Vec<Tensor>> {
 }
 
 pub(crate) fn add(call: &Call) -> Result<Vec<Tensor>> {
-    /// How much wider than its terms the range of a sum is.
+    /// How much wider the range of a sum is than that of its operands.
     const HEADROOM: f32 = (1 << 14) as f32;
     let scales = scales_of_pair(call)?;
     let bound = HEADROOM * scales.iter().map(|scale| scale.low.abs().max(scale.high.abs())).fold(0.0, f32::max);
-    let sum = Scale::of_words(-bound, bound);
+    let sum = Scale::of_int32(-bound, bound);
     let term = |input: usize| {
         let (x, exact) =
             (levels(call, input, WIDENING)?, |level: u8| sum.level(scales[input].value(level.into())) as i32);
-        // Only a scalar is converted exactly. Other levels go by a whole number of steps.
+        // Only a scalar is requantized exactly. Other operands are scaled by an integer slope.
         let is_scalar = x.count() == 1 && (input == 0 || call.inputs[0].count() > 1);
         let (start, slope) =
             if is_scalar { (exact(typed(&x)?[0]), 0) } else { (exact(0), exact(1).wrapping_sub(exact(0))) };
@@ -130,8 +130,8 @@ pub(crate) fn add(call: &Call) -> Result<Vec<Tensor>> {
 }
 
 /// The ops that keep the range of their input.
-pub(crate) fn within_range(call: &Call) -> Result<Vec<Tensor>> {
-    let (x, scale) = (levels(call, 0, [DType::QU8; 2])?, Scale::given(call, call.inputs.len() - 2, Scale::of_bytes)?);
+pub(crate) fn same_range(call: &Call) -> Result<Vec<Tensor>> {
+    let (x, scale) = (levels(call, 0, [DType::QU8; 2])?, Scale::given(call, call.inputs.len() - 2, Scale::of_uint8)?);
     let bound = |op, x: &Tensor, value| call.apply(op, &[x, &Tensor::scalar(scale.level(value) as u8)]);
     let result = match call.op() {
         Op::QuantizedMaxPool => pooled(call, &x)?,
@@ -145,19 +145,19 @@ pub(crate) fn within_range(call: &Call) -> Result<Vec<Tensor>> {
     scale.outputs(&result, DType::QU8)
 }
 
-/// `RequantizationRange`: the floats that are in use, and 0 below them.
-pub(crate) fn used_range(call: &Call) -> Result<Vec<Tensor>> {
-    let (x, scale) = (levels(call, 0, [DType::QI32, DType::F32])?, Scale::given(call, 1, Scale::of_words)?);
-    call.spend(x.count(), 1)?;
-    let (least, most) = typed::<i32>(&x)?.iter().fold((i32::MAX, i32::MIN), |(a, b), &it| (a.min(it), b.max(it)));
-    Ok(vec![Tensor::scalar(scale.value(least.into()).min(0.0)), Tensor::scalar(scale.value(most.into()))])
+/// `RequantizationRange`: the range of the actual values, with the min lowered to at most 0.
+pub(crate) fn requantization_range(call: &Call) -> Result<Vec<Tensor>> {
+    let (x, scale) = (levels(call, 0, [DType::QI32, DType::F32])?, Scale::given(call, 1, Scale::of_int32)?);
+    call.charge(x.count(), 1)?;
+    let (min, max) = typed::<i32>(&x)?.iter().fold((i32::MAX, i32::MIN), |(a, b), &it| (a.min(it), b.max(it)));
+    Ok(vec![Tensor::scalar(scale.value(min.into()).min(0.0)), Tensor::scalar(scale.value(max.into()))])
 }
 
-/// From 32 bits to 8. TensorFlow computes in fixed point, which decides the levels that are near a tie.
+/// From 32 bits to 8. TensorFlow computes in fixed point, which affects values near a rounding tie.
 pub(crate) fn requantize(call: &Call) -> Result<Vec<Tensor>> {
     const ONE: f64 = 65536.0;
-    let (from, to) = (Scale::given(call, 1, Scale::of_words)?, Scale::given(call, 3, Scale::of_bytes)?);
-    require(to.low <= 0.0 && to.low <= to.high, "the range that is asked for is out of order, or leaves out 0")?;
+    let (from, to) = (Scale::given(call, 1, Scale::of_int32)?, Scale::given(call, 3, Scale::of_uint8)?);
+    require(to.low <= 0.0 && to.low <= to.high, "the requested range is reversed, or excludes 0")?;
     let span = f64::from(to.high - to.low);
     let fixed = |value: f32| if span == 0.0 { 0 } else { (255.0 * ONE * f64::from(value) / span) as i64 };
     let slope = fixed(from.high - from.low);

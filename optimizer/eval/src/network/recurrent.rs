@@ -1,4 +1,4 @@
-//! The fused cells of recurrent networks.
+//! Fused LSTM and GRU cells.
 
 use grapline_ir::{Op, Tensor};
 
@@ -11,17 +11,17 @@ use crate::{
     view::View,
 };
 
-/// The gates of a cell: the input and the state side by side, times the weights, plus the bias, in equal parts.
+/// `concat(x, state) @ weights + bias`, split into `COUNT` gates.
 fn gates<const COUNT: usize>(call: &Call, [x, state, weights, bias]: [&Tensor; 4]) -> Result<[Tensor; COUNT]> {
     require_shapes(x.rank() == 2 && state.rank() == 2)?;
-    let product = call.apply(Op::MatMul, &[&joined(call, &[x.clone(), state.clone()], 1)?, weights])?;
-    let (sums, width) = (call.apply(Op::BiasAdd, &[&product, bias])?, state.shape()[1]);
+    let matmul = call.apply(Op::MatMul, &[&joined(call, &[x.clone(), state.clone()], 1)?, weights])?;
+    let (sums, width) = (call.apply(Op::BiasAdd, &[&matmul, bias])?, state.shape()[1]);
     require_shapes(sums.shape()[1] == COUNT * width)?;
     let part = |at| call.viewed(&sums, &View::of(sums.shape()).narrowed(1, at * width, width));
     (0..COUNT).map(part).collect::<Result<Vec<_>>>()?.try_into().map_err(|_| BAD_SHAPES)
 }
 
-/// The input gate, the cell, the forget and output gates, the candidate, the squashed cell, and the new state.
+/// Returns the outputs of `LSTMBlockCell`: `i`, `cs`, `f`, `o`, `ci`, `co` and `h`.
 fn lstm_step(call: &Call, x: &Tensor, cell: &Tensor, state: &Tensor) -> Result<[Tensor; 7]> {
     let [weights, peepholes @ .., bias] = call.inputs.last_chunk::<5>().ok_or(BAD_SHAPES)?;
     let [input, mut candidate, mut forget, output] = gates(call, [x, state, weights, bias])?;
@@ -42,16 +42,16 @@ fn lstm_step(call: &Call, x: &Tensor, cell: &Tensor, state: &Tensor) -> Result<[
     if bound > 0.0 {
         cell = call.apply(Op::ClipByValue, &[&cell, &number(-bound)?, &number(bound)?])?;
     }
-    let (output, squashed) = (gate(output, &cell, 2)?, call.apply(Op::Tanh, &[&cell])?);
-    let state = times(&output, &squashed)?;
-    Ok([input, cell, forget, output, candidate, squashed, state])
+    let (output, cell_tanh) = (gate(output, &cell, 2)?, call.apply(Op::Tanh, &[&cell])?);
+    let state = times(&output, &cell_tanh)?;
+    Ok([input, cell, forget, output, candidate, cell_tanh, state])
 }
 
 pub(crate) fn lstm_cell(call: &Call) -> Result<Vec<Tensor>> {
     Ok(lstm_step(call, &call.inputs[0], &call.inputs[1], &call.inputs[2])?.into())
 }
 
-/// `BlockLSTM`. The steps after the sequence's end give zeros.
+/// `BlockLSTM`. Steps past the sequence length are zero.
 pub(crate) fn lstm(call: &Call) -> Result<Vec<Tensor>> {
     let (length, x) = (size(call.scalar(0)?)?, &call.inputs[1]);
     require_shapes(x.rank() == 3 && x.count() > 0)?;

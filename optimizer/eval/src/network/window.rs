@@ -12,11 +12,11 @@ use crate::{
     error::{Result, decline_if, require, require_shapes},
 };
 
-pub(super) const SHIFTED: &str = "on a CPU, it shifts windows that have gaps between them";
+pub(super) const SHIFTED: &str = "its CPU kernel misplaces windows that have gaps between them";
 
 /// One spatial axis.
 #[derive(Clone, Copy)]
-struct Slide {
+struct WindowAxis {
     input: usize,
     size: usize,
     stride: usize,
@@ -25,10 +25,10 @@ struct Slide {
     output: usize,
 }
 
-impl Slide {
+impl WindowAxis {
     const NONE: Self = Self { input: 1, size: 1, stride: 1, dilation: 1, padding_before: 0, output: 1 };
 
-    /// The taps of the window at `position` that are not padding, and where in the input the first of them lies.
+    /// The taps of the window at `position` that are not padding, and the input index of the first one.
     #[inline]
     fn inside(&self, position: usize) -> (Range<usize>, usize) {
         let start = position * self.stride;
@@ -38,7 +38,7 @@ impl Slide {
     }
 }
 
-/// Taps that are neighbours both in the window and in the input. Both are numbered in row-major order.
+/// Taps that are adjacent both in the window and in the input. `tap` and `pixel` are row-major indices.
 pub(super) struct Run {
     pub tap: usize,
     pub pixel: usize,
@@ -47,12 +47,12 @@ pub(super) struct Run {
 
 pub(super) struct Window {
     batch: usize,
-    /// With `NONE` in front if the op has fewer.
-    slides: [Slide; 3],
+    /// Padded at the front with `NONE` if the op has fewer spatial axes.
+    slides: [WindowAxis; 3],
     spatial_rank: usize,
 }
 
-/// The entries for the spatial axes of a list that has one for each axis. The others must be 1.
+/// The spatial entries of a per-axis list. The batch and channel entries must be 1.
 pub(super) fn spatial(list: &[i64], layout: Layout, rank: usize) -> Result<Dims> {
     require(list.len() == rank, "a list does not have an entry for each axis")?;
     require(list.iter().all(|entry| (1..=i32::MAX.into()).contains(entry)), "a size or a stride is out of range")?;
@@ -75,15 +75,15 @@ impl Window {
             Some(dilations) => spatial(dilations, layout, rank)?,
         };
         let padding = operation.padding().ok_or(EvalError::Invalid("padding is invalid"))?;
-        let (explicit, mut slides) = (explicit_paddings(call, padding, layout, rank)?, [Slide::NONE; 3]);
+        let (explicit, mut slides) = (explicit_paddings(call, padding, layout, rank)?, [WindowAxis::NONE; 3]);
         for (axis, slide) in slides[5 - rank..].iter_mut().enumerate() {
             let (input, size, stride, dilation) = (input[axis + 1], sizes[axis], strides[axis], dilations[axis]);
             let reach = checked_count(&[size - 1, dilation])? + 1;
-            let [before, after] = explicit[axis + 1].map(|margin| margin as usize);
+            let [before, after] = explicit[axis + 1].map(|pad| pad as usize);
             let (padding_before, output) = match padding {
                 Padding::Same => {
                     let output = input.div_ceil(stride);
-                    // The 3-D kernels take the negative padding of windows that end two or more short of the input.
+                    // The 3-D kernels pad negatively if the last window ends 2 or more short of the input.
                     decline_if(rank == 5 && output * stride + reach + 2 <= input + stride, SHIFTED)?;
                     ((output * stride + reach).saturating_sub(input + stride) / 2, output)
                 }
@@ -93,7 +93,7 @@ impl Window {
                     (before, usize::try_from(output).map_err(|_| EvalError::Invalid("the window is too large"))?)
                 }
             };
-            *slide = Slide { input, size, stride, dilation, padding_before, output };
+            *slide = WindowAxis { input, size, stride, dilation, padding_before, output };
         }
         Ok(Self { batch: input[0], slides, spatial_rank: rank - 2 })
     }
@@ -106,12 +106,12 @@ impl Window {
         product(&self.slides.map(|slide| slide.size))
     }
 
-    /// Whether each window is just the pixel with its own number.
+    /// Whether each output pixel reads only the input pixel with the same index.
     pub fn is_pointwise(&self) -> bool {
         self.slides.iter().all(|slide| slide.size == 1 && slide.stride == 1 && slide.output == slide.input)
     }
 
-    /// Visits what is not padding of the window that gives the pixel `number` of the output.
+    /// Visits the window of output pixel `number`, skipping padding.
     #[inline]
     pub fn for_each_run(&self, number: usize, mut visit: impl FnMut(Run)) {
         let [planes, rows, columns] = &self.slides;
@@ -133,7 +133,7 @@ impl Window {
         }
     }
 
-    /// As [`Self::for_each_run`], with each tap and its pixel.
+    /// Like [`Self::for_each_run`], one tap and its pixel at a time.
     #[inline]
     pub fn for_each_tap(&self, number: usize, mut visit: impl FnMut(usize, usize)) {
         self.for_each_run(number, |run| (0..run.count).for_each(|step| visit(run.tap + step, run.pixel + step)));
@@ -148,14 +148,14 @@ impl Window {
     }
 }
 
-/// The margins before and after each axis, with channels last.
+/// The padding before and after each axis, with channels last.
 fn explicit_paddings(call: &Call, padding: Padding, layout: Layout, rank: usize) -> Result<Vec<[i64; 2]>> {
-    const MISFIT: &str = "the explicit paddings do not fit";
+    const INVALID: &str = "explicit_paddings is invalid";
     let given = call.operation.ints("explicit_paddings").unwrap_or(&[]);
     if !matches!(padding, Padding::Explicit(_)) {
-        return require(given.is_empty(), MISFIT).map(|()| vec![[0; 2]; rank]);
+        return require(given.is_empty(), INVALID).map(|()| vec![[0; 2]; rank]);
     }
-    require(given.len() == 2 * rank && given.iter().all(|margin| (0..=i32::MAX.into()).contains(margin)), MISFIT)?;
+    require(given.len() == 2 * rank && given.iter().all(|pad| (0..=i32::MAX.into()).contains(pad)), INVALID)?;
     let pairs = layout.reordered(given.as_chunks().0);
-    require(pairs[0] == [0; 2] && pairs[rank - 1] == [0; 2], MISFIT).map(|()| pairs)
+    require(pairs[0] == [0; 2] && pairs[rank - 1] == [0; 2], INVALID).map(|()| pairs)
 }

@@ -1,4 +1,4 @@
-//! Kernels that combine the elements along some axes.
+//! Reductions, scans and sorting.
 
 pub(crate) mod order;
 pub(crate) mod rounding;
@@ -11,7 +11,7 @@ use grapline_ir::{Bool, DType, Dims, Op, Tensor};
 use crate::{
     Call, Mode,
     array::generate::one,
-    buffer::{Plain, for_blocks},
+    buffer::{RawBytes, for_blocks},
     call::{BAD_ATTR, axis, product},
     elementwise::{
         Loop,
@@ -50,7 +50,7 @@ impl Reducer {
         }
     }
 
-    /// Takes one more element into a total.
+    /// The function that accumulates one element.
     pub fn step(self, dtype: DType, mode: Mode) -> Result<Loop> {
         let op = match self {
             Self::Sum | Self::Mean | Self::Norm => Op::AddV2,
@@ -63,7 +63,7 @@ impl Reducer {
         binary::function(op, dtype, mode)
     }
 
-    /// The total before any element. For `Max` and `Min` it is finite.
+    /// The initial value. For `Max` and `Min` it is finite.
     pub fn start(self, call: &Call, dtype: DType) -> Result<Tensor> {
         Ok(match self {
             Self::Sum | Self::Mean | Self::Norm | Self::Any => call.zeros(dtype, &[])?.finish()?,
@@ -79,9 +79,9 @@ pub(crate) fn reduction(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
     let mut is_reduced = vec![false; x.rank()];
     for value in call.ints(1)? {
-        require(!std::mem::replace(&mut is_reduced[axis(value, x.rank())?], true), "an axis is given twice")?;
+        require(!std::mem::replace(&mut is_reduced[axis(value, x.rank())?], true), "an axis is repeated")?;
     }
-    // Only these two ops add `bfloat16` in more bits.
+    // Only these two ops accumulate `bfloat16` in `float32`.
     let is_widened = x.dtype() == DType::BF16 && matches!(call.op(), Op::Sum | Op::Mean);
     let terms = converted(call, x, if is_widened { DType::F32 } else { x.dtype() })?;
     let result = converted(call, &reduce(call, Reducer::of(call.op()), &terms, &is_reduced)?, x.dtype())?;
@@ -98,7 +98,7 @@ pub(crate) struct Split {
     reduced: Dims,
     /// The shape of the result.
     shape: Dims,
-    /// The number of elements in each total.
+    /// The number of elements reduced into each result.
     terms: usize,
 }
 
@@ -110,10 +110,10 @@ impl Split {
     }
 }
 
-/// Drops the axes that are marked.
+/// Reduces and drops the axes for which `is_reduced` is true.
 pub(crate) fn reduce(call: &Call, reducer: Reducer, x: &Tensor, is_reduced: &[bool]) -> Result<Tensor> {
     let (split, dtype) = (Split::new(x, is_reduced), x.dtype());
-    call.spend(x.count(), 1)?;
+    call.charge(x.count(), 1)?;
     match reducer {
         Reducer::Norm if !dtype.is_float() => Err(NO_DTYPE),
         _ if split.terms == 1 && reducer != Reducer::Norm => Ok(x.reshaped(&split.shape)?),
@@ -133,7 +133,7 @@ pub(crate) fn reduce(call: &Call, reducer: Reducer, x: &Tensor, is_reduced: &[bo
     }
 }
 
-/// A sum or product without an estimate of its error. Many terms are added in `f64`, whatever their order.
+/// A sum or product with no error estimate. Long sums accumulate in `f64`, so their order matters little.
 fn float_total(call: &Call, reducer: Reducer, x: &Tensor, split: &Split) -> Result<Tensor> {
     let is_long = split.terms > 1024 && reducer != Reducer::Prod;
     let wide = if is_long || x.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
@@ -157,7 +157,7 @@ fn integer_mean(call: &Call, x: &Tensor, split: &Split) -> Result<Tensor> {
     converted(call, &binary::function(Op::Div, wide, call.mode)?.apply(call, &[&sums, &count], wide)?, x.dtype())
 }
 
-/// Reduces with a function for which order does not matter. Both ways of doing so read memory in order.
+/// Reduces with an associative, commutative function. Both strategies read memory sequentially.
 fn in_any_order(call: &Call, step: &Loop, x: &Tensor, split: &Split) -> Result<Tensor> {
     let (mut out, width, terms) = (call.zeros(x.dtype(), &split.shape)?, x.width(), split.terms);
     let totals = out.bytes.len() / width;
@@ -165,7 +165,7 @@ fn in_any_order(call: &Call, step: &Loop, x: &Tensor, split: &Split) -> Result<T
     let order = if is_by_rows { [&split.reduced[..], &split.kept] } else { [&split.kept[..], &split.reduced] };
     let view = View::of(x.shape()).permuted(&order.concat()).simplified();
     let read = |first: usize, out: &mut [u8]| view.read(x.data(), width, first, out);
-    // Takes `count` elements from `first` on into the partial totals.
+    // Accumulates `count` elements, starting at `first`, into the partial results.
     let take = |partials: &mut [u8], next: &mut [u8], first: usize, count: usize| {
         read(first, &mut next[..count * width]);
         step.update(&mut partials[..count * width], &next[..count * width]).is_ok()

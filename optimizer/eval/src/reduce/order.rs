@@ -1,4 +1,4 @@
-//! Kernels that rank elements or tell them apart.
+//! `ArgMax`, `TopKV2`, `Unique` and other kernels that compare elements.
 
 use std::{
     cmp::Reverse,
@@ -9,7 +9,7 @@ use grapline_ir::{Bool, DType, Op, Tensor};
 
 use crate::{
     Call, Mode,
-    buffer::Plain,
+    buffer::RawBytes,
     call::{axis, dims, product, size},
     elementwise::{Loop, cast::converted},
     error::{Result, limit_rank, require, require_shapes},
@@ -19,10 +19,10 @@ use crate::{
 
 const NEGATIVE_ZERO: u64 = u64::MAX >> 1;
 const POSITIVE_ZERO: u64 = 1 << 63;
-/// Below the key of any float. Only a run gets this far with a NaN.
+/// Sorts below every float. Folding has already declined a NaN by this point.
 const NAN: u64 = 0;
 
-/// Numbers that are ordered as the elements are, one tensor after the other.
+/// Integer sort keys for the elements of all `tensors`, concatenated.
 fn keys(call: &Call, tensors: &[Tensor]) -> Result<Vec<u64>> {
     let (dtype, mut keys) = (tensors[0].dtype(), Vec::new());
     for tensor in tensors {
@@ -43,7 +43,7 @@ fn keys(call: &Call, tensors: &[Tensor]) -> Result<Vec<u64>> {
         keys.extend(elements::<u64>(numbers.data()).map(|number| number ^ flip));
     }
     let has_both_zeros = dtype.is_float() && keys.contains(&NEGATIVE_ZERO) && keys.contains(&POSITIVE_ZERO);
-    call.mode.doubt_if(has_both_zeros, "zeros of both signs are compared")?;
+    call.mode.decline_if(has_both_zeros, "zeros of both signs are compared")?;
     Ok(keys)
 }
 
@@ -57,7 +57,7 @@ fn is_nan(x: &Tensor, key: u64) -> bool {
     x.dtype().is_float() && key == NAN
 }
 
-/// The first of equal elements wins.
+/// `ArgMax` and `ArgMin`. On a tie, the first element wins.
 pub(crate) fn arg_extreme(call: &Call) -> Result<Tensor> {
     let x = &call.inputs[0];
     let axis = axis(call.scalar(1)?, x.rank())?;
@@ -65,16 +65,17 @@ pub(crate) fn arg_extreme(call: &Call) -> Result<Tensor> {
     require(length > 0, "the axis is empty")?;
     limit_rank(x.rank(), 7)?;
     let (keys, flip) = (keys(call, &call.inputs[..1])?, if call.op() == Op::ArgMax { u64::MAX } else { 0 });
-    // On a CPU, TensorFlow starts from the worst finite float at place 0, and moves only to a better one. XLA does not.
+    // On a CPU, TensorFlow starts at index 0 with the lowest finite float (for `ArgMin`, the highest), and moves only
+    // to a strictly better element. XLA does not.
     let start = match x.dtype().is_float() {
         true => with_type!(x.dtype(), T in floats => float_key(if flip == 0 { T::HIGHEST } else { T::LOWEST })),
         false => None,
     };
-    let winner = |place: usize| {
-        let first = place / inner * length * inner + place % inner;
+    let winner = |position: usize| {
+        let first = position / inner * length * inner + position % inner;
         let (rank, step) = (0..length).map(|step| (keys[first + step * inner] ^ flip, step)).min().unwrap_or_default();
         let is_missed = step > 0 && start.is_some_and(|start| rank >= start ^ flip);
-        call.mode.doubt_if(is_missed, "the worst finite float wins over an infinity")?;
+        call.mode.decline_if(is_missed, "the extreme finite float is compared with an infinity")?;
         Ok(if is_missed { 0 } else { step as i64 })
     };
     let winners = (0..x.count() / length).map(winner).collect::<Result<Vec<_>>>()?;
@@ -85,18 +86,18 @@ pub(crate) fn top_k(call: &Call) -> Result<Vec<Tensor>> {
     let (x, k) = (&call.inputs[0], size(call.scalar(1)?)?);
     let (outer, length) = x.shape().split_at(axis(-1, x.rank())?);
     require(k <= length[0], "k is larger than the last axis")?;
-    call.mode.doubt_if(k > 1 && !call.flag("sorted")?, "the order of an unsorted result")?;
-    call.spend(x.count(), 16)?;
+    call.mode.decline_if(k > 1 && !call.flag("sorted")?, "the order of an unsorted result")?;
+    call.charge(x.count(), 16)?;
     call.reserve(length[0].min(x.count()) + 2 * product(outer) * k, size_of::<usize>())?;
-    let (keys, mut places) = (keys(call, &call.inputs[..1])?, Vec::new());
+    let (keys, mut positions) = (keys(call, &call.inputs[..1])?, Vec::new());
     for first in (0..keys.len()).step_by(length[0].max(1)) {
         let mut row: Vec<_> = (first..first + length[0]).collect();
-        row.sort_by_key(|&place| Reverse(keys[place]));
-        places.extend(&row[..k]);
+        row.sort_by_key(|&position| Reverse(keys[position]));
+        positions.extend(&row[..k]);
     }
-    let (shape, indices) = (dims(&[outer, &[k]]), places.iter().map(|place| (place % length[0]) as i64));
+    let (shape, indices) = (dims(&[outer, &[k]]), positions.iter().map(|position| (position % length[0]) as i64));
     let indices = call.int_tensor(call.dtype("index_type")?, &shape, &indices.collect::<Vec<_>>())?;
-    Ok(vec![take(call, &x.reshaped(&[x.count()])?, 0, &places)?.reshaped(&shape)?, indices])
+    Ok(vec![take(call, &x.reshaped(&[x.count()])?, 0, &positions)?.reshaped(&shape)?, indices])
 }
 
 pub(crate) fn unique(call: &Call) -> Result<Vec<Tensor>> {
@@ -104,10 +105,10 @@ pub(crate) fn unique(call: &Call) -> Result<Vec<Tensor>> {
     require_shapes(x.rank() == 1)?;
     call.reserve(x.count(), 5 * size_of::<u64>())?;
     let (mut groups, mut firsts, mut counts, mut indices) = (HashMap::new(), Vec::new(), Vec::new(), Vec::new());
-    for (place, key) in keys(call, call.inputs)?.into_iter().enumerate() {
+    for (position, key) in keys(call, call.inputs)?.into_iter().enumerate() {
         let group = if is_nan(x, key) { firsts.len() } else { *groups.entry(key).or_insert(firsts.len()) };
         if group == firsts.len() {
-            firsts.push(place);
+            firsts.push(position);
             counts.push(0);
         }
         counts[group] += 1;
@@ -126,9 +127,9 @@ pub(crate) fn list_diff(call: &Call) -> Result<Vec<Tensor>> {
     let keys = keys(call, call.inputs)?;
     call.reserve(keys.len(), 2 * size_of::<u64>())?;
     let removed: HashSet<_> = keys[x.count()..].iter().filter(|&&key| !is_nan(x, key)).collect();
-    let places: Vec<_> = (0..x.count()).filter(|&place| !removed.contains(&keys[place])).collect();
-    let indices: Vec<_> = places.iter().map(|&place| place as i64).collect();
-    Ok(vec![take(call, x, 0, &places)?, call.int_tensor(call.dtype("out_idx")?, &[places.len()], &indices)?])
+    let positions: Vec<_> = (0..x.count()).filter(|&position| !removed.contains(&keys[position])).collect();
+    let indices: Vec<_> = positions.iter().map(|&position| position as i64).collect();
+    Ok(vec![take(call, x, 0, &positions)?, call.int_tensor(call.dtype("out_idx")?, &[positions.len()], &indices)?])
 }
 
 /// `Where`: the coordinates of the elements that are not zero.
@@ -137,12 +138,12 @@ pub(crate) fn nonzero(call: &Call) -> Result<Tensor> {
     limit_rank(x.rank(), 8)?;
     require_shapes(x.rank() > 0)?;
     let marks = converted(call, x, DType::Bool)?;
-    let places = elements::<Bool>(marks.data()).enumerate().filter(|(_, mark)| mark.get());
-    let mut out = call.zeros(DType::I64, &[places.clone().count(), x.rank()])?;
-    for ((mut place, _), row) in places.zip(out.bytes.as_chunks_mut().0.chunks_mut(x.rank())) {
+    let positions = elements::<Bool>(marks.data()).enumerate().filter(|(_, mark)| mark.get());
+    let mut out = call.zeros(DType::I64, &[positions.clone().count(), x.rank()])?;
+    for ((mut position, _), row) in positions.zip(out.bytes.as_chunks_mut().0.chunks_mut(x.rank())) {
         for (coordinate, size) in row.iter_mut().zip(x.shape()).rev() {
-            *coordinate = ((place % size) as i64).to_le_bytes();
-            place /= size;
+            *coordinate = ((position % size) as i64).to_le_bytes();
+            position /= size;
         }
     }
     out.finish()

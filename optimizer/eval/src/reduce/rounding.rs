@@ -1,11 +1,11 @@
-//! How far a float sum may be from TensorFlow's, which adds in an order of its own.
+//! Bounds how far a float sum may be from TensorFlow's, which adds in an unspecified order.
 
 use crate::{
     error::{Result, decline_if},
-    number::Format,
+    number::FloatFormat,
 };
 
-/// What is known of the finite terms of some sums.
+/// Bounds on the finite terms of one or more sums.
 #[derive(Clone, Copy)]
 pub(crate) struct Terms {
     /// No partial sum is larger, in any order.
@@ -25,27 +25,27 @@ impl Terms {
         }
     }
 
-    /// What holds of the sums of both.
+    /// Bounds that cover both.
     pub fn or(self, other: Self) -> Self {
         Self { magnitude: self.magnitude.max(other.magnitude), quantum: self.quantum.min(other.quantum) }
     }
 
-    /// Declines unless TensorFlow's sums, made by chains of `depth` additions, are sure to be near
-    /// ours. Nearness is measured against `scale`, the largest finite one of them.
-    pub fn check(self, format: &Format, depth: usize, scale: f64) -> Result<()> {
+    /// Declines unless TensorFlow's sums, computed by chains of `depth` additions, are certain to be close to ours. The
+    /// error is relative to `scale`, the largest finite sum.
+    pub fn check(self, format: &FloatFormat, depth: usize, scale: f64) -> Result<()> {
         let unit = format.epsilon / 2.0;
         let is_exact = self.magnitude * unit <= self.quantum && self.quantum >= format.smallest;
         let depth = depth as f64;
-        // Random errors grow with the root of the depth, and those of equal terms with the depth itself.
+        // Random errors grow with the square root of the depth, and those of equal terms grow linearly.
         let error = unit * self.magnitude * (1.0 + depth.sqrt() / 4.0) + depth * (unit * scale / 8.0 + format.smallest);
         let slack = if is_exact { 0.0 } else { 2.0 * error };
         decline_if(self.magnitude + slack > format.largest, "a partial sum may overflow")?;
-        decline_if(!is_exact && error > tolerance(format) * scale, "a sum hangs on the order of its terms")
+        decline_if(!is_exact && error > tolerance(format) * scale, "a sum depends on the order of its terms")
     }
 }
 
-/// The relative error that is put up with.
-pub(crate) fn tolerance(format: &Format) -> f64 {
+/// The largest acceptable relative error.
+pub(crate) fn tolerance(format: &FloatFormat) -> f64 {
     format.epsilon * if format.is_16_bit() { 4.0 } else { 512.0 }
 }
 

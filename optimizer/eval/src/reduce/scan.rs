@@ -1,11 +1,11 @@
-//! Running sums and products. TensorFlow takes the elements strictly in turn.
+//! `Cumsum` and `Cumprod`. TensorFlow accumulates strictly in order.
 
 use grapline_ir::Tensor;
 
 use super::Reducer;
 use crate::{
     Call,
-    buffer::Plain,
+    buffer::RawBytes,
     call::{axis, product},
     error::Result,
 };
@@ -23,8 +23,8 @@ pub(crate) fn scan(call: &Call) -> Result<Tensor> {
     let mut total = start.clone();
     for (source, out) in x.data().chunks(length * row).zip(out.bytes.chunks_mut(length * row)) {
         total.copy_from_slice(&start);
-        for turn in 0..length {
-            let at = row * if is_reversed { length - 1 - turn } else { turn };
+        for count in 0..length {
+            let at = row * if is_reversed { length - 1 - count } else { count };
             let out = &mut out[at..][..row];
             step.run(&[&total, &source[at..][..row]], out)?;
             if is_exclusive {

@@ -30,7 +30,7 @@ pub(crate) fn softmax(call: &Call) -> Result<Tensor> {
     };
     let peaks = per_row(Reducer::Max, x)?;
     let is_finite = converted(call, &peaks, DType::F64)?.to_floats().into_iter().flatten().all(f64::is_finite);
-    call.mode.doubt_if(!is_finite, "the largest logit is not finite")?;
+    call.mode.decline_if(!is_finite, "the largest logit is not finite")?;
     let shifted = combine(Op::Sub, x, &peaks)?;
     let powers = if call.mode == Mode::Run { call.apply(Op::Exp, &[&shifted])? } else { map(libm::exp, &shifted)? };
     let sums = per_row(Reducer::Sum, &powers)?;

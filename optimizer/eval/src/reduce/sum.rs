@@ -9,17 +9,17 @@ use super::{
 use crate::{
     Call, Mode,
     array::join::stacked,
-    buffer::Plain,
+    buffer::RawBytes,
     elementwise::{
         cast::{conversion, converted},
         complex::{as_parts, retyped},
     },
     error::{NO_DTYPE, Result, decline_if, require_shapes},
-    number::Format,
+    number::FloatFormat,
     view::{BLOCK, View},
 };
 
-/// TensorFlow most often adds so few terms one by one, so doing the same tends to give its very bits.
+/// TensorFlow usually adds this many terms or fewer in order, so doing the same tends to match its bits.
 const FEW: usize = 16;
 /// TensorFlow sums longer runs of neighbouring elements as a tree.
 const LEAF: usize = 1024;
@@ -32,11 +32,11 @@ pub(crate) fn add_n(call: &Call) -> Result<Tensor> {
         return Ok(first.clone());
     }
     if call.inputs.len() > 2 && !dtype.is_integer() && call.mode == Mode::Fold {
-        // TensorFlow starts with whichever input's buffer it can reuse, so this only checks that order is no matter.
+        // TensorFlow starts with whichever input's buffer it can reuse, so check that the order does not matter.
         let terms = stacked(call, call.inputs, 0)?;
         of_floats(call, Reducer::Sum, &terms, &(0..terms.rank()).map(|axis| axis == 0).collect::<Vec<_>>())?;
     }
-    call.spend(first.count(), call.inputs.len())?;
+    call.charge(first.count(), call.inputs.len())?;
     let mut total = call.copy(first)?;
     call.inputs[1..].iter().try_for_each(|input| step.update(&mut total.bytes, input.data()))?;
     total.finish()
@@ -52,15 +52,15 @@ pub(super) fn of_floats(call: &Call, reducer: Reducer, x: &Tensor, is_reduced: &
         let parts = sum(call, reducer, &as_parts(x)?, &[is_reduced, &[false]].concat())?;
         return retyped(&parts, x.dtype(), &split.shape);
     }
-    let format = Format::of(x.dtype())?;
+    let format = FloatFormat::of(x.dtype())?;
     call.reserve(split.shape.iter().product(), size_of::<f64>())?;
-    call.spend(x.count(), 4)?;
+    call.charge(x.count(), 4)?;
     let totals =
         if reducer == Reducer::Prod { products(x, &split, &format)? } else { sums(reducer, x, &split, &format)? };
     converted(call, &Tensor::new(&split.shape, totals), x.dtype())
 }
 
-/// Every element as an `f64`: the terms of the first total, then those of the second, and so on.
+/// Every element as an `f64`, grouped by the result that it is reduced into.
 fn terms<'a>(x: &'a Tensor, split: &Split) -> Result<impl Iterator<Item = f64> + 'a> {
     let widen = conversion(x.dtype(), DType::F64)?;
     let view = View::of(x.shape()).permuted(&[&split.kept[..], &split.reduced].concat());
@@ -73,7 +73,7 @@ fn terms<'a>(x: &'a Tensor, split: &Split) -> Result<impl Iterator<Item = f64> +
     }))
 }
 
-fn sums(reducer: Reducer, x: &Tensor, split: &Split, format: &Format) -> Result<Vec<f64>> {
+fn sums(reducer: Reducer, x: &Tensor, split: &Split, format: &FloatFormat) -> Result<Vec<f64>> {
     let (mut values, mut all_terms) = (terms(x, split)?, Terms::NONE);
     let mut total = || {
         let (mut sum, mut lost, mut terms) = (0.0, 0.0, Terms::NONE);
@@ -106,22 +106,22 @@ fn sums(reducer: Reducer, x: &Tensor, split: &Split, format: &Format) -> Result<
     Ok(totals)
 }
 
-fn products(x: &Tensor, split: &Split, format: &Format) -> Result<Vec<f64>> {
+fn products(x: &Tensor, split: &Split, format: &FloatFormat) -> Result<Vec<f64>> {
     let mut values = terms(x, split)?;
     let mut total = || {
         // Every partial product lies between that of the small factors and that of the large ones.
-        let (mut product, mut least, mut most, mut roundings) = (1.0, 1.0, 1.0, 0.0);
+        let (mut product, mut min, mut max, mut roundings) = (1.0, 1.0, 1.0, 0.0);
         for factor in values.by_ref().take(split.terms) {
             product = format.round(product * factor);
             if factor.is_normal() {
-                *(if factor.abs() < 1.0 { &mut least } else { &mut most }) *= factor.abs();
+                *(if factor.abs() < 1.0 { &mut min } else { &mut max }) *= factor.abs();
                 roundings += f64::from(lowest_bit(factor.abs()) != factor.abs());
             }
         }
         if split.terms > 2 {
-            let least_normal = format.smallest / if format.dtype == DType::F16 { format.epsilon } else { 1.0 };
-            decline_if(least < 2.0 * least_normal || most > format.largest / 2.0, "a partial product may overflow")?;
-            decline_if(roundings * format.epsilon / 2.0 > tolerance(format), "a product hangs on its order")?;
+            let min_normal = format.smallest / if format.dtype == DType::F16 { format.epsilon } else { 1.0 };
+            decline_if(min < 2.0 * min_normal || max > format.largest / 2.0, "a partial product may overflow")?;
+            decline_if(roundings * format.epsilon / 2.0 > tolerance(format), "a product depends on its order")?;
         }
         Ok(product)
     };

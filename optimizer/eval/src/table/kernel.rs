@@ -16,8 +16,8 @@ pub(crate) struct Kernel {
     /// The values of the attr `T`, if the op has one.
     pub dtypes: DTypes,
     pub exactness: Exactness,
-    /// Whether it is given strings as they are, and not as numbers.
-    pub reads_text: bool,
+    /// Whether it receives strings directly, instead of interned ids.
+    pub reads_strings: bool,
 }
 
 pub(crate) enum Body {
@@ -45,7 +45,7 @@ impl Kernel {
     ) -> Result<Vec<Tensor>> {
         signature::check(operation, inputs, self.dtypes)?;
         let call = Call { operation, inputs, mode, limits: Cell::from_mut(limits) };
-        let uses_string_ids = !self.reads_text && inputs.iter().any(|input| input.dtype() == DType::String);
+        let uses_string_ids = !self.reads_strings && inputs.iter().any(|input| input.dtype() == DType::String);
         if uses_string_ids { strings::evaluate(&call, self) } else { self.run(&call) }
     }
 
@@ -68,7 +68,7 @@ impl Kernel {
     }
 }
 
-/// Defines a function from an op to its kernel. One whose exactness is left out is never exact.
+/// Defines a function from an op to its kernel. Exactness defaults to `Never`.
 macro_rules! kernels {
     ($visibility:vis fn $name:ident; $($($op:ident)+ => $outputs:ident($body:path), $dtypes:expr $(, $exactness:ident)?;)*) => {
         $visibility fn $name(op: grapline_ir::Op) -> Option<$crate::table::Kernel> {
@@ -79,7 +79,7 @@ macro_rules! kernels {
                 })*
                 _ => return None,
             };
-            Some($crate::table::Kernel { body, dtypes, exactness, reads_text: false })
+            Some($crate::table::Kernel { body, dtypes, exactness, reads_strings: false })
         }
     };
 }

@@ -1,8 +1,7 @@
-//! Every op that can be folded: its kernel, the dtypes that both we and TensorFlow's CPU build have it for, and
-//! when it is exact.
+//! Every foldable op: its kernel, the dtypes that both we and TensorFlow's CPU build support, and when it is exact.
 
 mod kernel;
-pub(crate) mod running;
+pub(crate) mod run_only;
 
 use grapline_ir::DType;
 pub(crate) use kernel::Kernel;
@@ -12,7 +11,7 @@ use crate::{
     array::{blocks, diagonal, generate, join, reorder, shape, slice},
     elementwise::{approximate, binary, cast, compare, complex, quantize, select, unary},
     index::{gather, scatter, segment},
-    linear::{einsum, matmul},
+    linalg::{einsum, matmul},
     reduce::{self, order, scan, softmax, sum},
     signature::DTypes,
 };

@@ -1,4 +1,4 @@
-//! What text models do before they look words up: change case, replace, split, join and hash.
+//! Text preprocessing: changing case, replacing, splitting, joining and hashing.
 
 use bytes::Bytes;
 use grapline_ir::{Op, Tensor};
@@ -18,7 +18,7 @@ fn as_text(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| EvalError::Unsupported("text that is not UTF-8"))
 }
 
-/// As in C, which unlike Rust counts the vertical tab.
+/// C's `isspace`, which unlike Rust's includes the vertical tab.
 fn is_space(byte: &u8) -> bool {
     matches!(byte, b'\t'..=b'\r' | b' ')
 }
@@ -39,7 +39,7 @@ pub(crate) fn change_case(call: &Call) -> Result<Tensor> {
         ("", false) => Ok(string.to_ascii_uppercase().into()),
         ("utf-8", true) => Ok(as_text(string)?.to_lowercase().into()),
         ("utf-8", false) => Ok(as_text(string)?.to_uppercase().into()),
-        _ => Err(EvalError::Invalid("the encoding is unknown")),
+        _ => Err(EvalError::Invalid("encoding is invalid")),
     })
 }
 
@@ -49,9 +49,9 @@ pub(crate) fn replace(call: &Call) -> Result<Tensor> {
         Op::RegexReplace => (as_text(call.string(1)?)?, as_text(call.string(2)?)?),
         _ => (call.text("pattern")?, call.text("rewrite")?),
     };
-    // RE2 reads these as plain characters, or folds the case of more than ASCII.
+    // RE2 treats these as literal characters, and folds case beyond ASCII.
     let is_foreign = ["&&", "~~", "--", r"\<", r"\>"].iter().any(|part| pattern.contains(part));
-    // Nor does it count the vertical tab as a space.
+    // RE2's `\s` does not match the vertical tab.
     let has_tab = call.strings(0)?.iter().any(|string| string.contains(&0x0b));
     if is_foreign || has_tab && pattern.to_lowercase().contains(r"\s") || pattern.contains("(?i") && !pattern.is_ascii()
     {
@@ -65,12 +65,12 @@ pub(crate) fn replace(call: &Call) -> Result<Tensor> {
         };
         pieces.iter().map(piece).collect()
     };
-    call.spend(call.inputs[0].byte_size(), 16 * (pattern.len() + rewrite.len()))?;
-    let most = usize::from(!call.flag("replace_global")?);
-    each(call, |string| Ok(regex.replacen(as_text(string)?, most, &expand).into_owned().into()))
+    call.charge(call.inputs[0].byte_size(), 16 * (pattern.len() + rewrite.len()))?;
+    let max = usize::from(!call.flag("replace_global")?);
+    each(call, |string| Ok(regex.replacen(as_text(string)?, max, &expand).into_owned().into()))
 }
 
-/// Stretches of plain text, each with the group that follows it as `\1`.
+/// Splits a rewrite string into literal text, each piece with the group reference, such as `\1`, that follows it.
 fn rewrite_pieces(mut rewrite: &str, groups: usize) -> Option<Vec<(&str, Option<usize>)>> {
     let mut pieces = Vec::new();
     while let Some(at) = rewrite.find('\\') {
@@ -104,12 +104,12 @@ pub(crate) fn split(call: &Call) -> Result<Vec<Tensor>> {
     Ok(vec![indices, Tensor::from_strings(&[words.len()], words)?, shape])
 }
 
-/// Nearly as Python's `split`: without a separator, at runs of white space.
-fn split_at_separator<'a>(mut rest: &'a [u8], separator: &[u8], most_splits: i64) -> Vec<&'a [u8]> {
+/// Nearly Python's `str.split`. An empty separator splits at runs of white space.
+fn split_at_separator<'a>(mut rest: &'a [u8], separator: &[u8], max_splits: i64) -> Vec<&'a [u8]> {
     let mut parts = Vec::new();
     loop {
-        let is_last = parts.len() as i64 == most_splits;
-        if separator.is_empty() && most_splits != 0 {
+        let is_last = parts.len() as i64 == max_splits;
+        if separator.is_empty() && max_splits != 0 {
             rest = &rest[rest.iter().take_while(|byte| is_space(byte)).count()..];
             if rest.is_empty() && !is_last {
                 return parts;
@@ -138,7 +138,7 @@ pub(crate) fn join(call: &Call) -> Result<Tensor> {
 pub(crate) fn hash_bucket(call: &Call) -> Result<Tensor> {
     let count = call.int("num_buckets")?;
     require(count > 0, "there are no buckets")?;
-    // The crate hashes one block too many for these.
+    // The `farmhash` crate hashes one block too many for these lengths.
     if call.strings(0)?.iter().any(|string| string.len() > 64 && string.len().is_multiple_of(64)) {
         return Err(EvalError::Unsupported("long strings whose length is a multiple of 64"));
     }

@@ -9,7 +9,7 @@ use grapline_proto::wire::{self, Payload, WireError};
 use super::sparse_rows;
 use crate::{
     Call, EvalError,
-    buffer::{Plain, checked_count},
+    buffer::{RawBytes, checked_count},
     call::{dims, size},
     error::{BAD_SHAPES, NO_DTYPE, Result, require, require_shapes},
 };
@@ -20,7 +20,7 @@ impl From<WireError> for EvalError {
     }
 }
 
-/// By name, the encoded `Feature`.
+/// Encoded `Feature` messages by name.
 type Example<'a> = HashMap<&'a [u8], &'a [u8]>;
 
 fn occurrences(message: &[u8], number: u32) -> Result<Vec<Payload<'_>>, WireError> {
@@ -43,13 +43,13 @@ fn example(message: &[u8]) -> Result<Example<'_>, WireError> {
     Ok(example)
 }
 
-/// The bytes of each value of a feature. `None` if the example lacks it, or has it without a kind.
+/// The bytes of each value of a feature. `None` if the feature is missing, or its `kind` is unset.
 fn values(example: &Example, key: &[u8], dtype: DType) -> Result<Option<Vec<Bytes>>> {
     let Some(list) = example.get(key).and_then(|feature| wire::fields(feature).next()).transpose()? else {
         return Ok(None);
     };
     let kind = [DType::String, DType::F32, DType::I64].iter().position(|&kind| kind == dtype).ok_or(NO_DTYPE)?;
-    require(list.number == kind as u32 + 1, "a feature is of another dtype")?;
+    require(list.number == kind as u32 + 1, "a feature has the wrong dtype")?;
     let mut values = Vec::new();
     let mut push = |bytes: &[u8]| values.push(Bytes::copy_from_slice(bytes));
     for payload in occurrences(list.bytes()?, 1)? {
@@ -117,13 +117,13 @@ impl Batch<'_> {
         Ok([values, self.call.int_tensor(split_dtype, &[splits.len()], &splits)?])
     }
 
-    /// If the first of `sizes` is unknown, rows are padded with the default; else a missing one is the default.
+    /// If the first size is unknown, rows are padded with the default. Otherwise it replaces a missing feature.
     fn dense(&self, key: &[u8], sizes: &[i64], default: &Tensor) -> Result<Tensor> {
         let (dtype, is_padded) = (default.dtype(), sizes.first() == Some(&-1));
         let mut shape: Dims = sizes[is_padded.into()..].iter().copied().map(size).collect::<Result<_>>()?;
         let (rows, stride) = (self.column(key, dtype)?, checked_count(&shape)?);
-        let spelled = || default.data().chunks(default.width()).map(Bytes::copy_from_slice).collect();
-        let defaults: Vec<_> = default.strings().map_or_else(spelled, <[_]>::to_vec);
+        let to_strings = || default.data().chunks(default.width()).map(Bytes::copy_from_slice).collect();
+        let defaults: Vec<_> = default.strings().map_or_else(to_strings, <[_]>::to_vec);
         require_shapes(if is_padded {
             defaults.len() == 1
         } else {
@@ -155,7 +155,7 @@ pub(crate) fn parse(call: &Call) -> Result<Vec<Tensor>> {
         (call.operation.shapes("dense_shapes").ok_or(BAD_SHAPES)?, dtypes("ragged_split_types"));
     let (shape, defaults) = (call.inputs[0].shape(), &call.inputs[call.inputs.len() - dtypes("Tdense").len()..]);
     require_shapes(shape.len() == 1 || shape.is_empty() && call.op() == Op::ParseExampleV2)?;
-    // Those of the sparse features, the dense ones and the ragged ones.
+    // The sparse keys, then the dense keys, then the ragged keys.
     let keys =
         (2..call.inputs.len() - defaults.len()).map(|input| call.strings(input)).collect::<Result<Vec<_>>>()?.concat();
     require_shapes(keys.len() == sparse_types.len() + defaults.len() + ragged_types.len())?;
@@ -174,7 +174,7 @@ pub(crate) fn parse(call: &Call) -> Result<Vec<Tensor>> {
     Ok(outputs)
 }
 
-/// The first part of every feature, then the second, and so on.
+/// The first tensor of every feature, then the second, and so on.
 fn by_part<const PARTS: usize>(features: &[[Tensor; PARTS]]) -> Vec<Tensor> {
     (0..PARTS).flat_map(|part| features.iter().map(move |feature| feature[part].clone())).collect()
 }

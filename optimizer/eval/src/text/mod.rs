@@ -1,4 +1,4 @@
-//! Kernels that look inside strings.
+//! Kernels that read the contents of strings.
 
 pub(crate) mod edit;
 pub(crate) mod example;
@@ -13,9 +13,9 @@ use crate::{
 };
 
 impl<'a> Call<'a> {
-    /// The elements of an input, with the work of reading them accounted for.
+    /// The strings of an input. Charges the budget for reading them.
     pub fn strings(&self, input: usize) -> Result<&'a [Bytes]> {
-        self.spend(self.inputs[input].byte_size(), 4)?;
+        self.charge(self.inputs[input].byte_size(), 4)?;
         self.inputs[input].strings().ok_or(NO_DTYPE)
     }
 
@@ -24,17 +24,18 @@ impl<'a> Call<'a> {
         Ok(&self.strings(input)?[0])
     }
 
-    /// Accounts for each string as it is made.
+    /// Charges the budget for each string as it is produced.
     fn string_tensor(&self, shape: &[usize], strings: impl Iterator<Item = Result<Bytes>>) -> Result<Tensor> {
         let counted = |string: Bytes| self.reserve(1, size_of::<Bytes>() + string.len()).map(|()| string);
         Ok(Tensor::from_strings(shape, strings.map(|string| counted(string?)).collect::<Result<_>>()?)?)
     }
 }
 
-/// The indices and the dense shape of a sparse matrix whose rows have their values at the front.
+/// The indices and dense shape of a sparse matrix whose rows are left-aligned and have these lengths.
 fn sparse_rows(lengths: &[usize]) -> [Tensor; 2] {
-    let places = (0..).zip(lengths).flat_map(|(row, &length)| (0..length as i64).flat_map(move |column| [row, column]));
+    let positions =
+        (0..).zip(lengths).flat_map(|(row, &length)| (0..length as i64).flat_map(move |column| [row, column]));
     let widest = lengths.iter().copied().max().unwrap_or(0);
-    let indices = Tensor::new::<i64>(&[lengths.iter().sum(), 2], places.collect());
+    let indices = Tensor::new::<i64>(&[lengths.iter().sum(), 2], positions.collect());
     [indices, Tensor::vector(vec![lengths.len() as i64, widest as i64])]
 }

@@ -1,4 +1,4 @@
-//! Inputs that must not give a value.
+//! Inputs that must not be folded.
 
 use grapline_eval::{
     EvalError::{Invalid, TooLarge, Undefined, Unsupported},

@@ -44,7 +44,7 @@ fn reductions_along_each_axis() {
 }
 
 #[test]
-fn a_product_of_matrices() {
+fn a_large_matmul() {
     let want = matrix(11, COLUMNS, |row, column| (0..ROWS).map(|step| value(row, step) * value(step, column)).sum());
     assert!(run(Op::MatMul, &[matrix(11, ROWS, value), input()]) == Ok(want));
 }

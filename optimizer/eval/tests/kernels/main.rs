@@ -1,9 +1,9 @@
 //! Kernels, through the crate's API. The conformance suite compares them with TensorFlow's.
 
 mod declined;
-mod junk;
+mod docs;
+mod fuzz;
 mod large;
-mod manual;
 mod running;
 mod values;
 

@@ -1,4 +1,4 @@
-//! What a run gives where folding declines, or has no kernel.
+//! What `run` returns where folding declines, or has no kernel.
 
 use grapline_ir::{Op, Operation, Tensor};
 use half::f16;

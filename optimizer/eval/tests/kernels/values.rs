@@ -55,7 +55,7 @@ fn denormals_count_as_zero_in_arithmetic_and_survive_moves() {
 }
 
 #[test]
-fn special_values_keep_their_places_and_signs() {
+fn special_values_keep_their_positions_and_signs() {
     check(Op::Round, &[v([-0.5f32, 0.5, 1.5, 2.5])], v([-0f32, 0.0, 2.0, 2.0]));
     check(Op::Tanh, &[v([10f32, -0.0, f32::NEG_INFINITY])], v([1f32, -0.0, -1.0]));
     check(Op::DivNoNan, &[v([f32::NAN, -1.0]), s(-0f32)], v([0f32, 0.0]));

@@ -1,9 +1,9 @@
-//! `TensorArray` ops. An array is a resource whose elements are each written once; a dummy "flow" orders its ops.
+//! `TensorArray` ops. An array is a resource with write-once elements. A dummy `flow` tensor orders its ops.
 
 use grapline_ir::{Op, Tensor};
 use rustc_hash::FxHashSet;
 
-use super::{Elements, Outputs, Task, elements::Partial, one};
+use super::{Elements, Outputs, Task, elements::ElementShape, one};
 use crate::{
     datum::Datum,
     error::{Result, raised, require},
@@ -22,7 +22,7 @@ impl TensorArray {
         let is_written = self.cleared.contains(&index) || matches!(self.elements.get(index), Ok(Some(_)));
         require(!is_written, "an element is written twice")?;
         if self.has_one_shape {
-            self.elements.shape = self.elements.shape.merged(&Partial::of(item.shape()))?;
+            self.elements.shape = self.elements.shape.merged(&ElementShape::of(item.shape()))?;
         }
         self.elements.set(index, Some(item), self.may_grow)
     }
@@ -31,18 +31,18 @@ impl TensorArray {
 impl Task<'_, '_, '_> {
     /// The first input.
     fn array(&mut self) -> Result<&mut TensorArray> {
-        let Datum::Array(number) = self.inputs[0] else { return Err(raised("its first input is no TensorArray")) };
-        let array = &mut self.machine.session.state.arrays[number];
+        let Datum::Array(number) = self.inputs[0] else { return Err(raised("its first input is not a TensorArray")) };
+        let array = &mut self.executor.session.state.arrays[number];
         let fits = self.operation.dtype("dtype").is_none_or(|dtype| dtype == array.elements.dtype);
-        require(fits, "the array is of another dtype")?;
+        require(fits, "the array has a different dtype")?;
         Ok(array)
     }
 
-    pub(super) fn declared(&self, attr: &str) -> Partial {
-        Partial(self.operation.shape(attr).and_then(|shape| shape.0.clone()))
+    pub(super) fn declared(&self, attr: &str) -> ElementShape {
+        ElementShape(self.operation.shape(attr).and_then(|shape| shape.0.clone()))
     }
 
-    /// A gap reads as zeros.
+    /// An element that was never written reads as zeros.
     fn element(&mut self, index: usize) -> Result<Tensor> {
         let array = self.array()?;
         require(!array.cleared.contains(&index), "an element is read twice, and `clear_after_read` is set")?;
@@ -69,7 +69,7 @@ pub(super) fn create(mut task: Task) -> Outputs {
         clears_after_read: task.is_set("clear_after_read"),
         cleared: FxHashSet::default(),
     };
-    let arrays = &mut task.machine.session.state.arrays;
+    let arrays = &mut task.executor.session.state.arrays;
     arrays.push(array);
     let handle = Datum::Array(arrays.len() - 1);
     Ok(if task.op() == Op::TensorArrayV2 { vec![handle] } else { vec![handle, Tensor::scalar(0f32).into()] })
@@ -82,11 +82,11 @@ pub(super) fn write(mut task: Task) -> Outputs {
         _ => {
             let (lengths, array) = (task.indices(2)?, task.array()?);
             let fits = array.elements.len() == lengths.len() || array.may_grow && array.elements.len() < lengths.len();
-            require(fits, "the array has another length")?;
+            require(fits, "the array has a different length")?;
             ((0..lengths.len()).collect(), task.pieces(1, Some(&lengths))?)
         }
     };
-    require(indices.len() == items.len(), "there are not as many indices as rows")?;
+    require(indices.len() == items.len(), "the number of indices does not match the number of rows")?;
     let array = task.array()?;
     indices.into_iter().zip(items).try_for_each(|(index, item)| array.write(index, item))?;
     one(task.take(3))
@@ -109,7 +109,7 @@ pub(super) fn gather(mut task: Task) -> Outputs {
 pub(super) fn concat(mut task: Task) -> Outputs {
     let (dtype, length) = (task.dtype("dtype")?, task.array()?.elements.len());
     let parts = (0..length).map(|index| task.element(index)).collect::<Result<Vec<_>>>()?;
-    let shape = Partial(task.declared("element_shape_except0").0.map(|row| [&[-1], &row[..]].concat()));
+    let shape = ElementShape(task.declared("element_shape_except0").0.map(|row| [&[-1], &row[..]].concat()));
     Ok(task.concatenated(dtype, &parts, shape)?.map(Datum::from).into())
 }
 

@@ -1,4 +1,4 @@
-//! Sources, checks, and ops that pass on whatever they are given.
+//! Constants, placeholders, assertions, optionals, and ops that forward their inputs.
 
 use grapline_ir::{Bool, Op, Tensor};
 
@@ -8,17 +8,17 @@ use crate::{
     error::{Result, raised, require, unsupported},
 };
 
-/// Larger constants are mostly shared with the file, and the others are not worth their memory between uses.
-const KEPT_BYTES: usize = 1 << 16;
+/// Larger constants mostly share the file's bytes, and the rest are not worth the memory to cache.
+const MAX_CACHED_BYTES: usize = 1 << 16;
 
 pub(super) fn constant(task: Task) -> Outputs {
     if let Some(tensor) = task.step.constant.get() {
         return one(tensor.clone());
     }
     let tensor = task.operation.tensor("value").ok_or_else(|| missing("value"))?.to_tensor(task.max_bytes())?;
-    require(tensor.dtype() == task.dtype("dtype")?, "its value is not of its dtype")?;
-    task.machine.spend(tensor.count() as u64 / 16)?;
-    if tensor.byte_size() <= KEPT_BYTES {
+    require(tensor.dtype() == task.dtype("dtype")?, "its value does not match its dtype attr")?;
+    task.executor.charge(tensor.count() as u64 / 16)?;
+    if tensor.byte_size() <= MAX_CACHED_BYTES {
         task.step.constant.get_or_init(|| tensor.clone());
     }
     one(tensor)
@@ -40,7 +40,7 @@ pub(super) fn nothing(_: Task) -> Outputs {
     Ok(Vec::new())
 }
 
-/// For a value that is only passed around or printed. A kernel that reads it is refused.
+/// For a value that is only forwarded or printed. A kernel that reads it fails as unsupported.
 pub(super) fn unreadable(_: Task) -> Outputs {
     one(Datum::Token)
 }
@@ -56,7 +56,7 @@ fn predicate(tensor: &Tensor) -> Result<bool> {
 pub(crate) fn switch(mut task: Task) -> Result<Vec<Option<Datum>>> {
     let count = task.operation.output_count().filter(|&count| count > 0).ok_or_else(|| missing("num_outs"))?;
     let port = match task.op() {
-        Op::_SwitchN => chosen(task.int(1)?, count),
+        Op::_SwitchN => branch_index(task.int(1)?, count),
         _ => predicate(task.tensor(1)?)?.into(),
     };
     let mut outputs = vec![None; count];
@@ -64,8 +64,8 @@ pub(crate) fn switch(mut task: Task) -> Result<Vec<Option<Datum>>> {
     Ok(outputs)
 }
 
-/// An index that is out of range chooses the last.
-pub(super) fn chosen(index: i64, count: usize) -> usize {
+/// An index that is out of range selects the last branch.
+pub(super) fn branch_index(index: i64, count: usize) -> usize {
     usize::try_from(index).unwrap_or(usize::MAX).min(count.saturating_sub(1))
 }
 
@@ -84,7 +84,7 @@ pub(super) fn assert(task: Task) -> Outputs {
 pub(super) fn optional(task: Task) -> Outputs {
     match (task.op(), &task.inputs[..]) {
         (Op::OptionalNone, _) => one(Datum::Optional(None)),
-        // Each level of nesting would be a level of recursion when it is freed.
+        // Dropping nested optionals recurses, so deep nesting could overflow the stack.
         (Op::OptionalFromValue, parts) if parts.iter().any(holds_optional) => {
             Err(unsupported("deeply nested optionals"))
         }

@@ -1,11 +1,11 @@
-//! Calls, and the second generation of control flow.
+//! Function calls and functional control flow: `If`, `Case` and `While`.
 
 use std::sync::Arc;
 
 use grapline_ir::{AttrValue, Bool, DType, FuncRef, Op, Operation, Tensor};
 use rustc_hash::FxHashMap;
 
-use super::{Outputs, Task, basic::chosen, one, task::missing};
+use super::{Outputs, Task, basic::branch_index, one, task::missing};
 use crate::{
     datum::Datum,
     error::{Result, over_limit, raised, require, unsupported},
@@ -13,12 +13,12 @@ use crate::{
     schedule::with_request_of,
 };
 
-/// Each level is one of recursion here, and must fit the 2 MiB stack of a thread in a debug build.
+/// Calls recurse here, and must fit in a thread's 2 MiB stack in a debug build.
 const MAX_DEPTH: usize = 100;
 
 type Bindings = Vec<(String, AttrValue)>;
 
-/// By the position of a function, a plan for each set of attrs that it has been called with.
+/// For each function index, a plan for each set of attr values that it has been called with.
 pub(crate) type FunctionPlans<'p> = FxHashMap<usize, Vec<(Bindings, Arc<Plan<'p>>)>>;
 
 /// The names of the functions that a node may run.
@@ -45,7 +45,7 @@ fn functions(operation: &Operation) -> Result<Vec<&FuncRef>> {
 
 pub(super) fn call(mut task: Task) -> Outputs {
     let plan = match task.op() {
-        Op::Other if task.machine.session.program.function(task.operation.op_name()).is_none() => {
+        Op::Other if task.executor.session.program.function(task.operation.op_name()).is_none() => {
             return Err(unsupported("no kernel for this op"));
         }
         Op::Other => {
@@ -61,22 +61,23 @@ pub(super) fn call(mut task: Task) -> Outputs {
 
 pub(super) fn branch(mut task: Task) -> Outputs {
     let branches = functions(task.operation)?;
-    let taken = if task.op().is_if() { is_true(task.tensor(0)?)?.into() } else { chosen(task.int(0)?, branches.len()) };
+    let taken =
+        if task.op().is_if() { is_true(task.tensor(0)?)?.into() } else { branch_index(task.int(0)?, branches.len()) };
     let (plan, arguments) = (task.plan(branches[taken])?, task.inputs.split_off(1));
     task.invoke(&plan, arguments)
 }
 
-pub(super) fn repeat(mut task: Task) -> Outputs {
+pub(super) fn while_loop(mut task: Task) -> Outputs {
     let parts = functions(task.operation)?;
     let (condition, body) = (task.plan(parts[0])?, task.plan(parts[1])?);
     let mut state = std::mem::take(&mut task.inputs);
     loop {
-        let verdict = task.invoke(&condition, state.clone())?;
-        require(verdict.len() == 1, "its condition does not give one result")?;
-        if !is_true(verdict[0].tensor()?)? {
+        let result = task.invoke(&condition, state.clone())?;
+        require(result.len() == 1, "its condition does not return exactly one result")?;
+        if !is_true(result[0].tensor()?)? {
             return Ok(state);
         }
-        task.machine.count_iteration()?;
+        task.executor.count_iteration()?;
         state = task.invoke(&body, state)?;
     }
 }
@@ -98,12 +99,12 @@ fn is_true(tensor: &Tensor) -> Result<bool> {
 
 impl<'p> Task<'_, '_, 'p> {
     fn plan(&mut self, callee: &FuncRef) -> Result<Arc<Plan<'p>>> {
-        let (program, name) = (self.machine.session.program, &callee.name);
+        let (program, name) = (self.executor.session.program, &callee.name);
         let position =
             program.function_position(name).ok_or_else(|| raised(format!("there is no function {name:?}")))?;
         let function = &program.functions()[position];
         let why_opaque =
-            || format!("the function {name:?} is opaque, as {}", function.why_opaque().unwrap_or_default());
+            || format!("the function {name:?} is opaque, because {}", function.why_opaque().unwrap_or_default());
         let body = function.body().ok_or_else(|| unsupported(why_opaque()))?;
         let mut bindings = Bindings::new();
         for (attr, default) in function.signature().attrs() {
@@ -114,7 +115,7 @@ impl<'p> Task<'_, '_, 'p> {
             }
             bindings.push((attr.to_owned(), value.clone()));
         }
-        let plans = self.machine.session.function_plans.entry(position).or_default();
+        let plans = self.executor.session.function_plans.entry(position).or_default();
         let is_same = |known: &Bindings| known.iter().zip(&bindings).all(|(a, b)| a.1.is_same(&b.1));
         if let Some((_, plan)) = plans.iter().find(|(known, _)| is_same(known)) {
             return Ok(plan.clone());
@@ -125,13 +126,13 @@ impl<'p> Task<'_, '_, 'p> {
     }
 
     fn invoke(&mut self, plan: &Plan<'p>, arguments: Vec<Datum>) -> Outputs {
-        require(arguments.len() == plan.feeds.len(), "its function takes another number of arguments")?;
-        if self.machine.callers.len() == MAX_DEPTH {
+        require(arguments.len() == plan.feeds.len(), "its function takes a different number of arguments")?;
+        if self.executor.callers.len() == MAX_DEPTH {
             return Err(over_limit(format!("calls are nested {MAX_DEPTH} deep")));
         }
-        self.machine.callers.push(self.step.node);
-        let results = self.machine.execute(plan, arguments);
-        self.machine.callers.pop();
+        self.executor.callers.push(self.step.node);
+        let results = self.executor.execute(plan, arguments);
+        self.executor.callers.pop();
         results
     }
 }

@@ -1,4 +1,4 @@
-//! A sequence of tensors with gaps, which is what a `TensorList` and a `TensorArray` both hold.
+//! The storage behind `TensorList` and `TensorArray`: a sequence of tensors, some of which may be unset.
 
 use bytes::Bytes;
 use grapline_ir::{DType, Dims, Tensor, element_count};
@@ -6,11 +6,11 @@ use grapline_ir::{DType, Dims, Tensor, element_count};
 use super::{Task, task::check_size};
 use crate::error::{Result, raised, require, unsupported};
 
-/// What is known of a shape. -1 is an unknown size.
+/// A partially known shape. -1 is an unknown size.
 #[derive(Clone, Default)]
-pub(crate) struct Partial(pub Option<Vec<i64>>);
+pub(crate) struct ElementShape(pub Option<Vec<i64>>);
 
-impl Partial {
+impl ElementShape {
     pub fn of(shape: &[usize]) -> Self {
         Self(Some(shape.iter().map(|&size| size as i64).collect()))
     }
@@ -18,11 +18,11 @@ impl Partial {
     pub fn merged(&self, other: &Self) -> Result<Self> {
         let (Some(own), Some(other)) = (&self.0, &other.0) else { return Ok(Self(self.0.clone().or(other.0.clone()))) };
         let agree = own.len() == other.len() && own.iter().zip(other).all(|(&a, &b)| a == b || a < 0 || b < 0);
-        require(agree, "the shapes of the elements do not agree")?;
+        require(agree, "the element shapes are incompatible")?;
         Ok(Self(Some(own.iter().zip(other).map(|(&a, &b)| a.max(b)).collect())))
     }
 
-    /// The same, but for the size of the first axis.
+    /// The same shape with an unknown first size.
     pub fn with_any_length(mut self) -> Self {
         self.0.iter_mut().flat_map(|sizes| sizes.first_mut()).for_each(|length| *length = -1);
         self
@@ -37,17 +37,17 @@ impl Partial {
 #[derive(Clone)]
 pub(crate) struct Elements {
     pub dtype: DType,
-    pub shape: Partial,
-    /// The length to which a list may be pushed.
+    pub shape: ElementShape,
+    /// `max_num_elements`, which limits `TensorListPushBack`.
     pub max_length: usize,
     items: Vec<Option<Tensor>>,
-    /// Of all the tensors.
+    /// The total size of the tensors.
     bytes: usize,
     max_bytes: usize,
 }
 
 impl Elements {
-    pub(super) fn new(task: &Task, dtype: DType, shape: Partial) -> Result<Self> {
+    pub(super) fn new(task: &Task, dtype: DType, shape: ElementShape) -> Result<Self> {
         if matches!(dtype, DType::Resource | DType::Variant) {
             return Err(unsupported("its elements are resources or variants"));
         }
@@ -76,7 +76,7 @@ impl Elements {
     pub fn set(&mut self, index: usize, item: Option<Tensor>, may_grow: bool) -> Result<()> {
         if let Some(item) = &item {
             require(item.dtype() == self.dtype, "an element has the wrong dtype")?;
-            self.shape.merged(&Partial::of(item.shape()))?;
+            self.shape.merged(&ElementShape::of(item.shape()))?;
         }
         if may_grow && index >= self.len() {
             self.resize(index.saturating_add(1))?;
@@ -88,7 +88,7 @@ impl Elements {
     }
 }
 
-/// The elements of `tensor` from the number `first` on, under `shape`. Plain data is shared.
+/// The elements of `tensor` starting at flat index `first`, with this `shape`. Numeric data is shared, not copied.
 pub(super) fn part(tensor: &Tensor, first: usize, shape: &[usize]) -> Result<Tensor> {
     let (count, width) = (shape.iter().product::<usize>(), tensor.dtype().size().unwrap_or(0));
     Ok(match tensor.bytes() {
@@ -98,7 +98,7 @@ pub(super) fn part(tensor: &Tensor, first: usize, shape: &[usize]) -> Result<Ten
 }
 
 impl Task<'_, '_, '_> {
-    /// An input cut along its first axis: into rows, or else into pieces of these lengths.
+    /// Splits an input along its first axis: into pieces of these lengths, or else into rows.
     pub(super) fn pieces(&mut self, input: usize, lengths: Option<&[usize]>) -> Result<Vec<Tensor>> {
         let tensor = self.tensor(input)?.clone();
         let (&rows, row) = tensor.shape().split_first().ok_or_else(|| raised("a scalar has no rows"))?;
@@ -124,7 +124,7 @@ impl Task<'_, '_, '_> {
         })
     }
 
-    /// The elements of `parts`, one after the other, under `shape`.
+    /// The elements of all `parts`, concatenated, with this `shape`.
     pub(super) fn joined(&mut self, dtype: DType, parts: &[Tensor], shape: &[usize]) -> Result<Tensor> {
         self.reserve(element_count(shape).unwrap_or(usize::MAX), dtype.size().unwrap_or(size_of::<Bytes>()))?;
         Ok(match dtype {
@@ -138,21 +138,23 @@ impl Task<'_, '_, '_> {
         })
     }
 
-    /// The items along a new first axis, with zeros for gaps.
-    pub(super) fn stacked(&mut self, dtype: DType, items: Vec<Option<Tensor>>, shape: &Partial) -> Result<Tensor> {
+    /// Stacks the items along a new first axis, with zeros for unset ones.
+    pub(super) fn stacked(&mut self, dtype: DType, items: Vec<Option<Tensor>>, shape: &ElementShape) -> Result<Tensor> {
         let mut written = items.iter().flatten();
-        let shape = written.try_fold(shape.clone(), |shape, item| shape.merged(&Partial::of(item.shape())))?.known()?;
-        let gap = if items.contains(&None) { Some(self.zeros(dtype, &shape)?) } else { None };
-        let parts: Vec<_> = items.into_iter().filter_map(|item| item.or_else(|| gap.clone())).collect();
+        let shape =
+            written.try_fold(shape.clone(), |shape, item| shape.merged(&ElementShape::of(item.shape())))?.known()?;
+        let unset = if items.contains(&None) { Some(self.zeros(dtype, &shape)?) } else { None };
+        let parts: Vec<_> = items.into_iter().filter_map(|item| item.or_else(|| unset.clone())).collect();
         self.joined(dtype, &parts, &[&[parts.len()], &shape[..]].concat())
     }
 
-    /// The parts joined along their first axis, and the length of each. `shape` is that of any part.
-    pub(super) fn concatenated(&mut self, dtype: DType, parts: &[Tensor], shape: Partial) -> Result<[Tensor; 2]> {
-        let merge = |shape: Partial, part: &Tensor| shape.merged(&Partial::of(part.shape()).with_any_length());
+    /// Concatenates the parts along their first axis, and also returns their lengths. `shape` constrains every part.
+    pub(super) fn concatenated(&mut self, dtype: DType, parts: &[Tensor], shape: ElementShape) -> Result<[Tensor; 2]> {
+        let merge =
+            |shape: ElementShape, part: &Tensor| shape.merged(&ElementShape::of(part.shape()).with_any_length());
         let mut shape = parts.iter().try_fold(shape.with_any_length(), merge)?;
         let length = shape.0.as_mut().and_then(|sizes| sizes.first_mut());
-        let length = length.ok_or_else(|| raised("the elements have no first axis that is known"))?;
+        let length = length.ok_or_else(|| raised("the elements are scalars or have an unknown rank"))?;
         let lengths: Vec<_> = parts.iter().map(|part| part.shape()[0] as i64).collect();
         *length = lengths.iter().fold(0, |total, &length| total.saturating_add(length));
         Ok([self.joined(dtype, parts, &shape.known()?)?, Tensor::vector(lengths)])

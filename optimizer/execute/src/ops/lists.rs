@@ -1,10 +1,10 @@
-//! `TensorList` ops. A list is a value: an op gives a changed list, and leaves its input as it was.
+//! `TensorList` ops. A list has value semantics: an op returns a modified list, and leaves its input unchanged.
 
 use std::sync::Arc;
 
 use grapline_ir::{Op, Tensor};
 
-use super::{Elements, Outputs, Task, elements::Partial, one};
+use super::{Elements, Outputs, Task, elements::ElementShape, one};
 use crate::{
     datum::Datum,
     error::{Result, raised, require},
@@ -19,39 +19,39 @@ impl From<Elements> for Datum {
 impl Task<'_, '_, '_> {
     /// The first input.
     fn list(&mut self) -> Result<Arc<Elements>> {
-        let Datum::List(list) = self.take(0) else { return Err(raised("its first input is no list")) };
+        let Datum::List(list) = self.take(0) else { return Err(raised("its first input is not a TensorList")) };
         require(
             self.operation.dtype("element_dtype").is_none_or(|it| it == list.dtype),
-            "the list is of another dtype",
+            "the list has a different dtype",
         )?;
         Ok(list)
     }
 
     fn owned_list(&mut self) -> Result<Elements> {
         Arc::try_unwrap(self.list()?)
-            .or_else(|shared| self.machine.spend(shared.len() as u64).map(|()| (*shared).clone()))
+            .or_else(|shared| self.executor.charge(shared.len() as u64).map(|()| (*shared).clone()))
     }
 
     fn new_list(&self, shape_input: usize) -> Result<Elements> {
-        Elements::new(self, self.dtype("element_dtype")?, self.partial(shape_input)?)
+        Elements::new(self, self.dtype("element_dtype")?, self.read_shape(shape_input)?)
     }
 
     /// The scalar -1 is an unknown rank.
-    fn partial(&self, input: usize) -> Result<Partial> {
+    fn read_shape(&self, input: usize) -> Result<ElementShape> {
         let (rank, sizes) = (self.tensor(input)?.rank(), self.ints(input)?);
         require(if rank == 0 { sizes == [-1] } else { sizes.iter().all(|&size| size >= -1) }, "a shape is malformed")?;
-        Ok(Partial((rank > 0).then_some(sizes)))
+        Ok(ElementShape((rank > 0).then_some(sizes)))
     }
 
-    /// A gap reads as zeros, of the shape of the other elements if no other is known.
+    /// An unset element reads as zeros. If its shape is not fully known, the other elements supply it.
     fn item(&mut self, list: &Elements, index: usize, shape_input: usize) -> Result<Tensor> {
         if let Some(item) = list.get(index)? {
             return Ok(item.clone());
         }
-        let mut shape = list.shape.merged(&self.partial(shape_input)?)?;
+        let mut shape = list.shape.merged(&self.read_shape(shape_input)?)?;
         if shape.known().is_err() {
-            self.machine.spend(list.len() as u64)?;
-            shape = list.written().try_fold(shape, |shape, item| shape.merged(&Partial::of(item.shape())))?;
+            self.executor.charge(list.len() as u64)?;
+            shape = list.written().try_fold(shape, |shape, item| shape.merged(&ElementShape::of(item.shape())))?;
         }
         self.zeros(list.dtype, &shape.known()?)
     }
@@ -87,7 +87,7 @@ pub(super) fn scatter(mut task: Task) -> Outputs {
         list.resize(task.index(3)?)?;
     }
     let (rows, indices) = (task.pieces(first, None)?, task.indices(first + 1)?);
-    require(rows.len() == indices.len(), "there are not as many indices as rows")?;
+    require(rows.len() == indices.len(), "the number of indices does not match the number of rows")?;
     indices.into_iter().zip(rows).try_for_each(|(index, row)| list.set(index, Some(row), !is_sized))?;
     one(list)
 }
@@ -128,34 +128,34 @@ pub(super) fn get_item(mut task: Task) -> Outputs {
 pub(super) fn stack(mut task: Task) -> Outputs {
     let list = task.list()?;
     let expected = task.operation.int("num_elements").unwrap_or(-1);
-    require(expected == -1 || expected == list.len() as i64, "the list has another length")?;
+    require(expected == -1 || expected == list.len() as i64, "the list has a different length")?;
     let indices = if task.op() == Op::TensorListGather { task.indices(1)? } else { (0..list.len()).collect() };
     task.reserve(indices.len(), size_of::<Tensor>())?;
     let items = indices.into_iter().map(|index| Ok(list.get(index)?.cloned())).collect::<Result<_>>()?;
-    let shape = list.shape.merged(&task.partial(task.inputs.len() - 1)?)?;
+    let shape = list.shape.merged(&task.read_shape(task.inputs.len() - 1)?)?;
     one(task.stacked(list.dtype, items, &shape)?)
 }
 
 pub(super) fn concat(mut task: Task) -> Outputs {
     let list = task.list()?;
     let (given, lengths) = match task.op() {
-        Op::TensorListConcatV2 => (task.partial(1)?, task.ints(2)?),
+        Op::TensorListConcatV2 => (task.read_shape(1)?, task.ints(2)?),
         _ => (task.declared("element_shape"), Vec::new()),
     };
-    list.written().try_for_each(|item| given.merged(&Partial::of(item.shape())).map(drop))?;
+    list.written().try_for_each(|item| given.merged(&ElementShape::of(item.shape())).map(drop))?;
     let declared = list.shape.merged(&given)?;
-    let merge = |shape: Partial, item: &Tensor| shape.merged(&Partial::of(item.shape()).with_any_length());
+    let merge = |shape: ElementShape, item: &Tensor| shape.merged(&ElementShape::of(item.shape()).with_any_length());
     let shape = list.written().try_fold(declared, merge)?;
     let mut part = |index: usize| {
         if let Some(item) = list.get(index)? {
             return Ok(item.clone());
         }
-        let mut gap = shape.clone();
-        if let Some(length) = gap.0.iter_mut().flat_map(|sizes| sizes.first_mut()).find(|length| **length < 0) {
+        let mut unset = shape.clone();
+        if let Some(length) = unset.0.iter_mut().flat_map(|sizes| sizes.first_mut()).find(|length| **length < 0) {
             let common = list.written().next().map(|item| item.shape()[0] as i64);
             *length = lengths.get(index).copied().or(common).unwrap_or(-1);
         }
-        task.zeros(list.dtype, &gap.known()?)
+        task.zeros(list.dtype, &unset.known()?)
     };
     let parts = (0..list.len()).map(&mut part).collect::<Result<Vec<_>>>()?;
     Ok(task.concatenated(list.dtype, &parts, shape)?.map(Datum::from).into())

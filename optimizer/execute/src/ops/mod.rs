@@ -1,4 +1,4 @@
-//! The ops that need more than their input tensors: state, functions, or values that are no tensors.
+//! The ops that need more than input tensors: state, functions, resources or variants.
 
 mod arrays;
 mod basic;
@@ -18,12 +18,12 @@ pub(crate) use task::Task;
 
 use crate::{datum::Datum, error::Result};
 
-/// What a session keeps.
+/// The state that a session keeps between runs.
 #[derive(Default)]
 pub(crate) struct State {
     pub variables: variables::Variables,
     pub tables: tables::Tables,
-    /// These last for one run.
+    /// Cleared after each run.
     pub arrays: Vec<arrays::TensorArray>,
     pub streams: random::Streams,
 }
@@ -59,7 +59,7 @@ handlers! {
 
     Other PartitionedCall StatefulPartitionedCall => calls::call;
     If StatelessIf Case StatelessCase => calls::branch;
-    While StatelessWhile => calls::repeat;
+    While StatelessWhile => calls::while_loop;
     ToBool => calls::to_bool;
 
     Variable VariableV2 VarHandleOp => variables::handle;

@@ -1,28 +1,28 @@
-//! Random ops with a state. One with a seed draws what it draws in TensorFlow.
+//! Stateful random ops. A seeded op produces the same numbers as in TensorFlow.
 //!
-//! One without takes its seed from its name, after those of the calls that lead to it. Inlining gives it that very
-//! name, so it draws the same before and after a model is optimized, and yet differs from every other.
+//! An unseeded op is seeded from its name, prefixed with the names of its callers. Inlining gives it exactly that name,
+//! so it produces the same numbers before and after optimization, yet differs from every other random op.
 
 use grapline_ir::{Op, Tensor};
 use rustc_hash::FxHashMap;
 
 use super::{Outputs, Task, one};
 
-/// How far each stream has been drawn from, by the name of its node.
+/// The position in each node's random stream, by node name.
 pub(crate) type Streams = FxHashMap<String, u64>;
 
-/// What TensorFlow sets aside of the stream for each element.
+/// How many blocks of the stream TensorFlow reserves for each element.
 const BLOCKS_PER_ELEMENT: u64 = 256;
 const PHILOX: i32 = 1;
 
 pub(super) fn draw(mut task: Task) -> Outputs {
-    let nodes = task.machine.callers.iter().chain([&task.step.node]);
+    let nodes = task.executor.callers.iter().chain([&task.step.node]);
     let path = nodes.map(|node| node.name()).collect::<Vec<_>>().join("/");
     let [key, stream] = match task.operation.is_seeded() {
         true => ["seed", "seed2"].map(|attr| task.operation.int(attr).unwrap_or(0) as u64),
         false => [fnv1a(path.as_bytes()), 0],
     };
-    let position = task.machine.session.state.streams.get(&path).copied().unwrap_or(0);
+    let position = task.executor.session.state.streams.get(&path).copied().unwrap_or(0);
     let shape = task.tensor(0)?.clone();
     let (op, shape_dtype) = (task.op(), shape.dtype());
     let mut inputs =
@@ -39,11 +39,11 @@ pub(super) fn draw(mut task: Task) -> Outputs {
     let dtype = task.dtype(if op == Op::RandomUniformInt { "Tout" } else { "dtype" })?;
     let operation = grapline_ir::Operation::new(stateless).with("dtype", dtype).with("Tshape", shape_dtype);
     let drawn = task.kernel(&operation, &inputs)?;
-    task.machine.session.state.streams.insert(path, position.wrapping_add(drawn.count() as u64 * BLOCKS_PER_ELEMENT));
+    task.executor.session.state.streams.insert(path, position.wrapping_add(drawn.count() as u64 * BLOCKS_PER_ELEMENT));
     one(drawn)
 }
 
-/// A hash that no release of a crate or of Rust can change.
+/// FNV-1a, which no new version of a crate or of Rust can change.
 fn fnv1a(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

@@ -7,10 +7,10 @@ use grapline_ir::{DType, Dims, Op, Operation, Tensor};
 
 use super::{
     Outputs, Task,
-    elements::{Partial, part},
+    elements::{ElementShape, part},
     one,
     task::missing,
-    variables::Directory,
+    variables::Registry,
 };
 use crate::{
     datum::Datum,
@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct Tables {
-    directory: Directory,
+    registry: Registry,
     all: Vec<Table>,
 }
 
@@ -28,14 +28,14 @@ struct Table {
     value_dtype: DType,
     value_shape: Dims,
     is_mutable: bool,
-    /// `None` until a table that is not mutable is initialized.
+    /// `None` until an immutable table is initialized.
     entries: Option<HashMap<Bytes, Tensor>>,
 }
 
 impl Table {
     /// The bytes of each key.
     fn keys(&self, keys: &Tensor) -> Result<Vec<Bytes>> {
-        require(keys.dtype() == self.key_dtype, "the table has keys of another dtype")?;
+        require(keys.dtype() == self.key_dtype, "the table has keys of a different dtype")?;
         Ok(match (keys.bytes(), keys.dtype().size()) {
             (Some(bytes), Some(width)) => bytes.chunks(width).map(|key| bytes.slice_ref(key)).collect(),
             _ => keys.strings().unwrap_or_default().to_vec(),
@@ -48,7 +48,7 @@ impl Table {
     }
 
     fn value(&self, values: &Tensor, number: usize) -> Result<Tensor> {
-        require(values.dtype() == self.value_dtype, "the table has values of another dtype")?;
+        require(values.dtype() == self.value_dtype, "the table has values of a different dtype")?;
         part(values, number * self.value_shape.iter().product::<usize>(), &self.value_shape)
     }
 
@@ -71,19 +71,19 @@ impl Table {
 impl Task<'_, '_, '_> {
     /// The first input.
     fn table(&mut self) -> Result<&mut Table> {
-        let Datum::Table(number) = self.inputs[0] else { return Err(raised("its first input is no table")) };
-        Ok(&mut self.machine.session.state.tables.all[number])
+        let Datum::Table(number) = self.inputs[0] else { return Err(raised("its first input is not a table")) };
+        Ok(&mut self.executor.session.state.tables.all[number])
     }
 }
 
 pub(super) fn handle(task: Task) -> Outputs {
     let is_mutable = !matches!(task.op(), Op::HashTable | Op::HashTableV2);
     let value_shape =
-        task.operation.shape("value_shape").map_or(Ok(Dims::new()), |it| Partial(it.0.clone()).known())?;
+        task.operation.shape("value_shape").map_or(Ok(Dims::new()), |it| ElementShape(it.0.clone()).known())?;
     require(grapline_ir::element_count(&value_shape).is_some(), "the shape of its values is too large")?;
     let (key_dtype, value_dtype) = (task.dtype("key_dtype")?, task.dtype("value_dtype")?);
-    let tables = &mut task.machine.session.state.tables;
-    let number = tables.directory.number(task.step.node);
+    let tables = &mut task.executor.session.state.tables;
+    let number = tables.registry.number(task.step.node);
     if number == tables.all.len() {
         tables.all.push(Table {
             key_dtype,
@@ -110,8 +110,9 @@ pub(super) fn fill(mut task: Task) -> Outputs {
 pub(super) fn fill_from_file(mut task: Task) -> Outputs {
     const LINE_NUMBER: i64 = -1;
     const WHOLE_LINE: i64 = -2;
-    let files = task.machine.session.files.ok_or_else(|| unsupported("it reads a file, and none was given"))?;
-    let text = files.asset(task.strings(1)?.first().ok_or_else(|| raised("it is given no path"))?).map_err(raised)?;
+    let files = task.executor.session.files.ok_or_else(|| unsupported("it reads a file, and none was given"))?;
+    let text =
+        files.asset(task.strings(1)?.first().ok_or_else(|| raised("its file name is missing"))?).map_err(raised)?;
     let operation = task.operation;
     let int = |attr| operation.int(attr).ok_or_else(|| missing(attr));
     let (wanted, offset) = (usize::try_from(int("vocab_size")?).ok(), int("offset")?);
@@ -159,7 +160,7 @@ pub(super) fn find(mut task: Task) -> Outputs {
     one(task.joined(dtype, &values, &shape)?)
 }
 
-/// TensorFlow promises no order. This one is the same in every run.
+/// TensorFlow guarantees no order. This one is deterministic.
 pub(super) fn export(mut task: Task) -> Outputs {
     let table = task.table()?;
     let entries = table.entries.as_ref().ok_or_else(|| raised("the table is not initialized"))?;

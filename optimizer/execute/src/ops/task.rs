@@ -1,4 +1,4 @@
-//! What a handler is given: a node whose inputs are all alive, and the run that it is part of.
+//! A handler's context: a node whose inputs are all live, and the current run.
 
 use bytes::Bytes;
 use grapline_ir::{DType, Op, Operation, Tensor};
@@ -6,12 +6,12 @@ use grapline_ir::{DType, Op, Operation, Tensor};
 use crate::{
     datum::Datum,
     error::{Result, RunError, over_limit, raised, require},
-    machine::Machine,
+    executor::Executor,
     plan::NodeStep,
 };
 
 pub(crate) struct Task<'t, 'r, 'p> {
-    pub machine: &'t mut Machine<'r, 'p>,
+    pub executor: &'t mut Executor<'r, 'p>,
     pub step: &'t NodeStep<'p>,
     pub operation: &'t Operation,
     /// As many as the op's signature says, if it has one.
@@ -19,11 +19,11 @@ pub(crate) struct Task<'t, 'r, 'p> {
 }
 
 impl<'t, 'r, 'p> Task<'t, 'r, 'p> {
-    pub fn new(machine: &'t mut Machine<'r, 'p>, step: &'t NodeStep<'p>, inputs: Vec<Datum>) -> Result<Self> {
+    pub fn new(executor: &'t mut Executor<'r, 'p>, step: &'t NodeStep<'p>, inputs: Vec<Datum>) -> Result<Self> {
         let operation = &*step.operation;
         let fits = operation.op() == Op::Other || operation.input_count() == Some(inputs.len());
         require(fits, "the number of inputs is wrong")?;
-        Ok(Self { machine, step, operation, inputs })
+        Ok(Self { executor, step, operation, inputs })
     }
 
     pub fn op(&self) -> Op {
@@ -51,7 +51,7 @@ impl<'t, 'r, 'p> Task<'t, 'r, 'p> {
     }
 
     pub fn int(&self, input: usize) -> Result<i64> {
-        require(self.tensor(input)?.count() == 1, "an input is no scalar")?;
+        require(self.tensor(input)?.count() == 1, "an input is not a scalar")?;
         Ok(self.ints(input)?[0])
     }
 
@@ -60,7 +60,7 @@ impl<'t, 'r, 'p> Task<'t, 'r, 'p> {
     }
 
     pub fn indices(&self, input: usize) -> Result<Vec<usize>> {
-        require(self.tensor(input)?.rank() == 1, "an input is no vector")?;
+        require(self.tensor(input)?.rank() == 1, "an input is not a vector")?;
         self.ints(input)?.into_iter().map(index).collect()
     }
 
@@ -69,18 +69,18 @@ impl<'t, 'r, 'p> Task<'t, 'r, 'p> {
     }
 
     pub fn max_bytes(&self) -> usize {
-        self.machine.session.limits.max_bytes
+        self.executor.session.limits.max_bytes
     }
 
-    /// Accounts for `count` items of `width` bytes.
+    /// Charges the budget for `count` items of `width` bytes.
     pub fn reserve(&mut self, count: usize, width: usize) -> Result<()> {
         check_size(count.saturating_mul(width), self.max_bytes())?;
-        self.machine.spend(count as u64)
+        self.executor.charge(count as u64)
     }
 
     /// The first output of a kernel.
     pub fn kernel(&mut self, operation: &Operation, inputs: &[Tensor]) -> Result<Tensor> {
-        Ok(self.machine.kernel(operation, inputs)?.swap_remove(0))
+        Ok(self.executor.kernel(operation, inputs)?.swap_remove(0))
     }
 }
 
@@ -88,8 +88,8 @@ pub(super) fn missing(attr: &str) -> RunError {
     raised(format!("its attr {attr:?} is missing, or has the wrong type"))
 }
 
-pub(super) fn check_size(bytes: usize, most: usize) -> Result<()> {
-    if bytes <= most { Ok(()) } else { Err(over_limit(format!("it needs more than {most} bytes"))) }
+pub(super) fn check_size(bytes: usize, max: usize) -> Result<()> {
+    if bytes <= max { Ok(()) } else { Err(over_limit(format!("it needs more than {max} bytes"))) }
 }
 
 fn index(value: i64) -> Result<usize> {

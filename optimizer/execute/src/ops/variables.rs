@@ -1,4 +1,4 @@
-//! Reference and resource variables. A write puts a new tensor in place, so what was read before never changes.
+//! Reference and resource variables. A write replaces the tensor, so values that were read earlier never change.
 
 use grapline_ir::{Bool, DType, Node, Op, Operation, Tensor};
 use rustc_hash::FxHashMap;
@@ -9,17 +9,17 @@ use crate::{
     error::{Result, raised, require, unsupported},
 };
 
-/// The `shared_name` with which a handle is to a new resource each time it is made.
+/// The `shared_name` that makes each run of the op create a new resource.
 const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
-/// Numbers the resources of one kind, by container and name.
+/// Assigns indices to the resources of one kind, by container and name.
 #[derive(Default)]
-pub(super) struct Directory {
+pub(super) struct Registry {
     numbers: FxHashMap<(String, String), usize>,
     pub names: Vec<String>,
 }
 
-impl Directory {
+impl Registry {
     pub fn number(&mut self, node: &Node) -> usize {
         let name = node.text("shared_name").filter(|name| !name.is_empty()).unwrap_or(node.name());
         let (key, next) = ((node.text("container").unwrap_or_default().to_owned(), name.to_owned()), self.names.len());
@@ -33,15 +33,15 @@ impl Directory {
 
 #[derive(Default)]
 pub(crate) struct Variables {
-    directory: Directory,
+    registry: Registry,
     values: FxHashMap<usize, Tensor>,
-    /// What a reference variable must be assigned, until it has a value.
+    /// The shape that the first assignment to a reference variable must have.
     declared_shapes: FxHashMap<usize, Vec<i64>>,
 }
 
 impl Variables {
     pub fn value(&self, variable: usize) -> Result<&Tensor> {
-        let unset = || raised(format!("the variable {:?} has no value", self.directory.names[variable]));
+        let unset = || raised(format!("the variable {:?} has no value", self.registry.names[variable]));
         self.values.get(&variable).ok_or_else(unset)
     }
 }
@@ -50,27 +50,27 @@ impl Task<'_, '_, '_> {
     fn variable(&self) -> Result<usize> {
         match self.inputs[0] {
             Datum::Ref(variable) | Datum::Variable(variable) => Ok(variable),
-            _ => Err(raised("its first input is no variable")),
+            _ => Err(raised("its first input is not a variable")),
         }
     }
 
     fn variable_value(&self) -> Result<Tensor> {
-        self.machine.session.state.variables.value(self.variable()?).cloned()
+        self.executor.session.state.variables.value(self.variable()?).cloned()
     }
 
-    /// An op on a reference gives it back.
+    /// An op on a reference variable outputs the reference.
     fn store(mut self, value: Tensor) -> Outputs {
         let variable = self.variable()?;
-        self.machine.session.state.variables.values.insert(variable, value);
+        self.executor.session.state.variables.values.insert(variable, value);
         self.inputs.truncate(matches!(self.inputs[0], Datum::Ref(_)).into());
         Ok(self.inputs)
     }
 }
 
 pub(super) fn handle(task: Task) -> Outputs {
-    let (op, variables) = (task.op(), &mut task.machine.session.state.variables);
-    let variable = variables.directory.number(task.step.node);
-    // The oldest op writes an unknown shape as a scalar's.
+    let (op, variables) = (task.op(), &mut task.executor.session.state.variables);
+    let variable = variables.registry.number(task.step.node);
+    // The legacy `Variable` op encodes an unknown shape as a scalar shape.
     if let Some(sizes) = task.operation.shape("shape").and_then(|shape| shape.0.as_ref())
         && (op == Op::VariableV2 || op == Op::Variable && !sizes.is_empty())
         && sizes.iter().all(|&size| size >= 0)
@@ -82,7 +82,7 @@ pub(super) fn handle(task: Task) -> Outputs {
 
 pub(super) fn read(task: Task) -> Outputs {
     let value = task.variable_value()?;
-    require(value.dtype() == task.dtype("dtype")?, "the variable is of another dtype")?;
+    require(value.dtype() == task.dtype("dtype")?, "the variable has a different dtype")?;
     one(value)
 }
 
@@ -93,7 +93,7 @@ pub(super) fn shape(mut task: Task) -> Outputs {
 }
 
 pub(super) fn is_initialized(task: Task) -> Outputs {
-    one(Tensor::scalar(Bool::from(task.machine.session.state.variables.values.contains_key(&task.variable()?))))
+    one(Tensor::scalar(Bool::from(task.executor.session.state.variables.values.contains_key(&task.variable()?))))
 }
 
 pub(super) fn gather(mut task: Task) -> Outputs {
@@ -109,25 +109,25 @@ pub(super) fn gather(mut task: Task) -> Outputs {
 
 pub(super) fn assign(task: Task) -> Outputs {
     let (variable, value) = (task.variable()?, task.tensor(1)?.clone());
-    let variables = &task.machine.session.state.variables;
+    let variables = &task.executor.session.state.variables;
     let old = variables.values.get(&variable);
-    require(old.is_none_or(|old| old.dtype() == value.dtype()), "the variable is of another dtype")?;
+    require(old.is_none_or(|old| old.dtype() == value.dtype()), "the variable has a different dtype")?;
     let fits = match (old, variables.declared_shapes.get(&variable)) {
         (Some(old), _) => old.shape() == value.shape(),
         (_, Some(sizes)) => sizes.iter().map(|&size| size as usize).eq(value.shape().iter().copied()),
         _ => true,
     };
-    require(fits || !task.is_set("validate_shape"), "the variable has another shape")?;
+    require(fits || !task.is_set("validate_shape"), "the variable has a different shape")?;
     task.store(value)
 }
 
 pub(super) fn update(mut task: Task) -> Outputs {
     let (old, mut change) = (task.variable_value()?, task.tensor(task.inputs.len() - 1)?.clone());
-    require(old.shape() == change.shape(), "the variable has another shape")?;
+    require(old.shape() == change.shape(), "the variable has a different shape")?;
     let arithmetic = |op| Operation::new(op).with("T", old.dtype());
     if matches!(task.op(), Op::ApplyGradientDescent | Op::ResourceApplyGradientDescent) {
         let rate = task.tensor(1)?.clone();
-        require(rate.rank() == 0, "the learning rate is no scalar")?;
+        require(rate.rank() == 0, "the learning rate is not a scalar")?;
         change = task.kernel(&arithmetic(Op::Mul), &[change, rate])?;
     }
     let op = if matches!(task.op(), Op::AssignAdd | Op::AssignAddVariableOp) { Op::AddV2 } else { Op::Sub };
@@ -135,7 +135,7 @@ pub(super) fn update(mut task: Task) -> Outputs {
     task.store(new)
 }
 
-/// Changes some rows, each in turn.
+/// Updates the indexed rows, in order.
 pub(super) fn scatter(mut task: Task) -> Outputs {
     let (old, indices, mut rows) = (task.variable_value()?, task.tensor(1)?.clone(), task.tensor(2)?.clone());
     require(old.rank() > 0, "a scalar has no rows")?;
@@ -159,7 +159,7 @@ pub(super) fn scatter(mut task: Task) -> Outputs {
 
 /// The file name is ignored: a session has one checkpoint.
 pub(super) fn restore(task: Task) -> Outputs {
-    let files = task.machine.session.files.ok_or_else(|| unsupported("it reads a checkpoint, and none was given"))?;
+    let files = task.executor.session.files.ok_or_else(|| unsupported("it reads a checkpoint, and none was given"))?;
     let (keys, slices, dtypes) = (task.strings(1)?, task.strings(2)?, task.operation.dtypes("dtypes").unwrap_or(&[]));
     require(keys.len() == dtypes.len() && slices.len() == dtypes.len(), "its names and dtypes differ in number")?;
     let read = |index: usize| {

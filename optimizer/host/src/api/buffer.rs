@@ -6,7 +6,7 @@ use grapline_plugin_abi::sys::*;
 
 use super::status::Outcome;
 
-unless_tensorflow_has! {
+forward_or_define! {
     fn TF_NewBuffer() -> *mut TF_Buffer {
         Box::into_raw(Box::default())
     }
@@ -19,7 +19,7 @@ unless_tensorflow_has! {
 
     fn TF_DeleteBuffer(buffer: *mut TF_Buffer) {
         if !buffer.is_null() {
-            // SAFETY: it is from `TF_NewBuffer`, and its deallocator goes with its data.
+            // SAFETY: it is from `TF_NewBuffer`, and its deallocator matches its data.
             unsafe {
                 let buffer = Box::from_raw(buffer);
                 buffer.data_deallocator.inspect(|free| free(buffer.data.cast_mut(), buffer.length));
@@ -42,7 +42,7 @@ pub(super) fn new_buffer(bytes: &[u8]) -> *mut TF_Buffer {
     }
 }
 
-/// Fills a buffer of the caller's, which has to be empty.
+/// Fills the caller's buffer, which must be empty.
 pub(super) fn fill(buffer: &mut TF_Buffer, bytes: &[u8]) -> Outcome<()> {
     if !buffer.data.is_null() {
         return Err((TF_INVALID_ARGUMENT, "the buffer to fill is not empty".to_owned()));

@@ -1,4 +1,4 @@
-//! `TF_GrapplerItem` and `TF_GraphProperties`. These are ours even where TensorFlow is loaded.
+//! `TF_GrapplerItem` and `TF_GraphProperties`. We implement these even when TensorFlow is loaded.
 
 use std::{
     ffi::{c_char, c_int, c_void},
@@ -14,7 +14,7 @@ macro_rules! name_lists {
     ($($field:ident: $measure:ident, $list:ident;)*) => {
         $(#[unsafe(no_mangle)]
         unsafe extern "C" fn $measure(item: &Item, count: *mut c_int, size: *mut usize, status: *mut TF_Status) {
-            // SAFETY: the caller passes two places to write to, and a status.
+            // SAFETY: the caller passes two writable pointers and a status.
             unsafe {
                 count.write(item.task.$field.len() as c_int);
                 size.write(item.task.$field.iter().map(String::len).sum());
@@ -34,7 +34,7 @@ macro_rules! name_lists {
         ) {
             let names = &item.task.$field;
             let names = &names[..names.len().min(count.try_into().unwrap_or(0))];
-            // SAFETY: the two arrays have `count` places, and nothing is written unless it fits in the storage.
+            // SAFETY: the two arrays have `count` entries, and nothing is written unless it fits in the storage.
             unsafe {
                 let fits = names.iter().map(String::len).sum::<usize>() <= size;
                 let too_small = (TF_INVALID_ARGUMENT, "the storage is too small for the names".to_owned());
@@ -59,7 +59,7 @@ name_lists! {
 struct Properties<'a> {
     item: &'a Item,
     inference: Option<&'a Inference>,
-    /// By [`Side`].
+    /// Indexed by [`Side`].
     has_values: [bool; 2],
 }
 
@@ -88,7 +88,7 @@ unsafe extern "C" fn TF_InferStatically(
     status: *mut TF_Status,
 ) {
     let outcome = match properties.inference {
-        Some(_) => Err((TF_FAILED_PRECONDITION, "these properties are inferred already; make new ones".to_owned())),
+        Some(_) => Err((TF_FAILED_PRECONDITION, "these properties were already inferred; create new ones".to_owned())),
         None => properties.item.inference(trusts_feeds != 0).map_err(|cause| (TF_INTERNAL, cause.clone())),
     };
     // SAFETY: the caller passes a status.
@@ -102,7 +102,7 @@ macro_rules! property_lists {
     ($($side:ident: $measure:ident, $list:ident;)*) => {
         $(#[unsafe(no_mangle)]
         unsafe extern "C" fn $measure(properties: &Properties, name: *const c_char, count: *mut c_int, status: *mut TF_Status) {
-            // SAFETY: the caller passes a C string, a place to write to, and a status.
+            // SAFETY: the caller passes a C string, a writable pointer and a status.
             unsafe {
                 count.write(properties.ports(&text(name), Side::$side).len() as c_int);
                 report(status, Ok(()));

@@ -1,11 +1,11 @@
-//! The functions that plugins call. The executable exports them, so they come before TensorFlow's own.
+//! The functions that plugins call. The executable exports them, so they take precedence over TensorFlow's.
 //!
-//! Each takes the pointers that `grapline_plugin.h` describes. That is the safety contract of them all.
+//! The safety contract of each is that it receives the pointers that `grapline_plugin.h` describes.
 
 #![allow(unsafe_code, non_snake_case)]
 
-/// Defines functions that TensorFlow's library answers instead, once it is loaded: what it allocates, it must read.
-macro_rules! unless_tensorflow_has {
+/// Defines functions that forward to TensorFlow once it is loaded, since only it can read its own objects.
+macro_rules! forward_or_define {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $own:block)*) => {
         $(#[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {

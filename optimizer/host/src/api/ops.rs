@@ -34,8 +34,8 @@ type Definitions = BTreeMap<String, Vec<u8>>;
 static REGISTERED: OnceLock<Definitions> = OnceLock::new();
 static CUSTOM: Mutex<Definitions> = Mutex::new(Definitions::new());
 
-/// Takes note of TensorFlow's ops, if it is loaded, and gives their `OpList`.
-pub fn settle() -> Option<Vec<u8>> {
+/// If TensorFlow is loaded, caches its op registry and returns the `OpList`.
+pub fn cache_registry() -> Option<Vec<u8>> {
     let list = registered_list()?;
     REGISTERED.get_or_init(|| definitions_in(&list));
     Some(list)
@@ -92,7 +92,7 @@ unsafe extern "C" fn TF_NewFunctionLibraryDefinition(
     // SAFETY: the caller passes a filled buffer, and a status.
     unsafe {
         let signatures = at_path(graph.as_slice(), &[graph::LIBRARY, library::FUNCTION, function::SIGNATURE]);
-        let unparsable = |error| (TF_INVALID_ARGUMENT, format!("the buffer is no GraphDef: {error}"));
+        let unparsable = |error| (TF_INVALID_ARGUMENT, format!("the buffer is not a GraphDef: {error}"));
         report(status, signatures.and_then(by_name).map(Box::new).map_err(unparsable))
     }
 }
@@ -122,7 +122,7 @@ unsafe extern "C" fn TF_OpIsStateful(op: *const c_char, status: *mut TF_Status) 
     definition.is_some_and(|definition| pb::OpDef::decode(&definition[..]).is_ok_and(|op| op.is_stateful)).into()
 }
 
-unless_tensorflow_has! {
+forward_or_define! {
     fn TF_GetAllOpList() -> *mut TF_Buffer {
         let (mut list, custom) = (Vec::new(), CUSTOM.lock().unwrap_or_else(PoisonError::into_inner));
         let definitions = Op::all().iter().filter_map(|op| op.definition()).chain(custom.values().map(|it| &it[..]));

@@ -14,9 +14,9 @@ const CODE_NAMES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDE
     PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE \
     DATA_LOSS UNAUTHENTICATED";
 
-/// What a `TF_Status` points to where there is no TensorFlow. One that is OK has no message and no payloads.
+/// What a `TF_Status` points to when TensorFlow is not loaded. An OK status has no message and no payloads.
 #[derive(Default)]
-struct Own {
+struct State {
     code: TF_Code,
     message: CString,
     payloads: BTreeMap<CString, CString>,
@@ -24,21 +24,21 @@ struct Own {
 
 type PayloadVisitor = unsafe extern "C" fn(key: *const c_char, value: *const c_char, capture: *mut c_void);
 
-unless_tensorflow_has! {
+forward_or_define! {
     fn TF_NewStatus() -> *mut TF_Status {
-        Box::into_raw(Box::<Own>::default()).cast()
+        Box::into_raw(Box::<State>::default()).cast()
     }
 
     fn TF_DeleteStatus(status: *mut TF_Status) {
         // SAFETY: it is null or from `TF_NewStatus`.
-        drop((!status.is_null()).then(|| unsafe { Box::from_raw(status.cast::<Own>()) }));
+        drop((!status.is_null()).then(|| unsafe { Box::from_raw(status.cast::<State>()) }));
     }
 
     fn TF_SetStatus(status: *mut TF_Status, code: TF_Code, message: *const c_char) {
-        // SAFETY: a status of ours, and a C string that is copied before the old message goes.
+        // SAFETY: a status of ours, and a C string that is copied before the old message is freed.
         unsafe {
             let message = if code == TF_OK || message.is_null() { c"" } else { CStr::from_ptr(message) }.to_owned();
-            *status.cast() = Own { code, message, ..Own::default() };
+            *status.cast() = State { code, message, ..State::default() };
         }
     }
 
@@ -59,7 +59,7 @@ unless_tensorflow_has! {
 
     fn TF_SetPayload(status: *mut TF_Status, key: *const c_char, value: *const c_char) {
         // SAFETY: a status of ours, and two C strings.
-        let (own, key, value) = unsafe { (&mut *status.cast::<Own>(), CStr::from_ptr(key), CStr::from_ptr(value)) };
+        let (own, key, value) = unsafe { (&mut *status.cast::<State>(), CStr::from_ptr(key), CStr::from_ptr(value)) };
         if own.code != TF_OK {
             own.payloads.insert(key.to_owned(), value.to_owned());
         }
@@ -68,19 +68,19 @@ unless_tensorflow_has! {
     fn TF_ForEachPayload(status: *const TF_Status, visit: PayloadVisitor, capture: *mut c_void) {
         // SAFETY: a status of ours. The visitor gets copies, so it may change the status.
         unsafe {
-            let payloads = (*status.cast::<Own>()).payloads.clone();
+            let payloads = (*status.cast::<State>()).payloads.clone();
             payloads.iter().for_each(|(key, value)| visit(key.as_ptr(), value.as_ptr(), capture));
         }
     }
 
     fn TF_GetCode(status: *const TF_Status) -> TF_Code {
         // SAFETY: a status of ours.
-        unsafe { (*status.cast::<Own>()).code }
+        unsafe { (*status.cast::<State>()).code }
     }
 
     fn TF_Message(status: *const TF_Status) -> *const c_char {
         // SAFETY: a status of ours.
-        unsafe { (*status.cast::<Own>()).message.as_ptr() }
+        unsafe { (*status.cast::<State>()).message.as_ptr() }
     }
 }
 
@@ -94,7 +94,7 @@ pub(super) unsafe fn report<T>(status: *mut TF_Status, outcome: Outcome<T>) -> O
     outcome.ok()
 }
 
-/// A status to lend to a plugin.
+/// An owned status to pass to a plugin.
 pub struct Status(*mut TF_Status);
 
 impl Status {

@@ -1,4 +1,4 @@
-//! The functions of TensorFlow's C API that running a graph takes.
+//! The part of TensorFlow's C API that is needed to run a graph.
 
 #![allow(unsafe_code, non_snake_case)]
 
@@ -26,7 +26,7 @@ pub struct Output {
 
 /// `TF_TString`, an element of a tensor of strings.
 #[repr(C)]
-pub struct Text([u64; 3]);
+pub struct TString([u64; 3]);
 
 macro_rules! api {
     ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
@@ -35,7 +35,7 @@ macro_rules! api {
         }
 
         impl Api {
-            /// The error is the name of one that is missing.
+            /// The error is the name of a missing function.
             fn find() -> Result<Self, &'static str> {
                 // SAFETY: the C API declares each with this type.
                 unsafe {
@@ -74,13 +74,13 @@ api! {
     fn TF_Dim(Object, c_int) -> i64;
     fn TF_TensorByteSize(Object) -> usize;
     fn TF_TensorData(Object) -> *mut u8;
-    fn TF_StringInit(*mut Text);
-    fn TF_StringCopy(*mut Text, *const u8, usize);
-    fn TF_StringGetDataPointer(*const Text) -> *const u8;
-    fn TF_StringGetSize(*const Text) -> usize;
+    fn TF_StringInit(*mut TString);
+    fn TF_StringCopy(*mut TString, *const u8, usize);
+    fn TF_StringGetDataPointer(*const TString) -> *const u8;
+    fn TF_StringGetSize(*const TString) -> usize;
 }
 
-/// oneDNN's pass rewrites graphs whatever the config says. To be called while the process has one thread.
+/// Disables oneDNN, which rewrites graphs whatever the config says. Call it while the process has one thread.
 pub fn set_environment() {
     for (name, value) in [("TF_ENABLE_ONEDNN_OPTS", "0"), ("TF_CPP_MIN_LOG_LEVEL", "3")] {
         if env::var_os(name).is_none() {
@@ -93,7 +93,7 @@ pub fn set_environment() {
 impl Api {
     /// Registers the plugins' ops and kernels, and none of their optimizers.
     pub fn load(folder: &Path, plugins: &[PathBuf]) -> Result<Self, String> {
-        // A plugin goes first, since it says which of TensorFlow's libraries are needed, and in what order.
+        // Plugins load first, since they determine which of TensorFlow's libraries are needed, and in what order.
         for path in plugins {
             let library = load::open(path, Some(folder))
                 .map_err(|cause| format!("cannot load the plugin {}: {cause}", path.display()))?;

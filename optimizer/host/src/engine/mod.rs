@@ -1,4 +1,4 @@
-//! The child that runs graphs in TensorFlow, with every rewrite off.
+//! The child process that runs graphs in TensorFlow, with every graph optimization disabled.
 
 mod c_api;
 mod session;
@@ -29,8 +29,8 @@ pub fn serve(channel: &Channel, paths: &[PathBuf]) -> io::Result<Infallible> {
         let attachment = attachments.first().map(Shared::bytes).transpose()?.unwrap_or_default();
         let api = loaded.as_ref().map_err(|_| io::ErrorKind::InvalidData)?;
         let outcome = match request {
-            Request::Open(number) => plain_graph(attachment)
-                .and_then(|graph| Session::open(api, &graph, &plain_config()))
+            Request::Open(number) => without_grappler(attachment)
+                .and_then(|graph| Session::open(api, &graph, &unoptimized_config()))
                 .map(|session| _ = sessions.insert(number, session))
                 .map(|()| Vec::new()),
             Request::Run(number, call) => {
@@ -51,7 +51,7 @@ pub fn serve(channel: &Channel, paths: &[PathBuf]) -> io::Result<Infallible> {
     }
 }
 
-fn plain_config() -> Vec<u8> {
+fn unoptimized_config() -> Vec<u8> {
     let level = pb::optimizer_options::Level::L0.into();
     let graph_options = pb::GraphOptions {
         optimizer_options: Some(pb::OptimizerOptions { opt_level: level, ..Default::default() }),
@@ -60,7 +60,7 @@ fn plain_config() -> Vec<u8> {
     };
     let config = pb::ConfigProto {
         allow_soft_placement: true,
-        // So that of two nodes that would fail, it is always the same one that does.
+        // If several nodes would fail, the same one is always reported.
         inter_op_parallelism_threads: 1,
         graph_options: Some(graph_options),
         ..Default::default()
@@ -69,12 +69,12 @@ fn plain_config() -> Vec<u8> {
 }
 
 /// A call op carries a config of its own, and by default runs Grappler on the body that it calls.
-fn plain_graph(encoded: Bytes) -> Result<Vec<u8>, Status> {
+fn without_grappler(encoded: Bytes) -> Result<Vec<u8>, Status> {
     let mut graph = pb::GraphDef::decode(encoded).map_err(|error| session::invalid(error.to_string()))?;
-    let config = pb::AttrValue { value: Some(pb::attr_value::Value::S(plain_config().into())) };
+    let config = pb::AttrValue { value: Some(pb::attr_value::Value::S(unoptimized_config().into())) };
     let in_functions = graph.library.iter_mut().flat_map(|it| &mut it.function).flat_map(|it| &mut it.node_def);
     for node in graph.node.iter_mut().chain(in_functions) {
-        // The machine that the model was placed on is not this one.
+        // The model's devices may not exist on this machine.
         node.device.clear();
         if Op::from_name(&node.op).is_some_and(Op::is_partitioned_call) {
             node.attr.remove("config");

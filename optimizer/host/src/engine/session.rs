@@ -1,4 +1,4 @@
-//! A TensorFlow session, and tensors to and from it.
+//! A TensorFlow session, and tensor conversions.
 
 #![allow(unsafe_code)]
 
@@ -12,7 +12,7 @@ use grapline_ir::{DType, Tensor};
 use grapline_plugin_abi::sys::{TF_Buffer, TF_INVALID_ARGUMENT, TF_OK};
 use grapline_verify::run::protocol::{Call, Status};
 
-use super::c_api::{Api, Object, Output, Text};
+use super::c_api::{Api, Object, Output, TString};
 
 pub fn invalid(message: String) -> Status {
     Status { code: TF_INVALID_ARGUMENT, message }
@@ -24,7 +24,7 @@ struct Owned(Object, unsafe extern "C" fn(Object));
 impl Drop for Owned {
     fn drop(&mut self) {
         if !self.0.is_null() {
-            // SAFETY: the object is ours, and this is its function.
+            // SAFETY: the object is ours, and this is its deleter.
             unsafe { self.1(self.0) };
         }
     }
@@ -94,7 +94,7 @@ impl<'a> Session<'a> {
         let results: Vec<_> = results.into_iter().map(|tensor| Owned(tensor, api.TF_DeleteTensor)).collect();
         outcome?;
         let read = |(tensor, (name, _)): (Owned, &(String, usize))| {
-            read(api, &tensor).ok_or_else(|| invalid(format!("{name:?} is a handle, which has no value to give")))
+            read(api, &tensor).ok_or_else(|| invalid(format!("{name:?} is a handle, which cannot be fetched")))
         };
         results.into_iter().zip(&call.fetches).map(read).collect()
     }
@@ -114,11 +114,11 @@ impl Drop for Session<'_> {
     }
 }
 
-/// Its strings are never freed, since a variable or a table may go on sharing the buffer.
+/// The tensor's strings are never freed, since a variable or a table may still share the buffer.
 fn write(api: &Api, tensor: &Tensor) -> Result<Owned, Status> {
     let dims: Vec<_> = tensor.shape().iter().map(|&size| size as i64).collect();
-    let size = tensor.bytes().map_or(tensor.count() * size_of::<Text>(), Bytes::len);
-    // SAFETY: the buffer has `size` bytes, which is room for the data or for a `Text` for each string.
+    let size = tensor.bytes().map_or(tensor.count() * size_of::<TString>(), Bytes::len);
+    // SAFETY: the buffer has `size` bytes, which is room for the data or for a `TString` for each string.
     unsafe {
         let new = (api.TF_AllocateTensor)(tensor.dtype().number(), dims.as_ptr(), dims.len() as c_int, size);
         if new.is_null() {
@@ -129,7 +129,7 @@ fn write(api: &Api, tensor: &Tensor) -> Result<Owned, Status> {
             ptr::copy_nonoverlapping(bytes.as_ptr(), data, size);
         }
         for (index, string) in tensor.strings().unwrap_or_default().iter().enumerate() {
-            let text = data.cast::<Text>().add(index);
+            let text = data.cast::<TString>().add(index);
             (api.TF_StringInit)(text);
             (api.TF_StringCopy)(text, string.as_ptr(), string.len());
         }
@@ -138,7 +138,7 @@ fn write(api: &Api, tensor: &Tensor) -> Result<Owned, Status> {
 }
 
 fn read(api: &Api, &Owned(tensor, _): &Owned) -> Option<Tensor> {
-    // SAFETY: it is a tensor, whose buffer has the size that it reports, and holds a `Text` for each string.
+    // SAFETY: it is a tensor, whose buffer has the size that it reports, and holds a `TString` for each string.
     unsafe {
         let copy = |data: *const u8, size| match size {
             0 => Bytes::new(),
@@ -150,7 +150,7 @@ fn read(api: &Api, &Owned(tensor, _): &Owned) -> Option<Tensor> {
         if dtype != DType::String {
             return Tensor::from_bytes(dtype, &shape, copy(data, size)).ok();
         }
-        let texts = (0..size / size_of::<Text>()).map(|index| data.cast::<Text>().add(index));
+        let texts = (0..size / size_of::<TString>()).map(|index| data.cast::<TString>().add(index));
         let strings = texts.map(|text| copy((api.TF_StringGetDataPointer)(text), (api.TF_StringGetSize)(text)));
         Tensor::from_strings(&shape, strings.collect()).ok()
     }

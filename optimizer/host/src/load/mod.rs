@@ -1,9 +1,9 @@
-//! Opens a plugin, after whatever stands for the TensorFlow that it was linked against.
+//! Loads a plugin, after the TensorFlow libraries that it links against, or stubs of them.
 
 #![allow(unsafe_code)]
 
 mod python;
-mod stand_in;
+mod stub;
 pub mod tensorflow;
 
 use std::{
@@ -17,15 +17,15 @@ use std::{
 use grapline_support::os::SharedObject;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 
-/// The error is in a user's terms.
+/// The error is a message for the user.
 pub fn open(library: &Path, tensorflow: Option<&Path>) -> Result<&'static Library, String> {
-    // The loader would search for a bare name. Links are kept, since they say which installation is meant.
+    // The loader would search for a bare name. Symlinks are not resolved, since they identify the installation.
     let library = path::absolute(library).map_err(|error| error.to_string())?;
     let needs = needs_of(&library)?;
-    let folder = tensorflow.map(Path::to_owned).or_else(|| tensorflow::beside(&library));
+    let folder = tensorflow.map(Path::to_owned).or_else(|| tensorflow::package_beside(&library));
     match &folder {
         Some(folder) => tensorflow::load(folder, &needs, RTLD_LOCAL)?,
-        None => needs.iter().try_for_each(|name| stand_in::load(name, &library))?,
+        None => needs.iter().try_for_each(|name| stub::load(name, &library))?,
     }
     let opened = match (load(&library, RTLD_LOCAL), &folder) {
         // A plugin that was not linked against TensorFlow sees its functions only if they are global.
@@ -45,17 +45,17 @@ fn load(path: impl AsRef<OsStr>, visibility: c_int) -> Result<&'static Library, 
     opened.map(|library| &*Box::leak(Box::new(library))).map_err(|error| error.source().unwrap_or(&error).to_string())
 }
 
-/// Those of TensorFlow's libraries that the plugin links against, itself or through libraries of its own.
+/// The TensorFlow libraries that the plugin links against, directly or through its own libraries.
 fn needs_of(library: &Path) -> Result<BTreeSet<String>, String> {
     let by_environment: Vec<PathBuf> = env::var_os("LD_LIBRARY_PATH").iter().flat_map(env::split_paths).collect();
     let (mut pending, mut seen) = (vec![SharedObject::read(library)?], BTreeSet::new());
     while let Some(SharedObject { needs, search_path }) = pending.pop() {
-        for name in needs.into_iter().filter(|name| seen.insert(name.clone()) && !tensorflow::has_library(name)) {
+        for name in needs.into_iter().filter(|name| seen.insert(name.clone()) && !tensorflow::is_library(name)) {
             let mut paths = by_environment.iter().chain(&search_path).map(|folder| folder.join(&name));
             pending.extend(paths.find_map(|path| SharedObject::read(&path).ok()));
         }
     }
-    seen.retain(|name| tensorflow::has_library(name));
+    seen.retain(|name| tensorflow::is_library(name));
     Ok(seen)
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use libloading::os::unix::RTLD_GLOBAL;
 
-/// Loads that of the installation which the `tensorflow` package belongs to, or else the system's.
+/// Loads the libpython of the installation that the `tensorflow` package belongs to, or else the system's.
 pub(super) fn load(package: &Path) -> Result<(), String> {
     let package = package.canonicalize().unwrap_or_else(|_| package.to_owned());
     // PREFIX/lib/python3.11/site-packages/tensorflow

@@ -22,12 +22,12 @@ const CORE: [&str; 3] = ["libtensorflow_framework.so.2", "libtensorflow_cc.so.2"
 /// Set before the first is opened, since their initializers call our functions.
 static LIBRARIES: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
-pub fn has_library(name: &str) -> bool {
+pub fn is_library(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name);
-    CORE.iter().any(|core| core.split('.').next() == Some(stem)) || is_for_python(name)
+    CORE.iter().any(|core| core.split('.').next() == Some(stem)) || is_python_extension(name)
 }
 
-fn is_for_python(name: &str) -> bool {
+fn is_python_extension(name: &str) -> bool {
     name.contains("_pywrap_tensorflow")
 }
 
@@ -41,7 +41,7 @@ pub fn version() -> Option<String> {
 }
 
 /// The package beside the `tensorflow-plugins` folder that a library is in.
-pub(super) fn beside(library: &Path) -> Option<PathBuf> {
+pub(super) fn package_beside(library: &Path) -> Option<PathBuf> {
     [library.to_owned()].into_iter().chain(library.canonicalize()).find_map(|library| {
         let plugins = library.ancestors().find(|folder| folder.ends_with("tensorflow-plugins"))?;
         Some(plugins.with_file_name("tensorflow")).filter(|package| package.join(CORE[0]).is_file())
@@ -65,7 +65,7 @@ pub fn load(given: &Path, needs: &BTreeSet<String>, visibility: c_int) -> Result
         })?;
         paths.extend((!paths.contains(&path)).then_some(path));
     }
-    if needs.iter().any(|name| is_for_python(name)) {
+    if needs.iter().any(|name| is_python_extension(name)) {
         python::load(&folder)?;
     }
     for path in LIBRARIES.get_or_init(|| paths) {
@@ -75,7 +75,7 @@ pub fn load(given: &Path, needs: &BTreeSet<String>, visibility: c_int) -> Result
     Ok(())
 }
 
-/// A function of TensorFlow's, found past the one of the same name that this executable exports.
+/// A function in TensorFlow's libraries, bypassing the one of the same name that this executable exports.
 pub struct Function {
     name: &'static str,
     address: AtomicPtr<c_void>,
@@ -98,7 +98,7 @@ impl Function {
             })?;
             self.address.store(address, Ordering::Relaxed);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         Some(unsafe { std::mem::transmute_copy(&address) })
     }
 }

@@ -6,7 +6,7 @@ use super::field::{graph, node};
 use crate::Program;
 
 impl Program {
-    /// Drops the stack traces, and the former names of each node outside opaque functions. True if there were any.
+    /// Drops stack traces, and the original node names outside opaque functions. True if there were any.
     pub fn forget_debug_info(&mut self) -> bool {
         let has = |message: &[u8], number| wire::fields(message).flatten().any(|field| field.number == number);
         let mut had_any = self.rest.extract_if(.., |field| has(field, graph::DEBUG_INFO)).count() > 0;

@@ -1,4 +1,4 @@
-//! Changes to all of a `FunctionDef` but its nodes. They are made to its bytes, so that unknown fields stay.
+//! Edits to a `FunctionDef`'s signature and attrs. They are made on the encoded bytes, so that unknown fields are kept.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ const INPUT_SHAPES: &str = "_input_shapes";
 const MAP_KEY: u32 = 1;
 
 impl Function {
-    /// Whether all that may describe an argument or a result by its position is known, and so can follow it.
+    /// Whether arguments and results can be renumbered: no unknown field or list attr may refer to them by index.
     pub fn can_change_signature(&self) -> bool {
         let is_known = |attr: &Arc<Attr>| attr.name() == INPUT_SHAPES || !attr.value().may_be_list();
         self.body().is_some()
@@ -39,7 +39,7 @@ impl Function {
         (0..self.signature.definition().input_arg.len()).map(|index| shape(index).unwrap_or_default()).collect()
     }
 
-    /// Drops the arguments and results that are not marked, with their nodes. Nothing else may use those arguments.
+    /// Removes the arguments and results whose entry is false, with their nodes. Those arguments must be unused.
     pub fn retain_ends(&mut self, arguments: &[bool], results: &[bool]) {
         let Ok(Body { graph, args, results: result_nodes, .. }) = &mut self.body else { return };
         for (nodes, keeps) in [(result_nodes, results), (args, arguments)] {
@@ -63,7 +63,7 @@ impl Function {
         self.set_attr(INPUT_SHAPES, shapes);
     }
 
-    /// Makes these the nodes that must run before a call is done. The former ones stay preserved.
+    /// Sets the control outputs: the nodes that must run before a call finishes. The previous ones stay preserved.
     pub fn set_control_results(&mut self, nodes: &[NodeId]) {
         let Ok(body) = &mut self.body else { return };
         nodes.iter().for_each(|&id| body.graph.preserve(id));
@@ -88,7 +88,7 @@ impl Function {
         self.origin = [&self.origin[..], &entries.into_bytes()[..]].concat().into();
     }
 
-    /// Bytes that are equal for two functions whose signatures and attrs differ in names alone.
+    /// The signature and attrs without their names, encoded, for comparing functions.
     pub fn outline(&self) -> Option<Vec<u8>> {
         let mut definition = pb::FunctionDef::decode(&self.without_body(copy)[..]).ok()?;
         let signature = definition.signature.as_mut()?;
@@ -122,7 +122,7 @@ impl Function {
         });
     }
 
-    /// From here on, the body is written from its graph.
+    /// After this, the body is encoded from its graph, not copied from `origin`.
     fn edit_fields(&mut self, put: impl FnMut(Field, &mut Vec<u8>)) {
         (self.origin, self.origin_revision) = (self.without_body(put).into(), None);
     }
@@ -139,7 +139,7 @@ pub(super) fn copy(field: Field, out: &mut Vec<u8>) {
     out.extend_from_slice(field.raw);
 }
 
-/// Writes an entry of a map by argument number under the argument's new number, if it has one.
+/// Writes an entry of a map keyed by argument index with the argument's new index, unless the argument is removed.
 fn put_renumbered(out: &mut Vec<u8>, entry: Field, is_kept: &[bool]) {
     let fields = wire::fields(entry.bytes().unwrap_or_default()).flatten();
     let (keys, rest): (Vec<_>, Vec<_>) = fields.partition(|field| field.number == MAP_KEY);

@@ -35,7 +35,7 @@ pub mod field {
         pub const LAST_KNOWN: u32 = 8;
         pub const ARG_ATTR: u32 = 7;
         pub const RESOURCE_ARG_ID: u32 = 8;
-        /// Those that are written from a body's graph.
+        /// The fields that are encoded from the body's graph.
         pub const BODY: [u32; 3] = [NODE, RET, CONTROL_RET];
     }
     pub mod signature {

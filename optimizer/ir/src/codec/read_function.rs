@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{Attr, AttrValue, Body, DType, Function, Graph, NodeId, Op, Operation, Signature, Value};
 
-/// A `FunctionDef` whose nodes are not read yet.
+/// A `FunctionDef` whose nodes are not decoded yet.
 pub(super) struct Parts<'a> {
     pub signature: Arc<Signature>,
     message: &'a [u8],
@@ -41,8 +41,8 @@ impl<'a> Parts<'a> {
         Ok(Self { signature: Arc::new(Signature::new(definition)), message, attrs, nodes, results, control_results })
     }
 
-    /// TensorFlow accepts a function twice if both are equal, in whatever order their maps are written.
-    pub fn means_the_same_as(&self, other: &Self) -> bool {
+    /// TensorFlow accepts duplicate definitions of a function if they are equal, ignoring the order of map entries.
+    pub fn is_equivalent_to(&self, other: &Self) -> bool {
         let canonical = |parts: &Self| pb::FunctionDef::decode(parts.message).ok().map(|def| def.encode_to_vec());
         self.message == other.message || canonical(self).is_some_and(|own| Some(own) == canonical(other))
     }
@@ -52,7 +52,7 @@ impl<'a> Parts<'a> {
         let mut graph = Graph::new(reader.producer_version);
         let args = self.add_args(&mut graph);
         let unlinked = match reader.add_nodes(&mut graph, &self.nodes) {
-            // A node named like an argument is no duplicate in the file, only here.
+            // The file may give a node the name of an argument. It only clashes here, where arguments are nodes.
             Err(DecodeError::DuplicateNode(name)) if graph.find(&name).is_some_and(|id| id.index() < args.len()) => {
                 graph = Graph::new(reader.producer_version);
                 reader.add_nodes(&mut graph, &self.nodes).map_err(in_function)?;
@@ -65,9 +65,9 @@ impl<'a> Parts<'a> {
         let body = match ends {
             Ok((results, control_results)) => {
                 reject_cycles(&graph).map_err(in_function)?;
-                let unasked = graph.nodes().filter(|(_, node)| Body::runs_unasked(node)).map(|(id, _)| id);
+                let side_effects = graph.nodes().filter(|(_, node)| Body::runs_unasked(node)).map(|(id, _)| id);
                 let named = args.iter().chain(&results).chain(control_results.iter().map(|(_, id)| id)).copied();
-                for id in unasked.chain(named).collect::<Vec<_>>() {
+                for id in side_effects.chain(named).collect::<Vec<_>>() {
                     graph.preserve(id);
                 }
                 Ok(Body { graph, args, results, control_results })
@@ -91,7 +91,7 @@ impl<'a> Parts<'a> {
 
     fn add_args(&self, graph: &mut Graph) -> Vec<NodeId> {
         let args = self.signature.definition().input_arg.iter().enumerate();
-        args.filter_map(|(index, arg)| graph.add_named(&arg.name, boundary(Op::_Arg, index, arg))).collect()
+        args.filter_map(|(index, arg)| graph.add_named(&arg.name, arg_or_retval(Op::_Arg, index, arg))).collect()
     }
 
     /// Links the nodes and adds the results, or says why the body cannot be a graph.
@@ -127,9 +127,12 @@ impl<'a> Parts<'a> {
         let control_results = control_results.collect::<Result<_, String>>()?;
         let mut results = Vec::new();
         for (index, arg) in definition.output_arg.iter().enumerate() {
-            let name = self.results.get(arg.name.as_str()).ok_or_else(|| format!("nothing gives {:?}", arg.name))?;
+            let name = self
+                .results
+                .get(arg.name.as_str())
+                .ok_or_else(|| format!("its result {:?} is missing from ret", arg.name))?;
             let value = value_named(graph, name)?;
-            results.push(graph.add(&format!("{}_RetVal", arg.name), boundary(Op::_Retval, index, arg), &[value]));
+            results.push(graph.add(&format!("{}_RetVal", arg.name), arg_or_retval(Op::_Retval, index, arg), &[value]));
         }
         Ok((results, control_results))
     }
@@ -137,7 +140,7 @@ impl<'a> Parts<'a> {
 
 type ControlResults = Vec<(String, NodeId)>;
 
-fn boundary(op: Op, index: usize, arg: &pb::op_def::ArgDef) -> Operation {
+fn arg_or_retval(op: Op, index: usize, arg: &pb::op_def::ArgDef) -> Operation {
     let dtype =
         DType::from_number(arg.r#type).map_or_else(|| AttrValue::Placeholder(arg.type_attr.clone()), Into::into);
     Operation::new(op).with("T", dtype).with("index", index as i64)

@@ -10,11 +10,11 @@ use super::{
     DecodeError,
     field::{graph, library},
     read_function::Parts,
-    read_node::{Reader, reject_cycles, string_pair},
+    read_node::{Reader, each_field, reject_cycles, string_pair},
 };
 use crate::{CustomOps, Graph, Program, program::Gradient};
 
-/// Splits `"y:1"` into a node's name and an output, which is `None` for a plain `"y"`.
+/// Splits `"y:1"` into a node name and an output index, which is `None` for a plain `"y"`.
 pub fn split_tensor_name(name: &str) -> (&str, Option<u32>) {
     let node = name.trim_end_matches(|c: char| c.is_ascii_digit());
     match (node.strip_suffix(':'), name[node.len()..].parse()) {
@@ -29,7 +29,7 @@ impl Program {
         let mut reader = Reader::new(file, custom_ops);
         let (mut nodes, mut libraries, mut rest) = (Vec::new(), Vec::new(), Vec::new());
         let mut versions = pb::VersionDef::default();
-        reader.each_field(file, |field| {
+        each_field(file, file, |field| {
             match field.number {
                 graph::NODE => nodes.push(field.bytes()?),
                 graph::LIBRARY => libraries.push(field.bytes()?),
@@ -70,7 +70,7 @@ impl Program {
         reader.producer_version = self.versions.producer;
         reader.function_signatures.extend(self.functions.iter().map(|it| (it.name().into(), it.signature.clone())));
         let mut nodes = Vec::new();
-        reader.each_field(file, |field| {
+        each_field(file, file, |field| {
             nodes.extend((field.number == graph::NODE).then(|| field.bytes()).transpose()?);
             Ok(())
         })?;
@@ -80,7 +80,7 @@ impl Program {
     fn read_library<'a>(&mut self, reader: &mut Reader<'a>, libraries: &[&'a [u8]]) -> Result<(), DecodeError> {
         let mut encoded_functions = Vec::new();
         for &message in libraries {
-            reader.each_field(message, |field| {
+            each_field(reader.file, message, |field| {
                 let whole = || reader.file.slice_ref(field.raw);
                 match field.number {
                     library::FUNCTION => encoded_functions.push(field.bytes()?),
@@ -105,7 +105,7 @@ impl Program {
             let parts = Parts::split(reader, message)?;
             let name = &parts.signature.definition().name;
             match self.function_position(name) {
-                Some(earlier) if all_parts[earlier].means_the_same_as(&parts) => continue,
+                Some(earlier) if all_parts[earlier].is_equivalent_to(&parts) => continue,
                 Some(_) => return Err(DecodeError::DuplicateFunction(name.clone())),
                 None => {}
             }

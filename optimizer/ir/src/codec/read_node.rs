@@ -11,9 +11,9 @@ use super::{DecodeError, field::node};
 use crate::{Attr, CustomOp, CustomOps, Graph, NodeId, Op, Operation, Signature};
 
 /// Attrs up to this size are decoded once and shared: most nodes repeat a few, such as `T: float32`.
-const SHARED_ATTR_SIZE: usize = 96;
-/// So is a whole operation, if its attrs take up to this.
-const SHARED_OPERATION_SIZE: usize = 512;
+const MAX_SHARED_ATTR_SIZE: usize = 96;
+/// A whole operation is shared too, if its attrs are at most this size.
+const MAX_SHARED_OPERATION_SIZE: usize = 512;
 
 pub(super) struct Reader<'a> {
     pub file: &'a Bytes,
@@ -22,12 +22,12 @@ pub(super) struct Reader<'a> {
     custom_ops: &'a CustomOps,
     ops: FxHashMap<&'a [u8], Operation>,
     attrs: FxHashMap<&'a [u8], Arc<Attr>>,
-    /// By the op's name and the run of fields that holds the attrs.
+    /// Keyed by the op name and the bytes of the attr fields.
     operations: FxHashMap<(&'a [u8], &'a [u8]), Operation>,
     devices: FxHashMap<&'a str, Arc<str>>,
 }
 
-/// Nodes that are in a graph, and whose inputs are still names.
+/// Nodes that have been added to a graph, but whose inputs are still unresolved names.
 pub(super) struct Unlinked<'a> {
     nodes: Vec<(NodeId, &'a [u8], usize)>,
     inputs: Vec<&'a str>,
@@ -39,18 +39,9 @@ impl<'a> Reader<'a> {
         Self { file, producer_version: 0, function_signatures, custom_ops, ops, attrs, operations, devices }
     }
 
-    /// Calls `visit` on each field of `message`, a part of the file, and says where an error lies.
-    pub fn each_field(
-        &self,
-        message: &'a [u8],
-        visit: impl FnMut(Field<'a>) -> Result<(), WireError>,
-    ) -> Result<(), DecodeError> {
-        each_field(self.file, message, visit)
-    }
-
     pub fn attr(&mut self, entry: &'a [u8]) -> Result<Arc<Attr>, WireError> {
         let decode = || Attr::decode(self.file.slice_ref(entry)).map(Arc::new);
-        if entry.len() > SHARED_ATTR_SIZE {
+        if entry.len() > MAX_SHARED_ATTR_SIZE {
             return decode();
         }
         Ok(match self.attrs.entry(entry) {
@@ -78,7 +69,7 @@ impl<'a> Reader<'a> {
                 Ok(())
             })?;
             let key = (op, &message[attrs.unwrap_or_default()]);
-            let is_shared = key.1.len() <= SHARED_OPERATION_SIZE;
+            let is_shared = key.1.len() <= MAX_SHARED_OPERATION_SIZE;
             let known = is_shared.then(|| self.operations.get(&key).cloned()).flatten();
             let is_new = known.is_none();
             let operation = if is_new { self.operation(message)? } else { known };
@@ -120,7 +111,7 @@ impl<'a> Reader<'a> {
         if name.is_empty() {
             return Ok(None);
         }
-        // As in TensorFlow, a function hides an op of the same name.
+        // As in TensorFlow, a function shadows an op of the same name.
         let operation = match (self.function_signatures.get(name), Op::from_name(name)) {
             (None, Some(op)) => Operation::new(op),
             (function, _) => {
@@ -149,6 +140,7 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Calls `visit` on each field of `message`, which is a slice of `file`. Errors carry the file offset.
 #[inline]
 pub(super) fn each_field<'a>(
     file: &[u8],

@@ -9,7 +9,7 @@ use super::edit_function::copy;
 use super::field::{function, graph, library, node};
 use crate::{Attr, Body, Function, Graph, Node, NodeId, Op, Program, Signature, Value};
 
-/// How inputs are spelled.
+/// The format of input names: `node:0` in a graph, and `node:arg:0` in a function.
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
     Graph,
@@ -17,7 +17,7 @@ enum Scope {
 }
 
 impl Program {
-    /// The binary `GraphDef`. A graph that has changed is written with each node after its inputs.
+    /// The binary `GraphDef`. An edited graph is written in topological order.
     pub fn encode(&self) -> Rope {
         let order = match self.origin_revision == Some(self.graph.revision()) {
             true => self.graph.nodes().map(|(id, _)| id).collect(),
@@ -62,7 +62,7 @@ impl Graph {
 }
 
 impl Function {
-    /// Another function with this `body`, and with the signature and attrs that `edit` makes of this one's.
+    /// A new function with this `body`, and with this function's signature and attrs as modified by `edit`.
     pub fn variant(&self, body: Body, edit: impl FnOnce(&mut pb::FunctionDef)) -> Self {
         let (mut header, mut unknown) = (pb::FunctionDef::default(), Vec::new());
         for field in wire::fields(&self.origin).flatten() {
@@ -104,7 +104,7 @@ impl Function {
         put_nodes(&mut out, function::NODE, graph, order, Scope::Function);
         for (arg, &result) in self.signature.definition().output_arg.iter().zip(results) {
             let mut name = Vec::new();
-            spell(&mut name, graph, graph[result].inputs()[0], Scope::Function);
+            put_input_name(&mut name, graph, graph[result].inputs()[0], Scope::Function);
             put_string_pair(out.tail(), function::RET, arg.name.as_bytes(), &name);
         }
         for (name, id) in control_results {
@@ -145,7 +145,7 @@ fn put_node(out: &mut Rope, number: u32, graph: &Graph, node: &Node, scope: Scop
     wire::put_delimited(head, node::OP, node.op_name().as_bytes());
     for &value in node.inputs() {
         input.clear();
-        spell(input, graph, value, scope);
+        put_input_name(input, graph, value, scope);
         wire::put_delimited(head, node::INPUT, input);
     }
     for name in node.controls().map(|source| graph[source].name()) {
@@ -168,7 +168,7 @@ fn put_node(out: &mut Rope, number: u32, graph: &Graph, node: &Node, scope: Scop
     kept.for_each(|field| out.tail().extend_from_slice(field.raw));
 }
 
-fn spell(out: &mut Vec<u8>, graph: &Graph, value: Value, scope: Scope) {
+fn put_input_name(out: &mut Vec<u8>, graph: &Graph, value: Value, scope: Scope) {
     let source = &graph[value.node];
     out.extend_from_slice(source.name().as_bytes());
     let written = match scope {

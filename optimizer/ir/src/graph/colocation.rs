@@ -28,7 +28,7 @@ impl Node {
         if self.has_marks() && self.given_attr(ATTR).is_some() { self.strings(ATTR).unwrap_or_default() } else { &[] }
     }
 
-    /// The node's `_class` attr with each name in it replaced.
+    /// The node's `_class` attr with each name mapped through `rename`. `None` drops the entry.
     pub fn colocation_renamed(&self, mut rename: impl FnMut(&str) -> Option<String>) -> Vec<Bytes> {
         let mut entries = Vec::new();
         for entry in self.class_entries() {
@@ -43,39 +43,39 @@ impl Node {
 }
 
 impl Graph {
-    pub(super) fn rename_in_colocation(&mut self, former_names: &FxHashMap<Box<str>, NodeId>) {
-        if !self.census.has_marks || former_names.is_empty() {
+    pub(super) fn rename_in_colocation(&mut self, old_names: &FxHashMap<Box<str>, NodeId>) {
+        if !self.op_set.has_marks || old_names.is_empty() {
             return;
         }
         for id in (0..self.id_bound() as u32).map(NodeId) {
-            if self[id].colocated_with().any(|name| former_names.contains_key(name)) {
-                let present = |name: &str| former_names.get(name).map_or(name, |&node| self[node].name()).to_owned();
+            if self[id].colocated_with().any(|name| old_names.contains_key(name)) {
+                let present = |name: &str| old_names.get(name).map_or(name, |&node| self[node].name()).to_owned();
                 let entries = self[id].colocation_renamed(|name| Some(present(name)));
                 self.edit_attrs(id, |operation| operation.set_attr(Attr::new(ATTR, entries.into())));
             }
         }
     }
 
-    /// Rewrites entries that name removed nodes, which TensorFlow refuses to import.
+    /// Rewrites entries that name removed nodes, which TensorFlow fails to import.
     ///
-    /// What was held together through a removed node stays together, around the group's first surviving member. That
-    /// member takes over the removed node's device if it has none.
+    /// Nodes that were colocated through a removed node stay colocated, with the group's first surviving member. That
+    /// member inherits the removed node's device if it has none.
     pub fn mend_colocation(&mut self) {
-        if !self.census.has_marks {
+        if !self.op_set.has_marks {
             return;
         }
         let ids = (0..self.id_bound() as u32).map(NodeId);
-        let ties: Vec<(NodeId, NodeId)> = ids
+        let constraints: Vec<(NodeId, NodeId)> = ids
             .flat_map(|id| self[id].colocated_with().map(move |name| (id, name)))
             .filter_map(|(id, name)| Some((id, self.find_even_removed(name)?)))
             .collect();
         let is_broken = |&&(id, target): &&(NodeId, NodeId)| !self[id].is_removed() && self[target].is_removed();
-        let broken: Vec<_> = ties.iter().filter(is_broken).copied().collect();
+        let broken: Vec<_> = constraints.iter().filter(is_broken).copied().collect();
         if broken.is_empty() {
             return;
         }
         let mut groups = UnionFind::new(self.id_bound());
-        for &(id, target) in &ties {
+        for &(id, target) in &constraints {
             groups.union(id.0, target.0);
         }
         let mut leaders = FxHashMap::default();

@@ -1,8 +1,8 @@
-//! Device names, whole or partial.
+//! Full and partial device names.
 
 use std::fmt;
 
-/// A request such as `/job:worker/task:1/device:CUSTOM:0` or `/cpu:0`. A part that is left out, or `*`, is `None`.
+/// A device spec such as `/job:worker/task:1/device:CUSTOM:0` or `/cpu:0`. A part that is omitted or `*` is `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct DeviceName {
     pub job: Option<String>,
@@ -14,7 +14,7 @@ pub struct DeviceName {
 }
 
 impl DeviceName {
-    /// `None` where TensorFlow would refuse the name.
+    /// `None` where TensorFlow would reject the name.
     pub fn parse(text: &str) -> Option<Self> {
         let mut name = Self::default();
         if matches!(text, "" | "/") {
@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn old_and_new_spellings_parse() {
+    fn legacy_and_current_formats_parse() {
         let canonical = |text| DeviceName::parse(text).map(|name| name.to_string());
         assert_eq!(canonical("/cpu:0").unwrap(), "/device:CPU:0");
         assert_eq!(canonical("/task:1/job:worker/device:CUSTOM:0").unwrap(), "/job:worker/task:1/device:CUSTOM:0");

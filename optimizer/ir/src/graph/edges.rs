@@ -1,4 +1,4 @@
-//! Edits to data and control edges. Each edge comes and goes in constant time, whatever the degree of its ends.
+//! Edits to data and control edges. Adding or removing one takes constant time, whatever the degree of its nodes.
 
 use super::{Graph, NodeId, Use, Value, node::Link};
 
@@ -6,7 +6,7 @@ impl Graph {
     /// Replaces all the data inputs of a node.
     pub fn set_inputs(&mut self, id: NodeId, inputs: &[Value]) {
         for index in 0..self[id].inputs.len() {
-            self.unlist(Use { node: id, index: index as u32 });
+            self.remove_use(Use { node: id, index: index as u32 });
         }
         let node = self.edit(id);
         node.inputs.clear();
@@ -17,7 +17,7 @@ impl Graph {
     }
 
     pub fn push_input(&mut self, id: NodeId, input: Value) {
-        let slot = self.list(Use { node: id, index: self[id].inputs.len() as u32 }, input);
+        let slot = self.add_use(Use { node: id, index: self[id].inputs.len() as u32 }, input);
         let node = self.edit(id);
         node.inputs.push(input);
         node.use_slots.push(slot);
@@ -25,8 +25,8 @@ impl Graph {
 
     pub fn set_input(&mut self, id: NodeId, index: usize, input: Value) {
         let used = Use { node: id, index: index as u32 };
-        self.unlist(used);
-        let slot = self.list(used, input);
+        self.remove_use(used);
+        let slot = self.add_use(used, input);
         let node = self.edit(id);
         (node.inputs[index], node.use_slots[index]) = (input, slot);
     }
@@ -42,13 +42,13 @@ impl Graph {
         self[value.node].uses.iter().copied().filter(move |&used| self.value_read_by(used) == value)
     }
 
-    fn list(&mut self, used: Use, input: Value) -> u32 {
+    fn add_use(&mut self, used: Use, input: Value) -> u32 {
         let uses = &mut self.nodes[input.node.index()].uses;
         uses.push(used);
         uses.len() as u32 - 1
     }
 
-    fn unlist(&mut self, used: Use) {
+    fn remove_use(&mut self, used: Use) {
         let (producer, slot) = (self.value_read_by(used).node, self[used.node].use_slots[used.index()]);
         let uses = &mut self.nodes[producer.index()].uses;
         uses.swap_remove(slot as usize);
@@ -66,7 +66,7 @@ impl Graph {
         self.control_slot(id, source).is_some()
     }
 
-    /// Makes `id` wait for `source`, unless it has that control input already.
+    /// Adds a control input from `source` to `id`, unless it already exists.
     pub fn add_control(&mut self, id: NodeId, source: NodeId) {
         if !self.has_control(id, source) {
             let (input_slot, user_slot) = (self[id].controls().len() as u32, self[source].control_users().len() as u32);

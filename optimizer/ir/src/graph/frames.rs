@@ -1,4 +1,4 @@
-//! The frames of first-generation loops: `Enter` opens one and `Exit` leaves it.
+//! The frames of TF1 loops: `Enter` opens one and `Exit` leaves it.
 
 use rustc_hash::FxHashMap;
 
@@ -13,7 +13,7 @@ impl FrameId {
     pub const ROOT: Self = Self(0);
 }
 
-/// The frame of each node, as the graph stood when this was made.
+/// The frame of each node, as of when this was computed.
 #[derive(Debug, Clone)]
 pub struct Frames {
     of_outputs: Vec<FrameId>,
@@ -46,7 +46,7 @@ impl Frames {
         frames
     }
 
-    /// The frame in which the node's readers and control users run.
+    /// The frame in which the node's consumers and control dependents run.
     pub fn of_outputs(&self, id: NodeId) -> FrameId {
         self.of_outputs.get(id.index()).copied().unwrap_or(FrameId::ROOT)
     }

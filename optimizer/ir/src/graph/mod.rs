@@ -1,13 +1,13 @@
-//! The graph IR. The top graph of a model and the body of a function are the same thing.
+//! The graph IR, used for both a model's top graph and function bodies.
 //!
-//! The edits here keep use lists right and nothing more: meaning is the caller's business.
+//! The edits here only keep use lists consistent. Preserving semantics is up to the caller.
 
-mod census;
 mod colocation;
 mod device;
 mod edges;
 mod frames;
 mod node;
+mod op_set;
 mod order;
 mod verify;
 
@@ -28,10 +28,10 @@ use crate::{DType, Op, Operation};
 #[derive(Debug, Clone, Default)]
 pub struct Graph {
     nodes: Vec<Node>,
-    /// Removed nodes stay here, so that a name never comes to mean something else.
+    /// Includes removed nodes, so that a name is never reused.
     names: HashTable<NodeId>,
-    census: census::Census,
-    /// By id: false once a node is removed. A walk skips those without touching them.
+    op_set: op_set::OpSet,
+    /// Indexed by id; false once a node is removed. Iteration skips removed nodes without loading them.
     is_live: Vec<bool>,
     present: usize,
     control_edges: usize,
@@ -53,7 +53,7 @@ fn hash_of(name: &str) -> u64 {
 }
 
 impl Graph {
-    /// An empty graph from a TensorFlow of this `GraphDef` version.
+    /// An empty graph with this `GraphDef` producer version.
     pub fn new(producer_version: i32) -> Self {
         Self { producer_version, ..Self::default() }
     }
@@ -93,12 +93,12 @@ impl Graph {
         self.find_even_removed(name).filter(|&id| !self[id].is_removed())
     }
 
-    /// As [`Self::nodes`], without the absent ones that inputs merely name.
+    /// Like [`Self::nodes`], without [absent](Node::is_absent) nodes.
     pub fn present_nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> + Clone {
         self.nodes().filter(|(_, node)| !node.is_absent())
     }
 
-    /// As [`Self::find`], but not an absent node.
+    /// Like [`Self::find`], but `None` for an [absent](Node::is_absent) node.
     pub fn find_present(&self, name: &str) -> Option<NodeId> {
         self.find(name).filter(|&id| !self[id].is_absent())
     }
@@ -112,7 +112,7 @@ impl Graph {
         self[value.node].output_type(value.port())
     }
 
-    /// Makes room for these nodes, and for some that passes will add, since growing would move them all.
+    /// Reserves capacity for these nodes and some that passes will add, since growing would move them all.
     pub fn reserve(&mut self, nodes: usize) {
         let nodes = nodes + nodes / 4;
         self.nodes.reserve(nodes);
@@ -131,7 +131,7 @@ impl Graph {
         };
         let id = NodeId(u32::try_from(nodes.len()).expect("a graph has fewer than 2^32 nodes"));
         slot.insert(id);
-        self.census.count(&operation);
+        self.op_set.insert(&operation);
         nodes.push(Node::new(name.into(), operation));
         self.is_live.push(true);
         self.present += 1;
@@ -139,7 +139,7 @@ impl Graph {
         Some(id)
     }
 
-    /// Adds a node named `name`, with a number after it if that is taken.
+    /// Adds a node named `name`, with a numeric suffix if that name is taken.
     pub fn add(&mut self, name: &str, operation: Operation, inputs: &[Value]) -> NodeId {
         let numbered = self.find_even_removed(name).map(|_| self.numbered(name));
         let id = self.add_named(numbered.as_deref().unwrap_or(name), operation).expect("the name is free");
@@ -147,14 +147,14 @@ impl Graph {
         id
     }
 
-    /// A name that was never taken.
+    /// `name` with a numeric suffix that was never used.
     fn numbered(&self, name: &str) -> String {
-        // A few small numbers read well; past them, starting at the id avoids a quadratic search.
+        // Small suffixes are readable. Past the first few, starting at the node count avoids a quadratic search.
         let mut numbered = (1..8).chain(self.nodes.len()..).map(|number| format!("{name}_{number}"));
         numbered.find(|name| self.find_even_removed(name).is_none()).expect("numbers do not run out")
     }
 
-    /// Gives a node another name, in colocation too. A node that has that name gets a number after it.
+    /// Renames a node, also in colocation constraints. Another node that has this name gets a numeric suffix.
     pub fn rename(&mut self, id: NodeId, name: &str) {
         match self.find_even_removed(name) {
             Some(holder) if holder == id => return,
@@ -165,15 +165,15 @@ impl Graph {
         self.rename_in_colocation(&FxHashMap::from_iter([(old, id)]));
     }
 
-    /// Puts `suffix` after the name of each node, and a number after that if need be.
+    /// Appends `suffix` to each node's name, and a number too if that name is taken.
     pub fn rename_all(&mut self, ids: &[NodeId], suffix: &str) {
         let rename = |&id: &NodeId| {
             let name = format!("{}{suffix}", self[id].name);
             let name = if self.find_even_removed(&name).is_some() { self.numbered(&name) } else { name };
             (self.set_name(id, &name), id)
         };
-        let former_names = ids.iter().map(rename).collect();
-        self.rename_in_colocation(&former_names);
+        let old_names = ids.iter().map(rename).collect();
+        self.rename_in_colocation(&old_names);
     }
 
     /// Returns the former name.
@@ -198,7 +198,7 @@ impl Graph {
     /// Removes a node, with the edges into it.
     ///
     /// # Panics
-    /// If an edge still leaves it.
+    /// If it still has consumers or control dependents.
     pub fn remove(&mut self, id: NodeId) {
         self.remove_all(&[id]);
     }
@@ -215,7 +215,7 @@ impl Graph {
         for &id in ids {
             let node = self.edit(id);
             assert!(node.is_unused(), "{:?} is removed while in use", node.name);
-            // Colocation groups outlive their members; the rest would only hold on to weights.
+            // Colocation is needed to repair the group later. Other attrs would keep weights in memory.
             match node.colocated_with().count() > 0 {
                 true => node.operation.retain_attrs(|attr| attr.name() == colocation::ATTR),
                 false => node.operation.clear(),
@@ -228,12 +228,12 @@ impl Graph {
         }
     }
 
-    /// Makes the node another op, or gives it other outputs. Its name, device and edges stay.
+    /// Replaces the node's op and attrs, which may change its outputs. Its name, device and edges stay.
     pub fn set_operation(&mut self, id: NodeId, operation: Operation) {
-        self.census.count(&operation);
+        self.op_set.insert(&operation);
         let node = self.edit(id);
         (node.operation, node.is_retyped) = (operation, true);
-        // In a function, an input spells out the name of the producer's output.
+        // In a function, an input string contains the producer's output name, so consumers must be re-encoded.
         for slot in 0..self[id].uses.len() {
             self.edit(self[id].uses[slot].node);
         }
@@ -242,7 +242,7 @@ impl Graph {
     /// Edits attrs in a way that leaves the node's outputs as they are.
     pub fn edit_attrs(&mut self, id: NodeId, edit: impl FnOnce(&mut Operation)) {
         edit(&mut self.edit(id).operation);
-        self.census.count(&self.nodes[id.index()]);
+        self.op_set.insert(&self.nodes[id.index()]);
     }
 
     pub fn set_device(&mut self, id: NodeId, device: Option<Arc<str>>) {
@@ -274,9 +274,9 @@ impl Graph {
         self.nodes[id.index()].is_fed = true;
     }
 
-    /// The node that an input of `reader` names, which is added as an absent one if need be.
+    /// The node that an input of `reader` names. If there is none, an absent node is added.
     pub(crate) fn find_or_add_absent(&mut self, name: &str, reader: NodeId) -> NodeId {
-        // Most inputs come just before their reader, and so are in the cache, which a large table of names is not.
+        // Most producers come just before their consumer, and so are in the CPU cache, unlike a large name table.
         let mut nearby = (reader.0.saturating_sub(4)..reader.0).rev().map(NodeId);
         let is_named =
             |&id: &NodeId| self[id].name.as_bytes().last() == name.as_bytes().last() && *self[id].name == *name;
@@ -288,7 +288,7 @@ impl Graph {
         })
     }
 
-    /// Records that the node is, as it now stands, what `origin` encodes.
+    /// Records that `origin` is the encoding of the node in its current state.
     pub(crate) fn set_origin(&mut self, id: NodeId, origin: Bytes) {
         let node = &mut self.nodes[id.index()];
         (node.origin, node.is_pristine) = (origin, true);

@@ -58,7 +58,7 @@ impl Use {
     }
 }
 
-/// One end of a control edge. It knows the place of the other end, so that either comes off in constant time.
+/// One end of a control edge. `twin` is the index of the other end, so that removal takes constant time.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Link {
     pub node: NodeId,
@@ -86,7 +86,7 @@ pub struct Node {
     pub(super) operation: Operation,
     pub(super) device: Option<Arc<str>>,
     pub(super) inputs: SmallVec<[Value; 2]>,
-    /// For each input, its place in the producer's `uses`.
+    /// For each input, its index in the producer's `uses`.
     pub(super) use_slots: SmallVec<[u32; 4]>,
     pub(super) uses: SmallVec<[Use; 2]>,
     pub(super) control: Option<Box<ControlEdges>>,
@@ -156,31 +156,31 @@ impl Node {
         &self.uses
     }
 
-    /// The nodes that this one waits for, each once.
+    /// The control inputs, without duplicates.
     #[inline]
     pub fn controls(&self) -> impl ExactSizeIterator<Item = NodeId> + Clone {
         self.control_links().iter().map(|link| link.node)
     }
 
-    /// The nodes that wait for this one, each once.
+    /// The nodes that have this one as a control input, without duplicates.
     #[inline]
     pub fn control_users(&self) -> impl ExactSizeIterator<Item = NodeId> + Clone {
         self.control_user_links().iter().map(|link| link.node)
     }
 
-    /// The producers of the data inputs, then the control inputs. A node may come more than once.
+    /// The producers of the data inputs, then the control inputs. A node may appear more than once.
     #[inline]
     pub fn predecessors(&self) -> impl Iterator<Item = NodeId> + Clone {
         self.inputs.iter().map(|input| input.node).chain(self.controls())
     }
 
-    /// The readers of the outputs, then the control users. A node may come more than once.
+    /// The consumers of the outputs, then the control dependents. A node may appear more than once.
     #[inline]
     pub fn successors(&self) -> impl Iterator<Item = NodeId> + Clone {
         self.uses.iter().map(|used| used.node).chain(self.control_users())
     }
 
-    /// Whether no edge leaves the node.
+    /// Whether the node has no consumers and no control dependents.
     #[inline]
     pub fn is_unused(&self) -> bool {
         self.uses.is_empty() && self.control_user_links().is_empty()
@@ -192,18 +192,18 @@ impl Node {
         self.is_preserved || self.is_fed
     }
 
-    /// Whether the user may replace its outputs, so that nothing can be assumed of them. True of any placeholder.
+    /// Whether the user may feed its outputs, so that nothing can be assumed about them. True of any placeholder.
     #[inline]
     pub fn is_fed(&self) -> bool {
         self.is_fed
     }
 
-    /// Whether a rewrite relied on the value of this constant, so that feeding its name would not do what it did.
+    /// Whether a rewrite relied on this constant's value, so that feeding it no longer has the original effect.
     pub fn is_assumed(&self) -> bool {
         self.is_assumed
     }
 
-    /// Whether the node only stands for a name that some input gives and the file does not define.
+    /// Whether the node is a stand-in for a name that an input refers to, but the file does not define.
     #[inline]
     pub fn is_absent(&self) -> bool {
         self.presence == Presence::Absent
@@ -230,7 +230,7 @@ impl Node {
         &self.origin
     }
 
-    /// Whether the node is just as it was read.
+    /// Whether the node is unchanged since it was read.
     pub fn is_pristine(&self) -> bool {
         self.is_pristine
     }

@@ -1,11 +1,11 @@
-//! Walks over the whole graph. None recurses, since graphs can be millions of nodes deep.
+//! Graph traversals. None recurses, since graphs can be millions of nodes deep.
 
 use petgraph::{algo, graph::DiGraph};
 
 use super::{Graph, NodeId};
 
 impl Graph {
-    /// `roots`, and all that reads or waits for them.
+    /// `roots` and their transitive successors, through data and control edges.
     pub fn fan_out(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
         let mut is_reached = vec![false; self.id_bound()];
         let (mut reached, mut pending) = (Vec::new(), Vec::from_iter(roots));
@@ -18,7 +18,7 @@ impl Graph {
         reached
     }
 
-    /// Whether an edge from `source` to `target` closes a first-generation loop.
+    /// Whether an edge from `source` to `target` closes a TF1 loop.
     #[inline]
     pub fn is_back_edge(&self, source: NodeId, target: NodeId) -> bool {
         self[target].op().is_merge() && self[source].op().is_next_iteration()
@@ -54,7 +54,7 @@ impl Graph {
         order
     }
 
-    /// For each id, whether it is one of `roots` or a predecessor of one, however far.
+    /// For each id, whether it is one of `roots` or a transitive predecessor of one.
     pub fn fan_in(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
         let mut reached = vec![false; self.id_bound()];
         let mut pending: Vec<_> = roots.into_iter().collect();
@@ -77,10 +77,10 @@ impl Graph {
             return None;
         }
         let mut position = vec![0; self.id_bound()];
-        for (place, id) in self.topological_order().into_iter().enumerate() {
-            position[id.index()] = place;
+        for (index, id) in self.topological_order().into_iter().enumerate() {
+            position[id.index()] = index;
         }
-        // A depth-first order breaks only edges that close a cycle.
+        // A depth-first order violates only the edges that close a cycle.
         let (last, first) =
             forward_edges.clone().find(|(source, target)| position[source.index()] >= position[target.index()])?;
         let edges = DiGraph::<(), ()>::from_edges(forward_edges.map(|(source, target)| (source.0, target.0)));

@@ -5,7 +5,7 @@
 //! - every cycle is a loop, and all the inputs of a node come from one frame;
 //! - colocation names nodes that exist.
 //!
-//! Real files break some of these, so callers compare the faults before and after a change.
+//! Real files violate some of these, so callers compare the faults before and after a change.
 
 use std::fmt;
 

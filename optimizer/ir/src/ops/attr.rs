@@ -34,7 +34,7 @@ pub enum AttrValue {
     Shape(PartialShape),
     Tensor(Box<Constant>),
     Func(FuncRef),
-    /// Stands for an attr of the enclosing function.
+    /// Refers to an attr of the enclosing function.
     Placeholder(String),
     /// A list with no elements, which fits a list of any type.
     EmptyList,
@@ -50,7 +50,7 @@ pub enum AttrValue {
 }
 
 impl AttrValue {
-    /// Whether a kernel could not tell the two apart.
+    /// Whether the two are identical to a kernel. Floats are compared bitwise.
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Float(_) | Self::Floats(_) | Self::Func(_) | Self::Funcs(_), _) => {
@@ -66,14 +66,14 @@ impl AttrValue {
         matches!(self, Strings(_) | Ints(_) | Floats(_) | Bools(_) | Types(_) | Shapes(_) | Funcs(_) | Opaque(_))
     }
 
-    /// The marked ones of a list of shapes, if it has one for each mark.
+    /// The shapes for which `is_kept` is true. `None` unless this is a list of shapes of the same length.
     pub fn shapes_among(&self, is_kept: &[bool]) -> Option<Self> {
         let Self::Shapes(shapes) = self else { return None };
         let kept = shapes.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(shape, _)| shape.clone());
         (shapes.len() == is_kept.len()).then(|| kept.collect::<Vec<_>>().into())
     }
 
-    /// Calls `visit` with the name of each function in the value, however deeply bound.
+    /// Calls `visit` with the name of each function in the value, including those in nested attrs.
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
         let functions = match self {
             Self::Func(function) => std::slice::from_ref(function),
@@ -205,7 +205,7 @@ conversions! {
     values: Vec<PartialShape> => if values.is_empty() { Self::EmptyList } else { Self::Shapes(values) },
 }
 
-/// A named attr, with the bytes that it is written as. One that was read is written back bit for bit.
+/// A named attr, with its encoding. One that was read from a file is written back bit for bit.
 #[derive(Debug)]
 pub struct Attr {
     name: Box<str>,
@@ -278,7 +278,7 @@ impl Attr {
         &self.name
     }
 
-    /// Names are short and mostly differ at once, so a call to `memcmp` would be most of the cost.
+    /// Names are short and mostly differ in the first byte, so calling `memcmp` would be most of the cost.
     #[inline]
     pub(crate) fn is_named(&self, name: &str) -> bool {
         self.name.len() == name.len() && self.name.bytes().zip(name.bytes()).all(|(own, other)| own == other)

@@ -1,4 +1,4 @@
-//! Gives the attrs of a generic function's nodes the values that a call binds.
+//! Substitutes a call's attr values for the placeholder attrs in a generic function's nodes.
 
 use super::{Attr, AttrValue, FuncRef, Operation};
 
@@ -37,7 +37,7 @@ impl AttrValue {
         }
     }
 
-    /// Whether a callee may be given this value. Functions with attrs could nest and double at every level of calls.
+    /// Whether a callee's attr may be bound to this. A function with attrs could double in size at each call depth.
     pub fn is_bindable(&self) -> bool {
         match self {
             Self::Placeholder(_) => false,

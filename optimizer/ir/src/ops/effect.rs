@@ -1,20 +1,20 @@
-//! What running an op does besides giving outputs. TensorFlow's `is_stateful` misses too much to rely on.
+//! The side effects of ops. TensorFlow's `is_stateful` misses too many to rely on.
 
 use grapline_proto::pb;
 
 use super::Op;
 use crate::DType;
 
-/// Ordered: each level forbids what the ones before it forbid.
+/// Ordered: each level rules out every rewrite that the earlier levels do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
     /// The outputs depend on the inputs and attrs alone.
     Pure,
-    /// The outputs depend on when it runs (a variable, a file, a random generator), but nothing else can tell it ran.
+    /// The outputs depend on when it runs (a variable, a file, a random generator), but running it is not observable.
     Reads,
-    /// It is there to fail on some inputs.
+    /// Its purpose is to raise an error on some inputs.
     Checks,
-    /// Anything may follow from running it.
+    /// It may have any side effect.
     Writes,
 }
 
@@ -71,13 +71,13 @@ pub(super) fn of_stock_op(op: Op, definition: &pb::OpDef) -> Effect {
         | CopyToMeshGrad
         | Relayout
         | RelayoutLike => Effect::Writes,
-        _ if op.writes_in_place() || reaches_beyond_its_inputs(definition) => Effect::Writes,
+        _ if op.writes_in_place() || may_have_side_effects(definition) => Effect::Writes,
         _ => Effect::Pure,
     }
 }
 
-/// Whole families of ops that are not marked stateful, yet hold state, talk to other devices or run functions.
-fn reaches_beyond_its_inputs(definition: &pb::OpDef) -> bool {
+/// Covers op families that are not marked stateful, yet hold state, communicate with other devices or call functions.
+fn may_have_side_effects(definition: &pb::OpDef) -> bool {
     const FAMILIES: [&str; 8] = ["Dataset", "Debug", "DTensor", "TPU", "Xla", "Queue", "Stack", "TensorArray"];
     let name = definition.name.as_str();
     let in_family = FAMILIES.iter().any(|family| name.contains(family)) && name != "TensorListStack";

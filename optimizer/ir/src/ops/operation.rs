@@ -17,7 +17,7 @@ pub struct CustomOp {
     pub signature: Option<Arc<Signature>>,
 }
 
-/// The getters fall back on the op's defaults, and give `None` for an attr that is absent or of another type.
+/// The getters fall back on the op's defaults, and return `None` for an attr that is missing or of another type.
 #[derive(Debug, Clone)]
 pub struct Operation {
     op: Op,
@@ -80,17 +80,17 @@ impl Operation {
         }
     }
 
-    /// As [`Self::set_attr`] with each in turn, in linear time however many there are.
+    /// Like [`Self::set_attr`] for each attr, in linear time.
     pub fn set_attrs(&mut self, new: &[Arc<Attr>]) {
         const FEW: usize = 32;
         if new.len() <= FEW {
             return new.iter().for_each(|attr| self.set_attr(attr.clone()));
         }
         let attrs = &mut self.parts_mut().attrs;
-        let (old, mut places) = (std::mem::take(attrs), FxHashMap::default());
+        let (old, mut indices) = (std::mem::take(attrs), FxHashMap::default());
         for attr in old.iter().chain(new) {
-            match *places.entry(attr.name()).or_insert(attrs.len()) {
-                place if place < attrs.len() => attrs[place] = attr.clone(),
+            match *indices.entry(attr.name()).or_insert(attrs.len()) {
+                index if index < attrs.len() => attrs[index] = attr.clone(),
                 _ => attrs.push(attr.clone()),
             }
         }
@@ -98,14 +98,14 @@ impl Operation {
 
     pub fn retain_attrs(&mut self, mut keep: impl FnMut(&Attr) -> bool) {
         if let Some(first) = self.attrs().iter().position(|attr| !keep(attr)) {
-            let mut places = 0..;
+            let mut indices = 0..;
             self.parts_mut()
                 .attrs
-                .retain(|attr| places.next().is_some_and(|at| at < first || at > first && keep(attr)));
+                .retain(|attr| indices.next().is_some_and(|at| at < first || at > first && keep(attr)));
         }
     }
 
-    /// Drops all but the op, without allocating. What is left answers as an unknown op does.
+    /// Drops everything but the op, without allocating. The remaining queries answer as for an unknown op.
     pub(crate) fn clear(&mut self) {
         static NOTHING: LazyLock<Operation> = LazyLock::new(|| {
             let nothing = Operation::new(Op::Other);
@@ -149,7 +149,7 @@ impl Operation {
         self.summary().effect
     }
 
-    /// Whether it draws random numbers that are the same each time the model is loaded.
+    /// Whether it has a nonzero seed, and so produces the same random numbers each time the model is loaded.
     #[inline]
     pub fn is_seeded(&self) -> bool {
         self.summary().is_seeded
@@ -161,7 +161,7 @@ impl Operation {
         self.summary().has_marks
     }
 
-    /// The value of a `Const` whose attrs agree.
+    /// The value of a `Const`, if it matches the `dtype` attr.
     #[inline]
     pub(crate) fn constant_value(&self) -> Option<&Constant> {
         match self.attrs()[usize::from(self.summary().value_attr?)].value() {
@@ -170,13 +170,13 @@ impl Operation {
         }
     }
 
-    /// The attrs that are written out, so not the defaults.
+    /// The attrs that are set explicitly, excluding defaults.
     #[inline]
     pub fn attrs(&self) -> &[Arc<Attr>] {
         &self.parts.attrs
     }
 
-    /// An attr that is written out.
+    /// An attr that is set explicitly. It does not fall back on the default.
     #[inline]
     pub fn given_attr(&self, name: &str) -> Option<&AttrValue> {
         self.attrs().iter().find(|attr| attr.is_named(name)).map(|attr| attr.value())
@@ -220,7 +220,7 @@ impl Operation {
         self.summary().names_functions
     }
 
-    /// Calls `visit` with each name that may be a function's: those in attrs, and the op's own if it is custom.
+    /// Calls `visit` with each name that may refer to a function: those in attrs, and a custom op's own.
     #[inline]
     pub fn for_each_function<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
         if !self.names_functions() {
@@ -268,18 +268,18 @@ impl Operation {
         self.type_of(arg, offset)
     }
 
-    /// Whether the output may be a reference to a variable's buffer, as any of an unknown op may.
+    /// Whether the output may be a reference to a variable's buffer. True for an unknown op.
     #[inline]
     pub fn may_output_ref(&self, port: usize) -> bool {
         self.summary().may_output_refs && self.output_arg(port).is_none_or(|(arg, _)| arg.is_ref)
     }
 
-    /// The input argument that an input belongs to, and the input's place within it.
+    /// The `OpDef` argument that an input belongs to, and the input's index within it.
     pub fn input_arg(&self, index: usize) -> Option<(&ArgDef, usize)> {
         self.locate(&self.signature()?.definition().input_arg, index)
     }
 
-    /// The output argument that a port belongs to, and the port's place within it.
+    /// The `OpDef` argument that an output belongs to, and the output's index within it.
     pub fn output_arg(&self, port: usize) -> Option<(&ArgDef, usize)> {
         self.locate(&self.signature()?.definition().output_arg, port)
     }
@@ -308,7 +308,7 @@ impl Operation {
 
     #[inline]
     fn length_of(&self, arg: &ArgDef) -> Option<usize> {
-        /// Far above any real list, and low enough to allocate per output without thought.
+        /// Far above any real list, and low enough that allocating per output is safe.
         const MAX_LENGTH: usize = 1 << 20;
         if !arg.number_attr.is_empty() {
             usize::try_from(self.int(&arg.number_attr)?).ok().filter(|&length| length <= MAX_LENGTH)

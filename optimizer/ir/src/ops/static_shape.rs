@@ -1,4 +1,4 @@
-//! The shapes that a model states. TensorFlow believes them as it imports a graph, though no kernel checks them.
+//! Static shapes recorded in a model. TensorFlow trusts them when it imports a graph, though no kernel checks them.
 
 use super::{Attr, AttrValue, Operation};
 
@@ -10,7 +10,7 @@ pub const OUTPUT_SHAPES: &str = "_output_shapes";
 pub struct PartialShape(pub Option<Vec<i64>>);
 
 impl PartialShape {
-    /// Whether each tensor that fits this shape fits `outer`.
+    /// Whether this shape is at least as specific as `outer`, and compatible with it.
     pub fn is_within(&self, outer: &Self) -> bool {
         match (&self.0, &outer.0) {
             (Some(inner), Some(outer)) => {
@@ -20,7 +20,7 @@ impl PartialShape {
         }
     }
 
-    /// What both shapes together say of a tensor; `None` if they contradict each other.
+    /// Merges two shapes of one tensor; `None` if they are incompatible.
     pub fn merged(&self, other: &Self) -> Option<Self> {
         let merged = Self(match (&self.0, &other.0) {
             (Some(a), Some(b)) => Some(a.iter().zip(b).map(|(&a, &b)| a.max(b)).collect()),
@@ -40,7 +40,7 @@ impl Operation {
         }
     }
 
-    /// The shape of an output by `_output_shapes` or, for an `If`, a `Case` or a `While`, by `output_shapes`.
+    /// The shape of an output according to `_output_shapes` or, for an `If`, a `Case` or a `While`, to `output_shapes`.
     pub fn recorded_shape(&self, port: usize) -> Option<&PartialShape> {
         let of_call = || self.op().is_call().then(|| self.shapes("output_shapes")?.get(port)).flatten();
         self.recorded_shapes().get(port).or_else(of_call)

@@ -1,4 +1,4 @@
-//! The answers that every pass wants of every node. Each would take a search through attrs by name.
+//! Cached properties of an operation that passes query often. Each would otherwise search the attrs by name.
 
 use super::{AttrValue, Effect, Op, Operation, Signature};
 use crate::DType;
@@ -9,7 +9,7 @@ pub(super) struct Summary {
     pub output_count: Option<u32>,
     pub first_output_type: Option<DType>,
     pub effect: Effect,
-    /// The place of a constant's value among the attrs.
+    /// The index of a constant's `value` among the attrs.
     pub value_attr: Option<u16>,
     pub lacks_attr: bool,
     pub may_output_refs: bool,

@@ -13,7 +13,7 @@ static DEFINITIONS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/ops.bin"))
 static SIGNATURES: [OnceLock<Box<Signature>>; COUNT] = [const { OnceLock::new() }; COUNT];
 
 impl Op {
-    /// That of the TensorFlow whose ops these are.
+    /// The version of TensorFlow that the op table was generated from.
     pub const TENSORFLOW_VERSION: &CStr = VERSION;
 
     /// Every op but `Other`, sorted by name.

@@ -10,7 +10,7 @@ use grapline_proto::{Piece, Recipe};
 
 use super::{DType, Dims, Tensor, TensorError, element_count, encoding};
 
-/// A stored tensor: its dtype and shape are at hand, and its values are decoded on demand.
+/// A stored tensor. Its dtype and shape are decoded eagerly, and its values on demand.
 ///
 /// It may store fewer values than its shape has. The last one then repeats, so a few bytes can stand for a tensor
 /// that would not fit in memory.
@@ -26,7 +26,7 @@ enum Stored {
     /// A whole `TensorProto`.
     Encoded(Bytes),
     Values(Tensor),
-    /// With its bytes, once a rule has asked for them.
+    /// Computed when it is written. The bytes are cached if a rule asks for them earlier.
     Deferred(Arc<dyn Recipe>, Arc<OnceLock<Bytes>>),
 }
 
@@ -37,13 +37,13 @@ impl Constant {
         Some(Self { dtype, shape, stored: Stored::Encoded(proto) })
     }
 
-    /// A tensor of this shape whose every element is the one of `element`.
+    /// A tensor of this shape, filled with the single value in `element`.
     pub fn filled(shape: &[usize], element: &Tensor) -> Result<Self, TensorError> {
         element_count(shape).ok_or(TensorError::TooLarge)?;
         Ok(Self { dtype: element.dtype(), shape: shape.into(), stored: Stored::Values(element.reshaped(&[1])?) })
     }
 
-    /// A tensor whose bytes are computed as they are written. `None` unless they are as many as it takes.
+    /// A tensor whose bytes are computed as they are written. `None` for a size mismatch, or under 2 elements.
     pub fn deferred(dtype: DType, shape: &[usize], recipe: Arc<dyn Recipe>) -> Option<Self> {
         let fits = element_count(shape).filter(|&count| count > 1)?.checked_mul(dtype.size()?)? == recipe.size();
         fits.then(|| Self { dtype, shape: shape.into(), stored: Stored::Deferred(recipe, Arc::default()) })
@@ -71,7 +71,7 @@ impl Constant {
         }
     }
 
-    /// Whether a file has its elements as raw bytes, and not in the list of their type.
+    /// Whether it is stored in `tensor_content`, not in a typed list such as `float_val`.
     pub fn has_raw_bytes(&self) -> bool {
         match &self.stored {
             Stored::Encoded(proto) => encoding::has_content(proto),
@@ -80,7 +80,7 @@ impl Constant {
         }
     }
 
-    /// The leading elements as a vector, the last of which fills the rest. Empty only if the tensor is.
+    /// The stored elements as a vector. The last one repeats to fill the shape. Empty only if the tensor is.
     pub fn leading_values(&self) -> Result<Tensor, TensorError> {
         match &self.stored {
             Stored::Encoded(proto) => encoding::leading_values(proto, self.dtype, self.count(), usize::MAX),
@@ -148,7 +148,7 @@ impl Constant {
     }
 }
 
-/// The first `count` elements of `values` followed by its last one without end.
+/// `values`, truncated or padded with its last element to `count` elements.
 fn padded(values: &Tensor, shape: &[usize], count: usize) -> Result<Tensor, TensorError> {
     if let Some(strings) = values.strings() {
         let endless = strings.iter().chain(strings.last().into_iter().flat_map(iter::repeat));
@@ -164,11 +164,11 @@ fn padded(values: &Tensor, shape: &[usize], count: usize) -> Result<Tensor, Tens
 }
 
 impl From<Tensor> for Constant {
-    /// A large tensor of one value is stored as that value. Small ones are spelled out, which more readers accept.
+    /// A large splat is stored as one value. Small ones are stored in full, which more consumers accept.
     fn from(tensor: Tensor) -> Self {
-        const COMPRESSED_FROM: usize = 4096;
+        const MIN_SPLAT_SIZE: usize = 4096;
         let (dtype, shape) = (tensor.dtype(), tensor.shape().into());
-        let element = if tensor.byte_size() >= COMPRESSED_FROM { tensor.splat() } else { None };
+        let element = if tensor.byte_size() >= MIN_SPLAT_SIZE { tensor.splat() } else { None };
         Self { dtype, shape, stored: Stored::Values(element.unwrap_or(tensor)) }
     }
 }

@@ -1,4 +1,4 @@
-//! A tensor with every element spelled out.
+//! A dense tensor in memory.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -205,7 +205,7 @@ impl Tensor {
         }
     }
 
-    /// The same data under another shape.
+    /// The same data with another shape.
     pub fn reshaped(&self, shape: &[usize]) -> Result<Self, TensorError> {
         if element_count(shape) != Some(self.count()) {
             return Err(TensorError::Malformed);

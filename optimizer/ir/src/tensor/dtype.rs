@@ -4,7 +4,8 @@ use std::fmt;
 
 macro_rules! dtypes {
     ($($variant:ident = $number:literal, $name:literal, $size:expr;)*) => {
-        /// An element type, numbered as in TensorFlow's `DataType`. Being a reference is a fact about an edge, not a type.
+        /// An element type, numbered as in TensorFlow's `DataType`. There are no `_REF` types: being a reference is a
+        /// property of an edge.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(u8)]
         pub enum DType {

@@ -15,30 +15,30 @@ const DIM_SIZE: u32 = 1;
 
 /// How the typed list of a dtype holds its values.
 #[derive(Clone, Copy, PartialEq)]
-enum Listing {
+enum ListEncoding {
     /// The little-endian bytes themselves.
     Raw,
-    /// One varint an element, cut to the element's size.
+    /// One varint per element, truncated to the element's size.
     Varints,
     Strings,
 }
 
 /// The field number and form of a dtype's typed list.
-fn typed_list(dtype: DType) -> Option<(u32, Listing)> {
+fn typed_list(dtype: DType) -> Option<(u32, ListEncoding)> {
     use DType::*;
     Some(match dtype {
-        F32 => (5, Listing::Raw),
-        F64 => (6, Listing::Raw),
-        I8 | I16 | I32 | U8 | U16 | QI8 | QU8 | QI16 | QU16 | QI32 | I4 | U4 | I2 | U2 => (7, Listing::Varints),
-        String => (8, Listing::Strings),
-        Complex64 => (9, Listing::Raw),
-        I64 => (10, Listing::Varints),
-        Bool => (11, Listing::Varints),
-        Complex128 => (12, Listing::Raw),
-        F16 | BF16 => (13, Listing::Varints),
-        U32 => (16, Listing::Varints),
-        U64 => (17, Listing::Varints),
-        F8E5M2 | F8E4M3Fn | F8E4M3Fnuz | F8E4M3B11Fnuz | F8E5M2Fnuz | F4E2M1Fn => (18, Listing::Raw),
+        F32 => (5, ListEncoding::Raw),
+        F64 => (6, ListEncoding::Raw),
+        I8 | I16 | I32 | U8 | U16 | QI8 | QU8 | QI16 | QU16 | QI32 | I4 | U4 | I2 | U2 => (7, ListEncoding::Varints),
+        String => (8, ListEncoding::Strings),
+        Complex64 => (9, ListEncoding::Raw),
+        I64 => (10, ListEncoding::Varints),
+        Bool => (11, ListEncoding::Varints),
+        Complex128 => (12, ListEncoding::Raw),
+        F16 | BF16 => (13, ListEncoding::Varints),
+        U32 => (16, ListEncoding::Varints),
+        U64 => (17, ListEncoding::Varints),
+        F8E5M2 | F8E4M3Fn | F8E4M3Fnuz | F8E4M3B11Fnuz | F8E5M2Fnuz | F4E2M1Fn => (18, ListEncoding::Raw),
         Resource | Variant => return None,
     })
 }
@@ -83,10 +83,10 @@ pub(super) fn has_content(proto: &[u8]) -> bool {
     wire::fields(proto).flatten().any(|field| field.number == CONTENT && field.bytes().is_ok_and(|it| !it.is_empty()))
 }
 
-/// The stored values of a tensor of `count` elements, as a vector of at most that many, and at least one unless that
-/// is 0. Those after the first `wanted` may be left out.
+/// The stored values of a tensor of `count` elements, as a vector of 1 to `count` values, or empty if `count` is 0.
+/// Values after the first `wanted` may be omitted.
 pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize, wanted: usize) -> Result<Tensor, TensorError> {
-    let (number, listing) = typed_list(dtype).ok_or(TensorError::NoValues(dtype))?;
+    let (number, list_encoding) = typed_list(dtype).ok_or(TensorError::NoValues(dtype))?;
     let (mut content, mut listed): (&[u8], SmallVec<[Payload; 2]>) = (&[], SmallVec::new());
     for field in wire::fields(proto) {
         let field = field?;
@@ -108,10 +108,10 @@ pub(super) fn leading_values(proto: &Bytes, dtype: DType, count: usize, wanted: 
     if !content.is_empty() && count > 0 {
         return Tensor::from_bytes(dtype, &[count], proto.slice_ref(content));
     }
-    let mut bytes = match (listing, listed.as_slice()) {
+    let mut bytes = match (list_encoding, listed.as_slice()) {
         // The list of 8-bit floats is a bytes field, of which the last occurrence counts.
-        (Listing::Raw, [.., Payload::Delimited(last)]) if listed.len() == 1 || size == 1 => proto.slice_ref(last),
-        (Listing::Raw, _) => joined_words(&listed)?.into(),
+        (ListEncoding::Raw, [.., Payload::Delimited(last)]) if listed.len() == 1 || size == 1 => proto.slice_ref(last),
+        (ListEncoding::Raw, _) => joined_words(&listed)?.into(),
         _ => narrowed_varints(&listed, dtype, size, wanted)?.into(),
     };
     if bytes.len() % size != 0 {
@@ -191,7 +191,7 @@ fn head(dtype: DType, shape: &[usize]) -> Vec<u8> {
     head
 }
 
-/// All that comes before a content of `size` bytes.
+/// The encoding of a tensor, up to a `tensor_content` payload of `size` bytes.
 pub(super) fn head_of_content(dtype: DType, shape: &[usize], size: usize) -> Vec<u8> {
     let mut head = head(dtype, shape);
     wire::put_header(&mut head, CONTENT, size);
@@ -202,12 +202,12 @@ pub(super) fn head_of_content(dtype: DType, shape: &[usize], size: usize) -> Vec
 pub(super) fn encode(shape: &[usize], values: &Tensor) -> (Vec<u8>, Bytes) {
     let dtype = values.dtype();
     let mut head = head(dtype, shape);
-    let (number, listing) = typed_list(dtype).expect("a tensor has plain values or strings");
+    let (number, list_encoding) = typed_list(dtype).expect("a tensor has plain values or strings");
     match values.bytes() {
         _ if shape.contains(&0) => {}
         None => values.strings().into_iter().flatten().for_each(|text| wire::put_delimited(&mut head, number, text)),
-        // Many readers look for a lone value, such as an axis, in the typed list only.
-        Some(element) if values.count() == 1 && listing == Listing::Raw => {
+        // Many consumers look for a single value, such as an axis, only in the typed list.
+        Some(element) if values.count() == 1 && list_encoding == ListEncoding::Raw => {
             wire::put_delimited(&mut head, number, element);
         }
         Some(element) if values.count() == 1 => {

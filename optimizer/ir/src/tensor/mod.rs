@@ -9,13 +9,13 @@ pub use constant::Constant;
 pub use dense::{Bool, Element, Tensor};
 pub use dtype::DType;
 
-/// The most axes that TensorFlow allows a tensor.
+/// The maximum rank that TensorFlow allows.
 pub const MAX_RANK: usize = 254;
 
 /// The sizes of a tensor's axes.
 pub type Dims = smallvec::SmallVec<[usize; 4]>;
 
-/// The number of elements in a tensor of this shape, or `None` where TensorFlow would refuse the shape.
+/// The number of elements in a tensor of this shape, or `None` where TensorFlow would reject the shape.
 pub fn element_count(shape: &[usize]) -> Option<usize> {
     let fits = |count: &usize| i64::try_from(*count).is_ok();
     if shape.len() > MAX_RANK || !shape.iter().all(fits) {

@@ -1,8 +1,8 @@
 //! Binary `GraphDef` to the IR and back.
 
-mod keeps;
+mod invalid;
 mod properties;
-mod refuses;
+mod round_trip;
 mod signatures;
 
 use bytes::Bytes;
@@ -20,7 +20,7 @@ fn decode(binary: &Bytes) -> Result<Program, DecodeError> {
     Program::decode(binary, &CustomOps::default())
 }
 
-/// Makes every node be encoded anew, though it means the same.
+/// Forces every node to be re-encoded, without changing it.
 fn touch_every_node(program: &mut Program) {
     for graph in program.graphs_mut() {
         for id in graph.nodes().map(|(id, _)| id).collect::<Vec<_>>() {

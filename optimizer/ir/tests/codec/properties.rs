@@ -1,4 +1,4 @@
-//! Seeded properties of reading and writing.
+//! Property tests of reading and writing, with a fixed seed.
 
 use bytes::Bytes;
 use grapline_proto::pb;

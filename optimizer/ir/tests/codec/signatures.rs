@@ -1,4 +1,4 @@
-//! What describes an argument by its position follows it, and unknown fields stay.
+//! Per-argument metadata is renumbered with the arguments, and unknown fields are kept.
 
 use grapline_ir::{AttrValue, CustomOps, DType, PartialShape, Program};
 use grapline_proto::{pb, wire};
@@ -10,7 +10,7 @@ fn shapes(sizes: &[i64]) -> AttrValue {
     sizes.iter().map(|&size| PartialShape(Some(vec![size]))).collect::<Vec<_>>().into()
 }
 
-/// `f(a, b, c)` gives `a` and `c`. Its signature has an unknown field, and `more` ends it.
+/// `f(a, b, c)` returns `a` and `c`. Its signature has an unknown field, and `more` is appended to the function.
 fn program(more: &[u8]) -> Program {
     let arg = |name: &str| pb::op_def::ArgDef { name: name.into(), r#type: DType::F32.number(), ..Default::default() };
     let (input_arg, output_arg) = (["a", "b", "c"].map(arg).into(), ["x", "y"].map(arg).into());
@@ -33,7 +33,7 @@ fn program(more: &[u8]) -> Program {
 }
 
 #[test]
-fn what_describes_an_argument_follows_it() {
+fn argument_metadata_is_renumbered() {
     let mut program = program(&[]);
     assert_eq!(program.copy_function(0), "f_1");
     let function = &mut program.functions_mut()[1];

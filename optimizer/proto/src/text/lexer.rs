@@ -2,7 +2,7 @@
 
 use super::ParseError;
 
-/// The first word of `text` after any comments, which tells much about the message that it spells.
+/// The first word of `text` after any comments, which hints at the type of the message.
 pub fn first_word(text: &[u8]) -> &str {
     Lexer::new(text).word()
 }
@@ -29,7 +29,7 @@ impl<'a> Lexer<'a> {
         self.text.get(self.offset).copied()
     }
 
-    /// Takes `symbol` if it comes next.
+    /// Consumes `symbol` if it comes next.
     #[inline]
     pub fn eat(&mut self, symbol: u8) -> bool {
         let is_next = self.peek() == Some(symbol);
@@ -39,7 +39,7 @@ impl<'a> Lexer<'a> {
         is_next
     }
 
-    /// Takes a name or an unsigned number. Empty if something else comes next.
+    /// Consumes a name or an unsigned number. Empty if something else comes next.
     #[inline]
     pub fn word(&mut self) -> &'a str {
         let word = self.peek_word();
@@ -62,7 +62,7 @@ impl<'a> Lexer<'a> {
         str::from_utf8(&rest[..length]).unwrap_or_default()
     }
 
-    /// Takes one or more quoted strings, and appends what they stand for.
+    /// Consumes one or more quoted strings, and appends their unescaped contents.
     pub fn strings(&mut self, out: &mut Vec<u8>) -> Result<(), ParseError> {
         if !matches!(self.peek(), Some(b'"' | b'\'')) {
             return Err(self.expected("a string in quotes"));
@@ -78,7 +78,7 @@ impl<'a> Lexer<'a> {
                     }
                     [b'\\', _, ..] => {
                         let (offset, problem) =
-                            (self.text.len() - rest.len(), r"this is no valid escape; write a backslash as \\");
+                            (self.text.len() - rest.len(), r"this is not a valid escape; write a backslash as \\");
                         rest = unescape(&rest[1..], out).ok_or_else(|| self.error_at(offset, problem))?;
                     }
                     [] | [b'\\'] => {
@@ -99,7 +99,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Moves on by `length` bytes, and then past spaces and comments.
+    /// Skips `length` bytes, and then white space and comments.
     #[inline]
     fn advance(&mut self, length: usize) {
         self.offset += length;
@@ -115,7 +115,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// An error about what comes next.
+    /// An error for an unexpected next token.
     #[cold]
     pub fn expected(&self, what: &str) -> ParseError {
         let next = &self.text[self.offset..self.text.len().min(self.offset + 4)];
@@ -138,13 +138,13 @@ impl<'a> Lexer<'a> {
     }
 }
 
-/// A word for a message, cut short if need be.
+/// Quotes a word for an error message, truncating a long one.
 pub(super) fn quoted(word: &str) -> String {
     const SHOWN: usize = 80;
     format!("\"{word:.SHOWN$}{}\"", if word.len() > SHOWN { "..." } else { "" })
 }
 
-/// Appends what the escape after a backslash stands for, and gives the text after it.
+/// Decodes the escape after a backslash into `out`, and returns the rest of the text.
 fn unescape<'a>(mut rest: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
     if let [b'0'..=b'7', ..] = rest {
         out.push(take_digits(&mut rest, 8, 1, 3)?.try_into().ok()?);

@@ -72,7 +72,7 @@ fn unsigned(word: &str) -> Option<u64> {
 
 fn real(word: &str) -> Option<f64> {
     match word.as_bytes() {
-        // Octal or decimal? TensorFlow does not guess either.
+        // A leading zero is ambiguous between octal and decimal. TensorFlow rejects it too.
         [b'0', b'0'..=b'9', ..] => None,
         _ => word.parse().ok().or_else(|| word.strip_suffix(['f', 'F'])?.parse().ok()),
     }

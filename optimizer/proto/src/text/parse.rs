@@ -12,7 +12,7 @@ use crate::{did_you_mean, wire};
 
 const ANY: &str = "google.protobuf.Any";
 
-/// Text that is not the message it should be. `line` and `column` count from 1.
+/// Invalid text format. `line` and `column` count from 1.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}, column {column}: {message}")]
 pub struct ParseError {
@@ -21,7 +21,7 @@ pub struct ParseError {
     pub message: String,
 }
 
-/// The binary encoding of `text`, which spells a `message` such as `"GraphDef"`. Fields keep their order.
+/// Converts `text` to the binary encoding of a `message` such as `"GraphDef"`. Fields keep their order.
 pub fn parse(message: &str, text: &[u8]) -> Result<Vec<u8>, ParseError> {
     let mut parser = Parser { lexer: Lexer::new(text), out: vec![], given: vec![], run: None };
     parser.fields(Message::named(message), 0)?;
@@ -40,14 +40,14 @@ pub fn starts_like(message: &str, text: &[u8]) -> bool {
 struct Parser<'a> {
     lexer: Lexer<'a>,
     out: Vec<u8>,
-    /// The fields that may come only once and have come, in all the messages that are open.
+    /// The non-repeated fields seen so far, in all open messages.
     given: Vec<&'a Field>,
-    /// The packed field at the end of `out` that more numbers may join, and where its payload starts.
+    /// The packed field that is still open at the end of `out`, and where its payload starts.
     run: Option<(u32, usize)>,
 }
 
 impl<'a> Parser<'a> {
-    /// Takes fields for as long as a name comes next.
+    /// Parses fields for as long as a name comes next.
     fn fields(&mut self, message: &'a Message, depth: usize) -> Result<(), ParseError> {
         let outer = self.given.len();
         loop {
@@ -59,7 +59,7 @@ impl<'a> Parser<'a> {
             let field = message.fields.iter().find(|field| field.name == name);
             let field = field.ok_or_else(|| self.lexer.error_at(start, no_such_field(message, name)))?;
             if let Some(earlier) = self.given[outer..].iter().find(|earlier| earlier.slot == field.slot) {
-                return Err(self.lexer.error_at(start, given_twice(message, earlier, field)));
+                return Err(self.lexer.error_at(start, duplicate_field(message, earlier, field)));
             }
             if self.run.is_some_and(|(number, _)| number != field.number) {
                 self.close_run();
@@ -76,7 +76,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Takes what follows a field's name: one value, or a list.
+    /// Parses what follows a field's name: one value, or a list.
     fn values(&mut self, field: &Field, depth: usize) -> Result<(), ParseError> {
         if !self.lexer.eat(b':') && !matches!(field.kind, FieldKind::Message(_)) {
             return Err(self.lexer.expected(&format!("':' after {:?}", field.name)));
@@ -126,7 +126,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Takes `[type.googleapis.com/tensorflow.Name] { ... }`, which stands for both fields of an `Any`.
+    /// Parses `[type.googleapis.com/tensorflow.Name] { ... }`, which sets both fields of an `Any`.
     fn expanded_any(&mut self, any: &'a Message, depth: usize) -> Result<(), ParseError> {
         let [type_url, value] = any.fields else { unreachable!("an Any has two fields") };
         self.lexer.eat(b'[');
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
             return Err(self.lexer.expected("']' after the type's URL"));
         }
         let message = url.rsplit_once('/').and_then(|(_, name)| Message::with_full_name(name)).ok_or_else(|| {
-            let problem = format!("{} is no type that grapline knows; save the model in binary", quoted(&url));
+            let problem = format!("{} is not a type that grapline knows; save the model in binary", quoted(&url));
             self.lexer.error_at(start, problem)
         })?;
         wire::put_delimited(&mut self.out, type_url.number, url.as_bytes());
@@ -181,7 +181,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Starts a delimited field with one byte for its length, which is enough for most. Gives its payload's place.
+    /// Starts a delimited field with one byte for its length, which is usually enough. Returns the payload's offset.
     fn open(&mut self, number: u32) -> usize {
         wire::put_header(&mut self.out, number, 0);
         self.out.len()
@@ -210,7 +210,7 @@ fn no_such_field(message: &Message, name: &str) -> String {
     format!("{} has no field {}{hint}", message.name(), quoted(name))
 }
 
-fn given_twice(message: &Message, earlier: &Field, field: &Field) -> String {
+fn duplicate_field(message: &Message, earlier: &Field, field: &Field) -> String {
     let message = message.name();
     match earlier.number == field.number {
         true => format!("{:?} is given twice in one {message}; remove one", field.name),

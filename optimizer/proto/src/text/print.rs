@@ -5,10 +5,9 @@ use std::{borrow::Cow, collections::BTreeMap, fmt, io, ops::Range};
 use prost::encoding::WireType;
 
 use super::{
-    MAX_DEPTH,
+    MAX_DEPTH, format,
     pieces::{Pieces, Span},
     schema::{Field, FieldKind, MESSAGES, Message, Number},
-    spell,
 };
 use crate::{Rope, wire::WireError};
 
@@ -40,7 +39,7 @@ impl fmt::Display for Loss {
     }
 }
 
-/// Streams `binary`, which encodes a `message`, to `writer` as text. Gives what was left out, and how many times.
+/// Streams `binary`, which encodes a `message`, to `writer` as text. Returns what text cannot represent, with counts.
 pub fn print(message: &str, binary: Rope, writer: &mut dyn io::Write) -> Result<BTreeMap<Loss, u64>, PrintError> {
     let whole = 0..binary.size();
     let pieces = Pieces::new(binary);
@@ -68,7 +67,7 @@ impl<'a> Printer<'a> {
         let mut found = Vec::new();
         parts.into_iter().try_for_each(|part| self.split(message, part, &mut found))?;
         found.sort_by_key(|(field, _)| field.slot);
-        // Of a `oneof`, only what follows the last change of field counts.
+        // In a `oneof`, setting another field discards the earlier ones.
         let slots = found.chunk_by(|(a, _), (b, _)| a.slot == b.slot);
         let mut groups: Vec<_> =
             slots.filter_map(|slot| slot.chunk_by(|(a, _), (b, _)| a.number == b.number).next_back()).collect();
@@ -106,7 +105,7 @@ impl<'a> Printer<'a> {
             part.start = span.payload.end;
             match message.fields.iter().find(|field| is_of(&span, field)) {
                 Some(field) => found.push((field, span)),
-                None => self.lose(Loss::UnknownField { message: message.path.to_owned(), number: span.number }),
+                None => self.record_loss(Loss::UnknownField { message: message.path.to_owned(), number: span.number }),
             }
         }
         Ok(())
@@ -127,7 +126,7 @@ impl<'a> Printer<'a> {
                 if is_of(&span, key_field) {
                     let bytes = self.pieces.get(span.payload);
                     match &key_field.kind {
-                        FieldKind::Number(number) => key.0 = spell::take_bits(&mut &bytes[..], number)?,
+                        FieldKind::Number(number) => key.0 = format::take_bits(&mut &bytes[..], number)?,
                         _ => key.1 = bytes,
                     }
                 }
@@ -162,7 +161,7 @@ impl<'a> Printer<'a> {
             _ => {
                 self.start_line(depth, field.name, ": \"")?;
                 for chunk in bytes.chunks(BUFFER_SIZE) {
-                    spell::escaped(&mut self.out, chunk);
+                    format::escaped(&mut self.out, chunk);
                     self.flush_if_full()?;
                 }
                 self.out.extend_from_slice(b"\"\n");
@@ -180,13 +179,13 @@ impl<'a> Printer<'a> {
         depth: usize,
     ) -> Result<(), PrintError> {
         while !rest.is_empty() {
-            let bits = spell::take_bits(&mut rest, number)?;
-            if spell::has_nan_payload(number, bits) {
-                self.lose(Loss::NanPayload { message: message.path.to_owned(), field: field.name.to_owned() });
+            let bits = format::take_bits(&mut rest, number)?;
+            if format::has_nan_payload(number, bits) {
+                self.record_loss(Loss::NanPayload { message: message.path.to_owned(), field: field.name.to_owned() });
             }
             if !(field.omits_default && bits == 0) {
                 self.start_line(depth, field.name, ": ")?;
-                spell::number(&mut self.out, number, bits);
+                format::number(&mut self.out, number, bits);
                 self.out.push(b'\n');
             }
         }
@@ -209,7 +208,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn lose(&mut self, loss: Loss) {
+    fn record_loss(&mut self, loss: Loss) {
         *self.losses.entry(loss).or_default() += 1;
     }
 }

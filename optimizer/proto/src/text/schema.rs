@@ -5,7 +5,7 @@ use prost::encoding::WireType;
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
 pub(super) struct Message {
-    /// Its name, after those of the messages that it is declared in.
+    /// Its name, qualified by the messages that it is nested in.
     pub path: &'static str,
     /// Sorted by number.
     pub fields: &'static [Field],
@@ -19,7 +19,7 @@ pub(super) struct Field {
     pub is_map: bool,
     /// Whether a zero or an empty string is the same as no value.
     pub omits_default: bool,
-    /// Fields with the same slot displace each other: those of a `oneof`. Any other field has its own.
+    /// The fields of a `oneof` share a slot. Every other field has its own.
     pub slot: u32,
 }
 
@@ -69,7 +69,7 @@ impl Message {
         MESSAGES.iter().find(|message| message.path == path).expect("the schema has this message")
     }
 
-    /// `name` has its package, as in the URL of a type.
+    /// `name` includes the package, as in a type URL.
     pub fn with_full_name(name: &str) -> Option<&'static Self> {
         let path = name.strip_prefix("tensorflow.").or(name.starts_with("google.").then_some(name))?;
         MESSAGES.iter().find(|message| message.path == path)

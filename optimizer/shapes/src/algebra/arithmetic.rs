@@ -1,10 +1,10 @@
-//! Operations on dims. They are those of the integers: nothing wraps unless [`Symbols::wrap`] says so.
+//! Arithmetic on dims, over unbounded integers. Only [`Symbols::wrap`] models overflow.
 
 use smallvec::SmallVec;
 
 use super::{Bounds, Dim, Function, Symbols, polynomial::Polynomial};
 
-/// Keeps the broadcast of a long chain of operands to constant time a step.
+/// Keeps each step of a long chain of broadcasts constant-time.
 const MAX_BROADCAST_SET: usize = 16;
 
 impl Symbols {
@@ -23,7 +23,7 @@ impl Symbols {
         self.add(a, negated)
     }
 
-    /// `a - b`, if that is one number whatever the symbols stand for.
+    /// `a - b`, if that is a constant.
     pub fn difference(&self, a: Dim, b: Dim) -> Option<i64> {
         let ((a, rest_of_a), (b, rest_of_b)) =
             (self.polynomial(a)?.split_constant(), self.polynomial(b)?.split_constant());
@@ -48,7 +48,7 @@ impl Symbols {
     }
 
     /// A dim whose product with `divisor` is `dividend`.
-    pub fn exact_quotient(&mut self, dividend: Dim, divisor: Dim) -> Option<Dim> {
+    fn exact_quotient(&mut self, dividend: Dim, divisor: Dim) -> Option<Dim> {
         if dividend == divisor && divisor != Dim::ZERO {
             return Some(Dim::ONE);
         }
@@ -58,7 +58,7 @@ impl Symbols {
         Some(self.dim_of(quotient))
     }
 
-    /// Says nothing true if the divisor turns out to be 0.
+    /// The result is meaningless if the divisor turns out to be 0.
     pub fn floor_div(&mut self, a: Dim, b: Dim) -> Dim {
         if let Some(quotient) = self.exact_quotient(a, b) {
             return quotient;
@@ -168,7 +168,7 @@ impl Symbols {
         self.apply(Function::OneIfBothZero, &[size, other], Bounds::SIZE)
     }
 
-    /// What is left of `dim` in an `int32` or `int64` with these bounds.
+    /// `dim` after wrapping to `int32` or `int64`, whose range is `width`.
     pub fn wrap(&mut self, dim: Dim, width: Bounds) -> Dim {
         let is_narrow = width == Bounds::INT32;
         match dim.known() {

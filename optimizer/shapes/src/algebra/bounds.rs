@@ -4,7 +4,7 @@ use grapline_ir::DType;
 
 const INFINITY: i128 = i128::MAX;
 
-/// The least and the greatest value that an integer may have.
+/// The inclusive range of an integer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Bounds {
     pub low: i128,
@@ -22,7 +22,7 @@ impl Bounds {
         Self { low: low as i128, high: high as i128 }
     }
 
-    /// `None` for a dtype whose values are not followed.
+    /// `None` for a dtype whose values are not tracked.
     pub fn of_dtype(dtype: DType) -> Option<Self> {
         match dtype {
             DType::I32 => Some(Self::INT32),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A size or a value. `==` means provably equal; `!=` means nothing unless both are known.
+/// A size or a value. `==` means provably equal; `!=` proves nothing unless both are known.
 ///
 /// Symbols of different [`Shapes`](crate::Shapes) are unrelated.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,7 +18,7 @@ enum Repr {
 impl Dim {
     pub(crate) const ZERO: Self = Self::of(0);
     pub(crate) const ONE: Self = Self::of(1);
-    /// Stands for any integer, another one each time. It is replaced by a symbol before anyone compares or computes.
+    /// An unknown integer, unrelated to other holes. It becomes a fresh symbol before any comparison or arithmetic.
     pub(crate) const HOLE: Self = Self(Repr::Hole);
 
     #[inline]
@@ -34,7 +34,7 @@ impl Dim {
         }
     }
 
-    /// The number of a symbolic dim. Numbers start at 0 and stay the same for as long as the table lives.
+    /// The id of a symbolic dim. Ids start at 0, and are stable for the life of the symbol table.
     #[inline]
     pub fn symbol(self) -> Option<u32> {
         match self.0 {
@@ -55,7 +55,7 @@ impl Dim {
         self.known()?.try_into().ok()
     }
 
-    /// What is true of a dim that may be either.
+    /// The lattice join: the dim if both are equal, and a hole otherwise.
     pub(crate) fn join(self, other: Self) -> Self {
         if self == other { self } else { Self::HOLE }
     }

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-/// Beyond these, a sum or product is a symbol of its own, so that each step takes constant time.
+/// Beyond these limits, a sum or product becomes an opaque symbol, so that each step takes constant time.
 const MAX_TERMS: usize = 8;
 const MAX_DEGREE: usize = 8;
 
@@ -13,7 +13,7 @@ pub(super) struct Term {
     pub coefficient: i64,
 }
 
-/// The terms are sorted by their factors, which differ, and none is zero. Operations give `None` on overflow.
+/// The terms are nonzero, and sorted by their distinct factors. Operations return `None` on overflow.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Polynomial(SmallVec<[Term; 2]>);
 
@@ -61,14 +61,14 @@ impl Polynomial {
         Self::canonical(terms)
     }
 
-    /// The quotient by one term that divides each of these.
+    /// Divides by a single term, if it divides every term.
     pub fn over(mut self, divisor: &Term) -> Option<Self> {
         for term in &mut self.0 {
             (term.coefficient.checked_rem(divisor.coefficient)? == 0).then_some(())?;
             term.coefficient /= divisor.coefficient;
             for factor in &divisor.factors {
-                let place = term.factors.iter().position(|own| own == factor)?;
-                term.factors.remove(place);
+                let position = term.factors.iter().position(|own| own == factor)?;
+                term.factors.remove(position);
             }
         }
         Self::canonical(self.0)

@@ -12,21 +12,21 @@ use super::{Bounds, Dim, polynomial::Polynomial};
 pub(crate) enum Function {
     Sum,
     Product,
-    /// 0 if the divisor is.
+    /// 0 if the divisor is 0.
     FloorDiv,
-    /// 0 if the divisor is.
+    /// 0 if the divisor is 0.
     FloorMod,
     Max,
     Min,
-    /// Of a set of sizes: 0 if one is, or else the greatest.
+    /// Of a set of sizes: 0 if any is 0, and otherwise the largest.
     Broadcast,
     Wrap32,
     Wrap64,
-    /// The size that `Reshape` gives to an axis, from the axis, the target's length, the target and the input's sizes.
+    /// An output size of `Reshape`. The arguments are the axis, the target's length, the target, and the input's sizes.
     Reshaped,
     /// The first argument, but 1 if both are 0.
     OneIfBothZero,
-    /// An index that counts from the end if it is negative, and the size that is then added to it.
+    /// Normalizes an index that may be negative. The arguments are the index and the size of the axis.
     FromFront,
 }
 
@@ -44,7 +44,7 @@ struct Symbol {
     newest_leaf: u32,
 }
 
-/// A moment in the life of a table. It tells the leaves made inside a call or a loop from those made before.
+/// A point in the symbol table's history. It separates the leaves created inside a call or loop from earlier ones.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Epoch(u32);
 
@@ -65,7 +65,7 @@ impl Symbols {
         Epoch(self.symbols.len() as u32)
     }
 
-    /// Whether the dim follows from leaves that were made before `epoch`.
+    /// Whether the dim depends only on leaves that were created before `epoch`.
     pub fn predates(&self, dim: Dim, epoch: Epoch) -> bool {
         self.get(dim).is_none_or(|symbol| symbol.newest_leaf <= epoch.0)
     }

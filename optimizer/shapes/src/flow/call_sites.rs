@@ -1,11 +1,11 @@
-//! What is true of a function's arguments at all of its call sites.
+//! Infers the facts that hold for a function's arguments at all of its call sites.
 
 use std::cell::OnceCell;
 
 use grapline_ir::{Graph, Program};
 use rustc_hash::FxHashMap;
 
-use super::{calls::Call, functions_leave_values};
+use super::{calls::Call, functions_keep_values};
 use crate::{
     Dim, Fact, Shapes,
     algebra::{Bounds, Symbols},
@@ -14,17 +14,18 @@ use crate::{
 /// Facts about a function's arguments, for [`Shapes::infer_given`]. The default knows nothing.
 #[derive(Debug, Clone, Default)]
 pub struct Arguments {
-    /// Their symbols belong to no table: they only say which places are equal.
+    /// Their symbols belong to no symbol table: they only record which dims are equal.
     facts: Vec<Fact>,
-    /// Set if that was found out for the whole library, which then need not be searched again for each body.
-    pub(crate) functions_leave_values: bool,
-    pub(crate) has_open_batch: bool,
+    /// Caches [`functions_keep_values`] for the library, so that it is not searched again for each body.
+    pub(crate) functions_keep_values: bool,
+    pub(crate) has_unknown_batch: bool,
 }
 
 impl Arguments {
-    /// For a top graph whose placeholders may be fed another batch size than they declare. Only Python checks that.
+    /// For a top graph whose placeholders may be fed another batch size than they declare. Only TensorFlow's Python API
+    /// checks that.
     pub fn with_open_batch() -> Self {
-        Self { has_open_batch: true, ..Self::default() }
+        Self { has_unknown_batch: true, ..Self::default() }
     }
 
     fn of_site(facts: impl Iterator<Item = Fact>) -> Self {
@@ -35,7 +36,7 @@ impl Arguments {
         Self { facts: facts.map(own).collect(), ..Self::default() }
     }
 
-    /// Two places stay equal if they are at both sites.
+    /// Two dims stay equal if they are equal at both call sites.
     fn join(&self, other: &Self) -> Self {
         let mut pairs = FxHashMap::default();
         let mut pick = |a: Dim, b: Dim| {
@@ -62,17 +63,17 @@ impl Arguments {
 /// The [`Arguments`] of each function of a program.
 #[derive(Debug, Clone)]
 pub struct CallSites {
-    /// By position; `None` until a site is seen.
+    /// By function index; `None` until a call site is seen.
     arguments: Vec<Option<Arguments>>,
     unknown: Arguments,
-    /// What was inferred on the way, by the position of the function. The top graph has none.
+    /// The shapes inferred along the way, by function index. `None` is the top graph.
     shapes: FxHashMap<Option<usize>, Shapes>,
 }
 
 impl CallSites {
     /// `is_exported` says which functions may also be called from outside the program, with any arguments.
     ///
-    /// So may those that are recursive, that give gradients, or that anything but a call names.
+    /// The same is assumed of recursive functions, gradient functions, and those referred to by anything but a call.
     pub fn of(program: &Program, is_exported: impl Fn(&str) -> bool) -> Self {
         Self::given(program, &Arguments::default(), is_exported)
     }
@@ -80,7 +81,7 @@ impl CallSites {
     /// Like [`Self::of`], for a top graph that is inferred with `feeds`.
     pub fn given(program: &Program, feeds: &Arguments, is_exported: impl Fn(&str) -> bool) -> Self {
         let functions = program.functions();
-        let unknown = Arguments { functions_leave_values: functions_leave_values(program), ..feeds.clone() };
+        let unknown = Arguments { functions_keep_values: functions_keep_values(program), ..feeds.clone() };
         let mut sites = Self { arguments: vec![None; functions.len()], unknown, shapes: FxHashMap::default() };
         let mut callees = vec![Vec::new(); functions.len()];
         let mut waiting = vec![0usize; functions.len()];
@@ -111,17 +112,17 @@ impl CallSites {
                 ready.extend((waiting[callee] == 0).then_some(callee));
             }
         }
-        // These are in a cycle or behind one, so some of their sites were not seen.
+        // These are recursive or called from a recursive function, so some of their call sites were not seen.
         sites.arguments.iter_mut().zip(waiting).filter(|(_, waiting)| *waiting > 0).for_each(|(seen, _)| *seen = None);
         sites
     }
 
-    /// The arguments of the function at this place in [`Program::functions`], as the program stood.
+    /// The arguments of the function at this index of [`Program::functions`], as of when this was computed.
     pub fn arguments(&self, position: usize) -> &Arguments {
         self.arguments.get(position).and_then(Option::as_ref).unwrap_or(&self.unknown)
     }
 
-    /// The facts of a function's body or else of the top graph, if they were needed for its calls.
+    /// The shapes of a function's body, or of the top graph for `None`, if they were inferred for its calls.
     pub fn take_shapes(&mut self, position: Option<usize>) -> Option<Shapes> {
         self.shapes.remove(&position)
     }

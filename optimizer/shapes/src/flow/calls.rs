@@ -1,4 +1,4 @@
-//! Calls, and second-generation control flow. A callee is inferred anew for each list of argument facts.
+//! Function calls and functional control flow. A callee is inferred again for each distinct list of argument facts.
 
 use grapline_ir::{AttrValue, FuncRef, Graph, Op, Operation};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,9 +10,9 @@ use super::{
 use crate::{Dim, Fact, algebra::Epoch, table::Outputs};
 
 const MAX_DEPTH: usize = 24;
-/// Each body is inferred on its own too, so the work on a nest of functions is this many times its size.
+/// Each body is also inferred on its own, so nested functions cost this many times their total size.
 const MAX_DEPTH_FROM_BODY: usize = 4;
-/// How many nodes of function bodies may be visited: a start, and more for each node that is reached.
+/// The budget of visits to nodes in callees: a base amount, plus an amount for each node that is reached.
 const BASE_BUDGET: usize = 50_000;
 const BUDGET_PER_NODE: usize = 32;
 
@@ -20,9 +20,9 @@ const BUDGET_PER_NODE: usize = 32;
 pub(super) struct Calls {
     budget: usize,
     max_depth: usize,
-    /// The functions that have added to the budget; `None` if none may.
+    /// The functions that have already added to the budget; `None` if it may not grow.
     counted: Option<FxHashSet<usize>>,
-    /// The functions that are being inferred, by position.
+    /// The indices of the functions that are being inferred.
     active: Vec<usize>,
     finished: FxHashMap<(usize, Vec<Fact>), Finished>,
 }
@@ -94,13 +94,13 @@ impl Inference<'_> {
                 let first = results.next()??;
                 results.try_fold(first, |a, b| Some(a.iter().zip(&b?).map(|(a, b)| a.join(b)).collect()))?
             }
-            Call::While { condition, body } => self.repeat(condition, body, inputs)?,
+            Call::While { condition, body } => self.while_loop(condition, body, inputs)?,
         };
         (operation.output_count() == Some(outputs.len())).then_some(outputs)
     }
 
     /// The facts that hold of a loop's variables before, between and after its iterations.
-    fn repeat(&mut self, condition: &FuncRef, body: &FuncRef, mut assumed: Vec<Fact>) -> Option<Outputs> {
+    fn while_loop(&mut self, condition: &FuncRef, body: &FuncRef, mut assumed: Vec<Fact>) -> Option<Outputs> {
         let started = self.symbols.now();
         for _ in 0..MAX_ROUNDS {
             let mut state = assumed.clone();
@@ -110,7 +110,7 @@ impl Inference<'_> {
             let widened = assumed.iter().zip(&results).map(|(a, b)| join_with_later_iteration(a, b, is_invariant));
             let widened: Vec<_> = widened.collect();
             if widened == assumed {
-                // It may assign to variables.
+                // The condition may assign to variables, so it is visited too.
                 self.reference(condition, &state)?;
                 return Some(state.into());
             }
@@ -140,7 +140,7 @@ impl Inference<'_> {
         });
         let (bindings, key): (Vec<_>, _) = (bindings.collect(), (position, arguments.to_vec()));
         if let Some(finished) = self.calls.finished.get(&key).filter(|finished| finished.bindings == bindings) {
-            // The symbols that were made inside that call say nothing of this one.
+            // Symbols created inside the cached call are unrelated to this call, so they are replaced.
             let mut renamed = FxHashMap::<Dim, Dim>::default();
             let mut rename = |dim, _| match self.symbols.predates(dim, finished.started) {
                 true => dim,

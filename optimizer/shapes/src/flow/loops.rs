@@ -1,7 +1,7 @@
-//! First-generation control flow.
+//! TF1 control flow.
 //!
-//! A loop's `Merge` is assumed to keep the fact that enters it. Whatever the back edge contradicts becomes a hole,
-//! and so a symbol of that one iteration, until the assumption holds.
+//! A fixed-point iteration: a loop's `Merge` is assumed to keep its incoming fact. Whatever the back edge contradicts
+//! becomes a hole, and so a per-iteration symbol, until the assumption holds.
 
 use grapline_ir::{Graph, NodeId, Value};
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
@@ -15,22 +15,22 @@ use crate::{
     table::{Outputs, Table, UNKNOWN},
 };
 
-/// After this many rounds, nothing is assumed of a loop's variables.
+/// After this many rounds, nothing is assumed about a loop's variables.
 pub(super) const MAX_ROUNDS: usize = 12;
 
 impl Inference<'_> {
     pub(super) fn graph_with_loops(&mut self, scope: &Scope, table: &mut Table) {
         let graph = scope.graph;
         let order = graph.topological_order();
-        let mut places = vec![Default::default(); graph.id_bound()];
+        let mut positions = vec![Default::default(); graph.id_bound()];
         let mut edges = DiGraph::<NodeId, ()>::with_capacity(order.len(), order.len() * 2);
         for &id in &order {
-            places[id.index()] = edges.add_node(id);
+            positions[id.index()] = edges.add_node(id);
         }
-        // With edges from readers to producers, the components come producers first.
+        // With edges from consumers to producers, the strongly connected components come in topological order.
         for &id in &order {
             for input in graph[id].inputs() {
-                edges.add_edge(places[id.index()], places[input.node.index()], ());
+                edges.add_edge(positions[id.index()], positions[input.node.index()], ());
             }
         }
         for mut component in kosaraju_scc(&edges) {
@@ -38,7 +38,7 @@ impl Inference<'_> {
                 self.record(scope, table, edges[only]);
             } else {
                 component.sort_unstable();
-                self.cycle(scope, table, &component.into_iter().map(|place| edges[place]).collect::<Vec<_>>());
+                self.cycle(scope, table, &component.into_iter().map(|position| edges[position]).collect::<Vec<_>>());
             }
         }
     }
@@ -81,11 +81,11 @@ fn back_edges(graph: &Graph, merge: NodeId) -> impl Iterator<Item = Value> {
     graph[merge].inputs().iter().copied().filter(move |input| graph.is_back_edge(input.node, merge))
 }
 
-/// The join of a `Merge`'s inputs but the back edges.
+/// The join of a `Merge`'s inputs, excluding back edges.
 fn entering(graph: &Graph, table: &Table, merge: NodeId) -> Fact {
     let inputs = graph[merge].inputs().iter().filter(|input| !graph.is_back_edge(input.node, merge));
     let joined = inputs.clone().map(|&input| table.of(input).clone()).reduce(|a, b| a.join(&b)).unwrap_or_default();
-    // Only what comes through an `Enter` is sure to mean the same in every iteration.
+    // Only symbols that come through an `Enter` are loop-invariant.
     let is_invariant = inputs.clone().all(|input| graph[input.node].op().is_enter());
     if is_invariant || back_edges(graph, merge).next().is_none() { joined } else { joined.without_symbols() }
 }
@@ -100,7 +100,7 @@ fn with_back_edges(graph: &Graph, table: &Table, merge: NodeId, entering: Fact) 
 
 /// Joins a fact that holds in every iteration with one whose symbols may belong to a single iteration.
 ///
-/// A plain join keeps only dims of the first. An empty list, though, takes on those of whatever is put in it.
+/// A plain join keeps only dims of the first fact, but an empty list adopts the dims of whatever is stored in it.
 pub(super) fn join_with_later_iteration(fact: &Fact, later: &Fact, is_invariant: impl Fn(Dim) -> bool) -> Fact {
     let joined = fact.join(later);
     let (Some(before), Some(after)) = (fact.handle(), joined.handle()) else { return joined };
@@ -110,7 +110,7 @@ pub(super) fn join_with_later_iteration(fact: &Fact, later: &Fact, is_invariant:
     joined.with_handle(after)
 }
 
-/// The value of a `Merge`, from facts that are true rather than assumed.
+/// The fact of a `Merge`, from its inputs' final facts instead of assumed ones.
 pub(super) fn merged(graph: &Graph, table: &Table, merge: NodeId) -> Fact {
     with_back_edges(graph, table, merge, entering(graph, table, merge))
 }
@@ -119,7 +119,7 @@ pub(super) fn merge_outputs(value: Fact, symbols: &mut Symbols, inputs: usize) -
     smallvec![value, Fact::of_dims(&[]).with_elements(&[symbols.fresh(Bounds::between(0, inputs as i64))])]
 }
 
-/// The value of an `Exit`. It keeps the symbols that entered the loop with the same variable, and no others.
+/// The fact of an `Exit`. It keeps only the symbols that entered the loop with the same loop variable.
 pub(super) fn exited(graph: &Graph, table: &Table, exit: NodeId) -> Fact {
     let leaving = graph[exit].inputs()[0];
     let switch = Some(&graph[leaving.node]).filter(|node| node.op().is_switch());

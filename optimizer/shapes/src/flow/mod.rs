@@ -1,4 +1,4 @@
-//! Carries facts along edges: through a graph, round its loops and into its functions.
+//! Propagates facts through a graph, its loops and the functions that it calls.
 
 mod call_sites;
 mod calls;
@@ -9,7 +9,7 @@ use grapline_ir::{AttrValue, Graph, NodeId, Op, Operation, Program};
 use smallvec::{SmallVec, smallvec};
 
 pub use call_sites::{Arguments, CallSites};
-pub(crate) use variables::{Variables, functions_leave_values, values_are_stable};
+pub(crate) use variables::{Variables, functions_keep_values, values_are_stable};
 
 use crate::{
     Fact,
@@ -18,7 +18,7 @@ use crate::{
     table::{Outputs, Table},
 };
 
-/// A graph, with what its caller gives it.
+/// A graph, with the arguments and attr values from its caller.
 pub(crate) struct Scope<'a> {
     pub graph: &'a Graph,
     pub arguments: &'a [Fact],
@@ -38,7 +38,7 @@ pub(crate) struct Inference<'a> {
     variables: &'a mut Variables,
     values_are_stable: bool,
     /// Placeholders may be fed another batch size than they declare.
-    pub has_open_batch: bool,
+    pub has_unknown_batch: bool,
     calls: calls::Calls,
 }
 
@@ -49,7 +49,14 @@ impl<'a> Inference<'a> {
         variables: &'a mut Variables,
         values_are_stable: bool,
     ) -> Self {
-        Self { symbols, library, variables, values_are_stable, has_open_batch: false, calls: calls::Calls::default() }
+        Self {
+            symbols,
+            library,
+            variables,
+            values_are_stable,
+            has_unknown_batch: false,
+            calls: calls::Calls::default(),
+        }
     }
 
     pub fn graph(&mut self, scope: &Scope) -> Table {
@@ -81,11 +88,11 @@ impl<'a> Inference<'a> {
         self.variables.observe(scope.graph, node, operation, &inputs, outputs.is_some());
         let mut outputs = outputs.unwrap_or_default();
         if outputs.is_empty() || node.is_fed() && !operation.op().is_placeholder() {
-            // A node that was seen has at least one fact.
+            // A visited node has at least one fact.
             outputs = smallvec![Fact::unknown()];
         }
         for fact in &mut outputs {
-            if self.has_open_batch && operation.op().is_placeholder() {
+            if self.has_unknown_batch && operation.op().is_placeholder() {
                 *fact = fact.with_open_batch();
             }
             if !self.values_are_stable {
@@ -96,7 +103,7 @@ impl<'a> Inference<'a> {
         outputs
     }
 
-    /// `None` if what the node does is not known.
+    /// `None` if the node has no shape function, or calls a function that cannot be inferred.
     fn outputs(
         &mut self,
         scope: &Scope,

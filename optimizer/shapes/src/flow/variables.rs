@@ -1,7 +1,7 @@
 //! Decides which variables keep their declared shapes.
 //!
-//! Inference starts by trusting every declaration that nothing plainly undermines, watches the assignments, and
-//! starts again without those that an assignment may break.
+//! Inference starts by trusting every declared shape that is not obviously invalidated. It then observes the
+//! assignments, and restarts without the variables whose shape an assignment may change.
 
 use grapline_ir::{AttrValue, DType, Function, Graph, Node, NodeId, Op, Operation, Program, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,23 +12,23 @@ use crate::{
     handle::{Contents, Kind},
 };
 
-/// After this many fresh starts, no variable is trusted.
+/// After this many restarts, no variable is trusted.
 const MAX_RESTARTS: usize = 3;
 
-/// The number that all variables share whose shapes are not trusted.
+/// The id shared by all variables whose shapes are not trusted.
 const UNTRUSTED: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(crate) struct Variables {
-    /// The trusted variables of the top graph. Nodes that share a variable have one number.
+    /// The ids of the top graph's trusted variables. Nodes that share a variable have the same id.
     numbers: FxHashMap<NodeId, u32>,
-    doubted: FxHashSet<u32>,
-    doubts_all: bool,
+    distrusted: FxHashSet<u32>,
+    distrusts_all: bool,
     restarts: usize,
 }
 
 impl Variables {
-    pub fn survey(graph: &Graph, library: &Program) -> Self {
+    pub fn scan(graph: &Graph, library: &Program) -> Self {
         let mut variables = Self::default();
         let declarations: Vec<_> = declarations_in(graph).collect();
         // From inside a function, the assignments of the top graph cannot be seen.
@@ -45,19 +45,19 @@ impl Variables {
             variables.numbers.insert(id, number);
             let agrees = ["shape", "dtype"].iter().all(|attr| node.attr(attr) == graph[first].attr(attr));
             if !agrees || reshaped.contains(&id) || in_functions.contains(name) {
-                variables.doubted.insert(number);
+                variables.distrusted.insert(number);
             }
         }
-        variables.settle();
+        variables.drop_distrusted();
         variables
     }
 
-    /// Drops the variables that were doubted. True if there were none, so that what was inferred stands.
-    pub fn settle(&mut self) -> bool {
+    /// Drops the distrusted variables. True if there were none, so that the inferred facts are valid.
+    pub fn drop_distrusted(&mut self) -> bool {
         let before = self.numbers.len();
-        let doubts_all = self.doubts_all || self.restarts > MAX_RESTARTS && !self.doubted.is_empty();
-        self.numbers.retain(|_, number| !doubts_all && !self.doubted.contains(number));
-        self.doubted.clear();
+        let distrusts_all = self.distrusts_all || self.restarts > MAX_RESTARTS && !self.distrusted.is_empty();
+        self.numbers.retain(|_, number| !distrusts_all && !self.distrusted.contains(number));
+        self.distrusted.clear();
         self.restarts += 1;
         self.numbers.len() == before
     }
@@ -72,13 +72,13 @@ impl Variables {
             }
             (Op::VarHandleOp, _) => Fact::of_dims(&[]),
             (Op::Variable, _) if declared.rank() == Some(0) => Fact::unknown(),
-            // A reference is read anew by each reader, so one symbol could not stand for an unknown size.
+            // Each consumer reads a reference separately, so one symbol could not represent an unknown size.
             _ if declared.known_shape().is_none() => Fact::unknown(),
             _ => declared,
         }
     }
 
-    /// Doubts the variables to which a node may give another shape. `is_understood` says that it was inferred.
+    /// Distrusts the variables whose shape this node may change. `is_understood` says that the node was inferred.
     pub fn observe(
         &mut self,
         graph: &Graph,
@@ -96,14 +96,14 @@ impl Variables {
             let declared = only.map(Handle::held);
             let fits = declared.is_some_and(|declared| declared.join(&value.shape_only()) == declared);
             if !fits && !is_restored(graph, node.inputs()[1]) {
-                self.doubt(handle);
+                self.distrust(handle);
             }
             return;
         }
-        // A handle is not followed into a list or an optional.
-        let gives_variant = |count| (0..count).any(|port| operation.output_type(port) == Some(DType::Variant));
+        // A handle is not tracked into a list or an optional.
+        let outputs_variant = |count| (0..count).any(|port| operation.output_type(port) == Some(DType::Variant));
         let may_wrap = !(op.is_call() || matches!(op, Op::Other | Op::IdentityN))
-            && operation.output_count().is_some_and(gives_variant);
+            && operation.output_count().is_some_and(outputs_variant);
         let is_harmless = is_understood && !may_wrap || op.name().starts_with("Resource") || only_uses_variable(op);
         let runs_anything = || {
             let is_function = |value: &AttrValue| matches!(value, AttrValue::Func(_) | AttrValue::Funcs(_));
@@ -119,15 +119,15 @@ impl Variables {
                 }
             };
             if may_be_variable {
-                self.doubt(fact);
+                self.distrust(fact);
             }
         }
     }
 
-    fn doubt(&mut self, handle: &Fact) {
+    fn distrust(&mut self, handle: &Fact) {
         match handle.handle().map(|handle| handle.kind) {
-            Some(Kind::Variable(Some(number))) => drop(self.doubted.insert(number)),
-            _ => self.doubts_all = true,
+            Some(Kind::Variable(Some(number))) => drop(self.distrusted.insert(number)),
+            _ => self.distrusts_all = true,
         }
     }
 }
@@ -147,7 +147,7 @@ fn declarations_in(graph: &Graph) -> impl Iterator<Item = (NodeId, &Node, &[u8])
     nodes.map(|(id, node)| (id, node, shared_name(node).unwrap_or(node.name().as_bytes())))
 }
 
-/// The names of the variables that functions declare for themselves. Assignments to those are not watched.
+/// The names of the variables that functions declare themselves. Assignments to those are not tracked.
 fn declared_in_functions(library: &Program) -> FxHashSet<&[u8]> {
     let bodies = library.functions().iter().filter_map(Function::body);
     let named = bodies.flat_map(|body| declarations_in(&body.graph)).map(|(.., name)| name);
@@ -186,16 +186,16 @@ fn is_restored(graph: &Graph, value: Value) -> bool {
     path.take_while(|node| !node.is_fed()).any(|node| node.op().is_restore())
 }
 
-/// Whether no op overwrites, in place, a tensor whose values would be followed. Any tensor may share its buffer.
+/// Whether no in-place op overwrites a tensor whose values would be tracked. Any tensor may share that buffer.
 pub(crate) fn values_are_stable(graph: &Graph) -> bool {
-    !graph.nodes_of(Op::writes_in_place).any(|(_, node)| has_followed_values(node))
+    !graph.nodes_of(Op::writes_in_place).any(|(_, node)| has_tracked_values(node))
 }
 
-/// The same of every function.
-pub(crate) fn functions_leave_values(library: &Program) -> bool {
-    !library.functions().iter().flat_map(|it| it.operations_of(Op::writes_in_place)).any(has_followed_values)
+/// [`values_are_stable`] for every function in the library.
+pub(crate) fn functions_keep_values(library: &Program) -> bool {
+    !library.functions().iter().flat_map(|it| it.operations_of(Op::writes_in_place)).any(has_tracked_values)
 }
 
-fn has_followed_values(operation: &Operation) -> bool {
+fn has_tracked_values(operation: &Operation) -> bool {
     operation.dtype("T").is_none_or(|dtype| Bounds::of_dtype(dtype).is_some())
 }

@@ -32,7 +32,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         BatchToSpaceND => |c| c.values(1).and_then(|block| batch_to_space(c, &block, 2)),
         SpaceToBatch => |c| space_to_batch(c, &[Dim::of(c.node.int("block_size")?); 2], 1),
         BatchToSpace => |c| batch_to_space(c, &[Dim::of(c.node.int("block_size")?); 2], 1),
-        SpaceToDepth | DepthToSpace => trade_depth,
+        SpaceToDepth | DepthToSpace => space_to_depth_or_back,
         _ => return None,
     })
 }
@@ -71,8 +71,8 @@ fn tile(c: &mut Context) -> Option<()> {
     c.emit_valued(fact, elements)
 }
 
-/// What an input of paddings or crops adds up to on each axis.
-pub(super) fn margins(c: &mut Context, index: usize, rank: usize) -> Option<Shape> {
+/// The total of a paddings or crops input on each axis.
+pub(super) fn pads(c: &mut Context, index: usize, rank: usize) -> Option<Shape> {
     let values = c.values_counted(index, 2 * rank)?;
     Some(values.chunks_exact(2).map(|pair| c.add(pair[0], pair[1])).collect())
 }
@@ -80,7 +80,7 @@ pub(super) fn margins(c: &mut Context, index: usize, rank: usize) -> Option<Shap
 fn padded(c: &mut Context, index: usize, paddings: usize) -> Option<Shape> {
     let rank = c.input(index).rank().or_else(|| c.dims(paddings)?.first()?.known_count())?;
     let input = c.ranked(index, rank)?;
-    Some(input.into_iter().zip(margins(c, paddings, rank)?).map(|(size, margin)| c.add(size, margin)).collect())
+    Some(input.into_iter().zip(pads(c, paddings, rank)?).map(|(size, pad)| c.add(size, pad)).collect())
 }
 
 fn transpose(c: &mut Context) -> Option<()> {
@@ -104,8 +104,8 @@ fn broadcast_args(c: &mut Context) -> Option<()> {
 
 fn space_to_batch(c: &mut Context, block: &[Dim], paddings: usize) -> Option<()> {
     let mut dims = Shape::from(c.dims(0).filter(|dims| dims.len() > block.len())?);
-    for (axis, margin) in margins(c, paddings, block.len())?.into_iter().enumerate() {
-        let padded = c.add(dims[axis + 1], margin);
+    for (axis, pad) in pads(c, paddings, block.len())?.into_iter().enumerate() {
+        let padded = c.add(dims[axis + 1], pad);
         (dims[0], dims[axis + 1]) = (c.mul(dims[0], block[axis]), c.floor_div(padded, block[axis]));
     }
     c.emit(&dims)
@@ -113,16 +113,16 @@ fn space_to_batch(c: &mut Context, block: &[Dim], paddings: usize) -> Option<()>
 
 fn batch_to_space(c: &mut Context, block: &[Dim], crops: usize) -> Option<()> {
     let mut dims = Shape::from(c.dims(0).filter(|dims| dims.len() > block.len())?);
-    for (axis, margin) in margins(c, crops, block.len())?.into_iter().enumerate() {
+    for (axis, pad) in pads(c, crops, block.len())?.into_iter().enumerate() {
         let uncropped = c.mul(dims[axis + 1], block[axis]);
-        dims[axis + 1] = c.sub(uncropped, margin);
+        dims[axis + 1] = c.sub(uncropped, pad);
     }
     let blocks = c.product(block);
     dims[0] = c.floor_div(dims[0], blocks);
     c.emit(&dims)
 }
 
-fn trade_depth(c: &mut Context) -> Option<()> {
+fn space_to_depth_or_back(c: &mut Context) -> Option<()> {
     let (block, depth_axis) = (Dim::of(c.node.int("block_size")?), if c.channels_first()? { 1 } else { 3 });
     let (mut dims, area) = (c.ranked(0, 4)?, c.mul(block, block));
     for (axis, size) in dims.iter_mut().enumerate().skip(1) {

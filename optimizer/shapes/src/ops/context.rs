@@ -1,4 +1,4 @@
-//! What a shape function works with.
+//! The context of a shape function.
 
 use std::ops::{Deref, DerefMut};
 
@@ -15,10 +15,10 @@ use crate::{
 
 pub(super) type Shape = SmallVec<[Dim; 6]>;
 
-/// One node that fits its signature. It derefs to the table of symbols, for arithmetic.
+/// One node that matches its signature. It derefs to the symbol table, for arithmetic.
 ///
-/// The `emit` methods give the outputs in order, and may be given holes and values that must be sizes if the node is
-/// to succeed. They return `Some`, so that a function can end with one.
+/// The `emit` methods set the outputs in order. They accept holes, and values that are valid sizes only if the node
+/// succeeds. They return `Some`, so that a shape function can end with one.
 pub(super) struct Context<'a> {
     pub symbols: &'a mut Symbols,
     pub node: &'a Operation,
@@ -115,7 +115,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The number of outputs, unless a hostile attr makes it huge.
+    /// The number of outputs, unless an attr makes it unreasonably large.
     pub fn output_count(&self) -> Option<usize> {
         const MAX_OUTPUTS: usize = 4096;
         self.node.output_count().filter(|&count| count <= MAX_OUTPUTS)
@@ -156,7 +156,7 @@ impl<'a> Context<'a> {
         self.emit_valued(Fact::of_dims(dims), self.elements(index).map(Shape::from))
     }
 
-    /// One output from `first`, and scalars for the rest: the form of a quantized op.
+    /// One output from `first`, and scalars for the rest, as a quantized op has.
     pub fn emit_then_scalars(&mut self, first: ShapeFunction) -> Option<()> {
         let is_inferred = first(self);
         self.outputs.resize(1, Fact::unknown());
@@ -172,8 +172,8 @@ impl<'a> Context<'a> {
     }
 }
 
-/// The better of two sizes that the kernel checks to be equal; `None` if they cannot be.
-pub(super) fn agree(a: Dim, b: Dim) -> Option<Dim> {
+/// The more precise of two sizes that the kernel checks to be equal; `None` if they cannot be equal.
+pub(super) fn unify(a: Dim, b: Dim) -> Option<Dim> {
     match (a.known(), b.known()) {
         (Some(x), Some(y)) if x != y => None,
         // Known sizes sort first, then older symbols, which more tensors share, then holes.
@@ -181,7 +181,7 @@ pub(super) fn agree(a: Dim, b: Dim) -> Option<Dim> {
     }
 }
 
-pub(super) fn agree_all(a: &[Dim], b: &[Dim]) -> Option<Shape> {
+pub(super) fn unify_all(a: &[Dim], b: &[Dim]) -> Option<Shape> {
     (a.len() == b.len()).then_some(())?;
-    a.iter().zip(b).map(|(&a, &b)| agree(a, b)).collect()
+    a.iter().zip(b).map(|(&a, &b)| unify(a, b)).collect()
 }

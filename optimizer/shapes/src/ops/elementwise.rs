@@ -4,7 +4,7 @@ use grapline_ir::Op;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree, agree_all},
+    context::{Context, Shape, unify, unify_all},
     values,
 };
 use crate::{Dim, Fact};
@@ -80,7 +80,7 @@ fn keeps_shape(op: Op) -> bool {
     )
 }
 
-/// The output is the first input's reference again, so it has a shape only if the variable keeps one.
+/// The output is the reference in the first input, so it has a shape only if the variable's shape is trusted.
 #[rustfmt::skip]
 fn updates_reference(op: Op) -> bool {
     use Op::*;
@@ -92,11 +92,11 @@ fn updates_reference(op: Op) -> bool {
     )
 }
 
-/// The shape of inputs that the kernel checks to have one shape.
+/// The merged shape of inputs that the kernel checks to have equal shapes.
 pub(super) fn common_shape(inputs: &[&Fact]) -> Option<Shape> {
     let mut ranked = inputs.iter().filter_map(|input| input.dims());
     let first = ranked.next()?.into();
-    ranked.try_fold(first, |common: Shape, dims| agree_all(&common, dims))
+    ranked.try_fold(first, |common: Shape, dims| unify_all(&common, dims))
 }
 
 pub(super) fn broadcast(c: &mut Context, a: &[Dim], b: &[Dim]) -> Option<Shape> {
@@ -124,7 +124,7 @@ fn binary(c: &mut Context) -> Option<()> {
 }
 
 fn equality(c: &mut Context) -> Option<()> {
-    // Without the error, shapes that do not broadcast give a scalar.
+    // With `incompatible_shape_error` off, shapes that do not broadcast give a scalar.
     if c.node.accepts_incompatible_shapes() {
         let mut pairs = c.dims(0)?.iter().rev().zip(c.dims(1)?.iter().rev());
         if pairs.clone().any(|(&a, &b)| c.broadcast(a, b).is_none()) {
@@ -148,14 +148,14 @@ fn bias_add(c: &mut Context) -> Option<()> {
 }
 
 fn batch_norm(c: &mut Context) -> Option<()> {
-    let mut channels = agree(c.ranked(1, 1)?[0], c.ranked(2, 1)?[0])?;
+    let mut channels = unify(c.ranked(1, 1)?[0], c.ranked(2, 1)?[0])?;
     match c.dims(0).filter(|dims| dims.len() >= 4) {
         Some(dims) => {
             let axis = if c.channels_first()? { 1 } else { dims.len() - 1 };
-            channels = agree(dims[axis], channels)?;
+            channels = unify(dims[axis], channels)?;
             c.emit_parts(&[&dims[..axis], &[channels], &dims[axis + 1..]])
         }
-        // The kernel takes a rank of 4 or 5, whatever the format is called.
+        // The kernel accepts a rank of 4 or 5 with any `data_format`.
         None => c.emit_fact(Fact::unknown()),
     };
     (0..4).try_for_each(|_| c.emit(&[channels]))

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree_all},
+    context::{Context, Shape, unify_all},
     source::emit_shape_of,
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     handle::{Axis, Contents, Kind},
 };
 
-/// In an `element_shape`, a size that is left open.
+/// An unknown size in an `element_shape`.
 const OPEN: Dim = Dim::of(-1);
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
@@ -65,8 +65,8 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         TensorListLength => |c| emit_length(c, Kind::List),
         TensorListStack => |c| {
             let count = c.node.int("num_elements").filter(|&count| count >= 0).map_or(length(c), Dim::of);
-            // Keras keeps an RNN's last output in a list of one, where tf2onnx stacks those of all steps. The slice
-            // that picks the last must stay.
+            // Keras keeps an RNN's last output in a list of one, but tf2onnx stacks the outputs of all steps there. The
+            // slice that picks the last one must not be optimized away.
             c.emit_parts(&[&[if count == Dim::ONE { Dim::HOLE } else { count }], &stacked_item(c, 1)?])
         },
         TensorListGather => |c| {
@@ -97,7 +97,7 @@ fn emit_length(c: &mut Context, kind: Kind) -> Option<()> {
     c.emit_valued(Fact::of_dims(&[]), Some(smallvec![length]))
 }
 
-/// A `TensorArray` is shared and written in any order, so only what it declares is sure.
+/// A `TensorArray` is shared and written in any order, so only its declared shape is certain.
 fn tensor_array(c: &mut Context) -> Option<()> {
     let contents = Contents::fixed(&Fact::declared(c.node.shape("element_shape")?));
     let length = if c.node.flag("dynamic_size")? { Dim::HOLE } else { size_in(c, 0) };
@@ -109,7 +109,7 @@ fn tensor_array_gather(c: &mut Context) -> Option<()> {
     let (count, asked) = (c.ranked(1, 1)?, Fact::declared(c.node.shape("element_shape")?));
     let held = handle(c, Kind::Array).map(Handle::held).unwrap_or_default();
     let item = asked.dims().or(held.dims())?;
-    c.emit_parts(&[&count, &agree_all(item, held.dims().unwrap_or(item))?])
+    c.emit_parts(&[&count, &unify_all(item, held.dims().unwrap_or(item))?])
 }
 
 fn emit_list(c: &mut Context, contents: Contents, length: Dim) -> Option<()> {
@@ -148,7 +148,7 @@ fn declared(c: &Context, index: usize) -> Contents {
     }
 }
 
-/// Whether a list op's `element_shape` is invalid, or it, the list's own and the shape of a new item disagree.
+/// Whether a list op's `element_shape` is invalid, or is incompatible with the list's or with a new item's shape.
 pub(super) fn contradicts_element_shape(c: &Context) -> bool {
     let asked = c.input_named("element_shape");
     let is_invalid = |index| {
@@ -168,14 +168,14 @@ pub(super) fn contradicts_element_shape(c: &Context) -> bool {
     let asked_sizes = asked.and_then(|index| declared_sizes(declared(c, index)));
     let shapes =
         Vec::from_iter([declared_sizes(contents(c)), asked_sizes, item.map(Shape::from)].into_iter().flatten());
-    asked.is_some_and(is_invalid) || shapes.windows(2).any(|pair| agree_all(&pair[0], &pair[1]).is_none())
+    asked.is_some_and(is_invalid) || shapes.windows(2).any(|pair| unify_all(&pair[0], &pair[1]).is_none())
 }
 
 fn has_fixed_rank(axes: &[Axis]) -> bool {
     axes.iter().any(|axis| matches!(axis, Axis::Fixed(_)))
 }
 
-/// The contents after a tensor is put in, which the kernel has checked against the declared shape.
+/// The contents after storing an item, which the kernel has checked against the declared shape.
 fn stored(contents: Contents, item: Option<&[Dim]>) -> Contents {
     let store = |(axis, &size): (Axis, &Dim)| match axis {
         Axis::Open => Axis::Stored(size),
@@ -194,7 +194,7 @@ fn stored(contents: Contents, item: Option<&[Dim]>) -> Contents {
     })
 }
 
-/// The declared shape is checked against the tensor's, so it can only repeat it.
+/// The kernel checks the declared shape against the tensor's, so the declaration adds no information.
 fn list_from_tensor(c: &mut Context) -> Option<()> {
     match c.dims(0).and_then(<[Dim]>::split_first) {
         Some((&length, item)) => {
@@ -206,8 +206,8 @@ fn list_from_tensor(c: &mut Context) -> Option<()> {
     }
 }
 
-/// The shape of an item that is read: one that was stored, or else zeros of the shape that input `index` asks for,
-/// completed from the list's declaration and then from its other items.
+/// The shape of an item that is read. An unset item is zeros of the shape in input `index`, completed from the list's
+/// declared shape and then from its other items.
 fn item(c: &Context, index: usize) -> Option<Shape> {
     let (contents, asked) = (contents(c), declared(c, index));
     let Some(axes) = contents.axes() else {
@@ -226,7 +226,7 @@ fn item(c: &Context, index: usize) -> Option<Shape> {
     Some(axes.iter().zip(asked).map(size).collect())
 }
 
-/// The shape of items that are stacked. Unlike a single item, they always get the sizes that are asked for.
+/// The shape of stacked items. Unlike a single item, they always have the requested sizes.
 fn stacked_item(c: &Context, index: usize) -> Option<Shape> {
     let (read, asked) = (item(c, index), declared(c, index));
     let Some(asked) = asked.axes() else { return read };

@@ -5,7 +5,7 @@ use grapline_ir::Op;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree_all},
+    context::{Context, Shape, unify_all},
 };
 use crate::{Dim, Fact, Handle};
 
@@ -34,7 +34,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     })
 }
 
-/// What is left of an input's shape after that of its indices.
+/// An input's shape after the leading axes that its indices cover.
 fn slice_shape<'a>(c: &Context<'a>, data: usize, indices: usize) -> Option<&'a [Dim]> {
     c.dims(data)?.get(c.input(indices).rank()?..)
 }
@@ -68,7 +68,7 @@ fn dynamic_stitch(c: &mut Context) -> Option<()> {
     let count = c.inputs.len() / 2;
     let mut slices = (0..count).filter_map(|part| slice_shape(c, count + part, part));
     let first = slices.next()?.into();
-    let slice = slices.try_fold(first, |common: Shape, slice| agree_all(&common, slice))?;
+    let slice = slices.try_fold(first, |common: Shape, slice| unify_all(&common, slice))?;
     let length = (0..count).try_fold(0, |length: i64, part| {
         c.elements(part)?.iter().try_fold(length, |length, index| Some(length.max(index.known()?.checked_add(1)?)))
     });

@@ -5,7 +5,7 @@ use grapline_ir::Op;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree},
+    context::{Context, Shape, unify},
     elementwise::common_shape,
 };
 use crate::{Dim, Fact};
@@ -34,8 +34,8 @@ fn concat(c: &mut Context, parts: Inputs, axis_input: usize) -> Option<()> {
     let mut dims = c.ranked(parts.start, rank)?;
     for index in parts.clone().skip(1) {
         let part = c.ranked(index, rank)?;
-        for (place, (size, other)) in dims.iter_mut().zip(part).enumerate() {
-            *size = if place == axis { c.add(*size, other) } else { agree(*size, other)? };
+        for (position, (size, other)) in dims.iter_mut().zip(part).enumerate() {
+            *size = if position == axis { c.add(*size, other) } else { unify(*size, other)? };
         }
     }
     emit_joined(c, parts, &dims, axis)
@@ -50,7 +50,7 @@ fn pack(c: &mut Context) -> Option<()> {
 
 fn emit_joined(c: &mut Context, parts: Inputs, dims: &[Dim], axis: usize) -> Option<()> {
     let fact = Fact::of_dims(dims);
-    let is_followed = parts.clone().any(|index| c.elements(index).is_some());
+    let is_tracked = parts.clone().any(|index| c.elements(index).is_some());
     let elements = || {
         fact.small_count().filter(|&count| count > 0)?;
         let rows = c.product(&dims[..axis]).known_count()?;
@@ -59,11 +59,11 @@ fn emit_joined(c: &mut Context, parts: Inputs, dims: &[Dim], axis: usize) -> Opt
             |row| parts.iter().flat_map(move |part| &part[row * part.len() / rows..(row + 1) * part.len() / rows]);
         Some((0..rows).flat_map(row).copied().collect())
     };
-    let elements = is_followed.then(elements).flatten();
+    let elements = is_tracked.then(elements).flatten();
     c.emit_valued(fact, elements)
 }
 
-/// Emits consecutive parts of an input, which are these sizes along `axis`.
+/// Emits consecutive parts of an input, with these sizes along `axis`.
 fn emit_parts(c: &mut Context, index: usize, axis: usize, sizes: &[Dim], keeps_axis: bool) -> Option<()> {
     let mut dims = Shape::from(c.dims(index)?);
     let mut rest = c.elements(index).filter(|_| dims[..axis].iter().all(|&size| size == Dim::ONE));
@@ -102,7 +102,7 @@ fn split_v(c: &mut Context) -> Option<()> {
     let mut sizes = c.values_counted(1, count)?;
     let mut unsure = (0..count).filter(|&part| !c.is_nonnegative(sizes[part]));
     if let (Some(part), None) = (unsure.next(), unsure.next()) {
-        // Whether or not it is -1, it gets what the others leave.
+        // Whether or not it is -1, it must be the remaining size.
         sizes[part] = Dim::ZERO;
         sizes[part] = sizes.iter().fold(dims[axis], |left, &size| c.sub(left, size));
     } else {

@@ -1,4 +1,4 @@
-//! Matrix products.
+//! `MatMul` and `Einsum`.
 
 use grapline_eval::geometry::{Einsum, Label};
 use grapline_ir::Op;
@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree, agree_all},
+    context::{Context, Shape, unify, unify_all},
     elementwise::broadcast,
 };
 use crate::Dim;
@@ -26,7 +26,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     })
 }
 
-/// The rows of one matrix and the columns of another, either of which an attr may transpose.
+/// The rows of `a` and the columns of `b`, after the `transposes`.
 fn outer_sizes(a: &[Dim], b: &[Dim], transposes: [bool; 2]) -> [Dim; 2] {
     [a[usize::from(transposes[0])], b[usize::from(!transposes[1])]]
 }
@@ -39,7 +39,7 @@ fn mat_mul(c: &mut Context) -> Option<()> {
 fn batch_mat_mul(c: &mut Context) -> Option<()> {
     let ((a_batch, a), (b_batch, b)) = (c.dims(0)?.split_last_chunk::<2>()?, c.dims(1)?.split_last_chunk::<2>()?);
     let broadcasts = c.node.op() != Op::BatchMatMul;
-    let batch = if broadcasts { broadcast(c, a_batch, b_batch)? } else { agree_all(a_batch, b_batch)? };
+    let batch = if broadcasts { broadcast(c, a_batch, b_batch)? } else { unify_all(a_batch, b_batch)? };
     c.emit_parts(&[&batch, &outer_sizes(a, b, c.node.transposes()?)])
 }
 
@@ -52,7 +52,7 @@ fn einsum(c: &mut Context) -> Option<()> {
     for (index, labels) in axes.inputs.iter().enumerate() {
         for (&label, size) in labels.iter().zip(c.ranked(index, labels.len())?) {
             match sizes.iter_mut().find(|(seen, _)| *seen == label) {
-                Some((Label::Letter(_), seen)) => *seen = agree(*seen, size)?,
+                Some((Label::Letter(_), seen)) => *seen = unify(*seen, size)?,
                 Some((Label::Broadcast(_), seen)) => *seen = c.broadcast(*seen, size)?,
                 None => sizes.push((label, size)),
             }

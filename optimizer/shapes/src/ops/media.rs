@@ -8,7 +8,7 @@ use crate::{Dim, algebra::Bounds};
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     use Op::*;
     Some(match op {
-        // `DecodeJpeg`, `DecodePng` and `DecodeBmp` have no place here: they take any format, and give WebP a rank of 4.
+        // `DecodeJpeg`, `DecodePng` and `DecodeBmp` are left out: they accept any format, and WebP has rank 4.
         DecodeWav => |c| {
             c.emit(&[positive_attr(c, "desired_samples"), positive_attr(c, "desired_channels")])?;
             c.emit(&[])
@@ -18,16 +18,16 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
             let input = c.ranked(0, 3)?;
             c.emit(&[input[0], input[1], positive_attr(c, "dct_coefficient_count")])
         },
-        RFFT => |c| real_transform(c, 1, true),
-        RFFT2D => |c| real_transform(c, 2, true),
-        IRFFT => |c| real_transform(c, 1, false),
-        IRFFT2D => |c| real_transform(c, 2, false),
+        RFFT => |c| real_fft(c, 1, true),
+        RFFT2D => |c| real_fft(c, 2, true),
+        IRFFT => |c| real_fft(c, 1, false),
+        IRFFT2D => |c| real_fft(c, 2, false),
         NonMaxSuppressionV4 | NonMaxSuppressionV5 => |c| {
             let count = if c.node.flag("pad_to_max_output_size")? { c.value(2) } else { c.size() };
             (1..c.output_count()?).try_for_each(|_| c.emit(&[count]))?;
             c.emit(&[])
         },
-        CombinedNonMaxSuppression => combined_suppression,
+        CombinedNonMaxSuppression => combined_nms,
         QuantizeV2 => |c| {
             c.emit_like(0)?;
             let axis = c.node.int("axis")?;
@@ -56,7 +56,7 @@ fn spectrogram(c: &mut Context) -> Option<()> {
     c.emit(&[input[1], frames, Dim::of_count((window as usize).next_power_of_two() / 2 + 1)])
 }
 
-fn real_transform(c: &mut Context, rank: usize, is_forward: bool) -> Option<()> {
+fn real_fft(c: &mut Context, rank: usize, is_forward: bool) -> Option<()> {
     let (input, mut lengths) = (c.dims(0)?, c.values_counted(1, rank)?);
     if is_forward {
         // A length of 0 gives an empty result.
@@ -67,7 +67,7 @@ fn real_transform(c: &mut Context, rank: usize, is_forward: bool) -> Option<()> 
     c.emit_parts(&[&input[..input.len().checked_sub(rank)?], &lengths])
 }
 
-fn combined_suppression(c: &mut Context) -> Option<()> {
+fn combined_nms(c: &mut Context) -> Option<()> {
     let (batch, classes, mut count) = (c.ranked(0, 4)?[0], c.ranked(1, 3)?[2], c.value(3));
     if c.node.flag("pad_per_class")? {
         let per_class = c.value(2);

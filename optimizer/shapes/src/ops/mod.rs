@@ -1,9 +1,10 @@
-//! The shape functions. They follow TensorFlow's kernels, which its own shape functions do not always do.
+//! The shape functions. They match TensorFlow's kernels, which its own shape functions do not always do.
 
 mod array;
 mod context;
 mod elementwise;
 mod handles;
+mod import_checks;
 mod indexing;
 mod joining;
 mod linalg;
@@ -12,8 +13,7 @@ mod parsing;
 mod pattern;
 mod patterns;
 mod reduction;
-mod refusals;
-mod required;
+mod required_shapes;
 mod reshape;
 mod slicing;
 mod source;
@@ -25,7 +25,7 @@ use grapline_ir::{Op, Operation};
 use crate::{Fact, algebra::Symbols, table::Outputs};
 use context::Context;
 
-/// Emits the facts of a node's outputs in order. When it gives `None`, the outputs not yet emitted are unknown.
+/// Emits the facts of a node's outputs in order. If it returns `None`, the remaining outputs are unknown.
 type ShapeFunction = fn(&mut Context) -> Option<()>;
 
 /// Whether anything is inferred of the op's outputs.
@@ -47,7 +47,7 @@ pub(crate) fn infer(
     Some(context.outputs)
 }
 
-/// Like [`infer`], but `None` if TensorFlow's own shape function could refuse inputs of these shapes and values.
+/// Like [`infer`], but `None` if TensorFlow's own shape function could reject inputs of these shapes and values.
 pub(crate) fn infer_as_imported(
     symbols: &mut Symbols,
     node: &Operation,
@@ -55,8 +55,8 @@ pub(crate) fn infer_as_imported(
     producer_version: i32,
 ) -> Option<Outputs> {
     let mut context = Context { symbols, node, inputs, producer_version, outputs: Outputs::new() };
-    let gave_up = shape_function(node.op()).is_some_and(|function| function(&mut context).is_none());
-    (!refusals::is_refused(&mut context, gave_up)).then_some(context.outputs)
+    let failed = shape_function(node.op()).is_some_and(|function| function(&mut context).is_none());
+    (!import_checks::is_rejected(&mut context, failed)).then_some(context.outputs)
 }
 
 fn shape_function(op: Op) -> Option<ShapeFunction> {

@@ -13,7 +13,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         ParseSingleExample => |c| examples(c, Some(&[])),
         DecodeCSV => |c| (0..c.output_count()?).try_for_each(|_| c.emit_like(0)),
         RaggedTensorToTensor => |c| {
-            // A scalar leaves the rank open, and -1 a size.
+            // A scalar shape means an unknown rank, and -1 an unknown size.
             let asked = c.values(0).filter(|_| c.input(0).rank() == Some(1))?;
             c.emit(&asked.iter().map(|&size| if c.is_nonnegative(size) { size } else { Dim::HOLE }).collect::<Vec<_>>())
         },

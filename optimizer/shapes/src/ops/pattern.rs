@@ -11,7 +11,7 @@
 //! | `_` alone | an input that is ignored, or an output that is unknown |
 //! | `#` first | the rest is matched with the input's values instead of its shape |
 
-use super::context::{Context, Shape, agree, agree_all};
+use super::context::{Context, Shape, unify, unify_all};
 use crate::{Dim, Fact};
 
 struct Bindings {
@@ -42,7 +42,7 @@ pub(super) fn fits(c: &Context, operands: &str) -> bool {
     given.filter_map(|(index, operand)| Some((operand, c.dims(index)?))).all(|(operand, dims)| {
         let earlier = bindings.star.take();
         let is_bound = bindings.bind(operand, dims).is_some();
-        let star_agrees = earlier.as_ref().zip(bindings.star.as_ref()).is_none_or(|(a, b)| agree_all(a, b).is_some());
+        let star_agrees = earlier.as_ref().zip(bindings.star.as_ref()).is_none_or(|(a, b)| unify_all(a, b).is_some());
         bindings.star = bindings.star.take().or(earlier);
         is_bound && star_agrees
     })
@@ -59,10 +59,10 @@ impl Bindings {
         (operand.len() == dims.len()).then_some(())?;
         for (axis, &size) in operand.bytes().zip(dims) {
             if axis.is_ascii_digit() {
-                agree(Dim::of((axis - b'0').into()), size)?;
+                unify(Dim::of((axis - b'0').into()), size)?;
             } else if axis.is_ascii_lowercase() {
                 let bound = &mut self.letters[usize::from(axis - b'a')];
-                *bound = Some(agree(bound.unwrap_or(size), size)?);
+                *bound = Some(unify(bound.unwrap_or(size), size)?);
             }
         }
         Some(())

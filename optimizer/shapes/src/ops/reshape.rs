@@ -53,14 +53,14 @@ fn reshape(c: &mut Context) -> Option<()> {
     c.emit_reshaped(0, &dims)
 }
 
-/// The size that -1 stands for. If one of the `others` is 0, the kernel leaves the zeros out of both products.
+/// The size that -1 resolves to. If one of the `others` is 0, the kernel leaves the zeros out of both element counts.
 fn missing_size(c: &mut Context, input: &[Dim], others: &[Dim]) -> Dim {
     let may_be_zero: Shape = others.iter().copied().filter(|&other| !c.is_positive(other)).collect();
     let zero_if_any_is = c.product(&may_be_zero);
     let (mut remaining, mut divisor) = (Shape::from(input), Dim::ONE);
     for &other in others {
         match remaining.iter().position(|&size| size == other) {
-            Some(place) => drop(remaining.remove(place)),
+            Some(position) => drop(remaining.remove(position)),
             None => {
                 let factor = c.max(other, Dim::ONE);
                 divisor = c.mul(divisor, factor);

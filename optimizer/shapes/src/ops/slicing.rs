@@ -79,7 +79,7 @@ fn known(range: SliceRange<Dim>) -> Option<SliceRange> {
 
 /// How many elements a range picks from an axis.
 fn length(c: &mut Context, range: SliceRange<Dim>, size: Dim) -> Option<Dim> {
-    // Going backwards, an index is one less than the boundary that it stands for.
+    // With a negative stride, an index is one less than the boundary that it represents.
     let (shift, near, far) =
         if range.stride > 0 { (Dim::ZERO, range.begin, range.end) } else { (Dim::ONE, range.end, range.begin) };
     let mut boundary = |index: Dim| {

@@ -1,10 +1,10 @@
-//! Where facts start: constants, placeholders, and the ops that turn a shape into a value.
+//! The sources of facts: constants, placeholders, and the ops that turn a shape into a value.
 
 use grapline_ir::{DType, Op};
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree_all},
+    context::{Context, Shape, unify_all},
 };
 use crate::{Dim, Fact, algebra::Bounds, fact::MAX_ELEMENTS};
 
@@ -49,7 +49,7 @@ fn constant(c: &mut Context) -> Option<()> {
 fn placeholder(c: &mut Context) -> Option<()> {
     c.node.declared_shape(c.producer_version)?;
     let fact = Fact::declared(c.node.shape("shape")?);
-    // A symbol for each value lets all the tensors that a fed size shapes agree.
+    // With a symbol for each value, all tensors whose shape comes from this feed get equal sizes.
     let values = c.node.dtype("dtype").and_then(Bounds::of_dtype).zip(fact.small_count());
     let elements = values.map(|(bounds, count)| (0..count).map(|_| c.fresh(bounds)).collect());
     c.emit_valued(fact, elements)
@@ -58,7 +58,7 @@ fn placeholder(c: &mut Context) -> Option<()> {
 fn ensure_shape(c: &mut Context) -> Option<()> {
     let declared = Fact::declared(c.node.shape("shape")?);
     match (c.dims(0), declared.dims()) {
-        (Some(own), Some(declared)) => c.emit_reshaped(0, &agree_all(own, declared)?),
+        (Some(own), Some(declared)) => c.emit_reshaped(0, &unify_all(own, declared)?),
         (Some(own), None) => c.emit_reshaped(0, own),
         (None, _) => c.emit_fact(declared),
     }

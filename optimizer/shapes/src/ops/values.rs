@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use super::context::{Context, Shape};
 use crate::{Dim, algebra::Bounds};
 
-/// The range of the node's dtype `T`, if its values are followed.
+/// The range of the node's dtype `T`, if its values are tracked.
 fn width(c: &Context) -> Option<Bounds> {
     Bounds::of_dtype(c.node.dtype("T")?)
 }
@@ -35,7 +35,7 @@ fn wrapped(c: &mut Context, value: Dim, width: Bounds) -> Dim {
     c.wrap(exact, width)
 }
 
-/// The elements of the first `N` inputs side by side, if each has one element or else all have one shape.
+/// Zips the elements of the first `N` inputs, if those with more than one element all have the same shape.
 fn aligned<const N: usize>(c: &mut Context) -> Option<Vec<[Dim; N]>> {
     c.inputs.iter().any(|input| input.elements().is_some()).then_some(())?;
     let mut many = c.inputs.iter().filter(|input| input.small_count() != Some(1));
@@ -64,7 +64,7 @@ pub(super) fn combine(c: &mut Context, op: Op, a: Dim, b: Dim) -> Option<Dim> {
     }
     let are_nonnegative = c.is_nonnegative(a) && c.is_nonnegative(b);
     Some(match op {
-        Add | AddV2 | Sub | Mul => ring(c, op, a, b, width(c)?),
+        Add | AddV2 | Sub | Mul => wrapping_arithmetic(c, op, a, b, width(c)?),
         Maximum => c.max(a, b),
         Minimum => c.min(a, b),
         // Dividing by 0 raises. Only a negative divisor can overflow.
@@ -88,7 +88,7 @@ pub(super) fn combine(c: &mut Context, op: Op, a: Dim, b: Dim) -> Option<Dim> {
 }
 
 /// A sum, difference or product, which wraps around unless the operands' bounds rule that out.
-fn ring(c: &mut Context, op: Op, a: Dim, b: Dim, width: Bounds) -> Dim {
+fn wrapping_arithmetic(c: &mut Context, op: Op, a: Dim, b: Dim, width: Bounds) -> Dim {
     let (of_a, of_b) = (c.bounds(a).intersection(width), c.bounds(b).intersection(width));
     let result = match op {
         Op::Sub => of_a.plus(of_b.negated()),

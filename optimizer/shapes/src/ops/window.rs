@@ -4,8 +4,8 @@ use grapline_ir::{Op, Padding};
 
 use super::{
     ShapeFunction,
-    array::margins,
-    context::{Context, Shape, agree},
+    array::pads,
+    context::{Context, Shape, unify},
 };
 use crate::Dim;
 
@@ -22,7 +22,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         Dilation2D => |c| {
             let (input, filter) = (c.ranked(0, 4)?, c.ranked(1, 3)?);
             let window = Window::of(c, c.node.strides()?, Some(c.node.ints("rates")?))?;
-            window.emit(c, &input, &filter[..2], agree(input[3], filter[2])?)
+            window.emit(c, &input, &filter[..2], unify(input[3], filter[2])?)
         },
         MaxPool | AvgPool => |c| pool(c, 4),
         MaxPool3D | AvgPool3D => |c| pool(c, 5),
@@ -38,7 +38,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
     })
 }
 
-/// How a window moves. The lists have an entry for each axis of the input.
+/// The attrs of a sliding window. The lists have an entry for each axis of the input.
 struct Window<'a> {
     channel_axis: usize,
     strides: &'a [i64],
@@ -61,7 +61,7 @@ impl<'a> Window<'a> {
         (1..self.strides.len()).filter(|&axis| axis != self.channel_axis)
     }
 
-    /// The entries for the spatial axes of a list that has one for each axis.
+    /// The spatial entries of a per-axis list.
     fn spatial(&self, sizes: &[i64]) -> Option<Shape> {
         self.spatial_axes().map(|axis| sizes.get(axis).copied().map(Dim::of)).collect()
     }
@@ -79,28 +79,28 @@ impl<'a> Window<'a> {
 
     fn positions(&self, c: &mut Context, axis: usize, input: Dim, size: Dim) -> Option<Dim> {
         let stride = Some(self.strides[axis]).filter(|&stride| stride > 0)?;
-        let margin = match self.padding {
+        let pad = match self.padding {
             Padding::Same => return Some(c.ceil_div(input, stride)),
             Padding::Valid => 0,
             Padding::Explicit(paddings) => paddings.get(2 * axis)?.checked_add(*paddings.get(2 * axis + 1)?)?,
         };
         let dilation = self.dilations.map_or(Some(&1), |dilations| dilations.get(axis))?;
         let gaps = c.add(size, Dim::of(-1));
-        let (reach, padded) = (c.mul(gaps, Dim::of(*dilation)), c.add(input, Dim::of(margin)));
+        let (reach, padded) = (c.mul(gaps, Dim::of(*dilation)), c.add(input, Dim::of(pad)));
         let starts = c.sub(padded, reach);
         let positions = c.ceil_div(starts, stride);
         Some(c.max(positions, Dim::ZERO))
     }
 }
 
-/// False for the filter formats and paddings of vendors' convolutions.
+/// False for the nonstandard filter formats and paddings of vendors' convolutions.
 pub(super) fn has_plain_layout(c: &Context) -> bool {
     let has_own_padding = c.node.attr("padding_list").is_some() && c.node.ints("padding_list") != Some(&[]);
     !has_own_padding && (c.node.attr("filter_format").is_none() || c.node.text("filter_format") == Some("HWIO"))
 }
 
-/// Whether a window has no position on some axis. A kernel may give an empty result then, but TensorFlow's import
-/// finds a negative size. The shape function has run on `c`.
+/// Whether the window is larger than the input on some axis. A kernel may then return an empty result, but TensorFlow's
+/// import computes a negative size. The shape function has already run on `c`.
 pub(super) fn is_wider_than_input(c: &Context) -> Option<bool> {
     function(c.node.op()).filter(|_| !c.node.op().is_conv_backprop_input())?;
     let is_empty = c.outputs.first()?.dims()?.get(1..)?.contains(&Dim::ZERO);
@@ -118,7 +118,7 @@ fn depthwise(c: &mut Context) -> Option<()> {
     if c.node.is_dilated() {
         (filter[0], filter[1]) = (c.size(), c.size());
     }
-    let channels = c.mul(agree(*input.get(window.channel_axis)?, filter[2])?, filter[3]);
+    let channels = c.mul(unify(*input.get(window.channel_axis)?, filter[2])?, filter[3]);
     window.emit(c, &input, &filter[..2], channels)
 }
 
@@ -128,11 +128,11 @@ fn pad_and_convolution(c: &mut Context) -> Option<()> {
     if c.node.op() == Op::FusedResizeAndPadConv2D {
         input[1..3].copy_from_slice(&c.values_counted(1, 2)?);
     }
-    input.iter_mut().zip(margins(c, last - 1, 4)?).for_each(|(size, margin)| *size = c.add(*size, margin));
+    input.iter_mut().zip(pads(c, last - 1, 4)?).for_each(|(size, pad)| *size = c.add(*size, pad));
     Window::of(c, c.node.strides()?, None)?.emit(c, &input, &filter[..2], filter[3])
 }
 
-/// The first input gives the shape, or in two dimensions perhaps only its height and width.
+/// The first input is the output shape or, for a 2-D convolution, may be just its height and width.
 fn transposed_convolution(c: &mut Context, rank: usize) -> Option<()> {
     let (channels_first, filter, gradient) = (c.channels_first()?, c.ranked(1, rank)?, c.ranked(2, rank)?);
     match c.values(0) {

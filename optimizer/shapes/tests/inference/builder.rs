@@ -1,4 +1,4 @@
-//! Builds graphs and libraries with little ceremony.
+//! Helpers that build small graphs and libraries.
 
 use grapline_ir::{
     AttrValue, Body, CustomOps, DType, FuncRef, Graph, Op, Operation, PartialShape, Program, Tensor, Value,
@@ -34,7 +34,7 @@ impl Builder {
         Self { graph: Graph::new(1000) }
     }
 
-    /// Attrs that are required and not given make every tensor an `int32`, and every list take all the inputs.
+    /// Missing required attrs are filled in: types are `int32`, and lists take all the inputs.
     pub fn with(&mut self, op: Op, inputs: &[Value], attrs: Attrs) -> Value {
         let mut operation = attrs.iter().fold(Operation::new(op), |all, (name, value)| all.with(name, value.clone()));
         let definition = op.signature().unwrap().definition();
@@ -94,7 +94,7 @@ impl Builder {
     }
 
     /// A `While` whose functions are named `cond` and `body`.
-    pub fn repeat(&mut self, state: &[Value]) -> Value {
+    pub fn while_loop(&mut self, state: &[Value]) -> Value {
         self.with(Op::While, state, &[("cond", function("cond")), ("body", function("body"))])
     }
 

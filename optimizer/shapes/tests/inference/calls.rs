@@ -40,7 +40,7 @@ fn branches_and_iterations_keep_only_what_they_share() {
     let program = growing_loop();
     let mut b = Builder::new();
     let x = b.input(&[-1, -1]);
-    let repeated = b.repeat(&[x, x]);
+    let repeated = b.while_loop(&[x, x]);
     let branches = [("then_branch", function("body")), ("else_branch", function("cond")), ("Tout", types(2))];
     let mismatched = b.with(Op::If, &[x, x, x], &branches);
     let shapes = Shapes::infer(&b.graph, &program);
@@ -96,7 +96,7 @@ fn a_body_knows_what_all_its_call_sites_share() {
 fn a_loop_body_is_inferred_for_every_iteration() {
     let (mut program, mut b) = (growing_loop(), Builder::new());
     let x = b.input(&[2, 3]);
-    b.repeat(&[x, x]);
+    b.while_loop(&[x, x]);
     program.set_graph(b.graph);
     let facts = argument_facts(&program, "body", "");
     assert_eq!((facts[0].rank(), facts[0].known_shape()), (Some(2), None));

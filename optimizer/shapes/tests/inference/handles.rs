@@ -7,12 +7,12 @@ fn variable(b: &mut Builder, name: &str) -> Value {
     b.with(Op::VarHandleOp, &[], &[("shape", shape(&[-1, 3])), ("shared_name", name.into())])
 }
 
-/// Whether the variables `a` and `b` keep their declared shapes beside what `meddle` adds, given the handle of `a`.
-fn trusted(program: &Program, meddle: impl FnOnce(&mut Builder, Value) -> Value) -> [bool; 2] {
+/// Whether the variables `a` and `b` keep their declared shapes once `edit` has added nodes that use the handle of `a`.
+fn trusted(program: &Program, edit: impl FnOnce(&mut Builder, Value) -> Value) -> [bool; 2] {
     let mut b = Builder::new();
     let handles = ["a", "b"].map(|name| variable(&mut b, name));
     let reads = handles.map(|handle| b.op(Op::ReadVariableOp, &[handle]));
-    meddle(&mut b, handles[0]);
+    edit(&mut b, handles[0]);
     let shapes = Shapes::infer(&b.graph, program);
     reads.map(|read| shapes.of(read).rank() == Some(2))
 }
@@ -53,7 +53,7 @@ fn a_variable_keeps_its_shape_while_all_that_is_assigned_fits() {
 }
 
 #[test]
-fn doubt_follows_handles_into_functions_and_spreads_through_values() {
+fn distrust_follows_handles_into_functions_and_spreads_through_values() {
     let assigns = body(|b, [handle, value]| {
         b.op(Op::AssignVariableOp, &[handle, value]);
         vec![value]
@@ -89,7 +89,7 @@ fn each_read_has_its_own_unknown_sizes() {
 }
 
 #[test]
-fn a_reference_variable_is_doubted_behind_any_unchecked_assign() {
+fn a_reference_variable_is_distrusted_after_any_unchecked_assign() {
     let mut b = Builder::new();
     let [checked, unchecked] = [true, false].map(|validates| {
         let (variable, x) = (b.with(Op::VariableV2, &[], &[("shape", shape(&[2]))]), b.input(&[-1]));
@@ -110,7 +110,7 @@ fn a_list_that_a_loop_fills_takes_only_sizes_that_do_not_change() {
     let (x, open) = (b.input(&[-1, -1]), b.ints(&[-1, -1]));
     let length = b.size_of(x, 0);
     let list = b.op(Op::TensorListReserve, &[open, length]);
-    let filled = b.repeat(&[list, x]);
+    let filled = b.while_loop(&[list, x]);
     let stacked = b.op(Op::TensorListStack, &[filled, open]);
     let shapes = Shapes::infer(&b.graph, &program);
     let [x, last, stacked] = [x, filled.node.output(1), stacked].map(|value| dims(&shapes, value));

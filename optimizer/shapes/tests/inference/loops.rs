@@ -3,8 +3,8 @@ use grapline_shapes::Dim;
 
 use crate::builder::{Builder, dims};
 
-/// A first-generation loop of one variable. Gives its `Merge` and its `Exit`.
-pub fn framed(b: &mut Builder, start: Value, step: impl FnOnce(&mut Builder, Value) -> Value) -> (Value, Value) {
+/// A TF1 loop with one variable. Returns its `Merge` and its `Exit`.
+pub fn tf1_loop(b: &mut Builder, start: Value, step: impl FnOnce(&mut Builder, Value) -> Value) -> (Value, Value) {
     let entered = b.op(Op::Enter, &[start]);
     let merge = b.op(Op::Merge, &[entered, entered]);
     let goes_on = b.op(Op::LoopCond, &[merge]);
@@ -19,7 +19,7 @@ pub fn framed(b: &mut Builder, start: Value, step: impl FnOnce(&mut Builder, Val
 fn a_size_that_grows_is_another_symbol_before_within_and_after() {
     let mut b = Builder::new();
     let x = b.input(&[1, -1]);
-    let (merge, exit) = framed(&mut b, x, |b, value| b.concat(value, value));
+    let (merge, exit) = tf1_loop(&mut b, x, |b, value| b.concat(value, value));
     let shapes = b.infer();
     let [x, merge, exit] = [x, merge, exit].map(|value| dims(&shapes, value));
     assert!(merge[0].known().is_none() && exit[0].known().is_none() && merge[0] != exit[0]);
@@ -30,8 +30,8 @@ fn a_size_that_grows_is_another_symbol_before_within_and_after() {
 fn a_counter_is_not_its_first_value() {
     let mut b = Builder::new();
     let five = b.int(5);
-    let (counter, _) = framed(&mut b, five, |b, value| b.op(Op::AddV2, &[value, value]));
-    let (_, steady) = framed(&mut b, five, |b, value| b.op(Op::Maximum, &[value, value]));
+    let (counter, _) = tf1_loop(&mut b, five, |b, value| b.op(Op::AddV2, &[value, value]));
+    let (_, steady) = tf1_loop(&mut b, five, |b, value| b.op(Op::Maximum, &[value, value]));
     let shapes = b.infer();
     assert_eq!(shapes.of(counter).known_elements(), None);
     assert_eq!(shapes.of(steady).known_elements(), Some(vec![5]));
@@ -41,9 +41,9 @@ fn a_counter_is_not_its_first_value() {
 fn an_inner_loop_keeps_the_symbol_of_the_outer_iteration() {
     let mut b = Builder::new();
     let (x, mut inner) = (b.input(&[1]), None);
-    let (outer, _) = framed(&mut b, x, |b, value| {
+    let (outer, _) = tf1_loop(&mut b, x, |b, value| {
         let doubled = b.concat(value, value);
-        let (merge, exit) = framed(b, doubled, |b, value| b.op(Op::Abs, &[value]));
+        let (merge, exit) = tf1_loop(b, doubled, |b, value| b.op(Op::Abs, &[value]));
         inner = Some([doubled, merge, exit]);
         exit
     });
@@ -73,7 +73,7 @@ fn a_change_that_takes_many_iterations_to_arrive_is_seen() {
 fn many_loops_in_a_row_lose_nothing() {
     let mut b = Builder::new();
     let x = b.input(&[1, 3]);
-    let last = (0..50).fold(x, |value, _| framed(&mut b, value, |b, value| b.concat(value, value)).1);
+    let last = (0..50).fold(x, |value, _| tf1_loop(&mut b, value, |b, value| b.concat(value, value)).1);
     assert_eq!(dims(&b.infer(), last)[1], Dim::of(3));
 }
 

@@ -1,9 +1,9 @@
-//! Inference on small graphs. Each op is held against TensorFlow in the conformance suite instead.
+//! Inference on small graphs. The conformance suite checks individual ops against TensorFlow.
 
 mod builder;
 mod calls;
+mod fuzz;
 mod handles;
-mod junk;
 mod loops;
 mod refresh;
 mod symbols;

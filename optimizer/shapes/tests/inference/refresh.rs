@@ -3,7 +3,7 @@ use grapline_shapes::{Dim, Fact};
 
 use crate::{
     builder::{Builder, dims, library},
-    loops::framed,
+    loops::tf1_loop,
 };
 
 #[test]
@@ -43,7 +43,7 @@ fn a_loop_merge_does_not_take_on_what_enters_it() {
     let (mut b, program) = (Builder::new(), library(Vec::new()));
     let of_nothing = b.infer();
     let x = b.input(&[1]);
-    let (merge, exit) = framed(&mut b, x, |b, value| b.concat(value, value));
+    let (merge, exit) = tf1_loop(&mut b, x, |b, value| b.concat(value, value));
     for mut shapes in [of_nothing, b.infer()] {
         while b.graph.nodes().filter(|&(id, _)| shapes.refresh(&b.graph, &program, id)).count() > 0 {}
         assert_eq!([merge, exit].map(|value| shapes.of(value).known_shape()), [None, None]);

@@ -19,13 +19,12 @@ fn minus_one_is_not_resolved_through_a_size_that_may_be_zero() {
     let x = b.input(&[-1, -1, 6]);
     let (batch, rest, six) = (b.size_of(x, 0), b.int(-1), b.int(6));
     let (same, merged) = (b.reshape(x, &[batch, rest, six]), b.reshape(x, &[rest, six]));
-    let mut shapes = b.infer();
+    let flat = [merged, x].map(|tensor| b.reshape(tensor, &[rest]));
+    let shapes = b.infer();
     let sizes = dims(&shapes, x);
     // TensorFlow reshapes [0, 0, 6] with [0, -1, 6] to [0, 1, 6].
     assert_ne!(dims(&shapes, same)[1], sizes[1]);
-    let rows = dims(&shapes, merged)[0];
-    assert_eq!(rows, shapes.product(&sizes[..2]));
-    assert_eq!(shapes.exact_quotient(rows, sizes[0]), Some(sizes[1]));
+    assert_eq!(dims(&shapes, flat[0]), dims(&shapes, flat[1]));
 }
 
 #[test]
@@ -34,12 +33,12 @@ fn an_int32_product_may_wrap_but_still_reshapes() {
     let x = b.input(&[-1, -1, 6]);
     let sizes = [b.size_of(x, 0), b.size_of(x, 1)];
     let target = [b.op(Op::Mul, &sizes), b.int(6)];
-    let merged = b.reshape(x, &target);
-    let mut shapes = b.infer();
+    let (merged, rest) = (b.reshape(x, &target), b.int(-1));
+    let inferred = b.reshape(x, &[rest, target[1]]);
+    let shapes = b.infer();
     let (value, rows) = (shapes.of(target[0]).elements().unwrap()[0], dims(&shapes, merged)[0]);
     assert!(value != rows && !shapes.is_nonnegative(value));
-    let sizes = dims(&shapes, x);
-    assert_eq!(rows, shapes.product(&sizes[..2]));
+    assert_eq!(rows, dims(&shapes, inferred)[0]);
 }
 
 #[test]
@@ -90,7 +89,7 @@ fn feeds_and_hints_are_no_evidence() {
 }
 
 #[test]
-fn values_are_not_followed_where_an_op_overwrites_them() {
+fn values_are_not_tracked_where_an_op_overwrites_them() {
     let mut b = Builder::new();
     let x = b.ints(&[1, 2]);
     b.op(Op::InplaceAdd, &[x, x, x]);

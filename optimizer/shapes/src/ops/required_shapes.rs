@@ -1,4 +1,4 @@
-//! The shapes that TensorFlow's import asks of an op's inputs, as [patterns](super::pattern).
+//! The input shapes that TensorFlow's import requires, as [patterns](super::pattern).
 
 use grapline_ir::{Op, Operation};
 

@@ -1,4 +1,4 @@
-//! Matrix products.
+//! `MatMul` and `Einsum`.
 
 pub(crate) mod einsum;
 pub(crate) mod gemm;

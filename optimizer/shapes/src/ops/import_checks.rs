@@ -1,29 +1,29 @@
-//! The inputs that TensorFlow refuses as it imports a graph, even for a node that never runs.
+//! The inputs that TensorFlow rejects when it imports a graph, even for a node that never runs.
 //!
-//! A shape function gives up on most of them. It does not look at sizes that its outputs do not depend on, so those are
+//! Our shape functions return `None` for most of them, but ignore sizes that the outputs do not depend on. Those are
 //! checked here.
 
 use grapline_eval::geometry::{SliceEntry, StridedSlice, normalize_axis};
 use grapline_ir::Op;
 
 use super::{
-    context::{Context, agree, agree_all},
+    context::{Context, unify, unify_all},
     elementwise::broadcast,
-    handles, pattern, required, window,
+    handles, pattern, required_shapes, window,
 };
 use crate::{Dim, Fact, Handle};
 
-/// The shape function has run on `c`.
-pub(super) fn is_refused(c: &mut Context, gave_up: bool) -> bool {
+/// The shape function has already run on `c`.
+pub(super) fn is_rejected(c: &mut Context, failed: bool) -> bool {
     let has_negative_size =
         c.outputs.iter().filter_map(Fact::dims).flatten().any(|size| size.known().is_some_and(|it| it < 0));
     has_negative_size
-        || gave_up && knows_enough(c)
-        || required::operands(c.node).is_some_and(|operands| !pattern::fits(c, operands))
-        || has_misfit(c) == Some(true)
+        || failed && knows_enough(c)
+        || required_shapes::operands(c.node).is_some_and(|operands| !pattern::fits(c, operands))
+        || has_mismatch(c) == Some(true)
 }
 
-/// Whether only a contradiction can make the shape function give up.
+/// Whether so much is known that the shape function can fail only on invalid inputs.
 fn knows_enough(c: &Context) -> bool {
     use Op::*;
     let has_length = |index: usize| c.input(index).small_count().is_some();
@@ -39,26 +39,26 @@ fn knows_enough(c: &Context) -> bool {
         ResourceGather | ResourceGatherNd | QuantizeV2 | RaggedTensorToTensor => false,
         op => handles::function(op).is_none() && c.channels_first().is_some() && window::has_plain_layout(c),
     };
-    let is_followed = c.output_count().is_some() && c.inputs.iter().all(|input| input.rank().is_some());
-    !c.inputs.is_empty() && is_followed && has_operands
+    let is_tracked = c.output_count().is_some() && c.inputs.iter().all(|input| input.rank().is_some());
+    !c.inputs.is_empty() && is_tracked && has_operands
 }
 
 fn differ(a: Dim, b: Dim) -> bool {
-    agree(a, b).is_none()
+    unify(a, b).is_none()
 }
 
 fn leaves_remainder(size: Dim, divisor: i64) -> bool {
     size.known().is_some_and(|size| size.checked_rem(divisor) != Some(0))
 }
 
-/// `None` if too little is known.
-fn has_misfit(c: &mut Context) -> Option<bool> {
+/// Whether the inputs are incompatible with each other or with the attrs. `None` if too little is known.
+fn has_mismatch(c: &mut Context) -> Option<bool> {
     use Op::*;
     let size_along =
         |index: usize, axis: i64| c.dims(index).and_then(|dims| Some(dims[normalize_axis(axis, dims.len())?]));
     let channels = || size_along(0, if c.channels_first()? { 1 } else { -1 });
     Some(match c.node.op() {
-        Reshape | QuantizedReshape => reshape_misfits(c)?,
+        Reshape | QuantizedReshape => reshape_mismatch(c)?,
         Concat | ConcatV2 | QuantizedConcat => {
             let parts = c.inputs.iter().skip(usize::from(c.node.op() != ConcatV2)).take(c.node.int("N")? as usize);
             let mut ranks = parts.filter_map(|part| part.rank());
@@ -77,13 +77,13 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
         DynamicStitch | ParallelDynamicStitch => {
             let (indices, data) = c.inputs.split_at(c.inputs.len() / 2);
             let mut pairs = indices.iter().zip(data).filter_map(|(indices, data)| indices.dims().zip(data.dims()));
-            pairs.any(|(indices, data)| data.get(..indices.len()).and_then(|it| agree_all(it, indices)).is_none())
+            pairs.any(|(indices, data)| data.get(..indices.len()).and_then(|it| unify_all(it, indices)).is_none())
         }
         MatrixSetDiag | MatrixSetDiagV2 | MatrixSetDiagV3 => {
             let (batch, [rows, columns]) = c.dims(0)?.split_last_chunk()?;
             (c.node.op() == MatrixSetDiag || c.int(2)? == 0).then_some(())?;
             let length = rows.known().zip(columns.known()).map_or(Dim::HOLE, |(a, b)| Dim::of(a.min(b)));
-            agree_all(&[batch, &[length]].concat(), c.dims(1)?).is_none()
+            unify_all(&[batch, &[length]].concat(), c.dims(1)?).is_none()
         }
         QuantizeV2 => {
             let axis = c.node.int("axis").filter(|&axis| axis >= 0)?;
@@ -118,9 +118,9 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
         SplitV => {
             let (whole, sizes) = (size_along(0, c.int(2)?)?.known()?, c.input(1).known_elements()?);
             let given = sizes.iter().filter(|&&size| size >= 0).try_fold(0i64, |sum, &size| sum.checked_add(size))?;
-            let left_open = sizes.iter().filter(|&&size| size == -1).count();
-            let is_invalid = left_open > 1 || sizes.iter().any(|&size| size < -1);
-            is_invalid || if left_open == 1 { given > whole } else { given != whole }
+            let inferred_count = sizes.iter().filter(|&&size| size == -1).count();
+            let is_invalid = inferred_count > 1 || sizes.iter().any(|&size| size < -1);
+            is_invalid || if inferred_count == 1 { given > whole } else { given != whole }
         }
         Slice => {
             let (input, begin, sizes) = (c.dims(0)?, c.input(1).known_elements()?, c.input(2).known_elements()?);
@@ -133,10 +133,10 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             let (condition, operand) = (c.dims(0)?, c.dims(1).or(c.dims(2))?);
             let compared =
                 if condition.len() <= 1 { operand.get(..condition.len()).unwrap_or(operand) } else { operand };
-            agree_all(condition, compared).is_none()
+            unify_all(condition, compared).is_none()
         }
         InvGrad | ReciprocalGrad | RsqrtGrad | SigmoidGrad | SqrtGrad | TanhGrad => {
-            agree_all(c.dims(0)?, c.dims(1)?).is_none()
+            unify_all(c.dims(0)?, c.dims(1)?).is_none()
         }
         TopKV2 => c.int(1)? > size_along(0, -1)?.known()?,
         ReverseV2 => {
@@ -155,15 +155,15 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
         }
         UnsortedSegmentSum | UnsortedSegmentProd | UnsortedSegmentMax | UnsortedSegmentMin | DynamicPartition => {
             let ids = c.dims(1)?;
-            agree_all(c.dims(0)?.get(..ids.len())?, ids).is_none()
+            unify_all(c.dims(0)?.get(..ids.len())?, ids).is_none()
         }
         TensorScatterAdd | TensorScatterSub | TensorScatterMax | TensorScatterMin | TensorScatterUpdate => {
-            scatter_misfits(c.dims(0)?, c.dims(1)?, c.dims(2)?)?
+            scatter_mismatch(c.dims(0)?, c.dims(1)?, c.dims(2)?)?
         }
-        ScatterNd => scatter_misfits(&c.values(2)?, c.dims(0)?, c.dims(1)?)?,
+        ScatterNd => scatter_mismatch(&c.values(2)?, c.dims(0)?, c.dims(1)?)?,
         Assign if !c.node.flag("validate_shape")? => false,
         Assign | AssignAdd | AssignSub | AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp => {
-            agree_all(variable(c).dims()?, c.dims(1)?).is_none()
+            unify_all(variable(c).dims()?, c.dims(1)?).is_none()
         }
         ScatterAdd
         | ScatterSub
@@ -180,7 +180,7 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
         | ResourceScatterMin
         | ResourceScatterUpdate => {
             let (rows, updates) = ([c.dims(1)?, variable(c).dims()?.get(1..)?].concat(), c.dims(2)?);
-            !updates.is_empty() && agree_all(&rows, updates).is_none()
+            !updates.is_empty() && unify_all(&rows, updates).is_none()
         }
         ScatterNdAdd
         | ScatterNdSub
@@ -191,8 +191,8 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
         | ResourceScatterNdSub
         | ResourceScatterNdMax
         | ResourceScatterNdMin
-        | ResourceScatterNdUpdate => scatter_misfits(variable(c).dims()?, c.dims(1)?, c.dims(2)?)?,
-        _ if c.input_named("var").is_some() => gradient_misfits(c)?,
+        | ResourceScatterNdUpdate => scatter_mismatch(variable(c).dims()?, c.dims(1)?, c.dims(2)?)?,
+        _ if c.input_named("var").is_some() => gradient_mismatch(c)?,
         MaxPoolV2 if c.input(2).known_elements().is_some_and(|strides| strides.iter().any(|&it| it < 1)) => true,
         _ if c.node.given_attr("element_dtype").is_some() => handles::contradicts_element_shape(c),
         DepthToSpace => leaves_remainder(channels()?, c.node.int("block_size")?.checked_pow(2)?),
@@ -200,8 +200,8 @@ fn has_misfit(c: &mut Context) -> Option<bool> {
             let (block, height) = (c.node.int("block_size")?, if c.channels_first()? { 2 } else { 1 });
             leaves_remainder(size_along(0, height)?, block) || leaves_remainder(size_along(0, height + 1)?, block)
         }
-        SpaceToBatch | BatchToSpace => blocks_misfit(c, &[c.node.int("block_size")?; 2], c.input(1))?,
-        SpaceToBatchND | BatchToSpaceND => blocks_misfit(c, &c.input(1).known_elements()?, c.input(2))?,
+        SpaceToBatch | BatchToSpace => block_mismatch(c, &[c.node.int("block_size")?; 2], c.input(1))?,
+        SpaceToBatchND | BatchToSpaceND => block_mismatch(c, &c.input(1).known_elements()?, c.input(2))?,
         Conv2D | Conv3D | _FusedConv2D | _FusedConv3D | QuantizedConv2D => {
             let (depth, filters) = (size_along(1, -2).and_then(Dim::known), size_along(1, -1).unwrap_or(Dim::HOLE));
             let splits_unevenly = channels().zip(depth).is_some_and(|(channels, depth)| {
@@ -221,44 +221,44 @@ fn variable(c: &Context) -> Fact {
 }
 
 /// For the training ops, such as `ApplyAdam`. A sparse gradient has a row for each index.
-fn gradient_misfits(c: &Context) -> Option<bool> {
+fn gradient_mismatch(c: &Context) -> Option<bool> {
     let (variable, gradient) = (variable(c), c.dims(c.input_named("grad").or(c.input_named("delta"))?)?);
     let expected = match c.input_named("indices") {
         Some(indices) => [c.dims(indices)?, variable.dims()?.get(1..)?].concat(),
         None => variable.dims()?.to_vec(),
     };
-    Some(agree_all(&expected, gradient).is_none())
+    Some(unify_all(&expected, gradient).is_none())
 }
 
-fn has_negative(margins: &Fact) -> bool {
-    margins.elements().is_some_and(|all| all.iter().any(|margin| margin.known().is_some_and(|it| it < 0)))
+fn has_negative(pads: &Fact) -> bool {
+    pads.elements().is_some_and(|all| all.iter().any(|pad| pad.known().is_some_and(|it| it < 0)))
 }
 
-fn blocks_misfit(c: &Context, blocks: &[i64], margins: &Fact) -> Option<bool> {
-    if has_negative(margins) || blocks.iter().any(|&block| block < 1) {
+fn block_mismatch(c: &Context, blocks: &[i64], pads: &Fact) -> Option<bool> {
+    if has_negative(pads) || blocks.iter().any(|&block| block < 1) {
         return Some(true);
     }
     let (batch, spatial) = c.dims(0)?.split_first()?;
     if matches!(c.node.op(), Op::BatchToSpace | Op::BatchToSpaceND) {
         return Some(leaves_remainder(*batch, blocks.iter().copied().try_fold(1, i64::checked_mul)?));
     }
-    Some(spatial.iter().zip(blocks).zip(margins.known_elements()?.chunks_exact(2)).any(|((size, &block), margins)| {
-        let padded = size.known().and_then(|size| size.checked_add(margins[0])?.checked_add(margins[1]));
+    Some(spatial.iter().zip(blocks).zip(pads.known_elements()?.chunks_exact(2)).any(|((size, &block), pads)| {
+        let padded = size.known().and_then(|size| size.checked_add(pads[0])?.checked_add(pads[1]));
         padded.is_some_and(|padded| leaves_remainder(Dim::of(padded), block))
     }))
 }
 
-/// Sizes that are not known may be 0, so only a known count can fail to fit.
-fn reshape_misfits(c: &mut Context) -> Option<bool> {
+/// Unknown sizes may be 0, so only a known element count can mismatch.
+fn reshape_mismatch(c: &mut Context) -> Option<bool> {
     let target = c.values(1)?;
     let numbers: Vec<i64> = target.iter().filter_map(|size| size.known()).collect();
-    let left_open = numbers.iter().filter(|&&size| size == -1).count();
-    if left_open > 1 || numbers.iter().any(|&size| size < -1) {
+    let inferred_count = numbers.iter().filter(|&&size| size == -1).count();
+    if inferred_count > 1 || numbers.iter().any(|&size| size < -1) {
         return Some(true);
     }
     let count = c.dims(0)?.iter().try_fold(1i64, |count, size| count.checked_mul(size.known()?))?;
     let given = numbers.iter().filter(|&&size| size >= 0).try_fold(1i64, |count, &size| count.checked_mul(size))?;
-    let is_whole = left_open == 0 && numbers.len() == target.len();
+    let is_whole = inferred_count == 0 && numbers.len() == target.len();
     Some(if is_whole || given == 0 { count != given } else { count % given != 0 })
 }
 
@@ -273,9 +273,9 @@ fn index_is_out_of_range(c: &mut Context) -> Option<bool> {
     }))
 }
 
-fn scatter_misfits(target: &[Dim], indices: &[Dim], updates: &[Dim]) -> Option<bool> {
+fn scatter_mismatch(target: &[Dim], indices: &[Dim], updates: &[Dim]) -> Option<bool> {
     let (depth, batch) = indices.split_last()?;
     let Some(slice) = target.get(depth.known_count()?..) else { return Some(true) };
     let is_empty = target.contains(&Dim::ZERO) && !updates.contains(&Dim::ZERO);
-    Some(is_empty || agree_all(&[batch, slice].concat(), updates).is_none())
+    Some(is_empty || unify_all(&[batch, slice].concat(), updates).is_none())
 }

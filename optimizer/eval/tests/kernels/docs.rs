@@ -1,6 +1,6 @@
-//! The manual's tables of ops are true.
+//! The op tables in `docs/kernels.md` match the code.
 
-use grapline_eval::{can_run, is_exact, supported_ops, supports};
+use grapline_eval::{can_run, is_exact, supports};
 use grapline_ir::{Op, Operation, Tensor};
 use num_complex::Complex32;
 
@@ -21,8 +21,8 @@ fn when_exact(op: Op) -> &'static str {
 
 /// The cells of each row of the table under a heading.
 fn rows(heading: &str) -> impl Iterator<Item = Vec<&'static str>> {
-    let manual = include_str!("../../../../docs/kernels.md");
-    let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let docs = include_str!("../../../../docs/kernels.md");
+    let section = docs.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
     section.lines().filter(|line| line.starts_with('|')).skip(2).map(|row| row.split('|').map(str::trim).collect())
 }
 
@@ -33,7 +33,8 @@ fn it_lists_each_supported_op_under_its_exactness() {
         listed.extend(cells[3].split(", ").map(|name| (name, cells[2])));
     }
     listed.sort_unstable();
-    assert_eq!(listed, supported_ops().map(|op| (op.name(), when_exact(op))).collect::<Vec<_>>());
+    let supported = Op::all().iter().filter(|&&op| supports(op));
+    assert_eq!(listed, supported.map(|&op| (op.name(), when_exact(op))).collect::<Vec<_>>());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Losses and accuracy, which many exported models give beside their predictions.
+//! Losses and accuracy, which many exported models compute beside their predictions.
 
 use grapline_ir::{Bool, DType, Op, Operation, Tensor};
 
@@ -26,8 +26,8 @@ pub(crate) fn cross_entropy(call: &Call) -> Result<Vec<Tensor>> {
     let shape = broadcast_shape(&[&call.inputs[0], &labels])?;
     require_shapes(shape.len() == 2)?;
     let logits = call.viewed(&call.inputs[0], &View::of(call.inputs[0].shape()).broadcast(&shape))?;
-    let surprise = call.apply(Op::Neg, &[&call.apply(Op::LogSoftmax, &[&logits])?])?;
-    let terms = call.apply(if is_sparse { Op::MulNoNan } else { Op::Mul }, &[&surprise, &labels])?;
+    let neg_log_probs = call.apply(Op::Neg, &[&call.apply(Op::LogSoftmax, &[&logits])?])?;
+    let terms = call.apply(if is_sparse { Op::MulNoNan } else { Op::Mul }, &[&neg_log_probs, &labels])?;
     let gradient = call.apply(Op::Sub, &[&call.apply(Op::Softmax, &[&logits])?, &labels])?;
     Ok(vec![reduce(call, Reducer::Sum, &terms, &[false, true])?, gradient])
 }
@@ -41,11 +41,11 @@ fn one_hot(call: &Call) -> Result<Tensor> {
     call.nested(&Operation::new(Op::OneHot).with("T", dtype), &inputs)
 }
 
-/// A row with a score that is not finite has no best classes.
+/// A row that has a non-finite score is false.
 pub(crate) fn in_top_k(call: &Call) -> Result<Tensor> {
     let &[rows, classes] = call.inputs[0].shape() else { return Err(BAD_SHAPES) };
     let k = if call.op() == Op::InTopK { call.int("k")? } else { call.scalar(2)? };
-    call.spend(call.inputs[0].count(), 1)?;
+    call.charge(call.inputs[0].count(), 1)?;
     let scores = typed::<f32>(&call.inputs[0])?;
     let is_among_best = |(row, target): (usize, i64)| {
         let scores = &scores[row * classes..][..classes];

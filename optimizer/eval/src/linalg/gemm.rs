@@ -1,4 +1,4 @@
-//! Fast matrix products, on kernels that are chosen for the CPU at run time. Folding never comes here.
+//! Fast matrix multiplication, with kernels chosen for the CPU at run time. Constant folding never uses it.
 
 use grapline_ir::{DType, Element, Tensor};
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, LinalgScalar, ShapeBuilder, linalg::general_mat_mul};
@@ -11,33 +11,33 @@ use crate::{
     view::View,
 };
 
-/// A product of more multiplications than this is cut in two. The cuts do not depend on the number of threads.
+/// A MatMul with more multiplications than this is split in two. The splits do not depend on the number of threads.
 const TILE_WORK: usize = 1 << 24;
-/// Each tile packs its own copy of both factors, which a shorter side would not pay for.
-const LEAST_SIDE: usize = 128;
+/// Each tile packs its own copy of both operands, which does not pay off for a shorter side.
+const MIN_SIDE: usize = 128;
 /// How many multiplications here take as long as one operation of another kernel.
 const SPEEDUP: usize = 32;
 
-/// A float that the CPU's vectors hold.
-pub(crate) trait Lane: Element + LinalgScalar + num_traits::Float + num_traits::NumAssign {}
+/// `f32` or `f64`.
+pub(crate) trait GemmFloat: Element + LinalgScalar + num_traits::Float + num_traits::NumAssign {}
 
-impl Lane for f32 {}
-impl Lane for f64 {}
+impl GemmFloat for f32 {}
+impl GemmFloat for f64 {}
 
-/// The dtype in which a kernel computes with numbers of `dtype`.
-pub(crate) fn lane_type(dtype: DType) -> DType {
+/// The dtype that a kernel computes in, for inputs of `dtype`.
+pub(crate) fn compute_type(dtype: DType) -> DType {
     if matches!(dtype, DType::F16 | DType::BF16 | DType::F32) { DType::F32 } else { DType::F64 }
 }
 
-/// As `with_type!`, for the result of [`lane_type`].
-macro_rules! with_lane {
+/// Like `with_type!`, for the result of [`compute_type`].
+macro_rules! with_compute_type {
     ($dtype:expr, $T:ident => $body:expr) => {
         $crate::number::with_type!($dtype, $T, $body, F32 f32, F64 f64)
     };
 }
-pub(crate) use with_lane;
+pub(crate) use with_compute_type;
 
-/// Whole rows of `columns` elements. There must be a column.
+/// A row-major matrix view. `columns` must be positive and divide the length.
 pub(crate) fn matrix<T>(elements: &[T], columns: usize) -> ArrayView2<'_, T> {
     ArrayView2::from_shape((elements.len() / columns, columns), elements).expect("the rows are whole")
 }
@@ -46,18 +46,18 @@ pub(crate) fn matrix_mut<T>(elements: &mut [T], columns: usize) -> ArrayViewMut2
     ArrayViewMut2::from_shape((elements.len() / columns, columns), elements).expect("the rows are whole")
 }
 
-/// Accounts for `count` sums of `depth` products.
-pub(crate) fn spend(call: &Call, count: usize, depth: usize) -> Result<()> {
-    call.spend(count, depth.div_ceil(SPEEDUP))
+/// Charges the budget for `count` dot products of length `depth`.
+pub(crate) fn charge(call: &Call, count: usize, depth: usize) -> Result<()> {
+    call.charge(count, depth.div_ceil(SPEEDUP))
 }
 
-/// Overwrites `out` with the product.
-pub(crate) fn multiply<T: Lane>(a: ArrayView2<T>, b: ArrayView2<T>, mut out: ArrayViewMut2<T>) {
+/// Sets `out` to `a` times `b`.
+pub(crate) fn multiply<T: GemmFloat>(a: ArrayView2<T>, b: ArrayView2<T>, mut out: ArrayViewMut2<T>) {
     let (rows, columns) = out.dim();
     let side = rows.max(columns);
-    // Packing a row of `b` costs as much as multiplying it by a good many of `a`.
+    // Packing a row of `b` costs as much as multiplying it by many rows of `a`.
     let work = (rows.max(SPEEDUP) * columns).saturating_mul(a.ncols());
-    if work <= TILE_WORK || side < 2 * LEAST_SIDE {
+    if work <= TILE_WORK || side < 2 * MIN_SIDE {
         return general_mat_mul(T::one(), &a, &b, T::zero(), &mut out);
     }
     let half = (side / 2).next_multiple_of(32);
@@ -70,15 +70,15 @@ pub(crate) fn multiply<T: Lane>(a: ArrayView2<T>, b: ArrayView2<T>, mut out: Arr
     }
 }
 
-/// The products of matrices that are read in place, through views with the same batch axes.
+/// A batched MatMul that reads its operands in place, through views with the same batch axes.
 pub(super) fn batched(call: &Call, a: (&Tensor, View), b: (&Tensor, View)) -> Result<Tensor> {
     let (left, right) = (a.1.shape(), b.1.shape());
     let (batch, rows, depth) = (&left[..left.len() - 2], left[left.len() - 2], left[left.len() - 1]);
     require_shapes(right[right.len() - 2] == depth)?;
     let (columns, shape) = (right[right.len() - 1], dims(&[batch, &[rows], &right[right.len() - 1..]]));
-    with_lane!(a.0.dtype(), T => {
-        let mut out = call.blank::<T>(&shape)?;
-        spend(call, out.len(), depth)?;
+    with_compute_type!(a.0.dtype(), T => {
+        let mut out = call.zeroed::<T>(&shape)?;
+        charge(call, out.len(), depth)?;
         if depth > 0 {
             let (x, y, work) = (typed::<T>(a.0)?, typed::<T>(b.0)?, product(&shape).saturating_mul(depth) / SPEEDUP);
             for_blocks(&mut out, rows * columns, work, &|number, out| {

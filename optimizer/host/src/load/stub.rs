@@ -1,4 +1,4 @@
-//! An empty library under the name of one of TensorFlow's. It satisfies the loader, and the plugin's calls come to us.
+//! An empty stub library named like one of TensorFlow's. It satisfies the loader, and the plugin's calls resolve to us.
 
 use std::{
     fs::File,
@@ -17,12 +17,12 @@ const SYMBOL_SIZE: usize = 24;
 pub(super) fn load(name: &str, plugin: &Path) -> Result<(), String> {
     let fail = |cause: String| format!("it needs {name}, and no stand-in for that loads ({cause}); use --tensorflow");
     let image = image(name, plugin).and_then(|image| Shared::new(&[image])).map_err(|error| fail(error.to_string()))?;
-    // The loader tells libraries apart by their paths, so the descriptor's number is never given up.
+    // The loader identifies libraries by path, so the descriptor is never closed or reused.
     let descriptor = Box::leak(Box::new(image)).as_fd().as_raw_fd();
     super::load(format!("/proc/self/fd/{descriptor}"), RTLD_LOCAL).map(drop).map_err(fail)
 }
 
-/// A 64-bit ELF file with a name and no symbols. Having no symbol versions either, it passes for any.
+/// A 64-bit ELF file with a soname and no symbols. It has no symbol versions, so it satisfies any version requirement.
 fn image(name: &str, plugin: &Path) -> io::Result<Vec<u8>> {
     const SEGMENTS: u16 = 3;
     let words = |words: &[usize]| words.iter().flat_map(|&word| (word as u64).to_ne_bytes()).collect::<Vec<_>>();
@@ -31,7 +31,7 @@ fn image(name: &str, plugin: &Path) -> io::Result<Vec<u8>> {
     let (strings, strings_size) = (symbols + SYMBOL_SIZE, name.len() + 2);
     let size = strings + strings_size;
 
-    // The plugin's header has the processor and its flags. The entry point and the places of the tables follow.
+    // The plugin's header supplies the machine type and flags. The entry point and table offsets are overwritten.
     let mut image = vec![0; HEADER_SIZE];
     File::open(plugin)?.read_exact(&mut image)?;
     image[24..48].copy_from_slice(&words(&[0, HEADER_SIZE, 0]));

@@ -1,4 +1,4 @@
-//! Graphs that cannot be read, beside those that look like them and can.
+//! Graphs that cannot be read, and similar ones that can.
 
 use crate::{SAMPLE, binary, decode};
 
@@ -22,7 +22,7 @@ fn a_long_cycle_gives_a_short_message() {
 }
 
 #[test]
-fn a_loop_is_no_cycle() {
+fn a_tf1_loop_is_not_a_cycle() {
     let graph = "node { name: 'enter' op: 'Enter' input: 'x' }
         node { name: 'merge' op: 'Merge' input: ['enter', 'next'] }
         node { name: 'next' op: 'NextIteration' input: 'merge' }";

@@ -1,8 +1,8 @@
-//! No attrs or inputs make a kernel panic, hang or break its signature.
+//! Random attrs and inputs never make a kernel panic, hang or violate its signature.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use grapline_eval::{EvalError, Limits, can_run, evaluate, run, supported_ops};
+use grapline_eval::{EvalError, Limits, can_run, evaluate, run, supports};
 use grapline_ir::{AttrValue, DType, Op, Operation, PartialShape, Tensor};
 
 use crate::{run_with, typed};
@@ -13,9 +13,9 @@ const EXTREME: &[i64] = &[i64::MIN, i64::MAX, i32::MIN as i64, i32::MAX as i64, 
 const EQUATIONS: &[&str] = &["ab,bc->ac", "...a,...a->...", "aa->a", "a->aa", "ab,b->", "a...->...aa", ",->", "a..b"];
 const WORDS: &[&str] = &["", "NHWC", "NCHW", "NDHWC", "REFLECT", "SYMMETRIC", "SCALED", "MIN_FIRST", "LEFT_RIGHT", "é"];
 
-struct Dice(u64);
+struct Rng(u64);
 
-impl Dice {
+impl Rng {
     fn below(&mut self, count: usize) -> usize {
         self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (self.0 >> 33) as usize % count
@@ -96,23 +96,23 @@ impl Dice {
 }
 
 #[test]
-fn junk_that_is_folded_gives_an_error_or_outputs_of_the_declared_types() {
-    throw_junk(supported_ops().collect(), evaluate);
+fn folding_random_inputs_fails_or_returns_the_declared_types() {
+    fuzz(Op::all().iter().copied().filter(|&op| supports(op)).collect(), evaluate);
 }
 
 #[test]
-fn junk_that_is_run_gives_an_error_or_outputs_of_the_declared_types() {
+fn running_random_inputs_fails_or_returns_the_declared_types() {
     let ops = Op::all().iter().copied().filter(|&op| can_run(op)).collect();
-    throw_junk(ops, |operation, inputs, mut limits| run(operation, inputs, &mut limits));
+    fuzz(ops, |operation, inputs, mut limits| run(operation, inputs, &mut limits));
 }
 
 type Kernel = fn(&Operation, &[Tensor], Limits) -> Result<Vec<Tensor>, EvalError>;
 
-fn throw_junk(ops: Vec<Op>, kernel: Kernel) {
-    let (mut dice, mut results) = (Dice(1), 0);
+fn fuzz(ops: Vec<Op>, kernel: Kernel) {
+    let (mut rng, mut results) = (Rng(1), 0);
     for &op in &ops {
         for _ in 0..TRIALS {
-            let (operation, inputs) = dice.call(op);
+            let (operation, inputs) = rng.call(op);
             let run = || kernel(&operation, &inputs, Limits { max_bytes: 1 << 16, max_work: 1 << 18 });
             let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| panic!("{operation:?} on {inputs:?}"));
             if let Ok(outputs) = result {

@@ -1,20 +1,20 @@
-//! What kinds of node a graph has or has had, so that a search for any other kind costs nothing.
+//! A summary of the ops that a graph has ever contained, so that searching for any other op is free.
 
 use super::{Graph, Node, NodeId};
 use crate::{Op, Operation};
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Census {
-    /// Each once.
+pub(super) struct OpSet {
+    /// Without duplicates.
     ops: Vec<Op>,
     is_listed: [u64; (Op::Other as usize + 1).div_ceil(64)],
     pub has_marks: bool,
     names_functions: bool,
 }
 
-impl Census {
+impl OpSet {
     #[inline]
-    pub fn count(&mut self, operation: &Operation) {
+    pub fn insert(&mut self, operation: &Operation) {
         let op = operation.op();
         let (word, bit) = (&mut self.is_listed[op as usize / 64], 1 << (op as usize % 64));
         if *word & bit == 0 {
@@ -27,20 +27,20 @@ impl Census {
 }
 
 impl Graph {
-    /// False only if no node has such an op.
+    /// Whether a node with a matching op may exist. It may be true after the last one is removed.
     pub fn may_have(&self, is_wanted: impl FnMut(Op) -> bool) -> bool {
-        self.census.ops.iter().copied().any(is_wanted)
+        self.op_set.ops.iter().copied().any(is_wanted)
     }
 
-    /// Those of [`Self::nodes`] that have such an op.
+    /// The [`Self::nodes`] whose op satisfies `is_wanted`.
     pub fn nodes_of(&self, is_wanted: impl Fn(Op) -> bool) -> impl Iterator<Item = (NodeId, &Node)> {
         let nodes = self.may_have(&is_wanted).then(|| self.nodes());
         nodes.into_iter().flatten().filter(move |(_, node)| is_wanted(node.op()))
     }
 
-    /// Those of [`Self::nodes`] that may name a function.
+    /// The [`Self::nodes`] that may refer to a function.
     pub fn nodes_naming_functions(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        let nodes = self.census.names_functions.then(|| self.nodes());
+        let nodes = self.op_set.names_functions.then(|| self.nodes());
         nodes.into_iter().flatten().filter(|(_, node)| node.names_functions())
     }
 }

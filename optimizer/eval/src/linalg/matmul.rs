@@ -1,5 +1,4 @@
-//! `MatMul` and `BatchMatMul`. Floats are multiplied in `f64` and integers in `i64`, always in one order,
-//! unless a model is being run.
+//! `MatMul` and `BatchMatMul`. For folding, floats are multiplied in `f64` and integers in `i64`, in a fixed order.
 
 use std::ops::Range;
 
@@ -8,12 +7,12 @@ use grapline_ir::{DType, Dims, Element, Op, Tensor};
 use super::gemm;
 use crate::{
     Call, Mode,
-    buffer::{Plain, for_blocks},
+    buffer::{RawBytes, for_blocks},
     call::{dims, product},
     elementwise::cast::{conversion, converted, truncated},
     error::{BAD_SHAPES, NO_DTYPE, Result, decline_if, require_shapes},
     geometry::broadcast_shapes,
-    number::{Format, elements},
+    number::{FloatFormat, elements},
     reduce::rounding::{Terms, scale},
     view::View,
 };
@@ -49,16 +48,16 @@ pub(crate) fn matmul(call: &Call) -> Result<Tensor> {
     let (a, b) = (call.viewed(a, &arranged(a, attrs[0])?)?, call.viewed(b, &arranged(b, attrs[1])?)?);
     // TensorFlow multiplies 16-bit floats as `f32`, then rounds to `float16` but truncates to `bfloat16`.
     match a.dtype() {
-        DType::F16 => converted(call, &multiplied(call, &a, &b, DType::F32)?, DType::F16),
+        DType::F16 => converted(call, &batch_matmul(call, &a, &b, DType::F32)?, DType::F16),
         DType::BF16 => {
-            converted(call, &truncated(call, &multiplied(call, &a, &b, DType::F32)?, DType::BF16)?, DType::BF16)
+            converted(call, &truncated(call, &batch_matmul(call, &a, &b, DType::F32)?, DType::BF16)?, DType::BF16)
         }
-        dtype => multiplied(call, &a, &b, dtype),
+        dtype => batch_matmul(call, &a, &b, dtype),
     }
 }
 
-/// The products of matrices that have the same batch axes, which TensorFlow computes in `dtype`.
-pub(super) fn multiplied(call: &Call, a: &Tensor, b: &Tensor, dtype: DType) -> Result<Tensor> {
+/// A MatMul of operands with the same batch axes. `dtype` is what TensorFlow accumulates in.
+pub(super) fn batch_matmul(call: &Call, a: &Tensor, b: &Tensor, dtype: DType) -> Result<Tensor> {
     let (batch, &[rows, depth]) = a.shape().split_last_chunk().ok_or(BAD_SHAPES)?;
     let columns = b.shape()[b.rank() - 1];
     require_shapes(b.shape()[b.rank() - 2] == depth)?;
@@ -67,21 +66,21 @@ pub(super) fn multiplied(call: &Call, a: &Tensor, b: &Tensor, dtype: DType) -> R
         return call.zeros(dtype, &sizes.shape)?.finish();
     }
     if call.mode == Mode::Run && dtype.is_float() {
-        let lanes = gemm::lane_type(dtype);
+        let lanes = gemm::compute_type(dtype);
         let (a, b) = (converted(call, a, lanes)?, converted(call, b, lanes)?);
         return converted(call, &gemm::batched(call, (&a, View::of(a.shape())), (&b, View::of(b.shape())))?, dtype);
     }
-    call.spend(a.count(), columns)?;
+    call.charge(a.count(), columns)?;
     let wide = if dtype.is_integer() { DType::I64 } else { DType::F64 };
-    // Even from `f64`, since this is what turns denormals into zeros.
+    // Converts even from `f64`, since the conversion flushes denormals to zero.
     let widened = |x: &Tensor| conversion(x.dtype(), wide)?.apply(call, &[x], wide);
     let (a, b) = (widened(a)?, widened(b)?);
     if dtype.is_integer() {
         let sums = sizes.multiply(call, &a, &b, 0, |sum: i64, x, y| sum.wrapping_add(x.wrapping_mul(y)))?;
         return converted(call, &sums, dtype);
     }
-    // Starting from -0 shows which sums have only such terms. TensorFlow gives either zero for those.
-    let format = Format::of(dtype)?;
+    // Starting from -0 reveals the sums whose terms are all -0. TensorFlow may return either zero for those.
+    let format = FloatFormat::of(dtype)?;
     let sums = match format.is_16_bit() {
         true => sizes.multiply(call, &a, &b, -0.0, |sum: f64, x, y| format.round(sum + format.round(x * y)))?,
         false => sizes.multiply(call, &a, &b, -0.0, |sum: f64, x, y| sum + x * y)?,
@@ -113,7 +112,7 @@ impl Sizes {
         let Self { rows, depth, columns, .. } = *self;
         let mut out = call.zeros(T::DTYPE, &self.shape)?;
         let (a, b) = (a.elements::<T>().ok_or(NO_DTYPE)?, b.elements::<T>().ok_or(NO_DTYPE)?);
-        // A piece of the result, whose rows all belong to one matrix.
+        // Computes one tile of the result. Its rows all belong to one matrix.
         let fill = |band: Range<usize>, strip: Range<usize>, sums: &mut [T]| {
             let matrix = &b[band.start / rows * depth * columns..][..depth * columns];
             for (step, line) in matrix.chunks_exact(columns).enumerate() {
@@ -143,7 +142,7 @@ impl Sizes {
         out.finish()
     }
 
-    /// Bounds the terms of every sum by the lengths of the longest row of `a` and column of `b`.
+    /// Bounds the terms of every sum by the largest norm of a row of `a` and of a column of `b`.
     fn terms(&self, a: &Tensor, b: &Tensor) -> Terms {
         let measure = |x: &Tensor, lanes: usize| {
             let (mut terms, mut longest, mut squares) = (Terms::NONE, 0.0f64, vec![0.0; lanes]);
@@ -154,7 +153,7 @@ impl Sizes {
                 }
                 longest = squares.iter_mut().map(std::mem::take).fold(longest, f64::max);
             }
-            // The square of a tiny `f64` is lost.
+            // The square of a tiny `f64` underflows.
             (longest.sqrt().max(terms.magnitude.min(1e-150)), terms.quantum)
         };
         let (left, right) = (measure(a, 1), measure(b, self.columns));

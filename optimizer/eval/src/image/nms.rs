@@ -1,4 +1,4 @@
-//! Non-maximum suppression: the best boxes that do not overlap much.
+//! Non-maximum suppression.
 
 use std::{cmp::Ordering, collections::BinaryHeap};
 
@@ -23,7 +23,7 @@ struct Candidate {
 impl Eq for Candidate {}
 
 impl Ord for Candidate {
-    /// Of equal scores, the first box is the best.
+    /// On a tie, the box with the lower index wins.
     fn cmp(&self, other: &Self) -> Ordering {
         (self.score + 0.0).total_cmp(&(other.score + 0.0)).then(other.number.cmp(&self.number))
     }
@@ -35,7 +35,7 @@ impl PartialOrd for Candidate {
     }
 }
 
-/// The area of the intersection over that of the union. A box is any two opposite corners.
+/// Intersection over union. A box is any two opposite corners.
 fn overlap(a: [f32; 4], b: [f32; 4]) -> f32 {
     let ordered = |[y1, x1, y2, x2]: [f32; 4]| [y1.min(y2), x1.min(x2), y1.max(y2), x1.max(x2)];
     let area = |[top, left, bottom, right]: [f32; 4]| (bottom - top).max(0.0) * (right - left).max(0.0);
@@ -45,35 +45,35 @@ fn overlap(a: [f32; 4], b: [f32; 4]) -> f32 {
 }
 
 #[derive(Clone, Copy)]
-struct Rules {
-    most: usize,
-    most_overlap: f32,
-    least_score: f32,
-    /// If it is not 0, an overlap lowers a box's score and does not rule it out.
-    softness: f32,
+struct NmsParams {
+    max: usize,
+    iou_threshold: f32,
+    score_threshold: f32,
+    /// If nonzero, an overlap lowers a box's score instead of suppressing the box.
+    sigma: f32,
 }
 
-impl Rules {
-    /// The best first.
+impl NmsParams {
+    /// The selected boxes, by descending score.
     fn choose(self, call: &Call, boxes: &[[f32; 4]], scores: impl Iterator<Item = f32>) -> Result<Vec<Candidate>> {
-        let Self { most, most_overlap, least_score, softness } = self;
-        require((0.0..=1.0).contains(&most_overlap) && softness >= 0.0, "a threshold is out of range")?;
-        call.spend(boxes.len() + 1, 16)?;
+        let Self { max, iou_threshold, score_threshold, sigma } = self;
+        require((0.0..=1.0).contains(&iou_threshold) && sigma >= 0.0, "a threshold is out of range")?;
+        call.charge(boxes.len() + 1, 16)?;
         let candidates = scores.enumerate().map(|(number, score)| Candidate { score, number, compared: 0 });
-        let mut queue: BinaryHeap<_> = candidates.filter(|candidate| candidate.score > least_score).collect();
+        let mut queue: BinaryHeap<_> = candidates.filter(|candidate| candidate.score > score_threshold).collect();
         let mut chosen = Vec::<Candidate>::new();
-        while let Some(mut best) = queue.pop().filter(|_| chosen.len() < most) {
-            call.spend(chosen.len() - best.compared + 1, 16)?;
+        while let Some(mut best) = queue.pop().filter(|_| chosen.len() < max) {
+            call.charge(chosen.len() - best.compared + 1, 16)?;
             let mut overlaps =
                 chosen[best.compared..].iter().rev().map(|it| overlap(boxes[best.number], boxes[it.number]));
-            let score = match softness {
-                0.0 if overlaps.any(|overlap| overlap > most_overlap) => continue,
+            let score = match sigma {
+                0.0 if overlaps.any(|overlap| overlap > iou_threshold) => continue,
                 0.0 => best.score,
-                _ => overlaps.fold(best.score, |score, overlap| score * (-0.5 / softness * overlap * overlap).exp()),
+                _ => overlaps.fold(best.score, |score, overlap| score * (-0.5 / sigma * overlap * overlap).exp()),
             };
             if score == best.score {
                 chosen.push(best);
-            } else if score > least_score {
+            } else if score > score_threshold {
                 (best.score, best.compared) = (score, chosen.len());
                 queue.push(best);
             }
@@ -83,19 +83,20 @@ impl Rules {
 }
 
 pub(crate) fn suppress(call: &Call) -> Result<Vec<Tensor>> {
-    let (boxes, scores, most) = (&call.inputs[0], &call.inputs[1], size(call.scalar(2)?)?);
+    let (boxes, scores, max) = (&call.inputs[0], &call.inputs[1], size(call.scalar(2)?)?);
     require_shapes(scores.rank() == 1 && boxes.shape() == [scores.count(), 4])?;
     require_shapes(call.inputs[3..].iter().all(|input| input.rank() == 0))?;
-    let given = |input: usize| (input < call.inputs.len()).then(|| call.real(input).map(|it| it as f32)).transpose();
-    let most_overlap = given(3)?.map_or_else(|| call.float("iou_threshold"), Ok)?;
-    let (least_score, softness) = (given(4)?.unwrap_or(f32::MIN), given(5)?.unwrap_or(0.0));
+    let given =
+        |input: usize| (input < call.inputs.len()).then(|| call.single_float(input).map(|it| it as f32)).transpose();
+    let iou_threshold = given(3)?.map_or_else(|| call.float("iou_threshold"), Ok)?;
+    let (score_threshold, sigma) = (given(4)?.unwrap_or(f32::MIN), given(5)?.unwrap_or(0.0));
 
     let (boxes, scores) = (converted(call, boxes, DType::F32)?, converted(call, scores, DType::F32)?);
     let (boxes, scores) = (typed::<f32>(&boxes)?, typed::<f32>(&scores)?);
-    let rules = Rules { most, most_overlap, least_score, softness };
-    let chosen = rules.choose(call, boxes.as_chunks().0, scores.iter().copied())?;
-    let length = if call.operation.flag("pad_to_max_output_size") == Some(true) { most } else { chosen.len() };
-    let (mut numbers, mut scores) = (call.blank::<i32>(&[length])?, call.blank::<f32>(&[length])?);
+    let params = NmsParams { max, iou_threshold, score_threshold, sigma };
+    let chosen = params.choose(call, boxes.as_chunks().0, scores.iter().copied())?;
+    let length = if call.operation.flag("pad_to_max_output_size") == Some(true) { max } else { chosen.len() };
+    let (mut numbers, mut scores) = (call.zeroed::<i32>(&[length])?, call.zeroed::<f32>(&[length])?);
     chosen.iter().enumerate().for_each(|(at, it)| (numbers[at], scores[at]) = (it.number as i32, it.score));
     let (numbers, count) = (Tensor::vector(numbers), Tensor::scalar(chosen.len() as i32));
     Ok(match call.op() {
@@ -105,25 +106,26 @@ pub(crate) fn suppress(call: &Call) -> Result<Vec<Tensor>> {
     })
 }
 
-/// `CombinedNonMaxSuppression`: within each class of each image, and then the best of all classes.
-pub(crate) fn suppress_by_class(call: &Call) -> Result<Vec<Tensor>> {
+/// `CombinedNonMaxSuppression`: suppresses per class and image, and then keeps the top boxes over all classes.
+pub(crate) fn combined(call: &Call) -> Result<Vec<Tensor>> {
     let &[batch, count, classes] = call.inputs[1].shape() else { return Err(BAD_SHAPES) };
     let kinds = [1, classes].into_iter().find(|&kinds| call.inputs[0].shape() == [batch, count, kinds, 4]);
-    let (kinds, most, mut length) = (kinds.ok_or(BAD_SHAPES)?, size(call.scalar(2)?)?, size(call.scalar(3)?)?);
-    require(most > 0 && length > 0, "no box is asked for")?;
-    let rules = Rules { most, most_overlap: call.real(4)? as f32, least_score: call.real(5)? as f32, softness: 0.0 };
+    let (kinds, max, mut length) = (kinds.ok_or(BAD_SHAPES)?, size(call.scalar(2)?)?, size(call.scalar(3)?)?);
+    require(max > 0 && length > 0, "a maximum output size is 0")?;
+    let (iou_threshold, score_threshold) = (call.single_float(4)? as f32, call.single_float(5)? as f32);
+    let params = NmsParams { max, iou_threshold, score_threshold, sigma: 0.0 };
     if call.flag("pad_per_class")? {
-        length = length.min(most.saturating_mul(classes));
+        length = length.min(max.saturating_mul(classes));
     }
     let (boxes, scores, clips) =
         (typed::<f32>(&call.inputs[0])?, typed::<f32>(&call.inputs[1])?, call.flag("clip_boxes")?);
-    let (mut corners, mut counts) = (call.blank::<f32>(&[batch, length, 4])?, call.blank::<i32>(&[batch])?);
-    let (mut best_scores, mut labels) = (call.blank::<f32>(&[batch, length])?, call.blank::<f32>(&[batch, length])?);
+    let (mut corners, mut counts) = (call.zeroed::<f32>(&[batch, length, 4])?, call.zeroed::<i32>(&[batch])?);
+    let (mut best_scores, mut labels) = (call.zeroed::<f32>(&[batch, length])?, call.zeroed::<f32>(&[batch, length])?);
     for (image, total) in counts.iter_mut().enumerate() {
         let (rows, mut found) = (image * count..(image + 1) * count, Vec::new());
         for class in 0..classes {
             let own: Vec<_> = rows.clone().map(|row| boxes.as_chunks().0[row * kinds + class % kinds]).collect();
-            let chosen = rules.choose(call, &own, rows.clone().map(|row| scores[row * classes + class]))?;
+            let chosen = params.choose(call, &own, rows.clone().map(|row| scores[row * classes + class]))?;
             found.extend(chosen.into_iter().map(|it| (it.score, class as f32, own[it.number])));
         }
         found.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -11,7 +11,7 @@ use crate::{
     error::{BAD_SHAPES, Result, require},
 };
 
-/// What keeps the logarithm of silence finite.
+/// A lower bound on the energy, so that the logarithm of silence is finite.
 const FLOOR: f64 = 1e-12;
 
 fn mel(hertz: f64) -> f64 {
@@ -26,28 +26,29 @@ pub(crate) fn mfcc(call: &Call) -> Result<Tensor> {
     let rate = call.scalar(1)? as f64;
     require(
         rate > 0.0 && bins >= 2 && 0.0 <= low && low < high && (1..=bands).contains(&count),
-        "a setting is out of range",
+        "an attr or the sample rate is out of range",
     )?;
     let per_bin = 0.5 * rate / (bins - 1) as f64;
     let used = (1.5 + low / per_bin) as usize..=(high / per_bin) as usize;
     if *used.end() >= bins {
-        return Err(EvalError::Undefined("the upper limit is above what the sample rate can hold"));
+        return Err(EvalError::Undefined("upper_frequency_limit is above the Nyquist frequency"));
     }
-    let (mut out, mut cosines) = (call.blank::<f32>(&[channels, frames, count])?, call.blank::<f64>(&[count, bands])?);
-    call.spend(out.len(), bands)?;
+    let (mut out, mut cosines) =
+        (call.zeroed::<f32>(&[channels, frames, count])?, call.zeroed::<f64>(&[count, bands])?);
+    call.charge(out.len(), bands)?;
     for (at, cosine) in cosines.iter_mut().enumerate() {
         let angle = PI / bands as f64 * (at / bands) as f64 * ((at % bands) as f64 + 0.5);
         *cosine = (2.0 / bands as f64).sqrt() * angle.cos();
     }
-    // The peaks of the triangular filters are evenly spaced in mels, and a bin is shared by the two around it.
+    // The triangular filters peak at evenly spaced mels, and each bin is split between its two neighbouring filters.
     let spacing = (mel(high) - mel(low)) / (bands + 1) as f64;
-    let places: Vec<_> = used.map(|bin| (bin, (mel(bin as f64 * per_bin) - mel(low)) / spacing)).collect();
+    let positions: Vec<_> = used.map(|bin| (bin, (mel(bin as f64 * per_bin) - mel(low)) / spacing)).collect();
     for (powers, out) in typed::<f32>(&call.inputs[0])?.chunks(bins).zip(out.chunks_mut(count)) {
         let mut energies = vec![0.0; bands + 2];
-        for &(bin, place) in &places {
-            let (below, magnitude) = ((place as usize).min(bands), f64::from(powers[bin]).sqrt());
-            energies[below] += magnitude * (below as f64 + 1.0 - place);
-            energies[below + 1] += magnitude * (place - below as f64);
+        for &(bin, position) in &positions {
+            let (below, magnitude) = ((position as usize).min(bands), f64::from(powers[bin]).sqrt());
+            energies[below] += magnitude * (below as f64 + 1.0 - position);
+            energies[below + 1] += magnitude * (position - below as f64);
         }
         let logs: Vec<_> = energies[1..=bands].iter().map(|&it| if it < FLOOR { FLOOR } else { it }.ln()).collect();
         for (coefficient, cosines) in out.iter_mut().zip(cosines.chunks(bands)) {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::wire::{self, WireError};
 
-/// Takes one number off the front of `rest`, as it is stored.
+/// Reads one number, as stored, off the front of `rest`.
 pub(super) fn take_bits(rest: &mut &[u8], number: &Number) -> Result<u64, WireError> {
     match number.wire_type() {
         WireType::ThirtyTwoBit => Ok(u32::from_le_bytes(wire::take_array(rest)?).into()),

@@ -1,4 +1,4 @@
-//! Every op, with attrs and inputs that make no sense.
+//! Every op, with random attrs and inputs.
 
 use grapline_ir::{AttrValue, DType, Op, PartialShape, Tensor, Value};
 use grapline_shapes::has_shape_function;
@@ -9,9 +9,9 @@ use crate::builder::{Builder, function, library, shape};
 const INTS: [i64; 14] = [0, 0, 1, 1, 1, 1, 2, 2, 3, -1, -2, 1 << 31, i64::MAX, i64::MIN];
 const TEXTS: [&str; 9] = ["SAME", "VALID", "EXPLICIT", "NHWC", "NCHW", "HWIO", "ab,bc->ac", "...a,a...->...", "é->"];
 
-struct Dice(TestRunner);
+struct Rng(TestRunner);
 
-impl Dice {
+impl Rng {
     fn below(&mut self, bound: usize) -> usize {
         (0..bound).new_tree(&mut self.0).unwrap().current()
     }
@@ -55,18 +55,18 @@ impl Dice {
 }
 
 #[test]
-fn junk_never_panics_and_leaves_well_formed_facts() {
-    let (mut dice, program) = (Dice(TestRunner::deterministic()), library(Vec::new()));
+fn random_graphs_never_panic_and_leave_well_formed_facts() {
+    let (mut rng, program) = (Rng(TestRunner::deterministic()), library(Vec::new()));
     for _ in 0..60 {
         let mut b = Builder::new();
-        let mut values: Vec<_> = (0..300).map(|_| dice.source(&mut b)).collect();
+        let mut values: Vec<_> = (0..300).map(|_| rng.source(&mut b)).collect();
         for &op in Op::all().iter().filter(|&&op| has_shape_function(op) && !op.writes_in_place()) {
             let declared = &op.signature().unwrap().definition().attr;
-            let attrs: Vec<_> = declared.iter().map(|a| (a.name.as_str(), dice.attr(&a.name, &a.r#type))).collect();
+            let attrs: Vec<_> = declared.iter().map(|a| (a.name.as_str(), rng.attr(&a.name, &a.r#type))).collect();
             let value = b.with(op, &[], &attrs);
-            let count = b.graph[value.node].input_count().unwrap_or(1).min(20) + usize::from(dice.below(50) == 0);
-            (0..count).for_each(|_| b.graph.push_input(value.node, dice.pick(&values)));
-            values.push(value.node.output(dice.pick(&[0, 0, 0, 1])));
+            let count = b.graph[value.node].input_count().unwrap_or(1).min(20) + usize::from(rng.below(50) == 0);
+            (0..count).for_each(|_| b.graph.push_input(value.node, rng.pick(&values)));
+            values.push(value.node.output(rng.pick(&[0, 0, 0, 1])));
         }
         let mut shapes = b.infer();
         for value in values {

@@ -1,4 +1,4 @@
-//! What no edit changed is written back.
+//! Whatever was not edited is written back unchanged.
 
 use bytes::Bytes;
 use grapline_ir::{Op, Operation};
@@ -8,7 +8,7 @@ use prost_reflect::{Kind, MessageDescriptor};
 
 use crate::{SAMPLE, binary, decode, touch_every_node};
 
-/// Adds a field from a newer TensorFlow to `message` and to every message in it, each with a mark of its own.
+/// Adds an unknown field to `message` and to every message in it, each with a unique marker.
 fn with_unknown_fields(schema: &MessageDescriptor, message: &[u8], marks: &mut Vec<String>) -> Vec<u8> {
     let mut out = Vec::new();
     for field in wire::fields(message).map(Result::unwrap) {
@@ -23,7 +23,7 @@ fn with_unknown_fields(schema: &MessageDescriptor, message: &[u8], marks: &mut V
             _ => out.extend_from_slice(field.raw),
         }
     }
-    // A map's entry has a key and a value, for ever.
+    // A map entry never gains fields.
     if !schema.is_map_entry() {
         let mark = format!("<{} {}>", schema.name(), marks.len());
         wire::put_delimited(&mut out, 1000, mark.as_bytes());

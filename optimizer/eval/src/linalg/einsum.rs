@@ -1,10 +1,10 @@
-//! `Einsum`: each input is summed over the labels that only it has, and what remains is one batched product.
+//! `Einsum`: each input is summed over the labels that only it has, and the rest is one batched MatMul.
 
 use std::collections::BTreeMap;
 
 use grapline_ir::{Dims, Tensor};
 
-use super::matmul::multiplied;
+use super::matmul::batch_matmul;
 use crate::{
     Call, EvalError,
     buffer::checked_count,
@@ -19,14 +19,14 @@ pub(crate) fn einsum(call: &Call) -> Result<Tensor> {
     let ranks: Vec<_> = call.inputs.iter().map(Tensor::rank).collect();
     let EinsumAxes { inputs, output } = equation.axes(&ranks).ok_or(BAD_SHAPES)?;
     let sizes = Sizes::of(&inputs, call.inputs)?;
-    // Which inputs have the label, and whether the output has it. Axes of an ellipsis count as in all.
+    // Selects labels by presence in the first input, last input and output. Ellipsis axes count as in all three.
     let labels = |wanted: [bool; 3]| -> Vec<Label> {
         let lists = [&inputs[0], &inputs[inputs.len() - 1], &output];
         let role = |label: &Label| lists.map(|list| matches!(label, Label::Broadcast(_)) || list.contains(label));
         sizes.0.keys().copied().filter(|label| role(label) == wanted).collect()
     };
     let (batch, shared) = (labels([true, true, true]), labels([true, true, false]));
-    // An input with its axes in these groups, and summed over `summed`.
+    // Transposes an input into these groups of axes, and sums over `summed`.
     let arranged = |input: usize, groups: &[&[Label]], summed: &[Label]| -> Result<Tensor> {
         let (x, order) = (&call.inputs[input], [&groups.concat(), summed].concat());
         let shape: Dims = groups.iter().chain([&summed]).map(|group| sizes.count(group)).collect::<Result<_>>()?;
@@ -39,7 +39,7 @@ pub(crate) fn einsum(call: &Call) -> Result<Tensor> {
         let (left, right) = (labels([true, false, true]), labels([false, true, true]));
         let a = arranged(0, &[&batch, &left, &shared], &labels([true, false, false]))?;
         let b = arranged(1, &[&batch, &shared, &right], &labels([false, true, false]))?;
-        (multiplied(call, &a, &b, a.dtype())?, [batch, left, right].concat())
+        (batch_matmul(call, &a, &b, a.dtype())?, [batch, left, right].concat())
     };
     let shape = sizes.shape(&output);
     if output.len() == order.len() {
@@ -77,7 +77,7 @@ impl Sizes {
         checked_count(&self.shape(labels))
     }
 
-    /// A tensor with these labels and shape, seen with one axis for each label of `order`.
+    /// A view of a tensor with these labels and shape, with one axis for each label of `order`.
     fn view(&self, labels: &[Label], shape: &[usize], order: &[Label]) -> View {
         let own = View::of(shape).axes;
         let axis = |label: &Label| {

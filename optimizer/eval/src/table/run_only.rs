@@ -4,25 +4,27 @@ use grapline_ir::{DType, Op};
 
 use super::{BOOL, COMMON, DTypes, EVERY, FLOATS, Kernel, PLAIN, REALS, kernels};
 use crate::{
-    audio::{cepstrum, spectrum, wav},
+    audio::{mfcc, spectrum, wav},
     elementwise::unary,
     features::{buckets, ragged, sparse},
-    image::{resize, suppression},
-    network::{convolution, fused, normalization, pool, quantized, recurrent, scores},
+    image::{nms, resize},
+    network::{convolution, fused, losses, normalization, pool, quantized, recurrent},
     random,
     text::{edit, example, numbers},
 };
 
 /// The kernel of any op that can be run.
 pub(crate) fn kernel(op: Op) -> Option<Kernel> {
-    super::kernel(op).or_else(|| of_numbers(op)).or_else(|| Some(Kernel { reads_text: true, ..of_text(op)? }))
+    super::kernel(op)
+        .or_else(|| numeric_kernel(op))
+        .or_else(|| Some(Kernel { reads_strings: true, ..string_kernel(op)? }))
 }
 
 const SINGLE: DTypes = DTypes::of(&[DType::F32]);
 const NARROW_FLOATS: DTypes = FLOATS.without(DType::F64);
 
 kernels! {
-    fn of_numbers;
+    fn numeric_kernel;
 
     Conv Conv2D Conv3D DepthwiseConv2dNative => One(convolution::convolve), FLOATS;
     FusedPadConv2D => One(convolution::pad_and_convolve), FLOATS;
@@ -36,40 +38,40 @@ kernels! {
     FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 => Many(normalization::fused_batch_norm), NARROW_FLOATS;
     BatchNormWithGlobalNormalization => One(normalization::global_batch_norm), FLOATS;
     LRN => One(normalization::local_response), NARROW_FLOATS.without(DType::BF16);
-    MaxPoolWithArgmax => Many(pool::pool_with_places), FLOATS;
+    MaxPoolWithArgmax => Many(pool::pool_with_argmax), FLOATS;
     LSTMBlockCell => Many(recurrent::lstm_cell), SINGLE;
     BlockLSTM BlockLSTMV2 => Many(recurrent::lstm), SINGLE;
     GRUBlockCell => Many(recurrent::gru_cell), SINGLE;
-    L2Loss => One(scores::l2_loss), FLOATS;
-    SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits => Many(scores::cross_entropy), FLOATS;
-    InTopK InTopKV2 => One(scores::in_top_k), EVERY;
+    L2Loss => One(losses::l2_loss), FLOATS;
+    SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits => Many(losses::cross_entropy), FLOATS;
+    InTopK InTopKV2 => One(losses::in_top_k), EVERY;
     CheckNumericsV2 => One(unary::check_numerics), FLOATS;
 
-    QuantizedMatMul QuantizedConv2D QuantizedMul => Many(quantized::product), EVERY;
+    QuantizedMatMul QuantizedConv2D QuantizedMul => Many(quantized::multiply), EVERY;
     QuantizedAdd => Many(quantized::add), EVERY;
-    QuantizedRelu QuantizedRelu6 QuantizedMaxPool QuantizedReshape => Many(quantized::within_range), EVERY;
-    RequantizationRange => Many(quantized::used_range), EVERY;
+    QuantizedRelu QuantizedRelu6 QuantizedMaxPool QuantizedReshape => Many(quantized::same_range), EVERY;
+    RequantizationRange => Many(quantized::requantization_range), EVERY;
     Requantize => Many(quantized::requantize), EVERY;
 
     AudioSpectrogram => One(spectrum::spectrogram), EVERY;
-    RFFT => One(spectrum::transform), EVERY;
-    Mfcc => One(cepstrum::mfcc), EVERY;
+    RFFT => One(spectrum::rfft), EVERY;
+    Mfcc => One(mfcc::mfcc), EVERY;
 
     Bucketize => One(buckets::bucketize), REALS;
     UpperBound LowerBound => One(buckets::search), REALS;
-    Bincount DenseBincount => One(buckets::count), REALS;
+    Bincount DenseBincount => One(buckets::bincount), REALS;
     SparseReshape => Many(sparse::reshape), EVERY;
     SparseFillEmptyRows => Many(sparse::fill_empty_rows), COMMON;
     SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentSumWithNumSegments
         SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments => One(sparse::segments), FLOATS;
-    SparseTensorDenseMatMul => One(sparse::product), FLOATS;
+    SparseTensorDenseMatMul => One(sparse::dense_matmul), FLOATS;
     RaggedTensorToTensor => One(ragged::to_dense), COMMON;
 
     ResizeArea ResizeBilinear ResizeBicubic ResizeNearestNeighbor => One(resize::resize), REALS;
     CropAndResize => One(resize::crop_and_resize), REALS;
     NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5
-        => Many(suppression::suppress), SINGLE;
-    CombinedNonMaxSuppression => Many(suppression::suppress_by_class), EVERY;
+        => Many(nms::suppress), SINGLE;
+    CombinedNonMaxSuppression => Many(nms::combined), EVERY;
 
     StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2
         StatelessRandomNormal StatelessRandomNormalV2 StatelessTruncatedNormal StatelessTruncatedNormalV2
@@ -79,7 +81,7 @@ kernels! {
 }
 
 kernels! {
-    fn of_text;
+    fn string_kernel;
 
     AsString => One(numbers::format), REALS.and(BOOL);
     StringToNumber => One(numbers::parse), EVERY;

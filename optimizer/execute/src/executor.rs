@@ -1,4 +1,4 @@
-//! Carries out a plan, step by step. Kernels spread over threads; steps do not, so every run takes one order.
+//! Executes a plan. Kernels are multithreaded, but steps run one at a time, so the order is deterministic.
 
 use grapline_ir::{Node, Op, Operation, Tensor};
 
@@ -10,22 +10,22 @@ use crate::{
     plan::{Loop, NodeStep, Plan, Read, Step},
 };
 
-/// The work that any step counts as, so that the limit on work also ends a run of endless small steps.
+/// The minimum work charged per step, so that the work limit also ends an endless run of small steps.
 const STEP_WORK: u64 = 1 << 10;
 
 type Slots = [Option<Datum>];
 
 /// One run.
-pub(crate) struct Machine<'r, 'p> {
+pub(crate) struct Executor<'r, 'p> {
     pub session: &'r mut Session<'p>,
-    /// The calls that are under way, outermost first.
+    /// The call stack, outermost first.
     pub callers: Vec<&'p Node>,
     observer: Observer<'r>,
     work_left: u64,
     iterations: u64,
 }
 
-impl<'r, 'p> Machine<'r, 'p> {
+impl<'r, 'p> Executor<'r, 'p> {
     pub fn new(session: &'r mut Session<'p>, observer: Observer<'r>) -> Self {
         Self { work_left: session.limits.max_work, session, callers: Vec::new(), observer, iterations: 0 }
     }
@@ -48,9 +48,9 @@ impl<'r, 'p> Machine<'r, 'p> {
         plan.results.iter().map(result).collect()
     }
 
-    /// The step to go back to, if the loop goes on.
+    /// The step to jump back to, if the loop continues.
     fn repeat(&mut self, end: &Loop, slots: &mut Slots) -> Result<Option<usize>> {
-        let Some((_, node)) = end.carried.iter().find(|(slot, _)| slots[*slot].is_some()) else {
+        let Some((_, node)) = end.back_edges.iter().find(|(slot, _)| slots[*slot].is_some()) else {
             end.invariant.iter().for_each(|&slot| slots[slot] = None);
             return Ok(None);
         };
@@ -59,7 +59,7 @@ impl<'r, 'p> Machine<'r, 'p> {
     }
 
     fn step(&mut self, step: &NodeStep<'p>, slots: &mut Slots) -> Result<()> {
-        self.spend(STEP_WORK)?;
+        self.charge(STEP_WORK)?;
         let op = step.operation.op();
         let mut inputs = Vec::with_capacity(step.inputs.len());
         let mut first_alive = None;
@@ -78,11 +78,11 @@ impl<'r, 'p> Machine<'r, 'p> {
         if !is_alive {
             return Ok(());
         }
-        let as_taken = |(index, datum)| match datum {
+        let deref_if_needed = |(index, datum)| match datum {
             Datum::Ref(_) if step.operation.input_arg(index).is_some_and(|(arg, _)| arg.is_ref) => Ok(datum),
             _ => self.dereferenced(datum),
         };
-        let mut inputs = inputs.into_iter().map(as_taken).collect::<Result<Vec<_>>>()?;
+        let mut inputs = inputs.into_iter().map(deref_if_needed).collect::<Result<Vec<_>>>()?;
         let mut outputs = if op.is_merge() {
             let index = Tensor::scalar(first_alive.unwrap_or(0) as i32);
             vec![Some(inputs.swap_remove(0)), Some(index.into())]
@@ -118,7 +118,7 @@ impl<'r, 'p> Machine<'r, 'p> {
         Ok(self.kernel(&step.operation, &inputs)?.into_iter().map(Datum::from).collect())
     }
 
-    /// Runs an op that needs nothing but its inputs.
+    /// Runs a stateless op with its `grapline-eval` kernel.
     pub fn kernel(&mut self, operation: &Operation, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         if !grapline_eval::can_run(operation.op()) {
             return Err(unsupported("no kernel for this op"));
@@ -129,17 +129,17 @@ impl<'r, 'p> Machine<'r, 'p> {
         Ok(outputs?)
     }
 
-    pub fn spend(&mut self, work: u64) -> Result<()> {
+    pub fn charge(&mut self, work: u64) -> Result<()> {
         let left = self.work_left.checked_sub(work);
-        self.work_left = left.ok_or_else(|| over_limit("the run has done as much work as one may"))?;
+        self.work_left = left.ok_or_else(|| over_limit("the run has exceeded its work limit"))?;
         Ok(())
     }
 
     pub fn count_iteration(&mut self) -> Result<()> {
-        let most = self.session.limits.max_iterations;
+        let max = self.session.limits.max_iterations;
         self.iterations += 1;
-        if self.iterations > most {
-            return Err(over_limit(format!("loops have made {most} turns, so this one may never end")));
+        if self.iterations > max {
+            return Err(over_limit(format!("loops have run {max} iterations, so this one may never end")));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Inputs that must not give a value.
+//! Inputs that must not be folded.
 
 use grapline_eval::{
     EvalError::{Invalid, TooLarge, Undefined, Unsupported},
@@ -76,6 +76,13 @@ fn over_the_limits() {
     assert_eq!(within(Op::Neg, std::slice::from_ref(&square), few_bytes), Some(TooLarge));
     assert_eq!(within(Op::MatMul, &[square.clone(), square], Limits { max_work: 30_000, ..LIMITS }), Some(TooLarge));
     assert_eq!(within(Op::Tile, &[texts(&["a".repeat(500).leak()]), v([9])], few_bytes), Some(TooLarge));
+}
+
+#[test]
+fn a_kernel_on_strings_is_charged_for_its_result() {
+    let (inputs, mut limits) = ([texts(&["a".repeat(500).leak()]), v([9])], LIMITS);
+    grapline_eval::evaluate_within(&typed(Operation::new(Op::Tile), &inputs), &inputs, &mut limits).unwrap();
+    assert!(LIMITS.max_bytes - limits.max_bytes >= 9 * 500);
 }
 
 #[test]

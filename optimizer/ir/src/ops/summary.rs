@@ -1,4 +1,4 @@
-//! The answers that every pass wants of every node. Each would take a search through attrs by name.
+//! Cached properties of an operation that passes query often. Each would otherwise search the attrs by name.
 
 use super::{AttrValue, Effect, Op, Operation, Signature};
 use crate::DType;
@@ -9,7 +9,7 @@ pub(super) struct Summary {
     pub output_count: Option<u32>,
     pub first_output_type: Option<DType>,
     pub effect: Effect,
-    /// The place of a constant's value among the attrs.
+    /// The index of a constant's `value` among the attrs.
     pub value_attr: Option<u16>,
     pub lacks_attr: bool,
     pub may_output_refs: bool,
@@ -27,13 +27,13 @@ impl Summary {
             AttrValue::Tensor(value) => attr.is_named("value") && operation.dtype("dtype") == Some(value.dtype()),
             _ => false,
         };
-        let is_constant = matches!(operation.op(), Op::Const | Op::HostConst);
+
         Self {
             input_count: signature.and_then(|signature| count(&signature.definition().input_arg)),
             output_count: signature.and_then(|signature| count(&signature.definition().output_arg)),
             first_output_type: operation.find_output_type(0),
             effect: signature.map_or(Effect::Writes, Signature::effect),
-            value_attr: is_constant.then(|| attrs.iter().position(is_value)?.try_into().ok()).flatten(),
+            value_attr: operation.op().is_const().then(|| attrs.iter().position(is_value)?.try_into().ok()).flatten(),
             lacks_attr: operation.find_missing_attr().is_some(),
             may_output_refs: signature.is_none_or(Signature::has_ref_output),
             names_functions: operation.op() == Op::Other && !operation.op_name().is_empty()

@@ -13,7 +13,7 @@ static DEFINITIONS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/ops.bin"))
 static SIGNATURES: [OnceLock<Box<Signature>>; COUNT] = [const { OnceLock::new() }; COUNT];
 
 impl Op {
-    /// That of the TensorFlow whose ops these are.
+    /// The version of TensorFlow that the op table was generated from.
     pub const TENSORFLOW_VERSION: &CStr = VERSION;
 
     /// Every op but `Other`, sorted by name.
@@ -55,7 +55,7 @@ mod tests {
 
     #[test]
     fn every_op_is_found_by_its_name_and_has_a_signature() {
-        assert_eq!(Op::all().len(), 1909);
+        assert_eq!(Op::all().len(), 1801);
         for &op in Op::all() {
             assert_eq!(Op::from_name(op.name()), Some(op));
             assert_eq!(op.signature().unwrap().definition().name, op.name());

@@ -4,18 +4,19 @@ use grapline_ir::Op;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree, agree_all},
+    context::{Context, Shape, unify, unify_all},
     values,
 };
 use crate::{Dim, Fact};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {crate::Fact, Op::*, Option::None};
+    use Op::*;
     Some(match op {
-        Identity | RefIdentity | Snapshot | StopGradient | PreventGradient | DeepCopy | GuaranteeConst | Print
-        | Enter | RefEnter | LoopCond => |c| c.emit_fact(c.input(0).clone()),
+        _ if op.is_identity() || op.is_enter() || matches!(op, RefIdentity | Print | LoopCond) => {
+            |c| c.emit_fact(c.input(0).clone())
+        }
         IdentityN => |c| c.inputs.iter().try_for_each(|&input| c.emit_fact(input.clone())),
-        Switch | RefSwitch | _SwitchN => |c| (0..c.output_count()?).try_for_each(|_| c.emit_fact(c.input(0).clone())),
+        _ if op.is_switch() => |c| (0..c.output_count()?).try_for_each(|_| c.emit_fact(c.input(0).clone())),
         Cast | Neg | LogicalNot | ZerosLike | OnesLike => |c| {
             let elements = values::unary(c);
             c.emit_valued(c.input(0).shape_only(), elements)
@@ -23,9 +24,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         Add | AddV2 | Sub | Mul | Div | TruncateDiv | FloorDiv | Mod | TruncateMod | FloorMod | Maximum | Minimum
         | Less | LessEqual | Greater | GreaterEqual | LogicalAnd | LogicalOr => binary,
         Equal | NotEqual => equality,
-        RealDiv | DivNoNan | MulNoNan | Pow | SquaredDifference | Atan2 | Xdivy | Xlogy | Xlog1py | Igamma
-        | Igammac | Zeta | Polygamma | NextAfter | Complex | BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift
-        | RightShift => |c| broadcast_inputs(c, 2).and_then(|fact| c.emit_fact(fact)),
+
         QuantizedAdd | QuantizedMul => |c| {
             let fact = broadcast_inputs(c, 2).unwrap_or_default();
             c.emit_fact(fact).and_then(|()| c.emit_rest(&[]))
@@ -40,12 +39,13 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
         },
         AddN | AccumulateNV2 | ApproximateEqual | Cross | EluGrad | LeakyReluGrad | ReluGrad | Relu6Grad | SeluGrad
         | SoftplusGrad | SoftsignGrad => |c| c.emit(&common_shape(c.inputs)?),
-        BiasAdd | BiasAddV1 => bias_add,
+        _ if op.is_broadcasting() => |c| broadcast_inputs(c, 2).and_then(|fact| c.emit_fact(fact)),
+        _ if op.is_bias_add() => bias_add,
         StringJoin => |c| {
             let shaped: Vec<_> = c.inputs.iter().copied().filter(|input| input.rank() != Some(0)).collect();
             c.emit(&if shaped.is_empty() { Default::default() } else { common_shape(&shaped)? })
         },
-        FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | _FusedBatchNormEx => batch_norm,
+        _ if op.is_batch_norm() || op == _FusedBatchNormEx => batch_norm,
         SoftmaxCrossEntropyWithLogits => |c| {
             let both = broadcast_inputs(c, 2).unwrap_or_default();
             let dims = both.dims().and_then(|dims| dims.try_into().ok()).unwrap_or([Dim::HOLE; 2]);
@@ -59,30 +59,28 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
 #[rustfmt::skip]
 fn keeps_shape(op: Op) -> bool {
     use Op::*;
-    matches!(
+    let is_untested = matches!(
         op,
-        Abs | Acos | Acosh | Angle | Asin | Asinh | Atan | Atanh | BesselI0 | BesselI0e | BesselI1 | BesselI1e | Ceil
-        | ComplexAbs | Conj | Cos | Cosh | Digamma | Erf | Erfc | Erfinv | Exp | Expm1 | Floor | Imag | Inv | Invert
-        | IsFinite | IsInf | IsNan | Lgamma | Log | Log1p | Ndtri | PopulationCount | Real | Reciprocal | Rint | Round
-        | Rsqrt | Sigmoid | Sign | Sin | Sinh | Sqrt | Square | Tan | Tanh | _UnaryOpsComposition
-        | Elu | LeakyRelu | Relu | Relu6 | Selu | Softplus | Softsign | Softmax | LogSoftmax
+        BesselJ0 | BesselJ1 | BesselK0 | BesselK0e | BesselK1 | BesselK1e | BesselY0 | BesselY1
+        | Dawsn | Expint | FresnelCos | FresnelSin | Spence
+    );
+    op.is_unary_elementwise() && !is_untested || matches!(
+        op,
+        _UnaryOpsComposition | Softmax | LogSoftmax | RegexFullMatch | RegexReplace
         | InvGrad | ReciprocalGrad | RsqrtGrad | SigmoidGrad | SqrtGrad | TanhGrad
-        | CheckNumerics | CheckNumericsV2 | ClipByValue | Bucketize | Cumsum | Cumprod | CumulativeLogsumexp
+        | CheckNumerics | CheckNumericsV2 | ClipByValue | Cumsum | Cumprod | CumulativeLogsumexp
         | Reverse | ReverseSequence | Roll | RandomShuffle | MatrixBandPart | MatrixSetDiag | MatrixSetDiagV2
         | MatrixSetDiagV3 | FFT | IFFT | FFT2D | IFFT2D | FFT3D | IFFT3D
         | TensorScatterAdd | TensorScatterSub | TensorScatterMax | TensorScatterMin | TensorScatterUpdate
         | TensorStridedSliceUpdate | InplaceAdd | InplaceSub | InplaceUpdate
         | AdjustContrastv2 | AdjustHue | AdjustSaturation
-        | Dequantize | FakeQuantWithMinMaxArgs | FakeQuantWithMinMaxVars | FakeQuantWithMinMaxVarsPerChannel
+        | Dequantize | FakeQuantWithMinMaxVars | FakeQuantWithMinMaxVarsPerChannel
         | QuantizeAndDequantizeV2 | QuantizeAndDequantizeV3 | QuantizeAndDequantizeV4
         | UniformQuantize | UniformDequantize
-        | AsString | DecodeBase64 | EncodeBase64 | RegexFullMatch | RegexReplace | StaticRegexFullMatch
-        | StaticRegexReplace | StringLength | StringLower | StringUpper | StringStrip | StringToHashBucket
-        | StringToHashBucketFast | StringToHashBucketStrong | StringToNumber | UnicodeScript
     )
 }
 
-/// The output is the first input's reference again, so it has a shape only if the variable keeps one.
+/// The output is the reference in the first input, so it has a shape only if the variable's shape is trusted.
 #[rustfmt::skip]
 fn updates_reference(op: Op) -> bool {
     use Op::*;
@@ -94,11 +92,11 @@ fn updates_reference(op: Op) -> bool {
     )
 }
 
-/// The shape of inputs that the kernel checks to have one shape.
+/// The merged shape of inputs that the kernel checks to have equal shapes.
 pub(super) fn common_shape(inputs: &[&Fact]) -> Option<Shape> {
     let mut ranked = inputs.iter().filter_map(|input| input.dims());
     let first = ranked.next()?.into();
-    ranked.try_fold(first, |common: Shape, dims| agree_all(&common, dims))
+    ranked.try_fold(first, |common: Shape, dims| unify_all(&common, dims))
 }
 
 pub(super) fn broadcast(c: &mut Context, a: &[Dim], b: &[Dim]) -> Option<Shape> {
@@ -126,8 +124,8 @@ fn binary(c: &mut Context) -> Option<()> {
 }
 
 fn equality(c: &mut Context) -> Option<()> {
-    // Without the error, shapes that do not broadcast give a scalar.
-    if !c.node.flag("incompatible_shape_error")? {
+    // With `incompatible_shape_error` off, shapes that do not broadcast give a scalar.
+    if c.node.accepts_incompatible_shapes() {
         let mut pairs = c.dims(0)?.iter().rev().zip(c.dims(1)?.iter().rev());
         if pairs.clone().any(|(&a, &b)| c.broadcast(a, b).is_none()) {
             return c.emit(&[]);
@@ -150,14 +148,14 @@ fn bias_add(c: &mut Context) -> Option<()> {
 }
 
 fn batch_norm(c: &mut Context) -> Option<()> {
-    let mut channels = agree(c.ranked(1, 1)?[0], c.ranked(2, 1)?[0])?;
+    let mut channels = unify(c.ranked(1, 1)?[0], c.ranked(2, 1)?[0])?;
     match c.dims(0).filter(|dims| dims.len() >= 4) {
         Some(dims) => {
             let axis = if c.channels_first()? { 1 } else { dims.len() - 1 };
-            channels = agree(dims[axis], channels)?;
+            channels = unify(dims[axis], channels)?;
             c.emit_parts(&[&dims[..axis], &[channels], &dims[axis + 1..]])
         }
-        // The kernel takes a rank of 4 or 5, whatever the format is called.
+        // The kernel accepts a rank of 4 or 5 with any `data_format`.
         None => c.emit_fact(Fact::unknown()),
     };
     (0..4).try_for_each(|_| c.emit(&[channels]))

@@ -6,14 +6,14 @@ use super::{ShapeFunction, context::Context};
 use crate::{Dim, Fact};
 
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {Op::*, Option::None};
+    use Op::*;
     Some(match op {
         ParseExample => |c| c.ranked(0, 1).and_then(|batch| examples(c, Some(&batch))),
         ParseExampleV2 => |c| examples(c, c.dims(0)),
         ParseSingleExample => |c| examples(c, Some(&[])),
         DecodeCSV => |c| (0..c.output_count()?).try_for_each(|_| c.emit_like(0)),
         RaggedTensorToTensor => |c| {
-            // A scalar leaves the rank open, and -1 a size.
+            // A scalar shape means an unknown rank, and -1 an unknown size.
             let asked = c.values(0).filter(|_| c.input(0).rank() == Some(1))?;
             c.emit(&asked.iter().map(|&size| if c.is_nonnegative(size) { size } else { Dim::HOLE }).collect::<Vec<_>>())
         },

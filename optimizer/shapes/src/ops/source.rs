@@ -1,21 +1,17 @@
-//! Where facts start: constants, placeholders, and the ops that turn a shape into a value.
+//! The sources of facts: constants, placeholders, and the ops that turn a shape into a value.
 
 use grapline_ir::{DType, Op};
-use smallvec::smallvec;
 
 use super::{
     ShapeFunction,
-    context::{Context, Shape, agree_all},
+    context::{Context, Shape, unify_all},
 };
 use crate::{Dim, Fact, algebra::Bounds, fact::MAX_ELEMENTS};
 
-/// Up to this `GraphDef` version, a `Placeholder` of unknown shape was written as a scalar.
-const LAST_AMBIGUOUS_PRODUCER: i32 = 21;
-
 pub(super) fn function(op: Op) -> Option<ShapeFunction> {
-    use {crate::Fact, Op::*, Option::None};
+    use Op::*;
     Some(match op {
-        Const | HostConst => constant,
+        _ if op.is_const() => constant,
         Placeholder => placeholder,
         PlaceholderWithDefault => |c| c.emit_fact(Fact::declared(c.node.shape("shape")?)),
         // The kernel checks each element against these.
@@ -47,29 +43,22 @@ fn constant(c: &mut Context) -> Option<()> {
             _ => tensor.to_ints()?.into_iter().map(Dim::of).collect(),
         })
     };
-    match Bounds::of_dtype(value.dtype()).filter(|_| is_small).and_then(|_| elements()) {
-        Some(elements) => c.emit_fact(fact.with_elements(&elements)),
-        None => c.emit_fact(fact),
-    }
+    c.emit_valued(fact, Bounds::of_dtype(value.dtype()).filter(|_| is_small).and_then(|_| elements()))
 }
 
 fn placeholder(c: &mut Context) -> Option<()> {
+    c.node.declared_shape(c.producer_version)?;
     let fact = Fact::declared(c.node.shape("shape")?);
-    (fact.rank() != Some(0) || c.producer_version > LAST_AMBIGUOUS_PRODUCER).then_some(())?;
-    // A symbol for each value lets all the tensors that a fed size shapes agree.
-    match c.node.dtype("dtype").and_then(Bounds::of_dtype).zip(fact.small_count()) {
-        Some((bounds, count)) => {
-            let elements: Shape = (0..count).map(|_| c.fresh(bounds)).collect();
-            c.emit_fact(fact.with_elements(&elements))
-        }
-        None => c.emit_fact(fact),
-    }
+    // With a symbol for each value, all tensors whose shape comes from this feed get equal sizes.
+    let values = c.node.dtype("dtype").and_then(Bounds::of_dtype).zip(fact.small_count());
+    let elements = values.map(|(bounds, count)| (0..count).map(|_| c.fresh(bounds)).collect());
+    c.emit_valued(fact, elements)
 }
 
 fn ensure_shape(c: &mut Context) -> Option<()> {
     let declared = Fact::declared(c.node.shape("shape")?);
     match (c.dims(0), declared.dims()) {
-        (Some(own), Some(declared)) => c.emit_reshaped(0, &agree_all(own, declared)?),
+        (Some(own), Some(declared)) => c.emit_reshaped(0, &unify_all(own, declared)?),
         (Some(own), None) => c.emit_reshaped(0, own),
         (None, _) => c.emit_fact(declared),
     }
@@ -78,8 +67,7 @@ fn ensure_shape(c: &mut Context) -> Option<()> {
 /// The output of a `Shape` of this tensor, whose sizes may be holes.
 pub(super) fn emit_shape_of(c: &mut Context, tensor: &Fact) -> Option<()> {
     let Some(dims) = tensor.dims() else { return c.emit_holes(1) };
-    let mut sizes: Shape = smallvec![];
-    sizes.extend(dims.iter().map(|&size| if size == Dim::HOLE { c.size() } else { size }));
+    let sizes: Shape = dims.iter().map(|&size| if size == Dim::HOLE { c.size() } else { size }).collect();
     emit_sizes(c, &[Dim::of_count(sizes.len())], &sizes)
 }
 

@@ -1,11 +1,10 @@
-//! The shapes that TensorFlow's import asks of an op's inputs, as [patterns](super::pattern).
+//! The input shapes that TensorFlow's import requires, as [patterns](super::pattern).
 
 use grapline_ir::{Op, Operation};
 
 #[rustfmt::skip]
 pub(super) fn operands(node: &Operation) -> Option<&'static str> {
-    use {Op::*, Option::None};
-    let is_channels_first = node.attr("data_format").and_then(|_| node.text("data_format")).is_some_and(|it| it.starts_with("NC"));
+    use Op::*;
     Some(match node.op() {
         Switch | RefSwitch | _SwitchN | ArgMax | ArgMin | NthElement => "_,",
         LoopCond | Split | DecodeGif | DecodeJpeg | DecodePng | DecodeBmp | DecodeWav | ReadFile => "",
@@ -35,10 +34,10 @@ pub(super) fn operands(node: &Operation) -> Option<&'static str> {
         StatelessRandomGetKeyCounter => "2",
 
         // Networks
-        BiasAdd if is_channels_first => "???*,?",
+        BiasAdd if node.is_channels_first() => "???*,?",
         BiasAdd | BiasAddV1 | QuantizedBiasAdd => "*?c,c",
         FusedBatchNorm | FusedBatchNormV2 | FusedBatchNormV3 | _FusedBatchNormEx => {
-            match (node.text("data_format")?, node.flag("is_training")?) {
+            match (node.text("data_format")?, node.is_training()?) {
                 ("NHWC", false) => "???c,c,c,c,c",
                 ("NCHW", false) => "?c??,c,c,c,c",
                 ("NDHWC", false) => "????c,c,c,c,c",

@@ -114,7 +114,7 @@ fn a_policy_comes_from_flags_or_a_file() {
     folder.write("ci/policy.yaml", "version: 1\nmax_ops: 1\ntarget: tiny.yaml\noptimized: true");
     folder.succeed(&format!("check in.pbtxt --policy ci/policy.yaml --max-ops 2 --target tf2 --max-bytes {size}"));
     assert!(folder.succeed("check in.pbtxt --ban PyFunk").stderr.contains("did you mean \"PyFunc\""));
-    assert!(folder.succeed("check in.pbtxt --fetch y").stderr.contains("do nothing without --optimized"));
+    assert!(folder.succeed("check in.pbtxt --fetch y").stderr.contains("are ignored without --optimized"));
 }
 
 #[test]

@@ -131,7 +131,7 @@ fn an_error_that_a_pass_propagates_is_blamed_on_the_input() {
     let nodes =
         format!("node {{ name: 'i' op: 'Identity' input: 'x' {int} }} node {{ name: 'z' op: 'Neg' input: 'i' {int} }}");
     let folder = Folder::with("in.pbtxt", format!("{GRAPH} {nodes}"));
-    folder.refuse("optimize in.pbtxt -o out.pb", r#"the model is damaged: node "i" wants int32 as input 0"#);
+    folder.refuse("optimize in.pbtxt -o out.pb", r#"the model is invalid: node "i" wants int32 as input 0"#);
     assert_eq!(folder.names(), ["in.pbtxt"]);
     folder.succeed("optimize in.pbtxt -o out.pb --keep-going");
 }

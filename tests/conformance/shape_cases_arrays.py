@@ -31,6 +31,8 @@ plain(
     "ab",
     edges=1,
 )
+plain("BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1", "ab")
+plain("Dawsn Expint FresnelCos FresnelSin Spence", "ab")
 plain("Softmax LogSoftmax RandomShuffle Shape Size Rank L2Loss Where Diag MatrixDiag Squeeze", "ab", "a")
 plain("Shape Size Rank Squeeze", "", "1a1")
 plain("Angle ComplexAbs Conj Imag Real FFT IFFT FFT2D IFFT2D FFT3D IFFT3D", "abc", dtype=tf.complex64, edges=1)

@@ -79,7 +79,7 @@ fn a_result_that_breaks_the_graph_is_refused() {
         (node("y", "NoOp", "", ""), "no longer gives float32 as output 0"),
         (node("y", "Neg", "z", T) + &node("z", "Neg", "y", T), "form a cycle"),
         (node("y", "Neg", "x", T).repeat(2), "two nodes are named \"y\""),
-        (node("y", "Neg", "x", &format!("device: 'here' {T}")), "no device's name"),
+        (node("y", "Neg", "x", &format!("device: 'here' {T}")), "not a valid device name"),
         (node("y", "Custom", "x", call), "a plugin cannot add functions"),
     ] {
         folder.reply(0, &format!("{x}{nodes}"));

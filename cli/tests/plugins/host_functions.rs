@@ -42,7 +42,7 @@ fn names_statuses_and_signatures() {
         "stateful RandomUniform 1 0\n",
         "stateful Custom 0 5\n",
         "op Custom 5 \n",
-        "all ops 1909\n",
+        "all ops 1801\n",
         "payload key value\n",
         "io error 5 file\n",
     ] {

@@ -18,7 +18,8 @@ pub(crate) fn with_request_of<R>(body: &Body, visit: impl FnOnce(&Request) -> R)
     let graph = &body.graph;
     let feeds: Vec<_> = body.args.iter().map(|&arg| Value::from(arg)).collect();
     let fetches: Vec<_> = body.results.iter().flat_map(|&result| graph[result].inputs()).copied().collect();
-    let has_side_effects = |id: &NodeId| Body::runs_unasked(&graph[*id]) && !graph[*id].op().is_arg_or_retval();
+    let has_side_effects =
+        |id: &NodeId| Body::runs_for_side_effects(&graph[*id]) && !graph[*id].op().is_arg_or_retval();
     let named = body.control_results.iter().map(|(_, id)| *id);
     let control_inputs = body.results.iter().flat_map(|&result| graph[result].controls());
     let targets: Vec<_> =

@@ -42,8 +42,9 @@ pub fn register(library: &Library, path: &Path) -> Result<Vec<Optimizer>, Greeti
         (Ok(init), _) => init_plugin(*init),
         (_, Ok(init)) => init_graph(*init, path).map(|optimizer| vec![optimizer]),
         _ => {
-            let cause =
-                format!("it does not define {INIT_GRAPH}, so it is no graph plugin; in C++, declare it extern \"C\"");
+            let cause = format!(
+                "it does not define {INIT_GRAPH}, so it is not a graph plugin; in C++, declare it extern \"C\""
+            );
             return Err(Greeting::Unloadable(cause));
         }
     };

@@ -12,7 +12,7 @@ pub struct Function {
     pub(crate) signature: Arc<Signature>,
     pub(crate) attrs: Vec<Arc<Attr>>,
     /// The body, or the reason why it is opaque.
-    pub(crate) body: Result<Body, String>,
+    pub(crate) body: Result<Body, Opaque>,
     /// The ops and attrs of an opaque body's nodes, which are known even when its edges are not.
     pub(crate) opaque_operations: Vec<Operation>,
     /// The `FunctionDef` that it was read from.
@@ -20,6 +20,17 @@ pub struct Function {
     /// The revision of the body's graph that `origin` describes.
     pub(crate) origin_revision: Option<u64>,
     pub(crate) is_exported: bool,
+}
+
+/// Why a function's body is not a graph.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Opaque {
+    /// TensorFlow would reject it too.
+    #[error("{0}")]
+    Invalid(String),
+    /// It may be valid, but the IR cannot represent it.
+    #[error("{0}")]
+    Unsupported(String),
 }
 
 /// A function body as a graph. Arguments, results, control outputs and nodes with side effects are preserved.
@@ -36,13 +47,13 @@ pub struct Body {
 
 impl Body {
     /// Stops preserving assertions and calls that were rewritten to pure ops, unless they are control outputs.
-    pub fn release_remains(&mut self) {
+    pub fn release_pure_nodes(&mut self) {
         let is_now_pure = |node: &Node| {
             node.is_preserved()
                 && node.is_retyped()
                 && !node.op().is_arg_or_retval()
                 && node.effect() == Effect::Pure
-                && node.given_attr(DO_NOT_REMOVE).is_none()
+                && node.explicit_attr(DO_NOT_REMOVE).is_none()
         };
         let mut pure_nodes: BTreeSet<_> =
             self.graph.nodes().filter(|(_, node)| is_now_pure(node)).map(|(id, _)| id).collect();
@@ -51,7 +62,7 @@ impl Body {
     }
 
     /// Whether a call may run the node for its side effects, even though no result needs it.
-    pub fn runs_unasked(node: &Node) -> bool {
+    pub fn runs_for_side_effects(node: &Node) -> bool {
         node.effect() >= Effect::Checks
             && node.signature().is_none_or(|signature| signature.definition().is_stateful || node.op() == Op::Other)
             || node.op_name().contains("Dataset")
@@ -106,8 +117,8 @@ impl Function {
     }
 
     /// Why there is no [`Self::body`].
-    pub fn why_opaque(&self) -> Option<&str> {
-        self.body.as_ref().err().map(String::as_str)
+    pub fn why_opaque(&self) -> Option<&Opaque> {
+        self.body.as_ref().err()
     }
 
     /// Calls `visit` with each name that may refer to a function, in the body and in the function's own attrs.

@@ -8,7 +8,7 @@ mod program;
 mod tensor;
 
 pub use codec::{DecodeError, field, split_tensor_name};
-pub use function::{Body, Function};
+pub use function::{Body, Function, Opaque};
 pub use graph::{DeviceName, Fault, FaultKind, FrameId, Frames, Graph, Node, NodeId, Use, Value};
 pub use ops::{
     Attr, AttrValue, CustomOp, CustomOps, DO_NOT_REMOVE, DataFormat, Effect, FuncRef, OUTPUT_SHAPES, Op, Operation,

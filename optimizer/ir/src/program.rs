@@ -6,7 +6,7 @@ use bytes::Bytes;
 use grapline_proto::pb;
 use rustc_hash::FxHashMap;
 
-use crate::{Body, CustomOps, DecodeError, Function, Graph, Op, Operation};
+use crate::{Body, CustomOps, DecodeError, Function, Graph, Op, Opaque, Operation};
 
 #[derive(Debug, Clone)]
 pub struct Program {
@@ -25,7 +25,7 @@ pub struct Program {
     pub(crate) library_rest: Vec<Bytes>,
     pub(crate) rest: Vec<Bytes>,
     pub(crate) keeps_gradients: bool,
-    pub(crate) lent_body: Option<usize>,
+    pub(crate) edited_function: Option<usize>,
 }
 
 /// An entry of the library that names a gradient function.
@@ -125,15 +125,15 @@ impl Program {
     /// Calls `edit` with a function's body, if it has one, and the rest of the program, where that function is opaque
     /// during the call.
     pub fn with_body<R>(&mut self, position: usize, edit: impl FnOnce(&mut Body, &Self) -> R) -> Option<R> {
-        let mut body = std::mem::replace(&mut self.functions[position].body, Err(String::new()));
-        self.lent_body = Some(position);
+        let mut body = std::mem::replace(&mut self.functions[position].body, Err(Opaque::Unsupported(String::new())));
+        self.edited_function = Some(position);
         let result = body.as_mut().ok().map(|body| edit(body, self));
-        (self.functions[position].body, self.lent_body) = (body, None);
+        (self.functions[position].body, self.edited_function) = (body, None);
         result
     }
 
     /// Decodes the original, unedited program again.
-    pub fn as_read(&self) -> Result<Self, DecodeError> {
+    pub fn decode_original(&self) -> Result<Self, DecodeError> {
         Self::decode(&self.origin, &self.custom_ops)
     }
 
@@ -142,8 +142,8 @@ impl Program {
     }
 
     /// Inside [`Self::with_body`], the index of the function that is being edited.
-    pub fn lent_body(&self) -> Option<usize> {
-        self.lent_body
+    pub fn edited_function(&self) -> Option<usize> {
+        self.edited_function
     }
 
     /// The custom op signatures that it was decoded with.

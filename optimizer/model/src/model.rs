@@ -118,7 +118,7 @@ impl Model {
 
     /// A dry run of [`Self::write`], which touches no file. The encoded model goes to `out`.
     #[doc(hidden)]
-    pub fn rehearse(&self, destination: &Destination, out: &mut dyn Write) -> Result<Written, FileError> {
+    pub fn dry_run(&self, destination: &Destination, out: &mut dyn Write) -> Result<Written, FileError> {
         write::dry_run(self, destination, out)
     }
 
@@ -241,8 +241,8 @@ impl Model {
 
     /// Fixes colocation with removed nodes. No value or shape changes, so what was inferred still holds.
     #[doc(hidden)]
-    pub fn mend_colocation(&mut self) {
-        self.program.graphs_mut().for_each(Graph::mend_colocation);
+    pub fn repair_colocation(&mut self) {
+        self.program.graphs_mut().for_each(Graph::repair_colocation);
     }
 
     // Meta graphs

@@ -8,7 +8,7 @@ use std::mem::discriminant;
 use grapline_model::Model;
 use grapline_rewrite::{HeldBack, Rewrite};
 use grapline_shapes::Shapes;
-use grapline_target::{Cause, Spelling, Target};
+use grapline_target::{Cause, Encoding, Target};
 
 use crate::{PipelineError, Report};
 
@@ -25,7 +25,7 @@ pub(super) struct OpenCvGuard<'a> {
     /// The problems that OpenCV may have with the input.
     possible_causes: Vec<Cause>,
     /// How the result is going to be written.
-    spelling: Spelling,
+    encoding: Encoding,
 }
 
 impl<'a> OpenCvGuard<'a> {
@@ -34,24 +34,24 @@ impl<'a> OpenCvGuard<'a> {
         if program.keeps_gradients() || graph.nodes_naming_functions().next().is_some() {
             return None;
         }
-        let spelling = if target.is_some() { Spelling::Respelled } else { Spelling::AsWritten };
+        let encoding = if target.is_some() { Encoding::Finished } else { Encoding::AsWritten };
         let target = target.unwrap_or_else(|| Target::opencv());
         if !target.is_opencv() || !target.may_import(graph) {
             return None;
         }
-        let possible_causes = causes(target, model, Spelling::AsWritten);
+        let possible_causes = causes(target, model, Encoding::AsWritten);
         (!possible_causes.iter().any(|cause| cause.is_certain())).then(|| Self {
             model: model.clone(),
             target,
             possible_causes,
-            spelling,
+            encoding,
         })
     }
 
     /// Whether `result` has no more problems of any kind than the input.
     pub fn accepts(&self, result: &Model) -> bool {
         let count = |causes: &[Cause], kind| causes.iter().filter(|&cause| discriminant(cause) == kind).count();
-        let causes = causes(self.target, result, self.spelling);
+        let causes = causes(self.target, result, self.encoding);
         let kinds = rustc_hash::FxHashSet::from_iter(causes.iter().map(discriminant));
         kinds.into_iter().all(|kind| count(&causes, kind) <= count(&self.possible_causes, kind))
     }
@@ -89,8 +89,8 @@ impl<'a> OpenCvGuard<'a> {
     }
 }
 
-fn causes(target: &Target, model: &Model, spelling: Spelling) -> Vec<Cause> {
+fn causes(target: &Target, model: &Model, encoding: Encoding) -> Vec<Cause> {
     let (program, graph) = (model.program(), &model.program().graph);
-    let reading = target.read_as_opencv(graph, &Shapes::infer(graph, program), spelling);
-    reading.misreadings.into_iter().map(|misreading| misreading.cause).collect()
+    let reading = target.simulate_opencv_import(graph, &Shapes::infer(graph, program), encoding);
+    reading.problems.into_iter().map(|problem| problem.cause).collect()
 }

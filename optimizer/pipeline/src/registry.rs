@@ -61,7 +61,7 @@ pub struct Pass {
     pub(super) factory: Box<Factory>,
     pub(super) takes_parameters: bool,
     pub(super) default_predecessor: Option<String>,
-    pub(super) settles_in_one_run: bool,
+    pub(super) is_idempotent: bool,
     pub(super) plugin: Option<OptimizerInfo>,
     role: Option<PassRole>,
 }
@@ -106,7 +106,7 @@ impl Pass {
             factory: Box::new(move |parameters| Ok(Box::new(make(parameters)?))),
             takes_parameters: true,
             default_predecessor: None,
-            settles_in_one_run: false,
+            is_idempotent: false,
             plugin: None,
             role: None,
         }
@@ -126,8 +126,8 @@ impl Pass {
 
     /// Promises that a second run straight after the first would change nothing, which saves that run.
     #[doc(hidden)]
-    pub fn settles_in_one_run(mut self) -> Self {
-        self.settles_in_one_run = true;
+    pub fn is_idempotent(mut self) -> Self {
+        self.is_idempotent = true;
         self
     }
 

@@ -54,7 +54,7 @@ pub(super) fn run_rounds(
         passes: Vec::new(),
         warnings: Vec::new(),
         round: 0,
-        has_settled: false,
+        is_at_fixed_point: false,
     };
     let mut steps = run.without_vetoed(steps, model);
     for step in &steps {
@@ -73,7 +73,7 @@ pub(super) fn run_rounds(
     // A plugin is responsible for its own result, so its changes alone need no safeguards.
     let has_changes = |step: &Step| run.passes.iter().any(|it| it.name == step.name && !it.changes.is_empty());
     if was_edited || steps.iter().any(|step| step.plugin.is_none() && has_changes(step)) {
-        apply_safeguards(model.program_mut());
+        apply_safeguards(model.program_mut(), was_edited);
     }
     let Run { passes, warnings, round: rounds, trace, .. } = run;
     let stop = if trace.is_exhausted() { Stop::Rewrites } else { stop };
@@ -94,7 +94,7 @@ struct Run<'a> {
     passes: Vec<PassReport>,
     warnings: Vec<String>,
     round: u32,
-    has_settled: bool,
+    is_at_fixed_point: bool,
 }
 
 impl Run<'_> {
@@ -153,7 +153,7 @@ impl Run<'_> {
                 if changes > 0 {
                     last_changers.push(step.name.clone());
                     is_due.fill(true);
-                    is_due[index] = !step.settles_in_one_run;
+                    is_due[index] = !step.is_idempotent;
                 }
             }
             if !last_changers.is_empty() && model.analyses_mut().invalidate() {
@@ -173,7 +173,7 @@ impl Run<'_> {
         model: &mut Model,
         observer: &mut dyn FnMut(Event<'_>),
     ) -> Result<(), PipelineError> {
-        self.has_settled = true;
+        self.is_at_fixed_point = true;
         let is_opencv = self.config.target.as_ref().is_some_and(|target| target.is_opencv());
         for step in steps.iter_mut().filter(|step| step.serves_target && is_opencv) {
             for _ in 0..LOWERING_LIMIT {
@@ -229,7 +229,7 @@ impl Run<'_> {
         let mut context = PassContext {
             numerics: step.numerics,
             target: self.config.target.clone(),
-            has_settled: self.has_settled,
+            is_at_fixed_point: self.is_at_fixed_point,
             has_fixed_batch: self.config.has_fixed_batch,
             device: self.config.device.clone(),
             skipped_rules: self.config.skipped.clone(),
@@ -287,7 +287,7 @@ impl Run<'_> {
             .map_err(|panic| StepError::Panicked(panic_text(&*panic).to_owned()))?
             .map_err(StepError::Returned)?;
         if !context.counts.is_empty() {
-            model.mend_colocation();
+            model.repair_colocation();
         }
         self.is_verified = cfg!(debug_assertions)
             || step.plugin.is_some()

@@ -19,7 +19,7 @@ pub(super) struct Step {
     pub name: String,
     pub optimizer: Box<dyn GraphOptimizer>,
     pub numerics: Numerics,
-    pub settles_in_one_run: bool,
+    pub is_idempotent: bool,
     pub serves_target: bool,
     /// Whether it is a default pass made of rules. Those must not break OpenCV's import.
     pub is_portable: bool,
@@ -138,12 +138,12 @@ impl Schedule {
         let is_aggressive = slot.is_some_and(|slot| (slot.toggle)(&config.rewriter) == Toggle::Aggressive);
         let numerics = config.numerics.unwrap_or(if is_aggressive { Numerics::Fast } else { Numerics::default() });
         let timing = pass.plugin.as_ref().map_or(Timing::EveryRound, |_| Timing::of_plugin(name, &config.rewriter));
-        let settles_in_one_run = pass.settles_in_one_run || timing == Timing::TwoRounds;
+        let is_idempotent = pass.is_idempotent || timing == Timing::TwoRounds;
         self.steps.push(Step {
             name: name.into(),
             optimizer,
             numerics,
-            settles_in_one_run,
+            is_idempotent,
             serves_target: pass.serves_target(),
             is_portable: !pass.rules().is_empty()
                 && config.rewriter.optimizers.is_empty()

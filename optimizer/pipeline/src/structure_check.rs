@@ -20,7 +20,9 @@ pub(super) struct StructureCheck {
 impl StructureCheck {
     /// Describes the first fault that the program did not have when it was read.
     pub fn check(&self, program: &Program) -> Result<(), String> {
-        let old = || self.old.get_or_init(|| program.as_read().ok().map(|program| InputFaults::of(&program))).as_ref();
+        let old = || {
+            self.old.get_or_init(|| program.decode_original().ok().map(|program| InputFaults::of(&program))).as_ref()
+        };
         let mut new = faults(program).filter(|found| !old().is_some_and(|old| old.has(found.clone())));
         match new.next() {
             None => Ok(()),
@@ -33,7 +35,7 @@ impl StructureCheck {
 /// Rules assume valid types and arity, so they can spread such errors. If the input has one, a broken graph is blamed
 /// on it.
 pub(super) fn invalid_input(program: &Program) -> Option<PipelineError> {
-    validate::first_fault(&program.as_read().ok()?).map(|fault| PipelineError::Damaged { fault })
+    validate::first_error(&program.decode_original().ok()?).map(|fault| PipelineError::Damaged { fault })
 }
 
 /// The faults of the input.

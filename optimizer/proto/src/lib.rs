@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 
-pub use rope::{Piece, Recipe, Rope};
+pub use rope::{LazyBytes, Piece, Rope};
 pub use suggest::did_you_mean;
 
 /// The messages as prost types. Decoding into them drops unknown fields: use [`wire`] to keep those.

@@ -12,7 +12,7 @@ const MIN_SHARED_SIZE: usize = 16 << 10;
 const UNIT: usize = 16;
 
 /// Bytes that are computed in chunks as they are written, so that they are never all in memory.
-pub trait Recipe: fmt::Debug + Send + Sync {
+pub trait LazyBytes: fmt::Debug + Send + Sync {
     fn size(&self) -> usize;
 
     /// Computes the bytes starting at `offset`. The chunk starts at a multiple of 16, and ends at one or at the end of
@@ -23,7 +23,7 @@ pub trait Recipe: fmt::Debug + Send + Sync {
 #[derive(Debug, Clone)]
 pub enum Piece {
     Ready(Bytes),
-    Deferred(Arc<dyn Recipe>),
+    Deferred(Arc<dyn LazyBytes>),
 }
 
 impl Default for Piece {
@@ -162,7 +162,7 @@ mod tests {
     #[derive(Debug)]
     struct Counting;
 
-    impl Recipe for Counting {
+    impl LazyBytes for Counting {
         fn size(&self) -> usize {
             52
         }

@@ -57,7 +57,7 @@ pub struct PassContext {
     #[doc(hidden)]
     pub target: Option<Arc<Target>>,
     #[doc(hidden)]
-    pub has_settled: bool,
+    pub is_at_fixed_point: bool,
     #[doc(hidden)]
     pub skipped_rules: BTreeSet<String>,
     #[doc(hidden)]

@@ -17,14 +17,14 @@ mod safeguards;
 mod trace;
 
 pub use analysis::{
-    calls::{Calls, asks_for_xla},
+    calls::{CallGraph, asks_for_xla},
     condition::Condition,
     deadness::{Deadness, edges_of},
     needed_nodes,
 };
 pub use checks::{
     gradients::is_differentiable,
-    growth::{COPIED_BYTES, WEIGHT_FROM, stored_size},
+    growth::{COPIED_BYTES, MIN_WEIGHT_ELEMENTS, stored_size},
     lowering::check_runs_whole,
     target::target_allows,
 };

@@ -76,7 +76,7 @@ impl Fact {
     }
 
     /// Makes the batch size unknown: the first axis, and for `[time, 1, features]` also the second.
-    pub(crate) fn with_open_batch(&self) -> Self {
+    pub(crate) fn with_unknown_batch(&self) -> Self {
         let Some(dims @ [first, ..]) = self.dims() else { return self.clone() };
         let is_time_major = dims.len() == 3 && dims[1] == Dim::ONE && *first != Dim::ONE;
         let mut dims = dims.to_vec();

@@ -105,7 +105,7 @@ impl Import {
         let mut inputs: SmallVec<[&Fact; 6]> = node.inputs().iter().map(|&input| self.table.of(input)).collect();
         let declared = || node.shape("shape").map(Fact::declared).unwrap_or_default();
         match node.op() {
-            _ if !node.fits_signature() => Outputs::new(),
+            _ if !node.matches_signature() => Outputs::new(),
             Op::_Arg => {
                 let fact = node.int("index").and_then(|index| arguments.get(usize::try_from(index).ok()?));
                 fact.cloned().into_iter().collect()
@@ -126,7 +126,7 @@ impl Import {
             op if op.is_exit() || op.is_next_iteration() => smallvec![inputs[0].shape_only()],
             op => {
                 let callee = match op {
-                    _ if node.given_attr("_disable_call_shape_inference") == Some(&true.into()) => None,
+                    _ if node.explicit_attr("_disable_call_shape_inference") == Some(&true.into()) => None,
                     _ if op.is_partitioned_call() => node.func("f").map(|it| it.name.as_str()),
                     _ => (op == Op::Other).then(|| node.op_name()),
                 };

@@ -198,7 +198,7 @@ impl<'a> Run<'a> {
         if dry_run || deny_warnings || self.files.is_wanted() {
             let mut digest = Digest::default();
             let out: &mut dyn io::Write = if self.files.is_wanted() { &mut digest } else { &mut io::sink() };
-            let rehearsed = model.rehearse(destination, out)?;
+            let rehearsed = model.dry_run(destination, out)?;
             self.files.record(|record| record.measured(destination.format(), rehearsed.bytes, digest));
             if dry_run || deny_warnings {
                 self.warn(&rehearsed.warnings);

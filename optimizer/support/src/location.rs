@@ -55,12 +55,12 @@ pub struct FileError {
     message: String,
     /// The cause, if the file decodes but holds an invalid graph, such as one with a cycle.
     #[doc(hidden)]
-    pub graph_fault: Option<String>,
+    pub graph_error: Option<String>,
 }
 
 impl FileError {
     #[doc(hidden)]
     pub fn new(message: String) -> Self {
-        Self { message, graph_fault: None }
+        Self { message, graph_error: None }
     }
 }

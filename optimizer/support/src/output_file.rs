@@ -99,9 +99,12 @@ impl Access {
     }
 }
 
+/// Waits for the disk only if a file is replaced: a power cut could otherwise lose both the old and the new one.
 pub fn replace<T>(path: &Path, access: &Access, fill: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
     let result = replace_by(os::unnamed_file(folder_of(path)), path, access, fill)?;
-    sync_folder(folder_of(path));
+    if access.earlier.is_some() {
+        sync_folder(folder_of(path));
+    }
     Ok(result)
 }
 
@@ -115,7 +118,7 @@ fn replace_by<T>(
         access.earlier.iter().try_for_each(|earlier| os::copy_access(earlier, file))?;
         os::apply_mask(file, access.mask);
         let result = fill(file)?;
-        sync(file).map(|()| result)
+        access.earlier.iter().try_for_each(|_| sync(file)).map(|()| result)
     };
     let Some(mut file) = unnamed else {
         let held = HeldSignals::begin();

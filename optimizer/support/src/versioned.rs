@@ -5,7 +5,7 @@ use grapline_proto::did_you_mean;
 use crate::yaml::{Data, Item, Syntax, TextError, text_of};
 
 /// The invalid item, and the error message.
-pub type Fault<'a> = (&'a Item, String);
+pub type ItemError<'a> = (&'a Item, String);
 
 pub struct Versioned {
     pub noun: &'static str,
@@ -18,7 +18,7 @@ impl Versioned {
     pub fn parse<T>(
         &self,
         bytes: &[u8],
-        read: impl for<'a> FnOnce(&'a Item, &[(&'a str, &'a Item)]) -> Result<T, Fault<'a>>,
+        read: impl for<'a> FnOnce(&'a Item, &[(&'a str, &'a Item)]) -> Result<T, ItemError<'a>>,
     ) -> Result<T, String> {
         let text = &text_of(bytes, self.noun)?;
         let root = Syntax::Yaml.parse(text).map_err(|error| error.to_string())?;
@@ -28,7 +28,7 @@ impl Versioned {
         })
     }
 
-    fn entries<'a>(&self, root: &'a Item) -> Result<Vec<(&'a str, &'a Item)>, Fault<'a>> {
+    fn entries<'a>(&self, root: &'a Item) -> Result<Vec<(&'a str, &'a Item)>, ItemError<'a>> {
         let Self { noun, version, keys } = *self;
         let Data::Map(given) = &root.data else {
             return Err((root, format!("a {noun} is a map that starts with `version: {version}`")));
@@ -58,7 +58,7 @@ pub fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> Str
     if hint.is_empty() { format!("; there are {}", Vec::from_iter(known).join(", ")) } else { hint }
 }
 
-pub fn text(item: &Item) -> Result<&str, Fault<'_>> {
+pub fn text(item: &Item) -> Result<&str, ItemError<'_>> {
     match &item.data {
         Data::Text(text) => Ok(text),
         other => Err((item, format!("expected a name, not {other}"))),

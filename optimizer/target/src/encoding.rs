@@ -12,8 +12,10 @@ const MAX_DENSE_BYTES: usize = 256 << 20;
 impl Target {
     pub(super) fn encoding_objection(&self, operation: &Operation) -> Option<Objection<'_>> {
         let is_violated = |name: &str, limit: &Limit| match limit {
-            Limit::Unknown => operation.given_attr(name).is_some(),
-            Limit::Required | Limit::OneOf(_) => operation.given_attr(name).is_none() && operation.attr(name).is_some(),
+            Limit::Unknown => operation.explicit_attr(name).is_some(),
+            Limit::Required | Limit::OneOf(_) => {
+                operation.explicit_attr(name).is_none() && operation.attr(name).is_some()
+            }
             Limit::Constant | Limit::Computed | Limit::Ranks(_) => false,
         };
         let violation = self.limits(operation).iter().find(|(name, limit)| is_violated(name, limit));
@@ -23,7 +25,7 @@ impl Target {
 
     /// Leaves out the attrs that the target does not know, and writes out the attrs and elements that it needs.
     #[doc(hidden)]
-    pub fn respell(&self, graph: &mut Graph) {
+    pub fn encode_attrs(&self, graph: &mut Graph) {
         let violation = graph.nodes().filter(|(_, node)| self.encoding_objection(node).is_some());
         for id in Vec::from_iter(violation.map(|(id, _)| id)) {
             graph.edit_attrs(id, |operation| self.encode_operation(operation));
@@ -36,7 +38,7 @@ impl Target {
                 (Limit::Unknown, Some(value)) if is_default(operation, name, value) || is_hint(name) => {
                     operation.retain_attrs(|attr| attr.name() != name);
                 }
-                (Limit::Required | Limit::OneOf(_), Some(value)) if operation.given_attr(name).is_none() => {
+                (Limit::Required | Limit::OneOf(_), Some(value)) if operation.explicit_attr(name).is_none() => {
                     operation.set_attr(Attr::new(name, value.clone()));
                 }
                 _ => {}

@@ -13,7 +13,7 @@ use grapline_proto::did_you_mean;
 use grapline_support::{FileError, Location, contents::Contents};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use opencv::{Cause, Misreading, Spelling, is_in_whole_idiom};
+pub use opencv::{Cause, Encoding, ImportProblem, is_in_fused_subgraph};
 pub use refusals::{MetaGraphs, Refusal, is_loaded};
 
 /// The profile of a runtime, or consumer: the ops that it supports, and with which attrs and inputs.

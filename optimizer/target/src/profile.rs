@@ -3,7 +3,7 @@
 use grapline_ir::{AttrValue, DType, Op};
 use grapline_proto::did_you_mean;
 use grapline_support::{
-    versioned::{Fault, Versioned, hint, text},
+    versioned::{ItemError, Versioned, hint, text},
     yaml::{Data, Item},
 };
 
@@ -21,7 +21,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Target, String> {
     FORMAT.parse(bytes, read)
 }
 
-fn read<'a>(root: &'a Item, entries: &[(&'a str, &'a Item)]) -> Result<Target, Fault<'a>> {
+fn read<'a>(root: &'a Item, entries: &[(&'a str, &'a Item)]) -> Result<Target, ItemError<'a>> {
     let value_of = |name: &str| entries.iter().find(|(key, _)| *key == name).map(|&(_, value)| value);
     let mut target = match (value_of("extends"), value_of("ops")) {
         (Some(base), _) => {
@@ -61,7 +61,7 @@ fn read<'a>(root: &'a Item, entries: &[(&'a str, &'a Item)]) -> Result<Target, F
 }
 
 /// `Relu`, or `MatMul: {transpose_a: [false]}`.
-fn add_op<'a>(target: &mut Target, entry: &'a Item) -> Result<(), Fault<'a>> {
+fn add_op<'a>(target: &mut Target, entry: &'a Item) -> Result<(), ItemError<'a>> {
     let (op, limits) = match &entry.data {
         Data::Map(pairs) => match &pairs[..] {
             [(op, Item { data: Data::Map(limits), .. })] => (text(op)?, &limits[..]),
@@ -75,7 +75,7 @@ fn add_op<'a>(target: &mut Target, entry: &'a Item) -> Result<(), Fault<'a>> {
     Ok(())
 }
 
-fn limit<'a>(op: &str, key: &'a Item, value: &'a Item) -> Result<Limit, Fault<'a>> {
+fn limit<'a>(op: &str, key: &'a Item, value: &'a Item) -> Result<Limit, ItemError<'a>> {
     let limit = match &value.data {
         Data::Text(word) if word == "unknown" => Limit::Unknown,
         Data::Text(word) if word == "required" => Limit::Required,
@@ -114,7 +114,7 @@ fn ranks(entries: &[(Item, Item)]) -> Option<Vec<usize>> {
     ranks.iter().map(rank).collect::<Option<_>>().filter(|_| text(key).ok() == Some("rank"))
 }
 
-fn format_item(item: &Item) -> Result<String, Fault<'_>> {
+fn format_item(item: &Item) -> Result<String, ItemError<'_>> {
     match &item.data {
         Data::Text(text) => Ok(text.clone()),
         Data::Bool(_) | Data::Int(_) => Ok(item.data.to_string()),

@@ -6,7 +6,7 @@ use grapline_ir::{Function, Graph, Node, NodeId, Op, Operation, Program};
 use grapline_shapes::Shapes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Inputs, Limit, Objection, Spelling, Target, profile::format_value};
+use crate::{Encoding, Inputs, Limit, Objection, Target, profile::format_value};
 
 /// A node that a target does not accept, or a graph whose version it does not.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize)]
@@ -78,9 +78,9 @@ impl Target {
         let is_in_file = |node: &Node| !(node.is_absent() || function.is_some() && node.op().is_arg_or_retval());
         let shapes = LazyCell::new(|| Shapes::infer(graph, program));
         let is_imported = self.is_opencv() && function.is_none();
-        let reading = is_imported.then(|| self.read_as_opencv(graph, &shapes, Spelling::AsWritten));
-        let (misreadings, in_subgraphs) = reading.map(|it| (it.misreadings, it.in_subgraphs)).unwrap_or_default();
-        let causes = FxHashMap::from_iter(misreadings.into_iter().rev().map(|it| (it.node, it.cause)));
+        let reading = is_imported.then(|| self.simulate_opencv_import(graph, &shapes, Encoding::AsWritten));
+        let (problems, in_subgraphs) = reading.map(|it| (it.problems, it.in_subgraphs)).unwrap_or_default();
+        let causes = FxHashMap::from_iter(problems.into_iter().rev().map(|it| (it.node, it.cause)));
         let refused = |(id, node): (NodeId, &Node)| {
             let inputs = InputsOf { graph, node, shapes: &|| &shapes };
             let waits = node.controls().len() > 0 && !self.accepts(Op::NoOp.name());

@@ -61,7 +61,7 @@ fn a_wrong_name_is_explained() {
         (fetch("net/unique:2"), r#"cannot fetch "net/unique:2": this Unique has outputs 0 to 1"#),
         (fetch("init:0"), r#"cannot fetch "init:0": this NoOp has no outputs; write "init""#),
         (fetch("x").feed(["x:1"]), r#"cannot feed "x:1": this Placeholder has only output 0"#),
-        (fetch("x").keep(["unique*"]), r#"cannot keep "unique*": no node's whole name matches; did you mean"#),
+        (fetch("x").keep(["unique*"]), r#"cannot keep "unique*": no node's full name matches; did you mean"#),
     ];
     for (interface, start) in cases {
         let error = model(GRAPH).preserve(&interface).unwrap_err().to_string();

@@ -45,6 +45,6 @@ fn a_broken_result_is_refused_and_changes_nothing() {
         assert!(error.contains(cause), "{error}");
     }
     let error = model.edit_graph_def(|_| Ok(b"\xff".into())).unwrap_err().to_string();
-    assert!(error.starts_with("its result is no usable GraphDef"), "{error}");
+    assert!(error.starts_with("its result is not a valid GraphDef"), "{error}");
     assert_eq!(model.node_names().collect::<Vec<_>>(), ["x", "a", "y"]);
 }

@@ -61,7 +61,7 @@ fn bypass_a() -> Pass {
         context.count("bypass", 1);
         Ok(())
     });
-    pass.settles_in_one_run()
+    pass.is_idempotent()
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_pass_runs_again_only_after_a_change() {
     assert_eq!((report.stop, report.rounds, report.passes[1].runs), (Stop::Settled, 3, 3));
     assert_eq!(report.passes[1].changes["grow"], 2);
     assert_eq!((report.before.graph.get("NoOp"), report.after.graph["NoOp"]), (None, 2));
-    assert_eq!(run(vec![no_op("a"), converging("b", 1).settles_in_one_run(), no_op("c")], "").1, "a b c a");
+    assert_eq!(run(vec![no_op("a"), converging("b", 1).is_idempotent(), no_op("c")], "").1, "a b c a");
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn inline_call(graph: &mut Graph, call: NodeId, body: &Body) -> Option<Vec<NodeI
         let copy = graph.add(&format!("{prefix}/{}", node.name()), operation, &inputs);
         let first = waits.iter().copied().filter(|_| node.inputs().is_empty());
         first.chain(node.controls().map(|it| copies[it.index()])).for_each(|source| graph.add_control(copy, source));
-        if Body::runs_unasked(node) || control_results.contains(&id) {
+        if Body::runs_for_side_effects(node) || control_results.contains(&id) {
             graph.add_control(call, copy);
         }
         copies[id.index()] = copy;

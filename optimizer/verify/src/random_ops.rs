@@ -67,7 +67,7 @@ fn is_random(node: &Node) -> bool {
 /// Replaces a uniform or normal random op with a lookup in a fixed table of random numbers.
 fn replace(graph: &mut Graph, id: NodeId, random: &mut Random) -> Option<()> {
     let (op, inputs, dtype) = (graph[id].op(), graph[id].inputs().to_vec(), graph.dtype_of(id.into())?);
-    let index = graph[id].fits_signature().then(|| graph[id].dtype("T"))??;
+    let index = graph[id].matches_signature().then(|| graph[id].dtype("T"))??;
     let normal = |random: &mut Random| {
         (-2.0 * random.between(0.0, 1.0).ln()).sqrt() * random.between(0.0, std::f64::consts::TAU).cos()
     };

@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "sink-transpose",
-    summary: "Moves a Transpose past an elementwise op, if it then merges with another Transpose. At `safe`, also past ops such as Relu and Exp, whose bits can depend on an element's position. At `fast`, also past a Cast of floats to integers.",
+    summary: "Moves a Transpose past an elementwise op, if it then merges with another Transpose. At `safe`, also past ops such as Relu and Exp, whose bits can depend on an element's position. At `fast`, also past a Cast of floats to integers, and complex arithmetic.",
     numerics: Numerics::Exact,
     action: Action::Patch(Roots::Where(|op| op.is_elementwise() && !op.is_identity()), propose),
 };
@@ -21,7 +21,7 @@ fn may_pass(graph: &Editor, id: NodeId) -> bool {
     graph.is_pure(id)
         && node.op().is_elementwise()
         && (is_exact(node) || graph.allows(Numerics::Safe))
-        && (!ops::casts_by_position(node) || graph.allows(Numerics::Fast))
+        && (!ops::depends_on_position(node) || graph.allows(Numerics::Fast))
         && !node.accepts_incompatible_shapes()
 }
 

@@ -20,7 +20,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
         steps.push((id, varying));
         id = graph[id].inputs()[varying].node;
     }
-    ensure(!graph[id].is_fed() && graph[id].fits_signature(), "the random numbers may be fed")?;
+    ensure(!graph[id].is_fed() && graph[id].matches_signature(), "the random numbers may be fed")?;
 
     let mut extremes = extreme_samples(graph.dtype(id.into())?)?;
     for &(step, varying) in steps.iter().rev() {

@@ -1,5 +1,5 @@
 use grapline_eval::{EvalError, Limits};
-use grapline_rewrite::WEIGHT_FROM;
+use grapline_rewrite::MIN_WEIGHT_ELEMENTS;
 
 use super::MAX_MATERIALIZED_BYTES;
 use crate::prelude::*;
@@ -102,7 +102,7 @@ fn materialized(graph: &Editor, constants: &[&Constant]) -> Result<SmallVec<[Ten
 fn emulates_quantization(node: &Operation, inputs: &[&Constant]) -> bool {
     let widens_weight = || {
         let (from, to) = (inputs.first()?.dtype(), node.dtype("DstT")?);
-        Some(to.is_float() && from.size()? <= 2 && from.size() < to.size() && inputs[0].count() >= WEIGHT_FROM)
+        Some(to.is_float() && from.size()? <= 2 && from.size() < to.size() && inputs[0].count() >= MIN_WEIGHT_ELEMENTS)
     };
     match node.op() {
         Op::Cast => widens_weight() == Some(true) && inputs[0].dtype() != DType::Bool,

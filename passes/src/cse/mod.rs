@@ -24,7 +24,7 @@ fn are_alike(a: &Node, b: &Node) -> bool {
     (a.op(), a.op_name(), a.device()) == (b.op(), b.op_name(), b.device())
         && sorted_controls(a) == sorted_controls(b)
         && a.attrs().iter().all(|attr| is_in(attr, b))
-        && b.attrs().iter().all(|attr| a.given_attr(attr.name()).is_some() || is_in(attr, a))
+        && b.attrs().iter().all(|attr| a.explicit_attr(attr.name()).is_some() || is_in(attr, a))
 }
 
 fn hash_placement(node: &Node, hasher: &mut impl Hasher) {

@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph[root].controls().len() > 0, "it has no control input")?;
     // An unknown op may give its control inputs a meaning, so they are kept.
-    ensure(graph[root].fits_signature(), "its op is unknown, or it does not fit the op's signature")?;
+    ensure(graph[root].matches_signature(), "its op is unknown, or it does not fit the op's signature")?;
     let redundant: Vec<_> = graph[root].controls().filter(|&source| graph.is_trivial_dep(source)).collect();
     ensure(!redundant.is_empty(), "each control input follows a side effect, a branch or a loop")?;
     Ok(Patch::remove_controls(redundant))

@@ -1,5 +1,5 @@
 use grapline_ir::{Graph, Program};
-use grapline_rewrite::{COPIED_BYTES, CallGroup, Calls, FunctionPatch, body_of};
+use grapline_rewrite::{COPIED_BYTES, CallGraph, CallGroup, FunctionPatch, body_of};
 
 use super::groups::at_each_group;
 use crate::prelude::*;
@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Program(|editor, context, rule| at_each_group(editor, context, rule, propose)),
 };
 
-fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
+fn propose<'a>(program: &Program, _: &CallGraph, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
     let constants = (0..group.argument_count).filter_map(|it| Some((it, constant_for(program, group, it)?.clone())));
     let constants = Vec::from_iter(constants);
     (!constants.is_empty()).then_some(FunctionPatch::BindArguments(group, constants))

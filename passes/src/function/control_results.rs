@@ -1,5 +1,5 @@
 use grapline_ir::{Body, Program};
-use grapline_rewrite::{Calls, FunctionPatch, PassContext, ProgramEditor, body_of};
+use grapline_rewrite::{CallGraph, FunctionPatch, PassContext, ProgramEditor, body_of};
 
 use crate::prelude::*;
 
@@ -29,13 +29,13 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
 }
 
 /// The new control results, and the former ones that need not be preserved.
-fn plan(program: &Program, calls: &Calls, body: &Body) -> Option<(Vec<NodeId>, Vec<NodeId>)> {
+fn plan(program: &Program, calls: &CallGraph, body: &Body) -> Option<(Vec<NodeId>, Vec<NodeId>)> {
     let graph = &body.graph;
     // Where there is a `Switch`, a control result also says whether the call is dead.
     if body.control_results.is_empty() || graph.nodes().any(|(_, node)| node.op().is_control_flow()) {
         return None;
     }
-    let is_pure = |id: NodeId| calls.effect_of(program, &graph[id]) == Effect::Pure && graph[id].fits_signature();
+    let is_pure = |id: NodeId| calls.effect_of(program, &graph[id]) == Effect::Pure && graph[id].matches_signature();
     let mut follows_effect = vec![false; graph.id_bound()];
     for id in graph.topological_order() {
         follows_effect[id.index()] = !is_pure(id) || graph[id].predecessors().any(|it| follows_effect[it.index()]);

@@ -1,7 +1,7 @@
 use std::hash::Hash;
 
 use grapline_ir::Program;
-use grapline_rewrite::{CallGroup, Calls, FunctionPatch, body_of};
+use grapline_rewrite::{CallGraph, CallGroup, FunctionPatch, body_of};
 
 use super::{
     groups::at_each_group,
@@ -20,7 +20,7 @@ pub(super) const RULE: Rule = Rule {
 const MAX_ROUNDS: usize = 16;
 
 /// Pairs each used argument with an earlier one that always equals it.
-fn propose<'a>(program: &Program, _: &Calls, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
+fn propose<'a>(program: &Program, _: &CallGraph, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
     let mut classes = classes_by((0..group.argument_count).map(|argument| {
         let passed: Vec<_> = group.passed(program, argument).collect();
         // Callers record by index which handles a function writes to.

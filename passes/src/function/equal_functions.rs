@@ -1,5 +1,5 @@
 use grapline_ir::{Body, Program};
-use grapline_rewrite::{CallKind, Calls, FunctionPatch, PassContext, ProgramEditor, Site, body_of};
+use grapline_rewrite::{CallGraph, CallKind, FunctionPatch, PassContext, ProgramEditor, Site, body_of};
 
 use super::{
     groups::is_stateless_op,
@@ -35,7 +35,7 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
 }
 
 /// Maps the name of each duplicate function to that of the first equal one.
-fn originals(program: &Program, calls: &Calls) -> FxHashMap<String, String> {
+fn originals(program: &Program, calls: &CallGraph) -> FxHashMap<String, String> {
     let mut is_stateless = vec![false; program.functions().len()];
     let mut by_size = FxHashMap::<_, Vec<usize>>::default();
     for &position in calls.callees_first() {

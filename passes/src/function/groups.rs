@@ -1,7 +1,7 @@
 //! Drives the rules that change function signatures.
 
 use grapline_ir::Program;
-use grapline_rewrite::{CallGroup, Calls, FunctionPatch, PassContext, ProgramEditor, body_of};
+use grapline_rewrite::{CallGraph, CallGroup, FunctionPatch, PassContext, ProgramEditor, body_of};
 
 use super::while_loop;
 use crate::prelude::*;
@@ -15,7 +15,7 @@ pub(super) fn at_each_group(
     editor: &mut ProgramEditor,
     context: &mut PassContext,
     rule: &Rule,
-    propose: for<'a> fn(&Program, &Calls, &'a CallGroup) -> Option<FunctionPatch<'a>>,
+    propose: for<'a> fn(&Program, &CallGraph, &'a CallGroup) -> Option<FunctionPatch<'a>>,
 ) {
     if editor.functions().is_empty() || editor.keeps_gradients() {
         return;
@@ -26,7 +26,7 @@ pub(super) fn at_each_group(
             && group.is_loop
             && group.bodies.iter().any(|&it| while_loop::is_tf_while_loop(body_of(program, it))))
     };
-    let mut edit_owned = |editor: &mut ProgramEditor, calls: &Calls| {
+    let mut edit_owned = |editor: &mut ProgramEditor, calls: &CallGraph| {
         let mut has_changed = false;
         for mut group in CallGroup::owning(editor, calls) {
             if group.refresh(editor)
@@ -54,14 +54,14 @@ pub(super) fn at_each_group(
     }
 }
 
-fn shared(calls: &Calls, single: &CallGroup) -> Vec<usize> {
+fn shared(calls: &CallGraph, single: &CallGroup) -> Vec<usize> {
     let mut own = FxHashMap::<usize, usize>::default();
     single.functions().for_each(|function| *own.entry(function).or_default() += 1);
     let is_shared = |function: &usize| calls.references(*function) > own[function];
     single.functions().filter(is_shared).collect()
 }
 
-fn can_copy(program: &Program, calls: &Calls, single: &CallGroup) -> bool {
+fn can_copy(program: &Program, calls: &CallGraph, single: &CallGroup) -> bool {
     let is_small = |&function: &usize| {
         let graph = &body_of(program, function).graph;
         let bytes: usize = graph.nodes().filter_map(|(_, node)| node.constant()).map(Constant::stored_size).sum();

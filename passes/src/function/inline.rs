@@ -35,7 +35,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
 /// Checks that no attr of the call or the function forbids inlining.
 fn check_attrs(call: &Node, function: &Function, numerics: Numerics) -> Result<(), Miss> {
-    let values_of = |name| [call.given_attr(name), function.attr(name)].into_iter().flatten();
+    let values_of = |name| [call.explicit_attr(name), function.attr(name)].into_iter().flatten();
     let is_set = |name| values_of(name).any(|value| *value == AttrValue::Bool(true));
     let is_named = |name| values_of(name).any(|value| *value != AttrValue::from(""));
     ensure(!is_set("_noinline") || numerics == Numerics::Fast, "it is marked _noinline")?;

@@ -1,5 +1,5 @@
 use grapline_ir::{Body, Program};
-use grapline_rewrite::{CallGroup, Calls, FunctionPatch, body_of};
+use grapline_rewrite::{CallGraph, CallGroup, FunctionPatch, body_of};
 
 use super::groups::at_each_group;
 use crate::prelude::*;
@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 /// Which arguments and results to keep, unless that is all of them.
-fn propose<'a>(program: &Program, calls: &Calls, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
+fn propose<'a>(program: &Program, calls: &CallGraph, group: &'a CallGroup) -> Option<FunctionPatch<'a>> {
     let mut needs = Needs::new(program, group);
     for site in &group.sites {
         let graph = site.graph(program);
@@ -93,7 +93,7 @@ impl<'p> Needs<'p> {
     }
 
     /// A check or a write that no needed node depends on keeps its inputs, and the results through which it runs.
-    fn keep_effects(&mut self, program: &Program, calls: &Calls) {
+    fn keep_effects(&mut self, program: &Program, calls: &CallGraph) {
         for index in 0..self.bodies.len() {
             let (body, is_needed) = &self.bodies[index];
             let (body, graph) = (*body, &body.graph);

@@ -11,7 +11,7 @@ pub(super) fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let mut conversion = Conversion::new(graph, root, rank);
     if node.op().is_elementwise() {
         ensure(!node.accepts_incompatible_shapes(), "it may return a scalar")?;
-        let may_move = graph.allows(Numerics::Fast) || !ops::casts_by_position(node);
+        let may_move = graph.allows(Numerics::Fast) || !ops::depends_on_position(node);
         ensure(may_move, "its result may depend on an element's position")?;
         (0..count).try_for_each(|index| conversion.move_operand(index))?;
         return conversion.finish(1);

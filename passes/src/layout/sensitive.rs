@@ -15,7 +15,7 @@ fn inputs_of(op: Op) -> Option<(&'static [usize], &'static [usize])> {
         _ if op.is_batch_norm_grad() => (&[0, 1], &[]),
         AvgPoolGrad | AvgPool3DGrad => (&[1], &[0]),
         MaxPoolGrad | MaxPool3DGrad => (&[0, 1, 2], &[]),
-        _ => return Option::None,
+        _ => return None,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grapline_proto::Recipe;
+use grapline_proto::LazyBytes;
 use rayon::prelude::*;
 
 use super::weights::{MIN_ROW, Unaligned};
@@ -44,7 +44,7 @@ pub(super) fn scaled(weights: &Tensor, factors: &[f64], run: usize, (least, most
     Constant::deferred(DType::F32, weights.shape(), Arc::new(Scaled { weights: weights.clone(), factors, run }))
 }
 
-impl Recipe for Scaled {
+impl LazyBytes for Scaled {
     fn size(&self) -> usize {
         self.weights.byte_size()
     }

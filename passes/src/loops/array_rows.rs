@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, array: NodeId) -> Result<Patch, Miss> {
     let users = handle_users(graph, array.into(), &[Op::Enter])?;
-    ensure(users.iter().all(|&id| graph[id].fits_signature()), "a user does not fit its op's signature")?;
+    ensure(users.iter().all(|&id| graph[id].matches_signature()), "a user does not fit its op's signature")?;
     let (reads, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|&id| graph[id].op() == Op::TensorArrayReadV3);
     let [scatter] = others[..] else { return Err(Miss("it is not write-once, then read")) };
     ensure(graph[scatter].op() == Op::TensorArrayScatterV3 && !reads.is_empty(), "it is not write-once, then read")?;

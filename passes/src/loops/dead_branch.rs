@@ -69,7 +69,7 @@ fn cut_dead_inputs(graph: &Editor, deadness: &Deadness, merge: NodeId, work: &mu
 fn check_plain_merge(graph: &Editor, deadness: &Deadness, merge: NodeId) -> Result<(), Miss> {
     let node = &graph[merge];
     deadness.check_frame(graph, merge)?;
-    ensure(!node.is_fed() && node.fits_signature(), "it may be fed, or does not fit its op's signature")?;
+    ensure(!node.is_fed() && node.matches_signature(), "it may be fed, or does not fit its op's signature")?;
     let is_entered = node.inputs().len() > 1 && node.inputs().iter().any(|input| graph[input.node].op().is_enter());
     ensure(!is_entered, "it belongs to a loop")
 }

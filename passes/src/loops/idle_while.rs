@@ -16,7 +16,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let body = library.functions()[position].body().or_miss("its condition is opaque")?;
     let [result] = body.results[..] else { return Err(Miss("its condition does not return one result")) };
     let start = |arg| first_iteration::initial(graph, *node.inputs().get(body.args.iter().position(|&it| it == arg)?)?);
-    let is_pure = |id: NodeId| body.graph[id].effect() == Effect::Pure && body.graph[id].fits_signature();
+    let is_pure = |id: NodeId| body.graph[id].effect() == Effect::Pure && body.graph[id].matches_signature();
     first_iteration::check_false(&body.graph, body.graph[result].inputs()[0], &start, &is_pure)?;
     let copies = Operation::new(Op::IdentityN).with("T", node.dtypes("T").or_miss("it has no types")?.to_vec());
     Ok(Patch::new().replace_root(copies, node.inputs().iter().copied()).preserves_effects())

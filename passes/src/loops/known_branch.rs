@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let node = &graph[root];
-    let (_, branches) = CallKind::of(node).filter(|_| node.fits_signature()).or_miss("it lacks an attr")?;
+    let (_, branches) = CallKind::of(node).filter(|_| node.matches_signature()).or_miss("it lacks an attr")?;
     let (&selector, arguments) = node.inputs().split_first().or_miss("it has no predicate")?;
     let last = branches.last().or_miss("it has no branch")?;
     let taken = match node.op() {

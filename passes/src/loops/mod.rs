@@ -104,7 +104,7 @@ fn handle_users(graph: &Editor, handle: Value, relays: &[Op]) -> Result<Vec<Node
 fn needs_all_inputs(graph: &Editor, id: NodeId) -> bool {
     let (node, op) = (&graph[id], graph[id].op());
     let sees_deadness = op.is_merge() || matches!(op, Op::ControlTrigger | Op::Send | Op::_Send | Op::_HostSend);
-    graph.output_implies_done(id) && node.fits_signature() && !sees_deadness
+    graph.output_implies_done(id) && node.matches_signature() && !sees_deadness
 }
 
 /// Makes `root` an `Identity` of `input` with control dependencies on `deps`.

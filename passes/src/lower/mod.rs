@@ -78,7 +78,7 @@ fn with_op_version(operation: &Operation, op: Op) -> Result<Operation, Miss> {
         if let AttrValue::Type(dtype) = value {
             ensure(signature.allows(name, *dtype), "the other op does not support its dtype")?;
         }
-        if with_op_version.given_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
+        if with_op_version.explicit_attr(name).is_none() && default.is_none_or(|default| !default.is_same(value)) {
             with_op_version.set_attr(Attr::new(name, value.clone()));
         }
     }

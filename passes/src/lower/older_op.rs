@@ -28,7 +28,7 @@ fn other_version(op: Op) -> Option<Op> {
         StatelessCase => Case,
         StatelessIf => If,
         StatelessWhile => While,
-        _ => return Option::None,
+        _ => return None,
     })
 }
 

@@ -80,7 +80,7 @@ impl Interface<'_> {
         let (graph, chosen) = (site.graph(self.program), self.preferred(role(callee))?);
         let (call, ([arguments, results], [old_arguments, old_results])) =
             (&graph[site.node], (types(chosen)?, types(callee)?));
-        (may_run_on(call, self.device) && call.fits_signature() && !call.is_fed()).then_some(())?;
+        (may_run_on(call, self.device) && call.matches_signature() && !call.is_fed()).then_some(())?;
         let mut inputs = call.inputs().to_vec();
         let mut passed = old_arguments;
         let mut common_results = old_results.len().max(results.len());

@@ -19,12 +19,20 @@ pub(crate) fn cast(from: DType, to: DType) -> Operation {
     Operation::new(Op::Cast).with("SrcT", from).with("DstT", to)
 }
 
-/// Whether it is a `Cast` whose result can depend on an element's position: an out-of-range float saturates in
-/// TensorFlow's vector code, and wraps in the last few elements of a tensor.
-pub(crate) fn casts_by_position(operation: &Operation) -> bool {
-    operation.op() == Op::Cast
-        && operation.dtype("SrcT").is_none_or(|from| from.is_float() || from.is_complex())
-        && operation.dtype("DstT").is_none_or(DType::is_integer)
+/// Whether an element's position can change its result by more than rounding, because TensorFlow's vector code and the
+/// scalar code for a tensor's last few elements disagree: on an out-of-range `Cast` to an integer, and on
+/// complex infinities.
+pub(crate) fn depends_on_position(operation: &Operation) -> bool {
+    use Op::*;
+    match operation.op() {
+        Cast => {
+            operation.dtype("SrcT").is_none_or(|from| from.is_float() || from.is_complex())
+                && operation.dtype("DstT").is_none_or(DType::is_integer)
+        }
+        Conj | Real | Imag | ComplexAbs | Angle | Neg | Add | AddV2 | AddN | Sub | Equal | NotEqual | ZerosLike
+        | OnesLike => false,
+        op => !op.is_identity() && operation.input_type(0).is_some_and(DType::is_complex),
+    }
 }
 
 /// The input and the axis of an `Unpack`, `Split` or `SplitV`.

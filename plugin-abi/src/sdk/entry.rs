@@ -57,7 +57,7 @@ fn configs<O: Optimizer>() -> Result<TP_OptimizerConfigs> {
     let mut configs = TP_OptimizerConfigs { struct_size: TP_OPTIMIZER_CONFIGS_STRUCT_SIZE, ..Default::default() };
     for &vetoed in O::VETOES {
         let found = configs.tri_states().find(|&(pass, ..)| pass == vetoed);
-        let (_, veto, state) = found.ok_or_else(|| format!("VETOES has {vetoed:?}, which is no pass of Grappler's"))?;
+        let (_, veto, state) = found.ok_or_else(|| format!("VETOES has {vetoed:?}, which is not a Grappler pass"))?;
         *state = veto;
     }
     Ok(configs)

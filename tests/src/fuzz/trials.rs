@@ -45,7 +45,7 @@ fn model(file: &Path, size: usize) -> Result<bool> {
     let Some(after) = optimized(model, numerics)? else { return Ok(false) };
     let _ = Diff::of_graphs([&before, &after], Values::Shown);
     // Damage in a field that we only pass on leaves a model without a text form.
-    let _ = after.rehearse(&Destination::unnamed(Format::Text), &mut io::sink());
+    let _ = after.dry_run(&Destination::unnamed(Format::Text), &mut io::sink());
     Ok(true)
 }
 

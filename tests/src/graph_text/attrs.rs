@@ -77,7 +77,7 @@ pub(super) fn infer(mut operation: Operation, mut inputs: &[Option<DType>]) -> O
     let lists = args.iter().filter(|arg| is_list(arg)).count();
     let list_length = (inputs.len() + lists).saturating_sub(args.len()) / lists.max(1);
     for arg in &args {
-        let given_length = operation.given_attr(&arg.number_attr).and(operation.int(&arg.number_attr));
+        let given_length = operation.explicit_attr(&arg.number_attr).and(operation.int(&arg.number_attr));
         let length = given_length.map_or(if is_list(arg) { list_length } else { 1 }, |length| length as usize);
         let known: Vec<DType> =
             inputs.split_off(..length.min(inputs.len())).into_iter().flatten().flatten().copied().collect();
@@ -87,7 +87,7 @@ pub(super) fn infer(mut operation: Operation, mut inputs: &[Option<DType>]) -> O
             (&arg.type_list_attr, Some(known.into())),
         ];
         for (name, value) in values {
-            if let Some(value) = value.filter(|_| !name.is_empty() && operation.given_attr(name).is_none()) {
+            if let Some(value) = value.filter(|_| !name.is_empty() && operation.explicit_attr(name).is_none()) {
                 operation = operation.with(name, value);
             }
         }

@@ -11,7 +11,7 @@ pub(super) fn dtype_text(dtype: DType) -> String {
 
 pub(super) fn dtype(cursor: &mut Cursor) -> Result<DType> {
     let word = cursor.word()?;
-    DType::ALL.iter().copied().find(|&dtype| dtype_text(dtype) == word).ok_or(format!("{word:?} is no type"))
+    DType::ALL.iter().copied().find(|&dtype| dtype_text(dtype) == word).ok_or(format!("{word:?} is not a dtype"))
 }
 
 pub(super) fn shape(cursor: &mut Cursor) -> Result<PartialShape> {

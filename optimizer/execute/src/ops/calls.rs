@@ -103,8 +103,12 @@ impl<'p> Task<'_, '_, 'p> {
         let position =
             program.function_position(name).ok_or_else(|| raised(format!("there is no function {name:?}")))?;
         let function = &program.functions()[position];
-        let why_opaque =
-            || format!("the function {name:?} is opaque, because {}", function.why_opaque().unwrap_or_default());
+        let why_opaque = || {
+            format!(
+                "the function {name:?} is opaque, because {}",
+                function.why_opaque().map(ToString::to_string).unwrap_or_default()
+            )
+        };
         let body = function.body().ok_or_else(|| unsupported(why_opaque()))?;
         let mut bindings = Bindings::new();
         for (attr, default) in function.signature().attrs() {

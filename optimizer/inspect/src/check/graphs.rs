@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use grapline_ir::{Function, Op, Operation, Program};
+use grapline_ir::{Function, Op, Opaque, Operation, Program};
 use grapline_model::{
     Model,
     analysis::{operations_in, reached_functions},
-    validate::{Opaque, attrs, in_function, in_graph},
+    validate::{attrs, in_function, in_graph},
 };
 use grapline_proto::did_you_mean;
 use grapline_support::human::{self, list};
@@ -31,7 +31,7 @@ impl Check {
                 true => self.findings.extend(found),
                 false => harmless.extend(found.map(|finding| finding.message)),
             }
-            if let Some(Opaque::Unsupported(reason)) = Opaque::of(function) {
+            if let Some(Opaque::Unsupported(reason)) = function.why_opaque() {
                 unchecked.push(format!("{:?} ({reason})", function.name()));
             }
         }

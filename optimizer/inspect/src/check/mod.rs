@@ -46,7 +46,7 @@ impl Check {
     /// Turns a read error into a finding, if the file is intact and its graph is invalid.
     pub fn of_unreadable(error: FileError) -> Result<Self, FileError> {
         let mut check = Self::default();
-        check.find(Topic::Structure, error.graph_fault.clone().ok_or(error)?);
+        check.find(Topic::Structure, error.graph_error.clone().ok_or(error)?);
         check.warnings.push("nothing else can be checked until that is fixed".to_owned());
         Ok(check)
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use grapline_support::{
     FileError, Location,
     contents::Contents,
-    versioned::{Fault, Versioned, text},
+    versioned::{ItemError, Versioned, text},
     yaml::{Data, Item},
 };
 use grapline_target::Target;
@@ -28,7 +28,7 @@ impl Policy {
         policy.map_err(|problem| location.read_error(problem))
     }
 
-    fn set<'a>(&mut self, key: &str, value: &'a Item, folder: &Path) -> Result<(), Fault<'a>> {
+    fn set<'a>(&mut self, key: &str, value: &'a Item, folder: &Path) -> Result<(), ItemError<'a>> {
         let refuse = |wanted: &str| (value, format!("{key} takes {wanted}, not {}", value.data));
         let whole = |number: i128| u64::try_from(number).map_err(|_| refuse("a whole number from 0 up"));
         match (key, &value.data) {

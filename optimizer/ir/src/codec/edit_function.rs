@@ -40,7 +40,7 @@ impl Function {
     }
 
     /// Removes the arguments and results whose entry is false, with their nodes. Those arguments must be unused.
-    pub fn retain_ends(&mut self, arguments: &[bool], results: &[bool]) {
+    pub fn retain_args_and_results(&mut self, arguments: &[bool], results: &[bool]) {
         let Ok(Body { graph, args, results: result_nodes, .. }) = &mut self.body else { return };
         for (nodes, keeps) in [(result_nodes, results), (args, arguments)] {
             nodes.iter().zip(keeps).filter(|(_, keeps)| !**keeps).for_each(|(&id, _)| graph.remove(id));
@@ -59,7 +59,7 @@ impl Function {
             function::ARG_ATTR | function::RESOURCE_ARG_ID => put_renumbered(out, field, arguments),
             _ => out.extend_from_slice(field.raw),
         });
-        let shapes = self.attr(INPUT_SHAPES).and_then(|shapes| shapes.shapes_among(arguments));
+        let shapes = self.attr(INPUT_SHAPES).and_then(|shapes| shapes.filter_shapes(arguments));
         self.set_attr(INPUT_SHAPES, shapes);
     }
 

@@ -11,7 +11,11 @@ use super::{
     field::function,
     read_node::{Reader, Unlinked, each_field, reject_cycles, string_pair},
 };
-use crate::{Attr, AttrValue, Body, DType, Function, Graph, NodeId, Op, Operation, Signature, Value};
+use crate::{
+    Attr, AttrValue, Body, DType, Function, Graph, NodeId, Op,
+    Opaque::{self, Invalid, Unsupported},
+    Operation, Signature, Value,
+};
 
 /// A `FunctionDef` whose nodes are not decoded yet.
 pub(super) struct Parts<'a> {
@@ -56,7 +60,7 @@ impl<'a> Parts<'a> {
             Err(DecodeError::DuplicateNode(name)) if graph.find(&name).is_some_and(|id| id.index() < args.len()) => {
                 graph = Graph::new(reader.producer_version);
                 reader.add_nodes(&mut graph, &self.nodes).map_err(in_function)?;
-                Err(format!("a node has the name of the argument {name:?}"))
+                Err(Unsupported(format!("a node has the name of the argument {name:?}")))
             }
             unlinked => Ok(unlinked.map_err(in_function)?),
         };
@@ -65,7 +69,8 @@ impl<'a> Parts<'a> {
         let body = match ends {
             Ok((results, control_results)) => {
                 reject_cycles(&graph).map_err(in_function)?;
-                let side_effects = graph.nodes().filter(|(_, node)| Body::runs_unasked(node)).map(|(id, _)| id);
+                let side_effects =
+                    graph.nodes().filter(|(_, node)| Body::runs_for_side_effects(node)).map(|(id, _)| id);
                 let named = args.iter().chain(&results).chain(control_results.iter().map(|(_, id)| id)).copied();
                 for id in side_effects.chain(named).collect::<Vec<_>>() {
                     graph.preserve(id);
@@ -101,37 +106,38 @@ impl<'a> Parts<'a> {
         graph: &mut Graph,
         args: &[NodeId],
         unlinked: Unlinked<'a>,
-    ) -> Result<(Vec<NodeId>, ControlResults), String> {
+    ) -> Result<(Vec<NodeId>, ControlResults), Opaque> {
         let definition = self.signature.definition();
+        let is_generic = !definition.attr.is_empty();
         let is_list = |arg: &&pb::op_def::ArgDef| !arg.number_attr.is_empty() || !arg.type_list_attr.is_empty();
         if let Some(arg) =
             definition.input_arg.iter().chain(&definition.output_arg).find(|arg| is_list(arg) || arg.is_ref)
         {
-            return Err(format!("its argument {:?} is a list or a reference", arg.name));
+            return Err(Unsupported(format!("its argument {:?} is a list or a reference", arg.name)));
         }
         if args.len() != definition.input_arg.len() || self.results.len() != definition.output_arg.len() {
-            return Err("its arguments or results do not match its signature".to_owned());
+            return Err(Invalid("its arguments or results do not match its signature".to_owned()));
         }
         if graph.nodes().any(|(id, node)| node.op().is_arg_or_retval() && id.index() >= args.len()) {
-            return Err("it has _Arg or _Retval nodes of its own".to_owned());
+            return Err(Unsupported("it has _Arg or _Retval nodes of its own".to_owned()));
         }
         reader.link(graph, unlinked, |graph, id, input| {
             match input.strip_prefix('^') {
                 Some(name) => graph.add_control(id, node_named(graph, name)?),
-                None => graph.push_input(id, value_named(graph, input)?),
+                None => graph.push_input(id, value_named(graph, input, is_generic)?),
             }
-            Ok::<(), String>(())
+            Ok::<(), Opaque>(())
         })?;
         let control_results = self.control_results.iter();
         let control_results = control_results.map(|&(name, node)| Ok((name.to_owned(), node_named(graph, node)?)));
-        let control_results = control_results.collect::<Result<_, String>>()?;
+        let control_results = control_results.collect::<Result<_, Opaque>>()?;
         let mut results = Vec::new();
         for (index, arg) in definition.output_arg.iter().enumerate() {
             let name = self
                 .results
                 .get(arg.name.as_str())
-                .ok_or_else(|| format!("its result {:?} is missing from ret", arg.name))?;
-            let value = value_named(graph, name)?;
+                .ok_or_else(|| Invalid(format!("its result {:?} is missing from ret", arg.name)))?;
+            let value = value_named(graph, name, is_generic)?;
             results.push(graph.add(&format!("{}_RetVal", arg.name), arg_or_retval(Op::_Retval, index, arg), &[value]));
         }
         Ok((results, control_results))
@@ -146,17 +152,17 @@ fn arg_or_retval(op: Op, index: usize, arg: &pb::op_def::ArgDef) -> Operation {
     Operation::new(op).with("T", dtype).with("index", index as i64)
 }
 
-fn node_named(graph: &Graph, name: &str) -> Result<NodeId, String> {
-    graph.find(name).ok_or_else(|| format!("it names a node {name:?} that it does not have"))
+fn node_named(graph: &Graph, name: &str) -> Result<NodeId, Opaque> {
+    graph.find(name).ok_or_else(|| Invalid(format!("it names a node {name:?} that it does not have")))
 }
 
 /// Resolves `arg`, `node:output` or `node:output:index`.
-fn value_named(graph: &Graph, text: &str) -> Result<Value, String> {
+fn value_named(graph: &Graph, text: &str, is_generic: bool) -> Result<Value, Opaque> {
     let (name, output) = text.split_once(':').unwrap_or((text, ""));
     let id = node_named(graph, name)?;
     let node = &graph[id];
     if node.signature().is_none() {
-        return Err(format!("the outputs of the op {:?} are unknown", node.op_name()));
+        return Err(Unsupported(format!("the outputs of the op {:?} are unknown", node.op_name())));
     }
     let port = match output.split_once(':') {
         _ if node.op() == Op::_Arg => matches!(output, "" | "0").then_some(0),
@@ -164,5 +170,9 @@ fn value_named(graph: &Graph, text: &str) -> Result<Value, String> {
         // Without an index, the name stands for the whole list.
         None => node.output_port(output, 0).filter(|_| node.output_port(output, 1).is_none()),
     };
-    port.map(|port| id.output(port)).ok_or_else(|| format!("{text:?} does not name one output"))
+    port.map(|port| id.output(port)).ok_or_else(|| {
+        // A whole list is valid, and in a generic function the callers decide how many outputs a node has.
+        let kind = if is_generic || text.matches(':').count() == 1 { Unsupported } else { Invalid };
+        kind(format!("{text:?} does not name one output"))
+    })
 }

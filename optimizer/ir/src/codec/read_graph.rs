@@ -55,7 +55,7 @@ impl Program {
             library_rest: Vec::new(),
             rest,
             keeps_gradients: false,
-            lent_body: None,
+            edited_function: None,
         };
         program.read_library(&mut reader, &libraries)?;
 

@@ -25,7 +25,11 @@ impl Node {
 
     #[inline]
     fn class_entries(&self) -> &[Bytes] {
-        if self.has_marks() && self.given_attr(ATTR).is_some() { self.strings(ATTR).unwrap_or_default() } else { &[] }
+        if self.has_internal_attrs() && self.explicit_attr(ATTR).is_some() {
+            self.strings(ATTR).unwrap_or_default()
+        } else {
+            &[]
+        }
     }
 
     /// The node's `_class` attr with each name mapped through `rename`. `None` drops the entry.
@@ -44,7 +48,7 @@ impl Node {
 
 impl Graph {
     pub(super) fn rename_in_colocation(&mut self, old_names: &FxHashMap<Box<str>, NodeId>) {
-        if !self.op_set.has_marks || old_names.is_empty() {
+        if !self.op_set.has_internal_attrs || old_names.is_empty() {
             return;
         }
         for id in (0..self.id_bound() as u32).map(NodeId) {
@@ -60,8 +64,8 @@ impl Graph {
     ///
     /// Nodes that were colocated through a removed node stay colocated, with the group's first surviving member. That
     /// member inherits the removed node's device if it has none.
-    pub fn mend_colocation(&mut self) {
-        if !self.op_set.has_marks {
+    pub fn repair_colocation(&mut self) {
+        if !self.op_set.has_internal_attrs {
             return;
         }
         let ids = (0..self.id_bound() as u32).map(NodeId);

@@ -216,7 +216,7 @@ impl Node {
 
     /// Whether the op is known, no attr is missing, and the inputs are as many as the signature says.
     #[inline]
-    pub fn fits_signature(&self) -> bool {
+    pub fn matches_signature(&self) -> bool {
         self.input_count() == Some(self.inputs.len()) && self.missing_attr().is_none()
     }
 

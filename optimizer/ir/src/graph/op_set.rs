@@ -8,7 +8,7 @@ pub(super) struct OpSet {
     /// Without duplicates.
     ops: Vec<Op>,
     is_listed: [u64; (Op::Other as usize + 1).div_ceil(64)],
-    pub has_marks: bool,
+    pub has_internal_attrs: bool,
     names_functions: bool,
 }
 
@@ -21,7 +21,7 @@ impl OpSet {
             *word |= bit;
             self.ops.push(op);
         }
-        self.has_marks |= operation.has_marks();
+        self.has_internal_attrs |= operation.has_internal_attrs();
         self.names_functions |= operation.names_functions();
     }
 }

@@ -67,7 +67,7 @@ impl AttrValue {
     }
 
     /// The shapes for which `is_kept` is true. `None` unless this is a list of shapes of the same length.
-    pub fn shapes_among(&self, is_kept: &[bool]) -> Option<Self> {
+    pub fn filter_shapes(&self, is_kept: &[bool]) -> Option<Self> {
         let Self::Shapes(shapes) = self else { return None };
         let kept = shapes.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(shape, _)| shape.clone());
         (shapes.len() == is_kept.len()).then(|| kept.collect::<Vec<_>>().into())

@@ -157,8 +157,8 @@ impl Operation {
 
     /// Whether it has an attr that starts with `_`, other than `_output_shapes`. Few nodes do.
     #[inline]
-    pub fn has_marks(&self) -> bool {
-        self.summary().has_marks
+    pub fn has_internal_attrs(&self) -> bool {
+        self.summary().has_internal_attrs
     }
 
     /// The value of a `Const`, if it matches the `dtype` attr.
@@ -178,13 +178,13 @@ impl Operation {
 
     /// An attr that is set explicitly. It does not fall back on the default.
     #[inline]
-    pub fn given_attr(&self, name: &str) -> Option<&AttrValue> {
+    pub fn explicit_attr(&self, name: &str) -> Option<&AttrValue> {
         self.attrs().iter().find(|attr| attr.is_named(name)).map(|attr| attr.value())
     }
 
     #[inline]
     pub fn attr(&self, name: &str) -> Option<&AttrValue> {
-        self.given_attr(name).or_else(|| self.signature()?.default(name))
+        self.explicit_attr(name).or_else(|| self.signature()?.default(name))
     }
 
     getters! {
@@ -240,7 +240,7 @@ impl Operation {
 
     pub(super) fn find_missing_attr(&self) -> Option<&str> {
         let mut declared = self.signature()?.attrs();
-        declared.find(|(name, default)| default.is_none() && self.given_attr(name).is_none()).map(|(name, _)| name)
+        declared.find(|(name, default)| default.is_none() && self.explicit_attr(name).is_none()).map(|(name, _)| name)
     }
 
     #[inline]

@@ -76,7 +76,7 @@ properties! {
     initializes_table prefix("InitializeTable", "LookupTableImport") {}
     is_tensor_array prefix("TensorArray") {}
     is_tensor_list prefix("TensorList") { EmptyTensorList }
-    /// Overwrites the buffer of its first input, though that is no reference.
+    /// Overwrites the buffer of its first input, though that is not a reference.
     writes_in_place { InplaceAdd InplaceSub InplaceUpdate _ParallelConcatUpdate }
 
     // Elementwise ops

@@ -34,7 +34,7 @@ impl Operation {
     /// Its `_output_shapes`. A call may list more than it has outputs.
     #[inline]
     pub fn recorded_shapes(&self) -> &[PartialShape] {
-        match self.given_attr(OUTPUT_SHAPES) {
+        match self.explicit_attr(OUTPUT_SHAPES) {
             Some(AttrValue::Shapes(shapes)) => shapes,
             _ => &[],
         }

@@ -15,7 +15,7 @@ pub(super) struct Summary {
     pub may_output_refs: bool,
     pub names_functions: bool,
     pub is_seeded: bool,
-    pub has_marks: bool,
+    pub has_internal_attrs: bool,
 }
 
 impl Summary {
@@ -39,7 +39,9 @@ impl Summary {
             names_functions: operation.op() == Op::Other && !operation.op_name().is_empty()
                 || attrs.iter().any(|attr| matches!(attr.value(), AttrValue::Func(_) | AttrValue::Funcs(_))),
             is_seeded: ["seed", "seed2"].iter().any(|seed| operation.int(seed).is_some_and(|seed| seed != 0)),
-            has_marks: attrs.iter().any(|attr| attr.name().starts_with('_') && !attr.is_named(super::OUTPUT_SHAPES)),
+            has_internal_attrs: attrs
+                .iter()
+                .any(|attr| attr.name().starts_with('_') && !attr.is_named(super::OUTPUT_SHAPES)),
         }
     }
 }

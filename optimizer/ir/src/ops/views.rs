@@ -90,6 +90,6 @@ impl Operation {
     }
 
     pub fn is_marked_do_not_remove(&self) -> bool {
-        self.has_marks() && self.given_attr(DO_NOT_REMOVE) == Some(&AttrValue::Bool(true))
+        self.has_internal_attrs() && self.explicit_attr(DO_NOT_REMOVE) == Some(&AttrValue::Bool(true))
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use grapline_proto::{Piece, Recipe};
+use grapline_proto::{LazyBytes, Piece};
 
 use super::{DType, Dims, Tensor, TensorError, element_count, encoding};
 
@@ -27,7 +27,7 @@ enum Stored {
     Encoded(Bytes),
     Values(Tensor),
     /// Computed when it is written. The bytes are cached if a rule asks for them earlier.
-    Deferred(Arc<dyn Recipe>, Arc<OnceLock<Bytes>>),
+    Deferred(Arc<dyn LazyBytes>, Arc<OnceLock<Bytes>>),
 }
 
 impl Constant {
@@ -44,7 +44,7 @@ impl Constant {
     }
 
     /// A tensor whose bytes are computed as they are written. `None` for a size mismatch, or under 2 elements.
-    pub fn deferred(dtype: DType, shape: &[usize], recipe: Arc<dyn Recipe>) -> Option<Self> {
+    pub fn deferred(dtype: DType, shape: &[usize], recipe: Arc<dyn LazyBytes>) -> Option<Self> {
         let fits = element_count(shape).filter(|&count| count > 1)?.checked_mul(dtype.size()?)? == recipe.size();
         fits.then(|| Self { dtype, shape: shape.into(), stored: Stored::Deferred(recipe, Arc::default()) })
     }

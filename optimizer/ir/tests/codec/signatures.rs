@@ -38,7 +38,7 @@ fn argument_metadata_is_renumbered() {
     assert_eq!(program.copy_function(0), "f_1");
     let function = &mut program.functions_mut()[1];
     assert!(function.can_change_signature());
-    function.retain_ends(&[false, true, true], &[false, true]);
+    function.retain_args_and_results(&[false, true, true], &[false, true]);
 
     let bytes = function.encode().into_bytes();
     assert!(bytes.windows(UNKNOWN_FIELD.len()).any(|window| window == UNKNOWN_FIELD));

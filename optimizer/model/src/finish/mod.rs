@@ -85,7 +85,7 @@ pub(crate) fn apply(model: &mut Model, finish: &Finish) -> Finished {
         finished.warnings.push("functions whose bodies cannot be read keep their devices, attrs and debug info".into());
     }
     if let Some(target) = &finish.target {
-        model.for_each_graph(|model| model.program_mut().graphs_mut().for_each(|graph| target.respell(graph)));
+        model.for_each_graph(|model| model.program_mut().graphs_mut().for_each(|graph| target.encode_attrs(graph)));
     }
     finished
 }

@@ -49,7 +49,8 @@ pub(super) fn strip_default_attrs(model: &mut Model) -> usize {
 
 /// Returns whether there was any.
 pub(super) fn strip_debug_info(model: &mut Model) -> bool {
-    let is_named = |node: &Node| usize::from(node.op().signature().is_some() && node.given_attr(DEBUG_NAME).is_some());
+    let is_named =
+        |node: &Node| usize::from(node.op().signature().is_some() && node.explicit_attr(DEBUG_NAME).is_some());
     let unname = |graph: &mut Graph, id| graph.edit_attrs(id, |it| it.retain_attrs(|attr| attr.name() != DEBUG_NAME));
     let mut had_any = edit_nodes(model, is_named, unname) > 0;
     model.for_each_graph(|model| had_any |= model.program_mut().forget_debug_info());

@@ -20,11 +20,11 @@ pub(super) enum Channels {
 /// `None` unless every reader takes the tensor as a filter, a matrix or an embedding.
 pub(super) fn channels_of_weight(program: &Program, graph: &Graph, weight: Value) -> Option<Channels> {
     use Op::*;
-    let (mut channels, mut pending, mut steps) = (Option::None, vec![(graph, weight, Option::None)], 0);
+    let (mut channels, mut pending, mut steps) = (None, vec![(graph, weight, None)], 0);
     // A loop body may return the weight as the same loop variable.
     while let Some((graph, value, loop_variable)) = pending.pop() {
         if graph[value.node].is_preserved() && graph[value.node].op() != _Arg {
-            return Option::None;
+            return None;
         }
         for used in graph.uses_of(value) {
             steps = Some(steps + 1).filter(|&steps| steps <= SEARCH_LIMIT)?;
@@ -59,7 +59,7 @@ pub(super) fn channels_of_weight(program: &Program, graph: &Graph, weight: Value
                         pending.push((&body.graph, (*body.args.get(argument)?).into(), loop_variable));
                     }
                     if kind == CallKind::Loop && graph.uses_of(used.node.output(index)).next().is_some() {
-                        pending.push((graph, used.node.output(index), Option::None));
+                        pending.push((graph, used.node.output(index), None));
                     }
                     continue;
                 }

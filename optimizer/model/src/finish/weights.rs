@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use grapline_ir::{DType, Graph, NodeId, Op, Operation, Program, Tensor, Value};
-use grapline_rewrite::WEIGHT_FROM as MIN_ELEMENTS;
+use grapline_rewrite::MIN_WEIGHT_ELEMENTS as MIN_ELEMENTS;
 use grapline_support::human::{self, list};
 use grapline_target::Target;
 use rayon::prelude::*;

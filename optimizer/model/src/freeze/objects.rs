@@ -76,7 +76,7 @@ impl Unrestored {
 }
 
 fn forget_shapes(graph: &mut Graph) {
-    let recorded = graph.nodes().filter(|(_, node)| node.given_attr(OUTPUT_SHAPES).is_some()).map(|(id, _)| id);
+    let recorded = graph.nodes().filter(|(_, node)| node.explicit_attr(OUTPUT_SHAPES).is_some()).map(|(id, _)| id);
     for id in recorded.collect::<Vec<_>>() {
         graph.edit_attrs(id, |operation| operation.forget_shapes());
     }

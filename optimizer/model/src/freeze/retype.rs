@@ -76,7 +76,7 @@ impl Variants<'_> {
                 let use_kind = use_kind(graph, used);
                 let ports = match &use_kind {
                     UseKind::Forwards(ports) => ports.clone().collect(),
-                    UseKind::Calls(arg) => self.outputs(library, graph, used.node, *arg).to_vec(),
+                    UseKind::CallGraph(arg) => self.outputs(library, graph, used.node, *arg).to_vec(),
                     UseKind::Reads | UseKind::Assigns | UseKind::Returns(_) => Vec::new(),
                     UseKind::Dereferences | UseKind::NeedsVariable => continue,
                 };
@@ -90,7 +90,7 @@ impl Variants<'_> {
             match &uses[0] {
                 (_, UseKind::Reads, value_type) => read_value(graph, id, value_type.dtype),
                 (_, UseKind::Assigns, value_type) => drop_write(graph, id, value_type.dtype),
-                (index, UseKind::Calls(arg), _) => self.retype_call(graph, library, id, &inputs, index - arg),
+                (index, UseKind::CallGraph(arg), _) => self.retype_call(graph, library, id, &inputs, index - arg),
                 _ if graph[id].op() == Op::IdentityN => {
                     graph.set_operation(id, with_types(graph[id].operation().clone(), "T", &inputs));
                 }

@@ -55,6 +55,6 @@ pub(super) fn substitute(
         program.graph.set_operation(id, operation);
         program.graph.set_inputs(id, input.as_slice());
     }
-    program.graph.mend_colocation();
+    program.graph.repair_colocation();
     Ok(())
 }

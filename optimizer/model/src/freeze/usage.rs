@@ -1,7 +1,7 @@
 //! Finds every use of a variable, through calls, branches and loops.
 
 use grapline_ir::{DType, Effect, Graph, Node, NodeId, Op, Program, Use, Value};
-use grapline_rewrite::Calls;
+use grapline_rewrite::CallGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What a node does with a variable that it takes as an input.
@@ -13,7 +13,7 @@ pub(super) enum UseKind {
     /// Forwards it to these outputs.
     Forwards(std::ops::Range<usize>),
     /// Passes it to its functions, as this argument.
-    Calls(usize),
+    CallGraph(usize),
     Returns(usize),
     /// Writes it, and does nothing else.
     Assigns,
@@ -26,7 +26,7 @@ pub(super) fn use_kind(graph: &Graph, used: Use) -> UseKind {
     let (node, index, value) = (&graph[used.node], used.index(), graph.value_read_by(used));
     if graph.dtype_of(value) != Some(DType::Resource) {
         return match node.op() {
-            _ if !node.fits_signature() => UseKind::NeedsVariable,
+            _ if !node.matches_signature() => UseKind::NeedsVariable,
             _ if node.input_arg(index).is_some_and(|(arg, _)| !arg.is_ref) => UseKind::Dereferences,
             RefSwitch => UseKind::Forwards(0..2),
             RefEnter | RefIdentity => UseKind::Forwards(0..1),
@@ -36,14 +36,14 @@ pub(super) fn use_kind(graph: &Graph, used: Use) -> UseKind {
         };
     }
     match node.op() {
-        _ if !node.fits_signature() || node.input_type(index) != Some(DType::Resource) => UseKind::NeedsVariable,
+        _ if !node.matches_signature() || node.input_type(index) != Some(DType::Resource) => UseKind::NeedsVariable,
         ReadVariableOp | ResourceGatherNd | VariableShape | VarIsInitializedOp => UseKind::Reads,
         ResourceGather if node.int("batch_dims") >= Some(0) => UseKind::Reads,
         AssignVariableOp | AssignAddVariableOp | AssignSubVariableOp if index == 0 => UseKind::Assigns,
         Identity | IdentityN | Enter => UseKind::Forwards(index..index + 1),
         Switch => UseKind::Forwards(0..2),
-        op if op.is_if_or_case() => index.checked_sub(1).map_or(UseKind::NeedsVariable, UseKind::Calls),
-        op if op.is_call() || op == Other => UseKind::Calls(index),
+        op if op.is_if_or_case() => index.checked_sub(1).map_or(UseKind::NeedsVariable, UseKind::CallGraph),
+        op if op.is_call() || op == Other => UseKind::CallGraph(index),
         _Retval => {
             node.int("index").and_then(|index| index.try_into().ok()).map_or(UseKind::NeedsVariable, UseKind::Returns)
         }
@@ -116,7 +116,7 @@ pub(super) struct Usages(FxHashMap<(usize, usize), Usage>);
 impl Usages {
     pub fn of(program: &Program) -> Self {
         let mut usages = Self(FxHashMap::default());
-        for &position in Calls::of(program).callees_first() {
+        for &position in CallGraph::of(program).callees_first() {
             let function = &program.functions()[position];
             let Some(body) = function.body().filter(|_| !function.is_generic()) else { continue };
             for (index, &arg) in body.args.iter().enumerate() {
@@ -143,7 +143,7 @@ impl Usages {
                         pending.extend(ports.map(|port| used.node.output(port)));
                         usage.forwarders.push(used.node);
                     }
-                    UseKind::Calls(arg) => match self.outputs_of_call(program, node, arg) {
+                    UseKind::CallGraph(arg) => match self.outputs_of_call(program, node, arg) {
                         Ok(ports) => {
                             pending.extend(ports.iter().map(|&port| used.node.output(port)));
                             let inner = self.inside(program, node, arg);

@@ -44,7 +44,7 @@ impl Changes {
             let Some((old, new)) = shown.find(name).zip(result.find(name)) else { continue };
             let (old, new, port) = (&shown[old], &result[new], port.unwrap_or(0) as usize);
             if let Some(dtype) = old.output_type(port)
-                && new.fits_signature()
+                && new.matches_signature()
                 && new.output_type(port) != Some(dtype)
             {
                 return Err(format!("the fetched node {name:?} no longer gives {dtype} as output {port}"));
@@ -60,7 +60,7 @@ impl Changes {
         }
         for &(id, old) in &self.nodes {
             let (node, old) = (&result[id], old.map(|old| &shown[old]));
-            let is_new = |attr: &str| old.is_none_or(|old| old.given_attr(attr) != node.given_attr(attr));
+            let is_new = |attr: &str| old.is_none_or(|old| old.explicit_attr(attr) != node.explicit_attr(attr));
             let mut missing = None;
             for attr in
                 node.attrs().iter().filter(|attr| matches!(attr.value(), AttrValue::Func(_) | AttrValue::Funcs(_)))
@@ -99,8 +99,8 @@ impl Changes {
                 // Remove the defaults that were only filled in for the plugin.
                 let mut operation = node.operation().clone();
                 operation.retain_attrs(|attr| {
-                    let was_shown = shown.given_attr(attr.name()).is_some_and(|it| is_same_value(it, attr.value()));
-                    has_new_op || graph[own].given_attr(attr.name()).is_some() || !was_shown
+                    let was_shown = shown.explicit_attr(attr.name()).is_some_and(|it| is_same_value(it, attr.value()));
+                    has_new_op || graph[own].explicit_attr(attr.name()).is_some() || !was_shown
                 });
                 graph.set_operation(own, operation);
             }

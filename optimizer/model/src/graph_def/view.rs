@@ -30,7 +30,7 @@ impl View {
                 let attrs = signatures.get(node.op_name()).or(node.signature()).into_iter().flat_map(Signature::attrs);
                 attrs.filter_map(|(name, default)| Some(Attr::new(name, default?.clone()))).collect()
             });
-            for default in defaults.iter().filter(|default| node.given_attr(default.name()).is_none()) {
+            for default in defaults.iter().filter(|default| node.explicit_attr(default.name()).is_none()) {
                 view.graph.edit_attrs(id, |operation| operation.set_attr(default.clone()));
             }
         }

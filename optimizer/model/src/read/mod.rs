@@ -127,7 +127,7 @@ fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Byt
         ReadError::File(problem) => refuse(diagnose::excess_nesting(&binary).unwrap_or(problem)),
         ReadError::Graph(problem) => {
             let mut error = refuse(problem.clone());
-            error.graph_fault = Some(problem);
+            error.graph_error = Some(problem);
             error
         }
     })?;

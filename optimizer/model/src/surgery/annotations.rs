@@ -42,7 +42,7 @@ fn forget_in_nodes(graph: &mut Graph, nodes: Vec<NodeId>) {
         // Without this list, a loop's outputs would be assumed to keep the shapes of its inputs.
         let results = node.shapes("output_shapes").filter(|shapes| node.op().is_call() && !shapes.is_empty());
         let results = results.map(|shapes| Attr::new("output_shapes", vec![PartialShape(None); shapes.len()].into()));
-        if results.is_some() || node.given_attr(OUTPUT_SHAPES).is_some() {
+        if results.is_some() || node.explicit_attr(OUTPUT_SHAPES).is_some() {
             graph.edit_attrs(id, |operation| {
                 operation.forget_shapes();
                 results.into_iter().for_each(|attr| operation.set_attr(attr));

@@ -12,7 +12,7 @@ impl Editor<'_> {
     pub(super) fn hide_shapes_from_dead_branches(&mut self) {
         let graph = &self.program.graph;
         let mut switches = graph.fan_out(self.replacements.iter().map(|it| it.new));
-        switches.retain(|&id| graph[id].op() == Op::Switch && graph[id].fits_signature());
+        switches.retain(|&id| graph[id].op() == Op::Switch && graph[id].matches_signature());
         if switches.is_empty() {
             return;
         }

@@ -136,7 +136,7 @@ impl<'a> Editor<'a> {
             Some(1) => self.moved(id.into()).node,
             _ => id,
         });
-        let pinned = self.before.nodes().filter(|(_, node)| node.given_attr(DO_NOT_REMOVE).is_some());
+        let pinned = self.before.nodes().filter(|(_, node)| node.explicit_attr(DO_NOT_REMOVE).is_some());
         let mut roots: Vec<_> = named.chain(pinned.map(|(id, _)| id)).chain(kept).chain(fed).collect();
         roots.extend(&self.kept);
 
@@ -151,7 +151,7 @@ impl<'a> Editor<'a> {
         let constants = self.replacements.iter().filter(|it| it.constant.is_some()).map(|it| it.new);
         removed.extend(constants.filter(is_unused));
         graph.remove_all(&removed);
-        graph.mend_colocation();
+        graph.repair_colocation();
     }
 }
 

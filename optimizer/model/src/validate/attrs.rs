@@ -10,7 +10,7 @@ pub(super) fn errors(operation: &Operation, is_in_function: bool) -> Vec<String>
     let (op, declared) = (operation.op_name(), operation.signature().map_or(&[][..], |it| &it.definition().attr));
     let default = |name| operation.signature()?.default(name);
     let mut errors = Vec::new();
-    for (declared, value) in declared.iter().filter_map(|it| Some((it, operation.given_attr(&it.name)?))) {
+    for (declared, value) in declared.iter().filter_map(|it| Some((it, operation.explicit_attr(&it.name)?))) {
         let wanted = match value {
             AttrValue::Placeholder(_) if is_in_function => None,
             _ if default(&declared.name).is_some_and(|default| is_same_value(default, value)) => None,

@@ -3,7 +3,7 @@
 pub mod attrs;
 mod calls;
 
-use grapline_ir::{DeviceName, FaultKind, Function, Graph, Node, Operation, Program};
+use grapline_ir::{DeviceName, FaultKind, Function, Graph, Node, Opaque, Operation, Program};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Finding {
@@ -25,7 +25,7 @@ pub enum Topic {
 }
 
 /// The first error in a node's edges, attrs, types or calls, in any graph of the program.
-pub fn first_fault(program: &Program) -> Option<String> {
+pub fn first_error(program: &Program) -> Option<String> {
     let first = |found: Vec<Finding>| found.into_iter().find(|it| it.topic != Topic::Ops).map(|it| it.message);
     // Checked as a function body, to skip colocation: real files have stale entries, and they affect no rewrite.
     first(in_graph(program, &program.graph, true)).or_else(|| {
@@ -33,28 +33,6 @@ pub fn first_fault(program: &Program) -> Option<String> {
             Some(format!("in the function {:?}, {}", function.name(), first(in_function(program, function))?))
         })
     })
-}
-
-/// Why the IR could not decode a function's body.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Opaque<'a> {
-    /// TensorFlow would reject it too.
-    Invalid(&'a str),
-    /// It may be valid, but the IR cannot represent it.
-    Unsupported(&'a str),
-}
-
-impl<'a> Opaque<'a> {
-    /// The IR gives the reason only as text. This is the one place that depends on its wording.
-    pub fn of(function: &'a Function) -> Option<Self> {
-        const INVALID: [&str; 3] = ["it names a node", "nothing gives", "its arguments or results"];
-        let reason = function.why_opaque()?;
-        // In a generic function, the callers decide how many outputs a node has.
-        let names_no_output =
-            reason.ends_with("one output") && reason.matches(':').count() != 1 && !function.is_generic();
-        let is_invalid = names_no_output || INVALID.iter().any(|start| reason.starts_with(start));
-        Some(if is_invalid { Self::Invalid(reason) } else { Self::Unsupported(reason) })
-    }
 }
 
 pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {
@@ -69,8 +47,8 @@ pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {
             errors.map(|(topic, error)| Finding { topic, message: format!("a {} {error}", operation.op_name()) }),
         );
     }
-    if let Some(Opaque::Invalid(reason)) = Opaque::of(function) {
-        found.push(Finding { topic: Topic::Structure, message: reason.to_owned() });
+    if let Some(Opaque::Invalid(reason)) = function.why_opaque() {
+        found.push(Finding { topic: Topic::Structure, message: reason.clone() });
     }
     found
 }

@@ -12,7 +12,7 @@ use crate::{
 
 pub(crate) fn as_written(model: &Model, destination: &Destination) -> Result<Model, FileError> {
     let (format, mut bytes) = (destination.format(), Vec::new());
-    model.rehearse(destination, &mut bytes)?;
+    model.dry_run(destination, &mut bytes)?;
     let refuse = |problem: String| destination.location.write_error(format!("it could not be read again: {problem}"));
     if format.is_text() {
         bytes = text::parse(format.container().message(), &bytes).map_err(|error| refuse(error.to_string()))?;

@@ -27,7 +27,7 @@ pub(super) fn suspects(view: &View, changes: &Changes, memory: &[Range<u64>]) ->
     let mut found = Vec::new();
     for &(id, old) in &changes.nodes {
         for attr in changes.result[id].attrs() {
-            let shown = old.and_then(|old| view.graph[old].given_attr(attr.name()));
+            let shown = old.and_then(|old| view.graph[old].explicit_attr(attr.name()));
             if !shown.is_some_and(|shown| is_same_value(shown, attr.value()))
                 && let Some(address) = find(attr.value(), &|word| is_in(memory, word))
             {
@@ -44,8 +44,8 @@ impl SuspectAttr {
     pub fn confirm(&self, first: &Changes, second: &Changes, memory: &[Range<u64>]) -> Option<String> {
         let Self { attr, address, .. } = self;
         let node = &first.result[self.node];
-        let again = second.result.find(node.name()).and_then(|twin| second.result[twin].given_attr(attr));
-        let is_stable = node.given_attr(attr).zip(again).is_some_and(|(a, b)| is_same_value(a, b));
+        let again = second.result.find(node.name()).and_then(|twin| second.result[twin].explicit_attr(attr));
+        let is_stable = node.explicit_attr(attr).zip(again).is_some_and(|(a, b)| is_same_value(a, b));
         (!is_stable || is_in(memory, *address)).then(|| {
             format!(
                 "it stored an address of its own process in the attr {attr:?} of node {:?} ({}), so the result \

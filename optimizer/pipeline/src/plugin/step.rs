@@ -16,7 +16,7 @@ use grapline_model::{
     },
 };
 use grapline_proto::pb;
-use grapline_rewrite::{Calls, PassContext, PassError};
+use grapline_rewrite::{CallGraph, PassContext, PassError};
 use grapline_shapes::{Arguments, Shapes};
 use grapline_support::os::{Process, Shared, splice};
 use prost::Message;
@@ -152,11 +152,11 @@ fn bodies_to_show(program: &Program) -> Vec<usize> {
     });
     let mut hidden: Vec<_> = marked.map(|(at, _)| at).collect();
     for (_, node) in program.graphs().flat_map(Graph::nodes) {
-        if matches!(node.op(), Op::XlaLaunch | Op::XlaLaunchV2) || is_marked(node.given_attr("_XlaMustCompile")) {
+        if matches!(node.op(), Op::XlaLaunch | Op::XlaLaunchV2) || is_marked(node.explicit_attr("_XlaMustCompile")) {
             node.for_each_function(&mut |name| hidden.extend(program.function_position(name)));
         }
     }
-    let calls = Calls::of(program);
+    let calls = CallGraph::of(program);
     let is_hidden = calls.reached_from(hidden);
     let shown = functions.filter(|&(at, function)| {
         function.body().is_some() && !function.is_generic() && !calls.is_differentiated(at) && !is_hidden[at]

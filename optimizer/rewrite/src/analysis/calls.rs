@@ -18,7 +18,7 @@ use crate::{
 
 /// The call graph of a program, by each function's index in the library.
 #[derive(Debug, Clone)]
-pub struct Calls {
+pub struct CallGraph {
     graph: DiGraph<(), ()>,
     effects: Vec<Effect>,
     is_recursive: Vec<bool>,
@@ -35,7 +35,7 @@ pub struct Calls {
     pub(crate) discontinuities: Discontinuities,
 }
 
-impl Calls {
+impl CallGraph {
     pub fn of(program: &Program) -> Self {
         let functions = program.functions();
         let mut graph = DiGraph::with_capacity(functions.len(), 0);
@@ -216,7 +216,7 @@ fn compiled(program: &Program) -> Vec<usize> {
     let mut found: Vec<_> =
         (0..functions.len()).filter(|&position| asks_for_xla(functions[position].attrs())).collect();
     for (_, call) in program.graphs().filter(|_| !functions.is_empty()).flat_map(Graph::nodes_naming_functions) {
-        if call.op().is_xla() || call.has_marks() && asks_for_xla(call.attrs()) {
+        if call.op().is_xla() || call.has_internal_attrs() && asks_for_xla(call.attrs()) {
             found.extend(callees_of(program, call));
         }
     }

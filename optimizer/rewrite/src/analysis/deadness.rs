@@ -120,7 +120,7 @@ impl Deadness {
         let runs_once = op.is_enter() && !node.is_constant_enter() && self.check_frame(graph, id).is_err();
         let may_be_dead = op.is_switch() || runs_once || may_have_dead_outputs(graph.library(), graph.calls(), node);
         if may_be_dead || node.is_fed() && alive != Condition::ALWAYS {
-            let is_branch = matches!(op, Op::Switch | Op::RefSwitch) && node.fits_signature();
+            let is_branch = matches!(op, Op::Switch | Op::RefSwitch) && node.matches_signature();
             for value in (0..node.output_count().unwrap_or(0)).map(|port| id.output(port)) {
                 let condition = match () {
                     _ if node.is_fed() => Condition::opaque(Dependency::Value(value)),
@@ -166,7 +166,7 @@ impl Deadness {
             _ if graph.enter_and_next(id).is_some() => *alive == self.nodes[loop_cond.index()],
             _ => true,
         };
-        (!fits || node.is_fed() || op.is_control_flow() && !node.fits_signature()).then_some(frame)
+        (!fits || node.is_fed() || op.is_control_flow() && !node.matches_signature()).then_some(frame)
     }
 
     fn spread_effects(&mut self, graph: &Editor, mut pending: Vec<NodeId>) {

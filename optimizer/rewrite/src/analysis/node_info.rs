@@ -3,7 +3,7 @@
 use grapline_ir::{Effect, FrameId, Frames, Graph, Node, NodeId, Op, Program};
 
 use crate::{
-    Calls,
+    CallGraph,
     analysis::aliasing::{ignores_contents, overwritten},
     checks::gradients::may_carry_gradient,
 };
@@ -47,7 +47,7 @@ pub(crate) struct NodeInfoTable {
 }
 
 impl NodeInfoTable {
-    pub fn of(graph: &Graph, order: &[NodeId], library: &Program, calls: &Calls) -> Self {
+    pub fn of(graph: &Graph, order: &[NodeId], library: &Program, calls: &CallGraph) -> Self {
         let node_info = vec![NodeInfo::UNKNOWN; graph.id_bound()];
         let overwritten = overwritten(graph, library, calls.aliasing);
         let mut table = Self { node_info, overwritten, is_after_writes: Vec::new() };
@@ -90,13 +90,13 @@ impl NodeInfoTable {
     }
 
     /// Recomputes a node's entry from those of its predecessors.
-    pub fn update(&mut self, graph: &Graph, library: &Program, calls: &Calls, id: NodeId, frame: FrameId) {
+    pub fn update(&mut self, graph: &Graph, library: &Program, calls: &CallGraph, id: NodeId, frame: FrameId) {
         if self.node_info.len() < graph.id_bound() {
             self.node_info.resize(graph.id_bound(), NodeInfo::UNKNOWN);
         }
         let (node, op) = (&graph[id], graph[id].op());
         let is_opaque =
-            !node.fits_signature() || has_special_kernel(node) || self.overwritten.binary_search(&id).is_ok();
+            !node.matches_signature() || has_special_kernel(node) || self.overwritten.binary_search(&id).is_ok();
         let mut effect = if is_opaque { Effect::Writes } else { calls.effect_of(library, node) };
         let mut is_volatile = node.may_output_ref(0)
             || op == Op::_Arg && calls.aliasing.passes_variable
@@ -141,7 +141,7 @@ impl NodeInfoTable {
     }
 }
 
-pub(crate) fn may_have_dead_outputs(library: &Program, calls: &Calls, node: &Node) -> bool {
+pub(crate) fn may_have_dead_outputs(library: &Program, calls: &CallGraph, node: &Node) -> bool {
     let mut may = node.op().is_recv();
     if (node.op() == Op::Other || node.op().is_call()) && node.effect() != Effect::Pure {
         node.for_each_function(&mut |name| {
@@ -155,5 +155,5 @@ pub(crate) fn may_have_dead_outputs(library: &Program, calls: &Calls, node: &Nod
 pub(crate) fn has_special_kernel(node: &Node) -> bool {
     const PREFIXES: [&str; 5] = ["_kernel", "_tpu_", "_XlaSharding", "_replication_info", "_xla_outside_compilation"];
     let mut names = node.attrs().iter().map(|attr| attr.name()).filter(|name| name.starts_with('_'));
-    node.has_marks() && names.any(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+    node.has_internal_attrs() && names.any(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
 }

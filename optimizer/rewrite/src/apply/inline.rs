@@ -152,7 +152,7 @@ fn add_copy(editor: &mut Editor, call: NodeId, original: &Node, operation: Opera
 
 fn rename_colocation(editor: &mut Editor, body: &Body, copy_of: &[NodeId], call: NodeId) {
     for &copy in copy_of.iter().filter(|&&copy| copy != call) {
-        if editor[copy].given_attr(Node::COLOCATION_ATTR).is_some() {
+        if editor[copy].explicit_attr(Node::COLOCATION_ATTR).is_some() {
             let entries = editor[copy].colocation_renamed(|name| {
                 let inlined = copy_of[body.graph.find(name)?.index()];
                 // Colocation with an argument becomes colocation with the node that was passed for it.

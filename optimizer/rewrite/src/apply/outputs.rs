@@ -72,7 +72,10 @@ pub(crate) fn check_replaceable(editor: &Editor, root: NodeId) -> Result<(), Mis
     ensure(!is_barrier, "it is an Identity that is marked _grappler_do_not_remove")?;
     ensure(!overrides_gradient(editor, root), "it stops a gradient, or has a custom one")?;
     ensure(!editor[root].op().is_control_flow(), "it is a TF1 control flow op")?;
-    ensure(editor.effect(root) < Effect::Writes || editor[root].fits_signature(), "it does not fit its op's signature")
+    ensure(
+        editor.effect(root) < Effect::Writes || editor[root].matches_signature(),
+        "it does not fit its op's signature",
+    )
 }
 
 fn check_root(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {

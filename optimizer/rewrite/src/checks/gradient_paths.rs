@@ -27,7 +27,7 @@ pub(crate) fn check_stays_connected(editor: &Editor, root: NodeId, patch: &Patch
         let port = editor.value_read_by(used).port();
         if is_trained.get(port) == Some(&false) {
             search.steps = 0;
-            is_trained[port] = search.passes_on(editor, editor.library().lent_body(), used);
+            is_trained[port] = search.passes_on(editor, editor.library().edited_function(), used);
         }
     }
     let outputs: Option<Vec<_>> =
@@ -36,14 +36,14 @@ pub(crate) fn check_stays_connected(editor: &Editor, root: NodeId, patch: &Patch
     let Some(outputs) = outputs.filter(|outputs| !outputs.is_empty()) else { return Ok(()) };
     let mut settled = connected_through(editor, patch, outputs);
 
-    search.avoided = Some((editor.library().lent_body(), root));
+    search.avoided = Some((editor.library().edited_function(), root));
     let mut cut: Vec<_> = editor[root].inputs().to_vec();
     let limit = settled.len() + cut.len() + CUT_LIMIT;
     while let Some(value) = cut.pop() {
         search.steps = 0;
         if editor.carries_gradient(value)
             && settled.insert(value)
-            && !search.reaches_result(editor, editor.library().lent_body(), value)
+            && !search.reaches_result(editor, editor.library().edited_function(), value)
         {
             let node = &editor[value.node];
             let is_source = node.is_fed() || !node.inputs().iter().any(|&input| editor.carries_gradient(input));

@@ -41,7 +41,10 @@ pub(crate) fn check_gradients(editor: &Editor, root: NodeId, patch: &Patch) -> R
     let (mut added, reached) = paths_in_patch(editor, patch, &outputs);
     // Only in a function does TensorFlow's loader give a call its gradient.
     let adds_call = added.iter().any(|new| new.op().is_call() && new.op() != op);
-    ensure(!adds_call || editor.library().lent_body().is_some(), "`tf.gradients` may have no gradient for a call")?;
+    ensure(
+        !adds_call || editor.library().edited_function().is_some(),
+        "`tf.gradients` may have no gradient for a call",
+    )?;
     // The outputs of these ops are independent of each other.
     let replaced = if op == Op::IdentityN || op.is_call() { Vec::new() } else { paths_to(editor, root, &reached)? };
     for operation in replaced.into_iter().map(|id| editor[id].operation()).filter(|it| !is_smooth(it)) {
@@ -178,7 +181,7 @@ pub fn is_differentiable(dtype: Option<DType>) -> bool {
 
 /// TensorFlow itself sets `_gradient_op_type` on calls, and drops it when it loads them.
 fn has_custom_gradient(operation: &Operation) -> bool {
-    let name = operation.given_attr("_gradient_op_type").and_then(|_| operation.bytes("_gradient_op_type"));
+    let name = operation.explicit_attr("_gradient_op_type").and_then(|_| operation.bytes("_gradient_op_type"));
     name.is_some_and(|name| !(operation.op().is_call() && name.starts_with(b"PartitionedCall")))
 }
 

@@ -13,7 +13,7 @@ pub(crate) const PER_MODEL: usize = 256 << 10;
 /// A constant of up to this size may be copied into each loop or function that reads it.
 pub const COPIED_BYTES: usize = 1 << 10;
 /// A constant of a narrow dtype with at least this many elements counts as a compressed weight, and is not widened.
-pub const WEIGHT_FROM: usize = 1024;
+pub const MIN_WEIGHT_ELEMENTS: usize = 1024;
 /// Bounds the search for nodes that are removed with a root.
 pub(crate) const MAX_REMOVED_NODES: usize = 64;
 

@@ -5,7 +5,7 @@
 use grapline_ir::{Graph, Op, Program};
 
 use crate::{
-    Calls, Editor, Miss,
+    CallGraph, Editor, Miss,
     checks::{
         gradients::owns_its_functions,
         growth::{PER_MODEL, size_of_graph},
@@ -32,7 +32,7 @@ struct Instances {
 }
 
 impl InlineBudget {
-    pub fn of(program: &Program, calls: &Calls) -> Self {
+    pub fn of(program: &Program, calls: &CallGraph) -> Self {
         let functions = program.functions();
         if (0..functions.len()).all(|function| calls.references(function) <= 1) {
             return Self::default();
@@ -58,7 +58,7 @@ impl InlineBudget {
 }
 
 /// A branch counts as a call, since it becomes one once its predicate is known.
-fn count_calls(graph: &Graph, caller: Instances, program: &Program, calls: &Calls, all: &mut [Instances]) {
+fn count_calls(graph: &Graph, caller: Instances, program: &Program, calls: &CallGraph, all: &mut [Instances]) {
     for (_, node) in graph.nodes_naming_functions() {
         let op = node.op();
         let may_inline = op == Op::Other || op.is_call() && !op.is_while();
@@ -79,12 +79,12 @@ pub(crate) fn check_copy(editor: &Editor, position: usize) -> Result<(), Miss> {
     if editor.calls().references(position) <= 1 {
         return Ok(());
     }
-    if let Some(caller) = editor.library().lent_body() {
+    if let Some(caller) = editor.library().edited_function() {
         let is_useless =
             functions[position].is_exported() || functions[caller].is_exported() || copies.paths[caller] == 0.0;
         ensure(!is_useless, "the function stays in any case, so a copy here would only make the library larger")?;
     }
-    if editor.keeps_gradients() && (copies.paths[position] > 1.0 || editor.library().lent_body().is_some()) {
+    if editor.keeps_gradients() && (copies.paths[position] > 1.0 || editor.library().edited_function().is_some()) {
         let has_control_flow = functions[position].operations_of(owns_its_functions).next().is_some();
         ensure(!has_control_flow, "gradients need each loop and branch to have functions of its own")?;
     }

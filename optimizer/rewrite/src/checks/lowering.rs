@@ -7,12 +7,12 @@ use std::cell::LazyCell;
 use grapline_ir::{AttrValue, Body, Effect, Graph, Node, NodeId, Op, Program};
 use rustc_hash::FxHashSet;
 
-use crate::{Calls, Editor, Miss, analysis::calls::callees_of, ensure, needed_nodes};
+use crate::{CallGraph, Editor, Miss, analysis::calls::callees_of, ensure, needed_nodes};
 
 /// How many nodes after a call are looked at.
 const SEARCH_LIMIT: usize = 4096;
 
-impl Calls {
+impl CallGraph {
     /// The functions of lowered calls whose arguments may carry a dependency on a check or a write.
     pub(crate) fn relaying_effects(&self, program: &Program) -> Vec<usize> {
         let mut found = Vec::new();
@@ -116,7 +116,8 @@ pub(crate) fn check_lowered_checks_still_run(editor: &Editor, call: NodeId, body
         graph.fan_in(read.chain(fetched).filter_map(|port| body.results.get(port).copied()))
     });
     let checks = |id: NodeId| is_lowered(graph, id) && editor.calls().effect_of(library, &graph[id]) > Effect::Reads;
-    for (id, inner) in graph.nodes_of(Op::is_call).filter(|&(id, _)| library.lent_body().is_none() && checks(id)) {
+    for (id, inner) in graph.nodes_of(Op::is_call).filter(|&(id, _)| library.edited_function().is_none() && checks(id))
+    {
         let bodies = callees_of(library, inner).filter_map(|callee| library.functions()[callee].body());
         let mut ports = bodies.flat_map(|body| editor.calls().results_after_unawaited_effect(library, body));
         let is_run = |port| graph.uses_of(id.output(port)).any(|used| is_needed[used.node.index()]);
@@ -148,5 +149,5 @@ fn is_always_awaited(editor: &Editor, call: NodeId) -> bool {
 pub(crate) fn is_lowered(graph: &Graph, call: NodeId) -> bool {
     graph[call].op().is_call()
         && !graph[call].op().is_partitioned_call()
-        && graph[call].given_attr("_lower_using_switch_merge") == Some(&AttrValue::Bool(true))
+        && graph[call].explicit_attr("_lower_using_switch_merge") == Some(&AttrValue::Bool(true))
 }

@@ -88,7 +88,7 @@ pub(crate) fn check_rounding(editor: &Editor, root: NodeId, patch: &Patch) -> Re
 
 fn reaches_discontinuity(editor: &Editor, root: NodeId) -> bool {
     let (Discontinuities { reaching, id_bounds }, graph_id) =
-        (&editor.calls().discontinuities, editor.library().lent_body());
+        (&editor.calls().discontinuities, editor.library().edited_function());
     let Some(&analyzed_bound) = id_bounds.get(&graph_id) else { return false };
     let (mut pending, mut steps) = (vec![root], 0);
     while let Some(id) = pending.pop() {

@@ -11,7 +11,7 @@ use grapline_ir::{Effect, FrameId, Graph, NodeId, PartialShape, Program, Value};
 use grapline_shapes::{Arguments, Fact, Shapes};
 
 use crate::{
-    Action, Calls, Deadness, HeldBack, Miss, Numerics, PassContext, Patch, Rule,
+    Action, CallGraph, Deadness, HeldBack, Miss, Numerics, PassContext, Patch, Rule,
     analysis::node_info::NodeInfoTable,
     apply::{apply, outputs::check_replaceable},
     checks::growth::Budget,
@@ -60,7 +60,7 @@ pub struct Editor<'a> {
     pub(crate) deadness: Option<(u64, Option<Rc<Deadness>>)>,
     pub(crate) concat_offsets: ConcatOffsets,
     library: &'a Program,
-    calls: &'a Calls,
+    calls: &'a CallGraph,
     inferred: &'a mut Inferred,
     argument_shapes: OnceCell<Vec<PartialShape>>,
     order: Vec<NodeId>,
@@ -88,7 +88,7 @@ impl Deref for Editor<'_> {
 impl<'a> Editor<'a> {
     pub(crate) fn new(
         graph: &'a mut Graph,
-        (library, calls): (&'a Program, &'a Calls),
+        (library, calls): (&'a Program, &'a CallGraph),
         inferred: &'a mut Inferred,
         budget: &'a mut Budget,
         context: &'a mut PassContext,
@@ -132,7 +132,7 @@ impl<'a> Editor<'a> {
         self.library
     }
 
-    pub fn calls(&self) -> &'a Calls {
+    pub fn calls(&self) -> &'a CallGraph {
         self.calls
     }
 
@@ -184,13 +184,13 @@ impl<'a> Editor<'a> {
 
     /// The static shapes of a function's arguments. Empty for the top graph.
     pub(crate) fn argument_shapes(&self) -> &[PartialShape] {
-        let function = self.library.lent_body().map(|position| &self.library.functions()[position]);
+        let function = self.library.edited_function().map(|position| &self.library.functions()[position]);
         self.argument_shapes.get_or_init(|| function.map(|function| function.argument_shapes()).unwrap_or_default())
     }
 
     /// TensorFlow lets any tensor of a top graph be fed, and people do feed constants.
     pub(crate) fn is_feedable_constant(&self, id: NodeId) -> bool {
-        self[id].constant().is_some() && self.library.lent_body().is_none()
+        self[id].constant().is_some() && self.library.edited_function().is_none()
     }
 
     /// Applies one rule at one node, or says why it does not apply.

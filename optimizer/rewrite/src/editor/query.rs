@@ -2,7 +2,7 @@
 
 use grapline_ir::{Constant, DType, Effect, NodeId, Op, Tensor, Value};
 use grapline_shapes::Dim;
-use grapline_target::{Misreading, Spelling, is_in_whole_idiom};
+use grapline_target::{Encoding, ImportProblem, is_in_fused_subgraph};
 use smallvec::SmallVec;
 
 use crate::{
@@ -32,7 +32,8 @@ impl Editor<'_> {
 
     /// Whether XLA compiles the node, which then needs a kernel there.
     pub fn is_compiled(&self, id: NodeId) -> bool {
-        asks_for_xla(self[id].attrs()) || self.library().lent_body().is_some_and(|body| self.calls().is_compiled(body))
+        asks_for_xla(self[id].attrs())
+            || self.library().edited_function().is_some_and(|body| self.calls().is_compiled(body))
     }
 
     /// The producer of `value`, if it is pure and one of `ops`.
@@ -163,14 +164,14 @@ impl Editor<'_> {
     /// Whether there is a target, and it does not accept the node.
     pub fn is_refused(&self, id: NodeId) -> bool {
         let is_opencv = || self.context.target().is_some_and(|target| target.is_opencv());
-        !(target_allows(self, &self[id], self[id].inputs()) || is_opencv() && is_in_whole_idiom(self, id))
+        !(target_allows(self, &self[id], self[id].inputs()) || is_opencv() && is_in_fused_subgraph(self, id))
     }
 
     /// The nodes that OpenCV would misread, if it is the target. Empty until the other passes have converged.
-    pub fn misreadings(&self) -> Vec<Misreading> {
-        let target = self.context.target().filter(|target| target.is_opencv() && self.context.has_settled);
-        let reading = target.map(|target| target.read_as_opencv(self, self.shapes(), Spelling::Respelled));
-        reading.map(|reading| reading.misreadings).unwrap_or_default()
+    pub fn problems(&self) -> Vec<ImportProblem> {
+        let target = self.context.target().filter(|target| target.is_opencv() && self.context.is_at_fixed_point);
+        let reading = target.map(|target| target.simulate_opencv_import(self, self.shapes(), Encoding::Finished));
+        reading.map(|reading| reading.problems).unwrap_or_default()
     }
 
     pub fn check_target_has(&self, op: Op) -> Result<(), Miss> {

@@ -17,7 +17,10 @@ pub(crate) fn can_change(call: &Node) -> bool {
             || !attr.value().may_be_list()
             || [OUTPUT_SHAPES, READ_ONLY_INPUTS, Node::COLOCATION_ATTR].contains(&name)
     };
-    call.fits_signature() && !call.is_fed() && !has_special_kernel(call) && call.attrs().iter().all(|it| is_known(it))
+    call.matches_signature()
+        && !call.is_fed()
+        && !has_special_kernel(call)
+        && call.attrs().iter().all(|it| is_known(it))
 }
 
 /// Keeps the flagged arguments and results. Dropped inputs become control dependencies, which other rules remove if
@@ -46,7 +49,7 @@ pub(crate) fn retain_call_signature(graph: &mut Graph, call: NodeId, arguments: 
                 Some(kept(dtypes, arguments).into())
             }
             ("Tout", AttrValue::Types(dtypes)) => Some(kept(dtypes, results).into()),
-            (name, shapes) if SHAPE_ATTRS.contains(&name) => shapes.shapes_among(results),
+            (name, shapes) if SHAPE_ATTRS.contains(&name) => shapes.filter_shapes(results),
             (READ_ONLY_INPUTS, AttrValue::Ints(indices)) => {
                 let indices = indices.iter().map(|&index| index as usize);
                 let indices = indices.filter(|&index| keeps_input.get(index) == Some(&true));

@@ -5,7 +5,7 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Calls, needed_nodes,
+    CallGraph, needed_nodes,
     program::call_edits::{can_change, retain_call_signature},
 };
 
@@ -47,7 +47,7 @@ pub struct Site {
 
 impl Site {
     /// The calls in the graphs that may be rewritten.
-    pub fn all(program: &Program, calls: &Calls) -> Vec<Self> {
+    pub fn all(program: &Program, calls: &CallGraph) -> Vec<Self> {
         let is_editable = |&at: &usize| !program.functions()[at].is_generic() && !calls.must_keep_body(at);
         let bodies = calls.callees_first().iter().rev().copied().filter(is_editable);
         let bodies = bodies.filter_map(|at| Some((Some(at), &program.functions()[at].body()?.graph)));
@@ -105,7 +105,7 @@ pub struct CallGroup {
 
 impl CallGroup {
     /// Each call that could be changed, on its own. Others may use its functions too.
-    pub fn singles(program: &Program, calls: &Calls) -> Vec<Self> {
+    pub fn singles(program: &Program, calls: &CallGraph) -> Vec<Self> {
         // TensorFlow derives the gradient of a loop or a branch from the indices of its inputs and outputs. And where
         // an op writes to its input, it matters which tensors share a buffer.
         let sites =
@@ -114,7 +114,7 @@ impl CallGroup {
     }
 
     /// Joins calls that share a function, and keeps the groups whose functions nothing else refers to.
-    pub fn owning(program: &Program, calls: &Calls) -> Vec<Self> {
+    pub fn owning(program: &Program, calls: &CallGraph) -> Vec<Self> {
         let singles = Self::singles(program, calls);
         let mut sets = UnionFind::new(program.functions().len());
         let mut mentions = vec![0; program.functions().len()];
@@ -149,7 +149,7 @@ impl CallGroup {
         (self.is_loop == other.is_loop && self.result_count == other.result_count).then_some(self)
     }
 
-    fn of_site(program: &Program, calls: &Calls, site: Site) -> Option<Self> {
+    fn of_site(program: &Program, calls: &CallGraph, site: Site) -> Option<Self> {
         let node = &site.graph(program)[site.node];
         let (kind, functions) = CallKind::of(node).filter(|_| can_change(node))?;
         let positions = functions.iter().map(|function| program.function_position(&function.name));
@@ -239,7 +239,7 @@ impl CallGroup {
             let is_needed = needed_nodes(graph);
             let unneeded: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|id| !is_needed[id.index()]).collect();
             graph.remove_all(&unneeded);
-            program.functions_mut()[function].retain_ends(arguments, results);
+            program.functions_mut()[function].retain_args_and_results(arguments, results);
         }
     }
 }

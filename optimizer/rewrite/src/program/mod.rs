@@ -10,7 +10,7 @@ use grapline_ir::{Body, Function, Graph, Program};
 use grapline_shapes::{Arguments, CallSites};
 use rustc_hash::FxHashMap;
 
-use crate::{Calls, Editor, FunctionPatch, PassContext, PassError, checks::growth::Budget, editor::Inferred};
+use crate::{CallGraph, Editor, FunctionPatch, PassContext, PassError, checks::growth::Budget, editor::Inferred};
 
 /// The analyses of a program, cached between passes.
 #[derive(Debug, Clone, Default)]
@@ -18,7 +18,7 @@ pub struct Analyses {
     top_graph: Inferred,
     functions: FxHashMap<String, Inferred>,
     /// Valid until a graph changes.
-    calls: Option<Arc<Calls>>,
+    calls: Option<Arc<CallGraph>>,
     budget: Option<Budget>,
 }
 
@@ -56,8 +56,8 @@ impl<'a> ProgramEditor<'a> {
     }
 
     /// The call graph as it is now.
-    pub fn calls(&mut self) -> Arc<Calls> {
-        self.analyses.calls.get_or_insert_with(|| Calls::of(self.program).into()).clone()
+    pub fn calls(&mut self) -> Arc<CallGraph> {
+        self.analyses.calls.get_or_insert_with(|| CallGraph::of(self.program).into()).clone()
     }
 
     /// Runs `edit` on each function body that may be rewritten, callees first, and then on the top graph.
@@ -68,8 +68,8 @@ impl<'a> ProgramEditor<'a> {
     ) -> Result<(), PassError> {
         let Self { program, analyses: Analyses { top_graph, functions, calls: known_calls, budget } } = self;
         let budget = budget.get_or_insert_with(|| Budget::of(program));
-        let calls = known_calls.take().unwrap_or_else(|| Calls::of(program).into());
-        let feeds = if context.has_fixed_batch { Arguments::default() } else { Arguments::with_open_batch() };
+        let calls = known_calls.take().unwrap_or_else(|| CallGraph::of(program).into());
+        let feeds = if context.has_fixed_batch { Arguments::default() } else { Arguments::with_unknown_batch() };
         top_graph.set_arguments(feeds.clone());
         if program.functions().iter().any(|function| !functions.contains_key(function.name())) {
             let mut sites = call_sites(program, &feeds);
@@ -97,7 +97,7 @@ impl<'a> ProgramEditor<'a> {
             if !function.is_generic() && !calls.must_keep_body(position) {
                 let inferred = functions.get_mut(function.name()).expect("every function was just listed");
                 let edit_body = |body: &mut Body, library: &Program| {
-                    body.release_remains();
+                    body.release_pure_nodes();
                     calls.preserve_unused_checks(library, &mut body.graph);
                     edit_graph(&mut body.graph, library, inferred)
                 };

@@ -4,11 +4,11 @@
 use grapline_ir::{Attr, DO_NOT_REMOVE, Effect, Graph, Node, NodeId, Op, Program, Value};
 use grapline_shapes::{Dim, Import};
 
-use crate::Calls;
+use crate::CallGraph;
 
 fn protect(graph: &mut Graph, ids: Vec<NodeId>) {
     for id in ids {
-        if graph[id].given_attr(DO_NOT_REMOVE).is_none() {
+        if graph[id].explicit_attr(DO_NOT_REMOVE).is_none() {
             graph.edit_attrs(id, |operation| operation.set_attr(Attr::new(DO_NOT_REMOVE, true.into())));
         }
     }
@@ -47,7 +47,7 @@ fn is_newly_biased(graph: &Graph, linear: &Node) -> bool {
 
 /// A rewrite that drops a checked input keeps a control dependency on it. Grappler removes an `EnsureShape` that has
 /// only control users, since the op is not stateful.
-pub(super) fn keep_checks(graph: &mut Graph, library: &Program, calls: &Calls) {
+pub(super) fn keep_checks(graph: &mut Graph, library: &Program, calls: &CallGraph) {
     let is_stateless_check = |node: &Node| {
         let is_stateless = node.signature().is_some_and(|signature| !signature.definition().is_stateful);
         is_stateless && calls.effect_of(library, node) == Effect::Checks

@@ -24,7 +24,7 @@ pub struct Arguments {
 impl Arguments {
     /// For a top graph whose placeholders may be fed another batch size than they declare. Only TensorFlow's Python API
     /// checks that.
-    pub fn with_open_batch() -> Self {
+    pub fn with_unknown_batch() -> Self {
         Self { has_unknown_batch: true, ..Self::default() }
     }
 

@@ -72,7 +72,7 @@ impl<'a> Call<'a> {
 
 impl Inference<'_> {
     pub fn allow_one_call(&mut self, graph: &Graph) {
-        let is_body = self.library.lent_body().is_some() || graph.may_have(Op::is_arg_or_retval);
+        let is_body = self.library.edited_function().is_some() || graph.may_have(Op::is_arg_or_retval);
         (self.calls.budget, self.calls.max_depth) =
             (BASE_BUDGET, if is_body { MAX_DEPTH_FROM_BODY } else { MAX_DEPTH });
     }
@@ -88,7 +88,7 @@ impl Inference<'_> {
         (self.calls.budget > 0).then_some(())?;
         let inputs: Vec<Fact> = inputs.iter().map(|&fact| fact.clone()).collect();
         let outputs = match Call::of(operation)? {
-            Call::Direct => self.function(operation.op_name(), |name| operation.given_attr(name), &inputs)?,
+            Call::Direct => self.function(operation.op_name(), |name| operation.explicit_attr(name), &inputs)?,
             Call::OneOf { functions, skipped } => {
                 let mut results = functions.into_iter().map(|function| self.reference(function, &inputs[skipped..]));
                 let first = results.next()??;

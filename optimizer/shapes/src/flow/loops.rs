@@ -52,7 +52,7 @@ impl Inference<'_> {
                     self.record(scope, table, id);
                     continue;
                 }
-                let is_assumable = round < MAX_ROUNDS && graph[id].fits_signature() && !graph[id].is_fed();
+                let is_assumable = round < MAX_ROUNDS && graph[id].matches_signature() && !graph[id].is_fed();
                 let mut fact = if is_assumable { entering(graph, table, id) } else { Fact::unknown() };
                 // What enters an inner loop has new symbols in each round, so only the holes are carried over.
                 if let Some(before) = assumed.get(&id) {

@@ -93,7 +93,7 @@ impl<'a> Inference<'a> {
         }
         for fact in &mut outputs {
             if self.has_unknown_batch && operation.op().is_placeholder() {
-                *fact = fact.with_open_batch();
+                *fact = fact.with_unknown_batch();
             }
             if !self.values_are_stable {
                 fact.drop_elements();

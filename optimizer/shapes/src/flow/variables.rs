@@ -33,7 +33,7 @@ impl Variables {
         let declarations: Vec<_> = declarations_in(graph).collect();
         // From inside a function, the assignments of the top graph cannot be seen.
         let is_body = || graph.nodes_of(Op::is_arg_or_retval).next().is_some();
-        if declarations.is_empty() || library.lent_body().is_some() || is_body() {
+        if declarations.is_empty() || library.edited_function().is_some() || is_body() {
             return variables;
         }
         let in_functions = declared_in_functions(library);

@@ -59,12 +59,7 @@ pub(super) fn function(op: Op) -> Option<ShapeFunction> {
 #[rustfmt::skip]
 fn keeps_shape(op: Op) -> bool {
     use Op::*;
-    let is_untested = matches!(
-        op,
-        BesselJ0 | BesselJ1 | BesselK0 | BesselK0e | BesselK1 | BesselK1e | BesselY0 | BesselY1
-        | Dawsn | Expint | FresnelCos | FresnelSin | Spence
-    );
-    op.is_unary_elementwise() && !is_untested || matches!(
+    op.is_unary_elementwise() || matches!(
         op,
         _UnaryOpsComposition | Softmax | LogSoftmax | RegexFullMatch | RegexReplace
         | InvGrad | ReciprocalGrad | RsqrtGrad | SigmoidGrad | SqrtGrad | TanhGrad

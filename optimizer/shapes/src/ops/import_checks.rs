@@ -194,7 +194,7 @@ fn has_mismatch(c: &mut Context) -> Option<bool> {
         | ResourceScatterNdUpdate => scatter_mismatch(variable(c).dims()?, c.dims(1)?, c.dims(2)?)?,
         _ if c.input_named("var").is_some() => gradient_mismatch(c)?,
         MaxPoolV2 if c.input(2).known_elements().is_some_and(|strides| strides.iter().any(|&it| it < 1)) => true,
-        _ if c.node.given_attr("element_dtype").is_some() => handles::contradicts_element_shape(c),
+        _ if c.node.explicit_attr("element_dtype").is_some() => handles::contradicts_element_shape(c),
         DepthToSpace => leaves_remainder(channels()?, c.node.int("block_size")?.checked_pow(2)?),
         SpaceToDepth => {
             let (block, height) = (c.node.int("block_size")?, if c.channels_first()? { 2 } else { 1 });

@@ -3,7 +3,7 @@
 use grapline_ir::{Constant, DType, Node, NodeId, Op, Value};
 
 use super::{
-    Cause, Importer, Spelling,
+    Cause, Encoding, Importer,
     layout::{Blob, Layout},
     network::source,
     require,
@@ -71,9 +71,9 @@ impl<'a> Layer<'a> {
     }
 
     fn check_attrs(&self) -> Verdict {
-        let is_written = |name| self.node.given_attr(name).is_some() == self.node.attr(name).is_some();
+        let is_written = |name| self.node.explicit_attr(name).is_some() == self.node.attr(name).is_some();
         let mut needed = ["alpha", "axis", "beta", "bias", "depth_radius", "end_mask", "epsilon"].into_iter();
-        require(self.importer.spelling == Spelling::Respelled || needed.all(is_written), Cause::Unwritten)
+        require(self.importer.encoding == Encoding::Finished || needed.all(is_written), Cause::Unwritten)
     }
 
     /// The result keeps the operand's axis order.
@@ -111,7 +111,7 @@ impl<'a> Layer<'a> {
     }
 
     pub fn stored_count(&self, constant: &Constant) -> usize {
-        match self.importer.spelling == Spelling::Respelled || constant.has_raw_bytes() {
+        match self.importer.encoding == Encoding::Finished || constant.has_raw_bytes() {
             true => constant.count(),
             false => constant.leading_values().map_or(0, |values| values.count()),
         }

@@ -2,7 +2,7 @@
 
 use grapline_ir::{NodeId, Op, Value};
 
-use super::{Cause, Importer, Spelling};
+use super::{Cause, Encoding, Importer};
 
 /// The axes of an NHWC image, in OpenCV's NCHW order.
 pub(super) const CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
@@ -62,7 +62,7 @@ pub(super) fn is_flat(order: &[usize], sizes: &[Option<i64>]) -> bool {
 impl Importer<'_> {
     pub(super) fn declared_layout(&self, id: NodeId) -> Layout {
         let node = &self.network.graph[id];
-        let is_written = self.spelling == Spelling::Respelled || node.given_attr("data_format").is_some();
+        let is_written = self.encoding == Encoding::Finished || node.explicit_attr("data_format").is_some();
         match node.text("data_format").filter(|_| is_written) {
             Some("NHWC") => Layout::ChannelsLast,
             Some("NCHW") => Layout::ChannelsFirst,

@@ -30,24 +30,24 @@ use self::{
 use crate::{Objection, Target, refusals::InputsOf};
 
 pub use cause::Cause;
-pub use subgraphs::is_in_whole_idiom;
+pub use subgraphs::is_in_fused_subgraph;
 
 /// A node that OpenCV fails on or gets wrong, or is not known to import correctly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Misreading {
+pub struct ImportProblem {
     pub node: NodeId,
     pub cause: Cause,
 }
 
 /// Whether attrs and constants are checked as they are, or as `Model::finish` will write them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Spelling {
+pub enum Encoding {
     AsWritten,
-    Respelled,
+    Finished,
 }
 
 pub struct Reading {
-    pub misreadings: Vec<Misreading>,
+    pub problems: Vec<ImportProblem>,
     /// The nodes that OpenCV fuses as part of a subgraph, whatever their ops are.
     pub in_subgraphs: FxHashSet<NodeId>,
 }
@@ -67,15 +67,15 @@ impl Target {
     }
 
     #[doc(hidden)]
-    pub fn read_as_opencv(&self, graph: &Graph, shapes: &Shapes, spelling: Spelling) -> Reading {
-        let mut importer = Importer::new(Network::of(graph), shapes, spelling);
+    pub fn simulate_opencv_import(&self, graph: &Graph, shapes: &Shapes, encoding: Encoding) -> Reading {
+        let mut importer = Importer::new(Network::of(graph), shapes, encoding);
         for id in importer.network.order.clone() {
             importer.import(self, id);
         }
         importer.check_ends();
-        let Importer { mut misreadings, network, .. } = importer;
-        misreadings.retain(|it| !self.own_ops.contains(graph[it.node].op_name()));
-        Reading { misreadings, in_subgraphs: network.in_subgraphs() }
+        let Importer { mut problems, network, .. } = importer;
+        problems.retain(|it| !self.own_ops.contains(graph[it.node].op_name()));
+        Reading { problems, in_subgraphs: network.in_subgraphs() }
     }
 }
 
@@ -83,7 +83,7 @@ impl Target {
 struct Importer<'a> {
     network: Network<'a>,
     shapes: &'a Shapes,
-    spelling: Spelling,
+    encoding: Encoding,
     /// By node.
     blobs: Vec<Blob>,
     /// Whether the model itself has its channels first, so that images go in and out as they are.
@@ -93,21 +93,21 @@ struct Importer<'a> {
     input_shapes: InputShapes,
     /// Pairs of a node and a reader that the importer fuses into one layer.
     merges: FxHashSet<(NodeId, NodeId)>,
-    misreadings: Vec<Misreading>,
+    problems: Vec<ImportProblem>,
 }
 
 impl<'a> Importer<'a> {
-    fn new(network: Network<'a>, shapes: &'a Shapes, spelling: Spelling) -> Self {
+    fn new(network: Network<'a>, shapes: &'a Shapes, encoding: Encoding) -> Self {
         let mut importer = Self {
             blobs: vec![Blob::default(); network.graph.id_bound()],
             network,
             shapes,
-            spelling,
+            encoding,
             is_channels_first: false,
             input_bits: FxHashMap::default(),
             input_shapes: InputShapes::Unknown,
             merges: FxHashSet::default(),
-            misreadings: Vec::new(),
+            problems: Vec::new(),
         };
         importer.spread_layouts();
         importer
@@ -136,7 +136,7 @@ impl<'a> Importer<'a> {
         }
         match target.objection(node, &InputsOf { graph, node, shapes: &|| self.shapes }) {
             // A profile can only approximate these two.
-            None | Some(Objection::Limit("logits" | "squeeze_dims", _)) if node.fits_signature() => None,
+            None | Some(Objection::Limit("logits" | "squeeze_dims", _)) if node.matches_signature() => None,
             Some(Objection::Limit("is_training", _)) => Some(Cause::Untested),
             // OpenCV computes `x - c` for `c - x`, which does not matter if the result is squared.
             Some(Objection::Limit("x", _)) if node.op() == Op::Sub => Some(Cause::Untested),
@@ -145,7 +145,7 @@ impl<'a> Importer<'a> {
     }
 
     fn note(&mut self, node: NodeId, cause: Cause) {
-        self.misreadings.push(Misreading { node, cause });
+        self.problems.push(ImportProblem { node, cause });
     }
 
     /// Records a problem at the node where lowering can fix it, which may be upstream of the node where it shows.
@@ -162,7 +162,7 @@ impl<'a> Importer<'a> {
         if cause != Cause::Layout {
             return self.note(id, cause);
         }
-        let (known, is_channels_first) = (self.misreadings.len(), self.is_channels_first);
+        let (known, is_channels_first) = (self.problems.len(), self.is_channels_first);
         for input in inputs {
             let is_image = self.sizes(input).len() == 4;
             let layout = &mut self.blobs[input.node.index()].layout;
@@ -171,7 +171,7 @@ impl<'a> Importer<'a> {
                 self.note(id, Cause::UnmarkedImage(input));
             }
         }
-        match self.misreadings.len() > known {
+        match self.problems.len() > known {
             true if self.sizes(id.into()).len() == 4 => self.blobs[id.index()].layout = Layout::ChannelsLast,
             true => {}
             false => self.note(id, Cause::Axes),

@@ -3,7 +3,7 @@
 use grapline_ir::{NodeId, Op, Padding};
 
 use super::{
-    Cause, Spelling,
+    Cause, Encoding,
     layer::{Layer, Operand, Verdict, normalized, to_nchw_axis},
     layout::{CHANNELS_FIRST, Layout, is_same_order},
     require,
@@ -132,7 +132,7 @@ impl Layer<'_> {
         self.blob.absorbs_scales = true;
         for index in 1..5 {
             let vector = self.weights(self.input(index))?;
-            let is_raw = vector.has_raw_bytes() || self.importer.spelling == Spelling::Respelled && vector.count() > 1;
+            let is_raw = vector.has_raw_bytes() || self.importer.encoding == Encoding::Finished && vector.count() > 1;
             let is_no_op = self.number(self.input(index)) == Some(if index == 1 { 1.0 } else { 0.0 });
             require(index > 2 || is_raw || is_no_op, Cause::Storage)?;
         }

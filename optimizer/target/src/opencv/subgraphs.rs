@@ -187,7 +187,7 @@ fn matched(graph: &Graph, pattern: &Pattern, edge: Value, mut subgraph: Subgraph
 }
 
 /// Whether the node is used only within an `l2_normalize` or a PReLU, which OpenCV runs as one layer.
-pub fn is_in_whole_idiom(graph: &Graph, id: NodeId) -> bool {
+pub fn is_in_fused_subgraph(graph: &Graph, id: NodeId) -> bool {
     const MAX_DEPTH: usize = 4;
     let sole_reader = |&id: &NodeId| match graph[id].uses() {
         [only] if !graph[id].is_preserved() => Some(only.node),

@@ -1,4 +1,4 @@
-use grapline_target::{Cause, Misreading};
+use grapline_target::{Cause, ImportProblem};
 
 use super::identity_pool;
 use crate::prelude::*;
@@ -12,7 +12,7 @@ pub(crate) const RULE: Rule = Rule {
 
 fn run(graph: &mut Editor, rule: &Rule) {
     let mut seen = FxHashSet::default();
-    for Misreading { node, cause } in graph.misreadings() {
+    for ImportProblem { node, cause } in graph.problems() {
         if let Cause::UnmarkedImage(image) | Cause::UnmarkedInput(image) = cause
             && graph.dtype(image) == Ok(DType::F32)
             && seen.insert(image)

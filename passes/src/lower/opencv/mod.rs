@@ -12,11 +12,11 @@ pub(super) mod plain_slices;
 pub(super) mod pooled_reduction;
 pub(super) mod separate_input;
 
-use grapline_target::{Cause, Misreading};
+use grapline_target::{Cause, ImportProblem};
 
 use crate::prelude::*;
 
-/// Tries `propose` once at each node whose op and misreading are wanted.
+/// Tries `propose` once at each node whose op and problem are wanted.
 fn at_misreadings(
     graph: &mut Editor,
     rule: &Rule,
@@ -24,9 +24,9 @@ fn at_misreadings(
     propose: fn(&Editor, NodeId, Cause) -> Result<Patch, Miss>,
 ) {
     let mut seen = FxHashSet::default();
-    for Misreading { node, cause } in graph.misreadings() {
+    for ImportProblem { node, cause } in graph.problems() {
         let is_float = !graph[node].is_removed() && graph.dtype(node.into()) == Ok(DType::F32);
-        if is_float && graph[node].fits_signature() && is_wanted(graph[node].op(), cause) && seen.insert(node) {
+        if is_float && graph[node].matches_signature() && is_wanted(graph[node].op(), cause) && seen.insert(node) {
             _ = graph.attempt(rule, node, |graph| propose(graph, node, cause));
         }
     }

@@ -184,7 +184,8 @@ impl Output {
                 (_, Some(owner)) => _ = os::copy_owner(owner, made),
                 _ => {}
             }
-            output_file::sync(made)
+            // Only a model that is replaced could be lost in a power cut.
+            existing_file.iter().try_for_each(|_| output_file::sync(made))
         };
         fs::create_dir(new)?;
         let root = os::open_folder(new)?;
@@ -195,7 +196,7 @@ impl Output {
         }
         let mut file = os::create_masked(&new.join(sources.file), sources.mask)?;
         fill(&mut file)?;
-        finish(&existing_file.unwrap_or_else(|| self.0.join(sources.file)), &file)?;
+        finish(existing_file.as_ref().unwrap_or(&self.0.join(sources.file)), &file)?;
         finish(&self.0, &root)
     }
 }

@@ -44,9 +44,7 @@ impl<'a> Workspace<'a> {
     pub fn swap(mut self, existing: Option<&ExistingModel>) -> io::Result<io::Result<()>> {
         let new = self.new_folder();
         let Some(existing) = existing else {
-            fs::rename(new, self.output)?;
-            sync_folder(folder_of(self.output));
-            return Ok(Ok(()));
+            return fs::rename(new, self.output).map(Ok);
         };
         let old = match !self.is_inside && os::exchange(&new, self.output).is_ok() {
             true => new,

@@ -152,7 +152,7 @@ impl Reader<'_> {
 
     /// Whether the outputs keep the input's shape, and its values. `None` if the search should stop at this node.
     fn passes_on(&self) -> Option<(bool, bool)> {
-        use {Op::*, Option::None};
+        use Op::*;
         let is_elementwise = || {
             self.node.signature().is_some_and(|it| {
                 it.definition().input_arg.iter().all(|arg| matches!(arg.name.as_str(), "x" | "y" | "features"))
@@ -176,7 +176,7 @@ impl Reader<'_> {
     }
 
     fn hint_shape(&self, hints: &mut Hints) {
-        use {Op::*, Option::None};
+        use Op::*;
         let [transpose_a, transpose_b] = self.node.transposes().unwrap_or_default();
         let channels = if self.node.text("data_format") == Some("NCHW") { 2 } else { 0 };
         let (rank, size) = match (self.node.op(), self.index) {
@@ -214,7 +214,7 @@ impl Reader<'_> {
     }
 
     fn hint_bound(&self, hints: &mut Hints) {
-        use {Op::*, Option::None};
+        use Op::*;
         let bound = match (self.node.op(), self.index) {
             (Gather | ResourceGather | SparseSegmentSum | SparseSegmentMean, 1) => self.size(0, 0),
             (GatherV2, 1) => self.number(2).and_then(|axis| self.size(0, axis)),

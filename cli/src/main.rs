@@ -16,6 +16,7 @@ use crate::{
     ui::terminal,
 };
 
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -54,6 +55,7 @@ fn main() -> ExitCode {
     grapline_plugin_host::serve_if_asked();
     let command = Cli::parse().command;
     os::survive_truncation();
+    terminal::start_log();
     // Panics are caught and reported as errors, so the default hook would only add noise.
     if env::var_os("RUST_BACKTRACE").is_none() {
         panic::set_hook(Box::new(|_| {}));

@@ -69,6 +69,18 @@ pub fn table<const N: usize>(columns: [Align; N], rows: impl IntoIterator<Item =
     text
 }
 
+/// Logs to standard error at the level in `GRAPLINE_LOG`, if there is one.
+pub fn start_log() {
+    let Some(level) = std::env::var_os("GRAPLINE_LOG").filter(|level| !level.is_empty()) else { return };
+    match level.to_string_lossy().parse::<tracing::Level>() {
+        Ok(level) => {
+            let log = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(std::io::stderr);
+            log.with_timer(tracing_subscriber::fmt::time::uptime()).init();
+        }
+        Err(_) => warning(&format!("GRAPLINE_LOG={level:?} is ignored, since it is not a level; use debug")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -218,6 +218,7 @@ impl Run<'_> {
         let round = self.round;
         observer(Event::PassStarted { round, pass: &step.name, model });
         let changes = self.step(step, model)?;
+        tracing::debug!(round, pass = step.name, changes, "Ran");
         observer(Event::PassFinished { round, pass: &step.name, model, changes, total: self.report_of(&step.name) });
         Ok(changes)
     }

@@ -48,6 +48,7 @@ impl<'a> Run<'a> {
         });
         self.report.failure = outcome.err();
         self.files.write(&mut self.report);
+        tracing::debug!("Done");
         self.report
     }
 
@@ -225,6 +226,7 @@ impl<'a> Run<'a> {
     }
 
     fn start(&mut self, phase: Phase) {
+        tracing::debug!("{phase:?}");
         (self.observer)(JobEvent::Started(phase));
     }
 

@@ -12,14 +12,14 @@ fn example() -> Folder {
 fn commands_print_what_they_did() {
     let folder = example();
     let commands = [
-        ("help", "--help"),
-        ("inspect", "inspect classifier.pb"),
-        ("optimize", "optimize classifier.pb -o small.pb"),
-        ("diff", "diff classifier.pb small.pb"),
-        ("check", "check small.pb"),
+        ("help", 0, "--help"),
+        ("inspect", 0, "inspect classifier.pb"),
+        ("optimize", 0, "optimize classifier.pb -o small.pb"),
+        ("diff", 1, "diff classifier.pb small.pb"),
+        ("check", 0, "check small.pb"),
     ];
-    for (name, arguments) in commands {
-        let printed = folder.succeed(arguments);
+    for (name, exit_code, arguments) in commands {
+        let printed = folder.exit_with(exit_code, arguments);
         insta::with_settings!({filters => vec![(r" *[\d.]+ (µs|ms|s)\b", " TIME")], omit_expression => true}, {
             insta::assert_snapshot!(name, printed.stdout + &printed.stderr);
         });

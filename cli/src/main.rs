@@ -47,12 +47,20 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// Huge pages pay off only for a heap larger than this.
+#[cfg(target_os = "linux")]
+const SMALL_HEAP_BYTES: usize = 16 << 20;
+
 /// Rust's usual exit code for a panic.
 const PANICKED: u8 = 101;
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    grapline_plugin_host::serve_if_asked();
+    {
+        grapline_plugin_host::serve_if_asked();
+        // The allocator fills its arena from the start.
+        os::use_small_pages(&*Box::new(0), SMALL_HEAP_BYTES);
+    }
     let command = Cli::parse().command;
     os::survive_truncation();
     terminal::start_log();

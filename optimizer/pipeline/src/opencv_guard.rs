@@ -29,19 +29,23 @@ pub(super) struct OpenCvGuard<'a> {
 }
 
 impl<'a> OpenCvGuard<'a> {
-    pub fn of(model: &Model, target: Option<&'a Target>) -> Option<Self> {
-        let (program, graph) = (model.program(), &model.program().graph);
-        if program.keeps_gradients() || graph.nodes_naming_functions().next().is_some() {
-            return None;
-        }
+    /// A quick test that rules out most models.
+    pub fn may_apply(model: &Model, target: Option<&Target>) -> bool {
+        let program = model.program();
+        target.is_none_or(Target::is_opencv)
+            && !program.keeps_gradients()
+            && program.graph.nodes_naming_functions().next().is_none()
+    }
+
+    pub fn of(model: Model, target: Option<&'a Target>) -> Option<Self> {
         let encoding = if target.is_some() { Encoding::Finished } else { Encoding::AsWritten };
         let target = target.unwrap_or_else(|| Target::opencv());
-        if !target.is_opencv() || !target.may_import(graph) {
+        if !target.may_import(&model.program().graph) {
             return None;
         }
-        let possible_causes = causes(target, model, Encoding::AsWritten);
-        (!possible_causes.iter().any(|cause| cause.is_certain())).then(|| Self {
-            model: model.clone(),
+        let possible_causes = causes(target, &model, Encoding::AsWritten);
+        (!possible_causes.iter().any(|cause| cause.is_certain())).then_some(Self {
+            model,
             target,
             possible_causes,
             encoding,

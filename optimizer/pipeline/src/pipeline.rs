@@ -122,16 +122,23 @@ impl Pipeline {
         let mut run = |model: &mut Model, trace, observer: &mut dyn FnMut(Event<'_>)| {
             run_rounds(steps, config, trace, model, observer)
         };
-        let Some(input) = is_portable.then(|| OpenCvGuard::of(model, config.target.as_deref())).flatten() else {
+        let target = config.target.as_deref();
+        if !is_portable || !OpenCvGuard::may_apply(model, target) {
             return run(model, trace, observer);
-        };
-        // With `stop_after`, skip this shortcut: the run must make the same rewrites as a full one.
-        if trace.limit.is_none() {
-            let report = run(model, trace.clone(), observer)?;
-            if input.accepts(model) {
-                return Ok(report);
-            }
         }
+        let (original, mut input) = (model.clone(), None);
+        // Usually nothing is held back, so the passes run while another thread checks the input. With `stop_after` they
+        // wait, since the run must make the same rewrites as a full one.
+        let report = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| input = OpenCvGuard::of(original, target));
+            trace.limit.is_none().then(|| run(model, trace.clone(), observer)).transpose()
+        })?;
+        let input = match (input, report) {
+            (None, None) => return run(model, trace, observer),
+            (None, Some(report)) => return Ok(report),
+            (Some(input), Some(report)) if input.accepts(model) => return Ok(report),
+            (Some(input), _) => input,
+        };
         let held_back = input.rewrites_to_hold_back(&mut |model, held_back, limit| {
             run(model, Trace { held_back: held_back.clone(), limit, ..Trace::default() }, &mut |_| {})
         })?;

@@ -76,7 +76,7 @@ impl<'a> Run<'a> {
         }
         let mut model = self.read(&setup, inputs)?;
         let format = job.format.or(model.source_format()).unwrap_or(Format::Binary);
-        let destination = destination.unwrap_or_else(|| Destination::unnamed(format));
+        let mut destination = destination.unwrap_or_else(|| Destination::unnamed(format));
         let (mut interface, counts_as_read) = (job.interface(), job.edits_graph().then(|| model.op_counts()));
         self.report.notes = model.operate(&job.surgery(destination.format()), &mut interface)?;
         let mut baseline = job.verify.then(|| Baseline::new(job, &setup, &model, &interface)).transpose()?;
@@ -84,6 +84,9 @@ impl<'a> Run<'a> {
             self.freeze(&mut model, &interface, &setup, destination.format())?;
         }
         model.check_fits(&destination)?;
+        if !job.dry_run {
+            destination.start_copying(&model);
+        }
         self.report.outputs = model.preserve(&interface)?;
         self.files.record(|record| record.prepared(&model, &self.report.outputs, &self.report.notes));
 
@@ -199,15 +202,15 @@ impl<'a> Run<'a> {
         if dry_run || deny_warnings || self.files.is_wanted() {
             let mut digest = Digest::default();
             let out: &mut dyn io::Write = if self.files.is_wanted() { &mut digest } else { &mut io::sink() };
-            let rehearsed = model.dry_run(destination, out)?;
-            self.files.record(|record| record.measured(destination.format(), rehearsed.bytes, digest));
+            let encoded = model.dry_run(destination, out)?;
+            self.files.record(|record| record.measured(destination.format(), encoded.bytes, digest));
             if dry_run || deny_warnings {
-                self.warn(&rehearsed.warnings);
+                self.warn(&encoded.warnings);
                 self.check_warnings()?;
             }
             if dry_run {
                 inputs.check_unchanged()?;
-                return Ok(rehearsed);
+                return Ok(encoded);
             }
         }
         let written = model.write(destination)?;

@@ -74,12 +74,12 @@ impl LinearOp {
     fn of_matrices(graph: &Editor, node: NodeId, dtype: DType) -> Option<Self> {
         let operands: [Value; 2] = graph.operands(node).ok()?;
         let ranks = [graph.fact(operands[0]).rank(), graph.fact(operands[1]).rank()];
-        let equation = Einsum::parse(&equation(&graph[node])?)?;
+        let equation = Einsum::parse(equation(&graph[node])?)?;
         let axes = equation.axes(&[ranks[0].or(equation.input_rank(0))?, ranks[1].or(equation.input_rank(1))?])?;
         let weights_index = usize::from(graph.constant(operands[0]).is_err() || graph.constant(operands[1]).is_ok());
         let (weights, data, result) = (&axes.inputs[weights_index], &axes.inputs[1 - weights_index], &axes.output);
-        let has_diagonal = |labels: &Vec<Label>| (1..labels.len()).any(|at| labels[..at].contains(&labels[at]));
-        if [weights, data, result].into_iter().any(has_diagonal) {
+        let has_diagonal = |labels: &[Label]| (1..labels.len()).any(|at| labels[..at].contains(&labels[at]));
+        if [weights, data, result].into_iter().any(|labels| has_diagonal(labels)) {
             return None;
         }
         let (input, output) = (ChannelAxes::shared(weights, data, result), ChannelAxes::shared(weights, result, data));
@@ -158,13 +158,20 @@ impl LinearOp {
 }
 
 /// The `Einsum` equation of an Einsum or of any MatMul.
-fn equation(operation: &Operation) -> Option<String> {
+fn equation(operation: &Operation) -> Option<&str> {
     if operation.op() == Op::Einsum {
-        return operation.text("equation").map(str::to_owned);
+        return operation.text("equation");
     }
-    let ([left, right], batch) = (operation.transposes()?, if operation.op().is_batch_matmul() { "..." } else { "" });
-    let (left, right) = (if left { "ji" } else { "ij" }, if right { "kj" } else { "jk" });
-    Some(format!("{batch}{left},{batch}{right}->{batch}ik"))
+    Some(match (operation.op().is_batch_matmul(), operation.transposes()?) {
+        (false, [false, false]) => "ij,jk->ik",
+        (false, [false, true]) => "ij,kj->ik",
+        (false, [true, false]) => "ji,jk->ik",
+        (false, [true, true]) => "ji,kj->ik",
+        (true, [false, false]) => "...ij,...jk->...ik",
+        (true, [false, true]) => "...ij,...kj->...ik",
+        (true, [true, false]) => "...ji,...jk->...ik",
+        (true, [true, true]) => "...ji,...kj->...ik",
+    })
 }
 
 impl ChannelAxes {

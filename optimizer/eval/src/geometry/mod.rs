@@ -5,7 +5,7 @@ mod strided_slice;
 
 use grapline_ir::Dims;
 
-pub use einsum::{Einsum, EinsumAxes, Label};
+pub use einsum::{Einsum, EinsumAxes, Label, Labels};
 pub use strided_slice::{SliceEntry, SliceRange, Span, StridedSlice};
 
 /// Converts an axis or index in `-rank..rank` to one in `0..rank`.

@@ -9,7 +9,7 @@ use crate::{
     Call, EvalError,
     buffer::checked_count,
     error::{BAD_SHAPES, Result, limit_rank, require_shapes},
-    geometry::{Einsum, EinsumAxes, Label, broadcast_size},
+    geometry::{Einsum, EinsumAxes, Label, Labels, broadcast_size},
     reduce::{Reducer, reduce},
     view::{Axis, View},
 };
@@ -54,7 +54,7 @@ pub(crate) fn einsum(call: &Call) -> Result<Tensor> {
 struct Sizes(BTreeMap<Label, usize>);
 
 impl Sizes {
-    fn of(labels: &[Vec<Label>], inputs: &[Tensor]) -> Result<Self> {
+    fn of(labels: &[Labels], inputs: &[Tensor]) -> Result<Self> {
         let mut sizes = BTreeMap::new();
         for (labels, input) in labels.iter().zip(inputs) {
             if (1..labels.len()).any(|at| labels[..at].contains(&labels[at])) {

@@ -25,7 +25,14 @@ impl Function {
 
     /// The static shape that `tf.saved_model.load` gives each argument.
     pub fn argument_shapes(&self) -> Vec<PartialShape> {
-        let definition = pb::FunctionDef::decode(&self.without_body(copy)[..]).unwrap_or_default();
+        // Most arguments are resources, which have a name but no shape, and decoding their attrs would be slow.
+        let has_shape = |field: &Field| field.raw.windows(OUTPUT_SHAPES.len()).any(|it| it == OUTPUT_SHAPES.as_bytes());
+        let with_shapes = self.without_body(|field, out| {
+            if field.number == function::ARG_ATTR && has_shape(&field) {
+                copy(field, out);
+            }
+        });
+        let definition = pb::FunctionDef::decode(&with_shapes[..]).unwrap_or_default();
         let shape_among = |value: &AttrValue, index: usize| match value {
             AttrValue::Shapes(shapes) => shapes.get(index).cloned(),
             AttrValue::Shape(shape) => Some(shape.clone()),

@@ -3,12 +3,13 @@
 use std::{
     io::{self, IsTerminal},
     path::Path,
+    sync::Arc,
 };
 
-use grapline_support::{FileError, Location, output_file::OutputFile};
+use grapline_support::{FileError, Location, output_file::OutputFile, paths::folder_of};
 
-use super::saved_model::Output;
-use crate::saved::folder;
+use super::saved_model::{EarlyCopy, Output};
+use crate::{Model, saved::folder};
 
 /// An encoding of a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -82,6 +83,7 @@ pub struct Destination {
     format: Format,
     /// False for a dry run without an output path.
     pub(super) is_named: bool,
+    pub(super) early_copy: Option<Arc<EarlyCopy>>,
 }
 
 impl Destination {
@@ -96,13 +98,31 @@ impl Destination {
             },
             Some(path) => format.map_or_else(|| by_name(path), Ok).and_then(|format| check(path, format)),
         };
-        Ok(Self { format: format.map_err(|error| location.write_error(error))?, location, is_named: true })
+        Ok(Self {
+            format: format.map_err(|error| location.write_error(error))?,
+            location,
+            is_named: true,
+            early_copy: None,
+        })
     }
 
     /// For a dry run without an output path.
     #[doc(hidden)]
     pub fn unnamed(format: Format) -> Self {
-        Self { location: Location::Path("the output".into()), format, is_named: false }
+        Self { location: Location::Path("the output".into()), format, is_named: false, early_copy: None }
+    }
+
+    /// If this is a new SavedModel folder, starts to copy the model's checkpoint for it in the background.
+    #[doc(hidden)]
+    pub fn start_copying(&mut self, model: &Model) {
+        let is_wanted = self.format.container() == Container::SavedModel && rayon::current_num_threads() > 1;
+        if let (Some(input), Some(output)) = (&model.source.folder, self.location.path())
+            && is_wanted
+            && !model.is_frozen()
+            && !output.exists()
+        {
+            self.early_copy = EarlyCopy::start(&input.join(folder::VARIABLES), folder_of(output));
+        }
     }
 
     pub fn format(&self) -> Format {

@@ -28,7 +28,7 @@ use self::{
     blocks::Blocks,
     destination::{BINARY_ON_TERMINAL, FOLDER_ON_STREAM},
     provenance::{check_unchanged, mask, missing_files, note_written, sources},
-    saved_model::Output,
+    saved_model::{Output, Sources},
 };
 use crate::{
     Model, ReadOptions,
@@ -148,7 +148,10 @@ fn write_message(
     let result = match (location.path(), format.container()) {
         (None, Container::SavedModel) => Err(io::Error::other(FOLDER_ON_STREAM)),
         (None, _) => while_unchanged(model, || writer.fill_stream(message, &mut io::stdout().lock())),
-        (Some(path), Container::SavedModel) => write_folder(model, message, path, is_as_read, &mut writer),
+        (Some(path), Container::SavedModel) => sources(model, format, is_as_read).and_then(|sources| {
+            let sources = Sources { early_copy: destination.early_copy.clone(), ..sources };
+            write_folder(model, message, path, &sources, &mut writer)
+        }),
         (Some(path), _) => write_file(model, message, path, &mut writer),
     };
     match (result, location.path()) {
@@ -181,10 +184,10 @@ fn write_file(model: &Model, message: Rope, path: &Path, writer: &mut Writer) ->
     }
 }
 
-fn write_folder(model: &Model, message: Rope, path: &Path, is_as_read: bool, writer: &mut Writer) -> io::Result<()> {
-    let (sources, mut folder_notes) = (sources(model, writer.format, is_as_read)?, Written::default());
+fn write_folder(model: &Model, message: Rope, path: &Path, sources: &Sources, writer: &mut Writer) -> io::Result<()> {
+    let mut folder_notes = Written::default();
     let missing = missing_files(model);
-    Output::at(path)?.write(&sources, &mut folder_notes, |file| {
+    Output::at(path)?.write(sources, &mut folder_notes, |file| {
         while_unchanged(model, || writer.fill_file(message, file))?;
         // A file that was deleted before it was copied would be missing from the output.
         sources.origin.iter().try_for_each(|_| model.source.stamps.check_all_there().map_err(io::Error::other))

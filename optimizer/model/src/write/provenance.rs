@@ -63,6 +63,7 @@ pub(super) fn sources(model: &Model, format: Format, is_as_read: bool) -> io::Re
         origin: folder.map(|folder| Origin { folder, file, left_out, assets: asset_names(model) }),
         read: read.filter_map(|path| fs::canonicalize(path).ok()).collect(),
         mask: mask_of_files(model),
+        early_copy: None,
     })
 }
 

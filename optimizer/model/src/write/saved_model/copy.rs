@@ -13,6 +13,7 @@ use grapline_support::{
     output_file,
 };
 
+use super::EarlyCopy;
 use crate::{
     Written,
     saved::folder::{self, FILES, FOLDERS, is_within},
@@ -90,6 +91,7 @@ impl Copies {
     pub fn make(
         &self,
         [source, target]: [&Path; 2],
+        early_copy: Option<&EarlyCopy>,
         held: &HeldSignals,
         finish: impl Fn(&Path, &File) -> io::Result<()>,
     ) -> io::Result<()> {
@@ -97,7 +99,7 @@ impl Copies {
             let copy = target.join(name);
             let made = match kind {
                 Kind::Folder => fs::create_dir(copy),
-                Kind::File(real) => copy_file(real, &copy, held).and_then(|file| finish(name, &file)),
+                Kind::File(real) => copy_file(real, &copy, early_copy, held).and_then(|file| finish(name, &file)),
                 Kind::Link(real) => link(real, &copy),
             };
             made.map_err(|error| io::Error::other(format!("{name:?} cannot be copied from the input: {error}")))?;
@@ -121,9 +123,12 @@ impl Origin {
 }
 
 /// The kernel copies or reflinks the file, in chunks, so that an interrupt need not wait for gigabytes of weights.
-fn copy_file(source: &Path, target: &Path, held: &HeldSignals) -> io::Result<File> {
+fn copy_file(source: &Path, target: &Path, early_copy: Option<&EarlyCopy>, held: &HeldSignals) -> io::Result<File> {
     const PART: u64 = 64 << 20;
-    let (source, mut target) = (File::open(source)?, File::create_new(target)?);
+    let (source, mut target) = match early_copy.and_then(|it| it.link(source, target)) {
+        Some(files) => files,
+        None => (File::open(source)?, File::create_new(target)?),
+    };
     os::copy_mode(&source.metadata()?, &target);
     while held.check().and_then(|()| io::copy(&mut (&source).take(PART), &mut target))? == PART {}
     Ok(target)

@@ -1,6 +1,7 @@
 //! Writes a SavedModel's folder atomically.
 
 mod copy;
+mod early_copy;
 mod existing;
 mod links;
 mod swap;
@@ -9,6 +10,7 @@ use std::{
     fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use grapline_support::{
@@ -23,7 +25,7 @@ use crate::{
     saved::folder::{self, MODEL_FILES},
 };
 
-pub(super) use self::copy::Origin;
+pub(super) use self::{copy::Origin, early_copy::EarlyCopy};
 
 /// A folder where a SavedModel may be written. Its path is canonical.
 pub struct Output(PathBuf);
@@ -37,6 +39,7 @@ pub struct Sources {
     pub read: Vec<PathBuf>,
     /// A umask that excludes users who cannot read those files.
     pub mask: u32,
+    pub early_copy: Option<Arc<EarlyCopy>>,
 }
 
 impl Output {
@@ -192,7 +195,9 @@ impl Output {
         os::apply_mask(&root, sources.mask);
         if let Some(Origin { folder, .. }) = &sources.origin {
             os::apply_mask(&root, os::mask_of(&folder.metadata()?));
-            copies.make([folder, new], held, |name, made| finish(&self.0.join(name), made))?;
+            copies.make([folder, new], sources.early_copy.as_deref(), held, |name, made| {
+                finish(&self.0.join(name), made)
+            })?;
         }
         let mut file = os::create_masked(&new.join(sources.file), sources.mask)?;
         fill(&mut file)?;

@@ -20,7 +20,7 @@ fn commands_print_what_they_did() {
     ];
     for (name, exit_code, arguments) in commands {
         let printed = folder.exit_with(exit_code, arguments);
-        insta::with_settings!({filters => vec![(r" *[\d.]+ (µs|ms|s)\b", " TIME")], omit_expression => true}, {
+        insta::with_settings!({filters => vec![(r" +(time\b|[\d.]+ (µs|ms|s)\b)", " TIME")], omit_expression => true}, {
             insta::assert_snapshot!(name, printed.stdout + &printed.stderr);
         });
     }

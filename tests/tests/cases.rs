@@ -25,15 +25,20 @@ fn each_case_turns_out_as_recorded() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    // Not a test of its own, which would race with the recording.
+    assert_each_rule_fires_and_declines();
 }
 
-#[test]
-fn each_rule_has_a_case_where_it_fires_and_one_where_it_does_not() {
+fn assert_each_rule_fires_and_declines() {
     let files = cases::files().unwrap();
     for (pass, rule) in PASSES.iter().flat_map(|pass| pass.rules.iter().map(move |rule| (pass.name, rule.name))) {
         let file = files.iter().find(|file| file.path.ends_with(format!("{pass}/{rule}.graph")));
         let cases = file.map_or(&[][..], |file| &file.cases);
         let fired = cases.iter().filter(|case| case.expected.starts_with("-- becomes")).count();
-        assert!(0 < fired && fired < cases.len(), "{pass}/{rule} fires in {fired} of {} cases", cases.len());
+        assert!(
+            0 < fired && fired < cases.len(),
+            "{pass}/{rule} fires in {fired} of {} cases; it needs one that fires and one that does not",
+            cases.len()
+        );
     }
 }

@@ -34,33 +34,36 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Rewrite a model into a smaller one that computes the same results
     Optimize(Box<optimize::Args>),
+    /// Show a model's signatures, inputs, likely outputs, ops, parameters, devices and functions
     Inspect(inspect::Args),
+    /// Write a model in another format, and change nothing else
     Convert(convert::Args),
+    /// Show how two models differ in nodes, attrs, weights, functions and signatures. Exits with 1 if they do
     Diff(diff::Args),
+    /// Validate a model, and check it against a policy. Exits with 1 if there are findings
     Check(Box<check::Args>),
+    /// Run a model once, and print or save its outputs
     Run(run::Args),
+    /// Check that two models have the same interface and compute the same results
     Verify(Box<verify::Args>),
+    /// List the passes and their rules
     Passes(passes::Args),
+    /// Check a Grappler plugin, or create a new one
     Plugin(plugin::Args),
+    /// Print a shell completion script
     Completions(completions::Args),
 }
-
-/// Huge pages pay off only for a heap larger than this.
-#[cfg(target_os = "linux")]
-const SMALL_HEAP_BYTES: usize = 16 << 20;
 
 /// Rust's usual exit code for a panic.
 const PANICKED: u8 = 101;
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    {
-        grapline_plugin_host::serve_if_asked();
-        // The allocator fills its arena from the start.
-        os::use_small_pages(&*Box::new(0), SMALL_HEAP_BYTES);
-    }
+    grapline_plugin_host::serve_if_asked();
     let command = Cli::parse().command;
     os::survive_truncation();
     terminal::start_log();

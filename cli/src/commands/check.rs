@@ -18,7 +18,6 @@ use crate::{
     },
 };
 
-/// Validate a model, and check it against a policy. Exits with 1 if there are findings
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline check saved

@@ -5,7 +5,6 @@ use grapline_optimizer::Failure;
 
 use crate::{Cli, ui::terminal};
 
-/// Print a shell completion script
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline completions bash > ~/.local/share/bash-completion/completions/grapline

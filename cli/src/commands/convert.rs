@@ -11,7 +11,6 @@ use crate::{
     ui::terminal,
 };
 
-/// Write a model in another format, and change nothing else
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline convert model.pb -o model.pbtxt

@@ -12,7 +12,6 @@ use crate::{
     ui::terminal::{self, BOLD, counted, escape, human_count},
 };
 
-/// Show how two models differ in nodes, attrs, weights, functions and signatures. Exits with 1 if they do
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline diff model.pb small.pb

@@ -17,7 +17,6 @@ use crate::{
     },
 };
 
-/// Show a model's signatures, inputs, likely outputs, ops, parameters, devices and functions
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline inspect model.pb

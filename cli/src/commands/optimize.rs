@@ -17,7 +17,6 @@ use crate::{
     ui::{explanations, progress::Progress, summary::Summary, terminal, verification},
 };
 
-/// Rewrite a model into a smaller one that computes the same results
 #[derive(clap::Args)]
 #[command(
     override_usage = "grapline optimize [OPTIONS] <MODEL> -o <OUT>\n       grapline optimize [OPTIONS] --print-config"

@@ -4,7 +4,6 @@ use grapline_optimizer::{Config, Failure, Pipeline};
 
 use crate::ui::terminal::{self, Align::Left, BOLD};
 
-/// List the passes and their rules
 #[derive(clap::Args)]
 #[command(after_help = "Each rule is shown with the lowest --numerics level at which it runs.
 `grapline optimize` takes a pass's name in --passes, and a pass's or a rule's in --skip.

@@ -14,7 +14,6 @@ use crate::{
     ui::terminal::{self, Align::Left, BOLD, counted, escape},
 };
 
-/// Check a Grappler plugin, or create a new one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline plugin check libvendor.so

@@ -14,7 +14,6 @@ use crate::{
     ui::terminal::{self, BOLD, escape},
 };
 
-/// Run a model once, and print or save its outputs
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline run model.pb --fetch logits

@@ -15,7 +15,6 @@ use crate::{
     ui::{terminal, verification::summary},
 };
 
-/// Check that two models have the same interface and compute the same results
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grapline verify model.pb small.pb --fetch logits

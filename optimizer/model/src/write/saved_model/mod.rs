@@ -76,6 +76,9 @@ impl Output {
     pub fn check(&self) -> io::Result<()> {
         if self.0.exists() {
             return os::check_writable(&self.0).map_err(|error| unwritable(&self.0, &error));
+        } else if os::unnamed_file(folder_of(&self.0)).is_some() {
+            // Quicker than to make and remove a folder.
+            return Ok(());
         }
         let _held = HeldSignals::begin();
         Workspace::new(&self.0).map(drop)

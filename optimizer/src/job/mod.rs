@@ -19,7 +19,7 @@ use crate::{Failure, Format, Numerics, Registry, WeightFormat};
 /// The options for optimizing one model. Each field corresponds to the `grapline optimize` flag of the same name, and
 /// messages refer to it by that flag.
 ///
-/// A job uses no global state, so several may run concurrently.
+/// A job has its own threads and warnings, so several may run concurrently.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]

@@ -120,6 +120,7 @@ impl Destination {
             && is_wanted
             && !model.is_frozen()
             && !output.exists()
+            && !input.join(folder::VARIABLES).is_symlink()
         {
             self.early_copy = EarlyCopy::start(&input.join(folder::VARIABLES), folder_of(output));
         }

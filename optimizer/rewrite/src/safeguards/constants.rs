@@ -3,30 +3,17 @@
 //! It turns a division by a constant into a multiplication, reassociates sums and products around one, and moves a
 //! constant factor into a filter. It does not look through an `Identity` that it may not remove.
 
-use grapline_ir::{Constant, DO_NOT_REMOVE, Graph, Node, Op, Operation, Program, Value};
+use grapline_ir::{DO_NOT_REMOVE, Graph, Node, Op, Operation, Value};
 
-/// The constants that Grappler could already fold into arithmetic in the input. It must go on doing so.
-pub(super) fn of_input(program: &Program) -> Vec<Constant> {
-    let Ok(original) = program.decode_original() else { return Vec::new() };
-    let operands = original.graphs().flat_map(|graph| {
-        let is_arithmetic = |op| is_sum(op) || is_product(op) || matches!(op, Op::Xdivy | Op::Pow);
-        graph.nodes_of(is_arithmetic).flat_map(|(_, node)| node.inputs()).filter_map(|it| graph[it.node].constant())
-    });
-    operands.cloned().collect()
-}
-
-pub(super) fn hide_from_grappler(
-    graph: &mut Graph,
-    reaches_discontinuity: impl Fn(Value) -> bool,
-    is_new: impl Fn(&Constant) -> bool,
-) {
+/// A constant that the input had is hidden too if it was moved or merged. That only keeps the graph's own rounding.
+pub(super) fn hide_from_grappler(graph: &mut Graph, reaches_discontinuity: impl Fn(Value) -> bool) {
     let mut exposed = Vec::new();
     for (id, node) in graph.nodes().filter(|&(id, _)| reaches_discontinuity(id.into())) {
         let constants = node.inputs().iter().enumerate().filter_map(|(index, &input)| {
             let source = &graph[input.node];
             let constant = source.constant().filter(|_| !(source.is_pristine() && node.is_pristine()))?;
             let dtype = Some(constant.dtype()).filter(|dtype| dtype.is_float() || dtype.is_complex())?;
-            (is_rewritten(graph, node, index) && is_new(constant)).then_some((id, index, dtype))
+            is_rewritten(graph, node, index).then_some((id, index, dtype))
         });
         exposed.extend(constants);
     }

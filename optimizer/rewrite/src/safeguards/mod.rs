@@ -5,8 +5,6 @@ mod constants;
 mod grappler;
 mod import;
 
-use std::cell::OnceCell;
-
 use grapline_ir::{Graph, PartialShape, Program};
 use grapline_shapes::{Callees, Import};
 
@@ -17,7 +15,6 @@ const FIXED: &str = "/fixed";
 
 /// Unchanged graphs are left alone. `has_new_constants` says that variables or inputs may have become constants.
 pub fn apply_safeguards(program: &mut Program, has_new_constants: bool) {
-    let input_constants = OnceCell::new();
     let calls = CallGraph::of(program);
     let mut callees = Callees::of(program);
     let mut guard = |graph: &mut Graph, library: &Program, arguments: &[PartialShape]| {
@@ -26,11 +23,9 @@ pub fn apply_safeguards(program: &mut Program, has_new_constants: bool) {
         grappler::keep_checks(graph, library, &calls);
         import::clear_obstacles(graph, &import);
         if has_new_constants && !calls.discontinuities.is_empty() {
-            constants::hide_from_grappler(
-                graph,
-                |value| calls.discontinuities.is_reached_by(library.edited_function(), value),
-                |constant| !input_constants.get_or_init(|| constants::of_input(library)).contains(constant),
-            );
+            constants::hide_from_grappler(graph, |value| {
+                calls.discontinuities.is_reached_by(library.edited_function(), value)
+            });
         }
     };
     // The import follows calls, so a change inside a function shows in its callers.

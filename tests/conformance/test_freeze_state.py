@@ -1,4 +1,6 @@
-"""State that freezing cannot simply turn into constants: tables, write-only variables, and variables without a value."""
+"""State that freezing cannot simply turn into constants: tables, write-only variables, and variables without a
+value.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -51,7 +53,10 @@ def test_the_seed_of_unused_dropout_goes(bin_dir: Path, tmp_path: Path, layer: s
     model = keras.Sequential([keras.Input([2, 3], name="x"), recurrent])
     model.export(str(tmp_path / "in"), verbose=False)
     said = grapline(bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "out.pb", "--freeze", "--verify")
-    assert "their writes are removed" in said and not ops_of(tmp_path / "out.pb") & {*VARIABLE_OPS, "StatelessRandomUniformV2"}
+    assert "their writes are removed" in said and not ops_of(tmp_path / "out.pb") & {
+        *VARIABLE_OPS,
+        "StatelessRandomUniformV2",
+    }
     assert_same(np.array(model(X[None])), run_graph(tmp_path / "out.pb", "output_0:0", {"x:0": X[None]}))
 
 

@@ -101,7 +101,9 @@ def test_nothing_is_hidden_from_a_node_that_fits(bin_dir, tmp_path):
 
 def test_what_tensorflow_would_refuse_is_hidden(originals, bin_dir, tmp_path):
     # Each mutant has a seed of its own, since the order of the cases depends on which test imported them first.
-    seeded = [(name, graph, random.Random(f"{name} {number}")) for name, graph in originals for number in range(MUTANTS)]
+    seeded = [
+        (name, graph, random.Random(f"{name} {number}")) for name, graph in originals for number in range(MUTANTS)
+    ]
     mutants = [(name, mutant_of(graph, rng)) for name, graph, rng in seeded]
     refused = [(name, graph) for name, graph in mutants if name not in PARTLY_KNOWN and refusal(graph)]
     assert len(refused) > 500

@@ -75,6 +75,26 @@ def test_grappler_floors_a_quotient_as_before_freezing(bin_dir, tmp_path):
     assert after.tolist() == before.tolist()
 
 
+@pytest.mark.parametrize("flags", [[], ["--freeze"]])
+def test_a_loop_that_no_longer_uses_its_variable_still_ends(bin_dir, tmp_path, flags):
+    module = tf.Module()
+    module.v = tf.Variable([1.0])
+
+    def body(i, x):
+        return i + 1, tf.cond(tf.shape(x)[0] < 0, lambda: x + module.v.assign_add([1.0]), lambda: x * x)
+
+    def f(x):
+        y = tf.while_loop(lambda i, _: i < 3, body, [0, x], parallel_iterations=1)[1]
+        return y + module.v.assign_add([0.0])
+
+    module.f = tf.function(f, [tf.TensorSpec([None])], autograph=False)
+    tf.saved_model.save(module, str(tmp_path / "in"), module.f)
+    subprocess.run([bin_dir / "grapline", "optimize", tmp_path / "in", "-o", tmp_path / "out", *flags], check=True)
+    loaded = tf.saved_model.load(str(tmp_path / "out"))
+    for _ in range(40):
+        assert loaded.signatures["serving_default"](x=tf.constant([2.0]))["output_0"].numpy().tolist() == [257]
+
+
 def optimized(graph, bin_dir, folder, *flags):
     (folder / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
     subprocess.run([bin_dir / "grapline", "optimize", folder / "in.pb", "-o", folder / "out.pb", *flags], check=True)

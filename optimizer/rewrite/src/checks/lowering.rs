@@ -9,6 +9,8 @@ use rustc_hash::FxHashSet;
 
 use crate::{CallGraph, Editor, Miss, analysis::calls::callees_of, ensure, needed_nodes};
 
+pub(crate) const LOWER: &str = "_lower_using_switch_merge";
+
 /// How many nodes after a call are looked at.
 const SEARCH_LIMIT: usize = 4096;
 
@@ -149,5 +151,5 @@ fn is_always_awaited(editor: &Editor, call: NodeId) -> bool {
 pub(crate) fn is_lowered(graph: &Graph, call: NodeId) -> bool {
     graph[call].op().is_call()
         && !graph[call].op().is_partitioned_call()
-        && graph[call].explicit_attr("_lower_using_switch_merge") == Some(&AttrValue::Bool(true))
+        && graph[call].explicit_attr(LOWER) == Some(&AttrValue::Bool(true))
 }

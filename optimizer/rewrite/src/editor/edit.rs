@@ -7,11 +7,10 @@ use super::{
     Editor,
     dependencies::{Controls, Dependency},
 };
-use crate::apply::static_shapes::inherit_shapes;
+use crate::{apply::static_shapes::inherit_shapes, checks::lowering::LOWER};
 
 /// Attrs that describe the old op, and are dropped when a node is replaced.
-const STALE_ATTRS: [&str; 4] =
-    [OUTPUT_SHAPES, "_gradient_op_type", "_read_only_resource_inputs", "_lower_using_switch_merge"];
+const STALE_ATTRS: [&str; 4] = [OUTPUT_SHAPES, "_gradient_op_type", "_read_only_resource_inputs", LOWER];
 
 impl Editor<'_> {
     /// Points the consumers of each output of `root` at its replacement, and adds the control inputs that come with it.

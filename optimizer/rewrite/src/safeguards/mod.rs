@@ -4,6 +4,7 @@
 mod constants;
 mod grappler;
 mod import;
+mod loops;
 
 use grapline_ir::{Graph, PartialShape, Program};
 use grapline_shapes::{Callees, Import};
@@ -38,6 +39,7 @@ pub fn apply_safeguards(program: &mut Program, has_new_constants: bool) {
             program.with_body(position, |body, library| guard(&mut body.graph, library, &arguments));
         }
     }
+    loops::use_resources(program, &calls, &has_changed);
     rename_assumed_constants(&mut program.graph);
     if program.graph.is_edited() || has_changed.contains(&true) {
         program.with_graph(|graph, library| guard(graph, library, &[]));

@@ -94,6 +94,8 @@ impl Search<'_> {
             let is_derived = inputs.iter().any(|input| matches!(input, Source::Saved(_) | Source::Unknown));
             let outputs = match node.op() {
                 Op::Identity | Op::IdentityN => inputs,
+                // An earlier run may have put one here, to hide a static shape from TensorFlow's import.
+                Op::PlaceholderWithDefault if is_derived => inputs,
                 Op::RestoreV2 => self.restored(node, &inputs).unwrap_or_else(|| unknown(node)),
                 _ => {
                     let is_call = self.note(node, inputs, is_derived);

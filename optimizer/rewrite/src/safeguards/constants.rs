@@ -3,7 +3,9 @@
 //! It turns a division by a constant into a multiplication, reassociates sums and products around one, and moves a
 //! constant factor into a filter. It does not look through an `Identity` that it may not remove.
 
-use grapline_ir::{DO_NOT_REMOVE, Graph, Node, Op, Operation, Value};
+use grapline_ir::{Graph, Node, Op, Value};
+
+use super::{insert_before, opaque_identity};
 
 /// A constant that the input had is hidden too if it was moved or merged. That only keeps the graph's own rounding.
 pub(super) fn hide_from_grappler(graph: &mut Graph, reaches_discontinuity: impl Fn(Value) -> bool) {
@@ -18,11 +20,7 @@ pub(super) fn hide_from_grappler(graph: &mut Graph, reaches_discontinuity: impl 
         exposed.extend(constants);
     }
     for (id, index, dtype) in exposed {
-        let identity = Operation::new(Op::Identity).with("T", dtype).with(DO_NOT_REMOVE, true);
-        let name = format!("{}/opaque_input_{index}", graph[id].name());
-        let identity = graph.add(&name, identity, &[graph[id].inputs()[index]]);
-        graph.set_device(identity, graph[id].device().cloned());
-        graph.set_input(id, index, identity.into());
+        insert_before(graph, id, index, "opaque_input", opaque_identity(dtype));
     }
 }
 

@@ -6,6 +6,8 @@
 use grapline_ir::{Graph, Op, Operation};
 use grapline_shapes::{Import, Obstacle};
 
+use super::insert_before;
+
 pub(super) fn clear_obstacles(graph: &mut Graph, import: &Import) {
     for obstacle in import.obstacles() {
         match *obstacle {
@@ -16,9 +18,7 @@ pub(super) fn clear_obstacles(graph: &mut Graph, import: &Import) {
                 // It runs as an `Identity`, but TensorFlow infers neither shapes nor values through it.
                 let barrier =
                     Operation::new(Op::PlaceholderWithDefault).with("dtype", dtype).with("shape", shape.clone());
-                let barrier = graph.add(&format!("{}/dynamic_input_{index}", graph[id].name()), barrier, &[input]);
-                graph.set_device(barrier, graph[id].device().cloned());
-                graph.set_input(id, index, barrier.into());
+                insert_before(graph, id, index, "dynamic_input", barrier);
             }
         }
     }

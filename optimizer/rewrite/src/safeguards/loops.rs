@@ -4,8 +4,9 @@
 //! arrive, the first iteration never completes. The loop then stops after `parallel_iterations` iterations, and the
 //! model silently returns empty tensors. So the condition is made to depend on such a resource.
 
-use grapline_ir::{Body, DO_NOT_REMOVE, DType, Graph, NodeId, Op, Operation, Program};
+use grapline_ir::{Body, DType, Graph, NodeId, Op, Program};
 
+use super::opaque_identity;
 use crate::{CallGraph, CallKind, checks::lowering::LOWER};
 
 /// `has_changed` says for each function whether it or a callee was edited.
@@ -68,10 +69,9 @@ fn depend_on(Body { graph, args, results, .. }: &mut Body, index: usize) {
         return;
     };
     let Some(dtype) = graph.dtype_of(predicate) else { return };
-    let identity = |dtype: DType| Operation::new(Op::Identity).with("T", dtype).with(DO_NOT_REMOVE, true);
     let name = graph[args[index]].name().to_owned();
-    let resource = graph.add(&format!("{name}/used"), identity(DType::Resource), &[args[index].into()]);
-    let predicate = graph.add(&format!("{name}/predicate"), identity(dtype), &[predicate]);
+    let resource = graph.add(&format!("{name}/used"), opaque_identity(DType::Resource), &[args[index].into()]);
+    let predicate = graph.add(&format!("{name}/predicate"), opaque_identity(dtype), &[predicate]);
     graph.add_control(predicate, resource);
     graph.set_input(result, 0, predicate.into());
 }

@@ -6,7 +6,7 @@ mod grappler;
 mod import;
 mod loops;
 
-use grapline_ir::{Graph, PartialShape, Program};
+use grapline_ir::{DO_NOT_REMOVE, DType, Graph, NodeId, Op, Operation, PartialShape, Program};
 use grapline_shapes::{Callees, Import};
 
 use crate::CallGraph;
@@ -44,6 +44,19 @@ pub fn apply_safeguards(program: &mut Program, has_new_constants: bool) {
     if program.graph.is_edited() || has_changed.contains(&true) {
         program.with_graph(|graph, library| guard(graph, library, &[]));
     }
+}
+
+/// An `Identity` that Grappler neither removes nor looks through.
+fn opaque_identity(dtype: DType) -> Operation {
+    Operation::new(Op::Identity).with("T", dtype).with(DO_NOT_REMOVE, true)
+}
+
+/// Routes one input of a node through a new node on the same device, named `NODE/ROLE_INDEX`.
+fn insert_before(graph: &mut Graph, id: NodeId, index: usize, role: &str, operation: Operation) {
+    let (name, input) = (format!("{}/{role}_{index}", graph[id].name()), graph[id].inputs()[index]);
+    let inserted = graph.add(&name, operation, &[input]);
+    graph.set_device(inserted, graph[id].device().cloned());
+    graph.set_input(id, index, inserted.into());
 }
 
 /// Feeding such a constant would also affect the consumers of a merged duplicate, or miss what was folded. Renaming it

@@ -1,107 +1,195 @@
-"""Checks that `grapline verify` passes each GraphDef against its optimized form, and fails it after one small change.
+"""Measures how many wrong models `grapline verify` catches, and checks that it refuses no right one.
 
-Each change is made to one op or one weight tensor, at places spread over the graph, in the original and in the optimized
-model. Some leave the function as it is, such as a shift of all the logits of a softmax. So a change that `verify` lets
-through is listed, and is a failure only if TensorFlow shows that the outputs moved.
+Each case is optimized with `--verify`. Then the input and the output get one small change at a time: to an op, a weight,
+a comparison, a bound or a branch, or to an output beside a mask. Many changes leave the function as it is, so a mutant
+counts only if some input is known to tell it from its parent. That input is found by `verify --outputs-only` under any
+of several seeds, or by TensorFlow on variations of the case's own inputs. It exits with 1 if a right result is refused,
+or if fewer than 99% of the mutants that count are caught.
 """
 
 from __future__ import annotations
 
 import argparse
+import random
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from oracle import difference, execute, read_graph, tf, tf1  # first: it sets TensorFlow's environment
+from oracle import Outcome, execute, read_graph, read_saved_model, tf  # first: it sets the environment
 
 import numpy as np
 
 from case import Case, find_cases
+from mutants import mutants, sites, with_mask
 
-SWAPS = {"Relu": "Elu", "Relu6": "Selu", "Tanh": "Softsign", "Sigmoid": "Tanh", "AddV2": "Sub", "Sub": "AddV2"}
-SWAPS |= {"Mul": "AddV2", "Rsqrt": "Sqrt", "Mean": "Max", "MaxPool": "AvgPool", "Erfc": "Erf", "Softmax": "LogSoftmax"}
-
-
-def one_element(values: np.ndarray) -> np.ndarray:
-    changed = values.copy()
-    changed.flat[values.size // 3] += 1 + np.abs(values).max()
-    return changed
+LEAST_SHARE = 0.99
+OTHER_SEEDS = (1, 2)
+Run = dict[str, np.ndarray]
 
 
-WEIGHT_CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "times 1.01": lambda values: values * 1.01,
-    "plus 0.001": lambda values: values + 0.001,
-    "one element": one_element,
-}
+@dataclass(frozen=True)
+class VariedCase(Case):
+    """A case with more runs: its own, scaled, rounded, negated, and with the given constants in them."""
+
+    constants: tuple[float, ...] = ()
+
+    def runs(self) -> list[Run]:
+        own, rng = super().runs(), np.random.default_rng(0)
+        if max((x.size for run in own for x in run.values()), default=0) > 10_000:
+            return [*own, {key: -3 * x if x.dtype.kind == "f" else x for key, x in own[0].items()}]
+
+        def varied(x: np.ndarray, kind: int) -> np.ndarray:
+            if x.dtype.kind in "Oc":
+                return x
+            constants = rng.choice([*self.constants, 0, 1, -1], x.shape if kind % 2 else None)
+            new = [rng.normal(0, 1, x.shape) * 10 ** rng.uniform(-2, 3), rng.integers(-6, 7, x.shape) / 2, constants]
+            new += [constants, np.where(rng.random(x.shape) < 0.3, constants, x), rng.integers(-3, 4, x.shape), x, x]
+            with np.errstate(all="ignore"):
+                # A large integer may be the length of a loop.
+                values = np.clip(new[kind], -300, 300) if x.dtype.kind in "iu" or x.size == 1 else new[kind]
+                return np.broadcast_to(values, x.shape).astype(x.dtype)
+
+        return own + [{key: varied(x, rng.integers(8)) for key, x in run.items()} for run in (own * 64)[:64]]
 
 
-def spread(items: list[Any], count: int, offset: int) -> list[Any]:
-    """From the first to the last, moved along by `offset`."""
-    places = np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)
-    return [items[(place + offset) % len(items)] for place in places]
+def tells_apart(want: list[Outcome], got: list[Outcome], tolerance: float) -> str | None:
+    """A mutant and its parent round alike, so each element is held to its own magnitude."""
+    for number, (parent, mutant) in enumerate(zip(want, got, strict=True)):
+        if isinstance(parent, str):
+            continue
+        if isinstance(mutant, str):
+            return f"run {number} raises {mutant}"
+        for index, (a, b) in enumerate(zip(parent, mutant, strict=True)):
+            if a.shape != b.shape or (a.dtype.kind in "iubOS" and not np.array_equal(a, b)):
+                return f"run {number}, output {index} differs"
+            if a.dtype.kind not in "iubOS" and a.size:
+                a, b = a.astype(np.complex128), b.astype(np.complex128)
+                # An element that is small by cancellation has the error of a typical one.
+                typical = np.quantile(np.nan_to_num(np.abs(a), posinf=0), 0.45, method="lower")
+                if not np.allclose(b, a, tolerance, max(tolerance * typical, 1e-30), equal_nan=True):
+                    return f"run {number}, output {index} is off by {np.nanmax(np.abs(a - b)):.3g}"
+    return None
 
 
-def mutate(graph: tf1.GraphDef, count: int, offset: int) -> Iterator[str]:
-    """Makes each change in turn, describes it, and undoes it."""
-    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
-    for node in spread([node for node in nodes if node.op in SWAPS], count, offset):
-        original, node.op = node.op, SWAPS[node.op]
-        dropped = node.attr.pop("explicit_paddings", None) if original == "MaxPool" else None
-        yield f"{node.name}: {original} to {node.op}"
-        node.op = original
-        if dropped is not None:
-            node.attr["explicit_paddings"].CopyFrom(dropped)
-    constants = [node for node in nodes if node.op == "Const" and node.attr["dtype"].type == tf.float32]
-    weights = [node for node in constants if len(node.attr["value"].tensor.tensor_content) > 4]
-    for number, node in enumerate(spread(weights, count, offset)):
-        tensor = node.attr["value"].tensor
-        content = tensor.tensor_content
-        name, change = list(WEIGHT_CHANGES.items())[(number + offset) % len(WEIGHT_CHANGES)]
-        tensor.tensor_content = change(np.frombuffer(content, np.float32)).astype(np.float32).tobytes()
-        yield f"{node.name}: {name}"
-        tensor.tensor_content = content
+class Parent:
+    """A model that mutants are made of."""
+
+    def __init__(self, case: Case, path: Path) -> None:
+        self.case, self.path = case, path
+        self.saved = read_saved_model(path) if path.is_dir() else None
+        self.graph = self.saved.meta_graphs[0].graph_def if self.saved else read_graph(path)
+        signature = self.saved and self.saved.meta_graphs[0].signature_def[case.spec.get("signature", "serving_default")]
+        self.fetch = [info.name for _, info in sorted(signature.outputs.items())] if signature else case.fetch
+        nodes = [site.node for site in sites(self.graph, self.fetch)]
+        dtypes = {attr.type for node in nodes for attr in node.attr.values()}
+        self.tolerance = 0.2 if dtypes & {tf.half.as_datatype_enum, tf.bfloat16.as_datatype_enum} else 1e-3
+        scalars = [it.attr["value"].tensor for it in nodes if it.op == "Const" and not it.attr["value"].tensor.tensor_shape.dim]
+        constants = {float(tf.make_ndarray(it)) for it in scalars if it.dtype in (tf.float32, tf.float64, tf.int32, tf.int64)}
+        self.varied = VariedCase(case.folder, case.spec, tuple(sorted(it for it in constants if abs(it) < 1e6)))
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        return execute(self.varied, self.path)
+
+    def write(self, folder: Path) -> Path:
+        """The graph as it is now."""
+        if not self.saved:
+            (folder / "mutant.pb").write_bytes(self.graph.SerializeToString())
+            return folder / "mutant.pb"
+        shutil.rmtree(path := folder / "mutant", ignore_errors=True)
+        shutil.copytree(self.path, path, copy_function=lambda source, copy: Path(copy).symlink_to(source))
+        (path / "saved_model.pb").unlink()
+        (path / "saved_model.pb").write_bytes(self.saved.SerializeToString())
+        return path
+
+    def is_told_from(self, mutant: Path) -> str | None:
+        try:
+            return tells_apart(self.outcomes, execute(self.varied, mutant), self.tolerance)
+        except (ValueError, tf.errors.OpError) as error:
+            return f"it does not load: {str(error)[:100]}"
 
 
-def check(case: Case, binary: Path, folder: Path, count: int, offset: int) -> bool:
-    def grapline(*arguments: object) -> subprocess.CompletedProcess[str]:
-        command = [binary, *arguments, "-q", *(f"--fetch={name}" for name in case.fetch)]
-        return subprocess.run([str(word) for word in command], capture_output=True, text=True)
+class Tester:
+    def __init__(self, binary: Path, folder: Path, count: int, seed: int) -> None:
+        self.binary, self.folder, self.count, self.seed = binary, folder, count, seed
+        self.tally: Counter[tuple[str, str]] = Counter()
+        self.refused: list[str] = []
 
-    optimized, changed = folder / "optimized.pb", folder / "changed.pb"
-    grapline("optimize", case.model, "-o", optimized).check_returncode()
-    if (unchanged := grapline("verify", case.model, optimized)).returncode:
-        print(f"{case.name}: FALSE ALARM: {unchanged.stderr}", flush=True)
-        return False
-    grapline("optimize", case.model, "-o", pruned := folder / "pruned.pb", "--passes=pruning").check_returncode()
-    caught, total, is_right = 0, 0, True
-    for source in (pruned, optimized):
-        graph = read_graph(source)
-        for change in mutate(graph, count, offset):
-            changed.write_bytes(graph.SerializeToString())
-            done = grapline("verify", case.model, changed)
-            caught, total = caught + (done.returncode == 1), total + 1
-            if done.returncode != 1:
-                moved = done.stderr.strip() or difference(case, execute(case, case.model), execute(case, changed))
-                print(f"  exit {done.returncode} in {source.stem} {change}; {moved or 'TensorFlow sees no change'}")
-                is_right &= not moved
-    print(f"{case.name}: passes unchanged, and {caught} of {total} changes are caught", flush=True)
-    return is_right
+    def grapline(self, case: Case, *arguments: object) -> subprocess.CompletedProcess[str]:
+        flags = [f"--fetch={name}" for name in case.fetch] + [f"--init={name}" for name in case.init]
+        flags += [] if case.is_saved_model else [f"--feed={name}" for name in case.feed]
+        command = [str(word) for word in (self.binary, *arguments, "-q", *flags)]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    def optimize(self, case: Case, name: str, *flags: str) -> Path | None:
+        path = self.folder / (name if case.is_saved_model else f"{name}.pb")
+        shutil.rmtree(path, ignore_errors=True)
+        keep = [f"--keep={name}" for name in case.init]
+        done = self.grapline(case, "optimize", case.model, "-o", path, "--verify", *keep, *flags)
+        if done.returncode:
+            print(f"{case.name}: {'REFUSED' if done.returncode == 1 else 'not verified'}: {done.stderr.strip()}")
+            self.refused += [case.name] * (done.returncode == 1)
+        return None if done.returncode else path
+
+    def judge(self, parent: Parent, reference: Path, mutant: Path, kind: str, change: str) -> None:
+        def verify(*flags: str) -> subprocess.CompletedProcess[str]:
+            return self.grapline(parent.case, "verify", reference, mutant, *flags)
+
+        done = verify()
+        if done.returncode == 1:
+            is_known = "an intermediate tensor" not in done.stderr or verify("--outputs-only").returncode == 1
+            self.tally[kind, "caught" if is_known else "unknown"] += 1
+            return
+        others = (verify("--outputs-only", f"--seed={seed}") for seed in OTHER_SEEDS)
+        proof = parent.is_told_from(mutant) or next((it.stderr for it in others if it.returncode == 1), None)
+        self.tally[kind, "missed" if proof else "unknown"] += 1
+        if proof:
+            print(f"{parent.case.name}: MISSED in {parent.path.stem}, {change}; {proof.strip()[:300]}", flush=True)
+
+    def judge_masks(self, parent: Parent, rng: random.Random) -> None:
+        outcome = next((it for it in execute(parent.case, parent.path) if not isinstance(it, str)), [])
+        names = [name for name, value in zip(parent.fetch, outcome, strict=False) if value.dtype == np.float32]
+        for name in rng.sample(names, min(len(names), 1)):
+            case, is_column = replace(parent.case, spec=parent.case.spec | {"fetch": ["masked/output:0"]}), rng.random() < 0.5
+            for path, factor in [(masked := self.folder / "masked.pb", 1.0), (mutant := self.folder / "mutant.pb", 1.01)]:
+                path.write_bytes(with_mask(parent.graph, name, factor, is_column).SerializeToString())
+            self.judge(Parent(case, masked), masked, mutant, "masked output", f"{name} times 1.01")
+
+    def test(self, case: Case) -> None:
+        rng = random.Random(f"{case.name} {self.seed}")
+        paths = [self.optimize(case, "optimized", *case.spec.get("args", [])), self.optimize(case, "pruned", "--passes=pruning")]
+        for parent in (Parent(case, path) for path in paths if path and all(paths)):
+            for kind, change in mutants(parent.graph, parent.fetch, self.count, rng):
+                self.judge(parent, case.model, parent.write(self.folder), kind, change)
+            if not case.is_saved_model and parent.path.stem == "optimized":
+                self.judge_masks(parent, rng)
+
+    def report(self) -> bool:
+        print(f"{'mutation':16} {'caught':>7} {'missed':>7} {'no input is known to tell it apart':>36}")
+        for kind in sorted({kind for kind, _ in self.tally}):
+            print(f"{kind:16} {self.tally[kind, 'caught']:7} {self.tally[kind, 'missed']:7} {self.tally[kind, 'unknown']:36}")
+        caught, missed = (sum(n for (_, it), n in self.tally.items() if it == wanted) for wanted in ("caught", "missed"))
+        print(f"{caught} of {caught + missed} caught; {len(self.refused)} right results refused")
+        return caught >= LEAST_SHARE * (caught + missed) and caught > 0 and not self.refused
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", type=Path, help="folders, searched for case.json")
     parser.add_argument("--bin", type=Path, default=Path("target/release/grapline"), help="the grapline executable")
-    parser.add_argument("--count", type=int, default=6, help="the ops, and the weights, to change in each graph")
-    parser.add_argument("--offset", type=int, default=0, help="picks other places and changes")
+    parser.add_argument("--count", type=int, default=2, help="the changes of each kind to each graph")
+    parser.add_argument("--seed", type=int, default=0, help="picks other places and changes")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        cases = [case for case in find_cases(args.cases) if not case.is_saved_model]
-        results = [check(case, args.bin, Path(folder), args.count, args.offset) for case in cases]
-    sys.exit(0 if results and all(results) else 1)
+        tester = Tester(args.bin, Path(folder), args.count, args.seed)
+        for case in find_cases(args.cases):
+            tester.test(case)
+    sys.exit(0 if tester.report() else 1)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
 fn check(library: &OsString, hosting: &Hosting) -> Result<(), Failure> {
     let (name, path) = split_name(library);
-    let plugins = Plugin::load_as(name, path, &hosting.options()?).map_err(|error| match error {
+    let plugins = Plugin::load_as(name, path, &hosting.options()?, false).map_err(|error| match error {
         PluginError::Failed { .. } => Failure::Finding(error.to_string()),
         _ => error.into(),
     })?;

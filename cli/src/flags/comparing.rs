@@ -6,10 +6,10 @@ use grapline_optimizer::{RunOptions, VerifyOptions};
 
 #[derive(clap::Args)]
 pub struct Comparing {
-    /// How many sets of inputs to try [default: 3, or more for several booleans, or those that are given]
+    /// How many sets of given or random inputs to try, besides the steered ones [default: 3, or more for several booleans, or those that are given]
     #[arg(long, value_name = "N", value_parser = run_count)]
     pub runs: Option<NonZero<usize>>,
-    /// Tolerance for floats, relative to the tensor's largest magnitude [default: 1e-4 for float32]
+    /// Tolerance for floats, relative to each element, or to the terms that it is computed from [default: 1e-4 for float32]
     #[arg(long, visible_alias = "tolerance", value_name = "X", value_parser = tolerance)]
     pub rtol: Option<f64>,
     /// Absolute tolerance, added to the relative one [default: 0]

@@ -9,12 +9,15 @@ const SHOWN: usize = 12;
 
 /// The error of each output, and the notes.
 pub fn summary(verification: &Verification) -> String {
-    let Verification { engine, runs, seed, inner_tensors, .. } = verification;
+    let Verification { engine, runs, steered_runs, seed, inner_tensors, gradients, .. } = verification;
+    let and = |count: u64, noun| if count > 0 { format!(" and {}", counted(count, noun)) } else { String::new() };
     let mut text = match verification.outcome {
         Outcome::Passed => format!(
-            "Verified in {}, with {} compared too (engine: {}, seed: {seed}).\n",
+            "Verified in {}{}, with {}{} compared too (engine: {}, seed: {seed}).\n",
             counted((*runs).into(), "run"),
+            and((*steered_runs).into(), "steered run"),
             counted(*inner_tensors as u64, "inner tensor"),
+            and(*gradients as u64, "gradient"),
             escape(engine)
         ),
         _ if verification.outputs.is_empty() => String::new(),
@@ -41,5 +44,6 @@ pub fn summary(verification: &Verification) -> String {
     if outputs.len() > SHOWN {
         text += &format!("  and {} more\n", outputs.len() - SHOWN);
     }
+    text.extend(verification.coverage.sentence().map(|sentence| format!("{}\n", escape(&sentence))));
     text + &verification.notes.iter().map(|note| format!("note: {}\n", escape(note))).collect::<String>()
 }

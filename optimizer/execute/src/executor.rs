@@ -20,14 +20,18 @@ pub(crate) struct Executor<'r, 'p> {
     pub session: &'r mut Session<'p>,
     /// The call stack, outermost first.
     pub callers: Vec<&'p Node>,
-    observer: Observer<'r>,
+    pub observer: &'r mut dyn Observer,
     work_left: u64,
     iterations: u64,
 }
 
 impl<'r, 'p> Executor<'r, 'p> {
-    pub fn new(session: &'r mut Session<'p>, observer: Observer<'r>) -> Self {
+    pub fn new(session: &'r mut Session<'p>, observer: &'r mut dyn Observer) -> Self {
         Self { work_left: session.limits.max_work, session, callers: Vec::new(), observer, iterations: 0 }
+    }
+
+    pub fn work_done(&self) -> u64 {
+        self.session.limits.max_work - self.work_left
     }
 
     pub fn execute(&mut self, plan: &Plan<'p>, feeds: Vec<Datum>) -> Result<Vec<Datum>> {
@@ -87,14 +91,19 @@ impl<'r, 'p> Executor<'r, 'p> {
             let index = Tensor::scalar(first_alive.unwrap_or(0) as i32);
             vec![Some(inputs.swap_remove(0)), Some(index.into())]
         } else if op.is_switch() {
-            ops::switch(Task::new(self, step, inputs)?)?
+            let selector = inputs.get(1).and_then(|input| input.tensor().ok()).cloned();
+            let outputs = ops::switch(Task::new(self, step, inputs)?)?;
+            if let Some((selector, branch)) = selector.zip(outputs.iter().position(Option::is_some)) {
+                self.observer.branched(step.at, &selector, branch);
+            }
+            outputs
         } else {
             self.compute(step, inputs)?.into_iter().map(Some).collect()
         };
         if self.callers.is_empty() {
             for (port, output) in outputs.iter().enumerate() {
                 if let Some(Datum::Tensor(tensor)) = output {
-                    (self.observer)(step.id.output(port), tensor);
+                    self.observer.produced(step.at.node.output(port), tensor);
                 }
             }
         }
@@ -114,19 +123,35 @@ impl<'r, 'p> Executor<'r, 'p> {
         if let Some(handler) = ops::handler(step.operation.op()) {
             return handler(Task::new(self, step, inputs)?);
         }
-        let inputs = inputs.iter().map(|input| input.tensor().cloned()).collect::<Result<Vec<_>>>()?;
-        Ok(self.kernel(&step.operation, &inputs)?.into_iter().map(Datum::from).collect())
+        let mut inputs = inputs.iter().map(|input| input.tensor().cloned()).collect::<Result<Vec<_>>>()?;
+        self.observer.before_kernel(&step.operation, &mut inputs);
+        let mut outputs = self.evaluate(&step.operation, &inputs)?;
+        self.observer.after_kernel(step.at, &step.operation, &inputs, &mut outputs);
+        Ok(outputs.into_iter().map(Datum::from).collect())
     }
 
-    /// Runs a stateless op with its `grapline-eval` kernel.
+    /// Runs a stateless op as a part of a stateful one.
     pub fn kernel(&mut self, operation: &Operation, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let mut inputs = inputs.to_vec();
+        self.observer.before_kernel(operation, &mut inputs);
+        self.evaluate(operation, &inputs)
+    }
+
+    fn evaluate(&mut self, operation: &Operation, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         if !grapline_eval::can_run(operation.op()) {
             return Err(unsupported("no kernel for this op"));
         }
+        let cache = self.session.cache;
+        let cache = || cache.and_then(|cache| cache.lock().ok());
+        if let Some(outputs) = cache().and_then(|mut cache| cache.get(operation, inputs)) {
+            return Ok(outputs);
+        }
         let mut left = grapline_eval::Limits { max_bytes: self.session.limits.max_bytes, max_work: self.work_left };
         let outputs = grapline_eval::run(operation, inputs, &mut left);
-        self.work_left = left.max_work;
-        Ok(outputs?)
+        let work = std::mem::replace(&mut self.work_left, left.max_work) - left.max_work;
+        let outputs = outputs?;
+        cache().into_iter().for_each(|mut cache| cache.insert(operation, inputs, &outputs, work));
+        Ok(outputs)
     }
 
     pub fn charge(&mut self, work: u64) -> Result<()> {

@@ -3,15 +3,19 @@
 //! A [`Session`] works like TensorFlow's. To load a SavedModel, give it [`Files`], run the saver's restore op with any
 //! string fed as the file name, and then run the init op with the asset paths fed.
 
+mod cache;
 mod coverage;
 mod datum;
 mod error;
 mod executor;
+mod observer;
 mod ops;
 mod plan;
 mod schedule;
 mod session;
 
+pub use cache::KernelCache;
 pub use coverage::{MissingKernel, supports};
 pub use error::{ErrorKind, RunError};
-pub use session::{Files, Limits, Observer, Session};
+pub use observer::{NodeRef, Observer};
+pub use session::{Files, Limits, Session};

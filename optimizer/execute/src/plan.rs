@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{
+    NodeRef,
     error::Result,
     schedule::{Event, Needed, Request},
 };
@@ -26,7 +27,7 @@ pub(crate) enum Step<'p> {
 }
 
 pub(crate) struct NodeStep<'p> {
-    pub id: NodeId,
+    pub at: NodeRef,
     pub node: &'p Node,
     /// With the attrs that a call binds.
     pub operation: Cow<'p, Operation>,
@@ -58,7 +59,8 @@ pub(crate) struct Loop<'p> {
 }
 
 impl<'p> Plan<'p> {
-    pub fn new(graph: &'p Graph, request: &Request, bindings: &[(String, AttrValue)]) -> Result<Self> {
+    /// `function` is the position of the function whose body `graph` is.
+    pub fn new(graph: &'p Graph, function: Option<usize>, request: &Request, bindings: &[(String, AttrValue)]) -> Result<Self> {
         let (needed, frames) = (Needed::of(graph, request), Frames::of(graph));
         let mut slots = Slots::new(graph, request.feeds);
         let (mut steps, mut loop_starts) = (Vec::new(), Vec::new());
@@ -70,7 +72,7 @@ impl<'p> Plan<'p> {
                     steps.push(Step::LoopEnd(Loop { frame, first_step, ..Loop::default() }));
                 }
                 Event::Node(id) => steps.push(Step::Node(NodeStep {
-                    id,
+                    at: NodeRef { function, node: id },
                     node: &graph[id],
                     operation: graph[id].bound(bindings).map_or(Cow::Borrowed(graph[id].operation()), Cow::Owned),
                     inputs: graph[id].inputs().iter().map(|&value| slots.value(value)).collect(),
@@ -85,7 +87,7 @@ impl<'p> Plan<'p> {
         let results = request.fetches.iter().map(|&value| (slots.value(value), &graph[value.node])).collect();
         for step in &mut steps {
             if let Step::Node(step) = step {
-                (step.outputs, step.done) = std::mem::take(&mut slots.of_nodes[step.id.index()]);
+                (step.outputs, step.done) = std::mem::take(&mut slots.of_nodes[step.at.node.index()]);
             }
         }
         let mut plan = Self { steps, slot_count: slots.count, feeds, results };
@@ -102,7 +104,7 @@ impl<'p> Plan<'p> {
             match step {
                 Step::Node(step) => {
                     let filled = step.outputs.iter().map(|&(_, slot)| slot).chain(step.done);
-                    let (op, frame) = (step.operation.op(), frames.of_outputs(step.id));
+                    let (op, frame) = (step.operation.op(), frames.of_outputs(step.at.node));
                     if op.is_next_iteration() {
                         loops.entry(frame).or_default().back_edges.extend(filled.map(|slot| (slot, step.node)));
                     } else if step.operation.is_constant_enter() {

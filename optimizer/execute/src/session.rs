@@ -1,10 +1,16 @@
 //! A loaded model, and the state that it keeps between runs.
 
+use std::{
+    collections::hash_map::Entry,
+    sync::{Arc, Mutex},
+};
+
 use bytes::Bytes;
 use grapline_ir::{NodeId, Program, Tensor, Value};
+use rustc_hash::FxHashMap;
 
 use crate::{
-    MissingKernel, RunError, coverage,
+    KernelCache, MissingKernel, Observer, RunError, coverage,
     datum::Datum,
     error::raised,
     executor::Executor,
@@ -39,22 +45,25 @@ pub trait Files: Sync {
     fn asset(&self, path: &[u8]) -> Result<Bytes, String>;
 }
 
-/// Receives each tensor of the top graph as it is produced: in topological order, and once per iteration in a loop.
-pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
-
 pub struct Session<'p> {
     pub(crate) program: &'p Program,
     pub(crate) limits: Limits,
     pub(crate) files: Option<&'p dyn Files>,
     pub(crate) state: State,
     pub(crate) function_plans: FunctionPlans<'p>,
+    pub(crate) cache: Option<&'p Mutex<KernelCache>>,
+    plans: FxHashMap<PlanKey, Arc<Plan<'p>>>,
+    last_work: u64,
 }
+
+/// The feeds, fetches and targets of a run.
+type PlanKey = (Vec<Value>, Vec<Value>, Vec<NodeId>);
 
 impl<'p> Session<'p> {
     /// Variables and tables start uninitialized.
     pub fn new(program: &'p Program) -> Self {
-        let (limits, state, function_plans) = Default::default();
-        Self { program, limits, files: None, state, function_plans }
+        let (limits, state, function_plans, plans) = Default::default();
+        Self { program, limits, files: None, state, function_plans, cache: None, plans, last_work: 0 }
     }
 
     #[must_use]
@@ -65,6 +74,21 @@ impl<'p> Session<'p> {
     #[must_use]
     pub fn with_files(self, files: &'p dyn Files) -> Self {
         Self { files: Some(files), ..self }
+    }
+
+    /// Sessions that share a cache reuse each other's results.
+    #[must_use]
+    pub fn with_cache(self, cache: &'p Mutex<KernelCache>) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+    }
+
+    /// The work that the last run did, even if it failed. A cached result costs little.
+    pub fn last_work(&self) -> u64 {
+        self.last_work
     }
 
     /// The ops that this run may need and that have no kernel, sorted by name. Nothing is run, so a run may still hit
@@ -80,7 +104,7 @@ impl<'p> Session<'p> {
         fetches: &[Value],
         targets: &[NodeId],
     ) -> Result<Vec<Tensor>, RunError> {
-        self.run_observed(feeds, fetches, targets, &mut |_, _| {})
+        self.run_observed(feeds, fetches, targets, &mut ())
     }
 
     pub fn run_observed(
@@ -88,7 +112,7 @@ impl<'p> Session<'p> {
         feeds: &[(Value, Tensor)],
         fetches: &[Value],
         targets: &[NodeId],
-        observer: Observer,
+        observer: &mut dyn Observer,
     ) -> Result<Vec<Tensor>, RunError> {
         let graph = &self.program.graph;
         for (value, tensor) in feeds {
@@ -97,8 +121,15 @@ impl<'p> Session<'p> {
             }
         }
         let (fed, given): (Vec<_>, Vec<_>) = feeds.iter().map(|(value, it)| (*value, Datum::from(it.clone()))).unzip();
-        let plan = Plan::new(graph, &Request { feeds: &fed, fetches, targets }, &[])?;
-        let results = Executor::new(self, observer).execute(&plan, given);
+        let plan = match self.plans.entry((fed.clone(), fetches.to_vec(), targets.to_vec())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => {
+                new.insert(Arc::new(Plan::new(graph, None, &Request { feeds: &fed, fetches, targets }, &[])?)).clone()
+            }
+        };
+        let mut executor = Executor::new(self, observer);
+        let (results, work) = (executor.execute(&plan, given), executor.work_done());
+        self.last_work = work;
         self.state.arrays.clear();
         let tensor =
             |(result, fetch): (Datum, &Value)| result.tensor().cloned().map_err(|it| it.at(&graph[fetch.node]));

@@ -41,12 +41,8 @@ pub fn register(library: &Library, path: &Path) -> Result<Vec<Optimizer>, Greeti
     let optimizers = match (entries.0, entries.1) {
         (Ok(init), _) => init_plugin(*init),
         (_, Ok(init)) => init_graph(*init, path).map(|optimizer| vec![optimizer]),
-        _ => {
-            let cause = format!(
-                "it does not define {INIT_GRAPH}, so it is not a graph plugin; in C++, declare it extern \"C\""
-            );
-            return Err(Greeting::Unloadable(cause));
-        }
+        // It may hold only ops and kernels, which the parent can tell.
+        _ => Ok(Vec::new()),
     };
     let optimizers = optimizers.map_err(Greeting::Failed)?;
     if let (Ok(init_kernel), true) = (entries.2, tensorflow::is_loaded()) {

@@ -17,7 +17,7 @@ use std::{
 use bytes::Bytes;
 use grapline_pipeline::plugin::protocol::{Greeting, HOST_ARGUMENT, Registration, Reply, Request};
 use grapline_support::os::{Channel, Shared, join};
-use grapline_verify::run::protocol::ENGINE_ARGUMENT;
+use grapline_verify::run::protocol::{DEFAULT_ENGINE_ARGUMENT, ENGINE_ARGUMENT, Settings};
 use rustix::{
     event::{PollFd, PollFlags, poll},
     process::{Signal, getpid, kill_process_group, set_parent_process_death_signal, setsid},
@@ -34,16 +34,16 @@ use crate::{
 /// If this process was started to host a plugin or TensorFlow, serves and never returns. Otherwise returns at once.
 pub fn serve_if_asked() {
     let mut arguments = env::args_os().skip(1);
-    let Some(role) = arguments.next().filter(|first| first == HOST_ARGUMENT || first == ENGINE_ARGUMENT) else {
-        return;
-    };
+    let roles = [HOST_ARGUMENT, ENGINE_ARGUMENT, DEFAULT_ENGINE_ARGUMENT];
+    let Some(role) = arguments.next().filter(|first| roles.iter().any(|role| first == role)) else { return };
     let paths: Vec<_> = arguments.map(PathBuf::from).collect();
     let Err(error) = match &paths[..] {
         [] => return,
         [library, rest @ ..] if role == HOST_ARGUMENT => serve(library, rest.first().map(PathBuf::as_path)),
         _ => {
-            engine::set_environment();
-            connect().and_then(|channel| engine::serve(&channel, &paths))
+            let settings = if role == ENGINE_ARGUMENT { Settings::NoRewrites } else { Settings::Default };
+            engine::set_environment(settings);
+            connect().and_then(|channel| engine::serve(&channel, &paths, settings))
         }
     };
     // A live parent kills the plugin's subprocesses. If the parent is gone, this process must do so.

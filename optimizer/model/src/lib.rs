@@ -27,6 +27,6 @@ pub use self::{
     interface::{Interface, InterfaceError},
     model::Model,
     read::ReadOptions,
-    surgery::{Surgery, SurgeryError},
+    surgery::{Edits, Surgery, SurgeryError},
     write::{Container, Destination, Format, Written, convert},
 };

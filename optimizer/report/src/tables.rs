@@ -174,9 +174,9 @@ impl Document {
 
 /// `error` is shown above, and is not repeated.
 fn verification(verification: &Verification, error: &str) -> [Table; 2] {
-    let Verification { engine, runs, seed, inner_tensors, .. } = verification;
+    let Verification { engine, runs, steered_runs, seed, inner_tensors, gradients, .. } = verification;
     let outcome = format!("{:?}", verification.outcome).to_lowercase();
-    let counts = [(u64::from(*runs), "run"), (*inner_tensors as u64, "inner tensor")];
+    let counts = [(u64::from(*runs), "run"), (u64::from(*steered_runs), "steered run"), (*inner_tensors as u64, "inner tensor"), (*gradients as u64, "gradient")];
     let counts = counts.into_iter().filter(|&(count, _)| count > 0);
     let counts: String = counts.map(|(count, noun)| format!(", {}", human::counted(count, noun))).collect();
     let mut lines = Vec::from_iter(verification.problem.clone().filter(|problem| !error.contains(problem)));
@@ -185,6 +185,7 @@ fn verification(verification: &Verification, error: &str) -> [Table; 2] {
     let blamed = Some(verification.blamed_ops.join(", ")).filter(|ops| !ops.is_empty());
     lines.extend(blamed.map(|ops| format!("ops to blame: {ops}")));
     lines.push(format!("engine: {engine}, seed {seed}{counts}"));
+    lines.extend(verification.coverage.sentence());
     lines.extend_from_slice(&verification.notes);
 
     let mut outputs = Vec::from_iter(&verification.outputs);

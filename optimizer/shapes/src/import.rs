@@ -69,6 +69,7 @@ pub struct Import {
     table: Table,
     symbols: Symbols,
     obstacles: Vec<Obstacle>,
+    rejected: Vec<NodeId>,
 }
 
 impl Import {
@@ -98,6 +99,11 @@ impl Import {
 
     pub fn obstacles(&self) -> &[Obstacle] {
         &self.obstacles
+    }
+
+    /// The nodes whose shape functions fail, whether or not hiding their inputs would help.
+    pub fn rejected(&self) -> &[NodeId] {
+        &self.rejected
     }
 
     fn inferred(&mut self, graph: &Graph, id: NodeId, arguments: &[Fact], call: Call) -> Outputs {
@@ -137,6 +143,7 @@ impl Import {
                 infer(&mut self.symbols, &inputs).unwrap_or_else(|| {
                     let (outputs, obstacles) = hide_inputs(&mut self.symbols, graph, id, &inputs, infer);
                     self.obstacles.extend(obstacles);
+                    self.rejected.push(id);
                     outputs
                 })
             }

@@ -78,8 +78,12 @@ impl<'a> Run<'a> {
         let format = job.format.or(model.source_format()).unwrap_or(Format::Binary);
         let mut destination = destination.unwrap_or_else(|| Destination::unnamed(format));
         let (mut interface, counts_as_read) = (job.interface(), job.edits_graph().then(|| model.op_counts()));
+        let as_read = (job.verify && job.has_surgery()).then(|| model.clone());
         self.report.notes = model.operate(&job.surgery(destination.format()), &mut interface)?;
         let mut baseline = job.verify.then(|| Baseline::new(job, &setup, &model, &interface)).transpose()?;
+        if let Some(baseline) = &mut baseline {
+            baseline.before_surgery = as_read;
+        }
         if job.freeze {
             self.freeze(&mut model, &interface, &setup, destination.format())?;
         }
@@ -175,7 +179,7 @@ impl<'a> Run<'a> {
     ) -> Result<(), Failure> {
         let Some(baseline) = baseline else { return Ok(()) };
         self.start(Phase::Verifying);
-        let verification = baseline.compare(model, destination, &mut setup.pipeline, self.observer)?;
+        let verification = baseline.compare(self.job, model, destination, &mut setup.pipeline, self.observer)?;
         self.files.record(|record| record.verified(&verification));
         require_passed(self.report.verification.insert(verification))
     }

@@ -24,7 +24,7 @@ impl Setup {
     pub fn new(job: &Job, mut registry: Registry) -> Result<Self, Failure> {
         let mut plugins = Vec::new();
         for (name, path) in &job.plugin {
-            let loaded = Plugin::load_as(name.as_deref(), path, &job.plugin_options())?;
+            let loaded = Plugin::load_as(name.as_deref(), path, &job.plugin_options(), job.verify && job.tensorflow.is_some())?;
             loaded.iter().try_for_each(|plugin| plugin.register(name.as_deref(), &mut registry))?;
             plugins.extend(loaded);
         }
@@ -135,7 +135,11 @@ impl Job {
 
     /// Whether nodes are added or removed before the passes.
     pub(super) fn edits_graph(&self) -> bool {
-        self.freeze || [&self.bind, &self.input, &self.rename].iter().any(|edits| !edits.is_empty())
+        self.freeze || self.has_surgery()
+    }
+
+    pub(super) fn has_surgery(&self) -> bool {
+        [&self.bind, &self.input, &self.rename].iter().any(|edits| !edits.is_empty())
     }
 
     pub(super) fn surgery(&self, format: Format) -> Surgery {

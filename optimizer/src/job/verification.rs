@@ -1,14 +1,16 @@
 //! Checks a job's result against its input.
 
+use grapline_model::Edits;
 use grapline_pipeline::PassRole;
 use grapline_verify::Stage;
 
 use super::{Job, JobEvent, Phase, setup::Setup};
 use crate::{
-    Destination, Event, Failure, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier, VerifyOptions,
+    Destination, Event, Failure, Format, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier, VerifyOptions,
 };
 
 // The steps other than passes that can cause a mismatch. These strings are the `culprit` in JSON reports.
+const SURGERY: &str = "--bind, --input or --rename";
 const FREEZING: &str = "--freeze";
 const WRITING: &str = "the edits after the passes, or writing";
 const ROUNDING: &str = "--store-weights";
@@ -16,7 +18,10 @@ const ROUNDING: &str = "--store-weights";
 /// Snapshots of the model from a job's early steps, to verify the result against.
 pub(super) struct Baseline {
     verifier: Verifier,
+    /// After surgery.
     original: Model,
+    /// The model as it was read, if there was surgery.
+    pub before_surgery: Option<Model>,
     pub before_passes: Option<Model>,
     /// Set only with `store_weights`.
     pub before_rounding: Option<Model>,
@@ -35,9 +40,11 @@ impl Baseline {
         (options.relative_tolerance, options.absolute_tolerance) = (job.rtol, job.atol);
         options.numerics = setup.pipeline.schedule().map(|(_, numerics)| numerics).max().unwrap_or(Numerics::Exact);
         options.checks_may_go = !setup.scheduled(PassRole::RemovesChecks).is_empty();
+        options.is_frozen = job.freeze;
         Ok(Self {
             verifier: Verifier::new(options)?,
             original: model.clone(),
+            before_surgery: None,
             before_passes: None,
             before_rounding: None,
         })
@@ -45,11 +52,22 @@ impl Baseline {
 
     pub fn compare(
         mut self,
+        job: &Job,
         model: &Model,
         destination: &Destination,
         pipeline: &mut Pipeline,
         observer: &mut dyn FnMut(JobEvent),
     ) -> Result<Verification, Failure> {
+        let mut notes = Vec::new();
+        if let Some(as_read) = self.before_surgery.take() {
+            let (surgery, edits_objects) = (job.surgery(destination.format()), !job.freeze && !matches!(destination.format(), Format::Binary | Format::Text));
+            let mut checked = self.verifier.check_surgery(&as_read, &self.original, &Edits::of(&surgery), edits_objects)?;
+            if checked.outcome == Outcome::Mismatch {
+                checked.culprit = Some(SURGERY.to_owned());
+                return Ok(checked);
+            }
+            notes = checked.notes;
+        }
         let written = self.before_rounding.as_ref().unwrap_or(model).as_written(destination)?;
         let mut verification = self.verifier.compare(&self.original, &written)?;
         if verification.outcome == Outcome::Mismatch {
@@ -59,6 +77,7 @@ impl Baseline {
             verification = self.verifier.measure_loss(&self.original, &model.as_written(destination)?, verification)?;
             verification.culprit = (verification.outcome == Outcome::Mismatch).then(|| ROUNDING.to_owned());
         }
+        verification.notes.extend(notes);
         Ok(verification)
     }
 
@@ -78,7 +97,7 @@ impl Baseline {
 
 pub(super) fn require_passed(verification: &Verification) -> Result<(), Failure> {
     let cause = match verification.culprit.as_deref() {
-        Some(step @ (FREEZING | WRITING | ROUNDING)) => format!(". The cause is {step}"),
+        Some(step @ (SURGERY | FREEZING | WRITING | ROUNDING)) => format!(". The cause is {step}"),
         Some(pass) => format!(". The cause is the pass or plugin {pass:?}; --skip {pass} leaves it out"),
         None => String::new(),
     };

@@ -1,12 +1,9 @@
-//! How far apart two tensors are, and how far they may be.
+//! How far apart two tensors are.
 
-use grapline_ir::{DType, Graph, Node, Op, Program, Tensor, Value};
+use grapline_ir::{DType, Tensor};
 use grapline_rewrite::Numerics;
 
-use crate::{
-    VerifyOptions,
-    run::numbers::{is_inexact, storage_dtype, to_numbers},
-};
+use crate::run::numbers::{storage_dtype, to_numbers};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Distance {
@@ -33,14 +30,12 @@ impl Distance {
             return Self::of_floats(&a, &b, f32::MIN_POSITIVE.into(), numerics);
         }
         let Some((x, y)) = to_numbers(a).zip(to_numbers(b)) else { return unlike(0) };
-        let least = if storage_dtype(a.dtype()) == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
-        let mut distance = Self::of_floats(&x, &y, least, numerics);
+        let mut distance = Self::of_floats(&x, &y, least_difference(a.dtype()), numerics);
         distance.at /= x.len() / a.count();
         // Large integers may differ by less than a float can tell.
         if a.dtype().is_integer() { Self { error: distance.error.max(1.0), ..distance } } else { distance }
     }
 
-    /// A difference below `least` is denormal, and is ignored since some kernels flush those to zero.
     fn of_floats<T: Copy + Into<f64>>(a: &[T], b: &[T], least: f64, numerics: Numerics) -> Self {
         let mut distance = Self::default();
         for (at, (&a, &b)) in a.iter().zip(b).enumerate() {
@@ -73,90 +68,15 @@ impl Distance {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Tolerance {
-    pub relative: f64,
-    pub absolute: f64,
-}
-
-impl Tolerance {
-    pub fn allows(&self, distance: &Distance) -> bool {
-        distance.error.is_finite() && distance.error <= self.absolute + self.relative * distance.scale
-    }
-}
-
-/// The tolerance of each tensor of a graph. By default it is that of the least precise float dtype upstream.
-pub(super) struct Tolerances<'a> {
-    options: &'a VerifyOptions,
-    by_node: Vec<f64>,
-}
-
-impl<'a> Tolerances<'a> {
-    pub fn of(program: &Program, options: &'a VerifyOptions) -> Self {
-        let in_functions = program.graphs().skip(1).flat_map(own_tolerances).fold(0.0, f64::max);
-        let mut by_node = own_tolerances(&program.graph);
-        for id in program.graph.topological_order() {
-            let node = &program.graph[id];
-            let own =
-                if node.op().is_call() || program.function(node.op_name()).is_some() { in_functions } else { 0.0 };
-            let inherited = node.inputs().iter().map(|input| by_node[input.node.index()]);
-            by_node[id.index()] = inherited.fold(own.max(by_node[id.index()]), f64::max);
-        }
-        Self { options, by_node }
-    }
-
-    pub fn is_default(&self) -> bool {
-        self.options.relative_tolerance.is_none() && self.options.absolute_tolerance.is_none()
-    }
-
-    pub fn of_output(&self, value: Value, dtype: DType) -> Tolerance {
-        if self.options.is_lossy && self.is_default() {
-            return Tolerance { relative: 0.0, absolute: f64::INFINITY };
-        } else if !is_inexact(dtype) {
-            return Tolerance::default();
-        }
-        let safe = self.by_node.get(value.node.index()).map_or(0.0, |&it| it).max(safe_tolerance(dtype));
-        let default = match self.options.numerics {
-            Numerics::Exact => 0.0,
-            Numerics::Safe => safe,
-            Numerics::Fast => (10.0 * safe).min(0.1),
-        };
-        let VerifyOptions { relative_tolerance, absolute_tolerance, .. } = self.options;
-        Tolerance { relative: relative_tolerance.unwrap_or(default), absolute: absolute_tolerance.unwrap_or(0.0) }
-    }
-
-    /// For the few ops between two common tensors, which accumulate far less rounding error.
-    pub fn of_step(&self, value: Value, dtype: DType) -> Tolerance {
-        let whole = self.of_output(value, dtype);
-        let divisor = if self.options.relative_tolerance.is_some() { 1.0 } else { 10.0 };
-        Tolerance { relative: whole.relative / divisor, ..whole }
-    }
-}
-
-fn safe_tolerance(dtype: DType) -> f64 {
-    match storage_dtype(dtype) {
-        DType::F64 => 1e-9,
-        DType::F32 => 1e-4,
-        DType::F16 => 1e-2,
-        DType::BF16 => 5e-2,
-        _ => 0.0,
-    }
-}
-
-/// For each node, the tolerance of its own outputs. A weight that is only stored in low precision adds no rounding.
-fn own_tolerances(graph: &Graph) -> Vec<f64> {
-    let is_stored = |node: &Node| node.inputs().is_empty() || matches!(node.op(), Op::Identity | Op::ReadVariableOp);
-    let mut by_node = vec![0.0; graph.id_bound()];
-    for (id, node) in graph.nodes().filter(|(_, node)| !is_stored(node)) {
-        let dtypes = (0..node.output_count().unwrap_or(0)).filter_map(|port| node.output_type(port));
-        by_node[id.index()] = dtypes.map(safe_tolerance).fold(0.0, f64::max);
-    }
-    by_node
+/// A smaller difference is denormal, and is ignored since some kernels flush those to zero.
+pub(super) fn least_difference(dtype: DType) -> f64 {
+    if storage_dtype(dtype) == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tolerance::Tolerance;
 
     fn error(a: &[f32], b: &[f32]) -> f64 {
         Distance::between(&Tensor::vector(a.to_vec()), &Tensor::vector(b.to_vec()), Numerics::Safe).error

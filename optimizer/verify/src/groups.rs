@@ -3,16 +3,18 @@
 //! A group can only pass. If anything in a run needs a closer look, the group is halved, until its signatures are
 //! compared one by one.
 
+use std::mem::take;
+
 use grapline_ir::Op;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Verification, Verifier, VerifyOptions,
+    STEERING_WORK, Verification, Verifier, VerifyOptions,
     run::{
         Engine, Entry,
         state::{reaches, writes_state},
     },
-    runs::Compared,
+    runs::{self, Compared},
 };
 
 /// Smaller groups are compared one by one.
@@ -72,15 +74,16 @@ impl Verifier {
             return None;
         }
         let options = VerifyOptions { is_for_group: true, ..self.options.clone() };
-        let (mut summary, verdict, feeds) = super::compare_entries(whole, &self.given, engine, &options).ok()?;
+        let (mut summary, verdict, feeds) = runs::compare(whole, &self.given, engine, &options, STEERING_WORK / 2).ok()?;
         verdict.ok().filter(|()| summary.notes.is_empty())?;
         let mut errors = summary.outputs.into_iter();
         let each = group.iter().zip(places).map(|([entry, _], places)| {
             let mut outputs = Vec::from_iter(errors.by_ref().take(entry.outputs.len()));
             outputs.iter_mut().for_each(|error| error.signature = entry.signature.map(str::to_owned));
-            let inner_tensors = std::mem::take(&mut summary.inner_tensors);
+            let (inner_tensors, steered_runs) = (take(&mut summary.inner_tensors), take(&mut summary.steered_runs));
+            let (runs, coverage) = (summary.runs, take(&mut summary.coverage));
             let own = feeds.iter().map(|all| places.iter().map(|&at| all[at].clone()).collect());
-            (Verification { runs: summary.runs, inner_tensors, outputs, ..Default::default() }, Ok(()), own.collect())
+            (Verification { runs, steered_runs, coverage, inner_tensors, outputs, ..Default::default() }, Ok(()), own.collect())
         });
         Some(each.collect())
     }

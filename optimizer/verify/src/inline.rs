@@ -3,10 +3,28 @@
 //! This is separate from the passes' inliner, which is under test. It gives the copies the same names, `call/node`.
 
 use grapline_ir::{Body, Graph, Node, NodeId, Op, Operation, Program, Value};
+use grapline_rewrite::CallGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Inlining stops after this many nodes, since nested calls can grow exponentially.
-const MAX_COPIES: usize = 1 << 20;
+/// A graph that would have more nodes is not inlined.
+pub(super) const MAX_SIZE: u64 = 1 << 20;
+
+/// The nodes that `roots` need once calls are inlined. Of a branch, the smallest function counts, and of a loop too.
+pub(super) fn inlined_size(program: &Program, roots: Vec<NodeId>) -> u64 {
+    let size = |sizes: &[u64], node: &Node| {
+        let mut callees = Vec::new();
+        node.for_each_function(&mut |name| callees.extend(program.function_position(name).map(|at| sizes[at])));
+        callees.into_iter().min().unwrap_or(0).saturating_add(1)
+    };
+    let mut sizes = vec![0; program.functions().len()];
+    for &position in CallGraph::of(program).callees_first() {
+        let nodes = program.functions()[position].body().into_iter().flat_map(|body| body.graph.nodes());
+        sizes[position] = nodes.map(|(_, node)| size(&sizes, node)).fold(0, u64::saturating_add);
+    }
+    let is_needed = program.graph.fan_in(roots);
+    let needed = program.graph.nodes().filter(|(id, _)| is_needed[id.index()]);
+    needed.map(|(_, node)| size(&sizes, node)).fold(0, u64::saturating_add)
+}
 
 /// Inlines the calls that `roots` need, recursively. Returns false if there are none. Node ids do not change.
 pub(super) fn inline_calls(program: &mut Program, roots: Vec<NodeId>) -> bool {
@@ -18,7 +36,8 @@ pub(super) fn inline_calls(program: &mut Program, roots: Vec<NodeId>) -> bool {
             return false;
         }
         let first_copy = graph.id_bound();
-        while let Some(call) = pending.pop().filter(|_| graph.id_bound() < first_copy + MAX_COPIES) {
+        // A recursive function has no size.
+        while let Some(call) = pending.pop().filter(|_| ((graph.id_bound() - first_copy) as u64) < MAX_SIZE) {
             let copies = body_of(&graph[call], library).and_then(|body| inline_call(graph, call, body));
             pending.extend(copies.into_iter().flatten());
         }

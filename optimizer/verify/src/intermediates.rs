@@ -4,7 +4,7 @@
 //! later, or the model may amplify rounding. So the second model is run again in *lockstep*: each float tensor that
 //! both have is compared, and then replaced by the first model's. Any difference then comes from that one step.
 
-use grapline_ir::{DType, Op, Operation, Tensor, Value};
+use grapline_ir::{DType, Op, Operation, Program, Tensor, Value};
 use grapline_rewrite::Numerics;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -12,16 +12,15 @@ use rustc_hash::FxHashMap;
 use crate::{
     distance::Distance,
     pair::Pair,
+    rounding::{MARGIN, Replay, perturbed},
     run::{
-        Computed, Feeds,
-        numbers::{Random, from_numbers, is_inexact, storage_dtype, to_numbers},
+        Computed, Feeds, Step,
+        numbers::{Random, epsilon, is_inexact},
     },
 };
 
 /// A difference that shrinks by more than this factor in one step, down to rounding, was compensated for.
 const ABRUPT: f64 = 1000.0;
-/// A step may differ by this many times the effect of perturbing the last bits of its inputs.
-const NOISE_MARGIN: f64 = 16.0;
 
 /// What the tensors of one run show.
 #[derive(Debug, Clone, Copy)]
@@ -61,7 +60,11 @@ impl<'a> Evidence<'a> {
             let (a, b) = a.as_ref().zip(b.as_ref()).filter(|(a, b)| a.shape() == b.shape())?;
             Some(Distance::between(a, b, numerics))
         };
-        self.first.watched.par_iter().zip(others).map(measure).collect()
+        const MIN_PARALLEL_BYTES: usize = 1 << 20;
+        match others.iter().flatten().map(Tensor::byte_size).sum::<usize>() < MIN_PARALLEL_BYTES {
+            true => self.first.watched.iter().zip(others).map(measure).collect(),
+            false => self.first.watched.par_iter().zip(others).map(measure).collect(),
+        }
     }
 
     fn dtype(&self, at: usize) -> DType {
@@ -80,6 +83,9 @@ impl<'a> Evidence<'a> {
 
     /// Runs in lockstep to classify the differences, unless the outputs and all the tensors agree.
     pub fn examine(&self, outputs_agree: bool) -> Finding {
+        if outputs_agree && !(0..self.free.len()).any(|at| self.exceeds(at, &self.free[at])) {
+            return Finding::Rounding;
+        }
         let propagates = self.propagating(&[]);
         let forced: Vec<_> = (0..self.free.len())
             .filter(|&at| propagates[at] && self.free[at].is_some() && is_inexact(self.dtype(at)))
@@ -100,16 +106,14 @@ impl<'a> Evidence<'a> {
             !self.pair.tolerances.of_output(entry.outputs[*at].value, self.first.outputs[*at].dtype()).allows(it)
         });
 
-        let mut random = Random::new(self.pair.options.run.seed, "noise");
-        let wants_noise = numerics != Numerics::Exact && suspects.len() + outputs.len() > 0;
-        if let Some(noisy) =
-            wants_noise.then(|| self.lockstep(0, &forced, &mut |it| perturbed(it, &mut random))).flatten()
-        {
-            let is_noise =
-                |step: &Distance, noise: &Distance| noise.error.is_finite() && step.error <= NOISE_MARGIN * noise.error;
-            let noise = self.distances(&noisy.watched);
-            suspects.retain(|&at| !steps[at].zip(noise[at]).is_some_and(|(step, noise)| is_noise(&step, &noise)));
-            outputs.retain(|(at, step)| !is_noise(step, &output_error(&noisy, *at)));
+        if numerics != Numerics::Exact && suspects.len() + outputs.len() > 0 {
+            let is_noise = |step: &Distance, noise: &Distance| noise.error.is_finite() && step.error <= MARGIN * noise.error;
+            self.sample_noise(&forced, |noisy| {
+                let noise = self.distances(&noisy.watched);
+                suspects.retain(|&at| !steps[at].zip(noise[at]).is_some_and(|(step, noise)| is_noise(&step, &noise)));
+                outputs.retain(|(at, step)| !is_noise(step, &output_error(noisy, *at)));
+                suspects.len() + outputs.len() == 0
+            });
         }
         match suspects.first() {
             Some(&at) => Finding::Mismatch(at, steps[at].unwrap_or_default()),
@@ -160,8 +164,30 @@ impl<'a> Evidence<'a> {
         propagates
     }
 
+    /// Runs the first model in lockstep with its last bits perturbed, until `is_enough` accepts a result.
+    fn sample_noise(&self, forced: &[usize], mut is_enough: impl FnMut(&Computed) -> bool) {
+        let Some((program, step)) = self.forcing(0, forced, &mut Tensor::clone) else { return };
+        let (calls, watched) = (vec![(step, self.pair.sides[0].fetches())], &self.pair.common[0]);
+        let replay = Replay { side: 0, program: &program, calls, first_kept: 0, watched };
+        let mut samples = replay.with_last_bits_perturbed(self.pair).peekable();
+        if samples.peek().is_some() {
+            samples.any(|noisy| is_enough(&noisy));
+        } else {
+            // Only TensorFlow can run the model, so only the tensors that are fed can be perturbed.
+            let mut random = Random::new(self.pair.options.run.seed, "noise");
+            let noisy = self.lockstep(0, forced, &mut |it| perturbed(it, epsilon(it.dtype()), true, &mut random));
+            noisy.iter().any(is_enough);
+        }
+    }
+
     /// Runs one side with the first model's tensors, as `alter` gives them, in place of the `forced` ones.
     fn lockstep(&self, side: usize, forced: &[usize], alter: &mut dyn FnMut(&Tensor) -> Tensor) -> Option<Computed> {
+        let ((program, step), prepared) = (self.forcing(side, forced, alter)?, &self.pair.sides[side]);
+        let mut session = self.pair.engine.open(&program, &prepared.startup).ok()?;
+        session.run(&step, &prepared.fetches(), &self.pair.common[side]).ok()
+    }
+
+    fn forcing(&self, side: usize, forced: &[usize], alter: &mut dyn FnMut(&Tensor) -> Tensor) -> Option<(Program, Step)> {
         let (prepared, common) = (&self.pair.sides[side], &self.pair.common[side]);
         let (mut program, mut step) = (prepared.program.clone(), prepared.step(self.feeds));
         step.feeds.iter_mut().for_each(|(_, tensor)| *tensor = alter(tensor));
@@ -175,22 +201,7 @@ impl<'a> Evidence<'a> {
             readers.into_iter().for_each(|used| graph.set_input(used.node, used.index(), copy.into()));
             step.feeds.push((fed.into(), alter(tensor)));
         }
-        prepared.open_variant(self.pair.engine, &program).ok()?.run(&step, &prepared.fetches(), common).ok()
+        Some((program, step))
     }
 }
 
-/// Perturbs the last bits of each element. Whole numbers are kept, since they may be sizes or indices.
-fn perturbed(tensor: &Tensor, random: &mut Random) -> Tensor {
-    let step = match storage_dtype(tensor.dtype()) {
-        DType::F64 => f64::EPSILON,
-        DType::F32 => f32::EPSILON.into(),
-        DType::F16 => 2f64.powi(-10),
-        DType::BF16 => 2f64.powi(-7),
-        _ => return tensor.clone(),
-    };
-    let mut perturb = |number: f64| {
-        if number.fract() == 0.0 { number } else { number * (1.0 + if random.next() & 1 == 0 { step } else { -step }) }
-    };
-    let numbers = to_numbers(tensor).map(|numbers| numbers.into_iter().map(&mut perturb).collect());
-    numbers.and_then(|numbers| from_numbers(tensor.dtype(), tensor.shape(), numbers)).unwrap_or_else(|| tensor.clone())
-}

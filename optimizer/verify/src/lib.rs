@@ -1,39 +1,62 @@
 //! Compares two models: their interfaces, and what they compute.
 
+mod coverage;
+mod deployed;
 mod distance;
 mod divergence;
+mod elements;
+mod gradients;
 mod groups;
 mod inline;
 mod interface;
 mod intermediates;
+mod kept;
+mod loading;
 mod objects;
 mod options;
 mod pair;
 mod random_ops;
 mod result;
+mod rounding;
 pub mod run;
 mod runs;
 mod sequence;
+mod steering;
+mod surgery;
+mod tolerance;
 mod trial;
+mod trials;
 mod verdict;
 
 use grapline_model::{Format, Model};
 use grapline_support::human::list;
 
-use self::{pair::Pair, runs::Compared, sequence::Call, verdict::Verdict};
-use crate::run::{Engine, Entry, Given, RunFailure, entries_of, entry::tensor_named};
+use self::{sequence::Call, verdict::Verdict};
+use crate::run::{Engine, Entry, Given, RunFailure, entries_of, entry::tensor_named, protocol::Settings};
 
 pub use self::{
+    coverage::{Coverage, Side},
     options::VerifyOptions,
     result::{Outcome, OutputError, Verification},
     run::{RunError, RunOptions},
 };
+
+/// The work of all the steered runs of a meta graph's signatures: about a tenth of a second.
+const STEERING_WORK: u64 = 1 << 27;
 
 /// Compares models with each other, in one engine and on the same inputs.
 pub struct Verifier {
     options: VerifyOptions,
     given: Given,
     engine: Result<Engine, RunFailure>,
+}
+
+/// One meta graph of each model.
+struct Matched<'m> {
+    models: [&'m Model; 2],
+    pairs: Vec<[Entry<'m>; 2]>,
+    /// For each pair, whether the second entry needs no placeholder besides its inputs.
+    is_complete: Vec<bool>,
 }
 
 /// A snapshot of one meta graph after a pass.
@@ -52,58 +75,92 @@ impl Stage {
 impl Verifier {
     /// Reads the inputs, and starts the engine.
     pub fn new(options: VerifyOptions) -> Result<Self, RunError> {
-        Ok(Self { given: Given::read(&options.run.inputs)?, engine: Engine::start(&options.run)?, options })
+        let given = Given::read(&options.run.inputs)?;
+        Ok(Self { given, engine: Engine::start(&options.run, Settings::NoRewrites)?, options })
     }
 
     /// Checks whether `after` can replace `before`. A model that cannot be run is an [`Outcome`], not an error.
     pub fn compare(&self, before: &Model, after: &Model) -> Result<Verification, RunError> {
+        let mut all = self.nothing_compared();
+        self.compare_graphs(before, after, &mut all)?;
+        if all.outcome == Outcome::Passed && !self.options.is_lossy {
+            all.coverage.count();
+        } else {
+            all.coverage = Coverage::default();
+        }
+        Ok(all)
+    }
+
+    fn nothing_compared(&self) -> Verification {
         let engine = self.engine.as_ref().map_or_else(|_| "TensorFlow".to_owned(), Engine::name);
-        let mut all =
-            Verification { outcome: Outcome::Passed, engine, seed: self.options.run.seed, ..Default::default() };
+        Verification { outcome: Outcome::Passed, engine, seed: self.options.run.seed, ..Default::default() }
+    }
+
+    fn compare_graphs(&self, before: &Model, after: &Model, all: &mut Verification) -> Result<(), RunError> {
         let mut graphs = Vec::new();
-        // No engine is needed to find that the interfaces differ.
+        // No engine is needed to find that the interfaces differ, or that the second model does not load.
         for graph in before.graphs() {
-            let other = match interface::graph_for(graph, after) {
-                Ok(other) => other,
-                Err(problem) => return Ok(all.with(Verdict::of_interfaces(&problem))),
-            };
-            let mut pairs = Vec::new();
-            for entry in self.entries(graph, other, &mut all.notes)? {
-                match interface::entry_for(&entry, other) {
-                    Ok(other) => pairs.push([entry, other]),
-                    Err(problem) => return Ok(all.with(Verdict::of_interfaces(&problem))),
-                }
-            }
-            match interface::check_inputs(&pairs) {
-                Ok(is_complete) => graphs.push(([graph, other], pairs, is_complete)),
-                Err(problem) => return Ok(all.with(Verdict::of_interfaces(&problem))),
+            match self.match_up(graph, after, &mut all.notes)? {
+                Ok(matched) => graphs.push(matched),
+                Err(verdict) => return Ok(all.conclude(Err(verdict))),
             }
         }
         let engine = match &self.engine {
             Ok(engine) => engine,
-            Err(stop) => return Ok(all.with(Verdict::inconclusive(stop.to_string(), Vec::new()))),
+            Err(stop) => return Ok(all.conclude(Err(Verdict::inconclusive(stop.to_string(), Vec::new())))),
         };
-        for (models, pairs, is_complete) in graphs {
-            let (mut calls, passed) = (Vec::new(), self.compare_in_groups(&pairs, &is_complete, engine));
-            for (entries, passed) in pairs.into_iter().zip(passed) {
-                let alone = || compare_entries(entries.clone(), &self.given, engine, &self.options);
-                let (summary, verdict, feeds) = passed.map_or_else(alone, Ok)?;
-                calls.extend(verdict.is_ok().then_some(Call { entries, feeds }));
-                all.absorb(summary);
-                all.conclude(verdict);
-                if all.outcome == Outcome::Mismatch {
-                    return Ok(all);
-                }
-            }
-            all.conclude(sequence::compare(&calls, engine, &self.options)?);
+        for matched in graphs {
             if all.outcome != Outcome::Mismatch {
-                self.compare_objects(models, engine, &mut all)?;
-            }
-            if all.outcome == Outcome::Mismatch {
-                break;
+                self.compare_graph(matched, engine, all)?;
             }
         }
-        Ok(all)
+        Ok(())
+    }
+
+    /// The outer error is a usage error.
+    fn match_up<'m>(&self, graph: &'m Model, after: &'m Model, notes: &mut Vec<String>) -> Result<Result<Matched<'m>, Verdict>, String> {
+        let other = match interface::graph_for(graph, after) {
+            Ok(other) => other,
+            Err(problem) => return Ok(Err(Verdict::of_interfaces(&problem))),
+        };
+        let entries = self.entries(graph, other, notes)?.into_iter();
+        let pairs: Result<Vec<_>, _> = entries.map(|it| interface::entry_for(&it, other).map(|found| [it, found])).collect();
+        let matched = pairs.and_then(|pairs| Ok(Matched { models: [graph, other], is_complete: interface::check_inputs(&pairs)?, pairs }));
+        Ok(matched.map_err(|problem| Verdict::of_interfaces(&problem)).and_then(|it| loading::check(it.models).map(|()| it)))
+    }
+
+    fn compare_graph(&self, matched: Matched, engine: &Engine, all: &mut Verification) -> Result<(), RunError> {
+        let Matched { models, pairs, is_complete } = matched;
+        let (mut calls, passed) = (Vec::new(), self.compare_in_groups(&pairs, &is_complete, engine));
+        let steering_work = STEERING_WORK / pairs.len().max(1) as u64;
+        for (entries, passed) in pairs.into_iter().zip(passed) {
+            let alone = || runs::compare(entries.clone(), &self.given, engine, &self.options, steering_work);
+            match passed.map_or_else(alone, Ok) {
+                Ok((_, Err(Verdict { outcome: Outcome::Inconclusive, problem, .. }), _)) | Err(problem) if entries[0].is_optional => {
+                    all.note(format!("{} not compared: {problem}", kept::subject(&entries[0])));
+                }
+                compared => {
+                    let (summary, verdict, feeds) = compared?;
+                    calls.extend((verdict.is_ok() && !entries[0].is_optional).then_some(Call { entries, feeds }));
+                    all.absorb(summary);
+                    all.conclude(verdict);
+                }
+            }
+            if all.outcome == Outcome::Mismatch {
+                return Ok(());
+            }
+        }
+        all.conclude(sequence::compare(&calls, engine, &self.options)?);
+        if all.outcome != Outcome::Mismatch {
+            self.compare_objects(models, engine, all)?;
+        }
+        if all.outcome == Outcome::Passed && !self.options.is_lossy {
+            deployed::compare(&calls, engine, &self.options, all)?;
+        }
+        if all.outcome == Outcome::Passed && !self.options.is_lossy {
+            gradients::compare(models, &calls, &self.options, all);
+        }
+        Ok(())
     }
 
     /// After a comparison that `passed`, measures the error of the same model with `quantized` weights. The error is
@@ -162,11 +219,11 @@ impl Verifier {
                 one.ok_or_else(|| format!("a GraphDef holds one signature; choose among {keys:?} with --signature"))?;
             entries = vec![entries.swap_remove(one)];
         }
-        if let [only] = &entries[..]
-            && only.signature.is_none()
-            && !self.options.run.interface.has_fetches()
-        {
-            let names = list(&Vec::from_iter(only.outputs.iter().map(|endpoint| format!("{:?}", endpoint.name))), 4);
+        let others = kept::entries(graph, other, &entries, &self.options.run, notes);
+        entries.extend(others);
+        if entries.iter().all(|entry| entry.signature.is_none()) && !self.options.run.interface.has_fetches() {
+            let outputs = entries.iter().flat_map(|entry| entry.outputs.iter().chain(&entry.targets));
+            let names = list(&Vec::from_iter(outputs.map(|endpoint| format!("{:?}", endpoint.name))), 4);
             notes.extend(names.map(|names| format!("with no --fetch, the outputs that were compared are {names}")));
         }
         self.given.complete(&mut entries, &may_be_fed)?;
@@ -174,50 +231,3 @@ impl Verifier {
     }
 }
 
-/// Runs the models as they are. If they agree, runs them again with calls inlined, to compare the tensors inside.
-fn compare_entries(
-    entries: [Entry; 2],
-    given: &Given,
-    engine: &Engine,
-    options: &VerifyOptions,
-) -> Result<Compared, String> {
-    let (mut summary, verdict, feeds) = runs::compare(&Pair::new(entries.clone(), engine, options)?, given)?;
-    let has_calls = entries.iter().any(|entry| !entry.model.program().functions().is_empty());
-    if verdict.is_err() || options.outputs_only || !has_calls {
-        return Ok((summary, verdict, feeds));
-    }
-    let mut models = [0, 1].map(|side| entries[side].model.single_graph(Format::Meta));
-    if [0, 1].map(|side| inline::inline_calls(models[side].program_mut(), entries[side].roots())) == [false; 2] {
-        return Ok((summary, verdict, feeds));
-    }
-    let inlined = [0, 1].map(|side| Entry { model: &models[side], ..entries[side].clone() });
-    let (inner, verdict, _) = runs::compare(&Pair::new(inlined, engine, options)?, given)?;
-    summary.inner_tensors = summary.inner_tensors.max(inner.inner_tensors);
-    let counts = |verdict: &Verdict| verdict.outcome == Outcome::Mismatch || options.is_for_group;
-    Ok((summary, verdict.err().filter(counts).map_or(Ok(()), Err), feeds))
-}
-
-impl Verification {
-    /// Adds the results of one entry point.
-    fn absorb(&mut self, summary: Self) {
-        (self.runs, self.inner_tensors) = (self.runs + summary.runs, self.inner_tensors + summary.inner_tensors);
-        self.outputs.extend(summary.outputs);
-        summary.notes.into_iter().for_each(|note| self.note(note));
-    }
-
-    fn note(&mut self, note: String) {
-        self.notes.extend(Some(note).filter(|it| !self.notes.contains(it)));
-    }
-
-    /// Keeps the first problem, except that a mismatch replaces an inconclusive outcome.
-    fn conclude(&mut self, verdict: Result<(), Verdict>) {
-        let is_new = |it: &Verdict| self.outcome == Outcome::Passed || it.outcome == Outcome::Mismatch;
-        if let Some(verdict) = verdict.err().filter(is_new) {
-            *self = std::mem::take(self).with(verdict);
-        }
-    }
-
-    fn with(self, Verdict { outcome, problem, node, ops }: Verdict) -> Self {
-        Self { outcome, problem: Some(problem), first_difference: node, blamed_ops: ops, ..self }
-    }
-}

@@ -5,7 +5,7 @@ use grapline_model::Model;
 use grapline_support::human::list;
 
 use crate::{
-    Outcome, Verification, Verifier, compare_entries,
+    Outcome, STEERING_WORK, Verification, Verifier, runs,
     run::{
         Endpoint, Engine, Entry, Given,
         call_objects::{Caller, Trace, traces},
@@ -66,6 +66,8 @@ impl Verifier {
             }
         }
         let (mut calls, nothing) = (Vec::<Call>::new(), Given::default());
+        // The signatures share one half of a budget, and the other functions the other.
+        let counts = [false, true].map(|kind| added.iter().filter(|(trace, _)| trace.is_signature == kind).count() as u64);
         for (trace, (before, after)) in added {
             let entries = [callers[0].entry(trace, before), callers[1].entry(trace, after)];
             let [was, is] = entries.each_ref().map(|entry| types(entry, trace.is_signature));
@@ -77,8 +79,9 @@ impl Verifier {
                 problems.push(skipped(trace, "it writes files"));
                 continue;
             }
+            let steering_work = STEERING_WORK / 2 / counts[usize::from(trace.is_signature)];
             let given = if is_only_entry || trace.is_signature { &self.given } else { &nothing };
-            let (summary, verdict, feeds) = match compare_entries(entries.clone(), given, engine, &self.options) {
+            let (summary, verdict, feeds) = match runs::compare(entries.clone(), given, engine, &self.options, steering_work) {
                 Err(problem) if !is_only_entry => (Verification::default(), Err(skipped(trace, &problem)), Vec::new()),
                 compared => compared?,
             };

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use grapline_ir::{Op, Operation, Program, Tensor, Value};
 use grapline_model::freeze::written_variables;
+use grapline_rewrite::Numerics;
 use rustc_hash::FxHashSet;
 
 use crate::{
     OutputError, VerifyOptions,
-    distance::{Distance, Tolerances},
+    distance::Distance,
+    tolerance::Tolerances,
     interface::same_tensor,
     random_ops::{self, RandomOps},
     run::{Engine, Entry, Prepared, state::writes_state},
@@ -65,6 +67,11 @@ impl<'a> Pair<'a> {
     /// Whether a run may affect the next one.
     pub fn has_state(&self) -> bool {
         self.writes_state || !self.variables.is_empty() || self.random_ops.have_state
+    }
+
+    /// Whether a difference may be put down to rounding that the model magnifies.
+    pub fn may_round(&self) -> bool {
+        self.tolerances.is_default() && self.options.numerics != Numerics::Exact
     }
 
     pub fn error_of(&self, name: &str, value: Value, tensor: &Tensor, distance: &Distance) -> OutputError {

@@ -60,7 +60,7 @@ pub(super) fn make_repeatable(programs: [&mut Program; 2], is_needed: [&[bool]; 
     random_ops
 }
 
-fn is_random(node: &Node) -> bool {
+pub(super) fn is_random(node: &Node) -> bool {
     node.effect() > Effect::Pure && node.op() != Op::Other && node.attr("seed2").is_some()
 }
 

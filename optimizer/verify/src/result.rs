@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::{Coverage, verdict::Verdict};
+
 /// The result of comparing two models.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -9,13 +11,18 @@ pub struct Verification {
     pub outcome: Outcome,
     /// `built-in`, or `TensorFlow` and its version.
     pub engine: String,
-    /// The runs whose results were compared, over all signatures.
+    /// The runs on given or random inputs whose results were compared, over all signatures.
     pub runs: u32,
+    /// The further runs, on inputs that were steered by coverage or hold edge values.
+    pub steered_runs: u32,
+    pub coverage: Coverage,
     pub seed: u64,
     /// Each output, and each variable that the runs write.
     pub outputs: Vec<OutputError>,
     /// How many intermediate tensors were compared too.
     pub inner_tensors: usize,
+    /// How many gradients were compared, which takes TensorFlow.
+    pub gradients: usize,
     /// Why it did not pass, as a sentence without its full stop.
     pub problem: Option<String>,
     /// The first node at which the two graphs diverge.
@@ -52,8 +59,36 @@ pub struct OutputError {
     pub absolute_error: f64,
     /// The absolute error, as a fraction of the tensor's largest magnitude.
     pub relative_error: f64,
-    /// The difference may be `absolute_tolerance` plus `relative_tolerance` times that magnitude.
+    /// No difference may exceed `absolute_tolerance` plus `relative_tolerance` times that magnitude. An element that is
+    /// computed from smaller terms is held to those.
     pub absolute_tolerance: f64,
     pub relative_tolerance: f64,
     pub passed: bool,
+}
+
+impl Verification {
+    /// Adds the results of one entry point.
+    pub(crate) fn absorb(&mut self, summary: Self) {
+        (self.runs, self.inner_tensors) = (self.runs + summary.runs, self.inner_tensors + summary.inner_tensors);
+        self.steered_runs += summary.steered_runs;
+        self.coverage.merge(summary.coverage);
+        self.outputs.extend(summary.outputs);
+        summary.notes.into_iter().for_each(|note| self.note(note));
+    }
+
+    pub(crate) fn note(&mut self, note: String) {
+        self.notes.extend(Some(note).filter(|it| !self.notes.contains(it)));
+    }
+
+    /// Keeps the first problem, except that a mismatch replaces an inconclusive outcome.
+    pub(crate) fn conclude(&mut self, verdict: Result<(), Verdict>) {
+        let is_new = |it: &Verdict| self.outcome == Outcome::Passed || it.outcome == Outcome::Mismatch;
+        if let Some(verdict) = verdict.err().filter(is_new) {
+            *self = std::mem::take(self).with(verdict);
+        }
+    }
+
+    pub(crate) fn with(self, Verdict { outcome, problem, node, ops }: Verdict) -> Self {
+        Self { outcome, problem: Some(problem), first_difference: node, blamed_ops: ops, ..self }
+    }
 }

@@ -1,94 +1,157 @@
 //! Performs all the runs for one entry point of two models.
 
-use grapline_support::human::list;
+use grapline_model::Format;
+use grapline_support::human::{count, list};
 
 use crate::{
-    Verification,
+    Verification, VerifyOptions, inline,
     pair::Pair,
-    run::{Attempt, Feeds, Given, Inputs, Keys},
+    run::{Attempt, Engine, Entry, Feeds, Given, Inputs, Keys, inputs::ProgramShapes},
+    steering::{self, Budget},
     trial::Trial,
+    trials::Trials,
     verdict::Verdict,
 };
 
-/// The results so far, the verdict, and the inputs on which the models agreed.
+/// Nested calls can take exponential time. This many ops take seconds in either engine.
+const MAX_OPS_PER_RUN: u64 = 1 << 23;
+
+/// The results so far, the verdict, and the random inputs on which the models agreed.
 pub(super) type Compared = (Verification, Result<(), Verdict>, Vec<Feeds>);
 
-/// An error is a usage error, such as an input of the wrong shape.
-pub(super) fn compare(pair: &Pair, given: &Given) -> Result<Compared, String> {
-    let [before, after] = &pair.sides;
-    let mut inputs = Inputs::new(&before.entry, given, pair.options.run.seed)?;
-    inputs.aim_at_differences(&after.entry);
+/// `steering_work` is the budget for steered runs. An error is a usage error, such as an input of the wrong shape.
+pub(super) fn compare(
+    entries: [Entry; 2],
+    given: &Given,
+    engine: &Engine,
+    options: &VerifyOptions,
+    steering_work: u64,
+) -> Result<Compared, String> {
+    let sizes = entries.each_ref().map(|entry| inline::inlined_size(entry.model.program(), entry.roots()));
+    if sizes.iter().any(|&size| size > MAX_OPS_PER_RUN) {
+        let (title, most) = (entries[0].of_title(), count(MAX_OPS_PER_RUN));
+        let problem = format!("a run{title} is too long: its nested calls execute more than {most} ops");
+        return Ok((Verification::default(), Err(Verdict::inconclusive(problem, Vec::new())), Vec::new()));
+    }
+    let inlines = !options.outputs_only && sizes.iter().all(|&size| size <= inline::MAX_SIZE);
+    let copies = entries.each_ref().map(|entry| {
+        let mut model = (inlines && !entry.model.program().functions().is_empty()).then(|| entry.model.single_graph(Format::Meta))?;
+        inline::inline_calls(model.program_mut(), entry.roots()).then_some(model)
+    });
+    let inlined = [0, 1].map(|side| Entry { model: copies[side].as_ref().unwrap_or(entries[side].model), ..entries[side].clone() });
+    let inlined = copies.iter().any(Option::is_some).then(|| Pair::new(inlined, engine, options)).transpose()?;
+    let pair = Pair::new(entries, engine, options)?;
+
+    let drawn_for = usize::from(options.draws_inputs_for_second);
+    let mut inputs = Inputs::new(&pair.sides[drawn_for].entry, given, options.run.seed)?;
+    inputs.aim_at_differences(&pair.sides[1 - drawn_for].entry);
     if given.set_count() == 0 || !inputs.generated().is_empty() {
-        inputs.keys = Keys::of(&pair.sides, pair.engine);
+        inputs.keys = Keys::of(&pair.sides, engine);
     }
-    let mut trial = Trial::new(pair);
-    trial.summary.notes.extend(before.note());
+    let mut trials = Trials::new(&pair, inlined.as_ref());
+    trials.plain.summary.notes.extend(pair.sides[0].note());
     if pair.random_ops.count > 0 {
-        trial.summary.notes.push("random ops were made to produce the same numbers in both models".to_owned());
+        trials.plain.summary.notes.push("random ops were made to produce the same numbers in both models".to_owned());
     }
-    let verdict = run_all(pair, &mut inputs, &mut trial, given.set_count());
-    Ok((trial.summary, verdict.map_err(|verdict| verdict.allowing_for(&pair.random_ops)), trial.agreed))
+    let verdict = run_all(&mut inputs, &mut trials, given.set_count(), steering_work);
+    let Trials { plain: Trial { mut summary, agreed, .. }, tracker, .. } = trials;
+    match tracker {
+        Some(tracker) => summary.coverage = tracker.coverage(&pair),
+        None => summary.notes.push("coverage was not measured where only TensorFlow can run the model".to_owned()),
+    }
+    Ok((summary, verdict.map_err(|verdict| verdict.allowing_for(&pair.random_ops)), agreed))
 }
 
-fn run_all(pair: &Pair, inputs: &mut Inputs, trial: &mut Trial, given_sets: usize) -> Result<(), Verdict> {
-    let entry = &pair.sides[0].entry;
-    let signature = entry.title().map(|title| format!(" of {title}")).unwrap_or_default();
-    let (mut failures, mut uninformative_runs) = (Vec::new(), 0);
+fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering_work: u64) -> Result<(), Verdict> {
+    let pair = trials.pair;
+    let (entry, mut failures, mut seeds, mut random_work) = (&pair.sides[0].entry, Vec::new(), Vec::new(), 0);
     let runs = pair.options.runs.map_or_else(|| inputs.default_runs(), |runs| runs.get());
     for run in 0..runs {
-        let place = format!("in run {}{signature}", run + 1);
-        match inputs.attempt(run, |feeds| trial.run(feeds, &place))? {
-            Attempt::Ran => {}
-            Attempt::AllNan | Attempt::Empty => uninformative_runs += 1,
-            Attempt::Stopped(stop) => {
-                let stop = stop.with_advice(!inputs.generated().is_empty());
-                let through = entry.title().map(|title| format!(" through {title}")).unwrap_or_default();
-                let verdict =
-                    Verdict::inconclusive(format!("the first model cannot be run{through}: {stop}"), stop.ops());
-                // If a whole search has failed, another would too.
-                let is_hopeless = failures.len() == run && run + 1 >= given_sets;
-                if is_hopeless || !stop.depends_on_inputs() {
-                    return Err(verdict);
-                }
-                failures.push((format!("nothing was compared {place}, since in the first model {stop}"), verdict));
+        let mut seed = None;
+        let attempt = inputs.attempt(run, |feeds| {
+            let start = pair.engine.built_in.work();
+            let (attempt, observation) = trials.run_random(feeds, run + 1)?;
+            if observation.ran && (seed.is_none() || matches!(attempt, Attempt::Ran)) {
+                seed = Some((feeds.clone(), observation, pair.engine.built_in.work() - start));
             }
+            Ok(attempt)
+        })?;
+        if let Some((feeds, observation, work)) = seed {
+            random_work += work;
+            seeds.push((feeds, observation));
+        }
+        if let Attempt::Stopped(stop) = attempt {
+            let stop = stop.with_advice(!inputs.generated().is_empty());
+            let through = entry.title().map(|title| format!(" through {title}")).unwrap_or_default();
+            let verdict = Verdict::inconclusive(format!("the first model cannot be run{through}: {stop}"), stop.ops());
+            // If a whole search has failed, another would too.
+            if failures.len() == run && run + 1 >= given_sets || !stop.depends_on_inputs() {
+                return Err(verdict);
+            }
+            let place = format!("in run {}{}", run + 1, entry.of_title());
+            failures.push((format!("nothing was compared {place}, since in the first model {stop}"), verdict));
         }
     }
-    if runs < given_sets {
-        trial.summary.notes.push(format!("only the first {runs} of the {given_sets} sets of inputs were run"));
+    let trial = &mut trials.plain;
+    if let Some((mut verdict, errors)) = trial.rounding_only.pop_if(|_| trial.summary.runs == 0) {
+        trial.record(errors);
+        verdict.problem.push_str(
+            ". No step differs by more than rounding, which this model magnifies in every run; allow for that with \
+             --rtol, or optimize with --numerics exact",
+        );
+        return Err(verdict);
+    } else if let Some((_, verdict)) = failures.first().filter(|_| seeds.is_empty()) {
+        return Err(verdict.clone());
     }
+    let ran_count = seeds.len() as u32;
+    if !pair.options.is_lossy {
+        steering::steer(trials, inputs, seeds, Budget { work: steering_work, random_work })?;
+    }
+    let trial = &mut trials.plain;
+    let blank = blank_outputs(trial);
     if trial.summary.runs == 0 {
-        if let Some((mut verdict, errors)) = trial.rounding_only.pop() {
-            trial.record(errors);
-            verdict.problem.push_str(
-                ". No step differs by more than rounding, which this model magnifies in every run; allow for that with \
-                 --rtol, or optimize with --numerics exact",
-            );
-            return Err(verdict);
-        } else if let Some(feeds) = &trial.all_nan {
-            let source = pair.sides[0].source_of_nans(pair.engine, feeds).map(|id| &entry.graph()[id]);
-            let from =
-                source.map(|node| format!(", from the {} {:?} on", node.op_name(), node.name())).unwrap_or_default();
-            let problem =
-                format!("all the outputs{signature} are NaN{from}; give inputs that suit the model with --inputs");
-            return Err(Verdict::inconclusive(problem, source.iter().map(|node| node.op_name().to_owned()).collect()));
-        } else if let (0, Some((_, verdict))) = (uninformative_runs, failures.first()) {
-            return Err(verdict.clone());
+        if !trial.has_evidence && (trial.all_nan.is_some() || !blank.is_empty()) {
+            return Err(without_evidence(trial, &blank));
         }
-        trial.summary.runs = uninformative_runs;
+        trial.summary.runs = ran_count;
     }
     let notes = &mut trial.summary.notes;
+    if runs < given_sets {
+        notes.push(format!("only the first {runs} of the {given_sets} sets of inputs were run"));
+    }
     notes.extend(failures.into_iter().map(|(note, _)| note));
-    notes.extend(inputs.one_sided().map(|(name, truth)| format!("{name:?} was {truth} in every run that counts")));
+    notes.extend(inputs.one_sided().map(|(name, truth)| format!("{name:?} was {truth} in every random run that counts")));
     if !trial.rounding_only.is_empty() {
         notes.push(format!(
-            "{} of the runs{signature} did not count: no step differs by more than rounding, but the model magnifies that \
-             past the tolerance",
-            trial.rounding_only.len()
+            "{} of the runs{} did not count: no step differs by more than rounding, but the model magnifies that past the \
+             tolerance",
+            trial.rounding_only.len(),
+            entry.of_title()
         ));
     }
-    let blank = entry.outputs.iter().zip(&trial.has_numbers).filter(|(_, has)| !**has);
-    let blank = list(&Vec::from_iter(blank.map(|(endpoint, _)| format!("{:?}", endpoint.name))), 4);
-    notes.extend(blank.map(|names| format!("no run gave anything but NaN or an empty tensor for {names}")));
+    let compared = |names| format!("no run gave anything but NaN or an empty tensor for {names}, so no value was compared there");
+    notes.extend(list(&blank, 4).map(compared));
     Ok(())
+}
+
+/// The quoted names of the outputs that had no number in any run, except those that are empty for every input.
+fn blank_outputs(trial: &Trial) -> Vec<String> {
+    let entry = &trial.pair.sides[0].entry;
+    let shapes = std::cell::LazyCell::new(|| ProgramShapes::of(entry.model.program()));
+    let blank = entry.outputs.iter().zip(&trial.has_numbers).filter(|(_, has)| !**has).map(|(output, _)| output);
+    let blank = blank.filter(|output| !shapes.shape_of(Some(output.value)).is_some_and(|sizes| sizes.contains(&0)));
+    blank.map(|output| format!("{:?}", output.name)).collect()
+}
+
+fn without_evidence(trial: &Trial, blank: &[String]) -> Verdict {
+    const FIX: &str = "give inputs that suit the model with --inputs";
+    let (pair, entry) = (trial.pair, &trial.pair.sides[0].entry);
+    let Some(feeds) = &trial.all_nan else {
+        let (title, names) = (entry.of_title(), list(blank, 4).unwrap_or_default());
+        return Verdict::inconclusive(format!("every run{title} gave an empty tensor for {names}; {FIX}"), Vec::new());
+    };
+    let source = pair.sides[0].source_of_nans(pair.engine, feeds).map(|id| &entry.graph()[id]);
+    let from = source.map(|node| format!(", from the {} {:?} on", node.op_name(), node.name())).unwrap_or_default();
+    let problem = format!("all the outputs{} are NaN{from}; {FIX}", entry.of_title());
+    Verdict::inconclusive(problem, source.iter().map(|node| node.op_name().to_owned()).collect())
 }

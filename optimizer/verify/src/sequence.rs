@@ -1,15 +1,18 @@
 //! Calls the signatures in turn, in one session of each model, since one may read what another wrote.
 
-use grapline_ir::Tensor;
+use grapline_ir::{Tensor, Value};
 
 use crate::{
     VerifyOptions,
-    distance::Distance,
+    elements::{Checked, are_ill_conditioned, check_elements},
     pair::Pair,
-    run::{Cause, Engine, Entry, Feeds, RunFailure, Session, state::writes_state},
-    trial::difference,
+    rounding::{self, Replay},
+    run::{Cause, Engine, Entry, Feeds, RunFailure, Session, Step, state::writes_state},
     verdict::Verdict,
 };
+
+/// A call, with the index of its set of inputs.
+pub(super) type Turn<'c, 'a> = (&'c Call<'a>, usize);
 
 /// An entry point of both models, with the inputs on which they agreed when it was called alone.
 pub(super) struct Call<'a> {
@@ -25,14 +28,7 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) 
     if calls.len() == 1 && first.feeds.len() > 1 && first.entries[0].model.meta.is_none() {
         return Ok(Ok(()));
     }
-    let whole = [0, 1].map(|side| {
-        let mut whole = Entry::empty(first.entries[side].model);
-        for entry in calls.iter().map(|call| &call.entries[side]) {
-            whole.outputs.extend(entry.outputs.iter().cloned());
-            whole.targets.extend(entry.targets.iter().cloned());
-        }
-        whole
-    });
+    let whole = combined(&calls);
     let writes = |entries: &[Entry; 2]| entries.iter().any(|it| writes_state(it.model.program(), it.roots()));
     let any_writes = writes(&whole);
     let writers = Vec::from_iter(calls.iter().copied().filter(|call| any_writes && writes(&call.entries)));
@@ -40,14 +36,26 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) 
         return Ok(Ok(()));
     }
     let (pair, turns) = (Pair::new(whole, engine, options)?, schedule(&calls, &writers));
-    Ok(play(&pair, &turns, 1).map_err(|verdict| match play(&pair, &turns, 0) {
+    let place = |number: usize| format!("with the state that {number} earlier calls left");
+    Ok(play(&pair, &turns, (1, engine), place).map_err(|verdict| match play(&pair, &turns, (0, engine), place) {
         Ok(()) => verdict.allowing_for(&pair.random_ops),
         Err(_) => verdict.of_nondeterministic_model(),
     }))
 }
 
-/// The order of the calls, each with the index of its set of inputs.
-fn schedule<'c, 'a>(calls: &[&'c Call<'a>], writers: &[&'c Call<'a>]) -> Vec<(&'c Call<'a>, usize)> {
+/// Entries with the outputs and targets of all the calls, of which there must be one.
+pub(super) fn combined<'a>(calls: &[&Call<'a>]) -> [Entry<'a>; 2] {
+    [0, 1].map(|side| {
+        let mut whole = Entry::empty(calls[0].entries[side].model);
+        for entry in calls.iter().map(|call| &call.entries[side]) {
+            whole.outputs.extend(entry.outputs.iter().cloned());
+            whole.targets.extend(entry.targets.iter().cloned());
+        }
+        whole
+    })
+}
+
+fn schedule<'c, 'a>(calls: &[&'c Call<'a>], writers: &[&'c Call<'a>]) -> Vec<Turn<'c, 'a>> {
     const MAX_PAIRS: usize = 128;
     // The first inputs come again, to look up what was stored under them.
     let sets = (0..calls.iter().map(|call| call.feeds.len()).max().unwrap_or(0)).chain([0]);
@@ -57,42 +65,65 @@ fn schedule<'c, 'a>(calls: &[&'c Call<'a>], writers: &[&'c Call<'a>]) -> Vec<(&'
     rounds.chain(pairs.take(if writers.len() > 1 { MAX_PAIRS } else { 0 }).flatten()).collect()
 }
 
-/// Compares the first model with the one on the side `other`.
-fn play(pair: &Pair, turns: &[(&Call, usize)], other: usize) -> Result<(), Verdict> {
-    let mut sessions: [Option<Box<dyn Session>>; 2] = [None, None];
-    for (number, &(call, set)) in turns.iter().enumerate() {
-        let (entry, feeds) = (&call.entries[0], &call.feeds[set % call.feeds.len()]);
-        let mut run = |at: usize, side: usize| -> Result<Vec<Tensor>, RunFailure> {
-            let (prepared, entry) = (&pair.sides[side], &call.entries[side]);
-            let session = sessions[at].take().map_or_else(|| prepared.open(pair.engine), Ok)?;
-            let fetches = Vec::from_iter(entry.outputs.iter().map(|output| output.value));
-            Ok(sessions[at].insert(session).run(&prepared.step_of(entry, feeds), &fetches, &[])?.outputs)
+/// Compares the first model with the one on the side `other`, in its engine. `place` is given the number of a turn.
+pub(super) fn play(
+    pair: &Pair,
+    turns: &[Turn],
+    (other, other_engine): (usize, &Engine),
+    place: impl Fn(usize) -> String,
+) -> Result<(), Verdict> {
+    let (mut sessions, mut first_turn): ([Option<Box<dyn Session>>; 2], _) = ([None, None], 0);
+    for (number, turn) in turns.iter().enumerate() {
+        let mut run = |at: usize, side: usize, engine| -> Result<Vec<Tensor>, RunFailure> {
+            let session = sessions[at].take().map_or_else(|| pair.sides[side].open(engine), Ok)?;
+            let (step, fetches) = request(pair, turn, side);
+            Ok(sessions[at].insert(session).run(&step, &fetches, &[])?.outputs)
         };
-        let title = entry.title().map(|title| format!(" of {title}")).unwrap_or_default();
-        let place = format!("with the state that {number} earlier calls left, in a call{title}");
-        match (run(0, 0), run(1, other)) {
+        let entry = &turn.0.entries[0];
+        let place = format!("{}, in a call{}", place(number), entry.of_title());
+        let is_in_step = match (run(0, 0, pair.engine), run(1, other, other_engine)) {
             (Ok(before), Ok(after)) => {
-                for ((output, a), b) in entry.outputs.iter().zip(&before).zip(&after) {
-                    let distance = Distance::between(a, b, pair.options.numerics);
-                    let error = pair.error_of(&output.name, output.value, a, &distance);
-                    if !error.passed {
-                        let how = difference([a, b], &distance, &error);
-                        return Err(Verdict::mismatch(format!("{place}, the output {:?} {how}", output.name), None));
+                let outputs = entry.outputs.iter().zip(before.iter().zip(&after));
+                let mut results = Vec::from_iter(outputs.map(|(it, tensors)| Checked::new(pair, &it.name, it.value, tensors.into())));
+                let replay = |side: usize| {
+                    let calls = Vec::from_iter(turns[first_turn..=number].iter().map(|turn| request(pair, turn, side)));
+                    Replay { side, program: &pair.sides[side].program, first_kept: calls.len() - 1, calls, watched: &[] }
+                };
+                check_elements(pair, &mut results, || replay(0));
+                let is_rounding = || {
+                    are_ill_conditioned(pair, &results, &replay(0)) || rounding::excuses(pair, [0, other].map(replay), false)
+                };
+                match results.iter().find(|it| !it.error.passed) {
+                    Some(_) if pair.may_round() && is_rounding() => false,
+                    Some(it) => {
+                        let problem = format!("{place}, the output {:?} {}", it.error.name, it.difference());
+                        return Err(Verdict::mismatch(problem, None));
                     }
+                    None => true,
                 }
             }
             (Ok(_), Err(RunFailure::Raised(raise))) => return Err(Verdict::second_model_fails(&place, &raise)),
-            (Err(RunFailure::Raised(raise)), Ok(_))
-                if raise.cause == Cause::FailedCheck && !pair.options.checks_may_go =>
-            {
+            (Err(RunFailure::Raised(raise)), Ok(_)) if raise.cause == Cause::FailedCheck && !pair.options.checks_may_go => {
                 return Err(Verdict::check_was_removed(&place, &raise));
             }
             // A call that fails may have done any part of its writes.
-            (Err(stop), _) if stop.depends_on_inputs() => sessions = [None, None],
+            (Err(stop), _) if stop.depends_on_inputs() => false,
             (Err(stop), _) | (_, Err(stop)) => {
                 return Err(Verdict::inconclusive(format!("{place}, a model cannot be run: {stop}"), stop.ops()));
             }
+        };
+        if !is_in_step {
+            sessions = [None, None];
+        }
+        if !is_in_step || !pair.has_state() {
+            first_turn = number + 1;
         }
     }
     Ok(())
+}
+
+fn request(pair: &Pair, &(call, set): &Turn, side: usize) -> (Step, Vec<Value>) {
+    let entry = &call.entries[side];
+    let step = pair.sides[side].step_of(entry, &call.feeds[set % call.feeds.len()]);
+    (step, entry.outputs.iter().map(|output| output.value).collect())
 }

@@ -1,72 +1,108 @@
 //! Runs both models of a pair on the same inputs, and accumulates the results.
 
 use grapline_ir::{Tensor, Value};
-use grapline_rewrite::Numerics;
 
 use crate::{
     OutputError, Verification,
+    coverage::Tracker,
     distance::Distance,
     divergence,
+    elements::{Checked, are_ill_conditioned, check_elements},
     intermediates::{Evidence, Finding},
     pair::Pair,
+    rounding::{self, Replay},
     run::{
-        Attempt, Cause, Computed, Feeds, RunFailure, Session, Step,
-        numbers::{Tally, is_inexact},
-        print::{element_formatter, tensor_type},
+        Attempt, Cause, Computed, Feeds, Probe, RunFailure, Session, Step,
+        numbers::{has_number, is_informative},
     },
     verdict::Verdict,
 };
 
 /// Enough for each combination of three booleans.
 const MAX_KEPT: usize = 8;
+/// To measure rounding, all the runs that left state in a session have to be repeated.
+const MAX_HISTORY: usize = 32;
 
 pub(super) struct Trial<'a> {
-    pair: &'a Pair<'a>,
+    pub pair: &'a Pair<'a>,
     sessions: [Option<Box<dyn Session + 'a>>; 2],
-    /// The number of runs since the sessions were opened.
-    age: usize,
-    /// Accumulates the run count, the output errors and the count of intermediate tensors.
+    /// The inputs of the earlier runs whose state the sessions hold.
+    history: Vec<Feeds>,
+    /// Accumulates the run counts, the output errors and the count of intermediate tensors.
     pub summary: Verification,
-    /// The runs whose outputs differ only by amplified rounding, each with its errors.
+    /// The runs that were not steered and whose outputs differ only by amplified rounding, each with its errors.
     pub rounding_only: Vec<(Verdict, Vec<OutputError>)>,
     /// For each output, whether any run gave a number in it.
     pub has_numbers: Vec<bool>,
+    /// Some run gave a finite number other than 0.
+    pub has_evidence: bool,
     /// Inputs on which every output was NaN.
     pub all_nan: Option<Feeds>,
-    /// The inputs of the first few runs that count.
+    /// The inputs of the first few runs that count and were not steered.
     pub agreed: Vec<Feeds>,
+}
+
+/// The circumstances of one run.
+pub(super) struct Run<'a> {
+    /// Names it in messages.
+    pub place: &'a str,
+    /// For a steered run, the work that the first model may do. Its inputs may well make a loop endless.
+    pub steering_limit: Option<u64>,
+    pub tracker: Option<&'a mut Tracker>,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(pair: &'a Pair<'a>) -> Self {
         let has_numbers = vec![false; pair.sides[0].entry.outputs.len()];
-        let (sessions, summary, rounding_only, all_nan, agreed) = Default::default();
-        Self { pair, sessions, age: 0, summary, rounding_only, has_numbers, all_nan, agreed }
+        let (sessions, history, summary, rounding_only, has_evidence, all_nan, agreed) = Default::default();
+        Self { pair, sessions, history, summary, rounding_only, has_numbers, has_evidence, all_nan, agreed }
     }
 
-    /// Returns the first model's result. `place` names the run in messages.
-    pub fn run(&mut self, feeds: &Feeds, place: &str) -> Result<Attempt, Verdict> {
-        let before = self.compute(0, feeds);
-        if self.pair.options.is_for_group && !before.as_ref().is_ok_and(|before| self.shows_all(before)) {
+    /// Returns the first model's result.
+    pub fn run(&mut self, feeds: &Feeds, mut run: Run) -> Result<Attempt, Verdict> {
+        let is_steered = run.steering_limit.is_some();
+        if is_steered && self.history.len() >= MAX_HISTORY {
+            self.reset();
+        }
+        let before = self.compute(0, feeds, &mut run);
+        if self.pair.options.is_for_group && !is_steered && !before.as_ref().is_ok_and(|it| self.shows_all(it)) {
             return Err(Verdict::inconclusive("a signature of the group needs runs of its own".to_owned(), Vec::new()));
         }
-        let before = match before {
-            Ok(before) => before,
-            Err(stop) => return self.after_failure(stop, feeds, place),
+        let results = match before {
+            Ok(before) => match self.compute(1, feeds, &mut run) {
+                Ok(after) => [before, after],
+                Err(stop) => return self.after_second_failed(stop, feeds, &run),
+            },
+            Err(stop) => return self.after_first_failed(stop, feeds, &mut run),
         };
-        let after = self.compute(1, feeds).map_err(|stop| self.second_failed(&stop, place))?;
-        self.age += 1;
-        let attempt = Attempt::of(&before.outputs);
-        for (has_numbers, tensor) in self.has_numbers.iter_mut().zip(&before.outputs) {
-            *has_numbers |= Tally::of(tensor).nans < tensor.count();
-        }
-        if matches!(attempt, Attempt::AllNan) {
+        let outputs = &results[0].outputs;
+        let attempt = Attempt::of(outputs);
+        if matches!(attempt, Attempt::AllNan) && !is_steered {
             self.all_nan.get_or_insert_with(|| feeds.clone());
         }
-        let counts = self.compare(feeds, &[before, after], place)? && matches!(attempt, Attempt::Ran);
-        self.summary.runs += u32::from(counts);
-        self.agreed.extend((counts && self.agreed.len() < MAX_KEPT).then(|| feeds.clone()));
+        let agree = self.compare(feeds, &results, &run)?;
+        for (has_numbers, tensor) in self.has_numbers.iter_mut().zip(outputs).filter(|(has, _)| agree && !**has) {
+            *has_numbers = has_number(tensor, |number| !number.is_nan());
+        }
+        self.has_evidence |= agree && outputs.iter().any(is_informative);
+        if agree && is_steered {
+            self.summary.steered_runs += 1;
+        } else if agree && matches!(attempt, Attempt::Ran) {
+            self.summary.runs += 1;
+            self.agreed.extend((self.agreed.len() < MAX_KEPT).then(|| feeds.clone()));
+        }
+        self.history.extend(self.pair.has_state().then(|| feeds.clone()));
+        // Such a run may have left NaN in the state, or another value in each model.
+        if is_steered && (!agree || outputs.iter().any(|it| has_number(it, |number| !number.is_finite()))) {
+            self.reset();
+        }
         Ok(attempt)
+    }
+
+    fn reset(&mut self) {
+        if self.pair.has_state() {
+            (self.sessions, self.history) = ([None, None], Vec::new());
+        }
     }
 
     /// Whether every output is informative by itself, and every watched tensor was returned.
@@ -77,72 +113,123 @@ impl<'a> Trial<'a> {
             && computed.watched.iter().all(Option::is_some)
     }
 
-    fn compute(&mut self, side: usize, feeds: &Feeds) -> Result<Computed, RunFailure> {
+    fn compute(&mut self, side: usize, feeds: &Feeds, run: &mut Run) -> Result<Computed, RunFailure> {
+        /// The second model may take this many times the limit of the first.
+        const SLACK: u64 = 8;
         let prepared = &self.pair.sides[side];
         let session = self.sessions[side].take().map_or_else(|| prepared.open(self.pair.engine), Ok);
-        let session = session.map_err(|stop| if side == 0 { stop.at_start() } else { stop })?;
-        self.sessions[side].insert(session).run(&prepared.step(feeds), &prepared.fetches(), &self.pair.common[side])
+        let session = self.sessions[side].insert(session.map_err(|it| if side == 0 { it.at_start() } else { it })?);
+        let max_work = run.steering_limit.map(|limit| if side == 0 { limit } else { SLACK * limit });
+        let probe = match run.tracker.as_mut() {
+            Some(tracker) => Probe { observer: tracker.of_model(side), max_work },
+            None => Probe { observer: &mut (), max_work },
+        };
+        session.run_probed(&prepared.step(feeds), &prepared.fetches(), &self.pair.common[side], probe)
     }
 
     /// The models may differ on inputs where the first fails, except that a failing check must still fail.
-    fn after_failure(&mut self, stop: RunFailure, feeds: &Feeds, place: &str) -> Result<Attempt, Verdict> {
+    fn after_first_failed(&mut self, stop: RunFailure, feeds: &Feeds, run: &mut Run) -> Result<Attempt, Verdict> {
         if let RunFailure::Raised(raise) = &stop
             && raise.cause == Cause::FailedCheck
             && !self.pair.options.checks_may_go
-            && self.compute(1, feeds).is_ok()
+            && self.compute(1, feeds, run).is_ok()
+            && !self.is_excused_by_rounding(feeds, run)
         {
-            return Err(Verdict::check_was_removed(place, raise));
+            return Err(Verdict::check_was_removed(run.place, raise));
         }
-        if self.pair.has_state() {
-            (self.sessions, self.age) = ([None, None], 0);
-        }
+        self.reset();
         Ok(Attempt::Stopped(stop))
     }
 
-    fn second_failed(&self, stop: &RunFailure, place: &str) -> Verdict {
+    fn after_second_failed(&mut self, stop: RunFailure, feeds: &Feeds, run: &Run) -> Result<Attempt, Verdict> {
+        let is_excused = match &stop {
+            RunFailure::Raised(_) => self.is_excused_by_rounding(feeds, run),
+            RunFailure::Unsupported { .. } | RunFailure::TooLarge(_) => true,
+            RunFailure::Failed(_) => false,
+        };
+        if is_excused && run.steering_limit.is_some() {
+            self.reset();
+            return Ok(Attempt::Stopped(stop));
+        }
         let [before, after] = &self.pair.sides;
         let mut first = before.startup.guessed.iter().chain(&before.initializers);
         let lost = first.find(|&&id| after.program.graph.find(before.program.graph[id].name()).is_none());
-        match (stop, lost) {
+        Err(match (&stop, lost) {
             (RunFailure::Raised(_), Some(&id)) => {
                 let name = before.program.graph[id].name();
                 let problem =
                     format!("the second model has no {name:?} to initialize it, and {stop}; keep that with --keep");
                 Verdict::inconclusive(problem, stop.ops())
             }
-            (RunFailure::Raised(raise), None) => Verdict::second_model_fails(place, raise),
+            (RunFailure::Raised(raise), None) => Verdict::second_model_fails(run.place, raise),
             _ => Verdict::inconclusive(format!("the second model cannot be run: {stop}"), stop.ops()),
-        }
+        })
+    }
+
+    fn is_excused_by_rounding(&self, feeds: &Feeds, run: &Run) -> bool {
+        let replays = || [0, 1].map(|side| self.replay(side, feeds, &[]));
+        self.pair.may_round() && rounding::excuses(self.pair, replays(), run.steering_limit.is_some())
+    }
+
+    /// The calls that led to the outputs of this run, and then those that read `variables`.
+    fn replay(&self, side: usize, feeds: &Feeds, variables: &[(usize, [Tensor; 2])]) -> Replay<'a> {
+        let prepared = &self.pair.sides[side];
+        let runs = self.history.iter().chain([feeds]).map(|feeds| (prepared.step(feeds), prepared.fetches()));
+        let reads = variables.iter().map(|(at, _)| (Step::default(), vec![self.pair.variables[*at].1[side]]));
+        let (calls, first_kept) = (runs.chain(reads).collect(), self.history.len());
+        Replay { side, program: &prepared.program, calls, first_kept, watched: &[] }
     }
 
     /// False if the run is set aside.
-    fn compare(&mut self, feeds: &Feeds, results: &[Computed; 2], place: &str) -> Result<bool, Verdict> {
+    fn compare(&mut self, feeds: &Feeds, results: &[Computed; 2], run: &Run) -> Result<bool, Verdict> {
         let (pair, variables) = (self.pair, self.read_variables());
-        let [before, after] = [0, 1].map(|side| &pair.sides[side].entry);
-        let outputs = before.outputs.iter().zip(&after.outputs).enumerate().map(|(at, (output, other))| {
-            ("output", &output.name, [output.value, other.value], [&results[0].outputs[at], &results[1].outputs[at]])
+        let outputs = pair.sides[0].entry.outputs.iter().enumerate();
+        let outputs = outputs.map(|(at, it)| Checked::new(pair, &it.name, it.value, results.each_ref().map(|it| &it.outputs[at])));
+        let written = variables.iter().map(|(at, tensors)| {
+            let (name, values) = &pair.variables[*at];
+            Checked::new(pair, name, values[0], tensors.each_ref())
         });
-        let variables =
-            variables.iter().map(|(at, [a, b])| ("variable", &pair.variables[*at].0, pair.variables[*at].1, [a, b]));
-        let all: Vec<_> = outputs.chain(variables).collect();
-        let distances: Vec<_> = all.iter().map(|(.., [a, b])| Distance::between(a, b, pair.options.numerics)).collect();
-        let errors = all.iter().zip(&distances);
-        let errors =
-            Vec::from_iter(errors.map(|((_, name, values, [a, _]), it)| pair.error_of(name, values[0], a, it)));
-        let failed = (0..errors.len()).filter(|&at| !errors[at].passed);
-        let worst = failed.rev().max_by(|&a, &b| errors[a].relative_error.total_cmp(&errors[b].relative_error));
+        let mut all = Vec::from_iter(outputs.chain(written));
+        check_elements(pair, &mut all, || self.replay(0, feeds, &variables));
+        let failed = (0..all.len()).filter(|&at| !all[at].error.passed);
+        let worst = failed.rev().max_by(|&a, &b| all[a].error.relative_error.total_cmp(&all[b].error.relative_error));
+        let errors = Vec::from_iter(all.iter().map(|it| it.error.clone()));
 
-        let evidence = Evidence::new(pair, feeds, results, &distances[..before.outputs.len()]);
-        let looks_inside = !pair.options.outputs_only;
+        let distances = Vec::from_iter(all[..results[0].outputs.len()].iter().map(|it| it.distance));
+        let (evidence, looks_inside) = (Evidence::new(pair, feeds, results, &distances), !pair.options.outputs_only);
         self.summary.inner_tensors = self.summary.inner_tensors.max(if looks_inside { evidence.count() } else { 0 });
         // Lockstep starts a new session, which lacks the state from earlier runs.
-        let can_repeat = self.age == 1 || !pair.has_state();
-        let finding = if can_repeat && (looks_inside || worst.is_some()) {
-            evidence.examine(worst.is_none())
-        } else {
-            Finding::Other
+        let finding = match self.history.is_empty() && (looks_inside || worst.is_some()) {
+            true => evidence.examine(worst.is_none()),
+            false => Finding::Other,
         };
-        let common = |at: usize| [pair.common[0][at], pair.common[1][at]];
+        let Some(mut verdict) = self.verdict(run.place, worst.map(|at| (at, &all[at])), &evidence, finding) else {
+            self.record(errors);
+            return Ok(true);
+        };
+        let is_rounding_in_lockstep = matches!(finding, Finding::Rounding)
+            && pair.may_round()
+            && !pair.has_state()
+            && !all.iter().any(Checked::fails_only_by_element);
+        let is_ill_conditioned =
+            || worst.is_some() && pair.may_round() && are_ill_conditioned(pair, &all, &self.replay(0, feeds, &variables));
+        if is_rounding_in_lockstep && !self.repeats(0, feeds, &results[0]) {
+            verdict = verdict.of_nondeterministic_model();
+        } else if !pair.options.is_for_group
+            && (is_rounding_in_lockstep && self.repeats(1, feeds, &results[1])
+                || self.is_excused_by_rounding(feeds, run)
+                || !matches!(finding, Finding::Mismatch(..)) && is_ill_conditioned())
+        {
+            self.rounding_only.extend(run.steering_limit.is_none().then_some((verdict, errors)));
+            return Ok(false);
+        }
+        self.record(errors);
+        Err(verdict)
+    }
+
+    /// `worst` is the output or variable that differs most, with its index among those.
+    fn verdict(&self, place: &str, worst: Option<(usize, &Checked)>, evidence: &Evidence, finding: Finding) -> Option<Verdict> {
+        let common = |at: usize| self.pair.common.each_ref().map(|common| common[at]);
         let (problem, values) = match (worst, finding) {
             (None, Finding::Mismatch(at, step)) => {
                 let problem = format!(
@@ -153,35 +240,17 @@ impl<'a> Trial<'a> {
                 );
                 (problem, Some(common(at)))
             }
-            (None, _) => {
-                self.record(errors);
-                return Ok(true);
-            }
-            (Some(at), _) => {
-                let (kind, name, values, tensors) = all[at];
+            (None, _) => return None,
+            (Some((at, worst)), _) => {
+                let [before, after] = self.pair.sides.each_ref().map(|side| side.entry.outputs.get(at));
+                let output = before.zip(after).map(|(before, after)| [before.value, after.value]);
                 let first = if let Finding::Mismatch(at, _) = finding { Some(at) } else { evidence.first_difference() };
-                let how = difference(tensors, &distances[at], &errors[at]);
-                let values = first.map(common).or((kind == "output").then_some(values));
-                (format!("{place}, the {kind} {name:?} {how}"), values)
+                let kind = if output.is_some() { "output" } else { "variable" };
+                (format!("{place}, the {kind} {:?} {}", worst.error.name, worst.difference()), first.map(common).or(output))
             }
         };
-        let (node, divergence) = values.map(|values| divergence::describe(pair, values)).unzip();
-        let mut verdict =
-            Verdict::mismatch([problem].into_iter().chain(divergence).collect::<Vec<_>>().join(". "), node);
-        let may_round = !pair.options.is_for_group
-            && pair.tolerances.is_default()
-            && pair.options.numerics != Numerics::Exact
-            && !pair.has_state();
-        if may_round && matches!(finding, Finding::Rounding) {
-            if !self.repeats(0, feeds, &results[0]) {
-                verdict = verdict.of_nondeterministic_model();
-            } else if self.repeats(1, feeds, &results[1]) {
-                self.rounding_only.push((verdict, errors));
-                return Ok(false);
-            }
-        }
-        self.record(errors);
-        Err(verdict)
+        let (node, divergence) = values.map(|values| divergence::describe(self.pair, values)).unzip();
+        Some(Verdict::mismatch([problem].into_iter().chain(divergence).collect::<Vec<_>>().join(". "), node))
     }
 
     /// The variables that have a value in both models, each with its index in the pair.
@@ -220,26 +289,3 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Describes the difference, as a phrase that follows the tensor's name.
-pub(super) fn difference([a, b]: [&Tensor; 2], distance: &Distance, error: &OutputError) -> String {
-    if (a.dtype(), a.shape()) != (b.dtype(), b.shape()) {
-        return format!("was {} and is {}", tensor_type(a), tensor_type(b));
-    }
-    let mut index = vec![0; a.rank()];
-    a.shape().iter().zip(&mut index).rev().fold(distance.at, |rest, (size, place)| {
-        *place = rest % size;
-        rest / size
-    });
-    let element = format!(
-        "at {index:?} it was {} and is {}",
-        element_formatter(a)(distance.at),
-        element_formatter(b)(distance.at)
-    );
-    match distance.error.is_finite() && is_inexact(a.dtype()) {
-        true => format!(
-            "is off by {:.2e}, which is {:.2e} of its largest magnitude, where {:e} is allowed: {element}",
-            error.absolute_error, error.relative_error, error.relative_tolerance
-        ),
-        false => format!("differs: {element}"),
-    }
-}

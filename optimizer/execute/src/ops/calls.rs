@@ -63,6 +63,7 @@ pub(super) fn branch(mut task: Task) -> Outputs {
     let branches = functions(task.operation)?;
     let taken =
         if task.op().is_if() { is_true(task.tensor(0)?)?.into() } else { branch_index(task.int(0)?, branches.len()) };
+    task.executor.observer.branched(task.step.at, task.inputs[0].tensor()?, taken);
     let (plan, arguments) = (task.plan(branches[taken])?, task.inputs.split_off(1));
     task.invoke(&plan, arguments)
 }
@@ -124,7 +125,7 @@ impl<'p> Task<'_, '_, 'p> {
         if let Some((_, plan)) = plans.iter().find(|(known, _)| is_same(known)) {
             return Ok(plan.clone());
         }
-        let plan = Arc::new(with_request_of(body, |request| Plan::new(&body.graph, request, &bindings))?);
+        let plan = Arc::new(with_request_of(body, |request| Plan::new(&body.graph, Some(position), request, &bindings))?);
         plans.push((bindings, plan.clone()));
         Ok(plan)
     }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use grapline_plugin_abi::sys::TF_Buffer;
+use grapline_verify::run::protocol::Settings;
 use libloading::os::unix::RTLD_LOCAL;
 
 use crate::load::{self, tensorflow};
@@ -80,9 +81,10 @@ api! {
     fn TF_StringGetSize(*const TString) -> usize;
 }
 
-/// Disables oneDNN, which rewrites graphs whatever the config says. Call it while the process has one thread.
-pub fn set_environment() {
-    for (name, value) in [("TF_ENABLE_ONEDNN_OPTS", "0"), ("TF_CPP_MIN_LOG_LEVEL", "3")] {
+/// Only the environment disables oneDNN, which rewrites graphs too. Call this while the process has one thread.
+pub fn set_environment(settings: Settings) {
+    let one_dnn = (settings == Settings::NoRewrites).then_some(("TF_ENABLE_ONEDNN_OPTS", "0"));
+    for (name, value) in [("TF_CPP_MIN_LOG_LEVEL", "3")].into_iter().chain(one_dnn) {
         if env::var_os(name).is_none() {
             // SAFETY: no other thread is there to read the environment.
             unsafe { env::set_var(name, value) };

@@ -1,4 +1,4 @@
-//! The child process that runs graphs in TensorFlow, with every graph optimization disabled.
+//! The child process that runs graphs in TensorFlow.
 
 mod c_api;
 mod session;
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use grapline_ir::Op;
 use grapline_proto::pb;
 use grapline_support::os::{Channel, Shared};
-use grapline_verify::run::protocol::{Greeting, Reply, Request, Status, decode_tensors, encode_tensors};
+use grapline_verify::run::protocol::{Greeting, Reply, Request, Settings, Status, decode_tensors, encode_tensors};
 use prost::Message;
 
 use self::{c_api::Api, session::Session};
@@ -17,7 +17,7 @@ use self::{c_api::Api, session::Session};
 pub use self::c_api::set_environment;
 
 /// `paths` are TensorFlow's folder, and then the plugins.
-pub fn serve(channel: &Channel, paths: &[PathBuf]) -> io::Result<Infallible> {
+pub fn serve(channel: &Channel, paths: &[PathBuf], settings: Settings) -> io::Result<Infallible> {
     let (folder, plugins) = paths.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let loaded = Api::load(folder, plugins);
     let greeting: Greeting =
@@ -29,8 +29,8 @@ pub fn serve(channel: &Channel, paths: &[PathBuf]) -> io::Result<Infallible> {
         let attachment = attachments.first().map(Shared::bytes).transpose()?.unwrap_or_default();
         let api = loaded.as_ref().map_err(|_| io::ErrorKind::InvalidData)?;
         let outcome = match request {
-            Request::Open(number) => without_grappler(attachment)
-                .and_then(|graph| Session::open(api, &graph, &unoptimized_config()))
+            Request::Open(number) => configured(attachment, settings)
+                .and_then(|graph| Session::open(api, &graph, &config(settings)))
                 .map(|session| _ = sessions.insert(number, session))
                 .map(|()| Vec::new()),
             Request::Run(number, call) => {
@@ -51,7 +51,10 @@ pub fn serve(channel: &Channel, paths: &[PathBuf]) -> io::Result<Infallible> {
     }
 }
 
-fn unoptimized_config() -> Vec<u8> {
+fn config(settings: Settings) -> Vec<u8> {
+    if settings == Settings::Default {
+        return pb::ConfigProto { allow_soft_placement: true, ..Default::default() }.encode_to_vec();
+    }
     let level = pb::optimizer_options::Level::L0.into();
     let graph_options = pb::GraphOptions {
         optimizer_options: Some(pb::OptimizerOptions { opt_level: level, ..Default::default() }),
@@ -69,14 +72,14 @@ fn unoptimized_config() -> Vec<u8> {
 }
 
 /// A call op carries a config of its own, and by default runs Grappler on the body that it calls.
-fn without_grappler(encoded: Bytes) -> Result<Vec<u8>, Status> {
+fn configured(encoded: Bytes, settings: Settings) -> Result<Vec<u8>, Status> {
     let mut graph = pb::GraphDef::decode(encoded).map_err(|error| session::invalid(error.to_string()))?;
-    let config = pb::AttrValue { value: Some(pb::attr_value::Value::S(unoptimized_config().into())) };
+    let config = pb::AttrValue { value: Some(pb::attr_value::Value::S(config(settings).into())) };
     let in_functions = graph.library.iter_mut().flat_map(|it| &mut it.function).flat_map(|it| &mut it.node_def);
     for node in graph.node.iter_mut().chain(in_functions) {
         // The model's devices may not exist on this machine.
         node.device.clear();
-        if Op::from_name(&node.op).is_some_and(Op::is_partitioned_call) {
+        if settings == Settings::NoRewrites && Op::from_name(&node.op).is_some_and(Op::is_partitioned_call) {
             node.attr.remove("config");
             node.attr.insert("config_proto".to_owned(), config.clone());
         }

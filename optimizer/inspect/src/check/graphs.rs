@@ -6,27 +6,25 @@ use grapline_ir::{Function, Op, Opaque, Operation, Program};
 use grapline_model::{
     Model,
     analysis::{operations_in, reached_functions},
-    validate::{attrs, in_function, in_graph},
+    validate::{attrs, in_function, in_graph, loading, shape_errors},
 };
 use grapline_proto::did_you_mean;
 use grapline_support::human::{self, list};
 use rustc_hash::FxHashSet;
 
-use super::{Check, Finding, Policy, Topic, loading};
+use super::{Check, Policy, Topic};
 
 impl Check {
     pub(super) fn graphs(&mut self, model: &Model, policy: &Policy) {
         let program = model.program();
         self.findings.extend(in_graph(program, &program.graph, false));
         self.findings.extend(loading::in_program(program));
+        self.findings.extend(shape_errors(model));
         let reached: FxHashSet<_> = reached_functions(model).map(Function::name).collect();
         let (mut harmless, mut unchecked) = (Vec::new(), Vec::new());
         for function in program.functions() {
             let found = in_function(program, function).into_iter().chain(loading::in_function(function));
-            let found = found.map(|Finding { topic, message }| Finding {
-                topic,
-                message: format!("in the function {:?}, {message}", function.name()),
-            });
+            let found = found.map(|finding| finding.inside(function));
             match reached.contains(function.name()) {
                 true => self.findings.extend(found),
                 false => harmless.extend(found.map(|finding| finding.message)),

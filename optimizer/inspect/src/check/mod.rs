@@ -1,7 +1,6 @@
 //! Finds what would keep TensorFlow from loading or running a model, and what a policy forbids.
 
 mod graphs;
-mod loading;
 mod meta;
 mod policy;
 mod policy_file;
@@ -9,7 +8,7 @@ mod weights;
 
 use std::path::Path;
 
-use grapline_model::Model;
+use grapline_model::{Model, validate::loading};
 use grapline_support::FileError;
 use rustc_hash::FxHashSet;
 

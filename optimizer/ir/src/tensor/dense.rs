@@ -57,11 +57,31 @@ pub struct Tensor {
     data: Data,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Eq)]
 enum Data {
     /// May be part of the input file, and so unaligned.
     Plain(Bytes),
     Strings(Arc<[Bytes]>),
+}
+
+impl PartialEq for Data {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            // Clones share their bytes, which need not be read.
+            (Self::Plain(a), Self::Plain(b)) => std::ptr::eq(&a[..], &b[..]) || a == b,
+            (Self::Strings(a), Self::Strings(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl std::hash::Hash for Data {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Plain(bytes) => bytes.hash(state),
+            Self::Strings(strings) => strings.hash(state),
+        }
+    }
 }
 
 struct Owner<T>(Vec<T>);

@@ -10,6 +10,8 @@ mod replace;
 mod signatures;
 mod values;
 
+use grapline_ir::{DType, Tensor};
+
 use self::editor::Editor;
 use crate::{Container, Format, Interface, Model, finish::place};
 
@@ -77,6 +79,33 @@ impl Surgery {
     fn with(mut self, kind: Kind, texts: impl IntoIterator<Item: Into<String>>) -> Self {
         self.requests.extend(texts.into_iter().map(|text| Request { kind, text: text.into() }));
         self
+    }
+}
+
+/// The parts of a surgery's requests, for a verifier to interpret by itself.
+pub struct Edits<'a> {
+    /// Each name, with the text of its value.
+    pub binds: Vec<(&'a str, &'a str)>,
+    pub inputs: Vec<&'a str>,
+    /// Each old name, with its new one.
+    pub renames: Vec<(&'a str, &'a str)>,
+    /// A frozen `GraphDef` is named after the keys, so the keys of a renamed tensor change too.
+    pub renames_keys_with_tensors: bool,
+}
+
+impl<'a> Edits<'a> {
+    pub fn of(surgery: &'a Surgery) -> Self {
+        let of_kind = |kind| surgery.requests.iter().filter(move |it| it.kind == kind).filter_map(|it| it.parts().ok());
+        Self {
+            binds: of_kind(Kind::Bind).collect(),
+            inputs: of_kind(Kind::Input).map(|(name, _)| name).collect(),
+            renames: of_kind(Kind::Rename).map(|(old, new)| (old, new.trim())).collect(),
+            renames_keys_with_tensors: surgery.will_freeze && surgery.container == Container::Graph,
+        }
+    }
+
+    pub fn value(text: &str, dtype: DType) -> Option<Tensor> {
+        values::tensor(text, dtype).ok()
     }
 }
 

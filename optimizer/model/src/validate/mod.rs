@@ -2,8 +2,14 @@
 
 pub mod attrs;
 mod calls;
+pub mod loading;
+mod static_shapes;
 
 use grapline_ir::{DeviceName, FaultKind, Function, Graph, Node, Opaque, Operation, Program};
+
+use crate::{Model, analysis::reached_functions};
+
+pub use self::static_shapes::shape_errors;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Finding {
@@ -17,6 +23,7 @@ pub enum Topic {
     Ops,
     Attrs,
     Types,
+    Shapes,
     Functions,
     Signatures,
     Checkpoint,
@@ -33,6 +40,25 @@ pub fn first_error(program: &Program) -> Option<String> {
             Some(format!("in the function {:?}, {}", function.name(), first(in_function(program, function))?))
         })
     })
+}
+
+/// What would keep TensorFlow from importing the graphs of one meta graph.
+pub fn loading_errors(model: &Model) -> Vec<Finding> {
+    let program = model.program();
+    // Colocation is skipped, as in `first_error`.
+    let mut found = [in_graph(program, &program.graph, true), loading::in_program(program)].concat();
+    for function in reached_functions(model) {
+        let errors = in_function(program, function).into_iter().chain(loading::in_function(function));
+        found.extend(errors.map(|it| it.inside(function)));
+    }
+    found.extend(shape_errors(model));
+    found
+}
+
+impl Finding {
+    pub fn inside(self, function: &Function) -> Self {
+        Self { message: format!("in the function {:?}, {}", function.name(), self.message), ..self }
+    }
 }
 
 pub fn in_function(program: &Program, function: &Function) -> Vec<Finding> {

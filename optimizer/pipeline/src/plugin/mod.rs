@@ -18,7 +18,7 @@ use std::{
 
 use grapline_model::ReadOptions;
 
-use self::{library::Library, step::PluginStep};
+use self::{library::Library, protocol::INIT_GRAPH, step::PluginStep};
 use crate::{Pass, Registry};
 
 pub use check::{PluginCheck, SampleRun};
@@ -61,21 +61,29 @@ pub struct Plugin(Rc<Library>);
 impl Plugin {
     /// Loads a library, or each plugin in a folder in the order of their names.
     pub fn load(path: impl Into<PathBuf>, options: &PluginOptions) -> Result<Vec<Self>, PluginError> {
-        let path = path.into();
-        let libraries = search::libraries(&path).map_err(|cause| PluginError::Unloadable { library: path, cause })?;
-        libraries.into_iter().map(|path| Ok(Self(Rc::new(Library::load(path, options)?)))).collect()
+        Self::load_as(None, &path.into(), options, false)
     }
 
-    /// Like [`Self::load`], but with a `name` it fails if `path` holds more than one library.
+    /// Like [`Self::load`], but with a `name` it fails if `path` holds more than one library. With `runs_kernels`, a
+    /// library need not have an optimizer.
     #[doc(hidden)]
-    pub fn load_as(name: Option<&str>, path: &Path, options: &PluginOptions) -> Result<Vec<Self>, PluginError> {
-        match (name, Self::load(path, options)?) {
-            (Some(name), plugins) if plugins.len() > 1 => Err(PluginError::Unloadable {
-                library: path.to_owned(),
-                cause: format!("{name}= names one library, but the folder has {}; give each on its own", plugins.len()),
-            }),
-            (_, plugins) => Ok(plugins),
+    pub fn load_as(name: Option<&str>, path: &Path, options: &PluginOptions, runs_kernels: bool) -> Result<Vec<Self>, PluginError> {
+        let refuse = |library: &Path, cause| PluginError::Unloadable { library: library.to_owned(), cause };
+        let libraries = search::libraries(path).map_err(|cause| refuse(path, cause))?;
+        if let (Some(name), count @ 2..) = (name, libraries.len()) {
+            return Err(refuse(path, format!("{name}= names one library, but the folder has {count}; give each on its own")));
         }
+        let load = |path: PathBuf| match Library::load(path, options)? {
+            library if library.registration.optimizers.is_empty() && !runs_kernels => {
+                let cause = format!(
+                    "it does not define {INIT_GRAPH}, so it is not a graph plugin; in C++, declare it extern \"C\". A \
+                     library of kernels is loaded only with --verify and --tensorflow"
+                );
+                Err(refuse(&library.path, cause))
+            }
+            library => Ok(Self(Rc::new(library))),
+        };
+        libraries.into_iter().map(load).collect()
     }
 
     pub fn path(&self) -> &Path {

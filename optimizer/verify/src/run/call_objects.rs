@@ -129,8 +129,11 @@ impl<'m> Caller<'m> {
             inputs.sort_by(|a, b| a.name.cmp(&b.name));
         }
         let specs = tensor_specs(&trace.record.output_signature, gives.len());
-        let name =
-            |at: usize| specs.get(at).map(|it| it.name.clone()).filter(|it| trace.is_signature && !it.is_empty());
+        let keys = match trace.record.output_signature.as_ref().and_then(|it| it.kind.as_ref()) {
+            Some(Structure::DictValue(dict)) if dict.fields.len() == specs.len() => Vec::from_iter(dict.fields.keys()),
+            _ => specs.iter().map(|spec| &spec.name).collect(),
+        };
+        let name = |at: usize| keys.get(at).map(|&it| it.clone()).filter(|it| trace.is_signature && !it.is_empty());
         let outputs = (0..gives.len()).filter(|&at| has_elements(gives[at]));
         let outputs = outputs.map(|at| endpoint(name(at).unwrap_or_else(|| format!("output_{at}")), call.output(at)));
         Some(Added { inputs, outputs: outputs.collect(), call: Endpoint::of(graph, call.into()) })

@@ -40,6 +40,10 @@ pub(crate) struct Entry<'a> {
     pub inputs: Vec<Endpoint>,
     pub outputs: Vec<Endpoint>,
     pub targets: Vec<Endpoint>,
+    /// Fed in every call.
+    pub constants: Vec<(Value, Tensor)>,
+    /// Nobody named its outputs as such, so it gives only a note if it cannot be run.
+    pub is_optional: bool,
 }
 
 /// A signature names a tensor that the graph does not have.
@@ -61,8 +65,8 @@ impl Endpoint {
 impl<'a> Entry<'a> {
     /// An entry with no inputs or outputs yet.
     pub fn empty(model: &'a Model) -> Self {
-        let (inputs, outputs, targets) = Default::default();
-        Self { model, signature: None, is_function: false, method: "", inputs, outputs, targets }
+        let (inputs, outputs, targets, constants, is_function, is_optional) = Default::default();
+        Self { model, signature: None, is_function, method: "", inputs, outputs, targets, constants, is_optional }
     }
 
     pub fn graph(&self) -> &'a Graph {
@@ -77,6 +81,11 @@ impl<'a> Entry<'a> {
     /// Its name in messages. `None` unless it is a signature or a function.
     pub fn title(&self) -> Option<String> {
         Some(format!("the {} {:?}", if self.is_function { "function" } else { "signature" }, self.signature?))
+    }
+
+    /// The same, as a phrase that follows a noun.
+    pub fn of_title(&self) -> String {
+        self.title().map(|title| format!(" of {title}")).unwrap_or_default()
     }
 
     /// Where its model was read from.
@@ -173,7 +182,7 @@ impl<'a> Entry<'a> {
         keys.iter().map(|key| groups.contains_key(key)).collect()
     }
 
-    fn add_output(&mut self, endpoint: Endpoint, is_op: bool) {
+    pub fn add_output(&mut self, endpoint: Endpoint, is_op: bool) {
         let is_op = is_op || self.graph()[endpoint.value.node].output_count() == Some(0);
         if is_op { &mut self.targets } else { &mut self.outputs }.push(endpoint);
     }

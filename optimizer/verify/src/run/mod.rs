@@ -1,6 +1,6 @@
 //! Runs a model on given or generated inputs, in the built-in engine or in TensorFlow.
 
-mod arrays;
+pub(crate) mod arrays;
 pub(crate) mod call_objects;
 mod engine;
 pub(crate) mod entry;
@@ -26,7 +26,7 @@ pub use self::{
     print::{tensor_text, tensor_type},
 };
 pub(crate) use self::{
-    engine::{Cause, Computed, Engine, RaisedError, RunFailure, Session},
+    engine::{Cause, Computed, Engine, Probe, RaisedError, RunFailure, Session},
     entry::{Endpoint, Entry},
     inputs::{Attempt, Given, Inputs, Keys},
     prepared::{Feeds, Prepared},
@@ -55,7 +55,7 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     given.add_defaults(&entry);
     let prepared = Prepared::new(entry, model, options)?;
     let mut inputs = Inputs::new(&prepared.entry, &given, options.seed)?;
-    let engine = Engine::start(options)?.map_err(unrunnable)?;
+    let engine = Engine::start(options, protocol::Settings::NoRewrites)?.map_err(unrunnable)?;
     let is_stateful = state::writes_state(&prepared.program, prepared.entry.roots());
     let (mut session, mut last) = (None, None::<(Feeds, _)>);
     let Ok(attempt) = inputs.attempt::<Infallible>(0, |feeds| {

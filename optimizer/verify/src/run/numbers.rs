@@ -1,5 +1,6 @@
 //! Tensors of any numeric dtype, to and from plain numbers.
 
+use bytemuck::Pod;
 use grapline_eval::{Limits, evaluate};
 use grapline_ir::{DType, Op, Operation, Tensor};
 
@@ -29,6 +30,10 @@ impl Random {
 
     pub fn below(&mut self, bound: usize) -> usize {
         (self.next() % bound.max(1) as u64) as usize
+    }
+
+    pub fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+        items.get(self.below(items.len()))
     }
 }
 
@@ -69,6 +74,52 @@ pub(crate) fn to_numbers(tensor: &Tensor) -> Option<Vec<f64>> {
     flat.to_floats().or_else(|| cast(&flat, DType::F64)?.to_floats())
 }
 
+/// One of the numbers that [`to_numbers`] gives, or NaN for strings.
+#[inline]
+pub(crate) fn number_at(tensor: &Tensor, at: usize) -> f64 {
+    fn read<T: Pod>(tensor: &Tensor, at: usize) -> T {
+        tensor.bytes().map_or(T::zeroed(), |bytes| bytemuck::pod_read_unaligned(&bytes[at * size_of::<T>()..][..size_of::<T>()]))
+    }
+    match storage_dtype(tensor.dtype()) {
+        DType::F32 => read::<f32>(tensor, at).into(),
+        DType::F64 => read(tensor, at),
+        DType::F16 => read::<half::f16>(tensor, at).into(),
+        DType::BF16 => read::<half::bf16>(tensor, at).into(),
+        DType::I8 => read::<i8>(tensor, at).into(),
+        DType::I16 => read::<i16>(tensor, at).into(),
+        DType::I32 => read::<i32>(tensor, at).into(),
+        DType::I64 => read::<i64>(tensor, at) as f64,
+        DType::Bool | DType::U8 => read::<u8>(tensor, at).into(),
+        DType::U16 => read::<u16>(tensor, at).into(),
+        DType::U32 => read::<u32>(tensor, at).into(),
+        DType::U64 => read::<u64>(tensor, at) as f64,
+        _ => f64::NAN,
+    }
+}
+
+/// How many numbers [`to_numbers`] gives.
+pub(crate) fn number_count(tensor: &Tensor) -> usize {
+    tensor.count() * (1 + usize::from(tensor.dtype().is_complex()))
+}
+
+/// The least and the greatest value of an integer dtype that an `f64` can hold.
+pub(crate) fn integer_range(dtype: DType) -> (f64, f64) {
+    let (dtype, bits) = (storage_dtype(dtype), 8 * dtype.size().unwrap_or(1) as i32);
+    let bound = 2f64.powi(if dtype == DType::Bool { 1 } else { bits - i32::from(dtype.is_signed_integer()) });
+    (if dtype.is_signed_integer() { -bound } else { 0.0 }, bound.next_down().floor())
+}
+
+/// The gap between 1 and the next number. 0 for a dtype that does not round.
+pub(crate) fn epsilon(dtype: DType) -> f64 {
+    match storage_dtype(dtype) {
+        DType::F64 => f64::EPSILON,
+        DType::F32 => f32::EPSILON.into(),
+        DType::F16 => half::f16::EPSILON.into(),
+        DType::BF16 => half::bf16::EPSILON.into(),
+        _ => 0.0,
+    }
+}
+
 /// The reverse of [`to_numbers`].
 pub(crate) fn from_numbers(dtype: DType, shape: &[usize], numbers: Vec<f64>) -> Option<Tensor> {
     retyped(&cast(&Tensor::vector(numbers), storage_dtype(dtype))?, dtype, shape)
@@ -83,19 +134,15 @@ pub(crate) fn is_inexact(dtype: DType) -> bool {
     dtype.is_float() || dtype.is_complex()
 }
 
-/// Counts the elements of an output that are useful for a comparison.
-pub(crate) struct Tally {
-    pub nans: usize,
-    /// All its elements, except the floats that are 0, infinite or NaN.
-    pub informative: usize,
+/// Whether the tensor has a number that `is_wanted` accepts. A string counts as its length.
+pub(crate) fn has_number(tensor: &Tensor, is_wanted: impl Fn(f64) -> bool) -> bool {
+    match tensor.strings() {
+        Some(strings) => strings.iter().any(|string| is_wanted(string.len() as f64)),
+        None => (0..number_count(tensor)).any(|at| is_wanted(number_at(tensor, at))),
+    }
 }
 
-impl Tally {
-    pub fn of(tensor: &Tensor) -> Self {
-        let Some(numbers) = is_inexact(tensor.dtype()).then(|| to_numbers(tensor)).flatten() else {
-            return Self { nans: 0, informative: tensor.count() };
-        };
-        let count = |is_one: fn(f64) -> bool| numbers.iter().filter(|&&number| is_one(number)).count();
-        Self { nans: count(f64::is_nan), informative: count(|number| number.is_finite() && number != 0.0) }
-    }
+/// Zeros, infinities and NaNs are what many different computations give.
+pub(crate) fn is_informative(tensor: &Tensor) -> bool {
+    has_number(tensor, |number| number.is_finite() && number != 0.0)
 }

@@ -8,7 +8,7 @@ use super::{
     RunOptions,
     engine::{Engine, RunFailure, Session},
     entry::{Entry, tensor_named},
-    numbers::{Tally, has_elements},
+    numbers::{has_elements, has_number},
     startup::{Loading, Startup, Step, startup},
 };
 
@@ -36,18 +36,7 @@ impl<'m> Prepared<'m> {
     }
 
     pub fn open<'a>(&'a self, engine: &'a Engine) -> Result<Box<dyn Session + 'a>, RunFailure> {
-        self.open_variant(engine, &self.program)
-    }
-
-    /// `program` is an edited copy of ours, with the same node ids.
-    pub fn open_variant<'a>(
-        &'a self,
-        engine: &'a Engine,
-        program: &'a Program,
-    ) -> Result<Box<dyn Session + 'a>, RunFailure> {
-        let mut session = engine.open(program, &self.startup)?;
-        self.startup.steps.iter().try_for_each(|step| session.run(step, &[], &[]).map(drop))?;
-        Ok(session)
+        engine.open(&self.program, &self.startup)
     }
 
     pub fn step(&self, feeds: &Feeds) -> Step {
@@ -58,7 +47,7 @@ impl<'m> Prepared<'m> {
     pub fn step_of(&self, entry: &Entry, feeds: &Feeds) -> Step {
         let given =
             entry.inputs.iter().zip(feeds).filter_map(|(endpoint, tensor)| Some((endpoint.value, tensor.clone()?)));
-        let mut feeds: Vec<_> = given.chain(self.startup.assets.iter().cloned()).collect();
+        let mut feeds: Vec<_> = given.chain(entry.constants.iter().chain(&self.startup.assets).cloned()).collect();
         // Two keys of a signature may name one tensor.
         feeds.sort_by_key(|(value, _)| *value);
         feeds.dedup_by_key(|(value, _)| *value);
@@ -120,6 +109,6 @@ impl<'m> Prepared<'m> {
         let computed = self.open(engine).ok()?.run(&self.step(feeds), &self.fetches(), &watched).ok()?;
         let seen = watched.into_iter().zip(computed.watched).filter_map(|(value, tensor)| Some((value, tensor?)));
         let mut all = seen.chain(self.fetches().into_iter().zip(computed.outputs));
-        all.find(|(_, tensor)| Tally::of(tensor).nans > 0).map(|(value, _)| value.node)
+        all.find(|(_, tensor)| has_number(tensor, f64::is_nan)).map(|(value, _)| value.node)
     }
 }

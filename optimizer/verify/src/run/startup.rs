@@ -18,7 +18,7 @@ use grapline_model::{
 };
 use grapline_proto::pb;
 
-use super::entry::tensor_named;
+use super::{RunFailure, Session, entry::tensor_named};
 
 /// Ops to run for their side effects, with their feeds.
 #[derive(Debug, Clone, Default)]
@@ -44,6 +44,14 @@ pub(crate) struct Startup {
     pub assets: Vec<(Value, Tensor)>,
     asset_paths: Vec<PathBuf>,
     checkpoint: Option<Checkpoint>,
+}
+
+impl Startup {
+    /// Runs the steps in a new session.
+    pub fn apply<'a>(&self, mut session: Box<dyn Session + 'a>) -> Result<Box<dyn Session + 'a>, RunFailure> {
+        self.steps.iter().try_for_each(|step| session.run(step, &[], &[]).map(drop))?;
+        Ok(session)
+    }
 }
 
 impl Files for Startup {

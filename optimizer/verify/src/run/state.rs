@@ -8,7 +8,7 @@ pub(crate) fn writes_state(program: &Program, roots: Vec<NodeId>) -> bool {
 }
 
 /// Whether `roots` need a node that `is_wanted` accepts, in the top graph or in a function.
-pub(crate) fn reaches(program: &Program, roots: Vec<NodeId>, is_wanted: impl Fn(&Graph, &Node) -> bool) -> bool {
+pub(crate) fn reaches(program: &Program, roots: Vec<NodeId>, mut is_wanted: impl FnMut(&Graph, &Node) -> bool) -> bool {
     let is_needed = program.graph.fan_in(roots);
     let (mut pending, mut seen) = (vec![(&program.graph, true)], vec![false; program.functions().len()]);
     while let Some((graph, is_top)) = pending.pop() {
@@ -24,6 +24,13 @@ pub(crate) fn reaches(program: &Program, roots: Vec<NodeId>, is_wanted: impl Fn(
         }
     }
     false
+}
+
+pub(crate) fn for_each_reached(program: &Program, roots: Vec<NodeId>, mut visit: impl FnMut(&Graph, &Node)) {
+    reaches(program, roots, |graph, node| {
+        visit(graph, node);
+        false
+    });
 }
 
 fn is_write(program: &Program, graph: &Graph, node: &Node) -> bool {

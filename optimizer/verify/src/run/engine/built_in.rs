@@ -1,41 +1,108 @@
 //! The interpreter of `grapline-execute`, as an engine.
 
-use grapline_execute::{ErrorKind, Limits, RunError};
-use grapline_ir::{Effect, Op, Operation, Tensor, Value};
+use std::{cell::Cell, sync::Mutex};
+
+use grapline_execute::{ErrorKind, KernelCache, Limits, NodeRef, Observer, RunError};
+use grapline_ir::{Effect, Op, Operation, Program, Tensor, Value};
 use grapline_support::{human::list, os};
 use rustc_hash::FxHashMap;
 
-use super::{Cause, Computed, RaisedError, RunFailure, Session};
-use crate::run::startup::Step;
+use super::{Cause, Computed, Probe, RaisedError, RunFailure, Session};
+use crate::run::startup::{Startup, Step};
 
+const MAX_CACHED_BYTES: usize = 1 << 30;
 /// Watching a tensor keeps it from being freed.
 const MAX_WATCHED_BYTES: usize = 1 << 30;
 const OTHER_ENGINE: &str = "--tensorflow DIR runs the model in TensorFlow";
 
-/// Under a memory cap, one op may take a quarter of it, since its inputs and a second model need room too.
-pub(super) fn limits() -> Limits {
-    let usual = Limits::default();
-    Limits { max_bytes: os::memory_cap().map_or(usual.max_bytes, |cap| usual.max_bytes.min(cap / 4)), ..usual }
+pub(crate) struct BuiltIn {
+    limits: Limits,
+    cache: Mutex<KernelCache>,
+    /// Of all runs so far.
+    work: Cell<u64>,
 }
 
-impl Session for grapline_execute::Session<'_> {
-    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, RunFailure> {
-        let places: FxHashMap<_, _> = watched.iter().zip(0..).collect();
-        let (mut seen, mut room) = (vec![None; watched.len()], MAX_WATCHED_BYTES);
-        let mut keep = |value: Value, tensor: &Tensor| {
-            if let Some((&place, left)) = places.get(&value).zip(room.checked_sub(tensor.byte_size())) {
-                (seen[place], room) = (Some(tensor.clone()), left);
-            }
-        };
-        match self.run_observed(&step.feeds, fetches, &step.targets, &mut keep) {
-            Ok(outputs) => Ok(Computed { outputs, watched: seen }),
+impl Default for BuiltIn {
+    fn default() -> Self {
+        // Under a memory cap, one op may take a quarter of it, since its inputs and a second model need room too.
+        let (usual, share) = (Limits::default(), os::memory_cap().map_or(usize::MAX, |cap| cap / 4));
+        let limits = Limits { max_bytes: usual.max_bytes.min(share), ..usual };
+        Self { limits, cache: KernelCache::new(MAX_CACHED_BYTES.min(share / 2)).into(), work: Cell::new(0) }
+    }
+}
+
+impl BuiltIn {
+    pub fn work(&self) -> u64 {
+        self.work.get()
+    }
+
+    pub fn open<'a>(&'a self, program: &'a Program, startup: &'a Startup) -> Result<Box<dyn Session + 'a>, RunFailure> {
+        let session = grapline_execute::Session::new(program).with_files(startup).with_cache(&self.cache);
+        startup.apply(Box::new(Local { session, engine: self }))
+    }
+
+    /// For runs whose results no other run will need.
+    pub fn open_uncached<'a>(
+        &'a self,
+        program: &'a Program,
+        startup: &'a Startup,
+    ) -> Result<Box<dyn Session + 'a>, RunFailure> {
+        startup.apply(Box::new(Local { session: grapline_execute::Session::new(program).with_files(startup), engine: self }))
+    }
+}
+
+struct Local<'a> {
+    session: grapline_execute::Session<'a>,
+    engine: &'a BuiltIn,
+}
+
+/// Keeps the watched tensors, and passes all other events on.
+struct Watcher<'a> {
+    places: FxHashMap<Value, usize>,
+    seen: Vec<Option<Tensor>>,
+    room: usize,
+    next: &'a mut dyn Observer,
+}
+
+impl Observer for Watcher<'_> {
+    fn produced(&mut self, value: Value, tensor: &Tensor) {
+        if let Some((&place, left)) = self.places.get(&value).zip(self.room.checked_sub(tensor.byte_size())) {
+            (self.seen[place], self.room) = (Some(tensor.clone()), left);
+        }
+    }
+
+    fn before_kernel(&mut self, operation: &Operation, inputs: &mut [Tensor]) {
+        self.next.before_kernel(operation, inputs);
+    }
+
+    fn after_kernel(&mut self, at: NodeRef, operation: &Operation, inputs: &[Tensor], outputs: &mut [Tensor]) {
+        self.next.after_kernel(at, operation, inputs, outputs);
+    }
+
+    fn branched(&mut self, at: NodeRef, selector: &Tensor, branch: usize) {
+        self.next.branched(at, selector, branch);
+    }
+}
+
+impl Session for Local<'_> {
+    fn run_probed(&mut self, step: &Step, fetches: &[Value], watched: &[Value], probe: Probe) -> Result<Computed, RunFailure> {
+        let (places, seen) = (watched.iter().copied().zip(0..).collect(), vec![None; watched.len()]);
+        let mut watcher = Watcher { places, seen, room: MAX_WATCHED_BYTES, next: probe.observer };
+        let usual = self.engine.limits;
+        // A run that may do little work has no use for a large tensor.
+        let lower = |max_work: u64| Limits { max_work, max_bytes: usual.max_bytes.min(8 * max_work as usize), ..usual };
+        self.session.set_limits(probe.max_work.map_or(usual, lower));
+        let outcome = self.session.run_observed(&step.feeds, fetches, &step.targets, &mut watcher);
+        self.engine.work.update(|work| work + self.session.last_work());
+        match outcome {
+            Ok(outputs) => Ok(Computed { outputs, watched: watcher.seen }),
             Err(error) if error.kind == ErrorKind::Unsupported => {
                 let fed: Vec<_> = step.feeds.iter().map(|(value, _)| *value).collect();
-                let missing = self.missing_kernels(&fed, fetches, &step.targets);
+                let missing = self.session.missing_kernels(&fed, fetches, &step.targets);
                 Err(unsupported(&error, missing.into_iter().map(|kernel| kernel.op).collect()))
             }
             Err(error) if error.kind == ErrorKind::Limit => {
-                let Limits { max_bytes, max_work, .. } = limits();
+                let Limits { max_bytes, max_work, .. } = usual;
                 let (mebibytes, exponent) = (max_bytes.div_ceil(1 << 20), max_work.ilog2());
                 let most = format!("{mebibytes} MiB for one op, and 2^{exponent} scalar operations");
                 Err(RunFailure::TooLarge(format!("{error} (a run may take {most}); {OTHER_ENGINE}")))
@@ -63,11 +130,23 @@ fn cause(op: &str, reason: &str) -> Cause {
 /// Names all the unsupported ops, not just the first.
 fn unsupported(error: &RunError, mut ops: Vec<String>) -> RunFailure {
     let problem = match list(&ops, 12).filter(|_| ops.contains(&error.op)) {
-        Some(all) => format!("the built-in engine has no kernel for {all}"),
+        Some(all) => format!("the built-in engine has no kernel for {all}{}", why_lacking(&ops)),
         None => {
             ops.insert(0, error.op.clone());
             error.to_string()
         }
     };
     RunFailure::Unsupported { ops, message: format!("{problem}; {OTHER_ENGINE}") }
+}
+
+/// Names the kinds of op that need TensorFlow by design.
+fn why_lacking(ops: &[String]) -> String {
+    let has = |is_kind: fn(&str) -> bool| ops.iter().any(|op| is_kind(op));
+    let kinds = [
+        ("StableHLO", has(|op| op == "XlaCallModule")),
+        ("tf.data", has(|op| Op::from_name(op).is_some() && (op.contains("Dataset") || op.contains("Iterator")))),
+        ("custom ops", has(|op| Op::from_name(op).is_none())),
+    ];
+    let kinds = Vec::from_iter(kinds.into_iter().filter(|&(_, is_used)| is_used).map(|(kind, _)| kind.to_owned()));
+    list(&kinds, 3).map(|kinds| format!(", since only TensorFlow runs {kinds}")).unwrap_or_default()
 }

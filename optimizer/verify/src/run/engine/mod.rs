@@ -6,21 +6,37 @@ mod tensorflow;
 
 use std::fmt;
 
+use grapline_execute::Observer;
 use grapline_ir::{Program, Tensor, Value};
 
-use self::tensorflow::TensorFlow;
+use self::{protocol::Settings, tensorflow::TensorFlow};
 use super::{RunError, RunOptions};
 use crate::run::startup::{Startup, Step};
 
-pub(crate) enum Engine {
-    BuiltIn,
-    TensorFlow(TensorFlow),
+pub(crate) use self::built_in::BuiltIn;
+
+pub(crate) struct Engine {
+    /// If there is one, it computes the results that count.
+    tensorflow: Option<TensorFlow>,
+    /// Only this one can be observed, so it measures coverage and rounding for TensorFlow too.
+    pub built_in: BuiltIn,
 }
 
 /// A loaded graph, whose variables and tables last from run to run.
 pub(crate) trait Session {
     /// `watched` are intermediate tensors to return too. They cause no extra computation.
-    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, RunFailure>;
+    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, RunFailure> {
+        self.run_probed(step, fetches, watched, Probe { observer: &mut (), max_work: None })
+    }
+
+    fn run_probed(&mut self, step: &Step, fetches: &[Value], watched: &[Value], probe: Probe) -> Result<Computed, RunFailure>;
+}
+
+/// What only the built-in engine can do in a run. TensorFlow ignores it.
+pub(crate) struct Probe<'a> {
+    pub observer: &'a mut dyn Observer,
+    /// A lower limit than usual.
+    pub max_work: Option<u64>,
 }
 
 pub(crate) struct Computed {
@@ -65,28 +81,26 @@ pub(crate) enum Cause {
 
 impl Engine {
     /// Invalid options are the outer error. An engine that crashes as it starts is the inner one.
-    pub fn start(options: &RunOptions) -> Result<Result<Self, RunFailure>, RunError> {
-        let Some((hosting, folder)) = options.hosting.as_ref().and_then(|it| Some((it, it.tensorflow.as_ref()?)))
-        else {
-            return Ok(Ok(Self::BuiltIn));
-        };
-        Ok(TensorFlow::start(folder, &options.plugins, hosting)?.map(Self::TensorFlow))
+    pub fn start(options: &RunOptions, settings: Settings) -> Result<Result<Self, RunFailure>, RunError> {
+        let hosting = options.hosting.as_ref().and_then(|it| Some((it, it.tensorflow.as_ref()?)));
+        let start = |(hosting, folder): (_, &std::path::PathBuf)| TensorFlow::start(folder, &options.plugins, hosting, settings);
+        let tensorflow = hosting.map(start).transpose()?.transpose();
+        Ok(tensorflow.map(|tensorflow| Self { tensorflow, built_in: BuiltIn::default() }))
+    }
+
+    pub fn is_tensorflow(&self) -> bool {
+        self.tensorflow.is_some()
     }
 
     pub fn name(&self) -> String {
-        match self {
-            Self::BuiltIn => "built-in".to_owned(),
-            Self::TensorFlow(tensorflow) => format!("TensorFlow {}", tensorflow.version),
-        }
+        self.tensorflow.as_ref().map_or_else(|| "built-in".to_owned(), |it| format!("TensorFlow {}", it.version))
     }
 
     pub fn open<'a>(&'a self, program: &'a Program, startup: &'a Startup) -> Result<Box<dyn Session + 'a>, RunFailure> {
-        Ok(match self {
-            Self::BuiltIn => {
-                Box::new(grapline_execute::Session::new(program).with_limits(built_in::limits()).with_files(startup))
-            }
-            Self::TensorFlow(tensorflow) => Box::new(tensorflow.open(program)?),
-        })
+        match &self.tensorflow {
+            Some(tensorflow) => startup.apply(Box::new(tensorflow.open(program)?)),
+            None => self.built_in.open(program, startup),
+        }
     }
 }
 

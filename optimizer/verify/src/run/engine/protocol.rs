@@ -8,6 +8,17 @@ use serde::{Deserialize, Serialize};
 /// The first argument of the child process. TensorFlow's folder follows it, and then the plugins.
 pub const ENGINE_ARGUMENT: &str = concat!("--host-tensorflow-for-", env!("CARGO_PKG_VERSION"));
 
+/// The same, for [`Settings::Default`]. TensorFlow reads some of its settings only as it loads.
+pub const DEFAULT_ENGINE_ARGUMENT: &str = concat!("--host-default-tensorflow-for-", env!("CARGO_PKG_VERSION"));
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Settings {
+    /// Grappler, oneDNN and TensorFlow's other rewrites are off.
+    NoRewrites,
+    /// As a model is deployed.
+    Default,
+}
+
 /// The child's first message: TensorFlow's version, or why it does not load.
 pub type Greeting = Result<String, String>;
 

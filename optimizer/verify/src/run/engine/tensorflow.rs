@@ -13,8 +13,8 @@ use grapline_pipeline::{PluginOptions, plugin::libraries};
 use grapline_support::os::{Process, Shared};
 
 use super::{
-    Cause, Computed, RaisedError, RunFailure, Session,
-    protocol::{Call, ENGINE_ARGUMENT, Greeting, Reply, Request, Status, decode_tensors, encode_tensors},
+    Cause, Computed, Probe, RaisedError, RunFailure, Session,
+    protocol::{Call, DEFAULT_ENGINE_ARGUMENT, ENGINE_ARGUMENT, Greeting, Reply, Request, Settings, Status, decode_tensors, encode_tensors},
 };
 use crate::run::startup::Step;
 
@@ -32,6 +32,7 @@ impl TensorFlow {
         folder: &Path,
         plugins: &[PathBuf],
         options: &PluginOptions,
+        settings: Settings,
     ) -> Result<Result<Self, RunFailure>, String> {
         let mut paths = vec![folder.to_owned()];
         for path in plugins {
@@ -39,8 +40,9 @@ impl TensorFlow {
                 libraries(path).map_err(|cause| format!("cannot load the plugin {}: {cause}", path.display()))?,
             );
         }
+        let role = if settings == Settings::Default { DEFAULT_ENGINE_ARGUMENT } else { ENGINE_ARGUMENT };
         let arguments: Vec<_> =
-            [OsStr::new(ENGINE_ARGUMENT)].into_iter().chain(paths.iter().map(|it| it.as_ref())).collect();
+            [OsStr::new(role)].into_iter().chain(paths.iter().map(|it| it.as_ref())).collect();
         let mut process = Process::start(&options.host, &arguments)
             .map_err(|error| format!("{} cannot be started to host TensorFlow: {error}", options.host.display()))?;
         Ok(match process.receive::<Greeting>(options.timeout) {
@@ -118,7 +120,7 @@ impl Remote<'_> {
 }
 
 impl Session for Remote<'_> {
-    fn run(&mut self, step: &Step, fetches: &[Value], watched: &[Value]) -> Result<Computed, RunFailure> {
+    fn run_probed(&mut self, step: &Step, fetches: &[Value], watched: &[Value], _: Probe) -> Result<Computed, RunFailure> {
         match self.call(step, &[fetches, watched].concat()) {
             Ok(mut outputs) => {
                 let watched = outputs.split_off(fetches.len()).into_iter().map(Some).collect();

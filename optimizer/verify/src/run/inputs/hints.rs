@@ -6,7 +6,7 @@ use grapline_ir::{Constant, DType, Graph, Node, Op, Program, Tensor, Value};
 use grapline_shapes::{CallSites, Fact, Shapes};
 use rustc_hash::FxHashSet;
 
-use super::text::Text;
+use super::{parts::Part, text::Text};
 
 /// The limit on the tensors that are visited for one input.
 const MAX_STEPS: usize = 400;
@@ -27,10 +27,16 @@ pub(super) struct Hints {
     /// Its elements are looked up in a table.
     pub is_key: bool,
     pub text: Option<Text>,
+    pub part: Option<Part>,
+    /// The width that a sparse tensor must have.
+    pub width: Option<usize>,
+    /// Whether it is sliced with `[1:]`, and with `[:-1]`, as row splits are to find the lengths of the rows.
+    pub is_shifted: [bool; 2],
+    pub is_sample_rate: bool,
 }
 
 /// The shapes of all the graphs of a program.
-pub(super) struct ProgramShapes<'a> {
+pub(crate) struct ProgramShapes<'a> {
     program: &'a Program,
     top: Shapes,
     sites: OnceCell<CallSites>,
@@ -57,7 +63,7 @@ impl<'a> ProgramShapes<'a> {
         Some(self.top.of(value?).dims()?.iter().map(|dim| dim.known().unwrap_or(-1)).collect())
     }
 
-    fn scope(&self, function: Option<usize>) -> (&Graph, &Shapes) {
+    pub fn scope(&self, function: Option<usize>) -> (&Graph, &Shapes) {
         let Some((at, body)) = function.and_then(|at| Some((at, self.program.functions()[at].body()?))) else {
             return (&self.program.graph, &self.top);
         };
@@ -66,7 +72,7 @@ impl<'a> ProgramShapes<'a> {
         (&body.graph, self.bodies[at].get_or_init(infer))
     }
 
-    pub fn hints(&self, input: Value, dtype: DType) -> Hints {
+    pub(super) fn hints(&self, input: Value, dtype: DType) -> Hints {
         let mut hints = Hints::default();
         let mut pending = VecDeque::from([Derived { function: None, value: input, has_shape: true, has_values: true }]);
         let mut seen = FxHashSet::default();
@@ -83,6 +89,10 @@ impl<'a> ProgramShapes<'a> {
                 } else if derived.has_values {
                     reader.hint_bound(&mut hints);
                 }
+                if derived.has_values && derived.has_shape {
+                    reader.hint_part(&mut hints);
+                }
+                hints.is_sample_rate |= derived.has_values && (node.op(), index) == (Op::Mfcc, 1);
                 hints.is_key |= derived.has_values && index == 1 && node.op_name().starts_with("LookupTable");
                 hints.controls_size |= controls_size(node.op(), index);
                 if let Some((has_shape, has_values)) = reader.passes_on() {
@@ -211,6 +221,18 @@ impl Reader<'_> {
         hints.is_image |= rank >= Some(4) && self.node.op() != Transpose;
         hints.rank = hints.rank.or(rank);
         hints.sizes.extend(size);
+    }
+
+    fn hint_part(&self, hints: &mut Hints) {
+        hints.part = hints.part.or_else(|| Part::read_by(self.node, self.index));
+        match (self.node.op(), self.index) {
+            (Op::SparseTensorDenseMatMul, 0) => hints.width = self.size(3, self.node.flag("adjoint_b").unwrap_or(false).into()),
+            (Op::StridedSlice, 0) => {
+                hints.is_shifted[0] |= self.number(1) == Some(1) && self.node.int("end_mask") == Some(1);
+                hints.is_shifted[1] |= self.number(2) == Some(-1) && self.node.int("begin_mask") == Some(1);
+            }
+            _ => {}
+        }
     }
 
     fn hint_bound(&self, hints: &mut Hints) {

@@ -81,7 +81,7 @@ fn rows(side: &Prepared, engine: &Engine) -> BTreeSet<Row> {
         [&[id.output(0), id.output(1)], graph[table].inputs()].concat()
     };
     let fetches = Vec::from_iter(exports.into_iter().map(add));
-    let Ok(mut session) = side.open_variant(engine, &program) else { return BTreeSet::new() };
+    let Ok(mut session) = engine.open(&program, &side.startup) else { return BTreeSet::new() };
     let read = |fetches: &Vec<Value>| {
         let tensors = session.run(&Step::default(), fetches, &[]).ok()?.outputs;
         let marks = Vec::from_iter(tensors[2..].iter().filter_map(keys_in).flatten());

@@ -4,8 +4,10 @@ mod failure;
 mod given;
 mod hints;
 mod keys;
+mod parts;
 mod search;
 mod slot;
+mod steering;
 mod text;
 mod values;
 
@@ -15,19 +17,18 @@ use bytes::Bytes;
 use grapline_ir::{DType, Tensor};
 
 use self::{
-    hints::ProgramShapes,
     search::{Plan, Search, is_affordable, shape_of},
     slot::{Need, Slot},
     values::{Choice, Sources, ValueRange},
 };
 use super::{
     engine::RunFailure,
-    numbers::{Random, Tally},
+    numbers::{Random, has_number, is_inexact, is_informative},
     prepared::Feeds,
 };
 use crate::run::entry::Entry;
 
-pub(crate) use self::{given::Given, hints::constant_behind, keys::Keys};
+pub(crate) use self::{given::Given, hints::{ProgramShapes, constant_behind}, keys::Keys};
 
 /// The default number of runs.
 const RUNS: usize = 3;
@@ -42,18 +43,18 @@ pub(crate) enum Attempt {
     Ran,
     /// Its outputs hold NaN, and no finite number other than 0.
     AllNan,
-    /// Its outputs have no elements.
+    /// An output has no elements, and the others hold no finite number other than 0.
     Empty,
     Stopped(RunFailure),
 }
 
 impl Attempt {
     pub fn of(outputs: &[Tensor]) -> Self {
-        let tallies: Vec<_> = outputs.iter().map(Tally::of).collect();
+        let is_exact = |tensor: &Tensor| !is_inexact(tensor.dtype()) && tensor.count() > 0;
         match () {
-            () if tallies.iter().any(|tally| tally.informative > 0) => Self::Ran,
-            () if tallies.iter().any(|tally| tally.nans > 0) => Self::AllNan,
-            () if !outputs.is_empty() && outputs.iter().all(|tensor| tensor.count() == 0) => Self::Empty,
+            () if outputs.iter().any(is_informative) => Self::Ran,
+            () if outputs.iter().any(|tensor| tensor.count() == 0) => Self::Empty,
+            () if outputs.iter().any(|it| has_number(it, f64::is_nan)) && !outputs.iter().any(is_exact) => Self::AllNan,
             () => Self::Ran,
         }
     }
@@ -67,6 +68,8 @@ pub(crate) struct Inputs<'a> {
     /// For each slot, indices that its values should include.
     rows: Vec<Vec<usize>>,
     words: Vec<Bytes>,
+    /// Some input is a component of a ragged or sparse tensor.
+    has_parts: bool,
     pub keys: Keys,
     seed: u64,
     /// The first plan that worked.
@@ -78,13 +81,15 @@ pub(crate) struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     pub fn new(entry: &'a Entry<'a>, given: &Given, seed: u64) -> Result<Self, String> {
         let shapes = ProgramShapes::of(entry.model.program());
-        let slots: Vec<_> =
+        let mut slots: Vec<_> =
             entry.inputs.iter().map(|endpoint| Slot::of(entry, endpoint, &shapes)).collect::<Result<_, _>>()?;
+        parts::recognize(&mut slots);
+        let has_parts = slots.iter().any(|slot| slot.hints.part.is_some());
         let has_strings = slots.iter().any(|slot| slot.dtype == DType::String);
         let words = if has_strings { text::vocabulary(entry.model.program()) } else { Vec::new() };
         let (given, rows) = (given.feeds(entry, &slots)?, vec![Vec::new(); slots.len()]);
         let (keys, base, truths) = Default::default();
-        Ok(Self { entry, shapes, slots, given, rows, words, keys, seed, base, truths })
+        Ok(Self { entry, shapes, slots, given, rows, words, has_parts, keys, seed, base, truths })
     }
 
     /// Random indices would miss a change in a few rows of a large embedding, so this aims them at the rows that differ
@@ -189,7 +194,9 @@ impl<'a> Inputs<'a> {
                 tensor.as_ref()?.shape().get(axis).copied().filter(|_| slot.fixed_size(axis).is_none())
             })
         };
-        let batch = open(0).unwrap_or(if self.slots.iter().any(is_large) { 1 } else { 2 });
+        let usual_batch = if self.slots.iter().any(is_large) { 1 } else { 2 };
+        let batch = open(0).unwrap_or(if self.has_parts { 5 } else { usual_batch });
+        let width = self.slots.iter().find_map(|slot| slot.hints.width).unwrap_or(8);
         let size = open(1).unwrap_or(if self.slots.iter().any(|slot| slot.hints.is_image) { 32 } else { 8 });
         let choice = |(slot, given): (&Slot, &Option<Tensor>)| {
             let is_setting = slot.dtype == DType::Bool || slot.hints.controls_size;
@@ -197,7 +204,7 @@ impl<'a> Inputs<'a> {
             let rank = slot.shape.as_ref().map(Vec::len).or(likely).unwrap_or(if is_setting { 0 } else { 2 });
             let is_fed = slot.is_required() || slot.need == Need::Computed && self.given.is_empty();
             let (shape, is_fed) = (shape_of(slot, rank, batch, size), is_fed && given.is_none());
-            Choice { shape, range: ValueRange::Unit, truth: false, is_fed }
+            Choice { shape, range: ValueRange::Unit, truth: false, is_fed, width }
         };
         self.slots.iter().zip(given).map(choice).collect()
     }
@@ -250,9 +257,11 @@ impl<'a> Inputs<'a> {
             choice.shape.iter().enumerate().skip(1).filter(|(axis, _)| *axis == 1 || slot.fixed_size(*axis).is_none())
         });
         let length = open_sizes.map(|(_, &size)| size).filter(|&size| size > 1).min().unwrap_or(4);
+        let mut batches = self.slots.iter().zip(plan).filter(|(slot, _)| slot.fixed_size(0).is_none());
+        let batch = batches.find_map(|(_, choice)| choice.shape.first().copied()).unwrap_or(2);
         let feed = |at: usize| {
             let slot = &self.slots[at];
-            let sources = Sources { words: &self.words, keys: &self.keys, rows: &self.rows[at], length, run };
+            let sources = Sources { words: &self.words, keys: &self.keys, rows: &self.rows[at], length, batch, run };
             if given[at].is_some() || !plan[at].is_fed {
                 return Ok(given[at].clone());
             }

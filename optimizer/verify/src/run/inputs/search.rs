@@ -133,6 +133,11 @@ impl<'a> Search<'a> {
             });
         }
         failure.sizes.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
+        for &size in &failure.sizes {
+            vary(&[Vec::from_iter(0..plan.len())], &|slot, choice| {
+                choice.width = if slot.hints.part.is_some() { size } else { choice.width }
+            });
+        }
         vary(&groups, &|slot, choice| choice.truth ^= slot.dtype == DType::Bool);
         for range in RANGES {
             vary(&groups, &|slot, choice| {

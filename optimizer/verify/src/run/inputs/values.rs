@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor};
 
-use super::{keys::Keys, slot::Slot, text};
-use crate::run::numbers::{Random, from_numbers, is_inexact, storage_dtype};
+use super::{keys::Keys, parts, slot::Slot, text};
+use crate::run::numbers::{Random, from_numbers, integer_range, is_inexact, storage_dtype};
 
 /// A range of values. Each finds errors that the others hide.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,6 +28,8 @@ pub(super) struct Choice {
     /// For a boolean with one element.
     pub truth: bool,
     pub is_fed: bool,
+    /// For a part of a sparse tensor, the size of each axis after the first.
+    pub width: usize,
 }
 
 /// What the elements may be drawn from, besides the input's own hints.
@@ -38,6 +40,8 @@ pub(super) struct Sources<'a> {
     pub rows: &'a [usize],
     /// The longest valid sequence length.
     pub length: usize,
+    /// The size of the unknown first axes.
+    pub batch: usize,
     pub run: usize,
 }
 
@@ -53,6 +57,10 @@ pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut
         });
         return Tensor::from_strings(&choice.shape, strings.collect()).ok();
     }
+    if let Some(part) = slot.hints.part {
+        let (shape, numbers) = parts::make(part, slot, &choice.shape, [sources.batch, choice.width], random);
+        return from_numbers(slot.dtype, &shape, numbers.into_iter().map(|number| number as f64).collect());
+    }
     let (low, high, is_whole) = bounds(slot, choice, count, sources.length);
     let draw = |_| if is_whole { random.between(low, high + 1.0).floor() } else { random.between(low, high) };
     let mut numbers: Vec<_> = (0..count * (1 + usize::from(slot.dtype.is_complex()))).map(draw).collect();
@@ -64,6 +72,17 @@ pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut
         let start = random.below(sources.rows.len());
         let rows = sources.rows.iter().cycle().skip(start).take(sources.rows.len().min(count.div_ceil(2)));
         numbers.iter_mut().zip(rows).for_each(|(number, &row)| *number = (row as f64).min(high));
+    }
+    if let (&[_, length], ValueRange::Unit | ValueRange::Signed) = (&choice.shape[..], choice.range)
+        && slot.is_named(&["mask"])
+        && is_whole
+        && length > 0
+    {
+        // A tokenizer pads at the end, and never pads the longest sequence.
+        for (row, mask) in numbers.chunks_mut(length).enumerate() {
+            let tokens = if row == 0 { length } else { 1 + random.below(length) };
+            mask.iter_mut().enumerate().for_each(|(at, number)| *number = f64::from(at < tokens));
+        }
     }
     let keys = draw_keys(slot, choice, sources, random);
     if slot.dtype == DType::I64 && !keys.is_empty() {
@@ -96,16 +115,12 @@ fn draw_keys(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut Rando
 fn bounds(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f64, bool) {
     let dtype = storage_dtype(slot.dtype);
     let whole = |low: f64, high: f64| {
-        let bits = 8 * dtype.size().unwrap_or(1) as i32 - i32::from(dtype.is_signed_integer());
-        let (least, most) = if dtype.is_integer() {
-            (if dtype.is_signed_integer() { low } else { 0.0 }, 2f64.powi(bits) - 1.0)
-        } else {
-            (low, high)
-        };
+        let (least, most) = if dtype.is_integer() { integer_range(dtype) } else { (low, high) };
         (low.max(least), high.min(most), true)
     };
     match (choice.range, slot.hints.bound) {
         _ if dtype == DType::Bool && count == 1 => whole(f64::from(choice.truth), f64::from(choice.truth)),
+        _ if slot.hints.is_sample_rate => whole(16_000.0, 16_000.0),
         // A factor of 1 or more may keep a loop running forever.
         (range, None) if is_inexact(dtype) && count <= 4 && slot.hints.controls_size => match range {
             _ if slot.is_named(&["size", "width", "height"]) => whole(16.0, 32.0),

@@ -9,13 +9,13 @@ use super::{Finding, Topic};
 /// The `GraphDef` version of TensorFlow 2.22.
 const GRAPH_VERSION: i32 = 2474;
 
-pub(super) fn in_file(message_size: usize) -> Option<Finding> {
+pub fn in_file(message_size: usize) -> Option<Finding> {
     let fix = "TensorFlow cannot load it, so keep its weights in variables";
     let message = format!("the model has {message_size} bytes in binary, past protobuf's limit of 2 GiB; {fix}");
     (message_size > MAX_MESSAGE_SIZE).then_some(Finding { topic: Topic::Structure, message })
 }
 
-pub(super) fn in_program(program: &Program) -> Vec<Finding> {
+pub fn in_program(program: &Program) -> Vec<Finding> {
     let (versions, mut found) = (program.versions(), in_graph(&program.graph, None));
     if versions.producer < 0 || versions.min_consumer > GRAPH_VERSION || versions.bad_consumers.contains(&GRAPH_VERSION)
     {
@@ -32,7 +32,7 @@ pub(super) fn in_program(program: &Program) -> Vec<Finding> {
     found
 }
 
-pub(super) fn in_function(function: &Function) -> Vec<Finding> {
+pub fn in_function(function: &Function) -> Vec<Finding> {
     function.body().map_or_else(Vec::new, |body| in_graph(&body.graph, Some(function)))
 }
 

@@ -1,0 +1,95 @@
+//! Remembers the results of large kernel calls. A model and its optimized form mostly make the same ones.
+
+use std::hash::{Hash, Hasher};
+
+use grapline_ir::{Operation, Tensor};
+use rustc_hash::{FxHashMap, FxHasher};
+
+/// A call with less work is quicker to repeat than to look up.
+const MIN_WORK: u64 = 1 << 14;
+/// Calls whose inputs differ in a few elements share a key.
+const MAX_PER_KEY: usize = 4;
+
+/// A result is reused only if the op, its attrs and every byte of its inputs are the same.
+pub struct KernelCache {
+    recent: Calls,
+    /// Dropped when `recent` is full.
+    older: Calls,
+    recent_bytes: usize,
+    max_bytes: usize,
+}
+
+type Calls = FxHashMap<u64, Vec<Call>>;
+
+struct Call {
+    operation: Operation,
+    inputs: Vec<Tensor>,
+    outputs: Vec<Tensor>,
+}
+
+impl KernelCache {
+    pub fn new(max_bytes: usize) -> Self {
+        Self { recent: Calls::default(), older: Calls::default(), recent_bytes: 0, max_bytes }
+    }
+
+    pub(crate) fn get(&mut self, operation: &Operation, inputs: &[Tensor]) -> Option<Vec<Tensor>> {
+        let key = key(operation, inputs)?;
+        let is_wanted = |call: &Call| call.is_same(operation, inputs);
+        if let Some(call) = self.recent.get(&key).and_then(|calls| calls.iter().rfind(|it| is_wanted(it))) {
+            return Some(call.outputs.clone());
+        }
+        let calls = self.older.get_mut(&key)?;
+        let call = calls.remove(calls.iter().position(is_wanted)?);
+        let outputs = call.outputs.clone();
+        self.add(key, call);
+        Some(outputs)
+    }
+
+    pub(crate) fn insert(&mut self, operation: &Operation, inputs: &[Tensor], outputs: &[Tensor], work: u64) {
+        if let Some(key) = key(operation, inputs).filter(|_| work >= MIN_WORK) {
+            self.add(key, Call { operation: operation.clone(), inputs: inputs.to_vec(), outputs: outputs.to_vec() });
+        }
+    }
+
+    fn add(&mut self, key: u64, call: Call) {
+        if self.recent_bytes > self.max_bytes / 2 {
+            (self.older, self.recent_bytes) = (std::mem::take(&mut self.recent), 0);
+        }
+        // Most inputs are weights, or the outputs of other calls here.
+        self.recent_bytes += call.outputs.iter().map(Tensor::byte_size).sum::<usize>().max(call.inputs[0].byte_size());
+        let calls = self.recent.entry(key).or_default();
+        if calls.len() == MAX_PER_KEY {
+            calls.remove(0);
+        }
+        calls.push(call);
+    }
+}
+
+impl Call {
+    fn is_same(&self, operation: &Operation, inputs: &[Tensor]) -> bool {
+        let has_attrs_of = |a: &Operation, b: &Operation| {
+            let mut attrs = a.attrs().iter().filter(|attr| !attr.name().starts_with('_'));
+            attrs.all(|attr| b.attr(attr.name()).is_some_and(|value| value.is_same(attr.value())))
+        };
+        self.operation.op() == operation.op()
+            && has_attrs_of(&self.operation, operation)
+            && has_attrs_of(operation, &self.operation)
+            && self.inputs == inputs
+    }
+}
+
+/// A hash of the op and of samples of its inputs. `None` if they are small.
+fn key(operation: &Operation, inputs: &[Tensor]) -> Option<u64> {
+    const MIN_ELEMENTS: usize = 1 << 12;
+    const SAMPLES: usize = 8;
+    inputs.iter().any(|input| input.count() >= MIN_ELEMENTS).then(|| {
+        let mut hasher = FxHasher::default();
+        operation.op().hash(&mut hasher);
+        for input in inputs {
+            input.shape().hash(&mut hasher);
+            let parts = input.bytes().into_iter().flat_map(|bytes| bytes.chunks(bytes.len() / SAMPLES + 1));
+            parts.for_each(|part| hasher.write(&part[..part.len().min(32)]));
+        }
+        hasher.finish()
+    })
+}

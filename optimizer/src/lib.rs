@@ -58,7 +58,9 @@ pub use grapline_pipeline::{
 pub use grapline_rewrite::{Explanation, Numerics, PassContext, PassError, Rewrite};
 pub use grapline_support::{ConfigError, FileError, Location};
 pub use grapline_target::{Refusal, Target};
-pub use grapline_verify::{Coverage, Outcome, OutputError, RunError, RunOptions, Side, Verification, Verifier, VerifyOptions};
+pub use grapline_verify::{
+    Coverage, Outcome, OutputError, RunError, RunOptions, Side, Verification, Verifier, VerifyOptions,
+};
 pub use job::{Job, JobEvent, JobReport, Phase};
 
 #[cfg(doctest)]

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use grapline_ir::{Operation, Tensor};
+use grapline_ir::{Op, Operation, Tensor};
 use rustc_hash::{FxHashMap, FxHasher};
 
 /// A call with less work is quicker to repeat than to look up.
@@ -15,6 +15,10 @@ pub struct KernelCache {
     recent: Calls,
     /// Dropped when `recent` is full.
     older: Calls,
+    /// One copy of each large constant or restored tensor, so that comparing two reads no bytes.
+    weights: FxHashMap<u64, Vec<Tensor>>,
+    /// The same by address. The tensor at that address is kept, so that no other can take its place.
+    weights_by_address: FxHashMap<usize, [Tensor; 2]>,
     recent_bytes: usize,
     max_bytes: usize,
 }
@@ -29,11 +33,31 @@ struct Call {
 
 impl KernelCache {
     pub fn new(max_bytes: usize) -> Self {
-        Self { recent: Calls::default(), older: Calls::default(), recent_bytes: 0, max_bytes }
+        let (recent, older, weights, weights_by_address) = Default::default();
+        Self { recent, older, weights, weights_by_address, recent_bytes: 0, max_bytes }
+    }
+
+    /// An equal tensor, which shares its bytes with all equal weights. `weight` must not be a temporary copy.
+    pub(crate) fn intern(&mut self, weight: Tensor) -> Tensor {
+        let (Some(bytes), Some(key)) = (weight.bytes(), key(Op::Const, std::slice::from_ref(&weight))) else {
+            return weight;
+        };
+        let address = bytes.as_ptr() as usize;
+        if let Some([_, interned]) = self.weights_by_address.get(&address).filter(|[known, _]| *known == weight) {
+            return interned.clone();
+        }
+        let similar = self.weights.entry(key).or_default();
+        let interned =
+            similar.iter().rev().take(MAX_PER_KEY).find(|known| **known == weight).cloned().unwrap_or_else(|| {
+                similar.push(weight.clone());
+                weight.clone()
+            });
+        self.weights_by_address.insert(address, [weight, interned.clone()]);
+        interned
     }
 
     pub(crate) fn get(&mut self, operation: &Operation, inputs: &[Tensor]) -> Option<Vec<Tensor>> {
-        let key = key(operation, inputs)?;
+        let key = key(operation.op(), inputs)?;
         let is_wanted = |call: &Call| call.is_same(operation, inputs);
         if let Some(call) = self.recent.get(&key).and_then(|calls| calls.iter().rfind(|it| is_wanted(it))) {
             return Some(call.outputs.clone());
@@ -46,7 +70,7 @@ impl KernelCache {
     }
 
     pub(crate) fn insert(&mut self, operation: &Operation, inputs: &[Tensor], outputs: &[Tensor], work: u64) {
-        if let Some(key) = key(operation, inputs).filter(|_| work >= MIN_WORK) {
+        if let Some(key) = key(operation.op(), inputs).filter(|_| work >= MIN_WORK) {
             self.add(key, Call { operation: operation.clone(), inputs: inputs.to_vec(), outputs: outputs.to_vec() });
         }
     }
@@ -79,12 +103,12 @@ impl Call {
 }
 
 /// A hash of the op and of samples of its inputs. `None` if they are small.
-fn key(operation: &Operation, inputs: &[Tensor]) -> Option<u64> {
+fn key(op: Op, inputs: &[Tensor]) -> Option<u64> {
     const MIN_ELEMENTS: usize = 1 << 12;
     const SAMPLES: usize = 8;
     inputs.iter().any(|input| input.count() >= MIN_ELEMENTS).then(|| {
         let mut hasher = FxHasher::default();
-        operation.op().hash(&mut hasher);
+        op.hash(&mut hasher);
         for input in inputs {
             input.shape().hash(&mut hasher);
             let parts = input.bytes().into_iter().flat_map(|bytes| bytes.chunks(bytes.len() / SAMPLES + 1));

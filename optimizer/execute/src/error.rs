@@ -3,7 +3,7 @@
 use std::fmt;
 
 use grapline_eval::EvalError;
-use grapline_ir::{Node, TensorError};
+use grapline_ir::{Node, Tensor, TensorError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -26,13 +26,18 @@ pub struct RunError {
     /// The nodes whose calls led to it, innermost first. The last is in the top graph.
     pub callers: Vec<String>,
     pub reason: String,
+    /// The shapes of the node's inputs, if a stateless kernel refused them.
+    pub input_shapes: Vec<Vec<usize>>,
+    /// How far the run got: the number of the step in each graph, from the top graph inward.
+    pub progress: Vec<usize>,
 }
 
 pub(crate) type Result<T, E = RunError> = std::result::Result<T, E>;
 
 impl RunError {
     fn new(kind: ErrorKind, reason: String) -> Self {
-        Self { kind, node: String::new(), op: String::new(), callers: Vec::new(), reason }
+        let (node, op, callers, input_shapes, progress) = Default::default();
+        Self { kind, node, op, callers, reason, input_shapes, progress }
     }
 
     /// Attributes the error to `node`. If it already has a node, records `node` as a caller.
@@ -43,6 +48,15 @@ impl RunError {
             self.callers.push(node.name().to_owned());
         }
         self
+    }
+
+    pub(crate) fn in_step(mut self, number: usize) -> Self {
+        self.progress.insert(0, number);
+        self
+    }
+
+    pub(crate) fn with_inputs(self, inputs: &[Tensor]) -> Self {
+        Self { input_shapes: inputs.iter().take(8).map(|input| input.shape().to_vec()).collect(), ..self }
     }
 }
 

@@ -41,7 +41,7 @@ impl<'r, 'p> Executor<'r, 'p> {
         while let Some(step) = plan.steps.get(next) {
             next += 1;
             match step {
-                Step::Node(step) => self.step(step, &mut slots).map_err(|error| error.at(step.node))?,
+                Step::Node(step) => self.step(step, &mut slots).map_err(|error| error.at(step.node).in_step(next))?,
                 Step::LoopEnd(end) => next = self.repeat(end, &mut slots)?.unwrap_or(next),
             }
         }
@@ -125,7 +125,7 @@ impl<'r, 'p> Executor<'r, 'p> {
         }
         let mut inputs = inputs.iter().map(|input| input.tensor().cloned()).collect::<Result<Vec<_>>>()?;
         self.observer.before_kernel(&step.operation, &mut inputs);
-        let mut outputs = self.evaluate(&step.operation, &inputs)?;
+        let mut outputs = self.evaluate(&step.operation, &inputs).map_err(|error| error.with_inputs(&inputs))?;
         self.observer.after_kernel(step.at, &step.operation, &inputs, &mut outputs);
         Ok(outputs.into_iter().map(Datum::from).collect())
     }
@@ -144,7 +144,8 @@ impl<'r, 'p> Executor<'r, 'p> {
         let cache = self.session.cache;
         let cache = || cache.and_then(|cache| cache.lock().ok());
         if let Some(outputs) = cache().and_then(|mut cache| cache.get(operation, inputs)) {
-            return Ok(outputs);
+            // Its inputs were compared, and its outputs are likely to be.
+            return self.charge(outputs.iter().map(Tensor::count).sum::<usize>() as u64 / 16).map(|()| outputs);
         }
         let mut left = grapline_eval::Limits { max_bytes: self.session.limits.max_bytes, max_work: self.work_left };
         let outputs = grapline_eval::run(operation, inputs, &mut left);

@@ -37,7 +37,7 @@ pub(crate) struct NodeStep<'p> {
     pub outputs: SmallVec<[(usize, usize); 1]>,
     /// The slot that its control dependents read.
     pub done: Option<usize>,
-    /// A small constant, once it is decoded.
+    /// A constant, once it is decoded.
     pub constant: OnceLock<Tensor>,
 }
 
@@ -60,7 +60,12 @@ pub(crate) struct Loop<'p> {
 
 impl<'p> Plan<'p> {
     /// `function` is the position of the function whose body `graph` is.
-    pub fn new(graph: &'p Graph, function: Option<usize>, request: &Request, bindings: &[(String, AttrValue)]) -> Result<Self> {
+    pub fn new(
+        graph: &'p Graph,
+        function: Option<usize>,
+        request: &Request,
+        bindings: &[(String, AttrValue)],
+    ) -> Result<Self> {
         let (needed, frames) = (Needed::of(graph, request), Frames::of(graph));
         let mut slots = Slots::new(graph, request.feeds);
         let (mut steps, mut loop_starts) = (Vec::new(), Vec::new());

@@ -82,6 +82,13 @@ impl<'p> Session<'p> {
         Self { cache: Some(cache), ..self }
     }
 
+    pub(crate) fn intern(&self, weight: Tensor) -> Tensor {
+        match self.cache.and_then(|cache| cache.lock().ok()) {
+            Some(mut cache) => cache.intern(weight),
+            None => weight,
+        }
+    }
+
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
     }

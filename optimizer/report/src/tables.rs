@@ -176,7 +176,12 @@ impl Document {
 fn verification(verification: &Verification, error: &str) -> [Table; 2] {
     let Verification { engine, runs, steered_runs, seed, inner_tensors, gradients, .. } = verification;
     let outcome = format!("{:?}", verification.outcome).to_lowercase();
-    let counts = [(u64::from(*runs), "run"), (u64::from(*steered_runs), "steered run"), (*inner_tensors as u64, "inner tensor"), (*gradients as u64, "gradient")];
+    let counts = [
+        (u64::from(*runs), "run"),
+        (u64::from(*steered_runs), "steered run"),
+        (*inner_tensors as u64, "inner tensor"),
+        (*gradients as u64, "gradient"),
+    ];
     let counts = counts.into_iter().filter(|&(count, _)| count > 0);
     let counts: String = counts.map(|(count, noun)| format!(", {}", human::counted(count, noun))).collect();
     let mut lines = Vec::from_iter(verification.problem.clone().filter(|problem| !error.contains(problem)));

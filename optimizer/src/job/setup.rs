@@ -24,7 +24,8 @@ impl Setup {
     pub fn new(job: &Job, mut registry: Registry) -> Result<Self, Failure> {
         let mut plugins = Vec::new();
         for (name, path) in &job.plugin {
-            let loaded = Plugin::load_as(name.as_deref(), path, &job.plugin_options(), job.verify && job.tensorflow.is_some())?;
+            let loaded =
+                Plugin::load_as(name.as_deref(), path, &job.plugin_options(), job.verify && job.tensorflow.is_some())?;
             loaded.iter().try_for_each(|plugin| plugin.register(name.as_deref(), &mut registry))?;
             plugins.extend(loaded);
         }

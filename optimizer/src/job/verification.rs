@@ -6,7 +6,8 @@ use grapline_verify::Stage;
 
 use super::{Job, JobEvent, Phase, setup::Setup};
 use crate::{
-    Destination, Event, Failure, Format, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier, VerifyOptions,
+    Destination, Event, Failure, Format, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier,
+    VerifyOptions,
 };
 
 // The steps other than passes that can cause a mismatch. These strings are the `culprit` in JSON reports.
@@ -60,8 +61,12 @@ impl Baseline {
     ) -> Result<Verification, Failure> {
         let mut notes = Vec::new();
         if let Some(as_read) = self.before_surgery.take() {
-            let (surgery, edits_objects) = (job.surgery(destination.format()), !job.freeze && !matches!(destination.format(), Format::Binary | Format::Text));
-            let mut checked = self.verifier.check_surgery(&as_read, &self.original, &Edits::of(&surgery), edits_objects)?;
+            let (surgery, edits_objects) = (
+                job.surgery(destination.format()),
+                !job.freeze && !matches!(destination.format(), Format::Binary | Format::Text),
+            );
+            let mut checked =
+                self.verifier.check_surgery(&as_read, &self.original, &Edits::of(&surgery), edits_objects)?;
             if checked.outcome == Outcome::Mismatch {
                 checked.culprit = Some(SURGERY.to_owned());
                 return Ok(checked);

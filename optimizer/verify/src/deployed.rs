@@ -12,7 +12,12 @@ use crate::{
 
 /// The reference is the first model without those rewrites, in `engine`. Where they break the first model too, the
 /// second is not to blame.
-pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions, all: &mut Verification) -> Result<(), RunError> {
+pub(super) fn compare(
+    calls: &[Call],
+    engine: &Engine,
+    options: &VerifyOptions,
+    all: &mut Verification,
+) -> Result<(), RunError> {
     let calls = Vec::from_iter(calls.iter().filter(|call| !call.feeds.is_empty()));
     if calls.is_empty() || !engine.is_tensorflow() {
         return Ok(());
@@ -23,7 +28,9 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions, 
     // Each model has its own process, since it may crash that.
     let deploy = |side: usize| {
         Ok::<_, RunError>(match Engine::start(&options.run, Settings::Default)? {
-            Ok(deployed) => play(&pair, &turns, (side, &deployed), |_| "under TensorFlow's default settings".to_owned()),
+            Ok(deployed) => {
+                play(&pair, &turns, (side, &deployed), |_| "under TensorFlow's default settings".to_owned())
+            }
             Err(stop) => Err(Verdict::inconclusive(stop.to_string(), Vec::new())),
         })
     };
@@ -31,7 +38,9 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions, 
         Ok(()) => {}
         Err(_) if let Err(own) = deploy(0)? => {
             let what = if own.outcome == Outcome::Mismatch { "gives other results" } else { "cannot be run" };
-            all.note(format!("the first model itself {what} under TensorFlow's default settings, so they were not compared there"));
+            all.note(format!(
+                "the first model itself {what} under TensorFlow's default settings, so they were not compared there"
+            ));
         }
         verdict => all.conclude(verdict),
     }

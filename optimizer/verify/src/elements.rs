@@ -45,7 +45,13 @@ impl<'a> Checked<'a> {
     /// Compares by the tensor's largest magnitude only. [`check_elements`] does the rest.
     pub fn new(pair: &Pair, name: &str, value: Value, tensors: [&'a Tensor; 2]) -> Self {
         let distance = Distance::between(tensors[0], tensors[1], pair.options.numerics);
-        Self { value, tensors, distance, error: pair.error_of(name, value, tensors[0], &distance), suspects: Vec::new() }
+        Self {
+            value,
+            tensors,
+            distance,
+            error: pair.error_of(name, value, tensors[0], &distance),
+            suspects: Vec::new(),
+        }
     }
 
     /// Whether it would pass if its largest magnitude set the tolerance.
@@ -96,7 +102,8 @@ impl<'a> Checked<'a> {
 /// of the first model that produce them.
 pub(super) fn check_elements<'r>(pair: &Pair, results: &mut [Checked], replay: impl FnOnce() -> Replay<'r>) {
     for result in results.iter_mut().filter(|it| it.error.passed && it.distance.error > 0.0 && !pair.options.is_lossy) {
-        let (relative, absolute) = (pair.tolerances.of_element(result.tensors[0].dtype()), result.error.absolute_tolerance);
+        let (relative, absolute) =
+            (pair.tolerances.of_element(result.tensors[0].dtype()), result.error.absolute_tolerance);
         result.suspects = result.differences(|magnitude| absolute + relative * magnitude);
     }
     if results.iter().all(|it| it.suspects.is_empty()) {

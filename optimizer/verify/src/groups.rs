@@ -74,7 +74,8 @@ impl Verifier {
             return None;
         }
         let options = VerifyOptions { is_for_group: true, ..self.options.clone() };
-        let (mut summary, verdict, feeds) = runs::compare(whole, &self.given, engine, &options, STEERING_WORK / 2).ok()?;
+        let (mut summary, verdict, feeds) =
+            runs::compare(whole, &self.given, engine, &options, STEERING_WORK / 2).ok()?;
         verdict.ok().filter(|()| summary.notes.is_empty())?;
         let mut errors = summary.outputs.into_iter();
         let each = group.iter().zip(places).map(|([entry, _], places)| {
@@ -83,7 +84,11 @@ impl Verifier {
             let (inner_tensors, steered_runs) = (take(&mut summary.inner_tensors), take(&mut summary.steered_runs));
             let (runs, coverage) = (summary.runs, take(&mut summary.coverage));
             let own = feeds.iter().map(|all| places.iter().map(|&at| all[at].clone()).collect());
-            (Verification { runs, steered_runs, coverage, inner_tensors, outputs, ..Default::default() }, Ok(()), own.collect())
+            (
+                Verification { runs, steered_runs, coverage, inner_tensors, outputs, ..Default::default() },
+                Ok(()),
+                own.collect(),
+            )
         });
         Some(each.collect())
     }

@@ -50,6 +50,16 @@ impl<'a> Evidence<'a> {
         evidence
     }
 
+    /// Leaves out the common tensors that `is_ignored` marks.
+    pub fn ignore(&mut self, is_ignored: &[bool]) {
+        self.free.iter_mut().zip(is_ignored).filter(|(_, is_ignored)| **is_ignored).for_each(|(it, _)| *it = None);
+    }
+
+    /// Marks the common tensors that differ.
+    pub fn mark_differing(&self, marks: &mut [bool]) {
+        marks.iter_mut().enumerate().for_each(|(at, mark)| *mark |= self.exceeds(at, &self.free[at]));
+    }
+
     pub fn count(&self) -> usize {
         self.free.iter().flatten().count()
     }
@@ -107,7 +117,8 @@ impl<'a> Evidence<'a> {
         });
 
         if numerics != Numerics::Exact && suspects.len() + outputs.len() > 0 {
-            let is_noise = |step: &Distance, noise: &Distance| noise.error.is_finite() && step.error <= MARGIN * noise.error;
+            let is_noise =
+                |step: &Distance, noise: &Distance| noise.error.is_finite() && step.error <= MARGIN * noise.error;
             self.sample_noise(&forced, |noisy| {
                 let noise = self.distances(&noisy.watched);
                 suspects.retain(|&at| !steps[at].zip(noise[at]).is_some_and(|(step, noise)| is_noise(&step, &noise)));
@@ -187,7 +198,12 @@ impl<'a> Evidence<'a> {
         session.run(&step, &prepared.fetches(), &self.pair.common[side]).ok()
     }
 
-    fn forcing(&self, side: usize, forced: &[usize], alter: &mut dyn FnMut(&Tensor) -> Tensor) -> Option<(Program, Step)> {
+    fn forcing(
+        &self,
+        side: usize,
+        forced: &[usize],
+        alter: &mut dyn FnMut(&Tensor) -> Tensor,
+    ) -> Option<(Program, Step)> {
         let (prepared, common) = (&self.pair.sides[side], &self.pair.common[side]);
         let (mut program, mut step) = (prepared.program.clone(), prepared.step(self.feeds));
         step.feeds.iter_mut().for_each(|(_, tensor)| *tensor = alter(tensor));
@@ -204,4 +220,3 @@ impl<'a> Evidence<'a> {
         Some((program, step))
     }
 }
-

@@ -25,7 +25,13 @@ const MAX_WRITERS: usize = 4;
 const MAX_EXAMINED: usize = 64;
 
 /// Optional entries for those that `other` has too, and that `main` does not run anyway.
-pub(super) fn entries<'m>(model: &'m Model, other: &Model, main: &[Entry], options: &RunOptions, notes: &mut Vec<String>) -> Vec<Entry<'m>> {
+pub(super) fn entries<'m>(
+    model: &'m Model,
+    other: &Model,
+    main: &[Entry],
+    options: &RunOptions,
+    notes: &mut Vec<String>,
+) -> Vec<Entry<'m>> {
     let (program, graph) = (model.program(), &model.program().graph);
     let mut candidates = options.interface.resolve(graph).map(|it| it.kept).unwrap_or_default();
     candidates.extend(model.meta.as_ref().and_then(|meta| node_of(graph, meta.train_op()?)));
@@ -41,11 +47,16 @@ pub(super) fn entries<'m>(model: &'m Model, other: &Model, main: &[Entry], optio
     let (fetched, frames) = (FxHashSet::from_iter(main.iter().flat_map(Entry::roots)), Frames::of(graph));
     candidates.retain(|&id| {
         let node = &graph[id];
-        let is_loader = matches!(roles.get(&id), Some(Role::Saver | Role::Init)) || options.initializers.iter().any(|it| it == node.name());
+        let is_loader = matches!(roles.get(&id), Some(Role::Saver | Role::Init))
+            || options.initializers.iter().any(|it| it == node.name());
         let is_computed = node.predecessors().next().is_some() || node.op() == Op::Const;
         let is_plain = !node.op().is_control_flow() && frames.of_outputs(id) == FrameId::ROOT;
         let has_result = node.output_count() == Some(0) || node.output_type(0).is_some_and(has_elements);
-        is_computed && is_plain && has_result && !is_loader && !fetched.contains(&id)
+        is_computed
+            && is_plain
+            && has_result
+            && !is_loader
+            && !fetched.contains(&id)
             && other.program().graph.find_present(node.name()).is_some()
     });
     let (mut readers, mut writers, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
@@ -60,7 +71,9 @@ pub(super) fn entries<'m>(model: &'m Model, other: &Model, main: &[Entry], optio
         }
     }
     let skipped = list(&Vec::from_iter(skipped.iter().map(|&id| format!("{:?}", graph[id].name()))), 4);
-    notes.extend(skipped.map(|names| format!("the model also keeps {names}; to compare such a node, name it with --fetch")));
+    notes.extend(
+        skipped.map(|names| format!("the model also keeps {names}; to compare such a node, name it with --fetch")),
+    );
     let entry = |ids: Vec<NodeId>| {
         let mut entry = Entry { is_optional: true, ..Entry::empty(model) };
         ids.into_iter().for_each(|id| entry.add_output(Endpoint::of(graph, id.into()), false));

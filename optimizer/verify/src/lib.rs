@@ -118,15 +118,25 @@ impl Verifier {
     }
 
     /// The outer error is a usage error.
-    fn match_up<'m>(&self, graph: &'m Model, after: &'m Model, notes: &mut Vec<String>) -> Result<Result<Matched<'m>, Verdict>, String> {
+    fn match_up<'m>(
+        &self,
+        graph: &'m Model,
+        after: &'m Model,
+        notes: &mut Vec<String>,
+    ) -> Result<Result<Matched<'m>, Verdict>, String> {
         let other = match interface::graph_for(graph, after) {
             Ok(other) => other,
             Err(problem) => return Ok(Err(Verdict::of_interfaces(&problem))),
         };
         let entries = self.entries(graph, other, notes)?.into_iter();
-        let pairs: Result<Vec<_>, _> = entries.map(|it| interface::entry_for(&it, other).map(|found| [it, found])).collect();
-        let matched = pairs.and_then(|pairs| Ok(Matched { models: [graph, other], is_complete: interface::check_inputs(&pairs)?, pairs }));
-        Ok(matched.map_err(|problem| Verdict::of_interfaces(&problem)).and_then(|it| loading::check(it.models).map(|()| it)))
+        let pairs: Result<Vec<_>, _> =
+            entries.map(|it| interface::entry_for(&it, other).map(|found| [it, found])).collect();
+        let matched = pairs.and_then(|pairs| {
+            Ok(Matched { models: [graph, other], is_complete: interface::check_inputs(&pairs)?, pairs })
+        });
+        Ok(matched
+            .map_err(|problem| Verdict::of_interfaces(&problem))
+            .and_then(|it| loading::check(it.models).map(|()| it)))
     }
 
     fn compare_graph(&self, matched: Matched, engine: &Engine, all: &mut Verification) -> Result<(), RunError> {
@@ -136,7 +146,9 @@ impl Verifier {
         for (entries, passed) in pairs.into_iter().zip(passed) {
             let alone = || runs::compare(entries.clone(), &self.given, engine, &self.options, steering_work);
             match passed.map_or_else(alone, Ok) {
-                Ok((_, Err(Verdict { outcome: Outcome::Inconclusive, problem, .. }), _)) | Err(problem) if entries[0].is_optional => {
+                Ok((_, Err(Verdict { outcome: Outcome::Inconclusive, problem, .. }), _)) | Err(problem)
+                    if entries[0].is_optional =>
+                {
                     all.note(format!("{} not compared: {problem}", kept::subject(&entries[0])));
                 }
                 compared => {
@@ -230,4 +242,3 @@ impl Verifier {
         Ok(entries)
     }
 }
-

@@ -13,7 +13,9 @@ pub(super) fn check(models: [&Model; 2]) -> Result<(), Verdict> {
     let mut errors = loading_errors(models[1]).into_iter().filter(|error| error.topic != Topic::Ops).peekable();
     let old = if errors.peek().is_some() { loading_errors(models[0]) } else { Vec::new() };
     match errors.find(|new| old.iter().all(|old| old.topic != new.topic)) {
-        Some(Finding { message, .. }) => Err(Verdict::mismatch(format!("TensorFlow would not load the second model: {message}"), None)),
+        Some(Finding { message, .. }) => {
+            Err(Verdict::mismatch(format!("TensorFlow would not load the second model: {message}"), None))
+        }
         None => Ok(()),
     }
 }

@@ -5,13 +5,14 @@ use grapline_model::Model;
 use grapline_support::human::list;
 
 use crate::{
-    Outcome, STEERING_WORK, Verification, Verifier, runs,
+    Outcome, STEERING_WORK, Verification, Verifier,
     run::{
         Endpoint, Engine, Entry, Given,
         call_objects::{Caller, Trace, traces},
         entry::signature_entries,
         state::reaches,
     },
+    runs,
     sequence::Call,
     verdict::Verdict,
 };
@@ -67,7 +68,8 @@ impl Verifier {
         }
         let (mut calls, nothing) = (Vec::<Call>::new(), Given::default());
         // The signatures share one half of a budget, and the other functions the other.
-        let counts = [false, true].map(|kind| added.iter().filter(|(trace, _)| trace.is_signature == kind).count() as u64);
+        let counts =
+            [false, true].map(|kind| added.iter().filter(|(trace, _)| trace.is_signature == kind).count() as u64);
         for (trace, (before, after)) in added {
             let entries = [callers[0].entry(trace, before), callers[1].entry(trace, after)];
             let [was, is] = entries.each_ref().map(|entry| types(entry, trace.is_signature));
@@ -81,10 +83,13 @@ impl Verifier {
             }
             let steering_work = STEERING_WORK / 2 / counts[usize::from(trace.is_signature)];
             let given = if is_only_entry || trace.is_signature { &self.given } else { &nothing };
-            let (summary, verdict, feeds) = match runs::compare(entries.clone(), given, engine, &self.options, steering_work) {
-                Err(problem) if !is_only_entry => (Verification::default(), Err(skipped(trace, &problem)), Vec::new()),
-                compared => compared?,
-            };
+            let (summary, verdict, feeds) =
+                match runs::compare(entries.clone(), given, engine, &self.options, steering_work) {
+                    Err(problem) if !is_only_entry => {
+                        (Verification::default(), Err(skipped(trace, &problem)), Vec::new())
+                    }
+                    compared => compared?,
+                };
             all.absorb(summary);
             match verdict {
                 Ok(()) => calls.push(Call { entries, feeds }),

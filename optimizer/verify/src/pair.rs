@@ -10,10 +10,10 @@ use rustc_hash::FxHashSet;
 use crate::{
     OutputError, VerifyOptions,
     distance::Distance,
-    tolerance::Tolerances,
     interface::same_tensor,
     random_ops::{self, RandomOps},
     run::{Engine, Entry, Prepared, state::writes_state},
+    tolerance::Tolerances,
 };
 
 /// In each array of two, index 0 is for the first model and index 1 for the second.
@@ -34,7 +34,7 @@ pub(super) struct Pair<'a> {
 impl<'a> Pair<'a> {
     pub fn new(entries: [Entry<'a>; 2], engine: &'a Engine, options: &'a VerifyOptions) -> Result<Self, String> {
         let original = entries[0].model;
-        let [before, after] = entries.map(|entry| Prepared::new(entry, original, &options.run));
+        let [before, after] = entries.map(|entry| Prepared::new(entry, original, &options.run, &engine.restored));
         let (mut before, mut after) = (before?, after?);
         let theirs: FxHashSet<_> = after.inner_tensors().into_iter().collect();
         let paired = before.inner_tensors().into_iter().filter_map(|value| {

@@ -35,10 +35,12 @@ pub(super) fn compare(
     }
     let inlines = !options.outputs_only && sizes.iter().all(|&size| size <= inline::MAX_SIZE);
     let copies = entries.each_ref().map(|entry| {
-        let mut model = (inlines && !entry.model.program().functions().is_empty()).then(|| entry.model.single_graph(Format::Meta))?;
+        let mut model = (inlines && !entry.model.program().functions().is_empty())
+            .then(|| entry.model.single_graph(Format::Meta))?;
         inline::inline_calls(model.program_mut(), entry.roots()).then_some(model)
     });
-    let inlined = [0, 1].map(|side| Entry { model: copies[side].as_ref().unwrap_or(entries[side].model), ..entries[side].clone() });
+    let inlined = [0, 1]
+        .map(|side| Entry { model: copies[side].as_ref().unwrap_or(entries[side].model), ..entries[side].clone() });
     let inlined = copies.iter().any(Option::is_some).then(|| Pair::new(inlined, engine, options)).transpose()?;
     let pair = Pair::new(entries, engine, options)?;
 
@@ -69,10 +71,10 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering
     for run in 0..runs {
         let mut seed = None;
         let attempt = inputs.attempt(run, |feeds| {
-            let start = pair.engine.built_in.work();
+            let start = trials.work();
             let (attempt, observation) = trials.run_random(feeds, run + 1)?;
             if observation.ran && (seed.is_none() || matches!(attempt, Attempt::Ran)) {
-                seed = Some((feeds.clone(), observation, pair.engine.built_in.work() - start));
+                seed = Some((feeds.clone(), observation, trials.work().saturating_sub(start)));
             }
             Ok(attempt)
         })?;
@@ -105,7 +107,9 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering
     }
     let ran_count = seeds.len() as u32;
     if !pair.options.is_lossy {
-        steering::steer(trials, inputs, seeds, Budget { work: steering_work, random_work })?;
+        // Until some run has given a result, only steering can avoid an inconclusive outcome.
+        let work = if trials.plain.summary.runs == 0 { 8 * steering_work.max(random_work) } else { steering_work };
+        steering::steer(trials, inputs, seeds, Budget { work, random_work })?;
     }
     let trial = &mut trials.plain;
     let blank = blank_outputs(trial);
@@ -120,7 +124,9 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering
         notes.push(format!("only the first {runs} of the {given_sets} sets of inputs were run"));
     }
     notes.extend(failures.into_iter().map(|(note, _)| note));
-    notes.extend(inputs.one_sided().map(|(name, truth)| format!("{name:?} was {truth} in every random run that counts")));
+    notes.extend(
+        inputs.one_sided().map(|(name, truth)| format!("{name:?} was {truth} in every random run that counts")),
+    );
     if !trial.rounding_only.is_empty() {
         notes.push(format!(
             "{} of the runs{} did not count: no step differs by more than rounding, but the model magnifies that past the \
@@ -129,7 +135,8 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering
             entry.of_title()
         ));
     }
-    let compared = |names| format!("no run gave anything but NaN or an empty tensor for {names}, so no value was compared there");
+    let compared =
+        |names| format!("no run gave anything but NaN or an empty tensor for {names}, so no value was compared there");
     notes.extend(list(&blank, 4).map(compared));
     Ok(())
 }

@@ -84,14 +84,22 @@ pub(super) fn play(
         let is_in_step = match (run(0, 0, pair.engine), run(1, other, other_engine)) {
             (Ok(before), Ok(after)) => {
                 let outputs = entry.outputs.iter().zip(before.iter().zip(&after));
-                let mut results = Vec::from_iter(outputs.map(|(it, tensors)| Checked::new(pair, &it.name, it.value, tensors.into())));
+                let mut results =
+                    Vec::from_iter(outputs.map(|(it, tensors)| Checked::new(pair, &it.name, it.value, tensors.into())));
                 let replay = |side: usize| {
                     let calls = Vec::from_iter(turns[first_turn..=number].iter().map(|turn| request(pair, turn, side)));
-                    Replay { side, program: &pair.sides[side].program, first_kept: calls.len() - 1, calls, watched: &[] }
+                    Replay {
+                        side,
+                        program: &pair.sides[side].program,
+                        first_kept: calls.len() - 1,
+                        calls,
+                        watched: &[],
+                    }
                 };
                 check_elements(pair, &mut results, || replay(0));
                 let is_rounding = || {
-                    are_ill_conditioned(pair, &results, &replay(0)) || rounding::excuses(pair, [0, other].map(replay), false)
+                    are_ill_conditioned(pair, &results, &replay(0))
+                        || rounding::excuses(pair, [0, other].map(replay), false)
                 };
                 match results.iter().find(|it| !it.error.passed) {
                     Some(_) if pair.may_round() && is_rounding() => false,
@@ -103,7 +111,9 @@ pub(super) fn play(
                 }
             }
             (Ok(_), Err(RunFailure::Raised(raise))) => return Err(Verdict::second_model_fails(&place, &raise)),
-            (Err(RunFailure::Raised(raise)), Ok(_)) if raise.cause == Cause::FailedCheck && !pair.options.checks_may_go => {
+            (Err(RunFailure::Raised(raise)), Ok(_))
+                if raise.cause == Cause::FailedCheck && !pair.options.checks_may_go =>
+            {
                 return Err(Verdict::check_was_removed(&place, &raise));
             }
             // A call that fails may have done any part of its writes.

@@ -20,7 +20,13 @@ use crate::{
 impl Verifier {
     /// The result has only notes and a problem. `edits_objects` is false if the object graph is about to be dropped.
     #[doc(hidden)]
-    pub fn check_surgery(&self, original: &Model, edited: &Model, edits: &Edits, edits_objects: bool) -> Result<Verification, RunError> {
+    pub fn check_surgery(
+        &self,
+        original: &Model,
+        edited: &Model,
+        edits: &Edits,
+        edits_objects: bool,
+    ) -> Result<Verification, RunError> {
         let mut all = self.nothing_compared();
         for (graph, edited) in original.graphs().zip(edited.graphs()) {
             for entry in self.entries(edited, edited, &mut Vec::new())?.into_iter().filter(|entry| !entry.is_optional) {
@@ -32,7 +38,12 @@ impl Verifier {
             for trace in ours.iter().filter(|trace| trace.is_signature && edits_objects) {
                 let Some(other) = theirs.iter().find(|other| other.path == trace.path) else { continue };
                 if let Some((before, after)) = callers[0].add(trace).zip(callers[1].add(other)) {
-                    self.compare_edited(&callers[0].entry(trace, before), callers[1].entry(other, after), edits, &mut all)?;
+                    self.compare_edited(
+                        &callers[0].entry(trace, before),
+                        callers[1].entry(other, after),
+                        edits,
+                        &mut all,
+                    )?;
                 }
             }
         }
@@ -75,7 +86,8 @@ impl<'m> Original<'_, 'm> {
             endpoints.iter().map(find).collect::<Result<Vec<_>, String>>()
         };
         let kept = BTreeSet::from_iter(edited.outputs.iter().map(|output| output.name.as_str()));
-        if let Some(lost) = self.own.outputs.iter().map(|it| self.new_key(&it.name)).find(|key| !kept.contains(&**key)) {
+        if let Some(lost) = self.own.outputs.iter().map(|it| self.new_key(&it.name)).find(|key| !kept.contains(&**key))
+        {
             return Err(format!("the output {lost:?}{} is gone", edited.of_title()));
         }
         let mut entry = Entry { inputs: find("input", &edited.inputs, &self.own.inputs)?, ..self.own.clone() };
@@ -97,9 +109,13 @@ impl<'m> Original<'_, 'm> {
     /// A component of a sparse or composite tensor follows its key.
     fn new_key(&self, key: &str) -> String {
         let renamed = self.edits.renames.iter().find_map(|&(old, new)| {
-            let is_renamed_tensor = |it: &Endpoint| it.name == key && self.edits.renames_keys_with_tensors && self.tensors_named(old) == [it.value];
+            let is_renamed_tensor = |it: &Endpoint| {
+                it.name == key && self.edits.renames_keys_with_tensors && self.tensors_named(old) == [it.value]
+            };
             match key.strip_prefix(old) {
-                Some(part) if part.is_empty() || part.starts_with('/') && self.is_key(old) => Some(format!("{new}{part}")),
+                Some(part) if part.is_empty() || part.starts_with('/') && self.is_key(old) => {
+                    Some(format!("{new}{part}"))
+                }
                 _ => self.own.inputs.iter().chain(&self.own.outputs).any(is_renamed_tensor).then(|| new.to_owned()),
             }
         });
@@ -121,8 +137,11 @@ impl<'m> Original<'_, 'm> {
             let value = tensor_named(self.own.graph(), name);
             // The function of a signature has its own placeholders.
             let signatures = signature_entries(self.own.model).into_iter().flatten().filter(|_| self.own.is_function);
-            let keys = Vec::from_iter(signatures.flat_map(|it| it.inputs).filter(|it| Some(it.value) == value).map(|it| it.name));
-            values = self.own.inputs.iter().filter(|it| keys.contains(&it.name)).map(|it| it.value).chain(value).collect();
+            let keys = Vec::from_iter(
+                signatures.flat_map(|it| it.inputs).filter(|it| Some(it.value) == value).map(|it| it.name),
+            );
+            values =
+                self.own.inputs.iter().filter(|it| keys.contains(&it.name)).map(|it| it.value).chain(value).collect();
         }
         values
     }
@@ -136,7 +155,12 @@ impl<'m> Original<'_, 'm> {
         let mut cuts = self.edits.inputs.iter().flat_map(|cut| self.tensors_named(cut));
         renamed
             .and_then(|&(old, _)| self.tensors_named(old).pop())
-            .or_else(|| cuts.find(|cut| name.starts_with(&format!("{}_{}", graph[cut.node].name(), cut.port())) && graph.find(name).is_none()))
+            .or_else(|| {
+                cuts.find(|cut| {
+                    name.starts_with(&format!("{}_{}", graph[cut.node].name(), cut.port()))
+                        && graph.find(name).is_none()
+                })
+            })
             .or_else(|| by_name(name))
             .or_else(|| by_name(name.strip_suffix("/source")?))
     }
@@ -149,7 +173,8 @@ impl<'m> Original<'_, 'm> {
             true => node.declared_shape(program.graph.producer_version()).map(<[i64]>::to_vec),
             false => crate::run::inputs::ProgramShapes::of(program).shape_of(Some(value)),
         };
-        match sizes.and_then(|sizes| sizes.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<usize>>>()) {
+        match sizes.and_then(|sizes| sizes.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<usize>>>())
+        {
             Some(sizes) if tensor.rank() == 0 => Constant::filled(&sizes, &tensor).ok()?.to_tensor(usize::MAX).ok(),
             _ => Some(tensor),
         }

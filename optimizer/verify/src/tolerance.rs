@@ -114,4 +114,3 @@ fn own_tolerances(graph: &Graph) -> Vec<f64> {
     }
     by_node
 }
-

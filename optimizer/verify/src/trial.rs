@@ -28,6 +28,9 @@ pub(super) struct Trial<'a> {
     sessions: [Option<Box<dyn Session + 'a>>; 2],
     /// The inputs of the earlier runs whose state the sessions hold.
     history: Vec<Feeds>,
+    /// The common tensors that differed in a run which passed, so a rewrite changed the value under that name.
+    /// Extreme inputs can hide the step that compensates for it.
+    is_changed: Vec<bool>,
     /// Accumulates the run counts, the output errors and the count of intermediate tensors.
     pub summary: Verification,
     /// The runs that were not steered and whose outputs differ only by amplified rounding, each with its errors.
@@ -55,7 +58,8 @@ impl<'a> Trial<'a> {
     pub fn new(pair: &'a Pair<'a>) -> Self {
         let has_numbers = vec![false; pair.sides[0].entry.outputs.len()];
         let (sessions, history, summary, rounding_only, has_evidence, all_nan, agreed) = Default::default();
-        Self { pair, sessions, history, summary, rounding_only, has_numbers, has_evidence, all_nan, agreed }
+        let is_changed = vec![false; pair.common[0].len()];
+        Self { pair, sessions, history, is_changed, summary, rounding_only, has_numbers, has_evidence, all_nan, agreed }
     }
 
     /// Returns the first model's result.
@@ -168,7 +172,10 @@ impl<'a> Trial<'a> {
 
     fn is_excused_by_rounding(&self, feeds: &Feeds, run: &Run) -> bool {
         let replays = || [0, 1].map(|side| self.replay(side, feeds, &[]));
-        self.pair.may_round() && rounding::excuses(self.pair, replays(), run.steering_limit.is_some())
+        // Steering aims at ties, where any tolerance lets a decision flip.
+        let is_steered = run.steering_limit.is_some();
+        (self.pair.may_round() || is_steered && !self.pair.tolerances.is_default())
+            && rounding::excuses(self.pair, replays(), is_steered)
     }
 
     /// The calls that led to the outputs of this run, and then those that read `variables`.
@@ -184,7 +191,8 @@ impl<'a> Trial<'a> {
     fn compare(&mut self, feeds: &Feeds, results: &[Computed; 2], run: &Run) -> Result<bool, Verdict> {
         let (pair, variables) = (self.pair, self.read_variables());
         let outputs = pair.sides[0].entry.outputs.iter().enumerate();
-        let outputs = outputs.map(|(at, it)| Checked::new(pair, &it.name, it.value, results.each_ref().map(|it| &it.outputs[at])));
+        let outputs = outputs
+            .map(|(at, it)| Checked::new(pair, &it.name, it.value, results.each_ref().map(|it| &it.outputs[at])));
         let written = variables.iter().map(|(at, tensors)| {
             let (name, values) = &pair.variables[*at];
             Checked::new(pair, name, values[0], tensors.each_ref())
@@ -196,14 +204,17 @@ impl<'a> Trial<'a> {
         let errors = Vec::from_iter(all.iter().map(|it| it.error.clone()));
 
         let distances = Vec::from_iter(all[..results[0].outputs.len()].iter().map(|it| it.distance));
-        let (evidence, looks_inside) = (Evidence::new(pair, feeds, results, &distances), !pair.options.outputs_only);
+        let (mut evidence, looks_inside) =
+            (Evidence::new(pair, feeds, results, &distances), !pair.options.outputs_only);
         self.summary.inner_tensors = self.summary.inner_tensors.max(if looks_inside { evidence.count() } else { 0 });
+        evidence.ignore(if run.steering_limit.is_some() { &self.is_changed } else { &[] });
         // Lockstep starts a new session, which lacks the state from earlier runs.
         let finding = match self.history.is_empty() && (looks_inside || worst.is_some()) {
             true => evidence.examine(worst.is_none()),
             false => Finding::Other,
         };
         let Some(mut verdict) = self.verdict(run.place, worst.map(|at| (at, &all[at])), &evidence, finding) else {
+            evidence.mark_differing(&mut self.is_changed);
             self.record(errors);
             return Ok(true);
         };
@@ -211,8 +222,9 @@ impl<'a> Trial<'a> {
             && pair.may_round()
             && !pair.has_state()
             && !all.iter().any(Checked::fails_only_by_element);
-        let is_ill_conditioned =
-            || worst.is_some() && pair.may_round() && are_ill_conditioned(pair, &all, &self.replay(0, feeds, &variables));
+        let is_ill_conditioned = || {
+            worst.is_some() && pair.may_round() && are_ill_conditioned(pair, &all, &self.replay(0, feeds, &variables))
+        };
         if is_rounding_in_lockstep && !self.repeats(0, feeds, &results[0]) {
             verdict = verdict.of_nondeterministic_model();
         } else if !pair.options.is_for_group
@@ -228,7 +240,13 @@ impl<'a> Trial<'a> {
     }
 
     /// `worst` is the output or variable that differs most, with its index among those.
-    fn verdict(&self, place: &str, worst: Option<(usize, &Checked)>, evidence: &Evidence, finding: Finding) -> Option<Verdict> {
+    fn verdict(
+        &self,
+        place: &str,
+        worst: Option<(usize, &Checked)>,
+        evidence: &Evidence,
+        finding: Finding,
+    ) -> Option<Verdict> {
         let common = |at: usize| self.pair.common.each_ref().map(|common| common[at]);
         let (problem, values) = match (worst, finding) {
             (None, Finding::Mismatch(at, step)) => {
@@ -246,7 +264,10 @@ impl<'a> Trial<'a> {
                 let output = before.zip(after).map(|(before, after)| [before.value, after.value]);
                 let first = if let Finding::Mismatch(at, _) = finding { Some(at) } else { evidence.first_difference() };
                 let kind = if output.is_some() { "output" } else { "variable" };
-                (format!("{place}, the {kind} {:?} {}", worst.error.name, worst.difference()), first.map(common).or(output))
+                (
+                    format!("{place}, the {kind} {:?} {}", worst.error.name, worst.difference()),
+                    first.map(common).or(output),
+                )
             }
         };
         let (node, divergence) = values.map(|values| divergence::describe(self.pair, values)).unzip();
@@ -288,4 +309,3 @@ impl<'a> Trial<'a> {
         }
     }
 }
-

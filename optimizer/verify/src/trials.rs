@@ -44,6 +44,11 @@ impl<'a> Trials<'a> {
         Self { pair, plain, inlined, tracker, tracked_sessions: [None, None], steered_count: 0, edge_case_count: 0 }
     }
 
+    /// Of all runs so far, including those of other entry points.
+    pub fn work(&self) -> u64 {
+        self.pair.engine.built_in.work() + self.tracker.as_ref().map_or(0, |tracker| tracker.work)
+    }
+
     /// `number` counts from 1.
     pub fn run_random(&mut self, feeds: &Feeds, number: usize) -> Result<(Attempt, Observation), Verdict> {
         let place = format!("in run {number}{}", self.pair.sides[0].entry.of_title());
@@ -67,15 +72,21 @@ impl<'a> Trials<'a> {
         if self.pair.engine.is_tensorflow() && self.tracker.is_some() {
             let outcome = self.track(feeds, Some(limit));
             let observation = self.observation(outcome.is_ok());
-            let is_valid = outcome.is_ok() || matches!(outcome, Err(RunFailure::Raised(it)) if it.cause == Cause::FailedCheck);
-            if !is_valid || !observation.is_new && !(is_edge_case && self.edge_case_count <= MAX_EDGE_CASES_IN_TENSORFLOW) {
+            let is_valid =
+                outcome.is_ok() || matches!(outcome, Err(RunFailure::Raised(it)) if it.cause == Cause::FailedCheck);
+            if !is_valid
+                || !observation.is_new && !(is_edge_case && self.edge_case_count <= MAX_EDGE_CASES_IN_TENSORFLOW)
+            {
                 return Ok(observation);
             }
             tracked = Some(observation);
         }
         let ran = match self.run_plain(feeds, &place, Some(limit))? {
             Attempt::Stopped(stop @ RunFailure::Failed(_)) => {
-                return Err(Verdict::inconclusive(format!("{place}, the first model cannot be run: {stop}"), Vec::new()));
+                return Err(Verdict::inconclusive(
+                    format!("{place}, the first model cannot be run: {stop}"),
+                    Vec::new(),
+                ));
             }
             attempt => !matches!(attempt, Attempt::Stopped(_)),
         };
@@ -95,7 +106,9 @@ impl<'a> Trials<'a> {
         let outcome = trial.run(feeds, Run { place, steering_limit, tracker: None });
         self.plain.summary.inner_tensors = self.plain.summary.inner_tensors.max(trial.summary.inner_tensors);
         match outcome.map_err(|verdict| verdict.allowing_for(&trial.pair.random_ops)) {
-            Err(verdict) if verdict.outcome == Outcome::Mismatch || self.pair.options.is_for_group => return Err(verdict),
+            Err(verdict) if verdict.outcome == Outcome::Mismatch || self.pair.options.is_for_group => {
+                return Err(verdict);
+            }
             Err(_) => self.inlined = None,
             Ok(_) => {}
         }
@@ -107,7 +120,8 @@ impl<'a> Trials<'a> {
         let Some(tracker) = &mut self.tracker else { return Ok(()) };
         let [first, _] = [0, 1].map(|model| {
             let (side, session) = (&self.pair.sides[model], &mut self.tracked_sessions[model]);
-            let opened = session.take().map_or_else(|| self.pair.engine.built_in.open(&side.program, &side.startup), Ok)?;
+            let opened =
+                session.take().map_or_else(|| self.pair.engine.built_in.open(&side.program, &side.startup), Ok)?;
             let probe = Probe { observer: tracker.of_model(model), max_work };
             session.insert(opened).run_probed(&side.step(feeds), &side.fetches(), &[], probe).map(drop)
         });

@@ -37,6 +37,11 @@ fn fast_f32(op: Op) -> Option<Loop> {
     match op {
         Op::Exp => Some(Loop::unary(|x: f32| Some(f32::narrow(x.exp())))),
         Op::Sigmoid => Some(Loop::unary(move |x: f32| Some(sigmoid(f32::narrow(x.exp()))))),
+        Op::Tanh => Some(Loop::unary(|x: f32| Some(libm::tanhf(x.wide())))),
+        Op::Erf => Some(Loop::unary(|x: f32| Some(libm::erff(x.wide())))),
+        Op::Erfc => Some(Loop::unary(|x: f32| Some(f32::narrow(libm::erfcf(x))))),
+        Op::Rsqrt => Some(Loop::unary(|x: f32| Some(x.wide().sqrt().recip()))),
+        Op::Log => Some(Loop::unary(|x: f32| Some(x.wide().ln()))),
         _ => None,
     }
 }

@@ -87,15 +87,24 @@ impl Loop {
         let is_whole = |operand: &Tensor| operand.count() == count || count == 0;
         let view = |operand: &Tensor| View::of(operand.shape()).broadcast(&shape).simplified();
         let views: SmallVec<[_; 3]> = operands.iter().map(|x| (!is_whole(x)).then(|| view(x))).collect();
+        // A scalar or a bias repeats, so one expanded copy serves every block.
+        let expand = |(operand, view): (&&Tensor, &Option<View>)| {
+            let period = view.as_ref().map(|_| operand.count())?;
+            let sizes = &operand.shape()[operand.shape().iter().take_while(|&&size| size == 1).count()..];
+            (count > BLOCK && period <= BLOCK && shape.ends_with(sizes))
+                .then(|| operand.data().repeat(BLOCK / period + 2))
+        };
+        let cycles: SmallVec<[_; 3]> = operands.iter().zip(&views).map(expand).collect();
         let is_done = for_blocks(&mut out.bytes, BLOCK * width, count * self.cost, &|number, out| {
             let (first, length) = (number * BLOCK, out.len() / width);
             let mut repeats: [Vec<u8>; 3] = Default::default();
             let mut runs: [&[u8]; 3] = Default::default();
-            for (((operand, view), repeat), run) in operands.iter().zip(&views).zip(&mut repeats).zip(&mut runs) {
-                let width = operand.width();
-                *run = match view {
-                    None => &operand.data()[first * width..][..length * width],
-                    Some(view) => {
+            for (at, (repeat, run)) in repeats.iter_mut().zip(&mut runs).take(operands.len()).enumerate() {
+                let (operand, width) = (operands[at], operands[at].width());
+                *run = match (&views[at], &cycles[at]) {
+                    (None, _) => &operand.data()[first * width..][..length * width],
+                    (_, Some(cycle)) => &cycle[first % operand.count() * width..][..length * width],
+                    (Some(view), _) => {
                         repeat.resize(length * width, 0);
                         view.read(operand.data(), width, first, repeat);
                         repeat

@@ -3,6 +3,7 @@
 use grapline_ir::{DType, Element, Tensor};
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, LinalgScalar, ShapeBuilder, linalg::general_mat_mul};
 
+use super::direct::{self, Rows};
 use crate::{
     Call,
     buffer::{for_blocks, typed},
@@ -19,9 +20,20 @@ const MIN_SIDE: usize = 128;
 const SPEEDUP: usize = 32;
 
 /// `f32` or `f64`.
-pub(crate) trait GemmFloat: Element + LinalgScalar + num_traits::Float + num_traits::NumAssign {}
+pub(crate) trait GemmFloat: Element + LinalgScalar + num_traits::Float + num_traits::NumAssign {
+    /// Sets the row-major `out` to `a` times `b`.
+    fn multiply_into(a: ArrayView2<Self>, b: ArrayView2<Self>, out: &mut [Self]) {
+        multiply(a, b, matrix_mut(out, b.ncols()));
+    }
+}
 
-impl GemmFloat for f32 {}
+impl GemmFloat for f32 {
+    fn multiply_into(a: ArrayView2<Self>, b: ArrayView2<Self>, out: &mut [Self]) {
+        let Some(elements) = a.to_slice() else { return multiply(a, b, matrix_mut(out, b.ncols())) };
+        direct::multiply(&Rows { elements, start: &|row| row * a.ncols(), runs: &[0], run_length: a.ncols() }, b, out);
+    }
+}
+
 impl GemmFloat for f64 {}
 
 /// The dtype that a kernel computes in, for inputs of `dtype`.
@@ -76,13 +88,19 @@ pub(super) fn batched(call: &Call, a: (&Tensor, View), b: (&Tensor, View)) -> Re
     let (batch, rows, depth) = (&left[..left.len() - 2], left[left.len() - 2], left[left.len() - 1]);
     require_shapes(right[right.len() - 2] == depth)?;
     let (columns, shape) = (right[right.len() - 1], dims(&[batch, &[rows], &right[right.len() - 1..]]));
+    // With one right operand for the whole batch, it is one product, and that operand is packed once.
+    let is_shared = b.1.axes[..batch.len()].iter().all(|axis| axis.stride == 0 || axis.size == 1);
+    if !batch.is_empty() && is_shared && a.0.count() > 0 && a.1.simplified().contiguous_start().is_some() {
+        let matrix = View { axes: b.1.axes[batch.len()..].into(), offset: 0 };
+        return Ok(batched(call, (a.0, View::of(&[a.0.count() / depth, depth])), (b.0, matrix))?.reshaped(&shape)?);
+    }
     with_compute_type!(a.0.dtype(), T => {
         let mut out = call.zeroed::<T>(&shape)?;
         charge(call, out.len(), depth)?;
         if depth > 0 {
             let (x, y, work) = (typed::<T>(a.0)?, typed::<T>(b.0)?, product(&shape).saturating_mul(depth) / SPEEDUP);
             for_blocks(&mut out, rows * columns, work, &|number, out| {
-                multiply(member(&x, &a.1, number), member(&y, &b.1, number), matrix_mut(out, columns));
+                T::multiply_into(member(&x, &a.1, number), member(&y, &b.1, number), out);
                 true
             });
         }

@@ -1,8 +1,8 @@
-//! Convolutions, as im2col followed by a MatMul.
+//! Convolutions, as MatMuls. Those with groups or in `float64` need im2col first.
 
 use std::ops::Range;
 
-use grapline_ir::{Op, Operation, Tensor};
+use grapline_ir::{DType, Op, Operation, Tensor};
 use ndarray::{ArrayBase, Axis, Ix2, RawData};
 
 use super::{
@@ -15,7 +15,10 @@ use crate::{
     call::dims,
     elementwise::cast::converted,
     error::{BAD_SHAPES, Result, decline_if, require, require_shapes},
-    linalg::gemm::{self, GemmFloat, compute_type, matrix, matrix_mut, multiply, with_compute_type},
+    linalg::{
+        direct::{self, Rows},
+        gemm::{self, GemmFloat, compute_type, matrix, matrix_mut, multiply, with_compute_type},
+    },
 };
 
 /// About how many im2col elements are built at a time, so that they stay in cache.
@@ -59,7 +62,9 @@ impl Convolution {
     /// Charges the budget for the work and the temporaries, given the number of windows.
     fn reserve(&self, call: &Call, windows: usize) -> Result<()> {
         call.reserve(checked_count(&[self.band().min(windows), self.depth()])?, size_of::<f64>())?;
-        call.charge(windows, self.depth().saturating_mul(self.groups))?;
+        // A depthwise convolution has no im2col, and its multiplications are vectorized.
+        let copies = self.depth().saturating_mul(self.groups);
+        call.charge(windows, if self.groups == self.inputs { copies.div_ceil(4) } else { copies })?;
         gemm::charge(call, windows * self.outputs, self.depth())
     }
 
@@ -98,6 +103,21 @@ impl Convolution {
             }
             true
         });
+    }
+
+    /// A convolution without groups, whose windows are read in place.
+    fn forward_directly(&self, call: &Call, x: &[f32], filter: &[f32], shape: &[usize]) -> Result<Tensor> {
+        let mut out = call.zeroed(shape)?;
+        if !out.is_empty() {
+            gemm::charge(call, out.len() / self.outputs * self.outputs.max(8), self.depth())?;
+            let (elements, (mut runs, length)) =
+                (&self.window.padded(call, x, self.inputs)?, self.window.padded_runs());
+            runs.iter_mut().for_each(|offset| *offset *= self.inputs);
+            let start = &|number| self.window.padded_start(number) * self.inputs;
+            let rows = Rows { elements, start, runs: &runs, run_length: length * self.inputs };
+            direct::multiply(&rows, matrix(filter, self.outputs), &mut out);
+        }
+        Ok(Tensor::new(shape, out))
     }
 
     /// One output pixel of a depthwise convolution. Its sums are too short for a MatMul to pay off.
@@ -160,12 +180,16 @@ pub(crate) fn convolved(call: &Call, x: &Tensor, filter: &Tensor) -> Result<Tens
     let convolution = Convolution::new(call, layout, &layout.reordered(x.shape()), filter.shape())?;
     let (x, filter) = (converted(call, &layout.to_channels_last(call, x)?, wide)?, converted(call, filter, wide)?);
     let shape = convolution.window.output_shape(convolution.outputs);
-    convolution.reserve(call, checked_count(&shape)? / convolution.outputs)?;
-    let result = with_compute_type!(wide, T => {
-        let mut out = call.zeroed::<T>(&shape)?;
-        convolution.forward(&typed(&x)?, &typed(&filter)?, &mut out);
-        Tensor::new(&shape, out)
-    });
+    let result = if wide == DType::F32 && convolution.groups == 1 {
+        convolution.forward_directly(call, &typed(&x)?, &typed(&filter)?, &shape)?
+    } else {
+        convolution.reserve(call, checked_count(&shape)? / convolution.outputs)?;
+        with_compute_type!(wide, T => {
+            let mut out = call.zeroed::<T>(&shape)?;
+            convolution.forward(&typed(&x)?, &typed(&filter)?, &mut out);
+            Tensor::new(&shape, out)
+        })
+    };
     layout.restored(call, &converted(call, &result, dtype)?)
 }
 

@@ -1,6 +1,6 @@
 //! How the window of a convolution or a pool moves over its input.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use grapline_ir::{Dims, Padding};
 
@@ -109,6 +109,51 @@ impl Window {
     /// Whether each output pixel reads only the input pixel with the same index.
     pub fn is_pointwise(&self) -> bool {
         self.slides.iter().all(|slide| slide.size == 1 && slide.stride == 1 && slide.output == slide.input)
+    }
+
+    /// The size of each spatial axis with its padding.
+    fn padded_sizes(&self) -> [usize; 3] {
+        self.slides.map(|it| {
+            let last_window_end = it.output.saturating_sub(1) * it.stride + (it.size - 1) * it.dilation + 1;
+            last_window_end.max(it.padding_before + it.input)
+        })
+    }
+
+    /// `x`, whose pixels have `width` items, with zeros for its padding.
+    pub fn padded<'x>(&self, call: &Call, x: &'x [f32], width: usize) -> Result<Cow<'x, [f32]>> {
+        let ([planes, rows, columns], sizes) = (&self.slides, self.padded_sizes());
+        if sizes == self.slides.map(|slide| slide.input) {
+            return Ok(x.into());
+        }
+        let mut padded = call.zeroed(&dims(&[&[self.batch, width], &sizes]))?;
+        for (number, line) in x.chunks((columns.input * width).max(1)).enumerate() {
+            let (sheet, row) = (number / rows.input, number % rows.input + rows.padding_before);
+            let sheet = sheet / planes.input * sizes[0] + sheet % planes.input + planes.padding_before;
+            padded[((sheet * sizes[1] + row) * sizes[2] + columns.padding_before) * width..][..line.len()]
+                .copy_from_slice(line);
+        }
+        Ok(padded.into())
+    }
+
+    /// The first pixel of a window in the padded input.
+    pub fn padded_start(&self, number: usize) -> usize {
+        let ([planes, rows, columns], sizes) = (&self.slides, self.padded_sizes());
+        let (line, column) = (number / columns.output, number % columns.output);
+        let (sheet, row) = (line / rows.output, line % rows.output);
+        let sheet = sheet / planes.output * sizes[0] + sheet % planes.output * planes.stride;
+        (sheet * sizes[1] + row * rows.stride) * sizes[2] + column * columns.stride
+    }
+
+    /// The offsets of a window's runs of adjacent pixels in the padded input, and their common length.
+    pub fn padded_runs(&self) -> (Vec<usize>, usize) {
+        let ([planes, rows, columns], sizes) = (&self.slides, self.padded_sizes());
+        let length = if columns.dilation == 1 { columns.size } else { 1 };
+        let offset = |tap: usize| {
+            let (line, column) = (tap / columns.size, tap % columns.size);
+            let line = line / rows.size * planes.dilation * sizes[1] + line % rows.size * rows.dilation;
+            line * sizes[2] + column * columns.dilation
+        };
+        ((0..self.tap_count()).step_by(length).map(offset).collect(), length)
     }
 
     /// Visits the window of output pixel `number`, skipping padding.

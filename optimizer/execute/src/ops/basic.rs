@@ -8,17 +8,22 @@ use crate::{
     error::{Result, raised, require, unsupported},
 };
 
-/// Larger constants mostly share the file's bytes, and the rest are not worth the memory to cache.
+/// A larger constant that does not share the file's bytes is not worth the memory to cache.
 const MAX_CACHED_BYTES: usize = 1 << 16;
 
 pub(super) fn constant(task: Task) -> Outputs {
     if let Some(tensor) = task.step.constant.get() {
         return one(tensor.clone());
     }
-    let tensor = task.operation.tensor("value").ok_or_else(|| missing("value"))?.to_tensor(task.max_bytes())?;
+    let constant = task.operation.tensor("value").ok_or_else(|| missing("value"))?;
+    let mut tensor = constant.to_tensor(task.max_bytes())?;
     require(tensor.dtype() == task.dtype("dtype")?, "its value does not match its dtype attr")?;
-    task.executor.charge(tensor.count() as u64 / 16)?;
-    if tensor.byte_size() <= MAX_CACHED_BYTES {
+    if constant.has_raw_bytes() {
+        tensor = task.executor.session.intern(tensor);
+    } else {
+        task.executor.charge(tensor.count() as u64 / 16)?;
+    }
+    if constant.has_raw_bytes() || tensor.byte_size() <= MAX_CACHED_BYTES {
         task.step.constant.get_or_init(|| tensor.clone());
     }
     one(tensor)

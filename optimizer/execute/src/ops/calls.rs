@@ -125,7 +125,8 @@ impl<'p> Task<'_, '_, 'p> {
         if let Some((_, plan)) = plans.iter().find(|(known, _)| is_same(known)) {
             return Ok(plan.clone());
         }
-        let plan = Arc::new(with_request_of(body, |request| Plan::new(&body.graph, Some(position), request, &bindings))?);
+        let plan =
+            Arc::new(with_request_of(body, |request| Plan::new(&body.graph, Some(position), request, &bindings))?);
         plans.push((bindings, plan.clone()));
         Ok(plan)
     }

@@ -168,7 +168,7 @@ pub(super) fn restore(task: Task) -> Outputs {
             let key = String::from_utf8_lossy(&keys[index]);
             return Err(raised(format!("the checkpoint's {key:?} is {}, not {}", tensor.dtype(), dtypes[index])));
         }
-        Ok(tensor.into())
+        Ok(task.executor.session.intern(tensor).into())
     };
     (0..dtypes.len()).map(read).collect()
 }

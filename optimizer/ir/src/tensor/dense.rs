@@ -139,19 +139,23 @@ impl Tensor {
         Ok(Self { dtype: DType::String, shape: shape.into(), data: Data::Strings(strings.into()) })
     }
 
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
+    #[inline]
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
     /// The number of elements.
+    #[inline]
     pub fn count(&self) -> usize {
         self.shape.iter().product()
     }
@@ -165,6 +169,7 @@ impl Tensor {
     }
 
     /// The little-endian data of any tensor but one of strings.
+    #[inline]
     pub fn bytes(&self) -> Option<&Bytes> {
         match &self.data {
             Data::Plain(bytes) => Some(bytes),

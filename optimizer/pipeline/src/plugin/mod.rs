@@ -67,11 +67,19 @@ impl Plugin {
     /// Like [`Self::load`], but with a `name` it fails if `path` holds more than one library. With `runs_kernels`, a
     /// library need not have an optimizer.
     #[doc(hidden)]
-    pub fn load_as(name: Option<&str>, path: &Path, options: &PluginOptions, runs_kernels: bool) -> Result<Vec<Self>, PluginError> {
+    pub fn load_as(
+        name: Option<&str>,
+        path: &Path,
+        options: &PluginOptions,
+        runs_kernels: bool,
+    ) -> Result<Vec<Self>, PluginError> {
         let refuse = |library: &Path, cause| PluginError::Unloadable { library: library.to_owned(), cause };
         let libraries = search::libraries(path).map_err(|cause| refuse(path, cause))?;
         if let (Some(name), count @ 2..) = (name, libraries.len()) {
-            return Err(refuse(path, format!("{name}= names one library, but the folder has {count}; give each on its own")));
+            return Err(refuse(
+                path,
+                format!("{name}= names one library, but the folder has {count}; give each on its own"),
+            ));
         }
         let load = |path: PathBuf| match Library::load(path, options)? {
             library if library.registration.optimizers.is_empty() && !runs_kernels => {

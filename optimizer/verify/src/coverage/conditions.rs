@@ -47,10 +47,13 @@ pub(super) fn tests_of(node: &Node) -> Vec<NamedTest> {
         let within = named("within the range", Test::Between(low, high));
         vec![named("below the range", below), within, named("above the range", above), (None, Test::Order(low, Equal))]
     };
-    let branches = |count: usize| Vec::from_iter((0..count).map(|at| (Some(format!("branch {at}").into()), Test::Branch(at))));
+    let branches =
+        |count: usize| Vec::from_iter((0..count).map(|at| (Some(format!("branch {at}").into()), Test::Branch(at))));
     match node.op() {
         Op::Equal | Op::NotEqual => [truths(Test::Output), vec![(None, order(Equal))]].concat(),
-        op if op.is_ordering() => [truths(Test::Output), [Less, Equal, Greater].map(|it| (None, order(it))).into()].concat(),
+        op if op.is_ordering() => {
+            [truths(Test::Output), [Less, Equal, Greater].map(|it| (None, order(it))).into()].concat()
+        }
         Op::Minimum => vec![named("first operand", order(Less)), named("second operand", order(Greater))],
         Op::Maximum => vec![named("first operand", order(Greater)), named("second operand", order(Less))],
         Op::ClipByValue => clip(Operand::Input(1), Operand::Input(2)),
@@ -106,7 +109,8 @@ impl Search<'_> {
         while let Some(id) = pending.pop() {
             let op = graph[id].op();
             let may_be_known = op.reads_only_shape() && op != Op::ShapeN
-                || op == Op::StridedSlice && graph[id].inputs().first().is_some_and(|it| graph[it.node].op() == Op::Shape);
+                || op == Op::StridedSlice
+                    && graph[id].inputs().first().is_some_and(|it| graph[it.node].op() == Op::Shape);
             if !varies[id.index()] && !(may_be_known && is_known(function, id)) {
                 varies[id.index()] = true;
                 pending.extend(graph[id].uses().iter().map(|used| used.node).filter(|&id| is_needed(id)));

@@ -45,7 +45,8 @@ impl Coverage {
     }
 
     pub(crate) fn count(&mut self) {
-        self.unreached = self.sides.iter().filter(|(_, is_reached)| !**is_reached).map(|(side, _)| side.clone()).collect();
+        self.unreached =
+            self.sides.iter().filter(|(_, is_reached)| !**is_reached).map(|(side, _)| side.clone()).collect();
         (self.total, self.reached) = (self.sides.len(), self.sides.len() - self.unreached.len());
     }
 

@@ -14,7 +14,8 @@ use super::{
 use crate::{pair::Pair, run::numbers::number_at};
 
 /// A tie is looked for among this many elements only, since in a large float tensor there is hardly ever one.
-const MAX_SCANNED_FOR_TIES: usize = 1 << 12;
+const MAX_SCANNED_FOR_TIES: usize = 1 << 10;
+const WORK_PER_ELEMENT: u64 = 8;
 
 /// Goals are numbered from 0.
 #[derive(Default)]
@@ -29,6 +30,8 @@ pub(crate) struct Tracker {
     /// Of the current run.
     approaches: FxHashMap<usize, Approach>,
     newly_reached: usize,
+    /// What watching has cost so far, in the units of the engine's work.
+    pub work: u64,
 }
 
 struct Goal {
@@ -59,7 +62,8 @@ impl Tracker {
         let mut tracker = Self::default();
         for (model, side) in pair.sides.iter().enumerate() {
             for at in conditions::find(&side.entry, pair.has_state()) {
-                let (first, tests) = (tracker.goals.len(), conditions::tests_of(node_at(side.entry.model.program(), at)));
+                let (first, tests) =
+                    (tracker.goals.len(), conditions::tests_of(node_at(side.entry.model.program(), at)));
                 tracker.goals.extend(tests.into_iter().map(|test| Goal { model, at, test, is_reached: false }));
                 tracker.by_node[model].insert(at, first..tracker.goals.len());
             }
@@ -94,9 +98,16 @@ impl Tracker {
     pub fn coverage(&self, pair: &Pair) -> Coverage {
         let side = |goal: &Goal| {
             let (name, program) = (goal.test.0.as_ref()?, pair.sides[goal.model].entry.model.program());
-            let (node, function) = (node_at(program, goal.at), goal.at.function.map(|at| program.functions()[at].name()));
+            let (node, function) =
+                (node_at(program, goal.at), goal.at.function.map(|at| program.functions()[at].name()));
             let (function, op) = (function.map(str::to_owned), node.op_name().to_owned());
-            let side = Side { model: goal.model as u8 + 1, function, node: node.name().to_owned(), op, side: name.to_string() };
+            let side = Side {
+                model: goal.model as u8 + 1,
+                function,
+                node: node.name().to_owned(),
+                op,
+                side: name.to_string(),
+            };
             Some((side, goal.is_reached))
         };
         Coverage { sides: self.goals.iter().filter_map(side).collect(), ..Coverage::default() }
@@ -122,13 +133,18 @@ impl Tracker {
         if x.dtype().is_complex() || x.dtype() == DType::String {
             return false;
         }
-        let count = shape.iter().product::<usize>().min(if wanted.is_eq() { MAX_SCANNED_FOR_TIES } else { usize::MAX });
+        let count = shape.iter().product::<usize>();
+        let scanned = match x.elements::<f32>().filter(|_| operand.count() == 1 && wanted.is_ne()) {
+            Some(floats) => extreme_of(&floats, wanted).map_or(0..0, |element| element..element + 1),
+            None => 0..count.min(if wanted.is_eq() { MAX_SCANNED_FOR_TIES } else { usize::MAX }),
+        };
         let at = |element| {
             let operands = [x, operand].map(|it| number_at(it, source_of(element, &shape, it)));
             Approach { operands, wanted, element, is_integer: !x.dtype().is_float() }
         };
         let mut nearest = None::<Approach>;
-        for approach in (0..count).map(at) {
+        for approach in scanned.map(at) {
+            self.work += WORK_PER_ELEMENT;
             if approach.operands[0].partial_cmp(&approach.operands[1]) == Some(wanted) {
                 return true;
             } else if nearest.is_none_or(|it| approach.gap().abs() < it.gap().abs() || it.gap().is_nan()) {
@@ -151,6 +167,7 @@ impl Observer for Tracker {
             Operand::Number(number) => Tensor::scalar(number),
         };
         let has = |tensor: &Tensor, truth| tensor.bytes().is_some_and(|all| all.iter().any(|&it| (it != 0) == truth));
+        self.work += inputs[0].count() as u64 / 4;
         self.record(at, |tracker, goal, test| match test {
             Test::Order(operand, wanted) => tracker.has_order(goal, &inputs[0], &tensor(operand), wanted),
             Test::Between(low, high) => {
@@ -173,6 +190,24 @@ impl Observer for Tracker {
             test == Test::Branch(branch)
         });
     }
+}
+
+/// The index of the least element for `Less`, and of the greatest for `Greater`.
+fn extreme_of(floats: &[f32], wanted: Ordering) -> Option<usize> {
+    const LANES: usize = 16;
+    let sign = f32::from(wanted as i8);
+    let larger = |peak: f32, new: f32| if new > peak { new } else { peak };
+    // The chunks are small enough to search again, and large enough to vectorize.
+    let peak_of = |chunk: &[f32]| {
+        let mut peaks = [f32::NEG_INFINITY; LANES];
+        chunk
+            .chunks(LANES)
+            .for_each(|group| peaks.iter_mut().zip(group).for_each(|(peak, it)| *peak = larger(*peak, sign * it)));
+        peaks.into_iter().fold(f32::NEG_INFINITY, larger)
+    };
+    let peaks = floats.chunks(64 * LANES).map(peak_of).enumerate();
+    let (number, peak) = peaks.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    floats[number * 64 * LANES..].iter().position(|it| sign * it == peak).map(|at| number * 64 * LANES + at)
 }
 
 fn node_at(program: &Program, at: NodeRef) -> &Node {

@@ -55,14 +55,21 @@ pub(super) fn compare(models: [&Model; 2], calls: &[Call], options: &VerifyOptio
     for ((entries, _), gradients) in runs.into_iter().zip(gradients) {
         let title = entries[0].of_title();
         let skipped = match gradients {
-            _ if reaches(models[0].program(), entries[0].roots(), |_, node| is_random(node)) => "it has random ops".to_owned(),
+            _ if reaches(models[0].program(), entries[0].roots(), |_, node| is_random(node)) => {
+                "it has random ops".to_owned()
+            }
             [Err(error), _] => format!("the first model raises {error}"),
-            [_, Err(error)] if has_new_custom_op(entries) => format!("the second model has a custom or fused op, and raises {error}"),
+            [_, Err(error)] if has_new_custom_op(entries) => {
+                format!("the second model has a custom or fused op, and raises {error}")
+            }
             [_, Err(error)] => {
-                let problem = format!("the gradient{title} can be taken in the first model, and the second raises {error}");
+                let problem =
+                    format!("the gradient{title} can be taken in the first model, and the second raises {error}");
                 return all.conclude(Err(Verdict::mismatch(problem, None)));
             }
-            [Ok(ours), Ok(theirs)] if !ours.keys().eq(theirs.keys()) => "the models have different variables".to_owned(),
+            [Ok(ours), Ok(theirs)] if !ours.keys().eq(theirs.keys()) => {
+                "the models have different variables".to_owned()
+            }
             [Ok(ours), Ok(theirs)] => {
                 all.gradients += ours.len();
                 let problem = first_difference(&entries[0], [&ours, &theirs], &tolerances, options.numerics);
@@ -74,7 +81,12 @@ pub(super) fn compare(models: [&Model; 2], calls: &[Call], options: &VerifyOptio
     }
 }
 
-fn first_difference(entry: &Entry, [ours, theirs]: [&BTreeMap<String, Tensor>; 2], tolerances: &Tolerances, numerics: Numerics) -> Option<String> {
+fn first_difference(
+    entry: &Entry,
+    [ours, theirs]: [&BTreeMap<String, Tensor>; 2],
+    tolerances: &Tolerances,
+    numerics: Numerics,
+) -> Option<String> {
     let magnitudes = ours.values().filter_map(to_numbers).flatten().map(f64::abs);
     let floor = NOISE_FLOOR * magnitudes.filter(|it| it.is_finite()).fold(0.0, f64::max);
     ours.iter().zip(theirs.values()).find_map(|((source, a), b)| {
@@ -82,7 +94,11 @@ fn first_difference(entry: &Entry, [ours, theirs]: [&BTreeMap<String, Tensor>; 2
         let distance = Distance::between(a, b, numerics);
         (!tolerance.allows(&Distance { scale: distance.scale.max(floor), ..distance })).then(|| {
             let (kind, name) = source.split_once(' ').unwrap_or_default();
-            format!("the gradient{} for the {kind} {name:?} {}", entry.of_title(), difference([a, b], &distance, tolerance.relative))
+            format!(
+                "the gradient{} for the {kind} {name:?} {}",
+                entry.of_title(),
+                difference([a, b], &distance, tolerance.relative)
+            )
         })
     })
 }
@@ -102,14 +118,21 @@ fn has_new_custom_op(entries: &[Entry; 2]) -> bool {
     theirs && !ours
 }
 
-fn compute(models: [&Model; 2], runs: &[(&[Entry; 2], &Feeds)], hosting: &PluginOptions, options: &VerifyOptions) -> Result<Vec<[Gradients; 2]>, String> {
+fn compute(
+    models: [&Model; 2],
+    runs: &[(&[Entry; 2], &Feeds)],
+    hosting: &PluginOptions,
+    options: &VerifyOptions,
+) -> Result<Vec<[Gradients; 2]>, String> {
     let python = hosting.tensorflow.as_deref().and_then(Python::of);
     let python = python.ok_or("that needs the tensorflow package of a Python installation as --tensorflow")?;
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
     let path = |name: String| folder.path().join(name);
     for (side, model) in models.into_iter().enumerate() {
         let destination = Destination::new((&path(side.to_string())).into(), Some(Format::SavedModel));
-        destination.and_then(|it| model.single_graph(Format::SavedModel).write(&it)).map_err(|error| error.to_string())?;
+        destination
+            .and_then(|it| model.single_graph(Format::SavedModel).write(&it))
+            .map_err(|error| error.to_string())?;
     }
     for (number, ([entry, _], feeds)) in runs.iter().enumerate() {
         let key = Tensor::from_strings(&[], vec![entry.signature.unwrap_or_default().to_owned().into()]);
@@ -123,11 +146,15 @@ fn compute(models: [&Model; 2], runs: &[(&[Entry; 2], &Feeds)], hosting: &Plugin
     let plugins = plugins.filter_map(|path| std::path::absolute(path).ok()).map(OsString::from);
     let arguments = Vec::from_iter([models[0].tags().join(",").into()].into_iter().chain(plugins));
     python.run(folder.path(), &arguments, hosting.timeout)?;
-    Ok((0..runs.len()).map(|number| [0, 1].map(|side| read(&path(format!("gradients-{side}-{number:02}.npz"))))).collect())
+    Ok((0..runs.len())
+        .map(|number| [0, 1].map(|side| read(&path(format!("gradients-{side}-{number:02}.npz")))))
+        .collect())
 }
 
 fn read(path: &Path) -> Gradients {
-    let Ok(Arrays::Named(arrays)) = arrays::read(path) else { return Err("an error that could not be read".to_owned()) };
+    let Ok(Arrays::Named(arrays)) = arrays::read(path) else {
+        return Err("an error that could not be read".to_owned());
+    };
     let arrays = BTreeMap::from_iter(arrays);
     match arrays.get(".error").and_then(|error| error.strings()?.first()) {
         Some(error) => Err(String::from_utf8_lossy(error).into_owned()),

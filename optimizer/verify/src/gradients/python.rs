@@ -17,7 +17,8 @@ impl Python {
     /// The interpreter of the installation that has the package, as in `PREFIX/lib/python3.11/site-packages/tensorflow`.
     pub fn of(tensorflow: &Path) -> Option<Self> {
         let given = tensorflow.canonicalize().ok()?;
-        let site_packages = [given.parent()?, &given].into_iter().find(|it| it.join("tensorflow/__init__.py").is_file())?;
+        let site_packages =
+            [given.parent()?, &given].into_iter().find(|it| it.join("tensorflow/__init__.py").is_file())?;
         let (version, prefix) = (site_packages.parent()?.file_name()?, site_packages.ancestors().nth(3)?);
         let executable = Some(prefix.join("bin").join(version)).filter(|path| path.is_file())?;
         Some(Self { executable, site_packages: site_packages.to_owned() })
@@ -28,7 +29,10 @@ impl Python {
         let mut command = Command::new(&self.executable);
         // With `-c`, Python imports from the working folder, so that is one which holds no code.
         command.args(["-B", "-c", SCRIPT, "."]).args(arguments).current_dir(folder);
-        command.env("PYTHONPATH", &self.site_packages).env("TF_ENABLE_ONEDNN_OPTS", "0").env("CUDA_VISIBLE_DEVICES", "");
+        command
+            .env("PYTHONPATH", &self.site_packages)
+            .env("TF_ENABLE_ONEDNN_OPTS", "0")
+            .env("CUDA_VISIBLE_DEVICES", "");
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let (start, name) = (Instant::now(), self.executable.display());
         let mut child = child.map_err(|error| format!("{name} cannot be started: {error}"))?;

@@ -5,7 +5,11 @@ use grapline_ir::{Op, Operation, Tensor};
 use grapline_rewrite::Numerics;
 use rustc_hash::FxHashMap;
 
-use crate::{distance::Distance, run::numbers::{has_number, is_inexact}, tolerance::safe_tolerance};
+use crate::{
+    distance::Distance,
+    run::numbers::{has_number, is_inexact},
+    tolerance::Tolerances,
+};
 
 /// Bounds the memory that a long loop takes.
 const MAX_DECISIONS: usize = 1 << 16;
@@ -47,7 +51,9 @@ impl Observer for Decisions {
 }
 
 impl Decisions {
-    pub fn are_flipped_in(&self, other: &Self) -> bool {
+    pub fn are_flipped_in(&self, other: &Self, tolerances: &Tolerances) -> bool {
+        let are_close =
+            |ours: &[Tensor], theirs: &[Tensor]| ours.iter().zip(theirs).all(|(a, b)| is_close(a, b, tolerances));
         let mut by_kind = FxHashMap::<_, Vec<&Decision>>::default();
         self.all.iter().for_each(|decision| by_kind.entry(decision.kind()).or_default().push(decision));
         let mut counts = FxHashMap::<_, usize>::default();
@@ -57,7 +63,9 @@ impl Decisions {
             let place = counts.entry(theirs.kind()).and_modify(|count| *count += 1).or_default();
             let near = ours.iter().skip(place.saturating_sub(MAX_CANDIDATES / 2)).take(MAX_CANDIDATES);
             near.clone().all(|ours| ours.inputs != theirs.inputs)
-                && near.into_iter().any(|ours| are_close(&ours.inputs, &theirs.inputs) && !are_close(&ours.outputs, &theirs.outputs))
+                && near
+                    .into_iter()
+                    .any(|ours| are_close(&ours.inputs, &theirs.inputs) && !are_close(&ours.outputs, &theirs.outputs))
         })
     }
 }
@@ -68,9 +76,7 @@ impl Decision {
     }
 }
 
-fn are_close(ours: &[Tensor], theirs: &[Tensor]) -> bool {
-    ours.iter().zip(theirs).all(|(a, b)| {
-        let distance = Distance::between(a, b, Numerics::Safe);
-        distance.error <= safe_tolerance(a.dtype()) * distance.local_scale
-    })
+fn is_close(a: &Tensor, b: &Tensor, tolerances: &Tolerances) -> bool {
+    let distance = Distance::between(a, b, Numerics::Safe);
+    a == b || is_inexact(a.dtype()) && distance.error <= tolerances.of_element(a.dtype()) * distance.local_scale
 }

@@ -86,5 +86,5 @@ impl Replay<'_> {
 pub(super) fn excuses(pair: &Pair, replays: [Replay; 2], is_steered: bool) -> bool {
     let [ours, theirs] = replays.map(|replay| replay.decisions(pair));
     let may_overflow = is_steered && pair.options.numerics == Numerics::Fast;
-    ours.are_flipped_in(&theirs) || may_overflow && (ours.has_non_finite || theirs.has_non_finite)
+    ours.are_flipped_in(&theirs, &pair.tolerances) || may_overflow && (ours.has_non_finite || theirs.has_non_finite)
 }

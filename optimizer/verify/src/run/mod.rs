@@ -53,7 +53,7 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     given.complete(&mut entries, &[])?;
     let [entry] = entries;
     given.add_defaults(&entry);
-    let prepared = Prepared::new(entry, model, options)?;
+    let prepared = Prepared::new(entry, model, options, &Default::default())?;
     let mut inputs = Inputs::new(&prepared.entry, &given, options.seed)?;
     let engine = Engine::start(options, protocol::Settings::NoRewrites)?.map_err(unrunnable)?;
     let is_stateful = state::writes_state(&prepared.program, prepared.entry.roots());

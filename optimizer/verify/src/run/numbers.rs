@@ -78,7 +78,9 @@ pub(crate) fn to_numbers(tensor: &Tensor) -> Option<Vec<f64>> {
 #[inline]
 pub(crate) fn number_at(tensor: &Tensor, at: usize) -> f64 {
     fn read<T: Pod>(tensor: &Tensor, at: usize) -> T {
-        tensor.bytes().map_or(T::zeroed(), |bytes| bytemuck::pod_read_unaligned(&bytes[at * size_of::<T>()..][..size_of::<T>()]))
+        tensor
+            .bytes()
+            .map_or(T::zeroed(), |bytes| bytemuck::pod_read_unaligned(&bytes[at * size_of::<T>()..][..size_of::<T>()]))
     }
     match storage_dtype(tensor.dtype()) {
         DType::F32 => read::<f32>(tensor, at).into(),

@@ -9,7 +9,7 @@ use super::{
     engine::{Engine, RunFailure, Session},
     entry::{Entry, tensor_named},
     numbers::{has_elements, has_number},
-    startup::{Loading, Startup, Step, startup},
+    startup::{Loading, Restored, Startup, Step, startup},
 };
 
 /// A tensor for each input of an entry, or `None` where the graph computes it.
@@ -26,11 +26,12 @@ pub(crate) struct Prepared<'m> {
 
 impl<'m> Prepared<'m> {
     /// `original` is the model itself, or the one that it was made from. Initializers that the model lacks are skipped.
-    pub fn new(entry: Entry<'m>, original: &Model, options: &RunOptions) -> Result<Self, String> {
+    pub fn new(entry: Entry<'m>, original: &Model, options: &RunOptions, restored: &Restored) -> Result<Self, String> {
         let mut program = entry.model.program().clone();
         let found = options.initializers.iter().filter_map(|name| tensor_named(entry.graph(), name));
         let initializers = Vec::from_iter(found.map(|value| value.node));
-        let how = Loading { checkpoint: options.checkpoint.as_deref(), initializers: &initializers, original };
+        let how =
+            Loading { checkpoint: options.checkpoint.as_deref(), initializers: &initializers, original, restored };
         let startup = startup(entry.model, &mut program, &entry.roots(), &how)?;
         Ok(Self { entry, program, startup, initializers })
     }

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use bytes::Bytes;
@@ -17,6 +18,7 @@ use grapline_model::{
     saved::{MetaGraph, folder::asset_path, node_of},
 };
 use grapline_proto::pb;
+use rustc_hash::FxHashMap;
 
 use super::{RunFailure, Session, entry::tensor_named};
 
@@ -34,6 +36,7 @@ pub(crate) struct Loading<'a> {
     pub initializers: &'a [NodeId],
     /// The model that this one was made from. It supplies the files and the init op that a `GraphDef` cannot hold.
     pub original: &'a Model,
+    pub restored: &'a Restored,
 }
 
 pub(crate) struct Startup {
@@ -44,7 +47,14 @@ pub(crate) struct Startup {
     pub assets: Vec<(Value, Tensor)>,
     asset_paths: Vec<PathBuf>,
     checkpoint: Option<Checkpoint>,
+    restored: Restored,
 }
+
+/// The tensors that have been read, by checkpoint, key and slice. Many sessions restore the same ones.
+#[derive(Clone, Default)]
+pub(crate) struct Restored(Arc<Mutex<FxHashMap<SavedName, Tensor>>>);
+
+type SavedName = (PathBuf, Vec<u8>, String);
 
 impl Startup {
     /// Runs the steps in a new session.
@@ -57,7 +67,13 @@ impl Startup {
 impl Files for Startup {
     fn saved_tensor(&self, key: &[u8], slice: &str) -> Result<Tensor, String> {
         let checkpoint = self.checkpoint.as_ref().ok_or("there is no checkpoint; give one with --checkpoint")?;
-        checkpoint.read(key, slice).map_err(|problem| checkpoint.error_message(&problem))
+        let name = (checkpoint.prefix().to_owned(), key.to_vec(), slice.to_owned());
+        let mut restored = self.restored.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(tensor) = restored.get(&name) {
+            return Ok(tensor.clone());
+        }
+        let tensor = checkpoint.read(key, slice).map_err(|problem| checkpoint.error_message(&problem))?;
+        Ok(restored.entry(name).or_insert(tensor).clone())
     }
 
     fn asset(&self, wanted: &[u8]) -> Result<Bytes, String> {
@@ -100,7 +116,7 @@ pub(crate) fn startup(
         asset_paths.iter().for_each(|path| program.graphs_mut().for_each(|graph| use_asset_path(path, graph)));
     }
     steps.iter_mut().for_each(|step| step.feeds.extend(assets.iter().cloned()));
-    Ok(Startup { steps, guessed, assets, asset_paths, checkpoint })
+    Ok(Startup { steps, guessed, assets, asset_paths, checkpoint, restored: how.restored.clone() })
 }
 
 fn restoring(model: &Model, program: &mut Program, roots: &[NodeId], checkpoint: &Checkpoint) -> Result<Step, String> {

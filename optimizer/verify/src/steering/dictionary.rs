@@ -36,7 +36,8 @@ impl Dictionary {
         let [ours, theirs] = pair.sides.each_ref().map(|side| {
             let mut all = BTreeSet::new();
             for_each_reached(side.entry.model.program(), side.entry.roots(), |graph, node| {
-                let small = node.constant().filter(|it| it.count() <= MAX_ELEMENTS).and_then(|it| it.leading_values().ok());
+                let small =
+                    node.constant().filter(|it| it.count() <= MAX_ELEMENTS).and_then(|it| it.leading_values().ok());
                 let Some(tensor) = small else { return };
                 let numbers = to_numbers(&tensor).into_iter().flatten();
                 let numbers = numbers.filter(|it| (1.0 / MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(&it.abs()));

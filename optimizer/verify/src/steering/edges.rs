@@ -36,7 +36,9 @@ impl Steering<'_, '_> {
         // Only the built-in engine can stop a run that would take too long.
         let is_safe = |input| self.trials.tracker.is_some() || !self.inputs.controls_size(input);
         let has_elements = |input: usize| feeds[input].as_ref().is_some_and(|tensor| tensor.count() > 0);
-        (0..feeds.len()).filter(|&input| self.inputs.may_change(input) && is_safe(input) && has_elements(input)).collect()
+        (0..feeds.len())
+            .filter(|&input| self.inputs.may_change(input) && is_safe(input) && has_elements(input))
+            .collect()
     }
 
     /// In TensorFlow, what NaN or an empty tensor does depends on the kernel that is chosen, and may crash it.

@@ -59,7 +59,8 @@ pub(super) fn resized(inputs: &Inputs, feeds: &Feeds, old: usize, new: usize) ->
                 let gather = Operation::new(Op::GatherV2).with("Tparams", tensor.dtype());
                 let gather = gather.with("Tindices", DType::I64).with("Taxis", DType::I64);
                 let limits = Limits { max_bytes: isize::MAX as usize, max_work: u64::MAX };
-                *tensor = evaluate(&gather, &[tensor.clone(), indices, Tensor::scalar(axis as i64)], limits).ok()?.pop()?;
+                *tensor =
+                    evaluate(&gather, &[tensor.clone(), indices, Tensor::scalar(axis as i64)], limits).ok()?.pop()?;
             }
         }
     }

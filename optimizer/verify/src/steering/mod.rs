@@ -53,7 +53,12 @@ struct Steering<'s, 'a> {
 }
 
 /// `seeds` are the random runs.
-pub(super) fn steer(trials: &mut Trials, inputs: &Inputs, seeds: Vec<(Feeds, Observation)>, budget: Budget) -> Result<(), Verdict> {
+pub(super) fn steer(
+    trials: &mut Trials,
+    inputs: &Inputs,
+    seeds: Vec<(Feeds, Observation)>,
+    budget: Budget,
+) -> Result<(), Verdict> {
     if seeds.is_empty() || !inputs.may_change_any() {
         return Ok(());
     }
@@ -73,6 +78,8 @@ impl Steering<'_, '_> {
             Some(tracker) => (EDGE_RUNS + EDGE_RUNS_PER_CONDITION * tracker.condition_count()).min(MAX_EDGE_RUNS),
             None => BLIND_RUNS,
         };
+        // A tolerance that the user gives is meant for a model that differs, and may hold only on usual inputs.
+        let edge_runs = if self.trials.pair.tolerances.is_default() { edge_runs } else { 0 };
         if self.can_afford(0) {
             self.dictionary.add_constants(self.trials.pair);
         }
@@ -104,11 +111,11 @@ impl Steering<'_, '_> {
 
     fn attempt(&mut self, feeds: Feeds, is_edge_case: bool) -> Result<Observation, Verdict> {
         const MIN_LIMIT: u64 = 1 << 23;
-        let (engine, limit) = (&self.trials.pair.engine.built_in, (4 * self.run_work).max(MIN_LIMIT));
-        let start = engine.work();
-        let observation = self.trials.run_steered(&feeds, limit, is_edge_case).map_err(|it| self.with_inputs(it, &feeds))?;
+        let (start, limit) = (self.trials.work(), (4 * self.run_work).max(MIN_LIMIT));
+        let observation =
+            self.trials.run_steered(&feeds, limit, is_edge_case).map_err(|it| self.with_inputs(it, &feeds))?;
         let elements: usize = feeds.iter().flatten().map(|tensor| tensor.count()).sum();
-        self.spent += engine.work() - start + WORK_PER_RUN + WORK_PER_INPUT_ELEMENT * elements as u64;
+        self.spent += self.trials.work() - start + WORK_PER_RUN + WORK_PER_INPUT_ELEMENT * elements as u64;
         self.learn(&Rc::new(feeds), &observation);
         Ok(observation)
     }

@@ -52,7 +52,8 @@ impl Steering<'_, '_> {
         let step = if approach.is_integer { 1.0 } else { x.abs().max(y.abs()).max(1.0) / 16.0 };
         let mut candidates = Vec::new();
         for (old, new) in [(x, y + sign * step), (y, x - sign * step)] {
-            let holds = |input: &usize, old| feeds[*input].as_ref().is_some_and(|it| has_number(it, |number| number == old));
+            let holds =
+                |input: &usize, old| feeds[*input].as_ref().is_some_and(|it| has_number(it, |number| number == old));
             for (old, new) in [(old, new), (-old, -new)] {
                 let inputs = self.changeable(&feeds).into_iter().filter(|input| holds(input, old));
                 let replaced = |input| with_numbers(&feeds, input, |_, it| if it == old { new } else { it });
@@ -106,8 +107,19 @@ impl Steering<'_, '_> {
     }
 
     /// The secant method on the gap between the operands, with bisection once the root is bracketed.
-    fn search_along(&mut self, goal: usize, start: &Rc<Feeds>, first: &Approach, line: &Line, extra_work: u64) -> Result<(), Verdict> {
-        let margin = if first.is_integer { 1.0 } else { (first.gap().abs() / 8.0).max(first.operands[1].abs() / 64.0).max(1e-6) };
+    fn search_along(
+        &mut self,
+        goal: usize,
+        start: &Rc<Feeds>,
+        first: &Approach,
+        line: &Line,
+        extra_work: u64,
+    ) -> Result<(), Verdict> {
+        let margin = if first.is_integer {
+            1.0
+        } else {
+            (first.gap().abs() / 8.0).max(first.operands[1].abs() / 64.0).max(1e-6)
+        };
         let target = if first.wanted == Ordering::Equal { 0.0 } else { margin * f64::from(first.wanted as i8) };
         // Pairs of a position on the line and the distance from the target there.
         let (mut last, mut opposite) = ((0.0, first.gap() - target), None::<(f64, f64)>);
@@ -115,9 +127,15 @@ impl Steering<'_, '_> {
         for _ in 0..MAX_STEPS {
             let moved = match line {
                 Line::Values(input, steps) => with_numbers(start, *input, |at, it| it + position * steps[at]),
-                Line::Size(old) => resized(self.inputs, start, *old, (*old as f64 + position).round().max(1.0) as usize),
+                Line::Size(old) => {
+                    resized(self.inputs, start, *old, (*old as f64 + position).round().max(1.0) as usize)
+                }
             };
-            let Some(feeds) = moved.filter(|it| *it != previous && position.abs() < 1e12 && self.can_afford(extra_work)) else { break };
+            let Some(feeds) =
+                moved.filter(|it| *it != previous && position.abs() < 1e12 && self.can_afford(extra_work))
+            else {
+                break;
+            };
             previous.clone_from(&feeds);
             let approach = self.attempt_for(goal, start, feeds)?;
             if self.is_reached(goal) {
@@ -160,7 +178,8 @@ impl Steering<'_, '_> {
 /// An input that has another number in `new`, and that number.
 fn first_change(old: &Feeds, new: &Feeds) -> Option<(usize, f64)> {
     old.iter().zip(new).enumerate().find_map(|(input, (old, new))| {
-        let (old, new) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old.shape() == new.shape() && old != new)?;
+        let (old, new) =
+            old.as_ref().zip(new.as_ref()).filter(|(old, new)| old.shape() == new.shape() && old != new)?;
         let at = (0..number_count(old)).find(|&at| number_at(old, at).to_bits() != number_at(new, at).to_bits())?;
         Some((input, number_at(new, at)))
     })

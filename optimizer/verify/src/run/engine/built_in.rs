@@ -47,7 +47,10 @@ impl BuiltIn {
         program: &'a Program,
         startup: &'a Startup,
     ) -> Result<Box<dyn Session + 'a>, RunFailure> {
-        startup.apply(Box::new(Local { session: grapline_execute::Session::new(program).with_files(startup), engine: self }))
+        startup.apply(Box::new(Local {
+            session: grapline_execute::Session::new(program).with_files(startup),
+            engine: self,
+        }))
     }
 }
 
@@ -85,7 +88,13 @@ impl Observer for Watcher<'_> {
 }
 
 impl Session for Local<'_> {
-    fn run_probed(&mut self, step: &Step, fetches: &[Value], watched: &[Value], probe: Probe) -> Result<Computed, RunFailure> {
+    fn run_probed(
+        &mut self,
+        step: &Step,
+        fetches: &[Value],
+        watched: &[Value],
+        probe: Probe,
+    ) -> Result<Computed, RunFailure> {
         let (places, seen) = (watched.iter().copied().zip(0..).collect(), vec![None; watched.len()]);
         let mut watcher = Watcher { places, seen, room: MAX_WATCHED_BYTES, next: probe.observer };
         let usual = self.engine.limits;
@@ -107,13 +116,21 @@ impl Session for Local<'_> {
                 let most = format!("{mebibytes} MiB for one op, and 2^{exponent} scalar operations");
                 Err(RunFailure::TooLarge(format!("{error} (a run may take {most}); {OTHER_ENGINE}")))
             }
-            Err(RunError { node, op, mut callers, reason, .. }) => Err(RunFailure::Raised(RaisedError {
-                cause: cause(&op, &reason),
-                top: callers.pop().or_else(|| Some(node.clone())),
-                node: Some(node),
-                op: Some(op),
-                message: reason,
-            })),
+            Err(RunError { node, op, mut callers, reason, input_shapes, progress, .. }) => {
+                Err(RunFailure::Raised(RaisedError {
+                    cause: cause(&op, &reason),
+                    top: callers.pop().or_else(|| Some(node.clone())),
+                    node: Some(node),
+                    op: Some(op),
+                    message: match &input_shapes[..] {
+                        [_, ..] if reason.contains("shape") || reason.contains("axis") => {
+                            format!("{reason} (it got {input_shapes:?})")
+                        }
+                        _ => reason,
+                    },
+                    progress,
+                }))
+            }
         }
     }
 }

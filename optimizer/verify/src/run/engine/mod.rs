@@ -11,7 +11,7 @@ use grapline_ir::{Program, Tensor, Value};
 
 use self::{protocol::Settings, tensorflow::TensorFlow};
 use super::{RunError, RunOptions};
-use crate::run::startup::{Startup, Step};
+use crate::run::startup::{Restored, Startup, Step};
 
 pub(crate) use self::built_in::BuiltIn;
 
@@ -20,6 +20,7 @@ pub(crate) struct Engine {
     tensorflow: Option<TensorFlow>,
     /// Only this one can be observed, so it measures coverage and rounding for TensorFlow too.
     pub built_in: BuiltIn,
+    pub restored: Restored,
 }
 
 /// A loaded graph, whose variables and tables last from run to run.
@@ -29,7 +30,13 @@ pub(crate) trait Session {
         self.run_probed(step, fetches, watched, Probe { observer: &mut (), max_work: None })
     }
 
-    fn run_probed(&mut self, step: &Step, fetches: &[Value], watched: &[Value], probe: Probe) -> Result<Computed, RunFailure>;
+    fn run_probed(
+        &mut self,
+        step: &Step,
+        fetches: &[Value],
+        watched: &[Value],
+        probe: Probe,
+    ) -> Result<Computed, RunFailure>;
 }
 
 /// What only the built-in engine can do in a run. TensorFlow ignores it.
@@ -68,6 +75,8 @@ pub(crate) struct RaisedError {
     pub top: Option<String>,
     pub message: String,
     pub cause: Cause,
+    /// How far the run got, to be compared with other runs. Only the built-in engine tells.
+    pub progress: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,9 +92,15 @@ impl Engine {
     /// Invalid options are the outer error. An engine that crashes as it starts is the inner one.
     pub fn start(options: &RunOptions, settings: Settings) -> Result<Result<Self, RunFailure>, RunError> {
         let hosting = options.hosting.as_ref().and_then(|it| Some((it, it.tensorflow.as_ref()?)));
-        let start = |(hosting, folder): (_, &std::path::PathBuf)| TensorFlow::start(folder, &options.plugins, hosting, settings);
+        let start = |(hosting, folder): (_, &std::path::PathBuf)| {
+            TensorFlow::start(folder, &options.plugins, hosting, settings)
+        };
         let tensorflow = hosting.map(start).transpose()?.transpose();
-        Ok(tensorflow.map(|tensorflow| Self { tensorflow, built_in: BuiltIn::default() }))
+        Ok(tensorflow.map(|tensorflow| Self {
+            tensorflow,
+            built_in: BuiltIn::default(),
+            restored: Restored::default(),
+        }))
     }
 
     pub fn is_tensorflow(&self) -> bool {

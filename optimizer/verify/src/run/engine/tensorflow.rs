@@ -14,7 +14,10 @@ use grapline_support::os::{Process, Shared};
 
 use super::{
     Cause, Computed, Probe, RaisedError, RunFailure, Session,
-    protocol::{Call, DEFAULT_ENGINE_ARGUMENT, ENGINE_ARGUMENT, Greeting, Reply, Request, Settings, Status, decode_tensors, encode_tensors},
+    protocol::{
+        Call, DEFAULT_ENGINE_ARGUMENT, ENGINE_ARGUMENT, Greeting, Reply, Request, Settings, Status, decode_tensors,
+        encode_tensors,
+    },
 };
 use crate::run::startup::Step;
 
@@ -41,8 +44,7 @@ impl TensorFlow {
             );
         }
         let role = if settings == Settings::Default { DEFAULT_ENGINE_ARGUMENT } else { ENGINE_ARGUMENT };
-        let arguments: Vec<_> =
-            [OsStr::new(role)].into_iter().chain(paths.iter().map(|it| it.as_ref())).collect();
+        let arguments: Vec<_> = [OsStr::new(role)].into_iter().chain(paths.iter().map(|it| it.as_ref())).collect();
         let mut process = Process::start(&options.host, &arguments)
             .map_err(|error| format!("{} cannot be started to host TensorFlow: {error}", options.host.display()))?;
         Ok(match process.receive::<Greeting>(options.timeout) {
@@ -115,12 +117,18 @@ impl Remote<'_> {
             () if says(&UNINITIALIZED) => Cause::Uninitialized,
             () => Cause::Other,
         };
-        RunFailure::Raised(RaisedError { top: node.clone(), node, op, message: summary, cause })
+        RunFailure::Raised(RaisedError { top: node.clone(), node, op, message: summary, cause, progress: Vec::new() })
     }
 }
 
 impl Session for Remote<'_> {
-    fn run_probed(&mut self, step: &Step, fetches: &[Value], watched: &[Value], _: Probe) -> Result<Computed, RunFailure> {
+    fn run_probed(
+        &mut self,
+        step: &Step,
+        fetches: &[Value],
+        watched: &[Value],
+        _: Probe,
+    ) -> Result<Computed, RunFailure> {
         match self.call(step, &[fetches, watched].concat()) {
             Ok(mut outputs) => {
                 let watched = outputs.split_off(fetches.len()).into_iter().map(Some).collect();

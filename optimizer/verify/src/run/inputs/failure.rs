@@ -11,13 +11,18 @@ impl Inputs<'_> {
         let suspects = given.iter().map(Option::is_none).collect();
         let mut failure = FailedAttempt { suspects, ..Default::default() };
         let Attempt::Stopped(RunFailure::Raised(raise)) = attempt else {
-            failure.progress = if matches!(attempt, Attempt::AllNan | Attempt::Empty) { usize::MAX } else { 0 };
+            failure.has_run = matches!(attempt, Attempt::AllNan | Attempt::Empty);
+            failure.progress.extend(failure.has_run.then_some(usize::MAX));
             return failure;
         };
         failure.error_text = raise.message.replace(|c: char| !c.is_alphabetic(), "");
         let mut sizes: Vec<i64> = raise.message.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect();
+        let failed =
+            self.entry.model.program().graphs().filter_map(|graph| Some(&graph[graph.find(raise.node.as_ref()?)?]));
+        sizes.extend(failed.take(4).filter_map(|node| node.shape("shape")?.0.as_ref()).flatten());
         if let Some(id) = raise.top.as_ref().and_then(|name| graph.find(name)) {
-            failure.progress = graph.topological_order().iter().position(|&other| other == id).unwrap_or(0);
+            let position = || Vec::from_iter(graph.topological_order().iter().position(|&other| other == id));
+            failure.progress = if raise.progress.is_empty() { position() } else { raise.progress.clone() };
             let is_upstream = graph.fan_in([id]);
             for (is_suspect, endpoint) in failure.suspects.iter_mut().zip(&self.entry.inputs) {
                 *is_suspect &= is_upstream[endpoint.value.node.index()];

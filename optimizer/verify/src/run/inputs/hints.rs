@@ -209,6 +209,12 @@ impl Reader<'_> {
             (BiasAdd, 1) | (_FusedMatMul | _FusedConv2D, 2) => (Some(1), None),
             (Conv2D | DepthwiseConv2dNative | _FusedConv2D, 1) => (Some(4), None),
             (Transpose, 0) => (self.size(1, 0), None),
+            (EnsureShape, 0) => {
+                let sizes = self.node.shape("shape").and_then(|shape| shape.0.as_deref());
+                let known = sizes.into_iter().flatten().rev().enumerate().filter(|(_, size)| **size > 0);
+                hints.sizes.extend(known.map(|(from_end, &size)| (from_end, size as usize)));
+                (sizes.map(<[i64]>::len), None)
+            }
             (op, 0) if op.is_if_or_case() => (Some(0), None),
             (Switch, 1) | (Assert | DecodeWav | ParseSingleExample, 0) => (Some(0), None),
             (DecodeJpeg | DecodePng | DecodeImage, 0) | (Range, _) => (Some(0), None),
@@ -218,7 +224,7 @@ impl Reader<'_> {
             }
             _ => (None, None),
         };
-        hints.is_image |= rank >= Some(4) && self.node.op() != Transpose;
+        hints.is_image |= rank >= Some(4) && !matches!(self.node.op(), Transpose | EnsureShape);
         hints.rank = hints.rank.or(rank);
         hints.sizes.extend(size);
     }
@@ -226,7 +232,9 @@ impl Reader<'_> {
     fn hint_part(&self, hints: &mut Hints) {
         hints.part = hints.part.or_else(|| Part::read_by(self.node, self.index));
         match (self.node.op(), self.index) {
-            (Op::SparseTensorDenseMatMul, 0) => hints.width = self.size(3, self.node.flag("adjoint_b").unwrap_or(false).into()),
+            (Op::SparseTensorDenseMatMul, 0) => {
+                hints.width = self.size(3, self.node.flag("adjoint_b").unwrap_or(false).into())
+            }
             (Op::StridedSlice, 0) => {
                 hints.is_shifted[0] |= self.number(1) == Some(1) && self.node.int("end_mask") == Some(1);
                 hints.is_shifted[1] |= self.number(2) == Some(-1) && self.node.int("begin_mask") == Some(1);

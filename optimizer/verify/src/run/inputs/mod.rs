@@ -28,7 +28,11 @@ use super::{
 };
 use crate::run::entry::Entry;
 
-pub(crate) use self::{given::Given, hints::{ProgramShapes, constant_behind}, keys::Keys};
+pub(crate) use self::{
+    given::Given,
+    hints::{ProgramShapes, constant_behind},
+    keys::Keys,
+};
 
 /// The default number of runs.
 const RUNS: usize = 3;
@@ -142,7 +146,7 @@ impl<'a> Inputs<'a> {
             None if run == 0 => (Vec::new().into_iter(), Some(Search::new(&self.slots, first))),
             None => (self.variations(&first, run).into_iter(), Some(Search::new(&self.slots, first))),
         };
-        let (mut best, mut tries_left, mut last_feeds) = (None::<(usize, Attempt)>, usize::MAX, None);
+        let (mut best, mut tries_left, mut last_feeds) = (None::<(Vec<usize>, Attempt)>, usize::MAX, None);
         while let Some(plan) = variations.next().or_else(|| search.as_mut()?.next()).filter(|_| tries_left > 0) {
             // Zeros avoid a NaN, but test no more than it does.
             let has_zeros = plan.iter().any(|choice| matches!(choice.range, ValueRange::Zeros | ValueRange::Bits));
@@ -265,7 +269,8 @@ impl<'a> Inputs<'a> {
             if given[at].is_some() || !plan[at].is_fed {
                 return Ok(given[at].clone());
             }
-            let mut random = Random::new(self.seed, &format!("{run} {}", slot.name));
+            // Not by name, so that the functions of one model get the same inputs and can reuse each other's results.
+            let mut random = Random::new(self.seed, &format!("{run} {at}"));
             let refuse =
                 || RunFailure::Failed(format!("no {} can be generated for the input {:?}", slot.dtype, slot.name));
             values::make(slot, &plan[at], &sources, &mut random).map(Some).ok_or_else(refuse)

@@ -33,7 +33,9 @@ impl Part {
             "value_rowids" => Self::RowIds,
             "segment_ids" if !op.starts_with("Unsorted") => Self::RowIds,
             name if is_sparse && name.ends_with("indices") => Self::SparseIndices,
-            name if is_sparse && name != "new_shape" && name.trim_end_matches('s').ends_with("shape") => Self::DenseShape,
+            name if is_sparse && name != "new_shape" && name.trim_end_matches('s').ends_with("shape") => {
+                Self::DenseShape
+            }
             _ => return None,
         })
     }
@@ -50,7 +52,8 @@ pub(super) fn recognize(slots: &mut [Slot]) {
         slot.hints.part = slot.hints.part.or(match slot.name.rsplit_once('/').map(|(_, part)| part) {
             Some("indices") => Some(Part::SparseIndices),
             Some("dense_shape") => Some(Part::DenseShape),
-            _ => (is_vector && (slot.is_named(&["splits"]) || slot.hints.is_shifted == [true; 2])).then_some(Part::RowSplits),
+            _ => (is_vector && (slot.is_named(&["splits"]) || slot.hints.is_shifted == [true; 2]))
+                .then_some(Part::RowSplits),
         });
     }
     for first in 0..slots.len().saturating_sub(2) {
@@ -58,11 +61,13 @@ pub(super) fn recognize(slots: &mut [Slot]) {
         if let [indices, values, shape] = &slots[first..first + 3]
             && [values, shape].iter().all(|slot| slot.name.starts_with(stem))
             && [indices, shape].iter().all(|slot| slot.dtype == DType::I64)
-            && let [Some(&[-1, rank]), Some(&[-1]), Some(&[length])] = [indices, values, shape].map(|it| it.shape.as_deref())
+            && let [Some(&[-1, rank]), Some(&[-1]), Some(&[length])] =
+                [indices, values, shape].map(|it| it.shape.as_deref())
             && rank == length
             && rank > 0
         {
-            (slots[first].hints.part, slots[first + 2].hints.part) = (Some(Part::SparseIndices), Some(Part::DenseShape));
+            (slots[first].hints.part, slots[first + 2].hints.part) =
+                (Some(Part::SparseIndices), Some(Part::DenseShape));
         }
     }
     for slot in slots {
@@ -79,7 +84,13 @@ pub(super) fn recognize(slots: &mut [Slot]) {
 }
 
 /// The shape and the elements of a part. `rows` is the size of every unknown first axis.
-pub(super) fn make(part: Part, slot: &Slot, shape: &[usize], [rows, width]: [usize; 2], random: &mut Random) -> (Vec<usize>, Vec<i64>) {
+pub(super) fn make(
+    part: Part,
+    slot: &Slot,
+    shape: &[usize],
+    [rows, width]: [usize; 2],
+    random: &mut Random,
+) -> (Vec<usize>, Vec<i64>) {
     let mut sorted = |count: usize, bound: usize| {
         let mut numbers = Vec::from_iter((0..count).map(|_| random.below(bound) as i64));
         numbers.sort_unstable();
@@ -95,7 +106,8 @@ pub(super) fn make(part: Part, slot: &Slot, shape: &[usize], [rows, width]: [usi
         Part::RowIds => sorted(shape[0], rows),
         Part::DenseShape => (0..shape[0]).map(|axis| if axis == 0 { rows } else { width } as i64).collect(),
         Part::SparseIndices => {
-            let mut entry = || Vec::from_iter((0..shape[1]).map(|axis| random.below(if axis == 0 { rows } else { width }) as i64));
+            let mut entry =
+                || Vec::from_iter((0..shape[1]).map(|axis| random.below(if axis == 0 { rows } else { width }) as i64));
             let mut entries = BTreeSet::new();
             // A fixed number of entries may be more than the shape has room for.
             for _ in 0..64 * shape[0] {

@@ -16,7 +16,7 @@ pub(super) type Plan = Vec<Choice>;
 
 const MAX_TRIES: usize = 400;
 /// For one input, unless its declared shape has more.
-const MAX_ELEMENTS: usize = 1 << 22;
+const MAX_ELEMENTS: usize = 1 << 20;
 /// Pairs of a batch size and a size for every other unknown axis.
 const UNIFORM_SIZES: [(usize, usize); 8] = [(1, 8), (2, 32), (1, 64), (1, 1), (2, 2), (3, 3), (1, 224), (4, 4)];
 const COMMON_SIZES: [usize; 10] = [1, 2, 3, 4, 16, 32, 100, 128, 299, 16_000];
@@ -27,7 +27,9 @@ const RANGES: [ValueRange; 6] =
 #[derive(Default)]
 pub(super) struct FailedAttempt {
     /// How far into the graph it got.
-    pub progress: usize,
+    pub progress: Vec<usize>,
+    /// It only gave NaN or empty outputs.
+    pub has_run: bool,
     /// The error message, without its numbers.
     pub error_text: String,
     /// For each slot, whether it may be to blame.
@@ -54,7 +56,7 @@ pub(super) struct Search<'a> {
     slots: &'a [Slot],
     queue: VecDeque<Plan>,
     tried: FxHashSet<Plan>,
-    best_progress: Option<usize>,
+    best_progress: Option<Vec<usize>>,
     /// The plans one step from the best, and from others that got as far.
     neighbours: Vec<Plan>,
     /// The errors seen so far. A new one from the same node may mean that an earlier one is fixed.
@@ -84,7 +86,7 @@ impl<'a> Search<'a> {
 
     pub fn learn(&mut self, plan: &Plan, failure: &FailedAttempt) {
         let is_new = self.seen_errors.insert(failure.error_text.clone());
-        match self.best_progress.map(|best| failure.progress.cmp(&best)) {
+        match self.best_progress.as_ref().map(|best| failure.progress.cmp(best)) {
             Some(std::cmp::Ordering::Less) => {}
             Some(std::cmp::Ordering::Equal) => {
                 let mut more = self.neighbours_of(plan, failure);
@@ -93,7 +95,7 @@ impl<'a> Search<'a> {
             }
             _ => {
                 (self.queue, self.neighbours) = (self.neighbours_of(plan, failure).into(), Vec::new());
-                self.best_progress = Some(failure.progress);
+                self.best_progress = Some(failure.progress.clone());
             }
         }
     }
@@ -119,17 +121,26 @@ impl<'a> Search<'a> {
                 axis.into_iter().for_each(|axis| choice.shape[axis] = size);
             }
         };
+        let restyle = |range| {
+            move |slot: &Slot, choice: &mut Choice| {
+                choice.range = if slot.dtype.size().is_some() { range } else { choice.range }
+            }
+        };
+        if failure.has_run {
+            // A detector finds nothing in noise, unless its threshold is about 0.
+            vary(&groups[1..], &restyle(ValueRange::Zeros));
+        }
         vary(&groups, &|slot, choice| choice.is_fed ^= slot.need != Need::Required);
+        for rank in 0..=5 {
+            vary(&groups, &|slot, choice| {
+                if slot.shape.is_none() {
+                    choice.shape = shape_of(slot, rank, choice.shape.first().copied().unwrap_or(2), 4);
+                }
+            });
+        }
         for (batch, size) in UNIFORM_SIZES {
             vary(&[Vec::from_iter(0..plan.len())], &|slot, choice| {
                 choice.shape = shape_of(slot, choice.shape.len(), batch, size)
-            });
-        }
-        for rank in [0, 1, 2, 3, 4] {
-            vary(&groups, &|slot, choice| {
-                if slot.shape.is_none() {
-                    choice.shape = shape_of(slot, rank, choice.shape.first().copied().unwrap_or(2), 8);
-                }
             });
         }
         failure.sizes.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
@@ -139,11 +150,7 @@ impl<'a> Search<'a> {
             });
         }
         vary(&groups, &|slot, choice| choice.truth ^= slot.dtype == DType::Bool);
-        for range in RANGES {
-            vary(&groups, &|slot, choice| {
-                choice.range = if slot.dtype.size().is_some() { range } else { choice.range }
-            });
-        }
+        RANGES.into_iter().for_each(|range| vary(&groups, &restyle(range)));
         COMMON_SIZES.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
         plans
     }

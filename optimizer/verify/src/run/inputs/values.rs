@@ -124,7 +124,7 @@ fn bounds(slot: &Slot, choice: &Choice, count: usize, length: usize) -> (f64, f6
         // A factor of 1 or more may keep a loop running forever.
         (range, None) if is_inexact(dtype) && count <= 4 && slot.hints.controls_size => match range {
             _ if slot.is_named(&["size", "width", "height"]) => whole(16.0, 32.0),
-            ValueRange::Zeros => (0.0, 0.01, false),
+            ValueRange::Zeros => (0.0, 1e-6, false),
             _ => (0.5, 0.9, false),
         },
         (ValueRange::Zeros, _) => whole(0.0, 0.0),

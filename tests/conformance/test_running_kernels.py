@@ -13,7 +13,7 @@ from test_kernels import mutated
 SEED = int(os.environ.get("GRAPLINE_KERNEL_SEED", "0"))
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 # TensorFlow has no kernel for these on a CPU, so they are held to the ops that they stand for.
-WITHOUT_ORACLE = ["BatchNormWithGlobalNormalization", "_FusedDepthwiseConv2dNative"]
+WITHOUT_ORACLE = ["BatchNormWithGlobalNormalization", "_FusedDepthwiseConv2dNative", "TopK"]
 TRIED = [tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.int32, tf.uint8, tf.string]
 
 
@@ -92,13 +92,49 @@ def test_nan_and_infinity_are_ranked_as_in_tensorflow(dtype):
     x = np.array([np.nan, 1, 1, np.nan, np.nan, np.nan, -np.inf, -np.inf, -np.inf, lowest], dtype)
     cases = [Case("Unique", x), Case("UniqueWithCounts", x), Case("ListDiff", x, x[:2])]
     cases += [Case("ArgMax", x.reshape(-1, 2), 1), Case("ArgMin", -x.reshape(-1, 2), 1)]
-    pools = [("MaxPool", x, [1, 1, 2, 1]), ("MaxPoolWithArgmax", x[6:], [1, 1, 2, 1])]
+    pools = [("MaxPool", x, [1, 1, 2, 1]), ("MaxPoolWithArgmax", x, [1, 1, 2, 1])]
     pools += [("MaxPool3D", x, [1, 1, 1, 2, 1])] if dtype == np.float32 else []
     for op, values, pairs in pools:
         cases.append(Case(op, values.reshape(*pairs[:-2], -1, 1), ksize=pairs, strides=pairs, padding="VALID"))
     answers = evaluate(cases, RUN)
     assert not any(answer.error for answer in answers)
     check(cases, answers, confirm_invalid=True)
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.int32, tf.complex64], ids=lambda dtype: dtype.name)
+def test_edge_values_do_not_stop_a_run(dtype):
+    x = Values(dtype, SEED)
+    cases = [case for op in sorted(MAKERS) if dtype in dtypes_of(op) for case in MAKERS[op](op, x)]
+    stopped = {case.op: (case, it.error) for case, it in zip(cases, evaluate(cases, RUN), strict=True) if "Undefined" in it.error}
+    assert not stopped, "\n".join(map(str, stopped.values()))
+
+
+@pytest.mark.parametrize("dtype", [tf.complex64, tf.complex128], ids=lambda dtype: dtype.name)
+def test_complex_numbers(dtype):
+    x = Values(dtype, SEED)
+    unary = "Exp Expm1 Log Log1p Sqrt Rsqrt Reciprocal Inv Sin Cos Tan Sinh Cosh Tanh Sigmoid Sign Square"
+    values = np.append(x(9, scale=1), x.of([2, -3, 1j]))
+    cases = [Case(op, values) for op in unary.split()] + [Case(op, x.of([0, 90])) for op in ("Sqrt", "Sign", "Tanh")]
+    cases += [Case(op, x.of([[0], [2 - 1j]]), x.of([1, 2, 0.5 + 1j])) for op in ("Pow", "RealDiv", "SquaredDifference")]
+    cases += [Case(op, x(3), x.of([0, 2, 1j])) for op in ("DivNoNan", "MulNoNan")]
+    cases += [Case(op, x.of([1e-30, 1e25j]), x.of([2j, 1e-3])) for op in ("Mul", "RealDiv")]
+    cases += [Case("ComplexAbs", x.of([1e30 + 1e30j, 0]), Tout=dtype.real_dtype), Case("Mean", x(3, 4), 1)]
+    cases += [Case("MatMul", x(3, 4), x(3, 2), transpose_a=True), Case("BatchMatMul", x(2, 3, 4), x(2, 4, 1))]
+    cases += [Case("BatchMatMulV2", x(2, 4, 3), x(5, 4), adj_x=True, adj_y=True)]
+    cases += [Case("BatchMatMulV3", x(2, 3), x(3, 2), Tout=dtype)]
+    answers = evaluate(cases, RUN)
+    assert not [(case, it.error) for case, it in zip(cases, answers, strict=True) if it.error]
+    check(cases, answers, confirm_invalid=True)
+
+
+def test_a_jpeg_is_decoded_to_within_a_few_levels():
+    ramp = np.add.outer(np.arange(20), np.arange(24))
+    pictures = [np.uint8(np.dstack([3 * ramp, 200 - 2 * ramp, ramp + 50])[..., :count]) for count in (1, 3)]
+    pairs = [(tf.io.encode_jpeg(picture).numpy(), channels) for picture in pictures for channels in (0, 1, 3)]
+    cases = [Case("DecodeJpeg", np.array(file, object), channels=channels) for file, channels in pairs]
+    for (file, channels), answer in zip(pairs, evaluate(cases, RUN), strict=True):
+        want, got = tf.io.decode_jpeg(file, channels).numpy(), decoded(answer.outputs[0])
+        assert want.shape == got.shape and np.abs(np.int32(want) - got).max() <= 5
 
 
 def with_channels_first(case):
@@ -120,7 +156,7 @@ def with_channels_first(case):
 def test_channels_first_is_channels_last_transposed():
     """TensorFlow runs few of these on a CPU."""
     ops = [op for op in RUNNING if ("Conv" in op or "Pool" in op) and not op.startswith(("Quantized", "FusedPad"))]
-    ops.remove("MaxPoolWithArgmax")
+    ops = [op for op in ops if op != "MaxPoolWithArgmax" and "Grad" not in op and "BackpropFilter" not in op]
     refused = map(with_channels_first, RUNNING["MaxPoolWithArgmax"]("MaxPoolWithArgmax", Values(tf.float32, SEED)))
     assert all(answer.error for answer in evaluate([*refused], RUN))
     cases = [case for op in ops for case in RUNNING[op](op, Values(tf.float32, SEED))]
@@ -165,6 +201,7 @@ def test_ops_that_tensorflow_cannot_run_match_their_parts():
             Case("_FusedMatMul", matrix, matrix, offset, matrix, fused_ops=texts("BiasAdd", "Add")),
             tf.add(product, matrix),
         ),
+        (Case("TopK", matrix, k=2), tf.math.top_k(matrix, 2).values),
     ]
     for (case, want), answer in zip(pairs, evaluate([case for case, _ in pairs], RUN), strict=True):
         assert not answer.error and not far_apart(case.op, tf.float32, want.numpy(), answer.outputs[0], False), case

@@ -88,7 +88,7 @@ fn each_kind_of_error_names_its_node() {
     assert_eq!(blame(&error("bad = Div(1, 0)\ny = Neg(bad)")), (ErrorKind::Raised, "bad"));
     assert_eq!(blame(&error("z = Placeholder f32[]\ny = Neg(z)")), (ErrorKind::Raised, "z"));
     assert_eq!(blame(&error("gate = Switch(1, x)\ny = Neg(gate)")), (ErrorKind::Raised, "y"));
-    assert_eq!(blame(&error("y = Cholesky([[1.0]])")), (ErrorKind::Unsupported, "y"));
+    assert_eq!(blame(&error("y = MatrixSquareRoot([[1.0]])")), (ErrorKind::Unsupported, "y"));
     assert_eq!(blame(&error("y = Fill([100000,100000], 1.0)")), (ErrorKind::Limit, "y"));
     assert_eq!(
         error("fn f(a: i32)\nb = Div(a, 0)\nreturn b\ny = PartitionedCall(1) {f=f}").to_string(),
@@ -99,12 +99,12 @@ fn each_kind_of_error_names_its_node() {
 #[test]
 fn only_the_kernels_that_a_run_needs_are_missed() {
     let program = program(
-        "fn f(a: f32)\nb = Cholesky(a)\nc = Cholesky(b)\nunused = Digamma(a)\nreturn c
-        fed = MatrixInverse([[1.0]])\nother = Digamma(fed)\ncall = PartitionedCall(fed) {f=f}\ny = BesselI0(call)",
+        "fn f(a: f32)\nb = MatrixSquareRoot(a)\nc = MatrixSquareRoot(b)\nunused = Dawsn(a)\nreturn c
+        fed = Spence([[1.0]])\nother = Dawsn(fed)\ncall = PartitionedCall(fed) {f=f}\ny = BesselI0(call)",
     );
     let missing = Session::new(&program).missing_kernels(&[value(&program, "fed")], &[value(&program, "y")], &[]);
     let missing: Vec<_> = missing.iter().map(|it| (&*it.op, &*it.node, it.function.as_deref(), it.count)).collect();
-    assert_eq!(missing, [("BesselI0", "y", None, 1), ("Cholesky", "b", Some("f"), 2)]);
+    assert_eq!(missing, [("BesselI0", "y", None, 1), ("MatrixSquareRoot", "b", Some("f"), 2)]);
 }
 
 #[test]

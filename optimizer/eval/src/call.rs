@@ -6,6 +6,8 @@ use grapline_ir::{DType, Dims, Op, Operation, Tensor};
 
 use crate::{
     EvalError, Limits, Mode,
+    buffer::typed,
+    elementwise::cast::converted,
     error::{BAD_INDEX, NO_DTYPE, Result, require_shapes},
     geometry::normalize_axis,
 };
@@ -79,6 +81,10 @@ impl<'a> Call<'a> {
         self.operation.text(attr).ok_or(BAD_ATTR)
     }
 
+    pub fn bytes(&self, attr: &str) -> Result<&'a [u8]> {
+        self.operation.bytes(attr).map(|bytes| &bytes[..]).ok_or(BAD_ATTR)
+    }
+
     pub fn dtype(&self, attr: &str) -> Result<DType> {
         self.operation.dtype(attr).ok_or(BAD_ATTR)
     }
@@ -125,6 +131,17 @@ impl<'a> Call<'a> {
     pub fn single_float(&self, input: usize) -> Result<f64> {
         require_shapes(self.inputs[input].count() == 1 && self.inputs[input].rank() <= 1)?;
         Ok(self.inputs[input].to_floats().ok_or(NO_DTYPE)?[0])
+    }
+
+    /// The elements of a real input, for a kernel that has one version for all dtypes.
+    pub fn floats(&self, input: usize) -> Result<Vec<f64>> {
+        self.reserve(self.inputs[input].count(), size_of::<f64>())?;
+        Ok(typed(&converted(self, &self.inputs[input], DType::F64)?)?.into_owned())
+    }
+
+    /// The results of such a kernel, cast to `dtype`.
+    pub fn float_tensor(&self, dtype: DType, shape: &[usize], values: Vec<f64>) -> Result<Tensor> {
+        converted(self, &Tensor::new(shape, values), dtype)
     }
 
     /// Reads a vector input as a shape.

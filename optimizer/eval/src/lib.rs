@@ -8,6 +8,7 @@ mod elementwise;
 mod error;
 mod features;
 pub mod geometry;
+mod gradient;
 mod image;
 mod index;
 mod linalg;
@@ -16,6 +17,7 @@ mod network;
 mod number;
 mod random;
 mod reduce;
+mod sequence;
 mod signature;
 mod strings;
 mod table;
@@ -28,6 +30,7 @@ use call::Call;
 pub use error::EvalError;
 use error::NO_KERNEL;
 use mode::Mode;
+pub use random::multinomial;
 
 /// The budget of one evaluation. Each step is checked against both limits before it allocates or computes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,5 +73,5 @@ pub fn can_run(op: Op) -> bool {
 /// Like [`evaluate_within`], for running a model. It supports more ops, picks one possible result where TensorFlow's
 /// may vary, and may round differently on another CPU.
 pub fn run(operation: &Operation, inputs: &[Tensor], limits: &mut Limits) -> Result<Vec<Tensor>, EvalError> {
-    table::run_only::kernel(operation.op()).ok_or(NO_KERNEL)?.evaluate(operation, inputs, limits, Mode::Run)
+    table::run_only::kernel_for(operation.op(), inputs).ok_or(NO_KERNEL)?.evaluate(operation, inputs, limits, Mode::Run)
 }

@@ -7,8 +7,10 @@ use grapline_ir::{DType, Op, Tensor};
 use crate::{
     Call, EvalError,
     buffer::{checked_count, typed},
+    call::size,
     elementwise::cast::converted,
-    error::{NO_DTYPE, Result, require, require_shapes},
+    error::{BAD_SHAPES, NO_DTYPE, Result, require, require_shapes},
+    index::gather::take,
 };
 
 /// Philox 4x32-10, as an endless stream of words.
@@ -75,6 +77,11 @@ pub(crate) fn draw(call: &Call) -> Result<Tensor> {
     if matches!(call.op(), Op::StatelessRandomUniformInt | Op::StatelessRandomUniformIntV2) {
         return integers(call, source, &shape, dtype);
     }
+    if matches!(call.op(), Op::StatelessRandomUniformFullInt | Op::StatelessRandomUniformFullIntV2) {
+        let (mut out, mut word) = (call.zeros(dtype, &shape)?, source.words(0));
+        out.bytes.as_chunks_mut().0.fill_with(|| word().to_le_bytes());
+        return if dtype.is_integer() && out.width >= size_of::<u32>() { out.finish() } else { Err(NO_DTYPE) };
+    }
     let (mut values, mut word) = (call.zeroed::<f64>(&shape)?, source.words(0));
     match call.op() {
         _ if !dtype.is_float() => return Err(NO_DTYPE),
@@ -123,4 +130,42 @@ fn integers(call: &Call, source: Philox, shape: &[usize], dtype: DType) -> Resul
         low.wrapping_add_unsigned(bits % high.abs_diff(low))
     });
     call.int_tensor(dtype, shape, &values)
+}
+
+/// `StatelessShuffle`: the Fisher-Yates shuffle of the first axis.
+pub(crate) fn shuffle(call: &Call) -> Result<Tensor> {
+    let (x, mut word) = (&call.inputs[0], Philox::of_key_and_counter(call)?.words(0));
+    if x.count() <= 1 {
+        return Ok(x.clone());
+    }
+    call.reserve(x.shape()[0], size_of::<usize>())?;
+    let mut order: Vec<_> = (0..x.shape()[0]).collect();
+    (0..order.len() - 1).for_each(|at| order.swap(at, at + word() as usize % (x.shape()[0] - at)));
+    take(call, x, 0, &order)
+}
+
+/// For each row of `classes` logits, turns its share of the uniform `draws` into classes. A logit that is not finite
+/// is never drawn.
+pub fn multinomial(logits: &[f64], classes: usize, draws: &[f64]) -> Vec<i64> {
+    let (rows, mut samples) = (logits.chunks(classes.max(1)), Vec::new());
+    for (draws, row) in draws.chunks((draws.len() / rows.len().max(1)).max(1)).zip(rows) {
+        let (peak, mut total) = (row.iter().copied().filter(|it| it.is_finite()).fold(f64::MIN, f64::max), 0.0);
+        let cumulative = |logit: &f64| {
+            total += if logit.is_finite() { (logit - peak).exp() } else { 0.0 };
+            total
+        };
+        let bounds: Vec<_> = row.iter().map(cumulative).collect();
+        samples.extend(draws.iter().map(|draw| bounds.partition_point(|&bound| bound <= draw * total) as i64));
+    }
+    samples
+}
+
+/// `StatelessMultinomial`.
+pub(crate) fn categorical(call: &Call) -> Result<Tensor> {
+    let &[rows, classes @ 1..=usize::MAX] = call.inputs[0].shape() else { return Err(BAD_SHAPES) };
+    let (shape, mut word) = ([rows, size(call.scalar(1)?)?], Philox::of_seeds(call, 2)?.words(0));
+    let mut draws = call.zeroed::<f64>(&shape)?;
+    call.charge(draws.len() + call.inputs[0].count(), 32)?;
+    draws.fill_with(|| uniform(DType::F64, &mut word));
+    call.int_tensor(call.dtype("output_dtype")?, &shape, &multinomial(&call.floats(0)?, classes, &draws))
 }

@@ -111,7 +111,7 @@ impl<'r, 'p> Executor<'r, 'p> {
         if step.node.is_absent() {
             return Err(raised("an input names it, but the graph does not have it"));
         }
-        if let Some(handler) = ops::handler(step.operation.op()) {
+        if let Some(handler) = ops::handler(step.operation.op()).or_else(|| ops::variant_handler(&step.operation)) {
             return handler(Task::new(self, step, inputs)?);
         }
         let inputs = inputs.iter().map(|input| input.tensor().cloned()).collect::<Result<Vec<_>>>()?;

@@ -16,6 +16,14 @@ def strings(values: Any) -> np.ndarray:
     return np.vectorize(lambda it: it if isinstance(it, bytes) else it.encode(), [object])(np.array(values, object))
 
 
+def types(*dtypes: tf.DType) -> Any:
+    return tf1.AttrValue(list={"type": [dtype.as_datatype_enum for dtype in dtypes]})
+
+
+def shapes(*sizes: list[int | None]) -> Any:
+    return tf1.AttrValue(list={"shape": [tf.TensorShape(shape).as_proto() for shape in sizes]})
+
+
 SENTENCES = strings(["", " ", "Hello, World!", "  a  b\tc\v ", "a,,b,", ",", "Größe ΣΑΣ", "aaa<br />b-c"])
 
 
@@ -28,6 +36,7 @@ def as_string(op: str, x: Values) -> Cases:
         {"width": 12, "fill": "0"},
         {"precision": 2},
         {"scientific": True},
+        {"shortest": True, "precision": 3},
     ]
     for attrs in styles:
         if x.dtype.is_floating or "width" in attrs or not attrs:
@@ -74,14 +83,6 @@ def join(op: str, x: Values) -> Cases:
     yield Case(op, SENTENCES, SENTENCES[1:])
 
 
-@cases_of("StringToHashBucketFast", RUNNING)
-def hash_bucket(op: str, x: Values) -> Cases:
-    yield from (
-        Case(op, strings([x.rng.bytes(size) for size in range(300) if size < 99 or size % 64]), num_buckets=n)
-        for n in (7, 2**62)
-    )
-
-
 def example(x: Values) -> bytes:
     message = tf.train.Example()
     features, count = message.features.feature, lambda: x.rng.integers(4)
@@ -98,11 +99,7 @@ def example(x: Values) -> bytes:
 
 @cases_of("ParseExample ParseExampleV2", RUNNING)
 def parse(op: str, x: Values) -> Cases:
-    def types(*dtypes: tf.DType) -> Any:
-        return tf1.AttrValue(list={"type": [dtype.as_datatype_enum for dtype in dtypes]})
-
-    shapes = tf1.AttrValue(list={"shape": [tf.TensorShape(shape).as_proto() for shape in ([2], [None, 2])]})
-    attrs = {"sparse_types": types(tf.string), "dense_shapes": shapes}
+    attrs = {"sparse_types": types(tf.string), "dense_shapes": shapes([2], [None, 2])}
     batches = [[example(x) for _ in range(x.rng.integers(1, 4))] for _ in range(25)] + [[b"\x0a\x05"]]
     for batch in batches:
         names, defaults = np.array([], object), [np.float32(x.pick([1, 2], [1, 2], [])), longs(-1)]

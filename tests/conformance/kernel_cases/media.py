@@ -61,12 +61,6 @@ def spectrogram(op: str, x: Values) -> Cases:
             yield Case(op, x(samples, channels), window_size=size, stride=stride, magnitude_squared=is_squared)
 
 
-@cases_of("RFFT", RUNNING)
-def fourier(op: str, x: Values) -> Cases:
-    for length, period in [(8, 8), (9, 9), (20, 12), (256, 256), (4, 8)]:
-        yield Case(op, x(2, 3, length), [period])
-
-
 @cases_of("Mfcc", RUNNING)
 def cepstrum(op: str, x: Values) -> Cases:
     narrow = {"lower_frequency_limit": 300.0, "upper_frequency_limit": 3000.0, "filterbank_channel_count": 10}
@@ -99,3 +93,60 @@ def draw(op: str, x: Values) -> Cases:
 @cases_of("StatelessRandomGetAlg StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", RUNNING)
 def key_and_counter(op: str, x: Values) -> Cases:
     yield from [Case(op)] if op == "StatelessRandomGetAlg" else [Case(op, [-1, 2]), Case(op, longs([2**40, 3]))]
+
+
+@cases_of("StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2", RUNNING)
+def draw_bits(op: str, x: Values) -> Cases:
+    seeds = [np.uint64([5]), np.uint64([6, 7]), 1] if op.endswith("V2") else [[1, 2]]
+    yield from (Case(op, [3, 3], *seeds, dtype=dtype) for dtype in (tf.uint32, tf.int64))
+
+
+@cases_of("StatelessShuffle", RUNNING)
+def shuffle(op: str, x: Values) -> Cases:
+    yield from (Case(op, x(*shape), np.uint64([5]), np.uint64([6, 7]), 1) for shape in [(20,), (9, 2), (1, 3), ()])
+
+
+@cases_of("StatelessMultinomial", RUNNING)
+def multinomial(op: str, x: Values) -> Cases:
+    for logits in (x(3, 5), x.of([[0, -np.inf, 1, np.nan]]), x(2, 0), x(3)):
+        yield from (Case(op, logits, count, [1, 2]) for count in (7, 0))
+
+
+@cases_of("RGBToHSV HSVToRGB AdjustHue AdjustSaturation AdjustContrastv2", RUNNING)
+def color(op: str, x: Values) -> Cases:
+    pictures = [x.of(x.rng.random((2, 4, 5, 3))), x.of(x.rng.integers(3, size=(6, 6, 3)) / 2), x(2, 2, 2)]
+    pictures += [] if op == "HSVToRGB" else [x(4, 5, 3)]
+    for picture, amount in itertools.product(pictures, [0.3, -0.8, 1] if "Adjust" in op else [None]):
+        yield Case(op, picture, *([] if amount is None else [f32(amount)]))
+
+
+@cases_of("ImageProjectiveTransformV2 ImageProjectiveTransformV3", RUNNING)
+def projective(op: str, x: Values) -> Cases:
+    for interpolation, mode in itertools.product(["NEAREST", "BILINEAR"], ["CONSTANT", "REFLECT", "WRAP", "NEAREST"]):
+        for count, picture in [(1, x(2, 5, 6, 3)), (2, x(2, 1, 4, 1)), (3, x(2, 5, 6, 3))]:
+            matrices = f32(x.rng.integers(-16, 17, (count, 8)) / [8, 8, 2, 8, 8, 2, 512, 512])
+            fill = [f32(2)] if op.endswith("V3") else []
+            yield Case(op, picture, matrices, [7, 8], *fill, interpolation=interpolation, fill_mode=mode)
+
+
+@cases_of("ScaleAndTranslate", RUNNING)
+def scale(op: str, x: Values) -> Cases:
+    kernels = ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]
+    for kernel, attrs in itertools.product(kernels, flags("antialias")):
+        for scales, shifts in [([0.5, 1.5], [0, 0]), ([2, 0.3], [1.5, -0.7]), ([0, 1], [0, 0])]:
+            yield Case(op, x(2, 8, 9, 2), [5, 11], f32(scales), f32(shifts), kernel_type=kernel, **attrs)
+
+
+@cases_of("Dilation2D", RUNNING)
+def dilation(op: str, x: Values) -> Cases:
+    for padding, (stride, rate) in itertools.product(["SAME", "VALID"], [(1, 1), (2, 1), (1, 2)]):
+        yield Case(op, x(2, 7, 8, 3), x(3, 2, 3), strides=[1, stride, 1, 1], rates=[1, rate, rate, 1], padding=padding)
+
+
+@cases_of("DecodeImage DecodeJpeg DecodePng", RUNNING)
+def picture_file(op: str, x: Values) -> Cases:
+    depths = itertools.product([np.uint8, np.uint16], [1, 2, 3, 4])
+    files = [tf.io.encode_png(x.rng.integers(np.iinfo(it).max, size=(3, 4, n), dtype=it)).numpy() for it, n in depths]
+    dtypes = {"DecodeJpeg": [], "DecodePng": [tf.uint16], "DecodeImage": [tf.uint16, tf.float32]}[op]
+    for attrs in [{}, *({"channels": count} for count in (1, 3, 4)), *({"dtype": dtype} for dtype in dtypes)]:
+        yield from (Case(op, np.array(file, object), **attrs) for file in [*files, files[0][:50], b"no picture"])

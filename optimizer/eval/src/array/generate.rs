@@ -4,11 +4,11 @@ use grapline_ir::{Bool, DType, Op, Tensor};
 use num_complex::{Complex32, Complex64};
 
 use crate::{
-    Call, EvalError,
+    Call, Mode,
     buffer::{RawBytes, checked_count},
     call::{dims, index, product, size},
     elementwise::cast::converted,
-    error::{NO_DTYPE, Result, decline_if, require, require_shapes},
+    error::{NO_DTYPE, Result, require, require_shapes},
     number::{FloatFormat, with_type},
 };
 
@@ -44,15 +44,20 @@ pub(crate) fn range(call: &Call) -> Result<Tensor> {
         let (start, limit, delta) = (call.scalar(0)?, call.scalar(1)?, call.scalar(2)?);
         require(delta != 0 && (start == limit || (start < limit) == (delta > 0)), BAD_STEP)?;
         let max = if dtype == DType::I32 { i32::MAX as u64 } else { i64::MAX as u64 };
-        decline_if(start.abs_diff(limit).saturating_add(delta.unsigned_abs()) > max, "the span overflows")?;
+        call.mode.decline_if(start.abs_diff(limit).saturating_add(delta.unsigned_abs()) > max, "the span overflows")?;
         let count = start.abs_diff(limit).div_ceil(delta.unsigned_abs()) as usize;
         call.reserve(checked_count(&[count])?, size_of::<i64>())?;
-        return call.int_tensor(dtype, &[count], &(0..count as i64).map(|at| start + at * delta).collect::<Vec<_>>());
+        return call.int_tensor(
+            dtype,
+            &[count],
+            &(0..count as i64).map(|at| start.wrapping_add(at.wrapping_mul(delta))).collect::<Vec<_>>(),
+        );
     }
     let format = FloatFormat::of(dtype)?;
     let (start, limit, delta) = (finite(call, 0)?, finite(call, 1)?, finite(call, 2)?);
     require(delta != 0.0 && (start == limit || (start < limit) == (delta > 0.0)), BAD_STEP)?;
     let count = libm::ceil(format.round(format.round(limit - start) / delta).abs());
+    require(count <= i64::MAX as f64 || call.mode == Mode::Fold, "the range is endless")?;
     sequence(call, &format, count as usize, |at| start + format.round(format.round(at as f64) * delta))
 }
 
@@ -72,7 +77,7 @@ pub(crate) fn lin_space(call: &Call) -> Result<Tensor> {
 fn finite(call: &Call, input: usize) -> Result<f64> {
     let value = call.inputs[input].to_floats().ok_or(NO_DTYPE)?[0];
     let is_plain = value == 0.0 || (1e-30..1e30).contains(&value.abs());
-    if is_plain { Ok(value) } else { Err(EvalError::Undefined("a bound or step is extreme or not finite")) }
+    call.mode.decline_if(!is_plain, "a bound or step is extreme or not finite").map(|()| value)
 }
 
 fn sequence(call: &Call, format: &FloatFormat, count: usize, element: impl Fn(usize) -> f64) -> Result<Tensor> {

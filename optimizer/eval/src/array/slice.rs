@@ -3,10 +3,11 @@
 use grapline_ir::{Dims, Op, Tensor};
 
 use crate::{
-    Call, EvalError,
+    Call, EvalError, Mode,
     buffer::checked_count,
     call::size,
     error::{BAD_INDEX, Result, limit_rank, require, require_shapes},
+    geometry::broadcast_shapes,
     geometry::{SliceEntry, StridedSlice, normalize_axis},
     index::gather::take,
     view::View,
@@ -57,16 +58,20 @@ pub(crate) fn strided_write(call: &Call) -> Result<Tensor> {
     let (is_gradient, values) = (call.op() == Op::StridedSliceGrad, &call.inputs[4]);
     let shape = if is_gradient { call.shape(0)? } else { call.inputs[0].shape().into() };
     let (view, sliced) = strided_view(call, &shape)?;
-    if values.shape() != &sliced[..] {
-        return Err(EvalError::Unsupported("values of another shape than the slice"));
-    }
+    let values = match broadcast_shapes(values.shape(), &sliced) {
+        _ if values.shape() == &sliced[..] => values,
+        Some(shape) if shape == sliced && !is_gradient && call.mode == Mode::Run => {
+            &call.viewed(values, &View::of(values.shape()).broadcast(&sliced))?
+        }
+        _ => return Err(EvalError::Unsupported("values of another shape than the slice")),
+    };
     let mut out = if is_gradient { call.zeros(values.dtype(), &shape)? } else { call.copy(&call.inputs[0])? };
     out.write(&view, values);
     out.finish()
 }
 
 /// Reads an input of shape `[count, 2]`: the padding before and after each axis.
-pub(super) fn pads(call: &Call, input: usize, count: usize) -> Result<Vec<[usize; 2]>> {
+pub(crate) fn pads(call: &Call, input: usize, count: usize) -> Result<Vec<[usize; 2]>> {
     call.ints_shaped(input, &[count, 2])?.chunks(2).map(|pair| Ok([size(pair[0])?, size(pair[1])?])).collect()
 }
 

@@ -89,11 +89,16 @@ fn of_integers<T: Real + PrimInt>(op: Op, mode: Mode) -> Result<Loop> {
         let bits = y.max(T::zero()).to_usize()?.min(8 * size_of::<T>() - 1);
         mode.accept(bits, y.to_usize() == Some(bits))
     };
+    // Where the quotient overflows, a run wraps it, as dividing by 1 does.
+    let divisor =
+        move |x: T, y: T| if mode == Mode::Run && !y.is_zero() && x.checked_div(&y).is_none() { T::one() } else { y };
     Ok(match op {
-        Op::Div | Op::TruncateDiv => Loop::binary(|x: T, y| x.checked_div(&y)).declining(OVERFLOW),
-        Op::Mod | Op::TruncateMod => Loop::binary(|x: T, y| x.checked_div(&y).map(|_| x % y)).declining(OVERFLOW),
-        Op::FloorDiv => Loop::binary(|x: T, y| Some(floor_division(x, y)?.0)).declining(OVERFLOW),
-        Op::FloorMod => Loop::binary(|x: T, y| Some(floor_division(x, y)?.1)).declining(OVERFLOW),
+        Op::Div | Op::TruncateDiv => Loop::binary(move |x: T, y| x.checked_div(&divisor(x, y))).declining(OVERFLOW),
+        Op::Mod | Op::TruncateMod => {
+            Loop::binary(move |x: T, y| x.checked_div(&divisor(x, y)).map(|_| x % divisor(x, y))).declining(OVERFLOW)
+        }
+        Op::FloorDiv => Loop::binary(move |x: T, y| Some(floor_division(x, divisor(x, y))?.0)).declining(OVERFLOW),
+        Op::FloorMod => Loop::binary(move |x: T, y| Some(floor_division(x, divisor(x, y))?.1)).declining(OVERFLOW),
         Op::LeftShift => Loop::binary(move |x: T, y| Some(x << shift(y)?)).declining(SHIFT),
         Op::RightShift => Loop::binary(move |x: T, y| Some(x >> shift(y)?)).declining(SHIFT),
         Op::Pow => Loop::binary(power::<T>).costly(),

@@ -5,8 +5,10 @@ pub(crate) mod binary;
 pub(crate) mod cast;
 pub(crate) mod compare;
 pub(crate) mod complex;
+pub(crate) mod complex_functions;
 pub(crate) mod quantize;
 pub(crate) mod select;
+pub(crate) mod special;
 pub(crate) mod unary;
 
 use bytemuck::Pod;

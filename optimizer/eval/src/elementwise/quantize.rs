@@ -7,7 +7,7 @@ use super::{Loop, cast::converted, complex::retyped, select::clipped};
 use crate::{
     Call, EvalError, Mode,
     call::{axis, index},
-    error::{Result, decline_if, require, require_shapes},
+    error::{Result, require, require_shapes},
     number::{Float, with_type},
     reduce::{Reducer, reduce},
 };
@@ -72,7 +72,7 @@ pub(crate) fn dequantize(call: &Call) -> Result<Tensor> {
             let lowest = min + f32::from(call.flag("narrow_range")?);
             Loop::ternary(move |x: f32, low: f32, high| {
                 let from_low = if min < 0.0 { low / lowest } else { 0.0 };
-                Some(x * step(high, max, eval_mode)?.max(from_low)).filter(|_| low.is_finite())
+                eval_mode.accept(x * step(high, max, eval_mode)?.max(from_low), low.is_finite())
             })
         }
         _ => return Err(EvalError::Unsupported("this mode")),
@@ -92,7 +92,9 @@ pub(crate) fn quantize(call: &Call) -> Result<Vec<Tensor>> {
         _ => return Err(EvalError::Unsupported("this mode")),
     };
     let [low, high] = [1, 2].map(|input| match call.inputs[input].elements::<f32>().as_deref() {
-        Some(&[end]) if call.inputs[input].rank() == 0 && (end == 0.0 || end.is_normal()) => Ok(end),
+        Some(&[end]) if call.inputs[input].rank() == 0 && (end == 0.0 || end.is_normal() || call.mode == Mode::Run) => {
+            Ok(end)
+        }
         _ => Err(EvalError::Undefined(BAD_RANGE)),
     });
     let (low, high) = (low?, high?);
@@ -101,11 +103,13 @@ pub(crate) fn quantize(call: &Call) -> Result<Vec<Tensor>> {
     let min_width = low.abs().max(high.abs()).max(1.0) * call.float("ensure_minimum_range")?;
     let low = if low < 0.0 { low } else { 0.0 };
     let high = Some(high.max(low + min_width)).filter(|&high| high > 0.0).unwrap_or(0.0);
-    decline_if(step(high - low, 255.0, call.mode).is_none(), BAD_RANGE)?;
+    call.mode.decline_if(step(high - low, 255.0, call.mode).is_none(), BAD_RANGE)?;
     let per_unit = 255.0 / (high - low);
     let shift = libm::roundf(low * per_unit) - min;
+    let mode = call.mode;
     let function = Loop::ternary(move |x: f32, _: f32, _| {
-        Some((libm::roundf(x * per_unit) - shift).clamp(min, min + 255.0)).filter(|level| !level.is_nan())
+        let level = (libm::roundf(x * per_unit) - shift).clamp(min, min + 255.0);
+        mode.accept(level, !level.is_nan())
     });
     let levels = converted(call, &Ranges::given(call, None)?.apply(call, x, function)?, storage)?;
     Ok(vec![retyped(&levels, dtype, x.shape())?, Tensor::scalar(low), Tensor::scalar(high)])
@@ -113,7 +117,7 @@ pub(crate) fn quantize(call: &Call) -> Result<Vec<Tensor>> {
 
 /// The quantization step, unless arithmetic with it could come near a denormal or an infinity.
 fn step(span: f32, gaps: f32, mode: Mode) -> Option<f32> {
-    mode.accept(span / gaps, (1e-25..1e25).contains(&(span / gaps))).filter(|_| span >= 0.0)
+    mode.accept(span / gaps, (1e-25..1e25).contains(&(span / gaps)))
 }
 
 pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {
@@ -134,15 +138,19 @@ pub(crate) fn fake_quantize(call: &Call) -> Result<Tensor> {
         if low == 0.0 && high == 0.0 {
             return Some(0.0);
         }
-        // The range is nudged so that 0 is exactly one of the levels.
         let (step, per_unit) = (step(high - low, max - min, eval_mode)?, (max - min) / (high - low));
-        let zero = libm::roundf((min - low / step).clamp(min, max));
-        let (low, high) = ((min - zero) * step, (max - zero) * step);
+        let (low, high) = nudged(low, step, min, max);
         let in_steps = |span: f32| if divides { span / step } else { span * per_unit };
-        let level = in_steps(x.max(low).min(high) - low) - libm::floorf(in_steps(-low) + 0.5);
+        let level = in_steps(x.min(high).max(low) - low) - libm::floorf(in_steps(-low) + 0.5);
         eval_mode.accept(libm::floorf(level + 0.5) * step, !x.is_nan())
     });
     ranges.apply(call, x, function)
+}
+
+/// The range of the levels `min..=max`, moved so that 0 is exactly one of them.
+pub(crate) fn nudged(low: f32, step: f32, min: f32, max: f32) -> (f32, f32) {
+    let zero = libm::roundf((min - low / step).clamp(min, max));
+    ((min - zero) * step, (max - zero) * step)
 }
 
 pub(crate) fn quantize_and_dequantize(call: &Call) -> Result<Tensor> {
@@ -158,7 +166,11 @@ pub(crate) fn quantize_and_dequantize(call: &Call) -> Result<Tensor> {
     let max = (1i64 << (bits - i64::from(is_signed))) - 1;
     let min = if is_signed { i64::from(call.flag("narrow_range")?) - max - 1 } else { 0 };
     require_shapes(if is_v3 { x.rank() > 0 } else { !is_given || axis.is_none() })?;
-    decline_if(x.count() == 0, BAD_RANGE)?;
+    call.mode.decline_if(x.count() == 0, BAD_RANGE)?;
+    if is_given && call.mode == Mode::Run {
+        let is_reversed = call.floats(1)?.iter().zip(&call.floats(2)?).any(|(low, high)| low > high);
+        require(!is_reversed, "the range is empty")?;
+    }
     let ranges = if is_given {
         Ranges::given(call, axis)?
     } else {
@@ -191,7 +203,7 @@ impl Levels {
         let low_decides = scale(min, low).double() < scale(max, high).double();
         let (level, end) = if low_decides { (min, low) } else { (max, high) };
         let (scale, step) = (scale(level, end), end.over(level));
-        (low.double() <= high.double()).then_some(())?;
+        self.mode.accept((), low.double() <= high.double())?;
         self.mode.accept((), (1e-25..1e25).contains(&step.double()))?;
         let (low, high) = if low_decides { (low, max.times(step)) } else { (min.times(step), high) };
         let x = if self.clips { clipped(x, low, high, self.mode)? } else { x };

@@ -2,12 +2,12 @@
 
 use grapline_ir::{DType, Op, Tensor};
 
-use super::sparse::sums_by_row;
+use super::{entries::Sparse, ragged::row_splits, sparse::sums_by_row};
 use crate::{
     Call,
     array::generate::one,
     buffer::{checked_count, typed},
-    call::size,
+    call::{index, size},
     elementwise::cast::converted,
     error::{BAD_SHAPES, Result, require, require_shapes},
     number::{Real, with_type},
@@ -49,19 +49,55 @@ fn positions<T: Real>(is_upper: bool, sorted: &Tensor, values: &Tensor) -> Resul
 
 /// `Bincount` and `DenseBincount`.
 pub(crate) fn bincount(call: &Call) -> Result<Tensor> {
-    let (x, bins, weights) = (&call.inputs[0], size(call.scalar(1)?)?, &call.inputs[2]);
+    let (x, bins) = (&call.inputs[0], size(call.scalar(1)?)?);
     let is_dense = call.op() == Op::DenseBincount;
-    require_shapes((weights.count() == 0 || weights.shape() == x.shape()) && (!is_dense || x.rank() <= 2))?;
+    require_shapes(!is_dense || x.rank() <= 2)?;
     let (shape, per_row) = match *x.shape() {
         [rows, columns] if is_dense => (vec![rows, bins], columns),
         _ => (vec![bins], x.count()),
     };
-    let total = checked_count(&shape)?;
-    let bin = |(at, value)| size(value).map(|bin| (bin < bins).then(|| at / per_row * bins + bin));
-    let positions = (0..).zip(call.ints(0)?).map(bin).collect::<Result<Vec<_>>>()?;
+    counts(call, 0, &shape, &|at| Ok(at / per_row))
+}
+
+pub(crate) fn ragged_bincount(call: &Call) -> Result<Tensor> {
+    let (count, bins) = (call.inputs[1].count(), size(call.scalar(2)?)?);
+    let splits = row_splits(call, 0, count)?;
+    require_shapes(splits.last() == Some(&count))?;
+    counts(call, 1, &[splits.len() - 1, bins], &|at| Ok(splits.partition_point(|&split| split <= at) - 1))
+}
+
+pub(crate) fn sparse_bincount(call: &Call) -> Result<Tensor> {
+    let (x, bins) = (Sparse::read(call, 0)?, size(call.scalar(3)?)?);
+    match x.shape[..] {
+        [_] => counts(call, 1, &[bins], &|_| Ok(0)),
+        _ => counts(call, 1, &[x.shape[0], bins], &|at| index(x.indices[at][0], x.shape[0])),
+    }
+}
+
+/// Counts the values of an input into the last axis of `shape`. `row` maps each to its row. The last input has weights.
+fn counts(call: &Call, input: usize, shape: &[usize], row: &dyn Fn(usize) -> Result<usize>) -> Result<Tensor> {
+    let (x, weights, bins) = (&call.inputs[input], &call.inputs[call.inputs.len() - 1], shape[shape.len() - 1]);
+    require_shapes(weights.count() == 0 || weights.shape() == x.shape())?;
+    let total = checked_count(shape)?;
+    let bin = |(at, value)| {
+        let (row, bin) = (row(at)?, size(value)?);
+        Ok((bin < bins).then(|| row * bins + bin))
+    };
+    let positions = (0..).zip(call.ints(input)?).map(bin).collect::<Result<Vec<_>>>()?;
     let (dtype, is_binary) = (weights.dtype(), call.operation.flag("binary_output") == Some(true));
     let ones = || call.filled(&one(dtype)?, x.shape())?.finish();
     let terms = if weights.count() == 0 || is_binary { ones()? } else { weights.clone() };
-    let sums = sums_by_row(call, &terms.reshaped(&[x.count()])?, positions.into_iter(), total)?.reshaped(&shape)?;
+    let sums = sums_by_row(call, &terms.reshaped(&[x.count()])?, positions.into_iter(), total)?.reshaped(shape)?;
     if is_binary { call.apply(Op::Sign, &[&sums]) } else { Ok(sums) }
+}
+
+/// `HistogramFixedWidth`. A value outside the range counts in the nearest bin.
+pub(crate) fn histogram(call: &Call) -> Result<Tensor> {
+    let (values, bins) = (call.floats(0)?, size(call.scalar(2)?)?);
+    let (&[low, high], 1) = (&call.floats(1)?[..], call.inputs[1].rank()) else { return Err(BAD_SHAPES) };
+    require(low < high && bins > 0, "the range is empty, or there are no bins")?;
+    require(!values.iter().any(|value| value.is_nan()), "a value is NaN")?;
+    let (mut counts, step) = (call.zeroed::<i64>(&[bins])?, high / bins as f64 - low / bins as f64);
+    values.iter().for_each(|value| counts[(((value - low) / step) as usize).min(bins - 1)] += 1);
+    call.int_tensor(call.dtype("dtype")?, &[bins], &counts)
 }

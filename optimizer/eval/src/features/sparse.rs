@@ -114,7 +114,7 @@ pub(crate) fn dense_matmul(call: &Call) -> Result<Tensor> {
 }
 
 /// A tensor of `count` rows, with each row of `terms` added to its target row. A target of `None` drops the row.
-pub(super) fn sums_by_row(
+pub(crate) fn sums_by_row(
     call: &Call,
     terms: &Tensor,
     positions: impl ExactSizeIterator<Item = Option<usize>>,

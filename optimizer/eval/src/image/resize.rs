@@ -26,7 +26,10 @@ struct Scale {
 impl Scale {
     /// For the height and the width.
     fn of(call: &Call) -> Result<[Self; 2]> {
-        let (x, sizes) = (&call.inputs[0], call.shape(1)?);
+        Self::between(call, &call.inputs[0], &call.shape(1)?)
+    }
+
+    fn between(call: &Call, x: &Tensor, sizes: &[usize]) -> Result<[Self; 2]> {
         require_shapes(x.rank() == 4 && sizes.len() == 2 && !sizes.contains(&0) && !x.shape()[1..].contains(&0))?;
         let (aligns_corners, has_half_pixels) =
             (call.flag("align_corners")?, call.flag("half_pixel_centers") == Ok(true));
@@ -199,4 +202,25 @@ pub(crate) fn crop_and_resize(call: &Call) -> Result<Tensor> {
             None => out.fill(outside),
         }
     })
+}
+
+/// `ResizeBilinearGrad`: each pixel's gradient is shared among the four that it was mixed from.
+pub(crate) fn bilinear_gradient(call: &Call) -> Result<Tensor> {
+    let (&[batch, height, width, channels], x) = (call.inputs[0].shape(), &call.inputs[1]) else {
+        return Err(BAD_SHAPES);
+    };
+    let [rows, columns] = Scale::between(call, x, &[height, width])?.map(Scale::linear);
+    let shape = [batch, x.shape()[1], x.shape()[2], channels];
+    let mut out = call.zeroed::<f32>(&shape)?;
+    call.charge(call.inputs[0].count(), 8)?;
+    let shares = |lerp: Lerp| lerp.pixels.into_iter().zip([1.0 - lerp.fraction, lerp.fraction]);
+    for (number, slopes) in typed::<f32>(&call.inputs[0])?.chunks(channels.max(1)).enumerate() {
+        for (row, vertical) in shares(rows[number / width % height]) {
+            for (column, horizontal) in shares(columns[number % width]) {
+                let sums = &mut out[((number / width / height * shape[1] + row) * shape[2] + column) * channels..];
+                sums.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope * vertical * horizontal);
+            }
+        }
+    }
+    converted(call, &Tensor::new(&shape, out), x.dtype())
 }

@@ -2,7 +2,9 @@
 
 pub(crate) mod convolution;
 pub(crate) mod fused;
+pub(crate) mod gradients;
 pub(crate) mod losses;
+pub(crate) mod morphology;
 pub(crate) mod normalization;
 pub(crate) mod pool;
 pub(crate) mod quantized;

@@ -11,7 +11,8 @@ use crate::{
     buffer::{for_rows, typed},
     call::product,
     elementwise::cast::converted,
-    error::{Result, decline_if, require_shapes},
+    error::{Result, require_shapes},
+    index::gather::take,
     linalg::gemm::{GemmFloat, compute_type, with_compute_type},
     number::{Float, Real, with_type},
 };
@@ -52,17 +53,20 @@ pub(crate) fn pool_with_argmax(call: &Call) -> Result<Vec<Tensor>> {
     let period = if call.flag("include_batch_in_index")? { x.count() } else { product(&x.shape()[1..]) };
     let (wide, mut positions) = (converted(call, x, DType::F64)?, call.zeroed::<i64>(peaks.shape())?);
     let values = typed::<f64>(&wide)?;
-    decline_if(values.iter().any(|value| value.is_nan()), "a NaN is compared")?;
     for_rows(&mut positions, channels, window.tap_count(), |number, positions| {
         for (channel, position) in positions.iter_mut().enumerate() {
             let mut best = None;
             window.for_each_tap(number, |_, pixel| {
                 let at = pixel * channels + channel;
-                best = best.filter(|&best: &usize| values[best] >= values[at]).or(Some(at));
+                best = best.filter(|&best: &usize| values[best] >= values[at] || values[at].is_nan()).or(Some(at));
             });
-            *position = best.map_or(-1, |best| (best % period) as i64);
+            *position = best.unwrap_or(0) as i64;
         }
     });
+    // Unlike in `MaxPool`, a NaN that comes first wins.
+    let peaks = take(call, &x.reshaped(&[x.count()])?, 0, &Vec::from_iter(positions.iter().map(|&at| at as usize)))?
+        .reshaped(peaks.shape())?;
+    positions.iter_mut().for_each(|at| *at %= period as i64);
     let positions = call.int_tensor(call.dtype("Targmax")?, peaks.shape(), &positions)?;
     Ok(vec![peaks, positions])
 }

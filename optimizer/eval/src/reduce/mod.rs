@@ -1,8 +1,10 @@
 //! Reductions, scans and sorting.
 
+pub(crate) mod log_sum_exp;
 pub(crate) mod order;
 pub(crate) mod rounding;
 pub(crate) mod scan;
+pub(crate) mod selection;
 pub(crate) mod softmax;
 pub(crate) mod sum;
 

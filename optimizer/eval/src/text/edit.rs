@@ -1,16 +1,16 @@
-//! Text preprocessing: changing case, replacing, splitting, joining and hashing.
+//! Text preprocessing: changing case, matching, replacing, splitting and joining.
 
 use bytes::Bytes;
-use grapline_ir::{Op, Tensor};
+use grapline_ir::{Bool, Op, Tensor};
 use regex_lite::{Captures, Regex};
 
 use super::sparse_rows;
 use crate::{
     Call, EvalError,
-    error::{Result, require, require_shapes},
+    error::{Result, require_shapes},
 };
 
-fn each(call: &Call, edit: impl Fn(&Bytes) -> Result<Bytes>) -> Result<Tensor> {
+pub(super) fn each(call: &Call, edit: impl Fn(&Bytes) -> Result<Bytes>) -> Result<Tensor> {
     call.string_tensor(call.inputs[0].shape(), call.strings(0)?.iter().map(edit))
 }
 
@@ -43,12 +43,10 @@ pub(crate) fn change_case(call: &Call) -> Result<Tensor> {
     })
 }
 
-pub(crate) fn replace(call: &Call) -> Result<Tensor> {
-    const DIALECT: EvalError = EvalError::Unsupported("this regular expression");
-    let (pattern, rewrite) = match call.op() {
-        Op::RegexReplace => (as_text(call.string(1)?)?, as_text(call.string(2)?)?),
-        _ => (call.text("pattern")?, call.text("rewrite")?),
-    };
+const DIALECT: EvalError = EvalError::Unsupported("this regular expression");
+
+/// Compiles a pattern for the strings of the first input, unless RE2 would read it differently.
+fn compiled(call: &Call, pattern: &str) -> Result<Regex> {
     // RE2 treats these as literal characters, and folds case beyond ASCII.
     let is_foreign = ["&&", "~~", "--", r"\<", r"\>"].iter().any(|part| pattern.contains(part));
     // RE2's `\s` does not match the vertical tab.
@@ -57,7 +55,25 @@ pub(crate) fn replace(call: &Call) -> Result<Tensor> {
     {
         return Err(DIALECT);
     }
-    let regex = Regex::new(pattern).map_err(|_| DIALECT)?;
+    Regex::new(pattern).map_err(|_| DIALECT)
+}
+
+/// `RegexFullMatch` and `StaticRegexFullMatch`.
+pub(crate) fn full_match(call: &Call) -> Result<Tensor> {
+    let pattern = if call.op() == Op::RegexFullMatch { as_text(call.string(1)?)? } else { call.text("pattern")? };
+    // The pattern must be valid alone: the group around it could balance a stray parenthesis.
+    let regex = compiled(call, pattern).and_then(|_| compiled(call, &format!(r"\A(?:{pattern})\z")))?;
+    call.charge(call.inputs[0].byte_size(), 16 * pattern.len())?;
+    let matches = call.strings(0)?.iter().map(|string| Ok(Bool::from(regex.is_match(as_text(string)?))));
+    Ok(Tensor::new(call.inputs[0].shape(), matches.collect::<Result<_>>()?))
+}
+
+pub(crate) fn replace(call: &Call) -> Result<Tensor> {
+    let (pattern, rewrite) = match call.op() {
+        Op::RegexReplace => (as_text(call.string(1)?)?, as_text(call.string(2)?)?),
+        _ => (call.text("pattern")?, call.text("rewrite")?),
+    };
+    let regex = compiled(call, pattern)?;
     let pieces = rewrite_pieces(rewrite, regex.captures_len()).ok_or(DIALECT)?;
     let expand = |groups: &Captures| -> String {
         let piece = |&(text, group): &(&str, Option<usize>)| {
@@ -133,15 +149,4 @@ pub(crate) fn join(call: &Call) -> Result<Tensor> {
     let separator = call.operation.bytes("separator").map_or(&[][..], |separator| separator);
     let joined = |at: usize| columns.iter().map(|it| &it[at % it.len()][..]).collect::<Vec<_>>().join(separator);
     call.string_tensor(shape, (0..shape.iter().product()).map(|at| Ok(joined(at).into())))
-}
-
-pub(crate) fn hash_bucket(call: &Call) -> Result<Tensor> {
-    let count = call.int("num_buckets")?;
-    require(count > 0, "there are no buckets")?;
-    // The `farmhash` crate hashes one block too many for these lengths.
-    if call.strings(0)?.iter().any(|string| string.len() > 64 && string.len().is_multiple_of(64)) {
-        return Err(EvalError::Unsupported("long strings whose length is a multiple of 64"));
-    }
-    let buckets = call.strings(0)?.iter().map(|string| (farmhash::fingerprint64(string) % count as u64) as i64);
-    Ok(Tensor::new(call.inputs[0].shape(), buckets.collect()))
 }

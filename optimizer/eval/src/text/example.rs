@@ -6,12 +6,13 @@ use bytes::Bytes;
 use grapline_ir::{DType, Dims, Op, Tensor};
 use grapline_proto::wire::{self, Payload, WireError};
 
-use super::sparse_rows;
+use super::{by_part, sparse_rows};
 use crate::{
     Call, EvalError,
     buffer::{RawBytes, checked_count},
     call::{dims, size},
     error::{BAD_SHAPES, NO_DTYPE, Result, require, require_shapes},
+    features::ragged::splits_of,
 };
 
 impl From<WireError> for EvalError {
@@ -20,22 +21,23 @@ impl From<WireError> for EvalError {
     }
 }
 
-/// Encoded `Feature` messages by name.
-type Example<'a> = HashMap<&'a [u8], &'a [u8]>;
+/// Encoded `Feature` or `FeatureList` messages by name.
+pub(super) type Example<'a> = HashMap<&'a [u8], &'a [u8]>;
 
 fn occurrences(message: &[u8], number: u32) -> Result<Vec<Payload<'_>>, WireError> {
     let wanted = wire::fields(message).filter(|field| field.is_err() || field.is_ok_and(|it| it.number == number));
     wanted.map(|field| Ok(field?.payload)).collect()
 }
 
-fn messages(message: &[u8], number: u32) -> Result<Vec<&[u8]>, WireError> {
+pub(super) fn messages(message: &[u8], number: u32) -> Result<Vec<&[u8]>, WireError> {
     let bytes = |payload| if let Payload::Delimited(bytes) = payload { Ok(bytes) } else { Err(WireError::WrongType) };
     occurrences(message, number)?.into_iter().map(bytes).collect()
 }
 
-fn example(message: &[u8]) -> Result<Example<'_>, WireError> {
+/// The map that the message has in this field.
+pub(super) fn entries(message: &[u8], field: u32) -> Result<Example<'_>, WireError> {
     let mut example = Example::new();
-    for features in messages(message, 1)? {
+    for features in messages(message, field)? {
         for entry in messages(features, 1)? {
             example.insert(messages(entry, 1)?.pop().unwrap_or(&[]), messages(entry, 2)?.pop().unwrap_or(&[]));
         }
@@ -43,11 +45,9 @@ fn example(message: &[u8]) -> Result<Example<'_>, WireError> {
     Ok(example)
 }
 
-/// The bytes of each value of a feature. `None` if the feature is missing, or its `kind` is unset.
-fn values(example: &Example, key: &[u8], dtype: DType) -> Result<Option<Vec<Bytes>>> {
-    let Some(list) = example.get(key).and_then(|feature| wire::fields(feature).next()).transpose()? else {
-        return Ok(None);
-    };
+/// The bytes of each value of a feature. `None` if its `kind` is unset.
+pub(super) fn values(feature: &[u8], dtype: DType) -> Result<Option<Vec<Bytes>>> {
+    let Some(list) = wire::fields(feature).next().transpose()? else { return Ok(None) };
     let kind = [DType::String, DType::F32, DType::I64].iter().position(|&kind| kind == dtype).ok_or(NO_DTYPE)?;
     require(list.number == kind as u32 + 1, "a feature has the wrong dtype")?;
     let mut values = Vec::new();
@@ -69,24 +69,53 @@ fn values(example: &Example, key: &[u8], dtype: DType) -> Result<Option<Vec<Byte
     Ok(Some(values))
 }
 
-fn tensor(dtype: DType, shape: &[usize], values: Vec<Bytes>) -> Result<Tensor> {
+pub(super) fn tensor(dtype: DType, shape: &[usize], values: Vec<Bytes>) -> Result<Tensor> {
     Ok(match dtype {
         DType::String => Tensor::from_strings(shape, values)?,
         _ => Tensor::from_bytes(dtype, shape, values.concat().into())?,
     })
 }
 
-struct Batch<'a> {
+pub(super) struct Batch<'a> {
     call: &'a Call<'a>,
     examples: Vec<Example<'a>>,
     /// Empty for a single example.
     shape: &'a [usize],
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    /// From the first input.
+    pub fn read(call: &'a Call<'a>) -> Result<Self> {
+        let examples = call.strings(0)?.iter().map(|message| entries(message, 1)).collect::<Result<_, _>>()?;
+        Ok(Self { call, examples, shape: call.inputs[0].shape() })
+    }
+
+    /// The sparse, dense and ragged features, whose keys are in that order. `attrs` name the sparse dtypes, the dense
+    /// shapes, and the dtypes of ragged values and splits.
+    pub fn features(&self, keys: &[Bytes], attrs: [&str; 4], defaults: &[Tensor]) -> Result<Vec<Tensor>> {
+        let [sparse_types, ragged_types, split_types] =
+            [0, 2, 3].map(|at| self.call.operation.dtypes(attrs[at]).unwrap_or(&[]));
+        let shapes = self.call.operation.shapes(attrs[1]).ok_or(BAD_SHAPES)?;
+        require_shapes(keys.len() == sparse_types.len() + defaults.len() + ragged_types.len())?;
+        require_shapes(shapes.len() == defaults.len() && split_types.len() == ragged_types.len())?;
+        let mut keys = keys.iter();
+        let sparse = sparse_types.iter().zip(&mut keys).map(|(&dtype, key)| self.sparse(key, dtype));
+        let mut outputs = by_part(&sparse.collect::<Result<Vec<_>>>()?);
+        for ((shape, default), key) in shapes.iter().zip(defaults).zip(&mut keys) {
+            outputs.push(self.dense(key, shape.0.as_ref().ok_or(BAD_SHAPES)?, default)?);
+        }
+        let ragged = ragged_types
+            .iter()
+            .zip(split_types)
+            .zip(keys)
+            .map(|((&dtype, &split), key)| self.ragged(key, dtype, split));
+        outputs.extend(by_part(&ragged.collect::<Result<Vec<_>>>()?));
+        Ok(outputs)
+    }
+
     fn column(&self, key: &[u8], dtype: DType) -> Result<Vec<Option<Vec<Bytes>>>> {
-        let counted = |example| {
-            let values = values(example, key, dtype)?;
+        let counted = |example: &Example| {
+            let values = values(example.get(key).copied().unwrap_or_default(), dtype)?;
             self.call.reserve(1 + values.as_ref().map_or(0, Vec::len), 2 * size_of::<Bytes>()).map(|()| values)
         };
         self.examples.iter().map(counted).collect()
@@ -111,10 +140,13 @@ impl Batch<'_> {
 
     fn ragged(&self, key: &[u8], dtype: DType, split_dtype: DType) -> Result<[Tensor; 2]> {
         let (values, lengths) = self.flattened(key, dtype)?;
-        let mut splits = vec![0];
-        lengths.iter().for_each(|&length| splits.push(splits[splits.len() - 1] + length as i64));
-        splits.retain(|_| !self.shape.is_empty());
-        Ok([values, self.call.int_tensor(split_dtype, &[splits.len()], &splits)?])
+        // A single example has no splits, which the two ops express differently.
+        let splits = match (self.shape, self.call.op()) {
+            ([], Op::ParseSequenceExampleV2) => self.call.int_tensor(split_dtype, &[], &[0]),
+            ([], _) => self.call.int_tensor(split_dtype, &[0], &[]),
+            _ => splits_of(self.call, split_dtype, &lengths),
+        };
+        Ok([values, splits?])
     }
 
     /// If the first size is unknown, rows are padded with the default. Otherwise it replaces a missing feature.
@@ -148,33 +180,17 @@ impl Batch<'_> {
     }
 }
 
+/// `ParseExample`, `ParseExampleV2` and `ParseSingleExample`.
 pub(crate) fn parse(call: &Call) -> Result<Vec<Tensor>> {
-    let dtypes = |attr| call.operation.dtypes(attr).unwrap_or(&[]);
-    let (sparse_types, ragged_types) = (dtypes("sparse_types"), dtypes("ragged_value_types"));
-    let (shapes, split_types) =
-        (call.operation.shapes("dense_shapes").ok_or(BAD_SHAPES)?, dtypes("ragged_split_types"));
-    let (shape, defaults) = (call.inputs[0].shape(), &call.inputs[call.inputs.len() - dtypes("Tdense").len()..]);
-    require_shapes(shape.len() == 1 || shape.is_empty() && call.op() == Op::ParseExampleV2)?;
-    // The sparse keys, then the dense keys, then the ragged keys.
-    let keys =
-        (2..call.inputs.len() - defaults.len()).map(|input| call.strings(input)).collect::<Result<Vec<_>>>()?.concat();
-    require_shapes(keys.len() == sparse_types.len() + defaults.len() + ragged_types.len())?;
-    require_shapes(shapes.len() == defaults.len() && split_types.len() == ragged_types.len())?;
-    let examples = call.strings(0)?.iter().map(|message| example(message)).collect::<Result<_, _>>()?;
-    let (batch, mut keys) = (Batch { call, examples, shape }, keys.iter());
-
-    let sparse = sparse_types.iter().zip(&mut keys).map(|(&dtype, key)| batch.sparse(key, dtype));
-    let mut outputs = by_part(&sparse.collect::<Result<Vec<_>>>()?);
-    for ((shape, default), key) in shapes.iter().zip(defaults).zip(&mut keys) {
-        outputs.push(batch.dense(key, shape.0.as_ref().ok_or(BAD_SHAPES)?, default)?);
-    }
-    let ragged =
-        ragged_types.iter().zip(split_types).zip(keys).map(|((&dtype, &split), key)| batch.ragged(key, dtype, split));
-    outputs.extend(by_part(&ragged.collect::<Result<Vec<_>>>()?));
-    Ok(outputs)
-}
-
-/// The first tensor of every feature, then the second, and so on.
-fn by_part<const PARTS: usize>(features: &[[Tensor; PARTS]]) -> Vec<Tensor> {
-    (0..PARTS).flat_map(|part| features.iter().map(move |feature| feature[part].clone())).collect()
+    let (op, rank) = (call.op(), call.inputs[0].rank());
+    require_shapes(rank == 1 && op != Op::ParseSingleExample || rank == 0 && op != Op::ParseExample)?;
+    let first_default = call.inputs.len() - call.operation.dtypes("Tdense").map_or(0, <[_]>::len);
+    let keys = match op {
+        Op::ParseSingleExample => {
+            ["sparse_keys", "dense_keys"].map(|attr| call.operation.strings(attr).unwrap_or_default()).concat()
+        }
+        _ => (2..first_default).map(|input| call.strings(input)).collect::<Result<Vec<_>>>()?.concat(),
+    };
+    let attrs = ["sparse_types", "dense_shapes", "ragged_value_types", "ragged_split_types"];
+    Batch::read(call)?.features(&keys, attrs, &call.inputs[first_default..])
 }

@@ -2,14 +2,13 @@
 
 use std::str::FromStr;
 
-use grapline_ir::{Bool, DType, Element, Tensor};
+use grapline_ir::{Bool, DType, Element, Op, Tensor};
 
 use super::edit::stripped;
 use crate::{
     Call, EvalError,
     buffer::typed,
-    call::dims,
-    elementwise::cast::converted,
+    call::{dims, size},
     error::{NO_DTYPE, Result, require},
     number::with_type,
 };
@@ -34,20 +33,20 @@ fn parsed<T: Element + FromStr>(call: &Call) -> Result<Tensor> {
 pub(crate) fn format(call: &Call) -> Result<Tensor> {
     const LONGEST: i64 = 1 << 12;
     let (x, precision, width, fill) = (&call.inputs[0], call.int("precision")?, call.int("width")?, call.text("fill")?);
-    if call.flag("shortest")? || !matches!(fill, "" | "0") || precision.max(width) > LONGEST {
+    if !matches!(fill, "" | "0") || precision.max(width) > LONGEST {
         return Err(EvalError::Unsupported("this format"));
     }
     let (digits, width) = (usize::try_from(precision).unwrap_or(6), usize::try_from(width).unwrap_or(0));
-    let is_scientific = call.flag("scientific")?;
-    require(x.dtype().is_float() || precision < 0 && !is_scientific, "only floats have a precision")?;
+    let (is_scientific, is_shortest) = (call.flag("scientific")?, call.flag("shortest")?);
+    require(!(is_scientific && is_shortest), "both scientific and shortest are set")?;
+    require(x.dtype().is_float() || precision < 0 && !is_scientific && !is_shortest, "only floats have a precision")?;
     call.reserve(x.count(), size_of::<String>() + digits + 32)?;
     let texts: Vec<String> = match x.dtype() {
         DType::Bool => typed::<Bool>(x)?.iter().map(|value| value.get().to_string()).collect(),
         DType::U64 => typed::<u64>(x)?.iter().map(u64::to_string).collect(),
         dtype if dtype.is_integer() => call.ints_of_any_width(0)?.iter().map(i64::to_string).collect(),
-        _ => {
-            typed::<f64>(&converted(call, x, DType::F64)?)?.iter().map(|&it| float(it, digits, is_scientific)).collect()
-        }
+        _ if is_shortest => call.floats(0)?.into_iter().map(|it| shortest(it, digits.max(1))).collect(),
+        _ => call.floats(0)?.into_iter().map(|it| float(it, digits, is_scientific)).collect(),
     };
     let padded = |text: String| match text.strip_prefix('-') {
         _ if x.dtype() == DType::Bool => text,
@@ -69,16 +68,33 @@ fn float(value: f64, digits: usize, is_scientific: bool) -> String {
     }
 }
 
-/// `DecodeRaw`: the bytes of each string as numbers.
+/// As C's `%g`: this many significant digits, without trailing zeros.
+pub(super) fn shortest(value: f64, digits: usize) -> String {
+    let trimmed = |text: &str| {
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.to_owned()
+    };
+    let scientific = float(value, digits - 1, true);
+    let Some((front, exponent)) = scientific.split_once('e') else { return scientific };
+    match exponent.parse::<isize>() {
+        Ok(power) if (-4..digits as isize).contains(&power) => {
+            trimmed(&float(value, (digits as isize - 1 - power) as usize, false))
+        }
+        _ => format!("{}e{exponent}", trimmed(front)),
+    }
+}
+
+/// `DecodeRaw` and `DecodePaddedRaw`: the bytes of each string as numbers.
 pub(crate) fn decode_raw(call: &Call) -> Result<Tensor> {
-    let (strings, dtype) = (call.strings(0)?, call.dtype("out_type")?);
-    let (length, width) = (strings.first().map_or(0, |first| first.len()), dtype.size().ok_or(NO_DTYPE)?);
-    require(
-        strings.iter().all(|it| it.len() == length) && length.is_multiple_of(width),
-        "a string has the wrong length",
-    )?;
+    let (strings, dtype, pads) = (call.strings(0)?, call.dtype("out_type")?, call.op() == Op::DecodePaddedRaw);
+    let length = if pads { size(call.scalar(1)?)? } else { strings.first().map_or(0, |first| first.len()) };
+    let (width, fits) =
+        (dtype.size().ok_or(NO_DTYPE)?, if pads { length > 0 } else { strings.iter().all(|it| it.len() == length) });
+    require(fits && length.is_multiple_of(width), "a string has the wrong length")?;
     let mut out = call.zeros(dtype, &dims(&[call.inputs[0].shape(), &[length / width]]))?;
-    out.bytes.chunks_mut(length.max(1)).zip(strings).for_each(|(row, string)| row.copy_from_slice(string));
+    for (row, string) in out.bytes.chunks_mut(length.max(1)).zip(strings) {
+        let kept = string.len().min(length);
+        row[..kept].copy_from_slice(&string[..kept]);
+    }
     if !call.flag("little_endian")? {
         out.bytes.chunks_mut(if dtype.is_complex() { width / 2 } else { width }).for_each(<[u8]>::reverse);
     }

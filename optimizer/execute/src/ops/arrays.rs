@@ -1,7 +1,8 @@
 //! `TensorArray` ops. An array is a resource with write-once elements. A dummy `flow` tensor orders its ops.
+//! A stack, which the gradients of TF1 loops use, is stored as an array too.
 
-use grapline_ir::{Op, Tensor};
-use rustc_hash::FxHashSet;
+use grapline_ir::{Dims, Op, Tensor};
+use rustc_hash::FxHashMap;
 
 use super::{Elements, Outputs, Task, elements::ElementShape, one};
 use crate::{
@@ -14,12 +15,31 @@ pub(crate) struct TensorArray {
     may_grow: bool,
     has_one_shape: bool,
     clears_after_read: bool,
-    cleared: FxHashSet<usize>,
+    /// The elements that a read has cleared, with the shapes that their gradients have.
+    cleared: FxHashMap<usize, Option<Dims>>,
+    /// A gradient array adds up the writes to an element.
+    is_gradient: bool,
+    /// The gradient arrays, by `source`.
+    gradients: FxHashMap<String, usize>,
 }
 
 impl TensorArray {
+    fn new(elements: Elements) -> Self {
+        let (cleared, gradients) = Default::default();
+        Self {
+            elements,
+            may_grow: false,
+            has_one_shape: false,
+            clears_after_read: false,
+            cleared,
+            is_gradient: false,
+            gradients,
+        }
+    }
+
     fn write(&mut self, index: usize, item: Tensor) -> Result<()> {
-        let is_written = self.cleared.contains(&index) || matches!(self.elements.get(index), Ok(Some(_)));
+        let is_written =
+            self.cleared.contains_key(&index) || !self.is_gradient && matches!(self.elements.get(index), Ok(Some(_)));
         require(!is_written, "an element is written twice")?;
         if self.has_one_shape {
             self.elements.shape = self.elements.shape.merged(&ElementShape::of(item.shape()))?;
@@ -38,6 +58,12 @@ impl Task<'_, '_, '_> {
         Ok(array)
     }
 
+    fn register(&mut self, array: TensorArray) -> usize {
+        let arrays = &mut self.executor.session.state.arrays;
+        arrays.push(array);
+        arrays.len() - 1
+    }
+
     pub(super) fn declared(&self, attr: &str) -> ElementShape {
         ElementShape(self.operation.shape(attr).and_then(|shape| shape.0.clone()))
     }
@@ -45,10 +71,10 @@ impl Task<'_, '_, '_> {
     /// An element that was never written reads as zeros.
     fn element(&mut self, index: usize) -> Result<Tensor> {
         let array = self.array()?;
-        require(!array.cleared.contains(&index), "an element is read twice, and `clear_after_read` is set")?;
+        require(!array.cleared.contains_key(&index), "an element is read twice, and `clear_after_read` is set")?;
         let (item, dtype) = (array.elements.get(index)?.cloned(), array.elements.dtype);
         if array.clears_after_read {
-            array.cleared.insert(index);
+            array.cleared.insert(index, item.as_ref().map(|item| item.shape().into()));
             array.elements.set(index, None, false)?;
         }
         match item {
@@ -63,15 +89,12 @@ pub(super) fn create(mut task: Task) -> Outputs {
     task.reserve(task.index(0)?, size_of::<Tensor>())?;
     elements.resize(task.index(0)?)?;
     let array = TensorArray {
-        elements,
         may_grow: task.is_set("dynamic_size"),
         has_one_shape: task.is_set("identical_element_shapes"),
         clears_after_read: task.is_set("clear_after_read"),
-        cleared: FxHashSet::default(),
+        ..TensorArray::new(elements)
     };
-    let arrays = &mut task.executor.session.state.arrays;
-    arrays.push(array);
-    let handle = Datum::Array(arrays.len() - 1);
+    let handle = Datum::Array(task.register(array));
     Ok(if task.op() == Op::TensorArrayV2 { vec![handle] } else { vec![handle, Tensor::scalar(0f32).into()] })
 }
 
@@ -87,8 +110,15 @@ pub(super) fn write(mut task: Task) -> Outputs {
         }
     };
     require(indices.len() == items.len(), "the number of indices does not match the number of rows")?;
-    let array = task.array()?;
-    indices.into_iter().zip(items).try_for_each(|(index, item)| array.write(index, item))?;
+    for (index, mut item) in indices.into_iter().zip(items) {
+        let array = task.array()?;
+        if array.is_gradient
+            && let Some(old) = array.elements.get(index)?.cloned()
+        {
+            item = task.sum(&old, &item)?;
+        }
+        task.array()?.write(index, item)?;
+    }
     one(task.take(3))
 }
 
@@ -115,4 +145,44 @@ pub(super) fn concat(mut task: Task) -> Outputs {
 
 pub(super) fn size(mut task: Task) -> Outputs {
     one(Tensor::scalar(task.array()?.elements.len() as i32))
+}
+
+/// A gradient array starts as zeros, in the shapes of the elements that were written.
+pub(super) fn gradient(mut task: Task) -> Outputs {
+    let source = task.operation.text("source").unwrap_or_default();
+    let array = task.array()?;
+    if let Some(&number) = array.gradients.get(source) {
+        return Ok(vec![Datum::Array(number), task.take(1)]);
+    }
+    array.may_grow = false;
+    let (mut elements, cleared) = (array.elements.clone(), array.cleared.clone());
+    task.reserve(elements.len(), size_of::<Tensor>())?;
+    for index in 0..elements.len() {
+        let shape = elements.get(index)?.map(|item| item.shape().into()).or_else(|| cleared.get(&index)?.clone());
+        elements.set(index, shape.map(|shape| task.zeros(elements.dtype, &shape)).transpose()?, false)?;
+    }
+    let number =
+        task.register(TensorArray { clears_after_read: true, is_gradient: true, ..TensorArray::new(elements) });
+    task.array()?.gradients.insert(source.to_owned(), number);
+    Ok(vec![Datum::Array(number), task.take(1)])
+}
+
+pub(super) fn create_stack(mut task: Task) -> Outputs {
+    let mut elements = Elements::new(&task, task.dtype("elem_type")?, ElementShape::default())?;
+    elements.max_length = usize::try_from(task.int(0)?).unwrap_or(usize::MAX);
+    one(Datum::Array(task.register(TensorArray::new(elements))))
+}
+
+pub(super) fn push(mut task: Task) -> Outputs {
+    let (item, stack) = (task.tensor(1)?.clone(), &mut task.array()?.elements);
+    require(stack.len() < stack.max_length, "the stack is full")?;
+    stack.set(stack.len(), Some(item.clone()), true)?;
+    one(item)
+}
+
+pub(super) fn pop(mut task: Task) -> Outputs {
+    let last = task.array()?.elements.len().checked_sub(1).ok_or_else(|| raised("the stack is empty"))?;
+    let item = task.element(last)?;
+    task.array()?.elements.resize(last)?;
+    one(item)
 }

@@ -5,7 +5,7 @@ use grapline_ir::{Bool, Op, Tensor};
 use super::{Outputs, Task, one, task::missing};
 use crate::{
     datum::Datum,
-    error::{Result, raised, require, unsupported},
+    error::{ErrorKind, Result, raised, require, unsupported},
 };
 
 /// Larger constants mostly share the file's bytes, and the rest are not worth the memory to cache.
@@ -43,6 +43,17 @@ pub(super) fn nothing(_: Task) -> Outputs {
 /// For a value that is only forwarded or printed. A kernel that reads it fails as unsupported.
 pub(super) fn unreadable(_: Task) -> Outputs {
     one(Datum::Token)
+}
+
+/// A message that cannot be formatted is usually only printed, so that is no reason to stop.
+pub(super) fn format(mut task: Task) -> Outputs {
+    let Ok(inputs) = task.inputs.iter().map(|input| input.tensor().cloned()).collect::<Result<Vec<_>>>() else {
+        return unreadable(task);
+    };
+    match task.kernel(task.operation, &inputs) {
+        Err(error) if error.kind == ErrorKind::Unsupported => unreadable(task),
+        text => one(text?),
+    }
 }
 
 fn predicate(tensor: &Tensor) -> Result<bool> {

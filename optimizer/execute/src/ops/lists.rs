@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use grapline_ir::{Op, Tensor};
+use grapline_ir::{DType, Op, Tensor};
 
 use super::{Elements, Outputs, Task, elements::ElementShape, one};
 use crate::{
     datum::Datum,
-    error::{Result, raised, require},
+    error::{Result, raised, require, unsupported},
 };
 
 impl From<Elements> for Datum {
@@ -16,12 +16,21 @@ impl From<Elements> for Datum {
     }
 }
 
+/// The only variants that a list can hold are ragged tensors, which are encoded as strings.
+fn held_as(dtype: DType) -> DType {
+    if dtype == DType::Variant { DType::String } else { dtype }
+}
+
 impl Task<'_, '_, '_> {
     /// The first input.
     fn list(&mut self) -> Result<Arc<Elements>> {
-        let Datum::List(list) = self.take(0) else { return Err(raised("its first input is not a TensorList")) };
+        let list = match self.take(0) {
+            Datum::List(list) => list,
+            Datum::Tensor(tensor) if tensor.dtype() == DType::String => return Err(unsupported("a list of lists")),
+            _ => return Err(raised("its first input is not a TensorList")),
+        };
         require(
-            self.operation.dtype("element_dtype").is_none_or(|it| it == list.dtype),
+            self.operation.dtype("element_dtype").is_none_or(|it| held_as(it) == list.dtype),
             "the list has a different dtype",
         )?;
         Ok(list)
@@ -33,7 +42,7 @@ impl Task<'_, '_, '_> {
     }
 
     fn new_list(&self, shape_input: usize) -> Result<Elements> {
-        Elements::new(self, self.dtype("element_dtype")?, self.read_shape(shape_input)?)
+        Elements::new(self, held_as(self.dtype("element_dtype")?), self.read_shape(shape_input)?)
     }
 
     /// The scalar -1 is an unknown rank.

@@ -5,16 +5,20 @@ mod basic;
 mod calls;
 mod elements;
 mod lists;
+mod optimizers;
+mod ragged;
 mod random;
 mod tables;
 mod task;
 mod variables;
+mod variants;
 
 pub(crate) use basic::switch;
 pub(crate) use calls::{FunctionPlans, callees};
 pub(crate) use elements::Elements;
 use grapline_ir::Op;
 pub(crate) use task::Task;
+pub(crate) use variants::variant_handler;
 
 use crate::{datum::Datum, error::Result};
 
@@ -49,12 +53,13 @@ handlers! {
     Const HostConst => basic::constant;
     Placeholder PlaceholderV2 => basic::placeholder;
     Identity IdentityN RefIdentity StopGradient PreventGradient PlaceholderWithDefault GuaranteeConst DeepCopy NoOp
-        DebugGradientIdentity
+        DebugGradientIdentity XlaSharding
         Enter RefEnter Exit RefExit NextIteration RefNextIteration LoopCond ControlTrigger => basic::forward;
     Print => basic::first_input;
     PrintV2 => basic::nothing;
     Assert => basic::assert;
-    FakeParam StringFormat => basic::unreadable;
+    FakeParam => basic::unreadable;
+    StringFormat => basic::format;
     OptionalFromValue OptionalNone OptionalHasValue OptionalGetValue => basic::optional;
 
     Other PartitionedCall StatefulPartitionedCall => calls::call;
@@ -70,13 +75,23 @@ handlers! {
     Assign AssignVariableOp => variables::assign;
     AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp ApplyGradientDescent ResourceApplyGradientDescent
         => variables::update;
-    ScatterUpdate ScatterAdd ScatterSub ResourceScatterUpdate ResourceScatterAdd ResourceScatterSub
+    ScatterUpdate ScatterAdd ScatterSub ResourceScatterUpdate ResourceScatterAdd ResourceScatterSub ScatterMul
+        ScatterDiv ScatterMin ScatterMax ResourceScatterMul ResourceScatterDiv ResourceScatterMin ResourceScatterMax
         => variables::scatter;
+    ScatterNdUpdate ScatterNdAdd ScatterNdSub ScatterNdMin ScatterNdMax ResourceScatterNdUpdate ResourceScatterNdAdd
+        ResourceScatterNdSub ResourceScatterNdMin ResourceScatterNdMax StridedSliceAssign ResourceStridedSliceAssign
+        => variables::write_slices;
+    CountUpTo ResourceCountUpTo => variables::count_up;
+    DestroyResourceOp => variables::destroy;
+    ApplyMomentum ApplyAdagrad ApplyAdagradV2 ApplyRMSProp ApplyAdam ResourceApplyMomentum ResourceApplyKerasMomentum
+        ResourceApplyAdagrad ResourceApplyAdagradV2 ResourceApplyRMSProp ResourceApplyAdam => optimizers::apply;
     DisableCopyOnRead => basic::nothing;
     RestoreV2 => variables::restore;
 
     HashTable HashTableV2 MutableHashTable MutableHashTableV2 MutableHashTableOfTensors MutableHashTableOfTensorsV2
-        => tables::handle;
+        MutableDenseHashTable MutableDenseHashTableV2 AnonymousHashTable AnonymousMutableHashTable
+        AnonymousMutableHashTableOfTensors AnonymousMutableDenseHashTable => tables::handle;
+    LookupTableRemoveV2 => tables::remove;
     InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2 LookupTableInsert LookupTableInsertV2
         => tables::fill;
     InitializeTableFromTextFile InitializeTableFromTextFileV2 => tables::fill_from_file;
@@ -91,7 +106,11 @@ handlers! {
     TensorArrayGatherV2 TensorArrayGatherV3 => arrays::gather;
     TensorArrayConcatV2 TensorArrayConcatV3 => arrays::concat;
     TensorArraySizeV2 TensorArraySizeV3 => arrays::size;
-    TensorArrayCloseV2 TensorArrayCloseV3 => basic::nothing;
+    TensorArrayCloseV2 TensorArrayCloseV3 StackCloseV2 => basic::nothing;
+    TensorArrayGradV3 => arrays::gradient;
+    StackV2 => arrays::create_stack;
+    StackPushV2 => arrays::push;
+    StackPopV2 => arrays::pop;
 
     EmptyTensorList TensorListReserve => lists::reserve;
     TensorListFromTensor TensorListSplit => lists::from_tensor;
@@ -107,4 +126,10 @@ handlers! {
     TensorListElementShape => lists::element_shape;
 
     RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal => random::draw;
+    RandomShuffle => random::shuffle;
+    Multinomial => random::multinomial;
+    RngReadAndSkip => random::read_and_skip;
+
+    RaggedTensorToVariant => ragged::to_variant;
+    RaggedTensorFromVariant => ragged::from_variant;
 }

@@ -30,9 +30,53 @@ struct Table {
     is_mutable: bool,
     /// `None` until an immutable table is initialized.
     entries: Option<HashMap<Bytes, Tensor>>,
+    buckets: Option<Buckets>,
+}
+
+/// What a `MutableDenseHashTable` adds. It imports and exports a row for each bucket, whether or not that is in use.
+struct Buckets {
+    /// The keys that mark an empty and a deleted bucket.
+    markers: [Bytes; 2],
+    count: usize,
+    max_load: f32,
+}
+
+impl Buckets {
+    fn of(task: &Task, table: &Table) -> Result<Self> {
+        if task.tensor(0)?.rank() > 0 || task.tensor(1)?.rank() > 0 {
+            return Err(unsupported("keys that are vectors"));
+        }
+        let markers = [table.keys(task.tensor(0)?)?.swap_remove(0), table.keys(task.tensor(1)?)?.swap_remove(0)];
+        let count = task.operation.int("initial_num_buckets").and_then(|it| usize::try_from(it).ok()).unwrap_or(0);
+        let max_load = task.operation.float("max_load_factor").unwrap_or(0.0);
+        require(markers[0] != markers[1], "the empty and the deleted key are equal")?;
+        require(count >= 4 && count.is_power_of_two() && max_load > 0.0 && max_load < 1.0, "its buckets are invalid")?;
+        Ok(Self { markers, count, max_load })
+    }
 }
 
 impl Table {
+    /// Like [`Self::keys`], but refuses those that mark buckets.
+    fn usable_keys(&self, keys: &Tensor) -> Result<Vec<Bytes>> {
+        let keys = self.keys(keys)?;
+        let is_marker = |key| self.buckets.as_ref().is_some_and(|buckets| buckets.markers.contains(key));
+        require(!keys.iter().any(is_marker), "a key is the empty or the deleted key").map(|()| keys)
+    }
+
+    fn import_buckets(&mut self, keys: &Tensor, values: &Tensor) -> Result<()> {
+        let size = self.value_shape.iter().product::<usize>();
+        require(keys.count().checked_mul(size) == Some(values.count()), "the keys and the values differ in shape")?;
+        let mut entries = HashMap::new();
+        for (number, key) in self.keys(keys)?.into_iter().enumerate() {
+            if self.buckets.iter().all(|buckets| !buckets.markers.contains(&key)) {
+                entries.insert(key, self.value(values, number)?);
+            }
+        }
+        self.entries = Some(entries);
+        self.buckets.iter_mut().for_each(|buckets| buckets.count = keys.count().max(1));
+        Ok(())
+    }
+
     /// The bytes of each key.
     fn keys(&self, keys: &Tensor) -> Result<Vec<Bytes>> {
         require(keys.dtype() == self.key_dtype, "the table has keys of a different dtype")?;
@@ -57,8 +101,13 @@ impl Table {
         if let Some(entries) = self.entries.as_ref().filter(|_| !self.is_mutable) {
             return require(keys.count() == entries.len(), "the table was already initialized, with other data");
         }
-        let mut entries = self.entries.take().unwrap_or_default();
-        for (number, key) in self.keys(keys)?.into_iter().enumerate() {
+        let (keys, mut entries) = (self.usable_keys(keys)?, self.entries.take().unwrap_or_default());
+        if let Some(Buckets { count, max_load, .. }) = &mut self.buckets {
+            while (entries.len() + keys.len()) as f32 > *count as f32 * *max_load && *count < usize::MAX / 2 {
+                *count *= 2;
+            }
+        }
+        for (number, key) in keys.into_iter().enumerate() {
             let value = self.value(values, number)?;
             let old = entries.insert(key, value.clone());
             require(self.is_mutable || old.is_none_or(|old| old == value), "a key has two values")?;
@@ -77,21 +126,21 @@ impl Task<'_, '_, '_> {
 }
 
 pub(super) fn handle(task: Task) -> Outputs {
-    let is_mutable = !matches!(task.op(), Op::HashTable | Op::HashTableV2);
+    let is_mutable = !matches!(task.op(), Op::HashTable | Op::HashTableV2 | Op::AnonymousHashTable);
     let value_shape =
         task.operation.shape("value_shape").map_or(Ok(Dims::new()), |it| ElementShape(it.0.clone()).known())?;
     require(grapline_ir::element_count(&value_shape).is_some(), "the shape of its values is too large")?;
     let (key_dtype, value_dtype) = (task.dtype("key_dtype")?, task.dtype("value_dtype")?);
-    let tables = &mut task.executor.session.state.tables;
-    let number = tables.registry.number(task.step.node);
+    let entries = is_mutable.then(HashMap::new);
+    let mut table = Table { key_dtype, value_dtype, value_shape, is_mutable, entries, buckets: None };
+    if !task.inputs.is_empty() {
+        table.buckets = Some(Buckets::of(&task, &table)?);
+    }
+    let (node, tables) = (task.step.node, &mut task.executor.session.state.tables);
+    let is_anonymous = node.op_name().starts_with("Anonymous");
+    let number = if is_anonymous { tables.registry.anonymous(node) } else { tables.registry.number(node) };
     if number == tables.all.len() {
-        tables.all.push(Table {
-            key_dtype,
-            value_dtype,
-            value_shape,
-            is_mutable,
-            entries: is_mutable.then(HashMap::new),
-        });
+        tables.all.push(table);
     }
     one(Datum::Table(number))
 }
@@ -101,10 +150,24 @@ pub(super) fn fill(mut task: Task) -> Outputs {
     task.reserve(keys.count(), size_of::<(Bytes, Tensor)>())?;
     let replaces = matches!(task.op(), Op::LookupTableImport | Op::LookupTableImportV2);
     let table = task.table()?;
+    if replaces && table.buckets.is_some() {
+        return table.import_buckets(&keys, &values).map(|()| Vec::new());
+    }
     if replaces && table.is_mutable {
         table.entries = None;
     }
     table.insert(&keys, &values).map(|()| Vec::new())
+}
+
+pub(super) fn remove(mut task: Task) -> Outputs {
+    let keys = task.tensor(1)?.clone();
+    task.reserve(keys.count(), size_of::<Bytes>())?;
+    let table = task.table()?;
+    require(table.is_mutable, "the table is immutable")?;
+    for key in table.usable_keys(&keys)? {
+        table.entries.get_or_insert_default().remove(&key);
+    }
+    Ok(Vec::new())
 }
 
 pub(super) fn fill_from_file(mut task: Task) -> Outputs {
@@ -156,7 +219,7 @@ pub(super) fn find(mut task: Task) -> Outputs {
         Some(value) => Ok(value.clone()),
         None => table.value(&defaults, if is_per_key && table.is_mutable { number } else { 0 }),
     };
-    let values = table.keys(&keys)?.into_iter().enumerate().map(value).collect::<Result<Vec<_>>>()?;
+    let values = table.usable_keys(&keys)?.into_iter().enumerate().map(value).collect::<Result<Vec<_>>>()?;
     one(task.joined(dtype, &values, &shape)?)
 }
 
@@ -166,12 +229,18 @@ pub(super) fn export(mut task: Task) -> Outputs {
     let entries = table.entries.as_ref().ok_or_else(|| raised("the table is not initialized"))?;
     let mut rows = Vec::from_iter(entries.iter().map(|(key, value)| (key.clone(), value.clone())));
     rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let (key_dtype, dtype, value_shape) = (table.key_dtype, table.value_dtype, table.value_shape.clone());
+    let (mut key_shape, mut shape) = (vec![rows.len()], [&[rows.len()], &value_shape[..]].concat());
+    if let Some((empty, count)) = table.buckets.as_ref().map(|it| (it.markers[0].clone(), it.count)) {
+        task.reserve(count, size_of::<(Bytes, Tensor)>())?;
+        rows.resize(count, (empty, task.zeros(dtype, &value_shape)?));
+        (key_shape, shape) = (vec![count, 1], vec![count, value_shape.iter().product()]);
+    }
     let (keys, values): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-    let keys = match table.key_dtype {
-        DType::String => Tensor::from_strings(&[keys.len()], keys)?,
-        dtype => Tensor::from_bytes(dtype, &[keys.len()], keys.concat().into())?,
+    let keys = match key_dtype {
+        DType::String => Tensor::from_strings(&key_shape, keys)?,
+        dtype => Tensor::from_bytes(dtype, &key_shape, keys.concat().into())?,
     };
-    let (dtype, shape) = (table.value_dtype, table.shape_for(&keys));
     Ok(vec![keys.into(), task.joined(dtype, &values, &shape)?.into()])
 }
 

@@ -20,6 +20,12 @@ pub(super) struct Registry {
 }
 
 impl Registry {
+    /// A resource that no other op can look up.
+    pub fn anonymous(&mut self, node: &Node) -> usize {
+        self.names.push(node.name().to_owned());
+        self.names.len() - 1
+    }
+
     pub fn number(&mut self, node: &Node) -> usize {
         let name = node.text("shared_name").filter(|name| !name.is_empty()).unwrap_or(node.name());
         let (key, next) = ((node.text("container").unwrap_or_default().to_owned(), name.to_owned()), self.names.len());
@@ -47,23 +53,35 @@ impl Variables {
 }
 
 impl Task<'_, '_, '_> {
-    fn variable(&self) -> Result<usize> {
-        match self.inputs[0] {
+    fn variable_at(&self, input: usize) -> Result<usize> {
+        match self.inputs[input] {
             Datum::Ref(variable) | Datum::Variable(variable) => Ok(variable),
-            _ => Err(raised("its first input is not a variable")),
+            _ => Err(raised("its input is not a variable")),
         }
     }
 
-    fn variable_value(&self) -> Result<Tensor> {
-        self.executor.session.state.variables.value(self.variable()?).cloned()
+    fn variable(&self) -> Result<usize> {
+        self.variable_at(0)
+    }
+
+    pub(super) fn value_of(&self, input: usize) -> Result<Tensor> {
+        self.executor.session.state.variables.value(self.variable_at(input)?).cloned()
+    }
+
+    pub(super) fn set_value_of(&mut self, input: usize, value: Tensor) -> Result<()> {
+        let variable = self.variable_at(input)?;
+        self.executor.session.state.variables.values.insert(variable, value);
+        Ok(())
     }
 
     /// An op on a reference variable outputs the reference.
-    fn store(mut self, value: Tensor) -> Outputs {
-        let variable = self.variable()?;
-        self.executor.session.state.variables.values.insert(variable, value);
+    pub(super) fn into_reference(mut self) -> Vec<Datum> {
         self.inputs.truncate(matches!(self.inputs[0], Datum::Ref(_)).into());
-        Ok(self.inputs)
+        self.inputs
+    }
+
+    fn store(mut self, value: Tensor) -> Outputs {
+        self.set_value_of(0, value).map(|()| self.into_reference())
     }
 }
 
@@ -81,13 +99,13 @@ pub(super) fn handle(task: Task) -> Outputs {
 }
 
 pub(super) fn read(task: Task) -> Outputs {
-    let value = task.variable_value()?;
+    let value = task.value_of(0)?;
     require(value.dtype() == task.dtype("dtype")?, "the variable has a different dtype")?;
     one(value)
 }
 
 pub(super) fn shape(mut task: Task) -> Outputs {
-    let value = task.variable_value()?;
+    let value = task.value_of(0)?;
     let operation = Operation::new(Op::Shape).with("T", value.dtype()).with("out_type", task.dtype("out_type")?);
     one(task.kernel(&operation, &[value])?)
 }
@@ -97,7 +115,7 @@ pub(super) fn is_initialized(task: Task) -> Outputs {
 }
 
 pub(super) fn gather(mut task: Task) -> Outputs {
-    let mut inputs = vec![task.variable_value()?, task.tensor(1)?.clone()];
+    let mut inputs = vec![task.value_of(0)?, task.tensor(1)?.clone()];
     let mut operation = task.operation.clone().with_op(Op::GatherNd).with("Tparams", task.dtype("dtype")?);
     if task.op() == Op::ResourceGather {
         let batch_dims = task.operation.int("batch_dims").unwrap_or(0);
@@ -122,7 +140,7 @@ pub(super) fn assign(task: Task) -> Outputs {
 }
 
 pub(super) fn update(mut task: Task) -> Outputs {
-    let (old, mut change) = (task.variable_value()?, task.tensor(task.inputs.len() - 1)?.clone());
+    let (old, mut change) = (task.value_of(0)?, task.tensor(task.inputs.len() - 1)?.clone());
     require(old.shape() == change.shape(), "the variable has a different shape")?;
     let arithmetic = |op| Operation::new(op).with("T", old.dtype());
     if matches!(task.op(), Op::ApplyGradientDescent | Op::ResourceApplyGradientDescent) {
@@ -137,7 +155,7 @@ pub(super) fn update(mut task: Task) -> Outputs {
 
 /// Updates the indexed rows, in order.
 pub(super) fn scatter(mut task: Task) -> Outputs {
-    let (old, indices, mut rows) = (task.variable_value()?, task.tensor(1)?.clone(), task.tensor(2)?.clone());
+    let (old, indices, mut rows) = (task.value_of(0)?, task.tensor(1)?.clone(), task.tensor(2)?.clone());
     require(old.rank() > 0, "a scalar has no rows")?;
     let shape = [&[indices.count()], &old.shape()[1..]].concat();
     if rows.rank() == 0 {
@@ -150,11 +168,59 @@ pub(super) fn scatter(mut task: Task) -> Outputs {
     let op = match task.op() {
         Op::ScatterAdd | Op::ResourceScatterAdd => Op::TensorScatterAdd,
         Op::ScatterSub | Op::ResourceScatterSub => Op::TensorScatterSub,
+        Op::ScatterMin | Op::ResourceScatterMin => Op::TensorScatterMin,
+        Op::ScatterMax | Op::ResourceScatterMax => Op::TensorScatterMax,
+        Op::ScatterMul | Op::ResourceScatterMul => return scale_rows(task, Op::Mul, rows.reshaped(&shape)?),
+        Op::ScatterDiv | Op::ResourceScatterDiv => return scale_rows(task, Op::Div, rows.reshaped(&shape)?),
         _ => Op::TensorScatterUpdate,
     };
     let operation = Operation::new(op).with("T", old.dtype()).with("Tindices", indices.dtype());
     let new = task.kernel(&operation, &[old, indices.reshaped(&[indices.count(), 1])?, rows.reshaped(&shape)?])?;
     task.store(new)
+}
+
+/// Multiplies or divides each row by the product of its updates.
+fn scale_rows(mut task: Task, op: Op, rows: Tensor) -> Outputs {
+    let (old, ids) = (task.value_of(0)?, task.ints(1)?);
+    require(ids.iter().all(|&id| id >= 0), "an index is out of range")?;
+    let product = Operation::new(Op::UnsortedSegmentProd).with("T", old.dtype()).with("Tindices", DType::I64);
+    let inputs = [rows, Tensor::vector(ids), Tensor::scalar(old.shape()[0] as i64)];
+    let factors = task.kernel(&product.with("Tnumsegments", DType::I64), &inputs)?;
+    let new = task.kernel(&Operation::new(op).with("T", old.dtype()), &[old, factors])?;
+    task.store(new)
+}
+
+/// The `ScatterNd` and `StridedSliceAssign` ops, each through the op that does the same to a tensor.
+pub(super) fn write_slices(mut task: Task) -> Outputs {
+    let op = match task.op() {
+        Op::ScatterNdUpdate | Op::ResourceScatterNdUpdate => Op::TensorScatterUpdate,
+        Op::ScatterNdAdd | Op::ResourceScatterNdAdd => Op::TensorScatterAdd,
+        Op::ScatterNdSub | Op::ResourceScatterNdSub => Op::TensorScatterSub,
+        Op::ScatterNdMin | Op::ResourceScatterNdMin => Op::TensorScatterMin,
+        Op::ScatterNdMax | Op::ResourceScatterNdMax => Op::TensorScatterMax,
+        _ => Op::TensorStridedSliceUpdate,
+    };
+    let others = task.inputs[1..].iter().map(|input| input.tensor().cloned());
+    let inputs = [task.value_of(0)].into_iter().chain(others).collect::<Result<Vec<_>>>()?;
+    let new = task.kernel(&task.operation.clone().with_op(op), &inputs)?;
+    task.store(new)
+}
+
+/// Returns the count before the increment.
+pub(super) fn count_up(mut task: Task) -> Outputs {
+    let old = task.value_of(0)?;
+    let count =
+        old.to_ints().filter(|_| old.rank() == 0).ok_or_else(|| raised("the variable is not an integer scalar"))?[0];
+    require(Some(count) < task.operation.int("limit"), "the count has reached its limit")?;
+    let new = Tensor::from_ints(old.dtype(), &[], &[count + 1]).ok_or_else(|| raised("the count overflows"))?;
+    task.set_value_of(0, new)?;
+    one(old)
+}
+
+pub(super) fn destroy(task: Task) -> Outputs {
+    let Datum::Variable(variable) = task.inputs[0] else { return Err(unsupported("its input is not a variable")) };
+    let existed = task.executor.session.state.variables.values.remove(&variable).is_some();
+    require(existed || task.is_set("ignore_lookup_error"), "the variable has no value").map(|()| Vec::new())
 }
 
 /// The file name is ignored: a session has one checkpoint.

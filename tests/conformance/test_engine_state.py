@@ -112,8 +112,6 @@ def test_dense_and_anonymous_tables():
         yield found(after(raw.LookupTableImportV2(table_handle=restored, **buckets), restored))
         table = raw.AnonymousHashTable(**types)
         yield found(after(raw.InitializeTableV2(table_handle=table, keys=keys, values=rows[:, 0]), table), default[0])
-        table = raw.MutableDenseHashTable(**dense)
-        yield raw.LookupTableFind(table_handle=table, keys=keys, default_value=default)
 
     raised, runs = check_each(build, [1, 0])
     assert 0 < raised < runs
@@ -169,7 +167,12 @@ def test_ragged_tensors_as_variants():
             rank, dtype = ragged.ragged_rank, ragged.dtype
             parts = {"rt_nested_splits": ragged.nested_row_splits, "rt_dense_values": ragged.flat_values}
             whole, rows = (raw.RaggedTensorToVariant(batched_input=it, **parts) for it in (False, True))
-            for encoded, outer in [(whole, rank), (rows, rank), (tf.stack([rows, rows]), rank + 1), (rows[0], rank - 1)]:
+            for encoded, outer in [
+                (whole, rank),
+                (rows, rank),
+                (tf.stack([rows, rows]), rank + 1),
+                (rows[0], rank - 1),
+            ]:
                 decode = {"input_ragged_rank": -1, "output_ragged_rank": outer, "Tvalues": dtype}
                 yield [*raw.RaggedTensorFromVariant(encoded_ragged=encoded, **decode)]
         spec = tf.RaggedTensorSpec([None, None], tf.int32)

@@ -105,7 +105,11 @@ def test_nan_and_infinity_are_ranked_as_in_tensorflow(dtype):
 def test_edge_values_do_not_stop_a_run(dtype):
     x = Values(dtype, SEED)
     cases = [case for op in sorted(MAKERS) if dtype in dtypes_of(op) for case in MAKERS[op](op, x)]
-    stopped = {case.op: (case, it.error) for case, it in zip(cases, evaluate(cases, RUN), strict=True) if "Undefined" in it.error}
+    stopped = {
+        case.op: (case, it.error)
+        for case, it in zip(cases, evaluate(cases, RUN), strict=True)
+        if "Undefined" in it.error
+    }
     assert not stopped, "\n".join(map(str, stopped.values()))
 
 

@@ -31,17 +31,19 @@ def bias(op: str, x: Values) -> Cases:
 
 @cases_of("MirrorPadGrad", RUNNING)
 def mirror_pad(op: str, x: Values) -> Cases:
-    for mode, pads in itertools.product(["REFLECT", "SYMMETRIC"], [[[1, 2], [0, 1]], [[3, 1], [2, 0]], [[4, 4], [0, 0]]]):
+    for mode, pads in itertools.product(
+        ["REFLECT", "SYMMETRIC"], [[[1, 2], [0, 1]], [[3, 1], [2, 0]], [[4, 4], [0, 0]]]
+    ):
         yield Case(op, x.small(7, 6), pads, mode=mode)
 
 
-@cases_of("ResizeBilinearGrad ResizeNearestNeighborGrad", RUNNING)
+@cases_of("ResizeBilinearGrad ResizeBicubicGrad ResizeNearestNeighborGrad", RUNNING)
 def resize(op: str, x: Values) -> Cases:
     # The weights are `float32` in any dtype, so the first case has exact ones.
-    yield Case(op, np.float32(x.small(1, 4, 4, 1)), x(1, 2, 2, 1)) if "Bilinear" in op else Case(op, x(1, 2, 2, 1), [3, 3])
+    yield Case(op, np.float32(x.small(1, 4, 4, 1)), x(1, 2, 2, 1)) if "Bi" in op else Case(op, x(1, 2, 2, 1), [3, 3])
     for attrs, _ in itertools.product([{}, {"align_corners": True}, {"half_pixel_centers": True}], range(8)):
         shape, sizes = (2, *x.rng.integers(1, 12, 2), 3), x.rng.integers(1, 12, 2).tolist()
-        if op == "ResizeBilinearGrad":
+        if "Bi" in op:
             yield Case(op, np.float32(x(*shape)), x(2, *sizes, 3), **attrs)
         else:
             yield Case(op, x.small(*shape), sizes, **attrs)
@@ -95,3 +97,10 @@ def batch_norm(op: str, x: Values) -> Cases:
         vectors += [np.float32(0)] if op.endswith("V3") else []
         if is_training or layout == "NHWC":
             yield Case(op, x(*data.shape), data, *vectors, is_training=is_training, data_format=layout, epsilon=0.01)
+
+
+@cases_of("LRNGrad", RUNNING)
+def local_response(op: str, x: Values) -> Cases:
+    for radius in (1, 9):
+        data, attrs = x(2, 3, 2, 5, scale=1), {"depth_radius": radius, "bias": 2.0, "alpha": 0.3, "beta": 0.75}
+        yield Case(op, x(*data.shape), data, x.of(tf.nn.lrn(np.float32(data), **attrs)), **attrs)

@@ -69,8 +69,9 @@ def solve(op: str, x: Values) -> Cases:
 
 @cases_of("Cholesky", RUNNING)
 def cholesky(op: str, x: Values) -> Cases:
+    # Where the factorization fails, TensorFlow leaves the upper triangle uninitialized.
     factors = regular(x, 3)
-    yield from (Case(op, it) for it in (x.of(factors @ factors.swapaxes(1, 2)), x.of([[1, 9], [2, 1]]), x(2, 3)))
+    yield from (Case(op, it) for it in (x.of(factors @ factors.swapaxes(1, 2)), x.of([[-1]]), x(2, 3)))
 
 
 @cases_of("Cross", RUNNING)

@@ -48,6 +48,11 @@ def add(op: str, x: Values) -> Cases:
         yield Case(op, *sparse(x, 4, 5), *sparse(x, rows, 5), x.of(threshold))
 
 
+@cases_of("SparseSparseMaximum SparseSparseMinimum", RUNNING)
+def extreme(op: str, x: Values) -> Cases:
+    yield from (Case(op, *sparse(x, 4, 5), *sparse(x, rows, 5)) for rows in (4, 3))
+
+
 @cases_of("SparseTensorDenseAdd SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv", RUNNING)
 def with_dense(op: str, x: Values) -> Cases:
     for shape in [(3, 4), (4,), (3, 1), (), (2, 4), (1, 3, 4)]:
@@ -100,7 +105,14 @@ def cross(op: str, x: Values) -> Cases:
             yield Case(op, *columns, out_type=dtype, internal_type=tf.int64, **attrs)
         elif op == "SparseCrossHashed":
             # TensorFlow crashes on the strong hash of a dense integer.
-            yield Case(op, *columns[:-1], words(6, 1) if is_on else columns[-1], longs(buckets), np.array(is_on), longs([3, 2**50]))
+            yield Case(
+                op,
+                *columns[:-1],
+                words(6, 1) if is_on else columns[-1],
+                longs(buckets),
+                np.array(is_on),
+                longs([3, 2**50]),
+            )
         elif op == "RaggedCross":
             inputs = [numbers(7), longs([0, 2, 2, 3, 4, 6, 7]), *columns[:6:2], columns[6]]
             yield Case(op, *inputs, input_order="DRS", out_values_type=dtype, out_row_splits_type=tf.int64, **attrs)
@@ -111,7 +123,13 @@ OUTER, INNER = longs([0, 2, 2, 3]), longs([0, 1, 4, 5])
 
 @cases_of("RaggedRange", RUNNING)
 def ragged_range(op: str, x: Values) -> Cases:
-    for starts, limits, deltas in [([0, 5, 8], [3, 3, 12], 1), (9, [1, 9], [-3, 2]), (0, 7, 2), (0, 1, 0), ([1], [2, 3], 1)]:
+    for starts, limits, deltas in [
+        ([0, 5, 8], [3, 3, 12], 1),
+        (9, [1, 9], [-3, 2]),
+        (0, 7, 2),
+        (0, 1, 0),
+        ([1], [2, 3], 1),
+    ]:
         yield Case(op, x.of(starts), x.of(limits), x.of(deltas))
     yield from (Case(op, x.of(0), x.of(limit), x.of(0.1)) for limit in (1, 0.3, 2.55))
 
@@ -125,7 +143,12 @@ def ragged_gather(op: str, x: Values) -> Cases:
 
 @cases_of("RaggedTensorToSparse", RUNNING)
 def to_sparse(op: str, x: Values) -> Cases:
-    yield from (Case(op, OUTER, INNER, x(5, 2)), Case(op, INNER, x(5)), Case(op, INNER, x(4)), Case(op, OUTER[:1], x(0)))
+    yield from (
+        Case(op, OUTER, INNER, x(5, 2)),
+        Case(op, INNER, x(5)),
+        Case(op, INNER, x(4)),
+        Case(op, OUTER[:1], x(0)),
+    )
 
 
 @cases_of("RaggedFillEmptyRows", RUNNING)
@@ -159,7 +182,13 @@ def beam_search(op: str, x: Values) -> Cases:
 def ctc_loss(op: str, x: Values) -> Cases:
     yield Case(op, x(1, 1, 4), longs([[0, 0]]), [2], [1])
     for attrs in flags("preprocess_collapse_repeated", "ctc_merge_repeated", "ignore_longer_outputs_than_inputs"):
-        for counts, lengths in [([3, 1, 4], [8, 5, 8]), ([2, 0, 3], [8, 4, 4]), ([2, 1, 3], [8, 4, 0]), ([4, 4, 1], [4, 5, 1]), ([4, 1, 1], [3, 8, 8])]:
+        for counts, lengths in [
+            ([3, 1, 4], [8, 5, 8]),
+            ([2, 0, 3], [8, 4, 4]),
+            ([2, 1, 3], [8, 4, 0]),
+            ([4, 4, 1], [4, 5, 1]),
+            ([4, 1, 1], [3, 8, 8]),
+        ]:
             indices = longs([[row, at] for row, count in enumerate(counts) for at in range(count)])
             labels = np.int32(x.rng.integers(1, 3, len(indices)))
             yield Case(op, x(8, 3, 4, scale=1), indices, labels, lengths, **attrs)

@@ -97,7 +97,19 @@ def template(op: str, x: Values) -> Cases:
 @cases_of("DecodeCSV", RUNNING)
 def csv(op: str, x: Values) -> Cases:
     defaults = [np.float32([0.1]), strings(["?"]), longs([])]
-    records = ["1.5,a,2", ",,3", ' 2 ,"a,""b""",4', "1,a,", "1,a", '1,a"b,2', '1,"a"b,2', "x,a,2", "1,NA,2", '1,"",2', ""]
+    records = [
+        "1.5,a,2",
+        ",,3",
+        ' 2 ,"a,""b""",4',
+        "1,a,",
+        "1,a",
+        '1,a"b,2',
+        '1,"a"b,2',
+        "x,a,2",
+        "1,NA,2",
+        '1,"",2',
+        "",
+    ]
     for record, attrs in itertools.product(records, [{}, {"use_quote_delim": False, "na_value": "NA"}]):
         yield Case(op, strings([record, "1,b,2"]), *defaults, **attrs)
     yield Case(op, strings("0;1;a;b;2;c"), *defaults, field_delim=";", select_cols=[1, 2, 4])
@@ -156,15 +168,16 @@ def parse_sequence(op: str, x: Values) -> Cases:
         keys |= {"feature_list_sparse": "words", "feature_list_dense": "steps"}
         attrs |= {f"{kind}_keys": texts(key) for kind, key in keys.items()}
         attrs |= {"Ncontext_dense": 1, "feature_list_dense_missing_assumed_empty": texts("steps")}
-    else:
-        for kind in ("context", "feature_list"):
-            attrs |= {f"{kind}_ragged_value_types": types(tf.int64), f"{kind}_ragged_split_types": types(tf.int32)}
     for _ in range(20):
         batch, names = [sequence_example(x) for _ in range(x.rng.integers(1, 4))], np.array([], object)
         if op == "ParseSequenceExample":
             yield Case(op, strings(batch), names, np.float32([1, 2]), **attrs)
             continue
-        for serialized in (batch, batch[0]):
-            names_of_features = [strings([key]) for key in ("words", "pair", "tags", "words", "steps", "ids")]
+        # TensorFlow leaves the splits of a single example uninitialized, so that has no ragged features.
+        for serialized, kinds in [(batch, ["context", "feature_list"]), (batch[0], [])]:
+            tags, ids = (strings([key])[: len(kinds)] for key in ("tags", "ids"))
+            inputs = [names, strings(["words"]), strings(["pair"]), tags, strings(["words"]), strings(["steps"]), ids]
+            ragged = {f"{kind}_ragged_value_types": types(tf.int64) for kind in kinds}
+            ragged |= {f"{kind}_ragged_split_types": types(tf.int32) for kind in kinds}
             may_be_missing = np.array([x.pick(True, True, False)])
-            yield Case(op, strings(serialized), names, *names_of_features, may_be_missing, np.float32([1, 2]), **attrs)
+            yield Case(op, strings(serialized), *inputs, may_be_missing, np.float32([1, 2]), **attrs, **ragged)

@@ -7,7 +7,7 @@ use crate::{
     Call,
     array::generate::one,
     buffer::{checked_count, typed},
-    call::{index, size},
+    call::size,
     elementwise::cast::converted,
     error::{BAD_SHAPES, Result, require, require_shapes},
     number::{Real, with_type},
@@ -67,10 +67,10 @@ pub(crate) fn ragged_bincount(call: &Call) -> Result<Tensor> {
 }
 
 pub(crate) fn sparse_bincount(call: &Call) -> Result<Tensor> {
-    let (x, bins) = (Sparse::read(call, 0)?, size(call.scalar(3)?)?);
+    let (x, bins) = (Sparse::read(call, 0)?.in_bounds()?, size(call.scalar(3)?)?);
     match x.shape[..] {
         [_] => counts(call, 1, &[bins], &|_| Ok(0)),
-        _ => counts(call, 1, &[x.shape[0], bins], &|at| index(x.indices[at][0], x.shape[0])),
+        _ => counts(call, 1, &[x.shape[0], bins], &|at| size(x.indices[at][0])),
     }
 }
 

@@ -40,6 +40,12 @@ impl Sparse {
         Ok(Self { indices: indices.chunks(shape.len()).map(<[_]>::to_vec).collect(), values, shape })
     }
 
+    /// Only some of TensorFlow's kernels check this.
+    pub fn in_bounds(self) -> Result<Self> {
+        let mut coordinates = self.indices.iter().flat_map(|entry| entry.iter().zip(&self.shape));
+        coordinates.try_for_each(|(&value, &size)| index(value, size).map(drop)).map(|()| self)
+    }
+
     pub fn into_outputs(self) -> [Tensor; 3] {
         let indices = Tensor::new(&[self.indices.len(), self.shape.len()], self.indices.concat());
         [indices, self.values, Tensor::vector(self.shape.iter().map(|&size| size as i64).collect())]
@@ -98,7 +104,7 @@ pub(crate) fn slice(call: &Call) -> Result<Vec<Tensor>> {
 
 /// The first parts are longer by one if the axis does not divide evenly.
 pub(crate) fn split(call: &Call) -> Result<Vec<Tensor>> {
-    let (x, count) = (Sparse::read(call, 1)?, size(call.int("num_split")?)?);
+    let (x, count) = (Sparse::read(call, 1)?.in_bounds()?, size(call.int("num_split")?)?);
     let axis = axis(call.scalar(0)?, x.shape.len())?;
     require(count <= x.shape[axis], "num_split is larger than the axis")?;
     call.reserve(count, size_of::<[Tensor; 3]>())?;

@@ -49,6 +49,18 @@ pub(crate) fn add(call: &Call) -> Result<Vec<Tensor>> {
     Ok(Sparse { indices, values: take(call, &sums, 0, &kept)?, shape: a.shape }.into_outputs().into())
 }
 
+/// `SparseSparseMaximum` and `SparseSparseMinimum`. An entry that only one tensor has is compared with 0.
+pub(crate) fn extreme(call: &Call) -> Result<Vec<Tensor>> {
+    let (a, b) = (Sparse::read(call, 0)?.in_bounds()?, Sparse::read(call, 3)?.in_bounds()?);
+    require_shapes(a.shape == b.shape)?;
+    let (indices, groups) = grouped(&[a.indices, b.indices].concat());
+    let (of_a, of_b) = groups.split_at(a.values.count());
+    let spread = |values, groups: &[usize]| sums_by_row(call, values, groups.iter().copied().map(Some), indices.len());
+    let op = if call.op() == Op::SparseSparseMaximum { Op::Maximum } else { Op::Minimum };
+    let values = call.apply(op, &[&spread(&a.values, of_a)?, &spread(&b.values, of_b)?])?;
+    Ok(Sparse { indices, values, shape: a.shape }.into_outputs()[..2].to_vec())
+}
+
 /// `SparseTensorDenseAdd`.
 pub(crate) fn add_to_dense(call: &Call) -> Result<Tensor> {
     let (a, dense) = (Sparse::read(call, 0)?, &call.inputs[3]);

@@ -204,19 +204,22 @@ pub(crate) fn crop_and_resize(call: &Call) -> Result<Tensor> {
     })
 }
 
-/// `ResizeBilinearGrad`: each pixel's gradient is shared among the four that it was mixed from.
-pub(crate) fn bilinear_gradient(call: &Call) -> Result<Tensor> {
+/// `ResizeBilinearGrad` and `ResizeBicubicGrad`: a pixel's gradient is shared among those that it was mixed from.
+pub(crate) fn gradient(call: &Call) -> Result<Tensor> {
     let (&[batch, height, width, channels], x) = (call.inputs[0].shape(), &call.inputs[1]) else {
         return Err(BAD_SHAPES);
     };
-    let [rows, columns] = Scale::between(call, x, &[height, width])?.map(Scale::linear);
+    let shares = |lerp: Lerp| lerp.pixels.into_iter().zip([1.0 - lerp.fraction, lerp.fraction]).collect();
+    let [rows, columns] = Scale::between(call, x, &[height, width])?.map(|scale| match call.op() {
+        Op::ResizeBicubicGrad => scale.cubic(),
+        _ => scale.linear().into_iter().map(shares).collect(),
+    });
     let shape = [batch, x.shape()[1], x.shape()[2], channels];
     let mut out = call.zeroed::<f32>(&shape)?;
-    call.charge(call.inputs[0].count(), 8)?;
-    let shares = |lerp: Lerp| lerp.pixels.into_iter().zip([1.0 - lerp.fraction, lerp.fraction]);
+    call.charge(call.inputs[0].count(), 32)?;
     for (number, slopes) in typed::<f32>(&call.inputs[0])?.chunks(channels.max(1)).enumerate() {
-        for (row, vertical) in shares(rows[number / width % height]) {
-            for (column, horizontal) in shares(columns[number % width]) {
+        for &(row, vertical) in &rows[number / width % height] {
+            for &(column, horizontal) in &columns[number % width] {
                 let sums = &mut out[((number / width / height * shape[1] + row) * shape[2] + column) * channels..];
                 sums.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope * vertical * horizontal);
             }

@@ -35,7 +35,8 @@ fn subtract_row(matrix: &mut [f64], width: usize, [target, source]: [usize; 2], 
     (0..width).for_each(|at| matrix[target * width + at] -= factor * matrix[source * width + at]);
 }
 
-/// Makes `a` upper triangular, with partial pivoting, and does the same to the rows of `b`. Returns the permutation's sign.
+/// Makes `a` upper triangular with partial pivoting, applying each row operation to `b` too. Returns -1 after an odd
+/// number of swaps, and otherwise 1.
 fn eliminate(a: &mut [f64], side: usize, b: &mut [f64]) -> f64 {
     let (width, mut sign) = (b.len() / side.max(1), 1.0);
     for step in 0..side {

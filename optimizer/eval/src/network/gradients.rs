@@ -1,4 +1,4 @@
-//! Gradients of convolution filters, pools and batch normalization.
+//! Gradients of convolution filters, pools and normalization.
 
 use grapline_ir::{DType, Op, Operation, Tensor};
 
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Call,
     buffer::{RawBytes, checked_count, for_rows, typed},
-    call::BAD_ATTR,
+    call::{BAD_ATTR, size},
     elementwise::cast::converted,
     error::{BAD_SHAPES, Result, require_shapes},
     linalg::gemm::compute_type,
@@ -102,4 +102,21 @@ pub(crate) fn batch_norm(call: &Call) -> Result<Vec<Tensor>> {
     let of_x = layout.restored(call, &call.float_tensor(call.inputs[0].dtype(), &layout.reordered(shape), slopes)?)?;
     let vector = |values: Vec<f64>| call.float_tensor(DType::F32, &[values.len()], values);
     Ok(vec![of_x, vector(of_scale)?, vector(of_offset)?, vector(Vec::new())?, vector(Vec::new())?])
+}
+
+/// `LRNGrad`, from the incoming gradient, the input and the output.
+pub(crate) fn local_response(call: &Call) -> Result<Tensor> {
+    let (shape, radius) = (call.inputs[0].shape(), size(call.int("depth_radius")?)?);
+    require_shapes(shape.len() == 4 && call.inputs.iter().all(|input| input.shape() == shape))?;
+    let [bias, alpha, beta] = [call.float("bias")?, call.float("alpha")?, call.float("beta")?].map(f64::from);
+    let (slopes, x, y, mut out) = (call.floats(0)?, call.floats(1)?, call.floats(2)?, call.zeroed::<f64>(shape)?);
+    let (channels, radius) = (shape[3], radius.min(shape[3]));
+    call.charge(out.len(), 4 * radius + 16)?;
+    for (at, slope) in slopes.into_iter().enumerate() {
+        let near = at - radius.min(at % channels)..=at + radius.min(channels - 1 - at % channels);
+        let norm = bias + alpha * x[near.clone()].iter().map(|x| x * x).sum::<f64>();
+        near.for_each(|other| out[other] -= slope * 2.0 * alpha * beta * x[other] * y[at] / norm);
+        out[at] += slope * norm.powf(-beta);
+    }
+    call.float_tensor(call.inputs[0].dtype(), shape, out)
 }

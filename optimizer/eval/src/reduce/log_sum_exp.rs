@@ -11,7 +11,7 @@ use crate::{
 /// `log(exp(a) + exp(b))`.
 pub(crate) fn log_add(a: f64, b: f64) -> f64 {
     let (low, high) = if a < b { (a, b) } else { (b, a) };
-    if low == f64::NEG_INFINITY || low == f64::INFINITY { high } else { high + (low - high).exp().ln_1p() }
+    if low.is_infinite() { high } else { high + (low - high).exp().ln_1p() }
 }
 
 /// `CumulativeLogsumexp`.

@@ -46,7 +46,7 @@ pub(crate) fn unique_slices(call: &Call) -> Result<Vec<Tensor>> {
     let ids =
         order::unique(&Call { operation: &operation, inputs: &[flat], ..*call })?[1].to_ints().unwrap_or_default();
     let (length, size) = (x.shape()[axis], product(&x.shape()[..axis]) * product(&x.shape()[axis + 1..]));
-    call.reserve(length, 8 * size_of::<u64>())?;
+    call.reserve(length, size_of::<[u64; 8]>())?;
     let (mut groups, mut firsts, mut counts, mut indices) = (HashMap::new(), Vec::new(), Vec::new(), Vec::new());
     for position in 0..length {
         let group = *groups.entry(&ids[position * size..][..size]).or_insert(firsts.len());

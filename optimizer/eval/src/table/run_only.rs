@@ -49,7 +49,8 @@ kernels! {
 
     Conv Conv2D Conv3D DepthwiseConv2dNative => One(convolution::convolve), FLOATS;
     FusedPadConv2D => One(convolution::pad_and_convolve), FLOATS;
-    Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput => One(convolution::transposed), FLOATS;
+    Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput
+        => One(convolution::transposed), FLOATS;
     ExtractImagePatches => One(convolution::patches), PLAIN;
     _FusedConv2D => One(fused::fused), FLOATS.without(DType::F16);
     _FusedDepthwiseConv2dNative _FusedMatMul => One(fused::fused), FLOATS;
@@ -75,7 +76,9 @@ kernels! {
     BiasAddGrad => One(sums::bias_add), REALS;
     MirrorPadGrad => One(sums::mirror_pad), REALS;
     ResizeNearestNeighborGrad => One(sums::resize_nearest), REALS;
-    ResizeBilinearGrad => One(resize::bilinear_gradient), FLOATS;
+    ResizeBilinearGrad => One(resize::gradient), FLOATS;
+    ResizeBicubicGrad => One(resize::gradient), WIDE_FLOATS;
+    LRNGrad => One(gradients::local_response), NARROW_FLOATS.without(DType::BF16);
     SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGradV2 SparseSegmentMeanGradV2
         SparseSegmentSqrtNGradV2 => Many(sums::sparse_segments), FLOATS;
     Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter => One(gradients::filter), FLOATS;
@@ -116,6 +119,7 @@ kernels! {
     SparseSlice => Many(entries::slice), COMMON;
     SparseSplit => Many(entries::split), COMMON;
     SparseAdd => Many(sparse_math::add), WIDE_FLOATS.and(SIGNED);
+    SparseSparseMaximum SparseSparseMinimum => Many(sparse_math::extreme), REALS;
     SparseTensorDenseAdd => One(sparse_math::add_to_dense), REALS;
     SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv => One(sparse_math::with_dense), REALS;
     SparseReduceSum SparseReduceMax SparseReduceSumSparse SparseReduceMaxSparse => Many(sparse_math::reduce), REALS;

@@ -34,6 +34,7 @@ pub(crate) fn reduce(call: &Call) -> Result<Tensor> {
 /// `UnsortedSegmentJoin`.
 pub(crate) fn segments(call: &Call) -> Result<Tensor> {
     let (strings, count, separator) = (call.strings(0)?, size(call.scalar(2)?)?, call.bytes("separator")?);
+    require_shapes(call.inputs[1].rank() > 0)?;
     let slice = call.inputs[0].shape().strip_prefix(call.inputs[1].shape()).ok_or(BAD_SHAPES)?;
     let (shape, width) = (dims(&[&[count], slice]), checked_count(slice)?);
     call.reserve(checked_count(&shape)?, size_of::<Vec<&[u8]>>())?;

@@ -89,7 +89,7 @@ handlers! {
     RestoreV2 => variables::restore;
 
     HashTable HashTableV2 MutableHashTable MutableHashTableV2 MutableHashTableOfTensors MutableHashTableOfTensorsV2
-        MutableDenseHashTable MutableDenseHashTableV2 AnonymousHashTable AnonymousMutableHashTable
+        MutableDenseHashTableV2 AnonymousHashTable AnonymousMutableHashTable
         AnonymousMutableHashTableOfTensors AnonymousMutableDenseHashTable => tables::handle;
     LookupTableRemoveV2 => tables::remove;
     InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2 LookupTableInsert LookupTableInsertV2

@@ -16,7 +16,7 @@ COMPLEX = [tf.complex64, tf.complex128]
 def fourier(op: str, x: Values) -> Cases:
     rank = int(op[-2]) if op.endswith("D") else 1
     for dtype, shape in itertools.product(COMPLEX, [(2, 3, 4, 8), (2, 5, 6, 37), (0, 2, 2, 2), (4, 4)]):
-        values = Values(dtype.real_dtype if op.startswith("R") else dtype, x.rng.integers(99))(*shape)
+        values = Values(dtype.real_dtype if op.startswith("R") else dtype, int(x.rng.integers(99)))(*shape)
         if "R" not in op:
             yield Case(op, values)
             continue

@@ -70,7 +70,7 @@ def count(op: str, x: Values) -> Cases:
     for shape, is_weighted, attrs in itertools.product([(3, 9), (9,)], [True, False], flags("binary_output")):
         indices, weights, sizes = sparse(x, *shape)
         values = np.int32(x.rng.integers(7, size=len(weights)))
-        rows = [indices, values, sizes] if op == "SparseBincount" else [longs([0, 1, 1, len(values)]), values]
+        rows = [indices, values, sizes] if op == "SparseBincount" else [longs([0, 1, 1, len(weights)]), values]
         yield Case(op, *rows, 5, weights if is_weighted and not attrs["binary_output"] else x(0), **attrs)
 
 

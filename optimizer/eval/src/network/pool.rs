@@ -58,12 +58,12 @@ pub(crate) fn pool_with_argmax(call: &Call) -> Result<Vec<Tensor>> {
             let mut best = None;
             window.for_each_tap(number, |_, pixel| {
                 let at = pixel * channels + channel;
-                best = best.filter(|&best: &usize| values[best] >= values[at]).or(Some(at));
+                best = Some(best.map_or(at, |best: usize| if values[best] < values[at] { at } else { best }));
             });
             *position = best.unwrap_or(0) as i64;
         }
     });
-    // Unlike in `MaxPool`, a NaN that comes last wins.
+    // Unlike in `MaxPool`, a NaN that comes first wins.
     let peaks = take(call, &x.reshaped(&[x.count()])?, 0, &Vec::from_iter(positions.iter().map(|&at| at as usize)))?
         .reshaped(peaks.shape())?;
     positions.iter_mut().for_each(|at| *at %= period as i64);

@@ -29,12 +29,21 @@ struct Call {
     operation: Operation,
     inputs: Vec<Tensor>,
     outputs: Vec<Tensor>,
+    work: u64,
 }
 
 impl KernelCache {
     pub fn new(max_bytes: usize) -> Self {
         let (recent, older, weights, weights_by_address) = Default::default();
         Self { recent, older, weights, weights_by_address, recent_bytes: 0, max_bytes }
+    }
+
+    /// Drops the results if they take much memory. Reusing that memory is quicker than getting more.
+    pub fn forget_large_results(&mut self) {
+        const SMALL_BYTES: usize = 32 << 20;
+        if self.recent_bytes > SMALL_BYTES || !self.older.is_empty() {
+            (self.recent, self.older, self.recent_bytes) = Default::default();
+        }
     }
 
     /// An equal tensor, which shares its bytes with all equal weights. `weight` must not be a temporary copy.
@@ -56,22 +65,26 @@ impl KernelCache {
         interned
     }
 
-    pub(crate) fn get(&mut self, operation: &Operation, inputs: &[Tensor]) -> Option<Vec<Tensor>> {
+    /// The outputs, and the work that they took.
+    pub(crate) fn get(&mut self, operation: &Operation, inputs: &[Tensor]) -> Option<(Vec<Tensor>, u64)> {
         let key = key(operation.op(), inputs)?;
-        let is_wanted = |call: &Call| call.is_same(operation, inputs);
+        let is_wanted = |call: &Call| call.operation.computes_the_same_as(operation) && call.inputs == inputs;
         if let Some(call) = self.recent.get(&key).and_then(|calls| calls.iter().rfind(|it| is_wanted(it))) {
-            return Some(call.outputs.clone());
+            return Some((call.outputs.clone(), call.work));
         }
         let calls = self.older.get_mut(&key)?;
         let call = calls.remove(calls.iter().position(is_wanted)?);
-        let outputs = call.outputs.clone();
+        let result = (call.outputs.clone(), call.work);
         self.add(key, call);
-        Some(outputs)
+        Some(result)
     }
 
     pub(crate) fn insert(&mut self, operation: &Operation, inputs: &[Tensor], outputs: &[Tensor], work: u64) {
         if let Some(key) = key(operation.op(), inputs).filter(|_| work >= MIN_WORK) {
-            self.add(key, Call { operation: operation.clone(), inputs: inputs.to_vec(), outputs: outputs.to_vec() });
+            self.add(
+                key,
+                Call { operation: operation.clone(), inputs: inputs.to_vec(), outputs: outputs.to_vec(), work },
+            );
         }
     }
 
@@ -86,19 +99,6 @@ impl KernelCache {
             calls.remove(0);
         }
         calls.push(call);
-    }
-}
-
-impl Call {
-    fn is_same(&self, operation: &Operation, inputs: &[Tensor]) -> bool {
-        let has_attrs_of = |a: &Operation, b: &Operation| {
-            let mut attrs = a.attrs().iter().filter(|attr| !attr.name().starts_with('_'));
-            attrs.all(|attr| b.attr(attr.name()).is_some_and(|value| value.is_same(attr.value())))
-        };
-        self.operation.op() == operation.op()
-            && has_attrs_of(&self.operation, operation)
-            && has_attrs_of(operation, &self.operation)
-            && self.inputs == inputs
     }
 }
 

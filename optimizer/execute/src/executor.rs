@@ -3,7 +3,7 @@
 use grapline_ir::{Node, Op, Operation, Tensor};
 
 use crate::{
-    Observer, Session,
+    Observer, Session, Work,
     datum::Datum,
     error::{Result, over_limit, raised, unsupported},
     ops::{self, Task},
@@ -22,16 +22,24 @@ pub(crate) struct Executor<'r, 'p> {
     pub callers: Vec<&'p Node>,
     pub observer: &'r mut dyn Observer,
     work_left: u64,
+    work_saved: u64,
     iterations: u64,
 }
 
 impl<'r, 'p> Executor<'r, 'p> {
     pub fn new(session: &'r mut Session<'p>, observer: &'r mut dyn Observer) -> Self {
-        Self { work_left: session.limits.max_work, session, callers: Vec::new(), observer, iterations: 0 }
+        Self {
+            work_left: session.limits.max_work,
+            session,
+            callers: Vec::new(),
+            observer,
+            work_saved: 0,
+            iterations: 0,
+        }
     }
 
-    pub fn work_done(&self) -> u64 {
-        self.session.limits.max_work - self.work_left
+    pub fn work(&self) -> Work {
+        Work { done: self.session.limits.max_work - self.work_left, saved: self.work_saved }
     }
 
     pub fn execute(&mut self, plan: &Plan<'p>, feeds: Vec<Datum>) -> Result<Vec<Datum>> {
@@ -143,7 +151,8 @@ impl<'r, 'p> Executor<'r, 'p> {
         }
         let cache = self.session.cache;
         let cache = || cache.and_then(|cache| cache.lock().ok());
-        if let Some(outputs) = cache().and_then(|mut cache| cache.get(operation, inputs)) {
+        if let Some((outputs, work)) = cache().and_then(|mut cache| cache.get(operation, inputs)) {
+            self.work_saved += work;
             // Its inputs were compared, and its outputs are likely to be.
             return self.charge(outputs.iter().map(Tensor::count).sum::<usize>() as u64 / 16).map(|()| outputs);
         }

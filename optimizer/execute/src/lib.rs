@@ -18,4 +18,4 @@ pub use cache::KernelCache;
 pub use coverage::{MissingKernel, supports};
 pub use error::{ErrorKind, RunError};
 pub use observer::{NodeRef, Observer};
-pub use session::{Files, Limits, Session};
+pub use session::{Files, Limits, Session, Work};

@@ -36,6 +36,14 @@ impl Default for Limits {
     }
 }
 
+/// In the units of [`Limits::max_work`].
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Work {
+    pub done: u64,
+    /// What the results that came from the cache had taken.
+    pub saved: u64,
+}
+
 /// The files that a model may read. The engine itself does no I/O. An `Err` holds a message for the user.
 pub trait Files: Sync {
     /// For `RestoreV2`: a tensor of the checkpoint, or the part of it that a saver's `slice` describes.
@@ -53,7 +61,7 @@ pub struct Session<'p> {
     pub(crate) function_plans: FunctionPlans<'p>,
     pub(crate) cache: Option<&'p Mutex<KernelCache>>,
     plans: FxHashMap<PlanKey, Arc<Plan<'p>>>,
-    last_work: u64,
+    last_work: Work,
 }
 
 /// The feeds, fetches and targets of a run.
@@ -63,7 +71,7 @@ impl<'p> Session<'p> {
     /// Variables and tables start uninitialized.
     pub fn new(program: &'p Program) -> Self {
         let (limits, state, function_plans, plans) = Default::default();
-        Self { program, limits, files: None, state, function_plans, cache: None, plans, last_work: 0 }
+        Self { program, limits, files: None, state, function_plans, cache: None, plans, last_work: Work::default() }
     }
 
     #[must_use]
@@ -93,8 +101,8 @@ impl<'p> Session<'p> {
         self.limits = limits;
     }
 
-    /// The work that the last run did, even if it failed. A cached result costs little.
-    pub fn last_work(&self) -> u64 {
+    /// Of the last run, even if it failed.
+    pub fn last_work(&self) -> Work {
         self.last_work
     }
 
@@ -135,7 +143,7 @@ impl<'p> Session<'p> {
             }
         };
         let mut executor = Executor::new(self, observer);
-        let (results, work) = (executor.execute(&plan, given), executor.work_done());
+        let (results, work) = (executor.execute(&plan, given), executor.work());
         self.last_work = work;
         self.state.arrays.clear();
         let tensor =

@@ -14,7 +14,7 @@ use crate::{
         Engine, Entry,
         state::{reaches, writes_state},
     },
-    runs::{self, Compared},
+    runs::{self, Compared, Effort},
 };
 
 /// Smaller groups are compared one by one.
@@ -74,9 +74,9 @@ impl Verifier {
             return None;
         }
         let options = VerifyOptions { is_for_group: true, ..self.options.clone() };
-        let (mut summary, verdict, feeds) =
-            runs::compare(whole, &self.given, engine, &options, STEERING_WORK / 2).ok()?;
-        verdict.ok().filter(|()| summary.notes.is_empty())?;
+        let Compared { mut summary, verdict, feeds, .. } =
+            runs::compare(whole, &self.given, engine, &options, Effort::full(STEERING_WORK / 2)).ok()?;
+        (verdict.is_none() && summary.notes.is_empty()).then_some(())?;
         let mut errors = summary.outputs.into_iter();
         let each = group.iter().zip(places).map(|([entry, _], places)| {
             let mut outputs = Vec::from_iter(errors.by_ref().take(entry.outputs.len()));
@@ -84,11 +84,8 @@ impl Verifier {
             let (inner_tensors, steered_runs) = (take(&mut summary.inner_tensors), take(&mut summary.steered_runs));
             let (runs, coverage) = (summary.runs, take(&mut summary.coverage));
             let own = feeds.iter().map(|all| places.iter().map(|&at| all[at].clone()).collect());
-            (
-                Verification { runs, steered_runs, coverage, inner_tensors, outputs, ..Default::default() },
-                Ok(()),
-                own.collect(),
-            )
+            let summary = Verification { runs, steered_runs, coverage, inner_tensors, outputs, ..Default::default() };
+            Compared { summary, feeds: own.collect(), ..Compared::default() }
         });
         Some(each.collect())
     }

@@ -16,6 +16,7 @@ mod objects;
 mod options;
 mod pair;
 mod random_ops;
+mod repeats;
 mod result;
 mod rounding;
 pub mod run;
@@ -31,7 +32,12 @@ mod verdict;
 use grapline_model::{Format, Model};
 use grapline_support::human::list;
 
-use self::{sequence::Call, verdict::Verdict};
+use self::{
+    repeats::Repeats,
+    runs::{Compared, Effort},
+    sequence::Call,
+    verdict::Verdict,
+};
 use crate::run::{Engine, Entry, Given, RunFailure, entries_of, entry::tensor_named, protocol::Settings};
 
 pub use self::{
@@ -143,28 +149,31 @@ impl Verifier {
         let Matched { models, pairs, is_complete } = matched;
         let (mut calls, passed) = (Vec::new(), self.compare_in_groups(&pairs, &is_complete, engine));
         let steering_work = STEERING_WORK / pairs.len().max(1) as u64;
+        let (mut repeats, may_repeat) = (Repeats::default(), pairs.len() > 1 || models[0].object_graph().is_some());
         for (entries, passed) in pairs.into_iter().zip(passed) {
-            let alone = || runs::compare(entries.clone(), &self.given, engine, &self.options, steering_work);
+            let effort = Effort { repeats: may_repeat.then_some(&mut repeats), ..Effort::full(steering_work) };
+            let alone = || runs::compare(entries.clone(), &self.given, engine, &self.options, effort);
             match passed.map_or_else(alone, Ok) {
-                Ok((_, Err(Verdict { outcome: Outcome::Inconclusive, problem, .. }), _)) | Err(problem)
+                Ok(Compared { verdict: Some(Verdict { outcome: Outcome::Inconclusive, problem, .. }), .. })
+                | Err(problem)
                     if entries[0].is_optional =>
                 {
                     all.note(format!("{} not compared: {problem}", kept::subject(&entries[0])));
                 }
                 compared => {
-                    let (summary, verdict, feeds) = compared?;
-                    calls.extend((verdict.is_ok() && !entries[0].is_optional).then_some(Call { entries, feeds }));
+                    let Compared { summary, verdict, feeds, .. } = compared?;
+                    calls.extend((verdict.is_none() && !entries[0].is_optional).then_some(Call { entries, feeds }));
                     all.absorb(summary);
-                    all.conclude(verdict);
+                    all.conclude(verdict.map_or(Ok(()), Err));
                 }
             }
             if all.outcome == Outcome::Mismatch {
                 return Ok(());
             }
         }
-        all.conclude(sequence::compare(&calls, engine, &self.options)?);
+        all.conclude(sequence::compare(&calls, false, engine, &self.options)?);
         if all.outcome != Outcome::Mismatch {
-            self.compare_objects(models, engine, all)?;
+            self.compare_objects(models, engine, &mut repeats, all)?;
         }
         if all.outcome == Outcome::Passed && !self.options.is_lossy {
             deployed::compare(&calls, engine, &self.options, all)?;

@@ -1,18 +1,21 @@
 //! Compares the object graph's functions, which `tf.saved_model.load` runs. The top graph may hold other copies.
 
+use std::mem::replace;
+
 use grapline_ir::Op;
 use grapline_model::Model;
 use grapline_support::human::list;
 
 use crate::{
     Outcome, STEERING_WORK, Verification, Verifier,
+    repeats::Repeats,
     run::{
         Endpoint, Engine, Entry, Given,
         call_objects::{Caller, Trace, traces},
         entry::signature_entries,
-        state::reaches,
+        state::{reaches, writes_state},
     },
-    runs,
+    runs::{self, Compared, Effort},
     sequence::Call,
     verdict::Verdict,
 };
@@ -33,6 +36,7 @@ impl Verifier {
         &self,
         models: [&Model; 2],
         engine: &Engine,
+        repeats: &mut Repeats,
         all: &mut Verification,
     ) -> Result<(), String> {
         let is_only_entry = self.has_only_objects(models[0]);
@@ -67,6 +71,7 @@ impl Verifier {
             }
         }
         let (mut calls, nothing) = (Vec::<Call>::new(), Given::default());
+        let mut has_large_writer = false;
         // The signatures share one half of a budget, and the other functions the other.
         let counts =
             [false, true].map(|kind| added.iter().filter(|(trace, _)| trace.is_signature == kind).count() as u64);
@@ -82,22 +87,31 @@ impl Verifier {
                 continue;
             }
             let steering_work = STEERING_WORK / 2 / counts[usize::from(trace.is_signature)];
+            let effort =
+                Effort { steering_work, is_minor: !trace.is_signature && !is_only_entry, repeats: Some(repeats) };
             let given = if is_only_entry || trace.is_signature { &self.given } else { &nothing };
-            let (summary, verdict, feeds) =
-                match runs::compare(entries.clone(), given, engine, &self.options, steering_work) {
+            let Compared { summary, verdict, feeds, is_large, is_repeat } =
+                match runs::compare(entries.clone(), given, engine, &self.options, effort) {
                     Err(problem) if !is_only_entry => {
-                        (Verification::default(), Err(skipped(trace, &problem)), Vec::new())
+                        Compared { verdict: Some(skipped(trace, &problem)), ..Compared::default() }
                     }
                     compared => compared?,
                 };
             all.absorb(summary);
             match verdict {
-                Ok(()) => calls.push(Call { entries, feeds }),
-                Err(verdict) if verdict.outcome == Outcome::Mismatch => {
+                None => {
+                    // In the calls that follow each other, one large function that writes stands for all.
+                    let writes = || writes_state(entries[0].model.program(), entries[0].roots());
+                    let is_minor = !trace.is_signature && !is_only_entry;
+                    if !is_minor || !is_repeat && (!is_large || writes() && !replace(&mut has_large_writer, true)) {
+                        calls.push(Call { entries, feeds });
+                    }
+                }
+                Some(verdict) if verdict.outcome == Outcome::Mismatch => {
                     all.conclude(Err(verdict));
                     return Ok(());
                 }
-                Err(verdict) => problems.push(Verdict { ops: verdict.ops, ..skipped(trace, &verdict.problem) }),
+                Some(verdict) => problems.push(Verdict { ops: verdict.ops, ..skipped(trace, &verdict.problem) }),
             }
         }
         if is_only_entry {
@@ -105,7 +119,8 @@ impl Verifier {
             let mut entries = Vec::from_iter(calls.iter().map(|call| call.entries[0].clone()));
             self.given.complete(&mut entries, &[]).or_else(|it| if problems.is_empty() { Err(it) } else { Ok(()) })?;
         }
-        problems.extend(super::sequence::compare(&calls, engine, &self.options)?.err());
+        // The signatures have had the whole sequence in the top graph.
+        problems.extend(super::sequence::compare(&calls, has_large_writer, engine, &self.options)?.err());
         for verdict in problems {
             match is_only_entry || verdict.outcome == Outcome::Mismatch {
                 true => all.conclude(Err(verdict)),

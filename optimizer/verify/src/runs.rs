@@ -6,6 +6,7 @@ use grapline_support::human::{count, list};
 use crate::{
     Verification, VerifyOptions, inline,
     pair::Pair,
+    repeats::{Computation, Repeats},
     run::{Attempt, Engine, Entry, Feeds, Given, Inputs, Keys, inputs::ProgramShapes},
     steering::{self, Budget},
     trial::Trial,
@@ -16,22 +17,53 @@ use crate::{
 /// Nested calls can take exponential time. This many ops take seconds in either engine.
 const MAX_OPS_PER_RUN: u64 = 1 << 23;
 
-/// The results so far, the verdict, and the random inputs on which the models agreed.
-pub(super) type Compared = (Verification, Result<(), Verdict>, Vec<Feeds>);
+/// In work, if no result is cached.
+const LARGE_RUN: u64 = 1 << 24;
 
-/// `steering_work` is the budget for steered runs. An error is a usage error, such as an input of the wrong shape.
+/// The result of comparing one entry point.
+#[derive(Default)]
+pub(super) struct Compared {
+    pub summary: Verification,
+    /// `None` if it passed.
+    pub verdict: Option<Verdict>,
+    /// The random inputs on which the models agreed.
+    pub feeds: Vec<Feeds>,
+    /// One run takes tens of milliseconds or more.
+    pub is_large: bool,
+    /// It was not run, since an earlier one computes the same.
+    pub is_repeat: bool,
+}
+
+/// How much an entry point may cost.
+pub(super) struct Effort<'a> {
+    /// The budget for steered runs.
+    pub steering_work: u64,
+    /// It is a function other than a signature, of which a model has many. If it is large, it gets one run.
+    pub is_minor: bool,
+    /// The entry points that have passed already, if it may repeat one.
+    pub repeats: Option<&'a mut Repeats>,
+}
+
+impl Effort<'_> {
+    pub fn full(steering_work: u64) -> Self {
+        Self { steering_work, is_minor: false, repeats: None }
+    }
+}
+
+/// An error is a usage error, such as an input of the wrong shape.
 pub(super) fn compare(
     entries: [Entry; 2],
     given: &Given,
     engine: &Engine,
     options: &VerifyOptions,
-    steering_work: u64,
+    effort: Effort,
 ) -> Result<Compared, String> {
+    tracing::debug!("Comparing the outputs{}", entries[0].of_title());
     let sizes = entries.each_ref().map(|entry| inline::inlined_size(entry.model.program(), entry.roots()));
     if sizes.iter().any(|&size| size > MAX_OPS_PER_RUN) {
         let (title, most) = (entries[0].of_title(), count(MAX_OPS_PER_RUN));
         let problem = format!("a run{title} is too long: its nested calls execute more than {most} ops");
-        return Ok((Verification::default(), Err(Verdict::inconclusive(problem, Vec::new())), Vec::new()));
+        return Ok(Compared { verdict: Some(Verdict::inconclusive(problem, Vec::new())), ..Compared::default() });
     }
     let inlines = !options.outputs_only && sizes.iter().all(|&size| size <= inline::MAX_SIZE);
     let copies = entries.each_ref().map(|entry| {
@@ -41,6 +73,15 @@ pub(super) fn compare(
     });
     let inlined = [0, 1]
         .map(|side| Entry { model: copies[side].as_ref().unwrap_or(entries[side].model), ..entries[side].clone() });
+    let computation = |side: usize| Computation::of(&inlined[side], &entries[0], engine, &options.run);
+    let computations = (effort.repeats.is_some() && given.set_count() == 0)
+        .then(|| Some([computation(0)?, computation(1)?]))
+        .flatten();
+    if let Some((summary, feeds)) =
+        effort.repeats.as_ref().zip(computations.as_ref()).and_then(|(all, it)| all.find(it, &entries[0]))
+    {
+        return Ok(Compared { summary, feeds, is_repeat: true, ..Compared::default() });
+    }
     let inlined = copies.iter().any(Option::is_some).then(|| Pair::new(inlined, engine, options)).transpose()?;
     let pair = Pair::new(entries, engine, options)?;
 
@@ -55,20 +96,32 @@ pub(super) fn compare(
     if pair.random_ops.count > 0 {
         trials.plain.summary.notes.push("random ops were made to produce the same numbers in both models".to_owned());
     }
-    let verdict = run_all(&mut inputs, &mut trials, given.set_count(), steering_work);
+    let verdict = run_all(&mut inputs, &mut trials, given.set_count(), &effort);
     let Trials { plain: Trial { mut summary, agreed, .. }, tracker, .. } = trials;
     match tracker {
         Some(tracker) => summary.coverage = tracker.coverage(&pair),
         None => summary.notes.push("coverage was not measured where only TensorFlow can run the model".to_owned()),
     }
-    Ok((summary, verdict.map_err(|verdict| verdict.allowing_for(&pair.random_ops)), agreed))
+    if let Some((repeats, computations)) = effort.repeats.zip(computations).filter(|_| verdict.is_ok()) {
+        repeats.add(computations, &summary.outputs, &agreed);
+    }
+    let is_large = verdict.as_ref().is_ok_and(|&largest_run| largest_run > LARGE_RUN);
+    let verdict = verdict.err().map(|verdict| verdict.allowing_for(&pair.random_ops));
+    Ok(Compared { summary, verdict, feeds: agreed, is_large, is_repeat: false })
 }
 
-fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering_work: u64) -> Result<(), Verdict> {
+/// Returns the work of the largest random run.
+fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, effort: &Effort) -> Result<u64, Verdict> {
     let pair = trials.pair;
     let (entry, mut failures, mut seeds, mut random_work) = (&pair.sides[0].entry, Vec::new(), Vec::new(), 0);
     let runs = pair.options.runs.map_or_else(|| inputs.default_runs(), |runs| runs.get());
+    let may_stop_early = effort.is_minor && pair.options.runs.is_none() && given_sets == 0;
+    let (mut largest_run, mut is_enough) = (0, false);
+    pair.engine.built_in.take_largest_run();
     for run in 0..runs {
+        if is_enough {
+            break;
+        }
         let mut seed = None;
         let attempt = inputs.attempt(run, |feeds| {
             let start = trials.work();
@@ -79,6 +132,8 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering
             Ok(attempt)
         })?;
         if let Some((feeds, observation, work)) = seed {
+            largest_run = pair.engine.built_in.take_largest_run().max(largest_run);
+            is_enough = may_stop_early && trials.plain.summary.runs > 0 && largest_run > LARGE_RUN;
             random_work += work;
             seeds.push((feeds, observation));
         }
@@ -106,10 +161,15 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering
         return Err(verdict.clone());
     }
     let ran_count = seeds.len() as u32;
-    if !pair.options.is_lossy {
+    if !pair.options.is_lossy && !is_enough {
         // Until some run has given a result, only steering can avoid an inconclusive outcome.
-        let work = if trials.plain.summary.runs == 0 { 8 * steering_work.max(random_work) } else { steering_work };
-        steering::steer(trials, inputs, seeds, Budget { work, random_work })?;
+        let work = if trials.plain.summary.runs == 0 {
+            8 * effort.steering_work.max(random_work)
+        } else {
+            effort.steering_work
+        };
+        tracing::debug!("Steering");
+        steering::steer(trials, inputs, seeds, Budget { work, random_work, largest_run })?;
     }
     let trial = &mut trials.plain;
     let blank = blank_outputs(trial);
@@ -138,7 +198,7 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, steering
     let compared =
         |names| format!("no run gave anything but NaN or an empty tensor for {names}, so no value was compared there");
     notes.extend(list(&blank, 4).map(compared));
-    Ok(())
+    Ok(largest_run)
 }
 
 /// The quoted names of the outputs that had no number in any run, except those that are empty for every input.

@@ -20,8 +20,14 @@ pub(super) struct Call<'a> {
     pub feeds: Vec<Feeds>,
 }
 
-/// The calls belong to one meta graph. The outer error is a usage error.
-pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) -> Result<Result<(), Verdict>, String> {
+/// The calls belong to one meta graph. If `is_brief`, the writers are called once and then the others. The outer error
+/// is a usage error.
+pub(super) fn compare(
+    calls: &[Call],
+    is_brief: bool,
+    engine: &Engine,
+    options: &VerifyOptions,
+) -> Result<Result<(), Verdict>, String> {
     let calls = Vec::from_iter(calls.iter().filter(|call| !call.feeds.is_empty()));
     let Some(first) = calls.first() else { return Ok(Ok(())) };
     // A `GraphDef`'s runs have already shared one session.
@@ -35,7 +41,14 @@ pub(super) fn compare(calls: &[Call], engine: &Engine, options: &VerifyOptions) 
     if writers.is_empty() {
         return Ok(Ok(()));
     }
-    let (pair, turns) = (Pair::new(whole, engine, options)?, schedule(&calls, &writers));
+    tracing::debug!("Comparing a sequence of calls");
+    let readers = calls.iter().filter(|&&call| !writers.iter().any(|&writer| std::ptr::eq(writer, call)));
+    let turns = if is_brief {
+        writers.iter().chain(readers).map(|&call| (call, 0)).collect()
+    } else {
+        schedule(&calls, &writers)
+    };
+    let pair = Pair::new(whole, engine, options)?;
     let place = |number: usize| format!("with the state that {number} earlier calls left");
     Ok(play(&pair, &turns, (1, engine), place).map_err(|verdict| match play(&pair, &turns, (0, engine), place) {
         Ok(()) => verdict.allowing_for(&pair.random_ops),
@@ -79,6 +92,7 @@ pub(super) fn play(
             let (step, fetches) = request(pair, turn, side);
             Ok(sessions[at].insert(session).run(&step, &fetches, &[])?.outputs)
         };
+        pair.engine.built_in.expect(&turn.0.feeds[turn.1 % turn.0.feeds.len()]);
         let entry = &turn.0.entries[0];
         let place = format!("{}, in a call{}", place(number), entry.of_title());
         let is_in_step = match (run(0, 0, pair.engine), run(1, other, other_engine)) {

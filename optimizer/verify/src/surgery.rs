@@ -13,7 +13,7 @@ use crate::{
         call_objects::{Caller, traces},
         entry::{signature_entries, signature_entry, tensor_named},
     },
-    runs,
+    runs::{self, Effort},
     verdict::Verdict,
 };
 
@@ -58,11 +58,12 @@ impl Verifier {
             Err(problem) => return Ok(all.conclude(Err(Verdict::of_interfaces(&problem)))),
         };
         let options = VerifyOptions { outputs_only: true, draws_inputs_for_second: true, ..self.options.clone() };
-        match runs::compare([original, edited], &self.given, engine, &options, STEERING_WORK / 8)?.1 {
-            Err(Verdict { outcome: Outcome::Inconclusive, problem, .. }) => {
+        match runs::compare([original, edited], &self.given, engine, &options, Effort::full(STEERING_WORK / 8))?.verdict
+        {
+            Some(Verdict { outcome: Outcome::Inconclusive, problem, .. }) => {
                 all.note(format!("--bind, --input and --rename were not checked: {problem}"));
             }
-            verdict => all.conclude(verdict),
+            verdict => all.conclude(verdict.map_or(Ok(()), Err)),
         }
         Ok(())
     }

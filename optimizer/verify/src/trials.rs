@@ -51,6 +51,7 @@ impl<'a> Trials<'a> {
 
     /// `number` counts from 1.
     pub fn run_random(&mut self, feeds: &Feeds, number: usize) -> Result<(Attempt, Observation), Verdict> {
+        self.pair.engine.built_in.expect(feeds);
         let place = format!("in run {number}{}", self.pair.sides[0].entry.of_title());
         let attempt = self.run_plain(feeds, &place, None)?;
         let ran = !matches!(attempt, Attempt::Stopped(_));
@@ -65,6 +66,7 @@ impl<'a> Trials<'a> {
 
     /// Inputs that are only a step of a search are compared less thoroughly.
     pub fn run_steered(&mut self, feeds: &Feeds, limit: u64, is_edge_case: bool) -> Result<Observation, Verdict> {
+        self.pair.engine.built_in.expect(feeds);
         self.steered_count += 1;
         self.edge_case_count += usize::from(is_edge_case);
         let place = format!("in steered run {}{}", self.steered_count, self.pair.sides[0].entry.of_title());

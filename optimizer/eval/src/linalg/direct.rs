@@ -66,7 +66,12 @@ fn pack(b: ArrayView2<f32>, strip: usize) -> Vec<f32> {
     if b.strides()[1] == 1 || columns == 1 {
         for (step, row) in b.rows().into_iter().enumerate() {
             for (number, piece) in row.to_slice().unwrap_or_default().chunks(strip).enumerate() {
-                packed[(number * depth + step) * strip..][..piece.len()].copy_from_slice(piece);
+                let place = &mut packed[(number * depth + step) * strip..][..piece.len()];
+                // Copies of a fixed size are inlined.
+                match (place.as_chunks_mut::<16>(), piece.as_chunks::<16>()) {
+                    (([place], []), ([piece], [])) => *place = *piece,
+                    _ => place.copy_from_slice(piece),
+                }
             }
         }
     } else {

@@ -151,6 +151,15 @@ impl Operation {
 
     /// Whether it has a nonzero seed, and so produces the same random numbers each time the model is loaded.
     #[inline]
+    /// Whether the op and its attrs are the same. Those that start with `_` are only annotations.
+    pub fn computes_the_same_as(&self, other: &Self) -> bool {
+        let has_attrs_of = |a: &Self, b: &Self| {
+            let mut attrs = a.attrs().iter().filter(|attr| !attr.name().starts_with('_'));
+            attrs.all(|attr| b.attr(attr.name()).is_some_and(|value| value.is_same(attr.value())))
+        };
+        self.op_name() == other.op_name() && has_attrs_of(self, other) && has_attrs_of(other, self)
+    }
+
     pub fn is_seeded(&self) -> bool {
         self.summary().is_seeded
     }

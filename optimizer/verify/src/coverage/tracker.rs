@@ -84,10 +84,16 @@ impl Tracker {
         self.goals[goal].is_reached
     }
 
-    /// Whether the goal's condition has a side that would be reported as never reached.
+    /// A large model has many, and most saturate only on inputs that are hard to find.
+    pub fn is_activation(&self, goal: usize) -> bool {
+        matches!(self.goals[goal].test.1, Test::Order(Operand::Number(_), _))
+    }
+
+    /// Whether the goal's condition has a side that would be reported as never reached, and is no activation.
     pub fn is_missed(&self, goal: usize) -> bool {
         let Goal { model, at, .. } = &self.goals[goal];
-        self.goals[self.by_node[*model][at].clone()].iter().any(|goal| !goal.is_reached && goal.test.0.is_some())
+        !self.is_activation(goal)
+            && self.goals[self.by_node[*model][at].clone()].iter().any(|goal| !goal.is_reached && goal.test.0.is_some())
     }
 
     /// Whether the run reached a new goal, and how near it came to the others.

@@ -140,6 +140,7 @@ pub(crate) fn is_inexact(dtype: DType) -> bool {
 pub(crate) fn has_number(tensor: &Tensor, is_wanted: impl Fn(f64) -> bool) -> bool {
     match tensor.strings() {
         Some(strings) => strings.iter().any(|string| is_wanted(string.len() as f64)),
+        None if let Some(floats) = tensor.elements::<f32>() => floats.iter().any(|&it| is_wanted(it.into())),
         None => (0..number_count(tensor)).any(|at| is_wanted(number_at(tensor, at))),
     }
 }

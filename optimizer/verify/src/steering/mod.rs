@@ -35,6 +35,8 @@ pub(super) struct Budget {
     pub work: u64,
     /// The work of its random runs. A model that is too large for `work` gets about as much again for a missed side.
     pub random_work: u64,
+    /// The work of one run of one model, if no result is cached.
+    pub largest_run: u64,
 }
 
 struct Steering<'s, 'a> {
@@ -63,7 +65,8 @@ pub(super) fn steer(
         return Ok(());
     }
     let (random, dictionary) = (Random::new(trials.pair.options.run.seed, "steering"), Dictionary::default());
-    let (run_work, corpus, nearest) = (budget.random_work / seeds.len() as u64, Vec::new(), BTreeMap::new());
+    let (run_work, corpus, nearest) =
+        ((budget.random_work / seeds.len() as u64).max(budget.largest_run), Vec::new(), BTreeMap::new());
     let mut steering = Steering { trials, inputs, budget, spent: 0, run_work, random, dictionary, corpus, nearest };
     for (feeds, observation) in seeds {
         steering.learn(&Rc::new(feeds), &Observation { is_new: true, ..observation });

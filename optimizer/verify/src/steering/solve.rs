@@ -37,6 +37,7 @@ impl Steering<'_, '_> {
             if goals.is_empty() {
                 break;
             }
+            goals.retain(|&goal| self.trials.tracker.as_ref().is_some_and(|tracker| !tracker.is_activation(goal)));
             goals.sort_by_key(|&goal| !self.is_missed(goal));
             goals.into_iter().try_for_each(|goal| self.substitute(goal, 3 * self.budget.random_work))?;
         }
@@ -50,6 +51,8 @@ impl Steering<'_, '_> {
         };
         let ([x, y], sign) = (approach.operands, f64::from(approach.wanted as i8));
         let step = if approach.is_integer { 1.0 } else { x.abs().max(y.abs()).max(1.0) / 16.0 };
+        // Looking for the operands reads every input.
+        self.spent += feeds.iter().flatten().map(|tensor| tensor.count() as u64).sum::<u64>();
         let mut candidates = Vec::new();
         for (old, new) in [(x, y + sign * step), (y, x - sign * step)] {
             let holds =

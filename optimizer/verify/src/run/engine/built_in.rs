@@ -1,8 +1,11 @@
 //! The interpreter of `grapline-execute`, as an engine.
 
-use std::{cell::Cell, sync::Mutex};
+use std::{
+    cell::{Cell, RefCell},
+    sync::Mutex,
+};
 
-use grapline_execute::{ErrorKind, KernelCache, Limits, NodeRef, Observer, RunError};
+use grapline_execute::{ErrorKind, KernelCache, Limits, NodeRef, Observer, RunError, Work};
 use grapline_ir::{Effect, Op, Operation, Program, Tensor, Value};
 use grapline_support::{human::list, os};
 use rustc_hash::FxHashMap;
@@ -18,8 +21,11 @@ const OTHER_ENGINE: &str = "--tensorflow DIR runs the model in TensorFlow";
 pub(crate) struct BuiltIn {
     limits: Limits,
     cache: Mutex<KernelCache>,
+    /// The inputs of the runs that filled the cache.
+    cached_inputs: RefCell<Vec<Tensor>>,
     /// Of all runs so far.
     work: Cell<u64>,
+    largest_run: Cell<u64>,
 }
 
 impl Default for BuiltIn {
@@ -27,13 +33,32 @@ impl Default for BuiltIn {
         // Under a memory cap, one op may take a quarter of it, since its inputs and a second model need room too.
         let (usual, share) = (Limits::default(), os::memory_cap().map_or(usize::MAX, |cap| cap / 4));
         let limits = Limits { max_bytes: usual.max_bytes.min(share), ..usual };
-        Self { limits, cache: KernelCache::new(MAX_CACHED_BYTES.min(share / 2)).into(), work: Cell::new(0) }
+        Self {
+            limits,
+            cache: KernelCache::new(MAX_CACHED_BYTES.min(share / 2)).into(),
+            cached_inputs: RefCell::default(),
+            work: Cell::new(0),
+            largest_run: Cell::new(0),
+        }
     }
 }
 
 impl BuiltIn {
     pub fn work(&self) -> u64 {
         self.work.get()
+    }
+
+    /// The most work that a run since the last call would have taken without the cache.
+    pub fn take_largest_run(&self) -> u64 {
+        self.largest_run.take()
+    }
+
+    /// Announces runs on these inputs. The cached results of others are unlikely to be needed again.
+    pub fn expect(&self, feeds: &[Option<Tensor>]) {
+        let inputs = Vec::from_iter(feeds.iter().flatten().cloned());
+        if self.cached_inputs.replace(inputs.clone()) != inputs {
+            self.cache.lock().into_iter().for_each(|mut cache| cache.forget_large_results());
+        }
     }
 
     pub fn open<'a>(&'a self, program: &'a Program, startup: &'a Startup) -> Result<Box<dyn Session + 'a>, RunFailure> {
@@ -102,7 +127,9 @@ impl Session for Local<'_> {
         let lower = |max_work: u64| Limits { max_work, max_bytes: usual.max_bytes.min(8 * max_work as usize), ..usual };
         self.session.set_limits(probe.max_work.map_or(usual, lower));
         let outcome = self.session.run_observed(&step.feeds, fetches, &step.targets, &mut watcher);
-        self.engine.work.update(|work| work + self.session.last_work());
+        let Work { done, saved } = self.session.last_work();
+        self.engine.work.update(|work| work + done);
+        self.engine.largest_run.update(|largest| largest.max(done + saved));
         match outcome {
             Ok(outputs) => Ok(Computed { outputs, watched: watcher.seen }),
             Err(error) if error.kind == ErrorKind::Unsupported => {

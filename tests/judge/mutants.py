@@ -5,6 +5,8 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from oracle import tf, tf1  # first: it sets TensorFlow's environment
 
@@ -32,6 +34,11 @@ class Site:
 Mutation = Callable[[Site, random.Random], str | None]
 
 
+@cache
+def definition(op: str) -> Any:
+    return tf.Graph().op_def_for_type(op)
+
+
 def sites(graph: tf1.GraphDef, fetch: list[str]) -> list[Site]:
     """The nodes that the fetches need, and those of the functions that they reach."""
     top, needed, pending = {node.name: node for node in graph.node}, set(), [*map(node_of, fetch)]
@@ -55,7 +62,7 @@ def swap_op(swaps: dict[str, str]) -> Mutation:
         node, old = site.node, site.node.op
         if old not in swaps:
             return None
-        allowed = next(attr for attr in tf.Graph().op_def_for_type(swaps[old]).attr if attr.name == "T").allowed_values
+        allowed = next(attr for attr in definition(swaps[old]).attr if attr.name == "T").allowed_values
         if allowed.list.type and node.attr["T"].type not in allowed.list.type:
             return None
         node.op = swaps[old]
@@ -97,7 +104,7 @@ def move_bound(site: Site, rng: random.Random) -> str | None:
     dtype = tf.as_dtype(bound.attr["dtype"].type)
     if not (dtype.is_floating or dtype.is_integer):
         return None
-    change_constant(bound, lambda values: values + sign * (0.1 * np.abs(values) + 0.01 if dtype.is_floating else 1))
+    change_constant(bound, lambda it: it + sign * (0.1 * np.abs(it) + 0.01 if dtype.is_floating else np.int64(1)))
     return f"the bound {bound.name} {'up' if sign > 0 else 'down'}"
 
 
@@ -125,7 +132,7 @@ MUTATIONS |= {"bound": move_bound, "branches": swap_branches, "inside a branch":
 
 def rename_outputs(graph: tf1.GraphDef, site: Site) -> None:
     """After its op has changed, a function's other nodes must name its output as the new op does."""
-    name = tf.Graph().op_def_for_type(site.node.op).output_arg[0].name
+    name = definition(site.node.op).output_arg[0].name
     for function in graph.library.function:
         if any(node is site.node or node == site.node for node in function.node_def if node.name == site.node.name):
 

@@ -15,10 +15,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from oracle import Outcome, execute, read_graph, read_saved_model, tf  # first: it sets the environment
 
@@ -81,6 +83,8 @@ class Parent:
 
     def __init__(self, case: Case, path: Path) -> None:
         self.case, self.path = case, path
+        # A mutant may loop forever.
+        self.seconds = 1 if sum(it.stat().st_size for it in [path, *path.rglob("*")]) < 1e6 else 30
         self.saved = read_saved_model(path) if path.is_dir() else None
         self.graph = self.saved.meta_graphs[0].graph_def if self.saved else read_graph(path)
         signature = self.saved and self.saved.meta_graphs[0].signature_def[case.spec.get("signature", "serving_default")]
@@ -94,7 +98,7 @@ class Parent:
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
-        return execute(self.varied, self.path)
+        return execute(self.varied, self.path, seconds=self.seconds)
 
     def write(self, folder: Path) -> Path:
         """The graph as it is now."""
@@ -109,7 +113,7 @@ class Parent:
 
     def is_told_from(self, mutant: Path) -> str | None:
         try:
-            return tells_apart(self.outcomes, execute(self.varied, mutant), self.tolerance)
+            return tells_apart(self.outcomes, execute(self.varied, mutant, seconds=self.seconds), self.tolerance)
         except (ValueError, tf.errors.OpError) as error:
             return f"it does not load: {str(error)[:100]}"
 
@@ -119,11 +123,12 @@ class Tester:
         self.binary, self.folder, self.count, self.seed = binary, folder, count, seed
         self.tally: Counter[tuple[str, str]] = Counter()
         self.refused: list[str] = []
+        self.given: list[str] = []
 
     def grapline(self, case: Case, *arguments: object) -> subprocess.CompletedProcess[str]:
         flags = [f"--fetch={name}" for name in case.fetch] + [f"--init={name}" for name in case.init]
         flags += [] if case.is_saved_model else [f"--feed={name}" for name in case.feed]
-        command = [str(word) for word in (self.binary, *arguments, "-q", *flags)]
+        command = [str(word) for word in (self.binary, *arguments, "-q", *flags, *self.given)]
         return subprocess.run(command, capture_output=True, text=True)
 
     def optimize(self, case: Case, name: str, *flags: str) -> Path | None:
@@ -131,10 +136,20 @@ class Tester:
         shutil.rmtree(path, ignore_errors=True)
         keep = [f"--keep={name}" for name in case.init]
         done = self.grapline(case, "optimize", case.model, "-o", path, "--verify", *keep, *flags)
+        if "with --inputs" in done.stderr and not self.given:
+            print(f"{case.name}: needs --inputs", flush=True)
+            self.give_inputs(case)
+            return self.optimize(case, name, *flags)
         if done.returncode:
             print(f"{case.name}: {'REFUSED' if done.returncode == 1 else 'not verified'}: {done.stderr.strip()}")
             self.refused += [case.name] * (done.returncode == 1)
         return None if done.returncode else path
+
+    def give_inputs(self, case: Case) -> None:
+        for number, run in enumerate(case.runs()):
+            arrays: dict[str, Any] = {key: x.astype(bytes) if x.dtype == object else x for key, x in run.items()}
+            np.savez(path := self.folder / f"inputs-{number}.npz", **arrays)
+            self.given.append(f"--inputs={path}")
 
     def judge(self, parent: Parent, reference: Path, mutant: Path, kind: str, change: str) -> None:
         def verify(*flags: str) -> subprocess.CompletedProcess[str]:
@@ -144,6 +159,10 @@ class Tester:
         if done.returncode == 1:
             is_known = "an intermediate tensor" not in done.stderr or verify("--outputs-only").returncode == 1
             self.tally[kind, "caught" if is_known else "unknown"] += 1
+            return
+        if done.returncode:
+            self.tally[kind, "missed"] += 1
+            print(f"{parent.case.name}: NO VERDICT in {parent.path.stem}, {change}; {done.stderr.strip()}", flush=True)
             return
         others = (verify("--outputs-only", f"--seed={seed}") for seed in OTHER_SEEDS)
         proof = parent.is_told_from(mutant) or next((it.stderr for it in others if it.returncode == 1), None)
@@ -161,7 +180,7 @@ class Tester:
             self.judge(Parent(case, masked), masked, mutant, "masked output", f"{name} times 1.01")
 
     def test(self, case: Case) -> None:
-        rng = random.Random(f"{case.name} {self.seed}")
+        rng, self.given = random.Random(f"{case.name} {self.seed}"), []
         paths = [self.optimize(case, "optimized", *case.spec.get("args", [])), self.optimize(case, "pruned", "--passes=pruning")]
         for parent in (Parent(case, path) for path in paths if path and all(paths)):
             for kind, change in mutants(parent.graph, parent.fetch, self.count, rng):
@@ -188,7 +207,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tester = Tester(args.bin, Path(folder), args.count, args.seed)
         for case in find_cases(args.cases):
+            start = time.perf_counter()
             tester.test(case)
+            counts = Counter(outcome for _, outcome in tester.tally.elements())
+            print(f"{case.name}: {time.perf_counter() - start:.1f} s; so far {dict(counts)}", file=sys.stderr)
     sys.exit(0 if tester.report() else 1)
 
 

@@ -69,10 +69,12 @@ def default_config() -> tf1.ConfigProto:
     return tf1.ConfigProto(allow_soft_placement=True, operation_timeout_in_ms=120_000)
 
 
-def execute(case: Case, model: Path, plain: bool = True) -> list[Outcome]:
+def execute(case: Case, model: Path, plain: bool = True, seconds: int = 120) -> list[Outcome]:
     """Every run of the case, in order, on one loaded copy of the model. Unless `plain`, under default settings."""
     prepare = with_plain_calls if plain else lambda graph: graph
-    with tf.Graph().as_default(), tf1.Session(config=plain_config() if plain else default_config()) as runtime:
+    config = plain_config() if plain else default_config()
+    config.operation_timeout_in_ms = 1000 * seconds
+    with tf.Graph().as_default(), tf1.Session(config=config) as runtime:
         if model.is_dir():
             loader = SavedModelLoader(str(model))
             for each in loader.saved_model.meta_graphs:

@@ -22,6 +22,9 @@ use crate::{
 const MAX_KEPT: usize = 8;
 /// To measure rounding, all the runs that left state in a session have to be repeated.
 const MAX_HISTORY: usize = 32;
+/// A second model that does this many times the work of the first, and over a few seconds' worth, is in an endless loop.
+const MAX_SLOWDOWN: u64 = 1000;
+const MIN_WORK_LIMIT: u64 = 1 << 31;
 
 pub(super) struct Trial<'a> {
     pub pair: &'a Pair<'a>,
@@ -68,13 +71,20 @@ impl<'a> Trial<'a> {
         if is_steered && self.history.len() >= MAX_HISTORY {
             self.reset();
         }
-        let before = self.compute(0, feeds, &mut run);
+        let (engine, start) = (&self.pair.engine.built_in, self.pair.engine.built_in.full_work());
+        let before = self.compute(0, feeds, run.steering_limit, &mut run);
+        let middle = engine.full_work();
+        let limit = run.steering_limit.map_or((MAX_SLOWDOWN * (middle - start)).max(MIN_WORK_LIMIT), |limit| 8 * limit);
         if self.pair.options.is_for_group && !is_steered && !before.as_ref().is_ok_and(|it| self.shows_all(it)) {
             return Err(Verdict::inconclusive("a signature of the group needs runs of its own".to_owned(), Vec::new()));
         }
         let results = match before {
-            Ok(before) => match self.compute(1, feeds, &mut run) {
+            Ok(before) => match self.compute(1, feeds, Some(limit), &mut run) {
                 Ok(after) => [before, after],
+                Err(RunFailure::TooLarge(_)) if !is_steered && engine.full_work() - middle > limit - limit / 16 => {
+                    let problem = format!("{}, the second model does not finish in {MAX_SLOWDOWN} times the work of the first", run.place);
+                    return Err(Verdict::mismatch(problem, None));
+                }
                 Err(stop) => return self.after_second_failed(stop, feeds, &run),
             },
             Err(stop) => return self.after_first_failed(stop, feeds, &mut run),
@@ -117,13 +127,10 @@ impl<'a> Trial<'a> {
             && computed.watched.iter().all(Option::is_some)
     }
 
-    fn compute(&mut self, side: usize, feeds: &Feeds, run: &mut Run) -> Result<Computed, RunFailure> {
-        /// The second model may take this many times the limit of the first.
-        const SLACK: u64 = 8;
+    fn compute(&mut self, side: usize, feeds: &Feeds, max_work: Option<u64>, run: &mut Run) -> Result<Computed, RunFailure> {
         let prepared = &self.pair.sides[side];
         let session = self.sessions[side].take().map_or_else(|| prepared.open(self.pair.engine), Ok);
         let session = self.sessions[side].insert(session.map_err(|it| if side == 0 { it.at_start() } else { it })?);
-        let max_work = run.steering_limit.map(|limit| if side == 0 { limit } else { SLACK * limit });
         let probe = match run.tracker.as_mut() {
             Some(tracker) => Probe { observer: tracker.of_model(side), max_work },
             None => Probe { observer: &mut (), max_work },
@@ -136,7 +143,7 @@ impl<'a> Trial<'a> {
         if let RunFailure::Raised(raise) = &stop
             && raise.cause == Cause::FailedCheck
             && !self.pair.options.checks_may_go
-            && self.compute(1, feeds, run).is_ok()
+            && self.compute(1, feeds, run.steering_limit, run).is_ok()
             && !self.is_excused_by_rounding(feeds, run)
         {
             return Err(Verdict::check_was_removed(run.place, raise));

@@ -34,7 +34,7 @@ pub(crate) fn is_condition(op: Op) -> bool {
     op.is_comparison()
         || op.is_switch()
         || op.is_if_or_case()
-        || matches!(op, Select | SelectV2 | Minimum | Maximum | ClipByValue | Relu6 | IsNan | IsInf | IsFinite)
+        || matches!(op, Select | SelectV2 | Minimum | Maximum | ClipByValue | Relu6 | Sign | IsNan | IsInf | IsFinite)
 }
 
 pub(super) fn tests_of(node: &Node) -> Vec<NamedTest> {
@@ -58,6 +58,7 @@ pub(super) fn tests_of(node: &Node) -> Vec<NamedTest> {
         Op::Maximum => vec![named("first operand", order(Greater)), named("second operand", order(Less))],
         Op::ClipByValue => clip(Operand::Input(1), Operand::Input(2)),
         Op::Relu6 => clip(Operand::Number(0.0), Operand::Number(6.0)),
+        Op::Sign => [Less, Equal, Greater].map(|it| (None, Test::Order(Operand::Number(0.0), it))).into(),
         Op::Select | Op::SelectV2 => truths(Test::Condition),
         Op::_SwitchN => branches(node.output_count().unwrap_or(0)),
         op if op.is_case() => branches(node.funcs("branches").map_or(0, <[_]>::len)),

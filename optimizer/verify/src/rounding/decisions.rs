@@ -5,6 +5,7 @@ use grapline_ir::{Op, Operation, Tensor};
 use grapline_rewrite::Numerics;
 use rustc_hash::FxHashMap;
 
+use super::MARGIN;
 use crate::{
     distance::Distance,
     run::numbers::{has_number, is_inexact},
@@ -51,32 +52,44 @@ impl Observer for Decisions {
 }
 
 impl Decisions {
-    pub fn are_flipped_in(&self, other: &Self, tolerances: &Tolerances) -> bool {
-        let are_close =
-            |ours: &[Tensor], theirs: &[Tensor]| ours.iter().zip(theirs).all(|(a, b)| is_close(a, b, tolerances));
-        let mut by_kind = FxHashMap::<_, Vec<&Decision>>::default();
-        self.all.iter().for_each(|decision| by_kind.entry(decision.kind()).or_default().push(decision));
-        let mut counts = FxHashMap::<_, usize>::default();
-        other.all.iter().any(|theirs| {
-            let Some(ours) = by_kind.get(&theirs.kind()) else { return false };
+    /// The pairs of an index here and a decision of `other` that may be the same one, with other inputs and results.
+    pub fn changed_in<'a>(&self, other: &'a Self) -> Vec<(usize, &'a Decision)> {
+        let mut by_kind = FxHashMap::<_, Vec<usize>>::default();
+        self.all.iter().enumerate().for_each(|(at, decision)| by_kind.entry(decision.kind()).or_default().push(at));
+        let (mut counts, mut changed) = (FxHashMap::<_, usize>::default(), Vec::new());
+        for theirs in &other.all {
+            let Some(ours) = by_kind.get(&theirs.kind()).filter(|_| changed.len() < MAX_DECISIONS) else { continue };
             // In a loop, the same decision has about the same place in both.
             let place = counts.entry(theirs.kind()).and_modify(|count| *count += 1).or_default();
             let near = ours.iter().skip(place.saturating_sub(MAX_CANDIDATES / 2)).take(MAX_CANDIDATES);
-            near.clone().all(|ours| ours.inputs != theirs.inputs)
-                && near
-                    .into_iter()
-                    .any(|ours| are_close(&ours.inputs, &theirs.inputs) && !are_close(&ours.outputs, &theirs.outputs))
-        })
+            if near.clone().all(|&at| self.all[at].inputs != theirs.inputs) {
+                changed.extend(near.filter(|&&at| self.all[at].outputs != theirs.outputs).map(|&at| (at, theirs)));
+            }
+        }
+        changed
     }
 }
 
 impl Decision {
+    /// Whether the inputs of `other` differ by no more than their tolerance, or than `noisy` ones make likely.
+    pub fn has_inputs_near(&self, other: &Self, noisy: Option<&[Tensor]>, tolerances: &Tolerances) -> bool {
+        self.inputs.iter().zip(&other.inputs).enumerate().all(|(at, (ours, theirs))| {
+            let distance = Distance::between(ours, theirs, Numerics::Safe);
+            let noise = noisy.map_or(0.0, |noisy| Distance::between(ours, &noisy[at], Numerics::Safe).error);
+            let allowed = (tolerances.of_element(ours.dtype()) * distance.local_scale).max(MARGIN * noise);
+            ours == theirs || is_inexact(ours.dtype()) && distance.error.is_finite() && distance.error <= allowed
+        })
+    }
+
+    /// Whether a result that is not a float has changed, or a float by more than its tolerance.
+    pub fn is_flipped_in(&self, other: &Self, tolerances: &Tolerances) -> bool {
+        self.outputs.iter().zip(&other.outputs).any(|(ours, theirs)| {
+            let distance = Distance::between(ours, theirs, Numerics::Safe);
+            ours != theirs && !(is_inexact(ours.dtype()) && distance.error <= tolerances.of_element(ours.dtype()) * distance.local_scale)
+        })
+    }
+
     fn kind(&self) -> (Op, &[usize]) {
         (self.op, self.inputs[0].shape())
     }
-}
-
-fn is_close(a: &Tensor, b: &Tensor, tolerances: &Tolerances) -> bool {
-    let distance = Distance::between(a, b, Numerics::Safe);
-    a == b || is_inexact(a.dtype()) && distance.error <= tolerances.of_element(a.dtype()) * distance.local_scale
 }

@@ -38,25 +38,17 @@ pub(super) struct Replay<'a> {
 impl Replay<'_> {
     /// Runs with noise of `amplitude` in the inputs of every op that rounds. Ends early if the model fails.
     pub fn with_noise(&self, pair: &Pair, amplitude: fn(DType) -> f64) -> impl Iterator<Item = Computed> {
-        (0..SAMPLES).map_while(move |sample| self.run_noisy(pair, amplitude, sample, None))
+        (0..SAMPLES).map_while(move |sample| self.run_noisy(pair, &mut noise(pair, amplitude, sample, None)))
     }
 
     /// Runs with noise in the last bits. Every comparison keeps its result, or else a tie would excuse any difference.
     pub fn with_last_bits_perturbed(&self, pair: &Pair) -> impl Iterator<Item = Computed> {
         let decisions = self.decisions(pair);
-        (0..SAMPLES).map_while(move |sample| self.run_noisy(pair, epsilon, sample, Some(&decisions)))
+        (0..SAMPLES).map_while(move |sample| self.run_noisy(pair, &mut noise(pair, epsilon, sample, Some(&decisions))))
     }
 
-    fn run_noisy(
-        &self,
-        pair: &Pair,
-        amplitude: fn(DType) -> f64,
-        sample: usize,
-        decisions: Option<&Decisions>,
-    ) -> Option<Computed> {
-        let session = pair.engine.built_in.open_uncached(self.program, &pair.sides[self.side].startup).ok()?;
-        let random = Random::new(pair.options.run.seed, &format!("noise {sample}"));
-        self.run(session, &mut Noise::new(amplitude, random, decisions))
+    fn run_noisy(&self, pair: &Pair, noise: &mut Noise) -> Option<Computed> {
+        self.run(pair.engine.built_in.open_uncached(self.program, &pair.sides[self.side].startup).ok()?, noise)
     }
 
     fn decisions(&self, pair: &Pair) -> Decisions {
@@ -84,7 +76,24 @@ impl Replay<'_> {
 /// Whether some comparison, `Floor`, `ArgMax` or the like gives another result in the second model, only because its
 /// inputs are rounded in another way. Under `fast`, steered inputs that lead to NaN or infinity excuse a difference too.
 pub(super) fn excuses(pair: &Pair, replays: [Replay; 2], is_steered: bool) -> bool {
-    let [ours, theirs] = replays.map(|replay| replay.decisions(pair));
-    let may_overflow = is_steered && pair.options.numerics == Numerics::Fast;
-    ours.are_flipped_in(&theirs, &pair.tolerances) || may_overflow && (ours.has_non_finite || theirs.has_non_finite)
+    let [ours, theirs] = replays.each_ref().map(|replay| replay.decisions(pair));
+    if is_steered && pair.options.numerics == Numerics::Fast && (ours.has_non_finite || theirs.has_non_finite) {
+        return true;
+    }
+    let mut flipped = ours.changed_in(&theirs);
+    flipped.retain(|&(at, theirs)| ours.all[at].is_flipped_in(theirs, &pair.tolerances));
+    let is_near = |noisy: &[Vec<Tensor>]| {
+        let noisy = |at: usize| noisy.get(at).map(Vec::as_slice);
+        flipped.iter().any(|&(at, theirs)| ours.all[at].has_inputs_near(theirs, noisy(at), &pair.tolerances))
+    };
+    let is_near_with_noise = |sample| {
+        let mut noise = noise(pair, epsilon, sample, Some(&ours));
+        replays[0].run_noisy(pair, &mut noise);
+        is_near(&noise.decision_inputs)
+    };
+    !flipped.is_empty() && (is_near(&[]) || (0..SAMPLES / 2).any(is_near_with_noise))
+}
+
+fn noise<'a>(pair: &Pair, amplitude: fn(DType) -> f64, sample: usize, decisions: Option<&'a Decisions>) -> Noise<'a> {
+    Noise::new(amplitude, Random::new(pair.options.run.seed, &format!("noise {sample}")), decisions)
 }

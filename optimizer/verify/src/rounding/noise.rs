@@ -15,11 +15,13 @@ pub(super) struct Noise<'a> {
     random: Random,
     /// The results that the next decisions must have.
     decisions: &'a [Decision],
+    /// The inputs that the earlier ones had in this run.
+    pub decision_inputs: Vec<Vec<Tensor>>,
 }
 
 impl<'a> Noise<'a> {
     pub fn new(amplitude: fn(DType) -> f64, random: Random, decisions: Option<&'a Decisions>) -> Self {
-        Self { amplitude, random, decisions: decisions.map_or(&[], |it| &it.all) }
+        Self { amplitude, random, decisions: decisions.map_or(&[], |it| &it.all), decision_inputs: Vec::new() }
     }
 }
 
@@ -50,6 +52,7 @@ impl Observer for Noise<'_> {
             self.decisions = if next.at == at { rest } else { &[] };
             if next.at == at {
                 outputs.clone_from_slice(&next.outputs);
+                self.decision_inputs.push(inputs.to_vec());
             }
         }
     }

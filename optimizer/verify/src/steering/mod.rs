@@ -24,7 +24,7 @@ const MAX_EDGE_RUNS: usize = 400;
 /// Without the built-in engine there is neither a count of work nor coverage.
 const BLIND_RUNS: usize = 24;
 /// Each round has some runs on edge values, and then one search for each goal.
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 12;
 /// Besides its ops: making the inputs, and comparing the results.
 const WORK_PER_RUN: u64 = 1 << 15;
 const WORK_PER_INPUT_ELEMENT: u64 = 16;

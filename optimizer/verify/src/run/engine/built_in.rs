@@ -25,6 +25,8 @@ pub(crate) struct BuiltIn {
     cached_inputs: RefCell<Vec<Tensor>>,
     /// Of all runs so far.
     work: Cell<u64>,
+    /// The same, had no result been cached.
+    full_work: Cell<u64>,
     largest_run: Cell<u64>,
 }
 
@@ -37,7 +39,7 @@ impl Default for BuiltIn {
             limits,
             cache: KernelCache::new(MAX_CACHED_BYTES.min(share / 2)).into(),
             cached_inputs: RefCell::default(),
-            work: Cell::new(0),
+            work: Cell::new(0), full_work: Cell::new(0),
             largest_run: Cell::new(0),
         }
     }
@@ -46,6 +48,10 @@ impl Default for BuiltIn {
 impl BuiltIn {
     pub fn work(&self) -> u64 {
         self.work.get()
+    }
+
+    pub fn full_work(&self) -> u64 {
+        self.full_work.get()
     }
 
     /// The most work that a run since the last call would have taken without the cache.
@@ -124,11 +130,12 @@ impl Session for Local<'_> {
         let mut watcher = Watcher { places, seen, room: MAX_WATCHED_BYTES, next: probe.observer };
         let usual = self.engine.limits;
         // A run that may do little work has no use for a large tensor.
-        let lower = |max_work: u64| Limits { max_work, max_bytes: usual.max_bytes.min(8 * max_work as usize), ..usual };
+        let lower = |max_work: u64| Limits { max_work: max_work.min(usual.max_work), max_bytes: usual.max_bytes.min((max_work as usize).saturating_mul(8)), ..usual };
         self.session.set_limits(probe.max_work.map_or(usual, lower));
         let outcome = self.session.run_observed(&step.feeds, fetches, &step.targets, &mut watcher);
         let Work { done, saved } = self.session.last_work();
         self.engine.work.update(|work| work + done);
+        self.engine.full_work.update(|work| work + done + saved);
         self.engine.largest_run.update(|largest| largest.max(done + saved));
         match outcome {
             Ok(outputs) => Ok(Computed { outputs, watched: watcher.seen }),

@@ -107,7 +107,16 @@ impl<'a> Search<'a> {
         // Changing all the suspects at once keeps them consistent with each other.
         let groups = [all.clone()].into_iter().chain(all.iter().take(MAX_SUSPECTS).map(|&at| vec![at]));
         let groups: Vec<_> = groups.collect();
+        // A detector finds nothing in noise, unless its threshold is about 0 and the image is not tiny.
         let mut plans = Vec::new();
+        for (&at, is_larger) in all.iter().take(MAX_SUSPECTS / 2).flat_map(|at| [(at, false), (at, true)]).filter(|_| failure.has_run) {
+            let mut varied = plan.clone();
+            varied[at].range = ValueRange::Zeros;
+            for &other in all.iter().filter(|_| is_larger) {
+                varied[other].shape = shape_of(&self.slots[other], plan[other].shape.len(), 64, 64);
+            }
+            plans.push(varied);
+        }
         let mut vary = |groups: &[Vec<usize>], edit: &dyn Fn(&Slot, &mut Choice)| {
             for group in groups {
                 let mut varied = plan.clone();
@@ -121,15 +130,6 @@ impl<'a> Search<'a> {
                 axis.into_iter().for_each(|axis| choice.shape[axis] = size);
             }
         };
-        let restyle = |range| {
-            move |slot: &Slot, choice: &mut Choice| {
-                choice.range = if slot.dtype.size().is_some() { range } else { choice.range }
-            }
-        };
-        if failure.has_run {
-            // A detector finds nothing in noise, unless its threshold is about 0.
-            vary(&groups[1..], &restyle(ValueRange::Zeros));
-        }
         vary(&groups, &|slot, choice| choice.is_fed ^= slot.need != Need::Required);
         for rank in 0..=5 {
             vary(&groups, &|slot, choice| {
@@ -150,7 +150,11 @@ impl<'a> Search<'a> {
             });
         }
         vary(&groups, &|slot, choice| choice.truth ^= slot.dtype == DType::Bool);
-        RANGES.into_iter().for_each(|range| vary(&groups, &restyle(range)));
+        for range in RANGES {
+            vary(&groups, &|slot, choice| {
+                choice.range = if slot.dtype.size().is_some() { range } else { choice.range }
+            });
+        }
         COMMON_SIZES.iter().for_each(|&size| (0..5).for_each(|axis| vary(&groups, &resize(axis, size))));
         plans
     }

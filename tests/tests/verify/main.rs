@@ -1,5 +1,10 @@
 //! What a verification finds, on pairs of graphs in the notation of the rule cases.
 
+mod elements;
+mod inputs;
+mod loading;
+mod steering;
+
 use grapline_ir::{CustomOps, Program};
 use grapline_optimizer::{Interface, Model, Outcome, Verification, Verifier, VerifyOptions};
 use grapline_tests::graph_text::parse;

@@ -136,7 +136,7 @@ fn what_a_run_leaves_in_a_table_is_not_taken_for_rounding() {
     folder.write("b.pbtxt", graph("Cos"));
     folder.succeed("verify a.pbtxt a.pbtxt --fetch y");
     assert!(fail(&folder, "verify a.pbtxt b.pbtxt --fetch y", 1).contains("in run 2"));
-    assert!(fail(&folder, "verify a.pbtxt b.pbtxt --fetch y --runs 1", 1).contains("earlier calls"));
+    assert!(fail(&folder, "verify a.pbtxt b.pbtxt --fetch y --runs 1 --rtol 1e-4", 1).contains("earlier calls"));
 }
 
 /// A meta graph with a signature `sN` of `op(xN)` for each of the `ops`, all through the key `x`.

@@ -172,7 +172,8 @@ class Tester:
 
     def judge_masks(self, parent: Parent, rng: random.Random) -> None:
         outcome = next((it for it in execute(parent.case, parent.path) if not isinstance(it, str)), [])
-        names = [name for name, value in zip(parent.fetch, outcome, strict=False) if value.dtype == np.float32]
+        values = zip(parent.fetch, outcome, strict=False)
+        names = [name for name, it in values if it.dtype == np.float32 and np.nan_to_num(it, posinf=0, neginf=0).any()]
         for name in rng.sample(names, min(len(names), 1)):
             case, is_column = replace(parent.case, spec=parent.case.spec | {"fetch": ["masked/output:0"]}), rng.random() < 0.5
             for path, factor in [(masked := self.folder / "masked.pb", 1.0), (mutant := self.folder / "mutant.pb", 1.01)]:

@@ -47,8 +47,8 @@ pub use self::{
     run::{RunError, RunOptions},
 };
 
-/// The work of all the steered runs of a meta graph's signatures: about a tenth of a second.
-const STEERING_WORK: u64 = 1 << 27;
+/// The work of all the steered runs of a meta graph's signatures: about a quarter of a second.
+const STEERING_WORK: u64 = 1 << 28;
 
 /// Compares models with each other, in one engine and on the same inputs.
 pub struct Verifier {

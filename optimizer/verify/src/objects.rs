@@ -72,7 +72,7 @@ impl Verifier {
         }
         let (mut calls, nothing) = (Vec::<Call>::new(), Given::default());
         let mut has_large_writer = false;
-        // The signatures share one half of a budget, and the other functions the other.
+        // The signatures share one budget, and the other functions another.
         let counts =
             [false, true].map(|kind| added.iter().filter(|(trace, _)| trace.is_signature == kind).count() as u64);
         for (trace, (before, after)) in added {
@@ -86,7 +86,7 @@ impl Verifier {
                 problems.push(skipped(trace, "it writes files"));
                 continue;
             }
-            let steering_work = STEERING_WORK / 2 / counts[usize::from(trace.is_signature)];
+            let steering_work = STEERING_WORK / 4 / counts[usize::from(trace.is_signature)];
             let effort =
                 Effort { steering_work, is_minor: !trace.is_signature && !is_only_entry, repeats: Some(repeats) };
             let given = if is_only_entry || trace.is_signature { &self.given } else { &nothing };

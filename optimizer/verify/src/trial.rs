@@ -82,7 +82,10 @@ impl<'a> Trial<'a> {
             Ok(before) => match self.compute(1, feeds, Some(limit), &mut run) {
                 Ok(after) => [before, after],
                 Err(RunFailure::TooLarge(_)) if !is_steered && engine.full_work() - middle > limit - limit / 16 => {
-                    let problem = format!("{}, the second model does not finish in {MAX_SLOWDOWN} times the work of the first", run.place);
+                    let problem = format!(
+                        "{}, the second model does not finish in {MAX_SLOWDOWN} times the work of the first",
+                        run.place
+                    );
                     return Err(Verdict::mismatch(problem, None));
                 }
                 Err(stop) => return self.after_second_failed(stop, feeds, &run),
@@ -113,6 +116,11 @@ impl<'a> Trial<'a> {
         Ok(attempt)
     }
 
+    /// How many outputs have had no number yet.
+    pub fn blank_count(&self) -> usize {
+        self.has_numbers.iter().filter(|has| !**has).count()
+    }
+
     fn reset(&mut self) {
         if self.pair.has_state() {
             (self.sessions, self.history) = ([None, None], Vec::new());
@@ -127,7 +135,13 @@ impl<'a> Trial<'a> {
             && computed.watched.iter().all(Option::is_some)
     }
 
-    fn compute(&mut self, side: usize, feeds: &Feeds, max_work: Option<u64>, run: &mut Run) -> Result<Computed, RunFailure> {
+    fn compute(
+        &mut self,
+        side: usize,
+        feeds: &Feeds,
+        max_work: Option<u64>,
+        run: &mut Run,
+    ) -> Result<Computed, RunFailure> {
         let prepared = &self.pair.sides[side];
         let session = self.sessions[side].take().map_or_else(|| prepared.open(self.pair.engine), Ok);
         let session = self.sessions[side].insert(session.map_err(|it| if side == 0 { it.at_start() } else { it })?);

@@ -11,8 +11,8 @@ use crate::{
     verdict::Verdict,
 };
 
-/// How many steered inputs TensorFlow gets, besides those that reach something new.
-const MAX_EDGE_CASES_IN_TENSORFLOW: usize = 48;
+/// How many steered inputs TensorFlow and the inlined models get, besides those that reach something new.
+const MAX_EDGE_CASES_IN_DEPTH: usize = 48;
 
 pub(super) struct Trials<'a> {
     pub pair: &'a Pair<'a>,
@@ -33,7 +33,7 @@ pub(super) struct Trials<'a> {
 pub(super) struct Observation {
     /// The first model gave a result.
     pub ran: bool,
-    /// It reached a goal that no run had.
+    /// It reached a goal, or gave numbers in an output, as no run had.
     pub is_new: bool,
     pub approaches: FxHashMap<usize, Approach>,
 }
@@ -76,13 +76,12 @@ impl<'a> Trials<'a> {
             let observation = self.observation(outcome.is_ok());
             let is_valid =
                 outcome.is_ok() || matches!(outcome, Err(RunFailure::Raised(it)) if it.cause == Cause::FailedCheck);
-            if !is_valid
-                || !observation.is_new && !(is_edge_case && self.edge_case_count <= MAX_EDGE_CASES_IN_TENSORFLOW)
-            {
+            if !is_valid || !observation.is_new && !(is_edge_case && self.edge_case_count <= MAX_EDGE_CASES_IN_DEPTH) {
                 return Ok(observation);
             }
             tracked = Some(observation);
         }
+        let blank_count = self.plain.blank_count();
         let ran = match self.run_plain(feeds, &place, Some(limit))? {
             Attempt::Stopped(stop @ RunFailure::Failed(_)) => {
                 return Err(Verdict::inconclusive(
@@ -92,8 +91,9 @@ impl<'a> Trials<'a> {
             }
             attempt => !matches!(attempt, Attempt::Stopped(_)),
         };
-        let observation = tracked.unwrap_or_else(|| self.observation(ran));
-        if ran && (is_edge_case || observation.is_new) {
+        let mut observation = tracked.unwrap_or_else(|| self.observation(ran));
+        observation.is_new |= self.plain.blank_count() < blank_count;
+        if ran && (observation.is_new || is_edge_case && self.edge_case_count <= MAX_EDGE_CASES_IN_DEPTH) {
             self.run_inlined(feeds, &place, Some(limit))?;
         }
         Ok(observation)

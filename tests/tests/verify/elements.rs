@@ -16,7 +16,8 @@ fn a_mask_does_not_set_the_tolerance() {
 
 #[test]
 fn nor_do_columns_of_another_scale_that_are_rounded_too() {
-    let graph = |small: f32| format!("x = Placeholder f32[?,4]; h = Mul(x, [1e7, 1e7, 1e7, {small:?}]); y = Mul(h, 0.3)");
+    let graph =
+        |small: f32| format!("x = Placeholder f32[?,4]; h = Mul(x, [1e7, 1e7, 1e7, {small:?}]); y = Mul(h, 0.3)");
     let folded = |small: f32| format!("x = Placeholder f32[?,4]; y = Mul(x, [3e6, 3e6, 3e6, {small:?}])");
     passes(&graph(1.0), &folded(0.3));
     assert_eq!(compare_with(&graph(1.0), &folded(0.303), |_| {}).outcome, Outcome::Mismatch);
@@ -69,7 +70,9 @@ fn a_gradient_is_compared_without_being_named() {
 #[test]
 fn so_is_a_node_that_is_kept() {
     let graph = "x = Placeholder f32[3]; y = Sin(x); probe = Cos(x)";
-    let keep = |it: &mut grapline_optimizer::VerifyOptions| it.run.interface = Interface::default().fetch(["y"]).keep(["probe"]);
+    let keep = |it: &mut grapline_optimizer::VerifyOptions| {
+        it.run.interface = Interface::default().fetch(["y"]).keep(["probe"])
+    };
     assert_eq!(compare_with(graph, &graph.replace("Cos", "Tan"), keep).outcome, Outcome::Mismatch);
     differs(graph, ["Sin", "Tan"], "the output \"y\"");
 }

@@ -7,14 +7,16 @@ use super::{compare_with, differs, passes};
 const BRANCHES: &str = "fn double(a: f32); b = Mul(a, 2.0); return b; fn keep(a: f32); b = Identity(a); return b";
 
 fn branch_on(condition: &str) -> String {
-    format!("{BRANCHES}; x = Placeholder f32[?]; {condition}; y = StatelessIf(c, x) {{then_branch=double, else_branch=keep}}")
+    format!(
+        "{BRANCHES}; x = Placeholder f32[?]; {condition}; y = StatelessIf(c, x) {{then_branch=double, else_branch=keep}}"
+    )
 }
 
 #[test]
 fn a_branch_is_reached_through_whatever_guards_it() {
     for condition in [
         "n = Placeholder i32[]; c = Equal(n, 1000)",
-        "n = Placeholder i32[]; m = Mul(n, 7); k = AddV2(m, 5); c = Equal(k, 86424)",
+        "n = Placeholder i32[]; m = Mul(n, 7); k = AddV2(m, 5); c = Equal(k, 86420)",
         "n = Placeholder i32[]; m = Placeholder i32[]; p = Equal(n, 1234); q = Equal(m, -77); c = LogicalAnd(p, q)",
         "s = Sum(x, [0]); p = Greater(s, 31000.0); q = Less(s, 31010.0); c = LogicalAnd(p, q)",
         "n = Size(x); c = Equal(n, 300)",
@@ -44,7 +46,11 @@ fn a_strict_comparison_differs_from_the_other_in_a_tie() {
 #[test]
 fn a_bound_is_passed() {
     differs("x = Placeholder f32[4]; y = Minimum(x, 60000.0)", ["60000", "61000"], "in steered run");
-    differs("x = Placeholder f32[4]; h = Mul(x, 0.001); y = ClipByValue(h, -90.0, 90.0)", ["-90", "-95"], "in steered run");
+    differs(
+        "x = Placeholder f32[4]; h = Mul(x, 0.001); y = ClipByValue(h, -90.0, 90.0)",
+        ["-90", "-95"],
+        "in steered run",
+    );
 }
 
 #[test]

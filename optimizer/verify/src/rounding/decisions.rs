@@ -85,7 +85,9 @@ impl Decision {
     pub fn is_flipped_in(&self, other: &Self, tolerances: &Tolerances) -> bool {
         self.outputs.iter().zip(&other.outputs).any(|(ours, theirs)| {
             let distance = Distance::between(ours, theirs, Numerics::Safe);
-            ours != theirs && !(is_inexact(ours.dtype()) && distance.error <= tolerances.of_element(ours.dtype()) * distance.local_scale)
+            ours != theirs
+                && !(is_inexact(ours.dtype())
+                    && distance.error <= tolerances.of_element(ours.dtype()) * distance.local_scale)
         })
     }
 

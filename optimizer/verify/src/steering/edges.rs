@@ -5,7 +5,7 @@ use grapline_rewrite::Numerics;
 
 use super::{
     Steering,
-    edit::{open_sizes, resized, with_numbers, with_tensor},
+    edit::{choose_axes, open_axes, resized, with_numbers, with_tensor},
 };
 use crate::run::{
     Feeds,
@@ -17,11 +17,14 @@ const FACTORS: [f64; 8] = [-1.0, 1e-4, 0.01, 10.0, -10.0, 100.0, 1e3, 1e6];
 impl Steering<'_, '_> {
     pub(super) fn edge_case(&mut self) -> Option<Feeds> {
         let fresh = (self.random.below(3) == 0).then(|| self.inputs.draw(self.random.below(1 << 20))).flatten();
-        let mut feeds = fresh.or_else(|| Some(Feeds::clone(self.random.pick(&self.corpus)?)))?;
+        // The later inputs of the corpus take the rarer paths.
+        let later = self.random.below(self.corpus.len()).max(self.random.below(self.corpus.len()));
+        let mut feeds = fresh.or_else(|| Some(Feeds::clone(self.corpus.get(later)?)))?;
         for _ in 0..=self.random.below(3) {
             let changeable = self.changeable(&feeds);
-            let changed = match (self.random.below(10), self.random.pick(&changeable)) {
-                (0, _) | (_, None) => self.with_other_size(&feeds),
+            let changed = match (self.random.below(12), self.random.pick(&changeable)) {
+                (0 | 2, _) | (_, None) => self.with_other_size(&feeds),
+                (3, _) => self.with_jitter(&feeds),
                 (1, Some(&input)) => self.with_copy(&feeds, input),
                 (_, Some(&input)) if feeds[input].as_ref()?.dtype() == DType::String => self.with_words(&feeds, input),
                 (_, Some(&input)) => self.with_edge_values(&feeds, input),
@@ -29,6 +32,17 @@ impl Steering<'_, '_> {
             feeds = changed.unwrap_or(feeds);
         }
         Some(feeds)
+    }
+
+    /// Floats that were filled in to reach a goal may be all alike, or 0, and hide what is computed there.
+    pub(super) fn with_jitter(&mut self, feeds: &Feeds) -> Option<Feeds> {
+        let amplitude = *self.random.pick(&[0.01, 0.1, 1.0])?;
+        let mut floats = self.changeable(feeds);
+        floats.retain(|&input| feeds[input].as_ref().is_some_and(|it| is_inexact(it.dtype())));
+        let kept = self.random.pick(&floats).copied().filter(|_| floats.len() > 1);
+        floats.into_iter().filter(|&input| Some(input) != kept).try_fold(feeds.clone(), |feeds, input| {
+            with_numbers(&feeds, input, |_, it| it + amplitude * self.random.between(-1.0, 1.0))
+        })
     }
 
     /// The inputs whose elements may be changed.
@@ -47,9 +61,13 @@ impl Steering<'_, '_> {
     }
 
     fn with_other_size(&mut self, feeds: &Feeds) -> Option<Feeds> {
-        let old = *self.random.pick(&open_sizes(self.inputs, feeds))?;
-        let sizes = [1, 1, old + 1, 2 * old + 1, 3, 17, usize::from(!self.allows_degenerate_inputs())];
-        resized(self.inputs, feeds, old, *self.random.pick(&sizes)?)
+        let least = usize::from(!self.allows_degenerate_inputs());
+        if self.random.below(4) == 0 {
+            return resized(feeds, &open_axes(self.inputs, feeds), *self.random.pick(&[least, 1, 1, 2, 3])?);
+        }
+        let axes = choose_axes(self.inputs, feeds, &mut self.random)?;
+        let old = axes[0].size;
+        resized(feeds, &axes, *self.random.pick(&[least, 1, 1, 2, 3, 4, old + 1, 2 * old + 1, 17])?)
     }
 
     /// Takes an input from another run, which may have satisfied another condition, or makes it tie with another input.

@@ -5,7 +5,7 @@ use grapline_ir::{DType, Op, Operation, Tensor};
 
 use crate::run::{
     Feeds, Inputs,
-    numbers::{from_numbers, integer_range, is_inexact, to_numbers},
+    numbers::{Random, from_numbers, integer_range, is_inexact, to_numbers},
 };
 
 /// For an input that is resized.
@@ -37,32 +37,46 @@ pub(super) fn with_tensor(feeds: &Feeds, input: usize, tensor: Tensor) -> Feeds 
     feeds
 }
 
-/// The sizes that the open axes have.
-pub(super) fn open_sizes(inputs: &Inputs, feeds: &Feeds) -> Vec<usize> {
-    let mut sizes = Vec::from_iter(feeds.iter().enumerate().flat_map(|(input, tensor)| {
-        let shape = tensor.as_ref().map_or(&[][..], Tensor::shape);
-        (0..shape.len()).filter(move |&axis| inputs.is_open(input, axis, shape.len())).map(|axis| shape[axis])
-    }));
-    sizes.sort_unstable();
-    sizes.dedup();
-    sizes
+/// An axis of an input whose size may change.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct OpenAxis {
+    input: usize,
+    axis: usize,
+    pub size: usize,
 }
 
-/// Resizes all the open axes that have the size `old`, so that the inputs still fit each other. Slices are repeated.
-pub(super) fn resized(inputs: &Inputs, feeds: &Feeds, old: usize, new: usize) -> Option<Feeds> {
+pub(super) fn open_axes(inputs: &Inputs, feeds: &Feeds) -> Vec<OpenAxis> {
+    let of_input = |(input, tensor): (usize, &Option<Tensor>)| {
+        let shape = tensor.as_ref().map_or(&[][..], Tensor::shape);
+        let open = (0..shape.len()).filter(|&axis| inputs.is_open(input, axis, shape.len()));
+        Vec::from_iter(open.map(|axis| OpenAxis { input, axis, size: shape[axis] }))
+    };
+    feeds.iter().enumerate().flat_map(of_input).collect()
+}
+
+/// A random open axis, alone or with those that may have to keep its size.
+pub(super) fn choose_axes(inputs: &Inputs, feeds: &Feeds, random: &mut Random) -> Option<Vec<OpenAxis>> {
+    let mut axes = open_axes(inputs, feeds);
+    let (chosen, kind) = (*random.pick(&axes)?, random.below(3));
+    axes.retain(|it| match kind {
+        0 => *it == chosen,
+        1 => (it.axis, it.size) == (chosen.axis, chosen.size),
+        _ => it.size == chosen.size,
+    });
+    Some(axes)
+}
+
+/// Slices are repeated or dropped.
+pub(super) fn resized(feeds: &Feeds, axes: &[OpenAxis], new: usize) -> Option<Feeds> {
     let mut feeds = feeds.clone();
-    for (input, tensor) in feeds.iter_mut().enumerate().filter_map(|(input, it)| Some((input, it.as_mut()?))) {
-        for axis in 0..tensor.rank() {
-            if tensor.shape()[axis] == old && inputs.is_open(input, axis, tensor.rank()) {
-                tensor.count().checked_div(old)?.max(1).checked_mul(new).filter(|&count| count <= MAX_ELEMENTS)?;
-                let indices = Tensor::vector((0..new).map(|at| (at % old) as i64).collect());
-                let gather = Operation::new(Op::GatherV2).with("Tparams", tensor.dtype());
-                let gather = gather.with("Tindices", DType::I64).with("Taxis", DType::I64);
-                let limits = Limits { max_bytes: isize::MAX as usize, max_work: u64::MAX };
-                *tensor =
-                    evaluate(&gather, &[tensor.clone(), indices, Tensor::scalar(axis as i64)], limits).ok()?.pop()?;
-            }
-        }
+    for &OpenAxis { input, axis, size } in axes {
+        let tensor = feeds[input].as_mut()?;
+        tensor.count().checked_div(size)?.max(1).checked_mul(new).filter(|&count| count <= MAX_ELEMENTS)?;
+        let indices = Tensor::vector((0..new).map(|at| (at % size) as i64).collect());
+        let gather = Operation::new(Op::GatherV2).with("Tparams", tensor.dtype());
+        let gather = gather.with("Tindices", DType::I64).with("Taxis", DType::I64);
+        let limits = Limits { max_bytes: isize::MAX as usize, max_work: u64::MAX };
+        *tensor = evaluate(&gather, &[tensor.clone(), indices, Tensor::scalar(axis as i64)], limits).ok()?.pop()?;
     }
     Some(feeds)
 }

@@ -18,9 +18,9 @@ use crate::{
 };
 
 /// Runs on edge values: for any model, and more for each condition.
-const EDGE_RUNS: usize = 48;
-const EDGE_RUNS_PER_CONDITION: usize = 24;
-const MAX_EDGE_RUNS: usize = 400;
+const EDGE_RUNS: usize = 96;
+const EDGE_RUNS_PER_CONDITION: usize = 60;
+const MAX_EDGE_RUNS: usize = 900;
 /// Without the built-in engine there is neither a count of work nor coverage.
 const BLIND_RUNS: usize = 24;
 /// Each round has some runs on edge values, and then one search for each goal.

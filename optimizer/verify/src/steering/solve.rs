@@ -4,7 +4,7 @@ use std::{cmp::Ordering, collections::BTreeSet, rc::Rc};
 
 use super::{
     Steering,
-    edit::{open_sizes, resized, with_numbers},
+    edit::{OpenAxis, choose_axes, open_axes, resized, with_numbers},
 };
 use crate::{
     coverage::Approach,
@@ -24,8 +24,8 @@ const MAX_STEPS: usize = 12;
 enum Line {
     /// An input, and the step of each of its numbers.
     Values(usize, Vec<f64>),
-    /// The open axes of this size.
-    Size(usize),
+    /// Axes of one size.
+    Size(Vec<OpenAxis>),
 }
 
 impl Steering<'_, '_> {
@@ -62,9 +62,12 @@ impl Steering<'_, '_> {
                 let replaced = |input| with_numbers(&feeds, input, |_, it| if it == old { new } else { it });
                 candidates.extend(inputs.take(MAX_SUBSTITUTIONS).filter_map(replaced));
             }
-            if new >= 1.0 && open_sizes(self.inputs, &feeds).iter().any(|&size| size as f64 == old) {
-                candidates.extend(resized(self.inputs, &feeds, old as usize, new.round() as usize));
-            }
+            let mut axes = open_axes(self.inputs, &feeds);
+            axes.retain(|axis| axis.size as f64 == old && new >= 1.0);
+            let groups =
+                [&axes[..]].into_iter().chain(axes.chunks(1).filter(|_| axes.len() > 1).take(MAX_SUBSTITUTIONS));
+            candidates
+                .extend(groups.filter(|it| !it.is_empty()).filter_map(|it| resized(&feeds, it, new.round() as usize)));
         }
         for candidate in candidates {
             if self.is_reached(goal) || !self.can_afford(extra_work) {
@@ -91,9 +94,10 @@ impl Steering<'_, '_> {
     fn choose_line(&mut self, feeds: &Feeds, approach: &Approach) -> Option<Line> {
         let mut inputs = self.changeable(feeds);
         inputs.retain(|&input| feeds[input].as_ref().is_some_and(|it| it.strings().is_none()));
-        let sizes = open_sizes(self.inputs, feeds);
-        if !sizes.is_empty() && (inputs.is_empty() || approach.is_integer && self.random.below(3) == 0) {
-            return Some(Line::Size(*self.random.pick(&sizes)?));
+        if (inputs.is_empty() || self.random.below(if approach.is_integer { 2 } else { 6 }) == 0)
+            && let Some(axes) = choose_axes(self.inputs, feeds, &mut self.random)
+        {
+            return Some(Line::Size(axes));
         }
         let input = *self.random.pick(&inputs)?;
         let tensor = feeds[input].as_ref()?;
@@ -130,9 +134,7 @@ impl Steering<'_, '_> {
         for _ in 0..MAX_STEPS {
             let moved = match line {
                 Line::Values(input, steps) => with_numbers(start, *input, |at, it| it + position * steps[at]),
-                Line::Size(old) => {
-                    resized(self.inputs, start, *old, (*old as f64 + position).round().max(1.0) as usize)
-                }
+                Line::Size(axes) => resized(start, axes, (axes[0].size as f64 + position).round().max(1.0) as usize),
             };
             let Some(feeds) =
                 moved.filter(|it| *it != previous && position.abs() < 1e12 && self.can_afford(extra_work))
@@ -168,13 +170,28 @@ impl Steering<'_, '_> {
     /// Runs `feeds`, which were made from `start`, and returns how near they came.
     fn attempt_for(&mut self, goal: usize, start: &Feeds, feeds: Feeds) -> Result<Option<Approach>, Verdict> {
         let observation = self.attempt(feeds.clone(), false)?;
-        if let Some((input, value)) = first_change(start, &feeds).filter(|_| self.is_reached(goal)) {
-            self.dictionary.add_solution(value);
-            // The one element that reached the goal may have no effect on the outputs.
-            let everywhere = with_numbers(&feeds, input, |_, _| value).filter(|it| *it != feeds && self.can_afford(0));
-            everywhere.map(|feeds| self.attempt(feeds, true)).transpose()?;
+        if self.is_reached(goal) {
+            self.try_around(start, &feeds)?;
         }
         Ok(observation.approaches.get(&goal).copied())
+    }
+
+    /// `feeds`, which were made from `start`, have reached a goal. That may not have had any effect on the outputs yet.
+    fn try_around(&mut self, start: &Feeds, feeds: &Feeds) -> Result<(), Verdict> {
+        let mut variations = vec![self.with_jitter(feeds)];
+        if let Some((input, value)) = first_change(start, feeds) {
+            self.dictionary.add_solution(value);
+            let step =
+                if feeds[input].as_ref().is_some_and(|it| is_inexact(it.dtype())) { value.abs() / 8192.0 } else { 1.0 };
+            let moved = |step: f64| with_numbers(feeds, input, |_, it| if it == value { it + step } else { it });
+            variations.extend([with_numbers(feeds, input, |_, _| value), moved(step), moved(-step)]);
+        }
+        for variation in variations.into_iter().flatten().filter(|it| it != feeds) {
+            if self.can_afford(0) {
+                self.attempt(variation, true)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -39,7 +39,8 @@ impl Default for BuiltIn {
             limits,
             cache: KernelCache::new(MAX_CACHED_BYTES.min(share / 2)).into(),
             cached_inputs: RefCell::default(),
-            work: Cell::new(0), full_work: Cell::new(0),
+            work: Cell::new(0),
+            full_work: Cell::new(0),
             largest_run: Cell::new(0),
         }
     }
@@ -130,7 +131,11 @@ impl Session for Local<'_> {
         let mut watcher = Watcher { places, seen, room: MAX_WATCHED_BYTES, next: probe.observer };
         let usual = self.engine.limits;
         // A run that may do little work has no use for a large tensor.
-        let lower = |max_work: u64| Limits { max_work: max_work.min(usual.max_work), max_bytes: usual.max_bytes.min((max_work as usize).saturating_mul(8)), ..usual };
+        let lower = |max_work: u64| Limits {
+            max_work: max_work.min(usual.max_work),
+            max_bytes: usual.max_bytes.min((max_work as usize).saturating_mul(8)),
+            ..usual
+        };
         self.session.set_limits(probe.max_work.map_or(usual, lower));
         let outcome = self.session.run_observed(&step.feeds, fetches, &step.targets, &mut watcher);
         let Work { done, saved } = self.session.last_work();

@@ -109,7 +109,9 @@ impl<'a> Search<'a> {
         let groups: Vec<_> = groups.collect();
         // A detector finds nothing in noise, unless its threshold is about 0 and the image is not tiny.
         let mut plans = Vec::new();
-        for (&at, is_larger) in all.iter().take(MAX_SUSPECTS / 2).flat_map(|at| [(at, false), (at, true)]).filter(|_| failure.has_run) {
+        for (&at, is_larger) in
+            all.iter().take(MAX_SUSPECTS / 2).flat_map(|at| [(at, false), (at, true)]).filter(|_| failure.has_run)
+        {
             let mut varied = plan.clone();
             varied[at].range = ValueRange::Zeros;
             for &other in all.iter().filter(|_| is_larger) {

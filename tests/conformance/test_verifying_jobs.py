@@ -33,16 +33,15 @@ def test_gradients_are_compared_in_tensorflow(bin_dir: Path, tmp_path: Path) -> 
 
 
 def test_a_model_that_only_grappler_breaks_is_a_mismatch(bin_dir: Path, tmp_path: Path) -> None:
-    """Grappler replaces a product with zeros by zeros, and so loses the NaN of the other factor."""
-    for name, is_hidden in [("hidden.pb", True), ("plain.pb", False)]:
+    """Grappler fuses a grouped convolution with its BiasAdd, and the fused kernel has no groups."""
+    for name, op in [("add.pb", tf.add), ("bias.pb", tf.nn.bias_add)]:
         with tf.Graph().as_default() as graph:
-            x = tf.compat.v1.placeholder(tf.float32, [3], "x")
-            zeros = tf.nn.relu(-tf.abs(x)) if is_hidden else tf.constant([0.0] * 3)
-            tf.concat([tf.sqrt(-1 - tf.abs(x)) * zeros, x], 0, name="y")
+            x = tf.compat.v1.placeholder(tf.float32, [None, 4, 4, 4], "x")
+            tf.identity(op(tf.nn.conv2d(x, tf.ones([3, 3, 2, 2]), 1, "SAME"), [1.0, 2.0]), name="y")
         (tmp_path / name).write_bytes(graph.as_graph_def().SerializeToString())
-    hidden, plain, flags = tmp_path / "hidden.pb", tmp_path / "plain.pb", ["--fetch=y", *TENSORFLOW]
-    assert "under TensorFlow's default settings" in call(bin_dir / "grapline", "verify", hidden, plain, *flags, code=1)
-    assert "the first model itself gives other" in call(bin_dir / "grapline", "verify", plain, plain, *flags)
+    add, bias, flags = tmp_path / "add.pb", tmp_path / "bias.pb", ["--fetch=y", *TENSORFLOW]
+    assert "under TensorFlow's default settings" in call(bin_dir / "grapline", "verify", add, bias, *flags, code=1)
+    assert "the first model itself" in call(bin_dir / "grapline", "verify", bias, bias, *flags)
 
 
 def test_a_library_of_kernels_alone_serves_the_verification(bin_dir: Path, tmp_path: Path) -> None:

@@ -9,7 +9,7 @@ use crate::{
     repeats::{Computation, Repeats},
     run::{Attempt, Engine, Entry, Feeds, Given, Inputs, Keys, inputs::ProgramShapes},
     steering::{self, Budget},
-    trial::Trial,
+    trial::{RoundingOnly, Trial},
     trials::Trials,
     verdict::Verdict,
 };
@@ -150,7 +150,10 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, effort: 
         }
     }
     let trial = &mut trials.plain;
-    if let Some((mut verdict, errors)) = trial.rounding_only.pop_if(|_| trial.summary.runs == 0) {
+    if trial.summary.runs == 0 && !trial.rounding_only.is_empty() && trial.rounding_only.iter().all(|it| it.is_slight) {
+        trial.accept_rounding();
+    }
+    if let Some(RoundingOnly { mut verdict, errors, .. }) = trial.rounding_only.pop_if(|_| trial.summary.runs == 0) {
         trial.record(errors);
         verdict.problem.push_str(
             ". No step differs by more than rounding, which this model magnifies in every run; allow for that with \

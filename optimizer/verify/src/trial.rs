@@ -25,6 +25,7 @@ const MAX_HISTORY: usize = 32;
 /// A second model that does this many times the work of the first, and over a few seconds' worth, is in an endless loop.
 const MAX_SLOWDOWN: u64 = 1000;
 const MIN_WORK_LIMIT: u64 = 1 << 31;
+const MAX_SLIGHT_ERROR: f64 = 1e-2;
 
 pub(super) struct Trial<'a> {
     pub pair: &'a Pair<'a>,
@@ -36,8 +37,7 @@ pub(super) struct Trial<'a> {
     is_changed: Vec<bool>,
     /// Accumulates the run counts, the output errors and the count of intermediate tensors.
     pub summary: Verification,
-    /// The runs that were not steered and whose outputs differ only by amplified rounding, each with its errors.
-    pub rounding_only: Vec<(Verdict, Vec<OutputError>)>,
+    pub rounding_only: Vec<RoundingOnly>,
     /// For each output, whether any run gave a number in it.
     pub has_numbers: Vec<bool>,
     /// Some run gave a finite number other than 0.
@@ -46,6 +46,15 @@ pub(super) struct Trial<'a> {
     pub all_nan: Option<Feeds>,
     /// The inputs of the first few runs that count and were not steered.
     pub agreed: Vec<Feeds>,
+}
+
+/// A run that was not steered, and whose outputs differ only by amplified rounding.
+pub(super) struct RoundingOnly {
+    pub verdict: Verdict,
+    pub errors: Vec<OutputError>,
+    /// The outputs still agree in their leading digits, and the first model's own rounding moves them as much.
+    pub is_slight: bool,
+    outputs: Vec<Tensor>,
 }
 
 /// The circumstances of one run.
@@ -98,10 +107,7 @@ impl<'a> Trial<'a> {
             self.all_nan.get_or_insert_with(|| feeds.clone());
         }
         let agree = self.compare(feeds, &results, &run)?;
-        for (has_numbers, tensor) in self.has_numbers.iter_mut().zip(outputs).filter(|(has, _)| agree && !**has) {
-            *has_numbers = has_number(tensor, |number| !number.is_nan());
-        }
-        self.has_evidence |= agree && outputs.iter().any(is_informative);
+        self.note_numbers(if agree { outputs } else { &[] });
         if agree && is_steered {
             self.summary.steered_runs += 1;
         } else if agree && matches!(attempt, Attempt::Ran) {
@@ -114,6 +120,13 @@ impl<'a> Trial<'a> {
             self.reset();
         }
         Ok(attempt)
+    }
+
+    fn note_numbers(&mut self, outputs: &[Tensor]) {
+        for (has_numbers, tensor) in self.has_numbers.iter_mut().zip(outputs).filter(|(has, _)| !**has) {
+            *has_numbers = has_number(tensor, |number| !number.is_nan());
+        }
+        self.has_evidence |= outputs.iter().any(is_informative);
     }
 
     /// How many outputs have had no number yet.
@@ -253,7 +266,16 @@ impl<'a> Trial<'a> {
                 || self.is_excused_by_rounding(feeds, run)
                 || !matches!(finding, Finding::Mismatch(..)) && is_ill_conditioned())
         {
-            self.rounding_only.extend(run.steering_limit.is_none().then_some((verdict, errors)));
+            if run.steering_limit.is_none() {
+                let is_near = errors.iter().all(|it| it.passed || it.relative_error <= MAX_SLIGHT_ERROR);
+                let is_slight = is_near && is_rounding_in_lockstep && is_ill_conditioned();
+                self.rounding_only.push(RoundingOnly {
+                    verdict,
+                    errors,
+                    is_slight,
+                    outputs: results[0].outputs.clone(),
+                });
+            }
             return Ok(false);
         }
         self.record(errors);
@@ -315,6 +337,23 @@ impl<'a> Trial<'a> {
                 pair.tolerances.of_output(output.value, a.dtype()).allows(&distance)
             })
         })
+    }
+
+    /// Counts the runs that were set aside, for a model whose every result is as uncertain as the difference.
+    pub fn accept_rounding(&mut self) {
+        for RoundingOnly { mut errors, outputs, .. } in std::mem::take(&mut self.rounding_only) {
+            self.note_numbers(&outputs);
+            for error in errors.iter_mut().filter(|it| !it.passed) {
+                (error.passed, error.absolute_tolerance) = (true, error.absolute_error);
+            }
+            self.record(errors);
+            self.summary.runs += 1;
+        }
+        self.summary.notes.push(format!(
+            "the outputs{} differ by more than the tolerance, but no more than the first model's own rounding moves \
+             them, and no step differs",
+            self.pair.sides[0].entry.of_title()
+        ));
     }
 
     /// Keeps the worst error of each output.

@@ -76,3 +76,15 @@ fn so_is_a_node_that_is_kept() {
     assert_eq!(compare_with(graph, &graph.replace("Cos", "Tan"), keep).outcome, Outcome::Mismatch);
     differs(graph, ["Sin", "Tan"], "the output \"y\"");
 }
+
+#[test]
+fn a_result_that_is_small_by_cancellation_may_have_the_rounding_of_its_terms() {
+    let input = "x = Placeholder f32[1,2,2,1]; s = Sigmoid(x); small = Mul(s, 1e-4)";
+    let before = format!(
+        "{input}; y = FusedBatchNormV3(small, [1.0], [1.0], [1.0], [1.0]) {{U=f32 is_training=false epsilon=0.0}}"
+    );
+    let verification = passes(&before, &format!("{input}; y = Identity(small)"));
+    assert!(verification.notes.iter().any(|it| it.contains("own rounding")), "{verification:#?}");
+    let wrong = compare_with(&before, &format!("{input}; y = Mul(small, 1.5)"), |_| {});
+    assert_eq!(wrong.outcome, Outcome::Mismatch);
+}

@@ -35,12 +35,14 @@ impl Observer for Noise<'_> {
         let is_product = op.is_matmul()
             || op.is_convolution()
             || matches!(op, Op::Einsum | Op::Conv | Op::_FusedMatMul | Op::_FusedConv2D);
+        // A batch norm rounds between its steps, even if its mean is a whole number.
+        let keeps_whole = !is_product && !op.is_batch_norm();
         for (index, input) in inputs.iter_mut().enumerate().filter(|(_, input)| is_inexact(input.dtype())) {
             if !is_product || index == 0 || input.count() <= MAX_WEIGHT_ELEMENTS {
                 // A `Cast` rounds as the less precise of its dtypes does.
                 let dtypes = [Some(input.dtype()), operation.dtype("DstT")];
                 let amplitude = dtypes.into_iter().flatten().map(self.amplitude).fold(0.0, f64::max);
-                *input = perturbed(input, amplitude, !is_product, &mut self.random);
+                *input = perturbed(input, amplitude, keeps_whole, &mut self.random);
             }
         }
     }

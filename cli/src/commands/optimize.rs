@@ -76,6 +76,9 @@ struct Deploy {
     /// Turn variables into constants, and drop everything that serving does not need
     #[arg(long)]
     freeze: bool,
+    /// Keep a frozen folder's large weights in saved_model.pb instead of a checkpoint. It then starts slower
+    #[arg(long)]
+    embed_weights: bool,
     /// The weights to freeze or verify with: a checkpoint's prefix or folder [default: a SavedModel's own]
     #[arg(long, value_name = "PREFIX", requires = "weight_users")]
     checkpoint: Option<PathBuf>,
@@ -134,6 +137,7 @@ impl From<Args> for Job {
         (job.fetch, job.feed, job.keep) = (names.fetch, names.feed, names.keep);
         (job.freeze, job.checkpoint, job.target) = (deploy.freeze, deploy.checkpoint, deploy.target.target);
         (job.tags, job.signature) = (deploy.selection.tags, deploy.selection.signature);
+        job.embed_weights = deploy.embed_weights;
         args.surgery.apply(&mut job);
         args.pipeline.apply(&mut job);
         args.plugins.apply(&mut job);
@@ -169,7 +173,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
 fn print(job: &Job, report: &JobReport, is_quiet: bool) {
     if let JobReport { written: Some(written), pipeline: Some(passes), model: Some(model), notes, .. } = report {
         if !is_quiet {
-            let (signatures, bytes) = (&model.signature_keys(), [model.source_size(), written.bytes]);
+            let (signatures, bytes) =
+                (&model.signature_keys(), [model.source_size(), written.bytes + written.checkpoint_bytes]);
             let default_outputs = (job.fetch.is_empty() && signatures.is_empty()).then_some(&*report.outputs);
             terminal::to_stderr(&Summary { report: passes, notes, signatures, default_outputs, bytes }.to_string());
             report.verification.iter().for_each(|it| terminal::to_stderr(&format!("\n{}", verification::summary(it))));

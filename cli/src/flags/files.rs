@@ -78,7 +78,7 @@ impl OutputFormat {
 
 #[derive(clap::Args)]
 pub struct TargetOption {
-    /// The runtime that will load the model: tf2, tf1.15, opencv, or a YAML file that lists the ops it supports
+    /// The runtime that will load the model: tf2, serving, tf1.15, opencv, or a YAML file that lists the ops it supports
     #[arg(long, value_name = "NAME|FILE")]
     pub target: Option<PathBuf>,
 }

@@ -25,6 +25,9 @@ pub fn summary(verification: &Verification) -> String {
     };
     let mut outputs = Vec::from_iter(&verification.outputs);
     outputs.sort_by(|a, b| a.passed.cmp(&b.passed).then(b.relative_error.total_cmp(&a.relative_error)));
+    // A function may have the name of a signature.
+    let mut seen = std::collections::BTreeSet::new();
+    outputs.retain(|output| seen.insert((&output.signature, &output.name)));
     let number = |number: f64| if number == 0.0 { "0".to_owned() } else { format!("{number:.1e}") };
     let rows = outputs.iter().take(SHOWN).map(|output| {
         [

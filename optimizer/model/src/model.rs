@@ -160,6 +160,12 @@ impl Model {
         self.program.graph.nodes().any(|(_, node)| node.op().is_variable())
     }
 
+    /// Whether its variables only hold the large weights of a frozen model.
+    #[doc(hidden)]
+    pub fn has_frozen_weights(&self) -> bool {
+        self.meta.as_ref().is_some_and(MetaGraph::has_frozen_weights)
+    }
+
     // The source files
 
     /// The format of the file that the model was read from.

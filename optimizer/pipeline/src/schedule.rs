@@ -49,7 +49,7 @@ impl Schedule {
             return Ok(schedule);
         }
         let listed = if rewriter.optimizers.is_empty() {
-            schedule.default_order(registry, rewriter)
+            schedule.default_order(registry, config)
         } else {
             schedule.warn_of_overridden_toggles(rewriter);
             rewriter.optimizers.iter().map(String::as_str).collect()
@@ -78,7 +78,7 @@ impl Schedule {
         Ok(schedule)
     }
 
-    fn default_order<'a>(&mut self, registry: &'a Registry, config: &RewriterConfig) -> Vec<&'a str> {
+    fn default_order<'a>(&mut self, registry: &'a Registry, config: &Config) -> Vec<&'a str> {
         let mut order: Vec<(&str, bool)> =
             SLOTS.iter().map(|slot| (slot.pass, self.is_toggled_on(slot, registry, config))).collect();
         for pass in registry.passes().iter().filter(|pass| Slot::of(pass.name()).is_none()) {
@@ -90,10 +90,12 @@ impl Schedule {
         order.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).collect()
     }
 
-    fn is_toggled_on(&mut self, slot: &Slot, registry: &Registry, config: &RewriterConfig) -> bool {
-        let (toggle, Slot { field, pass, .. }) = ((slot.toggle)(config), slot);
+    fn is_toggled_on(&mut self, slot: &Slot, registry: &Registry, config: &Config) -> bool {
+        let (toggle, Slot { field, pass, .. }) = ((slot.toggle)(&config.rewriter), slot);
+        let is_serving = config.target.as_ref().is_some_and(|target| target.is_serving());
+        let is_default = slot.runs == Runs::ByDefault || slot.runs == Runs::ForServing && is_serving;
         let why_off = match toggle {
-            Toggle::Default => return slot.runs == Runs::ByDefault && registry.get(pass).is_some(),
+            Toggle::Default => return is_default && registry.get(pass).is_some(),
             Toggle::Off => return false,
             Toggle::Aggressive if slot.runs == Runs::WhenExactlyOn => "as in TensorFlow",
             Toggle::On | Toggle::Aggressive => return true,

@@ -122,10 +122,10 @@ impl Record {
     }
 
     /// The output has been encoded, into `digest`.
-    pub fn measured(&mut self, format: Format, bytes: u64, digest: Digest) {
+    pub fn measured(&mut self, format: Format, written: &grapline_model::Written, digest: Digest) {
         let Document { output, after, .. } = &mut self.document;
-        (output.format, output.bytes, output.sha256) = (Some(format), Some(bytes), Some(digest.finish()));
-        after.iter_mut().for_each(|after| after.bytes = Some(bytes));
+        (output.format, output.bytes, output.sha256) = (Some(format), Some(written.bytes), Some(digest.finish()));
+        after.iter_mut().for_each(|after| after.bytes = Some(written.bytes + written.checkpoint_bytes));
     }
 
     pub fn written(&mut self, notes: &[String]) {

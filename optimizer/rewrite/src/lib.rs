@@ -39,6 +39,7 @@ pub use program::{
     Analyses, ProgramEditor,
     call_group::{CallGroup, CallKind, Site, body_of},
     call_sites,
+    hoist::Hoisted,
     patch::{FunctionPatch, NewCall},
 };
 pub use rewiring::Rewiring;

@@ -36,6 +36,7 @@ pub struct Job {
     pub keep: Vec<String>,
 
     pub freeze: bool,
+    pub embed_weights: bool,
     pub checkpoint: Option<PathBuf>,
     pub tags: Vec<String>,
     pub signature: Vec<String>,

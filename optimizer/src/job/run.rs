@@ -14,7 +14,7 @@ use super::{
     setup::Setup,
     verification::{Baseline, require_passed},
 };
-use crate::{Destination, Failure, Format, FreezeOptions, Interface, Model, Registry, Report, Target, Written};
+use crate::{Destination, Failure, Finish, Format, FreezeOptions, Interface, Model, Registry, Report, Target, Written};
 
 /// One run of a job.
 pub(super) struct Run<'a> {
@@ -96,14 +96,22 @@ impl<'a> Run<'a> {
 
         baseline.iter_mut().for_each(|baseline| baseline.before_passes = Some(model.clone()));
         let mut report = self.run_passes(&mut model, &mut setup)?;
+        let is_folder = matches!(destination.format(), Format::SavedModel | Format::SavedModelText);
+        let saves_weights = is_folder && !job.embed_weights && (job.freeze || job.store_weights.is_some());
         if job.store_weights.is_some() {
-            baseline.iter_mut().for_each(|baseline| baseline.before_rounding = Some(model.clone()));
+            if let Some(baseline) = &mut baseline {
+                let unrounded = baseline.before_rounding.insert(model.clone());
+                if saves_weights {
+                    unrounded.finish(&Finish::default().weights_in_checkpoint());
+                }
+            }
         }
-        let finished = model.finish(&setup.finish);
+        let finish = if saves_weights { setup.finish.clone().weights_in_checkpoint() } else { setup.finish.clone() };
+        let finished = model.finish(&finish);
         self.warn(&finished.warnings);
         self.report.notes.extend(finished.notes);
         report.before = counts_as_read.unwrap_or(report.before);
-        report.after = job.store_weights.map_or(report.after, |_| model.op_counts());
+        report.after = if saves_weights || job.store_weights.is_some() { model.op_counts() } else { report.after };
         self.files.record(|record| record.optimized(&model, &report, &self.report.notes, setup.target.as_ref()));
         self.report.pipeline = Some(report);
 
@@ -207,7 +215,7 @@ impl<'a> Run<'a> {
             let mut digest = Digest::default();
             let out: &mut dyn io::Write = if self.files.is_wanted() { &mut digest } else { &mut io::sink() };
             let encoded = model.dry_run(destination, out)?;
-            self.files.record(|record| record.measured(destination.format(), encoded.bytes, digest));
+            self.files.record(|record| record.measured(destination.format(), &encoded, digest));
             if dry_run || deny_warnings {
                 self.warn(&encoded.warnings);
                 self.check_warnings()?;

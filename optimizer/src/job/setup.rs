@@ -105,7 +105,11 @@ impl Job {
         let needs_plugin = self.plugin.is_empty() && !(self.verify && self.tensorflow.is_some());
         let flags = [("--tensorflow", self.tensorflow.is_some()), ("--plugin-timeout", self.plugin_timeout.is_some())];
         let ignored = flags.into_iter().filter(|&(_, is_given)| is_given && needs_plugin);
-        Ok(ignored.map(|(flag, _)| format!("{flag} is ignored without --plugin")).collect())
+        let mut warnings = Vec::from_iter(ignored.map(|(flag, _)| format!("{flag} is ignored without --plugin")));
+        if self.embed_weights && !self.freeze && self.store_weights.is_none() {
+            warnings.push("--embed-weights is ignored without --freeze or --store-weights".to_owned());
+        }
+        Ok(warnings)
     }
 
     /// The files that the job reads, other than the model's and the checkpoint's.

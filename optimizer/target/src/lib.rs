@@ -35,6 +35,7 @@ pub struct Target {
 enum Consumer {
     OpenCv,
     TensorFlow1,
+    Serving,
 }
 
 /// A consumer's constraint on one attr or input.
@@ -85,7 +86,7 @@ enum Objection<'a> {
 impl Target {
     /// The names of the profiles that need no file.
     #[doc(hidden)]
-    pub const BUILT_IN: &[&str] = &["tf2", "tf1.15", "opencv"];
+    pub const BUILT_IN: &[&str] = &["tf2", "serving", "tf1.15", "opencv"];
 
     /// Loads a built-in profile by name, or else a YAML file by path.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, FileError> {
@@ -114,9 +115,11 @@ impl Target {
             Self { consumer: Some(consumer), own_ops: FxHashSet::default(), ..profile }
         };
         let target = match name {
-            "tf2" => {
-                Self { ops: Op::all().iter().map(|op| (op.name().to_owned(), Vec::new())).collect(), ..Self::default() }
-            }
+            "tf2" | "serving" => Self {
+                ops: Op::all().iter().map(|op| (op.name().to_owned(), Vec::new())).collect(),
+                consumer: (name == "serving").then_some(Consumer::Serving),
+                ..Self::default()
+            },
             "tf1.15" => parse(include_bytes!("../profiles/tf1.15.yaml"), Consumer::TensorFlow1),
             "opencv" => parse(include_bytes!("../profiles/opencv.yaml"), Consumer::OpenCv),
             _ => return None,
@@ -135,7 +138,12 @@ impl Target {
 
     /// Whether the consumer is TensorFlow itself, rather than a converter that matches the patterns TensorFlow emits.
     pub fn is_tensorflow(&self) -> bool {
-        matches!(self.name.as_str(), "tf2" | "tf1.15")
+        matches!(self.name.as_str(), "tf2" | "tf1.15") || self.is_serving()
+    }
+
+    /// Whether the consumer is TensorFlow on a CPU with Grappler turned off, so that ops are fused ahead of time.
+    pub fn is_serving(&self) -> bool {
+        self.consumer == Some(Consumer::Serving)
     }
 
     /// Whether the consumer has the op at all. It may still refuse a node for its attrs or inputs.

@@ -154,7 +154,12 @@ mod tests {
             let target = Target::load(name).unwrap();
             ["Conv2D", "SelectV2", "BatchMatMulV3", "MyOp"].map(|op| target.accepts(op))
         };
-        let expected = [[true, true, true, false], [true, true, false, false], [true, false, false, false]];
+        let expected = [
+            [true, true, true, false],
+            [true, true, true, false],
+            [true, true, false, false],
+            [true, false, false, false],
+        ];
         assert_eq!(Vec::from_iter(Target::BUILT_IN.iter().map(|name| accepted(name))), expected);
     }
 
@@ -175,7 +180,7 @@ mod tests {
             ("version: 1\nops: []\nops: []", "line 3: ops is given twice"),
             ("version: 1\nops: Relu", "line 2: ops takes a list, not \"Relu\""),
             ("version: 1\nops: []\nwithou: []", "line 3: there is no key \"withou\"; did you mean \"without\"?"),
-            ("version: 1\nextends: tf1", "line 2: it extends \"tf1\", and the built-in targets are tf2, tf1.15"),
+            ("version: 1\nextends: tf1", "line 2: it extends \"tf1\", and the built-in targets are tf2, serving"),
             ("version: 1\nextends: tf2\nwithout: [Rellu]", "line 3: \"Rellu\" is not among its ops; did you mean"),
             ("version: 1\nextends: tf2\nwithout: [Const]", "every target accepts Const"),
             ("version: 1\nops:\n- MatMul: {transpose: [false]}", "line 3: MatMul has no attr \"transpose\"; did you"),

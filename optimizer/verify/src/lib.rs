@@ -24,6 +24,7 @@ mod runs;
 mod sequence;
 mod steering;
 mod surgery;
+mod tables;
 mod tolerance;
 mod trial;
 mod trials;

@@ -9,6 +9,7 @@ use crate::{
     repeats::{Computation, Repeats},
     run::{Attempt, Engine, Entry, Feeds, Given, Inputs, Keys, inputs::ProgramShapes},
     steering::{self, Budget},
+    tables::Tables,
     trial::{RoundingOnly, Trial},
     trials::Trials,
     verdict::Verdict,
@@ -173,6 +174,13 @@ fn run_all(inputs: &mut Inputs, trials: &mut Trials, given_sets: usize, effort: 
         };
         tracing::debug!("Steering");
         steering::steer(trials, inputs, seeds, Budget { work, random_work, largest_run })?;
+    }
+    let tracker = trials
+        .tracker
+        .as_ref()
+        .filter(|_| !pair.options.outputs_only && pair.tolerances.is_default() && !pair.options.is_lossy);
+    if let Some(problem) = tracker.and_then(|tracker| Tables::difference(&tracker.tables)) {
+        return Err(Verdict::mismatch(problem, None));
     }
     let trial = &mut trials.plain;
     let blank = blank_outputs(trial);

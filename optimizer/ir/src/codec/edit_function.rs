@@ -9,7 +9,9 @@ use grapline_proto::{
 use prost::{Message, encoding::uint32};
 
 use super::field::{function, signature};
-use crate::{Attr, AttrValue, Body, Function, NodeId, OUTPUT_SHAPES, PartialShape, Signature};
+use crate::{
+    Attr, AttrValue, Body, DType, Function, NodeId, OUTPUT_SHAPES, Op, Operation, PartialShape, Signature, Value,
+};
 
 const INPUT_SHAPES: &str = "_input_shapes";
 const MAP_KEY: u32 = 1;
@@ -68,6 +70,36 @@ impl Function {
         });
         let shapes = self.attr(INPUT_SHAPES).and_then(|shapes| shapes.filter_shapes(arguments));
         self.set_attr(INPUT_SHAPES, shapes);
+    }
+
+    /// Appends an argument, and returns its node. `None` without a body.
+    pub fn push_argument(&mut self, name: &str, dtype: DType, shape: PartialShape) -> Option<NodeId> {
+        let id = self.push_end(Op::_Arg, name, dtype, &[])?;
+        if let Some(AttrValue::Shapes(shapes)) = self.attr(INPUT_SHAPES) {
+            self.set_attr(INPUT_SHAPES, Some([&shapes[..], &[shape]].concat().into()));
+        }
+        Some(id)
+    }
+
+    /// Appends a result.
+    pub fn push_result(&mut self, name: &str, dtype: DType, value: Value) {
+        self.push_end(Op::_Retval, name, dtype, &[value]);
+    }
+
+    fn push_end(&mut self, op: Op, name: &str, dtype: DType, inputs: &[Value]) -> Option<NodeId> {
+        let (definition, Body { graph, args, results, .. }) = (self.signature.definition(), self.body.as_mut().ok()?);
+        let (nodes, number) = if op == Op::_Arg { (args, signature::INPUT) } else { (results, signature::OUTPUT) };
+        let is_free = |name: &String| definition.output_arg.iter().all(|it| !it.name.starts_with(name));
+        let name = (nodes.len()..).map(|number| format!("{name}_{number}")).find(is_free)?;
+        let id = graph.add(&name, Operation::new(op).with("T", dtype).with("index", nodes.len() as i64), inputs);
+        graph.preserve(id);
+        nodes.push(id);
+        let arg =
+            pb::op_def::ArgDef { name: graph[id].name().to_owned(), r#type: dtype.number(), ..Default::default() };
+        let mut field = Vec::new();
+        wire::put_delimited(&mut field, number, &arg.encode_to_vec());
+        self.edit_signature(&field, |_| true);
+        Some(id)
     }
 
     /// Sets the control outputs: the nodes that must run before a call finishes. The previous ones stay preserved.

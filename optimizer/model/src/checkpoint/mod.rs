@@ -1,9 +1,10 @@
-//! Reads checkpoints, in the format that TensorFlow calls a tensor bundle.
+//! Reads and writes checkpoints, in the format that TensorFlow calls a tensor bundle.
 
 mod location;
 mod objects;
 mod slices;
 pub mod table;
+mod unwritten;
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -23,7 +24,8 @@ use self::{
     table::{masked, take_size},
 };
 
-pub use location::prefix;
+pub(crate) use self::unwritten::Checksummed;
+pub use self::{location::prefix, unwritten::UnwrittenCheckpoint};
 
 const FETCH_AGAIN: &str = "fetch or save the checkpoint again";
 

@@ -1,9 +1,10 @@
-//! Reads a checkpoint's index, which is a sorted table in LevelDB's format.
+//! Reads and writes a checkpoint's index, which is a sorted table in LevelDB's format.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
 use bytes::Bytes;
 use grapline_proto::wire::take_varint;
+use prost::encoding::encode_varint;
 
 pub const MAGIC: &[u8] = b"\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 const FOOTER_SIZE: usize = 48;
@@ -25,6 +26,32 @@ pub fn entries(file: &[u8]) -> Option<BTreeMap<Vec<u8>, Bytes>> {
         entries.extend(table.block(take_place(&mut &place[..])?)?);
     }
     Some(entries)
+}
+
+/// A table with one uncompressed block of entries.
+pub(super) fn encode(entries: &BTreeMap<&[u8], Vec<u8>>) -> Vec<u8> {
+    let mut file = Vec::new();
+    let data = put_block(&mut file, entries.iter().map(|(&key, value)| (key, &value[..])));
+    let mut footer = put_block(&mut file, [].into_iter());
+    footer.extend(put_block(&mut file, entries.keys().last().map(|&last| (last, &data[..])).into_iter()));
+    footer.resize(FOOTER_SIZE - MAGIC.len(), 0);
+    [&file, &footer, MAGIC].concat()
+}
+
+/// Returns the block's encoded offset and size. Each key is stored whole, so a lookup can start at any.
+fn put_block<'a>(file: &mut Vec<u8>, entries: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Vec<u8> {
+    let (start, mut restarts) = (file.len(), vec![0]);
+    for (key, value) in entries {
+        restarts.extend((file.len() > start).then(|| (file.len() - start) as u32));
+        [0, key.len(), value.len()].into_iter().for_each(|size| encode_varint(size as u64, file));
+        file.extend([key, value].concat());
+    }
+    file.extend(restarts.iter().chain(&[restarts.len() as u32]).flat_map(|number| number.to_le_bytes()));
+    let mut place = Vec::new();
+    [start, file.len() - start].into_iter().for_each(|number| encode_varint(number as u64, &mut place));
+    file.push(0);
+    file.extend(masked(crc32c::crc32c(&file[start..])).to_le_bytes());
+    place
 }
 
 struct Table<'a> {

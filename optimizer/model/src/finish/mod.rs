@@ -1,7 +1,9 @@
 //! Changes to the way that a model is stored, which come after the passes.
 
 mod quantize;
+mod saver;
 mod strip;
+mod variables;
 mod weight_uses;
 mod weights;
 
@@ -21,6 +23,7 @@ pub struct Finish {
     strips_default_attrs: bool,
     strips_debug_info: bool,
     weights: Option<WeightFormat>,
+    saves_weights: bool,
     target: Option<Target>,
 }
 
@@ -59,6 +62,11 @@ impl Finish {
         Self { weights: Some(format), ..self }
     }
 
+    /// Moves large constants into a checkpoint, if the model has none. It can then be written only as a SavedModel.
+    pub fn weights_in_checkpoint(self) -> Self {
+        Self { saves_weights: true, ..self }
+    }
+
     /// Stores weights, attrs and constants as `target` needs them, whatever else is asked for.
     pub fn for_target(self, target: Target) -> Self {
         Self { target: Some(target), ..self }
@@ -67,9 +75,24 @@ impl Finish {
 
 pub(crate) fn apply(model: &mut Model, finish: &Finish) -> Finished {
     let mut finished = Finished::default();
-    if let Some(format) = finish.weights {
-        weights::store(model, format, finish.target.as_ref(), &mut finished);
+    let has_stored =
+        finish.weights.is_some_and(|format| weights::store(model, format, finish.target.as_ref(), &mut finished));
+    let is_trainable = model.graphs().any(|model| model.program.keeps_gradients());
+    if is_trainable && finish.target.as_ref().is_some_and(Target::is_serving) {
+        let warning = "fused ops have no gradients, so --target serving leaves them to Grappler; add --freeze";
+        finished.warnings.push(warning.to_owned());
     }
+    let is_saved = finish.saves_weights && variables::can_save(model, finish.target.as_ref());
+    if is_saved {
+        variables::save(model, &mut finished);
+    } else if has_stored && finish.target.as_ref().is_none_or(Target::is_tensorflow) {
+        let note = "TensorFlow widens the stored weights in every run; in a frozen SavedModel folder it does so once";
+        finished.notes.push(note.to_owned());
+    }
+    if model.is_frozen() && !is_saved && finish.target.as_ref().is_none_or(Target::is_tensorflow) {
+        finished.notes.extend(variables::cost_of_constants(model));
+    }
+    model.source.is_without_grappler = finish.target.as_ref().is_some_and(Target::is_serving) && !is_trainable;
     if let Some(device) = &finish.device {
         strip::place(model, Some(device));
     }

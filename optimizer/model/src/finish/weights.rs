@@ -53,11 +53,13 @@ struct Tally {
     left: BTreeMap<&'static str, Vec<String>>,
 }
 
-pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Target>, finished: &mut Finished) {
+/// Returns whether any weight was stored.
+pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Target>, finished: &mut Finished) -> bool {
     let Some(form) = Form::of(format, target) else {
         let fix = if Form::of(WeightFormat::Int8, target).is_some() { "; it takes int8" } else { "" };
         let warning = format!("the target has no op to dequantize {format} weights, so they stay as they are{fix}");
-        return finished.warnings.push(warning);
+        finished.warnings.push(warning);
+        return false;
     };
     let mut tally = Tally::default();
     model.for_each_graph(|model| {
@@ -75,8 +77,9 @@ pub(super) fn store(model: &mut Model, format: WeightFormat, target: Option<&Tar
             }
         }
     });
-
+    let has_stored = tally.count > 0;
     tally.report(format, model.graphs().any(Model::has_variables), finished);
+    has_stored
 }
 
 /// The large constants, each with its channels if it is a weight.
@@ -90,7 +93,7 @@ fn candidates(program: &Program, graph: &Graph) -> Vec<(NodeId, Option<Channels>
 }
 
 fn cast(from: DType) -> Operation {
-    Operation::new(Op::Cast).with("SrcT", from).with("DstT", DType::F32)
+    super::variables::cast(from, DType::F32)
 }
 
 fn mul() -> Operation {

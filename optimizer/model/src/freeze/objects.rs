@@ -61,7 +61,7 @@ impl Unrestored {
                 shards.extend((graph[id].shape("shape") != Some(&shape)).then(|| format!("{:?}", graph[id].name())));
                 graph.set_operation(id, operation.clone());
             }
-            let saved = Saved { key: key.clone().into(), slice: String::new(), dtype };
+            let saved = Saved::whole(key.clone().into(), dtype);
             plan.entry(first).or_insert_with(|| vec![weights::assignment(graph, first, saved)]);
         }
         let Some(shards) = list(&shards, 5) else { return Ok(None) };

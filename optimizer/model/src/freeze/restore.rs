@@ -12,7 +12,16 @@ pub(super) struct Saved {
     pub key: Bytes,
     /// A saver's slice spec; empty for the whole tensor.
     pub slice: String,
+    /// The dtype after `widening`.
     pub dtype: DType,
+    /// The ops that the saver applies to a weight that is stored in fewer bits, each with its other operand.
+    pub widening: Vec<(Operation, Option<Constant>)>,
+}
+
+impl Saved {
+    pub fn whole(key: Bytes, dtype: DType) -> Self {
+        Self { key, slice: String::new(), dtype, widening: Vec::new() }
+    }
 }
 
 /// Where an input of a restoring op comes from.
@@ -97,6 +106,7 @@ impl Search<'_> {
                 // An earlier run may have put one here, to hide a static shape from TensorFlow's import.
                 Op::PlaceholderWithDefault if is_derived => inputs,
                 Op::RestoreV2 => self.restored(node, &inputs).unwrap_or_else(|| unknown(node)),
+                Op::Cast | Op::Mul if let Some(saved) = self.widened(node, &inputs) => vec![Source::Saved(saved)],
                 _ => {
                     let is_call = self.note(node, inputs, is_derived);
                     if is_derived || is_call && !is_top { unknown(node) } else { Vec::new() }
@@ -136,6 +146,21 @@ impl Search<'_> {
         function.is_some()
     }
 
+    /// A `Cast` of a saved tensor, and then a product with a constant.
+    fn widened(&self, node: &Node, inputs: &[Source]) -> Option<Saved> {
+        let (saved, operand) = match inputs {
+            [Source::Saved(saved)] if saved.widening.is_empty() => (saved, None),
+            [Source::Saved(saved), Source::TopGraph(scale)] | [Source::TopGraph(scale), Source::Saved(saved)]
+                if saved.widening.len() == 1 =>
+            {
+                (saved, Some(self.program.graph[scale.node].constant()?.clone()))
+            }
+            _ => return None,
+        };
+        let widening = [&saved.widening[..], &[(node.operation().clone(), operand)]].concat();
+        Some(Saved { dtype: node.output_type(0).filter(|&it| it == DType::F32)?, widening, ..saved.clone() })
+    }
+
     fn restored(&self, node: &Node, inputs: &[Source]) -> Option<Vec<Source>> {
         let dtypes = node.dtypes("dtypes")?;
         let strings = |index: usize| {
@@ -148,7 +173,7 @@ impl Search<'_> {
             Some(constant.to_tensor(usize::MAX).ok()?.strings()?.to_vec())
         };
         let saved = strings(1)?.into_iter().zip(strings(2)?).zip(dtypes).map(|((key, slice), &dtype)| {
-            Source::Saved(Saved { key, slice: String::from_utf8_lossy(&slice).into_owned(), dtype })
+            Source::Saved(Saved { slice: String::from_utf8_lossy(&slice).into_owned(), ..Saved::whole(key, dtype) })
         });
         Some(saved.collect())
     }

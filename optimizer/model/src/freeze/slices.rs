@@ -6,32 +6,12 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::restore::Saved;
-use crate::saved::{MetaGraph, node_of};
-
-/// Some fields of TensorFlow's message of this name.
-#[derive(Message)]
-struct VariableDef {
-    #[prost(string, tag = "1")]
-    variable_name: String,
-    #[prost(message, optional, tag = "4")]
-    save_slice_info_def: Option<SaveSliceInfoDef>,
-}
-
-#[derive(Message)]
-struct SaveSliceInfoDef {
-    #[prost(string, tag = "1")]
-    full_name: String,
-    #[prost(int64, repeated, tag = "2")]
-    full_shape: Vec<i64>,
-    #[prost(int64, repeated, tag = "3")]
-    var_offset: Vec<i64>,
-    #[prost(int64, repeated, tag = "4")]
-    var_shape: Vec<i64>,
-}
+use crate::saved::{MetaGraph, VARIABLE_COLLECTION, VariableDef, node_of};
 
 /// For each slice of a partitioned variable, its checkpoint key and slice spec.
 pub(super) fn saved_parts(graph: &Graph, meta: &MetaGraph) -> FxHashMap<NodeId, Saved> {
-    let Some(Kind::BytesList(list)) = meta.def.collection_def.get("variables").and_then(|it| it.kind.as_ref()) else {
+    let Some(Kind::BytesList(list)) = meta.def.collection_def.get(VARIABLE_COLLECTION).and_then(|it| it.kind.as_ref())
+    else {
         return FxHashMap::default();
     };
     let part = |variable: VariableDef| {
@@ -39,7 +19,7 @@ pub(super) fn saved_parts(graph: &Graph, meta: &MetaGraph) -> FxHashMap<NodeId, 
         let whole: String = info.full_shape.iter().map(|size| format!("{size} ")).collect();
         let ranges = info.var_offset.iter().zip(&info.var_shape).map(|(start, size)| format!("{start},{size}"));
         let slice = whole + &Vec::from_iter(ranges).join(":");
-        Some((id, Saved { key: info.full_name.into(), slice, dtype: graph[id].dtype("dtype")? }))
+        Some((id, Saved { slice, ..Saved::whole(info.full_name.into(), graph[id].dtype("dtype")?) }))
     };
     list.value.iter().filter_map(|entry| part(VariableDef::decode(&entry[..]).ok()?)).collect()
 }

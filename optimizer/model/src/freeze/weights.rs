@@ -1,6 +1,7 @@
 //! Finds each variable's tensor in the checkpoint, and checks that it fits.
 
 use bytes::Bytes;
+use grapline_eval::Limits;
 use grapline_ir::{Graph, NodeId, Op, Operation, Program, Tensor};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -59,7 +60,7 @@ pub(super) fn plan_by_names(
 
 pub(super) fn by_name(graph: &Graph, target: NodeId) -> Option<Restoration> {
     let dtype = graph[target].dtype("dtype")?;
-    let saved = Saved { key: Bytes::copy_from_slice(graph[target].name().as_bytes()), slice: String::new(), dtype };
+    let saved = Saved::whole(Bytes::copy_from_slice(graph[target].name().as_bytes()), dtype);
     Some(assignment(graph, target, saved))
 }
 
@@ -79,7 +80,7 @@ pub(super) fn read(
 ) -> Result<Vec<Tensor>, String> {
     let wanted: Vec<_> = restorations.iter().flat_map(|it| it.saved().map(move |saved| (*it, saved))).collect();
     let read_one = |&(restoration, saved): &(&Restoration, &Saved)| {
-        let tensor = checkpoint.read(&saved.key, &saved.slice);
+        let tensor = checkpoint.read(&saved.key, &saved.slice).and_then(|tensor| widen(saved, tensor));
         tensor.and_then(|tensor| check_fit(graph, restoration, saved, tensor)).map_err(|problem| {
             let node = &graph[restoration.target];
             let kind = if node.op().is_variable() { "variable" } else { node.op_name() };
@@ -88,6 +89,18 @@ pub(super) fn read(
     };
     // In order, so that the error is the same on any number of threads.
     wanted.par_iter().map(read_one).collect::<Vec<_>>().into_iter().collect()
+}
+
+fn widen(saved: &Saved, tensor: Tensor) -> Result<Tensor, String> {
+    let limits = Limits { max_bytes: 16 * tensor.byte_size() + 1024, max_work: u64::MAX };
+    let widened = saved.widening.iter().try_fold(tensor, |tensor, (operation, operand)| {
+        let mut inputs = vec![tensor];
+        if let Some(operand) = operand {
+            inputs.push(operand.to_tensor(limits.max_bytes).ok()?);
+        }
+        grapline_eval::evaluate(operation, &inputs, limits).ok()?.pop()
+    });
+    widened.ok_or_else(|| format!("its {:?} does not fit the ops that restore it", String::from_utf8_lossy(&saved.key)))
 }
 
 fn check_fit(graph: &Graph, restoration: &Restoration, saved: &Saved, tensor: Tensor) -> Result<Tensor, String> {

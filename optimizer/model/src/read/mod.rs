@@ -77,6 +77,10 @@ pub struct Source {
     pub folder: Option<PathBuf>,
     /// Whether to leave that folder's debug info out of the output.
     pub(crate) is_without_debug_files: bool,
+    /// The checkpoint that replaces that folder's, if it is not empty.
+    pub new_checkpoint: std::sync::Arc<crate::checkpoint::UnwrittenCheckpoint>,
+    /// Whether the output's `saved_model_config.pb` is to turn Grappler off.
+    pub(crate) is_without_grappler: bool,
     /// The fields of a `SavedModel` other than its meta graphs.
     pub(crate) rest: Vec<Bytes>,
 }

@@ -34,12 +34,13 @@ impl MetaGraph {
         out.put_message(meta_graph::GRAPH, program.encode());
 
         let (collection_def, signature_def) = (self.def.collection_def.clone(), self.def.signature_def.clone());
-        let mut unwritten = pb::MetaGraphDef { collection_def, signature_def, ..Default::default() };
+        let saver_def = self.def.saver_def.clone().filter(|_| self.has_new_saver);
+        let mut unwritten = pb::MetaGraphDef { collection_def, signature_def, saver_def, ..Default::default() };
         self.drop_broken_contexts(&mut unwritten, &program.graph);
         for field in wire::fields(&self.origin).flatten() {
             let is_kept = match field.number {
                 meta_graph::INFO | meta_graph::GRAPH => false,
-                meta_graph::SAVER => self.def.saver_def.is_some(),
+                meta_graph::SAVER => self.def.saver_def.is_some() && !self.has_new_saver,
                 meta_graph::COLLECTION | meta_graph::SIGNATURE => take_if_unchanged(&mut unwritten, field),
                 meta_graph::OBJECTS => {
                     if let (Some(def), Ok(origin)) = (&self.def.object_graph_def, field.bytes()) {

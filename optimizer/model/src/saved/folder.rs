@@ -16,6 +16,7 @@ pub(crate) const KERAS_METADATA: &str = "keras_metadata.pb";
 pub(crate) const VARIABLES: &str = "variables";
 pub(crate) const ASSETS: &str = "assets";
 pub(crate) const EXTRA_ASSETS: &str = "assets.extra";
+pub(crate) const CONFIG: &str = "assets.extra/saved_model_config.pb";
 pub(crate) const DEBUG: &str = "debug";
 pub(crate) const DEBUG_INFO: &str = "debug/saved_model_debug_info.pb";
 

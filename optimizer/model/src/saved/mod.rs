@@ -10,6 +10,7 @@ mod preserve;
 mod references;
 mod rename;
 mod signatures;
+mod variables;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +20,7 @@ use grapline_proto::pb;
 pub(crate) use self::{
     decode::{Selection, split_saved_model, tag_sets},
     encode::join_saved_model,
+    variables::{FROZEN_SAVER, VARIABLE_COLLECTION, VariableDef},
 };
 pub use self::{references::*, signatures::*};
 
@@ -58,6 +60,7 @@ pub struct MetaGraph {
     pub(crate) is_frozen: bool,
     /// Whether the objects or concrete functions in `def` have changed since it was read.
     pub(crate) has_edited_objects: bool,
+    pub(crate) has_new_saver: bool,
     /// The message that it was read from, which has the fields that `def` lacks.
     origin: Bytes,
     /// Each entry of the [`CONTEXT_COLLECTIONS`], with the tensors that it names.

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod destination;
+mod new_files;
 mod provenance;
 mod reread;
 mod saved_model;
@@ -45,6 +46,8 @@ pub(crate) use self::reread::as_written;
 pub struct Written {
     /// The size written. For a SavedModel, only that of the file that holds its graphs.
     pub bytes: u64,
+    /// The size of the checkpoint that holds a frozen model's large weights.
+    pub checkpoint_bytes: u64,
     /// What the format could not hold, one line each.
     pub warnings: Vec<String>,
     /// Other information for the user, one line each.
@@ -82,6 +85,7 @@ pub(crate) fn dry_run(model: &Model, destination: &Destination, out: &mut dyn Wr
         let sources = sources(model, format, false).map_err(refuse)?;
         Output::dry_run(output.as_ref(), &sources, &mut written).map_err(refuse)?;
         written.warnings.extend(missing_files(model));
+        written.checkpoint_bytes = sources.new_checkpoint_size();
     }
     written.warnings.extend(format_loss_warning(model, format.container()));
     Ok(written)
@@ -103,6 +107,9 @@ pub(crate) fn check_fits(model: &Model, destination: &Destination) -> Result<(),
         Container::SavedModel => "its name implies a SavedModel, which needs --freeze for this input; \
             end the name in .pb, .pbtxt or .meta"
             .to_owned(),
+        _ if !model.source.new_checkpoint.is_empty() => {
+            "the model's weights are in a checkpoint, which only a SavedModel folder holds".to_owned()
+        }
         _ if model.others.is_empty() => return Ok(()),
         _ => {
             let tags = saved::tag_sets(model.meta_graphs());
@@ -128,7 +135,7 @@ fn format_loss_warning(model: &Model, container: Container) -> Option<String> {
 fn check_size(model: &Model, message: &Rope, destination: &Destination) -> Result<(), FileError> {
     let size = message.size();
     if size > MAX_MESSAGE_SIZE {
-        let fix = if model.is_frozen() { "leave out --freeze, to keep" } else { "keep" };
+        let fix = if model.is_frozen() { "write a SavedModel folder without --embed-weights, to keep" } else { "keep" };
         let problem =
             format!("the graph has {size} bytes, past protobuf's limit of 2 GiB; {fix} its weights in variables");
         return Err(destination.location.write_error(problem));
@@ -187,13 +194,14 @@ fn write_file(model: &Model, message: Rope, path: &Path, writer: &mut Writer) ->
 fn write_folder(model: &Model, message: Rope, path: &Path, sources: &Sources, writer: &mut Writer) -> io::Result<()> {
     let mut folder_notes = Written::default();
     let missing = missing_files(model);
-    Output::at(path)?.write(sources, &mut folder_notes, |file| {
+    Output::at(path)?.write(sources, writer.inputs, &mut folder_notes, |file| {
         while_unchanged(model, || writer.fill_file(message, file))?;
         // A file that was deleted before it was copied would be missing from the output.
         sources.origin.iter().try_for_each(|_| model.source.stamps.check_all_there().map_err(io::Error::other))
     })?;
     writer.written.warnings.extend(folder_notes.warnings.into_iter().chain(missing));
     writer.written.notes = folder_notes.notes;
+    writer.written.checkpoint_bytes = sources.new_checkpoint_size();
     Ok(())
 }
 

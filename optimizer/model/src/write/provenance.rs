@@ -14,7 +14,10 @@ use grapline_support::{
     stamps::{Stamp, check_pages},
 };
 
-use super::saved_model::{Origin, Sources};
+use super::{
+    new_files::new_files,
+    saved_model::{Origin, Sources},
+};
 use crate::{
     Format, Model,
     files::{files_of_model, has_whole_checkpoint},
@@ -55,6 +58,7 @@ pub(super) fn sources(model: &Model, format: Format, is_as_read: bool) -> io::Re
     if model.is_frozen() {
         left_out.extend([folder::VARIABLES, folder::KERAS_METADATA]);
     }
+    left_out.extend(model.source.is_without_grappler.then_some(folder::CONFIG));
     let file = model.source.path.as_deref().and_then(Path::file_name).unwrap_or_default().into();
     let folder = model.source.folder.as_ref().map(fs::canonicalize).transpose()?;
     let read = model.source.path.as_deref().into_iter().chain(mapped_stamps(model).map(Stamp::path));
@@ -64,6 +68,7 @@ pub(super) fn sources(model: &Model, format: Format, is_as_read: bool) -> io::Re
         read: read.filter_map(|path| fs::canonicalize(path).ok()).collect(),
         mask: mask_of_files(model),
         early_copy: None,
+        new_files: new_files(model)?,
     })
 }
 
@@ -80,6 +85,7 @@ pub(super) fn missing_files(model: &Model) -> Vec<String> {
     let assets = model.meta_graphs().flat_map(MetaGraph::assets).filter(|(_, file)| !is_there(file));
     let mut missing: Vec<_> = assets.map(|(_, file)| format!("the asset {file:?}")).collect();
     let lacks_checkpoint = match folder {
+        _ if !model.source.new_checkpoint.is_empty() => false,
         Some(_) => !has_whole_checkpoint(model) && model.graphs().any(restores_variables),
         None => model.meta_graphs().any(|meta| meta.def.saver_def.is_some()),
     };

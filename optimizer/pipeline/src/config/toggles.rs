@@ -20,6 +20,8 @@ pub(crate) struct Slot {
 pub(crate) enum Runs {
     ByDefault,
     WhenAsked,
+    /// When asked, and with `--target serving`.
+    ForServing,
     /// TensorFlow treats `AGGRESSIVE` as off.
     WhenExactlyOn,
     /// Its result is of use only to the TensorFlow process that runs it.
@@ -67,7 +69,7 @@ pub(crate) const SLOTS: &[Slot] = &[
     slot!("arithmetic", arithmetic_optimization, ByDefault),
     slot!("layout", layout_optimizer, ByDefault),
     // On by default in TensorFlow, but its fused ops are not portable.
-    slot!("remap", remapping, WhenAsked),
+    slot!("remap", remapping, ForServing),
     slot!("loop", loop_optimization, ByDefault),
     slot!("dependency", dependency_optimization, ByDefault),
     Slot {

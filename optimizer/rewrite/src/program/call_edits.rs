@@ -1,6 +1,6 @@
-//! Removes inputs and outputs from a call node, and updates the attrs that describe them.
+//! Adds or removes inputs and outputs of a call node, and updates the attrs that describe them.
 
-use grapline_ir::{Attr, AttrValue, Graph, Node, NodeId, OUTPUT_SHAPES, Op, Operation, Value};
+use grapline_ir::{Attr, AttrValue, DType, Graph, Node, NodeId, OUTPUT_SHAPES, Op, Operation, PartialShape, Value};
 
 use crate::analysis::node_info::has_special_kernel;
 
@@ -63,6 +63,20 @@ pub(crate) fn retain_call_signature(graph: &mut Graph, call: NodeId, arguments: 
         value.into_iter().for_each(|value| operation.set_attr(Attr::new(attr.name(), value)));
     }
     // This also drops the node's full type, which TensorFlow infers again.
+    graph.set_operation(call, operation);
+}
+
+/// A loop gets an output for it too.
+pub(super) fn append_argument(graph: &mut Graph, call: NodeId, input: Value, dtype: DType, shape: &PartialShape) {
+    let (former, is_loop) = (graph[call].operation(), graph[call].op().is_while());
+    let list = if is_loop { "T" } else { "Tin" };
+    let mut operation = former.clone().with(list, [former.dtypes(list).unwrap_or_default(), &[dtype]].concat());
+    for name in SHAPE_ATTRS.into_iter().filter(|_| is_loop) {
+        if let Some(AttrValue::Shapes(shapes)) = former.explicit_attr(name) {
+            operation = operation.with(name, [&shapes[..], std::slice::from_ref(shape)].concat());
+        }
+    }
+    graph.push_input(call, input);
     graph.set_operation(call, operation);
 }
 

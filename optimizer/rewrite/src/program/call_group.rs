@@ -249,6 +249,6 @@ pub fn body_of(program: &Program, function: usize) -> &Body {
     program.functions()[function].body().expect("it was chosen for having a body")
 }
 
-fn body_mut(program: &mut Program, function: usize) -> &mut Body {
+pub(super) fn body_mut(program: &mut Program, function: usize) -> &mut Body {
     program.functions_mut()[function].body_mut().expect("it was chosen for having a body")
 }

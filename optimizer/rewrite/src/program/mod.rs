@@ -2,6 +2,7 @@
 
 mod call_edits;
 pub(crate) mod call_group;
+pub(crate) mod hoist;
 pub(crate) mod patch;
 
 use std::{ops::Deref, sync::Arc};

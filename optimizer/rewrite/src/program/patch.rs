@@ -3,7 +3,10 @@
 use grapline_ir::{Constant, NodeId, Operation, Program, Value};
 use rustc_hash::FxHashMap;
 
-use super::call_group::{CallGroup, Site};
+use super::{
+    call_group::{CallGroup, Site},
+    hoist::Hoisted,
+};
 
 /// A change to functions and their calls. A function is given by its index in the library.
 pub enum FunctionPatch<'a> {
@@ -21,6 +24,8 @@ pub enum FunctionPatch<'a> {
     MergeArguments(&'a CallGroup, Vec<(usize, usize)>),
     /// Removes the arguments and results whose flag is false. Nothing may use them.
     RetainSignature { group: &'a CallGroup, arguments: Vec<bool>, results: Vec<bool> },
+    /// Computes nodes before each call, and passes their values as new arguments.
+    Hoist(&'a CallGroup, Hoisted),
     /// Replaces calls, and removes the attrs of these names from `functions`.
     ReplaceCalls { calls: Vec<NewCall>, functions: Vec<usize>, removed_attrs: &'a [&'a str] },
 }
@@ -59,6 +64,7 @@ impl FunctionPatch<'_> {
                 pairs.into_iter().for_each(|(argument, original)| group.substitute(program, argument, original));
             }
             Self::RetainSignature { group, arguments, results } => group.retain(program, &arguments, &results),
+            Self::Hoist(group, hoisted) => group.replace_with_arguments(program, &hoisted),
             Self::ReplaceCalls { calls, functions, removed_attrs } => {
                 for NewCall { site, operation, inputs } in calls {
                     site.graph_mut(program).set_inputs(site.node, &inputs);

@@ -11,7 +11,7 @@ use super::{
     Coverage, Side,
     conditions::{self, NamedTest, Operand, Test, is_condition},
 };
-use crate::{pair::Pair, run::numbers::number_at};
+use crate::{pair::Pair, run::numbers::number_at, tables::Tables};
 
 /// A tie is looked for among this many elements only, since in a large float tensor there is hardly ever one.
 const MAX_SCANNED_FOR_TIES: usize = 1 << 10;
@@ -32,6 +32,7 @@ pub(crate) struct Tracker {
     newly_reached: usize,
     /// What watching has cost so far, in the units of the engine's work.
     pub work: u64,
+    pub tables: [Tables; 2],
 }
 
 struct Goal {
@@ -98,6 +99,7 @@ impl Tracker {
 
     /// Whether the run reached a new goal, and how near it came to the others.
     pub fn finish_run(&mut self) -> (bool, FxHashMap<usize, Approach>) {
+        self.tables.iter_mut().for_each(Tables::finish_run);
         (std::mem::take(&mut self.newly_reached) > 0, std::mem::take(&mut self.approaches))
     }
 
@@ -164,6 +166,10 @@ impl Tracker {
 }
 
 impl Observer for Tracker {
+    fn before_kernel(&mut self, operation: &Operation, inputs: &mut [Tensor]) {
+        self.tables[self.model].observe(operation, inputs);
+    }
+
     fn after_kernel(&mut self, at: NodeRef, operation: &Operation, inputs: &[Tensor], outputs: &mut [Tensor]) {
         if !is_condition(operation.op()) {
             return;

@@ -37,7 +37,9 @@ type Gradients = Result<BTreeMap<String, Tensor>, String>;
 
 pub(super) fn compare(models: [&Model; 2], calls: &[Call], options: &VerifyOptions, all: &mut Verification) {
     let is_trainable = |model: &&Model| {
-        model.container() == Container::SavedModel && (model.has_variables() || model.object_graph().is_some())
+        model.container() == Container::SavedModel
+            && !model.has_frozen_weights()
+            && (model.has_variables() || model.object_graph().is_some())
     };
     let hosting = options.run.hosting.as_ref().filter(|it| it.tensorflow.is_some());
     let Some(hosting) = hosting.filter(|_| !options.is_frozen && models.iter().all(is_trainable)) else { return };

@@ -100,10 +100,14 @@ pub(crate) fn startup(
     let roots = [roots, &named].concat();
     // A SavedModel that has lost its files must not borrow the original's.
     let file_source = if model.meta.is_some() && model.source.folder.is_some() { model } else { how.original };
-    let path = how.checkpoint.map(Path::to_owned).or(own_checkpoint(model)).or(own_checkpoint(file_source));
+    // A checkpoint that was given for the original does not have the keys of the model that was frozen from it.
+    let given = how.checkpoint.filter(|_| !model.has_frozen_weights() || how.original.has_frozen_weights());
+    let unwritten = restoring_unwritten(model);
+    let path = given.map(Path::to_owned).or(own_checkpoint(model)).or(own_checkpoint(file_source));
+    let path = path.filter(|_| model.source.new_checkpoint.is_empty());
     let checkpoint = path.map(|path| Checkpoint::open(&path)).transpose().map_err(|error| error.to_string())?;
-    let restoring = checkpoint.as_ref().map(|it| restoring(model, program, &roots, it)).transpose()?;
-    let guessed = if named.is_empty() { guess_initializers(graph, &roots, checkpoint.is_some()) } else { Vec::new() };
+    let restoring = checkpoint.as_ref().map(|it| restoring(model, program, &roots, it)).transpose()?.or(unwritten);
+    let guessed = if named.is_empty() { guess_initializers(graph, &roots, restoring.is_some()) } else { Vec::new() };
     // Initializers run before the restore, so as not to undo it. The init op runs after: it may read variables.
     let step = |&id: &NodeId| Step { feeds: Vec::new(), targets: vec![id] };
     let first = guessed.iter().chain(how.initializers.iter().filter(|&&id| Some(id) != own)).map(step);
@@ -132,6 +136,19 @@ fn restoring(model: &Model, program: &mut Program, roots: &[NodeId], checkpoint:
     };
     step.targets.extend(restore_by_objects(program, meta, checkpoint, roots.to_vec())?);
     Ok(step)
+}
+
+/// For a checkpoint that is still in memory, the outputs of the `RestoreV2` are fed.
+fn restoring_unwritten(model: &Model) -> Option<Step> {
+    let (graph, checkpoint) = (&model.program().graph, &model.source.new_checkpoint);
+    let saver = model.meta.as_ref()?.def.saver_def.as_ref().filter(|_| !checkpoint.is_empty())?;
+    let target = node_of(graph, &saver.restore_op_name)?;
+    let is_run = graph.fan_in([target]);
+    let (id, restore) = graph.nodes_of(|op| op == Op::RestoreV2).find(|(id, _)| is_run[id.index()])?;
+    let keys = graph[restore.inputs().get(1)?.node].constant()?.to_tensor(0).ok()?;
+    let feeds =
+        keys.strings()?.iter().enumerate().map(|(port, key)| Some((id.output(port), checkpoint.get(key)?.clone())));
+    Some(Step { feeds: feeds.collect::<Option<_>>()?, targets: vec![target] })
 }
 
 /// The path of each asset, by the tensor of `graph` that is fed with it.

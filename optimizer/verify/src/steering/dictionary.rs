@@ -18,6 +18,7 @@ use crate::{
 const MAX_ELEMENTS: usize = 16;
 /// Past this, in either direction, the order of two multiplications decides whether they overflow.
 const MAX_MAGNITUDE: f64 = 1e12;
+const MAX_SIZE: f64 = 1024.0;
 const COMMON: [f64; 10] = [0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 6.0, 255.0, 1000.0];
 
 #[derive(Default)]
@@ -32,10 +33,13 @@ pub(super) struct Dictionary {
 
 impl Dictionary {
     pub fn add_constants(&mut self, pair: &Pair) {
-        let (mut compared, mut words) = (BTreeSet::new(), BTreeSet::from([Bytes::new(), "Größe 1, 二!".into()]));
+        let (mut compared, mut words) = (BTreeSet::new(), BTreeSet::from([Bytes::new(), "GRÖSSE Ä 1, 二!".into()]));
         let [ours, theirs] = pair.sides.each_ref().map(|side| {
             let mut all = BTreeSet::new();
             for_each_reached(side.entry.model.program(), side.entry.roots(), |graph, node| {
+                let boundaries = node.floats("boundaries").unwrap_or_default();
+                all.extend(boundaries.iter().map(|&it| f64::from(it).to_bits()));
+                words.extend(node.text("pattern").map(|it| Bytes::copy_from_slice(it.as_bytes())));
                 let small =
                     node.constant().filter(|it| it.count() <= MAX_ELEMENTS).and_then(|it| it.leading_values().ok());
                 let Some(tensor) = small else { return };
@@ -58,6 +62,12 @@ impl Dictionary {
 
     pub fn add_solution(&mut self, value: f64) {
         self.solutions.extend(Some(value).filter(|it| it.is_finite() && !self.solutions.contains(it)));
+    }
+
+    /// Just past a constant that only one model has, or that a condition reads. It may be where a sequence is cut.
+    pub fn draw_size(&self, random: &mut Random) -> Option<usize> {
+        let sizes = self.likely.iter().filter(|it| it.fract() == 0.0 && (8.0..=MAX_SIZE).contains(*it));
+        random.pick(&Vec::from_iter(sizes.map(|&it| it as usize + 1))).copied()
     }
 
     /// An entry, one of its neighbours, or its negative.

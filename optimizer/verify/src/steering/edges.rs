@@ -66,6 +66,9 @@ impl Steering<'_, '_> {
             return resized(feeds, &open_axes(self.inputs, feeds), *self.random.pick(&[least, 1, 1, 2, 3])?);
         }
         let axes = choose_axes(self.inputs, feeds, &mut self.random)?;
+        if let Some(size) = self.dictionary.draw_size(&mut self.random).filter(|_| self.random.below(3) == 0) {
+            return resized(feeds, &axes, size);
+        }
         let old = axes[0].size;
         resized(feeds, &axes, *self.random.pick(&[least, 1, 1, 2, 3, 4, old + 1, 2 * old + 1, 17])?)
     }
@@ -88,9 +91,12 @@ impl Steering<'_, '_> {
         let tensor = feeds[input].as_ref()?;
         let (mut strings, is_chosen) = (tensor.strings()?.to_vec(), self.choose_elements(tensor.count()));
         for string in strings.iter_mut().zip(is_chosen).filter(|(_, is_chosen)| *is_chosen).map(|(it, _)| it) {
-            *string = match self.random.below(4) {
-                0 => string.to_ascii_uppercase().into(),
-                _ => self.random.pick(&self.dictionary.words)?.clone(),
+            *string = match (self.random.below(8), self.random.pick(&self.dictionary.words)?) {
+                (0, _) => string.to_ascii_uppercase().into(),
+                (1, _) => [b" ", &string[..], b" "].concat().into(),
+                (2, word) => [&string[..], word, &string[..]].concat().into(),
+                (3, _) => string.iter().copied().cycle().take(self.dictionary.draw_size(&mut self.random)?).collect(),
+                (_, word) => word.clone(),
             };
         }
         Some(with_tensor(feeds, input, Tensor::from_strings(tensor.shape(), strings).ok()?))

@@ -74,6 +74,10 @@ impl ExistingModel {
         self.0.iter().map(|(name, _)| name.as_path()).filter(|name| name.components().count() == 1)
     }
 
+    pub fn delete_empty_folders(&self, root: &Path) {
+        self.0.iter().rev().filter(|(_, kind)| kind.is_dir()).for_each(|(name, _)| _ = fs::remove_dir(root.join(name)));
+    }
+
     /// Deletes them from `root`, their current location. A folder stays if anything else is in it.
     pub fn delete(&self, root: &Path) -> io::Result<()> {
         let mut outcome = Ok(());

@@ -13,7 +13,9 @@ use std::{
     sync::Arc,
 };
 
+use grapline_proto::Rope;
 use grapline_support::{
+    mapped::MappedFile,
     os::{self, HeldSignals},
     output_file::{self, Access, unwritable},
     paths::folder_of,
@@ -22,7 +24,8 @@ use grapline_support::{
 use self::{copy::Copies, existing::ExistingModel, swap::Workspace};
 use crate::{
     Written,
-    saved::folder::{self, MODEL_FILES},
+    saved::folder::{self, MODEL_FILES, VARIABLES},
+    write::blocks::Blocks,
 };
 
 pub(super) use self::{copy::Origin, early_copy::EarlyCopy};
@@ -40,6 +43,22 @@ pub struct Sources {
     /// A umask that excludes users who cannot read those files.
     pub mask: u32,
     pub early_copy: Option<Arc<EarlyCopy>>,
+    /// Each is in a folder at the top of the model.
+    pub new_files: Vec<(PathBuf, Rope)>,
+}
+
+impl Sources {
+    pub fn new_checkpoint_size(&self) -> u64 {
+        self.new_files
+            .iter()
+            .filter(|(name, _)| name.starts_with(VARIABLES))
+            .map(|(_, bytes)| bytes.size() as u64)
+            .sum()
+    }
+
+    fn new_names(&self) -> impl Iterator<Item = &Path> {
+        self.new_files.iter().map(|(name, _)| name.as_path())
+    }
 }
 
 impl Output {
@@ -97,6 +116,7 @@ impl Output {
     pub fn write(
         &self,
         sources: &Sources,
+        inputs: &[MappedFile],
         written: &mut Written,
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> io::Result<()> {
@@ -104,6 +124,12 @@ impl Output {
         let (copies, existing) = self.plan(sources, written)?;
         let held = HeldSignals::begin();
         let deleted = match self.own_origin(sources) {
+            Some(_) if !sources.new_files.is_empty() => {
+                let workspace = Workspace::new(&self.0)?;
+                self.build(&workspace.new_folder(), (sources, inputs), &copies, &held, fill)?;
+                held.check()?;
+                workspace.swap_files(&existing, sources.new_names().chain([sources.file.as_ref()]))?
+            }
             Some(origin) => {
                 let read = Some(self.0.join(&origin.file)).filter(|file| file.exists());
                 let access = Access { earlier: read.or_else(|| folder::model_file(&self.0)), mask: sources.mask };
@@ -112,7 +138,7 @@ impl Output {
             }
             None => {
                 let workspace = Workspace::new(&self.0)?;
-                self.build(&workspace.new_folder(), sources, &copies, &held, fill)?;
+                self.build(&workspace.new_folder(), (sources, inputs), &copies, &held, fill)?;
                 held.check()?;
                 workspace.swap(lock.is_some().then_some(&existing))?
             }
@@ -127,6 +153,14 @@ impl Output {
     }
 
     fn plan(&self, sources: &Sources, written: &mut Written) -> io::Result<(Copies, ExistingModel)> {
+        if let Some(origin) = &sources.origin {
+            let is_link = |it: &&Path| !folder::is_within(it, &origin.left_out) && origin.folder.join(it).is_symlink();
+            if let Some(name) = sources.new_names().map(folder_of).find(is_link) {
+                return Err(io::Error::other(format!(
+                    "the input's {name:?} is a link, and needs a new file; make it a folder"
+                )));
+            }
+        }
         if let Some(origin) = self.own_origin(sources) {
             return Ok((Copies::default(), self.plan_in_place(origin, sources.file)?));
         }
@@ -139,7 +173,10 @@ impl Output {
         if let Some(name) = sources.read.iter().find_map(|file| file.strip_prefix(&self.0).ok()) {
             return Err(io::Error::other(format!("it holds {name:?}, which the run reads; give a new name")));
         }
-        let existing = ExistingModel::whole(&self.0, &copies.names().chain([sources.file.as_ref()]).collect())?;
+        let existing = ExistingModel::whole(
+            &self.0,
+            &copies.names().chain(sources.new_names()).chain([sources.file.as_ref()]).collect(),
+        )?;
         Ok((copies, existing))
     }
 
@@ -177,7 +214,7 @@ impl Output {
     fn build(
         &self,
         new: &Path,
-        sources: &Sources,
+        (sources, inputs): (&Sources, &[MappedFile]),
         copies: &Copies,
         held: &HeldSignals,
         fill: impl FnOnce(&mut File) -> io::Result<()>,
@@ -201,6 +238,16 @@ impl Output {
             copies.make([folder, new], sources.early_copy.as_deref(), held, |name, made| {
                 finish(&self.0.join(name), made)
             })?;
+        }
+        for (name, bytes) in &sources.new_files {
+            let parent = folder_of(name);
+            fs::create_dir_all(new.join(parent))?;
+            let (made, mut file) =
+                (os::open_folder(&new.join(parent))?, os::create_masked(&new.join(name), sources.mask)?);
+            os::apply_mask(&made, sources.mask);
+            os::reserve_space(&file, bytes.size() as u64);
+            Blocks::new(bytes.clone(), inputs).write_to_file(&mut file)?;
+            finish(&self.0.join(name), &file).and_then(|()| finish(&self.0.join(parent), &made))?;
         }
         let mut file = os::create_masked(&new.join(sources.file), sources.mask)?;
         fill(&mut file)?;

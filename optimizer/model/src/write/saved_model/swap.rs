@@ -1,6 +1,7 @@
 //! Moves a finished SavedModel into place.
 
 use std::{
+    collections::BTreeSet,
     env, fs, io,
     path::{Path, PathBuf},
 };
@@ -50,23 +51,51 @@ impl<'a> Workspace<'a> {
             true => new,
             false => self.swap_entries(existing)?,
         };
+        self.delete(existing, &old)
+    }
+
+    /// For a model that replaces itself: moves out its `existing` files and those that the `new` ones replace, and
+    /// touches no other.
+    pub fn swap_files<'n>(
+        mut self,
+        existing: &ExistingModel,
+        new: impl Iterator<Item = &'n Path>,
+    ) -> io::Result<io::Result<()>> {
+        let (old, new) = (self.temporary.path().join("old"), BTreeSet::from_iter(new));
+        let is_there = |name: &&Path| self.output.join(name).symlink_metadata().is_ok();
+        let going = BTreeSet::from_iter(existing.names());
+        let replaced = new.iter().copied().filter(|name| is_there(name) && !going.contains(folder_of(name)));
+        let going = BTreeSet::from_iter(going.iter().copied().chain(replaced));
+        let coming = new.iter().map(|name| [self.new_folder().join(name), self.output.join(name)]).collect();
+        self.move_all(going.iter().map(|name| [self.output.join(name), old.join(name)]).collect(), coming, &old)?;
+        new.iter().for_each(|name| sync_folder(folder_of(&self.output.join(name))));
+        existing.delete_empty_folders(self.output);
+        Ok(Ok(()))
+    }
+
+    fn delete(mut self, existing: &ExistingModel, old: &Path) -> io::Result<io::Result<()>> {
         [self.output, folder_of(self.output)].into_iter().for_each(sync_folder);
-        if existing.delete(&old).is_ok() && fs::remove_dir(&old).is_ok() {
+        if existing.delete(old).is_ok() && fs::remove_dir(old).is_ok() {
             return Ok(Ok(()));
         }
         self.temporary.disable_cleanup(true);
         Ok(Err(io::Error::other(format!("some of the previous model's files are left in {}", old.display()))))
     }
 
-    /// For a folder that cannot be renamed. The graphs move out first and in last, so no loader sees a mixed model.
+    /// For a folder that cannot be renamed.
     fn swap_entries(&mut self, existing: &ExistingModel) -> io::Result<PathBuf> {
         let old = self.temporary.path().join("old");
         fs::create_dir(&old)?;
-        let holds_graphs = |[from, _]: &[PathBuf; 2]| MODEL_FILES.iter().any(|name| from.ends_with(name));
-        let mut moves = Vec::from_iter(existing.top_names().map(|name| [self.output.join(name), old.join(name)]));
-        moves.sort_by_key(|it| !holds_graphs(it));
+        let going = existing.top_names().map(|name| [self.output.join(name), old.join(name)]).collect();
         let into_place = |from: PathBuf| [from.clone(), self.output.join(from.file_name().unwrap_or_default())];
-        let mut coming = Vec::from_iter(entries(&self.new_folder()).into_iter().map(into_place));
+        self.move_all(going, entries(&self.new_folder()).into_iter().map(into_place).collect(), &old)?;
+        Ok(old)
+    }
+
+    /// The graphs move out first and in last, so no loader sees a mixed model. After an error, all is moved back.
+    fn move_all(&mut self, mut moves: Vec<[PathBuf; 2]>, mut coming: Vec<[PathBuf; 2]>, old: &Path) -> io::Result<()> {
+        let holds_graphs = |[from, _]: &[PathBuf; 2]| MODEL_FILES.iter().any(|name| from.ends_with(name));
+        moves.sort_by_key(|it| !holds_graphs(it));
         coming.sort_by_key(holds_graphs);
         moves.extend(coming);
         for (done, [from, to]) in moves.iter().enumerate() {
@@ -80,13 +109,13 @@ impl<'a> Workspace<'a> {
             }
             return Err(error);
         }
-        Ok(old)
+        Ok(())
     }
 }
 
 fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
     match to.symlink_metadata() {
         Ok(_) => Err(io::Error::other(format!("{} appeared during the run", to.display()))),
-        Err(_) => fs::rename(from, to),
+        Err(_) => fs::create_dir_all(folder_of(to)).and_then(|()| fs::rename(from, to)),
     }
 }

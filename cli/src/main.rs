@@ -12,7 +12,7 @@ use grapline_optimizer::Failure;
 use grapline_support::{human::panic_text, os, with_threads};
 
 use crate::{
-    commands::{check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify},
+    commands::{bench, check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify},
     ui::terminal,
 };
 
@@ -50,6 +50,8 @@ enum Command {
     Run(run::Args),
     /// Check that two models have the same interface and compute the same results
     Verify(Box<verify::Args>),
+    /// Measure how fast a model starts and runs in TensorFlow, or two side by side
+    Bench(Box<bench::Args>),
     /// List the passes and their rules
     Passes(passes::Args),
     /// Check a Grappler plugin, or create a new one
@@ -87,6 +89,7 @@ impl Command {
         match self {
             Self::Optimize(args) => optimize::run(*args),
             Self::Verify(args) => reading_models(None, |inputs| verify::run(*args, inputs)),
+            Self::Bench(args) => reading_models(None, |inputs| bench::run(*args, inputs)),
             Self::Run(args) => reading_models(None, |inputs| run::run(args, inputs)),
             Self::Inspect(args) => reading_models(NonZero::new(1), |inputs| inspect::run(args, inputs)),
             Self::Diff(args) => reading_models(None, |inputs| diff::run(args, inputs)),

@@ -59,7 +59,8 @@ pub use grapline_rewrite::{Explanation, Numerics, PassContext, PassError, Rewrit
 pub use grapline_support::{ConfigError, FileError, Location};
 pub use grapline_target::{Refusal, Target};
 pub use grapline_verify::{
-    Coverage, Outcome, OutputError, RunError, RunOptions, Side, Verification, Verifier, VerifyOptions,
+    BenchInput, BenchOptions, Benchmark, Coverage, Latency, Measurement, OpTime, Outcome, OutputError, RunError,
+    RunOptions, Side, Speedup, Verification, Verifier, VerifyOptions, bench,
 };
 pub use job::{Job, JobEvent, JobReport, Phase};
 

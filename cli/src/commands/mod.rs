@@ -1,5 +1,6 @@
 //! A module for each command: it parses, calls the library and prints.
 
+pub mod bench;
 pub mod check;
 pub mod completions;
 pub mod convert;

@@ -14,7 +14,7 @@ use crate::{
         running::Feeding,
         surgery::SurgeryOptions,
     },
-    ui::{explanations, progress::Progress, summary::Summary, terminal, verification},
+    ui::{benchmark, explanations, progress::Progress, summary::Summary, terminal, verification},
 };
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ use crate::{
   grapline optimize saved -o frozen.pb --freeze --signature serving_default
   grapline optimize saved -o frozen.pb --freeze --bind training=false --input 'x=[1,224,224,3]' --target opencv
   grapline optimize --print-config > rewriter.yaml")]
-#[command(group = clap::ArgGroup::new("weight_users").args(["freeze", "verify"]).multiple(true))]
+#[command(group = clap::ArgGroup::new("weight_users").args(["freeze", "verify", "bench"]).multiple(true))]
 pub struct Args {
     /// A SavedModel folder, a GraphDef or a MetaGraphDef, binary or text; - reads standard input
     #[arg(required_unless_present = "print_config")]
@@ -103,11 +103,14 @@ struct Ci {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Verification")]
+#[command(next_help_heading = "Verification and speed")]
 struct VerifyFlags {
     /// Run the original and the optimized model, and write nothing unless they agree. With --tensorflow, run them in it
     #[arg(long)]
     verify: bool,
+    /// Measure how fast both start and run in the --tensorflow, as `grapline bench` does
+    #[arg(long)]
+    bench: bool,
     #[command(flatten)]
     feeding: Feeding,
     #[command(flatten)]
@@ -130,7 +133,9 @@ struct Debugging {
 
 impl From<Args> for Job {
     fn from(args: Args) -> Self {
-        let Args { names, deploy, ci, verification: VerifyFlags { verify, feeding, comparing }, debugging, .. } = args;
+        let Args {
+            names, deploy, ci, verification: VerifyFlags { verify, bench, feeding, comparing }, debugging, ..
+        } = args;
         let mut job = Self::default();
         (job.model, job.output, job.format) = (args.model.unwrap_or_default(), args.output, args.format.format());
         (job.op_defs, job.threads) = (args.op_defs.op_defs, args.threads);
@@ -142,7 +147,7 @@ impl From<Args> for Job {
         args.pipeline.apply(&mut job);
         args.plugins.apply(&mut job);
         (job.report, job.dry_run, job.deny_warnings) = (ci.report, ci.dry_run, ci.deny_warnings);
-        (job.verify, job.inputs) = (verify, feeding.inputs());
+        (job.verify, job.bench, job.inputs) = (verify, bench, feeding.inputs());
         (job.seed, job.init) = (feeding.seed, feeding.init);
         (job.runs, job.outputs_only) = (comparing.runs, comparing.outputs_only);
         (job.rtol, job.atol) = (comparing.rtol, comparing.atol);
@@ -178,6 +183,7 @@ fn print(job: &Job, report: &JobReport, is_quiet: bool) {
             let default_outputs = (job.fetch.is_empty() && signatures.is_empty()).then_some(&*report.outputs);
             terminal::to_stderr(&Summary { report: passes, notes, signatures, default_outputs, bytes }.to_string());
             report.verification.iter().for_each(|it| terminal::to_stderr(&format!("\n{}", verification::summary(it))));
+            report.benchmark.iter().for_each(|it| terminal::to_stderr(&format!("\n{}", benchmark::summary(it))));
             terminal::to_stderr(if job.dry_run { "\nNo model was written (--dry-run).\n" } else { "" });
         }
         terminal::to_stderr(&explanations::answers(passes, model, job.stop_after));

@@ -26,7 +26,7 @@ pub struct Hosting {
     /// Set a parameter of a plugin's optimizer. May be repeated
     #[arg(long, value_name = "NAME.KEY=VALUE")]
     pub plugin_option: Vec<String>,
-    /// The TensorFlow that the plugins were built for: its package folder, or any that holds its libraries
+    /// The TensorFlow for the plugins, and to run models in: its package folder, or any that holds its libraries
     #[arg(long, value_name = "DIR")]
     tensorflow: Option<PathBuf>,
     /// The time limit for loading a plugin, and for each graph that it optimizes [default: 300]

@@ -1,5 +1,6 @@
 //! Terminal output.
 
+pub mod benchmark;
 pub mod explanations;
 pub mod progress;
 pub mod summary;

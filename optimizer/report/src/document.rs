@@ -8,7 +8,7 @@ use grapline_inspect::diff::Tally;
 use grapline_model::{Format, OpCounts};
 use grapline_pipeline::{PassReport, Stop};
 use grapline_target::Refusal;
-use grapline_verify::Verification;
+use grapline_verify::{Benchmark, Verification};
 use serde::Serialize;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -41,6 +41,7 @@ pub struct Document {
     pub warnings: Vec<String>,
     pub target: Option<Target>,
     pub verification: Option<Verification>,
+    pub benchmark: Option<Benchmark>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use grapline_inspect::diff::{Entry, Scope, Section, Subject, Tally};
 use grapline_support::human;
-use grapline_verify::Verification;
+use grapline_verify::{Benchmark, Figure, Verification};
 
 use self::Cell::{Label, Number};
 use crate::document::{Document, File, Outcome, Size};
@@ -131,6 +131,7 @@ impl Document {
         tables.extend(
             self.verification.iter().flat_map(|it| verification(it, self.error.as_deref().unwrap_or_default())),
         );
+        tables.extend(self.benchmark.iter().flat_map(benchmark));
         if let Some(target) = &self.target {
             let verdict = match target.refusals.len() as u64 {
                 0 => format!("{} accepts the model", target.name),
@@ -159,10 +160,14 @@ impl Document {
         let files = [("Input", &self.input)].into_iter().chain(self.checkpoint.iter().map(|file| ("Checkpoint", file)));
         let files =
             files.chain(self.plugins.iter().map(|it| ("Plugin", &it.library))).chain([("Output", &self.output)]);
+        let op_times = self.benchmark.iter().flat_map(Benchmark::ops).map(|(op, seconds)| {
+            [text(op)].into_iter().chain(seconds.map(|seconds| Number(human::seconds(seconds)))).collect()
+        });
         let tables = [
             node_changes(sections),
             other_changes(sections),
             table("Ops", &["Op", "Before", "After", "Change"], self.ops().iter().map(|op| op.row(text(op.label)))),
+            table("Time by op in TensorFlow", &["Op", "Before", "After"], op_times),
             table("Passes", &["Pass", "Runs", "Changes", "Time", ""], passes),
             table("Rules", &["Rule", "Pass", "Changes", "Time"], rules),
             table("Files", &["", "Path", "Size", "SHA-256"], files.filter_map(|(role, file)| file_row(role, file))),
@@ -210,6 +215,16 @@ fn verification(verification: &Verification, error: &str) -> [Table; 2] {
     });
     let head = &["Output", "Type", "Worst error", "Relative", "Tolerance", ""];
     [list(&format!("Verification: {outcome}"), lines), table("Verified outputs", head, rows)]
+}
+
+fn benchmark(benchmark: &Benchmark) -> [Table; 2] {
+    let row = |Figure { label, texts, speedup, .. }| {
+        [Label(label.to_owned())].into_iter().chain(texts.into_iter().chain(speedup).map(Number)).collect()
+    };
+    [
+        table("Speed in TensorFlow", &["", "Before", "After", "Gain"], benchmark.figures().map(row)),
+        list("How it was measured", [&benchmark.sentence()].into_iter().chain(&benchmark.notes)),
+    ]
 }
 
 fn file_row(role: &str, file: &File) -> Option<Vec<Cell>> {

@@ -1,5 +1,6 @@
 //! The whole of `grapline optimize` as one call.
 
+mod benchmark;
 mod dumps;
 mod report;
 mod report_files;
@@ -79,6 +80,7 @@ pub struct Job {
     pub rtol: Option<f64>,
     pub atol: Option<f64>,
     pub outputs_only: bool,
+    pub bench: bool,
 
     pub explain: Vec<String>,
     pub dump_dir: Option<PathBuf>,

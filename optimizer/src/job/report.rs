@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Event, Failure, Model, Refusal, Report, Verification, Written};
+use crate::{Benchmark, Event, Failure, Model, Refusal, Report, Verification, Written};
 
 /// Sent to the observer while a [`Job`](crate::Job) runs.
 #[derive(Debug, Clone, Copy)]
@@ -23,6 +23,7 @@ pub enum Phase {
     /// Looking for the pass that caused a mismatch.
     Bisecting,
     Writing,
+    Benchmarking,
 }
 
 impl fmt::Display for Phase {
@@ -33,6 +34,7 @@ impl fmt::Display for Phase {
             Self::Verifying => "verifying",
             Self::Bisecting => "looking for the cause",
             Self::Writing => "writing",
+            Self::Benchmarking => "measuring in TensorFlow",
         })
     }
 }
@@ -54,6 +56,7 @@ pub struct JobReport {
     /// The optimized model.
     pub model: Option<Model>,
     pub verification: Option<Verification>,
+    pub benchmark: Option<Benchmark>,
     /// The nodes of the optimized model that the target does not support.
     pub refusals: Vec<Refusal>,
     /// In a dry run, what would have been written.

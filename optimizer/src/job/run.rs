@@ -8,7 +8,7 @@ use grapline_report::Digest;
 use grapline_support::human::counted;
 
 use super::{
-    Job, JobEvent, JobReport, Phase,
+    Job, JobEvent, JobReport, Phase, benchmark,
     dumps::{self, Dumps},
     report_files::ReportFiles,
     setup::Setup,
@@ -84,6 +84,7 @@ impl<'a> Run<'a> {
         if let Some(baseline) = &mut baseline {
             baseline.before_surgery = as_read;
         }
+        let to_measure = job.bench.then(|| model.clone());
         if job.freeze {
             self.freeze(&mut model, &interface, &setup, destination.format())?;
         }
@@ -98,12 +99,10 @@ impl<'a> Run<'a> {
         let mut report = self.run_passes(&mut model, &mut setup)?;
         let is_folder = matches!(destination.format(), Format::SavedModel | Format::SavedModelText);
         let saves_weights = is_folder && !job.embed_weights && (job.freeze || job.store_weights.is_some());
-        if job.store_weights.is_some() {
-            if let Some(baseline) = &mut baseline {
-                let unrounded = baseline.before_rounding.insert(model.clone());
-                if saves_weights {
-                    unrounded.finish(&Finish::default().weights_in_checkpoint());
-                }
+        if let (Some(_), Some(baseline)) = (job.store_weights, &mut baseline) {
+            let unrounded = baseline.before_rounding.insert(model.clone());
+            if saves_weights {
+                unrounded.finish(&Finish::default().weights_in_checkpoint());
             }
         }
         let finish = if saves_weights { setup.finish.clone().weights_in_checkpoint() } else { setup.finish.clone() };
@@ -119,6 +118,9 @@ impl<'a> Run<'a> {
             let target = setup.target.as_ref();
             // Keep the input if the target rejects the result: the suggested fixes need the original model.
             self.check_target(target.filter(|_| is_in_place), &model, "the model is not replaced, since")?;
+            if let Some(before) = &to_measure {
+                self.bench(&setup, [before, &model], &interface, destination.format())?;
+            }
             let written = self.write(&model, &destination, inputs)?;
             self.report.notes.extend_from_slice(&written.notes);
             self.report.written = Some(written);
@@ -190,6 +192,26 @@ impl<'a> Run<'a> {
         let verification = baseline.compare(self.job, model, destination, &mut setup.pipeline, self.observer)?;
         self.files.record(|record| record.verified(&verification));
         require_passed(self.report.verification.insert(verification))
+    }
+
+    /// A model that cannot be measured is still written.
+    fn bench(
+        &mut self,
+        setup: &Setup,
+        models: [&Model; 2],
+        interface: &Interface,
+        format: Format,
+    ) -> Result<(), Failure> {
+        self.start(Phase::Benchmarking);
+        match benchmark::measure(self.job, setup, models, interface, format) {
+            Ok(benchmark) => {
+                self.files.record(|record| record.benchmarked(&benchmark));
+                self.report.benchmark = Some(benchmark);
+            }
+            Err(Failure::Unrunnable(problem)) => self.warn(&[format!("--bench measured nothing, since {problem}")]),
+            Err(failure) => return Err(failure),
+        }
+        Ok(())
     }
 
     fn check_target(&mut self, target: Option<&Target>, model: &Model, outcome: &str) -> Result<(), Failure> {

@@ -7,7 +7,7 @@ use grapline_pipeline::PassRole;
 use super::Job;
 use crate::{
     Config, ConfigError, Failure, FileError, Finish, Format, Interface, Numerics, Pipeline, Plugin, PluginOptions,
-    ReadOptions, Registry, Surgery, Target,
+    ReadOptions, Registry, RunOptions, Surgery, Target,
 };
 
 /// Everything that can be loaded and validated before the model is read.
@@ -24,8 +24,7 @@ impl Setup {
     pub fn new(job: &Job, mut registry: Registry) -> Result<Self, Failure> {
         let mut plugins = Vec::new();
         for (name, path) in &job.plugin {
-            let loaded =
-                Plugin::load_as(name.as_deref(), path, &job.plugin_options(), job.verify && job.tensorflow.is_some())?;
+            let loaded = Plugin::load_as(name.as_deref(), path, &job.plugin_options(), job.runs_in_tensorflow())?;
             loaded.iter().try_for_each(|plugin| plugin.register(name.as_deref(), &mut registry))?;
             plugins.extend(loaded);
         }
@@ -91,18 +90,20 @@ impl Job {
                 self.model == *"-" && self.config.as_ref() == Some(&self.model),
                 "the model and the config cannot both come from standard input",
             ),
-            (
-                (compares || feeds) && !self.verify,
-                "--inputs, --seed, --init, --runs, --rtol, --atol and --outputs-only need --verify",
-            ),
+            (compares && !self.verify, "--runs, --rtol, --atol and --outputs-only need --verify"),
+            (feeds && !self.verify && !self.bench, "--inputs, --seed and --init need --verify or --bench"),
+            (self.bench && self.tensorflow.is_none(), "--bench needs --tensorflow, with the folder of its package"),
             (!self.rtol.iter().chain(&self.atol).all(is_tolerance), "--rtol and --atol must be non-negative numbers"),
-            (self.checkpoint.is_some() && !self.freeze && !self.verify, "--checkpoint needs --freeze or --verify"),
+            (
+                self.checkpoint.is_some() && !self.freeze && !self.verify && !self.bench,
+                "--checkpoint needs --freeze, --verify or --bench",
+            ),
             (self.clear_devices && self.set_device.is_some(), "give --clear-devices or --set-device, not both"),
         ];
         if let Some((_, conflict)) = conflicts.into_iter().find(|&(applies, _)| applies) {
             return Err(Failure::Input(conflict.to_owned()));
         }
-        let needs_plugin = self.plugin.is_empty() && !(self.verify && self.tensorflow.is_some());
+        let needs_plugin = self.plugin.is_empty() && !self.runs_in_tensorflow();
         let flags = [("--tensorflow", self.tensorflow.is_some()), ("--plugin-timeout", self.plugin_timeout.is_some())];
         let ignored = flags.into_iter().filter(|&(_, is_given)| is_given && needs_plugin);
         let mut warnings = Vec::from_iter(ignored.map(|(flag, _)| format!("{flag} is ignored without --plugin")));
@@ -123,6 +124,19 @@ impl Job {
         options.tensorflow.clone_from(&self.tensorflow);
         options.timeout = self.plugin_timeout.unwrap_or(options.timeout);
         options
+    }
+
+    pub(super) fn run_options(&self, interface: &Interface) -> RunOptions {
+        let mut run = RunOptions::default();
+        (run.interface, run.checkpoint) = (interface.clone(), self.checkpoint.clone());
+        (run.inputs, run.seed, run.initializers) = (self.inputs.clone(), self.seed.unwrap_or(0), self.init.clone());
+        run.hosting = self.tensorflow.as_ref().map(|_| self.plugin_options());
+        run.plugins = self.plugin.iter().map(|(_, path)| path.clone()).collect();
+        run
+    }
+
+    fn runs_in_tensorflow(&self) -> bool {
+        (self.verify || self.bench) && self.tensorflow.is_some()
     }
 
     pub(super) fn read_options(&self, plugins: &[Plugin]) -> Result<ReadOptions, FileError> {

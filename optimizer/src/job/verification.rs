@@ -32,11 +32,7 @@ impl Baseline {
     /// `model` is the model after surgery and before freezing.
     pub fn new(job: &Job, setup: &Setup, model: &Model, interface: &Interface) -> Result<Self, Failure> {
         let mut options = VerifyOptions::default();
-        let run = &mut options.run;
-        (run.interface, run.checkpoint) = (interface.clone(), job.checkpoint.clone());
-        (run.inputs, run.seed, run.initializers) = (job.inputs.clone(), job.seed.unwrap_or(0), job.init.clone());
-        run.hosting = job.tensorflow.as_ref().map(|_| job.plugin_options());
-        run.plugins = job.plugin.iter().map(|(_, path)| path.clone()).collect();
+        options.run = job.run_options(interface);
         (options.runs, options.outputs_only) = (job.runs, job.outputs_only);
         (options.relative_tolerance, options.absolute_tolerance) = (job.rtol, job.atol);
         options.numerics = setup.pipeline.schedule().map(|(_, numerics)| numerics).max().unwrap_or(Numerics::Exact);

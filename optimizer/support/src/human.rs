@@ -44,6 +44,15 @@ pub fn bytes(bytes: u64) -> String {
     format!("{size:.1} EB")
 }
 
+/// Such as `85 µs`, `12.5 ms` or `1.25 s`.
+pub fn seconds(seconds: f64) -> String {
+    match seconds {
+        ..0.9995e-3 => format!("{:.0} µs", seconds * 1e6),
+        ..0.9995 => format!("{} ms", number(seconds * 1e3)),
+        _ => format!("{} s", number(seconds)),
+    }
+}
+
 /// Such as `1,234,567`.
 pub fn count(number: u64) -> String {
     match number {

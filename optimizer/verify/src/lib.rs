@@ -1,5 +1,6 @@
-//! Compares two models: their interfaces, and what they compute.
+//! Compares two models: their interfaces, what they compute, and how fast.
 
+mod bench;
 mod coverage;
 mod deployed;
 mod distance;
@@ -42,6 +43,7 @@ use self::{
 use crate::run::{Engine, Entry, Given, RunFailure, entries_of, entry::tensor_named, protocol::Settings};
 
 pub use self::{
+    bench::{BenchInput, BenchOptions, Benchmark, Figure, Latency, Measurement, OpTime, Speedup, bench},
     coverage::{Coverage, Side},
     options::VerifyOptions,
     result::{Outcome, OutputError, Verification},

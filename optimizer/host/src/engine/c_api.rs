@@ -63,6 +63,11 @@ api! {
     fn TF_DeleteSessionOptions(Object);
     fn TF_SetConfig(Object, *const u8, usize, Object);
     fn TF_NewSession(Object, Object, Object) -> Object;
+    fn TF_LoadSessionFromSavedModel(
+        Object, *const TF_Buffer, *const c_char, *const *const c_char, c_int, Object, *mut TF_Buffer, Object
+    ) -> Object;
+    fn TF_NewBuffer() -> Object;
+    fn TF_DeleteBuffer(Object);
     fn TF_DeleteSession(Object, Object);
     fn TF_SessionRun(
         Object, *const TF_Buffer, *const Output, *const Object, c_int, *const Output, *mut Object, c_int,

@@ -1,6 +1,7 @@
 //! The child process that runs graphs in TensorFlow.
 
 mod c_api;
+mod measure;
 mod session;
 
 use std::{collections::BTreeMap, convert::Infallible, io, path::PathBuf};
@@ -9,7 +10,9 @@ use bytes::Bytes;
 use grapline_ir::Op;
 use grapline_proto::pb;
 use grapline_support::os::{Channel, Shared};
-use grapline_verify::run::protocol::{Greeting, Reply, Request, Settings, Status, decode_tensors, encode_tensors};
+use grapline_verify::run::protocol::{
+    Call, Cost, Greeting, Reply, Request, Settings, Status, decode_tensors, encode_tensors,
+};
 use prost::Message;
 
 use self::{c_api::Api, session::Session};
@@ -23,20 +26,33 @@ pub fn serve(channel: &Channel, paths: &[PathBuf], settings: Settings) -> io::Re
     let greeting: Greeting =
         loaded.as_ref().map(|_| crate::load::tensorflow::version().unwrap_or_default()).map_err(Clone::clone);
     channel.send(&greeting, &[])?;
-    let mut sessions = BTreeMap::new();
+    let (mut sessions, idle_bytes) = (BTreeMap::new(), measure::memory("VmRSS"));
     loop {
         let (request, attachments) = channel.receive()?;
         let attachment = attachments.first().map(Shared::bytes).transpose()?.unwrap_or_default();
         let api = loaded.as_ref().map_err(|_| io::ErrorKind::InvalidData)?;
+        let fed = |call: &Call| decode_tensors(&attachment).filter(|fed| fed.len() == call.feeds.len());
         let outcome = match request {
             Request::Open(number) => configured(attachment, settings)
                 .and_then(|graph| Session::open(api, &graph, &config(settings)))
                 .map(|session| _ = sessions.insert(number, session))
-                .map(|()| Vec::new()),
+                .map(|()| Default::default()),
             Request::Run(number, call) => {
-                let fed = decode_tensors(&attachment).filter(|fed| fed.len() == call.feeds.len());
-                let (session, fed) = sessions.get(&number).zip(fed).ok_or(io::ErrorKind::InvalidData)?;
-                session.run(&call, &fed)
+                let (session, fed) = sessions.get(&number).zip(fed(&call)).ok_or(io::ErrorKind::InvalidData)?;
+                session.run(&call, &fed).map(|tensors| (Cost::default(), tensors))
+            }
+            Request::Deploy(number, deployment) => {
+                measure::deploy(api, &deployment, &attachment).map(|(session, cost)| {
+                    sessions.insert(number, session);
+                    (cost, Vec::new())
+                })
+            }
+            Request::Repeat(number, call, repetition) => {
+                let (session, fed) = sessions.get(&number).zip(fed(&call)).ok_or(io::ErrorKind::InvalidData)?;
+                let cost = session.prepare(&call, &fed).and_then(|call| measure::repeat(&call, repetition));
+                cost.map(|cost| {
+                    (Cost { peak_bytes: measure::memory("VmHWM").saturating_sub(idle_bytes), ..cost }, Vec::new())
+                })
             }
             Request::Close(number) => {
                 sessions.remove(&number);
@@ -45,7 +61,7 @@ pub fn serve(channel: &Channel, paths: &[PathBuf], settings: Settings) -> io::Re
         };
         crate::serve::flush_c_streams();
         match outcome {
-            Ok(tensors) => channel.send(&Reply::Ok(()), &[Shared::new(&encode_tensors(tensors))?])?,
+            Ok((cost, tensors)) => channel.send(&Reply::Ok(cost), &[Shared::new(&encode_tensors(tensors))?])?,
             Err(status) => channel.send(&Reply::Err(status), &[])?,
         }
     }

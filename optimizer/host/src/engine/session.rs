@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::{
-    ffi::{CString, c_int},
+    ffi::{CString, OsStr, c_int},
     ptr, slice,
 };
 
@@ -19,7 +19,7 @@ pub fn invalid(message: String) -> Status {
 }
 
 /// An object, with the function that deletes it.
-struct Owned(Object, unsafe extern "C" fn(Object));
+pub struct Owned(Object, unsafe extern "C" fn(Object));
 
 impl Drop for Owned {
     fn drop(&mut self) {
@@ -58,45 +58,46 @@ impl<'a> Session<'a> {
             let import = Owned((api.TF_NewImportGraphDefOptions)(), api.TF_DeleteImportGraphDefOptions);
             (api.TF_ImportGraphDefOptionsSetValidateColocationConstraints)(import.0, 0);
             checked(api, |status| (api.TF_GraphImportGraphDef)(graph.0, &buffer, import.0, status))?;
-            let options = Owned((api.TF_NewSessionOptions)(), api.TF_DeleteSessionOptions);
-            checked(api, |status| (api.TF_SetConfig)(options.0, config.as_ptr(), config.len(), status))?;
+            let options = options(api, config)?;
             let session = checked(api, |status| (api.TF_NewSession)(graph.0, options.0, status))?;
             Ok(Self { api, session, graph })
         }
     }
 
+    /// Restores the variables and runs the init op too.
+    pub fn load(api: &'a Api, folder: &OsStr, tags: &[String], config: &[u8]) -> Result<Self, Status> {
+        let text = |bytes: &[u8]| CString::new(bytes).map_err(|_| invalid("a tag has a NUL character".to_owned()));
+        let tags: Vec<_> = tags.iter().map(|tag| text(tag.as_bytes())).collect::<Result<_, _>>()?;
+        let (folder, tags) = (text(folder.as_encoded_bytes())?, Vec::from_iter(tags.iter().map(|tag| tag.as_ptr())));
+        let (options, count) = (options(api, config)?, tags.len() as c_int);
+        // SAFETY: each object is of the kind that the function takes, and the strings outlive the call.
+        unsafe {
+            let graph = Owned((api.TF_NewGraph)(), api.TF_DeleteGraph);
+            let (load, none) = (api.TF_LoadSessionFromSavedModel, ptr::null_mut());
+            let session = checked(api, |status| {
+                load(options.0, none, folder.as_ptr(), tags.as_ptr(), count, graph.0, none, status)
+            })?;
+            Ok(Self { api, session, graph })
+        }
+    }
+
     pub fn run(&self, call: &Call, fed: &[Tensor]) -> Result<Vec<Tensor>, Status> {
-        let api = self.api;
-        let output = |(name, port): &(String, usize)| Ok(Output { operation: self.find(name)?, index: *port as c_int });
-        let feeds: Vec<_> = call.feeds.iter().map(output).collect::<Result<_, Status>>()?;
-        let fetches: Vec<_> = call.fetches.iter().map(output).collect::<Result<_, Status>>()?;
-        let targets: Vec<_> = call.targets.iter().map(|name| self.find(name)).collect::<Result<_, _>>()?;
-        let fed: Vec<_> = fed.iter().map(|tensor| write(api, tensor)).collect::<Result<_, _>>()?;
-        let values: Vec<_> = fed.iter().map(|fed| fed.0).collect();
-        let mut results = vec![ptr::null_mut(); fetches.len()];
-        // SAFETY: each array is as long as its count says. The results are ours to delete.
-        let outcome = checked(api, |status| unsafe {
-            (api.TF_SessionRun)(
-                self.session,
-                ptr::null(),
-                feeds.as_ptr(),
-                values.as_ptr(),
-                feeds.len() as c_int,
-                fetches.as_ptr(),
-                results.as_mut_ptr(),
-                fetches.len() as c_int,
-                targets.as_ptr(),
-                targets.len() as c_int,
-                ptr::null_mut(),
-                status,
-            )
-        });
-        let results: Vec<_> = results.into_iter().map(|tensor| Owned(tensor, api.TF_DeleteTensor)).collect();
-        outcome?;
+        let (results, _) = self.prepare(call, fed)?.run(None)?;
         let read = |(tensor, (name, _)): (Owned, &(String, usize))| {
-            read(api, &tensor).ok_or_else(|| invalid(format!("{name:?} is a handle, which cannot be fetched")))
+            read(self.api, &tensor).ok_or_else(|| invalid(format!("{name:?} is a handle, which cannot be fetched")))
         };
         results.into_iter().zip(&call.fetches).map(read).collect()
+    }
+
+    pub fn prepare(&self, call: &Call, fed: &[Tensor]) -> Result<PreparedCall<'_>, Status> {
+        let output = |(name, port): &(String, usize)| Ok(Output { operation: self.find(name)?, index: *port as c_int });
+        Ok(PreparedCall {
+            session: self,
+            feeds: call.feeds.iter().map(output).collect::<Result<_, Status>>()?,
+            fetches: call.fetches.iter().map(output).collect::<Result<_, Status>>()?,
+            targets: call.targets.iter().map(|name| self.find(name)).collect::<Result<_, _>>()?,
+            fed: fed.iter().map(|tensor| write(self.api, tensor)).collect::<Result<_, _>>()?,
+        })
     }
 
     fn find(&self, name: &str) -> Result<Object, Status> {
@@ -104,6 +105,60 @@ impl<'a> Session<'a> {
         let found =
             CString::new(name).map(|name| unsafe { (self.api.TF_GraphOperationByName)(self.graph.0, name.as_ptr()) });
         found.ok().filter(|it| !it.is_null()).ok_or_else(|| invalid(format!("the graph has no node {name:?}")))
+    }
+}
+
+fn options(api: &Api, config: &[u8]) -> Result<Owned, Status> {
+    // SAFETY: the object is of the kind that the function takes, which copies the bytes.
+    unsafe {
+        let options = Owned((api.TF_NewSessionOptions)(), api.TF_DeleteSessionOptions);
+        checked(api, |status| (api.TF_SetConfig)(options.0, config.as_ptr(), config.len(), status))?;
+        Ok(options)
+    }
+}
+
+/// A call with its feeds in TensorFlow's form, which can be made many times.
+pub struct PreparedCall<'a> {
+    session: &'a Session<'a>,
+    feeds: Vec<Output>,
+    /// One for each feed.
+    fed: Vec<Owned>,
+    fetches: Vec<Output>,
+    targets: Vec<Object>,
+}
+
+impl PreparedCall<'_> {
+    /// Returns the fetched tensors, and the `RunMetadata` that the `RunOptions` ask for. Both messages are encoded.
+    pub fn run(&self, options: Option<&[u8]>) -> Result<(Vec<Owned>, Vec<u8>), Status> {
+        let Self { session: Session { api, session, .. }, feeds, fed, fetches, targets } = self;
+        let options =
+            options.map(|it| TF_Buffer { data: it.as_ptr().cast(), length: it.len(), data_deallocator: None });
+        let values: Vec<_> = fed.iter().map(|fed| fed.0).collect();
+        let mut results = vec![ptr::null_mut(); fetches.len()];
+        // SAFETY: each array is as long as its count says, and so is the buffer. The results are ours to delete.
+        unsafe {
+            let metadata = Owned((api.TF_NewBuffer)(), api.TF_DeleteBuffer);
+            let outcome = checked(api, |status| {
+                (api.TF_SessionRun)(
+                    *session,
+                    options.as_ref().map_or(ptr::null(), ptr::from_ref),
+                    feeds.as_ptr(),
+                    values.as_ptr(),
+                    feeds.len() as c_int,
+                    fetches.as_ptr(),
+                    results.as_mut_ptr(),
+                    fetches.len() as c_int,
+                    targets.as_ptr(),
+                    targets.len() as c_int,
+                    if options.is_some() { metadata.0.cast() } else { ptr::null_mut() },
+                    status,
+                )
+            });
+            let results = results.into_iter().map(|tensor| Owned(tensor, api.TF_DeleteTensor)).collect();
+            let &TF_Buffer { data, length, .. } = &*metadata.0.cast::<TF_Buffer>();
+            let metadata = if length == 0 { Vec::new() } else { slice::from_raw_parts(data.cast(), length).to_vec() };
+            outcome.map(|()| (results, metadata))
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The parts of a `MetaGraphDef` and a SavedModel other than the graph.
 
 mod captures;
+pub mod config;
 mod decode;
 mod encode;
 pub mod folder;

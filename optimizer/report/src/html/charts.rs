@@ -1,6 +1,7 @@
 //! Bar charts, made of plain elements.
 
 use grapline_support::human;
+use grapline_verify::{Benchmark, Figure};
 
 use super::escape;
 use crate::{
@@ -9,6 +10,7 @@ use crate::{
 };
 
 const BARS: usize = 12;
+const LEGEND: &str = "<span class=legend><i class=before></i>before <i class=after></i>after</span>";
 
 pub fn totals(document: &Document) -> String {
     let card = |total: &Measure| {
@@ -42,9 +44,27 @@ pub fn ops_and_passes(document: &Document) -> String {
         let bar = format!("<div>{}</div>", bar(class, pass.seconds, longest));
         row(&pass.name, &bar, &format!("{result}, <b>{}</b>", duration(pass.seconds)))
     });
-    let legend = "<span class=legend><i class=before></i>before <i class=after></i>after</span>";
     let charts =
-        [chart(&format!("Ops that changed most {legend}"), ops.collect()), chart("Time by pass", passes.collect())];
+        [chart(&format!("Ops that changed most {LEGEND}"), ops.collect()), chart("Time by pass", passes.collect())];
+    format!("<div class=charts>{}</div>\n", charts.concat())
+}
+
+pub fn speed(benchmark: &Benchmark) -> String {
+    let bars = |values: &[f64], largest: f64| {
+        let each = ["before", "after"].into_iter().zip(values).map(|(class, &value)| bar(class, value, largest));
+        format!("<div>{}</div>", each.collect::<String>())
+    };
+    let figures = benchmark.figures().map(|Figure { label, values, speedup, .. }| {
+        let largest = values.iter().copied().fold(0.0, f64::max);
+        row(label, &bars(&values, largest), &format!("<b>{}</b>", speedup.unwrap_or_default()))
+    });
+    let ops = benchmark.ops();
+    let longest = ops.iter().flat_map(|(_, seconds)| *seconds).fold(0.0, f64::max);
+    let ops = ops.iter().take(BARS).map(|(op, seconds)| {
+        let [before, after] = seconds.map(human::seconds);
+        row(op, &bars(seconds, longest), &format!("{before} → <b>{after}</b>"))
+    });
+    let charts = [chart(&format!("Time and memory {LEGEND}"), figures.concat()), chart("Time by op", ops.collect())];
     format!("<div class=charts>{}</div>\n", charts.concat())
 }
 

@@ -40,6 +40,7 @@ pub fn render(document: &Document, sections: &[Section]) -> String {
     for table in document.findings() {
         _ = writeln!(page, "<section class=card><h2>{}</h2>{}</section>", table.title, body(&table));
     }
+    page.extend(document.benchmark.as_ref().map(charts::speed));
     page += &charts::ops_and_passes(document);
     let picture = picture::json(sections);
     page.extend(picture.as_ref().map(|_| EXPLORER));

@@ -26,7 +26,7 @@ pub use self::{
     print::{tensor_text, tensor_type},
 };
 pub(crate) use self::{
-    engine::{Cause, Computed, Engine, Probe, RaisedError, RunFailure, Session},
+    engine::{Cause, Computed, Engine, Probe, RaisedError, RunFailure, Session, TensorFlow},
     entry::{Endpoint, Entry},
     inputs::{Attempt, Given, Inputs, Keys},
     prepared::{Feeds, Prepared},
@@ -87,7 +87,7 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     })
 }
 
-fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, String> {
+pub(crate) fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, String> {
     if model.graphs().count() > 1 {
         let tags = Vec::from_iter(model.graphs().map(|graph| graph.tags().join(",")));
         return Err(format!("the model has several graphs; choose among {tags:?} with --tags"));

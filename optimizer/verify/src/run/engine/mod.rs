@@ -9,11 +9,11 @@ use std::fmt;
 use grapline_execute::Observer;
 use grapline_ir::{Program, Tensor, Value};
 
-use self::{protocol::Settings, tensorflow::TensorFlow};
+use self::protocol::Settings;
 use super::{RunError, RunOptions};
 use crate::run::startup::{Restored, Startup, Step};
 
-pub(crate) use self::built_in::BuiltIn;
+pub(crate) use self::{built_in::BuiltIn, tensorflow::TensorFlow};
 
 pub(crate) struct Engine {
     /// If there is one, it computes the results that count.

@@ -1,5 +1,7 @@
 //! The messages exchanged with the child process that runs TensorFlow.
 
+use std::{collections::BTreeMap, ffi::OsString, time::Duration};
+
 use bytes::Bytes;
 use grapline_ir::{Constant, Tensor};
 use grapline_proto::wire;
@@ -23,7 +25,18 @@ pub enum Settings {
 pub type Greeting = Result<String, String>;
 
 /// The reply to each request except `Close`.
-pub type Reply = Result<(), Status>;
+pub type Reply = Result<Cost, Status>;
+
+/// What a request took in TensorFlow.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Cost {
+    /// Of the load, or of each run.
+    pub seconds: Vec<f64>,
+    /// The process's peak resident memory so far, beyond what TensorFlow took without a model.
+    pub peak_bytes: u64,
+    /// Of a profile: for each op, how often it ran and its seconds, in all the runs together.
+    pub ops: BTreeMap<String, (u64, f64)>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -38,7 +51,26 @@ pub enum Request {
     Open(u32),
     /// Attached: the tensors to feed. The reply has the fetched tensors attached.
     Run(u32, Call),
+    /// Opens a model as a server would. Attached: the `GraphDef`, unless a folder is named.
+    Deploy(u32, Deployment),
+    /// Attached: the tensors to feed. The call is made at least once.
+    Repeat(u32, Call, Repetition),
     Close(u32),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Deployment {
+    /// A SavedModel's folder and tags.
+    pub saved_model: Option<(OsString, Vec<String>)>,
+    /// Within an op, and between ops. TensorFlow chooses if it is 0.
+    pub threads: usize,
+    pub skips_grappler: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Repetition {
+    pub duration: Duration,
+    pub is_profiled: bool,
 }
 
 /// A tensor is a node's name and a port.

@@ -15,8 +15,8 @@ use grapline_support::os::{Process, Shared};
 use super::{
     Cause, Computed, Probe, RaisedError, RunFailure, Session,
     protocol::{
-        Call, DEFAULT_ENGINE_ARGUMENT, ENGINE_ARGUMENT, Greeting, Reply, Request, Settings, Status, decode_tensors,
-        encode_tensors,
+        Call, Cost, DEFAULT_ENGINE_ARGUMENT, Deployment, ENGINE_ARGUMENT, Greeting, Repetition, Reply, Request,
+        Settings, Status, decode_tensors, encode_tensors,
     },
 };
 use crate::run::startup::Step;
@@ -57,9 +57,46 @@ impl TensorFlow {
 
     pub fn open<'a>(&'a self, program: &'a Program) -> Result<impl Session + 'a, RunFailure> {
         let session = Remote { tensorflow: self, program, number: self.sessions.replace(self.sessions.get() + 1) };
-        session.ask(&Request::Open(session.number), &program.encode().into_pieces())?;
+        self.ask(program, &Request::Open(session.number), &program.encode().into_pieces())?;
         Ok(session)
     }
+
+    /// Loads a model for [`Self::repeat`], in place of any other. `program` is its graph.
+    pub fn deploy(&self, program: &Program, deployment: Deployment) -> Result<Cost, RunFailure> {
+        let graph = if deployment.saved_model.is_some() { Vec::new() } else { program.encode().into_pieces() };
+        Ok(self.ask(program, &Request::Deploy(DEPLOYED, deployment), &graph)?.0)
+    }
+
+    pub fn repeat(
+        &self,
+        program: &Program,
+        (step, fetches): (&Step, &[Value]),
+        repetition: Repetition,
+    ) -> Result<Cost, RunFailure> {
+        let (call, fed) = encode_call(program, step, fetches);
+        Ok(self.ask(program, &Request::Repeat(DEPLOYED, call, repetition), &fed)?.0)
+    }
+
+    fn ask(&self, program: &Program, request: &Request, attachment: &[Bytes]) -> Result<(Cost, Bytes), RunFailure> {
+        let mut process = self.process.borrow_mut();
+        process.send(request, &[Shared::new(attachment).map_err(crashed)?]).map_err(crashed)?;
+        let (reply, attachment) = process.receive::<Reply>(self.timeout).map_err(crashed)?;
+        Ok((reply.map_err(|status| explain(program, &status))?, attachment))
+    }
+}
+
+/// The id of the session that [`TensorFlow::deploy`] opens.
+const DEPLOYED: u32 = u32::MAX;
+
+fn encode_call(program: &Program, step: &Step, fetches: &[Value]) -> (Call, Vec<Bytes>) {
+    let graph = &program.graph;
+    let name = |value: &Value| (graph[value.node].name().to_owned(), value.port());
+    let call = Call {
+        feeds: step.feeds.iter().map(|(value, _)| name(value)).collect(),
+        fetches: fetches.iter().map(name).collect(),
+        targets: step.targets.iter().map(|&id| graph[id].name().to_owned()).collect(),
+    };
+    (call, encode_tensors(step.feeds.iter().map(|(_, tensor)| tensor.clone())))
 }
 
 fn crashed(cause: impl std::fmt::Display) -> RunFailure {
@@ -73,52 +110,38 @@ struct Remote<'a> {
 }
 
 impl Remote<'_> {
-    fn ask(&self, request: &Request, attachment: &[Bytes]) -> Result<Bytes, RunFailure> {
-        let mut process = self.tensorflow.process.borrow_mut();
-        process.send(request, &[Shared::new(attachment).map_err(crashed)?]).map_err(crashed)?;
-        let (reply, attachment) = process.receive::<Reply>(self.tensorflow.timeout).map_err(crashed)?;
-        reply.map(|()| attachment).map_err(|status| self.explain(&status))
-    }
-
     fn call(&self, step: &Step, fetches: &[Value]) -> Result<Vec<Tensor>, RunFailure> {
-        let graph = &self.program.graph;
-        let name = |value: &Value| (graph[value.node].name().to_owned(), value.port());
-        let call = Call {
-            feeds: step.feeds.iter().map(|(value, _)| name(value)).collect(),
-            fetches: fetches.iter().map(name).collect(),
-            targets: step.targets.iter().map(|&id| graph[id].name().to_owned()).collect(),
-        };
-        let fed = encode_tensors(step.feeds.iter().map(|(_, tensor)| tensor.clone()));
-        let tensors = decode_tensors(&self.ask(&Request::Run(self.number, call), &fed)?);
+        let (call, fed) = encode_call(self.program, step, fetches);
+        let tensors = decode_tensors(&self.tensorflow.ask(self.program, &Request::Run(self.number, call), &fed)?.1);
         tensors.filter(|tensors| tensors.len() == fetches.len()).ok_or_else(|| crashed("its results are damaged"))
     }
+}
 
-    /// Classifies a TensorFlow status. Only its text says which node failed, and why.
-    fn explain(&self, Status { code, message }: &Status) -> RunFailure {
-        const RESOURCE_EXHAUSTED: i32 = 8;
-        const CHECKS: [&str; 3] = ["assertion failed", "Tensor had ", "is not compatible with expected shape"];
-        const UNINITIALIZED: [&str; 3] = ["uninitialized", "not initialized", "not find variable"];
-        let after = |start: &str, ends: &[char]| Some(message.split_once(start)?.1.split(ends).next()?.to_owned());
-        let lacking = [("Op type not registered '", '\''), ("to support Op '", '\''), ("No registered '", '\'')];
-        let summary = message.lines().map(str::trim).find(|line| !line.is_empty() && !line.contains("root error(s)"));
-        let summary = summary.unwrap_or_default().to_owned();
-        if let Some(op) = lacking.iter().find_map(|(start, end)| after(start, &[*end])) {
-            let message = format!("TensorFlow has no kernel for {op}, or none for its dtypes; load one with --plugin");
-            return RunFailure::Unsupported { ops: vec![op], message };
-        } else if *code == RESOURCE_EXHAUSTED {
-            return RunFailure::TooLarge(format!("TensorFlow ran out of memory: {summary}"));
-        }
-        let node = after("{{node ", &['}']);
-        let mut found = self.program.graphs().filter_map(|graph| Some(&graph[graph.find(node.as_ref()?)?]));
-        let op = found.next().map(|node| node.op_name().to_owned());
-        let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
-        let cause = match () {
-            () if says(&CHECKS) => Cause::FailedCheck,
-            () if says(&UNINITIALIZED) => Cause::Uninitialized,
-            () => Cause::Other,
-        };
-        RunFailure::Raised(RaisedError { top: node.clone(), node, op, message: summary, cause, progress: Vec::new() })
+/// Classifies a TensorFlow status. Only its text says which node failed, and why.
+fn explain(program: &Program, Status { code, message }: &Status) -> RunFailure {
+    const RESOURCE_EXHAUSTED: i32 = 8;
+    const CHECKS: [&str; 3] = ["assertion failed", "Tensor had ", "is not compatible with expected shape"];
+    const UNINITIALIZED: [&str; 3] = ["uninitialized", "not initialized", "not find variable"];
+    let after = |start: &str, ends: &[char]| Some(message.split_once(start)?.1.split(ends).next()?.to_owned());
+    let lacking = [("Op type not registered '", '\''), ("to support Op '", '\''), ("No registered '", '\'')];
+    let summary = message.lines().map(str::trim).find(|line| !line.is_empty() && !line.contains("root error(s)"));
+    let summary = summary.unwrap_or_default().to_owned();
+    if let Some(op) = lacking.iter().find_map(|(start, end)| after(start, &[*end])) {
+        let message = format!("TensorFlow has no kernel for {op}, or none for its dtypes; load one with --plugin");
+        return RunFailure::Unsupported { ops: vec![op], message };
+    } else if *code == RESOURCE_EXHAUSTED {
+        return RunFailure::TooLarge(format!("TensorFlow ran out of memory: {summary}"));
     }
+    let node = after("{{node ", &['}']);
+    let mut found = program.graphs().filter_map(|graph| Some(&graph[graph.find(node.as_ref()?)?]));
+    let op = found.next().map(|node| node.op_name().to_owned());
+    let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
+    let cause = match () {
+        () if says(&CHECKS) => Cause::FailedCheck,
+        () if says(&UNINITIALIZED) => Cause::Uninitialized,
+        () => Cause::Other,
+    };
+    RunFailure::Raised(RaisedError { top: node.clone(), node, op, message: summary, cause, progress: Vec::new() })
 }
 
 impl Session for Remote<'_> {

@@ -22,6 +22,7 @@ mod layout;
 mod linear;
 mod loops;
 mod lower;
+mod matmul;
 mod pruning;
 mod remap;
 mod selector;
@@ -41,7 +42,7 @@ mod prelude {
     pub use rustc_hash::{FxHashMap, FxHashSet};
     pub use smallvec::SmallVec;
 
-    pub(crate) use crate::util::{constants, identities, ops, perm, shapes};
+    pub(crate) use crate::util::{constants, identities, ops, perm, products, shapes};
 }
 
 #[doc(hidden)]
@@ -55,6 +56,7 @@ pub const PASSES: &[RulePass] = &[
     shape::PASS,
     arithmetic::PASS,
     linear::PASS,
+    matmul::PASS,
     layout::PASS,
     remap::PASS,
     loops::PASS,
@@ -69,8 +71,9 @@ pub fn registry() -> Registry {
     for pass in PASSES.iter().map(|&pass| Pass::from(pass)) {
         let is = |other: &RulePass| other.name == pass.name();
         registry.register(match () {
-            // Grappler has no pass like it, so no toggle determines its position.
+            // Grappler has no pass like these, so no toggle determines their position.
             () if is(&linear::PASS) => pass.by_default_after(arithmetic::PASS.name),
+            () if is(&matmul::PASS) => pass.by_default_after(arithmetic::PASS.name).with_role(PassRole::TunesProducts),
             () if is(&lower::PASS) => pass.with_role(PassRole::LowersForTarget),
             () if is(&debug_stripper::PASS) => pass.with_role(PassRole::RemovesChecks),
             () if resolve_branches.iter().any(is) => pass.with_role(PassRole::ResolvesBranches),

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 
-use crate::{Attr, AttrValue, DO_NOT_REMOVE, Effect, Graph, Node, NodeId, Op, Operation, Signature};
+use crate::{Attr, AttrValue, Effect, Graph, Node, NodeId, Op, Operation, Signature};
 
 /// A function of a model's library, cheap to write back for as long as its body is unchanged.
 #[derive(Debug, Clone)]
@@ -53,7 +53,7 @@ impl Body {
                 && node.is_retyped()
                 && !node.op().is_arg_or_retval()
                 && node.effect() == Effect::Pure
-                && node.explicit_attr(DO_NOT_REMOVE).is_none()
+                && !node.is_marked_do_not_remove()
         };
         let mut pure_nodes: BTreeSet<_> =
             self.graph.nodes().filter(|(_, node)| is_now_pure(node)).map(|(id, _)| id).collect();

@@ -75,6 +75,8 @@ pub enum PassRole {
     ResolvesBranches,
     /// It removes runtime checks, so its result may succeed on inputs where the original fails.
     RemovesChecks,
+    /// Chooses the form of matrix products. Where it runs, Grappler is kept from fusing those that would get slower.
+    TunesProducts,
 }
 
 /// One rewrite of a pass, which can be turned off by its name.

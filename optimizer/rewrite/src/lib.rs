@@ -41,8 +41,9 @@ pub use program::{
     call_sites,
     hoist::Hoisted,
     patch::{FunctionPatch, NewCall},
+    precompute::Precomputed,
 };
 pub use rewiring::Rewiring;
 pub use rule::{Action, Miss, OpSet, OrMiss, Roots, Rule, ensure};
-pub use safeguards::apply_safeguards;
+pub use safeguards::{apply_safeguards, fusion::FusedMatMuls};
 pub use trace::{Explanation, HeldBack, Rewrite, Trace};

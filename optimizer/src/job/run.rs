@@ -3,6 +3,7 @@
 use std::{io, path::Path};
 
 use grapline_model::{InputWatch, Places, files_of_checkpoint, folder_of_model};
+use grapline_pipeline::PassRole;
 use grapline_proto::did_you_mean;
 use grapline_report::Digest;
 use grapline_support::human::counted;
@@ -96,6 +97,11 @@ impl<'a> Run<'a> {
         self.files.record(|record| record.prepared(&model, &self.report.outputs, &self.report.notes));
 
         baseline.iter_mut().for_each(|baseline| baseline.before_passes = Some(model.clone()));
+        let is_for_cpu = job.device.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("CPU"));
+        // A vendor's plugin makes its own choice of fusions.
+        if is_for_cpu && setup.plugins.is_empty() && !setup.scheduled(PassRole::TunesProducts).is_empty() {
+            setup.finish = setup.finish.prevent_slow_fusions(&model);
+        }
         let mut report = self.run_passes(&mut model, &mut setup)?;
         let is_folder = matches!(destination.format(), Format::SavedModel | Format::SavedModelText);
         let saves_weights = is_folder && !job.embed_weights && (job.freeze || job.store_weights.is_some());
@@ -110,7 +116,7 @@ impl<'a> Run<'a> {
         self.warn(&finished.warnings);
         self.report.notes.extend(finished.notes);
         report.before = counts_as_read.unwrap_or(report.before);
-        report.after = if saves_weights || job.store_weights.is_some() { model.op_counts() } else { report.after };
+        report.after = model.op_counts();
         self.files.record(|record| record.optimized(&model, &report, &self.report.notes, setup.target.as_ref()));
         self.report.pipeline = Some(report);
 

@@ -62,6 +62,8 @@ pub(super) fn make_repeatable(programs: [&mut Program; 2], is_needed: [&[bool]; 
 
 pub(super) fn is_random(node: &Node) -> bool {
     node.effect() > Effect::Pure && node.op() != Op::Other && node.attr("seed2").is_some()
+        // A cuDNN RNN draws numbers only for its dropout.
+        && node.float("dropout") != Some(0.0)
 }
 
 /// Replaces a uniform or normal random op with a lookup in a fixed table of random numbers.

@@ -57,9 +57,7 @@ impl Region<'_> {
         ensure(depth + self.copies.len() < MAX_OPS, "there are too many ops between the two Reshapes")?;
         let operands: Vec<_> =
             node.inputs().iter().map(|&input| self.copy(input, depth + 1)).collect::<Result<_, _>>()?;
-        let mut operation = node.operation().clone();
-        operation.retain_attrs(|attr| !attr.name().starts_with('_'));
-        let copy = self.patch.add(node.op().name(), operation, operands);
+        let copy = self.patch.add(node.op().name(), ops::bare(node), operands);
         self.copies.push((value.node, copy));
         Ok(copy)
     }

@@ -15,6 +15,8 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     ensure(graph.dtype(left)? == graph.dtype(right)?, "the operands have different dtypes")?;
     let [first, second] =
         transposed_product::check_swap(graph, node, root)?.map(|name| (name, node.flag(name) == Some(true)));
+    let is_slow = !first.1 && products::is_tall(graph, left);
+    ensure(!is_slow, "TensorFlow is slow to multiply by a tall matrix that is transposed")?;
     let mut swapped = node.operation().clone().with(first.0, !second.1).with(second.0, !first.1);
     swapped.retain_attrs(|attr| !attr.name().starts_with("grad_"));
     Ok(Patch::new().replace_root(swapped, [right, left]))

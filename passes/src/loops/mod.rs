@@ -8,6 +8,8 @@ mod idle_branch;
 mod idle_loop;
 mod idle_while;
 mod implied_gates;
+mod input_projection;
+mod invariant_code;
 mod known_branch;
 mod known_select;
 mod list_of_tensor;
@@ -18,7 +20,8 @@ mod unchanged_result;
 mod unchanged_variable;
 mod unread_pushes;
 
-use grapline_rewrite::{Deadness, Dependency, Rewiring};
+use grapline_rewrite::{CallGroup, Deadness, Dependency, PassContext, ProgramEditor, Rewiring};
+use grapline_target::Target;
 
 use crate::prelude::*;
 
@@ -41,6 +44,8 @@ pub(crate) const PASS: RulePass = RulePass {
         array_rows::RULE,
         list_of_tensor::RULE,
         unread_pushes::RULE,
+        invariant_code::RULE,
+        input_projection::RULE,
     ],
 };
 
@@ -76,6 +81,19 @@ fn with_deadness(
     {
         at_each(graph, rule, ops, |graph, id| propose(graph, &deadness, id));
     }
+}
+
+/// The `While` loops that TensorFlow's own kernels run, and whose single body can get new arguments.
+fn loops_to_hoist_from(editor: &mut ProgramEditor, context: &PassContext) -> Vec<CallGroup> {
+    let has_loop = editor.graphs().any(|graph| graph.may_have(Op::is_while));
+    if !has_loop || editor.keeps_gradients() || !context.target().is_none_or(Target::is_tensorflow) {
+        return Vec::new();
+    }
+    let calls = editor.calls();
+    let mut groups = CallGroup::owning(editor, &calls);
+    groups
+        .retain(|it| it.is_loop && matches!(it.bodies[..], [body] if !calls.is_compiled(body)) && it.can_hoist(editor));
+    groups
 }
 
 /// How many nodes all the searches of one rule may visit.

@@ -8,6 +8,9 @@ pub(super) const RULE: Rule = Rule {
     action: Action::Patch(Roots::Ops(&[Op::BiasAdd]), propose),
 };
 
+/// From this many weights on, the op that fusion saves is not measurable.
+const MAX_FUSED_WEIGHTS: usize = 1 << 16;
+
 fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     let linear = fusable_producer(graph, root, &[Op::Conv2D, Op::MatMul])?;
     let ([data, weights], [_, bias]) = (graph.operands(linear)?, graph.operands(root)?);
@@ -18,6 +21,13 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
 
     let fused = if node.op() == Op::MatMul {
         ensure(dtype == DType::F32, "the fused kernel does not support this dtype")?;
+        let is_large = sizes.iter().fold(1, |count: usize, &size| count.saturating_mul(size)) >= MAX_FUSED_WEIGHTS;
+        let is_asked_for = graph.context().rewriter_config().remapping != 0;
+        let is_serving = graph.context().target().is_some_and(|target| target.is_serving());
+        ensure(
+            is_asked_for || !(is_serving && is_large),
+            "with large weights it gains nothing, and loses under oneDNN",
+        )?;
         let mut fused = node.operation().clone().with_op(Op::_FusedMatMul);
         fused.retain_attrs(|attr| !matches!(attr.name(), "grad_a" | "grad_b"));
         fused

@@ -2,6 +2,7 @@
 
 mod fuse_activation;
 mod fuse_bias;
+mod small_power;
 
 use grapline_ir::DeviceName;
 
@@ -9,8 +10,8 @@ use crate::prelude::*;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "remap",
-    summary: "Fuses a Conv2D or MatMul, its bias and its activation into one of TensorFlow's CPU kernels.",
-    rules: &[fuse_bias::RULE, fuse_activation::RULE],
+    summary: "Fuses a Conv2D or MatMul, its bias and its activation into one of TensorFlow's CPU kernels, and replaces a slow kernel, as Grappler would at load.",
+    rules: &[fuse_bias::RULE, fuse_activation::RULE, small_power::RULE],
 };
 
 /// The producer of the root's first input, if it is one of `ops` and can be fused with the root.

@@ -4,4 +4,5 @@ pub(crate) mod constants;
 pub(crate) mod identities;
 pub(crate) mod ops;
 pub(crate) mod perm;
+pub(crate) mod products;
 pub(crate) mod shapes;

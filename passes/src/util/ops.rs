@@ -1,5 +1,8 @@
 //! Builds the operations that many patches add, and reads the operands of common ones.
 
+use grapline_eval::geometry::{SliceEntry, SliceRange, StridedSlice};
+use grapline_ir::DeviceName;
+
 use crate::prelude::*;
 
 /// `op`, with the dtype of `like` as its attr `T`.
@@ -13,6 +16,39 @@ pub(crate) fn reshape(dtype: DType) -> Operation {
 
 pub(crate) fn transpose(dtype: DType) -> Operation {
     Operation::new(Op::Transpose).with("T", dtype).with("Tperm", DType::I32)
+}
+
+pub(crate) fn strided_slice(dtype: DType) -> Operation {
+    Operation::new(Op::StridedSlice).with("T", dtype).with("Index", DType::I32)
+}
+
+pub(crate) fn gather(dtype: DType, index_dtype: DType) -> Operation {
+    Operation::new(Op::GatherV2).with("Tparams", dtype).with("Tindices", index_dtype).with("Taxis", DType::I32)
+}
+
+/// A node's operation for use on other tensors, without the attrs that describe the node itself.
+pub(crate) fn bare(node: &Node) -> Operation {
+    let mut operation = node.operation().clone();
+    operation.retain_attrs(|attr| !attr.name().starts_with('_'));
+    operation
+}
+
+/// The slice that a `StridedSlice` with constant bounds takes of a tensor of known rank.
+pub(crate) fn slice_of(graph: &Editor, id: NodeId) -> Result<StridedSlice, Miss> {
+    let [input, begin, end, strides] = graph.operands(id)?;
+    let (begin, end, strides) = (graph.ints(begin)?, graph.ints(end)?, graph.ints(strides)?);
+    StridedSlice::expand(&graph[id], graph.dims(input)?.len(), &begin, &end, &strides).or_miss("its masks are invalid")
+}
+
+/// Whether the entry is Python's `:`.
+pub(crate) fn takes_whole_axis(entry: &SliceEntry) -> bool {
+    matches!(entry, SliceEntry::Range(SliceRange { begin: None | Some(0), end: None, stride: 1 }))
+}
+
+/// Whether nothing says that the node runs on another device than a CPU.
+pub(crate) fn is_on_cpu(graph: &Editor, id: NodeId) -> bool {
+    let kind = graph[id].device().map_or(Some(None), |name| Some(DeviceName::parse(name)?.kind));
+    kind.is_some_and(|kind| kind.as_deref().or(graph.context().device()).is_none_or(|kind| kind == "CPU"))
 }
 
 pub(crate) fn cast(from: DType, to: DType) -> Operation {

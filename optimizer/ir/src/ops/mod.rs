@@ -17,4 +17,4 @@ pub use operation::{CustomOp, Operation};
 pub use signature::{CustomOps, Signature};
 pub use static_shape::{OUTPUT_SHAPES, PartialShape};
 pub use table::Op;
-pub use views::{DO_NOT_REMOVE, DataFormat, Padding};
+pub use views::{DO_NOT_REMOVE, DataFormat, Padding, UNFUSED};

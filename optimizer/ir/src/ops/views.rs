@@ -5,6 +5,8 @@ use super::{AttrValue, Op, Operation};
 
 /// Grappler neither removes nor fuses a node that has this attr set.
 pub const DO_NOT_REMOVE: &str = "_grappler_do_not_remove";
+/// Says that [`DO_NOT_REMOVE`] is there only to keep Grappler from fusing the node, so that a later run may rewrite it.
+pub const UNFUSED: &str = "_grapline_unfused";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DataFormat {
@@ -90,6 +92,8 @@ impl Operation {
     }
 
     pub fn is_marked_do_not_remove(&self) -> bool {
-        self.has_internal_attrs() && self.explicit_attr(DO_NOT_REMOVE) == Some(&AttrValue::Bool(true))
+        self.has_internal_attrs()
+            && self.explicit_attr(DO_NOT_REMOVE) == Some(&AttrValue::Bool(true))
+            && self.explicit_attr(UNFUSED).is_none()
     }
 }

@@ -8,6 +8,7 @@ mod weight_uses;
 mod weights;
 
 use grapline_ir::DeviceName;
+use grapline_rewrite::FusedMatMuls;
 use grapline_support::ConfigError;
 use grapline_target::Target;
 
@@ -25,6 +26,7 @@ pub struct Finish {
     weights: Option<WeightFormat>,
     saves_weights: bool,
     target: Option<Target>,
+    fused_in_input: Option<FusedMatMuls>,
 }
 
 /// The messages from [`Model::finish`], one line each.
@@ -67,6 +69,13 @@ impl Finish {
         Self { saves_weights: true, ..self }
     }
 
+    /// Keeps Grappler from fusing a MatMul on a CPU that it does not fuse in `input`, the model before the passes.
+    pub fn prevent_slow_fusions(self, input: &Model) -> Self {
+        let mut fused = FusedMatMuls::default();
+        input.graphs().for_each(|model| fused.add(&model.program));
+        Self { fused_in_input: Some(fused), ..self }
+    }
+
     /// Stores weights, attrs and constants as `target` needs them, whatever else is asked for.
     pub fn for_target(self, target: Target) -> Self {
         Self { target: Some(target), ..self }
@@ -95,6 +104,14 @@ pub(crate) fn apply(model: &mut Model, finish: &Finish) -> Finished {
     model.source.is_without_grappler = finish.target.as_ref().is_some_and(Target::is_serving) && !is_trainable;
     if let Some(device) = &finish.device {
         strip::place(model, Some(device));
+    }
+    if let Some(fused) =
+        finish.fused_in_input.as_ref().filter(|_| finish.target.as_ref().is_none_or(Target::is_tensorflow))
+    {
+        model.for_each_graph(|model| {
+            let has_saver = model.meta.as_ref().is_some_and(|meta| meta.def.saver_def.is_some());
+            fused.prevent_others(model.program_mut(), has_saver);
+        });
     }
     if finish.strips_default_attrs {
         let count = strip::strip_default_attrs(model);

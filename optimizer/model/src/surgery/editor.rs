@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use grapline_ir::{Constant, DO_NOT_REMOVE, Graph, NodeId, Program, Value, split_tensor_name};
+use grapline_ir::{Constant, Graph, NodeId, Program, Value, split_tensor_name};
 use grapline_shapes::Shapes;
 use rustc_hash::FxHashMap;
 
@@ -136,7 +136,7 @@ impl<'a> Editor<'a> {
             Some(1) => self.moved(id.into()).node,
             _ => id,
         });
-        let pinned = self.before.nodes().filter(|(_, node)| node.explicit_attr(DO_NOT_REMOVE).is_some());
+        let pinned = self.before.nodes().filter(|(_, node)| node.is_marked_do_not_remove());
         let mut roots: Vec<_> = named.chain(pinned.map(|(id, _)| id)).chain(kept).chain(fed).collect();
         roots.extend(&self.kept);
 

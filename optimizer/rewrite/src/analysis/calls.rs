@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grapline_ir::{Attr, AttrValue, Effect, Function, Graph, Op, Operation, Program};
+use grapline_ir::{Attr, AttrValue, Effect, Function, Graph, Op, Operation, Program, Value};
 use petgraph::{
     algo::kosaraju_scc,
     graph::{DiGraph, NodeIndex},
@@ -131,13 +131,28 @@ impl CallGraph {
         self.is_differentiated[function]
     }
 
+    /// Whether a change in the rounding of this tensor of the function could flip an integer.
+    pub fn is_discontinuous_in(&self, function: usize, value: Value) -> bool {
+        self.discontinuities.is_reached_by(Some(function), value)
+    }
+
+    /// Whether an argument of some function may share its buffer with a reference variable.
+    pub fn may_pass_variables(&self) -> bool {
+        self.aliasing.passes_variable
+    }
+
+    /// Whether the function's arguments may carry a dependency on a check or a write. Its results must keep theirs.
+    pub(crate) fn relays_effects(&self, function: usize) -> bool {
+        self.relays_effects[function]
+    }
+
     /// Whether XLA compiles the function, or one that calls it.
     pub fn is_compiled(&self, function: usize) -> bool {
         self.is_compiled[function]
     }
 
-    /// Whether the body may not be rewritten: it is differentiated, or its dependencies on its arguments decide which
-    /// side effects run.
+    /// Whether the body may not be inlined, nor its calls changed: it is differentiated, or its dependencies on its
+    /// arguments decide which side effects run.
     pub(crate) fn must_keep_body(&self, function: usize) -> bool {
         self.is_differentiated[function] || self.relays_effects[function]
     }

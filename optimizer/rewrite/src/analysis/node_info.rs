@@ -98,6 +98,9 @@ impl NodeInfoTable {
         let is_opaque =
             !node.matches_signature() || has_special_kernel(node) || self.overwritten.binary_search(&id).is_ok();
         let mut effect = if is_opaque { Effect::Writes } else { calls.effect_of(library, node) };
+        if op == Op::_Arg && library.edited_function().is_some_and(|function| calls.relays_effects(function)) {
+            effect = effect.max(Effect::Checks);
+        }
         let mut is_volatile = node.may_output_ref(0)
             || op == Op::_Arg && calls.aliasing.passes_variable
             || self.overwritten.binary_search(&id).is_ok();

@@ -81,9 +81,15 @@ impl Discontinuities {
 }
 
 pub(crate) fn check_rounding(editor: &Editor, root: NodeId, patch: &Patch) -> Result<(), Miss> {
-    let matters = patch.is_inexact && !editor.allows(Numerics::Fast);
     let reason = "its result reaches a Floor, a comparison or a Cast to integers, which rounding could flip";
-    ensure(!matters || !reaches_discontinuity(editor, root), reason)
+    ensure(!patch.is_inexact || editor.may_change_rounding(root), reason)
+}
+
+impl Editor<'_> {
+    /// Whether an inexact patch is allowed at this node.
+    pub fn may_change_rounding(&self, root: NodeId) -> bool {
+        self.allows(Numerics::Fast) || !reaches_discontinuity(self, root)
+    }
 }
 
 fn reaches_discontinuity(editor: &Editor, root: NodeId) -> bool {

@@ -45,18 +45,31 @@ impl CallGroup {
                 append_argument(graph, site.node, copies[value], *dtype, shape);
             }
         }
-        let mut arguments = Vec::new();
+        hoisted
+            .values
+            .iter()
+            .map(|(_, dtype, shape)| self.push_argument(program, hoisted.function, *dtype, shape))
+            .collect()
+    }
+
+    /// Adds an argument to all the functions, which a loop forwards unchanged. Returns that of `function`.
+    pub(super) fn push_argument(
+        &self,
+        program: &mut Program,
+        function: usize,
+        dtype: DType,
+        shape: &PartialShape,
+    ) -> Value {
+        let mut own = None;
         for position in self.functions() {
-            let function = &mut program.functions_mut()[position];
-            for (_, dtype, shape) in &hoisted.values {
-                let argument = function.push_argument("hoisted", *dtype, shape.clone()).expect("it has a body").into();
-                if self.is_loop && self.bodies.contains(&position) {
-                    function.push_result("unchanged", *dtype, argument);
-                }
-                arguments.extend((position == hoisted.function).then_some(argument));
+            let edited = &mut program.functions_mut()[position];
+            let argument = edited.push_argument("hoisted", dtype, shape.clone()).expect("it has a body").into();
+            if self.is_loop && self.bodies.contains(&position) {
+                edited.push_result("unchanged", dtype, argument);
             }
+            own = own.or((position == function).then_some(argument));
         }
-        arguments
+        own.expect("the function is one of the group's")
     }
 
     /// Hoists the nodes, and turns the source of each value into an `Identity` of its argument. Those have one output.

@@ -4,6 +4,7 @@ mod call_edits;
 pub(crate) mod call_group;
 pub(crate) mod hoist;
 pub(crate) mod patch;
+pub(crate) mod precompute;
 
 use std::{ops::Deref, sync::Arc};
 
@@ -95,7 +96,7 @@ impl<'a> ProgramEditor<'a> {
         };
         for &position in calls.callees_first() {
             let function = &program.functions()[position];
-            if !function.is_generic() && !calls.must_keep_body(position) {
+            if !function.is_generic() && !calls.is_differentiated(position) {
                 let inferred = functions.get_mut(function.name()).expect("every function was just listed");
                 let edit_body = |body: &mut Body, library: &Program| {
                     body.release_pure_nodes();

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{
     call_group::{CallGroup, Site},
     hoist::Hoisted,
+    precompute::Precomputed,
 };
 
 /// A change to functions and their calls. A function is given by its index in the library.
@@ -26,6 +27,8 @@ pub enum FunctionPatch<'a> {
     RetainSignature { group: &'a CallGroup, arguments: Vec<bool>, results: Vec<bool> },
     /// Computes nodes before each call, and passes their values as new arguments.
     Hoist(&'a CallGroup, Hoisted),
+    /// Passes a loop a value that its body computed piece by piece. The group is kept up to date.
+    Precompute(&'a mut CallGroup, Precomputed<'a>),
     /// Replaces calls, and removes the attrs of these names from `functions`.
     ReplaceCalls { calls: Vec<NewCall>, functions: Vec<usize>, removed_attrs: &'a [&'a str] },
 }
@@ -65,6 +68,7 @@ impl FunctionPatch<'_> {
             }
             Self::RetainSignature { group, arguments, results } => group.retain(program, &arguments, &results),
             Self::Hoist(group, hoisted) => group.replace_with_arguments(program, &hoisted),
+            Self::Precompute(group, precomputed) => group.precompute(program, precomputed),
             Self::ReplaceCalls { calls, functions, removed_attrs } => {
                 for NewCall { site, operation, inputs } in calls {
                     site.graph_mut(program).set_inputs(site.node, &inputs);

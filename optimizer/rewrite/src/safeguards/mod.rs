@@ -2,6 +2,7 @@
 //! passes.
 
 mod constants;
+pub(crate) mod fusion;
 mod grappler;
 mod import;
 mod loops;

@@ -73,6 +73,7 @@ pub struct Patch {
     pub(crate) outputs: SmallVec<[Option<Operand>; 1]>,
     pub(crate) edit: Option<Box<Edit>>,
     pub(crate) preserves_effects: bool,
+    pub(crate) keeps_gradients: bool,
     pub(crate) allows_partial: bool,
     pub(crate) allows_growth: bool,
     pub(crate) is_inexact: bool,
@@ -181,6 +182,13 @@ impl Patch {
     #[must_use]
     pub fn preserves_effects(mut self) -> Self {
         self.preserves_effects = true;
+        self
+    }
+
+    /// Asserts that the new ops have the gradient of the old, where the editor cannot tell from their properties.
+    #[must_use]
+    pub fn keeps_gradients(mut self) -> Self {
+        self.keeps_gradients = true;
         self
     }
 

@@ -16,7 +16,9 @@ pub(super) const RULE: Rule = Rule {
 };
 
 /// An op on fewer elements than this is cheaper than a loop variable.
-const MIN_ELEMENTS: usize = 4096;
+const MIN_ELEMENTS: i64 = 4096;
+/// What an unknown size, such as the batch or a length, counts as.
+const TYPICAL_SIZE: i64 = 64;
 
 fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     let mut groups = loops_to_hoist_from(editor, context);
@@ -24,7 +26,8 @@ fn run(editor: &mut ProgramEditor, context: &mut PassContext, rule: &Rule) {
     if groups.is_empty() {
         return;
     }
-    let (calls, mut sites) = (editor.calls(), call_sites(editor, &Arguments::with_unknown_batch()));
+    let feeds = if context.has_fixed_batch { Arguments::default() } else { Arguments::with_unknown_batch() };
+    let (calls, mut sites) = (editor.calls(), call_sites(editor, &feeds));
     for mut group in groups {
         let (function, body) = (group.bodies[0], body_of(editor, group.bodies[0]));
         let shapes = sites.take_shapes(Some(function));
@@ -74,10 +77,9 @@ fn hoisted(function: usize, body: &Body, shapes: &Shapes) -> Option<Hoisted> {
     let graph = &body.graph;
     let movable = invariant_nodes(body, |node| cannot_fail(node, shapes) == Some(true));
     let is_large = |value: &Value| {
-        shapes
-            .of(*value)
-            .known_shape()
-            .is_none_or(|sizes| sizes.iter().fold(1, |count: usize, &size| count.saturating_mul(size)) >= MIN_ELEMENTS)
+        let sizes =
+            shapes.of(*value).dims().unwrap_or_default().iter().map(|size| size.known().unwrap_or(TYPICAL_SIZE));
+        sizes.fold(1, i64::saturating_mul) >= MIN_ELEMENTS
     };
     let mut costly = FxHashSet::default();
     for &id in &movable {

@@ -4,6 +4,7 @@ mod einsum_weights;
 mod flat_batch;
 mod read_rows;
 mod tall_weights;
+mod tied_lookup;
 mod transposed_weights;
 mod unrolled_inputs;
 
@@ -20,6 +21,7 @@ pub(crate) const PASS: RulePass = RulePass {
         transposed_weights::RULE,
         einsum_weights::RULE,
         tall_weights::RULE,
+        tied_lookup::RULE,
         unrolled_inputs::RULE,
     ],
 };

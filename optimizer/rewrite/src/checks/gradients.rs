@@ -30,7 +30,7 @@ pub(crate) fn check_gradients(editor: &Editor, root: NodeId, patch: &Patch) -> R
     check_captures_stay_distinct(editor, root, |port| patch.outputs.get(port).copied().flatten())?;
     let outputs = patch.outputs.iter().enumerate().filter(|&(port, _)| editor.carries_gradient(root.output(port)));
     let outputs: SmallVec<[Operand; 2]> = outputs.filter_map(|(_, output)| *output).collect();
-    if outputs.is_empty() {
+    if outputs.is_empty() || patch.keeps_gradients {
         return Ok(());
     }
     let op = editor[root].op();

@@ -4,20 +4,26 @@
 use grapline_ir::{
     Attr, DO_NOT_REMOVE, DType, DeviceName, Graph, Node, NodeId, Op, Operation, Program, Tensor, UNFUSED,
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The names of the MatMuls that Grappler would fuse in a model, before it is rewritten.
+/// For each name of a MatMul in a model, before it is rewritten, whether Grappler would fuse all those of that name.
 #[derive(Debug, Clone, Default)]
-pub struct FusedMatMuls(FxHashSet<String>);
+pub struct FusedMatMuls(FxHashMap<String, bool>);
 
 impl FusedMatMuls {
     pub fn add(&mut self, program: &Program) {
-        self.0.extend(program.graphs().flat_map(|graph| fusable(graph).map(|[id, _]| graph[id].name().to_owned())));
+        for graph in program.graphs() {
+            let fused = FxHashSet::from_iter(fusable(graph).map(|[matmul, _]| matmul));
+            for (id, node) in graph.nodes_of(|op| op == Op::MatMul) {
+                *self.0.entry(node.name().to_owned()).or_insert(true) &= fused.contains(&id);
+            }
+        }
     }
 
     /// An inlined node has its name from the function, after a prefix.
     fn contains(&self, name: &str) -> bool {
-        self.0.contains(name) || name.match_indices('/').any(|(at, _)| self.0.contains(&name[at + 1..]))
+        let mut endings = [name].into_iter().chain(name.match_indices('/').map(|(at, _)| &name[at + 1..]));
+        endings.find_map(|ending| self.0.get(ending)) == Some(&true)
     }
 
     /// Grappler fuses no node that it must keep. But it then optimizes that node's inputs for every other fetch too,

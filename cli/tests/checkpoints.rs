@@ -69,11 +69,13 @@ fn an_index_may_be_compressed() {
 }
 
 #[test]
-fn a_frozen_graph_of_more_than_2_gib_is_refused_and_nothing_is_written() {
+fn more_than_2_gib_of_weights_can_be_frozen_only_into_a_checkpoint() {
     let folder = with_variable(&b"ab".repeat(2 << 20), 513);
     let before = folder.names();
-    for output in ["out.pb", "out.pbtxt", "out.meta", "out"] {
-        folder.refuse(&format!("{FREEZE} -o {output}"), "past protobuf's limit of 2 GiB; leave out --freeze");
+    for output in ["out.pb", "out.pbtxt", "out.meta", "out --embed-weights"] {
+        folder.refuse(&format!("{FREEZE} -o {output}"), "past protobuf's limit of 2 GiB; write a SavedModel folder");
     }
     assert_eq!(folder.names(), before);
+    folder.succeed(&format!("{FREEZE} -o out"));
+    assert_eq!(folder.read("out/variables/variables.data-00000-of-00001"), b"ab".repeat(2 << 20));
 }

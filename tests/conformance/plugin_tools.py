@@ -12,12 +12,14 @@ from tensorflow.core.framework.graph_pb2 import GraphDef
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def call(*command: object, code: int = 0, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
-    """Expects the exit code, and gives all that the command printed."""
+def call(
+    *command: object, code: int = 0, cwd: Path | None = None, env: dict[str, str] | None = None, stdout: bool = False
+) -> str:
+    """Expects the exit code, and gives all that the command printed, or only its `stdout`."""
     environment = {**os.environ, **(env or {})}
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True, cwd=cwd, env=environment)
     assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout + done.stderr
+    return done.stdout if stdout else done.stdout + done.stderr
 
 
 def drive(*arguments: object, python: object = sys.executable, **options: Any) -> None:

@@ -5,8 +5,8 @@ use std::{fs, path::PathBuf};
 use super::*;
 
 /// These build, test or measure grapline itself, or need what `cargo test` may not ask for.
-const NOT_RUN: [&str; 8] =
-    ["cargo run", "cargo test", "cargo install", "--release -p", "pip ", "python ", "venvs", "jq -e"];
+const NOT_RUN: [&str; 9] =
+    ["cargo run", "cargo test", "cargo install", "--release -p", "pip ", "python ", "venvs", "jq -e", "TF_DIR"];
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")

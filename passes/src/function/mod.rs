@@ -14,7 +14,7 @@ use grapline_pipeline::RulePass;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "function",
-    summary: "Inlines calls, and removes unused arguments and results from the remaining functions. For those of a `tf.while_loop`, that needs `--target tf2` or `tf1.15`.",
+    summary: "Inlines calls, and removes unused arguments and results from the remaining functions. For those of a `tf.while_loop`, that needs a TensorFlow `--target`.",
     rules: &[
         inline::RULE,
         control_results::RULE,

@@ -29,6 +29,11 @@ pub fn turns_grappler_off(folder: &Path) -> bool {
     config.and_then(|config| config.session_overrides).is_some_and(|overrides| overrides.disable_meta_optimizer)
 }
 
+/// Whether the folder's config is the one that `--target serving` writes for a model without any.
+pub(crate) fn only_turns_grappler_off(folder: &Path) -> bool {
+    fs::read(folder.join(CONFIG)).ok() == without_grappler(b"")
+}
+
 /// Sets `session_overrides.disable_meta_optimizer`, and keeps every other field.
 pub(crate) fn without_grappler(config: &[u8]) -> Option<Vec<u8>> {
     let (mut overrides, mut rest) = (Vec::new(), Vec::new());

@@ -37,7 +37,9 @@ impl CallGroup {
                 operation.forget_shapes();
                 operation.retain_attrs(|attr| attr.name() != grapline_ir::Node::COLOCATION_ATTR);
                 let inputs = Vec::from_iter(node.inputs().iter().map(|input| copies[input]));
-                let copy = graph.add(&format!("{}/{}", graph[site.node].name(), node.name()), operation, &inputs);
+                // TensorFlow names an inlined node `CALL/NODE`, and fails if that name is taken.
+                let name = format!("{}_hoisted/{}", graph[site.node].name(), node.name());
+                let copy = graph.add(&name, operation, &inputs);
                 graph.set_device(copy, node.device().or(graph[site.node].device()).cloned());
                 copies.extend((0..node.output_count().unwrap_or(1)).map(|port| (id.output(port), copy.output(port))));
             }

@@ -13,7 +13,8 @@ use grapline_support::{Location, human::list, os, paths::folder_of};
 use crate::{
     Model, ReadOptions,
     files::is_part_of_checkpoint,
-    saved::folder::{self, ASSETS, DEBUG, DEBUG_INFO, FILES, FOLDERS, MODEL_FILES, VARIABLES, is_within},
+    saved::config,
+    saved::folder::{self, ASSETS, CONFIG, DEBUG, DEBUG_INFO, FILES, FOLDERS, MODEL_FILES, VARIABLES, is_within},
     write::provenance::asset_names,
 };
 
@@ -35,6 +36,7 @@ impl ExistingModel {
             let is_deleted = file.as_ref().is_some_and(|file| {
                 written.contains(name)
                     || is_own(name, kind, file)
+                    || name == CONFIG && kind.is_file() && config::only_turns_grappler_off(root)
                     || name.starts_with(ASSETS) && name.ancestors().any(|it| assets.contains(it))
             });
             foreign.extend((!is_deleted).then(|| format!("{name:?}")));

@@ -183,3 +183,41 @@ def test_a_single_file_with_large_weights_gets_a_note(bin_dir, tmp_path):
     for name, is_slow in [("out.pb", True), ("out", False)]:
         said = grapline(bin_dir, "optimize", tmp_path / "model", "-o", tmp_path / name, "--freeze")
         assert ("starts several times slower" in said) == is_slow
+
+
+@pytest.mark.parametrize("flags", [[], ["--store-weights=float16"]])
+def test_the_tflite_converter_reads_the_checkpoint(bin_dir, flags, tmp_path):
+    root = tf.Module()
+    root.w = tf.Variable(weights(WIDTH, 1200).astype(np.float16).astype(np.float32))
+    tf.saved_model.save(root, str(tmp_path / "model"), traced(lambda x: {"y": x @ root.w}, SPECS[0]))
+    grapline(bin_dir, "optimize", tmp_path / "model", "-o", tmp_path / "out", "--freeze", *flags)
+    assert checkpoint_size(tmp_path / "out")
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "out"), signature_keys=["serving_default"])
+    got = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()(x=X)["y"]
+    np.testing.assert_allclose(got, X @ root.w.numpy(), atol=1e-5)
+
+
+def test_a_bias_that_is_kept_from_fusing_still_waits_for_its_write(bin_dir, tmp_path):
+    with tf.Graph().as_default(), tf1.Session() as session:
+        x, bias = tf1.placeholder(tf.float32, [None, WIDTH]), tf1.Variable(weights(WIDTH), use_resource=False)
+        product = tf.reshape(x @ weights(), [-1, WIDTH])
+        with tf.control_dependencies([tf1.assign_add(bias, weights(WIDTH), name="write")]):
+            y = tf.nn.bias_add(product, bias._ref())
+        session.run(tf1.global_variables_initializer())
+        tf1.saved_model.simple_save(session, str(tmp_path / "model"), {"x": x}, {"y": y})
+    grapline(bin_dir, "optimize", tmp_path / "model", "-o", tmp_path / "out")
+    nodes = SavedModel.FromString((tmp_path / "out/saved_model.pb").read_bytes()).meta_graphs[0].graph_def.node
+    (bias_add,) = (node for node in nodes if node.op == "BiasAdd")
+    assert bias_add.input[0].endswith("unfused") and "^write" in bias_add.input
+
+
+def test_a_call_that_stays_has_the_control_edge_that_grappler_needs(bin_dir, tmp_path):
+    root = tf.Module()
+    root.w = tf.Variable(weights())
+    loop = traced(lambda x, n: tf.while_loop(lambda i, _: i < n, lambda i, h: (i + 1, h @ root.w), (0, x))[1], *SPECS)
+    tf.saved_model.save(root, str(tmp_path / "model"), {"serving_default": loop, "other": loop})
+    grapline(bin_dir, "optimize", tmp_path / "model", "-o", tmp_path / "out")
+    nodes = SavedModel.FromString((tmp_path / "out/saved_model.pb").read_bytes()).meta_graphs[0].graph_def.node
+    inner = [node.name for node in nodes if node.op == "StatefulPartitionedCall" and "/" in node.name]
+    assert inner and all(any(node.op == "NoOp" and f"^{call}" in node.input for node in nodes) for call in inner)
+    assert_serves_like(tmp_path / "model", tmp_path / "out")

@@ -45,5 +45,5 @@ pub use program::{
 };
 pub use rewiring::Rewiring;
 pub use rule::{Action, Miss, OpSet, OrMiss, Roots, Rule, ensure};
-pub use safeguards::{apply_safeguards, fusion::FusedMatMuls};
+pub use safeguards::{apply_safeguards, fusion::FusedMatMuls, inlining::let_grappler_inline};
 pub use trace::{Explanation, HeldBack, Rewrite, Trace};

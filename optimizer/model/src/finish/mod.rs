@@ -8,7 +8,7 @@ mod weight_uses;
 mod weights;
 
 use grapline_ir::DeviceName;
-use grapline_rewrite::FusedMatMuls;
+use grapline_rewrite::{FusedMatMuls, let_grappler_inline};
 use grapline_support::ConfigError;
 use grapline_target::Target;
 
@@ -111,6 +111,9 @@ pub(crate) fn apply(model: &mut Model, finish: &Finish) -> Finished {
         model.for_each_graph(|model| {
             let has_saver = model.meta.as_ref().is_some_and(|meta| meta.def.saver_def.is_some());
             fused.prevent_others(model.program_mut(), has_saver);
+            if has_saver {
+                let_grappler_inline(model.program_mut());
+            }
         });
     }
     if finish.strips_default_attrs {

@@ -62,7 +62,10 @@ impl<'a> SaverBuilder<'a> {
         // Two models in one session share the variables of one name, so the name depends on the value.
         let crc = scale.iter().filter_map(Tensor::bytes).fold(saved.crc, |crc, it| crc32c::crc32c_append(crc, it));
         let variable = Operation::new(Op::VarHandleOp).with("dtype", dtype).with("shape", saved.shape());
-        let handle = add(graph, "variable", variable.with("shared_name", format!("{name}/{crc:08x}").as_str()), &[]);
+        let handle = add(graph, &format!("variable_{crc:08x}"), variable.clone(), &[]);
+        // The TFLite converter finds a variable's node by its `shared_name`.
+        let variable = variable.with("shared_name", graph[handle.node].name());
+        graph.set_operation(handle.node, variable);
 
         // Control inputs keep a constant in its TF1 branch, but the saver must not wait for them.
         let read = Operation::new(Op::ReadVariableOp).with("dtype", dtype);
@@ -159,7 +162,11 @@ impl<'a> SaverBuilder<'a> {
             ..Default::default()
         });
         // `tf.saved_model.load` keeps only the variables that are listed.
-        let value = variables.iter().map(|it| it.encode_to_vec().into()).collect();
+        let mut value = match meta.def.collection_def.remove(VARIABLE_COLLECTION).and_then(|it| it.kind) {
+            Some(collection_def::Kind::BytesList(listed)) => listed.value,
+            _ => Vec::new(),
+        };
+        value.extend(variables.iter().map(|it| Bytes::from(it.encode_to_vec())));
         let kind = Some(collection_def::Kind::BytesList(collection_def::BytesList { value }));
         meta.def.collection_def.insert(VARIABLE_COLLECTION.to_owned(), pb::CollectionDef { kind });
     }

@@ -62,6 +62,8 @@ fn separate(graph: &mut Graph, bias_add: NodeId, shared_axis: &mut Option<NodeId
     }
     let expanded = add(graph, "unfused", float(Op::ExpandDims).with("Tdim", DType::I32), &[product, axis.into()]);
     let biased = add(graph, "biased", float(Op::BiasAdd), &[expanded.into(), bias]);
+    // The bias may be a reference variable, which must be read after the writes that the node waits for.
+    node.controls().for_each(|source| graph.add_control(biased, source));
     let mut squeeze = float(Op::Squeeze).with("squeeze_dims", vec![0i64]);
     node.attrs().iter().filter(|attr| attr.name().starts_with('_')).for_each(|attr| squeeze.set_attr(attr.clone()));
     graph.set_operation(bias_add, squeeze);
@@ -78,7 +80,7 @@ fn fusable(graph: &Graph) -> impl Iterator<Item = [NodeId; 2]> {
     let is_plain = move |node: &Node| {
         node.matches_signature()
             && node.dtype("T") == Some(DType::F32)
-            && node.explicit_attr(DO_NOT_REMOVE).is_none()
+            && [DO_NOT_REMOVE, "_gradient_op_type"].iter().all(|name| node.explicit_attr(name).is_none())
             && node.device().is_none_or(|name| is_on_cpu(name))
     };
     graph.nodes_of(|op| op == Op::MatMul).filter_map(move |(matmul, node)| {

@@ -5,6 +5,7 @@ mod constants;
 pub(crate) mod fusion;
 mod grappler;
 mod import;
+pub(crate) mod inlining;
 mod loops;
 
 use grapline_ir::{DO_NOT_REMOVE, DType, Graph, NodeId, Op, Operation, PartialShape, Program};

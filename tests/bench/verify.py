@@ -17,9 +17,8 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "judge"))
 
-from oracle import execute
-
 from case import Case, find_cases
+from oracle import execute
 
 
 def one_turn(case: Case, binary: Path) -> tuple[float, float]:
@@ -47,7 +46,9 @@ def main() -> None:
         turns = [one_turn(case, args.bin) for _ in range(args.repeat)]
         theirs, ours = (median(side) for side in zip(*turns, strict=True))
         are_quick.append(ours < max(1, 2 * theirs))
-        print(f"{case.name:32} TensorFlow {theirs:6.2f} s, grapline {ours:6.2f} s, ratio {ours / theirs:5.2f}", flush=True)
+        print(
+            f"{case.name:32} TensorFlow {theirs:6.2f} s, grapline {ours:6.2f} s, ratio {ours / theirs:5.2f}", flush=True
+        )
     sys.exit(0 if are_quick and all(are_quick) else 1)
 
 

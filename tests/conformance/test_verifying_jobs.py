@@ -72,7 +72,10 @@ def test_surgery_is_checked(bin_dir: Path, tmp_path: Path, output: str, freezing
 COMPOSITES = {
     "ragged": (tf.RaggedTensorSpec([None, None], tf.float32), lambda x: tf.reduce_sum(x, 1)),
     "nested": (tf.RaggedTensorSpec([None, None, None], tf.float32), lambda x: x.to_tensor()),
-    "words": (tf.RaggedTensorSpec([None, None], tf.string), lambda x: tf.strings.length(tf.strings.ngrams(x, 2)).values),
+    "words": (
+        tf.RaggedTensorSpec([None, None], tf.string),
+        lambda x: tf.strings.length(tf.strings.ngrams(x, 2)).values,
+    ),
     "sparse": (tf.SparseTensorSpec([None, 20], tf.float32), lambda x: tf.sparse.to_dense(x)),
 }
 

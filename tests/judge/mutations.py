@@ -87,13 +87,19 @@ class Parent:
         self.seconds = 1 if sum(it.stat().st_size for it in [path, *path.rglob("*")]) < 1e6 else 30
         self.saved = read_saved_model(path) if path.is_dir() else None
         self.graph = self.saved.meta_graphs[0].graph_def if self.saved else read_graph(path)
-        signature = self.saved and self.saved.meta_graphs[0].signature_def[case.spec.get("signature", "serving_default")]
+        signature = (
+            self.saved and self.saved.meta_graphs[0].signature_def[case.spec.get("signature", "serving_default")]
+        )
         self.fetch = [info.name for _, info in sorted(signature.outputs.items())] if signature else case.fetch
         nodes = [site.node for site in sites(self.graph, self.fetch)]
         dtypes = {attr.type for node in nodes for attr in node.attr.values()}
         self.tolerance = 0.2 if dtypes & {tf.half.as_datatype_enum, tf.bfloat16.as_datatype_enum} else 1e-3
-        scalars = [it.attr["value"].tensor for it in nodes if it.op == "Const" and not it.attr["value"].tensor.tensor_shape.dim]
-        constants = {float(tf.make_ndarray(it)) for it in scalars if it.dtype in (tf.float32, tf.float64, tf.int32, tf.int64)}
+        scalars = [
+            it.attr["value"].tensor for it in nodes if it.op == "Const" and not it.attr["value"].tensor.tensor_shape.dim
+        ]
+        constants = {
+            float(tf.make_ndarray(it)) for it in scalars if it.dtype in (tf.float32, tf.float64, tf.int32, tf.int64)
+        }
         self.varied = VariedCase(case.folder, case.spec, tuple(sorted(it for it in constants if abs(it) < 1e6)))
 
     @cached_property
@@ -175,14 +181,23 @@ class Tester:
         values = zip(parent.fetch, outcome, strict=False)
         names = [name for name, it in values if it.dtype == np.float32 and np.nan_to_num(it, posinf=0, neginf=0).any()]
         for name in rng.sample(names, min(len(names), 1)):
-            case, is_column = replace(parent.case, spec=parent.case.spec | {"fetch": ["masked/output:0"]}), rng.random() < 0.5
-            for path, factor in [(masked := self.folder / "masked.pb", 1.0), (mutant := self.folder / "mutant.pb", 1.01)]:
+            case, is_column = (
+                replace(parent.case, spec=parent.case.spec | {"fetch": ["masked/output:0"]}),
+                rng.random() < 0.5,
+            )
+            for path, factor in [
+                (masked := self.folder / "masked.pb", 1.0),
+                (mutant := self.folder / "mutant.pb", 1.01),
+            ]:
                 path.write_bytes(with_mask(parent.graph, name, factor, is_column).SerializeToString())
             self.judge(Parent(case, masked), masked, mutant, "masked output", f"{name} times 1.01")
 
     def test(self, case: Case) -> None:
         rng, self.given = random.Random(f"{case.name} {self.seed}"), []
-        paths = [self.optimize(case, "optimized", *case.spec.get("args", [])), self.optimize(case, "pruned", "--passes=pruning")]
+        paths = [
+            self.optimize(case, "optimized", *case.spec.get("args", [])),
+            self.optimize(case, "pruned", "--passes=pruning"),
+        ]
         for parent in (Parent(case, path) for path in paths if path and all(paths)):
             for kind, change in mutants(parent.graph, parent.fetch, self.count, rng):
                 self.judge(parent, case.model, parent.write(self.folder), kind, change)
@@ -192,8 +207,12 @@ class Tester:
     def report(self) -> bool:
         print(f"{'mutation':16} {'caught':>7} {'missed':>7} {'no input is known to tell it apart':>36}")
         for kind in sorted({kind for kind, _ in self.tally}):
-            print(f"{kind:16} {self.tally[kind, 'caught']:7} {self.tally[kind, 'missed']:7} {self.tally[kind, 'unknown']:36}")
-        caught, missed = (sum(n for (_, it), n in self.tally.items() if it == wanted) for wanted in ("caught", "missed"))
+            print(
+                f"{kind:16} {self.tally[kind, 'caught']:7} {self.tally[kind, 'missed']:7} {self.tally[kind, 'unknown']:36}"
+            )
+        caught, missed = (
+            sum(n for (_, it), n in self.tally.items() if it == wanted) for wanted in ("caught", "missed")
+        )
         print(f"{caught} of {caught + missed} caught; {len(self.refused)} right results refused")
         return caught >= LEAST_SHARE * (caught + missed) and caught > 0 and not self.refused
 

@@ -1,4 +1,4 @@
-"""Times `grapline optimize --verify` beside TensorFlow running the input and the output once each, and prints the ratio.
+"""Times `grapline optimize --verify` beside TensorFlow running the input and the output once each.
 
 grapline's time is that of its whole process. TensorFlow's is the judge's `oracle.execute`: loading each model and
 making the case's runs, in a Python that has already imported it. This exits with 1 if some model takes both over a

@@ -56,7 +56,7 @@ class VariedCase(Case):
                 values = np.clip(new[kind], -300, 300) if x.dtype.kind in "iu" or x.size == 1 else new[kind]
                 return np.broadcast_to(values, x.shape).astype(x.dtype)
 
-        return own + [{key: varied(x, rng.integers(8)) for key, x in run.items()} for run in (own * 64)[:64]]
+        return own + [{key: varied(x, int(rng.integers(8))) for key, x in run.items()} for run in (own * 64)[:64]]
 
 
 def tells_apart(want: list[Outcome], got: list[Outcome], tolerance: float) -> str | None:

@@ -21,15 +21,15 @@ pub enum ErrorKind {
 pub struct RunError {
     pub kind: ErrorKind,
     /// The node that failed, which is in a function if there are `callers`.
-    pub node: String,
-    pub op: String,
+    pub node: Box<str>,
+    pub op: Box<str>,
     /// The nodes whose calls led to it, innermost first. The last is in the top graph.
     pub callers: Vec<String>,
     pub reason: String,
     /// The shapes of the node's inputs, if a stateless kernel refused them.
-    pub input_shapes: Vec<Vec<usize>>,
+    pub input_shapes: Box<[Vec<usize>]>,
     /// How far the run got: the number of the step in each graph, from the top graph inward.
-    pub progress: Vec<usize>,
+    pub progress: Box<[usize]>,
 }
 
 pub(crate) type Result<T, E = RunError> = std::result::Result<T, E>;
@@ -43,7 +43,7 @@ impl RunError {
     /// Attributes the error to `node`. If it already has a node, records `node` as a caller.
     pub(crate) fn at(mut self, node: &Node) -> Self {
         if self.node.is_empty() {
-            (self.node, self.op) = (node.name().to_owned(), node.op_name().to_owned());
+            (self.node, self.op) = (node.name().into(), node.op_name().into());
         } else {
             self.callers.push(node.name().to_owned());
         }
@@ -51,7 +51,7 @@ impl RunError {
     }
 
     pub(crate) fn in_step(mut self, number: usize) -> Self {
-        self.progress.insert(0, number);
+        self.progress = [number].into_iter().chain(self.progress).collect();
         self
     }
 

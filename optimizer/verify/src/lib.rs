@@ -111,12 +111,18 @@ impl Verifier {
         for graph in before.graphs() {
             match self.match_up(graph, after, &mut all.notes)? {
                 Ok(matched) => graphs.push(matched),
-                Err(verdict) => return Ok(all.conclude(Err(verdict))),
+                Err(verdict) => {
+                    all.conclude(Err(verdict));
+                    return Ok(());
+                }
             }
         }
         let engine = match &self.engine {
             Ok(engine) => engine,
-            Err(stop) => return Ok(all.conclude(Err(Verdict::inconclusive(stop.to_string(), Vec::new())))),
+            Err(stop) => {
+                all.conclude(Err(Verdict::inconclusive(stop.to_string(), Vec::new())));
+                return Ok(());
+            }
         };
         for matched in graphs {
             if all.outcome != Outcome::Mismatch {

@@ -55,7 +55,10 @@ impl Verifier {
         let (Ok(engine), Outcome::Passed) = (&self.engine, all.outcome) else { return Ok(()) };
         let original = match (Original { own, edits }).entry_for(&edited) {
             Ok(original) => original,
-            Err(problem) => return Ok(all.conclude(Err(Verdict::of_interfaces(&problem)))),
+            Err(problem) => {
+                all.conclude(Err(Verdict::of_interfaces(&problem)));
+                return Ok(());
+            }
         };
         let options = VerifyOptions { outputs_only: true, draws_inputs_for_second: true, ..self.options.clone() };
         match runs::compare([original, edited], &self.given, engine, &options, Effort::full(STEERING_WORK / 8))?.verdict

@@ -76,7 +76,7 @@ impl<'a> Trials<'a> {
             let observation = self.observation(outcome.is_ok());
             let is_valid =
                 outcome.is_ok() || matches!(outcome, Err(RunFailure::Raised(it)) if it.cause == Cause::FailedCheck);
-            if !is_valid || !observation.is_new && !(is_edge_case && self.edge_case_count <= MAX_EDGE_CASES_IN_DEPTH) {
+            if !is_valid || !(observation.is_new || is_edge_case && self.edge_case_count <= MAX_EDGE_CASES_IN_DEPTH) {
                 return Ok(observation);
             }
             tracked = Some(observation);

@@ -14,11 +14,13 @@ pub(super) const RULE: Rule = Rule {
 
 const MIN_STEPS: usize = 4;
 
+type Path = SmallVec<[Value; 2]>;
+
 /// A product of one piece of the `whole`, whose last axis is intact.
 struct Step {
     product: NodeId,
     /// The ops that take the piece out, each with the port that is read. The first reads the whole.
-    path: SmallVec<[Value; 2]>,
+    path: Path,
     /// Which of how many equal pieces it is.
     place: [usize; 2],
     /// The tensor that the piece is concatenated with.
@@ -75,8 +77,8 @@ fn step_of(graph: &Editor, product: NodeId) -> Result<(Shared, Step), Miss> {
 }
 
 /// The whole, and the `path` and `place` of a [`Step`].
-fn piece_of(graph: &Editor, piece: Value) -> Result<(Value, SmallVec<[Value; 2]>, [usize; 2]), Miss> {
-    let mut path: SmallVec<[Value; 2]> = [piece].into_iter().collect();
+fn piece_of(graph: &Editor, piece: Value) -> Result<(Value, Path, [usize; 2]), Miss> {
+    let mut path: Path = [piece].into_iter().collect();
     if let Ok(squeeze) = graph.producer(piece, &[Op::Squeeze]) {
         path.insert(0, graph[squeeze].inputs()[0]);
         // It must keep the last axis of the product too, whatever its size.

@@ -112,7 +112,7 @@ impl Search<'_> {
             let may_be_known = op.reads_only_shape() && op != Op::ShapeN
                 || op == Op::StridedSlice
                     && graph[id].inputs().first().is_some_and(|it| graph[it.node].op() == Op::Shape);
-            if !varies[id.index()] && !(may_be_known && is_known(function, id)) {
+            if !(varies[id.index()] || may_be_known && is_known(function, id)) {
                 varies[id.index()] = true;
                 pending.extend(graph[id].uses().iter().map(|used| used.node).filter(|&id| is_needed(id)));
             }

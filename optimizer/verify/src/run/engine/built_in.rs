@@ -158,9 +158,9 @@ impl Session for Local<'_> {
             Err(RunError { node, op, mut callers, reason, input_shapes, progress, .. }) => {
                 Err(RunFailure::Raised(RaisedError {
                     cause: cause(&op, &reason),
-                    top: callers.pop().or_else(|| Some(node.clone())),
-                    node: Some(node),
-                    op: Some(op),
+                    top: callers.pop().or_else(|| Some(node.to_string())),
+                    node: Some(node.into()),
+                    op: Some(op.into()),
                     message: match &input_shapes[..] {
                         [_, ..] if reason.contains("shape") || reason.contains("axis") => {
                             format!("{reason} (it got {input_shapes:?})")
@@ -185,10 +185,10 @@ fn cause(op: &str, reason: &str) -> Cause {
 
 /// Names all the unsupported ops, not just the first.
 fn unsupported(error: &RunError, mut ops: Vec<String>) -> RunFailure {
-    let problem = match list(&ops, 12).filter(|_| ops.contains(&error.op)) {
+    let problem = match list(&ops, 12).filter(|_| ops.contains(&error.op.to_string())) {
         Some(all) => format!("the built-in engine has no kernel for {all}{}", why_lacking(&ops)),
         None => {
-            ops.insert(0, error.op.clone());
+            ops.insert(0, error.op.to_string());
             error.to_string()
         }
     };

@@ -76,7 +76,7 @@ pub(crate) struct RaisedError {
     pub message: String,
     pub cause: Cause,
     /// How far the run got, to be compared with other runs. Only the built-in engine tells.
-    pub progress: Vec<usize>,
+    pub progress: Box<[usize]>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -141,7 +141,7 @@ fn explain(program: &Program, Status { code, message }: &Status) -> RunFailure {
         () if says(&UNINITIALIZED) => Cause::Uninitialized,
         () => Cause::Other,
     };
-    RunFailure::Raised(RaisedError { top: node.clone(), node, op, message: summary, cause, progress: Vec::new() })
+    RunFailure::Raised(RaisedError { top: node.clone(), node, op, message: summary, cause, progress: Box::default() })
 }
 
 impl Session for Remote<'_> {

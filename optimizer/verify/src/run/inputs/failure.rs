@@ -22,7 +22,7 @@ impl Inputs<'_> {
         sizes.extend(failed.take(4).filter_map(|node| node.shape("shape")?.0.as_ref()).flatten());
         if let Some(id) = raise.top.as_ref().and_then(|name| graph.find(name)) {
             let position = || Vec::from_iter(graph.topological_order().iter().position(|&other| other == id));
-            failure.progress = if raise.progress.is_empty() { position() } else { raise.progress.clone() };
+            failure.progress = if raise.progress.is_empty() { position() } else { raise.progress.to_vec() };
             let is_upstream = graph.fan_in([id]);
             for (is_suspect, endpoint) in failure.suspects.iter_mut().zip(&self.entry.inputs) {
                 *is_suspect &= is_upstream[endpoint.value.node.index()];

@@ -55,12 +55,13 @@ pub use grapline_pipeline::{
     Config, Event, GraphOptimizer, Parameters, Pass, PassReport, Pipeline, PipelineError, Plugin, PluginError,
     PluginOptions, Registry, Report, RuleInfo, Stop,
 };
+pub use grapline_precision::Precision;
 pub use grapline_rewrite::{Explanation, Numerics, PassContext, PassError, Rewrite};
 pub use grapline_support::{ConfigError, FileError, Location};
 pub use grapline_target::{Refusal, Target};
 pub use grapline_verify::{
-    BenchInput, BenchOptions, Benchmark, Coverage, Latency, Measurement, OpTime, Outcome, OutputError, RunError,
-    RunOptions, Side, Speedup, Verification, Verifier, VerifyOptions, bench,
+    Accuracy, BenchInput, BenchOptions, Benchmark, Coverage, FloatLayer, Latency, Measurement, OpTime, Outcome,
+    OutputError, PrecisionReport, RunError, RunOptions, Side, Speedup, Verification, Verifier, VerifyOptions, bench,
 };
 pub use job::{Job, JobEvent, JobReport, Phase};
 

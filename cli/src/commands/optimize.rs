@@ -11,6 +11,7 @@ use crate::{
         names::Names,
         pipeline::PipelineOptions,
         plugins::Plugins,
+        precision::PrecisionOptions,
         running::Feeding,
         surgery::SurgeryOptions,
     },
@@ -55,6 +56,8 @@ pub struct Args {
     deploy: Deploy,
     #[command(flatten)]
     surgery: SurgeryOptions,
+    #[command(flatten)]
+    precision: PrecisionOptions,
     #[command(flatten)]
     pipeline: PipelineOptions,
     /// Print the effective config and its pass schedule, and exit
@@ -144,6 +147,7 @@ impl From<Args> for Job {
         (job.tags, job.signature) = (deploy.selection.tags, deploy.selection.signature);
         job.embed_weights = deploy.embed_weights;
         args.surgery.apply(&mut job);
+        args.precision.apply(&mut job);
         args.pipeline.apply(&mut job);
         args.plugins.apply(&mut job);
         (job.report, job.dry_run, job.deny_warnings) = (ci.report, ci.dry_run, ci.deny_warnings);

@@ -5,5 +5,6 @@ pub mod files;
 pub mod names;
 pub mod pipeline;
 pub mod plugins;
+pub mod precision;
 pub mod running;
 pub mod surgery;

@@ -117,7 +117,7 @@ impl Schedule {
         let Some(pass) = registry.get(name) else {
             let why = match slot {
                 Some(Slot { runs: Runs::InsideTensorFlow, .. }) => "only makes sense inside a running TensorFlow",
-                _ => "is not implemented yet",
+                _ => "is not in this registry",
             };
             let field = slot.map_or("", |slot| slot.field);
             self.warn(format!("the pass {name:?} ({field}) {why}, so it does not run"));

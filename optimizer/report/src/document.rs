@@ -8,7 +8,7 @@ use grapline_inspect::diff::Tally;
 use grapline_model::{Format, OpCounts};
 use grapline_pipeline::{PassReport, Stop};
 use grapline_target::Refusal;
-use grapline_verify::{Benchmark, Verification};
+use grapline_verify::{Benchmark, PrecisionReport, Verification};
 use serde::Serialize;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -40,6 +40,7 @@ pub struct Document {
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     pub target: Option<Target>,
+    pub precision: Option<PrecisionReport>,
     pub verification: Option<Verification>,
     pub benchmark: Option<Benchmark>,
 }

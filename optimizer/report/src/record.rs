@@ -6,7 +6,7 @@ use grapline_inspect::diff::{Diff, Subject, Values};
 use grapline_model::{Format, Model};
 use grapline_pipeline::{Config, Event, PassReport, Pipeline, PipelineError, Plugin, Registry, Report};
 use grapline_target::Target;
-use grapline_verify::{Benchmark, Verification};
+use grapline_verify::{Benchmark, PrecisionReport, Verification};
 
 use crate::{
     Digest, ReportFile,
@@ -119,6 +119,10 @@ impl Record {
 
     pub fn verified(&mut self, verification: &Verification) {
         self.document.verification = Some(verification.clone());
+    }
+
+    pub fn lowered_precision(&mut self, report: &PrecisionReport) {
+        self.document.precision = Some(report.clone());
     }
 
     pub fn benchmarked(&mut self, benchmark: &Benchmark) {

@@ -163,7 +163,12 @@ impl Document {
         let op_times = self.benchmark.iter().flat_map(Benchmark::ops).map(|(op, seconds)| {
             [text(op)].into_iter().chain(seconds.map(|seconds| Number(human::seconds(seconds)))).collect()
         });
+        let float_layers = self.precision.iter().flat_map(|it| &it.float_layers).map(|layer| {
+            let error = layer.error.map(|error| format!("{error:.1e}")).unwrap_or_default();
+            vec![text(&layer.name), text(&layer.op), Label(layer.reason.clone()), Number(error)]
+        });
         let tables = [
+            table("Layers that stay float32", &["Layer", "Op", "Why", "Error alone"], float_layers),
             node_changes(sections),
             other_changes(sections),
             table("Ops", &["Op", "Before", "After", "Change"], self.ops().iter().map(|op| op.row(text(op.label)))),

@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod dumps;
+mod precision;
 mod report;
 mod report_files;
 mod run;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::report::{JobEvent, JobReport, Phase};
 use self::run::Run;
-use crate::{Failure, Format, Numerics, Registry, WeightFormat};
+use crate::{Failure, Format, Numerics, Precision, Registry, WeightFormat};
 
 /// The options for optimizing one model. Each field corresponds to the `grapline optimize` flag of the same name, and
 /// messages refer to it by that flag.
@@ -51,6 +52,9 @@ pub struct Job {
     pub strip_default_attrs: bool,
     pub strip_debug_info: bool,
     pub store_weights: Option<WeightFormat>,
+    pub precision: Option<Precision>,
+    pub max_error: Option<f64>,
+    pub keep_float: Vec<String>,
 
     pub config: Option<PathBuf>,
     pub set: Vec<String>,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Benchmark, Event, Failure, Model, Refusal, Report, Verification, Written};
+use crate::{Benchmark, Event, Failure, Model, PrecisionReport, Refusal, Report, Verification, Written};
 
 /// Sent to the observer while a [`Job`](crate::Job) runs.
 #[derive(Debug, Clone, Copy)]
@@ -24,6 +24,8 @@ pub enum Phase {
     Bisecting,
     Writing,
     Benchmarking,
+    /// Choosing the layers that compute in fewer bits.
+    LoweringPrecision,
 }
 
 impl fmt::Display for Phase {
@@ -34,6 +36,7 @@ impl fmt::Display for Phase {
             Self::Verifying => "verifying",
             Self::Bisecting => "looking for the cause",
             Self::Writing => "writing",
+            Self::LoweringPrecision => "lowering the precision",
             Self::Benchmarking => "measuring in TensorFlow",
         })
     }
@@ -55,6 +58,7 @@ pub struct JobReport {
     pub pipeline: Option<Report>,
     /// The optimized model.
     pub model: Option<Model>,
+    pub precision: Option<PrecisionReport>,
     pub verification: Option<Verification>,
     pub benchmark: Option<Benchmark>,
     /// The nodes of the optimized model that the target does not support.

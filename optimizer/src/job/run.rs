@@ -7,10 +7,12 @@ use grapline_pipeline::PassRole;
 use grapline_proto::did_you_mean;
 use grapline_report::Digest;
 use grapline_support::human::counted;
+use grapline_verify::Budget;
 
 use super::{
     Job, JobEvent, JobReport, Phase, benchmark,
     dumps::{self, Dumps},
+    precision::Request,
     report_files::ReportFiles,
     setup::Setup,
     verification::{Baseline, require_passed},
@@ -59,6 +61,7 @@ impl<'a> Run<'a> {
         self.files
             .record(|record| record.configure(&setup.config, &mut setup.pipeline, &setup.registry, &setup.plugins));
         self.warn(setup.pipeline.warnings());
+        self.warn(&setup.warnings);
         Ok(setup)
     }
 
@@ -76,6 +79,7 @@ impl<'a> Run<'a> {
             check_freezes_own_weights(job)?;
         }
         let mut model = self.read(&setup, inputs)?;
+        setup.precision.iter().try_for_each(|request| request.check_model(job, &model))?;
         let format = job.format.or(model.source_format()).unwrap_or(Format::Binary);
         let mut destination = destination.unwrap_or_else(|| Destination::unnamed(format));
         let (mut interface, counts_as_read) = (job.interface(), job.edits_graph().then(|| model.op_counts()));
@@ -104,11 +108,19 @@ impl<'a> Run<'a> {
         }
         let mut report = self.run_passes(&mut model, &mut setup)?;
         let is_folder = matches!(destination.format(), Format::SavedModel | Format::SavedModelText);
-        let saves_weights = is_folder && !job.embed_weights && (job.freeze || job.store_weights.is_some());
-        if let (Some(_), Some(baseline)) = (job.store_weights, &mut baseline) {
+        let is_lossy = job.store_weights.is_some() || setup.precision.is_some();
+        let saves_weights = is_folder && !job.embed_weights && (job.freeze || is_lossy);
+        if let Some(baseline) = baseline.as_mut().filter(|_| is_lossy) {
             let unrounded = baseline.before_rounding.insert(model.clone());
             if saves_weights {
                 unrounded.finish(&Finish::default().weights_in_checkpoint());
+            }
+        }
+        if let Some(request) = &setup.precision {
+            let (budget, float) = (request.budget(job, &interface), job.verify.then(|| model.clone()));
+            self.lower_precision(request, &budget, &mut model)?;
+            if let Some((baseline, float)) = baseline.as_mut().zip(float) {
+                baseline.budget = Some((budget, float));
             }
         }
         let finish = if saves_weights { setup.finish.clone().weights_in_checkpoint() } else { setup.finish.clone() };
@@ -184,6 +196,17 @@ impl<'a> Run<'a> {
             self.warn(&[format!("cannot explain {node:?}: the model has no node of this name at any point{hint}")]);
         }
         Ok(report)
+    }
+
+    fn lower_precision(&mut self, request: &Request, budget: &Budget, model: &mut Model) -> Result<(), Failure> {
+        self.start(Phase::LoweringPrecision);
+        let lowered = request.apply(budget, model)?;
+        self.files.record(|record| record.lowered_precision(&lowered));
+        self.report.precision = Some(lowered.clone());
+        request.require_met(&lowered)?;
+        self.warn(request.warning(&lowered, model).as_slice());
+        self.report.notes.extend(lowered.notes());
+        Ok(())
     }
 
     fn verify(

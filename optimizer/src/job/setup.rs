@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use grapline_pipeline::PassRole;
 
-use super::Job;
+use super::{Job, precision::Request};
 use crate::{
     Config, ConfigError, Failure, FileError, Finish, Format, Interface, Numerics, Pipeline, Plugin, PluginOptions,
     ReadOptions, Registry, RunOptions, Surgery, Target,
@@ -18,6 +18,8 @@ pub(super) struct Setup {
     pub target: Option<Target>,
     pub finish: Finish,
     pub pipeline: Pipeline,
+    pub precision: Option<Request>,
+    pub warnings: Vec<String>,
 }
 
 impl Setup {
@@ -32,8 +34,14 @@ impl Setup {
         let target = job.target.as_ref().map(Target::load).transpose()?;
         target.iter().for_each(|target| config.set_target(target.clone()));
         let finish = job.finish(target.clone())?;
-        let pipeline = Pipeline::new(&registry, &config)?;
-        Ok(Self { registry, plugins, config, target, finish, pipeline })
+        let mut of_pipeline = config.clone();
+        let (precision, mut warnings) = Request::take(job, &mut of_pipeline, &registry, target.as_ref())?;
+        job.check_inputs_are_used(precision.is_some())?;
+        if job.embed_weights && !job.freeze && job.store_weights.is_none() && precision.is_none() {
+            warnings.push("--embed-weights is ignored without --freeze, --store-weights or --precision".to_owned());
+        }
+        let pipeline = Pipeline::new(&registry, &of_pipeline)?;
+        Ok(Self { registry, plugins, config, target, finish, pipeline, precision, warnings })
     }
 
     pub fn scheduled(&self, role: PassRole) -> Vec<&str> {
@@ -83,7 +91,6 @@ impl Job {
     /// Rejects conflicting options, and returns a warning for each ignored one.
     pub(super) fn check_options(&self) -> Result<Vec<String>, Failure> {
         let compares = self.runs.is_some() || self.rtol.or(self.atol).is_some() || self.outputs_only;
-        let feeds = !self.inputs.is_empty() || self.seed.is_some() || !self.init.is_empty();
         let is_tolerance = |number: &f64| number.is_finite() && *number >= 0.0;
         let conflicts = [
             (
@@ -91,7 +98,6 @@ impl Job {
                 "the model and the config cannot both come from standard input",
             ),
             (compares && !self.verify, "--runs, --rtol, --atol and --outputs-only need --verify"),
-            (feeds && !self.verify && !self.bench, "--inputs, --seed and --init need --verify or --bench"),
             (self.bench && self.tensorflow.is_none(), "--bench needs --tensorflow, with the folder of its package"),
             (!self.rtol.iter().chain(&self.atol).all(is_tolerance), "--rtol and --atol must be non-negative numbers"),
             (
@@ -106,11 +112,15 @@ impl Job {
         let needs_plugin = self.plugin.is_empty() && !self.runs_in_tensorflow();
         let flags = [("--tensorflow", self.tensorflow.is_some()), ("--plugin-timeout", self.plugin_timeout.is_some())];
         let ignored = flags.into_iter().filter(|&(_, is_given)| is_given && needs_plugin);
-        let mut warnings = Vec::from_iter(ignored.map(|(flag, _)| format!("{flag} is ignored without --plugin")));
-        if self.embed_weights && !self.freeze && self.store_weights.is_none() {
-            warnings.push("--embed-weights is ignored without --freeze or --store-weights".to_owned());
+        Ok(ignored.map(|(flag, _)| format!("{flag} is ignored without --plugin")).collect())
+    }
+
+    fn check_inputs_are_used(&self, has_precision: bool) -> Result<(), Failure> {
+        let feeds = !self.inputs.is_empty() || self.seed.is_some() || !self.init.is_empty();
+        if feeds && !self.verify && !self.bench && !has_precision {
+            return Err(Failure::Input("--inputs, --seed and --init need --verify, --bench or --precision".to_owned()));
         }
-        Ok(warnings)
+        Ok(())
     }
 
     /// The files that the job reads, other than the model's and the checkpoint's.

@@ -2,12 +2,12 @@
 
 use grapline_model::Edits;
 use grapline_pipeline::PassRole;
-use grapline_verify::Stage;
+use grapline_verify::{Budget, Stage};
 
 use super::{Job, JobEvent, Phase, setup::Setup};
 use crate::{
-    Destination, Event, Failure, Format, Interface, Model, Numerics, Outcome, Pipeline, Verification, Verifier,
-    VerifyOptions,
+    Accuracy, Destination, Event, Failure, Format, Interface, Model, Numerics, Outcome, Pipeline, Verification,
+    Verifier, VerifyOptions,
 };
 
 // The steps other than passes that can cause a mismatch. These strings are the `culprit` in JSON reports.
@@ -15,6 +15,7 @@ const SURGERY: &str = "--bind, --input or --rename";
 const FREEZING: &str = "--freeze";
 const WRITING: &str = "the edits after the passes, or writing";
 const ROUNDING: &str = "--store-weights";
+const PRECISION: &str = "--precision";
 
 /// Snapshots of the model from a job's early steps, to verify the result against.
 pub(super) struct Baseline {
@@ -24,8 +25,10 @@ pub(super) struct Baseline {
     /// The model as it was read, if there was surgery.
     pub before_surgery: Option<Model>,
     pub before_passes: Option<Model>,
-    /// Set only with `store_weights`.
+    /// Set only with `store_weights` or a precision.
     pub before_rounding: Option<Model>,
+    /// With a precision: its budget, and the model that it was applied to.
+    pub budget: Option<(Budget, Model)>,
 }
 
 impl Baseline {
@@ -44,6 +47,7 @@ impl Baseline {
             before_surgery: None,
             before_passes: None,
             before_rounding: None,
+            budget: None,
         })
     }
 
@@ -74,6 +78,8 @@ impl Baseline {
         if verification.outcome == Outcome::Mismatch {
             observer(JobEvent::Started(Phase::Bisecting));
             verification.culprit = self.culprit(destination, pipeline);
+        } else if let Some((budget, float)) = self.budget.as_ref().filter(|_| verification.outcome == Outcome::Passed) {
+            hold_to_budget(budget, [float, &model.as_written(destination)?], &mut verification)?;
         } else if verification.outcome == Outcome::Passed && self.before_rounding.is_some() {
             verification = self.verifier.measure_loss(&self.original, &model.as_written(destination)?, verification)?;
             verification.culprit = (verification.outcome == Outcome::Mismatch).then(|| ROUNDING.to_owned());
@@ -96,9 +102,22 @@ impl Baseline {
     }
 }
 
+fn hold_to_budget(budget: &Budget, [float, written]: [&Model; 2], passed: &mut Verification) -> Result<(), Failure> {
+    let Some(Accuracy { error, output, .. }) = budget.measure(float, written)? else { return Ok(()) };
+    let Budget { precision, max_error, .. } = budget;
+    let found = format!("in {precision}, {output:?} is off by {error:.2e}");
+    if error <= *max_error {
+        passed.notes.push(format!("that is in float32; {found}, within --max-error {max_error}"));
+    } else {
+        (passed.outcome, passed.culprit) = (Outcome::Mismatch, Some(PRECISION.to_owned()));
+        passed.problem = Some(format!("{found}, which exceeds --max-error {max_error}"));
+    }
+    Ok(())
+}
+
 pub(super) fn require_passed(verification: &Verification) -> Result<(), Failure> {
     let cause = match verification.culprit.as_deref() {
-        Some(step @ (SURGERY | FREEZING | WRITING | ROUNDING)) => format!(". The cause is {step}"),
+        Some(step @ (SURGERY | FREEZING | WRITING | ROUNDING | PRECISION)) => format!(". The cause is {step}"),
         Some(pass) => format!(". The cause is the pass or plugin {pass:?}; --skip {pass} leaves it out"),
         None => String::new(),
     };

@@ -85,7 +85,7 @@ fn an_ignored_setting_gets_one_warning_that_says_why() {
     let cases = [
         ("memory_optimization: HEURISTICS", "\"memory\" (memory_optimization) only makes sense inside a running"),
         ("optimizers: [autoparallel, autoparallel]", "inside a running TensorFlow"),
-        ("loop_optimization: ON", "\"loop\" (loop_optimization) is not implemented yet"),
+        ("loop_optimization: ON", "\"loop\" (loop_optimization) is not in this registry"),
         ("debug_stripper: AGGRESSIVE", "leaves the pass \"debug_stripper\" off"),
         ("constant_folding: EXPERIMENTAL_MLIR", "no MLIR"),
         ("optimizers: [constfold]\nconstant_folding: OFF", "constant_folding is ignored"),

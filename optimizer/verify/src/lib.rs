@@ -1,6 +1,7 @@
 //! Compares two models: their interfaces, what they compute, and how fast.
 
 mod bench;
+mod budget;
 mod coverage;
 mod deployed;
 mod distance;
@@ -44,6 +45,7 @@ use crate::run::{Engine, Entry, Given, RunFailure, entries_of, entry::tensor_nam
 
 pub use self::{
     bench::{BenchInput, BenchOptions, Benchmark, Figure, Latency, Measurement, OpTime, Speedup, bench},
+    budget::{Accuracy, Budget, FloatLayer, PrecisionReport},
     coverage::{Coverage, Side},
     options::VerifyOptions,
     result::{Outcome, OutputError, Verification},

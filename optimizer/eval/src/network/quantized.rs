@@ -107,6 +107,29 @@ pub(crate) fn multiply(call: &Call) -> Result<Vec<Tensor>> {
         .outputs(&converted(call, &converted(call, &result, DType::I64)?, DType::I32)?, DType::QI32)
 }
 
+/// oneDNN's convolution, in the form that `--precision int8` gives it.
+pub(crate) fn convolve_with_bias(call: &Call) -> Result<Vec<Tensor>> {
+    /// Sums of up to this many products of 8 by 7 bits are exact in `f32`.
+    const EXACT_TERMS: usize = 1 << 10;
+    let dtypes = Vec::from_iter(call.inputs.iter().take(3).map(Tensor::dtype));
+    let is_supported = dtypes == [DType::QU8, DType::QI8, DType::QI32]
+        && call.inputs.len() == 7
+        && call.operation.output_type(0) == Some(DType::QI32)
+        && call.operation.strings("fused_ops").is_some_and(|names| names == ["BiasAdd"]);
+    decline_if(!is_supported, "it has other dtypes or fused ops than --precision int8 gives it")?;
+    let bounds = (3..7).map(|input| call.single_float(input)).collect::<Result<Vec<_>>>()?;
+    decline_if(bounds != [0.0, 255.0, -127.0, 127.0], "its ranges scale its levels")?;
+    let plain = |input: usize, dtype| retyped(&call.inputs[input], dtype, call.inputs[input].shape());
+    let (x, filter, bias) = (plain(0, DType::U8)?, plain(1, DType::I8)?, plain(2, DType::I32)?);
+    let largest = typed::<i8>(&filter)?.iter().fold(0, |largest, level| level.unsigned_abs().max(largest));
+    decline_if(largest > 64, "its weights have 8 bits, with which the result depends on the CPU")?;
+    let is_short = filter.count() <= EXACT_TERMS * filter.shape().last().unwrap_or(&0);
+    let wide = |levels: &Tensor| converted(call, levels, if is_short { DType::F32 } else { DType::F64 });
+    let sums = converted(call, &convolved(call, &wide(&x)?, &wide(&filter)?)?, DType::I32)?;
+    let biased = call.nested(&Operation::new(Op::BiasAdd).with("T", DType::I32), &[sums, bias])?;
+    Scale::of_int32(i32::MIN as f32, i32::MAX as f32).outputs(&biased, DType::QI32)
+}
+
 pub(crate) fn add(call: &Call) -> Result<Vec<Tensor>> {
     /// How much wider the range of a sum is than that of its operands.
     const HEADROOM: f32 = (1 << 14) as f32;

@@ -96,6 +96,7 @@ kernels! {
     Cross => One(linalg::cross::cross), REALS;
 
     QuantizedMatMul QuantizedConv2D QuantizedMul => Many(quantized::multiply), EVERY;
+    _FusedQuantizedConv2D => Many(quantized::convolve_with_bias), EVERY;
     QuantizedAdd => Many(quantized::add), EVERY;
     QuantizedRelu QuantizedRelu6 QuantizedMaxPool QuantizedReshape => Many(quantized::same_range), EVERY;
     RequantizationRange => Many(quantized::requantization_range), EVERY;

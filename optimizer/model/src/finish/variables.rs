@@ -76,8 +76,8 @@ fn is_large(value: &Constant) -> bool {
 /// Not a few values that stand for many, and of a dtype that every TensorFlow can save and has variables of.
 fn is_dense(value: &Constant) -> bool {
     let dtype = value.dtype();
-    let is_plain =
-        dtype.is_float() && dtype.size() > Some(1) || matches!(dtype, DType::I8 | DType::U8 | DType::I32 | DType::I64);
+    let is_plain = dtype.is_float() && dtype.size() > Some(1)
+        || matches!(dtype, DType::I8 | DType::QI8 | DType::U8 | DType::I32 | DType::I64);
     is_plain && value.stored_size() >= value.count()
 }
 

@@ -86,6 +86,22 @@ impl Config {
         Ok(())
     }
 
+    /// Whether one of Grappler's passes is asked for and not registered. The caller is then to do its work.
+    #[doc(hidden)]
+    pub fn take_pass(&mut self, name: &str, registry: &Registry) -> bool {
+        let rewriter = &self.rewriter;
+        let is_asked_for = match rewriter.optimizers.is_empty() {
+            true => {
+                Slot::of(name).is_some_and(|slot| matches!((slot.toggle)(rewriter), Toggle::On | Toggle::Aggressive))
+            }
+            false => rewriter.optimizers.iter().any(|listed| listed == name),
+        };
+        is_asked_for
+            && !rewriter.disable_meta_optimizer
+            && registry.get(name).is_none()
+            && self.skipped.insert(name.to_owned())
+    }
+
     /// Makes the report say what happened to the nodes of this name, and why.
     pub fn explain(&mut self, node: &str) {
         self.explained.push(grapline_ir::split_tensor_name(node).0.to_owned());

@@ -24,7 +24,7 @@ const STARTS: usize = 3;
 const TURNS: usize = 9;
 const TURN: Repetition = Repetition { duration: Duration::from_millis(100), is_profiled: false };
 
-/// What [`bench`] runs, and where. `run.hosting` must name a TensorFlow.
+/// What [`bench()`] runs, and where. `run.hosting` must name a TensorFlow.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct BenchOptions {

@@ -96,11 +96,11 @@ impl Engine {
             TensorFlow::start(folder, &options.plugins, hosting, settings)
         };
         let tensorflow = hosting.map(start).transpose()?.transpose();
-        Ok(tensorflow.map(|tensorflow| Self {
-            tensorflow,
-            built_in: BuiltIn::default(),
-            restored: Restored::default(),
-        }))
+        Ok(tensorflow.map(|tensorflow| Self { tensorflow, ..Self::built_in() }))
+    }
+
+    pub fn built_in() -> Self {
+        Self { tensorflow: None, built_in: BuiltIn::default(), restored: Restored::default() }
     }
 
     pub fn is_tensorflow(&self) -> bool {

@@ -1,0 +1,89 @@
+//! What a layer's input was seen to hold, and the use of 8 bits that follows. A poor guess costs precision, but never
+//! clips a value.
+
+use std::collections::BTreeMap;
+
+use grapline_ir::Tensor;
+
+use super::form::Kind;
+use crate::Layer;
+
+/// Moving less of a scale into the weights is not worth another op.
+const MIN_SMOOTHING: f32 = 2.0;
+
+/// Sums over the rows that a product was given.
+#[derive(Debug, Clone, Default)]
+pub struct Activations {
+    /// For each channel, the sum of its squares. Each row is first scaled to a largest magnitude of 1.
+    squares: Vec<f32>,
+    /// The sums of each such row's most negative and most positive values, as magnitudes.
+    extremes: [f32; 2],
+}
+
+impl Activations {
+    pub fn add(&mut self, layer: &Layer, input: &Tensor) {
+        let Some(form) = layer.form.as_ref().filter(|form| matches!(form.kind, Kind::Rows { .. })) else { return };
+        let (values, width) = (input.elements::<f32>().unwrap_or_default(), form.weights.shape()[2]);
+        self.squares.resize(width, 0.0);
+        for row in values.chunks_exact(width).filter(|row| row.iter().all(|value| value.is_finite())) {
+            let [low, high] = row.iter().fold([0f32; 2], |[low, high], &value| [low.max(-value), high.max(value)]);
+            let largest = low.max(high).max(f32::MIN_POSITIVE);
+            self.squares.iter_mut().zip(row).for_each(|(sum, value)| *sum += (value / largest).powi(2));
+            self.extremes = [self.extremes[0] + low / largest, self.extremes[1] + high / largest];
+        }
+    }
+}
+
+/// How an input becomes `quint8`. The layers that read one input have the same.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct InputRange {
+    /// The level that stands for 0.
+    pub zero_point: u8,
+    /// For each channel, a divisor of the input that the weights are multiplied by.
+    pub smoothing: Option<Vec<f32>>,
+}
+
+pub(crate) const SYMMETRIC: u8 = 128;
+
+pub(crate) fn input_ranges(layers: &[Layer], seen: &[Activations]) -> Vec<InputRange> {
+    let (mut ranges, mut groups) = (vec![InputRange::default(); layers.len()], BTreeMap::<_, Vec<_>>::new());
+    for (at, (layer, form)) in layers.iter().enumerate().filter_map(|(at, it)| Some((at, (it, it.form.as_ref()?)))) {
+        match &form.kind {
+            Kind::Rows { .. } => {
+                groups
+                    .entry((layer.function, layer.input, form.weights.shape()[2]))
+                    .or_default()
+                    .push((at, &form.weights));
+            }
+            Kind::Convolution(window) if !window.is_nonnegative => ranges[at].zero_point = SYMMETRIC,
+            _ => {}
+        }
+    }
+    for group in groups.into_values() {
+        let Activations { squares, extremes: [low, high] } = &seen[group[0].0];
+        // After a GELU or a Relu, few levels are needed for negative values.
+        let zero_point = if 4.0 * low < *high { (255.0 * low / (low + high)).max(8.0) as u8 } else { SYMMETRIC };
+        let weights = Vec::from_iter(group.iter().map(|&(_, weights)| weights));
+        let range = InputRange { zero_point, smoothing: smoothing(squares, &weights) };
+        group.into_iter().for_each(|(at, _)| ranges[at] = range.clone());
+    }
+    ranges
+}
+
+/// As in SmoothQuant, a channel whose values stand out shares that with its weights. None is scaled up, since a channel
+/// that stayed quiet on a few inputs need not on others.
+fn smoothing(squares: &[f32], filters: &[&Tensor]) -> Option<Vec<f32>> {
+    let mut of_weights = vec![0f32; squares.len()];
+    for filter in filters {
+        let values = filter.elements::<f32>()?;
+        let rows = of_weights.iter_mut().zip(values.chunks(filter.shape()[3]));
+        rows.for_each(|(sum, row)| *sum += row.iter().map(|value| value * value).sum::<f32>());
+    }
+    let mean = |values: &[f32]| values.iter().map(|value| value.sqrt()).sum::<f32>() / values.len() as f32;
+    let (typical_input, typical_weight) = (mean(squares), mean(&of_weights));
+    let divisors = Vec::from_iter(squares.iter().zip(&of_weights).map(|(input, weight)| {
+        let (input, weight) = (input.sqrt() / typical_input, weight.sqrt() / typical_weight);
+        Some((input / weight).sqrt().min(input)).filter(|divisor| divisor.is_finite()).map_or(1.0, |it| it.max(1.0))
+    }));
+    divisors.iter().any(|&divisor| divisor >= MIN_SMOOTHING).then_some(divisors)
+}

@@ -1,0 +1,121 @@
+//! The inputs on which an error is measured, with a model's `float32` results.
+
+use std::convert::Infallible;
+
+use grapline_execute::Observer;
+use grapline_ir::{Program, Tensor};
+use grapline_model::Model;
+
+use super::{Accuracy, accuracy::Tally};
+use crate::run::{
+    Attempt, Engine, Feeds, Given, Inputs, Prepared, Probe, RunError, RunFailure, RunOptions, entries_of,
+};
+
+/// Made-up inputs are drawn until there are this many sets, or one pass over them takes a few seconds.
+const RUNS: std::ops::RangeInclusive<usize> = 3..=12;
+const MAX_WORK: u64 = 1 << 31;
+
+/// One signature's.
+pub(super) struct Samples<'m> {
+    pub prepared: Prepared<'m>,
+    runs: Vec<(Feeds, Vec<Tensor>)>,
+    pub made_up: Vec<String>,
+}
+
+impl<'m> Samples<'m> {
+    /// For each signature of one meta graph, and for the fetches. The `observer` sees the runs that are kept.
+    pub fn of(
+        model: &'m Model,
+        options: &RunOptions,
+        engine: &Engine,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<Self>, RunError> {
+        let given = Given::read(&options.inputs)?;
+        let (mut entries, may_be_fed) = entries_of(model, options, |_| true)?;
+        given.complete(&mut entries, &may_be_fed)?;
+        let mut all = Vec::new();
+        for entry in entries.into_iter().filter(|entry| !entry.outputs.is_empty()) {
+            let prepared = Prepared::new(entry, model, options, &engine.restored)?;
+            let (sets, made_up) = valid_inputs(&prepared, &given, options.seed, engine)?;
+            let mut samples = Self { prepared, runs: sets.into_iter().map(|it| (it, Vec::new())).collect(), made_up };
+            let results = samples.results(&samples.prepared, &samples.prepared.program, engine, observer);
+            samples.runs.iter_mut().zip(results.map_err(unrunnable)?).for_each(|(run, outputs)| run.1 = outputs);
+            all.push(samples);
+        }
+        Ok(all)
+    }
+
+    pub fn count(&self) -> usize {
+        self.runs.len()
+    }
+
+    fn results(
+        &self,
+        prepared: &Prepared,
+        program: &Program,
+        engine: &Engine,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<Vec<Tensor>>, RunFailure> {
+        let (mut session, fetches) = (engine.open(program, &prepared.startup)?, prepared.fetches());
+        let run = |(feeds, _): &(Feeds, _)| {
+            Ok(session.run_probed(&prepared.step(feeds), &fetches, &[], Probe { observer, max_work: None })?.outputs)
+        };
+        self.runs.iter().map(run).collect()
+    }
+
+    /// `program` is that of `prepared`, or an edited copy. If it raises an error, its own error is infinite.
+    pub fn accuracy(&self, prepared: &Prepared, program: &Program, engine: &Engine) -> Result<Accuracy, RunError> {
+        let outputs = &self.prepared.entry.outputs;
+        let results = match self.results(prepared, program, engine, &mut ()) {
+            Err(RunFailure::Raised(_)) => {
+                return Ok(Accuracy { error: f64::INFINITY, ..Tally::default().accuracy(&outputs[0].name) });
+            }
+            results => results.map_err(unrunnable)?,
+        };
+        let each = outputs.iter().enumerate().map(|(at, output)| {
+            let mut tally = Tally::default();
+            self.runs.iter().zip(&results).for_each(|((_, want), got)| tally.add(&want[at], &got[at]));
+            tally.accuracy(&output.name)
+        });
+        Ok(each.reduce(Accuracy::worst).expect("the entry has an output"))
+    }
+}
+
+fn unrunnable(stop: RunFailure) -> RunError {
+    RunError::Unrunnable(stop.to_string())
+}
+
+/// Each given set, or else made-up ones, and the names of the inputs that were made up.
+fn valid_inputs(
+    prepared: &Prepared,
+    given: &Given,
+    seed: u64,
+    engine: &Engine,
+) -> Result<(Vec<Feeds>, Vec<String>), RunError> {
+    let (mut inputs, mut sets) = (Inputs::new(&prepared.entry, given, seed)?, Vec::new());
+    let made_up = Vec::from_iter(inputs.generated().into_iter().map(str::to_owned));
+    let mut session = engine.built_in.open(&prepared.program, &prepared.startup).map_err(unrunnable)?;
+    let start = engine.built_in.full_work();
+    for run in 0..if given.set_count() > 0 { given.set_count() } else { *RUNS.end() } {
+        if given.set_count() == 0 && run >= *RUNS.start() && engine.built_in.full_work() - start > MAX_WORK {
+            break;
+        }
+        // Of the styles of made-up values, the widest is like no real input.
+        let run = if given.set_count() > 0 { run } else { run / 2 * 3 + run % 2 };
+        let Ok(attempt) = inputs.attempt::<Infallible>(run, |feeds| {
+            let computed = session.run(&prepared.step(feeds), &prepared.fetches(), &[]);
+            let attempt = computed.map_or_else(Attempt::Stopped, |it| Attempt::of(&it.outputs));
+            sets.extend(matches!(attempt, Attempt::Ran).then(|| feeds.clone()));
+            Ok(attempt)
+        });
+        if let Attempt::Stopped(stop) = attempt
+            && (sets.is_empty() || made_up.is_empty())
+        {
+            return Err(unrunnable(stop.with_advice(!made_up.is_empty())));
+        }
+    }
+    if sets.is_empty() {
+        return Err(RunError::Unrunnable("its outputs are empty or NaN; give real inputs with --inputs".to_owned()));
+    }
+    Ok((sets, made_up))
+}

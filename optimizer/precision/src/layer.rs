@@ -21,6 +21,7 @@ pub struct Layer {
     /// Why it stays `float32`, as a clause.
     pub refusal: Option<&'static str>,
     pub(crate) input: Value,
+    weights: Value,
     pub(crate) form: Option<int8::Form>,
 }
 
@@ -41,6 +42,11 @@ impl Placement {
 }
 
 impl Layer {
+    /// Equal for the layers that share their weights, as those of two signatures do.
+    pub fn weights_key(&self) -> (Option<usize>, Value, bool) {
+        (self.function, self.weights, self.is_lookup())
+    }
+
     pub fn is_lookup(&self) -> bool {
         is_lookup(self.op)
     }
@@ -89,6 +95,7 @@ pub fn find_layers(program: &Program, precision: Precision, placement: &Placemen
                 weight_count,
                 refusal,
                 input,
+                weights,
                 form: form.ok().flatten(),
             });
         }

@@ -9,7 +9,6 @@ mod unfuse;
 use std::fmt;
 
 use grapline_ir::{DType, Graph, Op, Operation, Program};
-use rayon::prelude::*;
 
 pub use self::{
     int8::Activations,
@@ -71,12 +70,8 @@ pub struct Conversion {
 
 impl Conversion {
     /// None of the `layers` may have a reason to stay float. `seen` has what the input of each held.
-    pub fn new(precision: Precision, layers: Vec<Layer>, seen: &[Activations]) -> Self {
-        let mut quantized = Vec::new();
-        if precision == Precision::Int8 {
-            let inputs = int8::input_ranges(&layers, seen);
-            quantized = layers.par_iter().zip(inputs).map(|(layer, input)| int8::quantize(layer, input)).collect();
-        }
+    pub fn new(precision: Precision, layers: Vec<Layer>, seen: &[&Activations]) -> Self {
+        let quantized = if precision == Precision::Int8 { int8::quantize(&layers, seen) } else { Vec::new() };
         Self { precision, layers, quantized }
     }
 
@@ -103,9 +98,9 @@ impl Conversion {
         match self.precision.float_type() {
             Some(dtype) => half::rewrite(graph, &nodes, dtype),
             None => {
-                let mut shared = int8::SharedInputs::default();
+                let mut shared = int8::Shared::default();
                 for (&at, node) in chosen.iter().zip(nodes) {
-                    int8::rewrite(graph, node, &self.quantized[at], &mut shared);
+                    int8::rewrite(graph, node, &self.layers[at], &self.quantized[at], &mut shared);
                 }
             }
         }

@@ -11,41 +11,60 @@ use crate::Layer;
 /// Moving less of a scale into the weights is not worth another op.
 const MIN_SMOOTHING: f32 = 2.0;
 
-/// Sums over the rows that a product was given.
+/// Sums over the rows or pixels that a layer was given. Each is first scaled to a largest magnitude of 1.
 #[derive(Debug, Clone, Default)]
 pub struct Activations {
-    /// For each channel, the sum of its squares. Each row is first scaled to a largest magnitude of 1.
+    count: f32,
+    /// For each channel.
+    sums: Vec<f32>,
     squares: Vec<f32>,
-    /// The sums of each such row's most negative and most positive values, as magnitudes.
+    /// Of the most negative and the most positive values, as magnitudes.
     extremes: [f32; 2],
 }
 
 impl Activations {
     pub fn add(&mut self, layer: &Layer, input: &Tensor) {
-        let Some(form) = layer.form.as_ref().filter(|form| matches!(form.kind, Kind::Rows { .. })) else { return };
+        let Some(form) = layer.form.as_ref().filter(|_| !layer.is_lookup()) else { return };
         let (values, width) = (input.elements::<f32>().unwrap_or_default(), form.weights.shape()[2]);
-        self.squares.resize(width, 0.0);
+        if self.sums.len() != width {
+            *self = Self { sums: vec![0.0; width], squares: vec![0.0; width], ..Self::default() };
+        }
         for row in values.chunks_exact(width).filter(|row| row.iter().all(|value| value.is_finite())) {
             let [low, high] = row.iter().fold([0f32; 2], |[low, high], &value| [low.max(-value), high.max(value)]);
-            let largest = low.max(high).max(f32::MIN_POSITIVE);
-            self.squares.iter_mut().zip(row).for_each(|(sum, value)| *sum += (value / largest).powi(2));
-            self.extremes = [self.extremes[0] + low / largest, self.extremes[1] + high / largest];
+            let factor = low.max(high).max(f32::MIN_POSITIVE).recip();
+            for ((sum, square), value) in self.sums.iter_mut().zip(&mut self.squares).zip(row) {
+                (*sum, *square) = (*sum + value * factor, *square + (value * factor).powi(2));
+            }
+            self.extremes = [self.extremes[0] + low * factor, self.extremes[1] + high * factor];
+            self.count += 1.0;
         }
+    }
+
+    /// Each channel's mean and variance. A few inputs tell little, so the variances are drawn toward their mean.
+    fn moments(&self) -> Vec<[f32; 2]> {
+        let each = self.sums.iter().zip(&self.squares).map(|(sum, square)| {
+            let mean = sum / self.count;
+            [mean, (square / self.count - mean * mean).max(0.0)]
+        });
+        let typical = each.clone().map(|[_, variance]| variance).sum::<f32>() / self.sums.len() as f32;
+        each.filter(|_| typical > 1e-10).map(|[mean, variance]| [mean, variance.midpoint(typical)]).collect()
     }
 }
 
 /// How an input becomes `quint8`. The layers that read one input have the same.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct InputRange {
     /// The level that stands for 0.
     pub zero_point: u8,
     /// For each channel, a divisor of the input that the weights are multiplied by.
     pub smoothing: Option<Vec<f32>>,
+    /// Each channel's mean and variance before smoothing, or none if they are not known.
+    pub moments: Vec<[f32; 2]>,
 }
 
 pub(crate) const SYMMETRIC: u8 = 128;
 
-pub(crate) fn input_ranges(layers: &[Layer], seen: &[Activations]) -> Vec<InputRange> {
+pub(crate) fn input_ranges(layers: &[Layer], seen: &[&Activations]) -> Vec<InputRange> {
     let (mut ranges, mut groups) = (vec![InputRange::default(); layers.len()], BTreeMap::<_, Vec<_>>::new());
     for (at, (layer, form)) in layers.iter().enumerate().filter_map(|(at, it)| Some((at, (it, it.form.as_ref()?)))) {
         match &form.kind {
@@ -55,16 +74,19 @@ pub(crate) fn input_ranges(layers: &[Layer], seen: &[Activations]) -> Vec<InputR
                     .or_default()
                     .push((at, &form.weights));
             }
-            Kind::Convolution(window) if !window.is_nonnegative => ranges[at].zero_point = SYMMETRIC,
-            _ => {}
+            Kind::Convolution(window) => {
+                let zero_point = if window.is_nonnegative { 0 } else { SYMMETRIC };
+                ranges[at] = InputRange { zero_point, smoothing: None, moments: seen[at].moments() };
+            }
+            Kind::Lookup { .. } => {}
         }
     }
     for group in groups.into_values() {
-        let Activations { squares, extremes: [low, high] } = &seen[group[0].0];
+        let input @ Activations { squares, extremes: [low, high], .. } = seen[group[0].0];
         // After a GELU or a Relu, few levels are needed for negative values.
         let zero_point = if 4.0 * low < *high { (255.0 * low / (low + high)).max(8.0) as u8 } else { SYMMETRIC };
         let weights = Vec::from_iter(group.iter().map(|&(_, weights)| weights));
-        let range = InputRange { zero_point, smoothing: smoothing(squares, &weights) };
+        let range = InputRange { zero_point, smoothing: smoothing(squares, &weights), moments: input.moments() };
         group.into_iter().for_each(|(at, _)| ranges[at] = range.clone());
     }
     ranges
@@ -75,6 +97,7 @@ pub(crate) fn input_ranges(layers: &[Layer], seen: &[Activations]) -> Vec<InputR
 fn smoothing(squares: &[f32], filters: &[&Tensor]) -> Option<Vec<f32>> {
     let mut of_weights = vec![0f32; squares.len()];
     for filter in filters {
+        (filter.shape()[2] == squares.len()).then_some(())?;
         let values = filter.elements::<f32>()?;
         let rows = of_weights.iter_mut().zip(values.chunks(filter.shape()[3]));
         rows.for_each(|(sum, row)| *sum += row.iter().map(|value| value * value).sum::<f32>());

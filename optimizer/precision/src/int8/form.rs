@@ -65,6 +65,11 @@ impl Form {
         ensure(is_finite, "its weights are not finite").map(|()| form)
     }
 
+    /// That of a table's entries.
+    pub fn axis(&self) -> Option<usize> {
+        if let Kind::Lookup { axis } = self.kind { Some(axis) } else { None }
+    }
+
     fn of_lookup(graph: &Graph, node: &Node, weights: Tensor) -> Checked<Self> {
         let axis = match node.inputs().get(2) {
             Some(&axis) => constant_of(graph, axis).and_then(|it| it.to_ints()?.first().copied()),

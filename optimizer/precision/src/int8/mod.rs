@@ -9,31 +9,57 @@ mod lookup;
 mod product;
 mod weights;
 
-use grapline_ir::{AttrValue, DType, Graph, NodeId, Op, Operation};
+use std::sync::Arc;
 
-use self::{activations::InputRange, form::Kind, lookup::Table, weights::Filter};
+use grapline_ir::{AttrValue, DType, Graph, NodeId, Op, Operation};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use self::{
+    activations::{InputRange, input_ranges},
+    lookup::Table,
+    weights::Filter,
+};
 use crate::{Layer, builder::Builder};
 
 pub use self::activations::Activations;
-pub(crate) use self::{activations::input_ranges, form::Form, product::SharedInputs};
+pub(crate) use self::{form::Form, product::Shared};
 
+#[derive(Clone)]
 pub(crate) enum Quantized {
-    Product(Kind, Filter, InputRange),
-    Lookup(Table),
+    Product(Arc<Filter>, InputRange),
+    Lookup(Arc<Table>),
 }
 
-pub(crate) fn quantize(layer: &Layer, input: InputRange) -> Quantized {
-    let form = layer.form.as_ref().expect("a layer without a refusal has a form");
-    match form.kind {
-        Kind::Lookup { axis } => Quantized::Lookup(Table::of(&form.weights, axis)),
-        _ => Quantized::Product(form.kind.clone(), Filter::of(&form.weights, &input), input),
-    }
+/// One for each layer. Those that use the same weights in the same way share them.
+pub(crate) fn quantize(layers: &[Layer], seen: &[&Activations]) -> Vec<Quantized> {
+    let (inputs, mut first_of) = (input_ranges(layers, seen), FxHashMap::default());
+    let sources = Vec::from_iter(layers.iter().enumerate().map(|(at, layer)| {
+        let first = *first_of.entry(layer.weights_key()).or_insert(at);
+        let [own, other] = [layer, &layers[first]].map(form_of);
+        let is_same = inputs[first] == inputs[at] && own.weights == other.weights && own.axis() == other.axis();
+        if is_same { first } else { at }
+    }));
+    let own = |(at, layer): (usize, &Layer)| {
+        let (form, input) = (form_of(layer), &inputs[at]);
+        (sources[at] == at).then(|| match form.axis() {
+            Some(axis) => Quantized::Lookup(Table::of(&form.weights, axis).into()),
+            None => Quantized::Product(Filter::of(&form.weights, input).into(), input.clone()),
+        })
+    };
+    let quantized: Vec<_> = layers.par_iter().enumerate().map(own).collect();
+    sources.iter().filter_map(|&source| quantized[source].clone()).collect()
 }
 
-pub(crate) fn rewrite(graph: &mut Graph, root: NodeId, quantized: &Quantized, shared: &mut SharedInputs) {
+fn form_of(layer: &Layer) -> &Form {
+    layer.form.as_ref().expect("a layer without a refusal has a form")
+}
+
+/// `root` is the layer's node, or its product if that was fused.
+pub(crate) fn rewrite(graph: &mut Graph, root: NodeId, layer: &Layer, quantized: &Quantized, shared: &mut Shared) {
     let builder = Builder { graph, root };
     match quantized {
-        Quantized::Product(kind, filter, input) => product::rewrite(builder, kind, filter, input, shared),
+        Quantized::Product(filter, input) => product::rewrite(builder, &form_of(layer).kind, filter, input, shared),
         Quantized::Lookup(table) => table.rewrite(builder, &mut shared.tables),
     }
 }

@@ -24,21 +24,36 @@ struct Levels {
 
 /// What several layers of one graph need.
 #[derive(Default)]
-pub(crate) struct SharedInputs {
+pub(crate) struct Shared {
     /// By the input and the length of its rows, which is 0 for images.
     inputs: FxHashMap<(Value, usize), Levels>,
+    /// By the filter's address: the kernel's constant inputs, and the weights' scales.
+    filters: FxHashMap<*const Filter, [Value; 3]>,
+    ranges: Option<[Value; 4]>,
     pub(super) tables: SharedTables,
 }
 
-pub(super) fn rewrite(
-    mut builder: Builder,
-    kind: &Kind,
-    filter: &Filter,
-    range: &InputRange,
-    shared: &mut SharedInputs,
-) {
+impl Shared {
+    /// The kernel's inputs after the first, and the weights' scales.
+    fn constants(&mut self, builder: &mut Builder, filter: &Filter) -> (Vec<Value>, Value) {
+        let original = builder.graph[builder.root].inputs()[1].node;
+        let [weights, bias, scales] = *self.filters.entry(filter).or_insert_with(|| {
+            let weights = builder.constant_for(original, "weights", filter.levels.clone());
+            let bias = builder.constant("zero_point_bias", filter.bias.clone());
+            [weights, bias, builder.constant("weight_scales", filter.scales.clone())]
+        });
+        // In these ranges, one level is worth 1.
+        let bounds = [("min_input", 0.0), ("max_input", 255.0), ("min_filter", -127.0), ("max_filter", 127f32)];
+        let ranges =
+            self.ranges.get_or_insert_with(|| bounds.map(|(role, it)| builder.constant(role, Tensor::scalar(it))));
+        ([weights, bias].into_iter().chain(*ranges).collect(), scales)
+    }
+}
+
+pub(super) fn rewrite(mut builder: Builder, kind: &Kind, filter: &Filter, range: &InputRange, shared: &mut Shared) {
     let input = builder.graph[builder.root].inputs()[0];
     let [width, outputs] = [2, 3].map(|axis| filter.levels.shape()[axis]);
+    let (constants, scales) = shared.constants(&mut builder, filter);
     match kind {
         Kind::Rows { summed, sizes, is_matmul } => {
             let rows = *shared.inputs.entry((input, width)).or_insert_with(|| {
@@ -49,10 +64,9 @@ pub(super) fn rewrite(
                 let image = builder.reshape("image", DType::U8, levels, &[1, 1, -1, width as i64]);
                 Levels { levels: as_quint8(&mut builder, image), scale }
             });
-            let sums = convolved(&mut builder, kernel(), rows.levels, filter);
+            let sums = convolved(&mut builder, kernel(), rows.levels, &constants);
             let sums = builder.reshape("matrix", DType::I32, sums, &[-1, outputs as i64]);
             let widened = builder.add("widened", cast(DType::I32, DType::F32), &[sums]);
-            let scales = builder.constant("weight_scales", filter.scales.clone());
             let factors = [builder.add("by_column", float(Op::Mul), &[widened, scales]), rows.scale];
             if *is_matmul {
                 return builder.finish(float(Op::Mul), &factors);
@@ -64,9 +78,8 @@ pub(super) fn rewrite(
         Kind::Convolution(window) => {
             let images =
                 *shared.inputs.entry((input, 0)).or_insert_with(|| quantized(&mut builder, input, &[1, 2, 3], range));
-            let sums = convolved_images(&mut builder, window, images.levels, filter, range.zero_point);
+            let sums = convolved_images(&mut builder, window, images.levels, (&constants, outputs), range.zero_point);
             let widened = builder.add("widened", cast(DType::I32, DType::F32), &[sums]);
-            let scales = builder.constant("weight_scales", filter.scales.clone());
             let scales = builder.add("scales", float(Op::Mul), &[images.scale, scales]);
             builder.finish(float(Op::Mul), &[widened, scales]);
         }
@@ -113,14 +126,8 @@ fn as_quint8(builder: &mut Builder, levels: Value) -> Value {
 }
 
 /// The sums, as `int32`.
-fn convolved(builder: &mut Builder, kernel: Operation, levels: Value, filter: &Filter) -> Value {
-    let original = builder.graph[builder.root].inputs()[1].node;
-    let weights = builder.constant_for(original, "weights", filter.levels.clone());
-    let mut inputs = vec![levels, weights, builder.constant("zero_point_bias", filter.bias.clone())];
-    // In these ranges, one level is worth 1.
-    let bounds = [("min_input", 0.0), ("max_input", 255.0), ("min_filter", -127.0), ("max_filter", 127f32)];
-    inputs.extend(bounds.map(|(role, bound)| builder.constant(role, Tensor::scalar(bound))));
-    let sums = builder.add("int8", kernel, &inputs);
+fn convolved(builder: &mut Builder, kernel: Operation, levels: Value, constants: &[Value]) -> Value {
+    let sums = builder.add("int8", kernel, &[&[levels], constants].concat());
     builder.add("sums", bitcast(DType::QI32, DType::I32), &[sums])
 }
 
@@ -128,7 +135,7 @@ fn convolved_images(
     builder: &mut Builder,
     window: &Window,
     mut levels: Value,
-    filter: &Filter,
+    (constants, outputs): (&[Value], usize),
     zero_point: u8,
 ) -> Value {
     if let Some(paddings) = window.paddings.as_ref().filter(|all| all.iter().any(|&size| size != 0)) {
@@ -145,9 +152,13 @@ fn convolved_images(
         );
     }
     let padding = if window.paddings.is_some() { "VALID" } else { "SAME" };
-    let (levels, outputs) = (as_quint8(builder, levels), filter.levels.shape()[3] as i64);
-    let sums =
-        convolved(builder, kernel().with("strides", window.strides.clone()).with("padding", padding), levels, filter);
+    let (levels, outputs) = (as_quint8(builder, levels), outputs as i64);
+    let sums = convolved(
+        builder,
+        kernel().with("strides", window.strides.clone()).with("padding", padding),
+        levels,
+        constants,
+    );
     // For an empty batch, the kernel returns the shape of its input.
     let shape = match window.sizes {
         Some([height, width]) => builder.ints("result_shape", &[-1, height, width, outputs]),

@@ -26,9 +26,17 @@ impl Filter {
         }
         scales.iter_mut().for_each(|scale| *scale = (*scale / MAX_LEVEL).max(f32::MIN_POSITIVE));
         let (mut levels, mut bias) = (vec![0i8; values.len()], vec![0i32; outputs]);
-        for ((row, factor), levels) in rows().zip(levels.chunks_mut(outputs)) {
-            for ((level, bias), (value, scale)) in levels.iter_mut().zip(&mut bias).zip(row.iter().zip(&scales)) {
-                *level = (value * factor / scale).round_ties_even() as i8;
+        // For each output, what the rounding so far adds to its mean.
+        let mut drifts = vec![0f32; outputs];
+        for (((row, factor), levels), [mean, gain]) in
+            rows().zip(levels.chunks_mut(outputs)).zip(corrections(input, values.len() / outputs))
+        {
+            let columns = levels.iter_mut().zip(&mut bias).zip(&mut drifts).zip(row.iter().zip(&scales));
+            for (((level, bias), drift), (value, scale)) in columns {
+                let exact = value * factor / scale;
+                let rounded = (exact - gain * *drift).round_ties_even().clamp(-MAX_LEVEL, MAX_LEVEL);
+                *drift += mean * (rounded - exact);
+                *level = rounded as i8;
                 *bias -= i32::from(*level) * i32::from(input.zero_point);
             }
         }
@@ -37,5 +45,38 @@ impl Filter {
             scales: Tensor::vector(scales),
             bias: Tensor::from_words(DType::QI32, &[outputs], bias).expect("there is one for each output"),
         }
+    }
+}
+
+/// Rounding errors that the inputs' mean multiplies are the same in every row, so nothing averages them out. As in GPTQ,
+/// the later weights make up for them. For each of a filter's rows: its input's mean, and its share of that work.
+fn corrections(input: &InputRange, rows: usize) -> Vec<[f32; 2]> {
+    let (mut corrections, mut later) = (vec![[0.0; 2]; rows], 1.0);
+    for (row, correction) in corrections.iter_mut().enumerate().rev().filter(|_| !input.moments.is_empty()) {
+        let [mean, variance] = input.moments[row % input.moments.len()];
+        let divisor = input.smoothing.as_ref().map_or(1.0, |divisors| divisors[row]);
+        later += mean * mean / variance;
+        *correction = [mean / divisor, mean * divisor / variance / later];
+    }
+    corrections
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_errors_cancel_along_the_mean_input() {
+        let values = Vec::from_iter((0..256).map(|at| if at == 0 { 64.0 } else { 10.4f32 }));
+        let sum_of_levels = |moments| {
+            let filter = Filter::of(
+                &Tensor::new(&[1, 1, 256, 1], values.clone()),
+                &InputRange { moments, ..Default::default() },
+            );
+            filter.levels.words::<i8>().unwrap().iter().map(|&level| f32::from(level)).sum::<f32>()
+        };
+        let exact = values.iter().sum::<f32>();
+        assert!((sum_of_levels(Vec::new()) - exact).abs() > 100.0);
+        assert!((sum_of_levels(vec![[1.0, 0.1]; 256]) - exact).abs() < 1.0);
     }
 }

@@ -34,13 +34,16 @@ pub struct Budget {
 struct Calibration<'a> {
     layers: &'a [Layer],
     places: FxHashMap<NodeRef, usize>,
+    /// For each layer, the first that has the same weights. They are converted together.
+    firsts: &'a [usize],
+    /// At the places of those first layers.
     seen: Vec<Option<Activations>>,
 }
 
 impl Observer for Calibration<'_> {
     fn after_kernel(&mut self, at: NodeRef, _: &Operation, inputs: &[Tensor], _: &mut [Tensor]) {
         if let Some(&place) = self.places.get(&at) {
-            self.seen[place].get_or_insert_default().add(&self.layers[place], &inputs[0]);
+            self.seen[self.firsts[place]].get_or_insert_default().add(&self.layers[place], &inputs[0]);
         }
     }
 }
@@ -101,7 +104,10 @@ impl Budget {
         let (layers, refused): (Vec<_>, Vec<_>) = layers.into_iter().partition(|layer| layer.refusal.is_none());
         report.float_layers.extend(refused.iter().map(|it| float_layer(it, it.refusal.unwrap_or_default(), None)));
         let places = layers.iter().map(|it| NodeRef { function: it.function, node: it.node }).zip(0..).collect();
-        let mut calibration = Calibration { layers: &layers, places, seen: vec![None; layers.len()] };
+        let mut first_of = FxHashMap::default();
+        let firsts =
+            Vec::from_iter(layers.iter().zip(0..).map(|(it, at)| *first_of.entry(it.weights_key()).or_insert(at)));
+        let mut calibration = Calibration { layers: &layers, places, firsts: &firsts, seen: vec![None; layers.len()] };
         let engine = Engine::built_in();
         let samples = match (!layers.is_empty()).then(|| Samples::of(model, &self.run, &engine, &mut calibration)) {
             Some(Err(RunError::Unrunnable(_))) if self.max_error.is_infinite() => Vec::new(),
@@ -109,19 +115,21 @@ impl Budget {
         };
         let (seen, count) = (calibration.seen, layers.len());
         let measured = Vec::from_iter((0..count).filter(|&at| seen[at].is_some()));
-        let twins = twins(&layers, &measured);
-        let conversion =
-            Conversion::new(self.precision, layers, &Vec::from_iter(seen.into_iter().map(Option::unwrap_or_default)));
+        let (twins, unseen) = (twins(&layers, &measured), Activations::default());
+        let twins = Vec::from_iter(firsts.iter().map(|&first| twins[first]));
+        let seen = Vec::from_iter(firsts.iter().map(|&first| seen[first].as_ref().unwrap_or(&unseen)));
+        let conversion = Conversion::new(self.precision, layers, &seen);
         let spread =
             |is_converted: &[bool]| Vec::from_iter(twins.iter().map(|at| at.is_some_and(|at| is_converted[at])));
 
         let (mut is_converted, mut shares) = (vec![self.max_error.is_infinite(); count], Vec::new());
         if !measured.is_empty() {
-            let choice = search::choose(measured.len(), self.max_error, |is_converted| {
+            let samples_count = samples.len();
+            let choice = search::choose(measured.len(), self.max_error, |is_converted, runs| {
                 let each = samples.iter().map(|samples| {
                     let mut program = samples.prepared.program.clone();
                     conversion.apply(&mut program, &spread(is_converted));
-                    samples.accuracy(&samples.prepared, &program, &engine)
+                    samples.accuracy(&samples.prepared, &program, &engine, runs.div_ceil(samples_count))
                 });
                 each.reduce(|a, b| Ok(a?.worst(b?))).expect("a layer ran")
             })?;
@@ -151,7 +159,7 @@ impl Budget {
             for samples in Samples::of(graph, &self.run, &engine, &mut ())? {
                 let entry = interface::entry_for(&samples.prepared.entry, other)?;
                 let prepared = Prepared::new(entry, graph, &self.run, &engine.restored)?;
-                all.push(samples.accuracy(&prepared, &prepared.program, &engine)?);
+                all.push(samples.accuracy(&prepared, &prepared.program, &engine, usize::MAX)?);
             }
         }
         Ok(all.into_iter().reduce(Accuracy::worst))

@@ -11,9 +11,8 @@ use crate::run::{
     Attempt, Engine, Feeds, Given, Inputs, Prepared, Probe, RunError, RunFailure, RunOptions, entries_of,
 };
 
-/// Made-up inputs are drawn until there are this many sets, or one pass over them takes a few seconds.
-const RUNS: std::ops::RangeInclusive<usize> = 3..=12;
-const MAX_WORK: u64 = 1 << 31;
+/// For all the signatures together.
+const MADE_UP_RUNS: usize = 12;
 
 /// One signature's.
 pub(super) struct Samples<'m> {
@@ -33,12 +32,12 @@ impl<'m> Samples<'m> {
         let given = Given::read(&options.inputs)?;
         let (mut entries, may_be_fed) = entries_of(model, options, |_| true)?;
         given.complete(&mut entries, &may_be_fed)?;
-        let mut all = Vec::new();
+        let (mut all, count) = (Vec::new(), MADE_UP_RUNS.div_ceil(entries.len().max(1)).max(2));
         for entry in entries.into_iter().filter(|entry| !entry.outputs.is_empty()) {
             let prepared = Prepared::new(entry, model, options, &engine.restored)?;
-            let (sets, made_up) = valid_inputs(&prepared, &given, options.seed, engine)?;
+            let (sets, made_up) = valid_inputs(&prepared, &given, options.seed, count, engine)?;
             let mut samples = Self { prepared, runs: sets.into_iter().map(|it| (it, Vec::new())).collect(), made_up };
-            let results = samples.results(&samples.prepared, &samples.prepared.program, engine, observer);
+            let results = samples.results(&samples.prepared, &samples.prepared.program, engine, observer, usize::MAX);
             samples.runs.iter_mut().zip(results.map_err(unrunnable)?).for_each(|(run, outputs)| run.1 = outputs);
             all.push(samples);
         }
@@ -55,18 +54,25 @@ impl<'m> Samples<'m> {
         program: &Program,
         engine: &Engine,
         observer: &mut dyn Observer,
+        max_runs: usize,
     ) -> Result<Vec<Vec<Tensor>>, RunFailure> {
         let (mut session, fetches) = (engine.open(program, &prepared.startup)?, prepared.fetches());
         let run = |(feeds, _): &(Feeds, _)| {
             Ok(session.run_probed(&prepared.step(feeds), &fetches, &[], Probe { observer, max_work: None })?.outputs)
         };
-        self.runs.iter().map(run).collect()
+        self.runs.iter().take(max_runs).map(run).collect()
     }
 
     /// `program` is that of `prepared`, or an edited copy. If it raises an error, its own error is infinite.
-    pub fn accuracy(&self, prepared: &Prepared, program: &Program, engine: &Engine) -> Result<Accuracy, RunError> {
+    pub fn accuracy(
+        &self,
+        prepared: &Prepared,
+        program: &Program,
+        engine: &Engine,
+        max_runs: usize,
+    ) -> Result<Accuracy, RunError> {
         let outputs = &self.prepared.entry.outputs;
-        let results = match self.results(prepared, program, engine, &mut ()) {
+        let results = match self.results(prepared, program, engine, &mut (), max_runs) {
             Err(RunFailure::Raised(_)) => {
                 return Ok(Accuracy { error: f64::INFINITY, ..Tally::default().accuracy(&outputs[0].name) });
             }
@@ -90,16 +96,13 @@ fn valid_inputs(
     prepared: &Prepared,
     given: &Given,
     seed: u64,
+    count: usize,
     engine: &Engine,
 ) -> Result<(Vec<Feeds>, Vec<String>), RunError> {
     let (mut inputs, mut sets) = (Inputs::new(&prepared.entry, given, seed)?, Vec::new());
     let made_up = Vec::from_iter(inputs.generated().into_iter().map(str::to_owned));
     let mut session = engine.built_in.open(&prepared.program, &prepared.startup).map_err(unrunnable)?;
-    let start = engine.built_in.full_work();
-    for run in 0..if given.set_count() > 0 { given.set_count() } else { *RUNS.end() } {
-        if given.set_count() == 0 && run >= *RUNS.start() && engine.built_in.full_work() - start > MAX_WORK {
-            break;
-        }
+    for run in 0..if given.set_count() > 0 { given.set_count() } else { count } {
         // Of the styles of made-up values, the widest is like no real input.
         let run = if given.set_count() > 0 { run } else { run / 2 * 3 + run % 2 };
         let Ok(attempt) = inputs.attempt::<Infallible>(run, |feeds| {

@@ -12,27 +12,31 @@ pub(super) struct Choice {
 }
 
 /// The most layers that are tried again one by one, since each try runs the model.
-const MAX_RETRIES: usize = 8;
+const MAX_RETRIES: usize = 4;
+/// Enough to rank the layers.
+const RUNS_FOR_ONE_LAYER: usize = 4;
 
-/// `measure` runs the model with some of its `count` layers converted, of which there is at least one.
+/// `measure` runs the model with some of its `count` layers converted, of which there is at least one, and on at most
+/// so many sets of inputs.
 pub(super) fn choose<E>(
     count: usize,
     bound: f64,
-    mut measure: impl FnMut(&[bool]) -> Result<Accuracy, E>,
+    mut measure: impl FnMut(&[bool], usize) -> Result<Accuracy, E>,
 ) -> Result<Choice, E> {
     let only = |layers: &[usize]| {
         let mut is_converted = vec![false; count];
         layers.iter().for_each(|&at| is_converted[at] = true);
         is_converted
     };
-    let accuracy = measure(&vec![true; count])?;
+    let accuracy = measure(&vec![true; count], usize::MAX)?;
     if accuracy.error <= bound {
         return Ok(Choice { is_converted: vec![true; count], accuracy, shares: Vec::new() });
     }
-    let mut alone = (0..count).map(|at| measure(&only(&[at]))).collect::<Result<Vec<_>, _>>()?;
-    let (shares, mut order) = (Vec::from_iter(alone.iter().map(|it| it.error)), Vec::from_iter(0..count));
+    let shares = (0..count).map(|at| Ok(measure(&only(&[at]), RUNS_FOR_ONE_LAYER)?.error));
+    let (shares, mut order) = (shares.collect::<Result<Vec<_>, _>>()?, Vec::from_iter(0..count));
     order.sort_by(|&a, &b| shares[a].total_cmp(&shares[b]));
-    let mut accuracy = alone.swap_remove(order[0]);
+    let mut measure = |is_converted: &[bool]| measure(is_converted, usize::MAX);
+    let mut accuracy = measure(&only(&order[..1]))?;
     if accuracy.error > bound {
         return Ok(Choice { is_converted: vec![false; count], accuracy, shares });
     }
@@ -47,7 +51,7 @@ pub(super) fn choose<E>(
     }
     // Errors partly cancel, so a layer that is worse alone may still fit.
     let mut is_converted = only(&order[..fitting]);
-    for &at in order[fitting + 1..].iter().filter(|&&at| shares[at] <= bound).take(MAX_RETRIES) {
+    for &at in order.iter().skip(fitting + 1).filter(|&&at| shares[at] <= bound).take(MAX_RETRIES) {
         is_converted[at] = true;
         match measure(&is_converted)? {
             found if found.error <= bound => accuracy = found,
@@ -64,7 +68,7 @@ mod tests {
     use super::*;
 
     fn chosen(errors: &[f64], bound: f64) -> Vec<bool> {
-        let measure = |is_converted: &[bool]| {
+        let measure = |is_converted: &[bool], _| {
             let error = errors.iter().zip(is_converted).filter(|it| *it.1).map(|it| it.0).sum::<f64>().abs();
             Ok::<_, Infallible>(Accuracy { error, output: String::new(), cosine: None, top_class_agreement: None })
         };

@@ -53,6 +53,7 @@ LAYERS = {
     "gelu": (ROWS, gelu_block, 2),
     "shared": (ROWS, lambda x: x @ weights(384, 384) * (x @ weights(384, 384)), 2),
     "outliers": (ROWS, lambda x: x * np.where(np.arange(384) % 99, 1, 80) @ weights(384, 384), 1),
+    "offset": ([3, 5, 384], lambda x: tf.einsum("abc,cd->abd", x + 30 * normal(384), weights(384, 384)), 1),
     "rows": (ROWS, lambda x: tf.gather(normal(2000, 64), tf.cast(tf.abs(x[:, :6]) * 50, tf.int32) % 2000), 1),
     "columns": (ROWS, lambda x: tf.gather(normal(64, 2000), tf.cast(x[:, 0] > 0, tf.int64), axis=1)[:1], 1),
     "same": (IMAGE, lambda x: conv(x, [3, 3, 64, 64]), 1),

@@ -10,14 +10,19 @@ use crate::Layer;
 
 /// Moving less of a scale into the weights is not worth another op.
 const MIN_SMOOTHING: f32 = 2.0;
+/// Nor is taking off a mean that has a smaller share of the input's energy, or that fewer rows gave.
+const MIN_SHARE_OF_MEAN: f64 = 0.6;
+const MIN_ROWS_FOR_MEAN: f32 = 16.0;
 
-/// Sums over the rows or pixels that a layer was given. Each is first scaled to a largest magnitude of 1.
+/// Sums over the rows or pixels that a layer was given. But for `raw`, each is first scaled to a largest magnitude of 1.
 #[derive(Debug, Clone, Default)]
 pub struct Activations {
     count: f32,
     /// For each channel.
     sums: Vec<f32>,
     squares: Vec<f32>,
+    /// For each channel, its sum and that of its squares.
+    raw: Vec<[f64; 2]>,
     /// Of the most negative and the most positive values, as magnitudes.
     extremes: [f32; 2],
 }
@@ -27,7 +32,12 @@ impl Activations {
         let Some(form) = layer.form.as_ref().filter(|_| !layer.is_lookup()) else { return };
         let (values, width) = (input.elements::<f32>().unwrap_or_default(), form.weights.shape()[2]);
         if self.sums.len() != width {
-            *self = Self { sums: vec![0.0; width], squares: vec![0.0; width], ..Self::default() };
+            *self = Self {
+                sums: vec![0.0; width],
+                squares: vec![0.0; width],
+                raw: vec![[0.0; 2]; width],
+                ..Self::default()
+            };
         }
         for row in values.chunks_exact(width).filter(|row| row.iter().all(|value| value.is_finite())) {
             let [low, high] = row.iter().fold([0f32; 2], |[low, high], &value| [low.max(-value), high.max(value)]);
@@ -36,8 +46,19 @@ impl Activations {
                 (*sum, *square) = (*sum + value * factor, *square + (value * factor).powi(2));
             }
             self.extremes = [self.extremes[0] + low * factor, self.extremes[1] + high * factor];
+            for (raw, value) in self.raw.iter_mut().zip(row.iter().copied().map(f64::from)) {
+                *raw = [raw[0] + value, raw[1] + value * value];
+            }
             self.count += 1.0;
         }
+    }
+
+    /// The mean row and each channel's variance, if the rows are mostly that mean.
+    fn center(&self) -> Option<(Vec<f32>, Vec<f32>)> {
+        let each = self.raw.iter().map(|sums| sums.map(|sum| sum / f64::from(self.count)));
+        let [of_mean, total] = each.clone().fold([0.0; 2], |[a, b], [mean, square]| [a + mean * mean, b + square]);
+        (self.count >= MIN_ROWS_FOR_MEAN && of_mean > MIN_SHARE_OF_MEAN * total)
+            .then(|| each.map(|[mean, square]| (mean as f32, (square - mean * mean).max(0.0) as f32)).unzip())
     }
 
     /// Each channel's mean and variance. A few inputs tell little, so the variances are drawn toward their mean.
@@ -56,6 +77,8 @@ impl Activations {
 pub(crate) struct InputRange {
     /// The level that stands for 0.
     pub zero_point: u8,
+    /// A row that is taken off the input first. Its product is added to the result in `float32`.
+    pub center: Option<Vec<f32>>,
     /// For each channel, a divisor of the input that the weights are multiplied by.
     pub smoothing: Option<Vec<f32>>,
     /// Each channel's mean and variance before smoothing, or none if they are not known.
@@ -76,7 +99,7 @@ pub(crate) fn input_ranges(layers: &[Layer], seen: &[&Activations]) -> Vec<Input
             }
             Kind::Convolution(window) => {
                 let zero_point = if window.is_nonnegative { 0 } else { SYMMETRIC };
-                ranges[at] = InputRange { zero_point, smoothing: None, moments: seen[at].moments() };
+                ranges[at] = InputRange { zero_point, moments: seen[at].moments(), ..Default::default() };
             }
             Kind::Lookup { .. } => {}
         }
@@ -86,7 +109,20 @@ pub(crate) fn input_ranges(layers: &[Layer], seen: &[&Activations]) -> Vec<Input
         // After a GELU or a Relu, few levels are needed for negative values.
         let zero_point = if 4.0 * low < *high { (255.0 * low / (low + high)).max(8.0) as u8 } else { SYMMETRIC };
         let weights = Vec::from_iter(group.iter().map(|&(_, weights)| weights));
-        let range = InputRange { zero_point, smoothing: smoothing(squares, &weights), moments: input.moments() };
+        let range = match input.center() {
+            Some((mean, variances)) => InputRange {
+                zero_point: SYMMETRIC,
+                center: Some(mean),
+                smoothing: smoothing(&variances, &weights),
+                moments: Vec::new(),
+            },
+            None => InputRange {
+                zero_point,
+                center: None,
+                smoothing: smoothing(squares, &weights),
+                moments: input.moments(),
+            },
+        };
         group.into_iter().for_each(|(at, _)| ranges[at] = range.clone());
     }
     ranges

@@ -67,11 +67,16 @@ pub(super) fn rewrite(mut builder: Builder, kind: &Kind, filter: &Filter, range:
             let sums = convolved(&mut builder, kernel(), rows.levels, &constants);
             let sums = builder.reshape("matrix", DType::I32, sums, &[-1, outputs as i64]);
             let widened = builder.add("widened", cast(DType::I32, DType::F32), &[sums]);
-            let factors = [builder.add("by_column", float(Op::Mul), &[widened, scales]), rows.scale];
-            if *is_matmul {
-                return builder.finish(float(Op::Mul), &factors);
+            let by_column = builder.add("by_column", float(Op::Mul), &[widened, scales]);
+            let (mut last, mut operands) = (Op::Mul, [by_column, rows.scale]);
+            if let Some(offset) = &filter.offset {
+                operands = [builder.add("by_row", float(last), &operands), builder.constant("offset", offset.clone())];
+                last = Op::BiasAdd;
             }
-            let product = builder.add("by_row", float(Op::Mul), &factors);
+            if *is_matmul {
+                return builder.finish(float(last), &operands);
+            }
+            let product = builder.add("product", float(last), &operands);
             let shape = shape_ending_in(&mut builder, (input, DType::F32), *summed, sizes);
             builder.finish(reshape(DType::F32), &[product, shape]);
         }
@@ -89,6 +94,10 @@ pub(super) fn rewrite(mut builder: Builder, kind: &Kind, filter: &Filter, range:
 
 /// Scales each slice over `axes` so that it just fits in `uint8`. A NaN or an infinity makes its scale one too.
 fn quantized(builder: &mut Builder, mut tensor: Value, axes: &[i64], range: &InputRange) -> Levels {
+    if let Some(center) = &range.center {
+        let negated = builder.constant("center", Tensor::vector(center.iter().map(|mean| -mean).collect()));
+        tensor = builder.add("centered", float(Op::BiasAdd), &[tensor, negated]);
+    }
     if let Some(divisors) = &range.smoothing {
         let factors = builder.constant("smoothing", Tensor::vector(divisors.iter().map(|it| it.recip()).collect()));
         tensor = builder.add("smoothed", float(Op::Mul), &[tensor, factors]);

@@ -13,6 +13,8 @@ pub(crate) struct Filter {
     pub scales: Tensor,
     /// `qint32`. It takes the input's zero point off each sum.
     pub bias: Tensor,
+    /// The product of the input's center.
+    pub offset: Option<Tensor>,
 }
 
 impl Filter {
@@ -40,7 +42,15 @@ impl Filter {
                 *bias -= i32::from(*level) * i32::from(input.zero_point);
             }
         }
+        let product = |center: &Vec<f32>| {
+            let mut sums = vec![0f64; outputs];
+            for (row, &factor) in values.chunks(outputs).zip(center) {
+                sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value) * f64::from(factor));
+            }
+            Tensor::vector(sums.into_iter().map(|sum| sum as f32).collect())
+        };
         Self {
+            offset: input.center.as_ref().map(product),
             levels: Tensor::from_words(DType::QI8, filter.shape(), levels).expect("there is one for each weight"),
             scales: Tensor::vector(scales),
             bias: Tensor::from_words(DType::QI32, &[outputs], bias).expect("there is one for each output"),

@@ -223,7 +223,7 @@ def test_a_result_past_the_limit_of_protobuf_is_refused(bin_dir, tmp_path):
     (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
     flags = ["--freeze", "--passes=", "--checkpoint", tmp_path / "ckpt", "--fetch", ",".join(names)]
     said = grapline(bin_dir, "optimize", tmp_path / "in.pb", "-o", tmp_path / "out.pb", *flags, code=2)
-    assert "2 GiB; leave out --freeze" in said and not (tmp_path / "out.pb").exists()
+    assert "2 GiB; write a SavedModel folder" in said and not (tmp_path / "out.pb").exists()
 
 
 def test_one_node_takes_a_reference_and_a_resource(bin_dir, tmp_path):

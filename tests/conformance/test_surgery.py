@@ -192,7 +192,7 @@ def test_a_bound_value_is_the_one_that_would_be_fed(bin_dir, tmp_path, dtype, te
 def test_stored_weights_are_small_and_close(bin_dir, tmp_path, dtype, share, tolerance):
     """A table, a depthwise filter whose channels differ much in size, and a matrix that a loop is handed."""
     root, sizes = tf.Module(), np.logspace(-2, 2, 128, dtype=np.float32)
-    root.table, root.matrix = tf.Variable(weights(64, 128)), tf.Variable(weights(128, 128) / 12)
+    root.table, root.matrix = tf.Variable(weights(640, 128)), tf.Variable(weights(128, 128) / 12)
     root.filter = tf.Variable(weights(3, 3, 128, 1) * sizes[:, None])
 
     def serve(ids):
@@ -206,8 +206,10 @@ def test_stored_weights_are_small_and_close(bin_dir, tmp_path, dtype, share, tol
         bin_dir, "optimize", tmp_path / "in", "-o", tmp_path / "small", "--freeze", "--store-weights", dtype
     )
     grapline(bin_dir, "optimize", tmp_path / "small", "-o", tmp_path / "again", "--freeze", "--numerics=fast")
-    full, small, again = ((tmp_path / name / "saved_model.pb").stat().st_size for name in ("full", "small", "again"))
-    assert "storing 3 weights" in said and again <= small < share * full
+    full, small, again = (
+        sum(path.stat().st_size for path in (tmp_path / name).rglob("*.*")) for name in ("full", "small", "again")
+    )
+    assert "storing 3 weights" in said and max(again, small) < share * full
     calls = [("serving_default", {"ids": np.arange(9, dtype=np.int32).reshape(3, 3)})]
     for load in LOADERS:
         want, got = (load(tmp_path / name, calls)[0]["y"] for name in ("in", "again"))

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use grapline_ir::{Constant, Tensor, Value};
+use grapline_ir::{Constant, Op, Tensor, Value};
 use grapline_model::{Edits, Model};
 
 use crate::{
@@ -51,8 +51,23 @@ impl Verifier {
     }
 
     /// `own` is the entry of the same signature in the original, or an empty one.
-    fn compare_edited(&self, own: &Entry, edited: Entry, edits: &Edits, all: &mut Verification) -> Result<(), String> {
+    fn compare_edited(
+        &self,
+        own: &Entry,
+        mut edited: Entry,
+        edits: &Edits,
+        all: &mut Verification,
+    ) -> Result<(), String> {
         let (Ok(engine), Outcome::Passed) = (&self.engine, all.outcome) else { return Ok(()) };
+        // One that only hides a shape from TensorFlow's import is not meant to be fed.
+        let (graph, is_new) = (edited.graph(), |name: &str| own.graph().find(name).is_none());
+        edited.inputs.retain(|input| {
+            let node = &graph[input.value.node];
+            input.is_key
+                || !(node.op() == Op::PlaceholderWithDefault
+                    && node.name().contains("/former_shape")
+                    && is_new(node.name()))
+        });
         let original = match (Original { own, edits }).entry_for(&edited) {
             Ok(original) => original,
             Err(problem) => {

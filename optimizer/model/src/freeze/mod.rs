@@ -14,6 +14,7 @@ mod retype;
 mod signatures;
 mod slices;
 mod state;
+mod stored;
 mod substitute;
 mod usage;
 mod variables;
@@ -84,6 +85,9 @@ pub(crate) fn freeze(
         }
         let mut freezer = Freezer { options, path: path.as_deref(), checkpoint: None, notes: &mut notes };
         let program = model.program_mut();
+        if meta.has_frozen_weights() {
+            stored::keep_narrow(&mut program.graph);
+        }
         let unnamed = anonymous::name_resources(program, &meta);
         let stubs = StubSignatures::add(program)?;
         freezer.run(program, &mut meta, &given, &unnamed)?;

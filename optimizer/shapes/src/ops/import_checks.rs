@@ -89,7 +89,8 @@ fn has_mismatch(c: &mut Context) -> Option<bool> {
             let axis = c.node.int("axis").filter(|&axis| axis >= 0)?;
             axis >= c.input(0).rank()? as i64 || differ(size_along(0, axis)?, size_along(1, 0)?)
         }
-        ResourceGatherNd => size_along(1, -1)?.known_count()? > variable(c).rank()?,
+        // A function's argument may carry its variable's shape in ways that only TensorFlow follows.
+        ResourceGatherNd => size_along(1, -1)?.known_count()? > c.input(0).handle()?.held().rank()?,
         HistogramFixedWidth | LinSpace => c.int(2)? < 1,
         BlockLSTM | BlockLSTMV2 => leaves_remainder(size_along(8, 0)?, 4),
         Bitcast => {

@@ -101,7 +101,7 @@ def test_each_kind_of_layer_is_close_and_the_engine_agrees(bin_dir, name, precis
     assert error(got, np.load(tmp_path / "y.npy")) < TOLERANCES[precision] / 2
 
 
-@pytest.mark.parametrize("name", ["gelu", "residual"])
+@pytest.mark.parametrize("name", ["gelu", "same"])
 def test_int8_results_do_not_depend_on_the_other_rows(name, tmp_path):
     lowered(graph_of(name, tmp_path), output := tmp_path / "out.pb", "--fetch=y", "--precision=int8")
     x = normal(*LAYERS[name][0])

@@ -40,6 +40,18 @@ impl Builder<'_> {
         self.add(role, reshape(dtype), &[tensor, shape])
     }
 
+    /// The shape of the tensor, with `sizes` in place of its last `replaced` axes.
+    pub fn shape_ending_in(&mut self, (tensor, dtype): (Value, DType), replaced: usize, sizes: &[i64]) -> Value {
+        let int = |op: Op| Operation::new(op).with("T", DType::I32);
+        let mut inputs = vec![self.add("shape", Operation::new(Op::Shape).with("T", dtype), &[tensor])];
+        inputs.extend(
+            [("begin", 0), ("end", -(replaced as i64)), ("strides", 1)].map(|(role, it)| self.ints(role, &[it])),
+        );
+        let batch = self.add("batch", int(Op::StridedSlice).with("Index", DType::I32), &inputs);
+        let parts = [batch, self.ints("sizes", sizes), self.constant("axis", Tensor::scalar(0i32))];
+        self.add("result_shape", int(Op::ConcatV2).with("N", 2).with("Tidx", DType::I32), &parts)
+    }
+
     /// The root keeps its name and its internal attrs. Inputs that nothing else needs are removed.
     pub fn finish(self, mut operation: Operation, inputs: &[Value]) {
         let Self { graph, root } = self;

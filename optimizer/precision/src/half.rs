@@ -1,10 +1,11 @@
 //! `bfloat16` and `float16`. The ops between two layers stay narrow too, unless they sum or normalize.
 
-use grapline_ir::{DType, Graph, NodeId, Op, Tensor, Value};
+use grapline_ir::{DType, Graph, Node, NodeId, Op, Tensor, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     builder::{Builder, bare, cast, compute, constant_of, remove_if_unused},
+    einsum,
     layer::is_lookup,
 };
 
@@ -23,7 +24,10 @@ fn fits(tensor: &Tensor, dtype: DType) -> bool {
     tensor.elements::<f32>().is_some_and(|values| values.iter().all(|value| value.abs() <= largest(dtype)))
 }
 
-pub(crate) fn check(graph: &Graph, weights: Value, dtype: DType) -> Result<(), &'static str> {
+pub(crate) fn check(graph: &Graph, node: &Node, rank: usize, weights: Value, dtype: DType) -> Result<(), &'static str> {
+    if node.text("equation").is_some_and(|it| einsum::order(it).is_none_or(|(order, _)| order.len() != rank)) {
+        return Err("TensorFlow would sum its terms in the narrow type");
+    }
     let overflows = constant_of(graph, weights).is_some_and(|weights| !fits(&weights, dtype));
     if overflows { Err("its weights would overflow, or are not finite") } else { Ok(()) }
 }

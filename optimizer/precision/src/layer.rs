@@ -1,6 +1,6 @@
 //! Finds the ops that could compute in fewer bits, and says why some cannot.
 
-use grapline_ir::{DType, DeviceName, FrameId, Frames, Graph, Node, NodeId, Op, Program, Value};
+use grapline_ir::{DType, DeviceName, FrameId, Frames, Graph, Node, NodeId, OUTPUT_SHAPES, Op, Program, Value};
 use grapline_rewrite::{CallGraph, asks_for_xla};
 use grapline_shapes::{Arguments, Shapes};
 
@@ -17,7 +17,7 @@ pub struct Layer {
     pub node: NodeId,
     pub name: String,
     pub op: Op,
-    pub weight_count: usize,
+    pub weight_shape: Vec<usize>,
     /// Why it stays `float32`, as a clause.
     pub refusal: Option<&'static str>,
     pub(crate) input: Value,
@@ -70,7 +70,7 @@ pub fn find_layers(program: &Program, precision: Precision, placement: &Placemen
         let shapes = Shapes::infer_given(graph, program, &Arguments::with_unknown_batch());
         let (frames, is_compiled) = (Frames::of(graph), function.is_some_and(|at| calls.is_compiled(at)));
         for id in graph.topological_order() {
-            let Some((input, weights, weight_count)) = operands(graph, &shapes, id) else { continue };
+            let Some((input, weights, weight_shape)) = operands(graph, &shapes, id) else { continue };
             let node = &graph[id];
             let refusals = [
                 (!placement.includes(node), "it is placed on another kind of device"),
@@ -81,7 +81,7 @@ pub fn find_layers(program: &Program, precision: Precision, placement: &Placemen
             ];
             let form = match (refusals.into_iter().find(|&(applies, _)| applies), precision.float_type()) {
                 (Some((_, refusal)), _) => Err(refusal),
-                (None, Some(dtype)) => half::check(graph, weights, dtype).map(|()| None),
+                (None, Some(dtype)) => half::check(graph, node, weight_shape.len(), weights, dtype).map(|()| None),
                 (None, None) => constant_of(graph, weights)
                     .ok_or("its weights are a variable or an argument")
                     .and_then(|weights| int8::Form::of(graph, &shapes, id, weights).map(Some)),
@@ -92,7 +92,7 @@ pub fn find_layers(program: &Program, precision: Precision, placement: &Placemen
                 node: id,
                 name,
                 op,
-                weight_count,
+                weight_shape,
                 refusal,
                 input,
                 weights,
@@ -103,12 +103,18 @@ pub fn find_layers(program: &Program, precision: Precision, placement: &Placemen
     layers
 }
 
-/// A layer's input, its weights and their number.
-fn operands(graph: &Graph, shapes: &Shapes, id: NodeId) -> Option<(Value, Value, usize)> {
+/// A layer's input, its weights and their shape.
+fn operands(graph: &Graph, shapes: &Shapes, id: NodeId) -> Option<(Value, Value, Vec<usize>)> {
     let node = Some(&graph[id]).filter(|node| has_weights(node.op()) && node.matches_signature())?;
     let &[first, second, ..] = node.inputs() else { return None };
     let (input, weights) = if is_lookup(node.op()) { (second, first) } else { (first, second) };
-    let count = shapes.of(weights).known_shape()?.iter().try_fold(1usize, |count, &size| count.checked_mul(size))?;
+    // In a function that anyone may call, only the recorded shape tells.
+    let recorded = || {
+        let shape = graph[weights.node].shapes(OUTPUT_SHAPES)?.get(weights.port())?;
+        shape.0.as_ref()?.iter().map(|&size| size.try_into().ok()).collect()
+    };
+    let shape: Vec<usize> = shapes.of(weights).known_shape().map(|sizes| sizes.to_vec()).or_else(recorded)?;
+    let count = shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size))?;
     let mut sources = std::iter::successors(Some(&graph[weights.node]), |node| {
         node.inputs().first().filter(|_| node.op().is_identity() || node.op().is_enter()).map(|it| &graph[it.node])
     });
@@ -119,5 +125,5 @@ fn operands(graph: &Graph, shapes: &Shapes, id: NodeId) -> Option<(Value, Value,
         false => sources.by_ref().take(16).any(|node| node.constant().is_some() || is_stored(node)),
     };
     let is_float = [weights, id.into()].iter().all(|&value| graph.dtype_of(value) == Some(DType::F32));
-    (is_weight && is_float && count >= MIN_WEIGHTS).then_some((input, weights, count))
+    (is_weight && is_float && count >= MIN_WEIGHTS).then_some((input, weights, shape))
 }

@@ -1,6 +1,7 @@
 //! Rewrites layers to compute in fewer bits. Which of them may is for the caller to measure.
 
 mod builder;
+mod einsum;
 mod half;
 mod int8;
 mod layer;
@@ -8,7 +9,7 @@ mod unfuse;
 
 use std::fmt;
 
-use grapline_ir::{DType, Graph, Op, Operation, Program};
+use grapline_ir::{DType, Graph, NodeId, Op, Operation, Program};
 
 pub use self::{
     int8::Activations,
@@ -96,7 +97,13 @@ impl Conversion {
     fn rewrite(&self, graph: &mut Graph, chosen: &[usize]) {
         let nodes = Vec::from_iter(chosen.iter().map(|&at| unfuse::product_of(graph, self.layers[at].node)));
         match self.precision.float_type() {
-            Some(dtype) => half::rewrite(graph, &nodes, dtype),
+            Some(dtype) => {
+                let product = |(&at, node): (&usize, NodeId)| {
+                    einsum::to_matmul(graph, node, &self.layers[at].weight_shape).unwrap_or(node)
+                };
+                let nodes = Vec::from_iter(chosen.iter().zip(nodes).map(product));
+                half::rewrite(graph, &nodes, dtype);
+            }
             None => {
                 let mut shared = int8::Shared::default();
                 for (&at, node) in chosen.iter().zip(nodes) {

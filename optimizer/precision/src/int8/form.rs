@@ -5,6 +5,7 @@ use grapline_shapes::Shapes;
 
 use crate::{
     builder::{compute, constant_of, float},
+    einsum,
     layer::is_lookup,
 };
 
@@ -86,7 +87,7 @@ impl Form {
 
     fn of_product(node: &Node, weights: Tensor) -> Checked<Self> {
         let (order, summed) = match (node.op(), node.transposes()) {
-            (Op::Einsum, _) => node.text("equation").and_then(einsum_order),
+            (Op::Einsum, _) => node.text("equation").and_then(einsum::order),
             (_, Some([false, is_transposed])) => Some((if is_transposed { vec![1, 0] } else { vec![0, 1] }, 1)),
             _ => None,
         }
@@ -146,18 +147,6 @@ impl Form {
     }
 }
 
-/// For an equation such as `abc,cde->abde`: the weights' axes with the summed ones first, and how many those are.
-fn einsum_order(equation: &str) -> Option<(Vec<i32>, usize)> {
-    let (terms, output) = equation.split_once("->")?;
-    let (input, weights) = terms.split_once(',')?;
-    let (batch, summed) = input.split_at(input.find(|label| weights.contains(label))?);
-    let labels = format!("{summed}{}", output.strip_prefix(batch)?);
-    let all = format!("{}{labels}", batch.replacen("...", "", 1));
-    let are_distinct = all.chars().all(|label| label.is_ascii_alphabetic() && all.matches(label).count() == 1);
-    let order = labels.chars().map(|label| Some(weights.find(label)? as i32)).collect::<Option<Vec<_>>>()?;
-    (are_distinct && order.len() == weights.len()).then_some((order, summed.len()))
-}
-
 fn is_nonnegative(graph: &Graph, value: Value, depth: usize) -> bool {
     let node = &graph[value.node];
     let holds_for = |inputs: &[Value]| depth > 0 && inputs.iter().all(|&input| is_nonnegative(graph, input, depth / 2));
@@ -168,20 +157,5 @@ fn is_nonnegative(graph: &Graph, value: Value, depth: usize) -> bool {
         Op::Identity | Op::MaxPool | Op::AvgPool | Op::Pad => holds_for(&node.inputs()[..1]),
         Op::ConcatV2 => node.inputs().len() <= 9 && holds_for(&node.inputs()[..node.inputs().len() - 1]),
         _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::einsum_order;
-
-    #[test]
-    fn an_einsum_is_a_dense_layer_if_it_sums_over_its_last_axes() {
-        assert_eq!(einsum_order("abc,cde->abde"), Some((vec![0, 1, 2], 1)));
-        assert_eq!(einsum_order("abcd,edc->abe"), Some((vec![2, 1, 0], 2)));
-        assert_eq!(einsum_order("...c,dc->...d"), Some((vec![1, 0], 1)));
-        for other in ["abc,bd->adc", "abc,cd->bad", "abc,acd->abd", "aac,cd->aad", "ac,cd->a", "ac,c...->a..."] {
-            assert_eq!(einsum_order(other), None, "{other}");
-        }
     }
 }

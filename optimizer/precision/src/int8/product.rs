@@ -77,7 +77,7 @@ pub(super) fn rewrite(mut builder: Builder, kind: &Kind, filter: &Filter, range:
                 return builder.finish(float(last), &operands);
             }
             let product = builder.add("product", float(last), &operands);
-            let shape = shape_ending_in(&mut builder, (input, DType::F32), *summed, sizes);
+            let shape = builder.shape_ending_in((input, DType::F32), *summed, sizes);
             builder.finish(reshape(DType::F32), &[product, shape]);
         }
         Kind::Convolution(window) => {
@@ -171,19 +171,7 @@ fn convolved_images(
     // For an empty batch, the kernel returns the shape of its input.
     let shape = match window.sizes {
         Some([height, width]) => builder.ints("result_shape", &[-1, height, width, outputs]),
-        None => shape_ending_in(builder, (sums, DType::I32), 1, &[outputs]),
+        None => builder.shape_ending_in((sums, DType::I32), 1, &[outputs]),
     };
     builder.add("images", reshape(DType::I32), &[sums, shape])
-}
-
-/// The shape of the tensor, with `sizes` in place of its last `replaced` axes.
-fn shape_ending_in(builder: &mut Builder, (tensor, dtype): (Value, DType), replaced: usize, sizes: &[i64]) -> Value {
-    let int = |op: Op| Operation::new(op).with("T", DType::I32);
-    let mut inputs = vec![builder.add("shape", Operation::new(Op::Shape).with("T", dtype), &[tensor])];
-    inputs.extend(
-        [("begin", 0), ("end", -(replaced as i64)), ("strides", 1)].map(|(role, it)| builder.ints(role, &[it])),
-    );
-    let batch = builder.add("batch", int(Op::StridedSlice).with("Index", DType::I32), &inputs);
-    let parts = [batch, builder.ints("sizes", sizes), builder.constant("axis", Tensor::scalar(0i32))];
-    builder.add("result_shape", int(Op::ConcatV2).with("N", 2).with("Tidx", DType::I32), &parts)
 }

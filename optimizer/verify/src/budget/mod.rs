@@ -172,12 +172,12 @@ fn twins(layers: &[Layer], measured: &[usize]) -> Vec<Option<usize>> {
     let mut by_ending = FxHashMap::default();
     for (place, layer) in measured.iter().map(|&at| &layers[at]).enumerate() {
         for (slash, _) in layer.name.match_indices('/') {
-            let key = (&layer.name[slash + 1..], layer.op, layer.weight_count);
+            let key = (&layer.name[slash + 1..], layer.op, &layer.weight_shape);
             by_ending.entry(key).and_modify(|found| *found = None).or_insert(Some(place));
         }
     }
     let twin = |(at, layer): (usize, &Layer)| {
-        let inlined = || *by_ending.get(&(&*layer.name, layer.op, layer.weight_count))?;
+        let inlined = || *by_ending.get(&(&*layer.name, layer.op, &layer.weight_shape))?;
         measured.binary_search(&at).ok().or_else(|| layer.function.and_then(|_| inlined()))
     };
     layers.iter().enumerate().map(twin).collect()

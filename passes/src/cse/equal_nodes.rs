@@ -61,7 +61,10 @@ fn may_merge(graph: &Editor, id: NodeId) -> bool {
     // A call that contains a check may also contain a random op.
     let hides_reads =
         graph.effect(id) == Effect::Checks && (node.effect() != Effect::Checks || graph.is_volatile(id.into()));
-    is_deterministic && !hides_reads && !node.is_fed() && !op.is_const() && op != _Arg
+    // tf2onnx removes the list that a loop fills, so each loop needs its own.
+    let is_loop_output = matches!(op, TensorListReserve | TensorListResize)
+        && node.uses().iter().any(|used| graph[used.node].op().is_while());
+    is_deterministic && !hides_reads && !is_loop_output && !node.is_fed() && !op.is_const() && op != _Arg
 }
 
 fn canonical_inputs(node: &Node) -> SmallVec<[Value; 4]> {

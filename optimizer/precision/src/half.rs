@@ -1,6 +1,6 @@
 //! `bfloat16` and `float16`. The ops between two layers stay narrow too, unless they sum or normalize.
 
-use grapline_ir::{DType, Graph, Node, NodeId, Op, Tensor, Value};
+use grapline_ir::{DO_NOT_REMOVE, DType, Graph, Node, NodeId, Op, Tensor, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
@@ -39,7 +39,8 @@ fn narrow_nodes(graph: &Graph, layers: &[NodeId], dtype: DType) -> Vec<NodeId> {
     let (mut narrow, mut fused) = (layers.clone(), layers.clone());
     for &id in order.iter().filter(|&&id| may_follow(graph[id].op())) {
         let node = &graph[id];
-        let is_plain = node.matches_signature() && node.controls().len() == 0 && !node.is_fed();
+        let is_plain =
+            node.matches_signature() && !node.has_internal_attrs() && node.controls().len() == 0 && !node.is_fed();
         let is_narrow = |input: &Value| narrow.contains(&input.node) && graph[input.node].device() == node.device();
         let can_be_narrow = |(index, input): (usize, &Value)| {
             let is_parameter = index == 1 && matches!(node.op(), Op::BiasAdd | Op::DepthwiseConv2dNative);
@@ -76,7 +77,11 @@ pub(crate) fn rewrite(graph: &mut Graph, layers: &[NodeId], dtype: DType) {
                 *input = *copies.entry(*input).or_insert_with(|| narrowed(graph, root, *input, dtype));
             }
         }
-        let operation = bare(&graph[root]).with(if is_lookup(graph[root].op()) { "Tparams" } else { "T" }, dtype);
+        let mut operation = bare(&graph[root]).with(if is_lookup(graph[root].op()) { "Tparams" } else { "T" }, dtype);
+        // The mark may keep Grappler from a fusion that would be wrong.
+        if graph[root].is_marked_do_not_remove() {
+            operation = operation.with(DO_NOT_REMOVE, true);
+        }
         let mut builder = Builder { graph, root };
         let copy = builder.add(&role, operation, &inputs);
         builder.finish(cast(dtype, DType::F32), &[copy]);

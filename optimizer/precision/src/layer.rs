@@ -57,7 +57,8 @@ pub(crate) fn is_lookup(op: Op) -> bool {
 }
 
 fn has_weights(op: Op) -> bool {
-    op.is_matmul() || is_lookup(op) || matches!(op, Op::Einsum | Op::Conv2D | Op::_FusedMatMul | Op::_FusedConv2D)
+    use Op::*;
+    is_lookup(op) || matches!(op, MatMul | BatchMatMul | BatchMatMulV2 | Einsum | Conv2D | _FusedMatMul | _FusedConv2D)
 }
 
 /// The layers of every graph, in the order of execution.
@@ -77,6 +78,7 @@ pub fn find_layers(program: &Program, precision: Precision, placement: &Placemen
                 (is_compiled || asks_for_xla(node.attrs()), "XLA compiles it"),
                 (node.controls().len() > 0 || node.is_fed(), "it has control inputs, or may be fed"),
                 (unfuse::parts(node).is_none() || node.attr("_kernel").is_some(), "it has a kernel of its own"),
+                (node.attr("_gradient_op_type").is_some(), "it has a custom gradient"),
                 (frames.of_outputs(id) != FrameId::ROOT, "it is in a TF1 loop"),
             ];
             let form = match (refusals.into_iter().find(|&(applies, _)| applies), precision.float_type()) {

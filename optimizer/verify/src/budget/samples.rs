@@ -101,7 +101,7 @@ fn valid_inputs(
 ) -> Result<(Vec<Feeds>, Vec<String>), RunError> {
     let (mut inputs, mut sets) = (Inputs::new(&prepared.entry, given, seed)?, Vec::new());
     let made_up = Vec::from_iter(inputs.generated().into_iter().map(str::to_owned));
-    let mut session = engine.built_in.open(&prepared.program, &prepared.startup).map_err(unrunnable)?;
+    let mut session = engine.open(&prepared.program, &prepared.startup).map_err(unrunnable)?;
     for run in 0..if given.set_count() > 0 { given.set_count() } else { count } {
         // Of the styles of made-up values, the widest is like no real input.
         let run = if given.set_count() > 0 { run } else { run / 2 * 3 + run % 2 };

@@ -21,9 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "judge"))
 
 import numpy as np
 import tensorflow.compat.v1 as tf1
-from transformers import AutoTokenizer
-
 from case import Case, find_cases
+from transformers import AutoTokenizer
 
 Feeds = dict[str, np.ndarray]
 Engine = Callable[[Feeds], np.ndarray]
@@ -33,7 +32,9 @@ VERDICTS = (
     "was a delight|felt tired and slow|is better than I feared|never quite works|left us cold|deserves every prize|"
     "is a waste of money|has a quiet charm|could have been worse|surprised nobody"
 ).split("|")
-ENDINGS = ".| from start to finish.|, although the price is high.|, and I would tell my friends so.| this year.".split("|")
+ENDINGS = ".| from start to finish.|, although the price is high.|, and I would tell my friends so.| this year.".split(
+    "|"
+)
 
 
 def sentences() -> list[str]:

@@ -71,7 +71,7 @@ pub(crate) fn kernel() -> Operation {
         .with("Thost_inputs", vec![QU8, QI8, QI32, F32, F32, F32, F32])
         .with("Thost_outputs", vec![QI32, F32, F32])
         .with("Tsummand", QI32)
-        .with("fused_ops", AttrValue::Strings(vec![Op::BiasAdd.name().into()].into()))
+        .with("fused_ops", AttrValue::Strings(vec![Op::BiasAdd.name().into()]))
         .with("strides", vec![1i64; 4])
         .with("padding", "VALID")
 }

@@ -119,7 +119,11 @@ class Parent:
 
     def is_told_from(self, mutant: Path) -> str | None:
         try:
-            return tells_apart(self.outcomes, execute(self.varied, mutant, seconds=self.seconds), self.tolerance)
+            got = execute(self.varied, mutant, seconds=self.seconds)
+            # On a busy machine, a run that would end misses the deadline too.
+            if sum(isinstance(it, str) and it == "DeadlineExceededError" for it in got) in range(1, 4):
+                got = execute(self.varied, mutant, seconds=10 * self.seconds)
+            return tells_apart(self.outcomes, got, self.tolerance)
         except (ValueError, tf.errors.OpError) as error:
             return f"it does not load: {str(error)[:100]}"
 

@@ -51,6 +51,23 @@ def in_tensorflow(model: Path) -> Engine:
     return lambda feeds: session.run(output.name, {signature.inputs[key].name: x for key, x in feeds.items()})
 
 
+def replace_erfc(path: Path) -> None:
+    """tf2onnx leaves the Erfc of a GELU, which ONNX does not have."""
+    import onnx
+
+    model, nodes = onnx.load(path), []
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(1, np.float32), "erfc_one"))
+    for node in model.graph.node:
+        if node.op_type == "Erfc":
+            nodes.append(onnx.helper.make_node("Erf", node.input, [f"{node.name}/erf"]))
+            node = onnx.helper.make_node("Sub", ["erfc_one", f"{node.name}/erf"], node.output)
+        nodes.append(node)
+    model.graph.CopyFrom(
+        onnx.helper.make_graph(nodes, "model", model.graph.input, model.graph.output, model.graph.initializer)
+    )
+    onnx.save(model, path)
+
+
 def in_onnx_runtime(model: Path, scratch: Path) -> dict[str, Engine]:
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
@@ -58,6 +75,7 @@ def in_onnx_runtime(model: Path, scratch: Path) -> dict[str, Engine]:
     wide, narrow = scratch / "float32.onnx", scratch / "int8.onnx"
     flags = ["--saved-model", str(model), "--signature_def=serving_default", "--opset=17", "--output", str(wide)]
     subprocess.run([sys.executable, "-m", "tf2onnx.convert", *flags], check=True, capture_output=True)
+    replace_erfc(wide)
     quantize_dynamic(wide, narrow)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

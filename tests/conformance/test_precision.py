@@ -205,6 +205,14 @@ def test_what_cannot_be_done_writes_nothing(bin_dir, fragile, flags, code, cause
     assert not (tmp_path / "out").exists()
 
 
+def test_dropout_is_no_error_in_tensorflow(bin_dir, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.matmul(tf.nn.dropout(tf1.placeholder(tf.float32, [None, 384], "x"), 0.5), weights(384, 384), name="y")
+    (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    flags = ["--dry-run", "--fetch=y", "--precision=int8", "--verify", "--tensorflow", PACKAGE]
+    assert "that is in float32; in int8" in grapline(bin_dir, "optimize", tmp_path / "in.pb", *flags)
+
+
 def test_a_model_that_cannot_be_run_is_converted_only_without_a_bound(bin_dir, tmp_path):
     graph = oracle.read_graph(graph_of("matmul", tmp_path))
     graph.node.add(name="z", op="Custom", input=["y"])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from plugin_tools import ROOT, call
@@ -101,3 +102,20 @@ def test_stale_shapes_are_found_where_tensorflow_finds_them(bin_dir: Path, tmp_p
         tf.saved_model.load(str(stale))
     assert "would not load" in call(bin_dir / "grapline", "verify", model, stale, code=1)
     assert "_output_shapes" in call(bin_dir / "grapline", "check", stale, code=1)
+
+
+def test_a_folded_forget_bias_is_no_mismatch_where_an_rnn_amplifies_rounding(bin_dir: Path, tmp_path: Path) -> None:
+    rng = np.random.default_rng(0)
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [None, 28, 32], "x")
+        kernel, bias = (tf.constant(rng.normal(0, 0.15, shape), tf.float32) for shape in ([160, 512], [512]))
+        c = h = tf.zeros([tf.shape(x)[0], 128])
+        for step in tf.unstack(x * 30, axis=1):
+            i, j, f, o = tf.split(tf.nn.bias_add(tf.concat([step, h], 1) @ kernel, bias), 4, 1)
+            c = c * tf.sigmoid(f + 1.0) + tf.sigmoid(i) * tf.tanh(j)
+            h = tf.tanh(c) * tf.sigmoid(o)
+        tf.identity(h, "y")
+    (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    assert "Verified" in call(
+        bin_dir / "grapline", "optimize", tmp_path / "in.pb", "--dry-run", "--fetch=y", "--verify"
+    )

@@ -243,10 +243,18 @@ impl<'a> Trial<'a> {
         self.summary.inner_tensors = self.summary.inner_tensors.max(if looks_inside { evidence.count() } else { 0 });
         evidence.ignore(if run.steering_limit.is_some() { &self.is_changed } else { &[] });
         // Lockstep starts a new session, which lacks the state from earlier runs.
-        let finding = match self.history.is_empty() && (looks_inside || worst.is_some()) {
+        let mut finding = match self.history.is_empty() && (looks_inside || worst.is_some()) {
             true => evidence.examine(worst.is_none()),
             false => Finding::Other,
         };
+        // Amplified rounding can hide that a tensor's change is compensated for, as earlier runs have shown it to be.
+        if worst.is_none() && matches!(finding, Finding::Mismatch(..)) && self.is_changed.contains(&true) {
+            let mut others = Evidence::new(pair, feeds, results, &distances);
+            others.ignore(&self.is_changed);
+            if let rounding @ Finding::Rounding = others.examine(true) {
+                finding = rounding;
+            }
+        }
         let Some(mut verdict) = self.verdict(run.place, worst.map(|at| (at, &all[at])), &evidence, finding) else {
             evidence.mark_differing(&mut self.is_changed);
             self.record(errors);

@@ -156,9 +156,12 @@ impl Budget {
         let (engine, mut all) = (engine.map_err(|stop| RunError::Unrunnable(stop.to_string()))?, Vec::new());
         for graph in float.graphs() {
             let other = interface::graph_for(graph, converted)?;
-            for samples in Samples::of(graph, &self.run, &engine, &mut ())? {
+            for mut samples in Samples::of(graph, &self.run, &engine, &mut ())? {
                 let entry = interface::entry_for(&samples.prepared.entry, other)?;
-                let prepared = Prepared::new(entry, graph, &self.run, &engine.restored)?;
+                let mut prepared = Prepared::new(entry, graph, &self.run, &engine.restored)?;
+                if engine.is_tensorflow() {
+                    samples.pin_random_ops(&mut prepared, &engine, self.run.seed)?;
+                }
                 all.push(samples.accuracy(&prepared, &prepared.program, &engine, usize::MAX)?);
             }
         }

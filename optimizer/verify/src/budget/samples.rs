@@ -7,6 +7,7 @@ use grapline_ir::{Program, Tensor};
 use grapline_model::Model;
 
 use super::{Accuracy, accuracy::Tally};
+use crate::random_ops::make_repeatable;
 use crate::run::{
     Attempt, Engine, Feeds, Given, Inputs, Prepared, Probe, RunError, RunFailure, RunOptions, entries_of,
 };
@@ -37,11 +38,26 @@ impl<'m> Samples<'m> {
             let prepared = Prepared::new(entry, model, options, &engine.restored)?;
             let (sets, made_up) = valid_inputs(&prepared, &given, options.seed, count, engine)?;
             let mut samples = Self { prepared, runs: sets.into_iter().map(|it| (it, Vec::new())).collect(), made_up };
-            let results = samples.results(&samples.prepared, &samples.prepared.program, engine, observer, usize::MAX);
-            samples.runs.iter_mut().zip(results.map_err(unrunnable)?).for_each(|(run, outputs)| run.1 = outputs);
+            samples.compute_results(engine, observer)?;
             all.push(samples);
         }
         Ok(all)
+    }
+
+    /// Gives the random ops of both models the same numbers. The built-in engine does so by itself.
+    pub fn pin_random_ops(&mut self, other: &mut Prepared, engine: &Engine, seed: u64) -> Result<(), RunError> {
+        let [own, others] = [&self.prepared, other].map(|side| side.program.graph.fan_in(side.entry.roots()));
+        let programs = [&mut self.prepared.program, &mut other.program];
+        if make_repeatable(programs, [&own, &others], seed).count > 0 {
+            self.compute_results(engine, &mut ())?;
+        }
+        Ok(())
+    }
+
+    fn compute_results(&mut self, engine: &Engine, observer: &mut dyn Observer) -> Result<(), RunError> {
+        let results = self.results(&self.prepared, &self.prepared.program, engine, observer, usize::MAX);
+        self.runs.iter_mut().zip(results.map_err(unrunnable)?).for_each(|(run, outputs)| run.1 = outputs);
+        Ok(())
     }
 
     pub fn count(&self) -> usize {

@@ -193,6 +193,25 @@ def quantized_pair(op: str, x: Values) -> Cases:
                 yield Case(op, levels(x, 4, 9), levels(x, *shape), *ends(x), *ends(x))
 
 
+@cases_of("_FusedQuantizedConv2D", RUNNING)
+def quantized_with_bias(op: str, x: Values) -> Cases:
+    def types(*dtypes: tf.DType) -> Any:
+        return tf1.AttrValue(list={"type": [dtype.as_datatype_enum for dtype in dtypes]})
+
+    attrs = {
+        "Tdevice_inputs": types(),
+        "Thost_inputs": types(tf.quint8, tf.qint8, tf.qint32, *[tf.float32] * 4),
+        "Thost_outputs": types(tf.qint32, tf.float32, tf.float32),
+        "Tsummand": tf.qint32,
+        "fused_ops": texts("BiasAdd"),
+    }
+    for depth, stride, padding in [(3, 1, "SAME"), (16, 2, "SAME"), (300, 2, "VALID")]:
+        weights = Values(tf.qint8, 0).of(x.rng.integers(-64, 65, [3, 2, depth, 4]))
+        inputs = [levels(x, 2, 6, 7, depth), weights, Values(tf.qint32, 0).of(x.rng.integers(-9999, 9999, 4))]
+        ranges = [np.float32(bound) for bound in (0, 255, -127, 127)]
+        yield Case(op, *inputs, *ranges, strides=[1, stride, stride, 1], padding=padding, **attrs)
+
+
 @cases_of("QuantizedRelu QuantizedRelu6 QuantizedMaxPool QuantizedReshape", RUNNING)
 def quantized_single(op: str, x: Values) -> Cases:
     attrs = {"ksize": [1, 2, 3, 1], **window(op, x, 2)} if op == "QuantizedMaxPool" else {}

@@ -159,7 +159,8 @@ def with_channels_first(case):
 
 def test_channels_first_is_channels_last_transposed():
     """TensorFlow runs few of these on a CPU."""
-    ops = [op for op in RUNNING if ("Conv" in op or "Pool" in op) and not op.startswith(("Quantized", "FusedPad"))]
+    ops = [op for op in RUNNING if ("Conv" in op or "Pool" in op) and not op.startswith("FusedPad")]
+    ops = [op for op in ops if "Quantized" not in op]
     ops = [op for op in ops if op != "MaxPoolWithArgmax" and "Grad" not in op and "BackpropFilter" not in op]
     refused = map(with_channels_first, RUNNING["MaxPoolWithArgmax"]("MaxPoolWithArgmax", Values(tf.float32, SEED)))
     assert all(answer.error for answer in evaluate([*refused], RUN))

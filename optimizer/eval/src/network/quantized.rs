@@ -114,9 +114,10 @@ pub(crate) fn convolve_with_bias(call: &Call) -> Result<Vec<Tensor>> {
     let dtypes = Vec::from_iter(call.inputs.iter().take(3).map(Tensor::dtype));
     let is_supported = dtypes == [DType::QU8, DType::QI8, DType::QI32]
         && call.inputs.len() == 7
+        && call.operation.is_channels_last()
         && call.operation.output_type(0) == Some(DType::QI32)
         && call.operation.strings("fused_ops").is_some_and(|names| names == ["BiasAdd"]);
-    decline_if(!is_supported, "it has other dtypes or fused ops than --precision int8 gives it")?;
+    decline_if(!is_supported, "it has other dtypes, layout or fused ops than --precision int8 gives it")?;
     let bounds = (3..7).map(|input| call.single_float(input)).collect::<Result<Vec<_>>>()?;
     decline_if(bounds != [0.0, 255.0, -127.0, 127.0], "its ranges scale its levels")?;
     let plain = |input: usize, dtype| retyped(&call.inputs[input], dtype, call.inputs[input].shape());

@@ -27,3 +27,13 @@ def saved(tmp_path_factory):
         return folder
 
     return folder_of
+
+
+@pytest.fixture
+def with_grappler():
+    """TensorFlow's default settings. Importing `oracle` turns Grappler off for the whole process."""
+    from oracle import tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

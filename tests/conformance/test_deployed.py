@@ -11,6 +11,8 @@ import pytest
 from oracle import tf, tf1
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
+pytestmark = pytest.mark.usefixtures("with_grappler")
+
 JUDGE = Path(__file__).parent.parent / "judge"
 LAYERS = "bidirectional-static conv-causal conv-grouped-2d conv-lstm-1d dense-gelu-static gelu-by-erf".split()
 
@@ -93,6 +95,45 @@ def test_a_loop_that_no_longer_uses_its_variable_still_ends(bin_dir, tmp_path, f
     loaded = tf.saved_model.load(str(tmp_path / "out"))
     for _ in range(40):
         assert loaded.signatures["serving_default"](x=tf.constant([2.0]))["output_0"].numpy().tolist() == [257]
+
+
+SUMS = {
+    "add": lambda x: x + x,
+    "slice": lambda x: x[:] + x,
+    "add_n": lambda x: tf.add_n([x, x[:], tf.reshape(x, [-1])]),
+    "plus_zero": lambda x: (x + 0.0) + x,
+    "call": lambda x: tf.function(lambda a, b: a[:] + b, autograph=False)(x, x),
+}
+
+
+def test_a_loop_or_branch_that_adds_a_tensor_to_itself_still_runs(bin_dir, tmp_path):
+    def f(x):
+        outputs, shapes = {}, [tf.TensorShape([]), tf.TensorShape([None])]
+        for name, double in SUMS.items():
+            body = lambda i, y, double=double: (i + 1, double(y))  # noqa: E731
+            loop = tf.while_loop(lambda i, _: i < tf.size(x), body, [0, tf.ones([2])], shapes)
+            outputs[f"while_{name}"] = loop[1]
+            outputs[f"if_{name}"] = tf.cond(x[0] > 0, lambda double=double: double(x), lambda: -x)
+        return outputs
+
+    module = tf.Module()
+    module.f = tf.function(f, [tf.TensorSpec([2])], autograph=False)
+    tf.saved_model.save(module, str(tmp_path / "in"), module.f)
+    subprocess.run([bin_dir / "grapline", "optimize", tmp_path / "in", "-o", tmp_path / "out"], check=True)
+    with tf1.Session(graph=tf.Graph()) as session:
+        signature = tf1.saved_model.load(session, ["serve"], str(tmp_path / "out")).signature_def["serving_default"]
+        for name, output in signature.outputs.items():
+            factor = 3 if name.endswith("add_n") else 2
+            expected = [factor**2] * 2 if name.startswith("while") else [factor, 2 * factor]
+            assert session.run(output.name, {signature.inputs["x"].name: [1, 2]}).tolist() == expected, name
+
+
+def test_a_tf1_branch_whose_operands_become_one_still_runs(bin_dir, tmp_path):
+    with tf.Graph().as_default() as graph:
+        x = tf1.placeholder(tf.float32, [None], "x")
+        untaken, taken = tf.raw_ops.Switch(data=x, pred=x[0] > 0)
+        tf.identity(tf.raw_ops.Merge(inputs=[-untaken, taken + tf.reshape(taken, tf.shape(taken))])[0], "y")
+    assert y_of(optimized(graph, bin_dir, tmp_path, "--fetch", "y"), {"x:0": [1, 2]}).tolist() == [2, 4]
 
 
 def optimized(graph, bin_dir, folder, *flags):

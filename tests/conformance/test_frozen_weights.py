@@ -11,6 +11,8 @@ from plugin_tools import call
 from saved_models import LOADERS, assert_same, grapline, through_session, traced
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+pytestmark = pytest.mark.usefixtures("with_grappler")
+
 tf1 = tf.compat.v1
 PACKAGE = Path(tf.__file__).parent
 CONFIG = "assets.extra/saved_model_config.pb"

@@ -11,6 +11,8 @@ from report_models import report
 from saved_models import LOADERS, grapline, ops_of, through_python, through_session, traced
 from test_report import Rendered, valid
 
+pytestmark = pytest.mark.usefixtures("with_grappler")
+
 tf1 = tf.compat.v1
 PACKAGE = Path(tf.__file__).parent
 RNG = np.random.default_rng(0)

@@ -7,6 +7,7 @@ mod grappler;
 mod import;
 pub(crate) mod inlining;
 mod loops;
+mod sums;
 
 use grapline_ir::{DO_NOT_REMOVE, DType, Graph, NodeId, Op, Operation, PartialShape, Program};
 use grapline_shapes::{Callees, Import};
@@ -45,6 +46,7 @@ pub fn apply_safeguards(program: &mut Program, has_new_constants: bool) {
     rename_assumed_constants(&mut program.graph);
     if program.graph.is_edited() || has_changed.contains(&true) {
         program.with_graph(|graph, library| guard(graph, library, &[]));
+        sums::keep_operands_apart(program, &calls);
     }
 }
 

@@ -105,10 +105,8 @@ impl Conversion {
                 half::rewrite(graph, &nodes, dtype);
             }
             None => {
-                let mut shared = int8::Shared::default();
-                for (&at, node) in chosen.iter().zip(nodes) {
-                    int8::rewrite(graph, node, &self.layers[at], &self.quantized[at], &mut shared);
-                }
+                let layers = chosen.iter().zip(nodes).map(|(&at, node)| (node, &self.layers[at], &self.quantized[at]));
+                int8::rewrite(graph, layers);
             }
         }
     }

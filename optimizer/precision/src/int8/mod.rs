@@ -17,13 +17,15 @@ use rustc_hash::FxHashMap;
 
 use self::{
     activations::{InputRange, input_ranges},
+    form::Kind,
     lookup::Table,
+    product::Product,
     weights::Filter,
 };
 use crate::{Layer, builder::Builder};
 
 pub use self::activations::Activations;
-pub(crate) use self::{form::Form, product::Shared};
+pub(crate) use self::form::Form;
 
 #[derive(Clone)]
 pub(crate) enum Quantized {
@@ -55,13 +57,27 @@ fn form_of(layer: &Layer) -> &Form {
     layer.form.as_ref().expect("a layer without a refusal has a form")
 }
 
-/// `root` is the layer's node, or its product if that was fused.
-pub(crate) fn rewrite(graph: &mut Graph, root: NodeId, layer: &Layer, quantized: &Quantized, shared: &mut Shared) {
-    let builder = Builder { graph, root };
-    match quantized {
-        Quantized::Product(filter, input) => product::rewrite(builder, &form_of(layer).kind, filter, input, shared),
-        Quantized::Lookup(table) => table.rewrite(builder, &mut shared.tables),
+/// Each node is its layer's, or its product if that was fused.
+pub(crate) fn rewrite<'a>(graph: &mut Graph, layers: impl Iterator<Item = (NodeId, &'a Layer, &'a Quantized)>) {
+    let (mut groups, mut group_of, mut tables) = (Vec::new(), FxHashMap::default(), Default::default());
+    for (root, layer, quantized) in layers {
+        match quantized {
+            Quantized::Lookup(table) => table.rewrite(Builder { graph, root }, &mut tables),
+            Quantized::Product(filter, range) => {
+                let (node, kind) = (&graph[root], &form_of(layer).kind);
+                // Control inputs of the weights may put a product in a TF1 branch of its own.
+                let joins = matches!(kind, Kind::Rows { .. }) && graph[node.inputs()[1].node].controls().len() == 0;
+                let key = (layer.input, filter.levels.shape()[2], node.device().cloned(), (!joins).then_some(root));
+                let at = *group_of.entry(key).or_insert_with(|| {
+                    groups.push((Vec::new(), range));
+                    groups.len() - 1
+                });
+                groups[at].0.push(Product { root, kind, filter });
+            }
+        }
     }
+    let mut shared = product::Shared::default();
+    groups.iter().for_each(|(products, range)| product::rewrite(graph, products, range, &mut shared));
 }
 
 /// A convolution of `quint8` by `qint8`, plus a bias, in `qint32`.

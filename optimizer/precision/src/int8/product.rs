@@ -1,13 +1,12 @@
 //! The nodes of a quantized product or convolution.
 
-use grapline_ir::{DType, Op, Operation, Tensor, Value};
+use grapline_ir::{DType, Graph, NodeId, Op, Operation, Tensor, Value};
 use rustc_hash::FxHashMap;
 
 use super::{
     activations::{InputRange, SYMMETRIC},
     form::{Kind, Window},
     kernel,
-    lookup::SharedTables,
     weights::Filter,
 };
 use crate::builder::{Builder, cast, float, reshape};
@@ -22,73 +21,106 @@ struct Levels {
     scale: Value,
 }
 
+/// A product's node, what it computes, and its weights.
+pub(super) struct Product<'a> {
+    pub root: NodeId,
+    pub kind: &'a Kind,
+    pub filter: &'a Filter,
+}
+
 /// What several layers of one graph need.
 #[derive(Default)]
-pub(crate) struct Shared {
+pub(super) struct Shared {
     /// By the input and the length of its rows, which is 0 for images.
     inputs: FxHashMap<(Value, usize), Levels>,
-    /// By the filter's address: the kernel's constant inputs, and the weights' scales.
-    filters: FxHashMap<*const Filter, [Value; 3]>,
+    /// By the addresses of the filters that are joined.
+    filters: FxHashMap<Vec<*const Filter>, Weights>,
     ranges: Option<[Value; 4]>,
-    pub(super) tables: SharedTables,
+}
+
+/// The constants of a [`Filter`].
+#[derive(Clone, Copy)]
+struct Weights {
+    levels: Value,
+    bias: Value,
+    scales: Value,
+    offset: Option<Value>,
 }
 
 impl Shared {
-    /// The kernel's inputs after the first, and the weights' scales.
-    fn constants(&mut self, builder: &mut Builder, filter: &Filter) -> (Vec<Value>, Value) {
+    /// The kernel's inputs after the first, and all the constants of the joined filters.
+    fn constants(&mut self, builder: &mut Builder, filters: &[&Filter]) -> (Vec<Value>, Weights) {
         let original = builder.graph[builder.root].inputs()[1].node;
-        let [weights, bias, scales] = *self.filters.entry(filter).or_insert_with(|| {
-            let weights = builder.constant_for(original, "weights", filter.levels.clone());
-            let bias = builder.constant("zero_point_bias", filter.bias.clone());
-            [weights, bias, builder.constant("weight_scales", filter.scales.clone())]
-        });
+        let weights =
+            *self.filters.entry(filters.iter().copied().map(std::ptr::from_ref).collect()).or_insert_with(|| {
+                let filter = Filter::join(filters);
+                Weights {
+                    levels: builder.constant_for(original, "weights", filter.levels),
+                    bias: builder.constant("zero_point_bias", filter.bias),
+                    scales: builder.constant("weight_scales", filter.scales),
+                    offset: filter.offset.map(|offset| builder.constant("offset", offset)),
+                }
+            });
         // In these ranges, one level is worth 1.
         let bounds = [("min_input", 0.0), ("max_input", 255.0), ("min_filter", -127.0), ("max_filter", 127f32)];
         let ranges =
             self.ranges.get_or_insert_with(|| bounds.map(|(role, it)| builder.constant(role, Tensor::scalar(it))));
-        ([weights, bias].into_iter().chain(*ranges).collect(), scales)
+        ([weights.levels, weights.bias].into_iter().chain(*ranges).collect(), weights)
     }
 }
 
-pub(super) fn rewrite(mut builder: Builder, kind: &Kind, filter: &Filter, range: &InputRange, shared: &mut Shared) {
-    let input = builder.graph[builder.root].inputs()[0];
-    let [width, outputs] = [2, 3].map(|axis| filter.levels.shape()[axis]);
-    let (constants, scales) = shared.constants(&mut builder, filter);
-    match kind {
-        Kind::Rows { summed, sizes, is_matmul } => {
-            let rows = *shared.inputs.entry((input, width)).or_insert_with(|| {
-                let matrix =
-                    if *is_matmul { input } else { builder.reshape("rows", DType::F32, input, &[-1, width as i64]) };
-                let Levels { levels, scale } = quantized(&mut builder, matrix, &[1], range);
-                // As one image, the rows share each load of the weights.
-                let image = builder.reshape("image", DType::U8, levels, &[1, 1, -1, width as i64]);
-                Levels { levels: as_quint8(&mut builder, image), scale }
-            });
-            let sums = convolved(&mut builder, kernel(), rows.levels, &constants);
-            let sums = builder.reshape("matrix", DType::I32, sums, &[-1, outputs as i64]);
-            let widened = builder.add("widened", cast(DType::I32, DType::F32), &[sums]);
-            let by_column = builder.add("by_column", float(Op::Mul), &[widened, scales]);
-            let (mut last, mut operands) = (Op::Mul, [by_column, rows.scale]);
-            if let Some(offset) = &filter.offset {
-                operands = [builder.add("by_row", float(last), &operands), builder.constant("offset", offset.clone())];
-                last = Op::BiasAdd;
-            }
-            if *is_matmul {
-                return builder.finish(float(last), &operands);
-            }
-            let product = builder.add("product", float(last), &operands);
-            let shape = builder.shape_ending_in((input, DType::F32), *summed, sizes);
-            builder.finish(reshape(DType::F32), &[product, shape]);
-        }
+/// Rewrites a convolution, or the matrix products of one input. These become one, since the kernel's call is costly.
+pub(super) fn rewrite(graph: &mut Graph, products: &[Product], range: &InputRange, shared: &mut Shared) {
+    let (first, filters) = (&products[0], Vec::from_iter(products.iter().map(|product| product.filter)));
+    let (input, width) = (graph[first.root].inputs()[0], first.filter.levels.shape()[2]);
+    let mut builder = Builder { graph, root: first.root };
+    let (constants, weights) = shared.constants(&mut builder, &filters);
+    let outputs = Vec::from_iter(filters.iter().map(|filter| filter.scales.count() as i64));
+    let is_matrix = match first.kind {
+        Kind::Rows { is_matmul, .. } => *is_matmul,
         Kind::Convolution(window) => {
             let images =
                 *shared.inputs.entry((input, 0)).or_insert_with(|| quantized(&mut builder, input, &[1, 2, 3], range));
-            let sums = convolved_images(&mut builder, window, images.levels, (&constants, outputs), range.zero_point);
+            let sums =
+                convolved_images(&mut builder, window, images.levels, (&constants, outputs[0]), range.zero_point);
             let widened = builder.add("widened", cast(DType::I32, DType::F32), &[sums]);
-            let scales = builder.add("scales", float(Op::Mul), &[images.scale, scales]);
-            builder.finish(float(Op::Mul), &[widened, scales]);
+            let scales = builder.add("scales", float(Op::Mul), &[images.scale, weights.scales]);
+            return builder.finish(float(Op::Mul), &[widened, scales]);
         }
         Kind::Lookup { .. } => unreachable!("a lookup has no filter"),
+    };
+    let rows = *shared.inputs.entry((input, width)).or_insert_with(|| {
+        let matrix = if is_matrix { input } else { builder.reshape("rows", DType::F32, input, &[-1, width as i64]) };
+        let Levels { levels, scale } = quantized(&mut builder, matrix, &[1], range);
+        // As one image, the rows share each load of the weights.
+        let image = builder.reshape("image", DType::U8, levels, &[1, 1, -1, width as i64]);
+        Levels { levels: as_quint8(&mut builder, image), scale }
+    });
+    let sums = convolved(&mut builder, kernel(), rows.levels, &constants);
+    let sums = builder.reshape("matrix", DType::I32, sums, &[-1, outputs.iter().sum()]);
+    let widened = builder.add("widened", cast(DType::I32, DType::F32), &[sums]);
+    let by_column = builder.add("by_column", float(Op::Mul), &[widened, weights.scales]);
+    let (mut last, mut operands) = (Op::Mul, [by_column, rows.scale]);
+    if let Some(offset) = weights.offset {
+        (last, operands) = (Op::BiasAdd, [builder.add("by_row", float(last), &operands), offset]);
+    }
+    if is_matrix && products.len() == 1 {
+        return builder.finish(float(last), &operands);
+    }
+    let mut result = builder.add("product", float(last), &operands);
+    if products.len() > 1 {
+        let inputs = [result, builder.ints("widths", &outputs), builder.constant("split_axis", Tensor::scalar(1i32))];
+        let split = float(Op::SplitV).with("Tlen", DType::I32).with("num_split", products.len() as i64);
+        result = builder.add("split", split, &inputs);
+    }
+    for (port, product) in products.iter().enumerate() {
+        let (mut builder, part) = (Builder { graph, root: product.root }, result.node.output(port));
+        if let Kind::Rows { summed, sizes, is_matmul: false } = product.kind {
+            let shape = builder.shape_ending_in((input, DType::F32), *summed, sizes);
+            builder.finish(reshape(DType::F32), &[part, shape]);
+        } else {
+            builder.finish(float(Op::Identity), &[part]);
+        }
     }
 }
 
@@ -144,7 +176,7 @@ fn convolved_images(
     builder: &mut Builder,
     window: &Window,
     mut levels: Value,
-    (constants, outputs): (&[Value], usize),
+    (constants, outputs): (&[Value], i64),
     zero_point: u8,
 ) -> Value {
     if let Some(paddings) = window.paddings.as_ref().filter(|all| all.iter().any(|&size| size != 0)) {
@@ -161,7 +193,7 @@ fn convolved_images(
         );
     }
     let padding = if window.paddings.is_some() { "VALID" } else { "SAME" };
-    let (levels, outputs) = (as_quint8(builder, levels), outputs as i64);
+    let levels = as_quint8(builder, levels);
     let sums = convolved(
         builder,
         kernel().with("strides", window.strides.clone()).with("padding", padding),

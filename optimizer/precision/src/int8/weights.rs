@@ -7,6 +7,7 @@ use super::activations::InputRange;
 /// Without VNNI, oneDNN adds two products in 16 bits, which saturate above this level of a weight.
 const MAX_LEVEL: f32 = 64.0;
 
+#[derive(Clone)]
 pub(crate) struct Filter {
     /// `qint8`.
     pub levels: Tensor,
@@ -54,6 +55,31 @@ impl Filter {
             levels: Tensor::from_words(DType::QI8, filter.shape(), levels).expect("there is one for each weight"),
             scales: Tensor::vector(scales),
             bias: Tensor::from_words(DType::QI32, &[outputs], bias).expect("there is one for each output"),
+        }
+    }
+
+    /// One with the outputs of all. They are for the same input.
+    pub fn join(filters: &[&Self]) -> Self {
+        if let [only] = filters {
+            return (*only).clone();
+        }
+        let joined = |part: fn(&Self) -> Option<&Tensor>| {
+            let parts = filters.iter().map(|filter| part(filter)).collect::<Option<Vec<_>>>()?;
+            let mut shape = parts[0].shape().to_vec();
+            shape.pop();
+            let (rows, mut bytes) = (shape.iter().product(), Vec::new());
+            for (row, part) in (0..rows).flat_map(|row| parts.iter().map(move |part| (row, part))) {
+                bytes.extend_from_slice(part.bytes()?.chunks(part.byte_size() / rows).nth(row)?);
+            }
+            shape.push(filters.iter().map(|filter| filter.scales.count()).sum());
+            Tensor::from_bytes(parts[0].dtype(), &shape, bytes.into()).ok()
+        };
+        let required = |part| joined(part).expect("the filters have the same rows");
+        Self {
+            levels: required(|filter| Some(&filter.levels)),
+            scales: required(|filter| Some(&filter.scales)),
+            bias: required(|filter| Some(&filter.bias)),
+            offset: joined(|filter| filter.offset.as_ref()),
         }
     }
 }

@@ -6,11 +6,7 @@
 use grapline_ir::{Graph, Node, NodeId, Op, Program, Value};
 
 use super::{insert_before, opaque_identity};
-use crate::{
-    CallGraph,
-    analysis::calls::callees_of,
-    checks::lowering::is_lowered,
-};
+use crate::{CallGraph, analysis::calls::callees_of, checks::lowering::is_lowered};
 
 /// The most tensors that are visited behind one operand.
 const MAX_VISITS: usize = 32;
@@ -68,7 +64,8 @@ fn sums_at_risk(graph: &Graph, arguments: Arguments) -> Vec<NodeId> {
     };
     let is_at_risk = |sum: &Node| {
         let [first, others @ ..] = sum.inputs() else { return false };
-        let is_shared = |a| others.iter().all(|&it| switches_behind(graph, it, arguments).iter().any(|&b| is_same(a, b)));
+        let is_shared =
+            |a| others.iter().all(|&it| switches_behind(graph, it, arguments).iter().any(|&b| is_same(a, b)));
         !others.is_empty() && switches_behind(graph, *first, arguments).into_iter().any(is_shared)
     };
     graph.nodes_of(|op| op.is_add() || op == Op::AddN).filter(|(_, sum)| is_at_risk(sum)).map(|(id, _)| id).collect()

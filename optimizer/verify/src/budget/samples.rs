@@ -116,6 +116,7 @@ fn valid_inputs(
     engine: &Engine,
 ) -> Result<(Vec<Feeds>, Vec<String>), RunError> {
     let (mut inputs, mut sets) = (Inputs::new(&prepared.entry, given, seed)?, Vec::new());
+    inputs.aim_at_outliers();
     let made_up = Vec::from_iter(inputs.generated().into_iter().map(str::to_owned));
     let mut session = engine.open(&prepared.program, &prepared.startup).map_err(unrunnable)?;
     for run in 0..if given.set_count() > 0 { given.set_count() } else { count } {

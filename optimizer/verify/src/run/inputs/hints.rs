@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, collections::VecDeque};
 
-use grapline_ir::{Constant, DType, Graph, Node, Op, Program, Tensor, Value};
+use grapline_ir::{Constant, DType, Graph, Node, Op, Program, Value};
 use grapline_shapes::{CallSites, Fact, Shapes};
 use rustc_hash::FxHashSet;
 
@@ -270,13 +270,4 @@ pub(crate) fn constant_behind(graph: &Graph, value: Value) -> Option<&Constant> 
     let copied =
         |value: &Value| graph[value.node].inputs().first().copied().filter(|_| graph[value.node].op() == Op::Identity);
     graph[std::iter::successors(Some(value), copied).take(16).last()?.node].constant()
-}
-
-/// The rows in which two tables of one shape differ.
-pub(super) fn differing_rows(a: &Constant, b: &Constant) -> Option<Vec<usize>> {
-    let bytes = |table: &Constant| table.to_tensor(1 << 24).ok().as_ref().and_then(Tensor::bytes).cloned();
-    let (rows, a, b) = (*a.shape().first().filter(|_| a.shape() == b.shape())?, bytes(a)?, bytes(b)?);
-    let size = a.len().checked_div(rows).filter(|&size| size > 0 && a.len() == b.len())?;
-    let differing: Vec<_> = (0..rows).filter(|row| a[row * size..][..size] != b[row * size..][..size]).collect();
-    (differing.len() < rows).then_some(differing)
 }

@@ -8,6 +8,7 @@ mod parts;
 mod search;
 mod slot;
 mod steering;
+mod tables;
 mod text;
 mod values;
 
@@ -104,8 +105,16 @@ impl<'a> Inputs<'a> {
         }
         let shapes = ProgramShapes::of(other.model.program());
         for ((slot, endpoint), rows) in self.slots.iter().zip(&other.inputs).zip(&mut self.rows) {
-            let tables = slot.hints.table.as_ref().zip(shapes.hints(endpoint.value, slot.dtype).table);
-            *rows = tables.and_then(|(ours, theirs)| hints::differing_rows(ours, &theirs)).unwrap_or_default();
+            let both = slot.hints.table.as_ref().zip(shapes.hints(endpoint.value, slot.dtype).table);
+            *rows = both.and_then(|(ours, theirs)| tables::differing_rows(ours, &theirs)).unwrap_or_default();
+        }
+    }
+
+    /// Aims indices at the rows of an embedding that have outliers, which fewer bits harm most. In a language model,
+    /// those are the special tokens and the commonest words.
+    pub fn aim_at_outliers(&mut self) {
+        for (slot, rows) in self.slots.iter().zip(&mut self.rows) {
+            *rows = slot.hints.table.as_ref().and_then(tables::rows_with_outliers).unwrap_or_default();
         }
     }
 

@@ -71,7 +71,7 @@ pub(super) fn make(slot: &Slot, choice: &Choice, sources: &Sources, random: &mut
         }
         let start = random.below(sources.rows.len());
         let rows = sources.rows.iter().cycle().skip(start).take(sources.rows.len().min(count.div_ceil(2)));
-        numbers.iter_mut().zip(rows).for_each(|(number, &row)| *number = (row as f64).min(high));
+        numbers.iter_mut().step_by(2).zip(rows).for_each(|(number, &row)| *number = (row as f64).min(high));
     }
     if let (&[_, length], ValueRange::Unit | ValueRange::Signed) = (&choice.shape[..], choice.range)
         && slot.is_named(&["mask"])

@@ -12,7 +12,7 @@ use grapline_optimizer::Failure;
 use grapline_support::{human::panic_text, os, with_threads};
 
 use crate::{
-    commands::{bench, check, completions, convert, diff, inspect, optimize, passes, plugin, run, verify},
+    commands::{bench, check, completions, convert, diff, inspect, optimize, passes, plugin, rules, run, verify},
     ui::terminal,
 };
 
@@ -54,6 +54,8 @@ enum Command {
     Bench(Box<bench::Args>),
     /// List the passes and their rules
     Passes(passes::Args),
+    /// Test the rules of a rule file
+    Rules(rules::Args),
     /// Check a Grappler plugin, or create a new one
     Plugin(plugin::Args),
     /// Print a shell completion script
@@ -96,6 +98,7 @@ impl Command {
             Self::Check(args) => reading_models(None, |inputs| check::run(*args, inputs)),
             Self::Convert(args) => with_threads(None, || convert::run(args)),
             Self::Plugin(args) => with_threads(None, || plugin::run(args)),
+            Self::Rules(args) => with_threads(None, || rules::run(args)),
             Self::Passes(args) => passes::run(args),
             Self::Completions(args) => completions::run(args),
         }

@@ -31,18 +31,31 @@ mod util;
 
 use grapline_pipeline::{Pass, PassRole, Registry, RulePass};
 
+/// The rules of `rules/*.yaml`.
+mod compiled {
+    use grapline_rules::BuiltIn;
+
+    use crate::prelude::*;
+
+    include!(concat!(env!("OUT_DIR"), "/compiled.rs"));
+}
+
 /// What most rules need.
 mod prelude {
     pub use grapline_ir::{AttrValue, Bool, Constant, DType, Effect, Node, NodeId, Op, Operation, Tensor, Value};
     pub use grapline_pipeline::RulePass;
     pub use grapline_rewrite::{
         Action, Editor, Miss, Numerics, Operand, OrMiss, Patch, Roots, Rule, ensure, target_allows,
+        util::{constants, ops, perm, shapes},
     };
     pub use grapline_shapes::Dim;
     pub use rustc_hash::{FxHashMap, FxHashSet};
     pub use smallvec::SmallVec;
 
-    pub(crate) use crate::util::{constants, identities, ops, perm, products, shapes};
+    pub(crate) use crate::{
+        compiled,
+        util::{identities, products},
+    };
 }
 
 #[doc(hidden)]

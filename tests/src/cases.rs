@@ -179,9 +179,10 @@ impl Case {
 
     fn reason_to_decline(&self, mut model: Model, node: &str) -> Result<String> {
         let (pass, rule) = self.rule.ok_or("only the case of one rule can ask for a reason")?;
-        let (mut registry, node) = (Registry::new(), node.to_owned());
+        let (mut registry, mut config, node) = (Registry::new(), self.config()?, node.to_owned());
+        config.explain(&node);
         registry.register(Pass::new(pass.name, "", move || AskWhy { rule, node: node.clone() }));
-        let report = Pipeline::new(&registry, &self.config()?)?.run(&mut model)?;
+        let report = Pipeline::new(&registry, &config)?.run(&mut model)?;
         Ok(report.warnings.into_iter().next().ok_or("the rule does not decline there")?)
     }
 }

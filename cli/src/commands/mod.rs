@@ -9,5 +9,6 @@ pub mod inspect;
 pub mod optimize;
 pub mod passes;
 pub mod plugin;
+pub mod rules;
 pub mod run;
 pub mod verify;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use grapline_model::InputWatch;
 use grapline_optimizer::{Failure, Interface, Verification, Verifier};
+use grapline_rules::Rules;
 
 use crate::{
     flags::{
@@ -45,6 +46,9 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     op_defs: OpDefs,
+    /// A rule file that AFTER was made with, whose patterns stand in for the custom ops that it added. May be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -71,6 +75,7 @@ pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
     options.numerics = args.numerics.map(Into::into).unwrap_or_default();
     args.engine.configure(&mut options.run)?;
     let whole = args.op_defs.read_options()?;
+    options.rules = (!args.rules.is_empty()).then(|| Rules::load(&args.rules, &whole.custom_ops)).transpose()?;
     let before = inputs.read(&args.before, &args.selection.narrow(whole.clone()), args.checkpoint.as_deref())?;
     // Not narrowed to the selection: a missing signature is a mismatch, and a frozen graph has no signatures.
     let after = inputs.read(&args.after, &whole, None)?;

@@ -11,6 +11,9 @@ pub struct PipelineOptions {
     /// A RewriterConfig, or a ConfigProto that holds one: YAML, JSON, text proto or binary
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// A YAML file of your own rules, which are tried before the built-in ones. May be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
     /// Set one field of the config, such as remapping=ON. May be repeated
     #[arg(long, value_name = "FIELD=VALUE")]
     set: Vec<String>,
@@ -54,7 +57,7 @@ impl From<Level> for Numerics {
 impl PipelineOptions {
     pub fn apply(self, job: &mut Job) {
         (job.config, job.set, job.passes, job.skip) = (self.config, self.set, self.passes, self.skip);
-        job.numerics = self.numerics.map(Into::into);
+        (job.rules, job.numerics) = (self.rules, self.numerics.map(Into::into));
         (job.fixed_batch, job.keep_going) = (self.fixed_batch, self.keep_going);
     }
 }

@@ -30,7 +30,9 @@ fn write_explanation(text: &mut String, explanation: &Explanation, model: &Model
         writeln!(text, "  {}", escape(&format!("{rewrite}: {change}")))?;
     }
     if is_there {
-        refusals.iter().try_for_each(|(pass, rule, reason)| writeln!(text, "  {pass}/{rule} declined: {reason}"))?;
+        refusals
+            .iter()
+            .try_for_each(|(pass, rule, reason)| writeln!(text, "  {pass}/{rule} declined: {}", escape(reason)))?;
     } else if changes.last().is_none_or(|(_, change)| !change.starts_with("removed")) {
         writeln!(text, "  it was removed with its function, which was inlined or no longer needed")?;
     }

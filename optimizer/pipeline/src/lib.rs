@@ -11,6 +11,7 @@ mod rounds;
 mod rule_pass;
 mod schedule;
 mod structure_check;
+mod user_rules;
 
 pub use config::Config;
 pub use parameters::Parameters;
@@ -19,3 +20,4 @@ pub use plugin::{OptimizerInfo, Plugin, PluginError, PluginOptions};
 pub use registry::{GraphOptimizer, Pass, PassRole, Registry, RuleInfo};
 pub use report::{PassReport, Report, Stop};
 pub use rule_pass::RulePass;
+pub use user_rules::USER_RULES;

@@ -77,6 +77,8 @@ pub enum PassRole {
     RemovesChecks,
     /// Chooses the form of matrix products. Where it runs, Grappler is kept from fusing those that would get slower.
     TunesProducts,
+    /// It runs first even if it is not listed, and again before the built-in rules that could undo a match.
+    RunsUserRules,
 }
 
 /// One rewrite of a pass, which can be turned off by its name.
@@ -145,6 +147,12 @@ impl Pass {
 
     pub(crate) fn serves_target(&self) -> bool {
         self.has_role(PassRole::LowersForTarget)
+    }
+
+    /// Whether it runs even if `optimizers` does not name it.
+    #[doc(hidden)]
+    pub fn runs_unlisted(&self) -> bool {
+        self.is_plugin() || self.serves_target() || self.has_role(PassRole::RunsUserRules)
     }
 
     pub(crate) fn of_plugin(self, info: OptimizerInfo) -> Self {

@@ -9,10 +9,10 @@ use std::{
 use grapline_model::{Model, OpCounts, graph_def::view::sees_its_device};
 use grapline_proto::pb::{self, verifier_config::Toggle};
 use grapline_rewrite::{PassContext, PassError, Trace, apply_safeguards};
-use grapline_support::human::panic_text;
+use grapline_support::human::{list, panic_text};
 
 use crate::{
-    Config, Event, OptimizerInfo, PassReport, PipelineError, Report, Stop,
+    Config, Event, OptimizerInfo, PassReport, PipelineError, Report, Stop, USER_RULES,
     plugin::scheduling::{Timing, is_asked_for, vetoing_plugin},
     report::{add_counts, push_unique},
     schedule::Step,
@@ -53,6 +53,7 @@ pub(super) fn run_rounds(
         is_verified: true,
         passes: Vec::new(),
         warnings: Vec::new(),
+        last_user_rules: Vec::new(),
         round: 0,
         is_at_fixed_point: false,
     };
@@ -93,6 +94,8 @@ struct Run<'a> {
     is_verified: bool,
     passes: Vec<PassReport>,
     warnings: Vec<String>,
+    /// Those that changed the model in this round.
+    last_user_rules: Vec<String>,
     round: u32,
     is_at_fixed_point: bool,
 }
@@ -129,6 +132,7 @@ impl Run<'_> {
             } else if iterations == Some(self.round) {
                 return Ok(Stop::Iterations);
             } else if iterations.is_none() && self.round == ROUND_LIMIT {
+                self.check_user_rules_settled(&last_changers)?;
                 self.warn(format!(
                     "stopped after {ROUND_LIMIT} rounds, with the model still being changed by {}; \
                      set meta_optimizer_iterations for more",
@@ -138,6 +142,7 @@ impl Run<'_> {
             }
             self.round += 1;
             last_changers.clear();
+            self.last_user_rules.clear();
             for index in 0..steps.len() {
                 if !std::mem::take(&mut is_due[index]) || self.report_of(&steps[index].name).failure.is_some() {
                     continue;
@@ -164,6 +169,13 @@ impl Run<'_> {
             }
         }
         Ok(Stop::Settled)
+    }
+
+    fn check_user_rules_settled(&self, last_changers: &[String]) -> Result<(), PipelineError> {
+        let Some(rules) = list(&self.last_user_rules, 5).filter(|_| !self.keeps_going()) else { return Ok(()) };
+        let others = Vec::from_iter(last_changers.iter().filter(|&pass| pass != USER_RULES).cloned());
+        let undone = list(&others, 5).map(|passes| format!(", since the pass {passes} undoes it")).unwrap_or_default();
+        Err(PipelineError::Pass { pass: USER_RULES.into(), cause: format!("the rule {rules} does not settle{undone}") })
     }
 
     /// The other passes would remove the no-ops that OpenCV needs between nodes, so those are inserted last.
@@ -250,6 +262,9 @@ impl Run<'_> {
         }
         context.warnings.into_iter().for_each(|warning| self.warn(warning));
         let (pass, is_past_deadline) = (&step.name, self.is_past_deadline());
+        if pass == USER_RULES {
+            context.counts.keys().for_each(|&rule| push_unique(&mut self.last_user_rules, rule.to_owned()));
+        }
         let report = self.report_of(pass);
         report.runs += 1;
         report.time += started.elapsed();

@@ -8,7 +8,7 @@ use grapline_rewrite::Numerics;
 use grapline_support::ConfigError;
 
 use crate::{
-    Config, GraphOptimizer, OptimizerInfo, Parameters, Pass, Registry,
+    Config, GraphOptimizer, OptimizerInfo, Parameters, Pass, PassRole, Registry, USER_RULES,
     config::{Runs, SLOTS, Slot, check_pass_name},
     plugin::scheduling::Timing,
     report::push_unique,
@@ -46,6 +46,11 @@ impl Schedule {
                     "every pass is turned off, so the plugin {name:?} does not run; --passes {name} runs it alone"
                 ));
             }
+            if registry.get(USER_RULES).is_some() {
+                schedule.warn(format!(
+                    "every pass is turned off, so --rules is ignored; --passes {USER_RULES} runs them alone"
+                ));
+            }
             return Ok(schedule);
         }
         let listed = if rewriter.optimizers.is_empty() {
@@ -65,6 +70,13 @@ impl Schedule {
         for name in for_target.map(Pass::name).chain(registry.plugins().map(|(name, _)| name)) {
             if places.iter().all(|&(placed, _)| placed != name) {
                 places.push((name, None));
+            }
+        }
+        for name in registry.passes().iter().filter(|pass| pass.has_role(PassRole::RunsUserRules)).map(Pass::name) {
+            if places.iter().all(|&(placed, _)| placed != name) {
+                // Inlining and folding bring a pattern's ops together.
+                let after_folding = places.iter().position(|&(placed, _)| placed == "constfold").map(|at| at + 1);
+                after_folding.into_iter().chain([0]).for_each(|at| places.insert(at, (name, None)));
             }
         }
         for (name, custom) in places {
@@ -148,6 +160,7 @@ impl Schedule {
             is_idempotent,
             serves_target: pass.serves_target(),
             is_portable: !pass.rules().is_empty()
+                && !pass.has_role(PassRole::RunsUserRules)
                 && config.rewriter.optimizers.is_empty()
                 && config.rewriter.cpu_layout_conversion() == CpuLayout::NoConversionOnCpu
                 && slot.is_none_or(|slot| slot.runs == Runs::ByDefault),

@@ -1,7 +1,6 @@
 //! TensorFlow's protobuf messages, and their binary and text encodings.
 
 mod rope;
-mod suggest;
 pub mod text;
 pub mod wire;
 
@@ -9,8 +8,8 @@ use std::sync::LazyLock;
 
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 
+pub use grapline_yaml::did_you_mean;
 pub use rope::{LazyBytes, Piece, Rope};
-pub use suggest::did_you_mean;
 
 /// The messages as prost types. Decoding into them drops unknown fields: use [`wire`] to keep those.
 #[allow(clippy::all)]

@@ -15,6 +15,7 @@ mod rewiring;
 mod rule;
 mod safeguards;
 mod trace;
+pub mod util;
 
 pub use analysis::{
     calls::{CallGraph, asks_for_xla},
@@ -26,10 +27,10 @@ pub use checks::{
     gradients::is_differentiable,
     growth::{COPIED_BYTES, MIN_WEIGHT_ELEMENTS, stored_size},
     lowering::check_runs_whole,
-    target::target_allows,
+    target::{target_allows, target_allows_all},
 };
 pub use context::{Numerics, PassContext, PassError};
-pub use driver::run_rules;
+pub use driver::{RuleIndex, run_indexed_rules, run_rules};
 pub use editor::{
     Editor,
     dependencies::{Controls, Dependencies, Dependency},
@@ -44,6 +45,6 @@ pub use program::{
     precompute::Precomputed,
 };
 pub use rewiring::Rewiring;
-pub use rule::{Action, Miss, OpSet, OrMiss, Roots, Rule, ensure};
+pub use rule::{Action, Matcher, Miss, OpSet, OrMiss, Roots, Rule, ensure};
 pub use safeguards::{apply_safeguards, fusion::FusedMatMuls, inlining::let_grappler_inline};
 pub use trace::{Explanation, HeldBack, Rewrite, Trace};

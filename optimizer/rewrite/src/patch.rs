@@ -78,6 +78,7 @@ pub struct Patch {
     pub(crate) allows_growth: bool,
     pub(crate) is_inexact: bool,
     pub(crate) changes_only_layout: bool,
+    pub(crate) may_replace_gelu: bool,
 }
 
 impl Patch {
@@ -222,8 +223,15 @@ impl Patch {
         self
     }
 
+    /// Lets the patch replace a GELU with other ops, for a rewrite that the user asked for.
+    #[must_use]
+    pub fn may_replace_gelu(mut self) -> Self {
+        self.may_replace_gelu = true;
+        self
+    }
+
     /// Every tensor of the graph that the patch reads.
-    pub(crate) fn reads(&self) -> impl Iterator<Item = Value> {
+    pub fn reads(&self) -> impl Iterator<Item = Value> {
         let operands = self.nodes.iter().flat_map(|node| &node.inputs).chain(self.outputs.iter().flatten());
         operands.filter_map(|operand| match operand {
             Operand::Existing(value) => Some(*value),

@@ -22,6 +22,8 @@ pub enum Action {
     /// Matches at one node whose outputs may be replaced, and returns a patch or the reason for none. Most rules are
     /// these.
     Patch(Roots, fn(&Editor, NodeId) -> Result<Patch, Miss>),
+    /// The same for a rule from a rule file.
+    Pattern(Roots, &'static dyn Matcher),
     /// The same for a rule about edges, which is also tried on fed nodes and on TF1 control flow.
     Edges(Roots, fn(&Editor, NodeId) -> Result<Patch, Miss>),
     /// Walks the graph itself, and passes each patch to [`Editor::attempt`]. It runs before the rules with roots.
@@ -30,11 +32,21 @@ pub enum Action {
     Program(fn(&mut ProgramEditor, &mut PassContext, &Rule)),
 }
 
+/// The patterns of one rule.
+pub trait Matcher: std::fmt::Debug + Sync {
+    /// A quick test that most nodes fail.
+    fn may_match(&self, graph: &Editor, root: NodeId) -> bool;
+
+    fn propose(&'static self, graph: &Editor, root: NodeId) -> Result<Patch, Miss>;
+}
+
 impl Rule {
-    pub(crate) fn is_rooted_at(&self, op: Op) -> bool {
+    pub fn is_rooted_at(&self, op: Op) -> bool {
         match self.action {
-            Action::Patch(Roots::Ops(ops), _) | Action::Edges(Roots::Ops(ops), _) => ops.contains(&op),
-            Action::Patch(Roots::Where(accepts), _) | Action::Edges(Roots::Where(accepts), _) => accepts(op),
+            Action::Patch(roots, _) | Action::Pattern(roots, _) | Action::Edges(roots, _) => match roots {
+                Roots::Ops(ops) => ops.contains(&op),
+                Roots::Where(accepts) => accepts(op),
+            },
             Action::Graph(_) | Action::Program(_) => false,
         }
     }

@@ -15,7 +15,7 @@ pub(super) fn measure(
         .map_err(|error| Failure::Input(format!("cannot make a temporary folder for --bench: {error}")))?;
     let copy = folder.path().join("model");
     after.write(&Destination::new(copy.clone().into(), Some(format))?)?;
-    let mut reading = job.read_options(&setup.plugins)?;
+    let mut reading = setup.reading.clone();
     reading.set_signatures(&[] as &[String]);
     let after = Model::read(&copy.into(), &reading)?;
     let mut options = BenchOptions::default();

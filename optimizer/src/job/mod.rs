@@ -5,6 +5,7 @@ mod dumps;
 mod precision;
 mod report;
 mod report_files;
+mod rules;
 mod run;
 mod setup;
 mod verification;
@@ -57,6 +58,7 @@ pub struct Job {
     pub keep_float: Vec<String>,
 
     pub config: Option<PathBuf>,
+    pub rules: Vec<PathBuf>,
     pub set: Vec<String>,
     pub passes: Option<Vec<String>>,
     pub skip: Vec<String>,

@@ -14,6 +14,7 @@ use super::{
     dumps::{self, Dumps},
     precision::Request,
     report_files::ReportFiles,
+    rules,
     setup::Setup,
     verification::{Baseline, require_passed},
 };
@@ -150,7 +151,7 @@ impl<'a> Run<'a> {
 
     fn read(&mut self, setup: &Setup, inputs: &InputWatch) -> Result<Model, Failure> {
         self.start(Phase::Reading);
-        let (mut options, checkpoint) = (self.job.read_options(&setup.plugins)?, self.job.checkpoint.as_deref());
+        let (mut options, checkpoint) = (setup.reading.clone(), self.job.checkpoint.as_deref());
         self.files.record(|_| options.keep_stored_bytes());
         let model = inputs.read(&self.job.model, &options, checkpoint)?;
         self.files.record(|record| record.read(&model, checkpoint));
@@ -191,6 +192,10 @@ impl<'a> Run<'a> {
         dumps.failure.map_or(Ok(()), Err)?;
         self.report.notes.append(&mut report.notes);
         self.warn(&report.warnings);
+        if let Some(loaded) = setup.rules {
+            self.report.notes.extend(rules::note(loaded, &report, model));
+            self.warn(&rules::warnings(loaded, &report));
+        }
         for unknown in report.explanations.extract_if(.., |it| it.changes.is_empty() && !names.contains(&it.node)) {
             let (node, hint) = (&unknown.node, did_you_mean(&unknown.node, &names));
             self.warn(&[format!("cannot explain {node:?}: the model has no node of this name at any point{hint}")]);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use grapline_pipeline::PassRole;
+use grapline_rules::Rules;
 
 use super::{Job, precision::Request};
 use crate::{
@@ -14,6 +15,8 @@ use crate::{
 pub(super) struct Setup {
     pub registry: Registry,
     pub plugins: Vec<Plugin>,
+    pub rules: Option<&'static Rules>,
+    pub reading: ReadOptions,
     pub config: Config,
     pub target: Option<Target>,
     pub finish: Finish,
@@ -26,10 +29,13 @@ impl Setup {
     pub fn new(job: &Job, mut registry: Registry) -> Result<Self, Failure> {
         let mut plugins = Vec::new();
         for (name, path) in &job.plugin {
-            let loaded = Plugin::load_as(name.as_deref(), path, &job.plugin_options(), job.runs_in_tensorflow())?;
+            let loaded = Plugin::load_as(name.as_deref(), path, &job.plugin_options(), job.takes_kernels())?;
             loaded.iter().try_for_each(|plugin| plugin.register(name.as_deref(), &mut registry))?;
             plugins.extend(loaded);
         }
+        let reading = job.read_options(&plugins)?;
+        let rules = (!job.rules.is_empty()).then(|| Rules::load(&job.rules, &reading.custom_ops)).transpose()?;
+        rules.into_iter().for_each(|rules| registry.register(rules.into()));
         let mut config = job.to_config(&registry)?;
         let target = job.target.as_ref().map(Target::load).transpose()?;
         target.iter().for_each(|target| config.set_target(target.clone()));
@@ -41,7 +47,7 @@ impl Setup {
             warnings.push("--embed-weights is ignored without --freeze, --store-weights or --precision".to_owned());
         }
         let pipeline = Pipeline::new(&registry, &of_pipeline)?;
-        Ok(Self { registry, plugins, config, target, finish, pipeline, precision, warnings })
+        Ok(Self { registry, plugins, rules, reading, config, target, finish, pipeline, precision, warnings })
     }
 
     pub fn scheduled(&self, role: PassRole) -> Vec<&str> {
@@ -53,7 +59,7 @@ impl Setup {
     pub fn branch_pipeline(&self) -> Result<Pipeline, ConfigError> {
         let (registry, mut config) = (&self.registry, self.config.clone());
         config.set_passes(&self.scheduled(PassRole::ResolvesBranches), registry)?;
-        for pass in registry.passes().iter().filter(|it| it.is_plugin() || it.has_role(PassRole::LowersForTarget)) {
+        for pass in registry.passes().iter().filter(|pass| pass.runs_unlisted()) {
             config.skip(pass.name(), registry)?;
         }
         // `stop_after` counts the rewrites of the main run, which must start from the same model each time.
@@ -126,7 +132,7 @@ impl Job {
     /// The files that the job reads, other than the model's and the checkpoint's.
     pub(super) fn other_files(&self) -> impl Iterator<Item = &PathBuf> {
         let named = self.inputs.iter().chain(&self.plugin).map(|(_, path)| path);
-        self.config.iter().chain(&self.target).chain(&self.op_defs).chain(named)
+        self.config.iter().chain(&self.target).chain(&self.op_defs).chain(&self.rules).chain(named)
     }
 
     pub(super) fn plugin_options(&self) -> PluginOptions {
@@ -145,11 +151,16 @@ impl Job {
         run
     }
 
+    /// Whether a library that has only ops and kernels is of use.
+    fn takes_kernels(&self) -> bool {
+        self.runs_in_tensorflow() || self.tensorflow.is_some() && !self.rules.is_empty()
+    }
+
     fn runs_in_tensorflow(&self) -> bool {
         (self.verify || self.bench) && self.tensorflow.is_some()
     }
 
-    pub(super) fn read_options(&self, plugins: &[Plugin]) -> Result<ReadOptions, FileError> {
+    fn read_options(&self, plugins: &[Plugin]) -> Result<ReadOptions, FileError> {
         let mut options = ReadOptions::default();
         self.op_defs.iter().try_for_each(|file| options.add_op_defs(&file.into()))?;
         plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut options));

@@ -40,7 +40,7 @@ impl Baseline {
         (options.relative_tolerance, options.absolute_tolerance) = (job.rtol, job.atol);
         options.numerics = setup.pipeline.schedule().map(|(_, numerics)| numerics).max().unwrap_or(Numerics::Exact);
         options.checks_may_go = !setup.scheduled(PassRole::RemovesChecks).is_empty();
-        options.is_frozen = job.freeze;
+        (options.is_frozen, options.rules) = (job.freeze, setup.rules);
         Ok(Self {
             verifier: Verifier::new(options)?,
             original: model.clone(),

@@ -9,9 +9,8 @@ pub mod output_file;
 pub mod paths;
 pub mod stamps;
 mod threads;
-pub mod versioned;
-pub mod yaml;
 
+pub use grapline_yaml::{tree as yaml, versioned};
 pub use location::{FileError, Location};
 pub use output_file::OutputFile;
 pub use stamps::{Stamps, check_pages};

@@ -21,6 +21,7 @@ mod random_ops;
 mod repeats;
 mod result;
 mod rounding;
+pub mod rule_check;
 pub mod run;
 mod runs;
 mod sequence;
@@ -30,6 +31,7 @@ mod tables;
 mod tolerance;
 mod trial;
 mod trials;
+mod vendor_ops;
 mod verdict;
 
 use grapline_model::{Format, Model};
@@ -93,7 +95,8 @@ impl Verifier {
     /// Checks whether `after` can replace `before`. A model that cannot be run is an [`Outcome`], not an error.
     pub fn compare(&self, before: &Model, after: &Model) -> Result<Verification, RunError> {
         let mut all = self.nothing_compared();
-        self.compare_graphs(before, after, &mut all)?;
+        let [before, after] = [before, after].map(|model| vendor_ops::runnable(model, &self.options, &mut all));
+        self.compare_graphs(&before, &after, &mut all)?;
         if all.outcome == Outcome::Passed && !self.options.is_lossy {
             all.coverage.count();
         } else {

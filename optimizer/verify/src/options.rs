@@ -26,6 +26,9 @@ pub struct VerifyOptions {
     /// The second model was frozen, so it need not have the same gradients.
     #[doc(hidden)]
     pub is_frozen: bool,
+    /// Their patterns stand in for the vendors' ops that they add, unless TensorFlow runs the models with plugins.
+    #[doc(hidden)]
+    pub rules: Option<&'static grapline_rules::Rules>,
     /// With no tolerance given, any finite error passes.
     pub(super) is_lossy: bool,
     /// Several signatures are run as one, so the first run that does not clearly pass ends the comparison.

@@ -2,71 +2,51 @@
 //!
 //! No two rules undo each other: each removes an op, or else moves a `Transpose` towards the outputs.
 
-mod absorbing_operand;
-mod activation;
-mod cast_chain;
-mod cast_into_producer;
 mod concat_operands;
-mod constant_chain;
-mod fast_function;
-mod flattened_reduction;
 mod implicit_broadcast;
-mod involution;
-mod keeps_shape;
-mod kept_axes;
-mod negated_comparison;
-mod negated_operand;
-mod neutral_operand;
 mod piece_of_join;
-mod rejoined_pieces;
-mod repeated_function;
 mod reshape_chain;
 mod reshaped_elementwise;
-mod same_operands;
 mod sink_transpose;
-mod split_of_join;
-mod squared_difference;
 mod sum_tree;
-mod transpose_chain;
 mod transposed_einsum;
-mod transposed_product;
-mod transposed_result;
-mod zero_sign;
 
 use grapline_pipeline::RulePass;
+
+use crate::compiled;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "arithmetic",
     summary: "Removes no-ops and ops that cancel, and merges chains of ops into one.",
     rules: &[
-        neutral_operand::RULE,
-        absorbing_operand::RULE,
+        compiled::NEUTRAL_OPERAND,
+        compiled::ABSORBING_OPERAND,
         implicit_broadcast::RULE,
-        involution::RULE,
-        repeated_function::RULE,
-        same_operands::RULE,
-        negated_operand::RULE,
-        negated_comparison::RULE,
-        squared_difference::RULE,
-        activation::RULE,
-        constant_chain::RULE,
+        compiled::INVOLUTION,
+        compiled::REPEATED_FUNCTION,
+        compiled::SAME_OPERANDS,
+        compiled::NEGATED_OPERAND,
+        compiled::NEGATED_COMPARISON,
+        compiled::SQUARED_DIFFERENCE,
+        compiled::ACTIVATION,
+        compiled::CONSTANT_CHAIN,
         sum_tree::RULE,
-        fast_function::RULE,
-        cast_chain::RULE,
-        cast_into_producer::RULE,
-        keeps_shape::RULE,
-        transpose_chain::RULE,
+        compiled::FAST_FUNCTION,
+        compiled::CAST_CHAIN,
+        compiled::CAST_INTO_PRODUCER,
+        compiled::KEEPS_SHAPE,
+        compiled::TRANSPOSE_CHAIN,
         reshape_chain::RULE,
         reshaped_elementwise::RULE,
-        flattened_reduction::RULE,
-        kept_axes::RULE,
-        transposed_product::RULE,
-        transposed_result::RULE,
+        compiled::FLATTENED_REDUCTION,
+        compiled::KEPT_AXES,
+        compiled::TRANSPOSED_PRODUCT,
+        compiled::TRANSPOSED_RESULT,
         transposed_einsum::RULE,
         sink_transpose::RULE,
         piece_of_join::RULE,
-        split_of_join::RULE,
-        rejoined_pieces::RULE,
+        compiled::SPLIT_OF_JOIN,
+        compiled::REJOINED_PIECES,
         concat_operands::RULE,
     ],
 };

@@ -1,6 +1,5 @@
 //! `constfold`: constant folding.
 
-mod cast_fill;
 mod certain_draw;
 mod empty_result;
 mod evaluate;
@@ -9,6 +8,8 @@ mod passed_check;
 mod uniform_fill;
 
 use grapline_pipeline::RulePass;
+
+use crate::compiled;
 
 /// The largest dense size of a new constant. TensorFlow materializes each constant when it loads a model, even in a
 /// branch that never runs, and keeps it in memory.
@@ -24,6 +25,6 @@ pub(crate) const PASS: RulePass = RulePass {
         empty_result::RULE,
         passed_check::RULE,
         certain_draw::RULE,
-        cast_fill::RULE,
+        compiled::CAST_FILL,
     ],
 };

@@ -4,10 +4,11 @@ mod constant_controls;
 mod idle_controls;
 mod implied_controls;
 mod named_result;
-mod ordering_identity;
 mod unread_nodes;
 
 use grapline_pipeline::RulePass;
+
+use crate::compiled;
 
 pub(crate) const PASS: RulePass = RulePass {
     name: "dependency",
@@ -16,7 +17,7 @@ pub(crate) const PASS: RulePass = RulePass {
         implied_controls::RULE,
         idle_controls::RULE,
         unread_nodes::RULE,
-        ordering_identity::RULE,
+        compiled::ORDERING_IDENTITY,
         constant_controls::RULE,
         named_result::RULE,
     ],

@@ -11,7 +11,6 @@ mod implied_gates;
 mod input_projection;
 mod invariant_code;
 mod known_branch;
-mod known_select;
 mod list_of_tensor;
 mod loop_variable;
 mod spare_switch;
@@ -38,7 +37,7 @@ pub(crate) const PASS: RulePass = RulePass {
         implied_gates::RULE,
         idle_branch::RULE,
         known_branch::RULE,
-        known_select::RULE,
+        compiled::KNOWN_SELECT,
         idle_while::RULE,
         unchanged_result::RULE,
         array_rows::RULE,

@@ -2,23 +2,12 @@
 //!
 //! No other rule undoes these, since none may add an op that the target rejects.
 
-mod clip;
-mod deconvolution_sizes;
-mod flat_softmax;
-mod narrow_segment_ids;
-mod older_batch_norm;
 mod older_op;
 mod older_parse_example;
 mod older_product;
-mod older_select;
 mod opencv;
-mod plain_reshape;
-mod positive_permutation;
-mod reciprocal;
 mod repetition;
 mod reshapes;
-mod simpler_arithmetic;
-mod transposed_operand;
 mod undilated_convolution;
 mod ungrouped_convolution;
 
@@ -31,22 +20,22 @@ pub(crate) const PASS: RulePass = RulePass {
     summary: "Replaces what the target does not accept with older or simpler ops that compute the same.",
     rules: &[
         older_op::RULE,
-        older_batch_norm::RULE,
+        compiled::OLDER_BATCH_NORM,
         older_product::RULE,
-        older_select::RULE,
+        compiled::OLDER_SELECT,
         older_parse_example::RULE,
-        narrow_segment_ids::RULE,
-        plain_reshape::RULE,
-        flat_softmax::RULE,
-        simpler_arithmetic::RULE,
-        clip::RULE,
-        transposed_operand::RULE,
+        compiled::NARROW_SEGMENT_IDS,
+        compiled::PLAIN_RESHAPE,
+        compiled::FLAT_SOFTMAX,
+        compiled::SIMPLER_ARITHMETIC,
+        compiled::CLIP,
+        compiled::TRANSPOSED_OPERAND,
         undilated_convolution::RULE,
         ungrouped_convolution::RULE,
-        deconvolution_sizes::RULE,
-        positive_permutation::RULE,
+        compiled::DECONVOLUTION_SIZES,
+        compiled::POSITIVE_PERMUTATION,
         repetition::RULE,
-        reciprocal::RULE,
+        compiled::RECIPROCAL,
         opencv::explicit_padding::RULE,
         opencv::separate_input::RULE,
         opencv::image_transpose::RULE,

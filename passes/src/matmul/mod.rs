@@ -3,7 +3,6 @@
 mod einsum_weights;
 mod flat_batch;
 mod read_rows;
-mod tall_weights;
 mod tied_lookup;
 mod transposed_weights;
 mod unrolled_inputs;
@@ -20,7 +19,7 @@ pub(crate) const PASS: RulePass = RulePass {
         flat_batch::RULE,
         transposed_weights::RULE,
         einsum_weights::RULE,
-        tall_weights::RULE,
+        compiled::TALL_WEIGHTS,
         tied_lookup::RULE,
         unrolled_inputs::RULE,
     ],

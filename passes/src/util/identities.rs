@@ -1,17 +1,8 @@
 //! Looks through, or removes, nodes that forward their input unchanged.
 
-use grapline_ir::{Body, DeviceName};
+use grapline_ir::Body;
 
 use crate::prelude::*;
-
-/// Forwards the one input of a node that does not change it.
-pub(crate) fn bypass(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
-    let [input] = graph.operands(root)?;
-    let (from, to) = (graph[input.node].device(), graph[root].device());
-    let moves = from.zip(to).is_some_and(|(from, to)| from != to && DeviceName::parse(from) != DeviceName::parse(to));
-    ensure(!moves || graph[root].uses().len() < 2, "it copies a tensor to another device once, for several consumers")?;
-    Ok(Patch::forward(input))
-}
 
 /// The source of `value`, looking through `Identity` nodes without control inputs.
 pub(crate) fn look_through(graph: &Editor, mut value: Value) -> Value {

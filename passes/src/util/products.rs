@@ -20,12 +20,6 @@ pub(crate) fn large_matrix(graph: &Editor, weights: Value) -> Result<[usize; 2],
     sizes.filter(is_large).or_miss("its weights are small, or of an unknown shape")
 }
 
-/// Whether the matrix is like a vocabulary's embeddings: too large for a cache, with far more rows than columns.
-pub(crate) fn is_tall(graph: &Editor, weights: Value) -> bool {
-    large_matrix(graph, weights)
-        .is_ok_and(|[rows, columns]| rows / 8 >= columns && rows.saturating_mul(columns) >= 1 << 20)
-}
-
 /// The size of the last axis.
 pub(crate) fn width_of(graph: &Editor, tensor: Value) -> Result<usize, Miss> {
     let width = graph.dims(tensor)?.last().and_then(|size| usize::try_from(size.known()?).ok());

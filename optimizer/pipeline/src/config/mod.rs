@@ -67,7 +67,7 @@ impl Config {
         }
         let rewriter = &mut self.rewriter;
         // These run even if they are not listed, so removing them from the lists is not enough.
-        if registry.is_plugin(name) || registry.get(name).is_some_and(Pass::serves_target) {
+        if registry.get(name).is_some_and(Pass::runs_unlisted) {
             self.skipped.insert(name.to_owned());
             return Ok(());
         }

@@ -16,7 +16,10 @@ pub(crate) fn check_gelu_stays_whole(editor: &Editor, patch: &Patch, removed: &[
     let is_whole =
         || patch.reads().next().is_none() || patch.nodes.iter().any(|it| is_error_function(it.operation.op()));
     let is_touched = editor.may_have(is_error_function) && removed.iter().any(|&id| is_in_gelu(editor, id));
-    ensure(!is_touched || patch.changes_only_layout || is_whole(), "it is part of a GELU, which converters match")
+    ensure(
+        !is_touched || patch.changes_only_layout || patch.may_replace_gelu || is_whole(),
+        "it is part of a GELU, which converters match",
+    )
 }
 
 fn is_in_gelu(editor: &Editor, id: NodeId) -> bool {

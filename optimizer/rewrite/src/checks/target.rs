@@ -18,6 +18,11 @@ pub fn target_allows(editor: &Editor, operation: &Operation, inputs: &[Value]) -
     editor.context.target().is_none_or(|target| target.allows(operation, &inputs))
 }
 
+/// The same for each node that the patch adds.
+pub fn target_allows_all(editor: &Editor, patch: &Patch) -> bool {
+    check_target(editor, patch, &[]).is_ok()
+}
+
 /// A new node that the target rejects must replace a rejected node of the same kind.
 pub(crate) fn check_target(editor: &Editor, patch: &Patch, removed: &[NodeId]) -> Result<(), Miss> {
     let Some(target) = editor.context.target() else { return Ok(()) };

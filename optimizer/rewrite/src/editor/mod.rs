@@ -193,9 +193,19 @@ impl<'a> Editor<'a> {
         self[id].constant().is_some() && self.library.edited_function().is_none()
     }
 
+    /// Whether the user wants to know why rules decline at this node.
+    #[inline]
+    pub fn is_explained(&self, id: NodeId) -> bool {
+        self.context.trace.explanations.iter().any(|explanation| explanation.node == self.graph[id].name())
+    }
+
     /// Applies one rule at one node, or says why it does not apply.
     pub fn try_rule(&mut self, rule: &Rule, root: NodeId) -> Result<(), Miss> {
+        if let Action::Pattern(_, matcher) = rule.action {
+            ensure(matcher.may_match(self, root) || self.is_explained(root), "it does not match")?;
+        }
         self.attempt(rule, root, |editor| match rule.action {
+            Action::Pattern(_, matcher) => check_replaceable(editor, root).and_then(|()| matcher.propose(editor, root)),
             Action::Patch(_, propose) => {
                 check_replaceable(editor, root)?;
                 let patch = propose(editor, root)?;

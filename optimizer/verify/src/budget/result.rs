@@ -73,7 +73,7 @@ impl PrecisionReport {
                 "the output runs in x86-64 builds of TensorFlow 2.22, on a CPU; it gains most with VNNI or AMX"
             }
             Precision::Bfloat16 => {
-                "bfloat16 is faster on a CPU with AMX or AVX-512 BF16, and on newer GPUs; other CPUs are slower"
+                "bfloat16 is faster on a CPU with AMX or AVX-512 BF16, and on newer GPUs; other CPUs can be hundreds of times slower"
             }
             _ => "float16 is faster on a GPU with tensor cores; most CPUs are much slower",
         };

@@ -39,6 +39,7 @@ pub(crate) struct Loading<'a> {
     pub restored: &'a Restored,
 }
 
+#[derive(Default)]
 pub(crate) struct Startup {
     pub steps: Vec<Step>,
     /// The initializers that neither the model nor the user named.

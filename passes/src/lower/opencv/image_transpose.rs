@@ -1,11 +1,10 @@
 use grapline_target::Cause;
 
+use grapline_eval::geometry::normalize_axis;
+
 use super::{at_misreadings, identity_pool, transposed};
 use crate::{
-    lower::{
-        positive_permutation::counted_from_start,
-        reshapes::{ONE, reshaped, sizes},
-    },
+    lower::reshapes::{ONE, reshaped, sizes},
     prelude::*,
 };
 
@@ -40,4 +39,14 @@ pub(super) fn with_sides_swapped(patch: &mut Patch, image: Operand) -> Operand {
     let image = patch.add("image", identity_pool(), [image]);
     let planes = transposed(patch, image, &[0, 3, 2, 1]);
     transposed(patch, planes, &[0, 2, 3, 1])
+}
+
+fn counted_from_start(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
+    let [source, order] = graph.operands(root)?;
+    let order = graph.ints(order)?;
+    ensure(order.iter().any(|&axis| axis < 0), "it is rejected for another reason")?;
+    let order: Option<Vec<_>> = order.iter().map(|&axis| normalize_axis(axis, order.len())).collect();
+    let mut patch = Patch::new();
+    let order = patch.constant("order", perm::to_tensor(&order.or_miss("an axis is out of range")?));
+    Ok(patch.replace_root(graph[root].operation().clone().with("Tperm", DType::I32), [source.into(), order]))
 }

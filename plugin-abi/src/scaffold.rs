@@ -9,11 +9,13 @@ const SDK: &[(&str, &str)] = &own_files![
     "src/lib.rs",
     "src/sys.rs",
     "src/sdk/attr.rs",
+    "src/sdk/elements.rs",
     "src/sdk/entry.rs",
     "src/sdk/graph.rs",
     "src/sdk/host.rs",
     "src/sdk/mod.rs",
     "src/sdk/tensor.rs",
+    "src/sdk/view.rs",
     "src/sdk/wire.rs"
 ];
 

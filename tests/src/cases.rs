@@ -84,7 +84,7 @@ impl Case {
 
     pub fn parsed(&self) -> Result<Parsed> {
         let is_directive = |line: &str| {
-            ["numerics ", "device ", "set ", "unchecked ", "export ", "retain ", "consumer ", "open "]
+            ["numerics ", "device ", "set ", "unchecked ", "export ", "retain ", "consumer ", "open ", "with "]
                 .iter()
                 .any(|word| line.starts_with(word))
         };
@@ -152,6 +152,7 @@ impl Case {
         if self.directives("open").all(|what| what != "batch") {
             config.fix_batch();
         }
+        config.assumes_plugin = self.directives("with").any(|what| what == "plugin");
         self.directives("device").try_for_each(|device| config.set_device(device))?;
         for target in self.directives("consumer") {
             let (base, without) = target.split_once(" without ").unwrap_or((target, ""));

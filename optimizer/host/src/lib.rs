@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 
 mod api;
+mod device;
 mod engine;
 mod item;
 mod load;

@@ -19,8 +19,9 @@ use libloading::os::unix::Library;
 
 use crate::{
     api::{self, status::Status},
+    device,
     item::Item,
-    load::tensorflow,
+    load,
 };
 
 pub struct Optimizer {
@@ -35,26 +36,27 @@ enum Create {
     WithParameters(unsafe extern "C" fn(*const TF_Buffer, *mut TF_Status) -> *mut c_void),
 }
 
+/// Calls the entry points in TensorFlow's order: those of the device, the kernels and the graph.
 pub fn register(library: &Library, path: &Path) -> Result<Vec<Optimizer>, Greeting> {
+    device::init(library).map_err(Greeting::Failed)?;
     // SAFETY: the header gives the entry points these types.
-    let entries = unsafe { (library.get(INIT_PLUGIN), library.get(INIT_GRAPH), library.get("TF_InitKernel")) };
+    let entries = unsafe { (library.get(INIT_PLUGIN), library.get(INIT_GRAPH), library.get(load::INIT_KERNEL)) };
+    if let (Ok(init_kernel), false) = (entries.2, load::lacks_kernel_functions()) {
+        let init_kernel: unsafe extern "C" fn() = *init_kernel;
+        // SAFETY: it takes nothing, and every function that the library imports is there.
+        unsafe { init_kernel() };
+    }
     let optimizers = match (entries.0, entries.1) {
         (Ok(init), _) => init_plugin(*init),
         (_, Ok(init)) => init_graph(*init, path).map(|optimizer| vec![optimizer]),
         // It may hold only ops and kernels, which the parent can tell.
         _ => Ok(Vec::new()),
     };
-    let optimizers = optimizers.map_err(Greeting::Failed)?;
-    if let (Ok(init_kernel), true) = (entries.2, tensorflow::is_loaded()) {
-        let init_kernel: unsafe extern "C" fn() = *init_kernel;
-        // SAFETY: it takes nothing, and the TensorFlow that it registers ops with is there.
-        unsafe { init_kernel() };
-    }
-    Ok(optimizers)
+    optimizers.map_err(Greeting::Failed)
 }
 
 /// Allocates `value` with zeroed space after it, for fields that a newer plugin writes. It is leaked, as in TensorFlow.
-fn leak_padded<T>(value: T) -> *mut T {
+pub(crate) fn leak_padded<T>(value: T) -> *mut T {
     #[repr(C)]
     struct Padded<T>(T, [u64; 512]);
     Box::into_raw(Box::new(Padded(value, [0; 512]))).cast()
@@ -155,8 +157,17 @@ unsafe fn read_versioned<T: Default>(given: *const T, required: usize, name: &st
 }
 
 unsafe fn read_configs(given: *const TP_OptimizerConfigs) -> Result<TP_OptimizerConfigs, String> {
+    // TensorFlow 2.10 added a field in the middle.
+    const ADDED: &str = "auto_mixed_precision_onednn_bfloat16";
+    const SIZE_WITHOUT: usize = TP_OPTIMIZER_CONFIGS_STRUCT_SIZE - size_of::<TF_TriState>();
+    let required = offset_of!(TP_OptimizerConfigs, disable_model_pruning);
     // SAFETY: the caller passes a plugin's struct, which has only numbers and a pointer that is never followed.
-    unsafe { read_versioned(given, offset_of!(TP_OptimizerConfigs, disable_model_pruning), "TP_OptimizerConfigs") }
+    let mut configs = unsafe { read_versioned(given, required, "TP_OptimizerConfigs") }?;
+    if configs.struct_size == SIZE_WITHOUT {
+        let moved = configs.tri_states().skip_while(|&(pass, ..)| pass != ADDED);
+        moved.fold(0, |earlier, (.., state)| std::mem::replace(state, earlier));
+    }
+    Ok(configs)
 }
 
 impl Optimizer {

@@ -84,16 +84,17 @@ impl Model {
         self.preserve(&Interface::default()).expect("an empty interface names no missing node");
     }
 
-    /// Passes the top graph to `edit` as a binary `GraphDef`, and adopts the nodes of the one that it returns. Returns
-    /// how many nodes were added, changed or removed. The weights are copied for the call.
+    /// Passes the top graph to `edit` as a binary `GraphDef`, then each function's body, and adopts the nodes of those
+    /// that it returns. Returns how many nodes were added, changed or removed. The weights are copied for the call.
     ///
-    /// Functions are passed without their bodies, and cannot be changed. A result that drops a
-    /// [preserved](Self::preserved_names) node or reads a missing one is an error, and leaves the model unchanged.
+    /// A body lies between `_Arg` and `_Retval` nodes, which must stay as they are. A `GraphDef`'s library has only
+    /// signatures. A result that drops a [preserved](Self::preserved_names) node or reads a missing one is an error,
+    /// and leaves the model unchanged.
     pub fn edit_graph_def(
         &mut self,
-        edit: impl FnOnce(&[u8]) -> Result<Vec<u8>, Box<dyn Error>>,
+        mut edit: impl FnMut(&[u8]) -> Result<Vec<u8>, Box<dyn Error>>,
     ) -> Result<u64, PassError> {
-        graph_def::edit_graph_def(self, edit)
+        graph_def::edit_graph_def(self, &mut edit)
     }
 
     /// Applies the storage options in `finish`. Call it after the passes, and before [`Self::write`].

@@ -56,6 +56,7 @@ pub(super) fn run_rounds(
         last_user_rules: Vec::new(),
         round: 0,
         is_at_fixed_point: false,
+        has_plugin: config.assumes_plugin,
     };
     let mut steps = run.without_vetoed(steps, model);
     for step in &steps {
@@ -98,6 +99,7 @@ struct Run<'a> {
     last_user_rules: Vec<String>,
     round: u32,
     is_at_fixed_point: bool,
+    has_plugin: bool,
 }
 
 impl Run<'_> {
@@ -106,6 +108,7 @@ impl Run<'_> {
         let is_present = |plugin: &OptimizerInfo| {
             model.program().graphs().any(|it| sees_its_device(it, &plugin.device_type, device))
         };
+        self.has_plugin |= steps.iter().any(|step| step.plugin.as_ref().is_some_and(is_present));
         let mut is_allowed = Vec::new();
         for step in &*steps {
             let plugin = vetoing_plugin(step, steps, is_present);
@@ -243,6 +246,7 @@ impl Run<'_> {
             numerics: step.numerics,
             target: self.config.target.clone(),
             is_at_fixed_point: self.is_at_fixed_point,
+            has_plugin: self.has_plugin,
             has_fixed_batch: self.config.has_fixed_batch,
             device: self.config.device.clone(),
             skipped_rules: self.config.skipped.clone(),

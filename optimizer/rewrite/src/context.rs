@@ -56,6 +56,9 @@ pub struct PassContext {
     pub has_fixed_batch: bool,
     #[doc(hidden)]
     pub target: Option<Arc<Target>>,
+    /// A plugin will see the result, and expects the forms that Grappler leaves.
+    #[doc(hidden)]
+    pub has_plugin: bool,
     #[doc(hidden)]
     pub is_at_fixed_point: bool,
     #[doc(hidden)]

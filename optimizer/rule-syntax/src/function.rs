@@ -48,6 +48,7 @@ functions! {
 
     IsFast "is_fast" 0,
     Target "target" 0,
+    HasPlugin "has_plugin" 0,
     IsRemappingSet "is_remapping_set" 0,
     ProducerVersion "producer_version" 0,
 

@@ -32,6 +32,7 @@ pub(crate) const PASS: RulePass = RulePass {
         compiled::CONSTANT_CHAIN,
         sum_tree::RULE,
         compiled::FAST_FUNCTION,
+        compiled::MULTIPLIED_POWER,
         compiled::CAST_CHAIN,
         compiled::CAST_INTO_PRODUCER,
         compiled::KEEPS_SHAPE,

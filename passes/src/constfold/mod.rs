@@ -26,5 +26,6 @@ pub(crate) const PASS: RulePass = RulePass {
         passed_check::RULE,
         certain_draw::RULE,
         compiled::CAST_FILL,
+        compiled::CONSTANT_DIVISOR,
     ],
 };

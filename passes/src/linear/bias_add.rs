@@ -29,6 +29,10 @@ fn with_bias(graph: &Editor, root: NodeId, tensor: Value, bias: Value) -> Result
         views.0.insert(0, Link::View(view));
         source = graph[view].inputs()[0];
     }
+    let is_gated =
+        || graph[root].uses().len() > 1 && graph[root].uses().iter().any(|used| graph[used.node].op() == Op::Mul);
+    let is_fused_as_it_is = graph.context().has_plugin && !views.0.is_empty() && is_gated();
+    ensure(!is_fused_as_it_is, "a plugin matches a GELU directly after its bias")?;
     let is_dilated = views.views().any(|view| graph[view].op() == Op::BatchToSpaceND);
     ensure(
         !is_dilated || graph.constant(bias).is_ok(),

@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     name: "joined-activation",
-    summary: "Moves the Relu or Relu6 of every operand of a Concat after the Concat, unless `remap` will fuse them. The sign of a zero may change.",
+    summary: "Moves the Relu or Relu6 of every operand of a Concat after the Concat, unless `remap` or a plugin may fuse them. The sign of a zero may change.",
     numerics: Numerics::Safe,
     action: Action::Patch(Roots::Ops(&[Op::ConcatV2]), propose),
 };
@@ -27,6 +27,7 @@ fn propose(graph: &Editor, root: NodeId) -> Result<Patch, Miss> {
     };
     ensure(!will_fuse, "`remap` can fuse each activation where it is")?;
 
+    ensure(!graph.context().has_plugin, "a plugin may fuse each activation where it is")?;
     let mut patch = Patch::new();
     let joined = patch.add("joined", graph[root].operation().clone(), operands.into_iter().chain([axis]));
     Ok(patch.replace_root(ops::typed(graph, graph[first].op(), root.into())?, [joined]))

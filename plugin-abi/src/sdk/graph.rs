@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use super::{Attr, Result, wire};
+use super::{Attr, Result, Tensor, wire};
 
 const GRAPH_NODE: u64 = 1;
 const NAME: u64 = 1;
@@ -56,6 +56,39 @@ impl<'a> Graph<'a> {
 impl<'a> Node<'a> {
     pub fn new(name: impl Into<String>, op: impl Into<String>) -> Self {
         Self { name: name.into(), op: op.into(), ..Self::default() }
+    }
+
+    /// A `Const` that holds the tensor.
+    pub fn constant(name: impl Into<String>, value: Tensor) -> Self {
+        Self::new(name, "Const").with_attr("dtype", value.dtype()).with_attr("value", value)
+    }
+
+    #[must_use]
+    pub fn with_inputs(mut self, inputs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.inputs.extend(inputs.into_iter().map(|input| input.as_ref().to_owned()));
+        self
+    }
+
+    #[must_use]
+    pub fn with_attr(mut self, name: &str, value: impl Into<Attr<'a>>) -> Self {
+        self.attrs.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// The data inputs.
+    pub fn operands(&self) -> &[String] {
+        &self.inputs[..self.inputs.iter().take_while(|input| !input.starts_with('^')).count()]
+    }
+
+    /// Whether it has this attr, with the value true.
+    pub fn is_set(&self, attr: &str) -> bool {
+        self.attrs.get(attr).and_then(Attr::bool) == Some(true)
+    }
+
+    /// Both orders of the operands, if there are two.
+    pub fn in_either_order(&self) -> impl Iterator<Item = [&str; 2]> {
+        let both = <&[String; 2]>::try_from(self.operands()).into_iter();
+        both.flat_map(|[a, b]| [[a, b], [b, a]]).map(|order| order.map(String::as_str))
     }
 
     fn decode(node_def: &'a [u8]) -> Result<Self> {

@@ -1,17 +1,20 @@
 //! The safe side of the ABI. It has no dependencies, so a plugin builds anywhere that Rust does.
 
 mod attr;
+mod elements;
 #[doc(hidden)]
 pub mod entry;
 mod graph;
 mod host;
 mod tensor;
+mod view;
 mod wire;
 
 pub use attr::{Attr, Parameters};
 pub use graph::{Graph, Node};
 pub use host::{Item, Shapes};
 pub use tensor::{DType, Tensor, TensorInfo};
+pub use view::View;
 
 /// Any error, whose text becomes the message of the plugin's status. `"text".into()` makes one.
 pub type Error = Box<dyn std::error::Error>;

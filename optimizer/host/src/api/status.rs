@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     ffi::{CStr, CString, c_char, c_int, c_void},
-    io::{self, ErrorKind},
+    io,
 };
 
 use grapline_plugin_abi::sys::*;
@@ -44,15 +44,7 @@ forward_or_define! {
 
     fn TF_SetStatusFromIOError(status: *mut TF_Status, number: c_int, context: *const c_char) {
         let error = io::Error::from_raw_os_error(number);
-        let code = match error.kind() {
-            _ if number == 0 => TF_OK,
-            ErrorKind::NotFound => TF_NOT_FOUND,
-            ErrorKind::InvalidInput | ErrorKind::InvalidFilename => TF_INVALID_ARGUMENT,
-            ErrorKind::AlreadyExists => TF_ALREADY_EXISTS,
-            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => TF_PERMISSION_DENIED,
-            ErrorKind::StorageFull | ErrorKind::OutOfMemory => TF_RESOURCE_EXHAUSTED,
-            _ => TF_UNKNOWN,
-        };
+        let code = code_of_errno(number);
         // SAFETY: a status, and a C string.
         unsafe { report::<()>(status, Err((code, format!("{}; {error}", text(context))))) };
     }
@@ -82,6 +74,33 @@ forward_or_define! {
         // SAFETY: a status of ours.
         unsafe { (*status.cast::<State>()).message.as_ptr() }
     }
+}
+
+/// As TensorFlow maps them, which a conformance test checks.
+fn code_of_errno(number: c_int) -> TF_Code {
+    use libc::*;
+    let name = match number {
+        0 => "OK",
+        ECANCELED => "CANCELLED",
+        E2BIG | EDESTADDRREQ | EDOM | EFAULT | EILSEQ | EINVAL | ENAMETOOLONG | ENOPROTOOPT | ENOSTR | ENOTSOCK
+        | ENOTTY | EPROTOTYPE | ESPIPE => "INVALID_ARGUMENT",
+        ETIME | ETIMEDOUT => "DEADLINE_EXCEEDED",
+        ENODEV | ENOENT | ENXIO | ESRCH => "NOT_FOUND",
+        EADDRNOTAVAIL | EALREADY | EEXIST => "ALREADY_EXISTS",
+        EACCES | EPERM | EROFS => "PERMISSION_DENIED",
+        EDQUOT | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSPC | ENOSR | EUSERS => {
+            "RESOURCE_EXHAUSTED"
+        }
+        EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | EISDIR | ENOTBLK | ENOTCONN | ENOTDIR | ENOTEMPTY | EPIPE
+        | ESHUTDOWN | ETXTBSY => "FAILED_PRECONDITION",
+        EDEADLK | ESTALE => "ABORTED",
+        EFBIG | EOVERFLOW | ERANGE => "OUT_OF_RANGE",
+        EAFNOSUPPORT | ENOSYS | ENOTSUP | EPFNOSUPPORT | EPROTONOSUPPORT | ESOCKTNOSUPPORT | EXDEV => "UNIMPLEMENTED",
+        EAGAIN | ECONNABORTED | ECONNREFUSED | ECONNRESET | EHOSTDOWN | EHOSTUNREACH | EINTR | ENETDOWN | ENETRESET
+        | ENETUNREACH | ENOLCK | ENOLINK | ENONET => "UNAVAILABLE",
+        _ => "UNKNOWN",
+    };
+    CODE_NAMES.split(' ').position(|known| known == name).map_or(TF_UNKNOWN, |code| code as TF_Code)
 }
 
 pub type Outcome<T> = Result<T, (TF_Code, String)>;

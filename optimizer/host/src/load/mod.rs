@@ -14,20 +14,36 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use grapline_support::os::SharedObject;
+use grapline_pipeline::plugin::package_beside;
+use grapline_support::os::{SharedObject, may_export};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
+
+pub use self::stub::lacks_kernel_functions;
+use crate::device::INIT_DEVICE;
+
+pub const INIT_KERNEL: &str = "TF_InitKernel";
 
 /// The error is a message for the user.
 pub fn open(library: &Path, tensorflow: Option<&Path>) -> Result<&'static Library, String> {
     // The loader would search for a bare name. Symlinks are not resolved, since they identify the installation.
     let library = path::absolute(library).map_err(|error| error.to_string())?;
     let needs = needs_of(&library)?;
-    let folder = tensorflow.map(Path::to_owned).or_else(|| tensorflow::package_beside(&library));
+    let folder = tensorflow.map(Path::to_owned).or_else(|| package_beside(&library));
     match &folder {
         Some(folder) => tensorflow::load(folder, &needs, RTLD_LOCAL)?,
         None => needs.iter().try_for_each(|name| stub::load(name, &library))?,
     }
-    let opened = match (load(&library, RTLD_LOCAL), &folder) {
+    let mut opened = load(&library, RTLD_LOCAL);
+    if folder.is_none() && may_export(&library, &[INIT_KERNEL, INIT_DEVICE]) {
+        // Its kernels are neither registered nor run, so the functions that they import need only exist.
+        while let Some(symbol) = opened.as_ref().err().and_then(|error| missing_symbol(error))
+            && symbol.starts_with("TF_")
+            && stub::define(symbol, &library)?
+        {
+            opened = load(&library, RTLD_LOCAL);
+        }
+    }
+    let opened = match (opened, &folder) {
         // A plugin that was not linked against TensorFlow sees its functions only if they are global.
         (Err(error), Some(folder)) if needs.is_empty() && missing_symbol(&error).is_some() => {
             tensorflow::load(folder, &needs, RTLD_GLOBAL)?;

@@ -40,14 +40,6 @@ pub fn version() -> Option<String> {
     unsafe { Some(crate::api::text(Function::new("TF_Version").get::<extern "C" fn() -> *const c_char>()?()).into()) }
 }
 
-/// The package beside the `tensorflow-plugins` folder that a library is in.
-pub(super) fn package_beside(library: &Path) -> Option<PathBuf> {
-    [library.to_owned()].into_iter().chain(library.canonicalize()).find_map(|library| {
-        let plugins = library.ancestors().find(|folder| folder.ends_with("tensorflow-plugins"))?;
-        Some(plugins.with_file_name("tensorflow")).filter(|package| package.join(CORE[0]).is_file())
-    })
-}
-
 pub fn load(given: &Path, needs: &BTreeSet<String>, visibility: c_int) -> Result<(), String> {
     let folder = path::absolute(given).map_err(|error| format!("--tensorflow names no folder: {error}"))?;
     let has_core = |folder: &PathBuf| CORE.iter().any(|name| folder.join(name).is_file());

@@ -31,6 +31,9 @@ pub struct Config {
     pub(crate) device: Option<String>,
     pub(crate) target: Option<Arc<Target>>,
     pub(crate) has_fixed_batch: bool,
+    /// The passes act as if a plugin came after them.
+    #[doc(hidden)]
+    pub assumes_plugin: bool,
     pub(crate) explained: Vec<String>,
     pub(crate) rewrite_limit: Option<u64>,
     /// Skipped rules, and skipped passes that have no toggle.

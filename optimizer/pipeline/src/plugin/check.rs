@@ -1,6 +1,6 @@
-//! Tries a plugin on sample graphs, in two processes.
+//! Tries a plugin on sample graphs and on its author's models, in two processes.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeSet, rc::Rc};
 
 use grapline_ir::{CustomOps, Program};
 use grapline_model::Model;
@@ -8,7 +8,7 @@ use grapline_proto::text;
 use grapline_support::ConfigError;
 
 use super::{Plugin, difference::first_difference, library::Library};
-use crate::{Config, Pipeline, PipelineError, Registry};
+use crate::{Config, Event, Pipeline, PipelineError, Registry};
 
 const SAMPLES: [(&str, &str); 5] = [
     ("convolution", include_str!("samples/convolution.pbtxt")),
@@ -17,6 +17,24 @@ const SAMPLES: [(&str, &str); 5] = [
     ("branches", include_str!("samples/branches.pbtxt")),
     ("function", include_str!("samples/function.pbtxt")),
 ];
+
+/// A model to try a plugin on.
+pub struct Sample {
+    pub name: String,
+    pub model: Model,
+    /// An author's model goes through the built-in passes first, as it does in `optimize`.
+    pub is_authors: bool,
+}
+
+impl Sample {
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        SAMPLES.into_iter().map(|(name, text)| {
+            let binary = text::parse("GraphDef", text.as_bytes()).expect("the samples are GraphDefs");
+            let program = Program::decode(&binary.into(), &CustomOps::default()).expect("the samples are valid");
+            Self { name: name.to_owned(), model: Model::new(program), is_authors: false }
+        })
+    }
+}
 
 /// The result of [`Plugin::check`].
 #[derive(Debug, Clone, Default)]
@@ -33,17 +51,26 @@ pub struct PluginCheck {
 #[non_exhaustive]
 pub struct SampleRun {
     pub optimizer: String,
-    pub sample: &'static str,
+    /// Its position among the samples.
+    pub sample: usize,
     /// The nodes that it added, rewrote or removed; `None` after an error.
     pub changes: Option<u64>,
     /// The ops that the sample did not have.
     pub new_ops: Vec<String>,
+    /// The model that it made, if it changed the sample.
+    pub result: Option<Model>,
 }
 
 impl Plugin {
-    /// Runs each optimizer on the sample graphs, in two separate processes. `options` are `NAME.KEY=VALUE`.
+    /// Runs each optimizer on the samples, in two separate processes. `options` are `NAME.KEY=VALUE`.
     #[doc(hidden)]
-    pub fn check(&self, name: Option<&str>, options: &[String]) -> Result<PluginCheck, ConfigError> {
+    pub fn check(
+        &self,
+        name: Option<&str>,
+        options: &[String],
+        samples: &[Sample],
+        built_in: fn() -> Registry,
+    ) -> Result<PluginCheck, ConfigError> {
         let mut check = PluginCheck::default();
         let second_copy = match Library::load(self.0.path.clone(), &self.0.options) {
             Ok(library) if library.registration == self.0.registration => Self(Rc::new(library)),
@@ -53,8 +80,8 @@ impl Plugin {
                 return Ok(check);
             }
         };
-        let mut registries = [Registry::new(), Registry::new()];
-        for (plugin, registry) in [self, &second_copy].into_iter().zip(&mut registries) {
+        let mut registries = [Registry::new(), Registry::new(), built_in(), built_in()];
+        for (plugin, registry) in [self, &second_copy].into_iter().cycle().zip(&mut registries) {
             plugin.register(name, registry).map_err(|error| ConfigError::new(error.to_string()))?;
         }
         let passes = registries[0].passes();
@@ -66,12 +93,23 @@ impl Plugin {
             }
             let mut config = config.clone();
             config.skipped.extend(passes.iter().map(|other| other.name().to_owned()).filter(|it| it != pass.name()));
-            let mut pipelines = [Pipeline::new(&registries[0], &config)?, Pipeline::new(&registries[1], &config)?];
+            let mut pipelines =
+                registries.iter().map(|it| Pipeline::new(it, &config)).collect::<Result<Vec<_>, _>>()?;
             check.warnings.extend_from_slice(pipelines[0].warnings());
-            for sample in SAMPLES {
-                check.run(pass.name(), sample, &mut pipelines);
+            for (at, sample) in samples.iter().enumerate() {
+                let mut run = SampleRun {
+                    optimizer: pass.name().to_owned(),
+                    sample: at,
+                    changes: None,
+                    new_ops: Vec::new(),
+                    result: None,
+                };
+                if let Err(cause) = run.fill(&sample.model, &mut pipelines[2 * usize::from(sample.is_authors)..]) {
+                    check.errors.push(format!("{} on the sample {:?}: {cause}", pass.name(), sample.name));
+                }
+                check.runs.push(run);
             }
-            if check.runs.iter().rev().take(SAMPLES.len()).all(|run| run.changes == Some(0)) {
+            if check.runs.iter().rev().take(samples.len()).all(|run| run.changes == Some(0)) {
                 check.warnings.push(super::step::changed_nothing(pass.name()));
             }
         }
@@ -79,31 +117,37 @@ impl Plugin {
     }
 }
 
-impl PluginCheck {
-    fn run(&mut self, optimizer: &str, (sample, text): (&'static str, &str), pipelines: &mut [Pipeline; 2]) {
-        let mut run = SampleRun { optimizer: optimizer.to_owned(), sample, changes: None, new_ops: Vec::new() };
-        let binary = text::parse("GraphDef", text.as_bytes()).expect("the samples are GraphDefs");
-        let model = Model::new(Program::decode(&binary.into(), &CustomOps::default()).expect("the samples are valid"));
-        let [mut first, mut second] = [model.clone(), model];
-        let outcome = pipelines[0].run(&mut first).and_then(|report| pipelines[1].run(&mut second).map(|_| report));
-        let difference =
-            || first.program().graphs().zip(second.program().graphs()).find_map(|(a, b)| first_difference(a, b));
-        let outcome = match outcome {
-            Ok(report) => {
-                difference().map_or(Ok(report), |what| Err(format!("two runs give different results: {what}")))
-            }
-            Err(PipelineError::Plugin { cause, .. }) => Err(cause),
-            Err(error) => Err(error.to_string()),
+impl SampleRun {
+    /// Runs the first two pipelines.
+    fn fill(&mut self, model: &Model, pipelines: &mut [Pipeline]) -> Result<(), String> {
+        let ops_of = |model: &Model| {
+            let counts = model.op_counts();
+            BTreeSet::from_iter(counts.graph.into_keys().chain(counts.in_functions.into_keys()))
         };
-        match outcome {
-            Ok(report) => {
-                let [before, after] = [report.before, report.after]
-                    .map(|counts| counts.graph.into_iter().chain(counts.in_functions).collect::<BTreeMap<_, _>>());
-                run.new_ops.extend(after.into_keys().filter(|op| !before.contains_key(op)));
-                run.changes = Some(report.passes.iter().flat_map(|pass| pass.changes.values()).sum());
-            }
-            Err(cause) => self.errors.push(format!("{optimizer} on the sample {sample:?}: {cause}")),
+        let ([mut first, mut second], mut given) = ([model.clone(), model.clone()], BTreeSet::new());
+        let outcome = pipelines[0].run_observed(&mut first, |event| match event {
+            Event::PassStarted { pass, model, .. } if pass == self.optimizer => given.extend(ops_of(model)),
+            _ => {}
+        });
+        let report =
+            outcome.and_then(|report| pipelines[1].run(&mut second).map(|_| report)).map_err(|error| match error {
+                PipelineError::Plugin { cause, .. } => cause,
+                other => other.to_string(),
+            })?;
+        let mut pairs =
+            first.graphs().zip(second.graphs()).flat_map(|(a, b)| a.program().graphs().zip(b.program().graphs()));
+        if let Some(what) = pairs.find_map(|(a, b)| first_difference(a, b)) {
+            return Err(format!("two runs give different results: {what}"));
         }
-        self.runs.push(run);
+        drop(pairs);
+        let changes = report
+            .passes
+            .iter()
+            .filter(|pass| pass.name == self.optimizer)
+            .flat_map(|pass| pass.changes.values())
+            .sum();
+        self.new_ops.extend(ops_of(&first).into_iter().filter(|op| changes > 0 && !given.contains(op)));
+        (self.changes, self.result) = (Some(changes), (changes > 0).then_some(first));
+        Ok(())
     }
 }

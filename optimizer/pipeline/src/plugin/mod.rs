@@ -21,9 +21,9 @@ use grapline_model::ReadOptions;
 use self::{library::Library, protocol::INIT_GRAPH, step::PluginStep};
 use crate::{Pass, Registry};
 
-pub use check::{PluginCheck, SampleRun};
+pub use check::{PluginCheck, Sample, SampleRun};
 pub use protocol::OptimizerInfo;
-pub use search::libraries;
+pub use search::{libraries, package_beside};
 
 /// How libraries are loaded and run.
 #[derive(Debug, Clone)]

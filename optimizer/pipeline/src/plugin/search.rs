@@ -34,3 +34,12 @@ pub fn libraries(path: &Path) -> Result<Vec<PathBuf>, String> {
     }
     Ok(files)
 }
+
+/// The `tensorflow` package beside the `tensorflow-plugins` folder that a library is in.
+pub fn package_beside(library: &Path) -> Option<PathBuf> {
+    [std::path::absolute(library), library.canonicalize()].into_iter().flatten().find_map(|library| {
+        let plugins = library.ancestors().find(|folder| folder.ends_with("tensorflow-plugins"))?;
+        Some(plugins.with_file_name("tensorflow"))
+            .filter(|package| package.join("libtensorflow_framework.so.2").is_file())
+    })
+}

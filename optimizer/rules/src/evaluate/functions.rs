@@ -12,7 +12,10 @@ use grapline_rule_syntax::{Expr, Function};
 use smallvec::SmallVec;
 
 use super::{Evaluator, MAX_LENGTH};
-use crate::value::{self, Val};
+use crate::{
+    matcher::Mode,
+    value::{self, Val},
+};
 
 /// The most elements of a constant that become a list.
 const MAX_VALUES: usize = 1 << 16;
@@ -96,6 +99,7 @@ impl Evaluator<'_> {
                 }
                 .into(),
             ),
+            HasPlugin => Val::Bool(graph.context().has_plugin || matches!(self.attempt.mode, Mode::Checking(_))),
             IsRemappingSet => Val::Bool(graph.context().rewriter_config().remapping != 0),
             ProducerVersion => Val::Int(graph.producer_version().into()),
 

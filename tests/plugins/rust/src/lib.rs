@@ -1,10 +1,12 @@
-//! An example plugin with two optimizers. TensorFlow runs the first only.
+//! An example plugin with three optimizers. TensorFlow runs the first only.
+
+mod dense_gelu;
 
 use std::collections::HashSet;
 
 use grapline_plugin_abi::{DType, Graph, Item, Node, Optimizer, Parameters, Result, Tensor, export_optimizers};
 
-export_optimizers!(TransposeToReshape, SwapOp);
+export_optimizers!(TransposeToReshape, SwapOp, dense_gelu::DenseGelu);
 
 /// Turns a `Transpose` that moves only axes of size 1 into a `Reshape`, which copies nothing.
 struct TransposeToReshape {
@@ -61,10 +63,7 @@ fn reshape_target(dims: &[i64], permutation: &[i64]) -> Option<Vec<i64>> {
 
 fn int64_vector(name: String, values: &[i64]) -> Node<'static> {
     let content: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-    let mut node = Node::new(name, "Const");
-    node.attrs.insert("dtype".into(), DType::INT64.into());
-    node.attrs.insert("value".into(), Tensor::new(DType::INT64, &[values.len() as i64], &content).into());
-    node
+    Node::constant(name, Tensor::new(DType::INT64, &[values.len() as i64], &content))
 }
 
 /// Puts the op `to` in place of the op `from`, as one does to bring in a kernel of one's own. Idle without `from`.

@@ -19,3 +19,14 @@ rules:
     cases:
       - {match: "Pow(x, 2)", replace: Square(x)}
       - {match: "Pow(x, 3)", replace: "Mul(x, Square(x))"}
+
+  - name: halved-gate
+    summary: >
+      Before a plugin, moves the factor 0.5 of a GELU after a Reshape and a BiasAdd to its erf or tanh term. A result
+      near zero may differ.
+    numerics: safe
+    let: {gate: "Erfc(_) | Add|AddV2(Erf|Tanh(_), 1)"}
+    match: Mul(Mul(half @ 0.5, x @ BiasAdd(Reshape(_, _), _)), gate)
+    where: {T: [float32, float64]}
+    if: has_plugin(), "no plugin is loaded"
+    replace: Mul(Mul(half, gate), x)

@@ -124,3 +124,21 @@ def test_the_examples_work_in_both_hosts(bin_dir, tmp_path, name, node, op):
     assert ops[0] == ops[1]
     assert ops[0][node] == op
     assert results_of(ours, "y") == results_of(before, "y")
+
+
+def test_errnos_map_to_tensorflows_codes(bin_dir, tmp_path):
+    (tmp_path / "errnos.c").write_text(r"""
+        #include <stdio.h>
+        #include "grapline_plugin.h"
+        __attribute__((constructor)) static void print_codes(void) {
+            TF_Status *status = TF_NewStatus();
+            for (int number = 0; number < 140; number++) {
+                TF_SetStatusFromIOError(status, number, "file");
+                fprintf(stderr, "errno %d is %d\n", number, TF_GetCode(status));
+            }
+        }""")
+    library = build(tmp_path, "idle", tmp_path / "errnos.c", *LINK)
+    theirs = call(sys.executable, "-c", f"import ctypes, tensorflow; ctypes.CDLL('{library}')")
+    ours = call(bin_dir / "grapline", "plugin", "check", library)
+    theirs, ours = (dict(re.findall(r"errno (\d+) is (\d+)", printed)) for printed in (theirs, ours))
+    assert len(theirs) == 140 and ours == theirs

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from plugin_tools import call, drive, read_graph, results_of
 
 
@@ -88,3 +89,18 @@ def test_intels_addresses_are_caught(bin_dir, tmp_path, network):
         bin_dir / "grapline", "optimize", network, "-o", output, "--plugin", INTEL.plugins, code=3
     )
     assert not output.exists()
+
+
+@pytest.mark.parametrize(
+    ("form", "rows"), [("erf", [4]), ("tanh", [4]), ("erf", [2, 4]), ("tanh", [2, 4]), ("erfc", [2, 4])]
+)
+def test_amds_is_given_a_gelu_in_the_form_that_it_fuses(bin_dir, tmp_path, form, rows):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [*rows, 16])
+        h = tf.nn.bias_add(tf.tensordot(x, tf.constant(0.1, shape=[16, 16]), 1), tf.range(16.0))
+        tf.identity(0.5 * h * (1 + tf.math.erf(h / 2**0.5)) if form == "erf" else tf.nn.gelu(h, form == "tanh"), "y")
+    (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    optimize = [bin_dir / "grapline", "optimize", "in.pb", "-o", "out.pb", "--fetch", "y", "--plugin", AMD.plugins]
+    call(*optimize, env=AMD.environment, cwd=tmp_path)
+    ops = {node.op for node in read_graph(tmp_path / "out.pb").node}
+    assert ops - {"Const", "Placeholder", "Identity", "Reshape"} == {"_ZenFusedMatMul"}

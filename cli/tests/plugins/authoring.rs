@@ -22,14 +22,23 @@ fn the_examples_rewrite_by_shapes_and_parameters() {
 fn check_shows_what_is_registered_and_passes_a_valid_plugin() {
     let folder = Folder::new();
     folder.add_rust_example();
-    let printed =
-        folder.succeed("plugin check librust.so --plugin-option swap_op.from=Relu --plugin-option swap_op.to=Elu");
-    let words = printed.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-    for part in ["swap_op CPU yes remap", "swap_op convolution 1 Elu", "swap_op dense 1 Elu", "follows the plugin API"]
-    {
+    let check = "plugin check librust.so --plugin-option swap_op.from=Identity --plugin-option swap_op.to=Snapshot";
+    let words = folder.succeed(check).stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    for part in ["swap_op CPU yes remap", "swap_op dense 1 Snapshot", "follows the plugin API"] {
         assert_has(&words, part);
     }
-    assert_eq!(printed.stderr, "");
+}
+
+#[test]
+fn check_compares_results_on_the_samples_and_on_the_authors_models() {
+    let folder = Folder::with("mine.pbtxt", placeholder("x", &[-1, 3]) + &node("y", "Cosh", "x", T));
+    folder.add_rust_example();
+    let swap = |from: &str| {
+        format!("plugin check librust.so --plugin-option swap_op.from={from} --plugin-option swap_op.to=Tanh")
+    };
+    assert_has(&folder.exit_with(1, &swap("Relu")).stdout, "swap_op on the sample \"dense\"");
+    folder.succeed(&swap("Cosh"));
+    assert_has(&folder.exit_with(1, &(swap("Cosh") + " mine.pbtxt")).stdout, "swap_op on mine.pbtxt");
 }
 
 #[test]

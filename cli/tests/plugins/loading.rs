@@ -89,6 +89,49 @@ fn tensorflow_is_found_beside_a_plugin_and_has_to_match() {
 }
 
 #[test]
+fn entry_points_are_called_in_tensorflows_order() {
+    let folder = Folder::with("in.pb", binary("GraphDef", &negation()));
+    folder.compile("idle.o", "C/idle.c -c -DTF_InitGraph=register_optimizer");
+    folder.write(
+        "order.c",
+        r#"#include <stdio.h>
+        void register_optimizer(void *, void *);
+        void TF_InitGraph(void *params, void *status) { puts("graph"); register_optimizer(params, status); }
+        void TF_InitKernel(void) { puts("kernels"); }
+        void SE_InitPlugin(void *params, void *status) { puts("device"); }"#,
+    );
+    folder.compile("order.so", "order.c idle.o");
+    assert_has(&folder.succeed(&with_library("order.so")).stderr, "device\nkernels\ngraph\n");
+}
+
+#[test]
+fn kernel_functions_need_not_exist_without_tensorflow() {
+    let folder = Folder::with("in.pb", binary("GraphDef", &negation()));
+    folder.write("kernel.c", "void TF_NewKernelBuilder(void); void TF_InitKernel(void) { TF_NewKernelBuilder(); }");
+    folder.compile("both.so", "C/idle.c kernel.c");
+    assert_has(&folder.succeed(&with_library("both.so")).stderr, "changed nothing");
+}
+
+#[test]
+fn the_config_struct_of_tensorflow_2_9_is_read() {
+    let folder = Folder::new();
+    folder.compile("idle.o", "C/idle.c -c -DTF_InitGraph=register_optimizer");
+    folder.write(
+        "old.c",
+        r#"#include "grapline_plugin.h"
+        void register_optimizer(void *, void *);
+        void TF_InitGraph(TP_OptimizerRegistrationParams *params, TF_Status *status) {
+            register_optimizer(params, status);
+            TF_TriState *toggles = &params->optimizer_configs->disable_model_pruning;
+            params->optimizer_configs->struct_size = 88;
+            toggles[12] = TF_TriState_Off;
+        }"#,
+    );
+    folder.compile("old.so", "old.c idle.o");
+    assert_has(&folder.succeed("plugin check old.so").stdout, "  remap\n");
+}
+
+#[test]
 fn a_bad_registration_is_the_plugins_failure() {
     let folder = Folder::scripted(&negation());
     for (act, cause) in [
@@ -127,7 +170,10 @@ fn a_folder_gives_its_plugins_in_order_and_names_do_not_clash() {
     folder.compile("all/libhelper.so", "C/idle.c -DTF_InitGraph=other");
     folder.add_rust_example();
     let flags = "--plugin all --plugin mine=pruning.so --plugin two=librust.so --passes b";
-    assert_eq!(schedule::printed(&folder, "", flags), ["b", "a", "mine", "two/transpose_to_reshape", "two/swap_op"]);
+    assert_eq!(
+        schedule::printed(&folder, "", flags),
+        ["b", "a", "mine", "two/transpose_to_reshape", "two/swap_op", "two/dense_gelu"]
+    );
     folder.refuse(&with_library("pruning.so"), "there is a pass named \"pruning\" already");
     folder.refuse(&with_library("libidle.so --plugin libidle.so"), "--plugin NAME=LIBRARY");
     folder.refuse(&with_library("one=all"), "the folder has 2");

@@ -5,8 +5,18 @@ use std::{fs, path::PathBuf};
 use super::*;
 
 /// These build, test or measure grapline itself, or need what `cargo test` may not ask for.
-const NOT_RUN: [&str; 9] =
-    ["cargo run", "cargo test", "cargo install", "--release -p", "pip ", "python ", "venvs", "jq -e", "TF_DIR"];
+const NOT_RUN: &[&str] = &[
+    "cargo run",
+    "cargo test",
+    "cargo install",
+    "--release -p",
+    "pip ",
+    "python ",
+    "venvs",
+    "jq -e",
+    "TF_DIR",
+    "gelu",
+];
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -51,6 +61,7 @@ fn files() -> Folder {
     folder.shell(&copy).assert().success();
     folder.write("policy.yaml", blocks(&page("docs/ci.md"), "yaml").next().unwrap());
     folder.write("rewriter.yaml", blocks(&page("docs/configuration.md"), "yaml").next().unwrap());
+    folder.write("scaled_weights.yaml", blocks(&page("docs/rules.md"), "yaml").nth(1).unwrap());
     folder.add_rust_example();
     fs::rename(folder.path("librust.so"), folder.path("libvendor.so")).unwrap();
     folder

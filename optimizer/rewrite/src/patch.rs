@@ -223,7 +223,7 @@ impl Patch {
         self
     }
 
-    /// Lets the patch replace a GELU with other ops, for a rewrite that the user asked for.
+    /// Lets the patch replace a GELU with other ops, for a user's rule or for the form that a plugin matches.
     #[must_use]
     pub fn may_replace_gelu(mut self) -> Self {
         self.may_replace_gelu = true;

@@ -290,6 +290,10 @@ impl Case {
         std::iter::from_fn(move || pending.pop().inspect(|expr| pending.extend(expr.children())))
     }
 
+    pub fn is_for_plugin(&self) -> bool {
+        self.conditions.iter().any(|condition| matches!(condition.test, Expr::Function(Function::HasPlugin, _)))
+    }
+
     /// Every node of the pattern.
     pub fn nodes(&self) -> impl Iterator<Item = &NodePattern> {
         let mut pending = self.pattern.top_nodes();

@@ -298,7 +298,8 @@ impl<'a> Attempt<'a> {
         } else if self.is_lowering() && !target_allows_all(self.graph, &patch) {
             return self.fail_after(last_stage, || "the target does not accept the replacement either".to_owned());
         }
-        let patch = if self.rule.origin == Origin::User { patch.may_replace_gelu() } else { patch };
+        let patch =
+            if self.rule.origin == Origin::User || case.is_for_plugin() { patch.may_replace_gelu() } else { patch };
         Some(if case.numerics == Level::Exact { patch } else { patch.inexact() })
     }
 

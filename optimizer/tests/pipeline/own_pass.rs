@@ -15,7 +15,7 @@ fn two_negations() -> Model {
     model
 }
 
-fn edit(model: &mut Model, change: impl FnOnce(&mut Graph)) -> Result<u64, PassError> {
+fn edit(model: &mut Model, change: impl Fn(&mut Graph)) -> Result<u64, PassError> {
     model.edit_graph_def(|graph_def| {
         let mut graph = Graph::decode(graph_def)?;
         change(&mut graph);
@@ -47,4 +47,22 @@ fn a_broken_result_is_refused_and_changes_nothing() {
     let error = model.edit_graph_def(|_| Ok(b"\xff".into())).unwrap_err().to_string();
     assert!(error.starts_with("its result is not a valid GraphDef"), "{error}");
     assert_eq!(model.node_names().collect::<Vec<_>>(), ["x", "a", "y"]);
+}
+
+#[test]
+fn it_reaches_the_bodies_of_functions() {
+    let mut model = model(
+        "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
+        node { name: 'y' op: 'f' input: 'x' }
+        library { function {
+            signature { name: 'f' input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'b' type: DT_FLOAT } }
+            node_def { name: 'n' op: 'Neg' input: 'a' attr { key: 'T' value { type: DT_FLOAT } } }
+            ret { key: 'b' value: 'n:y:0' }
+        } }",
+    );
+    model.preserve(&Interface::default().fetch(["y"])).unwrap();
+    let swap =
+        |graph: &mut Graph| graph.nodes.iter_mut().filter(|it| it.op == "Neg").for_each(|it| it.op = "Abs".into());
+    assert_eq!(edit(&mut model, swap), Ok(1));
+    assert_eq!(model.op_counts().in_functions.into_keys().collect::<Vec<_>>(), ["Abs"]);
 }

@@ -33,6 +33,7 @@ pub(crate) const PASS: RulePass = RulePass {
         sum_tree::RULE,
         compiled::FAST_FUNCTION,
         compiled::MULTIPLIED_POWER,
+        compiled::HALVED_GATE,
         compiled::CAST_CHAIN,
         compiled::CAST_INTO_PRODUCER,
         compiled::KEEPS_SHAPE,

@@ -16,11 +16,8 @@ pub(crate) fn check_gelu_stays_whole(editor: &Editor, patch: &Patch, removed: &[
     let is_whole =
         || patch.reads().next().is_none() || patch.nodes.iter().any(|it| is_error_function(it.operation.op()));
     let is_touched = editor.may_have(is_error_function) && removed.iter().any(|&id| is_in_gelu(editor, id));
-    // A plugin matches the division as the Mul that Grappler makes of it.
-    let is_for_plugin =
-        || editor.context.has_plugin && removed.first().is_some_and(|&root| editor[root].op() == Op::RealDiv);
     ensure(
-        !is_touched || is_for_plugin() || patch.changes_only_layout || patch.may_replace_gelu || is_whole(),
+        !is_touched || patch.changes_only_layout || patch.may_replace_gelu || is_whole(),
         "it is part of a GELU, which converters match",
     )
 }

@@ -93,7 +93,7 @@ fn an_attr_that_the_pattern_does_not_name_must_have_its_default_and_explain_says
     let folder = folder(&transposed, &[FUSION]);
     let printed = folder.succeed(&format!("{OPTIMIZE} --op-defs ops.pbtxt --explain y"));
     assert_eq!(ops(&folder), ["MatMul", "Tanh"]);
-    assert_has(&printed.stdout, "transpose_b");
+    assert_has(&printed.stderr, "transpose_b");
     assert_has(&printed.stderr, "fusion");
 }
 
@@ -112,7 +112,7 @@ fn a_bad_file_is_refused_with_the_place_and_the_near_miss() {
         ("{name: a, mach: 'Neg(x)', replace: x}", "line 3, column 15", "match"),
         ("{name: a, match: 'Cosh(Negg(x))', replace: x}", "line 3, column 28", "Neg"),
         ("{name: a, match: 'Neg(left)', replace: lefd}", "line 3, column 44", "left"),
-        ("{name: a, match: 'Neg(x, y)', replace: x}", "line 3, column 23", "1 operand"),
+        ("{name: a, match: 'Neg(x, y)', replace: x}", "line 3, column 23", "Neg(x) cannot have 2 operands"),
         ("{name: a, match: 'MatMul(x, y, transpose=true)', replace: x}", "line 3, column 36", "transpose_a"),
         ("{name: a, match: 'Neg(x', replace: x}", "line 3, column 2", ")"),
     ] {

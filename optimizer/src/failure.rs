@@ -34,6 +34,14 @@ impl Failure {
         }
     }
 
+    #[doc(hidden)]
+    pub fn map_message(mut self, edit: impl FnOnce(&str) -> String) -> Self {
+        let (Self::Finding(message) | Self::Input(message) | Self::Pass(message) | Self::Unrunnable(message)) =
+            &mut self;
+        *message = edit(message);
+        self
+    }
+
     /// `None` if the verification passed. `ending` is appended to the message.
     #[doc(hidden)]
     pub fn of_verification(verification: &Verification, ending: &str) -> Option<Self> {

@@ -47,6 +47,7 @@ mod failure;
 mod job;
 
 pub use failure::Failure;
+pub use grapline_buckets::Transfer;
 pub use grapline_model::{
     Destination, Finish, Finished, Format, FreezeError, FreezeOptions, Interface, InterfaceError, Model, OpCounts,
     ReadOptions, Surgery, SurgeryError, WeightFormat, Written,
@@ -63,6 +64,8 @@ pub use grapline_verify::{
     Accuracy, BenchInput, BenchOptions, Benchmark, Coverage, FloatLayer, Latency, Measurement, OpTime, Outcome,
     OutputError, PrecisionReport, RunError, RunOptions, Side, Speedup, Verification, Verifier, VerifyOptions, bench,
 };
+#[doc(hidden)]
+pub use job::Gate;
 pub use job::{Job, JobEvent, JobReport, Phase};
 
 #[cfg(doctest)]

@@ -2,7 +2,9 @@
 version: 1
 rules:
   - name: constant-divisor
-    summary: Before a plugin, turns a division by a constant into a Mul by its reciprocal. The last bit may differ.
+    summary: >
+      Before a plugin, turns a division by a constant into a Mul by its reciprocal. The last bit may differ. At `fast`,
+      also where that could flip an integer.
     numerics: safe
     match: RealDiv(x, divisor @ Const())
     where: {T: [float32, float64]}

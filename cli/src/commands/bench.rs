@@ -2,7 +2,6 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use grapline_model::InputWatch;
 use grapline_optimizer::{BenchOptions, Benchmark, Failure, Interface, bench};
 
 use crate::{
@@ -10,6 +9,7 @@ use crate::{
         files::{OpDefs, Selection},
         running::{EngineChoice, Feeding},
     },
+    reading::{Inputs, with_inputs},
     ui::{benchmark::summary, terminal},
 };
 
@@ -54,19 +54,23 @@ struct Document<'a> {
     benchmark: &'a Benchmark,
 }
 
-pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
+pub fn run(args: Args) -> Result<(), Failure> {
+    with_inputs(None, false, |inputs| measure(&args, inputs))
+}
+
+fn measure(args: &Args, inputs: &mut Inputs) -> Result<(), Failure> {
     if args.before.as_os_str() == "-" && args.after.as_ref() == Some(&args.before) {
         return Err(Failure::Input("the two models cannot both come from standard input".to_owned()));
     }
-    let mut options = BenchOptions::default();
-    options.run = args.feeding.options(Interface::default().fetch(&args.fetch), args.checkpoint.as_ref());
+    let (mut options, checkpoint) = (BenchOptions::default(), inputs.checkpoint(&args.checkpoint)?);
+    options.run = args.feeding.options(Interface::default().fetch(&args.fetch), checkpoint.as_ref());
     options.threads = args.threads;
     args.engine.configure(&mut options.run)?;
     let whole = args.op_defs.read_options()?;
-    let before = inputs.read(&args.before, &args.selection.narrow(whole.clone()), args.checkpoint.as_deref())?;
+    let before = inputs.read(&args.before, &args.selection.narrow(whole.clone()), checkpoint.as_deref())?;
     let after = args.after.as_ref().map(|path| inputs.read(path, &whole, None)).transpose()?;
     let benchmark = bench(&before, after.as_ref(), &options)?;
-    inputs.check_unchanged()?;
+    inputs.watch.check_unchanged()?;
     terminal::to_stdout(&match args.json {
         true => terminal::json(&Document { schema_version: 1, benchmark: &benchmark }),
         false => summary(&benchmark),

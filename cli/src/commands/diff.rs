@@ -4,11 +4,11 @@ use std::{fmt::Write, path::PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use grapline_inspect::diff::{Change, Diff, Entry, Scope, Section, Subject, Tally};
-use grapline_model::InputWatch;
 use grapline_optimizer::Failure;
 
 use crate::{
     flags::files::{OpDefs, Selection},
+    reading::with_inputs,
     ui::terminal::{self, BOLD, counted, escape, human_count},
 };
 
@@ -24,27 +24,50 @@ pub struct Args {
     /// List every difference, not only the first few
     #[arg(long)]
     all: bool,
+    /// Print every difference as JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     op_defs: OpDefs,
     #[command(flatten)]
     selection: Selection,
 }
 
-pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
+/// Compares the models, and returns what `show` makes of that.
+pub fn diff<T: Send>(args: &Args, show: impl FnOnce(&Diff) -> T + Send) -> Result<T, Failure> {
     if [&args.before, &args.after].iter().all(|path| path.as_os_str() == "-") {
         return Err(Failure::Input("only one of the models can come from standard input".to_owned()));
     }
-    let options = args.selection.narrow(args.op_defs.read_options()?);
-    let read = |path: &PathBuf| inputs.read(path, &options, None);
-    let (before, after) = rayon::join(|| read(&args.before), || read(&args.after));
-    let (before, after) = (before?, after?);
-    let diff = Diff::of([&before, &after])?;
-    let mut listing = Listing { text: String::new(), shows_all: args.all, is_cut: false };
-    listing.add(&diff);
-    inputs.check_unchanged()?;
-    terminal::to_stdout(&listing.text)?;
-    diff.notes.iter().for_each(|note| terminal::note(note));
-    if diff.sections.is_empty() {
+    with_inputs(None, false, |inputs| {
+        let options = args.selection.narrow(args.op_defs.read_options()?);
+        let (before, after, watch) = (inputs.model(&args.before)?, inputs.model(&args.after)?, inputs.watch);
+        let (before, after) =
+            rayon::join(|| watch.read(&before, &options, None), || watch.read(&after, &options, None));
+        let (before, after) = (before?, after?);
+        let shown = show(&Diff::of([&before, &after])?);
+        watch.check_unchanged()?;
+        Ok(shown)
+    })
+}
+
+pub fn json(diff: &Diff) -> String {
+    let entries = diff.sections.iter().flat_map(|section| section.entries.iter().map(move |entry| (section, entry)));
+    let differences = entries.map(|(section, Entry { name, change, kind, details })| {
+        serde_json::json!({"section": section.title, "name": name, "change": change.verb(), "kind": kind, "details": details})
+    });
+    let differences = Vec::from_iter(differences);
+    terminal::json(&serde_json::json!({"schema_version": 1, "differences": differences, "notes": diff.notes}))
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let (text, notes, are_same) = diff(&args, |diff| {
+        let mut listing = Listing { text: String::new(), shows_all: args.all, is_cut: false };
+        listing.add(diff);
+        (if args.json { json(diff) } else { listing.text }, diff.notes.clone(), diff.sections.is_empty())
+    })?;
+    terminal::to_stdout(&text)?;
+    notes.iter().for_each(|note| terminal::note(note));
+    if are_same {
         terminal::to_stderr("The models do not differ.\n");
         return Ok(());
     }

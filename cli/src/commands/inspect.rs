@@ -1,15 +1,15 @@
 //! `grapline inspect`.
 
-use std::path::PathBuf;
+use std::{num::NonZero, path::PathBuf};
 
 use grapline_inspect::inspection::{
     FunctionInfo, Input, Inspection, MetaGraphInfo, Output, Parameters, Role, SignatureTensor,
 };
-use grapline_model::InputWatch;
 use grapline_optimizer::{Failure, Format};
 
 use crate::{
     flags::files::{OpDefs, Selection},
+    reading::with_inputs,
     ui::terminal::{
         self,
         Align::{self, Left, Right},
@@ -33,10 +33,17 @@ pub struct Args {
     selection: Selection,
 }
 
-pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
-    let options = args.selection.narrow(args.op_defs.read_options()?);
-    let inspection = Inspection::of(&inputs.read(&args.model, &options, None)?);
-    inputs.check_unchanged()?;
+pub fn inspect(args: &Args) -> Result<Inspection, Failure> {
+    with_inputs(NonZero::new(1), false, |inputs| {
+        let options = args.selection.narrow(args.op_defs.read_options()?);
+        let inspection = Inspection::of(&inputs.read(&args.model, &options, None)?);
+        inputs.watch.check_unchanged()?;
+        Ok(inspection)
+    })
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let inspection = inspect(&args)?;
     terminal::to_stdout(&if args.json { terminal::json(&inspection) } else { report(&inspection) })?;
     inspection.warnings.iter().for_each(|warning| terminal::warning(warning));
     Ok(())

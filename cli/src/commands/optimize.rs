@@ -1,6 +1,6 @@
 //! `grapline optimize`.
 
-use std::{env, num::NonZero, path::PathBuf};
+use std::{env, ffi::OsString, num::NonZero, path::PathBuf};
 
 use grapline_optimizer::{Failure, Job, JobReport, Outcome};
 
@@ -49,7 +49,7 @@ pub struct Args {
     threads: Option<NonZero<usize>>,
     /// Print warnings and errors only
     #[arg(short, long)]
-    quiet: bool,
+    pub quiet: bool,
     #[command(flatten)]
     names: Names,
     #[command(flatten)]
@@ -89,12 +89,15 @@ struct Deploy {
     selection: Selection,
     #[command(flatten)]
     target: TargetOption,
+    /// Write warm-up requests for TensorFlow Serving, from --inputs or made-up ones
+    #[arg(long)]
+    warm_up: bool,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "CI")]
 struct Ci {
-    /// Write a report, even if the run fails: NAME.json, NAME.md, NAME.html or $GITHUB_STEP_SUMMARY. May be repeated
+    /// Write a report, even if the run fails: NAME.json, NAME.md, NAME.html, NAME.xml or $GITHUB_STEP_SUMMARY. May be repeated
     #[arg(long, value_name = "FILE", conflicts_with = "print_config")]
     report: Vec<PathBuf>,
     /// Do everything except write the model; -o is then optional
@@ -145,7 +148,7 @@ impl From<Args> for Job {
         (job.fetch, job.feed, job.keep) = (names.fetch, names.feed, names.keep);
         (job.freeze, job.checkpoint, job.target) = (deploy.freeze, deploy.checkpoint, deploy.target.target);
         (job.tags, job.signature) = (deploy.selection.tags, deploy.selection.signature);
-        job.embed_weights = deploy.embed_weights;
+        (job.embed_weights, job.warm_up) = (deploy.embed_weights, deploy.warm_up);
         args.surgery.apply(&mut job);
         args.precision.apply(&mut job);
         args.pipeline.apply(&mut job);
@@ -160,6 +163,14 @@ impl From<Args> for Job {
         job.step_summary = env::var_os("GITHUB_STEP_SUMMARY").map(PathBuf::from);
         job
     }
+}
+
+/// For arguments that came from keys, and not from this process's command line.
+pub fn job_for(args: Args, words: &[OsString]) -> Job {
+    let mut job = Job::from(args);
+    job.arguments =
+        ["optimize".to_owned()].into_iter().chain(words.iter().map(|it| it.to_string_lossy().into_owned())).collect();
+    job
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {

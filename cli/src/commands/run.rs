@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use grapline_model::{InputWatch, Places};
+use grapline_model::Places;
 use grapline_optimizer::{Failure, Interface};
-use grapline_verify::run::{ArrayFile, tensor_text, tensor_type};
+use grapline_verify::run::{ArrayFile, Ran, tensor_text, tensor_type};
 
 use crate::{
     flags::{
         files::{OpDefs, Selection},
         running::{EngineChoice, Feeding},
     },
+    reading::{Inputs, with_inputs},
     ui::terminal::{self, BOLD, escape},
 };
 
@@ -48,7 +49,8 @@ pub struct Args {
     engine: EngineChoice,
 }
 
-pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
+/// Runs the model, and writes the files that the flags ask for.
+pub fn compute(args: &Args, inputs: &mut Inputs) -> Result<Ran, Failure> {
     let others = args
         .feeding
         .inputs()
@@ -64,21 +66,27 @@ pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
     let [output, saved_inputs] =
         [&args.output, &args.save_inputs].map(|path| path.as_deref().map(ArrayFile::new).transpose());
     let (output, saved_inputs) = (output?, saved_inputs?);
-    let mut options = args.feeding.options(Interface::default().fetch(&args.fetch), args.checkpoint.as_ref());
+    let checkpoint = inputs.checkpoint(&args.checkpoint)?;
+    let mut options = args.feeding.options(Interface::default().fetch(&args.fetch), checkpoint.as_ref());
     args.engine.configure(&mut options)?;
     let reading = args.selection.narrow(args.op_defs.read_options()?);
-    let model = inputs.read(&args.model, &reading, args.checkpoint.as_deref())?;
+    let model = inputs.read(&args.model, &reading, checkpoint.as_deref())?;
     let ran = grapline_verify::run::run(&model, &options)?;
-    inputs.check_unchanged()?;
+    inputs.watch.check_unchanged()?;
     saved_inputs.iter().try_for_each(|file| file.write(&ran.inputs))?;
     output.iter().try_for_each(|file| file.write(&ran.outputs))?;
+    Ok(ran)
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let ran = with_inputs(None, args.quiet, |inputs| compute(&args, inputs))?;
     if !args.quiet {
         let inputs = ran.inputs.iter().map(|(name, tensor)| format!(" {name:?} {}", tensor_type(tensor)));
         let inputs = inputs.reduce(|a, b| format!("{a},{b}")).unwrap_or_else(|| " no inputs".to_owned());
         terminal::to_stderr(&format!("Ran on{inputs} (engine: {}).\n", escape(&ran.engine)));
         ran.notes.iter().for_each(|note| terminal::note(note));
     }
-    let printed = ran.outputs.iter().filter(|_| output.is_none()).map(|(name, tensor)| {
+    let printed = ran.outputs.iter().filter(|_| args.output.is_none()).map(|(name, tensor)| {
         format!("{BOLD}{}{BOLD:#}: {}\n{}\n", escape(name), tensor_type(tensor), tensor_text(tensor))
     });
     terminal::to_stdout(&printed.collect::<String>())

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use grapline_model::InputWatch;
-use grapline_optimizer::{Failure, Interface, Verification, Verifier};
+use grapline_optimizer::{Failure, Interface, Model, Verification, Verifier};
 use grapline_rules::Rules;
 
 use crate::{
@@ -13,6 +12,7 @@ use crate::{
         pipeline::Level,
         running::{EngineChoice, Feeding},
     },
+    reading::{Inputs, with_inputs},
     ui::{terminal, verification::summary},
 };
 
@@ -66,27 +66,38 @@ struct Document<'a> {
     verification: &'a Verification,
 }
 
-pub fn run(args: Args, inputs: &InputWatch) -> Result<(), Failure> {
+pub fn json(verification: &Verification) -> String {
+    terminal::json(&Document { schema_version: 1, verification })
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    // The process is about to exit, which frees a large graph much faster than its destructors would.
+    let verification = with_inputs(None, args.quiet, |inputs| verify(&args, inputs, std::mem::forget))?;
+    if args.json {
+        terminal::to_stdout(&json(&verification))?;
+    } else if !args.quiet {
+        terminal::to_stdout(&summary(&verification))?;
+    }
+    Failure::of_verification(&verification, "").map_or(Ok(()), Err)
+}
+
+/// `release` gets the models at the end.
+pub fn verify(args: &Args, inputs: &mut Inputs, release: fn([Model; 2])) -> Result<Verification, Failure> {
     if [&args.before, &args.after].iter().all(|path| path.as_os_str() == "-") {
         return Err(Failure::Input("the two models cannot both come from standard input".to_owned()));
     }
+    let checkpoint = inputs.checkpoint(&args.checkpoint)?;
     let interface = Interface::default().fetch(&args.fetch).feed(&args.feed);
-    let mut options = args.comparing.options(args.feeding.options(interface, args.checkpoint.as_ref()));
+    let mut options = args.comparing.options(args.feeding.options(interface, checkpoint.as_ref()));
     options.numerics = args.numerics.map(Into::into).unwrap_or_default();
     args.engine.configure(&mut options.run)?;
     let whole = args.op_defs.read_options()?;
     options.rules = (!args.rules.is_empty()).then(|| Rules::load(&args.rules, &whole.custom_ops)).transpose()?;
-    let before = inputs.read(&args.before, &args.selection.narrow(whole.clone()), args.checkpoint.as_deref())?;
+    let before = inputs.read(&args.before, &args.selection.narrow(whole.clone()), checkpoint.as_deref())?;
     // Not narrowed to the selection: a missing signature is a mismatch, and a frozen graph has no signatures.
     let after = inputs.read(&args.after, &whole, None)?;
     let verification = Verifier::new(options)?.compare(&before, &after)?;
-    inputs.check_unchanged()?;
-    if args.json {
-        terminal::to_stdout(&terminal::json(&Document { schema_version: 1, verification: &verification }))?;
-    } else if !args.quiet {
-        terminal::to_stdout(&summary(&verification))?;
-    }
-    // The process is about to exit, which frees a large graph much faster than its destructors would.
-    std::mem::forget((before, after));
-    Failure::of_verification(&verification, "").map_or(Ok(()), Err)
+    inputs.watch.check_unchanged()?;
+    release([before, after]);
+    Ok(verification)
 }

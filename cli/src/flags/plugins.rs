@@ -3,10 +3,18 @@
 use std::{
     ffi::{OsStr, OsString},
     path::{Path, PathBuf},
+    sync::OnceLock,
     time::Duration,
 };
 
 use grapline_optimizer::{Failure, Job, PluginOptions};
+
+/// The `grapline` executable, where this process is another program.
+pub static HOST: OnceLock<PathBuf> = OnceLock::new();
+
+fn host() -> std::io::Result<PathBuf> {
+    HOST.get().cloned().map_or_else(std::env::current_exe, Ok)
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Plugins")]
@@ -40,7 +48,7 @@ impl Plugins {
         job.plugin = libraries.map(|(name, path)| (name.map(str::to_owned), path.to_owned())).collect();
         (job.device, job.plugin_option) = (self.device, self.hosting.plugin_option);
         (job.tensorflow, job.plugin_timeout) = (self.hosting.tensorflow, self.hosting.plugin_timeout);
-        job.plugin_host = std::env::current_exe().ok();
+        job.plugin_host = host().ok();
     }
 }
 
@@ -51,8 +59,8 @@ impl Hosting {
 }
 
 pub fn host_options(tensorflow: &Option<PathBuf>, timeout: Option<Duration>) -> Result<PluginOptions, Failure> {
-    let own = std::env::current_exe()
-        .map_err(|error| Failure::Input(format!("cannot find this executable, which hosts plugins: {error}")))?;
+    let own =
+        host().map_err(|error| Failure::Input(format!("cannot find this executable, which hosts plugins: {error}")))?;
     let mut options = PluginOptions::new(own);
     options.tensorflow.clone_from(tensorflow);
     options.timeout = timeout.unwrap_or(options.timeout);

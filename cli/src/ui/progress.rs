@@ -2,9 +2,12 @@
 
 use std::{
     io::{self, IsTerminal},
-    sync::mpsc::{self, RecvTimeoutError, Sender},
+    sync::{
+        Mutex,
+        mpsc::{self, RecvTimeoutError, Sender},
+    },
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use grapline_optimizer::{Event, JobEvent};
@@ -16,8 +19,15 @@ use crate::ui::terminal;
 const NOTICEABLE: Duration = Duration::from_millis(400);
 const TICK: Duration = Duration::from_millis(100);
 
+/// Between the lines that a log gets of a long transfer.
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
 /// Erases its line when dropped.
-pub struct Progress(Option<Spinner>);
+pub struct Progress {
+    spinner: Option<Spinner>,
+    /// Without a terminal: when the last line was logged.
+    logged: Option<Mutex<Instant>>,
+}
 
 struct Spinner {
     bar: ProgressBar,
@@ -28,19 +38,41 @@ struct Spinner {
 
 impl Progress {
     pub fn start(is_quiet: bool) -> Self {
-        Self((!is_quiet && io::stderr().is_terminal()).then(Spinner::start).flatten())
+        let spinner = (!is_quiet && io::stderr().is_terminal()).then(Spinner::start).flatten();
+        Self { logged: (!is_quiet && spinner.is_none()).then(|| Instant::now().into()), spinner }
     }
 
-    /// Warnings are printed above the line.
     pub fn observe(&self, event: JobEvent) {
-        match (event, &self.0) {
-            (JobEvent::Warning(warning), Some(spinner)) => spinner.bar.suspend(|| terminal::warning(warning)),
-            (JobEvent::Warning(warning), None) => terminal::warning(warning),
-            (JobEvent::Started(phase), Some(spinner)) => spinner.bar.set_message(phase.to_string()),
-            (JobEvent::Pipeline(Event::PassStarted { round, pass, .. }), Some(spinner)) => {
-                spinner.bar.set_message(terminal::escape(&format!("round {round}: {pass}")));
+        match event {
+            JobEvent::Warning(warning) => self.above(|| terminal::warning(warning)),
+            JobEvent::Started(phase) => self.show(|| phase.to_string()),
+            JobEvent::Pipeline(Event::PassStarted { round, pass, .. }) => {
+                self.show(|| format!("round {round}: {pass}"))
+            }
+            JobEvent::Transfer(transfer) => {
+                self.show(|| transfer.to_string());
+                if let Some(mut logged) =
+                    self.logged.as_ref().and_then(|it| it.lock().ok()).filter(|it| it.elapsed() > LOG_INTERVAL)
+                {
+                    terminal::to_stderr(&format!("{}\n", terminal::escape(&transfer.to_string())));
+                    *logged = Instant::now();
+                }
             }
             _ => {}
+        }
+    }
+
+    pub fn show(&self, message: impl FnOnce() -> String) {
+        if let Some(spinner) = &self.spinner {
+            spinner.bar.set_message(terminal::escape(&message()));
+        }
+    }
+
+    /// What `print` prints goes above the spinner's line.
+    pub fn above(&self, print: impl FnOnce()) {
+        match &self.spinner {
+            Some(spinner) => spinner.bar.suspend(print),
+            None => print(),
         }
     }
 }
@@ -65,7 +97,7 @@ impl Spinner {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Some(Spinner { bar, alive, ticker }) = self.0.take() {
+        if let Some(Spinner { bar, alive, ticker }) = self.spinner.take() {
             drop(alive);
             let _ = ticker.join();
             bar.finish_and_clear();

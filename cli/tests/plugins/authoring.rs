@@ -38,7 +38,7 @@ fn check_compares_results_on_the_samples_and_on_the_authors_models() {
     };
     assert_has(&folder.exit_with(1, &swap("Relu")).stdout, "swap_op on the sample \"dense\"");
     folder.succeed(&swap("Cosh"));
-    assert_has(&folder.exit_with(1, &(swap("Cosh") + " mine.pbtxt")).stdout, "swap_op on mine.pbtxt");
+    assert_has(&folder.exit_with(1, &(swap("Cosh") + " mine.pbtxt")).stdout, "swap_op on the sample \"mine.pbtxt\"");
 }
 
 #[test]

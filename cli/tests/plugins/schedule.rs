@@ -82,6 +82,6 @@ fn parameters_come_from_the_config_and_flags_win() {
     folder.refuse(&format!("{optimize} --plugin-option to=Abs"), "write NAME.KEY=VALUE");
 
     let order = |flags: &str| printed(&folder, "", &format!("--plugin librust.so --passes pruning {flags}"));
-    assert_eq!(order("--plugin-option swap_op.to=Abs"), ["pruning", "transpose_to_reshape", "swap_op"]);
-    assert_eq!(order("--config config.yaml"), ["pruning", "swap_op", "transpose_to_reshape"]);
+    assert_eq!(order("--plugin-option swap_op.to=Abs"), ["pruning", "transpose_to_reshape", "swap_op", "dense_gelu"]);
+    assert_eq!(order("--config config.yaml"), ["pruning", "swap_op", "transpose_to_reshape", "dense_gelu"]);
 }

@@ -16,6 +16,7 @@ pub mod same;
 pub mod saved;
 mod surgery;
 pub mod validate;
+pub mod warm_up;
 mod write;
 
 pub use self::{
@@ -28,5 +29,5 @@ pub use self::{
     model::Model,
     read::ReadOptions,
     surgery::{Edits, Surgery, SurgeryError},
-    write::{Container, Destination, Format, Written, convert},
+    write::{Container, Destination, FolderFile, Format, Written, convert},
 };

@@ -129,6 +129,12 @@ impl Model {
         write::as_written(self, destination)
     }
 
+    /// The files that [`Self::write`] would put in a SavedModel's folder besides its graphs, by their names there.
+    #[doc(hidden)]
+    pub fn files_beside_graphs(&self, format: Format) -> std::io::Result<Vec<(PathBuf, crate::FolderFile)>> {
+        write::files_beside_graphs(self, format)
+    }
+
     // Contents
 
     /// The names of the nodes in the top graph and in functions.

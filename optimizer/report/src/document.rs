@@ -37,6 +37,7 @@ pub struct Document {
     pub stop: Option<Stop>,
     pub passes: Vec<Pass>,
     pub plugins: Vec<Plugin>,
+    pub rule_files: Vec<File>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     pub target: Option<Target>,
@@ -52,6 +53,16 @@ pub enum Outcome {
     Finding,
     #[default]
     Failure,
+}
+
+impl Outcome {
+    pub fn of(exit_code: u8) -> Self {
+        match exit_code {
+            0 => Self::Success,
+            1 => Self::Finding,
+            _ => Self::Failure,
+        }
+    }
 }
 
 #[derive(Default, Serialize)]

@@ -6,10 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use grapline_inspect::diff::Section;
-use grapline_support::{OutputFile, human};
+use grapline_support::{OutputFile, paths};
 
-use crate::{document::Document, html, markdown};
+use crate::Content;
 
 /// GitHub drops a step summary that is larger.
 const MAX_STEP_SUMMARY: u64 = 1 << 20;
@@ -26,6 +25,7 @@ enum Kind {
     /// Markdown, appended to the file.
     StepSummary,
     Html,
+    JUnit,
 }
 
 impl ReportFile {
@@ -42,18 +42,19 @@ impl ReportFile {
         check().map_err(|error| write_error(path, &error))
     }
 
-    pub(crate) fn write(&self, document: &Document, sections: &[Section]) -> Result<(), String> {
+    pub fn write(&self, content: &dyn Content) -> Result<(), String> {
         let replace = |text: String| OutputFile::of(&self.path)?.write(|file| file.write_all(text.as_bytes()));
         let outcome = match self.kind {
-            Kind::Json => replace(human::json(document)),
-            Kind::Markdown => replace(markdown::render(document, sections, usize::MAX)),
-            Kind::Html => replace(html::render(document, sections)),
+            Kind::Json => replace(content.json()),
+            Kind::Markdown => replace(content.markdown(usize::MAX)),
+            Kind::Html => replace(content.html()),
+            Kind::JUnit => replace(content.junit()),
             Kind::StepSummary => append_to(&self.path).and_then(|mut file| {
                 let used = file.metadata()?.len();
                 // The existing text may end in the middle of a line or a table.
                 let gap = if used == 0 { "" } else { "\n\n" };
                 let room = MAX_STEP_SUMMARY.saturating_sub(used + gap.len() as u64) as usize;
-                match markdown::render(document, sections, room) {
+                match content.markdown(room) {
                     text if text.is_empty() => Err(io::Error::other("it is at GitHub's limit of 1 MiB already")),
                     text => file.write_all(format!("{gap}{text}").as_bytes()),
                 }
@@ -70,8 +71,9 @@ fn kind(path: &Path, step_summary: Option<&Path>) -> io::Result<Kind> {
         other => other.is_ok(),
     };
     match path.extension().map(|extension| extension.to_string_lossy().to_ascii_lowercase()).as_deref() {
+        _ if paths::is_url(path) => Err(io::Error::other("only models go to a bucket; give a local file")),
         _ if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => {
-            Err(io::Error::other("it names a folder; give a file whose name ends in .json, .md or .html"))
+            Err(io::Error::other("it names a folder; give a file whose name ends in .json, .md, .html or .xml"))
         }
         _ if step_summary.is_some_and(|summary| OutputFile::real_path(summary) == OutputFile::real_path(path)) => {
             Ok(Kind::StepSummary)
@@ -79,9 +81,10 @@ fn kind(path: &Path, step_summary: Option<&Path>) -> io::Result<Kind> {
         Some("json") => Ok(Kind::Json),
         Some("md" | "markdown") => Ok(Kind::Markdown),
         Some("html" | "htm") => Ok(Kind::Html),
+        Some("xml") => Ok(Kind::JUnit),
         None if is_text() => Ok(Kind::StepSummary),
         _ => Err(io::Error::other(
-            "its format is unknown; end the name in .json, .md or .html, or give $GITHUB_STEP_SUMMARY",
+            "its format is unknown; end the name in .json, .md, .html or .xml, or give $GITHUB_STEP_SUMMARY",
         )),
     }
 }
@@ -91,5 +94,5 @@ fn append_to(path: &Path) -> io::Result<File> {
 }
 
 fn write_error(path: &Path, error: &io::Error) -> String {
-    format!("cannot write the report {}: {error}", path.display())
+    format!("cannot write the report {}: {error}", paths::without_credentials(&path.to_string_lossy()))
 }

@@ -12,6 +12,7 @@ use crate::{
 
 /// GitHub allows 65,536 characters in a comment. This leaves room for what a job puts around the report.
 const MAX_BYTES: usize = 60_000;
+const MAX_ROWS: usize = 50;
 const MAX_TABLE_BYTES: usize = 8_000;
 const CUT: &str = "The rest is left out for its size. A JSON or HTML report has it all.\n";
 
@@ -26,7 +27,23 @@ pub fn render(document: &Document, sections: &[Section], room: usize) -> String 
     let folded =
         |table: Table| format!("<details><summary>{}</summary>\n\n{}</details>\n\n", table.title, body(&table));
     blocks.extend(document.details(sections).map(folded));
+    fit(blocks, room)
+}
 
+/// `heading` is Markdown. The tables share the room, and what one leaves goes to the next.
+pub fn render_tables(heading: String, tables: &[Table], room: usize) -> String {
+    /// For a table's title and head, and the row that crosses its limit.
+    const SLACK: usize = 3_000;
+    let mut blocks = vec![heading];
+    for (at, table) in tables.iter().enumerate() {
+        let left = room.min(MAX_BYTES).saturating_sub(blocks.iter().map(String::len).sum::<usize>() + CUT.len());
+        let share = if at + 1 == tables.len() { left } else { left / 2 };
+        blocks.push(format!("#### {}\n\n{}", table.title, cut_body(table, usize::MAX, share.saturating_sub(SLACK))));
+    }
+    fit(blocks, room)
+}
+
+fn fit(blocks: Vec<String>, room: usize) -> String {
     let mut text = String::new();
     for block in blocks {
         if text.len() + block.len() + CUT.len() > room.min(MAX_BYTES) {
@@ -37,15 +54,18 @@ pub fn render(document: &Document, sections: &[Section], room: usize) -> String 
     text
 }
 
-fn body(Table { head, rows, .. }: &Table) -> String {
-    const MAX_ROWS: usize = 50;
+fn body(table: &Table) -> String {
+    cut_body(table, MAX_ROWS, MAX_TABLE_BYTES)
+}
+
+fn cut_body(Table { head, rows, .. }: &Table, max_rows: usize, max_bytes: usize) -> String {
     let mut text = String::new();
     if !head.is_empty() {
         let rule = |cell: &Cell| if matches!(cell, Cell::Number(_)) { " ---: |" } else { " --- |" };
         _ = writeln!(text, "| {} |\n|{}", head.join(" | "), rows[0].iter().map(rule).collect::<String>());
     }
     for (index, row) in rows.iter().enumerate() {
-        if index == MAX_ROWS || text.len() > MAX_TABLE_BYTES {
+        if index == max_rows || text.len() > max_bytes {
             _ = writeln!(text, "\nAnd {} more.", human::count((rows.len() - index) as u64));
             break;
         }
@@ -60,7 +80,7 @@ fn body(Table { head, rows, .. }: &Table) -> String {
 }
 
 /// Formats untrusted text as code, where GitHub and GitLab expand no markup, mentions, references or emoji.
-fn code(text: &str, max_characters: usize) -> String {
+pub fn code(text: &str, max_characters: usize) -> String {
     let end = text.char_indices().nth(max_characters).map(|(end, _)| end);
     let text = end.map_or_else(|| human::escape(text), |end| human::escape(&text[..end]) + "…");
     if text.is_empty() {

@@ -1,15 +1,19 @@
 //! Records what a run does, stage by stage, so that a run which ends early still has a report.
 
-use std::{path::Path, time::Instant};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use grapline_inspect::diff::{Diff, Subject, Values};
 use grapline_model::{Format, Model};
 use grapline_pipeline::{Config, Event, PassReport, Pipeline, PipelineError, Plugin, Registry, Report};
+use grapline_support::paths::without_credentials;
 use grapline_target::Target;
 use grapline_verify::{Benchmark, PrecisionReport, Verification};
 
 use crate::{
-    Digest, ReportFile,
+    Digest, FileHashes, ReportFile, Run,
     document::{self, Changes, Document, File, Outcome, Pass, SCHEMA_VERSION, Size},
     secrets::{Secrets, mask_arguments},
 };
@@ -17,6 +21,7 @@ use crate::{
 pub struct Record {
     document: Document,
     secrets: Secrets,
+    hashes: FileHashes,
     started: Instant,
     plugin_passes: Vec<String>,
     passes: Vec<PassReport>,
@@ -44,8 +49,8 @@ impl Record {
             output: output.map(named).unwrap_or_default(),
             ..Document::default()
         };
-        let (plugin_passes, passes, models) = Default::default();
-        Self { document, secrets, started: Instant::now(), plugin_passes, passes, running: None, models }
+        let (hashes, plugin_passes, passes, models) = Default::default();
+        Self { document, secrets, hashes, started: Instant::now(), plugin_passes, passes, running: None, models }
     }
 
     /// Also turns on per-rule timing in the pipeline.
@@ -55,18 +60,28 @@ impl Record {
         let passes = registry.passes().iter().filter(|pass| pass.is_plugin());
         self.plugin_passes.extend(passes.map(|pass| pass.name().to_owned()));
         self.document.plugins.extend(plugins.iter().map(|plugin| document::Plugin {
-            library: hashed(plugin.path()),
+            library: hashed(&mut self.hashes, plugin.path()),
             tensorflow_version: plugin.tensorflow_version().map(str::to_owned),
             optimizers: plugin.optimizers().iter().map(|optimizer| optimizer.name.clone()).collect(),
         }));
     }
 
-    /// The model must have been read with `ReadOptions::keep_stored_bytes`, and `checkpoint` overrides its own.
-    pub fn read(&mut self, model: &Model, checkpoint: Option<&Path>) {
+    pub fn rule_files(&mut self, files: &[PathBuf]) {
+        self.document.rule_files = files.iter().map(|file| hashed(&mut self.hashes, file)).collect();
+    }
+
+    /// The model must have been read with `ReadOptions::keep_stored_bytes`, and `checkpoint` overrides its own. `name`
+    /// gives the URL of a file that was downloaded.
+    pub fn read(&mut self, model: &Model, checkpoint: Option<&Path>, name: impl Fn(&str) -> String) {
         let Document { input, .. } = &mut self.document;
         (input.format, input.bytes) = (model.source_format(), Some(model.source_size()));
-        input.sha256 = model.stored_bytes().map(Digest::of);
-        self.document.checkpoint = model.checkpoint_files(checkpoint).iter().map(|file| hashed(file)).collect();
+        input.sha256 = match &model.source.folder {
+            Some(folder) => self.hashes.of_model(folder).ok().map(|(hash, _)| hash),
+            None => model.stored_bytes().map(Digest::of),
+        };
+        let file =
+            |path: &PathBuf| File { path: Some(name(&path.to_string_lossy())), ..hashed(&mut self.hashes, path) };
+        self.document.checkpoint = model.checkpoint_files(checkpoint).iter().map(file).collect();
         self.document.before = Some(Size::new(&model.op_counts(), Some(model.source_size())));
         self.models[0] = Some(model.clone());
     }
@@ -130,9 +145,16 @@ impl Record {
     }
 
     /// The output has been encoded, into `digest`.
-    pub fn measured(&mut self, format: Format, written: &grapline_model::Written, digest: Digest) {
+    pub fn measured(&mut self, model: &Model, format: Format, written: &grapline_model::Written, digest: Digest) {
         let Document { output, after, .. } = &mut self.document;
-        (output.format, output.bytes, output.sha256) = (Some(format), Some(written.bytes), Some(digest.finish()));
+        let mut of_folder =
+            |file, graphs| self.hashes.of_unwritten((file, graphs), model.files_beside_graphs(format).ok()?).ok();
+        output.sha256 = match format {
+            Format::SavedModel => of_folder("saved_model.pb", digest.finish()),
+            Format::SavedModelText => of_folder("saved_model.pbtxt", digest.finish()),
+            _ => Some(digest.finish()),
+        };
+        (output.format, output.bytes) = (Some(format), Some(written.bytes));
         after.iter_mut().for_each(|after| after.bytes = Some(written.bytes + written.checkpoint_bytes));
     }
 
@@ -145,11 +167,7 @@ impl Record {
     pub fn finish(mut self, failure: Option<(u8, String)>, warnings: Vec<String>, files: &[ReportFile]) -> Vec<String> {
         let document = &mut self.document;
         (document.exit_code, document.error) = failure.map_or((0, None), |(code, error)| (code, Some(error)));
-        document.outcome = match document.exit_code {
-            0 => Outcome::Success,
-            1 => Outcome::Finding,
-            _ => Outcome::Failure,
-        };
+        document.outcome = Outcome::of(document.exit_code);
         (document.warnings, document.seconds) = (warnings, self.started.elapsed().as_secs_f64());
         document.passes = self.passes.iter().map(|it| Pass::new(it, self.plugin_passes.contains(&it.name))).collect();
         self.secrets.remove_from(document);
@@ -163,15 +181,15 @@ impl Record {
             signatures: diff.tally(Subject::Signatures),
         });
         let sections = diff.as_ref().map_or(&[][..], |diff| &diff.sections);
-        files.iter().filter_map(|file| file.write(document, sections).err()).collect()
+        files.iter().filter_map(|file| file.write(&Run { document, sections }).err()).collect()
     }
 }
 
 fn named(path: &Path) -> File {
-    File { path: Some(path.display().to_string()), ..File::default() }
+    File { path: Some(without_credentials(&path.to_string_lossy())), ..File::default() }
 }
 
-fn hashed(path: &Path) -> File {
-    let (sha256, bytes) = Digest::of_file(path).ok().unzip();
+fn hashed(hashes: &mut FileHashes, path: &Path) -> File {
+    let (sha256, bytes) = hashes.of_file(path).ok().unzip();
     File { sha256, bytes, ..named(path) }
 }

@@ -1,5 +1,6 @@
 //! Keeps the values of `--bind` and `--plugin-option` out of a report, since either may be a key or a token.
 
+use grapline_support::paths::without_credentials;
 use serde_json::Value;
 
 use crate::document::Document;
@@ -43,6 +44,12 @@ impl Secrets {
         }
     }
 
+    /// The same for one message.
+    pub fn masked(&self, message: &str) -> String {
+        let message = without_cause(message).unwrap_or_else(|| message.to_owned());
+        self.variants().iter().fold(message, |text, variant| text.replace(variant, MASK))
+    }
+
     /// Removed rather than masked: a mask would be passed to the plugin if the config were read back.
     fn remove_parameters(&self, config: &mut Value) {
         let entries = config.pointer_mut("/rewriter_config/custom_optimizers").and_then(Value::as_array_mut);
@@ -76,10 +83,11 @@ impl Secrets {
     }
 }
 
-/// Masks the values in a command line.
+/// Masks the values, and the credentials in URLs, in a command line.
 pub fn mask_arguments(arguments: &mut [String]) {
     let mut follows_flag = false;
     for argument in arguments {
+        *argument = without_credentials(argument);
         let joined = || FLAGS.into_iter().find_map(|flag| argument.strip_prefix(flag)?.strip_prefix('='));
         match std::mem::take(&mut follows_flag).then_some(argument.as_str()).or_else(joined) {
             Some(assignment) => argument.replace_range(argument.len() - name_and_value(assignment).1.len().., MASK),

@@ -30,7 +30,7 @@ pub enum Cell {
     Text(String),
 }
 
-fn text(text: impl ToString) -> Cell {
+pub fn text(text: impl ToString) -> Cell {
     Cell::Text(text.to_string())
 }
 
@@ -42,11 +42,11 @@ pub fn duration(seconds: f64) -> String {
     if seconds < 1.0 { format!("{:.1} ms", seconds * 1e3) } else { format!("{seconds:.2} s") }
 }
 
-fn table(title: impl ToString, head: &'static [&'static str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Table {
+pub fn table(title: impl ToString, head: &'static [&'static str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Table {
     Table { title: title.to_string(), head, rows: rows.into_iter().collect() }
 }
 
-fn list<T: ToString>(title: &str, lines: impl IntoIterator<Item = T>) -> Table {
+pub fn list<T: ToString>(title: &str, lines: impl IntoIterator<Item = T>) -> Table {
     table(title, &[], lines.into_iter().map(|line| vec![text(line)]))
 }
 
@@ -70,7 +70,7 @@ impl Measure<'_> {
         }
     }
 
-    fn row(&self, label: Cell) -> Vec<Cell> {
+    pub fn row(&self, label: Cell) -> Vec<Cell> {
         let [before, after] = self.values.map(self.show);
         vec![label, Number(before), Number(after), Number(self.change())]
     }

@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod dumps;
+mod gate;
 mod precision;
 mod report;
 mod report_files;
@@ -15,8 +16,11 @@ use std::{num::NonZero, path::PathBuf, time::Duration};
 use grapline_support::with_threads;
 use serde::{Deserialize, Serialize};
 
-pub use self::report::{JobEvent, JobReport, Phase};
 use self::run::Run;
+pub use self::{
+    gate::Gate,
+    report::{JobEvent, JobReport, Phase},
+};
 use crate::{Failure, Format, Numerics, Precision, Registry, WeightFormat};
 
 /// The options for optimizing one model. Each field corresponds to the `grapline optimize` flag of the same name, and
@@ -27,6 +31,7 @@ use crate::{Failure, Format, Numerics, Precision, Registry, WeightFormat};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Job {
+    /// Like `output` and `checkpoint`, it may be an `s3://` or `gs://` URL.
     pub model: PathBuf,
     /// Required, except in a dry run.
     pub output: Option<PathBuf>,
@@ -44,6 +49,7 @@ pub struct Job {
     pub tags: Vec<String>,
     pub signature: Vec<String>,
     pub target: Option<PathBuf>,
+    pub warm_up: bool,
 
     pub bind: Vec<String>,
     pub input: Vec<String>,
@@ -114,7 +120,18 @@ impl Job {
         registry: impl FnOnce() -> Registry + Send,
         mut observer: impl FnMut(JobEvent) + Send,
     ) -> JobReport {
-        with_threads(self.threads, || Run::new(self, &mut observer).complete(registry()))
+        with_threads(self.threads, || Run::new(self, &mut observer).complete(registry(), None))
+    }
+
+    /// Like [`Self::run`], but nothing is written unless the target and the `gate` accept the result.
+    #[doc(hidden)]
+    pub fn run_gated(
+        &self,
+        registry: impl FnOnce() -> Registry + Send,
+        mut observer: impl FnMut(JobEvent) + Send,
+        gate: Gate,
+    ) -> JobReport {
+        with_threads(self.threads, || Run::new(self, &mut observer).complete(registry(), Some(gate)))
     }
 
     /// The effective config as YAML, with the pass schedule in a leading comment. No model is read.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Benchmark, Event, Failure, Model, PrecisionReport, Refusal, Report, Verification, Written};
+use crate::{Benchmark, Event, Failure, Model, PrecisionReport, Refusal, Report, Transfer, Verification, Written};
 
 /// Sent to the observer while a [`Job`](crate::Job) runs.
 #[derive(Debug, Clone, Copy)]
@@ -11,6 +11,8 @@ pub enum JobEvent<'a> {
     Started(Phase),
     Pipeline(Event<'a>),
     Warning(&'a str),
+    /// A part of a model has come from a bucket, or gone to one.
+    Transfer(Transfer<'a>),
 }
 
 /// The steps of a job other than its passes.

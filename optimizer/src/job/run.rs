@@ -2,23 +2,30 @@
 
 use std::{io, path::Path};
 
+use grapline_buckets::{Output, Staging};
 use grapline_model::{InputWatch, Places, files_of_checkpoint, folder_of_model};
 use grapline_pipeline::PassRole;
 use grapline_proto::did_you_mean;
 use grapline_report::Digest;
 use grapline_support::human::counted;
-use grapline_verify::Budget;
+use grapline_verify::{
+    Budget,
+    warm_up::{self, Remarks},
+};
 
 use super::{
     Job, JobEvent, JobReport, Phase, benchmark,
     dumps::{self, Dumps},
+    gate::{self, Gate},
     precision::Request,
     report_files::ReportFiles,
     rules,
     setup::Setup,
     verification::{Baseline, require_passed},
 };
-use crate::{Destination, Failure, Finish, Format, FreezeOptions, Interface, Model, Registry, Report, Target, Written};
+use crate::{
+    Destination, Failure, Finish, Format, FreezeOptions, Interface, Model, Registry, Report, Target, Transfer, Written,
+};
 
 /// One run of a job.
 pub(super) struct Run<'a> {
@@ -26,14 +33,15 @@ pub(super) struct Run<'a> {
     observer: &'a mut dyn FnMut(JobEvent),
     report: JobReport,
     files: ReportFiles,
+    staging: Staging,
 }
 
 impl<'a> Run<'a> {
     pub fn new(job: &'a Job, observer: &'a mut dyn FnMut(JobEvent)) -> Self {
-        Self { job, observer, report: JobReport::default(), files: ReportFiles::default() }
+        Self { job, observer, report: JobReport::default(), files: ReportFiles::default(), staging: Staging::default() }
     }
 
-    pub fn complete(mut self, registry: Registry) -> JobReport {
+    pub fn complete(mut self, registry: Registry, gate: Option<Gate>) -> JobReport {
         let job = self.job;
         let mut places = Places::new(&job.model, job.checkpoint.as_deref(), job.other_files());
         let for_model = job.output.iter().try_for_each(|output| places.take_for_model(output));
@@ -41,16 +49,22 @@ impl<'a> Run<'a> {
             self.files = files;
             InputWatch::during(|inputs| {
                 let setup = self.set_up(registry)?;
-                let destination =
-                    job.output.as_ref().map(|path| Destination::new(path.into(), job.format)).transpose()?;
+                let is_in_place = !job.dry_run && job.output.as_ref().is_some_and(|path| places.is_model(path));
+                let models = [&job.model].into_iter().chain(&job.checkpoint);
+                let output = job
+                    .output
+                    .as_ref()
+                    .map(|path| Output::open(path, job.format, models, &mut self.staging))
+                    .transpose()?;
                 for_model?;
                 let is_dump = |file: &Path| dumps::step_of(file).is_some();
                 job.dump_dir.iter().try_for_each(|folder| places.check_folder(folder, "the dumps in", is_dump))?;
-                let is_in_place = !job.dry_run && job.output.as_ref().is_some_and(|path| places.is_model(path));
-                self.process(setup, destination, is_in_place, inputs)
+                let local = self.download()?;
+                self.process(&local, setup, output, is_in_place, gate, inputs)
             })
         });
-        self.report.failure = outcome.err();
+        self.report.failure = outcome.err().map(|failure| failure.map_message(|it| self.staging.with_urls(it)));
+        self.report.notes.iter_mut().for_each(|note| *note = self.staging.with_urls(note));
         self.files.write(&mut self.report);
         tracing::debug!("Done");
         self.report
@@ -61,40 +75,64 @@ impl<'a> Run<'a> {
         let mut setup = Setup::new(self.job, registry)?;
         self.files
             .record(|record| record.configure(&setup.config, &mut setup.pipeline, &setup.registry, &setup.plugins));
+        self.files.record(|record| record.rule_files(&self.job.rules));
         self.warn(setup.pipeline.warnings());
         self.warn(&setup.warnings);
         Ok(setup)
     }
 
+    /// The job, with local copies in place of its inputs' URLs.
+    fn download(&mut self) -> Result<Job, Failure> {
+        let (mut job, progress) =
+            (self.job.clone(), &mut |transfer: Transfer| (self.observer)(JobEvent::Transfer(transfer)));
+        self.staging.model(&mut job.model, progress)?;
+        job.checkpoint.iter_mut().try_for_each(|path| self.staging.checkpoint(path, progress))?;
+        Ok(job)
+    }
+
+    /// `job` has only local inputs.
     fn process(
         &mut self,
+        job: &Job,
         mut setup: Setup,
-        destination: Option<Destination>,
+        output: Option<Output>,
         is_in_place: bool,
+        gate: Option<Gate>,
         inputs: &InputWatch,
     ) -> Result<(), Failure> {
-        let job = self.job;
-        if destination.is_none() && !job.dry_run {
+        if output.is_none() && !job.dry_run {
             return Err(Failure::Input("give an output, or --dry-run".to_owned()));
         } else if is_in_place && job.freeze {
             check_freezes_own_weights(job)?;
         }
-        let mut model = self.read(&setup, inputs)?;
+        let mut model = self.read(job, &setup, inputs)?;
         setup.precision.iter().try_for_each(|request| request.check_model(job, &model))?;
         let format = job.format.or(model.source_format()).unwrap_or(Format::Binary);
-        let mut destination = destination.unwrap_or_else(|| Destination::unnamed(format));
+        let mut output = output.unwrap_or_else(|| Output::local(Destination::unnamed(format)));
+        let destination = &mut output.destination;
+        let is_folder = matches!(destination.format(), Format::SavedModel | Format::SavedModelText);
+        if job.warm_up && !is_folder {
+            return Err(Failure::Input("--warm-up needs a SavedModel folder as the output".to_owned()));
+        }
         let (mut interface, counts_as_read) = (job.interface(), job.edits_graph().then(|| model.op_counts()));
         let as_read = (job.verify && job.has_surgery()).then(|| model.clone());
         self.report.notes = model.operate(&job.surgery(destination.format()), &mut interface)?;
+        if is_folder {
+            self.remark(warm_up::repair(
+                &mut model,
+                &job.run_options(&interface),
+                !job.bind.is_empty() || !job.input.is_empty(),
+            ));
+        }
         let mut baseline = job.verify.then(|| Baseline::new(job, &setup, &model, &interface)).transpose()?;
         if let Some(baseline) = &mut baseline {
             baseline.before_surgery = as_read;
         }
         let to_measure = job.bench.then(|| model.clone());
         if job.freeze {
-            self.freeze(&mut model, &interface, &setup, destination.format())?;
+            self.freeze(job, &mut model, &interface, &setup, destination.format())?;
         }
-        model.check_fits(&destination)?;
+        model.check_fits(destination)?;
         if !job.dry_run {
             destination.start_copying(&model);
         }
@@ -108,7 +146,11 @@ impl<'a> Run<'a> {
             setup.finish = setup.finish.prevent_slow_fusions(&model);
         }
         let mut report = self.run_passes(&mut model, &mut setup)?;
-        let is_folder = matches!(destination.format(), Format::SavedModel | Format::SavedModelText);
+        if job.warm_up {
+            let mut options = job.run_options(&interface);
+            options.checkpoint.take_if(|_| job.freeze);
+            self.remark(warm_up::write(&mut model, &options)?);
+        }
         let is_lossy = job.store_weights.is_some() || setup.precision.is_some();
         let saves_weights = is_folder && !job.embed_weights && (job.freeze || is_lossy);
         if let Some(baseline) = baseline.as_mut().filter(|_| is_lossy) {
@@ -133,34 +175,38 @@ impl<'a> Run<'a> {
         self.files.record(|record| record.optimized(&model, &report, &self.report.notes, setup.target.as_ref()));
         self.report.pipeline = Some(report);
 
-        let outcome = self.verify(baseline, &model, &destination, &mut setup).and_then(|()| {
+        let destination = &output.destination;
+        let outcome = self.verify(baseline, &model, destination, &mut setup).and_then(|()| {
             let target = setup.target.as_ref();
             // Keep the input if the target rejects the result: the suggested fixes need the original model.
-            self.check_target(target.filter(|_| is_in_place), &model, "the model is not replaced, since")?;
+            let is_strict = is_in_place || gate.is_some();
+            let outcome = if is_in_place { "the model is not replaced, since" } else { "no model is written, since" };
+            self.check_target(target.filter(|_| is_strict), &model, outcome)?;
             if let Some(before) = &to_measure {
-                self.bench(&setup, [before, &model], &interface, destination.format())?;
+                self.bench(job, &setup, [before, &model], &interface, destination.format())?;
             }
-            let written = self.write(&model, &destination, inputs)?;
+            let written = self.write(&model, &output, gate, inputs)?;
             self.report.notes.extend_from_slice(&written.notes);
             self.report.written = Some(written);
-            self.check_target(target.filter(|_| !is_in_place), &model, "the model is optimized, but")
+            self.check_target(target.filter(|_| !is_strict), &model, "the model is optimized, but")
         });
         self.report.model = Some(model);
         outcome
     }
 
-    fn read(&mut self, setup: &Setup, inputs: &InputWatch) -> Result<Model, Failure> {
+    fn read(&mut self, job: &Job, setup: &Setup, inputs: &InputWatch) -> Result<Model, Failure> {
         self.start(Phase::Reading);
-        let (mut options, checkpoint) = (setup.reading.clone(), self.job.checkpoint.as_deref());
+        let (mut options, checkpoint) = (setup.reading.clone(), job.checkpoint.as_deref());
         self.files.record(|_| options.keep_stored_bytes());
-        let model = inputs.read(&self.job.model, &options, checkpoint)?;
-        self.files.record(|record| record.read(&model, checkpoint));
+        let model = inputs.read(&job.model, &options, checkpoint)?;
+        self.files.record(|record| record.read(&model, checkpoint, |name| self.staging.with_urls(name)));
         self.warn(&model.warnings());
         Ok(model)
     }
 
     fn freeze(
         &mut self,
+        job: &Job,
         model: &mut Model,
         interface: &Interface,
         setup: &Setup,
@@ -173,7 +219,7 @@ impl<'a> Run<'a> {
             let outcome = model.simplify_for_freezing(interface, |model| pipeline.run(model).map(drop));
             outcome.map_err(|error| Failure::Pass(format!("{error}, before freezing. No model was written")))?;
         }
-        let options = self.job.checkpoint.iter().fold(FreezeOptions::new(format), FreezeOptions::checkpoint);
+        let options = job.checkpoint.iter().fold(FreezeOptions::new(format), FreezeOptions::checkpoint);
         self.report.notes.extend(model.freeze(interface, &options)?);
         Ok(())
     }
@@ -231,13 +277,14 @@ impl<'a> Run<'a> {
     /// A model that cannot be measured is still written.
     fn bench(
         &mut self,
+        job: &Job,
         setup: &Setup,
         models: [&Model; 2],
         interface: &Interface,
         format: Format,
     ) -> Result<(), Failure> {
         self.start(Phase::Benchmarking);
-        match benchmark::measure(self.job, setup, models, interface, format) {
+        match benchmark::measure(job, setup, models, interface, format) {
             Ok(benchmark) => {
                 self.files.record(|record| record.benchmarked(&benchmark));
                 self.report.benchmark = Some(benchmark);
@@ -261,7 +308,14 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn write(&mut self, model: &Model, destination: &Destination, inputs: &InputWatch) -> Result<Written, Failure> {
+    fn write(
+        &mut self,
+        model: &Model,
+        output: &Output,
+        gate: Option<Gate>,
+        inputs: &InputWatch,
+    ) -> Result<Written, Failure> {
+        let destination = &output.destination;
         self.start(Phase::Writing);
         inputs.check_unchanged()?;
         let Job { dry_run, deny_warnings, .. } = *self.job;
@@ -271,17 +325,20 @@ impl<'a> Run<'a> {
             let mut digest = Digest::default();
             let out: &mut dyn io::Write = if self.files.is_wanted() { &mut digest } else { &mut io::sink() };
             let encoded = model.dry_run(destination, out)?;
-            self.files.record(|record| record.measured(destination.format(), &encoded, digest));
+            self.files.record(|record| record.measured(model, destination.format(), &encoded, digest));
             if dry_run || deny_warnings {
                 self.warn(&encoded.warnings);
                 self.check_warnings()?;
             }
             if dry_run {
+                gate::ask(gate, model, destination.format())?;
                 inputs.check_unchanged()?;
                 return Ok(encoded);
             }
         }
+        gate::ask(gate, model, destination.format())?;
         let written = model.write(destination)?;
+        output.upload(&mut |transfer| (self.observer)(JobEvent::Transfer(transfer)))?;
         self.files.record(|record| record.written(&written.notes));
         self.warn(&written.warnings);
         Ok(written)
@@ -301,9 +358,16 @@ impl<'a> Run<'a> {
         (self.observer)(JobEvent::Started(phase));
     }
 
+    fn remark(&mut self, Remarks { notes, warnings }: Remarks) {
+        self.report.notes.extend(notes);
+        self.warn(&warnings);
+    }
+
     fn warn(&mut self, warnings: &[String]) {
-        warnings.iter().for_each(|warning| (self.observer)(JobEvent::Warning(warning)));
-        self.report.warnings.extend_from_slice(warnings);
+        for warning in warnings.iter().map(|warning| self.staging.with_urls(warning)) {
+            (self.observer)(JobEvent::Warning(&warning));
+            self.report.warnings.push(warning);
+        }
     }
 }
 

@@ -123,8 +123,10 @@ impl Job {
 
     fn check_inputs_are_used(&self, has_precision: bool) -> Result<(), Failure> {
         let feeds = !self.inputs.is_empty() || self.seed.is_some() || !self.init.is_empty();
-        if feeds && !self.verify && !self.bench && !has_precision {
-            return Err(Failure::Input("--inputs, --seed and --init need --verify, --bench or --precision".to_owned()));
+        if feeds && !self.verify && !self.bench && !self.warm_up && !has_precision {
+            return Err(Failure::Input(
+                "--inputs, --seed and --init need --verify, --bench, --warm-up or --precision".to_owned(),
+            ));
         }
         Ok(())
     }
@@ -157,7 +159,7 @@ impl Job {
     }
 
     fn runs_in_tensorflow(&self) -> bool {
-        (self.verify || self.bench) && self.tensorflow.is_some()
+        (self.verify || self.bench || self.warm_up) && self.tensorflow.is_some()
     }
 
     fn read_options(&self, plugins: &[Plugin]) -> Result<ReadOptions, FileError> {

@@ -7,12 +7,14 @@ pub mod mapped;
 pub mod os;
 pub mod output_file;
 pub mod paths;
+mod scratch;
 pub mod stamps;
 mod threads;
 
 pub use grapline_yaml::{tree as yaml, versioned};
 pub use location::{FileError, Location};
 pub use output_file::OutputFile;
+pub use scratch::Scratch;
 pub use stamps::{Stamps, check_pages};
 pub use threads::with_threads;
 

@@ -33,9 +33,12 @@ mod trial;
 mod trials;
 mod vendor_ops;
 mod verdict;
+pub mod warm_up;
+
+use std::num::NonZero;
 
 use grapline_model::{Format, Model};
-use grapline_support::human::list;
+use grapline_support::human::{counted, list};
 
 use self::{
     repeats::Repeats,
@@ -131,7 +134,7 @@ impl Verifier {
         };
         for matched in graphs {
             if all.outcome != Outcome::Mismatch {
-                self.compare_graph(matched, engine, all)?;
+                self.compare_graph(matched, before, engine, all)?;
             }
         }
         Ok(())
@@ -159,7 +162,50 @@ impl Verifier {
             .and_then(|it| loading::check(it.models).map(|()| it)))
     }
 
-    fn compare_graph(&self, matched: Matched, engine: &Engine, all: &mut Verification) -> Result<(), RunError> {
+    /// The requests add to the made-up inputs, which vary more. They also settle a comparison that those could not.
+    fn compare_on_warm_up(
+        &self,
+        source: &Model,
+        entries: &[Entry; 2],
+        engine: &Engine,
+        (summary, verdict): (&mut Verification, &mut Option<Verdict>),
+    ) {
+        const MAX_REQUESTS: usize = 8;
+        let Some(given) =
+            (self.given.set_count() == 0).then(|| warm_up::inputs_for(source, &entries[0], MAX_REQUESTS)).flatten()
+        else {
+            return;
+        };
+        let options = VerifyOptions { runs: NonZero::new(given.set_count()), ..self.options.clone() };
+        let Ok(real) = runs::compare(entries.clone(), &given, engine, &options, Effort::full(0)) else { return };
+        if let Some(Verdict { outcome: Outcome::Inconclusive, problem, .. }) = &real.verdict {
+            return summary
+                .note(format!("nothing was compared on the warm-up requests{}: {problem}", entries[0].of_title()));
+        } else if verdict.is_some() || real.verdict.is_some() {
+            (*summary, *verdict) = (real.summary, real.verdict);
+        } else {
+            summary.runs += real.summary.runs;
+            for (own, other) in summary.outputs.iter_mut().zip(real.summary.outputs) {
+                if own.name == other.name && other.relative_error > own.relative_error {
+                    *own = other;
+                }
+            }
+        }
+        summary.note(format!(
+            "the inputs{} include {}",
+            entries[0].of_title(),
+            counted(given.set_count() as u64, "warm-up request")
+        ));
+    }
+
+    /// `source` is the whole of the first model.
+    fn compare_graph(
+        &self,
+        matched: Matched,
+        source: &Model,
+        engine: &Engine,
+        all: &mut Verification,
+    ) -> Result<(), RunError> {
         let Matched { models, pairs, is_complete } = matched;
         let (mut calls, passed) = (Vec::new(), self.compare_in_groups(&pairs, &is_complete, engine));
         let steering_work = STEERING_WORK / pairs.len().max(1) as u64;
@@ -175,7 +221,10 @@ impl Verifier {
                     all.note(format!("{} not compared: {problem}", kept::subject(&entries[0])));
                 }
                 compared => {
-                    let Compared { summary, verdict, feeds, .. } = compared?;
+                    let Compared { mut summary, mut verdict, feeds, .. } = compared?;
+                    if verdict.as_ref().is_none_or(|it| it.outcome != Outcome::Mismatch) {
+                        self.compare_on_warm_up(source, &entries, engine, (&mut summary, &mut verdict));
+                    }
                     calls.extend((verdict.is_none() && !entries[0].is_optional).then_some(Call { entries, feeds }));
                     all.absorb(summary);
                     all.conclude(verdict.map_or(Ok(()), Err));

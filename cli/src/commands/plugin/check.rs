@@ -2,7 +2,6 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use grapline_model::InputWatch;
 use grapline_optimizer::{Destination, Failure, Format, Interface, Outcome, Plugin, PluginError, RunOptions, Verifier};
 use grapline_pipeline::plugin::{PluginCheck, Sample, package_beside};
 
@@ -13,6 +12,7 @@ use crate::{
         plugins::{Hosting, split_name},
         running::Feeding,
     },
+    reading::Inputs,
     ui::terminal::{self, Align::Left, BOLD, counted, escape},
 };
 
@@ -37,7 +37,7 @@ pub struct Args {
     comparing: Comparing,
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
+pub fn run(args: Args, inputs: &mut Inputs) -> Result<(), Failure> {
     let (name, path) = split_name(&args.library);
     let plugins = Plugin::load_as(name, path, &args.hosting.options()?, false).map_err(|error| match error {
         PluginError::Failed { .. } => Failure::Finding(error.to_string()),
@@ -45,34 +45,32 @@ pub fn run(args: Args) -> Result<(), Failure> {
     })?;
     let mut reading = args.op_defs.read_options()?;
     plugins.iter().for_each(|plugin| plugin.add_op_defs(&mut reading));
-    InputWatch::during(|inputs| {
-        let (mut samples, mut errors) = (Vec::from_iter(Sample::built_in()), 0);
-        for path in &args.models {
-            samples.push(Sample {
-                name: path.display().to_string(),
-                model: inputs.read(path, &reading, None)?,
-                is_authors: true,
-            });
-        }
-        for plugin in &plugins {
-            // With several libraries, each gets only the options for its own optimizers.
-            let is_of = |plugin: &Plugin, option: &str| {
-                plugin.optimizers().iter().any(|info| option.split('.').next() == Some(&info.name))
-            };
-            let mut options = args.hosting.plugin_option.clone();
-            options.retain(|option| is_of(plugin, option) || !plugins.iter().any(|other| is_of(other, option)));
-            terminal::to_stdout(&registration(plugin))?;
-            let mut check = plugin.check(name, &options, &samples, grapline_passes::registry)?;
-            let verdicts = compare(&args, plugin, &samples, &mut check)?;
-            terminal::to_stdout(&results(&check, &samples, &verdicts))?;
-            check.warnings.iter().for_each(|warning| terminal::warning(warning));
-            errors += check.errors.len();
-        }
-        match errors {
-            0 => Ok(()),
-            _ => Err(Failure::Finding(format!("the check found {}", counted(errors as u64, "error")))),
-        }
-    })
+    let (mut samples, mut errors) = (Vec::from_iter(Sample::built_in()), 0);
+    for path in &args.models {
+        samples.push(Sample {
+            name: path.display().to_string(),
+            model: inputs.read(path, &reading, None)?,
+            is_authors: true,
+        });
+    }
+    for plugin in &plugins {
+        // With several libraries, each gets only the options for its own optimizers.
+        let is_of = |plugin: &Plugin, option: &str| {
+            plugin.optimizers().iter().any(|info| option.split('.').next() == Some(&info.name))
+        };
+        let mut options = args.hosting.plugin_option.clone();
+        options.retain(|option| is_of(plugin, option) || !plugins.iter().any(|other| is_of(other, option)));
+        terminal::to_stdout(&registration(plugin))?;
+        let mut check = plugin.check(name, &options, &samples, grapline_passes::registry)?;
+        let verdicts = compare(&args, plugin, &samples, &mut check)?;
+        terminal::to_stdout(&results(&check, &samples, &verdicts))?;
+        check.warnings.iter().for_each(|warning| terminal::warning(warning));
+        errors += check.errors.len();
+    }
+    match errors {
+        0 => Ok(()),
+        _ => Err(Failure::Finding(format!("the check found {}", counted(errors as u64, "error")))),
+    }
 }
 
 const NOT_COMPARED: &str = "not compared";

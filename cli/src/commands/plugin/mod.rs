@@ -9,7 +9,10 @@ use std::{
 
 use grapline_optimizer::Failure;
 
-use crate::ui::terminal::{self, escape};
+use crate::{
+    reading::with_inputs,
+    ui::terminal::{self, escape},
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -33,7 +36,7 @@ enum Command {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     match args.command {
-        Command::Check(args) => check::run(*args),
+        Command::Check(args) => with_inputs(None, false, |inputs| check::run(*args, inputs)),
         Command::New { folder } => new(&folder),
     }
 }

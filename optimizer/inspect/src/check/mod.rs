@@ -1,5 +1,6 @@
 //! Finds what would keep TensorFlow from loading or running a model, and what a policy forbids.
 
+mod baseline;
 mod graphs;
 mod meta;
 mod policy;
@@ -13,8 +14,8 @@ use grapline_support::FileError;
 use rustc_hash::FxHashSet;
 
 pub use grapline_model::validate::{Finding, Topic};
-pub use policy::Policy;
-pub use policy_file::parse_size;
+pub use policy::{Policy, Size};
+pub use policy_file::{parse_growth, parse_size};
 
 #[derive(Debug, Default)]
 pub struct Check {
@@ -50,7 +51,7 @@ impl Check {
         Ok(check)
     }
 
-    fn find(&mut self, topic: Topic, message: String) {
+    pub fn find(&mut self, topic: Topic, message: String) {
         self.findings.push(Finding { topic, message });
     }
 }

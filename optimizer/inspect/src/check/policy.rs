@@ -1,6 +1,9 @@
 //! A team's own requirements for a model, beyond validity.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use grapline_ir::Op;
 use grapline_model::{Model, OpCounts};
@@ -21,6 +24,34 @@ pub struct Policy {
     pub max_bytes: Option<u64>,
     /// Whether the passes must find nothing to change. The caller runs them, and calls [`Check::add_rewrites`].
     pub is_optimized: bool,
+    /// The model that the next two compare with. The caller reads it, and calls [`Check::compatibility`] and
+    /// [`Check::growth`].
+    pub baseline: Option<PathBuf>,
+    pub is_compatible: bool,
+    /// In percent.
+    pub max_growth: Option<f64>,
+    /// The files that it was read from.
+    pub files: Vec<PathBuf>,
+}
+
+/// What a policy limits.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Size {
+    pub nodes: u64,
+    pub bytes: u64,
+}
+
+impl Size {
+    /// `checkpoint` replaces the model's own.
+    pub fn of(model: &Model, checkpoint: Option<&Path>) -> Self {
+        Self { nodes: model.op_counts().total(), bytes: model.total_size(checkpoint) }
+    }
+}
+
+impl Policy {
+    pub fn needs_baseline(&self) -> bool {
+        self.is_compatible || self.max_growth.is_some()
+    }
 }
 
 impl Check {

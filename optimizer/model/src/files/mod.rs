@@ -58,7 +58,7 @@ pub fn folder_of_model(path: &Path) -> Option<&Path> {
 }
 
 /// Every file that may be read for the model at `path`. None is opened.
-pub(crate) fn files_of_model(path: &Path) -> Vec<PathBuf> {
+pub fn files_of_model(path: &Path) -> Vec<PathBuf> {
     let Some(folder) = folder_of_model(path) else {
         let prefix = path.extension().filter(|&extension| extension == "meta").map(|_| path.with_extension(""));
         return [path.to_owned()].into_iter().chain(prefix.iter().flat_map(|it| files_of_prefix(it))).collect();
@@ -72,7 +72,7 @@ pub fn files_of_checkpoint(path: &Path) -> Vec<PathBuf> {
     checkpoint::prefix(path).map_or_else(|_| Vec::new(), |prefix| files_of_prefix(&prefix))
 }
 
-pub(crate) fn is_part_of_checkpoint(file: &Path, prefix: &Path) -> bool {
+pub fn is_part_of_checkpoint(file: &Path, prefix: &Path) -> bool {
     let extension = file.extension().unwrap_or_default().to_string_lossy();
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let numbers = extension.strip_prefix("data-").and_then(|numbers| numbers.split_once("-of-"));

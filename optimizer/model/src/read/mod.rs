@@ -17,6 +17,7 @@ use crate::{
     Container, Format, Model,
     files::files_of_model,
     saved::{self, MetaGraph, Selection, folder},
+    warm_up,
 };
 
 const NOT_A_GRAPH: &str =
@@ -81,6 +82,8 @@ pub struct Source {
     pub new_checkpoint: std::sync::Arc<crate::checkpoint::UnwrittenCheckpoint>,
     /// Whether the output's `saved_model_config.pb` is to turn Grappler off.
     pub(crate) is_without_grappler: bool,
+    /// The warm-up requests that replace that folder's.
+    pub new_warm_up: Option<Vec<crate::warm_up::Request>>,
     /// The fields of a `SavedModel` other than its meta graphs.
     pub(crate) rest: Vec<Bytes>,
 }
@@ -151,6 +154,9 @@ fn decode_file(location: &Location, options: &ReadOptions) -> Result<(Model, Byt
     source.mapped.extend(contents.mapped.filter(|mapped| mapped.offset_of(&binary).is_some()));
     source.stored = options.keeps_stored_bytes.then_some(contents.stored);
     model.source = source;
+    if !options.selection.signatures.is_empty() {
+        warm_up::drop_unselected(&mut model);
+    }
     Ok((model, binary))
 }
 

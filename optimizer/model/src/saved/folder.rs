@@ -10,27 +10,28 @@ pub(crate) const BINARY_FILE: &str = "saved_model.pb";
 pub(crate) const TEXT_FILE: &str = "saved_model.pbtxt";
 pub(crate) const CHUNKED_FILE: &str = "saved_model.cpb";
 /// In the order in which TensorFlow looks for them.
-pub(crate) const MODEL_FILES: [&str; 3] = [BINARY_FILE, TEXT_FILE, CHUNKED_FILE];
+pub const MODEL_FILES: [&str; 3] = [BINARY_FILE, TEXT_FILE, CHUNKED_FILE];
 pub(crate) const FINGERPRINT: &str = "fingerprint.pb";
 pub(crate) const KERAS_METADATA: &str = "keras_metadata.pb";
 pub(crate) const VARIABLES: &str = "variables";
 pub(crate) const ASSETS: &str = "assets";
 pub(crate) const EXTRA_ASSETS: &str = "assets.extra";
-pub(crate) const CONFIG: &str = "assets.extra/saved_model_config.pb";
+pub const CONFIG: &str = "assets.extra/saved_model_config.pb";
+pub const WARM_UP: &str = "assets.extra/tf_serving_warmup_requests";
 pub(crate) const DEBUG: &str = "debug";
-pub(crate) const DEBUG_INFO: &str = "debug/saved_model_debug_info.pb";
+pub const DEBUG_INFO: &str = "debug/saved_model_debug_info.pb";
 
 /// The files that TensorFlow, Keras, TensorFlow Hub and TF-Agents put at the top of the folder.
-pub(crate) const FILES: [&str; 7] =
+pub const FILES: [&str; 7] =
     [BINARY_FILE, TEXT_FILE, CHUNKED_FILE, FINGERPRINT, KERAS_METADATA, "tfhub_module.pb", "policy_specs.pbtxt"];
-pub(crate) const FOLDERS: [&str; 4] = [VARIABLES, ASSETS, EXTRA_ASSETS, DEBUG];
+pub const FOLDERS: [&str; 4] = [VARIABLES, ASSETS, EXTRA_ASSETS, DEBUG];
 
 /// The file that TensorFlow would read, if the folder is a SavedModel.
 pub(crate) fn model_file(folder: &Path) -> Option<PathBuf> {
     MODEL_FILES.into_iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-pub(crate) fn is_model_file(path: &Path) -> bool {
+pub fn is_model_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == BINARY_FILE || name == TEXT_FILE)
 }
 
@@ -46,10 +47,7 @@ pub fn asset_path(folder: &Path, name: &str) -> Option<PathBuf> {
 }
 
 /// The entries below `root` that `takes` accepts, as relative paths, parents first. Symlinks are not followed.
-pub(crate) fn walk(
-    root: &Path,
-    mut takes: impl FnMut(&Path, FileType) -> bool,
-) -> io::Result<Vec<(PathBuf, FileType)>> {
+pub fn walk(root: &Path, mut takes: impl FnMut(&Path, FileType) -> bool) -> io::Result<Vec<(PathBuf, FileType)>> {
     let (mut taken, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = pending.pop() {
         let named =

@@ -16,7 +16,7 @@ pub fn node_of(graph: &Graph, name: &str) -> Option<NodeId> {
     graph.find_present(split_tensor_name(name.strip_prefix('^').unwrap_or(name)).0)
 }
 
-pub(crate) fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {
+pub fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {
     Some(node_of(graph, tensor)?.output(split_tensor_name(tensor).1.unwrap_or(0) as usize))
 }
 

@@ -52,7 +52,12 @@ pub(super) struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    pub fn run(model: &mut Model, surgery: &Surgery, interface: &mut Interface) -> Result<Vec<String>, SurgeryError> {
+    /// Returns notes, and the keys that were renamed.
+    pub fn run(
+        model: &mut Model,
+        surgery: &Surgery,
+        interface: &mut Interface,
+    ) -> Result<(Vec<String>, super::rename::Keys), SurgeryError> {
         let mut edits = Vec::new();
         for request in &surgery.requests {
             let (name, argument) = request.parts()?;
@@ -77,7 +82,7 @@ impl<'a> Editor<'a> {
         editor.remove_cut_off();
         let notes = editor.notes;
         model.meta = meta;
-        Ok(notes)
+        Ok((notes, keys))
     }
 
     fn new(

@@ -13,7 +13,7 @@ mod values;
 use grapline_ir::{DType, Tensor};
 
 use self::editor::Editor;
-use crate::{Container, Format, Interface, Model, finish::place};
+use crate::{Container, Format, Interface, Model, finish::place, warm_up};
 
 /// Edits to a model's inputs and outputs, each written as on the command line.
 ///
@@ -147,9 +147,12 @@ pub(crate) fn apply(
     }
     let (mut notes, given) = (Vec::new(), interface.clone());
     if !surgery.requests.is_empty() {
+        let mut renamed = rename::Keys::new();
         model.try_each_graph(|model| {
             let mut own = given.clone();
-            for note in Editor::run(model, surgery, &mut own)? {
+            let (own_notes, keys) = Editor::run(model, surgery, &mut own)?;
+            renamed.extend(keys);
+            for note in own_notes {
                 notes.extend(Some(note).filter(|note| !notes.contains(note)));
             }
             if own != given {
@@ -157,6 +160,7 @@ pub(crate) fn apply(
             }
             Ok(())
         })?;
+        warm_up::follow_surgery(model, &renamed);
     }
     if surgery.clears_devices && place(model, None) == 0 {
         notes.push("no node had a device to clear".to_owned());

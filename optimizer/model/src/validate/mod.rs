@@ -27,8 +27,16 @@ pub enum Topic {
     Functions,
     Signatures,
     Checkpoint,
+    WarmUp,
+    Compatibility,
     Target,
     Policy,
+}
+
+impl Topic {
+    pub fn title(self) -> String {
+        if self == Self::WarmUp { "Warm-up".to_owned() } else { format!("{self:?}") }
+    }
 }
 
 /// The first error in a node's edges, attrs, types or calls, in any graph of the program.

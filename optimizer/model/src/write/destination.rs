@@ -6,7 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use grapline_support::{FileError, Location, output_file::OutputFile, paths::folder_of};
+use grapline_support::{
+    FileError, Location,
+    output_file::OutputFile,
+    paths::{self, folder_of},
+};
 
 use super::saved_model::{EarlyCopy, Output};
 use crate::{Model, saved::folder};
@@ -59,7 +63,8 @@ impl Container {
 }
 
 impl Format {
-    pub(crate) fn container(self) -> Container {
+    #[doc(hidden)]
+    pub fn container(self) -> Container {
         match self {
             Self::Binary | Self::Text => Container::Graph,
             Self::Meta | Self::MetaText => Container::MetaGraph,
@@ -96,6 +101,7 @@ impl Destination {
                 format if !format.is_text() && io::stdout().is_terminal() => Err(io::Error::other(BINARY_ON_TERMINAL)),
                 format => Ok(format),
             },
+            Some(path) if paths::is_url(path) => Err(io::Error::other("it is a URL; a Job writes to a bucket")),
             Some(path) => format.map_or_else(|| by_name(path), Ok).and_then(|format| check(path, format)),
         };
         Ok(Self {

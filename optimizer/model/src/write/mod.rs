@@ -38,7 +38,8 @@ use crate::{
 };
 
 pub use self::destination::{Container, Destination, Format};
-pub(crate) use self::reread::as_written;
+pub use self::new_files::FolderFile;
+pub(crate) use self::{new_files::files_beside_graphs, reread::as_written};
 
 /// The result of [`Model::write`].
 #[derive(Debug, Clone, Default)]

@@ -59,6 +59,7 @@ pub(super) fn sources(model: &Model, format: Format, is_as_read: bool) -> io::Re
         left_out.extend([folder::VARIABLES, folder::KERAS_METADATA]);
     }
     left_out.extend(model.source.is_without_grappler.then_some(folder::CONFIG));
+    left_out.extend(model.source.new_warm_up.as_ref().map(|_| folder::WARM_UP));
     let file = model.source.path.as_deref().and_then(Path::file_name).unwrap_or_default().into();
     let folder = model.source.folder.as_ref().map(fs::canonicalize).transpose()?;
     let read = model.source.path.as_deref().into_iter().chain(mapped_stamps(model).map(Stamp::path));

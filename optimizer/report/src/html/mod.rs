@@ -61,6 +61,20 @@ pub fn render(document: &Document, sections: &[Section]) -> String {
     page
 }
 
+/// A page of tables alone. `word` and `sentence` are the verdict.
+pub fn render_tables(title: &str, (word, sentence): (&str, &str), tables: &[Table]) -> String {
+    let (title, sentence) = (escape(title), escape(sentence));
+    let cards: String =
+        tables.iter().map(|it| format!("<section class=card><h2>{}</h2>{}</section>\n", it.title, body(it))).collect();
+    format!(
+        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n\
+         <meta name=viewport content=\"width=device-width, initial-scale=1\">\n\
+         <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <title>{word}: {title}</title>\n<style>\n{STYLE}</style>\n<main>\n<header><h1>{title}</h1>\n\
+         <p id=verdict><strong class=\"badge {word}\">{word}</strong> {sentence}</p></header>\n{cards}</main>\n"
+    )
+}
+
 fn body(Table { head, rows, .. }: &Table) -> String {
     const MAX_ROWS: usize = 2000;
     let class = |cell: &Cell| match cell {
@@ -88,7 +102,7 @@ fn body(Table { head, rows, .. }: &Table) -> String {
 }
 
 /// For an element's text or a quoted attribute.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     entities(&human::escape(text))
 }
 

@@ -128,6 +128,10 @@ pub fn memory_cap() -> Option<usize> {
     None
 }
 
+pub fn available_memory() -> Option<usize> {
+    None
+}
+
 pub struct HeldSignals(());
 
 impl HeldSignals {

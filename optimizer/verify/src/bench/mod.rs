@@ -33,6 +33,9 @@ pub struct BenchOptions {
     pub threads: Option<NonZero<usize>>,
 }
 
+/// Each set of inputs is timed by itself.
+const MAX_WARM_UP_REQUESTS: usize = 3;
+
 /// Measures the fetches of `before`, or else its default signature, and the same of `after`. Results are not compared.
 pub fn bench(before: &Model, after: Option<&Model>, options: &BenchOptions) -> Result<Benchmark, RunError> {
     let mut given = Given::read(&options.run.inputs)?;
@@ -40,13 +43,18 @@ pub fn bench(before: &Model, after: Option<&Model>, options: &BenchOptions) -> R
     given.complete(&mut entries, &[])?;
     let [entry] = entries;
     given.add_defaults(&entry);
+    let requests = (options.run.inputs.is_empty())
+        .then(|| crate::warm_up::inputs_for(before, &entry, MAX_WARM_UP_REQUESTS))
+        .flatten();
+    let note = requests.as_ref().map(|it| format!("the inputs are {} of the model's warm-up requests", it.set_count()));
+    let given = requests.unwrap_or(given);
     let other = after.map(|after| interface::entry_for(&entry, interface::graph_for(before, after)?)).transpose();
     let other = other.map_err(|problem| format!("the second model cannot take the first one's place: {problem}"))?;
     let prepare = |entry| Prepared::new(entry, before, &options.run, &Default::default());
     let models: Vec<_> = [entry].into_iter().chain(other).map(prepare).collect::<Result<_, _>>()?;
     let bench = Bench { models: &models, options };
     let (sets, mut notes) = bench.find_inputs(&given)?;
-    notes.extend(models[0].note());
+    notes.extend(note.into_iter().chain(models[0].note()));
 
     let (mut servers, mut starts) = (Vec::new(), vec![Vec::new(); models.len()]);
     for _ in 0..STARTS {

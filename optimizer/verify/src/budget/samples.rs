@@ -7,10 +7,10 @@ use grapline_ir::{Program, Tensor};
 use grapline_model::Model;
 
 use super::{Accuracy, accuracy::Tally};
-use crate::random_ops::make_repeatable;
 use crate::run::{
     Attempt, Engine, Feeds, Given, Inputs, Prepared, Probe, RunError, RunFailure, RunOptions, entries_of,
 };
+use crate::{random_ops::make_repeatable, warm_up};
 
 /// For all the signatures together.
 const MADE_UP_RUNS: usize = 12;
@@ -36,7 +36,19 @@ impl<'m> Samples<'m> {
         let (mut all, count) = (Vec::new(), MADE_UP_RUNS.div_ceil(entries.len().max(1)).max(2));
         for entry in entries.into_iter().filter(|entry| !entry.outputs.is_empty()) {
             let prepared = Prepared::new(entry, model, options, &engine.restored)?;
-            let (sets, made_up) = valid_inputs(&prepared, &given, options.seed, count, engine)?;
+            let requests =
+                (given.set_count() == 0).then(|| warm_up::inputs_for(model, &prepared.entry, count)).flatten();
+            let real = requests.and_then(|it| valid_inputs(&prepared, &it, options.seed, count, engine).ok());
+            // A model often has a single request, of zeros, so made-up inputs fill the count.
+            let (sets, made_up) = match real {
+                Some((sets, made_up)) if sets.len() >= count => (sets, made_up),
+                Some((sets, _)) => {
+                    let (more, made_up) =
+                        valid_inputs(&prepared, &given, options.seed, count - sets.len(), engine).unwrap_or_default();
+                    ([sets, more].concat(), made_up)
+                }
+                None => valid_inputs(&prepared, &given, options.seed, count, engine)?,
+            };
             let mut samples = Self { prepared, runs: sets.into_iter().map(|it| (it, Vec::new())).collect(), made_up };
             samples.compute_results(engine, observer)?;
             all.push(samples);

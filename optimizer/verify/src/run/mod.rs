@@ -45,21 +45,32 @@ pub struct Ran {
 /// Runs the fetches, or else the default signature, or else the guessed outputs.
 pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     let unrunnable = |stop: RunFailure| RunError::Unrunnable(format!("the model cannot be run: {stop}"));
-    let mut given = Given::read(&options.inputs)?;
+    let given = Given::read(&options.inputs)?;
     if given.set_count() > 1 {
         return Err(RunError::Usage("a run takes one .npz file; put all its inputs in that".to_owned()));
     }
     let mut entries = [only_entry(model, options)?];
     given.complete(&mut entries, &[])?;
     let [entry] = entries;
-    given.add_defaults(&entry);
-    let prepared = Prepared::new(entry, model, options, &Default::default())?;
-    let mut inputs = Inputs::new(&prepared.entry, &given, options.seed)?;
     let engine = Engine::start(options, protocol::Settings::NoRewrites)?.map_err(unrunnable)?;
+    run_entry(entry, given, options, &engine)?.map_err(unrunnable)
+}
+
+/// Runs on the first set of `given`. The outer error is a usage error.
+pub(crate) fn run_entry(
+    entry: Entry,
+    mut given: Given,
+    options: &RunOptions,
+    engine: &Engine,
+) -> Result<Result<Ran, RunFailure>, String> {
+    given.add_defaults(&entry);
+    let model = entry.model;
+    let prepared = Prepared::new(entry, model, options, &engine.restored)?;
+    let mut inputs = Inputs::new(&prepared.entry, &given, options.seed)?;
     let is_stateful = state::writes_state(&prepared.program, prepared.entry.roots());
     let (mut session, mut last) = (None, None::<(Feeds, _)>);
     let Ok(attempt) = inputs.attempt::<Infallible>(0, |feeds| {
-        let loaded = session.take().map_or_else(|| prepared.open(&engine).map_err(RunFailure::at_start), Ok);
+        let loaded = session.take().map_or_else(|| prepared.open(engine).map_err(RunFailure::at_start), Ok);
         let computed = loaded.and_then(|it| session.insert(it).run(&prepared.step(feeds), &prepared.fetches(), &[]));
         // One attempt's state must not affect the next.
         session.take_if(|_| is_stateful);
@@ -72,19 +83,19 @@ pub fn run(model: &Model, options: &RunOptions) -> Result<Ran, RunError> {
     });
     let (feeds, outputs) = match (last, attempt) {
         (Some(last), _) => last,
-        (None, Attempt::Stopped(stop)) => return Err(unrunnable(stop.with_advice(!inputs.generated().is_empty()))),
+        (None, Attempt::Stopped(stop)) => return Ok(Err(stop.with_advice(!inputs.generated().is_empty()))),
         (None, _) => unreachable!("a run that was not stopped has outputs"),
     };
     let entry = &prepared.entry;
     let generated = Some(inputs.generated()).filter(|names| !names.is_empty());
     let generated = generated.map(|names| format!("{names:?} had random values, from the seed {}", options.seed));
     let names = |endpoints: &[Endpoint]| Vec::from_iter(endpoints.iter().map(|it| it.name.clone())).into_iter();
-    Ok(Ran {
+    Ok(Ok(Ran {
         engine: engine.name(),
         inputs: names(&entry.inputs).zip(feeds).filter_map(|(name, tensor)| Some((name, tensor?))).collect(),
         outputs: names(&entry.outputs).zip(outputs).collect(),
         notes: prepared.note().into_iter().chain(generated).collect(),
-    })
+    }))
 }
 
 pub(crate) fn only_entry<'m>(model: &'m Model, options: &RunOptions) -> Result<Entry<'m>, String> {

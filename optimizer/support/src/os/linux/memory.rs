@@ -10,3 +10,10 @@ pub fn memory_cap() -> Option<usize> {
     let caps = [getrlimit(Resource::As).current, getrlimit(Resource::Data).current, of_container];
     caps.into_iter().flatten().min()?.try_into().ok()
 }
+
+/// How much memory new work can take without swapping, within the [cap](memory_cap).
+pub fn available_memory() -> Option<usize> {
+    let info = fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = info.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next())?;
+    Some(kibibytes.parse::<usize>().ok()?.saturating_mul(1024).min(memory_cap().unwrap_or(usize::MAX)))
+}

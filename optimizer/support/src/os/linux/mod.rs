@@ -18,7 +18,7 @@ pub use channel::Channel;
 pub use files::{
     exchange, identity, is_mount_point, link_unnamed, open_folder, reserve_space, unnamed_file, was_touched,
 };
-pub use memory::memory_cap;
+pub use memory::{available_memory, memory_cap};
 pub use process::Process;
 pub use shared::Shared;
 pub use shared_object::{SharedObject, may_export};

@@ -12,6 +12,9 @@ use grapline_ir::Tensor;
 use grapline_support::{FileError, Location, OutputFile};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
+/// NumPy drops the zeros at the end of a string. An array whose name has this added gives the true lengths.
+const LENGTHS: &str = ":lengths";
+
 pub(crate) enum Arrays {
     One(Tensor),
     Named(Vec<(String, Tensor)>),
@@ -44,7 +47,32 @@ fn unzip(bytes: &[u8]) -> Result<Vec<(String, Tensor)>, String> {
         let tensor = npy::decode(&Bytes::from(data)).map_err(|problem| format!("in its {name:?}: {problem}"))?;
         arrays.push((name.strip_suffix(".npy").unwrap_or(&name).to_owned(), tensor));
     }
+    for (name, lengths) in Vec::from_iter(arrays.extract_if(.., |(name, _)| name.ends_with(LENGTHS))) {
+        let strings = arrays.iter_mut().find(|(own, _)| name.strip_suffix(LENGTHS) == Some(own));
+        let padded = strings.and_then(|(_, strings)| Some((with_lengths(strings, &lengths, bytes.len())?, strings)));
+        let (padded, strings) =
+            padded.ok_or_else(|| format!("its {name:?} does not have the lengths of an array of strings"))?;
+        *strings = padded;
+    }
     Ok(arrays)
+}
+
+/// No string grows past `max_length`.
+fn with_lengths(strings: &Tensor, lengths: &Tensor, max_length: usize) -> Option<Tensor> {
+    let pad = |(string, length): (&Bytes, i64)| {
+        let zeros = usize::try_from(length).ok().filter(|&length| length <= max_length)?.checked_sub(string.len())?;
+        Some(Bytes::from([&string[..], &vec![0; zeros]].concat()))
+    };
+    Tensor::from_strings(
+        strings.shape(),
+        strings.strings()?.iter().zip(lengths.to_ints()?).map(pad).collect::<Option<_>>()?,
+    )
+    .ok()
+}
+
+fn lengths_to_save((name, tensor): &(String, Tensor)) -> Option<(String, Tensor)> {
+    let strings = tensor.strings().filter(|strings| strings.iter().any(|string| string.ends_with(&[0])))?;
+    Some((format!("{name}{LENGTHS}"), Tensor::new(tensor.shape(), strings.iter().map(|it| it.len() as i64).collect())))
 }
 
 /// A file that outputs can be saved in.
@@ -81,7 +109,7 @@ impl ArrayFile {
 
 fn zip(arrays: &[(String, Tensor)]) -> io::Result<Vec<u8>> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, tensor) in arrays {
+    for (name, tensor) in arrays.iter().chain(&Vec::from_iter(arrays.iter().filter_map(lengths_to_save))) {
         let data = npy::encode(tensor).map_err(|problem| io::Error::other(format!("for {name:?}, {problem}")))?;
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
         archive.start_file(format!("{name}.npy"), options.large_file(data.len() >= u32::MAX as usize))?;

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use bytes::Bytes;
 use grapline_ir::{DType, Tensor, Value};
+use grapline_model::{saved::folder::WARM_UP, warm_up::Call};
 use grapline_proto::did_you_mean;
 use grapline_support::Location;
 
@@ -24,7 +25,7 @@ struct Array {
 }
 
 /// A set of arrays for each run: those of one `.npz` file, and all the `.npy` files.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Given(Vec<Vec<Array>>);
 
 impl Given {
@@ -49,6 +50,23 @@ impl Given {
         }
         sets.iter_mut().for_each(|set| set.extend(shared.iter().cloned()));
         Ok(Self(sets))
+    }
+
+    pub fn of_calls(calls: &[Call]) -> Self {
+        let array = |(key, tensor): (&String, &Tensor)| Array {
+            name: Some(key.clone()),
+            tensor: tensor.clone(),
+            file: WARM_UP.into(),
+        };
+        Self(calls.iter().map(|call| call.inputs.iter().map(array).collect()).collect())
+    }
+
+    /// Each set that has an input of the entry, by itself. Without any, one that is empty.
+    pub fn each_for(&self, entry: &Entry) -> Vec<Self> {
+        let is_for = |array: &Array| array.name.as_ref().is_none_or(|name| position(entry, name).is_some());
+        let sets =
+            Vec::from_iter(self.0.iter().filter(|set| set.iter().any(is_for)).map(|set| Self(vec![set.clone()])));
+        if sets.is_empty() { vec![Self::default()] } else { sets }
     }
 
     pub fn set_count(&self) -> usize {

@@ -128,8 +128,11 @@ fn op_defs_make_an_op_known_and_a_function_readable() {
 #[test]
 fn an_error_that_a_pass_propagates_is_blamed_on_the_input() {
     let int = "attr { key: 'T' value { type: DT_INT32 } }";
-    let nodes =
-        format!("node {{ name: 'i' op: 'Identity' input: 'x' {int} }} node {{ name: 'z' op: 'Neg' input: 'i' {int} }}");
+    let nodes = format!(
+        "node {{ name: 'i' op: 'f' input: 'x' }} node {{ name: 'z' op: 'Neg' input: 'i' {int} }} library {{ function {{
+            signature {{ name: 'f' input_arg {{ name: 'a' type: DT_INT32 }} output_arg {{ name: 'b' type: DT_INT32 }} }}
+            node_def {{ name: 'n' op: 'Neg' input: 'a' {int} }} ret {{ key: 'b' value: 'n:y:0' }} }} }}"
+    );
     let folder = Folder::with("in.pbtxt", format!("{GRAPH} {nodes}"));
     folder.refuse("optimize in.pbtxt -o out.pb", r#"the model is invalid: node "i" wants int32 as input 0"#);
     assert_eq!(folder.names(), ["in.pbtxt"]);

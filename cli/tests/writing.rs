@@ -105,3 +105,18 @@ mod unix {
         Folder::with("in", large_graph()).shell(script).assert().stdout("node {\n").stderr("exit 0\n");
     }
 }
+
+#[test]
+fn a_url_is_never_taken_for_a_local_path() {
+    let folder = Folder::with("in.pbtxt", GRAPH);
+    for (output, cause) in [
+        ("s3://bucket/out.pb", "cannot write s3://bucket/out.pb: the request failed"),
+        ("gs://bucket/out.pb", "cannot write gs://bucket/out.pb: the request failed"),
+        ("s3://bucket/a/../out.pb", "a part of its path"),
+        ("s3://key:secret@bucket/out.pb", "cannot use s3://***@bucket/out.pb"),
+        ("https://example.com/out.pb", "only s3:// and gs:// URLs"),
+    ] {
+        folder.refuse(&format!("optimize in.pbtxt -o {output}"), cause);
+    }
+    assert_eq!(folder.names(), ["in.pbtxt"]);
+}

@@ -60,6 +60,15 @@ pub fn large_graph() -> Vec<u8> {
     binary("GraphDef", &format!("node {{ name: 'w' op: 'Const' {attrs} }} {GRAPH}"))
 }
 
+/// No server can listen on port 0. With these, a bucket's URL reaches neither a cloud nor a metadata address.
+const NO_CLOUD: [(&str, &str); 5] = [
+    ("AWS_ENDPOINT_URL_S3", "http://127.0.0.1:0"),
+    ("AWS_ACCESS_KEY_ID", "test-key-id"),
+    ("AWS_SECRET_ACCESS_KEY", "test-secret"),
+    ("AWS_MAX_ATTEMPTS", "1"),
+    ("STORAGE_EMULATOR_HOST", "http://127.0.0.1:0"),
+];
+
 pub struct Folder(TempDir);
 
 /// What a run printed.
@@ -127,14 +136,18 @@ impl Folder {
     /// The same, for a test that sets up its streams or signals it.
     pub fn process(&self, arguments: &str) -> process::Command {
         let mut command = process::Command::new(env!("CARGO_BIN_EXE_grapline"));
-        command.current_dir(&self.0).env_remove("CLICOLOR_FORCE").args(arguments.split_whitespace());
+        command.current_dir(&self.0).envs(NO_CLOUD).env_remove("CLICOLOR_FORCE").args(arguments.split_whitespace());
         command
     }
 
     /// A shell script in which `$grapline` is the executable.
     pub fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("sh");
-        command.current_dir(&self.0).env("grapline", env!("CARGO_BIN_EXE_grapline")).args(["-c", script]);
+        command
+            .current_dir(&self.0)
+            .envs(NO_CLOUD)
+            .env("grapline", env!("CARGO_BIN_EXE_grapline"))
+            .args(["-c", script]);
         command
     }
 

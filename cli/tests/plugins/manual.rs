@@ -16,6 +16,7 @@ const NOT_RUN: &[&str] = &[
     "jq -e",
     "TF_DIR",
     "gelu",
+    "://",
 ];
 
 fn root() -> PathBuf {
@@ -59,7 +60,7 @@ fn files() -> Folder {
         root().display()
     );
     folder.shell(&copy).assert().success();
-    folder.write("policy.yaml", blocks(&page("docs/ci.md"), "yaml").next().unwrap());
+    folder.write("policy.yaml", blocks(&page("docs/diff-and-check.md"), "yaml").next().unwrap());
     folder.write("rewriter.yaml", blocks(&page("docs/configuration.md"), "yaml").next().unwrap());
     folder.write("scaled_weights.yaml", blocks(&page("docs/rules.md"), "yaml").nth(1).unwrap());
     folder.add_rust_example();
@@ -84,6 +85,11 @@ fn every_command_works_as_it_is_written() {
             count += script.len();
             let lines: String = script.iter().map(|command| checked(command)).collect();
             let folder = files();
+            if lines.contains("grapline build") {
+                // Only TensorFlow runs the first two.
+                let earlier = if lines.contains("grapline init") { "" } else { "&& $grapline init && $grapline build" };
+                folder.shell(&format!("rm -r graph.pb model.ckpt.* saved {earlier}")).assert().success();
+            }
             let mut shell = folder.shell(&format!("PATH=\"${{grapline%/*}}:$PATH\"; set -x\n{lines}"));
             let output = shell.env("GITHUB_STEP_SUMMARY", "summary").env_remove("CARGO_TARGET_DIR").output().unwrap();
             if !output.status.success() {

@@ -91,7 +91,8 @@ impl Bucket {
 
 fn retries() -> RetryConfig {
     let backoff = BackoffConfig { max_backoff: Duration::from_secs(5), ..BackoffConfig::default() };
-    RetryConfig { backoff, max_retries: 10, retry_timeout: Duration::from_secs(180) }
+    let attempts = env::var("AWS_MAX_ATTEMPTS").ok().and_then(|text| text.parse::<usize>().ok()).unwrap_or(10);
+    RetryConfig { backoff, max_retries: attempts.saturating_sub(1), retry_timeout: Duration::from_secs(180) }
 }
 
 /// A slow link may take long over a part, so it is silence that ends a request. Plain HTTP is used only for an endpoint
@@ -121,7 +122,11 @@ fn s3(name: &str) -> Result<Box<dyn ObjectStore>, Problem> {
 }
 
 fn gcs(name: &str) -> Result<Box<dyn ObjectStore>, Problem> {
-    let builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(name).with_retry(retries());
+    // A batch delete would need the JSON API as well.
+    let builder = GoogleCloudStorageBuilder::from_env()
+        .with_bucket_name(name)
+        .with_retry(retries())
+        .with_disable_bulk_delete(true);
     let mut builder =
         client_defaults("GOOGLE").fold(builder, |it, (key, value)| it.with_config(GoogleConfigKey::Client(key), value));
     if let Some(host) = env::var("STORAGE_EMULATOR_HOST").ok().filter(|host| !host.is_empty()) {

@@ -121,7 +121,7 @@ impl<'a> Run<'a> {
             self.remark(warm_up::repair(
                 &mut model,
                 &job.run_options(&interface),
-                !job.bind.is_empty() || !job.input.is_empty(),
+                !job.bind.is_empty() || !job.input.is_empty() || job.fixed_batch,
             ));
         }
         let mut baseline = job.verify.then(|| Baseline::new(job, &setup, &model, &interface)).transpose()?;

@@ -30,13 +30,14 @@ pub struct Remarks {
 /// Returns what would keep TensorFlow Serving from loading the model, and what could not be checked.
 pub fn check(model: &Model, options: &RunOptions) -> (Vec<String>, Vec<String>) {
     let requests = match warm_up::requests(model) {
+        Ok(requests) if requests.is_empty() => return Default::default(),
         Ok(requests) => requests,
         Err(problem) => return (vec![problem], Vec::new()),
     };
     let (mut findings, mut warnings, mut seen) = (Vec::new(), Vec::new(), Vec::new());
     let too_many = format!("it has {}, and the limit is {MAX_REQUESTS}", counted(requests.len() as u64, "request"));
     findings.extend((requests.len() > MAX_REQUESTS).then_some(too_many));
-    let (replayer, signatures) = (Replayer::new(model, options, Engine::built_in()), warm_up::signatures(model));
+    let (replayer, signatures) = (Replayer::new(model, options, Engine::built_in()), &warm_up::signatures(model));
     for (request, number) in requests.iter().zip(1..) {
         let calls = request.calls().unwrap_or_else(|problem| {
             findings.push(format!("request {number}: {problem}"));
@@ -45,16 +46,16 @@ pub fn check(model: &Model, options: &RunOptions) -> (Vec<String>, Vec<String>) 
         for call in calls {
             if let Some(problem) = call.problem(signatures) {
                 findings.push(format!("request {number}: {problem}"));
-            } else if let Some((key, declared)) = call.misshapen(signatures).first() {
+            } else if let Some((key, declared)) = call.misshapen(signatures, false).first() {
                 let shape = call.inputs[*key].shape();
-                let text = format!(
+                findings.push(format!(
                     "request {number}: its {key:?} has the shape {shape:?}, and the signature declares {declared:?}"
-                );
-                let differs = |(&own, &size): (&usize, &i64)| size >= 0 && own as i64 != size;
-                match shape.len() != declared.len() || shape.iter().zip(declared).skip(1).any(differs) {
-                    true => findings.push(text),
-                    false => warnings.push(format!("warm-up {text}, so it was not run")),
-                }
+                ));
+            } else if !call.misshapen(signatures, true).is_empty() {
+                warnings.push(format!(
+                    "the warm-up requests of {:?} have another batch size than it declares, and were not run",
+                    call.signature
+                ));
             } else if seen.len() < MAX_REPLAYS && !seen.contains(&call) {
                 match replayer.run(&call) {
                     Ok(_) => {}
@@ -73,26 +74,30 @@ pub fn check(model: &Model, options: &RunOptions) -> (Vec<String>, Vec<String>) 
     (findings, warnings)
 }
 
-/// Makes each request suit the model as it is now, or drops it. After `surgery`, each kind of request is run.
-pub fn repair(model: &mut Model, options: &RunOptions, after_surgery: bool) -> Remarks {
+/// Makes each request suit the model as it is now, or drops it. If its inputs were edited, each kind of request
+/// is run, and is held to the declared batch size.
+pub fn repair(model: &mut Model, options: &RunOptions, has_edited_inputs: bool) -> Remarks {
     let old = match warm_up::requests(model) {
+        Ok(old) if old.is_empty() => return Remarks::default(),
         Ok(old) => old,
         Err(problem) => {
             return Remarks { warnings: vec![format!("{problem}; it is copied as it is")], notes: Vec::new() };
         }
     };
-    let (replayer, signatures) = (Replayer::new(model, options, Engine::built_in()), warm_up::signatures(model));
+    let (replayer, signatures) = (Replayer::new(model, options, Engine::built_in()), &warm_up::signatures(model));
     let (mut new, mut remarks, mut known_to_run, mut remade) = (Vec::new(), Remarks::default(), BTreeSet::new(), 0);
     for (request, number) in old.iter().zip(1..) {
         let mut suits = |call: &Call| {
             let shapes = Vec::from_iter(call.inputs.iter().map(|(key, it)| (key.clone(), it.shape().to_vec())));
             let kind = (call.signature.clone(), shapes);
             let runs = || {
-                !after_surgery
+                !has_edited_inputs
                     || known_to_run.contains(&kind)
                     || !matches!(replayer.run(call), Err(RunFailure::Raised(_)))
             };
-            let suits = call.problem(signatures).is_none() && call.misshapen(signatures).is_empty() && runs();
+            let suits = call.problem(signatures).is_none()
+                && call.misshapen(signatures, has_edited_inputs).is_empty()
+                && runs();
             known_to_run.extend(suits.then_some(kind));
             suits
         };
@@ -167,10 +172,11 @@ pub fn write(model: &mut Model, options: &RunOptions) -> Result<Remarks, RunErro
 /// The inputs of up to `most` different requests for this entry's signature, of those that suit it.
 pub(crate) fn inputs_for(model: &Model, entry: &Entry, most: usize) -> Option<Given> {
     let key = entry.signature.filter(|_| !entry.is_function && entry.model.tags() == warm_up::served(model).tags())?;
-    let (signatures, mut calls) = (warm_up::signatures(model), Vec::<Call>::new());
-    for call in warm_up::requests(model).ok()?.iter().flat_map(Request::calls).flatten() {
+    let requests = warm_up::requests(model).ok().filter(|requests| !requests.is_empty())?;
+    let (signatures, mut calls) = (&warm_up::signatures(model), Vec::<Call>::new());
+    for call in requests.iter().flat_map(Request::calls).flatten() {
         let suits =
-            call.signature == key && call.problem(signatures).is_none() && call.misshapen(signatures).is_empty();
+            call.signature == key && call.problem(signatures).is_none() && call.misshapen(signatures, true).is_empty();
         if suits && calls.len() < most && !calls.contains(&call) {
             calls.push(call);
         }
@@ -206,7 +212,7 @@ impl<'m> Replayer<'m> {
 
     /// Keeps as much of the call's data as still runs.
     fn repaired(&self, call: &Call) -> Result<Call, String> {
-        let signatures = warm_up::signatures(self.model);
+        let signatures = &warm_up::signatures(self.model);
         let Some(signature) = signatures.get(&call.signature) else {
             return Err(call.problem(signatures).unwrap_or_default());
         };
@@ -217,21 +223,30 @@ impl<'m> Replayer<'m> {
         fitting.outputs = Vec::from_iter(BTreeSet::from_iter(
             call.outputs.iter().filter(|&key| signature.outputs.contains_key(key)).cloned(),
         ));
-        let mut with_resized = fitting.clone();
-        for (key, declared) in call.misshapen(signatures) {
+        let (mut with_resized, mut batches) = (fitting.clone(), None);
+        for (key, declared) in call.misshapen(signatures, true) {
             let new = fitting.inputs.remove(key).and_then(|tensor| resized(&tensor, &declared));
+            batches = batches
+                .or(new.as_ref().and_then(|new| Some([*call.inputs[key].shape().first()?, *new.shape().first()?])));
             with_resized.inputs.remove(key);
             with_resized.inputs.extend(new.map(|tensor| (key.to_owned(), tensor)));
         }
-        let mut bare = fitting.clone();
-        bare.inputs.clear();
-        let made = self.run(&with_resized).or_else(|_| self.run(&fitting)).or_else(|_| self.run(&bare));
+        // The other inputs may have to follow a new batch size.
+        let mut rebatched = with_resized.clone();
+        for (tensor, [old, new]) in rebatched.inputs.values_mut().zip(batches.into_iter().cycle()) {
+            let sizes = [vec![new as i64], vec![-1; tensor.rank().saturating_sub(1)]].concat();
+            *tensor = resized(tensor, &sizes).filter(|_| tensor.shape()[0] == old).unwrap_or_else(|| tensor.clone());
+        }
+        let bare = Call::new(&call.signature, Default::default());
+        let made = [rebatched, fitting, bare]
+            .iter()
+            .fold(self.run(&with_resized), |made, next| made.or_else(|_| self.run(next)));
         let made = made.map_err(|stop| format!("it does not suit the signature, and no other inputs run: {stop}"))?;
         made.problem(signatures).map_or(Ok(made), Err)
     }
 
     fn requests_for(&self, entry: &Entry, given: &Given) -> Result<Vec<Request>, RunError> {
-        let (signatures, key) = (warm_up::signatures(self.model), entry.signature.unwrap_or_default());
+        let (signatures, key) = (&warm_up::signatures(self.model), entry.signature.unwrap_or_default());
         let is_dense = |infos| parts(infos).iter().all(|part| infos.contains_key(&part.key));
         if !is_dense(&signatures[key].inputs) || !is_dense(&signatures[key].outputs) {
             return Err(RunError::Unrunnable("Predict takes no sparse or ragged tensors".to_owned()));

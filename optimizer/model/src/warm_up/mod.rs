@@ -7,24 +7,36 @@ mod request;
 use std::{collections::BTreeMap, fs, io};
 
 use bytes::Bytes;
-use grapline_proto::pb;
+use grapline_proto::pb::{self, tensor_info::Encoding};
 
 pub use self::request::{Call, Request};
-use crate::{Model, saved::folder::WARM_UP};
+use crate::{
+    Model,
+    saved::{folder::WARM_UP, value_of},
+};
 
 /// TensorFlow Serving refuses a model with more.
 pub const MAX_REQUESTS: usize = 1000;
 
-pub(crate) type Signatures = BTreeMap<String, pb::SignatureDef>;
+pub type Signatures = BTreeMap<String, pb::SignatureDef>;
 
 /// The meta graph that TensorFlow Serving loads by default, or else the first.
 pub fn served(model: &Model) -> &Model {
     model.graphs().find(|graph| graph.tags() == ["serve"]).unwrap_or(model)
 }
 
-pub fn signatures(model: &Model) -> &Signatures {
-    static NONE: Signatures = Signatures::new();
-    served(model).meta.as_ref().map_or(&NONE, |meta| &meta.def.signature_def)
+/// With the dtypes that their inputs have in the graph, since those count where a signature declares another.
+pub fn signatures(model: &Model) -> Signatures {
+    let (model, graph) = (served(model), &served(model).program().graph);
+    let mut signatures = model.meta.as_ref().map(|meta| meta.def.signature_def.clone()).unwrap_or_default();
+    for info in signatures.values_mut().flat_map(|signature| signature.inputs.values_mut()) {
+        if let Some(Encoding::Name(tensor)) = &info.encoding
+            && let Some(dtype) = value_of(graph, tensor).and_then(|value| graph.dtype_of(value))
+        {
+            info.dtype = dtype.number();
+        }
+    }
+    signatures
 }
 
 /// The model's requests, as edited so far. The error says what is wrong with their file.
@@ -52,8 +64,8 @@ pub(crate) fn encode(requests: &[Request]) -> Bytes {
 
 /// Leaves the file as it is if `edit` changes nothing, or if it is damaged.
 fn edit(model: &mut Model, edit: impl Fn(Request, &Signatures) -> Option<Request>) {
-    let old = requests(model).unwrap_or_default();
-    let new = Vec::from_iter(old.iter().filter_map(|request| edit(request.clone(), signatures(model))));
+    let (old, signatures) = (requests(model).unwrap_or_default(), signatures(model));
+    let new = Vec::from_iter(old.iter().filter_map(|request| edit(request.clone(), &signatures)));
     if new != old {
         model.source.new_warm_up = Some(new);
     }

@@ -181,12 +181,16 @@ impl Call {
             .or(misnamed.map(|wanted| format!("its method needs a signature whose outputs are among {wanted:?}")))
     }
 
-    /// The inputs whose shape is not the declared one, each with that.
-    pub fn misshapen(&self, signatures: &Signatures) -> Vec<(&str, Vec<i64>)> {
+    /// The inputs whose shape is not the declared one, each with that. The first size counts only if the batch size does.
+    pub fn misshapen(&self, signatures: &Signatures, batch_counts: bool) -> Vec<(&str, Vec<i64>)> {
         let declared = |key: &str| partial_shape(&signatures.get(&self.signature)?.inputs.get(key)?.tensor_shape).0;
         let fits = |tensor: &Tensor, sizes: &[i64]| {
             tensor.rank() == sizes.len()
-                && sizes.iter().zip(tensor.shape()).all(|(&size, &own)| size < 0 || size as usize == own)
+                && sizes
+                    .iter()
+                    .zip(tensor.shape())
+                    .skip((!batch_counts).into())
+                    .all(|(&size, &own)| size < 0 || size as usize == own)
         };
         self.inputs
             .iter()

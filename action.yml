@@ -69,4 +69,13 @@ runs:
         GH_REPO: ${{ github.repository }}
         NUMBER: ${{ github.event.number }}
         REPORTS: ${{ steps.build.outputs.reports }}
-      run: gh pr comment "$NUMBER" --body-file "$REPORTS/report.md" --edit-last --create-if-none
+        MARKER: "<!-- grapline build ${{ inputs.file }} -->"
+      run: |
+        { printf '%s\n\n' "$MARKER"; cat "$REPORTS/report.md"; } > "$REPORTS/comment.md"
+        comments="repos/$GH_REPO/issues/$NUMBER/comments"
+        own="$(gh api --paginate "$comments" --jq '.[] | select(.user.type == "Bot" and (.body | startswith(env.MARKER))) | .id' | tail -n 1)"
+        if [ -n "$own" ]; then
+          gh api --silent --method PATCH "repos/$GH_REPO/issues/comments/$own" --field body=@"$REPORTS/comment.md"
+        else
+          gh api --silent "$comments" --field body=@"$REPORTS/comment.md"
+        fi

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use grapline_inspect::check::{Check, Policy, Size, Topic};
+use grapline_inspect::check::{Check, Interfaces, Policy, Size, Topic};
 use grapline_optimizer::{Failure, Model, RunOptions};
 use grapline_verify::warm_up;
 
@@ -16,18 +16,23 @@ pub fn check_alone(model: &Model, checkpoint: Option<&Path>, policy: &Policy) ->
     Ok(check)
 }
 
-/// `size` is the model's. Returns the baseline's.
-pub fn check_against(
-    check: &mut Check,
-    [baseline, model]: [&Model; 2],
-    size: Size,
-    policy: &Policy,
-    fetches: &[String],
-) -> Result<Size, Failure> {
-    if policy.is_compatible {
-        check.compatibility([baseline, model], fetches).map_err(Failure::Input)?;
+/// What a model is compared with.
+pub struct Baseline {
+    pub size: Size,
+    /// `None` where compatibility is not asked for.
+    pub interfaces: Option<Interfaces>,
+}
+
+impl Baseline {
+    pub fn of(model: &Model, policy: &Policy, fetches: &[String]) -> Result<Self, Failure> {
+        let interfaces =
+            policy.is_compatible.then(|| Interfaces::of(model, fetches)).transpose().map_err(Failure::Input)?;
+        Ok(Self { size: Size::of(model, None), interfaces })
     }
-    let old = Size::of(baseline, None);
-    policy.max_growth.into_iter().for_each(|percent| check.growth([old, size], percent));
-    Ok(old)
+
+    /// `size` is the model's.
+    pub fn check(&self, check: &mut Check, model: &Model, size: Size, policy: &Policy) {
+        self.interfaces.iter().filter(|_| policy.is_compatible).for_each(|old| check.compatibility(old, model));
+        policy.max_growth.into_iter().for_each(|percent| check.growth([self.size, size], percent));
+    }
 }

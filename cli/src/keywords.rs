@@ -1,13 +1,15 @@
 //! A command's flags as keys and values, for `grapline.yaml` and for Python. The flags' own parsers read the values, so
 //! each flag is a key, and means the same.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, sync::LazyLock};
 
-use clap::{Arg, ArgAction, Command, CommandFactory, error::ContextKind};
+use clap::{Arg, ArgAction, Command, error::ContextKind};
 use grapline_support::{
     versioned::{ItemError, hint},
     yaml::{Data, Item},
 };
+
+use crate::commands::{check, optimize, run};
 
 /// They choose what the command prints.
 const NOT_KEYS: [&str; 4] = ["help", "print-config", "json", "all"];
@@ -138,11 +140,11 @@ fn values<'a>(flag: &Arg, value: &'a Item) -> Result<Vec<Option<String>>, ItemEr
 
 /// Calls each flag in a message by its key.
 pub fn with_keys(message: &str) -> String {
-    let mut command = crate::Cli::command();
-    command.build();
-    let is_flag = |name: &str| {
-        command.get_subcommands().flat_map(Command::get_arguments).any(|flag| flag.get_long() == Some(name))
-    };
+    static FLAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let commands = [Keywords::of::<optimize::Args>(), Keywords::of::<check::Args>(), Keywords::of::<run::Args>()];
+        commands.iter().flat_map(Keywords::flags).filter_map(Arg::get_long).map(str::to_owned).collect()
+    });
+    let is_flag = |name: &str| FLAGS.iter().any(|flag| flag == name);
     let mut parts = message.split("--");
     let mut text = parts.next().unwrap_or_default().to_owned();
     for part in parts {

@@ -61,7 +61,7 @@ fn a_change_to_a_signature_is_a_finding_only_if_a_caller_could_break() {
         ("signature_def", r#"signature_def { key: "more" value {} } signature_def"#, None),
     ] {
         folder.write("new/saved_model.pbtxt", OLD.replacen(old, new, 1));
-        let found = findings(&folder, "new --baseline old");
+        let found = findings(&folder, "new --baseline old --signature classify");
         assert!(
             finding.map_or(found.is_empty(), |it| found.first().is_some_and(|found| found.contains(it))),
             "{new}: {found:?}"
@@ -85,6 +85,13 @@ fn a_graph_def_is_held_to_its_placeholders_and_outputs() {
     }
     folder.write("new.pbtxt", folder.text("old.pbtxt").replace("input: \"x\"", "input: \"n\""));
     assert_eq!(findings(&folder, "new.pbtxt --baseline old.pbtxt --fetch y"), ["the input \"n\" is newly required"]);
+}
+
+#[test]
+fn every_output_of_a_last_node_counts() {
+    let folder = Folder::with("old.pbtxt", common::GRAPH.replace("Neg", "Unique"));
+    folder.write("new.pbtxt", common::GRAPH);
+    assert_eq!(findings(&folder, "new.pbtxt --baseline old.pbtxt"), ["the output \"y:1\" is gone"]);
 }
 
 #[test]

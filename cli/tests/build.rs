@@ -180,6 +180,45 @@ fn outputs_beside_their_models_are_not_taken_for_models() {
 }
 
 #[test]
+fn a_model_is_never_taken_for_an_output() {
+    let folder = Folder::with("models/net.pbtxt", GRAPH);
+    folder.write("models/net_small.pbtxt", GRAPH);
+    for out in ["models/{name}_small.pbtxt", "models"] {
+        folder.write("grapline.yaml", format!("version: 1\nmodels: [{{path: 'models/*', out: '{out}'}}]"));
+        folder.refuse("build", "overlaps");
+    }
+    assert_eq!(folder.text("models/net_small.pbtxt"), GRAPH);
+}
+
+#[test]
+fn a_break_is_found_without_the_old_output_or_without_the_lock() {
+    let folder = Folder::with("graph.pbtxt", GRAPH);
+    folder.write("policy.yaml", "version: 1\ncompatible: true\n");
+    let manifest = |keys: &str| format!("version: 1\nmodels: [{{path: graph.pbtxt, policy: policy.yaml, {keys}}}]");
+    for gone in ["o.pb", "grapline.lock"] {
+        folder.write("grapline.yaml", manifest("out: o.pb"));
+        folder.succeed("build");
+        folder.write("grapline.yaml", manifest("out: ./o.pb, dry_run: true"));
+        folder.succeed("build");
+        std::fs::remove_file(folder.path(gone)).unwrap();
+        folder.write("grapline.yaml", manifest("out: ./o.pb, input: 'x=float32[2]'"));
+        assert_has(&folder.exit_with(1, "build").stderr, "takes only [2], and took any shape");
+    }
+    std::fs::remove_file(folder.path("o.pb")).unwrap();
+    folder.succeed("build");
+}
+
+#[test]
+fn warm_up_requests_that_a_build_wrote_go_with_their_key() {
+    let folder = Folder::with_fixtures();
+    for warms_up in [true, false] {
+        folder.write("grapline.yaml", format!("version: 1\nmodels: [{{path: module, out: out, warm_up: {warms_up}}}]"));
+        folder.succeed("build");
+        assert_eq!(folder.path("out/assets.extra/tf_serving_warmup_requests").exists(), warms_up);
+    }
+}
+
+#[test]
 fn the_values_of_bind_reach_no_report_and_no_lock() {
     let folder = Folder::with("graph.pbtxt", GRAPH);
     for (value, code) in [("12345.5", 0), ("hunter22", 2)] {

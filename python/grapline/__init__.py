@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from . import _native
 from ._arrays import load_arrays
 from ._call import Call, Error, ModelWarning, listed
-from ._models import Message, Model, Pathlike, default_output, is_path, model_like
+from ._models import Message, Model, Pathlike, default_output, model_like
 
 if TYPE_CHECKING:
     import numpy
@@ -42,7 +42,7 @@ def optimize(model: M, output: Pathlike | None = None, **flags: Unpack[OptimizeF
     """
     with Call("optimize") as call:
         source, report = call.path_of(model), call.folder / "report.json"
-        options: dict[str, Any] = {**flags, "output": output, "report": [*listed(flags.get("report")), report]}
+        options: dict[str, Any] = {**flags, "output": output and call.path_of(output), "report": [*listed(flags.get("report")), report]}
         if output is None and not flags.get("dry_run"):
             options["output"], options["format"] = default_output(model, source, flags.get("format"), call)
         call.run([source], options, report_file=report)
@@ -54,7 +54,7 @@ def optimize(model: M, output: Pathlike | None = None, **flags: Unpack[OptimizeF
 def verify(before: Model, after: Model, **flags: Unpack[VerifyFlags]) -> dict[str, Any]:
     """Checks that two models compute the same results, and raises `Error` unless they do."""
     with Call("verify") as call:
-        return call.run([call.path_of(before), call.path_of(after)], flags)
+        return call.run([call.path_of(before, "the first model"), call.path_of(after, "the second model")], flags)
 
 
 def inspect(model: Model, **flags: Unpack[ReadFlags]) -> dict[str, Any]:
@@ -66,20 +66,22 @@ def inspect(model: Model, **flags: Unpack[ReadFlags]) -> dict[str, Any]:
 def diff(before: Model, after: Model, **flags: Unpack[ReadFlags]) -> dict[str, Any]:
     """Shows how two models differ. Its `differences` is empty if they do not."""
     with Call("diff") as call:
-        return call.run([call.path_of(before), call.path_of(after)], flags)
+        return call.run([call.path_of(before, "the first model"), call.path_of(after, "the second model")], flags)
 
 
 def check(model: Model, **flags: Unpack[CheckFlags]) -> dict[str, Any]:
     """Validates a model, checks it against a policy and a baseline, and raises `Error` if there are findings."""
     with Call("check") as call:
         baseline = flags.get("baseline")
-        options = {**flags, "baseline": baseline if baseline is None or is_path(baseline) else call.path_of(baseline)}
+        options = {**flags, "baseline": None if baseline is None else call.path_of(baseline, "the baseline")}
         return call.run([call.path_of(model)], options)
 
 
 def run(model: Model, inputs: Inputs | None = None, **flags: Unpack[RunFlags]) -> dict[str, numpy.ndarray[Any, Any]]:
     """Runs a model once, and returns each output by name. Inputs that are not given get random values."""
     with Call("run") as call:
+        if "output" in flags:
+            raise Error("`run` has no `output`; it returns the arrays")
         outputs = call.folder / "outputs.npz"
         call.run([call.path_of(model)], {**flags, "inputs": inputs, "output": outputs})
         return load_arrays(outputs)

@@ -44,7 +44,6 @@ class Call:
     def __init__(self, command: str) -> None:
         self.command = command
         self.folder = Path(tempfile.mkdtemp(prefix="grapline-"))
-        self.model_count = 0
 
     def __enter__(self) -> Call:
         return self
@@ -52,16 +51,16 @@ class Call:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def path_of(self, model: Model) -> str:
+    def path_of(self, model: Model, name: str = "the model") -> str:
+        """Messages call a model that is in memory by `name`."""
         if is_path(model):
             path = os.fspath(model)
-            # On the command line, a dash is standard input.
+            # On the command line, a dash is a standard stream.
             return os.path.join(".", path) if path == "-" else path
         data = encoded(model)
         if data is None:
             raise Error(f"a model is a path, bytes, a GraphDef or a MetaGraphDef, not a {type(model).__name__}")
-        self.model_count += 1
-        file = self.folder / ("the model" if self.model_count == 1 else "the other model")
+        file = self.folder / name
         file.write_bytes(data)
         return str(file)
 

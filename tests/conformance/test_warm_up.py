@@ -156,6 +156,9 @@ def test_a_stale_or_damaged_file_is_not_shipped_silently(bin_dir, with_requests)
     model = with_requests(predict("gone"), predict())
     output, printed = optimize(bin_dir, model)
     assert "warm-up request 1 is left out" in printed and len(replay(output)) == 1
+    output, _ = optimize(bin_dir, with_requests(predict(ids=IDS + 5)), "--verify")
+    assert len(replay(output)) == 1
+    model = with_requests(predict(), predict())
     (model / FILE).write_bytes((model / FILE).read_bytes()[:-1])
     assert "record 2 is truncated" in call(bin_dir / "grapline", "check", model, code=1)
     assert "record 2 is truncated" in call(bin_dir / "grapline", "optimize", model, "--dry-run")

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io::Write, path::Path};
 
-use grapline_inspect::check::Size;
+use grapline_inspect::check::{Interfaces, Size};
 use grapline_optimizer::{FileError, Location};
 use grapline_support::{OutputFile, contents::Contents, human};
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,9 @@ pub(super) struct Entry {
     pub output_etags: Option<String>,
     pub before: Size,
     pub after: Size,
+    /// Under a policy, so that the next output can be compared with this one where it is absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interfaces: Option<Interfaces>,
 }
 
 /// Each but the first is a SHA-256.

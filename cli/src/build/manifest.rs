@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use grapline_model::folder_of_model;
 use grapline_optimizer::{Failure, Location};
 use grapline_support::{
     contents::Contents,
@@ -13,7 +14,8 @@ use grapline_support::{
 use super::{
     Plan,
     expand::{self, Found, Versions, has_wildcards},
-    overlap, place,
+    lock::Lock,
+    place,
     task::Task,
 };
 use crate::{commands::optimize, keywords::Keywords};
@@ -25,7 +27,7 @@ pub(super) const OWN_KEYS: [&str; 5] = ["path", "out", "versions", "policy", "ba
 /// Each key by its one spelling, with its item and its value.
 type Keys<'a> = Vec<(String, &'a Item, &'a Item)>;
 
-pub(super) fn read(file: &Path) -> Result<Plan, Failure> {
+pub(super) fn read(file: &Path, lock: Lock) -> Result<Plan, Failure> {
     let (location, keywords) = (Location::Path(file.into()), Keywords::of::<optimize::Args>());
     let plan = FORM.parse(&Contents::load(&location)?.bytes, |root, entries| {
         let get = |wanted: &str| entries.iter().find(|&&(key, _)| key == wanted).map(|&(_, value)| value);
@@ -41,7 +43,7 @@ pub(super) fn read(file: &Path) -> Result<Plan, Failure> {
             }
         };
         let (mut plan, mut are_matches) =
-            (Plan { file: file.to_owned(), tasks: Vec::new(), missing: Vec::new() }, Vec::new());
+            (Plan { file: file.to_owned(), lock, tasks: Vec::new(), missing: Vec::new() }, Vec::new());
         for item in models {
             let mut keys = keys(item)?;
             keys.extend(Vec::from_iter(
@@ -69,22 +71,26 @@ pub(super) fn read(file: &Path) -> Result<Plan, Failure> {
 impl Plan {
     /// A wildcard also matches what an earlier build wrote beside the models, and a model that has an entry of its own.
     fn skip_own_outputs(&mut self, are_matches: &[bool]) {
-        let places = Vec::from_iter(self.tasks.iter().map(|task| place(task.found.model.as_ref())));
-        let outputs = Vec::from_iter(self.tasks.iter().map(|task| task.job.output.as_deref().map(place)));
-        let is_output = |path: &Path, own: Option<usize>| {
-            outputs
-                .iter()
-                .enumerate()
-                .any(|(at, it)| Some(at) != own && it.as_ref().is_some_and(|it| overlap(it, path)))
+        let built = Vec::from_iter(self.lock.models.keys().map(|output| place(output.as_ref())));
+        let outputs = Vec::from_iter(self.tasks.iter().filter_map(|task| task.job.output.as_deref().map(place)));
+        let listed = self.tasks.iter().zip(are_matches).filter(|&(_, &is_match)| !is_match);
+        let listed = Vec::from_iter(
+            listed.flat_map(|(task, _)| [&task.found.model, &task.found.path]).map(|it| place(it.as_ref())),
+        );
+        // A model that only happens to lie where an output goes is kept, so that the clash is refused.
+        let is_skipped = |path: &str| {
+            let (own, is_plain_folder) =
+                (place(path.as_ref()), Path::new(path).is_dir() && folder_of_model(path.as_ref()).is_none());
+            built.contains(&own)
+                || listed.contains(&own)
+                || is_plain_folder && outputs.iter().any(|output| output.starts_with(&own) && *output != own)
         };
-        let has_own_entry =
-            |at: usize| (0..places.len()).any(|other| !are_matches[other] && places[other] == places[at]);
-        let mut is_kept =
-            (0..places.len()).map(|at| !are_matches[at] || !is_output(&places[at], Some(at)) && !has_own_entry(at));
-        self.tasks.retain(|_| is_kept.next() == Some(true));
-        self.missing.retain(|(path, _)| {
-            has_wildcards(path) || !Path::new(path).is_dir() || !is_output(&place(path.as_ref()), None)
+        let mut are_matches = are_matches.iter();
+        self.tasks.retain(|task| {
+            are_matches.next() == Some(&false)
+                || !is_skipped(&task.found.path) && !listed.contains(&place(task.found.model.as_ref()))
         });
+        self.missing.retain(|(path, _)| !is_skipped(path));
     }
 }
 

@@ -41,15 +41,20 @@ pub struct Settings {
 
 pub struct Plan {
     file: PathBuf,
+    lock: Lock,
     tasks: Vec<Task>,
     /// The paths for which no model was found, each with the cause.
     missing: Vec<(String, Failure)>,
 }
 
 pub fn plan(file: &Path) -> Result<Plan, Failure> {
-    let plan = manifest::read(file)?;
+    let plan = manifest::read(file, Lock::read(&lock_file(file))?)?;
     plan.check_outputs().map_err(|problem| Location::Path(file.into()).read_error(problem))?;
     Ok(plan)
+}
+
+fn lock_file(manifest: &Path) -> PathBuf {
+    manifest.with_extension("lock")
 }
 
 fn place(path: &Path) -> PathBuf {
@@ -65,19 +70,18 @@ fn overlap(a: &Path, b: &Path) -> bool {
 }
 
 impl Plan {
-    fn lock_file(&self) -> PathBuf {
-        self.file.with_extension("lock")
-    }
-
     /// Each path that the build reads, and each that it writes, with where that really is.
     fn places(&self) -> [Vec<(PathBuf, PathBuf)>; 2] {
-        let read = self.tasks.iter().flat_map(Task::reads).cloned().chain([self.file.clone(), self.lock_file()]);
+        let read = self.tasks.iter().flat_map(Task::reads).cloned().chain([self.file.clone(), lock_file(&self.file)]);
         let written = self.tasks.iter().flat_map(Task::writes).cloned();
         let with_place = |path: PathBuf| (place(&path), path);
         [BTreeSet::from_iter(read).into_iter().map(with_place).collect(), written.map(with_place).collect()]
     }
 
     fn check_outputs(&self) -> Result<(), String> {
+        if self.tasks.is_empty() && self.missing.is_empty() {
+            return Err("its wildcards match only the build's own outputs".to_owned());
+        }
         let [read, written] = self.places();
         for (at, (place, path)) in written.iter().enumerate() {
             if let Some((_, other)) = written[..at].iter().find(|(other, _)| overlap(place, other)) {
@@ -128,12 +132,13 @@ pub fn run(
     finished: &(dyn Fn(&ModelReport, &str, bool) + Sync),
     models: &mut Vec<ModelReport>,
 ) -> Result<(), Failure> {
-    let (lock_file, total) = (plan.lock_file(), plan.tasks.len() + plan.missing.len());
-    let old = Lock::read(&lock_file)?;
+    let (lock_file, total) = (lock_file(&plan.file), plan.tasks.len() + plan.missing.len());
+    let old = &plan.lock;
     let (new, results) = (Mutex::new(old.clone()), Mutex::new(Vec::new()));
-    let finish = |at: usize, report: ModelReport, is_quiet: bool| {
+    let finish = |at: usize, mut report: ModelReport, is_quiet: bool| {
         let mut results = guard(&results);
         finished(&report, &format!("[{}/{total}]", results.len() + 1), is_quiet);
+        plan.tasks.get(at).into_iter().for_each(|task| task.mask_secrets(&mut report));
         results.push((at, report));
     };
     for (path, failure) in &plan.missing {
@@ -142,7 +147,7 @@ pub fn run(
     }
 
     let (pending, running) = (Mutex::new(plan.tasks.iter().enumerate()), Mutex::new(BTreeSet::new()));
-    let context = task::Context { lock: &old, settings, memory: &MemoryBudget::new(settings.max_memory), progress };
+    let context = task::Context { lock: old, settings, memory: &MemoryBudget::new(settings.max_memory), progress };
     let work = || {
         while let Some((at, task)) = { guard(&pending).next() } {
             guard(&running).insert(task.input());
@@ -177,13 +182,13 @@ pub fn run(
     // The entry of an earlier version is the baseline for the next try of a model that failed.
     let is_wanted = |output: &String, entry: &lock::Entry| {
         !plan.missing.is_empty()
-            || plan.tasks.iter().any(|task| task.output().as_ref() == Some(output))
+            || plan.tasks.iter().any(|task| task.lock_key().as_ref() == Some(output))
             || failed.iter().any(|task| task.found.model == entry.model)
     };
     let gone = Vec::from_iter(
         new.models.extract_if(.., |output, entry| !is_wanted(output, entry)).map(|(output, _)| format!("{output:?}")),
     );
-    if !settings.is_locked && (new != old || !gone.is_empty()) {
+    if !settings.is_locked && (new != *old || !gone.is_empty()) {
         new.write(&lock_file)?;
     }
     let names = Vec::from_iter(models.iter().filter(|it| it.status == Status::Failed).map(|it| it.input.clone()));

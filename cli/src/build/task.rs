@@ -2,12 +2,13 @@
 
 use std::{
     panic::{self, AssertUnwindSafe},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     time::Instant,
 };
 
 use grapline_buckets::Staging;
-use grapline_inspect::check::{Check, Finding, Policy, Size, Topic};
+use grapline_inspect::check::{Finding, Interfaces, Policy, Size, Topic};
+use grapline_model::saved::folder::WARM_UP;
 use grapline_optimizer::{Failure, Job, JobEvent, Location, Model, ReadOptions};
 use grapline_report::{ModelReport, Secrets, Status};
 use grapline_support::{
@@ -19,12 +20,12 @@ use super::{
     Settings,
     expand::Found,
     inputs,
-    lock::{Entry, Lock},
+    lock::{Entry, Lock, Sources},
     make_parent,
     memory::MemoryBudget,
 };
 use crate::{
-    checking::{check_against, check_alone},
+    checking::{Baseline, check_alone},
     keywords::with_keys,
     ui::progress::Progress,
 };
@@ -51,7 +52,18 @@ impl Task {
 
     /// `None` in a dry run, which the lock does not record.
     pub fn output(&self) -> Option<String> {
-        self.job.output.as_ref().filter(|_| !self.job.dry_run).map(|path| without_credentials(&path.to_string_lossy()))
+        self.lock_key().filter(|_| !self.job.dry_run)
+    }
+
+    /// The output, in one spelling.
+    pub fn lock_key(&self) -> Option<String> {
+        let path = self.job.output.as_ref()?;
+        Some(match is_url(path) {
+            true => without_credentials(path.to_string_lossy().trim_end_matches('/')),
+            false => {
+                PathBuf::from_iter(path.components().filter(|part| *part != Component::CurDir)).display().to_string()
+            }
+        })
     }
 
     pub fn reads(&self) -> impl Iterator<Item = &PathBuf> {
@@ -81,13 +93,15 @@ impl Task {
                 (Status::Failed, failure.exit_code(), Some(failure.to_string()));
             (report.verified, report.checked) = (false, false);
         }
-        let secrets = Secrets::new(&self.job.bind, &self.job.plugin_option);
-        let findings = report.findings.iter_mut().map(|finding| &mut finding.message);
-        for message in report.error.iter_mut().chain(&mut report.warnings).chain(findings) {
-            *message = secrets.masked(&with_keys(message)).replace("`locked`", "--locked");
-        }
+        report.edit_messages(with_keys);
         report.seconds = started.elapsed().as_secs_f64();
         (report, outcome.ok().flatten())
+    }
+
+    /// Only the terminal may show them.
+    pub fn mask_secrets(&self, report: &mut ModelReport) {
+        let secrets = Secrets::new(&self.job.bind, &self.job.plugin_option);
+        report.edit_messages(|message| secrets.masked(message));
     }
 
     fn build(&self, context: &Context, report: &mut ModelReport) -> Result<Option<Entry>, Failure> {
@@ -108,26 +122,20 @@ impl Task {
 
         let _reservation = context.memory.reserve(memory_estimate(job, input_bytes));
         self.writes().try_for_each(|path| make_parent(path))?;
-        let mut written = None;
+        let (mut written, mut interfaces) = (None, None);
         let mut gate = |copy: &Path| {
             let (hash, _) = written.insert(inputs::of_model(copy)?);
             let model = Model::read(&Location::Path(copy.into()), &self.read_options()?)?;
             let size = *report.after.insert(Size::of(&model, None));
-            // An output that the lock has already replaces nothing.
-            let replaced = predecessor.filter(|(_, entry)| entry.output != *hash);
-            policy.iter().try_for_each(|policy| self.check(&model, size, policy, replaced, report))?;
-            let change = match locked {
-                _ if !context.settings.is_locked || output.is_none() => return Ok(()),
-                None => "it has no entry for this output".to_owned(),
-                Some(entry) => match list(&sources.changes(&entry.sources), 5) {
-                    Some(changes) => format!("these have changed: {changes}"),
-                    None if entry.output != *hash => "the same sources gave another output".to_owned(),
-                    None => return Ok(()),
-                },
-            };
-            Err(Failure::Finding(format!(
-                "the lock would change, since {change}. No model was written; run `grapline build` without --locked"
-            )))
+            if let Some(policy) = &policy {
+                self.check(&model, size, policy, predecessor, report)?;
+                interfaces = policy.is_compatible.then(|| Interfaces::of(&model, &[]).ok()).flatten();
+            }
+            if context.settings.is_locked && output.is_some() {
+                require_same_entry(locked, &sources, hash)?;
+            }
+            output.iter().zip(locked).for_each(|(output, entry)| remove_stale_warm_up(output, entry, copy));
+            Ok(())
         };
         let observer = |event: JobEvent| {
             if matches!(event, JobEvent::Transfer(_)) {
@@ -147,7 +155,16 @@ impl Task {
         let output_etags =
             is_url(output.as_ref()).then(|| inputs::of_model(output.as_ref())).transpose()?.map(|(etags, _)| etags);
         let (before, after) = (report.before.unwrap_or_default(), report.after.unwrap_or_default());
-        Ok(Some(Entry { model: model.clone(), version: *version, sources, output: hash, output_etags, before, after }))
+        Ok(Some(Entry {
+            model: model.clone(),
+            version: *version,
+            sources,
+            output: hash,
+            output_etags,
+            before,
+            after,
+            interfaces,
+        }))
     }
 
     fn read_policy(&self) -> Result<Option<Policy>, Failure> {
@@ -170,7 +187,27 @@ impl Task {
         Ok(options)
     }
 
-    /// Without a baseline of its own, the policy compares with the output that this one replaces.
+    /// The policy's own, or else the output that this one replaces, as the lock has it or as it lies there.
+    fn baseline(&self, policy: &Policy, predecessor: Option<(&String, &Entry)>) -> Result<Option<Baseline>, Failure> {
+        let read = |path: &Path| {
+            let (mut staging, mut path) = (Staging::default(), path.to_owned());
+            staging.model(&mut path, &mut |_| {})?;
+            let model = Model::read(&Location::Path(path), &self.read_options()?);
+            let model = model.map_err(|error| Failure::Input(staging.with_urls(&error.to_string())))?;
+            // Its own outputs count, not today's `fetch`, from which one may have been dropped.
+            Baseline::of(&model, policy, &[])
+        };
+        Ok(match (&policy.baseline, predecessor) {
+            _ if !policy.needs_baseline() => None,
+            (Some(path), _) => Some(read(path)?),
+            (None, Some((output, entry))) => {
+                let interfaces = entry.interfaces.clone().or_else(|| read(output.as_ref()).ok()?.interfaces);
+                Some(Baseline { size: entry.after, interfaces })
+            }
+            (None, None) => self.job.output.as_deref().and_then(|output| read(output).ok()),
+        })
+    }
+
     fn check(
         &self,
         model: &Model,
@@ -180,21 +217,7 @@ impl Task {
         report: &mut ModelReport,
     ) -> Result<(), Failure> {
         let mut check = check_alone(model, None, policy)?;
-        if policy.needs_baseline() {
-            let present =
-                || predecessor.filter(|(output, entry)| is_present(output, entry)).map(|(output, _)| output.into());
-            match (policy.baseline.clone().or_else(present), predecessor) {
-                (Some(path), _) => self.check_against(&mut check, &path, model, size, policy)?,
-                (None, Some((output, entry))) => {
-                    policy.max_growth.into_iter().for_each(|percent| check.growth([entry.after, size], percent));
-                    let unchecked = format!(
-                        "compatibility is not checked, since {output} is not there to compare with; give a `baseline`"
-                    );
-                    check.warnings.extend(policy.is_compatible.then_some(unchecked));
-                }
-                (None, None) => {}
-            }
-        }
+        self.baseline(policy, predecessor)?.iter().for_each(|baseline| baseline.check(&mut check, model, size, policy));
         report.findings.extend(check.findings.iter().map(Into::into));
         let (findings, warnings) = (check.findings.len() as u64, check.warnings.len() as u64);
         report.warnings.extend(check.warnings);
@@ -207,21 +230,26 @@ impl Task {
         };
         Err(Failure::Finding(format!("the check against its policy had {found}. No model was written")))
     }
+}
 
-    fn check_against(
-        &self,
-        check: &mut Check,
-        baseline: &Path,
-        model: &Model,
-        size: Size,
-        policy: &Policy,
-    ) -> Result<(), Failure> {
-        let (mut staging, mut path) = (Staging::default(), baseline.to_owned());
-        staging.model(&mut path, &mut |_| {})?;
-        let read = Model::read(&Location::Path(path), &self.read_options()?);
-        let baseline = read.map_err(|error| Failure::Input(staging.with_urls(&error.to_string())))?;
-        // The baseline's own outputs count, not today's `fetch`, from which one may have been dropped.
-        check_against(check, [&baseline, model], size, policy, &[]).map(drop)
+fn require_same_entry(locked: Option<&Entry>, sources: &Sources, output_hash: &str) -> Result<(), Failure> {
+    let change = match locked.map(|entry| (entry, list(&sources.changes(&entry.sources), 5))) {
+        None => "it has no entry for this output".to_owned(),
+        Some((_, Some(changes))) => format!("these have changed: {changes}"),
+        Some((entry, None)) if entry.output != output_hash => "the same sources gave another output".to_owned(),
+        Some(_) => return Ok(()),
+    };
+    Err(Failure::Finding(format!(
+        "the lock would change, since {change}. No model was written; run `grapline build` without --locked"
+    )))
+}
+
+/// A write refuses to delete warm-up requests, which someone may have added. The lock shows that a build wrote these.
+fn remove_stale_warm_up(output: &str, entry: &Entry, new: &Path) {
+    let old = Path::new(output).join(WARM_UP);
+    if old.exists() && !new.join(WARM_UP).exists() && is_present(output, entry) {
+        // The write then reports a file that is still there.
+        _ = std::fs::remove_file(old);
     }
 }
 

@@ -10,7 +10,7 @@ use grapline_rules::Rules;
 use grapline_support::paths::without_credentials;
 
 use crate::{
-    checking::{check_against, check_alone},
+    checking::{Baseline, check_alone},
     flags::{
         files::{OpDefs, Selection, TargetOption},
         names::Names,
@@ -205,14 +205,21 @@ fn examine(args: &Args, policy: &Policy, job: &Job, inputs: &mut Inputs, checked
     };
     let checkpoint = inputs.checkpoint(&args.checkpoint)?;
     let checkpoint = checkpoint.as_deref();
-    match inputs.watch.read(&inputs.model(&args.model)?, &options, checkpoint) {
+    let (path, whole) = (inputs.model(&args.model)?, args.op_defs.read_options()?);
+    // A selected signature that the model has lost is a finding against the baseline, and no error of usage.
+    let read =
+        inputs.watch.read(&path, &options, checkpoint).or_else(|error| match policy.is_compatible && path != *"-" {
+            true => inputs.watch.read(&path, &whole, checkpoint),
+            false => Err(error),
+        });
+    match read {
         Ok(model) => {
             let size = *checked.sizes[0].insert(Size::of(&model, checkpoint));
             checked.check = check_alone(&model, checkpoint, policy)?;
             if let Some(path) = &policy.baseline {
-                let baseline = inputs.read(path, &options, None)?;
-                checked.sizes[1] =
-                    Some(check_against(&mut checked.check, [&baseline, &model], size, policy, &args.names.fetch)?);
+                let baseline = Baseline::of(&inputs.read(path, &options, None)?, policy, &args.names.fetch)?;
+                baseline.check(&mut checked.check, &model, size, policy);
+                checked.sizes[1] = Some(baseline.size);
             }
             if let Some(pipeline) = pipeline {
                 add_rewrites(&mut checked.check, model, pipeline, &args.names)?;

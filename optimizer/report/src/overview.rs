@@ -233,6 +233,11 @@ impl BuildReport {
 }
 
 impl ModelReport {
+    pub fn edit_messages(&mut self, edit: impl Fn(&str) -> String) {
+        let findings = self.findings.iter_mut().map(|finding| &mut finding.message);
+        self.error.iter_mut().chain(&mut self.warnings).chain(findings).for_each(|message| *message = edit(message));
+    }
+
     pub fn result(&self) -> String {
         let passed = [("verified", self.verified), ("checked", self.checked)]
             .into_iter()

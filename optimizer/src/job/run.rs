@@ -117,12 +117,9 @@ impl<'a> Run<'a> {
         let (mut interface, counts_as_read) = (job.interface(), job.edits_graph().then(|| model.op_counts()));
         let as_read = (job.verify && job.has_surgery()).then(|| model.clone());
         self.report.notes = model.operate(&job.surgery(destination.format()), &mut interface)?;
-        if is_folder {
-            self.remark(warm_up::repair(
-                &mut model,
-                &job.run_options(&interface),
-                !job.bind.is_empty() || !job.input.is_empty() || job.fixed_batch,
-            ));
+        // A file that cannot be read is no cause for a warning if it is about to be replaced.
+        if is_folder && (!job.warm_up || grapline_model::warm_up::requests(&model).is_ok()) {
+            self.remark(warm_up::repair(&mut model, &job.run_options(&interface), job.warm_up_scrutiny()));
         }
         let mut baseline = job.verify.then(|| Baseline::new(job, &setup, &model, &interface)).transpose()?;
         if let Some(baseline) = &mut baseline {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use grapline_pipeline::PassRole;
 use grapline_rules::Rules;
+use grapline_verify::warm_up::Scrutiny;
 
 use super::{Job, precision::Request};
 use crate::{
@@ -178,6 +179,14 @@ impl Job {
     /// Whether nodes are added or removed before the passes.
     pub(super) fn edits_graph(&self) -> bool {
         self.freeze || self.has_surgery()
+    }
+
+    pub(super) fn warm_up_scrutiny(&self) -> Scrutiny {
+        match () {
+            () if !self.bind.is_empty() || !self.input.is_empty() || self.fixed_batch => Scrutiny::EditedInputs,
+            () if self.warm_up || self.verify => Scrutiny::Replay,
+            () => Scrutiny::Signature,
+        }
     }
 
     pub(super) fn has_surgery(&self) -> bool {

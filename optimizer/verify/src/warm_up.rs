@@ -19,7 +19,7 @@ use crate::run::{
 };
 
 /// How many different requests are run. The rest are held only to their signature.
-const MAX_REPLAYS: usize = 16;
+const MAX_REPLAYS: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Remarks {
@@ -56,7 +56,11 @@ pub fn check(model: &Model, options: &RunOptions) -> (Vec<String>, Vec<String>) 
                     "the warm-up requests of {:?} have another batch size than it declares, and were not run",
                     call.signature
                 ));
-            } else if seen.len() < MAX_REPLAYS && !seen.contains(&call) {
+            } else if seen.contains(&call) {
+                continue;
+            } else if seen.len() == MAX_REPLAYS {
+                warnings.push(format!("only the first {MAX_REPLAYS} different warm-up requests were run"));
+            } else {
                 match replayer.run(&call) {
                     Ok(_) => {}
                     Err(RunFailure::Raised(error)) => {
@@ -74,14 +78,24 @@ pub fn check(model: &Model, options: &RunOptions) -> (Vec<String>, Vec<String>) 
     (findings, warnings)
 }
 
-/// Makes each request suit the model as it is now, or drops it. If its inputs were edited, each kind of request
-/// is run, and is held to the declared batch size.
-pub fn repair(model: &mut Model, options: &RunOptions, has_edited_inputs: bool) -> Remarks {
+/// How far [`repair`] goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scrutiny {
+    /// Keys, dtypes and shapes, but for the batch size.
+    Signature,
+    /// The requests are run too.
+    Replay,
+    /// They must have the declared batch size too.
+    EditedInputs,
+}
+
+/// Makes each request suit the model as it is now, or drops it.
+pub fn repair(model: &mut Model, options: &RunOptions, scrutiny: Scrutiny) -> Remarks {
     let old = match warm_up::requests(model) {
         Ok(old) if old.is_empty() => return Remarks::default(),
         Ok(old) => old,
         Err(problem) => {
-            return Remarks { warnings: vec![format!("{problem}; it is copied as it is")], notes: Vec::new() };
+            return Remarks { warnings: vec![format!("{problem}; --warm-up replaces it")], notes: Vec::new() };
         }
     };
     let (replayer, signatures) = (Replayer::new(model, options, Engine::built_in()), &warm_up::signatures(model));
@@ -90,28 +104,17 @@ pub fn repair(model: &mut Model, options: &RunOptions, has_edited_inputs: bool) 
         let mut suits = |call: &Call| {
             let shapes = Vec::from_iter(call.inputs.iter().map(|(key, it)| (key.clone(), it.shape().to_vec())));
             let kind = (call.signature.clone(), shapes);
-            let runs = || {
-                !has_edited_inputs
-                    || known_to_run.contains(&kind)
-                    || !matches!(replayer.run(call), Err(RunFailure::Raised(_)))
-            };
+            let is_trusted = scrutiny == Scrutiny::Signature || number > MAX_REPLAYS && known_to_run.contains(&kind);
             let suits = call.problem(signatures).is_none()
-                && call.misshapen(signatures, has_edited_inputs).is_empty()
-                && runs();
+                && call.misshapen(signatures, scrutiny == Scrutiny::EditedInputs).is_empty()
+                && (is_trusted || !matches!(replayer.run(call), Err(RunFailure::Raised(_))));
             known_to_run.extend(suits.then_some(kind));
             suits
         };
+        let remake = |call: &Call| replayer.repaired(call).map(|call| Request::predict(&call));
         let repaired = request.calls().and_then(|calls| match calls.iter().all(&mut suits) {
             true => Ok(vec![request.clone()]),
-            false => {
-                let all = calls.iter().map(|call| Ok(Request::predict(&replayer.repaired(call)?))).collect::<Result<
-                    Vec<_>,
-                    String,
-                >>(
-                )?;
-                remade += 1;
-                Ok(all)
-            }
+            false => calls.iter().map(remake).collect::<Result<_, _>>().inspect(|_| remade += 1),
         });
         match repaired {
             Ok(requests) => new.extend(requests),
@@ -142,10 +145,13 @@ pub fn write(model: &mut Model, options: &RunOptions) -> Result<Remarks, RunErro
     given.complete(&mut entries, &[])?;
     let mut requests = warm_up::requests(model).ok().filter(|_| given.set_count() == 0).unwrap_or_default();
     let covered = BTreeSet::from_iter(requests.iter().flat_map(Request::calls).flatten().map(|call| call.signature));
-    let kept = requests.len();
+    let (kept, mut from_inputs) = (requests.len(), 0);
     for entry in entries.iter().filter(|entry| entry.signature.is_some_and(|key| !covered.contains(key))) {
         match replayer.requests_for(entry, &given) {
-            Ok(made) => requests.extend(made),
+            Ok(made) => {
+                from_inputs += given.each_for(entry).iter().map(Given::set_count).sum::<usize>();
+                requests.extend(made);
+            }
             Err(RunError::Unrunnable(problem)) => {
                 remarks.warnings.push(format!("there is no warm-up request{}: {problem}", entry.of_title()));
             }
@@ -162,9 +168,11 @@ pub fn write(model: &mut Model, options: &RunOptions) -> Result<Remarks, RunErro
             "--warm-up would write more than {MAX_REQUESTS} requests, TensorFlow Serving's limit"
         )));
     }
-    let source = if given.set_count() == 0 { "made-up inputs" } else { "--inputs" };
-    let (total, added) = (counted(requests.len() as u64, "request"), requests.len() - kept);
-    remarks.notes.push(format!("{WARM_UP} has {total}, {added} of them from {source}"));
+    let (total, new) = (counted(requests.len() as u64, "request"), requests.len() - kept);
+    remarks.notes.push(format!(
+        "{WARM_UP} has {total}: {kept} kept, {from_inputs} from --inputs and {} made up",
+        new - from_inputs
+    ));
     model.source.new_warm_up = Some(requests);
     Ok(remarks)
 }

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod graphs;
+mod interfaces;
 mod meta;
 mod policy;
 mod policy_file;
@@ -14,6 +15,7 @@ use grapline_support::FileError;
 use rustc_hash::FxHashSet;
 
 pub use grapline_model::validate::{Finding, Topic};
+pub use interfaces::Interfaces;
 pub use policy::{Policy, Size};
 pub use policy_file::{parse_growth, parse_size};
 

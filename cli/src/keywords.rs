@@ -16,6 +16,9 @@ const NOT_KEYS: [&str; 4] = ["help", "print-config", "json", "all"];
 
 pub struct Keywords(Command);
 
+/// The item at fault, if one is, and the message.
+pub type KeyError<'a> = (Option<&'a Item>, String);
+
 pub fn key_of(flag: &Arg) -> String {
     flag.get_long().unwrap_or_default().replace('-', "_")
 }
@@ -53,7 +56,7 @@ impl Keywords {
         self.0.get_arguments().filter(|flag| flag.get_long().is_some_and(|name| !NOT_KEYS.contains(&name)))
     }
 
-    /// Returns the parsed arguments, and the command line that they stand for. An error has the item at fault, if one is.
+    /// Returns the parsed arguments, and the command line that they stand for.
     /// `others` are the caller's own keys, for hints.
     pub fn parse<'a, A: clap::Args>(
         &self,
@@ -61,7 +64,7 @@ impl Keywords {
         operands: &[OsString],
         others: &[&str],
         expand: impl Fn(&str) -> String,
-    ) -> Result<(A, Vec<OsString>), (Option<&'a Item>, String)> {
+    ) -> Result<(A, Vec<OsString>), KeyError<'a>> {
         let (mut words, mut flags) = (Vec::<OsString>::new(), Vec::new());
         for &(key, value) in entries {
             let flag = self.flag(key, others).map_err(|(item, message)| (Some(item), message))?;

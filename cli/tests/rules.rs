@@ -98,6 +98,39 @@ fn an_attr_that_the_pattern_does_not_name_must_have_its_default_and_explain_says
 }
 
 #[test]
+fn a_rule_does_not_apply_where_it_would_change_the_result() {
+    let constant = |name: &str, dtype: &str, rest: &str| {
+        format!(
+            "node {{ name: '{name}' op: 'Const' attr {{ key: 'dtype' value {{ type: {dtype} }} }} attr {{ key: 'value' value {{ tensor {{ dtype: {dtype} {rest} }} }} }} }}"
+        )
+    };
+    let three = |name, value: u8| {
+        constant(name, "DT_FLOAT", &format!("tensor_shape {{ dim {{ size: 3 }} }} float_val: {value}"))
+    };
+    let text = |name: &str| constant(name, "DT_STRING", &format!("string_val: '{name}'"));
+    let transposed = graph(&["n Neg x", "y MatMul n w"])
+        .replace("op: 'MatMul'", "op: 'MatMul' attr { key: 'transpose_a' value { b: true } }");
+    for (model, rule) in [
+        (
+            graph(&["s Add a x", "y Add s b"]).replace("DT_FLOAT", "DT_STRING") + &text("a") + &text("b"),
+            "match: 'Add(Add(x, a @ Const()), b @ Const())', replace: 'Add(x, Add(a, b))'",
+        ),
+        (graph(&["y Mul a b"]) + &three("a", 2) + &three("b", 3), "match: 'Mul(2, 3)', replace: '6'"),
+        (transposed, "match: 'MatMul(Neg(x), w)', replace: 'Neg(BatchMatMulV2(x, w, **root))'"),
+    ] {
+        let folder = folder(&model, &[&format!("{{name: mine, {rule}}}")]);
+        assert_has(&folder.succeed(&format!("{OPTIMIZE} --passes rules")).stderr, "applied nowhere");
+    }
+}
+
+#[test]
+fn a_new_node_takes_required_attrs_from_its_own_op() {
+    let rule =
+        "{name: mine, numerics: fast, match: 'AvgPool(Neg(Conv2D(x, w)))', replace: 'Neg(AvgPool(Conv2D(x, w)))'}";
+    assert_has(&folder("", &[rule]).succeed("rules check rules.yaml").stdout, "mine holds");
+}
+
+#[test]
 fn a_rule_that_never_settles_is_named() {
     for rule in ["match: 'Cosh(x)', replace: 'Cosh(Neg(x))'", "match: 'Cosh(x)', replace: 'Cosh(x)'"] {
         let folder = folder(&graph(&["y Cosh x"]), &[&format!("{{name: restless, {rule}}}")]);
@@ -114,6 +147,7 @@ fn a_bad_file_is_refused_with_the_place_and_the_near_miss() {
         ("{name: a, match: 'Neg(left)', replace: lefd}", "line 3, column 44", "left"),
         ("{name: a, match: 'Neg(x, y)', replace: x}", "line 3, column 23", "Neg(x) cannot have 2 operands"),
         ("{name: a, match: 'MatMul(x, y, transpose=true)', replace: x}", "line 3, column 36", "transpose_a"),
+        ("{name: a, match: 'BiasAdd(x, b, data_format=NHCW)', replace: x}", "line 3, column 37", "NHWC"),
         ("{name: a, match: 'Neg(x', replace: x}", "line 3, column 2", ")"),
     ] {
         let folder = folder(&graph(&["y Neg x"]), &[rule]);
@@ -131,6 +165,10 @@ fn check_finds_a_counterexample_at_the_level_that_a_rule_claims() {
     assert_has(&check("match: 'Cosh(Neg(x))', where: {T: float16}, replace: 'Cosh(x)'", 0), "on every float16");
     for wrong in [
         "match: 'Sub(a, b)', replace: 'Sub(b, a)'",
+        "match: 'AddV2(x, 1e-6)', where: {T: float32}, replace: x",
+        "match: 'Mul(Tanh(x), 1e-8)', where: {T: float32}, replace: 'Mul(Tanh(x), 1e-7)'",
+        "match: 'Relu6(x)', where: {T: [float32, integer]}, replace: 'Relu(x)', numerics: fast",
+        "match: 'Squeeze(Neg(x), **)', where: {T: int32}, replace: 'Neg(Squeeze(x))'",
         "match: 'AddV2(x, 0)', where: {T: float32}, replace: x, numerics: exact",
         "match: 'Sub(AddV2(a, b), b)', where: {T: int32}, replace: a",
         "match: 'Greater(AddV2(x, 1), x)', where: {T: int8}, replace: 'Equal(x, x)'",

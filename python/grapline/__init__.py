@@ -42,12 +42,18 @@ def optimize(model: M, output: Pathlike | None = None, **flags: Unpack[OptimizeF
     """
     with Call("optimize") as call:
         source, report = call.path_of(model), call.folder / "report.json"
-        options: dict[str, Any] = {**flags, "output": output and call.path_of(output), "report": [*listed(flags.get("report")), report]}
+        options: dict[str, Any] = {
+            **flags,
+            "output": output and call.path_of(output),
+            "report": [*listed(flags.get("report")), report],
+        }
         if output is None and not flags.get("dry_run"):
             options["output"], options["format"] = default_output(model, source, flags.get("format"), call)
         call.run([source], options, report_file=report)
         document = json.loads(report.read_text(encoding="utf-8"))
-        written = model_like(model, options["output"], document["output"]["format"]) if document["output_written"] else None
+        written = (
+            model_like(model, options["output"], document["output"]["format"]) if document["output_written"] else None
+        )
         return Result(cast("M", written), document)
 
 

@@ -35,7 +35,9 @@ class Emulator(ThreadingHTTPServer):
                 folder = key[: key.index(delimiter, len(prefix)) + 1]
                 return f"<CommonPrefixes><Prefix>{escape(folder)}</Prefix></CommonPrefixes>"
             facts = f"<Size>{len(self.objects[key])}</Size><ETag>{etag(self.objects[key])}</ETag>"
-            return f"<Contents><Key>{escape(key)}</Key><LastModified>2026-01-01T00:00:00Z</LastModified>{facts}</Contents>"
+            return (
+                f"<Contents><Key>{escape(key)}</Key><LastModified>2026-01-01T00:00:00Z</LastModified>{facts}</Contents>"
+            )
 
         entries = sorted({entry(key) for key in self.objects if key.startswith(prefix)})
         end = start + PAGE_SIZE
@@ -65,7 +67,9 @@ class Handler(BaseHTTPRequestHandler):
     def read(self, key: str, query: dict[str, str]) -> None:
         if not key:
             start = int(query.get("continuation-token", 0))
-            return self.answer(200, self.server.listing(query.get("prefix", ""), query.get("delimiter", ""), start).encode())
+            return self.answer(
+                200, self.server.listing(query.get("prefix", ""), query.get("delimiter", ""), start).encode()
+            )
         if (data := self.server.objects.get(key)) is None:
             return self.answer(404)
         if self.headers.get("If-Match", etag(data)) != etag(data):
@@ -74,7 +78,9 @@ class Handler(BaseHTTPRequestHandler):
         if "Range" not in self.headers:
             return self.answer(200, data, headers)
         first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
-        return self.answer(206, data[first : last + 1], {**headers, "Content-Range": f"bytes {first}-{last}/{len(data)}"})
+        return self.answer(
+            206, data[first : last + 1], {**headers, "Content-Range": f"bytes {first}-{last}/{len(data)}"}
+        )
 
     def write(self, key: str, query: dict[str, str], body: bytes) -> None:
         objects, parts, reply = self.server.objects, self.server.parts, ""

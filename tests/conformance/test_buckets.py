@@ -144,7 +144,9 @@ def test_from_s3_to_s3(bin_dir, s3, tmp_path):
 def test_s3s_credentials_reach_no_message(bin_dir, s3, tmp_path):
     wrong = {**s3.env, "AWS_SECRET_ACCESS_KEY": "wrong-secret"}
     for model, env in [("s3://models/in/1", wrong), (f"s3://{KEY_ID}:wrong-secret@models/in/1", s3.env)]:
-        printed = call(bin_dir / "grapline", "optimize", model, "--dry-run", "--report=r.json", env=env, cwd=tmp_path, code=2)
+        printed = call(
+            bin_dir / "grapline", "optimize", model, "--dry-run", "--report=r.json", env=env, cwd=tmp_path, code=2
+        )
         everything = printed + (tmp_path / "r.json").read_text()
         assert "credentials" in printed and KEY_ID not in everything and "wrong-secret" not in everything
 
@@ -208,7 +210,10 @@ def test_a_model_that_is_replaced_while_it_is_read_is_refused(bin_dir, gcs):
 def test_a_build_skips_what_is_unchanged_without_downloading_it(bin_dir, gcs, tmp_path):
     entry = "{path: 'gs://b/i*', versions: latest, out: 'gs://b/out/{name}/{version}'}"
     (tmp_path / "grapline.yaml").write_text(f"version: 1\nmodels: [{entry}]")
-    build, env = [bin_dir / "grapline", "build", tmp_path], {"STORAGE_EMULATOR_HOST": gcs.env["GOOGLE_BASE_URL"], **gcs.env}
+    build, env = (
+        [bin_dir / "grapline", "build", tmp_path],
+        {"STORAGE_EMULATOR_HOST": gcs.env["GOOGLE_BASE_URL"], **gcs.env},
+    )
     assert "1 built" in call(*build, env=env) and "out/in/2/saved_model.pb" in gcs.objects
     gcs.fault = lambda method, key: 403 if method != "HEAD" and key else None
     assert "1 unchanged" in call(*build, "--locked", env=env)

@@ -37,7 +37,9 @@ def folder(tmp_path_factory):
         patch.chdir(folder)
         exec(blocks("python")[0], names)
     traced = tf.function(lambda x: names["model"](x)).get_concrete_function(tf.TensorSpec([None, 16]))
-    (folder / "graph.pb").write_bytes(convert_variables_to_constants_v2(traced).graph.as_graph_def().SerializeToString())
+    (folder / "graph.pb").write_bytes(
+        convert_variables_to_constants_v2(traced).graph.as_graph_def().SerializeToString()
+    )
     return folder
 
 

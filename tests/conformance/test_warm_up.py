@@ -124,7 +124,8 @@ def test_they_follow_the_signatures_and_their_keys(bin_dir, with_requests):
 
 
 @pytest.mark.parametrize(
-    ("flags", "rows"), [(["--input=x=[2,3]", "--input=ids=[2]"], 2), (["--input=x=[6,3]"], 6), (["--bind=ids=[0,1]"], 2)]
+    ("flags", "rows"),
+    [(["--input=x=[2,3]", "--input=ids=[2]"], 2), (["--input=x=[6,3]"], 6), (["--bind=ids=[0,1]"], 2)],
 )
 def test_they_follow_new_shapes(bin_dir, with_requests, flags, rows):
     output, printed = optimize(bin_dir, with_requests(predict()), *flags, "--freeze", "--signature=serving_default")
@@ -167,7 +168,10 @@ def test_a_stale_or_damaged_file_is_not_shipped_silently(bin_dir, with_requests)
 def test_warm_up_writes_them_for_each_signature_that_changes_no_state(bin_dir, exported, tmp_path):
     shutil.copytree(exported, tmp_path / "in")
     output, printed = optimize(bin_dir, tmp_path / "in", "--warm-up")
-    assert [key for key, _ in replay(output)] == ["regress", "serving_default"] and "change the model's state" in printed
+    assert [key for key, _ in replay(output)] == [
+        "regress",
+        "serving_default",
+    ] and "change the model's state" in printed
     np.savez(tmp_path / "real.npz", x=X, ids=IDS, training=False)
     output, _ = optimize(bin_dir, tmp_path / "in", "--warm-up", "--inputs", tmp_path / "real.npz")
     assert np.array_equal(dict(replay(output))["serving_default"]["x"], X)
@@ -176,13 +180,14 @@ def test_warm_up_writes_them_for_each_signature_that_changes_no_state(bin_dir, e
 
 def test_verify_and_bench_run_on_them(bin_dir, tmp_path):
     """The two models differ only on one text, which no made-up input is."""
+    secret = int(tf.strings.to_hash_bucket_fast("open sesame", 2**40))
     for name, factor in [("before", 1.0), ("after", 2.0)]:
 
         def serve(text, factor=factor):
-            is_secret = tf.strings.to_hash_bucket_fast(text, 2**40) == int(secret)
+            is_secret = tf.strings.to_hash_bucket_fast(text, 2**40) == secret
             return {"y": tf.where(is_secret, factor, 0.0) + tf.cast(tf.strings.length(text), tf.float32)}
 
-        secret, root = tf.strings.to_hash_bucket_fast("open sesame", 2**40).numpy(), tf.Module()
+        root = tf.Module()
         root.serve = tf.function(serve).get_concrete_function(tf.TensorSpec([None], tf.string, "text"))
         tf.saved_model.save(root, tmp_path / name, root.serve)
     verify = [bin_dir / "grapline", "verify", tmp_path / "before", tmp_path / "after", "--outputs-only"]

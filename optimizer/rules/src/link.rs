@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grapline_ir::{CustomOp, CustomOps, NodeId, Op, Operation, Signature};
+use grapline_ir::{AttrValue, CustomOp, CustomOps, NodeId, Op, Operation, Signature};
 use grapline_proto::did_you_mean;
 use grapline_rewrite::{Editor, Matcher, Miss, Numerics, Patch};
 use grapline_rule_syntax::{AttrPattern, Callee, Case, Error, Expr, Level, Literal, Named, OpId, Place, Rule};
@@ -148,14 +148,22 @@ impl Linked {
                     false => return place.error(format!("{op} has no attr {name:?}{hint}")),
                 }
             };
-            let choices = match literal {
-                Some(Literal::List(choices)) if !declared.r#type.starts_with("list") && declared.r#type != "shape" => {
-                    &choices[..]
+            let takes_list = declared.r#type.starts_with("list") || declared.r#type == "shape";
+            let choices =
+                Vec::from_iter(literal.into_iter().flat_map(|it| if takes_list { vec![it] } else { alternatives(it) }));
+            if let Some(AttrValue::Strings(allowed)) = declared.allowed_values.clone().map(AttrValue::from) {
+                let allowed = Vec::from_iter(allowed.iter().filter_map(|text| str::from_utf8(text).ok()));
+                let mut texts =
+                    choices.iter().filter_map(|it| if let Literal::Text(text) = it { Some(text) } else { None });
+                if let Some(wrong) = texts.find(|text| !allowed.contains(&text.as_str())) {
+                    return place.error(format!(
+                        "the attr {name} of {op} cannot be {wrong:?}{}",
+                        hint(wrong, allowed.iter().copied())
+                    ));
                 }
-                other => other.map(std::slice::from_ref).unwrap_or_default(),
-            };
+            }
             if let Some(wrong) =
-                choices.iter().map(Val::from).find(|value| value.to_attr(Some(&declared.r#type)).is_err())
+                choices.into_iter().map(Val::from).find(|value| value.to_attr(Some(&declared.r#type)).is_err())
             {
                 let example = if declared.r#type == "type" { ", such as float32" } else { "" };
                 return place
@@ -164,6 +172,10 @@ impl Linked {
         }
         Ok(())
     }
+}
+
+fn alternatives(literal: &Literal) -> Vec<&Literal> {
+    if let Literal::List(all) = literal { all.iter().flat_map(alternatives).collect() } else { vec![literal] }
 }
 
 fn or_declare(near_ops: String) -> String {

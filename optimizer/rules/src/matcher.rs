@@ -239,7 +239,10 @@ impl<'a> Attempt<'a> {
             });
         }
         let Some((rest, start)) = &wanted.rest else {
-            let may_swap = node.op().is_commutative() && matches!(inputs, [a, b] if a != b);
+            // On strings, Add concatenates.
+            let may_swap = node.op().is_commutative()
+                && node.dtype("T") != Some(DType::String)
+                && matches!(inputs, [a, b] if a != b);
             let patch = self.each(case, &wanted.operands, id, &|at| at, 0, then);
             return patch.or_else(|| may_swap.then(|| self.each(case, &wanted.operands, id, &|at| 1 - at, 0, then))?);
         };
@@ -353,7 +356,10 @@ fn keeps_shape(graph: &Editor, Site { value, reader, index }: Site) -> bool {
     let mut others = graph[reader].inputs().iter().enumerate().filter(|&(other, _)| other != index);
     match () {
         () if fact.rank() == Some(0) => true,
-        () if op.is_broadcasting() => others.any(|(_, &other)| shapes::broadcasts_to(graph, value, other)),
+        // An operand that may be matched as a number too cannot vouch for this one.
+        () if op.is_broadcasting() => others.any(|(_, &other)| {
+            shapes::broadcasts_to(graph, value, other) && constants::uniform_number(graph, other).is_none()
+        }),
         () if op.is_reduction() || op == Op::ExpandDims => {
             index == 1 && fact.known_shape().is_some_and(|it| it[..] == [1])
         }

@@ -100,7 +100,7 @@ pub(crate) fn with_dtypes(mut operation: Operation, args: &[&ArgDef], dtypes: &[
     for (at, (arg, &dtype)) in operands().enumerate() {
         if !arg.type_attr.is_empty() && operation.explicit_attr(&arg.type_attr) != Some(&dtype.into()) {
             operation = operation.with(&arg.type_attr, dtype);
-        } else if !arg.type_list_attr.is_empty() && !(at > 0 && std::ptr::eq(args[at - 1], *arg)) {
+        } else if !arg.type_list_attr.is_empty() && (at == 0 || !std::ptr::eq(args[at - 1], *arg)) {
             let list = operands().filter(|(other, _)| std::ptr::eq(**other, *arg)).map(|(_, &dtype)| dtype);
             operation = operation.with(&arg.type_list_attr, Vec::from_iter(list));
         }

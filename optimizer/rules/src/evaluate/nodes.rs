@@ -1,12 +1,13 @@
 //! Adds the nodes of a replacement, or computes them inside `const`.
 
-use grapline_ir::{DType, Op, Operation, Tensor, Value};
+use grapline_ir::{AttrValue, DType, Node, Op, Operation, Tensor, Value};
 use grapline_rewrite::{Miss, Operand, OrMiss, ensure, target_allows, util::constants};
-use grapline_rule_syntax::{Callee, Level, NewNode};
+use grapline_rule_syntax::{Callee, Expr, Level, NewNode};
 use smallvec::SmallVec;
 
 use super::Evaluator;
 use crate::{
+    link::Origin,
     matcher::Mode,
     operation::{
         arguments, check_complete, is_implied_by_inputs, is_index, with_assumed_signature, with_attrs_of, with_dtypes,
@@ -73,6 +74,12 @@ impl Evaluator<'_> {
             }
         }
         let (operation, dtypes) = outcome?;
+        for slot in
+            node.attrs_from.into_iter().chain(if let Callee::Copy(slot) = node.callee { Some(slot) } else { None })
+        {
+            let copied = self.variable(slot)?.matched()?.node;
+            self.check_keeps_attrs(&self.graph[copied], node, &operation)?;
+        }
         if self.is_computing {
             return self.compute(&operation, &operands, &dtypes);
         }
@@ -152,11 +159,48 @@ impl Evaluator<'_> {
         };
         ensure(attrs.iter().all(is_kept), "a new op's attr contradicts its operands")?;
         for (name, _) in signature.attrs().filter(|(_, default)| default.is_none()) {
-            let mut matched = self.attempt.nodes.iter().filter_map(|&id| self.graph[id].attr(name));
-            if let (None, Some(value)) = (operation.explicit_attr(name), matched.next()) {
+            if operation.explicit_attr(name).is_none()
+                && let Some(value) = self.inherited(&base, name)?
+            {
                 operation = operation.with(name, value.clone());
             }
         }
         check_complete(&operation).map(|()| (operation, dtypes))
+    }
+
+    /// A required attr's value in the matched nodes of the same op, or else in those that have it.
+    fn inherited(&self, new: &Operation, name: &str) -> Result<Option<&AttrValue>, Miss> {
+        let matched = self.attempt.nodes.iter().map(|&id| &self.graph[id]);
+        let has_same_op = matched.clone().any(|node| node.op_name() == new.op_name());
+        let mut values =
+            matched.filter(|node| !has_same_op || node.op_name() == new.op_name()).filter_map(|node| node.attr(name));
+        let first = values.next();
+        let agree = values.all(|value| first.is_some_and(|first| first.is_same(value)));
+        ensure(agree, "the matched nodes disagree on an attr that a new node needs; give it in the replacement")?;
+        Ok(first)
+    }
+
+    /// A node that is copied matches with any attrs, so none of them may get lost unless the rule has thought of it.
+    fn check_keeps_attrs(&self, source: &Node, written: &NewNode, new: &Operation) -> Result<(), Miss> {
+        let Some(signature) = source.signature().filter(|_| self.attempt.rule.origin == Origin::User) else {
+            return Ok(());
+        };
+        let is_mentioned = |name: &str| {
+            self.case.nodes().flat_map(|node| &node.attrs).any(|attr| attr.name == name)
+                || self.case.expressions().any(|expr| matches!(expr, Expr::Field(_, field) if field == name))
+        };
+        let mut unusual = source
+            .attrs()
+            .iter()
+            .filter(|attr| signature.default(attr.name()).is_some_and(|it| !it.is_same(attr.value())));
+        let is_lost = unusual.any(|attr| {
+            let is_kept =
+                new.attr(attr.name()).is_some() && written.attrs.iter().all(|given| given.name != attr.name());
+            !is_kept && !is_implied_by_inputs(signature, attr.name()) && !is_mentioned(attr.name())
+        });
+        ensure(
+            !is_lost || self.attempt.mode == Mode::Reversing,
+            "the replacement would drop or override an attr that is not its default; name it in the pattern",
+        )
     }
 }

@@ -116,6 +116,7 @@ pub(super) fn attr(random: &mut Rng, declared: &AttrDef) -> Option<AttrValue> {
             let step = pick(random, &[1i64, 1, 2]);
             vec![1, step, step, 1].into()
         }
+        ("list(int)", _) if declared.name == "squeeze_dims" && random.bool() => vec![random.i64(-1..2)].into(),
         _ => return None,
     })
 }

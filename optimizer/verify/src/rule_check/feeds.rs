@@ -6,6 +6,9 @@ use grapline_rules::Instance;
 
 use crate::run::numbers::{Random, cast, from_numbers, integer_range, is_inexact, storage_dtype};
 
+/// The largest magnitude of an ordinary float.
+pub(super) const ORDINARY: f64 = 4.0;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Style {
     Ordinary,
@@ -22,7 +25,10 @@ impl Style {
         match instance.numerics {
             Numerics::Exact => true,
             Numerics::Safe => !instance.has_extreme_constant || is_elementwise(instance),
-            Numerics::Fast => !instance.has_extreme_constant && (self == Self::Ordinary || !has_floats()),
+            Numerics::Fast => {
+                !instance.has_extreme_constant
+                    && (self == Self::Ordinary || !has_floats() || self == Self::Edges && is_elementwise(instance))
+            }
         }
     }
 }
@@ -67,8 +73,9 @@ pub(super) fn draw(instance: &Instance, style: Style, random: &mut Random) -> Op
         let edges = [0.0, 0.0, 1.0, 0.5, 2.0, f64::INFINITY, f64::NAN, tiny, huge, huge / 3.0, 100.0];
         let edges = &edges[..if has_huge { edges.len() } else { 7 }];
         let mut next = || match style {
+            Style::Edges if instance.numerics == Numerics::Fast => random.between(-2.5 * ORDINARY, 2.5 * ORDINARY),
             Style::Edges if random.below(4) > 0 => edges[random.below(edges.len())] * [1.0, -1.0][random.below(2)],
-            _ => random.between(-4.0, 4.0),
+            _ => random.between(-ORDINARY, ORDINARY),
         };
         from_numbers(*dtype, shape, (0..count).map(|_| next()).collect())
     };

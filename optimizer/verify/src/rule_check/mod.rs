@@ -44,8 +44,14 @@ pub fn check_rules(rules: &'static Rules, options: &RunOptions) -> Result<Vec<Ru
     let check = |rule: &'static Linked, engine: &Engine| {
         let mut check = RuleCheck { rule: rule.name(), ..RuleCheck::default() };
         for case in 0..rule.case_count() {
-            let mut tester =
-                Tester { rules, engine, options, check: &mut check, random: Random::new(options.seed, rule.name()) };
+            let mut tester = Tester {
+                rules,
+                engine,
+                options,
+                check: &mut check,
+                random: Random::new(options.seed, rule.name()),
+                results: (0, 0.0),
+            };
             let (found, place) =
                 (tester.case(Instances::new(rule, case, options.seed)), format!("case {}: ", case + 1));
             let place = if rule.case_count() > 1 { &place } else { "" };
@@ -71,6 +77,8 @@ struct Tester<'a> {
     options: &'a RunOptions,
     check: &'a mut RuleCheck,
     random: Random,
+    /// The number of runs of the pattern, and their largest result.
+    results: (usize, f64),
 }
 
 impl Tester<'_> {
@@ -117,6 +125,18 @@ impl Tester<'_> {
         }
     }
 
+    /// The size of the terms that a result is computed from: 1, unless the inputs or all the results are smaller.
+    fn scale(&mut self, inputs: &[Tensor], results: &[Tensor]) -> f64 {
+        const TYPICAL_RUNS: usize = 50;
+        let has_floats = inputs.iter().any(|input| input.dtype().is_float() && input.count() > 0);
+        let (of_inputs, own) =
+            (if has_floats { compare::largest_magnitude(inputs) } else { 1.0 }, compare::largest_magnitude(results));
+        // Edge values would hide that the results are small.
+        let largest = if of_inputs <= feeds::ORDINARY { self.results.1.max(own) } else { self.results.1 };
+        self.results = (self.results.0 + 1, largest);
+        if self.results.0 > TYPICAL_RUNS { of_inputs.min(largest).min(1.0) } else { 1.0 }
+    }
+
     /// An error if the two sides could not be compared on any inputs.
     fn instance(&mut self, instance: &Instance, styles: &[Style]) -> Result<Option<Counterexample>, String> {
         let mut after = instance.after.clone();
@@ -139,8 +159,9 @@ impl Tester<'_> {
                     continue;
                 }
             };
+            let scale = self.scale(&inputs, &want);
             let difference = match self.run(&after, instance, &inputs) {
-                Ok(got) => compare::difference(instance, &want, &got),
+                Ok(got) => compare::difference(instance, scale, &want, &got),
                 // A kernel that TensorFlow lacks would be missing in a deployed model too.
                 Err(stop) if self.engine.is_tensorflow() || matches!(stop, RunFailure::Raised(_)) => {
                     Some(compare::Difference { at: None, text: format!("the replacement does not run: {stop}") })

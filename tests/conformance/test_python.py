@@ -36,11 +36,18 @@ def in_tensorflow(graph_def):
         return session.run("Identity:0", {"image:0": IMAGE})
 
 
-def test_the_examples_of_the_readme_and_the_manual_run_without_tensorflow(grapline, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    for page in ("README.md", "docs/python.md"):
-        example = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[0]
-        call(sys.executable, "-c", f"{example}\nimport sys; assert 'tensorflow' not in sys.modules", cwd=tmp_path)
+def example_of(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[0]
+
+
+def test_the_readmes_example(grapline, capsys):
+    exec(example_of("README.md"), {})
+    assert "[[13. 13.]]" in capsys.readouterr().out
+
+
+def test_the_manuals_example_runs_without_tensorflow(grapline):
+    script = example_of("docs/python.md") + "import sys; assert 'tensorflow' not in sys.modules"
+    assert "the limit is 10" in call(sys.executable, "-c", script, cwd=ROOT)
 
 
 def test_the_result_is_of_the_inputs_kind(grapline, tmp_path):

@@ -95,24 +95,23 @@ fn retries() -> RetryConfig {
     RetryConfig { backoff, max_retries: attempts.saturating_sub(1), retry_timeout: Duration::from_secs(180) }
 }
 
-/// A slow link may take long over a part, so it is silence that ends a request. Plain HTTP is used only for an endpoint
-/// that the user wrote with `http://`.
-const CLIENT_DEFAULTS: [(ClientConfigKey, &str, &str); 3] = [
-    (ClientConfigKey::Timeout, "TIMEOUT", "15m"),
-    (ClientConfigKey::ReadTimeout, "READ_TIMEOUT", "60s"),
-    (ClientConfigKey::AllowHttp, "ALLOW_HTTP", "true"),
-];
-
-fn client_defaults(prefix: &str) -> impl Iterator<Item = (ClientConfigKey, &'static str)> {
-    let unset =
-        CLIENT_DEFAULTS.into_iter().filter(move |(_, name, _)| env::var_os(format!("{prefix}_{name}")).is_none());
+/// For the settings that no variable with this prefix gives. A slow link may take long over a part, so it is silence that
+/// ends a request.
+fn timeouts(prefix: &str) -> impl Iterator<Item = (ClientConfigKey, &'static str)> {
+    let all = [(ClientConfigKey::Timeout, "TIMEOUT", "15m"), (ClientConfigKey::ReadTimeout, "READ_TIMEOUT", "60s")];
+    let unset = all.into_iter().filter(move |(_, name, _)| env::var_os(format!("{prefix}_{name}")).is_none());
     unset.map(|(key, _, value)| (key, value))
 }
 
 fn s3(name: &str) -> Result<Box<dyn ObjectStore>, Problem> {
     let builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retries());
     let builder =
-        client_defaults("AWS").fold(builder, |it, (key, value)| it.with_config(AmazonS3ConfigKey::Client(key), value));
+        timeouts("AWS").fold(builder, |it, (key, value)| it.with_config(AmazonS3ConfigKey::Client(key), value));
+    let endpoint = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint]
+        .iter()
+        .find_map(|key| builder.get_config_value(key));
+    let builder =
+        if endpoint.is_some_and(|url| url.starts_with("http://")) { builder.with_allow_http(true) } else { builder };
     if env::var_os("AWS_PROFILE").is_some() && builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_none() {
         return Err(
             "AWS_PROFILE is not read; run `eval \"$(aws configure export-credentials --format env)\"` first".into()
@@ -128,7 +127,7 @@ fn gcs(name: &str) -> Result<Box<dyn ObjectStore>, Problem> {
         .with_retry(retries())
         .with_disable_bulk_delete(true);
     let mut builder =
-        client_defaults("GOOGLE").fold(builder, |it, (key, value)| it.with_config(GoogleConfigKey::Client(key), value));
+        timeouts("GOOGLE").fold(builder, |it, (key, value)| it.with_config(GoogleConfigKey::Client(key), value));
     if let Some(host) = env::var("STORAGE_EMULATOR_HOST").ok().filter(|host| !host.is_empty()) {
         let scheme = if host.contains("://") { "" } else { "http://" };
         builder = builder.with_base_url(&format!("{scheme}{}", host.trim_end_matches('/'))).with_skip_signature(true);

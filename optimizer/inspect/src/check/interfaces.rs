@@ -106,9 +106,15 @@ pub(super) fn signatures_of(model: &Model) -> BTreeMap<String, Interface> {
     all.map(|(key, signature)| (key.to_owned(), Interface::of_signature(signature))).collect()
 }
 
+/// `None` also for an output that the node does not have.
+fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
+    value_of(graph, name)
+        .filter(|value| value.port() == 0 || graph[value.node].output_count().is_none_or(|count| value.port() < count))
+}
+
 fn output_names(graph: &Graph, fetches: &[String]) -> Result<Vec<String>, String> {
     let fetches = Vec::from_iter(fetches.iter().flat_map(|names| names.split(',')).map(|name| name.trim().to_owned()));
-    if let Some(name) = fetches.iter().find(|name| value_of(graph, name).is_none()) {
+    if let Some(name) = fetches.iter().find(|name| tensor_named(graph, name).is_none()) {
         return Err(format!(
             "the baseline has no {name:?}{}",
             did_you_mean(name, graph.nodes().map(|(_, node)| node.name()))
@@ -146,7 +152,7 @@ impl Interface {
     pub(super) fn of_graph(model: &Model, outputs: &[String]) -> Self {
         let graph = &model.program().graph;
         let shapes = Shapes::infer(graph, model.program());
-        let found = Vec::from_iter(outputs.iter().filter_map(|name| Some((name.clone(), value_of(graph, name)?))));
+        let found = Vec::from_iter(outputs.iter().filter_map(|name| Some((name.clone(), tensor_named(graph, name)?))));
         let is_needed = graph.fan_in(found.iter().map(|(_, value)| value.node));
         let inputs = graph.nodes().filter(|(id, node)| node.op().is_placeholder() && is_needed[id.index()]);
         let output = |value: Value| Tensor {

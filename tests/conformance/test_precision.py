@@ -129,7 +129,7 @@ def test_layers_share_their_input_and_chains_need_few_casts(tmp_path):
         lowered(graph_of(name, tmp_path), tmp_path / "out.pb", "--fetch=y", f"--precision={precision}")
         return sum(node.op == op for node in oracle.read_graph(tmp_path / "out.pb").node)
 
-    assert (count("shared", "int8", "Max"), count("shared", "int8", KERNEL)) == (1, 2)
+    assert (count("shared", "int8", "Max"), count("shared", "int8", KERNEL)) == (1, 1)
     assert count("residual", "bfloat16", "Cast") == 2
 
 

@@ -31,15 +31,19 @@ def sha256(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-@pytest.mark.parametrize(
-    ("name", "file"), [("out.pb", "out.pb"), ("out.pbtxt", "out.pbtxt"), ("out", "out/saved_model.pb")]
-)
-def test_hashes_are_those_of_the_files(name, file, tmp_path):
+def model_hash(path):
+    """A folder's is what the manual's command prints."""
+    listing = "find . -type f -printf '%P\\n' | LC_ALL=C sort | xargs -d '\\n' sha256sum | sha256sum"
+    return subprocess.check_output(listing, shell=True, cwd=path, text=True)[:64] if path.is_dir() else sha256(path)
+
+
+@pytest.mark.parametrize("name", ["out.pb", "out.pbtxt", "out"])
+def test_hashes_are_those_of_the_files(name, tmp_path):
     dry = valid(report(tmp_path / "r.json", MODULE, "-o", tmp_path / name, "--freeze", "--dry-run"))
     real = valid(report(tmp_path / "r.json", MODULE, "-o", tmp_path / name, "--freeze"))
     assert (dry["output_written"], real["output_written"]) == (False, True)
-    assert dry["output"]["sha256"] == real["output"]["sha256"] == sha256(tmp_path / file)
-    assert real["input"]["sha256"] == sha256(MODULE / "saved_model.pb")
+    assert dry["output"]["sha256"] == real["output"]["sha256"] == model_hash(tmp_path / name)
+    assert real["input"]["sha256"] == model_hash(MODULE)
     assert [it["sha256"] for it in real["checkpoint"]] == [sha256(it) for it in sorted(MODULE.glob("variables/*"))]
     assert "serving_default" in real["signatures"]
 

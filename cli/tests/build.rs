@@ -180,6 +180,16 @@ fn outputs_beside_their_models_are_not_taken_for_models() {
 }
 
 #[test]
+fn an_entry_of_its_own_takes_a_model_from_a_wildcard_and_its_failure_counts() {
+    let folder = repository();
+    folder.shell("cp -R models/b/1 models/flat").assert().success();
+    folder.write("grapline.yaml", format!("{MANIFEST}  - {{path: models/flat, out: out/flat}}\n"));
+    assert_eq!(statuses(&folder, "", 0), "built built built built");
+    folder.write("grapline.yaml", folder.text("grapline.yaml") + "  - {path: models/flat, versions: 7, out: out/7}\n");
+    assert_eq!(statuses(&folder, "", 2), "unchanged unchanged unchanged unchanged failed");
+}
+
+#[test]
 fn a_model_is_never_taken_for_an_output() {
     let folder = Folder::with("models/net.pbtxt", GRAPH);
     folder.write("models/net_small.pbtxt", GRAPH);

@@ -44,6 +44,7 @@ pub(super) fn read(file: &Path, lock: Lock) -> Result<Plan, Failure> {
         };
         let (mut plan, mut are_matches) =
             (Plan { file: file.to_owned(), lock, tasks: Vec::new(), missing: Vec::new() }, Vec::new());
+        let mut failed_matches = Vec::new();
         for item in models {
             let mut keys = keys(item)?;
             keys.extend(Vec::from_iter(
@@ -57,12 +58,15 @@ pub(super) fn read(file: &Path, lock: Lock) -> Result<Plan, Failure> {
             for found in expand::models(pattern, versions.as_ref()) {
                 match found {
                     Ok(found) => plan.tasks.push(entry.task(found, versions.is_some())?),
+                    Err((path, failure)) if has_wildcards(pattern) => {
+                        failed_matches.push((without_credentials(&path), failure))
+                    }
                     Err((path, failure)) => plan.missing.push((without_credentials(&path), failure)),
                 }
             }
             are_matches.resize(plan.tasks.len(), has_wildcards(pattern));
         }
-        plan.skip_own_outputs(&are_matches);
+        plan.skip_own_outputs(&are_matches, failed_matches);
         Ok(plan)
     });
     Ok(plan.map_err(|problem| location.read_error(problem))?)
@@ -70,7 +74,7 @@ pub(super) fn read(file: &Path, lock: Lock) -> Result<Plan, Failure> {
 
 impl Plan {
     /// A wildcard also matches what an earlier build wrote beside the models, and a model that has an entry of its own.
-    fn skip_own_outputs(&mut self, are_matches: &[bool]) {
+    fn skip_own_outputs(&mut self, are_matches: &[bool], failed_matches: Vec<(String, Failure)>) {
         let built = Vec::from_iter(self.lock.models.keys().map(|output| place(output.as_ref())));
         let outputs = Vec::from_iter(self.tasks.iter().filter_map(|task| task.job.output.as_deref().map(place)));
         let listed = self.tasks.iter().zip(are_matches).filter(|&(_, &is_match)| !is_match);
@@ -90,7 +94,7 @@ impl Plan {
             are_matches.next() == Some(&false)
                 || !is_skipped(&task.found.path) && !listed.contains(&place(task.found.model.as_ref()))
         });
-        self.missing.retain(|(path, _)| !is_skipped(path));
+        self.missing.extend(failed_matches.into_iter().filter(|(path, _)| !is_skipped(path)));
     }
 }
 

@@ -4,6 +4,9 @@ use std::{env, error::Error, io, iter};
 
 use object_store::RetryError;
 
+const NO_CREDENTIALS: &str =
+    "there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or GOOGLE_APPLICATION_CREDENTIALS";
+
 pub(crate) struct Problem(pub String);
 
 impl From<&str> for Problem {
@@ -27,7 +30,7 @@ impl From<object_store::Error> for Problem {
             let is_for_credentials =
                 ["169.254.", "metadata"].iter().any(|host| error.to_string().contains(&format!("//{host}")));
             return Self(match request {
-                Some(_) if is_for_credentials => "there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or GOOGLE_APPLICATION_CREDENTIALS".to_owned(),
+                Some(_) if is_for_credentials => NO_CREDENTIALS.to_owned(),
                 Some(request) if request.body().is_some() => "the server reported an error; try again".to_owned(),
                 Some(_) => format!("the request failed ({root}); check the endpoint, the region and the network"),
                 None => root,

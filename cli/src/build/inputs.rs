@@ -1,15 +1,11 @@
 //! Hashes all that a model's output depends on.
 
-use std::{
-    collections::BTreeMap,
-    io,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, io, path::Path};
 
 use grapline_buckets::{Bucket, Listing};
 use grapline_inspect::check::Policy;
 use grapline_model::files_of_checkpoint;
-use grapline_optimizer::{FileError, Job, Location, Model, ReadOptions, Target};
+use grapline_optimizer::{FileError, Job, Location, Model, ReadOptions};
 use grapline_report::{Digest, FileHashes};
 use grapline_support::paths::{entries, folder_of, is_url};
 
@@ -29,20 +25,12 @@ pub(super) fn sources(job: &Job, policy: Option<&Policy>) -> Result<(Sources, u6
     for path in policy.and_then(|policy| policy.baseline.as_ref()).into_iter() {
         add(path, of_model(path)?);
     }
-    for path in files_read(job).chain(policy.iter().flat_map(|policy| &policy.files)) {
+    for path in job.other_files().chain(policy.iter().flat_map(|policy| &policy.files)) {
         let libraries = Vec::from_iter(entries(path).into_iter().filter(|entry| entry.is_file()));
         let hashed = if path.is_dir() { hashes.of_files(path, &libraries) } else { hashes.of_file(path) };
         add(path, hashed.map_err(|error| read_error(path, &error))?);
     }
     Ok((Sources { grapline: env!("CARGO_PKG_VERSION").to_owned(), input, options: of_options(job), files }, bytes))
-}
-
-/// Other than the model and the checkpoint.
-pub(super) fn files_read(job: &Job) -> impl Iterator<Item = &PathBuf> {
-    let target =
-        job.target.iter().filter(|name| !Target::BUILT_IN.iter().any(|built_in| name.as_os_str() == *built_in));
-    let named = job.inputs.iter().chain(&job.plugin).map(|(_, path)| path);
-    job.config.iter().chain(target).chain(&job.op_defs).chain(&job.rules).chain(named)
 }
 
 /// Only the options that are set count, and none that is particular to the machine.

@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     checking::{Baseline, check_alone},
+    flags::files::OpDefs,
     keywords::with_keys,
     ui::progress::Progress,
 };
@@ -70,7 +71,7 @@ impl Task {
         [&self.job.model]
             .into_iter()
             .chain(&self.job.checkpoint)
-            .chain(inputs::files_read(&self.job))
+            .chain(self.job.other_files())
             .chain(&self.policy)
             .chain(&self.baseline)
     }
@@ -182,9 +183,7 @@ impl Task {
     }
 
     fn read_options(&self) -> Result<ReadOptions, Failure> {
-        let mut options = ReadOptions::default();
-        self.job.op_defs.iter().try_for_each(|file| options.add_op_defs(&file.into()))?;
-        Ok(options)
+        Ok(OpDefs { op_defs: self.job.op_defs.clone() }.read_options()?)
     }
 
     /// The policy's own, or else the output that this one replaces, as the lock has it or as it lies there.

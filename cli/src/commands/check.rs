@@ -189,7 +189,8 @@ fn examine(args: &Args, policy: &Policy, job: &Job, inputs: &mut Inputs, checked
     if files.into_iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
         return Err(Failure::Input("only one file can come from standard input".to_owned()));
     }
-    let options = args.selection.narrow(args.op_defs.read_options()?);
+    let whole = args.op_defs.read_options()?;
+    let options = args.selection.narrow(whole.clone());
     let pipeline = policy.is_optimized.then(|| pipeline(job, policy, &options)).transpose()?;
     let uses_fetches = policy.is_compatible || args.names.fetch.is_empty();
     let warnings = match &pipeline {
@@ -205,7 +206,7 @@ fn examine(args: &Args, policy: &Policy, job: &Job, inputs: &mut Inputs, checked
     };
     let checkpoint = inputs.checkpoint(&args.checkpoint)?;
     let checkpoint = checkpoint.as_deref();
-    let (path, whole) = (inputs.model(&args.model)?, args.op_defs.read_options()?);
+    let path = inputs.model(&args.model)?;
     // A selected signature that the model has lost is a finding against the baseline, and no error of usage.
     let read =
         inputs.watch.read(&path, &options, checkpoint).or_else(|error| match policy.is_compatible && path != *"-" {

@@ -282,6 +282,13 @@ impl Expr {
     }
 }
 
+impl NewNode {
+    /// The matched nodes whose attrs it takes.
+    pub fn copied_nodes(&self) -> impl Iterator<Item = Slot> {
+        self.attrs_from.into_iter().chain(if let Callee::Copy(slot) = self.callee { Some(slot) } else { None })
+    }
+}
+
 impl Case {
     /// Every expression of the definitions, the conditions and the replacement, with those inside it.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {

@@ -14,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::{
     evaluate::Evaluator,
     link::{Linked, Origin, numerics_of},
-    operation::is_implied_by_inputs,
+    operation::non_default_attrs,
     value::{Val, rounded},
 };
 
@@ -326,11 +326,10 @@ impl<'a> Attempt<'a> {
 
 /// An attr that the pattern should have named, since it changes what the op computes.
 fn unnamed_attr<'n>(node: &'n Node, wanted: &NodePattern) -> Option<&'n str> {
-    let signature = node.signature().filter(|_| !wanted.has_any_attrs)?;
-    let unusual =
-        node.attrs().iter().filter(|attr| signature.default(attr.name()).is_some_and(|it| !it.is_same(attr.value())));
-    let mut names = unusual.map(|attr| attr.name());
-    names.find(|name| !is_implied_by_inputs(signature, name) && wanted.attrs.iter().all(|named| named.name != *name))
+    if wanted.has_any_attrs {
+        return None;
+    }
+    non_default_attrs(node).find(|name| wanted.attrs.iter().all(|named| named.name != *name))
 }
 
 fn is_literal(value: &AttrValue, literal: &Literal) -> bool {

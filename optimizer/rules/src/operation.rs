@@ -117,3 +117,14 @@ pub(crate) fn check_complete(operation: &Operation) -> Result<(), Miss> {
     let is_allowed = |(name, _)| operation.dtype(name).is_none_or(|dtype| signature.allows(name, dtype));
     ensure(signature.attrs().all(is_allowed), "a new op does not support the dtype")
 }
+
+/// The attrs that differ from their default, other than those that the operands imply.
+pub(crate) fn non_default_attrs(operation: &Operation) -> impl Iterator<Item = &str> {
+    operation.signature().into_iter().flat_map(|signature| {
+        let differing = operation
+            .attrs()
+            .iter()
+            .filter(|attr| signature.default(attr.name()).is_some_and(|it| !it.is_same(attr.value())));
+        differing.map(|attr| attr.name()).filter(|name| !is_implied_by_inputs(signature, name))
+    })
+}

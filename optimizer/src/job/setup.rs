@@ -133,9 +133,11 @@ impl Job {
     }
 
     /// The files that the job reads, other than the model's and the checkpoint's.
-    pub(super) fn other_files(&self) -> impl Iterator<Item = &PathBuf> {
+    #[doc(hidden)]
+    pub fn other_files(&self) -> impl Iterator<Item = &PathBuf> {
         let named = self.inputs.iter().chain(&self.plugin).map(|(_, path)| path);
-        self.config.iter().chain(&self.target).chain(&self.op_defs).chain(&self.rules).chain(named)
+        let profile = self.target.iter().filter(|name| !Target::BUILT_IN.iter().any(|it| name.as_os_str() == *it));
+        self.config.iter().chain(profile).chain(&self.op_defs).chain(&self.rules).chain(named)
     }
 
     pub(super) fn plugin_options(&self) -> PluginOptions {

@@ -6,7 +6,7 @@ use grapline_ir::{DType, Graph, NodeId, Op, PartialShape, Value};
 use grapline_model::{
     Model,
     analysis::{Role, likely_outputs},
-    saved::{partial_shape, parts, value_of},
+    saved::{partial_shape, parts, tensor_named},
 };
 use grapline_proto::{did_you_mean, pb};
 use grapline_shapes::Shapes;
@@ -104,12 +104,6 @@ pub(super) fn tags_of(model: &Model) -> BTreeSet<String> {
 pub(super) fn signatures_of(model: &Model) -> BTreeMap<String, Interface> {
     let all = model.meta.iter().flat_map(|meta| meta.signatures());
     all.map(|(key, signature)| (key.to_owned(), Interface::of_signature(signature))).collect()
-}
-
-/// `None` also for an output that the node does not have.
-fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
-    value_of(graph, name)
-        .filter(|value| value.port() == 0 || graph[value.node].output_count().is_none_or(|count| value.port() < count))
 }
 
 fn output_names(graph: &Graph, fetches: &[String]) -> Result<Vec<String>, String> {

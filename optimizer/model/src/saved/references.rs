@@ -20,6 +20,12 @@ pub fn value_of(graph: &Graph, tensor: &str) -> Option<Value> {
     Some(node_of(graph, tensor)?.output(split_tensor_name(tensor).1.unwrap_or(0) as usize))
 }
 
+/// The tensor of a name such as `y` or `y:1`. `None` also for an output that the node does not have.
+pub fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
+    let (id, port) = (node_of(graph, name)?, split_tensor_name(name).1.unwrap_or(0) as usize);
+    (port == 0 || graph[id].output_count().is_none_or(|count| port < count)).then(|| id.output(port))
+}
+
 pub(crate) fn in_collection(collection: &pb::CollectionDef, graph: &Graph) -> Vec<NodeId> {
     let names: Vec<&str> = match &collection.kind {
         Some(Kind::NodeList(list)) => list.value.iter().map(String::as_str).collect(),

@@ -64,7 +64,8 @@ pub(crate) fn encode(requests: &[Request]) -> Bytes {
 
 /// Leaves the file as it is if `edit` changes nothing, or if it is damaged.
 fn edit(model: &mut Model, edit: impl Fn(Request, &Signatures) -> Option<Request>) {
-    let (old, signatures) = (requests(model).unwrap_or_default(), signatures(model));
+    let Some(old) = requests(model).ok().filter(|old| !old.is_empty()) else { return };
+    let signatures = signatures(model);
     let new = Vec::from_iter(old.iter().filter_map(|request| edit(request.clone(), &signatures)));
     if new != old {
         model.source.new_warm_up = Some(new);

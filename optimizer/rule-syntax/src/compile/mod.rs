@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use self::literal::literal;
 use crate::{
-    Callee, Case, Condition, Error, Example, Expr, Level, Literal, Named, OpId, Pattern, Place, ROOT, Slot,
+    Case, Condition, Error, Example, Expr, Level, Literal, Named, OpId, Pattern, Place, ROOT, Slot,
     parse::{Kind, Term, is_op_name},
 };
 
@@ -79,10 +79,7 @@ pub(crate) fn case(source: &Source, [pattern, replacement]: [&Term; 2], ops: &mu
 
 /// A node whose attrs the replacement takes may have any. Returns the names of those nodes.
 fn free_copied_attrs(case: &mut Case) -> BTreeSet<String> {
-    let sources = case.new_nodes().flat_map(|node| {
-        node.attrs_from.into_iter().chain(if let Callee::Copy(slot) = node.callee { Some(slot) } else { None })
-    });
-    let copied = BTreeSet::from_iter(sources);
+    let copied = BTreeSet::from_iter(case.new_nodes().flat_map(|node| node.copied_nodes()));
     pattern::free_attrs(&mut case.pattern, &copied);
     copied.into_iter().map(|slot| case.variables[slot].clone()).collect()
 }

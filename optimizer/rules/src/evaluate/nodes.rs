@@ -10,7 +10,8 @@ use crate::{
     link::Origin,
     matcher::Mode,
     operation::{
-        arguments, check_complete, is_implied_by_inputs, is_index, with_assumed_signature, with_attrs_of, with_dtypes,
+        arguments, check_complete, is_implied_by_inputs, is_index, non_default_attrs, with_assumed_signature,
+        with_attrs_of, with_dtypes,
     },
     value::Val,
 };
@@ -74,9 +75,7 @@ impl Evaluator<'_> {
             }
         }
         let (operation, dtypes) = outcome?;
-        for slot in
-            node.attrs_from.into_iter().chain(if let Callee::Copy(slot) = node.callee { Some(slot) } else { None })
-        {
+        for slot in node.copied_nodes() {
             let copied = self.variable(slot)?.matched()?.node;
             self.check_keeps_attrs(&self.graph[copied], node, &operation)?;
         }
@@ -182,22 +181,15 @@ impl Evaluator<'_> {
 
     /// A node that is copied matches with any attrs, so none of them may get lost unless the rule has thought of it.
     fn check_keeps_attrs(&self, source: &Node, written: &NewNode, new: &Operation) -> Result<(), Miss> {
-        let Some(signature) = source.signature().filter(|_| self.attempt.rule.origin == Origin::User) else {
+        if self.attempt.rule.origin != Origin::User {
             return Ok(());
-        };
+        }
         let is_mentioned = |name: &str| {
             self.case.nodes().flat_map(|node| &node.attrs).any(|attr| attr.name == name)
                 || self.case.expressions().any(|expr| matches!(expr, Expr::Field(_, field) if field == name))
         };
-        let mut unusual = source
-            .attrs()
-            .iter()
-            .filter(|attr| signature.default(attr.name()).is_some_and(|it| !it.is_same(attr.value())));
-        let is_lost = unusual.any(|attr| {
-            let is_kept =
-                new.attr(attr.name()).is_some() && written.attrs.iter().all(|given| given.name != attr.name());
-            !is_kept && !is_implied_by_inputs(signature, attr.name()) && !is_mentioned(attr.name())
-        });
+        let is_kept = |name: &str| new.attr(name).is_some() && written.attrs.iter().all(|given| given.name != name);
+        let is_lost = non_default_attrs(source).any(|name| !is_kept(name) && !is_mentioned(name));
         ensure(
             !is_lost || self.attempt.mode == Mode::Reversing,
             "the replacement would drop or override an attr that is not its default; name it in the pattern",

@@ -7,7 +7,7 @@ use grapline_model::{
     Interface, InterfaceError, Model,
     analysis::{Role, likely_outputs},
     freeze::node_name,
-    saved::{DEFAULT_KEY, node_of, parts},
+    saved::{DEFAULT_KEY, parts},
 };
 use grapline_proto::{pb, wire::MAX_MESSAGE_SIZE};
 use grapline_support::Location;
@@ -15,6 +15,8 @@ use prost::Message;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::startup::assets_in;
+
+pub(crate) use grapline_model::saved::tensor_named;
 
 /// An input or output tensor, or a target op that is run for its side effect.
 #[derive(Debug, Clone)]
@@ -268,10 +270,4 @@ fn defaults_from_readers(graph: &Graph) -> Vec<Value> {
     }
     found.sort();
     found
-}
-
-/// The tensor of a name such as `y` or `y:1`.
-pub(crate) fn tensor_named(graph: &Graph, name: &str) -> Option<Value> {
-    let (id, port) = (node_of(graph, name)?, split_tensor_name(name).1.unwrap_or(0) as usize);
-    (port == 0 || graph[id].output_count().is_none_or(|count| port < count)).then(|| id.output(port))
 }
